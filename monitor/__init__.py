@@ -1,0 +1,1 @@
+"""The role that notices dead nodes and work that nobody took up."""

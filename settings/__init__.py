@@ -1,0 +1,1 @@
+"""From the environment to Django: settings, URLs and the ASGI entry point."""

@@ -1,0 +1,1 @@
+"""Tickwork: a scheduler that replaces the crontabs of a fleet."""

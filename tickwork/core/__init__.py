@@ -1,0 +1,1 @@
+"""The Django app that owns every table and every state change."""

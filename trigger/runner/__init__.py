@@ -1,0 +1,1 @@
+"""The process that owns a node's tasks. Standard library only."""

@@ -1,0 +1,140 @@
+"""What a trigger and its runner say to each other.
+
+Instants are on the lease clock, which both processes share and nobody can set.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+VERSION = 1
+
+Wanted = Literal["running", "paused", "stopped"]
+Phase = Literal["running", "pause_requested", "paused"]
+PauseMode = Literal["auto", "freeze", "checkpoint", "never"]
+Ending = Literal["exited", "signalled", "timeout", "stopped", "start_error", "lease_lost"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptFile:
+    path: str  # The trigger's copy, inside the data folder, where a task cannot read.
+    name: str
+    checksum: str
+    interpreter: list[str] = field(default_factory=list)
+    args: list[str] = field(default_factory=list)
+
+
+# From the trigger to the runner
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """Start an attempt. It has either a `command` or a `script`."""
+
+    token: str
+    run: int
+    attempt: int
+    task: str
+    command: str | None = None
+    script: ScriptFile | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    stdin: str | None = None
+    workdir: str | None = None
+    user: str | None = None
+    timeout: float | None = None
+    stop_grace: float
+    pause_mode: PauseMode
+    max_log: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Want:
+    """Bring an attempt to this state. Repeating it changes nothing."""
+
+    token: str
+    state: Wanted
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kill:
+    """End an attempt at once and without thawing it: it is no longer this node's."""
+
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acknowledge:
+    """These attempts' results are in the database, so the runner may drop them."""
+
+    tokens: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lease:
+    """Tasks may execute until then. Only a `granted` lease revives one that has run out."""
+
+    until: float
+    granted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shutdown:
+    """Kill whatever still runs, report it and exit."""
+
+
+# From the runner to the trigger
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hello:
+    """The first message on a connection. Each token's latest `Status` or `Ended` follows."""
+
+    version: int
+    runner_id: str
+    pid: int
+    tokens: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """An attempt has started, or its phase or progress has changed."""
+
+    token: str
+    started_at: float
+    phase: Phase
+    progress: float | None = None  # From 0 to 1.
+    progress_note: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refused:
+    """There is no lease, so the attempt was not started. It may be offered again."""
+
+    token: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ended:
+    """An attempt's whole process tree is gone."""
+
+    token: str
+    ending: Ending
+    started_at: float
+    ended_at: float
+    exit_code: int | None = None
+    signal: int | None = None
+    error: str = ""  # Why it could not start, for people.
+    cpu_seconds: float = 0.0
+    peak_memory: int = 0  # Bytes.
+    progress: float | None = None
+    progress_note: str = ""
+    chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
+    unlogged: str = ""  # A last notice for the log that the journal had no room for.
+
+
+@dataclass(frozen=True, kw_only=True)
+class JournalGrew:
+    """There is new output to ship."""
+
+
+Order = Start | Want | Kill | Acknowledge | Lease | Shutdown
+Report = Hello | Status | Refused | Ended | JournalGrew

@@ -1,0 +1,1 @@
+"""The role that serves the console, the REST API and the WebSockets."""
