@@ -1,0 +1,51 @@
+"""A cron expression in a time zone: the rules for clock changes live here."""
+
+from collections.abc import Iterator
+
+from tickwork.schedules.base import MICROS_PER_SECOND, Batch, Schedule
+from tickwork.schedules.clock import DAY, Clock, Stretch
+from tickwork.schedules.dialects import Dialect
+from tickwork.schedules.parser import parse
+from tickwork.schedules.words import describe
+from tickwork.schedules.zones import load_zone
+
+
+class Cron(Schedule):
+    """Due when the zone's clock matches the expression. Bad input raises ScheduleError."""
+
+    def __init__(
+        self, expression: str, timezone: str = "UTC", dialect: Dialect | None = None
+    ) -> None:
+        self._pattern = parse(expression, dialect)
+        self._clock = Clock(load_zone(timezone))
+
+    def describe(self) -> str:
+        return describe(self._pattern)
+
+    def batches(self, start: int, end: int) -> Iterator[Batch]:
+        first_second, last_second = -(-start // MICROS_PER_SECOND), end // MICROS_PER_SECOND
+        for stretch in self._stretches(first_second, last_second + 1):
+            for size, first, last in self._due_in(stretch):
+                yield Batch(size, first * MICROS_PER_SECOND, last * MICROS_PER_SECOND)
+
+    def _stretches(self, start: int, stop: int) -> Iterator[Stretch]:
+        """Cover the period, leaping over days that cannot match in any zone."""
+        while start < stop:
+            stretch = self._clock.stretch(start, stop)
+            yield stretch
+            midnight = self._pattern.first_midnight(stretch.stop - DAY)
+            if midnight is None:
+                return
+            start = max(stretch.stop, midnight - DAY)
+
+    def _due_in(self, stretch: Stretch) -> Iterator[Batch]:
+        start, stop, offset = stretch
+        shown = start + offset
+        begin = shown if self._pattern.follows_elapsed_time else self._clock.first_unreached(start)
+        if begin < shown:
+            # The clock has jumped ahead. All that it skipped shares one run with what it shows.
+            if any(self._pattern.matches(begin, shown + 1)):
+                yield Batch(1, start, start)
+            begin = shown + 1
+        for size, first, last in self._pattern.matches(begin, stop + offset):
+            yield Batch(size, first - offset, last - offset)
