@@ -18,8 +18,8 @@ HOST = "127.0.0.1"
 # Below the ports of outgoing connections, one of which could take a stopped server's port.
 PORTS = range(15000, 32000)
 INSTALL_LINES = {
-    "mariadb": "sudo apt-get install mariadb-server",
-    "redis": "sudo apt-get install redis-server",
+    "mariadb": "sudo apt-get install mariadb-server-core mariadb-client-core",
+    "redis": "sudo apt-get install redis-tools",
     "mysql": "micromamba create -p ~/mysql84 -c conda-forge mysql-server=8.4"
     " && export TICKWORK_TEST_MYSQLD=~/mysql84/bin/mysqld",
 }
@@ -119,11 +119,12 @@ class Server:
         tail = self.log.read_text(errors="replace")[-3000:]
         return RuntimeError(f"{self.kind} exited with status {self.process.returncode}:\n{tail}")
 
-    def _program(self, name):
+    def _program(self, *names):
         # An ordinary user's PATH lacks the folders where distributions put servers.
         path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/libexec"])
-        if found := shutil.which(name, path=path):
-            return found
+        for name in names:
+            if found := shutil.which(name, path=path):
+                return found
         raise RuntimeError(f"No {self.kind} server found. Install it: {INSTALL_LINES[self.kind]}")
 
     def _prepare(self):
@@ -232,9 +233,16 @@ class RedisServer(Server):
         super().__init__("redis", folder)
         self.url = f"redis://{HOST}:{self.port}/0"
 
+    def _prepare(self):
+        # Debian's redis-tools has the server without its system service. It is one program with
+        # redis-check-rdb, and acts by the name it is called under.
+        link = self.folder / "redis-server"
+        link.unlink(missing_ok=True)
+        link.symlink_to(self._program("redis-server", "redis-check-rdb"))
+
     def _command(self):
-        program = self._program("redis-server")
-        return [program, "--bind", HOST, "--port", str(self.port), "--dir", str(self.folder)]
+        flags = ["--bind", HOST, "--port", str(self.port), "--dir", str(self.folder)]
+        return [self.folder / "redis-server", *flags]
 
     def _answers(self):
         try:

@@ -1,0 +1,86 @@
+"""The programs and headers that the tests need from the operating system."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from bootstrap import PYTHON, can_make_environments, say
+
+INSTALL_COMMANDS = {
+    "apt-get": "sudo apt-get install",
+    "dnf": "sudo dnf install",
+    "brew": "brew install",
+}
+
+
+class Need(NamedTuple):
+    is_met: bool
+    apt: str
+    dnf: str
+    brew: str
+
+
+def needs() -> "list[Need]":
+    python_headers = Path(sysconfig.get_path("include"), "Python.h")
+    return [
+        # Debian's mariadb-server and redis-server would each start a system service. These
+        # hold the same programs: redis-server is only a link to redis-check-rdb.
+        Need(_found("mariadbd"), "mariadb-server-core", "mariadb-server", "mariadb"),
+        Need(_found("my_print_defaults"), "mariadb-client-core", "mariadb-server", "mariadb"),
+        Need(_found("redis-server", "redis-check-rdb"), "redis-tools", "redis", "redis"),
+        Need(_found("chromium", "chromium-browser"), "chromium", "chromium", "chromium"),
+        Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
+        Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
+        Need(_found("git"), "git", "git", "git"),
+        # Tasks run as an unprivileged user, who may be unable to read this interpreter.
+        Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),
+        Need(can_make_environments(), f"{PYTHON}-venv", PYTHON, "python"),
+        # The rest builds mysqlclient.
+        Need(_found("cc"), "build-essential", "gcc", "gcc"),
+        Need(_found("pkg-config"), "pkg-config", "pkgconf-pkg-config", "pkgconf"),
+        Need(python_headers.exists(), f"{PYTHON}-dev", f"{PYTHON}-devel", "python"),
+        Need(_has_client_headers(), "libmariadb-dev", "mariadb-connector-c-devel", "mariadb"),
+    ]
+
+
+def install_missing() -> None:
+    """Install with apt-get where that needs no password; else exit with the line to type."""
+    missing = [need for need in needs() if not need.is_met]
+    if not missing:
+        return
+    manager = next(filter(shutil.which, INSTALL_COMMANDS), "apt-get")
+    column = "apt" if manager == "apt-get" else manager
+    packages = sorted({getattr(need, column) for need in missing})
+    if not (shutil.which("apt-get") and _may_be_root() and _apt_install(packages)):
+        line = " ".join([INSTALL_COMMANDS[manager], *packages])
+        sys.exit(f"The tests need more packages. Install them, then run this again:\n{line}")
+
+
+def _found(*programs: str) -> bool:
+    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/libexec"])
+    return any(shutil.which(program, path=path) for program in programs)
+
+
+def _has_client_headers() -> bool:
+    return any(_succeeds("pkg-config", "--exists", name) for name in ("libmariadb", "mysqlclient"))
+
+
+def _may_be_root() -> bool:
+    return os.geteuid() == 0 or _succeeds("sudo", "-n", "true")
+
+
+def _succeeds(*command: str) -> bool:
+    return _found(command[0]) and subprocess.call(command, stderr=subprocess.DEVNULL) == 0
+
+
+def _apt_install(packages: "list[str]") -> bool:
+    say(f"Installing {' '.join(packages)} ...")
+    sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
+    apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "--no-remove"]
+    subprocess.call([*apt, "update"])  # One broken source fails it, yet the install may work.
+    return subprocess.call([*apt, "install", "--no-install-recommends", *packages]) == 0
