@@ -1,4 +1,10 @@
-"""What a command raises to end with one line on stderr."""
+"""How a command ends with one line on stderr."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
 
 
 class Failure(Exception):
@@ -11,3 +17,32 @@ class BadInput(Failure):
     """An argument or a setting is wrong, so trying again would not help."""
 
     exit_status = 2
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Exit with a line on stderr instead of a traceback."""
+    try:
+        yield
+    except Failure as error:
+        _exit(str(error), error.exit_status)
+    except OSError as error:
+        line = f"{error.strerror}: {error.filename}" if error.filename else str(error)
+        _exit(line, Failure.exit_status)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        _exit(_describe_bug(error), Failure.exit_status)
+
+
+def _describe_bug(error: Exception) -> str:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return (
+        f"Unexpected {type(error).__name__} at {place.filename}:{place.lineno}: {error} "
+        "(PYTHONDEVMODE=1 shows more)"
+    )
+
+
+def _exit(message: str, status: int) -> NoReturn:
+    print("Error:", *(line.strip() for line in message.splitlines()), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,43 @@
+"""The way from a command into Django."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tickwork.cli.errors import BadInput, Failure
+
+
+@contextmanager
+def django_site() -> Iterator[None]:
+    """Load Django with Tickwork's settings, and turn its errors into a command's."""
+    # Not a default: the variable may be left over from the user's own Django project.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
+
+    import django
+    from django import db
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import CommandError
+
+    from tickwork.core.errors import Invalid, TickworkError
+
+    try:
+        django.setup()
+        yield
+    except (ImproperlyConfigured, Invalid) as error:
+        raise BadInput(str(error)) from error
+    except (TickworkError, CommandError) as error:
+        raise Failure(str(error)) from error
+    except db.Error as error:
+        from tickwork.core.database import explain
+
+        raise Failure(explain(error)) from error
+
+
+@contextmanager
+def migrated_site() -> Iterator[None]:
+    """The same, for a command that needs the tables."""
+    with django_site():
+        from tickwork.core.schema import require_ready
+
+        require_ready()
+        yield

@@ -1,0 +1,74 @@
+"""Commands that run one role in the foreground."""
+
+from typing import Annotated
+
+import typer
+
+from tickwork.cli.address import Address
+from tickwork.cli.django_site import migrated_site
+
+DEFAULT_BIND = "127.0.0.1:8000"
+
+Bind = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the console listens.")]
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="This node's name in the cluster.")
+]
+Slots = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="How many runs may execute at once.")
+]
+AllowedUsers = Annotated[
+    list[str] | None,
+    typer.Option("--allow-user", metavar="USER", help="An OS user that tasks may ask to run as."),
+]
+
+
+def web(
+    bind: Bind = DEFAULT_BIND,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many processes serve requests.")
+    ] = None,
+) -> None:
+    """Serve the console and the REST API."""
+    from settings.environment import remember_address
+
+    address = Address.parse(bind)
+    address.require_free()
+    with migrated_site():
+        remember_address(str(address))
+        _call("web", bind=str(address), workers=workers)
+
+
+def trigger(
+    name: Name = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="GROUP", help="A group whose runs this node takes."),
+    ] = None,
+    slots: Slots = None,
+    allowed_users: AllowedUsers = None,
+    env_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="NAME=value lines, given to every task.")
+    ] = None,
+) -> None:
+    """Plan due runs, and execute runs on this machine."""
+    with migrated_site():
+        _call(
+            "trigger",
+            name=name,
+            groups=groups or [],
+            slots=slots,
+            allowed_users=allowed_users or [],
+            env_file=env_file,
+        )
+
+
+def monitor(name: Name = None) -> None:
+    """Watch for dead nodes and late work."""
+    with migrated_site():
+        _call("monitor", name=name)
+
+
+def _call(role: str, **options: object) -> None:
+    from django.core.management import call_command
+
+    call_command(role, **options)

@@ -1,0 +1,74 @@
+"""`tickwork up`: every role on one machine."""
+
+import fcntl
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tickwork.cli.address import Address
+from tickwork.cli.django_site import django_site
+from tickwork.cli.errors import Failure
+from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Slots
+
+SAME_USER_WARNING = (
+    "Warning: tasks run as the same OS user as Tickwork, "
+    "so whoever can define a task controls this installation."
+)
+
+
+def up(bind: Bind = DEFAULT_BIND, slots: Slots = None, allowed_users: AllowedUsers = None) -> None:
+    """Migrate, then run and supervise every role on this machine."""
+    from settings import environment
+    from tickwork.cli.supervisor import Role, Supervisor
+
+    address = Address.parse(bind)
+    trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
+    if slots:
+        trigger_flags.append(f"--slots={slots}")
+
+    with django_site(), _only_up_on(environment.home()):
+        address.require_free()
+        environment.remember_address(str(address))
+        greeting = _migrate_and_greet()
+        Supervisor(
+            trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
+            others=[
+                Role("web", _tickwork("web", f"--bind={address}")),
+                Role("monitor", _tickwork("monitor")),
+            ],
+        ).run(is_ready=address.is_healthy, greeting=greeting)
+
+
+def _tickwork(*arguments: str) -> list[str]:
+    # Without -P, a settings.py or a trigger/ in the current folder would shadow ours.
+    return [sys.executable, "-P", "-m", "tickwork.cli", *arguments]
+
+
+@contextmanager
+def _only_up_on(home: Path) -> Iterator[None]:
+    with (home / "up.lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Failure(
+                f"Another `tickwork up` is using {home}. Stop it, or set another TICKWORK_HOME."
+            ) from None
+        yield
+
+
+def _migrate_and_greet() -> str:
+    from django import db
+
+    from settings.environment import console_url
+    from tickwork.core import access, schema
+
+    schema.migrate()
+    lines = [f"Tickwork is running at {console_url()}"]
+    if not access.has_admin():
+        lines.append(f"Create the first admin (one-time link): {access.create_admin_link()}")
+    if os.geteuid() != 0:
+        lines.append(SAME_USER_WARNING)
+    db.connections.close_all()
+    return "\n".join(lines)
