@@ -15,7 +15,7 @@ NUMBERINGS: dict[Dialect, Field] = {
     "quartz": replace(
         DAY_OF_WEEK,
         lowest=1,
-        names=numbered(WEEKDAY_NAMES, 1) | {"L": 7},
+        names=numbered(WEEKDAY_NAMES, 1),
         mends={0: "in Quartz, Sunday is 1"},
     ),
     # Spring takes 0 for Sunday too, but its week, and so its `*/2`, starts on Monday.
@@ -33,13 +33,19 @@ def check_dialect(dialect: str | None) -> None:
 
 def read_in_dialect(day_of_month: str, day_of_week: str, dialect: Dialect | None) -> DaysOfWeek:
     """Read the day of week; without a dialect, only if the choice would make no difference."""
-    days = read_days_of_week(day_of_week, NUMBERINGS[dialect]) if dialect else _agreed(day_of_week)
+    days = _read(day_of_week, dialect) if dialect else _agreed(day_of_week)
     if dialect != "spring" and day_of_month not in UNRESTRICTED and day_of_week not in UNRESTRICTED:
         raise ScheduleError(
             "day of month and day of week are both restricted: Quartz refuses that, and Spring "
             "runs only on days that match both; put ? in one of them, or set the dialect to spring"
         )
     return days
+
+
+def _read(text: str, dialect: Dialect) -> DaysOfWeek:
+    if dialect == "quartz" and text.upper() == "L":
+        text = "SAT"  # The last day of Quartz's week.
+    return read_days_of_week(text, NUMBERINGS[dialect])
 
 
 def _agreed(text: str) -> DaysOfWeek:
@@ -60,7 +66,7 @@ def _agreed(text: str) -> DaysOfWeek:
 
 def _reading(text: str, dialect: Dialect) -> DaysOfWeek | ScheduleError:
     try:
-        return read_days_of_week(text, NUMBERINGS[dialect])
+        return _read(text, dialect)
     except ScheduleError as error:
         return error
 

@@ -26,7 +26,7 @@ def quote(text: str) -> str:
     return repr(shorten(text))
 
 
-def closest(word: str, choices: Iterable[str]) -> str | None:
+def closest(word: str, choices: Iterable[str], likeness: float = 0.65) -> str | None:
     """The choice that `word` is probably a misspelling of."""
-    matches = get_close_matches(shorten(word), choices, n=1, cutoff=0.65)
+    matches = get_close_matches(shorten(word), choices, n=1, cutoff=likeness)
     return matches[0] if matches else None

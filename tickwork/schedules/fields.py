@@ -126,7 +126,7 @@ def read_days_of_week(text: str, numbering: Field) -> DaysOfWeek:
         return (number - numbering.names["SUN"]) % 7
 
     for item in numbering.items("*" if text == "?" else text):
-        if item.upper() == "L" and "L" not in numbering.names:
+        if item.upper() == "L":
             raise numbering.error("L needs a weekday before it, as in FRIL for the last Friday")
         if match := re.fullmatch(r"(\w+)#([0-9]+)", item):
             position = int(match[2])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import product
 
-from tickwork.schedules.days import ALL_YEARS, Dates, DaysOfMonth, DaysOfWeek
+from tickwork.schedules.days import ALL_YEARS, Dates, DaysOfMonth, DaysOfWeek, Month
 from tickwork.schedules.english import (
     MONTH_NAMES,
     WEEKDAY_NAMES,
@@ -18,6 +18,7 @@ from tickwork.schedules.english import (
 from tickwork.schedules.pattern import Pattern, Times
 
 SHORT_LIST = 5
+SHORTEST_MONTH = Month(first_weekday=0, length=28)
 POSITIONS = ("first", "second", "third", "fourth", "fifth")
 
 
@@ -56,6 +57,8 @@ def _times(times: Times) -> str:
         return _within_hours(minutes, seconds, "every hour")
     if len(times) == len(hours):
         return f"every {multiple(hours[1] - hours[0], 'hour')} {extent(hours)}"
+    if len(times) == len(minutes) and (step := common_step(minutes)):
+        return f"every {multiple(step, 'minute')} {extent(hours)}"
     if len(runs(hours)) > 3:
         which = f"hours {join(ranges(hours))}"
         phrase = _within_hours(minutes, seconds, which)
@@ -100,20 +103,26 @@ def _days(dates: Dates) -> str:
     unrestricted = [by_date.is_every_day, by_weekday.is_every_day]
     if any(unrestricted) if dates.either_day_field else all(unrestricted):
         return f", every day{in_months}" if in_months else ""
-    on_weekdays = [f"on {join(_weekly(by_weekday))}{in_months}"] if by_weekday.weekly else []
+    weekly = [phrase if _is_range(phrase) else f"{phrase}s" for phrase in _weekly(by_weekday)]
+    on_weekdays = [f"on {join(weekly)}{in_months}"] if weekly else []
     if monthly := _monthly(by_weekday):
         on_weekdays.append(f"on {join(monthly)}{of_months}")
     if by_date.is_every_day:
         text = " and ".join(on_weekdays)
-        is_range = " to " in "".join(_weekly(by_weekday)[:1])
-        return f", {text.removeprefix('on ')}" if is_range else f" {text}"
+        return f", {text.removeprefix('on ')}" if weekly and _is_range(weekly[0]) else f" {text}"
     on_dates = f" on {_days_of_month(by_date)}{of_months}"
+    if not in_months and not by_date.within(SHORTEST_MONTH):
+        on_dates += " that is long enough"
     if by_weekday.is_every_day:
         return on_dates
     if dates.either_day_field:
         return f"{on_dates}, and also {' and '.join(on_weekdays)}"
-    weekdays = join([*_weekly(by_weekday), *_monthly(by_weekday)], "or")
+    weekdays = join([*(f"a {phrase}" for phrase in _weekly(by_weekday)), *monthly], "or")
     return f"{on_dates}, but only if that day is {weekdays}"
+
+
+def _is_range(phrase: str) -> bool:
+    return " to " in phrase
 
 
 def _days_of_month(days: DaysOfMonth) -> str:

@@ -34,5 +34,6 @@ def _guess(name: str) -> str | None:
         return None
     by_city = {zone.rpartition("/")[2].lower(): zone for zone in zone_names()}
     spellings = by_city | {zone.lower(): zone for zone in zone_names()}
-    match = closest(typed, spellings)
+    # Abbreviations a letter apart are hours apart: PST is no misspelling of MST.
+    match = closest(typed, spellings, likeness=0.8 if len(typed) > 4 else 1)
     return spellings[match] if match else None
