@@ -1,0 +1,47 @@
+"""Django's settings, the same for every role."""
+
+from settings import databases, environment
+from settings.web import *  # noqa: F403
+
+TICKWORK_HOME = environment.home()
+TICKWORK_REDIS_URL = environment.redis_url()
+TICKWORK_TIMING = environment.timing()
+
+DATABASES = {"default": databases.database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+SECRET_KEY = environment.secret_key()
+SECRET_KEY_FALLBACKS = environment.secret_key_fallbacks()
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "tickwork.core",
+    "trigger",
+    "monitor",
+    *WEB_APPS,  # noqa: F405
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+]
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{validator}"}
+    for validator in (
+        "MinimumLengthValidator",
+        "CommonPasswordValidator",
+        "NumericPasswordValidator",
+    )
+]
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        **{name: {"level": "INFO"} for name in ("tickwork", "trigger", "monitor", "webui")},
+    },
+}

@@ -1,0 +1,80 @@
+"""Each test process has a data folder and a database of its own.
+
+Their settings are in the environment, so a role that a test starts sees the same installation.
+"""
+
+import os
+import secrets
+import shutil
+import tempfile
+from pathlib import Path
+
+import django
+import pytest
+
+from tests.support.servers import DatabaseServer, RedisServer
+
+DATABASE_NAME = "tickwork"
+SERVER = pytest.StashKey[DatabaseServer | None]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database", choices=["sqlite", "mariadb", "mysql"], default="mariadb")
+
+
+def pytest_configure(config):
+    folder = Path(tempfile.mkdtemp(prefix="tickwork-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    for name in list(os.environ):
+        if name.startswith("TICKWORK_") and not name.startswith("TICKWORK_TEST_"):
+            del os.environ[name]  # A developer's own installation is not the tests' to touch.
+    os.environ["TICKWORK_HOME"] = str(folder / "home")
+    os.environ["TICKWORK_SECRET_KEY"] = secrets.token_urlsafe(48)
+    os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
+
+    kind = config.getoption("database")
+    server = None if kind == "sqlite" else DatabaseServer(kind, folder / kind)
+    config.stash[SERVER] = server
+    if server:
+        os.environ["TICKWORK_DATABASE_URL"] = server.url + DATABASE_NAME
+    django.setup()
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("database") == "sqlite":
+        items[:] = [item for item in items if not item.get_closest_marker("mysql")]
+
+
+@pytest.fixture(scope="session")
+def database_server(request):
+    """The running MariaDB or MySQL server; None on SQLite."""
+    if (server := request.config.stash[SERVER]) is None:
+        yield None
+        return
+    with server:
+        server.execute(f"CREATE DATABASE {DATABASE_NAME}")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(database_server, django_db_blocker):
+    from tickwork.core import schema
+
+    with django_db_blocker.unblock():
+        schema.migrate()
+
+
+@pytest.fixture
+def redis_server(tmp_path, settings, monkeypatch):
+    with RedisServer(tmp_path / "redis") as server:
+        settings.TICKWORK_REDIS_URL = server.url
+        monkeypatch.setenv("TICKWORK_REDIS_URL", server.url)
+        yield server
+
+
+@pytest.fixture
+def project(transactional_db):
+    """The project `default`, in a database where every commit is real."""
+    from tickwork.core.models import Project
+
+    return Project.named("default")

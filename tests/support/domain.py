@@ -1,0 +1,65 @@
+"""Short ways to put tasks, runs and nodes into the database, with no process behind them."""
+
+import secrets
+
+from django.conf import settings
+
+from tickwork.core import attempts, claims, nodes, queue, requests, tasks
+from tickwork.core.clock import database_now
+from tickwork.core.models import Project
+from tickwork.core.redis_link import shared_link
+from tickwork.core.turns import Turns
+from tickwork.core.verdicts import Result
+
+
+def define(name="job", *, now=None, **fields):
+    routine = {} if "script" in fields else {"command": "true"}
+    data = {"name": name, **routine, **fields}
+    return tasks.save(Project.named("default"), data, by="tester", now=now or database_now())[0]
+
+
+def request_run(task, *, now=None, **options):
+    request = requests.RunRequest(**options)
+    now = now or database_now()
+    return requests.run_now(task.project, task.name, request, by="tester", now=now)[0]
+
+
+def fresh(row):
+    """The row as it is in the database now."""
+    return type(row).objects.get(pk=row.pk)
+
+
+class PaperNode:
+    """A node that exists only in the database: a test claims and reports for it."""
+
+    def __init__(self, name="node-1", *, groups=("default",), slots=8, users=(), now=None):
+        self.applicant = nodes.Applicant(
+            name=name,
+            groups=groups,
+            slots=slots,
+            allowed_users=users,
+            isolates_tasks=True,
+            host="paper",
+            pid=1,
+            incarnation=secrets.token_hex(8),
+            site=secrets.token_hex(8),
+            timing=settings.TICKWORK_TIMING,
+        )
+        self.membership = nodes.join(self.applicant, now or database_now())
+        self.claimant = claims.Claimant(self.membership, queue.targets_of(name, groups), users)
+        self.turns = Turns(shared_link())
+
+    def claim(self, room=8, *, now=None):
+        try:
+            return claims.claim(self.claimant, room, self.turns, now or database_now())
+        finally:
+            self.turns.give_back()
+
+    def finish(self, attempt, *, ending="exited", exit_code=0, now=None, **fields):
+        now = now or database_now()
+        fields = {"cpu_seconds": 0.0, "log_chunks": 0, **fields}
+        code = exit_code if ending == "exited" else None
+        result = Result(
+            token=attempt.token, ending=ending, exit_code=code, finished_at=now, **fields
+        )
+        attempts.record_results([result], now)

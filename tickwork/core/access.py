@@ -1,0 +1,83 @@
+"""API tokens, and the one-time link that creates or resets a superuser."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.contrib.auth.models import User
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+
+from settings import environment
+from tickwork.core.clock import database_now
+from tickwork.core.database import retrying, transactional
+from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.models import AdminLink, Token
+from tickwork.core.names import require_name
+
+TOKEN_PREFIX = "tw_"  # So that a scanner can spot one in a repository.
+ADMIN_LINK_PATH = "setup"
+ADMIN_LINK_LIFE = timedelta(hours=24)
+
+
+def create_token(name: str) -> str:
+    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    Token.objects.create(name=require_name(name), digest=_digest(secret), created_at=database_now())
+    return secret
+
+
+@retrying
+def find_token(secret: str) -> Token | None:
+    return Token.objects.filter(digest=_digest(secret)).first()
+
+
+def has_admin() -> bool:
+    return User.objects.filter(is_superuser=True, is_active=True).exists()
+
+
+def create_admin_link() -> str:
+    secret = secrets.token_urlsafe(32)
+    AdminLink.objects.create(digest=_digest(secret), expires_at=database_now() + ADMIN_LINK_LIFE)
+    return f"{environment.console_url()}/{ADMIN_LINK_PATH}/{secret}"
+
+
+def is_admin_link(secret: str) -> bool:
+    return _live_link(secret).exists()
+
+
+def redeem_admin_link(secret: str, *, username: str, password: str) -> User:
+    """Make this user a superuser with this password, and use up every link."""
+    candidate = User(username=User.normalize_username(username))
+    candidate.set_password(password)  # Slow on purpose, so it stays outside the transaction.
+    problems = {}
+    try:
+        candidate.clean_fields()
+    except ValidationError as error:
+        problems["username"] = " ".join(error.messages)
+    try:
+        validate_password(password, candidate)
+    except ValidationError as error:
+        problems["password"] = " ".join(error.messages)
+    if problems:
+        raise Invalid(problems)
+    return _redeem(secret, candidate)
+
+
+@transactional
+def _redeem(secret: str, candidate: User) -> User:
+    used, _ = _live_link(secret).delete()
+    if not used:
+        raise NotFound("This link has expired or was used. Make one with: tickwork admin-link")
+    # Each start of `up` prints a link, and the earlier ones may still lie in a log.
+    AdminLink.objects.all().delete()
+    fields = {"password": candidate.password, "is_superuser": True, "is_active": True}
+    return User.objects.update_or_create(username=candidate.username, defaults=fields)[0]
+
+
+def _live_link(secret: str) -> QuerySet[AdminLink]:
+    return AdminLink.objects.filter(digest=_digest(secret), expires_at__gt=database_now())
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,0 +1,147 @@
+"""Talking to a database that may deadlock, hang, restart or turn read-only."""
+
+import functools
+import random
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, ParamSpec, TypeVar
+
+from django.db import InterfaceError, OperationalError, connection, models, transaction
+
+P = ParamSpec("P")
+T = TypeVar("T")
+M = TypeVar("M", bound=models.Model)
+
+# Trouble with the server or the connection, as opposed to a write that can never succeed.
+OUTAGES = (OperationalError, InterfaceError)
+
+CALL_DEADLINE = 8
+LOCK_DEADLINE = 6
+IDLE_DEADLINE = 5
+RETRY_WINDOW = 2.0
+MAX_TRIES = 5
+BATCH_SIZE = 500
+
+
+def use_deadlines() -> None:
+    """Give every later call of this process a deadline. Roles do; migrations must not."""
+    if connection.vendor == "mysql":
+        connection.settings_dict["OPTIONS"].update(
+            read_timeout=CALL_DEADLINE,
+            write_timeout=CALL_DEADLINE,
+            # The server hangs up on a node that froze inside a transaction, which frees its locks.
+            init_command=(
+                f"SET wait_timeout={IDLE_DEADLINE}, innodb_lock_wait_timeout={LOCK_DEADLINE}"
+            ),
+        )
+        connection.close()
+
+
+def retrying(function: Callable[P, T]) -> Callable[P, T]:
+    """Repeat a call that is safe to repeat, if a deadlock or a dropped connection broke it."""
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        return _persist(lambda: function(*args, **kwargs), may_repeat=lambda: True)
+
+    return wrapper
+
+
+def transactional(function: Callable[P, T]) -> Callable[P, T]:
+    """Run a function as one transaction, repeated whole if it broke before its commit.
+
+    A commit that was never answered may have happened, so that error is the caller's to handle.
+    """
+
+    @functools.wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        committing = False
+
+        def commit() -> T:
+            nonlocal committing
+            with transaction.atomic(savepoint=False):
+                result = function(*args, **kwargs)
+                committing = True
+            return result
+
+        if connection.in_atomic_block:
+            return function(*args, **kwargs)
+        return _persist(commit, may_repeat=lambda: not committing)
+
+    return wrapper
+
+
+def _persist(call: Callable[[], T], may_repeat: Callable[[], bool]) -> T:
+    if connection.in_atomic_block:
+        return call()
+    give_up_at = time.monotonic() + RETRY_WINDOW
+    tries = 0
+    while True:
+        try:
+            return call()
+        except OUTAGES:
+            # Only a new connection finds the new primary after a failover.
+            connection.close()
+            tries += 1
+            if tries == MAX_TRIES or time.monotonic() > give_up_at or not may_repeat():
+                raise
+            time.sleep(random.uniform(0, 0.005 * 2**tries))
+
+
+def explain(error: Exception) -> str:
+    """One line on a database error, which says where the database is."""
+    where = connection.settings_dict
+    place = f"{where['HOST']}:{where['PORT']}/" if connection.vendor == "mysql" else ""
+    detail = " ".join(str(error.args[-1] if error.args else error).split())
+    return f"Cannot use the database {place}{where['NAME']}: {detail or 'the connection was lost'}"
+
+
+def statement_bytes() -> int:
+    """How many bytes of data one statement may carry, even if escaping doubles them."""
+    most = 512 * 1024
+    if connection.vendor != "mysql":
+        return most
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT @@max_allowed_packet")
+        return min(most, int(cursor.fetchone()[0]) // 3)
+
+
+def read_instant(value: datetime | str) -> datetime:
+    """An instant from a hand-written query: MySQL gives it without a zone, SQLite as text."""
+    return (datetime.fromisoformat(value) if isinstance(value, str) else value).replace(tzinfo=UTC)
+
+
+def batches(items: Sequence[T], size: int = BATCH_SIZE) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def insert(rows: Sequence[M]) -> None:
+    """Insert rows of one table and give each its id."""
+    if rows and connection.features.can_return_rows_from_bulk_insert:
+        type(rows[0])._default_manager.bulk_create(rows, batch_size=BATCH_SIZE)
+        return
+    for row in rows:
+        row.save(force_insert=True)
+
+
+def update(rows: Sequence[M], field_names: Sequence[str]) -> None:
+    """Save these fields of rows that the caller has locked.
+
+    Django's `bulk_update` builds a CASE for every value, which costs more than starting a process.
+    """
+    if not rows:
+        return
+    meta = rows[0]._meta
+    fields: list[Any] = [meta.get_field(name) for name in field_names]
+    quote = connection.ops.quote_name
+    columns = ", ".join(f"{quote(field.column)} = %s" for field in fields)
+    with connection.cursor() as cursor:
+        database = cursor.db
+        cursor.executemany(
+            f"UPDATE {quote(meta.db_table)} SET {columns} WHERE id = %s",
+            [
+                [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
+                for row in rows
+            ],
+        )

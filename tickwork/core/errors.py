@@ -1,0 +1,25 @@
+"""Why a request was refused. Every message is written for the person who made it."""
+
+
+class TickworkError(Exception):
+    pass
+
+
+class Invalid(TickworkError):
+    """Bad input. `problems` maps each field at fault to what is wrong with it."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__("; ".join(f"{field}: {text}" for field, text in problems.items()))
+        self.problems = problems
+
+
+class NotFound(TickworkError):
+    pass
+
+
+class Conflict(TickworkError):
+    """The request makes no sense in the present state of things."""
+
+
+class TooLarge(TickworkError):
+    pass

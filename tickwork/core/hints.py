@@ -1,0 +1,19 @@
+"""Wake-up hints over Redis pub/sub. A lost hint costs one poll interval, and nothing else."""
+
+import enum
+
+from django.db import transaction
+
+from tickwork.core.redis_link import shared_link
+
+CHANNEL = "tickwork:hints"
+
+
+class Hint(enum.StrEnum):
+    WORK = "work"  # A run is ready to be claimed.
+    CHANGE = "change"  # A due time, a wanted state, a drain or the hold has changed.
+
+
+def wake_triggers(hint: Hint) -> None:
+    # A trigger woken before the commit would find nothing, and sleep until its next poll.
+    transaction.on_commit(lambda: shared_link().ask(lambda r: r.publish(CHANNEL, hint.value)))

@@ -1,0 +1,97 @@
+"""Storing the output that nodes ship, and reading it back."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Max
+
+from tickwork.core.database import retrying, statement_bytes, transactional
+from tickwork.core.models import Attempt, JournalCursor, LogChunk
+
+PAGE_CHUNKS = 64
+_ROW_OVERHEAD = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Piece:
+    token: str
+    seq: int
+    at: datetime
+    stream: str
+    thread: str
+    text: str
+
+
+@retrying
+def cursor_of(journal_id: str) -> JournalCursor:
+    stored = JournalCursor.objects.filter(pk=journal_id).first()
+    return stored or JournalCursor(journal_id=journal_id)
+
+
+@transactional
+def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
+    """Store output together with the journal position after it. Shipping twice does no harm."""
+    attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
+    attempt_ids = dict(attempts.values_list("token", "pk"))
+    chunks = [
+        LogChunk(
+            attempt_id=attempt_ids[piece.token],
+            seq=piece.seq,
+            at=piece.at,
+            stream=piece.stream,
+            thread=piece.thread,
+            text=piece.text,
+        )
+        for piece in pieces
+        if piece.token in attempt_ids
+    ]
+    for batch in _by_size(chunks):
+        LogChunk.objects.bulk_create(batch, ignore_conflicts=True)
+    cursor.save()
+
+
+def _by_size(chunks: list[LogChunk]) -> Iterator[list[LogChunk]]:
+    if not chunks:
+        return
+    most, size = statement_bytes(), 0
+    batch: list[LogChunk] = []
+    for chunk in chunks:
+        weight = len(chunk.text.encode()) + _ROW_OVERHEAD
+        if batch and size + weight > most:
+            yield batch
+            batch, size = [], 0
+        batch.append(chunk)
+        size += weight
+    yield batch
+
+
+@retrying
+def lacking_results(tokens: Sequence[str]) -> set[str]:
+    """Those of these attempts for which no result from their node is stored."""
+    attempts = Attempt.objects.filter(token__in=tokens, cpu_seconds=None)
+    return set(attempts.values_list("token", flat=True))
+
+
+@transactional
+def seal(node_id: int) -> None:
+    """Declare the logs of a node's crashed attempts whole, as its journal holds no more of them."""
+    crashed = Attempt.objects.filter(node=node_id, log_chunks=None).exclude(finished_at=None)
+    for attempt_id, last in crashed.values_list("pk").annotate(Max("chunks__seq")):
+        Attempt.objects.filter(pk=attempt_id, log_chunks=None).update(log_chunks=last or 0)
+
+
+@retrying
+def read(attempt_id: int, *, after: int = 0, limit: int = PAGE_CHUNKS) -> list[LogChunk]:
+    """The chunks that follow number `after`, up to the first one that has not arrived."""
+    chunks = LogChunk.objects.filter(attempt=attempt_id, seq__gt=after).order_by("seq")[:limit]
+    # A last notice is stored with the result, so it may arrive before the output that it follows.
+    return [chunk for seq, chunk in enumerate(chunks, after + 1) if chunk.seq == seq]
+
+
+def pages(attempt_id: int) -> Iterator[str]:
+    """The whole log as text, in flat memory."""
+    after = 0
+    while chunks := read(attempt_id, after=after):
+        yield "".join(chunk.text for chunk in chunks)
+        after = chunks[-1].seq

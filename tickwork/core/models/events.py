@@ -1,0 +1,29 @@
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+
+
+class EventKind(models.TextChoices):
+    NODE_CRASHED = "node_crashed"
+    NO_NODE = "no_node"
+    UNPLANNED = "unplanned"
+    RUNS_FREED = "runs_freed"
+    BAD_SCHEDULE = "bad_schedule"
+    HELD = "held"
+    RELEASED = "released"
+
+
+class Event(models.Model):
+    """Something that happened to the installation, and that an operator should know of."""
+
+    kind = models.CharField(max_length=32, choices=EventKind)
+    subject = NameField(max_length=300)  # What it happened to, such as `node:web-1`.
+    message = ClippedField(max_length=1000)
+    created_at = models.DateTimeField()
+    # Set while a condition lasts, so that any number of monitors record it once.
+    ongoing = models.BooleanField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["ongoing", "kind", "subject"], name="condition_once")
+        ]

@@ -1,0 +1,34 @@
+from typing import TYPE_CHECKING, Any
+
+from django.db import models
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from tickwork.core import names
+
+if TYPE_CHECKING:
+    CharField = models.CharField[str, str]
+else:
+    CharField = models.CharField
+
+
+class NameField(CharField):
+    """Case-sensitive on every database; MySQL's default collation is not."""
+
+    def __init__(self, *args: Any, max_length: int = names.MAX_LENGTH, **options: Any) -> None:
+        super().__init__(*args, max_length=max_length, **options)
+
+    def db_parameters(self, connection: BaseDatabaseWrapper) -> Any:
+        collation = "utf8mb4_bin" if connection.vendor == "mysql" else None
+        return {**super().db_parameters(connection), "collation": collation}
+
+
+class ClippedField(CharField):
+    """Text for people, cut to fit: a long message must never make a write fail."""
+
+    def __init__(self, *args: Any, max_length: int = 500, **options: Any) -> None:
+        super().__init__(*args, max_length=max_length, **{"default": "", **options})
+
+    def get_prep_value(self, value: Any) -> str:
+        text = str(value).encode(errors="replace").decode()
+        room = self.max_length or len(text)
+        return text if len(text) <= room else text[: room - 1] + "…"

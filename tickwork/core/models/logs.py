@@ -1,0 +1,32 @@
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField
+from tickwork.core.models.runs import UNCHECKED, Attempt
+
+
+class Stream(models.TextChoices):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+    SYSTEM = "system"  # Tickwork's own notices, such as how much output was left out.
+
+
+class LogChunk(models.Model):
+    """A piece of an attempt's output: several lines, or part of a long one."""
+
+    attempt = models.ForeignKey(Attempt, models.DO_NOTHING, related_name="chunks", **UNCHECKED)
+    seq = models.PositiveIntegerField()  # From 1, without gaps.
+    at = models.DateTimeField()
+    stream = models.CharField(max_length=8, choices=Stream)
+    thread = ClippedField(max_length=100)
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["attempt", "seq"], name="log_chunk_once")]
+
+
+class JournalCursor(models.Model):
+    """How far a node's journal has been shipped. It is committed with the chunks it covers."""
+
+    journal_id = models.CharField(max_length=64, primary_key=True)
+    file = models.PositiveBigIntegerField(default=0)
+    offset = models.PositiveBigIntegerField(default=0)

@@ -1,0 +1,79 @@
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+
+
+class NodeGroup(models.Model):
+    name = NameField(unique=True)
+
+
+class NodeState(models.TextChoices):
+    ALIVE = "alive"
+    STOPPED = "stopped"
+    CRASHED = "crashed"
+
+
+class Node(models.Model):
+    """A trigger, and the runner that owns its processes."""
+
+    name = NameField(unique=True)
+    state = models.CharField(max_length=16, choices=NodeState)
+    groups = models.ManyToManyField(NodeGroup, related_name="nodes")
+    slots = models.PositiveIntegerField()
+    allowed_users = models.JSONField(default=list)
+    # Whether tasks run as a user that cannot touch the scheduler.
+    isolates_tasks = models.BooleanField()
+    host = ClippedField(max_length=255)
+    pid = models.PositiveIntegerField()
+
+    # The runner's id. A trigger that finds its runner alive carries the incarnation on.
+    incarnation = models.CharField(max_length=64)
+    # The node's folder during one boot. Only there can a successor know that no task is left.
+    site = models.CharField(max_length=128)
+    started_at = models.DateTimeField()
+    crashes = models.PositiveIntegerField(default=0)
+
+    drained = models.BooleanField(default=False)  # By an operator; this outlasts a restart.
+    leaving = models.BooleanField(default=False)  # By a signal.
+
+    beats = models.PositiveBigIntegerField(default=0)
+    beat_at = models.DateTimeField()
+    lease = models.FloatField()
+    max_silence = models.FloatField()
+    # The `run_id` of the only Redis server whose beats may extend the lease; empty for none.
+    redis_id = models.CharField(max_length=64, default="")
+
+    @property
+    def status(self) -> str:
+        """`alive`, `draining`, `stopped` or `crashed`."""
+        draining = self.state == NodeState.ALIVE and (self.drained or self.leaving)
+        return "draining" if draining else self.state
+
+    @property
+    def group_names(self) -> list[str]:
+        return sorted(group.name for group in self.groups.all())
+
+
+class Role(models.TextChoices):
+    MONITOR = "monitor"
+    WEB = "web"
+
+
+class Service(models.Model):
+    """A monitor or a web node. Nothing rests on its heartbeat but what the console shows."""
+
+    role = models.CharField(max_length=16, choices=Role)
+    name = ClippedField(max_length=200)
+    beat_at = models.DateTimeField()
+    alive_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["role", "name"], name="service_name_once")]
+
+
+class Hold(models.Model):
+    """While this row exists, nothing starts anywhere."""
+
+    placed_by = ClippedField(max_length=150)
+    placed_at = models.DateTimeField()
+    reason = ClippedField()

@@ -1,0 +1,203 @@
+"""Runs, their attempts and their place in the queue.
+
+These tables are written for every run, so their foreign keys have no constraint: checking one
+locks the row it points to, out of the order that keeps transactions from deadlocking.
+"""
+
+from typing import Any
+
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.nodes import Node
+from tickwork.core.models.projects import Project
+from tickwork.core.models.scripts import ScriptVersion
+from tickwork.core.models.tasks import Definition, Limit, Task
+
+UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
+
+
+class RunState(models.TextChoices):
+    WAITING = "waiting"
+    QUEUED = "queued"
+    RUNNING = "running"
+    PAUSED = "paused"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    CRASHED = "crashed"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+
+
+UNFINISHED = (RunState.WAITING, RunState.QUEUED, RunState.RUNNING, RunState.PAUSED)
+
+
+class Cause(models.TextChoices):
+    EXIT_CODE = "exit_code"
+    SIGNAL = "signal"
+    TIMEOUT = "timeout"
+    START_ERROR = "start_error"
+    NODE_LOST = "node_lost"
+    REQUESTED = "requested"
+    SHUTDOWN = "shutdown"
+    TASK_DELETED = "task_deleted"
+    OVERLAP = "overlap"
+    MAX_QUEUED = "max_queued"
+    MISFIRE = "misfire"
+
+
+class Wanted(models.TextChoices):
+    RUNNING = "running"
+    PAUSED = "paused"
+    STOPPED = "stopped"
+
+
+class RunQuerySet(models.QuerySet["Run"]):
+    def unfinished(self) -> "RunQuerySet":
+        return self.filter(state__in=UNFINISHED)
+
+
+class Run(models.Model):
+    project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False)
+    task = models.ForeignKey(Task, models.DO_NOTHING, db_constraint=False, related_name="runs")
+    definition = models.ForeignKey(Definition, models.DO_NOTHING, **UNCHECKED)
+    limit = models.ForeignKey(Limit, models.DO_NOTHING, **UNCHECKED)
+
+    state = models.CharField(max_length=16, choices=RunState)
+    cause = models.CharField(max_length=16, choices=Cause, default="")
+    # Why it ended, or was told to pause or stop. `reasons.explain` adds why it waits.
+    reason = ClippedField()
+    wanted = models.CharField(max_length=16, choices=Wanted, default=Wanted.RUNNING)
+
+    # Only the planner sets this, so a due time cannot be recorded twice.
+    planned_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField()
+    count = models.PositiveBigIntegerField(default=1)
+    requested_by = ClippedField(max_length=150)
+    priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.
+    not_before = models.DateTimeField(null=True)
+
+    attempt_count = models.PositiveIntegerField(default=0)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    objects = RunQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "planned_at"], name="due_time_once"),
+            models.CheckConstraint(
+                condition=models.Q(state__in=UNFINISHED, finished_at=None)
+                | (~models.Q(state__in=UNFINISHED) & models.Q(finished_at__isnull=False)),
+                name="finished_runs_say_when",
+            ),
+        ]
+        indexes = [
+            models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
+            models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
+        ]
+
+    @classmethod
+    def of(cls, task: Task, *, state: RunState = RunState.QUEUED, **fields: Any) -> "Run":
+        """A new, unsaved run of the task as it is defined now."""
+        return cls(
+            project_id=task.project_id,
+            task=task,
+            definition=task.definition,
+            limit_id=task.limit_id,
+            state=state,
+            **fields,
+        )
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+
+class AttemptQuerySet(models.QuerySet["Attempt"]):
+    def open(self) -> "AttemptQuerySet":
+        return self.filter(finished_at=None)
+
+    def with_log_complete(self) -> "AttemptQuerySet":
+        """Adds `log_complete`: whether all of the attempt's output has arrived."""
+        last_arrived = self.model._default_manager.filter(
+            pk=models.OuterRef("pk"), chunks__seq=models.F("log_chunks")
+        )
+        complete = models.Q(log_chunks=0) | models.Exists(last_arrived)
+        return self.annotate(log_complete=models.Case(models.When(complete, True), default=False))
+
+
+class Attempt(models.Model):
+    """One execution of a run. Its id is the fencing number, and its run's row lock guards it."""
+
+    run = models.ForeignKey(Run, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
+    number = models.PositiveIntegerField()
+    token = models.CharField(max_length=32, unique=True)
+    node = models.ForeignKey(Node, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
+    script_version = models.ForeignKey(ScriptVersion, models.DO_NOTHING, null=True, **UNCHECKED)
+
+    state = models.CharField(max_length=16, choices=RunState, default=RunState.RUNNING)
+    cause = models.CharField(max_length=16, choices=Cause, default="")
+    reason = ClippedField()
+    exit_code = models.IntegerField(null=True)
+    # What its node reported after the attempt had been given up as crashed.
+    late_result = ClippedField()
+
+    started_at = models.DateTimeField()
+    finished_at = models.DateTimeField(null=True, db_index=True)
+    progress = models.FloatField(null=True)
+    progress_note = ClippedField(max_length=200)
+    cpu_seconds = models.FloatField(null=True)
+    peak_memory = models.PositiveBigIntegerField(null=True)
+    # How many chunks its whole log has; null until its node has said.
+    log_chunks = models.PositiveIntegerField(null=True)
+
+    objects = AttemptQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "number"], name="attempt_once")]
+        indexes = [models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs")]
+
+    @property
+    def is_unheard_of(self) -> bool:
+        """Whether it was given up as crashed, and its node has not said how it really ended."""
+        return self.state == RunState.CRASHED and self.cpu_seconds is None
+
+
+class Stage(models.TextChoices):
+    DELAYED = "delayed"  # Until `not_before`.
+    PARKED = "parked"  # Until its limit has room.
+    READY = "ready"
+
+
+class QueueEntry(models.Model):
+    """A queued run's place in line: narrow, and apart from history, so that claims stay quick."""
+
+    run = models.OneToOneField(
+        Run, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="entry"
+    )
+    stage = models.CharField(max_length=8, choices=Stage)
+    target = NameField(max_length=140)  # `group:NAME` or `node:NAME`.
+    user = NameField(max_length=64)  # Empty for the node's default user.
+    limit = models.ForeignKey(Limit, models.DO_NOTHING, **UNCHECKED)
+    rank = models.SmallIntegerField()  # The priority negated, so that every column ascends.
+    due_at = models.DateTimeField()
+    not_before = models.DateTimeField(null=True, db_index=True)  # Set only while delayed.
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["stage", "target", "rank", "due_at"], name="claim_order"),
+            models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
+        ]
+
+
+class IdempotencyKey(models.Model):
+    project = models.ForeignKey(Project, models.DO_NOTHING, **UNCHECKED)
+    key_digest = models.CharField(max_length=64)
+    request_digest = models.CharField(max_length=64)
+    run = models.ForeignKey(Run, models.DO_NOTHING, **UNCHECKED)
+    created_at = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "key_digest"], name="key_once")]

@@ -1,0 +1,52 @@
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.projects import Project
+
+
+class Blob(models.Model):
+    """A file's content, stored once however many versions share it."""
+
+    # SHA-256. Null until the last part is stored, so that nothing can use half a file.
+    checksum = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
+    size = models.PositiveBigIntegerField(default=0)
+    created_at = models.DateTimeField()
+
+
+class BlobPart(models.Model):
+    blob = models.ForeignKey(Blob, models.CASCADE, db_index=False, related_name="parts")
+    number = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
+
+
+class Script(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    name = NameField()
+    latest = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="script_name_once")]
+
+
+class ScriptVersionQuerySet(models.QuerySet["ScriptVersion"]):
+    def current(self) -> "ScriptVersionQuerySet":
+        """Each script's latest version."""
+        return self.filter(number=models.F("script__latest")).select_related("script", "blob")
+
+
+class ScriptVersion(models.Model):
+    script = models.ForeignKey(Script, models.PROTECT, db_index=False, related_name="versions")
+    number = models.PositiveIntegerField()
+    blob = models.ForeignKey(Blob, models.PROTECT)
+    author = ClippedField(max_length=150)
+    created_at = models.DateTimeField()
+
+    objects = ScriptVersionQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["script", "number"], name="script_version_once")
+        ]

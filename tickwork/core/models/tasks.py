@@ -1,0 +1,74 @@
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.projects import Project
+from tickwork.core.spec import TaskSpec, load_spec
+from tickwork.schedules import Schedule
+
+
+class Definition(models.Model):
+    """One version of a task's definition. It never changes, so a run can point to it."""
+
+    project = models.ForeignKey(Project, models.PROTECT)
+    task_name = NameField()
+    number = models.PositiveIntegerField()
+    json = models.TextField()
+    author = ClippedField(max_length=150)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["project", "task_name", "number"], name="definition_number_once"
+            )
+        ]
+
+    @property
+    def spec(self) -> TaskSpec:
+        return load_spec(self.json)
+
+
+class Limit(models.Model):
+    """A cap on open attempts. Whoever counts them, or changes their number, locks this row."""
+
+    capacity = models.PositiveIntegerField(null=True)
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def existing(self) -> "TaskQuerySet":
+        return self.filter(deleted_at=None)
+
+
+class Task(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    name = NameField()
+    definition = models.ForeignKey(Definition, models.PROTECT, related_name="+")
+    limit = models.OneToOneField(Limit, models.PROTECT)
+    created_at = models.DateTimeField()
+    # The row outlives the task: it keeps the history, and the limit for a task of the same name.
+    deleted_at = models.DateTimeField(null=True)
+
+    paused = models.BooleanField(default=False)
+    next_at = models.DateTimeField(null=True, db_index=True)
+    # No due time up to here is planned again, even if the database's clock is set back.
+    planned_until = models.DateTimeField(null=True)
+    runs_planned = models.PositiveBigIntegerField(default=0)
+    schedule_error = ClippedField()
+
+    objects = TaskQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="task_name_once")]
+
+    @property
+    def spec(self) -> TaskSpec:
+        return self.definition.spec
+
+    @property
+    def schedule(self) -> Schedule | None:
+        return self.spec.schedule(self.created_at)
+
+    @property
+    def runs_left(self) -> int | None:
+        most = self.spec.max_runs
+        return None if most is None else max(0, most - self.runs_planned)

@@ -1,0 +1,157 @@
+"""A trigger's life in the cluster: joining, beating, draining, leaving and crashing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import IntegrityError
+from django.db.models import F, QuerySet
+
+from settings.environment import Timing
+from tickwork.core import attempts, events
+from tickwork.core.database import transactional
+from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.models import Attempt, EventKind, Node, NodeGroup, NodeState
+from tickwork.core.names import is_name
+from tickwork.core.verdicts import Result
+from tickwork.core.words import count_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applicant:
+    """What a trigger says of itself when it joins."""
+
+    name: str
+    groups: Sequence[str]
+    slots: int
+    allowed_users: Sequence[str]
+    isolates_tasks: bool
+    host: str
+    pid: int
+    incarnation: str
+    site: str
+    timing: Timing
+
+
+@dataclass(frozen=True)
+class Membership:
+    node_id: int
+    incarnation: str
+
+    @property
+    def row(self) -> QuerySet[Node]:
+        """The node's row, for as long as this incarnation is alive."""
+        return Node.objects.filter(
+            pk=self.node_id, incarnation=self.incarnation, state=NodeState.ALIVE
+        )
+
+    @property
+    def open_attempts(self) -> QuerySet[Attempt]:
+        return Attempt.objects.open().filter(node=self.node_id, node__incarnation=self.incarnation)
+
+
+class NameInUse(Conflict):
+    """A trigger elsewhere has this name, and has not been found dead."""
+
+
+class Condemned(Conflict):
+    """This incarnation was declared crashed. Its tasks must die before the node joins again."""
+
+
+def join(applicant: Applicant, now: datetime) -> Membership:
+    """Take the name: anew, or from this node's last trigger, whose live runs are so adopted."""
+    try:
+        return _join(applicant, now)
+    except IntegrityError:
+        raise NameInUse(f"Another trigger has just joined as {applicant.name}.") from None
+
+
+@transactional
+def _join(applicant: Applicant, now: datetime) -> Membership:
+    node = Node.objects.select_for_update().filter(name=applicant.name).first()
+    node = node or Node(name=applicant.name)
+    if node.incarnation != applicant.incarnation:
+        _succeed(node, applicant, now)
+    elif node.state != NodeState.ALIVE:
+        raise Condemned(f"Node {node.name} was declared crashed.")
+    else:
+        # The runner may still hold a lease from its last trigger, which had its own settings.
+        node.lease = max(node.lease, applicant.timing.lease)
+    for field in ("slots", "isolates_tasks", "host", "pid", "incarnation", "site"):
+        setattr(node, field, getattr(applicant, field))
+    node.allowed_users = list(applicant.allowed_users)
+    node.max_silence = applicant.timing.max_silence
+    node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
+    node.beats, node.beat_at = node.beats + 1, now
+    node.save()
+    groups = [NodeGroup(name=name) for name in applicant.groups]
+    NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
+    node.groups.set(NodeGroup.objects.filter(name__in=applicant.groups))
+    return Membership(node.pk, node.incarnation)
+
+
+def _succeed(node: Node, applicant: Applicant, now: datetime) -> None:
+    if node.state == NodeState.ALIVE:
+        if node.site != applicant.site:
+            raise NameInUse(
+                f"A trigger named {node.name} is running already (host {node.host}, "
+                f"pid {node.pid}). Give this one another name with --name."
+            )
+        # In the same folder, the new runner has swept away whatever the old one left.
+        _crash(node, f"node {node.name} lost its runner", now)
+    node.started_at, node.lease = now, applicant.timing.lease
+
+
+@transactional
+def beat(membership: Membership, *, redis_id: str, leaving: bool, now: datetime) -> bool:
+    """Return whether this incarnation is still alive, which is what grants it a lease."""
+    row = membership.row
+    return row.update(beats=F("beats") + 1, beat_at=now, redis_id=redis_id, leaving=leaving) == 1
+
+
+@transactional
+def leave(membership: Membership, now: datetime) -> None:
+    """The trigger exits, and no process of its tasks is left."""
+    if node := membership.row.select_for_update().first():
+        _give_up_attempts(node, f"node {node.name} exited", now)
+        membership.row.update(state=NodeState.STOPPED, leaving=False)
+
+
+@transactional
+def declare_crashed(membership: Membership, *, beats: int, now: datetime) -> bool:
+    """The verdict holds only if the heartbeat is still the one that was watched."""
+    node = membership.row.filter(beats=beats).select_for_update().first()
+    if node:
+        _crash(node, f"node {node.name} stopped sending heartbeats", now)
+    return node is not None
+
+
+def _crash(node: Node, why: str, now: datetime) -> None:
+    node.state, node.crashes = NodeState.CRASHED, node.crashes + 1
+    node.save(update_fields=["state", "crashes"])
+    lost = _give_up_attempts(node, why, now)
+    message = f"{why[0].upper()}{why[1:]}; {count_of(lost, 'attempt')} crashed with it"
+    events.record(EventKind.NODE_CRASHED, f"node:{node.name}", message, now)
+
+
+def _give_up_attempts(node: Node, why: str, now: datetime) -> int:
+    tokens = node.attempts.open().values_list("token", flat=True)
+    lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in tokens]
+    attempts.record_results(lost, now)
+    return len(lost)
+
+
+def find(name: str) -> Node:
+    if is_name(name) and (node := Node.objects.filter(name=name).first()):
+        return node
+    raise NotFound(f"There is no node named {name!r}.")
+
+
+@transactional
+def set_drained(name: str, drained: bool) -> Node:
+    node = find(name)
+    node.drained = drained
+    node.save(update_fields=["drained"])
+    wake_triggers(Hint.CHANGE)
+    return node

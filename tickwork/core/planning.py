@@ -1,0 +1,134 @@
+"""Turning due times into runs. Any trigger may, at any time: row locks keep them apart."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db import connection
+from django.db.models import Count, prefetch_related_objects
+
+from tickwork.core import control, database, events, limits, queue
+from tickwork.core.database import retrying, transactional
+from tickwork.core.due_times import TICK, Load, Plan, Sorter
+from tickwork.core.models import Cause, EventKind, QueueEntry, Run, RunState, Task, Wanted
+
+logger = logging.getLogger(__name__)
+
+TASKS_A_PASS = 200
+PLANNING_FIELDS = ("next_at", "planned_until", "runs_planned", "schedule_error")
+
+
+@retrying
+def next_moment() -> datetime | None:
+    """When the next due time or delayed run comes."""
+    # Every idle trigger asks this on every poll, and the ORM would cost more than the query.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT MIN(next_at) FROM {Task._meta.db_table} "
+            f"UNION ALL SELECT MIN(not_before) FROM {QueueEntry._meta.db_table}"
+        )
+        moments = [database.read_instant(row[0]) for row in cursor.fetchall() if row[0]]
+    return min(moments, default=None)
+
+
+@transactional
+def plan_due(now: datetime) -> list[Task]:
+    """Record the due times of a batch of tasks; return those tasks."""
+    due = Task.objects.filter(next_at__lte=now).order_by("next_at")
+    tasks = list(due.select_for_update(skip_locked=True)[:TASKS_A_PASS])
+    if tasks:
+        prefetch_related_objects(tasks, "definition")
+        _plan(tasks, now)
+    return tasks
+
+
+def catch_up(task: Task, now: datetime) -> None:
+    """Record a locked task's overdue times, before a change to the task would lose them."""
+    while task.next_at and task.next_at <= now:
+        _plan([task], now)
+
+
+def next_due(task: Task, after: datetime) -> datetime | None:
+    if task.paused or task.runs_left == 0 or not (schedule := task.schedule):
+        return None
+    return schedule.next_after(max(after, task.planned_until or after))
+
+
+def _plan(tasks: Sequence[Task], now: datetime) -> None:
+    locked = limits.lock(task.limit_id for task in tasks)
+    loads = _loads(tasks)
+    records = [run for task in tasks for run in _advance(task, loads[task.pk], now)]
+    database.insert(records)
+    database.update(tasks, PLANNING_FIELDS)
+    queue.enqueue([run for run in records if not run.is_finished], locked, now)
+
+
+def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
+    unfinished: Counter[int] = Counter()
+    queued: Counter[int] = Counter()
+    runs = Run.objects.unfinished().filter(task__in=tasks)
+    for task_id, state, count in runs.values_list("task", "state").annotate(Count("pk")):
+        unfinished[task_id] += count
+        queued[task_id] += count if state == RunState.QUEUED else 0
+    return {task.pk: Load(unfinished[task.pk], queued[task.pk]) for task in tasks}
+
+
+def _advance(task: Task, load: Load, now: datetime) -> list[Run]:
+    """Move the task past its due times, and return their records, unsaved."""
+    if (plan := _sort(task, load, now)) is None:
+        task.next_at = None
+        return []
+    if task.spec.overlap == "replace" and plan.runs and load.unfinished:
+        task.runs_planned -= _make_way(task, len(plan.runs), now)
+    task.runs_planned += len(plan.runs)
+    task.planned_until = plan.until
+    task.next_at = next_due(task, plan.until)
+    return sorted(_records(task, plan, now), key=lambda run: run.due_at)
+
+
+def _sort(task: Task, load: Load, now: datetime) -> Plan | None:
+    assert task.next_at
+    after = task.next_at - TICK
+    try:
+        if not (schedule := task.schedule):
+            return None
+        sorter = Sorter(task.spec, schedule, load, task.runs_left)
+        return sorter.sort(after=max(after, task.planned_until or after), now=now)
+    except ValueError as error:
+        # One task's bad schedule must not stop the planning of all the others.
+        task.schedule_error = str(error)
+        message = f"Task {task.name} is no longer planned: {error}"
+        logger.error(message)
+        events.record(EventKind.BAD_SCHEDULE, f"task:{task.name}", message, now)
+        return None
+
+
+def _make_way(task: Task, newcomers: int, now: datetime) -> int:
+    """End the oldest runs; return how many scheduled ones so ended without executing."""
+    if task.spec.concurrency is None:
+        return 0
+    live = list(task.runs.unfinished().exclude(wanted=Wanted.STOPPED).order_by("due_at", "pk"))
+    oldest = live[: max(0, len(live) + newcomers - task.spec.concurrency)]
+    why = "replaced by a later due time"
+    control.end([run.pk for run in oldest], Cause.OVERLAP, why, now, unstarted=RunState.SKIPPED)
+    skipped = task.runs.filter(pk__in=[run.pk for run in oldest], state=RunState.SKIPPED)
+    return min(task.runs_planned, skipped.exclude(planned_at=None).count())
+
+
+def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
+    queued = [Run.of(task, due_at=due, planned_at=due) for due in plan.runs]
+    passed_over = [
+        Run.of(
+            task,
+            due_at=passed.span.first,
+            planned_at=passed.span.first,
+            state=passed.state,
+            cause=passed.cause,
+            reason=passed.reason,
+            count=passed.span.count,
+            finished_at=now,
+        )
+        for passed in plan.passed_over
+    ]
+    return queued + passed_over

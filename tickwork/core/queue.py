@@ -1,0 +1,139 @@
+"""Which queued runs are ready to be claimed.
+
+Of the runs behind a limit, only the first few, as many as it has room for, are ready. The rest
+are parked out of the claims' way. Callers hold the locks of the limits they pass in.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from tickwork.core import limits
+from tickwork.core.database import BATCH_SIZE, batches, transactional
+from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.limits import LockedLimits
+from tickwork.core.models import QueueEntry, Run, Stage
+from tickwork.core.spec import TaskSpec
+
+ORDER = ("rank", "due_at", "pk")
+
+
+class _Place(NamedTuple):
+    """Tuples of these compare in the queue's order."""
+
+    rank: int
+    due_at: datetime
+    run_id: int
+    limit_id: int
+    stage: str
+
+
+def targets_of(node: str, groups: Sequence[str]) -> list[str]:
+    """The targets whose runs this node claims."""
+    return [f"node:{node}", *(f"group:{group}" for group in groups)]
+
+
+def placement(spec: TaskSpec) -> dict[str, Any]:
+    """The fields of a queue entry that say which nodes may claim it."""
+    target = f"node:{spec.node}" if spec.node else f"group:{spec.group}"
+    return {"target": target, "user": spec.user or ""}
+
+
+def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
+    """Put queued runs in line, and let in whatever these limits have room for."""
+    entries = [_entry(run, locked, now) for run in runs]
+    QueueEntry.objects.bulk_create(entries, batch_size=BATCH_SIZE)
+    stages = {entry.stage for entry in entries}
+    if Stage.DELAYED in stages:
+        wake_triggers(Hint.CHANGE)
+    elif Stage.READY in stages:
+        wake_triggers(Hint.WORK)
+    admit(locked)
+
+
+def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
+    spec = run.definition.spec
+    delayed = run.not_before is not None and run.not_before > now
+    return QueueEntry(
+        run_id=run.pk,
+        stage=Stage.DELAYED if delayed else _first_stage(locked[run.limit_id]),
+        limit_id=run.limit_id,
+        rank=-(spec.priority if run.priority is None else run.priority),
+        due_at=run.due_at,
+        not_before=run.not_before if delayed else None,
+        **placement(spec),
+    )
+
+
+def _first_stage(capacity: int | None) -> Stage:
+    return Stage.READY if capacity is None else Stage.PARKED
+
+
+def sort_line(limit_id: int, capacity: int | None) -> None:
+    """Sort a locked limit's line anew, as its capacity or its runs' ranks may have changed."""
+    stage = _first_stage(capacity)
+    other = Stage.PARKED if stage == Stage.READY else Stage.READY
+    QueueEntry.objects.filter(limit=limit_id, stage=other).update(stage=stage)
+    admit({limit_id: capacity})
+
+
+@transactional
+def release_delayed(now: datetime) -> None:
+    due = QueueEntry.objects.filter(not_before__lte=now)
+    limit_of = dict(due.order_by("not_before").values_list("pk", "limit")[:BATCH_SIZE])
+    if not limit_of:
+        return
+    locked = limits.lock(limit_of.values())
+    for stage in (Stage.READY, Stage.PARKED):
+        ids = [run for run, limit in limit_of.items() if _first_stage(locked[limit]) == stage]
+        due.filter(pk__in=ids).update(stage=stage, not_before=None)
+    wake_triggers(Hint.WORK)
+    admit(locked)
+
+
+def admit(locked: LockedLimits) -> int:
+    """Make the first runs of each limit's line ready and park the rest; return how many got in."""
+    if not (room := limits.room(locked)):
+        return 0
+    ready = QueueEntry.objects.filter(limit__in=room, stage=Stage.READY)
+    lines = _first_parked(room)
+    for place in _places(ready):
+        lines[place.limit_id].add(place)
+    moves: dict[Stage, list[int]] = {Stage.READY: [], Stage.PARKED: []}
+    for limit, line in lines.items():
+        for position, place in enumerate(sorted(line)):
+            stage = Stage.READY if position < room[limit] else Stage.PARKED
+            if stage != place.stage:
+                moves[stage].append(place.run_id)
+    for stage, run_ids in moves.items():
+        for batch in batches(run_ids):
+            QueueEntry.objects.filter(pk__in=batch).update(stage=stage)
+    if moves[Stage.READY]:
+        wake_triggers(Hint.WORK)
+    return len(moves[Stage.READY])
+
+
+def _first_parked(room: dict[int, int]) -> defaultdict[int, set[_Place]]:
+    """The head of each parked line: one query for many short lines, and no walk of a long one."""
+    heads: defaultdict[int, set[_Place]] = defaultdict(set)
+    pending = [limit for limit in room if room[limit]]
+    while pending:
+        size = sum(room[limit] for limit in pending)
+        parked = QueueEntry.objects.filter(limit__in=pending, stage=Stage.PARKED)
+        page = _places(parked.order_by("limit_id", *ORDER)[:size])
+        for place in page:
+            heads[place.limit_id].add(place)
+        if len(page) < size:
+            break
+        reached = page[-1].limit_id
+        pending = [
+            limit for limit in pending if limit >= reached and len(heads[limit]) < room[limit]
+        ]
+    return heads
+
+
+def _places(entries: QuerySet[QueueEntry]) -> list[_Place]:
+    return [_Place(*row) for row in entries.values_list(*ORDER, "limit", "stage")]

@@ -1,0 +1,61 @@
+"""Redis only makes things sooner, so no caller waits long for it or fails without it."""
+
+import functools
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import redis
+from django.conf import settings
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+DEADLINE = 0.5
+REST_AFTER_FAILURE = 2.0
+
+
+def connect(url: str) -> redis.Redis:
+    return redis.Redis.from_url(
+        url,
+        decode_responses=True,
+        socket_timeout=DEADLINE,
+        socket_connect_timeout=DEADLINE,
+        # One more try replaces a connection that a restart closed. A hung server gets none.
+        retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
+    )
+
+
+class RedisLink:
+    def __init__(self, url: str | None, rest: float = REST_AFTER_FAILURE) -> None:
+        self._client = connect(url) if url else None
+        self._rest = rest
+        self._resting_until: float | None = None
+
+    def ask(self, question: Callable[[redis.Redis], T]) -> T | None:
+        """The answer; None if there is no Redis, or it fails, or it failed a moment ago."""
+        if self._client is None or time.monotonic() < (self._resting_until or 0):
+            return None
+        try:
+            answer = question(self._client)
+        except (redis.RedisError, OSError) as error:
+            if self._resting_until is None:
+                logger.warning("Going on without Redis: %s", error)
+            self._resting_until = time.monotonic() + self._rest
+            return None
+        if self._resting_until is not None:
+            logger.info("Redis answers again")
+            self._resting_until = None
+        return answer
+
+
+def shared_link() -> RedisLink:
+    return _link_to(settings.TICKWORK_REDIS_URL)
+
+
+@functools.cache
+def _link_to(url: str | None) -> RedisLink:
+    return RedisLink(url)

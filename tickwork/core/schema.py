@@ -1,0 +1,60 @@
+"""Creating and upgrading the tables."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from tickwork.core.errors import TickworkError
+from tickwork.core.models import NodeGroup, Project
+from tickwork.core.names import DEFAULT
+
+MIGRATION_WAIT = 3600
+
+
+def migrate() -> None:
+    with _one_at_a_time():
+        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+def require_ready() -> None:
+    executor = MigrationExecutor(connection)
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise TickworkError("The database's tables are missing or old. Run: tickwork migrate")
+
+
+@contextmanager
+def _one_at_a_time() -> Iterator[None]:
+    if connection.vendor != "mysql":
+        with (settings.TICKWORK_HOME / "migrate.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+        return
+    lock_name = "CONCAT('tickwork.migrate.', LEFT(DATABASE(), 40))"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT GET_LOCK({lock_name}, {MIGRATION_WAIT})")
+        if not cursor.fetchone()[0]:
+            raise TickworkError("Another migration of this database has been running for an hour.")
+    try:
+        yield
+    finally:
+        connection.close()  # Releases the lock.
+
+
+def prefer_utf8mb4(**_signal: object) -> None:
+    """New tables take the database's character set, and many servers default to Latin-1."""
+    if connection.vendor == "mysql":
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT @@character_set_database")
+            if cursor.fetchone()[0] != "utf8mb4":
+                cursor.execute("ALTER DATABASE CHARACTER SET utf8mb4")
+
+
+def create_defaults(**_signal: object) -> None:
+    if Project._meta.db_table in connection.introspection.table_names():
+        Project.objects.get_or_create(name=DEFAULT)
+        NodeGroup.objects.get_or_create(name=DEFAULT)

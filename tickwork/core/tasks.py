@@ -1,0 +1,135 @@
+"""Defining, pausing and deleting tasks."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db.models import Max
+
+from tickwork.core import control, limits, planning, queue
+from tickwork.core.database import transactional
+from tickwork.core.due_times import LEAST_GRACE, TICK
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.models import (
+    Cause,
+    Definition,
+    Limit,
+    NodeGroup,
+    Project,
+    QueueEntry,
+    Script,
+    Task,
+)
+from tickwork.core.names import is_name
+from tickwork.core.spec import SCHEDULE_FIELDS, TaskSpec, read_task
+from tickwork.core.words import moment
+from tickwork.schedules import ScheduleError
+
+
+def find(project: Project, name: str, *, lock: bool = False) -> Task:
+    tasks = Task.objects.existing().filter(project=project, name=name)
+    tasks = tasks.select_for_update() if lock else tasks.select_related("definition")
+    if is_name(name) and (task := tasks.first()):
+        return task
+    raise NotFound(f"There is no task named {name!r}.")
+
+
+def save(
+    project: Project, data: Mapping[str, Any], *, by: str, now: datetime, replace: bool = True
+) -> tuple[Task, bool]:
+    """Create or replace the task that `data` defines; return it, and whether it is new."""
+    spec, paused = read_task(data)
+    return _save(project, spec, paused, by=by, now=now, replace=replace)
+
+
+@transactional
+def _save(
+    project: Project, spec: TaskSpec, paused: bool | None, *, by: str, now: datetime, replace: bool
+) -> tuple[Task, bool]:
+    # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
+    Project.objects.select_for_update().get(pk=project.pk)
+    if spec.script and not Script.objects.filter(project=project, name=spec.script).exists():
+        raise Invalid({"script": f"There is no script named {spec.script!r}. Upload it first."})
+    task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
+    is_new = task is None or task.deleted_at is not None
+    if not (is_new or replace):
+        raise Invalid({"name": "There is a task of this name already."})
+    task = task or Task(project=project, name=spec.name, limit=Limit.objects.create())
+    planning.catch_up(task, now)
+    if is_new:
+        task.created_at, task.deleted_at, task.paused, task.runs_planned = now, None, False, 0
+    rescheduled = is_new or any(getattr(task.spec, f) != getattr(spec, f) for f in SCHEDULE_FIELDS)
+    new_at = spec.at if is_new or spec.at != task.spec.at else None
+    if is_new or spec != task.spec:
+        _redefine(task, spec, by, now)
+    task.paused = task.paused if paused is None else paused
+    after = _before(new_at, spec, now) if new_at else now
+    _schedule(task, after=after, keep_next=not rescheduled)
+    return task, is_new
+
+
+def _before(at: datetime, spec: TaskSpec, now: datetime) -> datetime:
+    """Where planning starts for a new `at`, which may have passed on its way here."""
+    if at < now - timedelta(seconds=max(spec.misfire_grace, LEAST_GRACE)):
+        raise Invalid({"at": f"This time has passed: it is now {moment(now)}."})
+    return min(at - TICK, now)
+
+
+def _redefine(task: Task, spec: TaskSpec, by: str, now: datetime) -> None:
+    versions = Definition.objects.filter(project=task.project_id, task_name=task.name)
+    task.definition = Definition.objects.create(
+        project_id=task.project_id,
+        task_name=task.name,
+        number=(versions.aggregate(last=Max("number"))["last"] or 0) + 1,
+        json=spec.model_dump_json(),
+        author=by,
+        created_at=now,
+    )
+    NodeGroup.objects.bulk_create([NodeGroup(name=spec.group)], ignore_conflicts=True)
+    task.schedule_error = ""
+    Limit.objects.filter(pk=task.limit_id).update(capacity=spec.concurrency)  # And so lock it.
+    if task.pk:
+        _pass_on_to_unstarted_runs(task)
+    queue.sort_line(task.limit_id, spec.concurrency)
+
+
+def _pass_on_to_unstarted_runs(task: Task) -> None:
+    """So that moving a task out of an empty group, say, also frees the runs that wait there."""
+    entries = QueueEntry.objects.filter(limit=task.limit_id, run__attempt_count=0)
+    entries.update(**queue.placement(task.spec))
+    entries.filter(run__priority=None).update(rank=-task.spec.priority)
+    task.runs.unfinished().filter(attempt_count=0).update(definition=task.definition)
+
+
+def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:
+    if not (keep_next and task.next_at) or task.paused or task.runs_left == 0:
+        task.next_at = planning.next_due(task, after)
+    task.save()
+    wake_triggers(Hint.CHANGE)
+
+
+@transactional
+def set_paused(project: Project, name: str, paused: bool, *, now: datetime) -> Task:
+    """Pause or resume the schedule. Runs that are queued or running go on."""
+    task = find(project, name, lock=True)
+    planning.catch_up(task, now)
+    task.paused = paused
+    try:
+        _schedule(task, after=now, keep_next=True)
+    except ScheduleError as error:
+        raise Conflict(f"Mend the task's schedule first: {error}") from None
+    return task
+
+
+@transactional
+def delete(project: Project, name: str, *, by: str, now: datetime) -> None:
+    """Its history stays. A running attempt goes on to its end, and is not retried."""
+    task = find(project, name, lock=True)
+    planning.catch_up(task, now)
+    limits.lock([task.limit_id])
+    task.deleted_at, task.next_at = now, None
+    task.save()
+    unfinished = list(task.runs.unfinished().values_list("pk", flat=True))
+    why = f"its task was deleted by {by}"
+    control.end(unfinished, Cause.TASK_DELETED, why, now, spare_executing=True)

@@ -1,0 +1,134 @@
+"""The kinds of value that definitions are made of, and how bad ones are reported."""
+
+import difflib
+import re
+import shlex
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+)
+from pydantic_core import ErrorDetails
+
+from tickwork.core import names
+from tickwork.core.errors import Invalid
+from tickwork.schedules import parse_duration
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_DURATION = 10 * 366 * 24 * 3600
+# Linux refuses an argument or a variable of more than 128 KiB, and a character takes up to 4.
+MAX_ARGUMENT = 30_000
+YEARS = range(1971, 9000)
+
+
+def _name(text: str) -> str:
+    if not names.is_name(text):
+        raise ValueError(names.RULE)
+    return text
+
+
+def _without_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("A process cannot be given text with a NUL character.")
+    return text
+
+
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,254}", text):
+        raise ValueError(
+            f"{text[:40]!r} cannot name a variable. Use ASCII letters, digits and '_', "
+            "and do not start with a digit."
+        )
+    return text
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("Give a number, not true or false.")
+    return value
+
+
+def _seconds(value: object) -> object:
+    return parse_duration(value) if isinstance(value, str) else _not_a_flag(value)
+
+
+def _iso_text(value: object) -> object:
+    if isinstance(value, datetime):
+        return value
+    try:
+        return datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
+    except ValueError:
+        raise ValueError("Give a date and time such as 2030-01-31T09:30:00Z.") from None
+
+
+def _plausible_year(instant: datetime) -> datetime:
+    if instant.year not in YEARS:
+        raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
+    return instant
+
+
+def split_words(value: object) -> object:
+    """Text is split as a shell would split it; a list stays as it is."""
+    if not isinstance(value, str):
+        return value
+    if len(value) > MAX_ARGUMENT:
+        raise ValueError(f"Use at most {MAX_ARGUMENT:,} characters.")
+    try:
+        return shlex.split(value)
+    except ValueError:
+        raise ValueError("A quotation mark is not closed, or a backslash ends the text.") from None
+
+
+def _splittable(text: str) -> str:
+    split_words(text)
+    return text
+
+
+Name = Annotated[str, AfterValidator(_name)]
+Argument = Annotated[str, Field(max_length=MAX_ARGUMENT), AfterValidator(_without_nul)]
+Words = Annotated[Argument, AfterValidator(_splittable)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Priority = Annotated[Whole, Field(ge=0, le=9)]
+Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
+Duration = Annotated[
+    float,
+    Field(ge=0, le=MAX_DURATION, allow_inf_nan=False),
+    BeforeValidator(_seconds),
+    PlainSerializer(lambda seconds: int(seconds) if seconds % 1 == 0 else seconds),
+    WithJsonSchema({"type": ["number", "string"], "examples": [90, "10m", "1h30m"]}),
+]
+
+
+def validate(model: type[Model], data: Mapping[str, Any]) -> Model:
+    """Read input as this model, or raise `Invalid` with a message for each field at fault."""
+    try:
+        return model.model_validate(data)
+    except ValidationError as refusal:
+        problems: dict[str, str] = {}
+        for error in refusal.errors():
+            field = str(error["loc"][0])[: names.MAX_LENGTH] if error["loc"] else "body"
+            problems.setdefault(field, _message(error, field, model))
+        raise Invalid(problems) from None
+
+
+def _message(error: ErrorDetails, field: str, model: type[BaseModel]) -> str:
+    match error["type"]:
+        case "value_error":
+            return str(error["ctx"]["error"])
+        case "missing":
+            return "This field is required."
+        case "extra_forbidden":
+            guesses = difflib.get_close_matches(field, model.model_fields, n=1)
+            return "Unknown field." + "".join(f" Did you mean {guess}?" for guess in guesses)
+        case _:
+            return f"{error['msg']}."

@@ -1,0 +1,77 @@
+"""From what happened to an attempt's process, to its state, cause and reason."""
+
+import signal
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from tickwork.core.models import Cause, Run, RunState, Wanted
+from tickwork.schedules import format_duration
+
+Ending = Literal["exited", "signalled", "timeout", "stopped", "start_error", "lease_lost", "lost"]
+
+_SHELL_HINTS = {
+    126: " (a shell's code for 'cannot execute')",
+    127: " (a shell's code for 'not found')",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """How an attempt ended. `lost` is the one ending that its own node did not see."""
+
+    token: str
+    ending: Ending
+    finished_at: datetime
+    started_at: datetime | None = None
+    exit_code: int | None = None
+    signal: int | None = None
+    error: str = ""
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+    progress: float | None = None
+    progress_note: str = ""
+    log_chunks: int | None = None
+    last_notice: str = ""  # For the log, from a node whose journal had no room for it.
+
+
+class Verdict(NamedTuple):
+    state: RunState
+    cause: str
+    reason: str
+
+
+def judge(result: Result, run: Run) -> Verdict:
+    spec = run.definition.spec
+    match result.ending:
+        case "exited" if result.exit_code in spec.success_codes:
+            return Verdict(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
+        case "exited":
+            hint = _SHELL_HINTS.get(result.exit_code or 0, "")
+            return Verdict(RunState.FAILED, Cause.EXIT_CODE, _exited(result.exit_code) + hint)
+        case "signalled":
+            return Verdict(RunState.FAILED, Cause.SIGNAL, f"killed by {_name(result.signal or 0)}")
+        case "timeout":
+            reason = f"timed out after {format_duration(spec.timeout or 0)}"
+            return Verdict(RunState.FAILED, Cause.TIMEOUT, reason)
+        case "start_error":
+            return Verdict(RunState.FAILED, Cause.START_ERROR, f"could not start: {result.error}")
+        case "stopped" if run.wanted == Wanted.STOPPED:
+            return Verdict(RunState.STOPPED, run.cause, run.reason)
+        case "stopped":
+            return Verdict(RunState.STOPPED, Cause.SHUTDOWN, "stopped as its node was shut down")
+        case "lease_lost":
+            return Verdict(RunState.CRASHED, Cause.NODE_LOST, "killed as its node lost its lease")
+        case "lost":
+            return Verdict(RunState.CRASHED, Cause.NODE_LOST, result.error)
+
+
+def _exited(code: int | None) -> str:
+    return f"exited with code {code}"
+
+
+def _name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"

@@ -1,0 +1,17 @@
+"""Small helpers for the sentences that people read."""
+
+from datetime import UTC, datetime, timedelta
+
+from tickwork.schedules import format_duration
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def moment(instant: datetime) -> str:
+    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def roughly(length: timedelta) -> str:
+    return format_duration(max(1, round(length.total_seconds())))
