@@ -1,7 +1,44 @@
-"""The settings that only the web role uses."""
+"""The settings that only the web role uses. Every role loads them, so they import little."""
 
 from settings import environment
+from settings.pages import *  # noqa: F403
+from settings.pages import PAGE_APPS, PAGE_MIDDLEWARE
 
-WEB_APPS = ["webui", "django.contrib.sessions"]
+WEB_APPS = ["webui", "django.contrib.sessions", "django.contrib.staticfiles", *PAGE_APPS]
 
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "webui.server.health.health_check",
+    "django.middleware.common.CommonMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "webui.server.admission.admission",
+    "webui.server.failures.FailureMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    *PAGE_MIDDLEWARE,
+]
+
+ROOT_URLCONF = "settings.urls"
+APPEND_SLASH = False
+
+# Static files are served from the installed packages, so there is nothing to collect.
+STATIC_URL = "/static/"
+SERVESTATIC_USE_FINDERS = True
+
+# `tickwork web` replaces these with the names for the address that it is bound to.
 ALLOWED_HOSTS = environment.allowed_hosts()
+
+# Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
+SESSION_COOKIE_NAME = "tickwork_session"
+
+if _public := environment.public_url():
+    # As a browser writes it: in lower case, and without the scheme's usual port.
+    _usual_port = ":443" if _public.scheme == "https" else ":80"
+    CSRF_TRUSTED_ORIGINS = [
+        f"{_public.scheme}://{_public.netloc.lower().removesuffix(_usual_port)}"
+    ]
+    if _public.scheme == "https":
+        SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+        SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")

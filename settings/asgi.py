@@ -1,0 +1,16 @@
+"""The ASGI application: pages, the REST API and WebSockets."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter
+from django.core.asgi import get_asgi_application
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
+site = get_asgi_application()
+
+# These import models, which needs Django to be set up.
+from webui.pages.sockets import urlpatterns  # noqa: E402
+from webui.server.bodies import BodyGuard  # noqa: E402
+from webui.server.sockets import SocketGuard  # noqa: E402
+
+application = ProtocolTypeRouter({"http": BodyGuard(site), "websocket": SocketGuard(urlpatterns)})

@@ -1,0 +1,11 @@
+"""The routes of the web role. `/healthz` and static files are answered before these."""
+
+from django.urls import include, path
+
+urlpatterns = [
+    path("", include("webui.pages.urls")),
+]
+
+handler400 = "webui.server.failures.bad_request"
+handler404 = "webui.server.failures.not_found"
+handler500 = "webui.server.failures.server_error"

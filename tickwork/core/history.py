@@ -1,0 +1,67 @@
+"""Reading runs back, for the API and the pages. Nothing here changes anything."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from tickwork.core import reasons
+from tickwork.core.models import Attempt, Project, Run, Task
+from tickwork.core.names import is_name
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Page(Generic[M]):
+    items: list[M]
+    next: int | None  # The `before` of the following page, if there is one.
+
+
+def page(rows: QuerySet[M], *, before: int | None, limit: int) -> Page[M]:
+    """The newest rows with ids below `before`. Rows added meanwhile shift no later page."""
+    if before is not None:
+        rows = rows.filter(pk__lt=before)
+    found = list(rows.order_by("-pk")[: limit + 1])
+    return Page(found[:limit], found[limit - 1].pk if len(found) > limit else None)
+
+
+def runs(project: Project, *, task: str | None = None, state: str | None = None) -> QuerySet[Run]:
+    """A project's runs, those of deleted tasks too."""
+    # Joined, the task's table could lead the query, and MySQL would sort all of history.
+    rows = Run.objects.prefetch_related("task", "project")
+    if state is not None:
+        rows = rows.filter(state=state)
+    if task is None:
+        return rows.filter(project=project)
+    named = Task.objects.filter(project=project, name=task).first() if is_name(task) else None
+    return rows.filter(task=named) if named else rows.none()
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: Run
+    reason: str
+    attempts: list[Attempt]  # Oldest first, each with its `node` and `log_complete`.
+
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def log_complete(self) -> bool:
+        """Whether the run has finished, and the output of all its attempts has arrived."""
+        return self.run.is_finished and all(vars(each)["log_complete"] for each in self.attempts)
+
+
+def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
+    """Each run with its reason and its attempts, in a fixed number of queries."""
+    attempts = defaultdict(list)
+    rows = Attempt.objects.filter(run__in=runs).with_log_complete()
+    for attempt in rows.select_related("node", "script_version").order_by("number"):
+        attempts[attempt.run_id].append(attempt)
+    reason = reasons.explain(runs, now)
+    return [RunReport(run, reason[run.pk], attempts[run.pk]) for run in runs]

@@ -1,0 +1,23 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand
+
+from settings import environment
+from tickwork.cli.roles import DEFAULT_BIND
+from tickwork.core import database
+from webui.server.process import DEFAULT_WORKERS, WebServer
+
+
+class Command(BaseCommand):
+    help = "Serve the console and the REST API."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT")
+        parser.add_argument("--workers", type=int, metavar="N")
+
+    def handle(self, *, bind: str, workers: int | None, **_options: Any) -> None:
+        settings.ALLOWED_HOSTS = environment.allowed_hosts(bind)
+        database.use_deadlines()
+        WebServer(bind, workers or DEFAULT_WORKERS).run()

@@ -1,0 +1,135 @@
+"""Limits on request bodies.
+
+Django stores a whole body before any view or middleware sees the request, so size and sender
+are checked here, in front of it.
+"""
+
+import asyncio
+import io
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+from asgiref.sync import ThreadSensitiveContext
+from channels.db import database_sync_to_async
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.handlers.asgi import ASGIRequest
+from django.http import HttpRequest, HttpResponse
+
+from tickwork.core import scripts
+from tickwork.core.database import OUTAGES
+from webui.api.problems import unauthorized
+from webui.api.tokens import BearerToken
+from webui.server.calls import Application, Message, Receive, Scope, Send
+from webui.server.failures import is_for_api, refusal, unavailable
+
+LINGER = 10
+
+
+@dataclass(frozen=True)
+class BodyLimit:
+    size: int
+    message: str
+
+
+# Room for the largest definition with every character escaped, and less than Django keeps in
+# memory, so that such a body never reaches the disk.
+ORDINARY = BodyLimit(2 * 1024 * 1024, "The body of this request may have at most 2 MB.")
+SCRIPT = BodyLimit(scripts.MAX_BYTES, scripts.TOO_LARGE)
+FORM_WITH_SCRIPT = BodyLimit(SCRIPT.size + ORDINARY.size, scripts.TOO_LARGE)
+
+_UPLOADS = {
+    re.compile(r"PUT /api/v1/projects/[^/]+/scripts/[^/]+"): SCRIPT,
+    re.compile(r"POST (/projects/[^/]+)?/(scripts|tasks/new|tasks/[^/]+/edit)"): FORM_WITH_SCRIPT,
+}
+
+
+class _Refused(Exception):
+    def __init__(self, response: HttpResponse) -> None:
+        self.response = response
+
+
+class BodyGuard:
+    def __init__(self, application: Application) -> None:
+        self._application = application
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        body = _Body(scope, receive)
+        try:
+            await body.admit(body.declared_size)
+            await self._application(scope, body.receive, send)
+        except _Refused as refused:
+            await _answer_early(refused.response, body, send)
+
+
+class _Body:
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self._scope = scope
+        self._receive = receive
+        self._received = 0
+        self._allowed = ORDINARY.size
+        self._has_more = True
+        # The server has refused a Content-Length that is not a number.
+        self.declared_size = int(dict(scope["headers"]).get(b"content-length", 0))
+
+    async def receive(self) -> Message:
+        message = await self._next()
+        self._received += len(message.get("body", b""))
+        await self.admit(self._received)
+        return message
+
+    async def admit(self, size: int) -> None:
+        """Raise `_Refused` unless this sender may send so many bytes to this route."""
+        if size <= self._allowed:
+            return
+        head = ASGIRequest({**self._scope, "query_string": b""}, io.BytesIO())
+        limit = _limit_of(head)
+        if size > limit.size:
+            raise _Refused(refusal(head, 413, "body", limit.message))
+        async with ThreadSensitiveContext():
+            await database_sync_to_async(_require_known_sender)(head)
+        self._allowed = limit.size
+
+    async def discard_rest(self) -> None:
+        while self._has_more:
+            await self._next()
+
+    async def _next(self) -> Message:
+        message = await self._receive()
+        self._has_more = message.get("more_body", False)
+        return message
+
+
+def _limit_of(head: HttpRequest) -> BodyLimit:
+    line = f"{head.method} {head.path_info}"
+    return next((limit for route, limit in _UPLOADS.items() if route.fullmatch(line)), ORDINARY)
+
+
+def _require_known_sender(head: HttpRequest) -> None:
+    try:
+        if is_for_api(head):
+            if not BearerToken()(head):
+                raise _Refused(unauthorized())
+        else:
+            head.session = SessionStore(head.COOKIES.get(settings.SESSION_COOKIE_NAME))
+            if not auth.get_user(head).is_authenticated:
+                raise _Refused(refusal(head, 403, "Cookie", "Sign in, then upload the file again."))
+    except OUTAGES:
+        raise _Refused(unavailable(head)) from None
+
+
+async def _answer_early(response: HttpResponse, body: _Body, send: Send) -> None:
+    response["Content-Length"] = len(response.content)
+    response["X-Content-Type-Options"] = "nosniff"
+    response["Connection"] = "close"
+    headers = [(name.encode(), value.encode()) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    await send({"type": "http.response.body", "body": response.content, "more_body": True})
+    # Many clients read nothing until they have sent everything. Closing on them now would reset
+    # the connection, and they would never see the answer.
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LINGER):
+            await body.discard_rest()
+    await send({"type": "http.response.body"})

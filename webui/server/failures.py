@@ -1,0 +1,95 @@
+"""The answers to requests that fail outside a route: problem documents for the API, else pages."""
+
+import logging
+import sys
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.template.loader import render_to_string
+from django.utils.deprecation import MiddlewareMixin
+from django.views import defaults
+
+from tickwork.core import database
+from webui.api.problems import field_problem, problem
+
+logger = logging.getLogger(__name__)
+
+RETRY_AFTER = 5
+PLAIN_TEXT = "text/plain; charset=utf-8"
+OUTAGE = "The database is down, slow or read-only. Running tasks go on. Try again in a moment."
+UNKNOWN_HOST = "Tickwork does not answer to this host name. Set TICKWORK_PUBLIC_URL to its address."
+
+
+def is_for_api(request: HttpRequest) -> bool:
+    return f"{request.path_info}/".startswith("/api/")
+
+
+def refusal(request: HttpRequest, status: int, field: str, message: str) -> HttpResponse:
+    if is_for_api(request):
+        return field_problem(status, field, message)
+    return HttpResponse(f"{message}\n", PLAIN_TEXT, status)
+
+
+def unavailable(request: HttpRequest, detail: str = OUTAGE) -> HttpResponse:
+    # The page is rendered without the request, whose user and session are in the database.
+    response = (
+        problem(503, detail)
+        if is_for_api(request)
+        else HttpResponse(render_to_string("503.html"), status=503)
+    )
+    response["Retry-After"] = RETRY_AFTER
+    return response
+
+
+def answer_to_outage(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
+    """A 503 if an outage led to this error. Django's sessions, for one, raise another for it."""
+    while error and not isinstance(error, database.OUTAGES):
+        error = error.__context__
+    if error is None:
+        return None
+    logger.warning("Answered 503. %s", database.explain(error))
+    return unavailable(request)
+
+
+def is_news(record: logging.LogRecord) -> bool:
+    """A filter for Django's log, which would add a traceback to every 503."""
+    return getattr(record, "status_code", None) != 503
+
+
+class FailureMiddleware(MiddlewareMixin):
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return answer_to_outage(request, error)
+
+    def process_response(
+        self, request: HttpRequest, response: HttpResponseBase
+    ) -> HttpResponseBase:
+        # django-ninja has no hook for its 405.
+        if response.status_code == 405 and is_for_api(request):
+            allowed = ", ".join(sorted(response["Allow"].split(", ")))
+            response = problem(405, f"This route takes only {allowed}.")
+            response["Allow"] = allowed
+        return response
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, DisallowedHost):
+        return refusal(request, 400, "Host", UNKNOWN_HOST)
+    if outage := answer_to_outage(request, exception):
+        return outage
+    if is_for_api(request):
+        return problem(400, "The request is malformed.")
+    return defaults.bad_request(request, exception)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if is_for_api(request):
+        return problem(404, "There is no such route. They are listed in /api/v1/openapi.json.")
+    return defaults.page_not_found(request, exception)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if outage := answer_to_outage(request, sys.exception()):
+        return outage
+    if is_for_api(request):
+        return problem(500, "This is a bug in Tickwork. The web node's log has the details.")
+    return defaults.server_error(request)

@@ -1,0 +1,56 @@
+"""The web role's processes: a gunicorn master and its workers."""
+
+import logging
+import threading
+
+from django import db
+from django.urls import get_resolver
+from django.utils.module_loading import import_string
+from gunicorn.app.base import BaseApplication
+
+from tickwork.core import services
+from webui.server import failures
+from webui.server.heartbeat import Heartbeat
+
+DEFAULT_WORKERS = 2
+GRACE = 10
+MAX_SOCKET_MESSAGE = 64 * 1024
+
+
+class WebServer(BaseApplication):  # type: ignore[misc]
+    def __init__(self, bind: str, workers: int) -> None:
+        self._bind = bind
+        self._workers = workers
+        self._heartbeat = Heartbeat(services.default_name())
+        self._stop_beating = threading.Event()
+        super().__init__()
+
+    def load_config(self) -> None:
+        options = {
+            "bind": self._bind,
+            "workers": self._workers,
+            "worker_class": "webui.server.worker.Worker",
+            "preload_app": True,
+            "asgi_lifespan": "off",
+            "graceful_timeout": GRACE,
+            "websocket_max_message_size": MAX_SOCKET_MESSAGE,
+            # It has one path for each OS user, which several web nodes would fight over.
+            "control_socket_disable": True,
+            "loglevel": "warning",
+            # The master forks, so it may have neither a thread nor a connection: the workers beat.
+            "pre_fork": lambda _master, _worker: db.connections.close_all(),
+            "post_worker_init": lambda _worker: self._start_beating(),
+            "worker_exit": lambda _master, _worker: self._stop_beating.set(),
+            "on_exit": lambda _master: self._heartbeat.sign_off(),
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> object:
+        logging.getLogger("django.request").addFilter(failures.is_news)
+        application = import_string("settings.asgi.application")
+        get_resolver().check()  # Imports the views now, and not in each worker's first request.
+        return application
+
+    def _start_beating(self) -> None:
+        threading.Thread(target=self._heartbeat.run, args=[self._stop_beating], daemon=True).start()

@@ -1,0 +1,41 @@
+"""gunicorn's ASGI worker, made to exit as soon as its requests are answered."""
+
+import asyncio
+
+from gunicorn.workers.gasgi import ASGIWorker
+
+from webui.server.calls import Application, Receive, Scope, Send
+
+PAUSE = 0.2
+
+
+class Worker(ASGIWorker):  # type: ignore[misc]
+    """On SIGTERM the plain worker waits for every connection: for idle ones, and WebSockets too."""
+
+    def load_wsgi(self) -> None:
+        self._application: Application = self.app.wsgi()
+        self._open_requests = 0
+        self.asgi = self._count_requests
+
+    async def _count_requests(self, scope: Scope, receive: Receive, send: Send) -> None:
+        is_request = scope["type"] == "http"
+        self._open_requests += is_request
+        try:
+            await self._application(scope, receive, send)
+        finally:
+            self._open_requests -= is_request
+
+    def handle_exit_signal(self) -> None:
+        super().handle_exit_signal()
+        self._leaving = self.loop.create_task(self._quit_when_idle())
+
+    async def _quit_when_idle(self) -> None:
+        was_idle = False
+        # Idle twice in a row, so that the last answer has had time to leave its buffer.
+        while not ((is_idle := self._is_idle()) and was_idle):
+            was_idle = is_idle
+            await asyncio.sleep(PAUSE)
+        self.handle_quit_signal()
+
+    def _is_idle(self) -> bool:
+        return not (self._open_requests or any(server.is_serving() for server in self.servers))
