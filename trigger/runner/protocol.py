@@ -136,5 +136,10 @@ class JournalGrew:
     """There is new output to ship."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Pulse:
+    """The answer to a `Lease`. It only shows that the runner listens, so the link keeps it."""
+
+
 Order = Start | Want | Kill | Acknowledge | Lease | Shutdown
 Report = Hello | Status | Refused | Ended | JournalGrew

@@ -1,0 +1,317 @@
+"""One attempt, from its `Start` to its `Ended`."""
+
+import math
+import os
+import signal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from trigger.runner.accounts import Account, find_account
+from trigger.runner.clock import lease_clock
+from trigger.runner.errors import StartError
+from trigger.runner.journal import JournalWriter
+from trigger.runner.loop import Loop, Timer
+from trigger.runner.output import AttemptLog
+from trigger.runner.pipes import ControlPipe, TextPipe
+from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
+from trigger.runner.scripts import Copy, ScriptCache
+from trigger.runner.spawner import Exit, Request
+from trigger.runner.spawning import Spawning
+from trigger.runner.trees import MARKER, Forest
+from trigger.runner.workspace import Workspace
+
+PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
+_SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
+
+
+@dataclass(frozen=True)
+class Services:
+    """What a runner lends to its attempts."""
+
+    loop: Loop
+    journal: JournalWriter
+    workspace: Workspace
+    scripts: ScriptCache
+    forest: Forest
+    spawning: Spawning
+    has_lease: Callable[[], bool]
+    on_status: Callable[[Status], None]
+    on_ended: Callable[[Start, Ended], None]
+
+
+class Countdown:
+    """The time that an attempt has left, which passes only while it may execute."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._left = math.inf if seconds is None else seconds
+        self.ends_at = math.inf
+
+    def set_running(self, running: bool, now: float) -> None:
+        if running and self.ends_at == math.inf:
+            self.ends_at = now + self._left
+        elif not running and self.ends_at != math.inf:
+            self._left, self.ends_at = self.ends_at - now, math.inf
+
+
+class Attempt:
+    """Each event notes a fact and calls `settle`, which alone acts on the processes."""
+
+    def __init__(self, start: Start, name: str, services: Services) -> None:
+        self._start = start
+        self._services = services
+        self._place = services.workspace.place(name)
+        self._tree = services.forest.plant(name)
+        self._log = AttemptLog(start, services.journal, services.loop)
+        self._countdown = Countdown(start.timeout)
+        self._script: Copy | None = None
+        self._pipes: list[TextPipe] = []
+        self._lifeline: int | None = None
+        self._timer: Timer | None = None
+        self._started_at = lease_clock()
+        self._spawning = False
+
+        self._wants_pause = False
+        self._uses_checkpoints = start.pause_mode == "checkpoint"
+        self._at_checkpoint = False
+        self._frozen_for_pause = False
+        self._frozen = False
+
+        self._ending: Ending | None = None  # The first cause stands.
+        self._ending_since = math.inf
+        self._kill_at = math.inf
+        self._exit_status: int | None = None
+        self._error = ""
+
+        self._progress: float | None = None
+        self._progress_note = ""
+        self._status_at = -math.inf
+        self.status: Status | None = None
+
+    # Orders
+
+    def want(self, state: Wanted) -> None:
+        if state == "stopped":
+            self._end("stopped", grace=self._start.stop_grace)
+        else:
+            self._wants_pause = state == "paused" and self._start.pause_mode != "never"
+        self.settle()
+
+    def kill(self, ending: Ending) -> None:
+        self._end(ending, grace=0)
+        self._kill_at = -math.inf
+        self.settle()
+
+    # News from the spawner
+
+    def on_started(self, pid: int, descriptors: list[int]) -> None:
+        stdout, stderr, control, self._lifeline = descriptors
+        loop = self._services.loop
+        self._spawning = False
+        self._tree.leader = pid
+        self._tree.pipes = {os.fstat(pipe).st_ino for pipe in (stdout, stderr, self._lifeline)}
+        self._pipes = [
+            TextPipe(loop, stdout, partial(self._log.write, "stdout")),
+            TextPipe(loop, stderr, partial(self._log.write, "stderr")),
+            ControlPipe(loop, control, self),
+        ]
+        if self._ending is not None:
+            self._ask_to_exit()
+        self.settle()
+
+    def on_start_failed(self, error: str) -> None:
+        self._spawning = False
+        self._fail(error)
+        self.settle()
+
+    def on_exited(self, child: Exit) -> None:
+        self._exit_status = child.status
+        self._tree.leader_exited = True
+        self._tree.add_usage(child.cpu_seconds, child.peak_memory)
+        # After a stop, the rest of the tree keeps its grace: a shell exits before its children.
+        self._end("signalled" if os.WIFSIGNALED(child.status) else "exited", grace=0)
+        self.settle()
+
+    # Messages from the task. They may be read in the middle of `settle`, so they only ask for it.
+
+    def on_checkpoint(self, *, waiting: bool) -> None:
+        self._uses_checkpoints = self._start.pause_mode in ("auto", "checkpoint")
+        if waiting and self._wants_pause and not self._at_checkpoint:
+            self._at_checkpoint = True
+            self._settle_at(lease_clock())
+
+    def on_progress(self, fraction: float, note: str) -> None:
+        was_reported = not self._has_new_progress()
+        self._progress, self._progress_note = fraction, note
+        if was_reported:
+            self._settle_at(lease_clock())
+
+    def on_log(self, thread: str, text: str) -> None:
+        self._log.write("stderr", text, thread)
+
+    # Acting on them
+
+    def settle(self) -> None:
+        now = lease_clock()
+        if self._tree.leader is None and not self._spawning and self._ending is None:
+            self._spawn_when_ready()
+        if self._spawning:
+            return
+        if self._tree.leader is None and self._ending is None:
+            return
+        if now >= self._countdown.ends_at:
+            self._end("timeout", grace=self._start.stop_grace)
+        if self._ending is None:
+            self._settle_running(now)
+        else:
+            self._settle_ending(self._ending, now)
+
+    def _spawn_when_ready(self) -> None:
+        try:
+            account = find_account(self._start.user)
+            self._services.workspace.repair()
+            command = self._command(account)
+        except (StartError, OSError) as error:
+            self._fail(str(error))
+            return
+        if command is None or not self._services.has_lease():
+            return
+        env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
+        request = Request(
+            argv=command,
+            env=env,
+            stdin=self._start.stdin,
+            workdir=self._start.workdir or self._place.folder,
+            folder=self._place.folder,
+            control=self._place.control,
+            cgroup=self._tree.cgroup.path if self._tree.cgroup else None,
+            user=account.name,
+            uid=account.uid,
+            gid=account.gid,
+            groups=account.groups,
+        )
+        self._spawning = True
+        self._started_at = lease_clock()
+        self._services.spawning.spawn(self, request)
+
+    def _command(self, account: Account) -> list[str] | None:
+        """None while the script is still being copied."""
+        script = self._start.script
+        if script is None:
+            return ["/bin/sh", "-c", self._start.command or ""]
+        if self._script is None:
+            self._script = self._services.scripts.acquire(script, account, self.settle)
+        if self._script.error:
+            raise StartError(self._script.error)
+        return self._script.command(script) if self._script.ready else None
+
+    def _settle_running(self, now: float) -> None:
+        phase = self._settle_pause()
+        self._set_frozen(self._frozen_for_pause or not self._services.has_lease())
+        self._countdown.set_running(phase != "paused" and not self._frozen, now)
+        next_report = self._status_at + PROGRESS_SECONDS
+        is_new_phase = self.status is None or self.status.phase != phase
+        if is_new_phase or (self._has_new_progress() and now >= next_report):
+            self._report(phase, now)
+        waits_to_report = self._has_new_progress()
+        self._settle_at(min(self._countdown.ends_at, next_report if waits_to_report else math.inf))
+
+    def _settle_pause(self) -> Phase:
+        if not self._wants_pause:
+            self._at_checkpoint = self._frozen_for_pause = False
+            self._place.ask_to_pause(False)
+            return "running"
+        if self.status is not None and self.status.phase == "running":
+            self._pipes[-1].drain()  # Its first checkpoint may be unread yet.
+            self._at_checkpoint = False  # Any wait that it spoke of was for an earlier pause.
+        if self._frozen_for_pause or not self._uses_checkpoints:
+            self._frozen_for_pause = True
+            return "paused"
+        self._place.ask_to_pause(True)
+        return "paused" if self._at_checkpoint else "pause_requested"
+
+    def _settle_ending(self, ending: Ending, now: float) -> None:
+        is_orphaned = self._tree.leader is None or self._tree.leader_exited
+        if is_orphaned and self._tree.is_empty():
+            self._finish(ending)
+            return
+        if now >= self._kill_at:
+            self._tree.kill()
+        else:
+            self._set_frozen(not self._services.has_lease())
+            self._place.ask_to_pause(False)
+        # Nothing announces that a tree has emptied. Most do at once, so look often at first.
+        poll = min(max((now - self._ending_since) / 4, _SHORTEST_POLL), _LONGEST_POLL)
+        self._settle_at(min(now + poll, self._kill_at if self._kill_at > now else math.inf))
+
+    def _end(self, ending: Ending, grace: float) -> None:
+        if self._ending is None:
+            self._ending, self._ending_since = ending, lease_clock()
+            self._kill_at = self._ending_since + grace
+            if self._tree.leader is not None:
+                self._ask_to_exit()
+
+    def _ask_to_exit(self) -> None:
+        if self._kill_at > lease_clock():
+            self._tree.send(signal.SIGTERM)
+            if self._services.has_lease():
+                self._tree.send(signal.SIGCONT)
+
+    def _fail(self, error: str) -> None:
+        self._error = error
+        self._end("start_error", grace=0)
+
+    def _set_frozen(self, frozen: bool) -> None:
+        if frozen != self._frozen:
+            self._frozen = frozen
+            self._tree.set_frozen(frozen)
+
+    def _settle_at(self, when: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = None if when == math.inf else self._services.loop.call_at(when, self.settle)
+
+    def _has_new_progress(self) -> bool:
+        reported = (self.status.progress, self.status.progress_note) if self.status else (None, "")
+        return reported != (self._progress, self._progress_note)
+
+    def _report(self, phase: Phase, now: float) -> None:
+        self._status_at = now
+        self.status = Status(
+            token=self._start.token,
+            started_at=self._started_at,
+            phase=phase,
+            progress=self._progress,
+            progress_note=self._progress_note,
+        )
+        self._services.on_status(self.status)
+
+    def _finish(self, ending: Ending) -> None:
+        for pipe in self._pipes:
+            pipe.drain()
+            pipe.close()
+        self._settle_at(math.inf)
+        unlogged = self._log.close()
+        code = None if self._exit_status is None else os.waitstatus_to_exitcode(self._exit_status)
+        ended = Ended(
+            token=self._start.token,
+            ending=ending,
+            started_at=self._started_at,
+            ended_at=lease_clock(),
+            exit_code=code if code is not None and code >= 0 else None,
+            signal=-code if code is not None and code < 0 else None,
+            error=self._error,
+            cpu_seconds=self._tree.cpu_seconds(),
+            peak_memory=self._tree.peak_memory,
+            progress=self._progress,
+            progress_note=self._progress_note,
+            chunks=self._log.chunks,
+            unlogged=unlogged,
+        )
+        if self._lifeline is not None:
+            os.close(self._lifeline)
+        if self._script is not None:
+            self._services.scripts.release(self._script, self.settle)
+        self._place.remove()
+        self._services.forest.remove(self._tree)
+        self._services.on_ended(self._start, ended)

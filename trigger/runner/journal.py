@@ -1,0 +1,170 @@
+"""The node's journal: its greppable log, and the spool from which output is shipped.
+
+Each file is JSON lines, and is named by a sequence number and a date (UTC). Only the newest grows.
+"""
+
+import json
+import os
+import re
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from trigger.runner.protocol import Ended
+from trigger.runner.wire import from_known_fields
+
+Stream = Literal["stdout", "stderr", "system"]
+
+MAX_TEXT_BYTES = 32 * 1024
+_RESERVE_BYTES = 64 * 1024
+_FILE_NAME = re.compile(r"(\d+)-\d{4}-\d\d-\d\d\.jsonl")
+_to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+
+
+@dataclass(frozen=True)
+class Output:
+    token: str
+    run: int
+    attempt: int
+    task: str
+    seq: int  # From 1, without gaps, within the attempt.
+    at: float  # On the lease clock.
+    stream: Stream
+    thread: str
+    text: str
+
+
+class Position(NamedTuple):
+    file: int
+    offset: int
+
+
+def _journal_folder(node_folder: Path) -> Path:
+    return node_folder / "journal"
+
+
+def _files(folder: Path) -> dict[int, Path]:
+    """The journal's files by number, oldest first."""
+    try:
+        matches = [(_FILE_NAME.fullmatch(path.name), path) for path in folder.iterdir()]
+    except FileNotFoundError:
+        return {}
+    return dict(sorted((int(match[1]), path) for match, path in matches if match))
+
+
+class JournalWriter:
+    def __init__(self, node_folder: Path) -> None:
+        self._folder = _journal_folder(node_folder)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        self._descriptor: int | None = None
+        self._number = 0
+        self._date = ""
+        self._size = 0
+        self.has_new_output = False
+        if not (self._folder / "id").exists():
+            (self._folder / "id.new").write_text(os.urandom(16).hex())
+            (self._folder / "id.new").rename(self._folder / "id")
+        with suppress(OSError):
+            (self._folder / "reserve").write_bytes(bytes(_RESERVE_BYTES))
+
+    def write_output(self, output: Output) -> None:
+        self._append({"kind": "output", **vars(output)})
+        self.has_new_output = True
+
+    def write_ended(self, ended: Ended, *, run: int, attempt: int, task: str) -> None:
+        self._append({"kind": "ended", "run": run, "attempt": attempt, "task": task, **vars(ended)})
+
+    def release_reserve(self) -> None:
+        """Free the room that was kept for the results of a runner that exits on a full disk."""
+        with suppress(OSError):
+            (self._folder / "reserve").unlink()
+        self.close()  # A new file also helps where it is the file's size that is limited.
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            descriptor, self._descriptor = self._descriptor, None
+            with suppress(OSError):
+                os.close(descriptor)
+
+    def _append(self, entry: dict[str, Any]) -> None:
+        """Write the whole entry, or none of it and raise OSError."""
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        line = (_to_json({"time": now, **entry}) + "\n").encode(errors="replace")
+        descriptor = self._current_file(date=now[:10])
+        try:
+            written = 0
+            while written < len(line):
+                written += os.write(descriptor, line[written:])
+        except OSError:
+            os.ftruncate(descriptor, self._size)
+            raise
+        self._size += written
+
+    def _current_file(self, date: str) -> int:
+        if self._descriptor is not None:
+            # An operator who is short of room may have deleted or emptied it.
+            status = os.fstat(self._descriptor)
+            if date == self._date and status.st_nlink and status.st_size == self._size:
+                return self._descriptor
+            self.close()
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        number = self._last_number() + 1
+        flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        self._descriptor = os.open(self._folder / f"{number:06}-{date}.jsonl", flags, 0o600)
+        self._number, self._date, self._size = number, date, 0
+        with suppress(OSError):
+            (self._folder / "last").write_text(str(number))
+        return self._descriptor
+
+    def _last_number(self) -> int:
+        """Numbers go on rising when files are deleted, or a reader would be ahead of new ones."""
+        noted = 0
+        with suppress(OSError, ValueError):
+            noted = int((self._folder / "last").read_text())
+        return max(self._number, noted, *_files(self._folder))
+
+
+class JournalReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = _journal_folder(folder)
+
+    @cached_property
+    def journal_id(self) -> str:
+        """Positions mean something only within the journal that has this id."""
+        return (self._folder / "id").read_text()
+
+    def read(self, position: Position, max_bytes: int) -> tuple[list[Output | Ended], Position]:
+        """The entries in about `max_bytes` after `position`, and where to go on from.
+
+        The list is empty only at the journal's end.
+        """
+        entries: list[Output | Ended] = []
+        # Listed before any is read: a file that has a successor by now is complete.
+        for number, path in _files(self._folder).items():
+            if number < position.file:
+                continue
+            offset = position.offset if number == position.file else 0
+            with suppress(FileNotFoundError), path.open("rb") as file:
+                file.seek(offset)
+                while (line := file.readline()).endswith(b"\n"):
+                    offset += len(line)
+                    max_bytes -= len(line)
+                    if entry := _parse(line):
+                        entries.append(entry)
+                    if entries and max_bytes <= 0:
+                        return entries, Position(number, offset)
+            position = Position(number, offset)
+        return entries, position
+
+
+def _parse(line: bytes) -> Output | Ended | None:
+    try:
+        fields = json.loads(line.decode())
+        kind = {"output": Output, "ended": Ended}[fields["kind"]]
+        entry: Output | Ended = from_known_fields(kind, fields)
+    except (ValueError, KeyError, TypeError):
+        return None  # Torn by a crash.
+    return entry

@@ -1,0 +1,95 @@
+"""A small event loop: descriptors, timers on the lease clock, and slow work in threads."""
+
+import heapq
+import itertools
+import os
+import selectors
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from trigger.runner.clock import lease_clock
+
+Callback = Callable[[], None]
+T = TypeVar("T")
+
+# The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
+_LONGEST_SLEEP = 0.5
+_TIMERS_WORTH_PRUNING = 1024
+
+
+class Timer:
+    def __init__(self, callback: Callback) -> None:
+        self.callback: Callback | None = callback
+
+    def cancel(self) -> None:
+        self.callback = None
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._timers: list[tuple[float, int, Timer]] = []
+        self._prune_at = _TIMERS_WORTH_PRUNING
+        self._order = itertools.count()
+        self._handed_over: deque[Callback] = deque()
+        self._wake_reader, self._wake_writer = os.pipe()
+        os.set_blocking(self._wake_writer, False)
+        signal.set_wakeup_fd(self._wake_writer, warn_on_full_buffer=False)
+        self.watch(self._wake_reader, self._clear_wake_ups)
+
+    def watch(self, descriptor: int, callback: Callback) -> None:
+        self._selector.register(descriptor, selectors.EVENT_READ, callback)
+
+    def wake_when_writable(self, descriptor: int, wanted: bool) -> None:
+        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if wanted else 0)
+        key = self._selector.get_key(descriptor)
+        if key.events != events:
+            self._selector.modify(descriptor, events, key.data)
+
+    def forget(self, descriptor: int) -> None:
+        self._selector.unregister(descriptor)
+
+    def call_at(self, when: float, callback: Callback) -> Timer:
+        if len(self._timers) > self._prune_at:
+            self._timers = sorted(entry for entry in self._timers if entry[2].callback)
+            self._prune_at = 2 * len(self._timers) + _TIMERS_WORTH_PRUNING
+        timer = Timer(callback)
+        heapq.heappush(self._timers, (when, next(self._order), timer))
+        return timer
+
+    def on_signal(self, number: int, callback: Callback) -> None:
+        signal.signal(number, lambda *_: self._handed_over.append(callback))
+
+    def in_thread(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
+        """Do `work`, which must not raise, then call `done` from the loop with its result."""
+
+        def run() -> None:
+            result = work()
+            self._handed_over.append(lambda: done(result))
+            with suppress(BlockingIOError):
+                os.write(self._wake_writer, b"\0")
+
+        threading.Thread(target=run, daemon=True).start()
+
+    def step(self) -> None:
+        """Wait until there is something to do, and give each such thing one turn."""
+        sleep = self._timers[0][0] - lease_clock() if self._timers else _LONGEST_SLEEP
+        ready = self._selector.select(min(sleep, _LONGEST_SLEEP))
+        watched = self._selector.get_map()
+        for key, events in ready:
+            # An earlier callback may have closed this descriptor, and its number been reused.
+            if events & selectors.EVENT_READ and watched.get(key.fd) is key:
+                key.data()
+        while self._handed_over:
+            self._handed_over.popleft()()
+        now = lease_clock()
+        while self._timers and self._timers[0][0] <= now:
+            if callback := heapq.heappop(self._timers)[2].callback:
+                callback()
+
+    def _clear_wake_ups(self) -> None:
+        os.read(self._wake_reader, 4096)

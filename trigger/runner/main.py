@@ -1,0 +1,67 @@
+"""The runner's entry point. It answers the trigger that started it with one line on stdout."""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from trigger.runner import processes
+from trigger.runner.cgroups import Cgroup
+from trigger.runner.errors import RunnerError
+from trigger.runner.kernel import adopt_orphans
+from trigger.runner.runner import Runner
+from trigger.runner.succession import Office, Record, pid_space
+from trigger.runner.workspace import remove_folder
+
+
+def main() -> None:
+    folder, _node, tracking = sys.argv[1:]  # The node's name is there for `ps`.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    os.umask(0o022)
+    adopt_orphans()
+    try:
+        runner = _set_up(Path(folder), use_cgroups=tracking == "cgroups")
+    except (RunnerError, OSError) as error:
+        _answer(str(error))
+        sys.exit(1)
+    _answer("ready")
+    runner.run()
+    # The trigger takes the closed connection to mean that the runner has gone, so leave it to the
+    # kernel, and not to the interpreter's slower shutdown.
+    os._exit(0)
+
+
+def _set_up(folder: Path, use_cgroups: bool) -> Runner:
+    office = Office(folder)
+    office.take_over()
+    runner_id = os.urandom(16).hex()
+    own_cgroup = Cgroup.own() if use_cgroups else None
+    cgroup = own_cgroup.child(f"tickwork-{runner_id}") if own_cgroup else None
+    if cgroup is not None and not cgroup.create_if_usable():
+        cgroup = None
+    process = processes.find(os.getpid())
+    temporary = Path(os.environ.get("TMPDIR") or "/tmp").absolute()
+    record = Record(
+        runner_id=runner_id,
+        pid_space=pid_space(),
+        pid=os.getpid(),
+        started_at=process.started_at if process else 0.0,
+        workspace=str(temporary / f"tickwork-{os.urandom(8).hex()}"),
+        cgroup=cgroup.path if cgroup else None,
+    )
+    try:
+        office.write(record)
+        return Runner(folder, office, record)
+    except OSError:
+        remove_folder(record.workspace)
+        if cgroup is not None:
+            cgroup.remove()
+        raise
+
+
+def _answer(line: str) -> None:
+    with suppress(BrokenPipeError):  # The trigger has gone, and the next may attach all the same.
+        os.write(sys.stdout.fileno(), f"{line}\n".encode(errors="replace"))

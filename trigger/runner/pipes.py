@@ -1,0 +1,99 @@
+"""Reading what a task writes: its output, and the lines of the control protocol."""
+
+import codecs
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol
+
+from trigger.runner.loop import Loop
+
+_OUTPUT_READ = 64 * 1024
+_MOST_BUFFERED = 1024 * 1024  # The most that an unprivileged task can make a pipe hold.
+_LONGEST_LINE = 4096  # Up to here the kernel never mixes the writes of two processes.
+_LONGEST_NOTE = 200
+_LONGEST_THREAD = 64
+_Decoder = codecs.getincrementaldecoder("utf-8")
+
+
+class TextPipe:
+    """Passes on a pipe's text, one read in each turn of the loop so that every task gets a turn."""
+
+    def __init__(
+        self, loop: Loop, descriptor: int, on_text: Callable[[str], None], turn: int = _OUTPUT_READ
+    ) -> None:
+        self._loop = loop
+        self._descriptor: int | None = descriptor
+        self._on_text = on_text
+        self._turn = turn
+        self._decoder = _Decoder(errors="replace")
+        os.set_blocking(descriptor, False)
+        loop.watch(descriptor, self._take_turn)
+
+    def drain(self) -> None:
+        """Read what is there now. Whoever still holds the other end is not waited for."""
+        for _ in range(_MOST_BUFFERED // self._turn):
+            if not self._read():
+                return
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            self._loop.forget(self._descriptor)
+            os.close(self._descriptor)
+            self._descriptor = None
+            if rest := self._decoder.decode(b"", final=True):
+                self._on_text(rest)
+
+    def _take_turn(self) -> None:
+        self._read()
+
+    def _read(self) -> bool:
+        if self._descriptor is None:
+            return False
+        try:
+            data = os.read(self._descriptor, self._turn)
+        except BlockingIOError:
+            return False
+        if not data:
+            self.close()
+        elif text := self._decoder.decode(data):
+            self._on_text(text)
+        return bool(data)
+
+
+class ControlListener(Protocol):
+    def on_checkpoint(self, *, waiting: bool) -> None: ...
+    def on_progress(self, fraction: float, note: str) -> None: ...
+    def on_log(self, thread: str, text: str) -> None: ...
+
+
+class ControlPipe(TextPipe):
+    """The protocol of docs/sdk.md. A line that makes no sense is ignored."""
+
+    def __init__(self, loop: Loop, descriptor: int, listener: ControlListener) -> None:
+        super().__init__(loop, descriptor, self._split_lines, turn=_LONGEST_LINE)
+        self._listener = listener
+        self._unfinished = ""
+
+    def _split_lines(self, text: str) -> None:
+        *lines, rest = (self._unfinished + text).split("\n")
+        self._unfinished = rest[:_LONGEST_LINE]
+        for line in lines:
+            with suppress(ValueError, RecursionError):
+                self._obey(line.strip())
+
+    def _obey(self, line: str) -> None:
+        word, _, rest = line.partition(" ")
+        if word in ("checkpoint", "waiting"):
+            self._listener.on_checkpoint(waiting=word == "waiting")
+        elif word == "progress":
+            number, _, note = rest.partition(" ")
+            done, _, total = number.partition("/")
+            whole = float(total or 1)
+            if whole > 0 and 0 <= (fraction := float(done) / whole) <= 1:
+                self._listener.on_progress(fraction, note[:_LONGEST_NOTE])
+        elif word == "log":
+            match json.loads(rest):
+                case [str(thread), str(text)]:
+                    self._listener.on_log(thread[:_LONGEST_THREAD], text)

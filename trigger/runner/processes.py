@@ -1,0 +1,130 @@
+"""What /proc says about processes, and signals to them. Any of them may vanish at any time."""
+
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from trigger.runner.clock import lease_clock
+
+TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
+_KERNEL_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
+
+
+class Process(NamedTuple):
+    pid: int
+    parent: int
+    session: int
+    started_at: float  # On the lease clock, rounded down to a tick.
+    dead: bool
+
+
+def read(path: str) -> bytes:
+    """A kernel file's content, or nothing if it has gone or is not ours to read."""
+    content = b""
+    with suppress(OSError):
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            while data := os.read(descriptor, 65536):
+                content += data
+        finally:
+            os.close(descriptor)
+    return content
+
+
+def boot_id() -> str:
+    """Changes whenever the machine restarts. Empty where the system does not tell."""
+    return read("/proc/sys/kernel/random/boot_id").decode().strip()
+
+
+def find(pid: int) -> Process | None:
+    # The fields are counted from the end of the name, which may hold spaces and brackets.
+    fields = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+    if not fields:
+        return None
+    # A process whose first thread has exited looks like a zombie while its other threads run.
+    dead = fields[0] in b"ZX" and int(fields[17]) <= 1
+    return Process(pid, int(fields[1]), int(fields[3]), int(fields[19]) * TICK_SECONDS, dead)
+
+
+def everything() -> list[Process]:
+    return [process for pid in _numbers_in("/proc") if (process := find(pid))]
+
+
+def children(pid: int) -> list[int]:
+    if not _KERNEL_LISTS_CHILDREN:
+        return [process.pid for process in everything() if process.parent == pid]
+    return [
+        int(child)
+        for thread in _numbers_in(f"/proc/{pid}/task")
+        for child in read(f"/proc/{pid}/task/{thread}/children").split()
+    ]
+
+
+def with_descendants(pids: Iterable[int]) -> set[int]:
+    found: set[int] = set()
+    unvisited = list(pids)
+    while unvisited:
+        pid = unvisited.pop()
+        if pid not in found:
+            found.add(pid)
+            unvisited += children(pid)
+    return found
+
+
+def variable(pid: int, name: str) -> str:
+    """A variable of the environment that the process was started with."""
+    environment = b"\0" + read(f"/proc/{pid}/environ")
+    value = environment.partition(f"\0{name}=".encode())[2].partition(b"\0")[0]
+    return value.decode(errors="replace")
+
+
+def open_pipes(pid: int) -> set[int]:
+    """The inode numbers of the pipes that the process holds."""
+    inodes = set()
+    for descriptor in _numbers_in(f"/proc/{pid}/fd"):
+        with suppress(OSError):
+            target = str(Path(f"/proc/{pid}/fd/{descriptor}").readlink())
+            if target.startswith("pipe:["):
+                inodes.add(int(target[6:-1]))
+    return inodes
+
+
+def send(pid: int, number: int) -> bool:
+    """Signal a process, or a group if `pid` is negative. Return whether anything got it."""
+    try:
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def is_running(process: Process) -> bool:
+    """Whether this very process runs, and not a later one that was given its number."""
+    now = find(process.pid)
+    return now is not None and now.started_at == process.started_at and not now.dead
+
+
+def kill_and_wait(process: Process, seconds: float) -> None:
+    if is_running(process):
+        send(process.pid, signal.SIGKILL)
+        wait_for(lambda: not is_running(process), seconds)
+
+
+def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = lease_clock() + seconds
+    while not condition():
+        if lease_clock() > deadline:
+            return False
+        time.sleep(0.01)
+    return True
+
+
+def _numbers_in(folder: str) -> list[int]:
+    try:
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]  # noqa: PTH208
+    except OSError:
+        return []

@@ -1,0 +1,214 @@
+"""The runner: obeys the trigger, enforces the lease, and keeps results until they are stored."""
+
+import itertools
+import math
+import os
+import signal
+from collections import OrderedDict
+from contextlib import suppress
+from pathlib import Path
+
+from trigger.runner import protocol
+from trigger.runner.attempt import Attempt, Services
+from trigger.runner.cgroups import Cgroup
+from trigger.runner.clock import lease_clock
+from trigger.runner.door import Door
+from trigger.runner.journal import JournalWriter
+from trigger.runner.lease import LeaseTerm
+from trigger.runner.loop import Loop
+from trigger.runner.protocol import Ended, Ending, Order, Start, Status
+from trigger.runner.scripts import ScriptCache
+from trigger.runner.spawning import Spawning
+from trigger.runner.succession import Office, Record
+from trigger.runner.trees import Forest
+from trigger.runner.workspace import Workspace, remove_folder
+
+FIRST_ATTACH_SECONDS = 10.0
+EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
+REMEMBERED_TOKENS = 50_000
+
+
+class Runner:
+    def __init__(self, folder: Path, office: Office, record: Record) -> None:
+        self._office = office
+        self._record = record
+        self._loop = loop = Loop()
+        self._journal = JournalWriter(folder)
+        self._cgroup = Cgroup(record.cgroup) if record.cgroup else None
+        self._forest = Forest(record.runner_id, self._cgroup)
+        workspace = Workspace(Path(record.workspace), loop)
+        self._door = Door(folder, loop, self._greet, self._obey)
+        self._spawning = Spawning(loop, self._forest)
+        self._services = Services(
+            loop=loop,
+            journal=self._journal,
+            workspace=workspace,
+            scripts=ScriptCache(workspace.path, loop),
+            forest=self._forest,
+            spawning=self._spawning,
+            has_lease=self._has_lease,
+            on_status=self._note_status,
+            on_ended=self._note_ending,
+        )
+        self._lease = LeaseTerm()
+        self._had_lease = False
+        self._numbers = itertools.count(1)
+        self._attempts: dict[str, Attempt] = {}
+        self._results: dict[str, Ended] = {}
+        self._unjournalled: dict[str, Start] = {}
+        self._acknowledged: OrderedDict[str, None] = OrderedDict()
+        self._unsent_statuses: dict[str, Status] = {}
+        self._expects_trigger_until = lease_clock() + FIRST_ATTACH_SECONDS
+        self._exit_by = math.inf
+        loop.on_signal(signal.SIGTERM, self._shut_down)
+
+    def run(self) -> None:
+        while not (self._is_exiting() and (not self._attempts or lease_clock() > self._exit_by)):
+            self._loop.step()
+            self._enforce_lease()
+            self._spawning.flush()
+            self._update_record()
+            self._send_news()
+        self._exit()
+
+    def _greet(self) -> None:
+        self._expects_trigger_until = -math.inf
+        tokens = [*self._attempts, *self._results]
+        self._door.send(
+            protocol.Hello(
+                version=protocol.VERSION,
+                runner_id=self._record.runner_id,
+                pid=os.getpid(),
+                tokens=tokens,
+            )
+        )
+        for attempt in self._attempts.values():
+            if attempt.status is not None:
+                self._note_status(attempt.status)
+        for ended in self._results.values():
+            self._door.send(ended)
+
+    def _obey(self, order: Order) -> None:
+        match order:
+            case protocol.Start():
+                self._start(order)
+            case protocol.Want() if order.token in self._attempts:
+                self._attempts[order.token].want(order.state)
+            case protocol.Kill() if order.token in self._attempts:
+                self._attempts[order.token].kill("lease_lost")
+            case protocol.Acknowledge():
+                self._forget_results(order.tokens)
+            case protocol.Lease():
+                self._renew(order)
+            case protocol.Shutdown():
+                self._shut_down()
+
+    def _start(self, start: Start) -> None:
+        token = start.token
+        if token in self._attempts or token in self._results or token in self._acknowledged:
+            return
+        if self._is_exiting() or not self._has_lease():
+            self._door.send(protocol.Refused(token=token))
+            return
+        self._attempts[token] = Attempt(start, str(next(self._numbers)), self._services)
+        self._attempts[token].settle()
+
+    def _note_status(self, status: Status) -> None:
+        self._unsent_statuses[status.token] = status
+
+    def _note_ending(self, start: Start, ended: Ended) -> None:
+        del self._attempts[start.token]
+        self._results[start.token] = ended
+        if status := self._unsent_statuses.pop(start.token, None):
+            self._door.send(status)
+        self._door.send(ended)
+        self._journal_result(start)
+
+    def _journal_result(self, start: Start) -> None:
+        try:
+            self._journal.write_ended(
+                self._results[start.token], run=start.run, attempt=start.attempt, task=start.task
+            )
+        except OSError:
+            self._unjournalled[start.token] = start
+
+    def _forget_results(self, tokens: list[str]) -> None:
+        for token in tokens:
+            if self._results.pop(token, None):
+                self._unjournalled.pop(token, None)
+                self._acknowledged[token] = None
+        while len(self._acknowledged) > REMEMBERED_TOKENS:
+            self._acknowledged.popitem(last=False)
+
+    def _send_news(self) -> None:
+        """News that later news replaces is held while the trigger does not read."""
+        self._door.flush()
+        if self._door.is_backed_up:
+            return
+        for status in self._unsent_statuses.values():
+            self._door.send(status)
+        self._unsent_statuses.clear()
+        if self._journal.has_new_output and self._door.is_attached:
+            self._journal.has_new_output = False
+            self._door.send(protocol.JournalGrew())
+        self._door.flush()
+
+    def _has_lease(self) -> bool:
+        return self._lease.holds(lease_clock())
+
+    def _renew(self, lease: protocol.Lease) -> None:
+        self._follow_lease()
+        self._lease.renew(lease, lease_clock())
+        self._follow_lease()
+        self._loop.call_at(max(self._lease.until, 0), self._follow_lease)
+        self._door.send(protocol.Pulse())
+
+    def _follow_lease(self) -> None:
+        """Freeze or thaw every tree, if the lease has gone or come."""
+        if self._had_lease != self._has_lease():
+            self._had_lease = not self._had_lease
+            for attempt in list(self._attempts.values()):
+                attempt.settle()
+
+    def _enforce_lease(self) -> None:
+        now = lease_clock()
+        if self._lease.holds(now) or self._is_exiting():
+            return
+        if not self._door.is_attached and now > self._expects_trigger_until:
+            self._shut_down()
+        elif self._lease.is_past_hope(now):
+            self._kill_all("lease_lost")
+
+    def _kill_all(self, ending: Ending) -> None:
+        for attempt in list(self._attempts.values()):
+            attempt.kill(ending)
+
+    def _update_record(self) -> None:
+        record, news = self._record, (max(self._lease.until, 0), self._forest.sessions())
+        if news != (record.lease_until, record.sessions):
+            record.lease_until, record.sessions = news
+            with suppress(OSError):  # The markers remain.
+                self._office.write(record)
+
+    def _is_exiting(self) -> bool:
+        return self._exit_by != math.inf
+
+    def _shut_down(self) -> None:
+        if not self._is_exiting():
+            self._exit_by = lease_clock() + EXIT_SECONDS
+            self._door.stop_listening()
+            self._kill_all("stopped" if self._has_lease() else "lease_lost")
+
+    def _exit(self) -> None:
+        if self._unjournalled:
+            self._journal.release_reserve()
+            for start in list(self._unjournalled.values()):
+                self._journal_result(start)
+        self._journal.close()
+        self._door.say_farewell()
+        self._spawning.close()
+        if not self._attempts:  # Otherwise the next runner has to try again.
+            if self._cgroup is not None:
+                self._cgroup.remove()
+            remove_folder(self._record.workspace)
+            self._office.leave()

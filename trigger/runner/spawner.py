@@ -1,0 +1,232 @@
+"""The runner's helper process, which starts each task and is its parent.
+
+`posix_spawn` is far cheaper than `fork`, but cannot change user, cgroup or folder. So the caller
+takes them on for the moment of the call. For that moment the task's user may signal it, and a
+dead file server may hang it. The runner can afford neither, and can replace its spawner.
+"""
+
+# pathlib would be a large part of what a start costs.
+# ruff: noqa: PTH102, PTH108, PTH113, PTH118
+
+import errno
+import marshal
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NamedTuple
+
+from trigger.runner.cgroups import Cgroup
+from trigger.runner.errors import StartError
+from trigger.runner.kernel import kill_group_on_hangup
+
+REQUESTS_FD, REPLIES_FD = 0, 1
+LENGTH_BYTES = 4
+_LIFELINE_FD = 19  # Above those that a shell script can name, and so close by accident.
+_LONGEST_ERROR = 400
+
+
+class Request(NamedTuple):
+    argv: list[str]
+    env: dict[str, str]
+    stdin: str | None
+    workdir: str
+    folder: str  # To create, for the task alone.
+    control: str  # The named pipe to create.
+    cgroup: str | None
+    user: str
+    uid: int
+    gid: int
+    groups: list[int]
+
+
+class Exit(NamedTuple):
+    pid: int
+    status: int
+    cpu_seconds: float
+    peak_memory: int
+
+
+def reap() -> Iterator[Exit]:
+    """Collect the children that have exited."""
+    with suppress(ChildProcessError):
+        while (child := os.wait4(-1, os.WNOHANG))[0]:
+            pid, status, usage = child
+            peak_memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+            yield Exit(pid, status, usage.ru_utime + usage.ru_stime, peak_memory)
+
+
+class Spawner:
+    """Answers each request in turn with `started` or `failed`, and later says `exited`."""
+
+    def __init__(self) -> None:
+        self._replies = socket.socket(fileno=REPLIES_FD)
+        self._home_cgroup = Cgroup.own()
+        self._uid, self._gid = os.geteuid(), os.getegid()
+        self._no_input = os.open(os.devnull, os.O_RDONLY)
+
+    def serve(self) -> None:
+        exits, wake_writer = os.pipe()
+        os.set_blocking(wake_writer, False)
+        signal.set_wakeup_fd(wake_writer, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        while True:
+            ready = select.select([REQUESTS_FD, exits], [], [])[0]
+            if exits in ready:
+                os.read(exits, 4096)
+                for child in reap():
+                    self._reply("exited", tuple(child))
+            if REQUESTS_FD in ready:
+                length = int.from_bytes(_read_exactly(LENGTH_BYTES))
+                self._answer(Request(*marshal.loads(_read_exactly(length))))
+
+    def _answer(self, request: Request) -> None:
+        with ExitStack() as opened:
+            try:
+                pid, descriptors = self._start(request, opened)
+            except StartError as error:
+                self._reply("failed", str(error)[:_LONGEST_ERROR])
+            except (OSError, ValueError) as error:
+                self._reply("failed", f"The task cannot be set up: {error}"[:_LONGEST_ERROR])
+            else:
+                socket.send_fds(self._replies, [marshal.dumps(("started", pid))], descriptors)
+
+    def _reply(self, kind: str, detail: Any) -> None:
+        self._replies.send(marshal.dumps((kind, detail)))
+
+    def _start(self, request: Request, opened: ExitStack) -> tuple[int, list[int]]:
+        """Return the task's pid, and the runner's ends of stdout, stderr, control and lifeline."""
+
+        def keep(descriptor: int) -> int:
+            opened.callback(os.close, descriptor)
+            return descriptor
+
+        os.mkdir(request.folder, 0o700)
+        os.mkfifo(request.control, 0o600)
+        # Open for writing too, so that it does not read as ended between the task's messages.
+        control = keep(os.open(request.control, os.O_RDWR | os.O_NONBLOCK))
+        stdout, task_stdout = map(keep, os.pipe())
+        stderr, task_stderr = map(keep, os.pipe())
+        task_lifeline, lifeline = map(keep, os.pipe())
+        stdin = self._no_input if request.stdin is None else keep(_file_of(request))
+        if request.uid != self._uid:
+            os.chown(request.folder, request.uid, request.gid)
+            # The pipes too, or the task could not open them again as /dev/stdout and /dev/stderr.
+            for descriptor in {control, stdout, stderr, stdin} - {self._no_input}:
+                os.fchown(descriptor, request.uid, request.gid)
+        given = {0: stdin, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
+        with self._in_cgroup(request.cgroup), self._as_user(request):
+            pid = _spawn(request, given)
+        with suppress(ProcessLookupError):
+            kill_group_on_hangup(task_lifeline, pid)
+        return pid, [stdout, stderr, control, lifeline]
+
+    @contextmanager
+    def _in_cgroup(self, path: str | None) -> Iterator[None]:
+        if path is None or self._home_cgroup is None:
+            yield
+            return
+        cgroup = Cgroup(path)
+        try:
+            cgroup.enter()
+        except FileNotFoundError:
+            cgroup.create()
+            cgroup.enter()
+        try:
+            yield
+        finally:
+            self._home_cgroup.enter()
+
+    @contextmanager
+    def _as_user(self, request: Request) -> Iterator[None]:
+        if request.uid == self._uid:
+            yield
+            return
+        # Root stays the saved id, which is the way back. `exec` overwrites it in the task.
+        try:
+            os.setgroups(request.groups)
+            os.setresgid(request.gid, request.gid, self._gid)
+            os.setresuid(request.uid, request.uid, self._uid)
+            yield
+        finally:
+            os.setresuid(self._uid, self._uid, self._uid)
+            os.setresgid(self._gid, self._gid, self._gid)
+
+
+def _spawn(request: Request, descriptors: dict[int, int]) -> int:
+    try:
+        os.chdir(request.workdir)
+    except OSError as error:
+        raise StartError(
+            f"User {request.user} cannot enter the working folder {request.workdir}: "
+            f"{error.strerror}"
+        ) from None
+    try:
+        return os.posix_spawn(
+            _find_program(request),
+            request.argv,
+            request.env,
+            file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in descriptors.items()],
+            setsid=True,
+            setsigmask=(),
+        )
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise StartError("The command or its environment is too long for this system") from None
+        raise StartError(
+            f"User {request.user} cannot run {request.argv[0]}: {error.strerror}"
+        ) from None
+    finally:
+        os.chdir("/")
+
+
+def _find_program(request: Request) -> str:
+    name, search_path = request.argv[0], request.env["PATH"]
+    if "/" in name:
+        return name
+    for folder in search_path.split(":"):
+        path = os.path.join(folder, name)
+        if os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    raise StartError(f"The interpreter {name} is not on the task's PATH ({search_path})")
+
+
+def _file_of(request: Request) -> int:
+    """The task's input as a nameless file, which needs nobody to feed it."""
+    path = f"{request.control}.stdin"
+    with open(path, "x", encoding="utf-8", errors="replace", newline="", opener=_private) as file:
+        try:
+            file.write(request.stdin or "")
+            file.flush()
+            return os.open(path, os.O_RDONLY)
+        finally:
+            os.unlink(path)
+
+
+def _private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _read_exactly(length: int) -> bytes:
+    data = b""
+    while len(data) < length:
+        if not (more := os.read(REQUESTS_FD, length - len(data))):
+            raise EOFError
+        data += more
+    return data
+
+
+def main() -> None:
+    # Blocked and not ignored, because a task would inherit an ignored signal.
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+        signal.signal(number, signal.SIG_DFL)
+    # Tasks get the limit on open files that the runner had before it raised its own.
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (int(sys.argv[1]), hard_limit))
+    with suppress(EOFError, ConnectionError):  # The runner has gone.
+        Spawner().serve()

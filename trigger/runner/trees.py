@@ -1,0 +1,181 @@
+"""An attempt's process tree: finding all of it, and freezing, signalling or killing it."""
+
+import os
+import signal
+from abc import ABC, abstractmethod
+
+from trigger.runner import processes
+from trigger.runner.cgroups import Cgroup
+from trigger.runner.clock import lease_clock
+
+MARKER = "TICKWORK_TREE"
+_MOST_PASSES = 20
+
+
+class Tree(ABC):
+    cgroup: Cgroup | None = None
+
+    def __init__(self, marker: str) -> None:
+        self.marker = marker
+        self.created_at = lease_clock()
+        self.leader: int | None = None  # The main process, and so the session and the group.
+        self.leader_exited = False
+        self.pipes: set[int] = set()
+        self.seen: set[int] = set()  # Its members when they were last listed.
+        self.peak_memory = 0
+        self._reaped_cpu_seconds = 0.0
+
+    @abstractmethod
+    def members(self) -> set[int]: ...
+
+    @abstractmethod
+    def is_empty(self) -> bool: ...
+
+    @abstractmethod
+    def set_frozen(self, frozen: bool) -> None: ...
+
+    @abstractmethod
+    def kill(self) -> None: ...
+
+    def send(self, number: int) -> None:
+        self.seen = self.members()
+        for pid in self.seen:
+            processes.send(pid, number)
+
+    def add_usage(self, cpu_seconds: float, peak_memory: int) -> None:
+        """Count a process that has exited, with the children that it waited for."""
+        self._reaped_cpu_seconds += cpu_seconds
+        self.peak_memory = max(self.peak_memory, peak_memory)
+
+    def cpu_seconds(self) -> float:
+        return self._reaped_cpu_seconds
+
+    def _send_to_group(self, number: int) -> None:
+        # Once the leader has been reaped, its number may be given to a stranger.
+        if self.leader is not None and not self.leader_exited:
+            processes.send(-self.leader, number)
+
+
+class CgroupTree(Tree):
+    """The kernel keeps track, so no process gets away."""
+
+    cgroup: Cgroup
+
+    def __init__(self, marker: str, cgroup: Cgroup) -> None:
+        super().__init__(marker)
+        self.cgroup = cgroup
+        self.reusable = True
+        self._earlier_cpu_seconds = cgroup.cpu_seconds()
+
+    def members(self) -> set[int]:
+        return self.cgroup.pids()
+
+    def is_empty(self) -> bool:
+        return not self.cgroup.is_populated()
+
+    def set_frozen(self, frozen: bool) -> None:
+        self.reusable = False
+        self.cgroup.set_frozen(frozen)
+
+    def kill(self) -> None:
+        self.reusable = False
+        self.seen |= self.members()
+        self.cgroup.kill()
+        self._send_to_group(signal.SIGKILL)  # A privileged task can move to another cgroup.
+
+    def cpu_seconds(self) -> float:
+        return max(self.cgroup.cpu_seconds() - self._earlier_cpu_seconds, super().cpu_seconds())
+
+
+class SessionTree(Tree):
+    """The main process's descendants, and those of the orphans that the runner adopted from it."""
+
+    def __init__(self, marker: str, forest: "Forest") -> None:
+        super().__init__(marker)
+        self._forest = forest
+
+    def members(self) -> set[int]:
+        has_leader = self.leader is not None and not self.leader_exited
+        found = processes.with_descendants([self.leader] if self.leader and has_leader else [])
+        # Orphans come second, so that a process whose parent exits meanwhile is not missed.
+        return found | processes.with_descendants(self._forest.orphans_of(self))
+
+    def is_empty(self) -> bool:
+        return not self.members()
+
+    def set_frozen(self, frozen: bool) -> None:
+        self._send_until_all_have_it(signal.SIGSTOP if frozen else signal.SIGCONT)
+
+    def kill(self) -> None:
+        # Stopped first, a parent can neither fork nor orphan its children while they are listed.
+        self._send_until_all_have_it(signal.SIGSTOP)
+        self._send_to_group(signal.SIGKILL)
+        self.send(signal.SIGKILL)
+
+    def _send_until_all_have_it(self, number: int) -> None:
+        self._send_to_group(number)
+        signalled: set[int] = set()
+        for _ in range(_MOST_PASSES):
+            self.seen = self.members()
+            if self.seen <= signalled:
+                return
+            for pid in self.seen - signalled:
+                processes.send(pid, number)
+            signalled |= self.seen
+
+
+class Forest:
+    """All of a runner's trees."""
+
+    def __init__(self, runner_id: str, cgroup: Cgroup | None) -> None:
+        self._runner_id = runner_id
+        self._cgroup = cgroup
+        self._spare_cgroups: list[Cgroup] = []  # Making and removing one costs more than a start.
+        self.trees: set[Tree] = set()
+        self.spawner_pid: int | None = None
+
+    def plant(self, name: str) -> Tree:
+        marker = f"{self._runner_id}.{name}"
+        tree: Tree
+        if self._cgroup is None:
+            tree = SessionTree(marker, self)
+        elif self._spare_cgroups:
+            tree = CgroupTree(marker, self._spare_cgroups.pop())
+        else:
+            tree = CgroupTree(marker, self._cgroup.child(name))
+        self.trees.add(tree)
+        return tree
+
+    def remove(self, tree: Tree) -> None:
+        self.trees.remove(tree)
+        if isinstance(tree, CgroupTree):
+            if tree.reusable:
+                self._spare_cgroups.append(tree.cgroup)
+            else:
+                tree.cgroup.remove()
+
+    def sessions(self) -> list[int]:
+        """The sessions that a successor could not find through a cgroup."""
+        if self._cgroup is not None:
+            return []
+        return sorted(tree.leader for tree in self.trees if tree.leader is not None)
+
+    def orphans_of(self, tree: Tree) -> list[int]:
+        adopted = (pid for pid in processes.children(os.getpid()) if pid != self.spawner_pid)
+        return [pid for pid in adopted if self._owner(pid) is tree]
+
+    def _owner(self, pid: int) -> Tree | None:
+        orphan = processes.find(pid)
+        if orphan is None:
+            return None
+        born_by = orphan.started_at + processes.TICK_SECONDS
+        older = [tree for tree in self.trees if tree.created_at <= born_by]
+        for tree in older:
+            if orphan.session == tree.leader or pid in tree.seen:
+                return tree
+        marker, pipes = processes.variable(pid, MARKER), processes.open_pipes(pid)
+        for tree in older:
+            if marker == tree.marker or pipes & tree.pipes:
+                return tree
+        # It has shed every sign of its origin, so it goes with the last tree it could be from.
+        return older[0] if len(older) == 1 else None
