@@ -12,6 +12,7 @@ from pathlib import Path
 import django
 import pytest
 
+from tests.support.cluster import Cluster
 from tests.support.servers import DatabaseServer, RedisServer
 
 DATABASE_NAME = "tickwork"
@@ -78,3 +79,14 @@ def project(transactional_db):
     from tickwork.core.models import Project
 
     return Project.named("default")
+
+
+@pytest.fixture
+def cluster(project, tmp_path):
+    """Starts real roles. Ask for `redis_server` as well, and they use it."""
+    cluster = Cluster(tmp_path)
+    yield cluster
+    cluster.close()
+    for role in cluster.roles:
+        print(f"--- {role.log.name}\n{role.output}")
+    assert not [role.log for role in cluster.roles if "Traceback" in role.output]

@@ -81,17 +81,19 @@ def sort_line(limit_id: int, capacity: int | None) -> None:
 
 
 @transactional
-def release_delayed(now: datetime) -> None:
+def release_delayed(now: datetime) -> int:
+    """Put a batch of the runs whose time has come in line; return how many."""
     due = QueueEntry.objects.filter(not_before__lte=now)
     limit_of = dict(due.order_by("not_before").values_list("pk", "limit")[:BATCH_SIZE])
     if not limit_of:
-        return
+        return 0
     locked = limits.lock(limit_of.values())
     for stage in (Stage.READY, Stage.PARKED):
         ids = [run for run, limit in limit_of.items() if _first_stage(locked[limit]) == stage]
         due.filter(pk__in=ids).update(stage=stage, not_before=None)
     wake_triggers(Hint.WORK)
     admit(locked)
+    return len(limit_of)
 
 
 def admit(locked: LockedLimits) -> int:

@@ -1,0 +1,54 @@
+"""A monitor's life: each of its rounds in a thread, until a signal ends it."""
+
+import logging
+import signal
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.conf import settings
+
+from monitor.watchdog import Watchdog
+from tickwork.core import housekeeping, safety_net, services
+from tickwork.core.clock import database_now
+from tickwork.core.database import OUTAGES
+from tickwork.core.loops import Loop
+from tickwork.core.models import Role
+from tickwork.core.redis_link import shared_link
+
+logger = logging.getLogger(__name__)
+
+TIDY_INTERVAL = 3600
+STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+
+
+def run_monitor(name: str) -> None:
+    timing = settings.TICKWORK_TIMING
+    interval = timing.heartbeat / 2
+    watchdog = Watchdog(name, shared_link(), time.monotonic, interval)
+
+    def cast_net_when_settled() -> None:
+        # After an outage the triggers get a lease to catch up, before anything counts as late.
+        if watchdog.seeing_for > timing.lease:
+            cast_net(database_now(), patience=timedelta(seconds=timing.lease))
+
+    watching = Loop("Watching the nodes", lambda: watchdog.step(database_now), interval)
+    loops = [
+        watching,
+        Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
+        Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
+    ]
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.
+    for loop in loops:
+        loop.start()
+    logger.info("Monitor %s is watching", name)
+    signal.sigwait(STOP_SIGNALS)
+    watching.stop(wait=interval)
+    with suppress(*OUTAGES):
+        services.sign_off(Role.MONITOR, name)
+
+
+def cast_net(now: datetime, *, patience: timedelta) -> None:
+    safety_net.plan_overdue(now, patience=patience)
+    safety_net.free_stuck_runs(now)
+    safety_net.note_missing_nodes(now)

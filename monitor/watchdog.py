@@ -1,0 +1,41 @@
+"""Finding crashed triggers."""
+
+import logging
+from collections.abc import Callable
+from datetime import datetime
+
+from tickwork.core import liveness, services
+from tickwork.core.models import Role
+from tickwork.core.redis_link import RedisLink
+
+logger = logging.getLogger(__name__)
+
+
+class Watchdog:
+    def __init__(
+        self, name: str, link: RedisLink, steady: Callable[[], float], interval: float
+    ) -> None:
+        self._name = name
+        self._steady = steady
+        self._watch = liveness.Watch(link, steady, interval)
+        self._seeing_since: float | None = None
+
+    @property
+    def seeing_for(self) -> float:
+        """Seconds since the last outage, or since the start."""
+        since = self._seeing_since
+        return 0.0 if since is None else self._steady() - since
+
+    def step(self, clock: Callable[[], datetime]) -> None:
+        try:
+            # A database that refuses this beat refuses the triggers' too, even if it can be read.
+            services.beat(Role.MONITOR, self._name, clock())
+            crashed = self._watch.look(clock())
+        except Exception:
+            self._watch.lose_sight()
+            self._seeing_since = None
+            raise
+        if self._seeing_since is None:
+            self._seeing_since = self._steady()
+        for node in crashed:
+            logger.warning("Node %s has stopped beating, and is declared crashed", node.name)

@@ -1,0 +1,132 @@
+"""When a silent node is declared crashed, by the default lease of 15 s and its margin of 3 s."""
+
+import pytest
+import redis
+from django.db import OperationalError
+
+from monitor.watchdog import Watchdog
+from tests.support.domain import PaperNode, define, fresh, request_run
+from tests.support.runs import node
+from tickwork.core import nodes, redis_beats, services
+from tickwork.core.clock import database_now
+from tickwork.core.models import Event
+from tickwork.core.redis_link import RedisLink
+
+
+class Vigil:
+    """A monitor on a clock that moves one second a step."""
+
+    def __init__(self, redis_url=None):
+        self.now = 1000.0
+        self.watchdog = Watchdog("m", RedisLink(redis_url, rest=0), lambda: self.now, interval=1)
+
+    def watch(self, seconds, meanwhile=lambda: None):
+        """Return the node's state at the end."""
+        for _ in range(seconds):
+            self.watchdog.step(database_now)
+            meanwhile()
+            self.now += 1
+        return node().state
+
+
+def beat(paper, redis_id=""):
+    return nodes.beat(paper.membership, redis_id=redis_id, leaving=False, now=database_now())
+
+
+@pytest.fixture
+def paper(project):
+    return PaperNode()
+
+
+@pytest.fixture
+def beat_to_redis(paper, redis_server):
+    link = RedisLink(redis_server.url)
+    beat(paper, redis_beats.send(link, "node-1"))
+    return lambda: redis_beats.send(link, "node-1")
+
+
+def test_a_node_crashes_after_its_lease_and_the_margin(paper):
+    task = define(retries=1, retry_delay=0)
+    run = request_run(task)
+    [attempt] = paper.claim()
+    vigil = Vigil()
+
+    assert vigil.watch(19) == "alive"
+    assert vigil.watch(1) == "crashed"
+
+    assert (fresh(attempt).state, fresh(attempt).cause) == ("crashed", "node_lost")
+    assert [retry.run_id for retry in PaperNode("node-2").claim()] == [run.pk]
+    assert "1 attempt crashed with it" in Event.objects.get().message
+    assert not beat(paper)
+
+
+def test_a_node_that_beats_is_left_alone(paper):
+    assert Vigil().watch(40, meanwhile=lambda: beat(paper)) == "alive"
+
+
+def test_a_monitor_that_was_frozen_does_not_count_that_time(paper):
+    vigil = Vigil()
+    vigil.watch(2)
+
+    vigil.now += 3600
+
+    assert vigil.watch(10) == "alive"
+    assert vigil.watch(10) == "crashed"
+
+
+def test_time_in_which_the_database_took_no_beat_does_not_count(paper, monkeypatch):
+    def refuse(*_):
+        raise OperationalError(1290, "The server is running with the --read-only option")
+
+    vigil = Vigil()
+    vigil.watch(10)
+    with monkeypatch.context() as patch:
+        patch.setattr(services, "beat", refuse)
+        for _ in range(100):
+            vigil.now += 1
+            with pytest.raises(OperationalError):
+                vigil.watch(1)
+
+    assert vigil.watch(9) == "alive"
+    assert vigil.watch(2) == "crashed"
+
+
+def test_a_verdict_falls_if_the_node_beat_since_it_was_seen(paper):
+    seen = node().beats
+    beat(paper)
+
+    assert not nodes.declare_crashed(paper.membership, beats=seen, now=database_now())
+
+
+def test_both_heartbeats_must_stand_still(beat_to_redis, redis_server):
+    vigil = Vigil(redis_server.url)
+
+    assert vigil.watch(100, meanwhile=beat_to_redis) == "alive"
+    assert vigil.watch(19) == "alive"
+    assert vigil.watch(1) == "crashed"
+
+
+def test_redis_beats_alone_count_only_until_max_silence(beat_to_redis, redis_server):
+    vigil = Vigil(redis_server.url)
+
+    assert vigil.watch(304, meanwhile=beat_to_redis) == "alive"
+    assert vigil.watch(1) == "crashed"
+
+
+def test_flushes_that_hide_every_beat_condemn_nobody(beat_to_redis, redis_server):
+    with redis.Redis.from_url(redis_server.url) as client:
+        client.flushall()
+        vigil = Vigil(redis_server.url)
+
+        assert vigil.watch(60, meanwhile=lambda: (beat_to_redis(), client.flushall())) == "alive"
+
+
+@pytest.mark.parametrize("trouble", ["no Redis", "another Redis"])
+def test_a_monitor_that_cannot_ask_the_nodes_redis_waits_for_max_silence(
+    beat_to_redis, redis_server, trouble
+):
+    redis_server.kill()
+    vigil = Vigil(redis_server.start().url if trouble == "another Redis" else None)
+
+    assert vigil.watch(304) == "alive"
+    assert vigil.watch(1) == "crashed"

@@ -1,0 +1,80 @@
+"""Which beats earn a lease."""
+
+import pytest
+
+from tests.support.domain import PaperNode
+from tests.support.runs import node
+from tickwork.core import nodes
+from tickwork.core.clock import SyncedClock, database_now
+from trigger.heartbeat import Heartbeat
+from trigger.runner.clock import lease_clock
+
+
+@pytest.fixture
+def leases():
+    return []
+
+
+@pytest.fixture
+def membership(project):
+    return PaperNode().membership
+
+
+@pytest.fixture
+def heartbeat(membership, redis_server, leases):
+    return Heartbeat("node-1", membership, SyncedClock(lease_clock), leases.append)
+
+
+def test_a_lease_counts_from_when_its_beat_was_sent(heartbeat, leases, settings, monkeypatch):
+    written_at = []
+    beat = nodes.beat
+    monkeypatch.setattr(
+        nodes, "beat", lambda *a, **k: written_at.append(lease_clock()) or beat(*a, **k)
+    )
+
+    heartbeat.to_database()
+
+    [lease] = leases
+    assert lease.granted
+    assert lease.until <= written_at[0] + settings.TICKWORK_TIMING.lease
+
+
+def test_only_the_redis_on_the_nodes_row_extends_a_lease(heartbeat, leases, redis_server):
+    def extends():
+        leases.clear()
+        heartbeat.to_redis()
+        return [lease.granted for lease in leases] == [False]
+
+    assert not extends()
+    heartbeat.to_database()
+    assert extends()
+
+    redis_server.kill()
+    redis_server.start()
+    assert not extends()
+    heartbeat.to_database()
+    assert extends()
+
+
+def test_a_node_whose_redis_is_down_says_so(heartbeat, redis_server):
+    heartbeat.to_redis()
+    heartbeat.to_database()
+    assert node().redis_id
+
+    redis_server.kill()
+    heartbeat.to_redis()
+    heartbeat.to_database()
+
+    assert node().redis_id == ""
+
+
+def test_a_node_that_was_declared_crashed_earns_nothing(heartbeat, membership, leases):
+    heartbeat.to_redis()
+    heartbeat.to_database()
+    nodes.declare_crashed(membership, beats=node().beats, now=database_now())
+    leases.clear()
+
+    heartbeat.to_database()
+    heartbeat.to_redis()
+
+    assert (leases, heartbeat.is_refused, heartbeat.is_granted) == ([], True, False)

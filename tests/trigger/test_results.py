@@ -1,0 +1,36 @@
+from tests.support.domain import PaperNode, define, fresh, request_run
+from tickwork.core.clock import SyncedClock
+from trigger import results
+from trigger.runner.clock import lease_clock
+from trigger.runner.protocol import Ended
+
+
+def claimed(count):
+    task = define(concurrency=None)
+    for _ in range(count):
+        request_run(task)
+    return PaperNode().claim()
+
+
+def ended(attempt, ending="exited", **fields):
+    now = lease_clock()
+    return Ended(token=attempt.token, ending=ending, started_at=now, ended_at=now, **fields)
+
+
+def test_an_error_longer_than_its_column_is_cut_and_stored(project):
+    [attempt] = claimed(1)
+
+    results.store([ended(attempt, "start_error", error="é" * 100_000)], SyncedClock(lease_clock))
+
+    run = fresh(attempt.run)
+    assert (run.state, len(run.reason), run.reason[-2:]) == ("failed", 500, "é…")
+
+
+def test_a_result_that_can_never_be_stored_loses_its_details_and_blocks_no_other(project):
+    bad, good = claimed(2)
+    endings = [ended(bad, exit_code=0, peak_memory=-1), ended(good, exit_code=0, peak_memory=5)]
+
+    results.store(endings, SyncedClock(lease_clock))
+
+    assert (fresh(bad).state, fresh(bad).peak_memory) == ("succeeded", None)
+    assert (fresh(good).state, fresh(good).peak_memory) == ("succeeded", 5)

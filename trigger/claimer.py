@@ -1,0 +1,44 @@
+"""When to claim: whenever there may be work, and the node has room for it."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from tickwork.core import claims
+from tickwork.core.models import Attempt
+from tickwork.core.redis_link import shared_link
+from tickwork.core.turns import Turns
+
+
+class Claimer:
+    def __init__(self, claimant: claims.Claimant, start: Callable[[list[Attempt]], None]) -> None:
+        self._claimant = claimant
+        self._start = start
+        self._turns = Turns(shared_link())
+        self._should_look = True
+        self._expects_more = False
+        self._avoided: set[int] = set()
+
+    def look_again(self) -> None:
+        self._should_look = True
+
+    @property
+    def wait(self) -> float:
+        """Seconds until another claim is worth a try."""
+        waits = self._turns.waits()
+        if self._should_look or self._expects_more or waits.keys() != self._avoided:
+            return 0.0
+        return min(waits.values(), default=float("inf"))
+
+    def step(self, room: int, now: datetime) -> None:
+        if self.wait:
+            return
+        # If this claim loses a limit, the next goes on at once with other work.
+        self._avoided = set(self._turns.waits())
+        if self._expects_more or claims.has_work(self._claimant):
+            try:
+                attempts = claims.claim(self._claimant, room, self._turns, now)
+                self._start(attempts)
+            finally:
+                self._turns.give_back()
+            self._expects_more = len(attempts) == room
+        self._should_look = False

@@ -1,0 +1,75 @@
+"""One pass of a trigger's work: report, reconcile, plan, claim."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from tickwork.core import queue
+from tickwork.core.claims import Claimant
+from tickwork.core.hints import Hint
+from tickwork.core.loops import Backoff
+from tickwork.core.nodes import Membership
+from trigger.claimer import Claimer
+from trigger.options import Options
+from trigger.planner import Planner
+from trigger.workload import Workload
+
+
+class Dispatcher:
+    def __init__(self, node: Options, membership: Membership, workload: Workload) -> None:
+        self.is_reconciled = False
+        self._slots = node.slots
+        self._membership = membership
+        self._workload = workload
+        self._planner = Planner()
+        targets = queue.targets_of(node.name, node.groups)
+        self._claimer = Claimer(Claimant(membership, targets, node.allowed_users), workload.add)
+        # Apart, so that trouble with one kind of work cannot stop the others.
+        self._reporting = Backoff("Reporting")
+        self._reconciling = Backoff("Reconciling")
+        self._planning = Backoff("Planning")
+        self._claiming = Backoff("Claiming")
+
+    def heed(self, hints: Collection[str]) -> None:
+        if Hint.CHANGE in hints:
+            self.is_reconciled = False
+            self._planner.look_again()
+        if hints:
+            self._claimer.look_again()
+
+    def step(self, now: datetime, *, may_claim: bool) -> None:
+        if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
+            self._claimer.look_again()
+        if not self.is_reconciled:
+            self.is_reconciled = self._reconciling.attempt(self._reconcile)
+        self._workload.start_prepared()
+        self._planning.attempt(lambda: self._plan(now))
+        if self._can_claim(may_claim):
+            # A claim that fails may have been committed all the same.
+            self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
+
+    def wait(self, now: datetime, *, may_claim: bool) -> float:
+        """Seconds until a step has something to do, unless news comes first."""
+        waits = [float("inf")]
+        if self._workload.has_news:
+            waits.append(self._reporting.wait)
+        if not self.is_reconciled:
+            waits.append(self._reconciling.wait)
+        if self._planner.next_at:
+            waits.append(max(self._planning.wait, (self._planner.next_at - now).total_seconds()))
+        if self._can_claim(may_claim):
+            waits.append(self._claimer.wait)
+        return min(waits)
+
+    @property
+    def _room(self) -> int:
+        return self._slots - len(self._workload)
+
+    def _can_claim(self, may_claim: bool) -> bool:
+        return may_claim and self.is_reconciled and self._room > 0 and not self._claiming.wait
+
+    def _reconcile(self) -> None:
+        self._workload.reconcile(self._membership)
+
+    def _plan(self, now: datetime) -> None:
+        if self._planner.step(now):
+            self._claimer.look_again()

@@ -1,0 +1,53 @@
+"""The file of `--env-file`: variables that a node gives to all of its tasks."""
+
+import codecs
+import io
+from pathlib import Path
+
+from dotenv.parser import Binding, parse_stream
+from pydantic import TypeAdapter, ValidationError
+
+from tickwork.core.errors import Invalid
+from tickwork.core.values import Argument, VariableName
+
+MAX_BYTES = 256 * 1024
+# The others are the scheduler's own secrets, or are set for each run.
+CLIENT_SETTINGS = ("TICKWORK_URL", "TICKWORK_TOKEN")
+
+_VARIABLE = TypeAdapter(tuple[VariableName, Argument])
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    try:
+        text = io.StringIO(_text_of(path), newline=None)
+        return dict(_variable(line) for line in parse_stream(text) if line.key or line.error)
+    except OSError as error:
+        raise Invalid({"--env-file": f"Cannot read {path}: {error.strerror}."}) from None
+    except ValueError as error:
+        raise Invalid({"--env-file": f"{path}: {error}"}) from None
+
+
+def _text_of(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"the file may have at most {MAX_BYTES // 1024} KiB.")
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
+
+
+def _variable(binding: Binding) -> tuple[str, str]:
+    # The parser counts from the blank lines before it. No message quotes a value: it may be secret.
+    text = binding.original.string
+    line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+    try:
+        name, value = _VARIABLE.validate_python((binding.key, binding.value))
+    except ValidationError:
+        raise ValueError(f"line {line} is not NAME=value, with every quote closed.") from None
+    if name.startswith("TICKWORK_") and name not in CLIENT_SETTINGS:
+        raise ValueError(f"line {line} sets {name}, which is Tickwork's own and not for tasks.")
+    return name, value

@@ -1,0 +1,75 @@
+"""The two heartbeats, and the lease that they earn for the runner.
+
+Each has a thread of its own, so that a store that hangs cannot hold up the beat to the other.
+"""
+
+import threading
+from collections.abc import Callable
+
+from django.conf import settings
+
+from settings.environment import Timing
+from tickwork.core import nodes, redis_beats
+from tickwork.core.clock import SyncedClock
+from tickwork.core.database import transactional
+from tickwork.core.redis_link import RedisLink
+from trigger.runner.clock import lease_clock
+from trigger.runner.protocol import Lease
+
+
+class Heartbeat:
+    def __init__(
+        self,
+        name: str,
+        membership: nodes.Membership,
+        clock: SyncedClock,
+        renew: Callable[[Lease], None],
+    ) -> None:
+        self.leaving = False
+        self.is_refused = False
+        self.grants = 0
+        self._name = name
+        self._membership = membership
+        self._clock = clock
+        self._renew = renew
+        self._timing: Timing = settings.TICKWORK_TIMING
+        self._redis = RedisLink(settings.TICKWORK_REDIS_URL, rest=0)
+        self._lock = threading.Lock()
+        self._granted_at = float("-inf")
+        self._answering_redis = ""
+        # Monitors ask only the server that the node's row names, so only its beats may count.
+        self._recorded_redis = ""
+
+    @property
+    def is_granted(self) -> bool:
+        """Whether the database has granted a lease that still holds."""
+        return lease_clock() < self._granted_at + self._timing.lease and not self.is_refused
+
+    def to_database(self) -> None:
+        sent, redis_id = lease_clock(), self._answering_redis
+        if not self._write(redis_id):
+            self.is_refused = True
+            return
+        with self._lock:
+            self._renew(Lease(until=sent + self._timing.lease, granted=True))
+            self._granted_at, self._recorded_redis = sent, redis_id
+            self.grants += 1
+        self._clock.sync()
+
+    def to_redis(self) -> None:
+        sent = lease_clock()
+        self._answering_redis = server = redis_beats.send(self._redis, self._name)
+        with self._lock:
+            if server and server == self._recorded_redis and not self.is_refused:
+                until = min(sent + self._timing.lease, self._granted_at + self._timing.max_silence)
+                self._renew(Lease(until=until, granted=False))
+
+    @transactional
+    def _write(self, redis_id: str) -> bool:
+        now = self._clock()
+        is_alive = nodes.beat(self._membership, redis_id=redis_id, leaving=self.leaving, now=now)
+        with self._lock:
+            # Before the commit, which may take effect and never be answered.
+            if redis_id != self._recorded_redis:
+                self._recorded_redis = ""
+        return is_alive

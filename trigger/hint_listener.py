@@ -1,0 +1,47 @@
+"""Hearing the hints that other roles publish."""
+
+import time
+from collections.abc import Callable
+
+import redis
+
+from tickwork.core import redis_link
+from tickwork.core.hints import CHANNEL, Hint
+
+PING_AFTER = 5.0
+
+
+class HintListener:
+    def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
+        self.is_listening = False
+        self._url = url
+        self._wake = wake
+        self._heard: set[str] = set()
+
+    def take(self) -> set[str]:
+        """The hints that came since the last call."""
+        return {self._heard.pop() for _ in range(len(self._heard))}
+
+    def listen(self) -> None:
+        """Return when the connection is lost. The heartbeat logs that, and polls fill the gap."""
+        if not self._url:
+            return
+        try:
+            with redis_link.connect(self._url) as client, client.pubsub() as channel:
+                channel.subscribe(CHANNEL)
+                self._hear(channel)
+        except (redis.RedisError, OSError):
+            pass
+        finally:
+            self.is_listening = False
+
+    def _hear(self, channel: redis.client.PubSub) -> None:
+        heard_at = time.monotonic()
+        while time.monotonic() - heard_at < 2 * PING_AFTER:
+            if not (message := channel.get_message(timeout=PING_AFTER)):
+                channel.ping()
+                continue
+            heard_at, self.is_listening = time.monotonic(), True
+            if message["type"] == "message" and message["data"] in list(Hint):
+                self._heard.add(message["data"])
+                self._wake()

@@ -1,0 +1,164 @@
+"""A trigger's main loop, for as long as one runner lives and the cluster counts it alive."""
+
+import logging
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from tickwork.core import nodes
+from tickwork.core.clock import SyncedClock
+from tickwork.core.hints import Hint
+from tickwork.core.loops import Loop
+from tickwork.core.words import count_of
+from trigger.alarm import Alarm
+from trigger.dispatcher import Dispatcher
+from trigger.exits import Exit, ExitRequest
+from trigger.heartbeat import Heartbeat
+from trigger.hint_listener import HintListener
+from trigger.options import Options
+from trigger.runner.clock import lease_clock
+from trigger.runner.link import RunnerLink
+from trigger.runner.protocol import JournalGrew
+from trigger.shipper import Shipper
+from trigger.workload import Workload
+
+logger = logging.getLogger(__name__)
+
+POLL_WITH_HINTS = 0.5
+POLL_WITHOUT_HINTS = 0.25
+SHIPPING_PAUSE = 0.05  # Lets output gather, so that a chatty task costs few commits.
+STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
+
+
+@dataclass(frozen=True)
+class Station:
+    """What a trigger keeps from one incarnation to the next."""
+
+    options: Options
+    clock: SyncedClock
+    alarm: Alarm
+    exit: ExitRequest
+    hints: HintListener
+
+
+class Incarnation:
+    def __init__(
+        self,
+        station: Station,
+        link: RunnerLink,
+        membership: nodes.Membership,
+        workload: Workload,
+        shipper: Shipper,
+    ) -> None:
+        self._station = station
+        self._link = link
+        self._workload = workload
+        self._shipper = shipper
+        self._dispatcher = Dispatcher(station.options, membership, workload)
+        self._heartbeat = Heartbeat(station.options.name, membership, station.clock, link.send)
+        self._timing = settings.TICKWORK_TIMING
+        self._beating = Loop("The heartbeat", self._beat, self._timing.heartbeat)
+        self._shipping = Loop("Shipping logs", self._ship, self._timing.heartbeat)
+        self._loops = [self._beating, self._shipping]
+        if settings.TICKWORK_REDIS_URL:
+            beat = self._heartbeat.to_redis
+            self._loops.append(Loop("The heartbeat to Redis", beat, self._timing.heartbeat))
+        self._poll_at = 0.0
+        self._grants_when_heard = 0
+        self._exit = Exit.NONE
+        self._give_up_at = float("inf")
+
+    def run(self) -> None:
+        """Return when it is time to exit. Raise `RunnerGone` or `Condemned` to start anew."""
+        self._heartbeat.to_redis()  # So that the first beat to the database records the server.
+        for loop in self._loops:
+            loop.start()
+        try:
+            while self._station.exit.kind != Exit.DETACH:
+                wait = self.step()
+                if self._is_finished():
+                    return
+                self._station.alarm.sleep(wait, self._link.fileno())
+        finally:
+            for loop in self._loops:
+                loop.stop()
+
+    def step(self) -> float:
+        """Do what there is to do; return how long the next step can wait."""
+        self._hear_runner()
+        if self._heartbeat.is_refused:
+            raise nodes.Condemned(f"Node {self._station.options.name} was declared crashed.")
+        self._heed_exit_request()
+        self._dispatcher.heed(self._hints())
+        clock = self._station.clock
+        may_claim = self._heartbeat.is_granted and not self._exit
+        self._dispatcher.step(clock(), may_claim=may_claim)
+        wait = self._dispatcher.wait(clock(), may_claim=may_claim)
+        return max(0.0, min(wait, self._poll_at - lease_clock()))
+
+    def _beat(self) -> None:
+        was_granted = self._heartbeat.is_granted
+        self._heartbeat.to_database()
+        if self._heartbeat.is_granted != was_granted:
+            self._station.alarm.ring()
+
+    def _ship(self) -> None:
+        if self._shipper.step():
+            self._shipping.wake()
+            time.sleep(SHIPPING_PAUSE)
+
+    def _hints(self) -> set[str]:
+        listener = self._station.hints
+        hints = listener.take()
+        if lease_clock() >= self._poll_at:
+            interval = POLL_WITH_HINTS if listener.is_listening else POLL_WITHOUT_HINTS
+            self._poll_at = lease_clock() + interval
+            hints.update(Hint)
+            _reap_orphans()
+        return hints
+
+    def _hear_runner(self) -> None:
+        for report in self._link.receive():
+            if isinstance(report, JournalGrew):
+                self._shipping.wake()
+            else:
+                self._workload.hear(report)
+        # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
+        if self._link.silent_for() < self._timing.heartbeat:
+            self._grants_when_heard = self._heartbeat.grants
+        unanswered = self._heartbeat.grants - self._grants_when_heard
+        if unanswered * self._timing.heartbeat > self._timing.lease:
+            logger.error("The runner has not answered for a whole lease, so it is killed")
+            self._link.kill()
+
+    def _heed_exit_request(self) -> None:
+        if (kind := self._station.exit.kind) == self._exit:
+            return
+        self._exit, self._heartbeat.leaving = kind, kind != Exit.DETACH
+        self._beating.wake()
+        runs = count_of(len(self._workload), "run")
+        if kind == Exit.DRAIN and len(self._workload):
+            logger.info("Draining: waiting for %s. A second signal stops them", runs)
+        elif kind == Exit.STOP:
+            logger.info("Stopping %s", runs)
+            self._workload.stop_all()
+
+    def _is_finished(self) -> bool:
+        if not self._exit or len(self._workload):
+            return False
+        if self._dispatcher.is_reconciled and not self._workload.has_news:
+            return True
+        if self._exit == Exit.STOP:
+            self._give_up_at = min(self._give_up_at, lease_clock() + STOP_PATIENCE)
+        return lease_clock() > self._give_up_at
+
+
+def _reap_orphans() -> None:
+    """In a container, whatever a dead runner left becomes ours."""
+    if os.getpid() == 1:
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass

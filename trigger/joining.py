@@ -1,0 +1,59 @@
+"""Taking a name in the cluster."""
+
+import logging
+import os
+import socket
+
+from django.conf import settings
+
+from tickwork.core import liveness, nodes
+from tickwork.core.clock import SyncedClock
+from tickwork.core.database import OUTAGES
+from tickwork.core.redis_link import shared_link
+from trigger.options import Options
+from trigger.runner.clock import lease_clock
+from trigger.runner.link import boot_id, isolates_tasks
+
+logger = logging.getLogger(__name__)
+
+LOOK_INTERVAL = 0.25
+
+
+class Joining:
+    def __init__(self, node: Options, runner_id: str, journal_id: str, clock: SyncedClock) -> None:
+        self._clock = clock
+        self._watch = liveness.Watch(shared_link(), lease_clock, LOOK_INTERVAL)
+        self._rival_beats: int | None = None
+        self._applicant = nodes.Applicant(
+            name=node.name,
+            groups=node.groups,
+            slots=node.slots,
+            allowed_users=node.allowed_users,
+            isolates_tasks=isolates_tasks(),
+            host=socket.gethostname(),
+            pid=os.getpid(),
+            incarnation=runner_id,
+            # The inode tells a copy of the folder from the original.
+            site=f"{journal_id}:{boot_id()}:{node.folder.stat().st_ino}",
+            timing=settings.TICKWORK_TIMING,
+        )
+
+    def step(self) -> nodes.Membership | None:
+        """None while the name's last holder, elsewhere, is not yet known to be dead or alive."""
+        try:
+            return nodes.join(self._applicant, self._clock())
+        except nodes.NameInUse:
+            if self._rival_is_beating():
+                raise
+        except OUTAGES:
+            self._watch.lose_sight()
+            raise
+        self._watch.look(self._clock(), only=self._applicant.name)
+        return None
+
+    def _rival_is_beating(self) -> bool:
+        rival = nodes.find(self._applicant.name)
+        if self._rival_beats is None:
+            self._rival_beats = rival.beats
+            logger.info("Waiting to see whether %s on %s is alive", rival.name, rival.host)
+        return rival.beats != self._rival_beats

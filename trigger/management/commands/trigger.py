@@ -1,0 +1,30 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandParser
+
+from tickwork.core import database
+from trigger.node import run_node
+from trigger.options import Options
+
+
+class Command(BaseCommand):
+    help = "Plan due runs, and execute runs on this machine."
+    requires_system_checks = []  # They would load the whole console.
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--name")
+        parser.add_argument("--group", dest="groups", action="append", default=[])
+        parser.add_argument("--slots", type=int)
+        parser.add_argument("--allow-user", dest="allowed_users", action="append", default=[])
+        parser.add_argument("--env-file")
+
+    def handle(self, *args: Any, **flags: Any) -> None:
+        options = Options.from_flags(
+            name=flags["name"],
+            groups=flags["groups"],
+            slots=flags["slots"],
+            allowed_users=flags["allowed_users"],
+            env_file=flags["env_file"],
+        )
+        database.use_deadlines()
+        run_node(options)

@@ -1,0 +1,163 @@
+"""A trigger's life: it opens a runner, joins, works, and starts anew if either is lost."""
+
+import fcntl
+import functools
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+
+from django.conf import settings
+
+from tickwork.core import logs, nodes
+from tickwork.core.clock import SyncedClock
+from tickwork.core.database import OUTAGES, explain
+from tickwork.core.errors import TickworkError
+from tickwork.core.loops import Backoff, Loop
+from tickwork.core.words import count_of
+from trigger.alarm import Alarm
+from trigger.exits import Exit, ExitRequest
+from trigger.hint_listener import HintListener
+from trigger.incarnation import Incarnation, Station
+from trigger.joining import LOOK_INTERVAL, Joining
+from trigger.options import Options
+from trigger.runner.clock import lease_clock
+from trigger.runner.link import RunnerError, RunnerGone, RunnerLink
+from trigger.runner.protocol import Shutdown
+from trigger.script_cache import ScriptCache
+from trigger.shipper import Shipper
+from trigger.starts import start_order
+from trigger.workload import Workload
+
+logger = logging.getLogger(__name__)
+
+HANDOVER_WAIT = 2.0  # For a trigger of the same name that is just exiting.
+SHUTDOWN_WAIT = 5.0
+
+
+def run_node(options: Options) -> None:
+    alarm, exit_request = Alarm(), ExitRequest()
+    exit_request.listen()
+    alarm.ring_on_signals()
+    hints = HintListener(settings.TICKWORK_REDIS_URL, alarm.ring)
+    if settings.TICKWORK_REDIS_URL:
+        Loop("Listening for hints", hints.listen, interval=1).start()
+    station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
+    with _only_trigger_of(options):
+        last = None
+        while not (last and last.is_final):
+            with closing(_open_runner(options)) as link:
+                last = _Life(station, link, predecessor=last)
+                last.run()
+
+
+class _Life:
+    """From opening a runner to parting from it."""
+
+    def __init__(self, station: Station, link: RunnerLink, predecessor: "_Life | None") -> None:
+        options = station.options
+        cache = ScriptCache(options.folder / "scripts", station.alarm.ring)
+        prepare = functools.partial(start_order, node=options, cache=cache)
+        self.is_final = False
+        self._station = station
+        self._link = link
+        self._shipper = Shipper(options.folder, station.clock)
+        self._workload: Workload = Workload(link, station.clock, prepare)
+        if predecessor:
+            self._workload.inherit(predecessor._workload)
+
+    def run(self) -> None:
+        try:
+            membership = self._join()
+            if membership:
+                Incarnation(
+                    self._station, self._link, membership, self._workload, self._shipper
+                ).run()
+            self.is_final = True
+            if membership and self._station.exit.kind != Exit.DETACH:
+                self._leave(membership)
+        except RunnerGone:
+            logger.error("The runner has gone. A new one clears away what it left")
+        except nodes.Condemned as verdict:
+            logger.error("%s Its tasks are killed, and it joins again", verdict)
+            self._shut_runner_down()
+        except nodes.NameInUse:
+            self._shut_runner_down()
+            raise
+
+    def _join(self) -> nodes.Membership | None:
+        """None if the trigger is told to exit first."""
+        station, hello = self._station, self._link.hello
+        joining = Joining(station.options, hello.runner_id, self._shipper.journal_id, station.clock)
+        is_waiting = False
+        while True:
+            try:
+                if membership := self._try_joining(joining):
+                    return membership
+                wait = LOOK_INTERVAL
+            except OUTAGES as error:
+                if not is_waiting:
+                    logger.warning("Joining must wait. %s", explain(error))
+                is_waiting, wait = True, settings.TICKWORK_TIMING.heartbeat / 2
+            if station.exit.kind:
+                return None
+            station.alarm.sleep(wait)
+
+    def _try_joining(self, joining: Joining) -> nodes.Membership | None:
+        adopted = len(self._link.hello.tokens)
+        if not adopted:
+            # Results first, or joining would declare attempts crashed that ended well.
+            self._workload.store_news()
+            self._shipper.catch_up()
+        if membership := joining.step():
+            if not adopted:
+                logs.seal(membership.node_id)
+            adoption = f", and adopts {count_of(adopted, 'run')}" if adopted else ""
+            logger.info("Node %s has joined%s", self._station.options.name, adoption)
+        return membership
+
+    def _leave(self, membership: nodes.Membership) -> None:
+        def report_and_leave() -> None:
+            self._workload.store_news()
+            self._shipper.catch_up()
+            nodes.leave(membership, self._station.clock())
+
+        self._shut_runner_down()
+        leaving = Backoff("Leaving")
+        while not leaving.attempt(report_and_leave) and self._station.exit.kind == Exit.DRAIN:
+            self._station.alarm.sleep(leaving.wait)
+
+    def _shut_runner_down(self) -> None:
+        self._link.send(Shutdown())
+        deadline = lease_clock() + SHUTDOWN_WAIT
+        with suppress(RunnerGone):
+            while (left := deadline - lease_clock()) > 0:
+                self._station.alarm.sleep(left, self._link.fileno())
+                for report in self._link.receive():
+                    self._workload.hear(report)
+            self._link.kill()
+
+
+def _open_runner(options: Options) -> RunnerLink:
+    try:
+        return RunnerLink.open(options.folder, options.name)
+    except RunnerError as error:
+        raise TickworkError(str(error)) from error
+
+
+@contextmanager
+def _only_trigger_of(options: Options) -> Iterator[None]:
+    options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    deadline = time.monotonic() + HANDOVER_WAIT
+    with (options.folder / "trigger.lock").open("a") as lock:
+        while True:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            if time.monotonic() > deadline:
+                raise nodes.NameInUse(
+                    f"A trigger named {options.name} is running already on this machine. "
+                    "Give this one another name with --name."
+                )
+            time.sleep(0.05)
+        yield

@@ -1,0 +1,75 @@
+"""A trigger's flags, checked."""
+
+import os
+import pwd
+import re
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+
+from tickwork.core import names
+from tickwork.core.errors import Invalid
+from trigger.env_file import read_env_file
+
+DEFAULT_SLOTS = 32
+MAX_SLOTS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    name: str
+    groups: list[str]
+    slots: int
+    allowed_users: list[str]
+    env: dict[str, str]
+
+    @classmethod
+    def from_flags(
+        cls,
+        *,
+        name: str | None = None,
+        groups: Sequence[str] = (),
+        slots: int | None = None,
+        allowed_users: Sequence[str] = (),
+        env_file: str | None = None,
+    ) -> "Options":
+        if slots is not None and not 0 < slots <= MAX_SLOTS:
+            raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
+        return cls(
+            name=_host_name() if name is None else names.require_name(name, "--name"),
+            groups=sorted({names.require_name(g, "--group") for g in groups or [names.DEFAULT]}),
+            slots=slots or DEFAULT_SLOTS,
+            allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
+            env=read_env_file(Path(env_file)) if env_file else {},
+        )
+
+    @property
+    def folder(self) -> Path:
+        """Holds the node's journal, its scripts and its runner's socket."""
+        return Path(settings.TICKWORK_HOME, "nodes", self.name)
+
+
+def _host_name() -> str:
+    cleaned = re.sub(r"[^A-Za-z0-9._-]", "-", socket.gethostname()).lstrip("._-")
+    return cleaned[: names.MAX_LENGTH] or "node"
+
+
+def _usable_user(name: str) -> str:
+    try:
+        uid = pwd.getpwnam(name).pw_uid
+    except KeyError:
+        raise Invalid({"--allow-user": f"This machine has no user named {name!r}."}) from None
+    if os.geteuid() not in (0, uid):
+        raise Invalid({"--allow-user": f"Only a trigger that root starts can run tasks as {name}."})
+    return name
+
+
+def _default_user() -> list[str]:
+    """A task may name the user that it would run as anyway."""
+    try:
+        return [pwd.getpwuid(os.geteuid()).pw_name if os.geteuid() else "nobody"]
+    except KeyError:  # A container may run as a user that has no name.
+        return []

@@ -1,0 +1,74 @@
+"""This node's copies of uploaded scripts. They are fetched aside, so a large one delays no run."""
+
+import hashlib
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+
+from django.db import connection
+
+from tickwork.core import scripts
+from tickwork.core.database import OUTAGES
+from tickwork.core.models import Blob
+
+UNUSED_FOR = 7 * 24 * 3600
+REST_AFTER_OUTAGE = 1.0
+
+
+class ScriptCache:
+    def __init__(self, folder: Path, wake: Callable[[], None]) -> None:
+        self._folder = folder
+        self._wake = wake
+        self._fetches: dict[Path, Future[None]] = {}
+
+    def path_of(self, blob: Blob) -> Path | None:
+        """The file, or None while it is on its way. Raises `OSError` if it cannot be kept."""
+        path = self._folder / str(blob.checksum)
+        if (fetch := self._fetches.get(path)) and fetch.done():
+            self._fetches.pop(path).result()
+        try:
+            os.utime(path)
+        except FileNotFoundError:
+            if path not in self._fetches:
+                self._fetches[path] = fetch = Future()
+                threading.Thread(target=self._fetch, args=(blob, path, fetch), daemon=True).start()
+            return None
+        return path
+
+    def _fetch(self, blob: Blob, path: Path, fetch: Future[None]) -> None:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            self._drop_unused()
+            self._download(blob, path)
+        except OUTAGES:
+            time.sleep(REST_AFTER_OUTAGE)  # The next look finds no file, and fetches again.
+        except Exception as error:
+            fetch.set_exception(error if isinstance(error, OSError) else OSError(str(error)))
+        finally:
+            connection.close()
+            if not fetch.done():
+                fetch.set_result(None)
+            self._wake()
+
+    def _download(self, blob: Blob, path: Path) -> None:
+        digest = hashlib.sha256()
+        with tempfile.NamedTemporaryFile(dir=self._folder) as draft:
+            for part in scripts.content(blob.pk):
+                digest.update(part)
+                draft.write(part)
+            if digest.hexdigest() != blob.checksum:
+                raise OSError("its content in the database does not match its checksum")
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+
+    def _drop_unused(self) -> None:
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - UNUSED_FOR:
+                    path.unlink()

@@ -1,0 +1,62 @@
+"""Carrying the node's journal to the database."""
+
+import threading
+from pathlib import Path
+
+from tickwork.core import logs
+from tickwork.core.clock import SyncedClock
+from tickwork.core.models import JournalCursor
+from trigger import results
+from trigger.runner.journal import JournalReader, Output, Position
+from trigger.runner.protocol import Ended
+
+BATCH_BYTES = 1024 * 1024
+
+
+class Shipper:
+    def __init__(self, folder: Path, clock: SyncedClock) -> None:
+        self._journal = JournalReader(folder)
+        self._clock = clock
+        self._position: Position | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def journal_id(self) -> str:
+        return self._journal.journal_id
+
+    def step(self) -> bool:
+        """Ship one batch; return whether there was one."""
+        with self._lock:
+            # After a failure only the database knows how far it got.
+            position, self._position = self._position or self._stored_position(), None
+            entries, after = self._journal.read(position, BATCH_BYTES)
+            if after != position:
+                self._store_missing([entry for entry in entries if isinstance(entry, Ended)])
+                pieces = [self._piece(entry) for entry in entries if isinstance(entry, Output)]
+                logs.ship(pieces, JournalCursor(self.journal_id, after.file, after.offset))
+            self._position = after
+            return after != position
+
+    def catch_up(self) -> None:
+        while self.step():
+            pass
+
+    def _stored_position(self) -> Position:
+        cursor = logs.cursor_of(self.journal_id)
+        return Position(cursor.file, cursor.offset)
+
+    def _store_missing(self, endings: list[Ended]) -> None:
+        """Results take a quicker way too, but one whose runner has gone is only here."""
+        if endings:
+            missing = logs.lacking_results([ended.token for ended in endings])
+            results.store([ended for ended in endings if ended.token in missing], self._clock)
+
+    def _piece(self, output: Output) -> logs.Piece:
+        return logs.Piece(
+            token=output.token,
+            seq=output.seq,
+            at=self._clock.at(output.at),
+            stream=output.stream,
+            thread=output.thread,
+            text=output.text,
+        )

@@ -1,0 +1,143 @@
+"""The node's attempts, between the database that assigns them and the runner that executes them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import cast
+
+from tickwork.core import assignments, attempts
+from tickwork.core.attempts import Condition
+from tickwork.core.clock import SyncedClock
+from tickwork.core.models import Attempt
+from tickwork.core.nodes import Membership
+from trigger import results
+from trigger.runner.clock import lease_clock
+from trigger.runner.link import RunnerLink
+from trigger.runner.protocol import (
+    Acknowledge,
+    Ended,
+    Ending,
+    Kill,
+    Refused,
+    Report,
+    Start,
+    Status,
+    Want,
+    Wanted,
+)
+
+
+@dataclass
+class _Slot:
+    """An attempt that the runner has. What its last trigger said or stored is not known."""
+
+    told: Wanted | None = None
+    stored: Condition | None = None
+
+
+class Workload:
+    def __init__(
+        self, link: RunnerLink, clock: SyncedClock, prepare: Callable[[Attempt], Start | None]
+    ) -> None:
+        self._link = link
+        self._clock = clock
+        self._prepare = prepare
+        self._unstarted: dict[str, Attempt] = {}
+        self._executing = {token: _Slot() for token in link.hello.tokens}
+        self._conditions: dict[str, Condition] = {}
+        self._endings: dict[str, Ended] = {}
+        self._is_stopping = False
+
+    def __len__(self) -> int:
+        """How many slots are taken."""
+        return len(self._unstarted) + len(self._executing)
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._endings or self._conditions)
+
+    def inherit(self, earlier: "Workload") -> None:
+        """Take over the results that a lost runner reported: a full journal does not have them."""
+        self._endings.update(earlier._endings)
+
+    def add(self, claimed: Iterable[Attempt]) -> None:
+        self._unstarted.update((attempt.token, attempt) for attempt in claimed)
+        self.start_prepared()
+
+    def start_prepared(self) -> None:
+        starts = []
+        for token, attempt in list(self._unstarted.items()):
+            try:
+                start = self._prepare(attempt)
+            except OSError as error:
+                self._end_unstarted(token, "start_error", f"cannot fetch its script: {error}")
+                continue
+            if start:
+                del self._unstarted[token]
+                at_start = Condition(token=token, paused=False, progress=None, progress_note="")
+                self._executing[token] = _Slot("running", at_start)
+                starts.append(start)
+        if starts:
+            self._link.send(*starts)
+
+    def hear(self, report: Report) -> None:
+        match report:
+            case Ended(token=token):
+                self._executing.pop(token, None)
+                self._conditions.pop(token, None)
+                self._endings[token] = report
+            case Refused(token=token):
+                self._executing.pop(token, None)  # Reconciling offers it again.
+            case Status(token=token) if slot := self._executing.get(token):
+                condition = Condition(
+                    token=token,
+                    paused=report.phase == "paused",
+                    progress=report.progress,
+                    progress_note=report.progress_note,
+                )
+                if condition != slot.stored:
+                    self._conditions[token] = slot.stored = condition
+
+    def store_news(self) -> None:
+        if self._endings:
+            results.store(list(self._endings.values()), self._clock)
+            self._link.send(Acknowledge(tokens=list(self._endings)))
+            self._endings.clear()
+        if self._conditions:
+            attempts.record_conditions(list(self._conditions.values()))
+            self._conditions.clear()
+
+    def reconcile(self, membership: Membership) -> None:
+        """Start what the runner lacks, kill what is no longer ours, and pass on what is wanted."""
+        held = self._unstarted.keys() | self._executing.keys()
+        wanted = assignments.wanted_states(membership)
+        if wanted.keys() - self._endings.keys() != held:
+            wanted = assignments.confirmed_states(membership)
+            self._drop(held - wanted.keys())
+            if lacking := wanted.keys() - held - self._endings.keys():
+                self._unstarted.update((a.token, a) for a in assignments.load(lacking))
+        for token, state in wanted.items():
+            self._bring_to(token, cast(Wanted, state))
+
+    def stop_all(self) -> None:
+        self._is_stopping = True
+        for token in [*self._unstarted, *self._executing]:
+            self._bring_to(token, "stopped")
+
+    def _bring_to(self, token: str, state: Wanted) -> None:
+        state = "stopped" if self._is_stopping else state
+        if token in self._unstarted and state == "stopped":
+            self._end_unstarted(token, "stopped")
+        elif (slot := self._executing.get(token)) and slot.told != state:
+            slot.told = state
+            self._link.send(Want(token=token, state=state))
+
+    def _drop(self, tokens: Iterable[str]) -> None:
+        for token in tokens:
+            self._unstarted.pop(token, None)
+            if self._executing.pop(token, None):
+                self._link.send(Kill(token=token))
+
+    def _end_unstarted(self, token: str, ending: Ending, error: str = "") -> None:
+        del self._unstarted[token]
+        now = lease_clock()
+        self.hear(Ended(token=token, ending=ending, started_at=now, ended_at=now, error=error))
