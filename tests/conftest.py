@@ -31,6 +31,8 @@ def pytest_configure(config):
             del os.environ[name]  # A developer's own installation is not the tests' to touch.
     os.environ["TICKWORK_HOME"] = str(folder / "home")
     os.environ["TICKWORK_SECRET_KEY"] = secrets.token_urlsafe(48)
+    if config.getoption("numprocesses", None):
+        return  # Its workers would load this process's settings before they could make their own.
     os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 
     kind = config.getoption("database")
