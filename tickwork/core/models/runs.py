@@ -7,6 +7,7 @@ locks the row it points to, out of the order that keeps transactions from deadlo
 from typing import Any
 
 from django.db import models
+from django.db.models.functions import Greatest
 
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.nodes import Node
@@ -121,10 +122,12 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
 
     def with_log_complete(self) -> "AttemptQuerySet":
         """Adds `log_complete`: whether all of the attempt's output has arrived."""
-        last_arrived = self.model._default_manager.filter(
-            pk=models.OuterRef("pk"), chunks__seq=models.F("log_chunks")
-        )
-        complete = models.Q(log_chunks=0) | models.Exists(last_arrived)
+        itself = self.model._default_manager.filter(pk=models.OuterRef("pk"))
+        last = models.F("log_chunks")
+        has_last = models.Exists(itself.filter(chunks__seq=last))
+        # Output arrives in order, but a last notice comes with the result, and may be ahead of it.
+        has_one_before = models.Exists(itself.filter(chunks__seq=Greatest(last, 2) - 1))
+        complete = models.Q(log_chunks=0) | (models.Q(has_last) & has_one_before)
         return self.annotate(log_complete=models.Case(models.When(complete, True), default=False))
 
 
