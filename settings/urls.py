@@ -2,7 +2,10 @@
 
 from django.urls import include, path
 
+from webui.api.v1 import api
+
 urlpatterns = [
+    path("api/v1/", api.urls),
     path("", include("webui.pages.urls")),
 ]
 

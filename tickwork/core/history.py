@@ -45,7 +45,7 @@ def runs(project: Project, *, task: str | None = None, state: str | None = None)
 class RunReport:
     run: Run
     reason: str
-    attempts: list[Attempt]  # Oldest first, each with its `node` and `log_complete`.
+    attempts: list[Attempt]  # Oldest first, each with its node and script version loaded.
 
     @property
     def last_attempt(self) -> Attempt | None:
@@ -54,7 +54,12 @@ class RunReport:
     @property
     def log_complete(self) -> bool:
         """Whether the run has finished, and the output of all its attempts has arrived."""
-        return self.run.is_finished and all(vars(each)["log_complete"] for each in self.attempts)
+        return self.run.is_finished and all(map(has_whole_log, self.attempts))
+
+
+def has_whole_log(attempt: Attempt) -> bool:
+    """For an attempt of a `RunReport`."""
+    return bool(vars(attempt)["log_complete"])
 
 
 def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:

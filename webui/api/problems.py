@@ -7,6 +7,7 @@ from django.http import HttpResponse, JsonResponse
 from pydantic import BaseModel, Field
 
 MEDIA_TYPE = "application/problem+json"
+MAX_TEXT = 2000
 
 
 class FieldProblem(BaseModel):
@@ -27,10 +28,18 @@ def problem(status: int, detail: str, fields: Mapping[str, str] | None = None) -
         type="about:blank",
         title=HTTPStatus(status).phrase,
         status=status,
-        detail=detail,
-        errors=[FieldProblem(field=name, message=text) for name, text in (fields or {}).items()],
+        detail=_printable(detail),
+        errors=[
+            FieldProblem(field=_printable(name), message=_printable(text))
+            for name, text in (fields or {}).items()
+        ],
     )
     return JsonResponse(document.model_dump(), status=status, content_type=MEDIA_TYPE)
+
+
+def _printable(text: str) -> str:
+    """Messages may quote their input, which can be of any length and need not be Unicode."""
+    return text[:MAX_TEXT].encode(errors="replace").decode()
 
 
 def field_problem(status: int, field: str, message: str) -> HttpResponse:

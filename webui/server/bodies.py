@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from asgiref.sync import ThreadSensitiveContext
-from channels.db import database_sync_to_async
+from channels.db import database_sync_to_async  # type: ignore[import-untyped]
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
@@ -23,7 +23,7 @@ from tickwork.core.database import OUTAGES
 from webui.api.problems import unauthorized
 from webui.api.tokens import BearerToken
 from webui.server.calls import Application, Message, Receive, Scope, Send
-from webui.server.failures import is_for_api, refusal, unavailable
+from webui.server.failures import answer_to_full_disk, is_for_api, refusal, unavailable
 
 LINGER = 10
 
@@ -62,6 +62,10 @@ class BodyGuard:
             await self._application(scope, body.receive, send)
         except _Refused as refused:
             await _answer_early(refused.response, body, send)
+        except OSError as error:
+            if not (answer := answer_to_full_disk(_head(scope), error)):
+                raise
+            await _answer_early(answer, body, send)
 
 
 class _Body:
@@ -84,7 +88,7 @@ class _Body:
         """Raise `_Refused` unless this sender may send so many bytes to this route."""
         if size <= self._allowed:
             return
-        head = ASGIRequest({**self._scope, "query_string": b""}, io.BytesIO())
+        head = _head(self._scope)
         limit = _limit_of(head)
         if size > limit.size:
             raise _Refused(refusal(head, 413, "body", limit.message))
@@ -100,6 +104,11 @@ class _Body:
         message = await self._receive()
         self._has_more = message.get("more_body", False)
         return message
+
+
+def _head(scope: Scope) -> HttpRequest:
+    """The request's method, path and headers."""
+    return ASGIRequest({**scope, "query_string": b""}, io.BytesIO())
 
 
 def _limit_of(head: HttpRequest) -> BodyLimit:

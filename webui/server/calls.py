@@ -9,6 +9,8 @@ Scope = dict[str, Any]
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-Application = Callable[[Scope, Receive, Send], Awaitable[None]]
+Application = Callable[
+    [Any, Any, Any], Awaitable[None]
+]  # Each library has its own types for these.
 
 Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]

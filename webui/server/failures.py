@@ -1,7 +1,9 @@
 """The answers to requests that fail outside a route: problem documents for the API, else pages."""
 
+import errno
 import logging
 import sys
+import tempfile
 
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
@@ -11,12 +13,13 @@ from django.views import defaults
 
 from tickwork.core import database
 from webui.api.problems import field_problem, problem
+from webui.server.streams import PLAIN_TEXT
 
 logger = logging.getLogger(__name__)
 
 RETRY_AFTER = 5
-PLAIN_TEXT = "text/plain; charset=utf-8"
 OUTAGE = "The database is down, slow or read-only. Running tasks go on. Try again in a moment."
+NO_ROOM = "This web node has no room for the upload in its folder for temporary files."
 UNKNOWN_HOST = "Tickwork does not answer to this host name. Set TICKWORK_PUBLIC_URL to its address."
 
 
@@ -45,10 +48,19 @@ def answer_to_outage(request: HttpRequest, error: BaseException | None) -> HttpR
     """A 503 if an outage led to this error. Django's sessions, for one, raise another for it."""
     while error and not isinstance(error, database.OUTAGES):
         error = error.__context__
-    if error is None:
+    if not isinstance(error, database.OUTAGES):
         return None
     logger.warning("Answered 503. %s", database.explain(error))
     return unavailable(request)
+
+
+def answer_to_full_disk(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        logger.warning("Refused an upload. %s: %s", tempfile.gettempdir(), error.strerror)
+        response = refusal(request, 503, "body", NO_ROOM)
+        response["Retry-After"] = RETRY_AFTER
+        return response
+    return None
 
 
 def is_news(record: logging.LogRecord) -> bool:
@@ -58,7 +70,7 @@ def is_news(record: logging.LogRecord) -> bool:
 
 class FailureMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
-        return answer_to_outage(request, error)
+        return answer_to_outage(request, error) or answer_to_full_disk(request, error)
 
     def process_response(
         self, request: HttpRequest, response: HttpResponseBase
@@ -88,8 +100,9 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if outage := answer_to_outage(request, sys.exception()):
-        return outage
+    error = sys.exception()
+    if answer := answer_to_outage(request, error) or answer_to_full_disk(request, error):
+        return answer
     if is_for_api(request):
         return problem(500, "This is a bug in Tickwork. The web node's log has the details.")
     return defaults.server_error(request)

@@ -7,7 +7,8 @@ from django.utils.decorators import async_only_middleware
 from tickwork.core.database import OUTAGES
 from tickwork.core.models import Project
 from webui.server.calls import Handler
-from webui.server.failures import PLAIN_TEXT, RETRY_AFTER
+from webui.server.failures import RETRY_AFTER
+from webui.server.streams import PLAIN_TEXT
 
 
 @async_only_middleware

@@ -6,7 +6,7 @@ import threading
 from django import db
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
-from gunicorn.app.base import BaseApplication
+from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 
 from tickwork.core import services
 from webui.server import failures

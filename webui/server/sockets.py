@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from asgiref.sync import ThreadSensitiveContext
-from channels.auth import AuthMiddlewareStack
-from channels.routing import URLRouter
-from channels.security.websocket import WebsocketDenier
+from channels.auth import AuthMiddlewareStack  # type: ignore[import-untyped]
+from channels.routing import URLRouter  # type: ignore[import-untyped]
+from channels.security.websocket import WebsocketDenier  # type: ignore[import-untyped]
 from django.conf import settings
 from django.http.request import split_domain_port, validate_host
 from django.urls import re_path

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from gunicorn.workers.gasgi import ASGIWorker
+from gunicorn.workers.gasgi import ASGIWorker  # type: ignore[import-untyped]
 
 from webui.server.calls import Application, Receive, Scope, Send
 

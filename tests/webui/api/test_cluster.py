@@ -1,0 +1,46 @@
+from tests.support.domain import PaperNode, define, request_run
+from tests.webui.api.support import fields_at_fault
+from tickwork.core import nodes
+from tickwork.core.clock import database_now
+
+
+def test_nodes_are_listed_with_their_state_and_load(api):
+    request_run(define())
+    PaperNode("busy", groups=["default", "big"]).claim()
+    nodes.leave(PaperNode("gone").membership, database_now())
+
+    listed = api.get("/nodes")["items"]
+
+    assert [(n["name"], n["groups"], n["state"], n["running"]) for n in listed] == [
+        ("gone", ["default"], "stopped", 0),
+        ("busy", ["big", "default"], "alive", 1),
+    ]
+
+
+def test_a_node_is_drained_and_undrained(api):
+    run = request_run(define())
+    PaperNode()
+
+    assert api.post("/nodes/node-1/drain")["state"] == "draining"
+    assert "draining" in api.get(f"/runs/{run.pk}")["reason"]
+    assert api.post("/nodes/node-1/undrain")["state"] == "alive"
+    fields_at_fault(api.send("POST", "/nodes/node-2/drain"), 404)
+
+
+def test_a_hold_is_placed_shown_released_and_recorded(api):
+    run = request_run(define())
+
+    held = api.post("/hold", {"reason": "Upgrade"})
+
+    assert (held["held"], held["reason"], held["placed_by"]) == (True, "Upgrade", "token deploy")
+    assert api.post("/hold") == api.get("/hold") == held
+    assert api.get(f"/runs/{run.pk}")["reason"].endswith("by token deploy: Upgrade")
+    assert api.post("/release") == api.get("/hold") == dict.fromkeys(held) | {"held": False}
+    assert [event["kind"] for event in api.get("/events")["items"]] == ["released", "held"]
+
+
+def test_a_bad_reason_places_no_hold(api):
+    assert list(fields_at_fault(api.send("POST", "/hold", {"reason": "x" * 501}), 422)) == [
+        "reason"
+    ]
+    assert not api.get("/hold")["held"]

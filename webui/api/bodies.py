@@ -1,0 +1,52 @@
+"""Reading a JSON body. What its fields may hold is for the models of `tickwork.core` to say."""
+
+import json
+import math
+from typing import Any
+
+from django.http import HttpRequest
+
+from tickwork.core.errors import Invalid
+
+MAX_FIELDS = 100
+MAX_DIGITS = 100
+
+
+def read_object(request: HttpRequest) -> dict[str, Any]:
+    """The body's fields; none if there is no body."""
+    try:
+        data = json.loads(request.body.strip() or b"{}", parse_int=_int, object_pairs_hook=_object)
+        if not isinstance(data, dict):
+            raise Invalid({"body": "Send a JSON object."})
+        if len(data) > MAX_FIELDS:
+            raise Invalid({"body": f"Send at most {MAX_FIELDS} fields."})
+        _require_unicode(data)
+    except json.JSONDecodeError as error:
+        raise Invalid({"body": f"This is not JSON: {error}."}) from None
+    except UnicodeDecodeError:
+        raise Invalid({"body": "This is not UTF-8 text."}) from None
+    except RecursionError:
+        raise Invalid({"body": "This JSON is nested too deeply."}) from None
+    return data
+
+
+def _int(digits: str) -> float:
+    # Python would refuse the whole document. As infinity, the number is refused by its field.
+    return int(digits) if len(digits) <= MAX_DIGITS else math.inf
+
+
+def _object(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for name, value in members:
+        if name in found:
+            raise Invalid({name: "This field is given twice."})
+        found[name] = value
+    return found
+
+
+def _require_unicode(data: dict[str, Any]) -> None:
+    for name, value in data.items():
+        try:
+            json.dumps([name, value], ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise Invalid({name: "This text holds half of a surrogate pair."}) from None

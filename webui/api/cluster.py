@@ -1,0 +1,124 @@
+"""The routes of the whole installation: nodes, the hold and events."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from django.db.models import Count
+from ninja import Query, Router
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core import hold, models, nodes
+from tickwork.core.values import validate
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.paging import Page, PageQuery, page
+from webui.api.tokens import ApiRequest, caller
+
+router = Router(tags=["cluster"])
+
+
+class Node(BaseModel):
+    name: str
+    groups: list[str]
+    state: Literal["alive", "draining", "stopped", "crashed"]
+    drained: bool = Field(description="By an operator. This outlasts a restart.")
+    slots: int
+    running: int = Field(description="How many of its slots are in use.")
+    allowed_users: list[str]
+    host: str
+    pid: int
+    started_at: datetime
+    beat_at: datetime = Field(description="Its last heartbeat to the database.")
+
+
+class HoldRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    reason: str = Field("", max_length=500)
+
+
+class Hold(BaseModel):
+    held: bool
+    reason: str | None
+    placed_by: str | None
+    placed_at: datetime | None
+
+    @classmethod
+    def of(cls, row: models.Hold | None) -> Self:
+        if row is None:
+            return cls(held=False, reason=None, placed_by=None, placed_at=None)
+        return cls(
+            held=True, reason=row.reason or None, placed_by=row.placed_by, placed_at=row.placed_at
+        )
+
+
+class Event(BaseModel):
+    id: int
+    kind: str = Field(description=f"{', '.join(models.EventKind.values)}; more may be added.")
+    subject: str = Field(description="What it happened to, such as `node:web-1`.")
+    message: str
+    created_at: datetime
+    ongoing: bool = Field(description="Whether it is a condition that still lasts.")
+
+    @classmethod
+    def of(cls, event: models.Event) -> Self:
+        return cls(
+            id=event.pk,
+            kind=event.kind,
+            subject=event.subject,
+            message=event.message,
+            created_at=event.created_at,
+            ongoing=bool(event.ongoing),
+        )
+
+
+def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
+    running = dict(models.Attempt.objects.open().values_list("node").annotate(Count("pk")))
+    return [
+        Node.model_validate(
+            vars(row)
+            | {"groups": row.group_names, "state": row.status, "running": running.get(row.pk, 0)}
+        )
+        for row in rows
+    ]
+
+
+@router.get("/nodes", response=Page[Node])
+def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
+    return page(request, query, models.Node.objects.prefetch_related("groups"), _show_nodes)
+
+
+@router.post("/nodes/{name}/drain", response=Node)
+def drain_node(request: ApiRequest, name: str) -> Node:
+    """The node starts nothing new. Its runs go on."""
+    return _show_nodes([nodes.set_drained(name, True)])[0]
+
+
+@router.post("/nodes/{name}/undrain", response=Node)
+def undrain_node(request: ApiRequest, name: str) -> Node:
+    return _show_nodes([nodes.set_drained(name, False)])[0]
+
+
+@router.get("/hold", response=Hold)
+def get_hold(request: ApiRequest) -> Hold:
+    return Hold.of(hold.current())
+
+
+@router.post("/hold", response=Hold, openapi_extra=openapi.json_body(HoldRequest, required=False))
+def place_hold(request: ApiRequest) -> Hold:
+    """No node starts anything new. Runs go on, and due times are still recorded."""
+    reason = validate(HoldRequest, read_object(request)).reason
+    return Hold.of(hold.hold(by=caller(request), reason=reason))
+
+
+@router.post("/release", response=Hold)
+def release_hold(request: ApiRequest) -> Hold:
+    hold.release(by=caller(request))
+    return Hold.of(None)
+
+
+@router.get("/events", response=Page[Event])
+def list_events(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
+    """What happened to the installation: crashes, holds, and work that cannot run."""
+    return page(request, query, models.Event.objects.all(), lambda rows: map(Event.of, rows))

@@ -1,0 +1,35 @@
+"""The parts of the OpenAPI document that django-ninja cannot read from a route's signature."""
+
+from http import HTTPStatus
+from typing import Any
+
+from pydantic import BaseModel
+
+from webui.api.problems import MEDIA_TYPE, Problem
+
+_REFERENCE = "#/components/schemas/{model}"
+_ERRORS = (401, 404, 409, 413, 422, 503)
+
+FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+TEXT = {"text/plain": {"schema": {"type": "string"}}}
+
+
+def json_body(model: type[BaseModel], *, required: bool) -> dict[str, Any]:
+    content = {"application/json": {"schema": model.model_json_schema(ref_template=_REFERENCE)}}
+    return {"requestBody": {"required": required, "content": content}}
+
+
+def answers(content: dict[str, Any]) -> dict[str, Any]:
+    return {"responses": {200: {"content": content}}}
+
+
+def add_problems(document: dict[str, Any]) -> None:
+    schema = Problem.model_json_schema(ref_template=_REFERENCE)
+    document["components"]["schemas"].update(schema.pop("$defs"), Problem=schema)
+    content = {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}
+    problems = {
+        code: {"description": HTTPStatus(code).phrase, "content": content} for code in _ERRORS
+    }
+    for path in document["paths"].values():
+        for operation in path.values():
+            operation["responses"].update(problems)

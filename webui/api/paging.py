@@ -1,0 +1,56 @@
+"""Lists, a page at a time."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest, QueryDict
+from ninja.parser import Parser
+from pydantic import AfterValidator, BaseModel, Field
+
+from tickwork.core import history
+from tickwork.core.errors import Invalid
+
+Row = TypeVar("Row", bound=Model)
+Item = TypeVar("Item")
+
+
+def _cursor(text: str) -> str:
+    if not (text.isascii() and text.isdigit() and len(text) <= 18):
+        raise ValueError("Use the `next` of the previous page.")
+    return text
+
+
+class PageQuery(BaseModel):
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: Annotated[str, AfterValidator(_cursor)] | None = Field(
+        None, description="The `next` of the previous page."
+    )
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None
+
+
+class WithoutBlanks(Parser):
+    """Reads `?state=` as no filter, so that a script can pass a variable that is empty."""
+
+    def parse_querydict(self, data: QueryDict, *_unused: Any) -> dict[str, Any]:  # type: ignore[override]
+        return {name: value for name, value in data.items() if value}
+
+
+def page(
+    request: HttpRequest,
+    query: PageQuery,
+    rows: QuerySet[Row],
+    show: Callable[[list[Row]], Iterable[BaseModel]],
+) -> dict[str, Any]:
+    # A misspelt filter would else list everything, to a script that may act on each item.
+    known = type(query).model_fields
+    if unknown := request.GET.keys() - known.keys():
+        raise Invalid({min(unknown): f"Unknown parameter. This list takes {', '.join(known)}."})
+    found = history.page(
+        rows, before=int(query.cursor) if query.cursor else None, limit=query.limit
+    )
+    return {"items": list(show(found.items)), "next": str(found.next) if found.next else None}

@@ -1,0 +1,109 @@
+"""The routes of runs."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router, Status
+from ninja.params.functions import Header
+from pydantic import Field
+
+from tickwork.core import control, history, logs, models, requests
+from tickwork.core.clock import database_now
+from tickwork.core.errors import NotFound
+from tickwork.core.models import Project, RunState
+from tickwork.core.values import validate
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.paging import Page, PageQuery, page
+from webui.api.run_schemas import Run
+from webui.api.tasks import TASK
+from webui.api.tokens import ApiRequest, caller
+from webui.server.streams import PLAIN_TEXT, streamed
+
+router = Router(tags=["runs"])
+
+RUN = "/runs/{int:id}"
+NEW_OR_REPEATED = {200: Run, 201: Run}
+
+KEY: Any = Header(None, alias=requests.KEY_HEADER)
+AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
+
+
+class RunQuery(PageQuery):
+    task: str | None = None
+    state: RunState | None = None
+
+
+def _show(runs: Sequence[models.Run]) -> list[Run]:
+    return [Run.of(report) for report in history.report(runs, database_now())]
+
+
+def _as_it_is_now(run_id: int) -> Run:
+    return _show([control.find(run_id)])[0]
+
+
+def _requested(run: models.Run, is_new: bool) -> Status[Run]:
+    return Status(201 if is_new else 200, _as_it_is_now(run.pk))
+
+
+@router.post(
+    TASK + "/runs",
+    response=NEW_OR_REPEATED,
+    openapi_extra=openapi.json_body(requests.RunRequest, required=False),
+)
+def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY) -> Status[Run]:
+    """Queue a run (201), unless this `Idempotency-Key` has queued it already (200)."""
+    owner = Project.named(project)
+    wish = validate(requests.RunRequest, read_object(request))
+    by, now = caller(request), database_now()
+    return _requested(*requests.run_now(owner, name, wish, by=by, now=now, key=key))
+
+
+@router.get("/projects/{project}/runs", response=Page[Run])
+def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
+    rows = history.runs(Project.named(project), task=query.task, state=query.state)
+    return page(request, query, rows, _show)
+
+
+@router.get(RUN, response=Run)
+def get_run(request: ApiRequest, id: int) -> Run:
+    return _as_it_is_now(id)
+
+
+@router.get(RUN + "/log", openapi_extra=openapi.answers(openapi.TEXT))
+def get_log(
+    request: ApiRequest, id: int, attempt: AttemptNumber | None = None
+) -> StreamingHttpResponse:
+    """The stdout and stderr that have arrived so far: of the last attempt, or of the one named."""
+    attempts = control.find(id).attempts.order_by("number")
+    chosen = (attempts.filter(number=attempt) if attempt else attempts).last()
+    if attempt and not chosen:
+        raise NotFound(f"Run {id} has no attempt {attempt}.")
+    return streamed(logs.pages(chosen.pk) if chosen else iter(()), PLAIN_TEXT)
+
+
+@router.post(RUN + "/pause", response=Run)
+def pause_run(request: ApiRequest, id: int) -> Run:
+    """A running run's state changes once its node has paused it."""
+    control.pause(id, by=caller(request))
+    return _as_it_is_now(id)
+
+
+@router.post(RUN + "/resume", response=Run)
+def resume_run(request: ApiRequest, id: int) -> Run:
+    control.resume(id, now=database_now())
+    return _as_it_is_now(id)
+
+
+@router.post(RUN + "/stop", response=Run)
+def stop_run(request: ApiRequest, id: int) -> Run:
+    """Stop a run, or cancel one that has not started. It makes no further attempt."""
+    control.stop(id, by=caller(request), now=database_now())
+    return _as_it_is_now(id)
+
+
+@router.post(RUN + "/rerun", response=NEW_OR_REPEATED)
+def rerun(request: ApiRequest, id: int, key: str | None = KEY) -> Status[Run]:
+    """Queue a new run for a finished one's due time, as its task is defined now."""
+    return _requested(*requests.rerun(id, by=caller(request), now=database_now(), key=key))

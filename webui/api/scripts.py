@@ -1,0 +1,74 @@
+"""The routes of scripts."""
+
+import shutil
+import tempfile
+from datetime import datetime
+from typing import Any, Self
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from tickwork.core import scripts
+from tickwork.core.clock import database_now
+from tickwork.core.models import Project, ScriptVersion
+from webui.api import openapi
+from webui.api.paging import Page, PageQuery, page
+from webui.api.tokens import ApiRequest, caller
+from webui.server.streams import streamed
+
+router = Router(tags=["scripts"])
+
+SCRIPTS = "/projects/{project}/scripts"
+SCRIPT = SCRIPTS + "/{name}"
+
+
+class Script(BaseModel):
+    """A script's latest version."""
+
+    name: str
+    version: int
+    size: int = Field(description="In bytes.")
+    checksum: str = Field(description="SHA-256, in hexadecimal.")
+    uploaded_by: str
+    uploaded_at: datetime
+
+    @classmethod
+    def of(cls, version: ScriptVersion) -> Self:
+        return cls(
+            name=version.script.name,
+            version=version.number,
+            size=version.blob.size,
+            checksum=str(version.blob.checksum),
+            uploaded_by=version.author,
+            uploaded_at=version.created_at,
+        )
+
+
+@router.get(SCRIPTS, response=Page[Script])
+def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    rows = ScriptVersion.objects.current().filter(script__project=Project.named(project))
+    return page(request, query, rows, lambda rows: map(Script.of, rows))
+
+
+@router.get(SCRIPT, openapi_extra=openapi.answers(openapi.FILE))
+def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpResponse:
+    """The content of the latest version."""
+    blob = scripts.find(Project.named(project), name).blob
+    response = streamed(scripts.content(blob.pk), "application/octet-stream")
+    response["Content-Length"] = blob.size
+    return response
+
+
+@router.put(
+    SCRIPT,
+    response={200: Script, 201: Script},
+    openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},
+)
+def put_script(request: ApiRequest, project: str, name: str) -> Status[Script]:
+    """The body is the file. It becomes a new version (201), unless it is unchanged (200)."""
+    owner = Project.named(project)
+    with tempfile.TemporaryFile() as file:
+        shutil.copyfileobj(request, file)  # A request cannot seek.
+        version, is_new = scripts.upload(owner, name, file, by=caller(request), now=database_now())
+    return Status(201 if is_new else 200, Script.of(version))

@@ -1,0 +1,82 @@
+"""Version 1 of the API: its routes, and how their refusals become problem documents."""
+
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, ValidationError
+from ninja.openapi.schema import OpenAPISchema
+from ninja.operation import Operation
+from ninja.renderers import BaseRenderer
+from pydantic_core import to_json
+
+from tickwork.core.errors import Conflict, Invalid, NotFound, TooLarge
+from webui.api import cluster, openapi, runs, scripts, tasks
+from webui.api.paging import WithoutBlanks
+from webui.api.problems import field_problem, problem, unauthorized
+from webui.api.tokens import BearerToken
+
+
+class _Json(BaseRenderer):
+    media_type = "application/json"
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        # Django's encoder drops microseconds, so a task that is read and put back would change.
+        return to_json(data)
+
+
+class _Api(NinjaAPI):
+    def get_openapi_operation_id(self, operation: Operation) -> str:
+        return operation.view_func.__name__
+
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
+        document = super().get_openapi_schema(**options)
+        openapi.add_problems(document)
+        return document
+
+
+api = _Api(
+    title="Tickwork",
+    version="1",
+    urls_namespace="api",
+    docs_url=None,  # That page would load its scripts from a CDN.
+    auth=BearerToken(),
+    parser=WithoutBlanks(),
+    renderer=_Json(),
+)
+for module in (tasks, runs, scripts, cluster):
+    api.add_router("", module.router)
+
+
+@api.exception_handler(AuthenticationError)
+def _unauthorized(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    return unauthorized()
+
+
+@api.exception_handler(NotFound)
+def _not_found(request: HttpRequest, error: NotFound) -> HttpResponse:
+    return problem(404, str(error))
+
+
+@api.exception_handler(Conflict)
+def _conflict(request: HttpRequest, error: Conflict) -> HttpResponse:
+    return problem(409, str(error))
+
+
+@api.exception_handler(TooLarge)
+def _too_large(request: HttpRequest, error: TooLarge) -> HttpResponse:
+    return field_problem(413, "body", str(error))
+
+
+@api.exception_handler(Invalid)
+def _invalid(request: HttpRequest, error: Invalid) -> HttpResponse:
+    return problem(422, str(error), error.problems)
+
+
+@api.exception_handler(ValidationError)
+def _invalid_parameter(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    problems = {
+        str(each["loc"][-1]): each["msg"].removeprefix("Value error, ").removesuffix(".") + "."
+        for each in error.errors
+    }
+    return _invalid(request, Invalid(problems))
