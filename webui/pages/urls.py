@@ -1,3 +1,49 @@
-from django.urls import URLPattern
+from django.urls import path, register_converter
 
-urlpatterns: list[URLPattern] = []
+from tickwork.core.access import ADMIN_LINK_PATH
+from webui.pages import accounts, nodes, runs, scripts, shell, task_editor, tasks
+
+
+class TaskName:
+    """`/tasks/new` is the form, so a task named `new` is at `/tasks/~new`. No name has a `~`."""
+
+    regex = "[^/]+"
+
+    def to_python(self, segment: str) -> str:
+        return "new" if segment == "~new" else segment
+
+    def to_url(self, name: str) -> str:
+        return "~new" if name == "new" else name
+
+
+register_converter(TaskName, "task")
+
+urlpatterns = [
+    path("", tasks.home, name="home"),
+    path("banners", shell.banners, name="banners"),
+    path("login", accounts.SignIn.as_view(), name="sign_in"),
+    path("logout", accounts.sign_out, name="sign_out"),
+    path(f"{ADMIN_LINK_PATH}/<secret>", accounts.setup),
+    path("tasks", tasks.task_list, name="tasks"),
+    path("tasks/new", task_editor.edit, name="new_task"),
+    path("tasks/<task:name>", tasks.task_page, name="task"),
+    path("tasks/<task:name>/edit", task_editor.edit, name="edit_task"),
+    path("tasks/<task:name>/delete", tasks.delete, name="delete_task"),
+    path("tasks/<task:name>/pause", tasks.set_paused, {"paused": True}, name="pause_task"),
+    path("tasks/<task:name>/resume", tasks.set_paused, {"paused": False}, name="resume_task"),
+    path("tasks/<task:name>/run", tasks.run_now, name="run_task"),
+    path("schedule-preview", task_editor.preview, name="schedule_preview"),
+    path("runs", runs.run_list, name="runs"),
+    path("runs/<int:run_id>", runs.run_page, name="run"),
+    path("runs/<int:run_id>/pause", runs.pause, name="pause_run"),
+    path("runs/<int:run_id>/resume", runs.resume, name="resume_run"),
+    path("runs/<int:run_id>/stop", runs.stop, name="stop_run"),
+    path("runs/<int:run_id>/rerun", runs.rerun, name="rerun"),
+    path("runs/<int:run_id>/attempts/<int:number>/log", runs.download_log, name="run_log"),
+    path("nodes", nodes.node_list, name="nodes"),
+    path("nodes/<name>/drain", nodes.set_drained, {"drained": True}, name="drain"),
+    path("nodes/<name>/undrain", nodes.set_drained, {"drained": False}, name="undrain"),
+    path("hold", nodes.place_hold, name="hold"),
+    path("release", nodes.release_hold, name="release"),
+    path("scripts", scripts.script_list, name="scripts"),
+]

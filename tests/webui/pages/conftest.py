@@ -1,0 +1,19 @@
+import pytest
+from django.contrib.auth.models import User
+
+
+@pytest.fixture(autouse=True)
+def quick_passwords(settings):
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+
+
+@pytest.fixture
+def ada(project):
+    return User.objects.create_superuser("ada", password="analytical-engine")
+
+
+@pytest.fixture
+def console(client, ada):
+    """A client that is signed in."""
+    client.force_login(ada)
+    return client

@@ -1,0 +1,57 @@
+from datetime import timedelta
+
+from tests.support.domain import PaperNode, define
+from tests.webui.pages.support import start, words
+from tickwork.core import hold, nodes, services
+from tickwork.core.clock import database_now
+from tickwork.core.models import Node, Role
+
+
+def test_without_nodes_the_page_says_how_to_start_one(console):
+    assert "tickwork trigger" in words(console.get("/nodes"))
+
+
+def test_a_node_shows_what_it_runs(console):
+    run, _ = start(define(), PaperNode(groups=("default", "gpu"), slots=4))
+
+    assert f"Alive default gpu 1 of 4 job #{run.pk}" in words(console.get("/nodes"))
+
+
+def test_a_silent_node_is_marked_and_its_crash_is_an_event(console):
+    node = PaperNode(now=database_now() - timedelta(minutes=5))
+    assert "5 minutes ago overdue" in words(console.get("/nodes"))
+
+    nodes.declare_crashed(node.membership, beats=1, now=database_now())
+
+    text = words(console.get("/nodes"))
+    assert "Crashed" in text
+    assert "Node node-1 stopped sending heartbeats" in text
+
+
+def test_only_live_services_are_listed(console):
+    services.beat(Role.MONITOR, "here:1", database_now())
+    services.beat(Role.WEB, "gone:2", database_now() - timedelta(hours=1))
+
+    text = words(console.get("/nodes"))
+
+    assert "monitor here:1" in text
+    assert "gone:2" not in text
+
+
+def test_drain_and_undrain(console):
+    PaperNode()
+
+    console.post("/nodes/node-1/drain")
+    assert Node.objects.get().status == "draining"
+    assert "/nodes/node-1/undrain" in console.get("/nodes").text
+
+    console.post("/nodes/node-1/undrain")
+    assert Node.objects.get().status == "alive"
+
+
+def test_hold_and_release(console):
+    console.post("/hold", {"reason": " upgrade "})
+    assert (hold.current().placed_by, hold.current().reason) == ("ada", "upgrade")
+
+    console.post("/release")
+    assert hold.current() is None

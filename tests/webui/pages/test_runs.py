@@ -1,0 +1,122 @@
+import re
+
+import pytest
+from asgiref.sync import async_to_sync
+
+from tests.support.domain import PaperNode, define, fresh, request_run
+from tests.webui.pages.support import start, words, write_log
+from tickwork.core import attempts, nodes
+from tickwork.core.clock import database_now
+from tickwork.core.models import Run
+from webui.pages.shell import PAGE_SIZE
+
+
+def listed(page):
+    return [int(pk) for pk in re.findall(r'class="name" href="/runs/(\d+)"', page.text)]
+
+
+def buttons(console, run):
+    return re.findall(r'formaction="/runs/\d+/(\w+)"', console.get(f"/runs/{run.pk}").text)
+
+
+def test_history_is_filtered_by_task_and_state(console):
+    first, second = define("first"), define("second")
+    running, _ = start(first, PaperNode())
+    queued, other = request_run(first), request_run(second)
+
+    assert listed(console.get("/runs")) == [other.pk, queued.pk, running.pk]
+    assert listed(console.get("/runs?task=first")) == [queued.pk, running.pk]
+    assert listed(console.get("/runs?task=first&state=queued")) == [queued.pk]
+
+
+@pytest.mark.parametrize("query", ["task=nothing", "task=%00", "state=happy", "state=%00"])
+def test_a_filter_that_fits_nothing_says_so(console, query):
+    request_run(define())
+
+    assert "No run matches" in words(console.get(f"/runs?{query}"))
+
+
+def test_history_is_paged_and_keeps_its_filter(console):
+    task = define()
+    runs = [request_run(task).pk for _ in range(PAGE_SIZE + 1)]
+    page = console.get("/runs?task=job&cursor=junk")
+    assert listed(page) == runs[:0:-1]
+
+    assert f'href="?task=job&amp;cursor={runs[1]}">Older' in page.text
+    assert listed(console.get(f"/runs?task=job&cursor={runs[1]}")) == runs[:1]
+
+
+def test_a_waiting_run_says_why(console):
+    run = request_run(define(group="gpu"))
+
+    assert re.search("Queued: no .*gpu", words(console.get(f"/runs/{run.pk}")))
+
+
+def test_a_running_run_shows_its_node_and_progress(console):
+    run, attempt = start(define(), PaperNode())
+    half = {"paused": False, "progress": 0.5, "progress_note": "invoices"}
+    attempts.record_conditions([attempts.Condition(token=attempt.token, **half)])
+
+    assert "Running on node-1. 50% invoices" in words(console.get(f"/runs/{run.pk}"))
+
+
+def test_attempts_are_listed_with_a_late_result_and_each_has_its_log(console):
+    node = PaperNode()
+    run, first = start(define(retries=1, retry_delay=0), node)
+    nodes.leave(node.membership, database_now())
+    PaperNode("node-2").claim()
+    node.finish(first, exit_code=3)
+
+    page = console.get(f"/runs/{run.pk}")
+
+    assert "reported later that it failed: exited with code 3" in words(page)
+    assert f'data-socket="/runs/{run.pk}/attempts/2/log"' in page.text
+    assert (
+        f'socket="/runs/{run.pk}/attempts/1/log"' in console.get(f"/runs/{run.pk}?attempt=1").text
+    )
+    assert console.get(f"/runs/{run.pk}?attempt=3").status_code == 404
+
+
+def test_the_buttons_steer_a_run_and_follow_its_state(console):
+    run = request_run(define())
+    assert buttons(console, run) == ["pause", "stop"]
+
+    console.post(f"/runs/{run.pk}/pause")
+    assert "Paused by ada." in words(console.get(f"/runs/{run.pk}"))
+    assert buttons(console, run) == ["resume", "stop"]
+
+    console.post(f"/runs/{run.pk}/resume")
+    assert fresh(run).state == "queued"
+
+    console.post(f"/runs/{run.pk}/stop")
+    assert "Stopped by ada." in words(console.get(f"/runs/{run.pk}"))
+    assert buttons(console, run) == ["rerun"]
+
+    answer = console.post(f"/runs/{run.pk}/rerun")
+    assert answer.url == f"/runs/{Run.objects.get(state='queued', due_at=run.due_at).pk}"
+
+
+def test_a_refused_button_says_why(console):
+    run, _ = start(define(pause_mode="never"), PaperNode())
+
+    page = console.post(f"/runs/{run.pk}/pause", {"next": f"/runs/{run.pk}"}, follow=True)
+
+    assert "cannot be paused" in words(page)
+
+
+def test_the_download_is_the_whole_log_in_parts(console):
+    run, attempt = start(define(), PaperNode())
+    lines = [f"<b>{number} é\n" for number in range(200)]
+    write_log(attempt, *lines)
+
+    response = console.get(f"/runs/{run.pk}/attempts/1/log")
+
+    async def take():
+        return [part async for part in response.streaming_content]
+
+    parts = async_to_sync(take)()
+    assert len(parts) > 1
+    assert b"".join(parts).decode() == "".join(lines)
+    assert response["Content-Type"] == "text/plain; charset=utf-8"
+    assert f"job-run-{run.pk}-attempt-1.log" in response["Content-Disposition"]
+    assert console.get(f"/runs/{run.pk}/attempts/{10**30}/log").status_code == 404

@@ -1,0 +1,135 @@
+"""The live log's socket, on a real web role."""
+
+import json
+import os
+
+import httpx
+import pytest
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
+
+from tests.support.domain import PaperNode, define
+from tests.support.servers import free_port
+from tests.support.waiting import wait_until
+from tests.webui.pages.support import start, write_log
+from tickwork.core import log_tail
+
+
+@pytest.fixture
+def node(project):
+    return PaperNode()
+
+
+@pytest.fixture
+def attempt(node):
+    return start(define(), node)[1]
+
+
+def serve(cluster, console, attempt, **env):
+    """Start a web role, and return a function that opens a socket on it."""
+    host = f"127.0.0.1:{free_port()}"
+    cluster.start("web", f"--bind={host}", **env)
+    wait_until(lambda: is_healthy(host), "the web role")
+    cookie = console.cookies[settings.SESSION_COOKIE_NAME]
+
+    def open_socket(number=1):
+        url = f"ws://{host}/runs/{attempt.run_id}/attempts/{number}/log"
+        headers = {"Cookie": f"{cookie.key}={cookie.value}"}
+        return connect(url, origin=f"http://{host}", additional_headers=headers, proxy=None)
+
+    return open_socket
+
+
+def is_healthy(host):
+    try:
+        return httpx.get(f"http://{host}/healthz", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def ask(socket, after):
+    socket.send(json.dumps({"after": after}))
+    return json.loads(socket.recv(timeout=30))
+
+
+def texts(answer):
+    return [chunk["text"] for chunk in answer["chunks"]]
+
+
+def close_code(socket, message='{"after": 0}'):
+    socket.send(message)
+    with pytest.raises(ConnectionClosed) as closed:
+        socket.recv(timeout=30)
+    return closed.value.rcvd.code
+
+
+def test_a_new_socket_goes_on_where_the_last_ended(cluster, console, node, attempt):
+    open_socket = serve(cluster, console, attempt)
+    write_log(attempt, "one\n", "two\n")
+    with open_socket() as socket:
+        assert texts(ask(socket, 0)) == ["one\n", "two\n"]
+        socket.send('{"after": 2}')  # Its answer will find nobody there.
+    write_log(attempt, "three\n", first=3)
+    node.finish(attempt, log_chunks=3)
+
+    with open_socket() as socket:
+        answer = ask(socket, 2)
+
+    assert (texts(answer), answer["state"]) == (["three\n"], "complete")
+
+
+def test_a_socket_is_closed_for_a_bad_request_or_an_ended_session(cluster, console, attempt):
+    open_socket = serve(cluster, console, attempt)
+    write_log(attempt, "one\n")
+    for message in ("", "[]", '{"after": -1}', '{"after": "1"}', b"\0"):
+        with open_socket() as socket:
+            assert close_code(socket, message) == 4400
+    with open_socket(number=2) as socket:
+        assert close_code(socket) == 4404
+
+    with open_socket() as first, open_socket() as second:
+        assert texts(ask(first, 0)) == texts(ask(second, 0)) == ["one\n"]
+        User.objects.update(is_superuser=False)
+        assert close_code(first) == 4401
+        User.objects.update(is_superuser=True)
+        Session.objects.all().delete()
+        assert close_code(second) == 4401
+
+
+@pytest.mark.mysql
+def test_a_socket_outlasts_a_database_outage(cluster, console, attempt):
+    proxy = cluster.proxy(os.environ["TICKWORK_DATABASE_URL"])
+    open_socket = serve(cluster, console, attempt, TICKWORK_DATABASE_URL=proxy.url)
+    write_log(attempt, "one\n", "two\n")
+    with open_socket() as socket:
+        proxy.cut()
+        assert ask(socket, 1)["state"] == "outage"
+        proxy.heal()
+        assert texts(ask(socket, 1)) == ["two\n"]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_CHUNKS", 300), ("MAX_CHARACTERS", 3000)])
+def test_a_long_log_is_joined_near_its_end(attempt, monkeypatch, limit, value):
+    monkeypatch.setattr(log_tail, limit, value)
+    write_log(attempt, *["é" * 10] * 400)
+
+    for after, skipped in ((0, True), (99, True), (100, False)):
+        tail = log_tail.follow(attempt.pk, after=after)
+        assert [chunk.seq for chunk in tail.chunks] == list(range(101, 401))
+        assert tail.skipped == skipped
+
+
+def test_a_last_notice_waits_for_the_output_before_it(node, attempt):
+    node.finish(attempt, log_chunks=1, last_notice="The disk was full.\n")
+    assert log_tail.follow(attempt.pk, after=0) == log_tail.Tail([], False, "pending")
+
+    write_log(attempt, "one\n")
+
+    tail = log_tail.follow(attempt.pk, after=0)
+    assert ([chunk.stream for chunk in tail.chunks], tail.state) == (
+        ["stdout", "system"],
+        "complete",
+    )

@@ -1,0 +1,205 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from tests.support.domain import define, fresh
+from tests.webui.pages.support import file_of, form_values, problems, words
+from tickwork.core import scripts
+from tickwork.core.models import Blob, Definition, ScriptVersion, Task
+from tickwork.core.spec import TaskSpec
+from webui.pages.task_controls import FIELDS
+
+AWKWARD = [
+    {"command": "\n  echo 'a'\r\necho \"</textarea>\"\r", "description": "\n\ntwo\r\n\0"},
+    {"script": "job.sh", "args": ["a b", "", "it's", "x\r\ny"], "interpreter": " python3\n-u "},
+    {"script": "job.sh", "args": ["x" * 20_000] * 3, "interpreter": ""},
+    {"env": {"A": "1\n2", "B": " b ", "C": '"', "D": "", "E": "a=\u2028\r"}, "stdin": ""},
+    {"stdin": "a\r\nb\n\0", "workdir": "/tmp/a b ", "tags": ["a, b", " c", '"', "d\ne"]},
+    {"every": 1.23456789, "timeout": 1e-7, "retry_delay": 0, "stop_grace": 0.1 + 0.2},
+    {"cron": " 0 0 12 ? * 2 ", "dialect": "quartz", "concurrency": None, "max_runs": 0},
+    {"at": "2090-10-29T01:30:00.000123Z", "timezone": "Europe/Berlin", "paused": True},
+    {"start_at": "2090-01-01T00:00Z", "success_codes": [3, 0, 3], "node": "n", "user": "www"},
+]
+
+
+def create(console, **typed):
+    blank = form_values(console.get("/tasks/new"))
+    usual = {"name": "job", "routine": "command", "command": "true", "schedule": "none"}
+    return console.post("/tasks/new", blank | usual | typed)
+
+
+def change(console, **typed):
+    return console.post("/tasks/job/edit", form_values(console.get("/tasks/job/edit")) | typed)
+
+
+def test_the_form_has_every_field_of_a_definition(console):
+    assert {control.name for control in FIELDS} == set(TaskSpec.model_fields)
+    assert set(form_values(console.get("/tasks/new"))) >= set(TaskSpec.model_fields)
+
+
+def test_an_untouched_field_has_its_default(console):
+    assert create(console).url == "/tasks/job"
+    assert Task.objects.get().spec == TaskSpec(name="job", command="true")
+
+
+def test_a_script_is_uploaded_and_scheduled(console, project):
+    create(
+        console, routine="upload", file=file_of(), args="-v 'a b'", schedule="cron", cron="@daily"
+    )
+
+    task = Task.objects.get()
+    assert (task.spec.script, task.spec.args, task.spec.command) == ("job.sh", ["-v", "a b"], None)
+    assert task.next_at
+    assert b"".join(scripts.content(scripts.find(project, "job.sh").blob_id)) == b"echo hello\n"
+
+
+def test_typed_text_is_read(console):
+    create(
+        console,
+        command="a\r\nb",
+        tags='x, "y, z",',
+        env='A=1\r\n\r\nB="two\\nlines"',
+        success_codes="0, 3",
+        timeout="1m30s",
+        concurrency="",
+        retries="",
+        paused="on",
+    )
+
+    task = Task.objects.get()
+    assert task.paused
+    assert task.spec == TaskSpec(
+        name="job",
+        command="a\nb",
+        tags=["x", "y, z"],
+        env={"A": "1", "B": "two\nlines"},
+        success_codes=[0, 3],
+        timeout=90,
+        concurrency=None,
+    )
+
+
+@pytest.mark.parametrize("fields", AWKWARD)
+def test_saving_a_task_unchanged_changes_nothing(console, fields):
+    console.post("/scripts", {"file": file_of()})
+    define(**fields)
+    before = Task.objects.values().get()
+
+    assert change(console).status_code == 302
+
+    assert Task.objects.values().get() == before
+    assert Definition.objects.count() == 1
+
+
+def test_adding_a_variable_leaves_the_others_as_they_were(console):
+    task = define(**AWKWARD[3])
+
+    change(console, env=form_values(console.get("/tasks/job/edit"))["env"] + "\r\nF=new")
+
+    assert fresh(task).spec.env == task.spec.env | {"F": "new"}
+
+
+def test_a_time_of_day_follows_a_change_of_zone(console):
+    task = define(at="2090-01-31T09:00Z")
+
+    change(console, timezone="Asia/Tokyo")
+
+    assert fresh(task).spec.at == datetime(2090, 1, 31, tzinfo=UTC)
+
+
+def test_switching_drops_the_fields_that_are_hidden(console):
+    console.post("/scripts", {"file": file_of()})
+    task = define(script="job.sh", args=["x"], cron="0 0 0 ? * 2", dialect="quartz")
+
+    change(console, routine="command", command="true", schedule="every", every="1h", name="other")
+
+    assert fresh(task).spec == TaskSpec(name="job", command="true", every=3600)
+
+
+@pytest.mark.parametrize(
+    ("field", "typed", "message"),
+    [
+        ("name", {"name": "no spaces"}, "ASCII letters"),
+        ("name", {"name": ""}, "ASCII letters"),
+        ("command", {"command": " "}, "Give a command."),
+        ("script", {"routine": "script"}, "Choose a script."),
+        ("file", {"routine": "upload"}, "Choose a file."),
+        ("cron", {"schedule": "cron"}, "Give a cron expression"),
+        ("cron", {"schedule": "cron", "cron": "61 * * * *"}, "61"),
+        ("every", {"schedule": "every", "every": "soon"}, "as a duration"),
+        ("at", {"schedule": "at", "at": "2001-01-01 00:00"}, "has passed"),
+        ("timezone", {"timezone": "Berlin"}, "Europe/Berlin"),
+        ("env", {"env": "A=1\r\noops"}, "Line 2"),
+        ("env", {"env": "A=1\r\nA=2"}, "second time"),
+        ("env", {"env": 'A="open'}, "JSON string"),
+        ("priority", {"priority": "10"}, "9"),
+        ("success_codes", {"success_codes": "0, x"}, "integer"),
+        ("tags", {"tags": "x" * 200_000}, "too long"),
+    ],
+)
+def test_bad_input_is_marked_and_kept_and_nothing_is_saved(console, field, typed, message):
+    page = create(console, description="<kept>", **typed)
+
+    assert list(problems(page)) == [field]
+    assert message in problems(page)[field]
+    assert form_values(page).items() >= (typed | {"description": "<kept>"}).items()
+    assert ("<details open" in page.text) == (field in ("env", "priority", "success_codes"))
+    assert not Task.objects.exists()
+
+
+def test_the_forms_problems_and_the_cores_are_shown_together(console):
+    page = create(console, routine="upload", name="", env="oops", retries="-1")
+
+    assert set(problems(page)) == {"file", "name", "env", "retries"}
+
+
+def test_a_bad_field_stores_no_file(console):
+    create(console, routine="upload", file=file_of(), retries="many")
+
+    assert not Blob.objects.exists()
+
+
+def test_a_taken_name_saves_neither_task_nor_script(console):
+    task = define(command="echo first")
+
+    page = create(console, routine="upload", file=file_of())
+
+    assert "already" in problems(page)["name"]
+    assert fresh(task).spec == task.spec
+    assert not ScriptVersion.objects.exists()
+
+
+def test_another_tasks_script_is_replaced_only_on_request(console):
+    create(console, name="first", routine="upload", file=file_of())
+
+    page = create(console, routine="upload", file=file_of(content=b"other"))
+    assert "A different script" in problems(page)["script_name"]
+    assert 'name="replace_script"' in page.text
+    assert ScriptVersion.objects.count() == 1
+
+    create(console, routine="upload", file=file_of(content=b"other"), replace_script="on")
+    change(console, routine="upload", file=file_of(content=b"its own next version"))
+    assert ScriptVersion.objects.count() == 3
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        ({"schedule": "cron", "cron": "30 2 * * *", "timezone": "Asia/Tokyo"}, "02:30:00 JST"),
+        ({"schedule": "every", "every": "90m", "cron": "hidden"}, "in 90 minutes"),
+        ({"schedule": "at", "at": "2001-01-01 00:00"}, "no times left"),
+        ({"schedule": "cron", "cron": "* 25 * * *"}, "25"),
+        ({"schedule": "none"}, "On request only"),
+        ({}, "Choose one"),
+    ],
+)
+def test_the_preview(console, typed, shown):
+    assert shown in words(console.get("/schedule-preview", typed))
+
+
+def test_the_preview_of_an_existing_task_starts_at_its_next_time(console):
+    task = define(every="1000d", now=datetime(2026, 1, 1, 1, 2, 3, tzinfo=UTC))
+
+    page = console.get("/schedule-preview?task=job&schedule=every&every=1000d&max_runs=2")
+
+    assert words(page).count(f"{task.next_at:%H:%M:%S}") == page.text.count("<li>") == 2

@@ -1,0 +1,51 @@
+"""What the console shows of many tasks and nodes at once, each in a fixed number of queries."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db.models import OuterRef, Q, Subquery
+
+from tickwork.core.models import Attempt, Node, NodeState, Run, Task
+
+
+def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
+    """Each task's last runs, oldest first, by the task's id."""
+    # A window function would number all of history. This reads only each task's end of the index.
+    newest_first = Run.objects.filter(task=OuterRef("pk")).order_by("-pk").values("pk")
+    oldest = Subquery(newest_first[count - 1 : count])
+    bounds = Task.objects.filter(pk__in=[task.pk for task in tasks]).values_list("pk", oldest)
+    wanted = Q(pk__in=[])
+    for task_id, first in bounds:
+        wanted |= Q(task=task_id, pk__gte=first or 0)
+    runs: dict[int, list[Run]] = {task.pk: [] for task in tasks}
+    for run in sorted(Run.objects.filter(wanted), key=lambda run: run.pk):
+        runs[run.task_id].append(run)
+    return {task_id: found[-count:] for task_id, found in runs.items()}
+
+
+@dataclass(frozen=True)
+class NodeReport:
+    node: Node
+    attempts: list[Attempt]  # The open ones, each with its run and task.
+    is_silent: bool  # Its heartbeat is overdue, though no monitor has declared it crashed.
+
+
+def nodes(now: datetime) -> list[NodeReport]:
+    """Every node: the live ones first, then by name."""
+    attempts = defaultdict(list)
+    for attempt in Attempt.objects.open().select_related("run__task").order_by("pk"):
+        attempts[attempt.node_id].append(attempt)
+    found = Node.objects.prefetch_related("groups").order_by("state", "name")
+    return [NodeReport(node, attempts[node.pk], _is_silent(node, now)) for node in found]
+
+
+def _is_silent(node: Node, now: datetime) -> bool:
+    return node.state == NodeState.ALIVE and now - node.beat_at > timedelta(seconds=node.lease)
+
+
+def unisolated_nodes() -> list[str]:
+    """The live nodes on which a task can reach Tickwork's own files and settings."""
+    found = Node.objects.filter(state=NodeState.ALIVE, isolates_tasks=False)
+    return list(found.order_by("name").values_list("name", flat=True))

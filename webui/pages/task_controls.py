@@ -1,0 +1,153 @@
+"""A control for every field of a task's definition."""
+
+from dataclasses import dataclass
+
+from webui.pages.controls import Control
+from webui.pages.notation import DURATION, LIST, VARIABLES, VERBATIM, WORDS
+
+ROUTINE = Control(
+    "routine",
+    "What to run",
+    choices=[("upload", "Upload a script"), ("script", "Stored script"), ("command", "Command")],
+)
+SCHEDULE = Control(
+    "schedule",
+    "When",
+    choices=[("cron", "Cron"), ("every", "Interval"), ("at", "Once"), ("none", "On request")],
+)
+
+_IN_ZONE = "In the task's time zone, unless it has an offset."
+_SOME_TIME = "2030-01-31 09:30"
+
+MAIN = (
+    Control("name", "Name", "Letters, digits, '-', '_' and '.'.", example="nightly-backup"),
+    Control("tags", "Tags", "Optional, with commas between them.", notation=LIST),
+    Control("description", "Description", kind="lines", notation=VERBATIM, wide=True),
+    Control(
+        "command",
+        "Command",
+        "It is run with /bin/sh -c.",
+        kind="lines",
+        notation=VERBATIM,
+        code=True,
+        wide=True,
+    ),
+    Control("script", "Script", "Each attempt runs its latest version.", kind="select", wide=True),
+    Control(
+        "args",
+        "Arguments",
+        "Optional. Quote them as in a shell; nothing is expanded.",
+        kind="lines",
+        notation=WORDS,
+        code=True,
+    ),
+    Control(
+        "interpreter",
+        "Interpreter",
+        "Optional: the words before the script, such as java -Xmx4g -jar.",
+        code=True,
+    ),
+    Control(
+        "cron",
+        "Cron expression",
+        "Minute, hour, day, month, weekday. A sixth field puts seconds first.",
+        example="30 2 * * MON-FRI",
+        code=True,
+    ),
+    Control("every", "Period", "Such as 90s, 10m or 1h30m.", notation=DURATION, code=True),
+    Control("at", "Date and time", _IN_ZONE, example=_SOME_TIME, code=True),
+    Control("timezone", "Time zone"),
+)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rare fields, out of sight until they are wanted."""
+
+    title: str
+    hint: str
+    controls: tuple[Control, ...]
+
+
+_LIMITS_OF_SCHEDULE = (
+    Control("start_at", "Start", _IN_ZONE, example=_SOME_TIME),
+    Control("end_at", "End", _IN_ZONE, example=_SOME_TIME),
+    Control("max_runs", "Most runs", "How many scheduled runs execute in all.", example="No limit"),
+    Control(
+        "dialect",
+        "Cron dialect",
+        "Only for six or seven fields, where weekdays are numbered differently.",
+        kind="select",
+        choices=[("", "None"), ("quartz", "Quartz"), ("spring", "Spring")],
+    ),
+    Control(
+        "misfire",
+        "Due times found late",
+        kind="select",
+        choices=[("once", "Run the latest"), ("all", "Run them all"), ("skip", "Run none")],
+    ),
+    Control("misfire_grace", "Late means later than", notation=DURATION),
+)
+
+_CONCURRENCY = (
+    Control("concurrency", "Runs at once", "Across all nodes. Empty for no limit."),
+    Control(
+        "overlap",
+        "When due at that limit",
+        kind="select",
+        choices=[
+            ("skip", "Skip the new run"),
+            ("queue", "Queue the new run"),
+            ("replace", "Stop the old run"),
+        ],
+    ),
+    Control("max_queued", "Most queued runs", "Due times are skipped while this many wait."),
+    Control("priority", "Priority", "From 0 to 9; higher goes first."),
+    Control("group", "Node group", "Any node of this group may run it."),
+    Control("node", "Node", "The one node that may run it.", example="Any"),
+)
+
+_ENDINGS = (
+    Control("timeout", "Timeout", "For each attempt.", notation=DURATION, example="None"),
+    Control("stop_grace", "Time to stop", "From SIGTERM to SIGKILL.", notation=DURATION),
+    Control("retries", "Retries", "Further attempts after a failure or a crash."),
+    Control("success_codes", "Exit codes of success", "With commas between them.", notation=LIST),
+    Control("retry_delay", "First retry after", "The delay then doubles.", notation=DURATION),
+    Control("retry_max_delay", "Longest retry delay", notation=DURATION),
+)
+
+_PROCESS = (
+    Control(
+        "env",
+        "Environment",
+        'One NAME=value a line. A value in double quotes is a JSON string: "two\\nlines".',
+        kind="lines",
+        notation=VARIABLES,
+        code=True,
+        wide=True,
+    ),
+    Control("stdin", "Standard input", kind="lines", notation=VERBATIM, code=True, wide=True),
+    Control("workdir", "Working folder", example="A fresh one for each attempt"),
+    Control("user", "OS user", "A node must allow it.", example="The node's default"),
+    Control(
+        "pause_mode",
+        "How a run pauses",
+        kind="select",
+        choices=[
+            ("auto", "At a checkpoint if it has any, else freeze"),
+            ("freeze", "Freeze its processes"),
+            ("checkpoint", "At its next checkpoint"),
+            ("never", "Never"),
+        ],
+    ),
+    Control("max_log", "Log cap in bytes", "Past it, the head and the tail are kept."),
+)
+
+FOLDS = (
+    Fold("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
+    Fold("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
+    Fold("Schedule details", "Start, end and missed times", _LIMITS_OF_SCHEDULE),
+    Fold("Process", "Environment, input, user and log", _PROCESS),
+)
+
+FIELDS = (*MAIN, *(control for fold in FOLDS for control in fold.controls))
