@@ -1,9 +1,8 @@
 """Django's connection settings: MySQL when there is a URL, else SQLite in the data folder."""
 
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, parse_qsl, unquote
+from urllib.parse import SplitResult, unquote
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -57,14 +56,5 @@ def _mysql(url: SplitResult) -> dict[str, Any]:
 
 
 def _tls(url: SplitResult) -> dict[str, Any]:
-    options = dict(parse_qsl(url.query, keep_blank_values=True))
-    authority = options.pop("ssl_ca", None)
-    if options:
-        raise ImproperlyConfigured(
-            f"TICKWORK_DATABASE_URL has the unknown option {min(options)!r}; only ssl_ca is read."
-        )
-    if authority is None:
-        return {}
-    if not Path(authority).is_file():
-        raise ImproperlyConfigured(f"TICKWORK_DATABASE_URL: ssl_ca {authority!r} is not a file.")
-    return {"ssl": {"ca": authority}, "ssl_mode": "VERIFY_IDENTITY"}
+    options = environment.file_options("TICKWORK_DATABASE_URL", url, ("ssl_ca",))
+    return {"ssl": {"ca": options["ssl_ca"]}, "ssl_mode": "VERIFY_IDENTITY"} if options else {}

@@ -2,19 +2,23 @@
 
 import math
 import os
+import re
 import secrets
 import socket
+import stat
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 EVERY_INTERFACE = ("0.0.0.0", "[::]", "")
+REDIS_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
+LONGEST_TIMING = 7 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,28 @@ def variable(name: str) -> str:
 
 def home() -> Path:
     """This machine's data folder, made private on first use."""
-    folder = Path(variable("TICKWORK_HOME") or "~/.local/share/tickwork").expanduser().absolute()
+    folder = Path(variable("TICKWORK_HOME") or "~/.local/share/tickwork")
+    try:
+        folder = folder.expanduser().absolute()
+    except RuntimeError:
+        raise _unusable(folder, "that user has no home folder") from None
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if folder.stat().st_mode & 0o077:
+        mode = folder.stat().st_mode
+        if mode & stat.S_ISVTX:
+            # Making a folder such as /tmp private would lock everyone else out of it.
+            raise _unusable(folder, "it is shared between users; name a folder inside it")
+        if mode & 0o077:
             folder.chmod(0o700)
+    except FileExistsError:
+        raise _unusable(folder, "it is not a folder") from None
     except OSError as error:
-        raise ImproperlyConfigured(
-            f"Cannot use {folder} as the data folder (TICKWORK_HOME): {error.strerror}."
-        ) from None
+        raise _unusable(folder, str(error.strerror)) from None
     return folder
+
+
+def _unusable(folder: Path, why: str) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"Cannot use {folder} as the data folder (TICKWORK_HOME): {why}.")
 
 
 def url_setting(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
@@ -49,7 +65,9 @@ def url_setting(name: str, schemes: tuple[str, ...], example: str) -> SplitResul
         return None
     try:
         url = urlsplit(text)
-        if url.scheme in schemes and url.hostname and url.port != 0 and not url.fragment:
+        # A password with a bare '/', '?' or '#' spills into the parts that follow the host.
+        spilled = url.fragment or "@" in url.path + url.query
+        if url.scheme in schemes and url.hostname and url.port != 0 and not spilled:
             return url
     except ValueError:
         pass
@@ -59,9 +77,26 @@ def url_setting(name: str, schemes: tuple[str, ...], example: str) -> SplitResul
     )
 
 
+def file_options(name: str, url: SplitResult, known: tuple[str, ...]) -> dict[str, str]:
+    """A URL's options, each of which names a file."""
+    options = dict(parse_qsl(url.query, keep_blank_values=True))
+    for option, path in options.items():
+        if option not in known:
+            choice = f"it may have {', '.join(known)}" if known else f"{url.scheme}:// takes none"
+            raise ImproperlyConfigured(f"{name} has the unknown option {option!r}; {choice}.")
+        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a closed folder.
+            raise ImproperlyConfigured(f"{name}: {option} {path!r} is not a file.")
+    return options
+
+
 def redis_url() -> str | None:
-    url = url_setting("TICKWORK_REDIS_URL", ("redis", "rediss"), "redis://host:6379/0")
-    return url.geturl() if url else None
+    name, example = "TICKWORK_REDIS_URL", "redis://host:6379/0"
+    if not (url := url_setting(name, ("redis", "rediss"), example)):
+        return None
+    if not re.fullmatch(r"/?[0-9]*", url.path):
+        raise ImproperlyConfigured(f"{name} must end in a database's number, as in {example}")
+    file_options(name, url, REDIS_TLS_FILES if url.scheme == "rediss" else ())
+    return url.geturl()
 
 
 def secret_key() -> str:
@@ -72,7 +107,14 @@ def secret_key() -> str:
             "TICKWORK_SECRET_KEY is required with MySQL, and must be the same on every node. "
             "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(48))'"
         )
-    return _kept_key(home() / "secret_key")
+    path = home() / "secret_key"
+    try:
+        key = _kept_key(path)
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot keep the key in {path}: {error.strerror}.") from None
+    if not key:
+        raise ImproperlyConfigured(f"{path} is empty. Restore it, or delete it to get a new key.")
+    return key
 
 
 def _kept_key(path: Path) -> str:
@@ -114,13 +156,19 @@ def _seconds(name: str, default: float) -> float:
         seconds = float(text or default)
     except ValueError:
         seconds = math.nan
-    if not 0 < seconds < math.inf:
-        raise ImproperlyConfigured(f"{name} must be a number of seconds above 0, not {text!r}.")
+    if not 0 < seconds <= LONGEST_TIMING:
+        raise ImproperlyConfigured(
+            f"{name} must be a number of seconds above 0 and up to {LONGEST_TIMING}, not {text!r}."
+        )
     return seconds
 
 
 def public_url() -> SplitResult | None:
-    return url_setting("TICKWORK_PUBLIC_URL", ("http", "https"), "https://tickwork.example.com")
+    name, example = "TICKWORK_PUBLIC_URL", "https://tickwork.example.com"
+    url = url_setting(name, ("http", "https"), example)
+    if url and (url.path.strip("/") or url.query or "@" in url.netloc):
+        raise ImproperlyConfigured(f"{name} may have only a host and a port, as in {example}")
+    return url
 
 
 def remember_address(bind: str) -> None:
