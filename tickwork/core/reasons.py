@@ -40,8 +40,9 @@ class _Scene:
             return self._of_executing(run, attempt)
         if run.wanted == Wanted.PAUSED:
             return run.reason
-        entry = self.entries.get(run.pk)
-        waiting = self._of_queued(entry) if entry else "about to start"
+        if not (entry := self.entries.get(run.pk)):
+            return ""  # It has ended or been paused since the caller read it.
+        waiting = self._of_queued(entry)
         return (
             f"attempt {attempt.number} {attempt.state} ({attempt.reason}); {waiting}"
             if attempt

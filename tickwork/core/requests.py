@@ -42,7 +42,7 @@ def run_now(
     try:
         return _request(project, task_name, request, by, now, key)
     except IntegrityError:
-        # A request for another task took the key meanwhile. Its row is visible now.
+        # Another request took the key meanwhile. Its row is visible now.
         return _request(project, task_name, request, by, now, key)
 
 
@@ -66,16 +66,20 @@ class _Rerun(RunRequest):
 def _request(
     project: Project, task_name: str, request: RunRequest, by: str, now: datetime, key: str | None
 ) -> tuple[Run, bool]:
-    task = tasks.find(project, task_name, lock=True)
     if key is None:
-        return _queue_run(task, request, by, now), True
+        return _queue_run(tasks.find(project, task_name, lock=True), request, by, now), True
     keyed = {"project": project, "key_digest": _digest(key)}
-    request_digest = _digest(f"{task_name} {request.model_dump_json()}")
+    # Without its empty fields, a request keeps its digest when a release adds a field.
+    request_digest = _digest(f"{task_name} {request.model_dump_json(exclude_none=True)}")
+    # The key comes first, so that a repeat gets its answer even if the task has been deleted.
     if earlier := IdempotencyKey.objects.filter(**keyed).first():
-        if earlier.request_digest != request_digest:
+        if earlier.created_at <= now - KEYS_KEPT_FOR:
+            earlier.delete()
+        elif earlier.request_digest == request_digest:
+            return earlier.run, False
+        else:
             raise Invalid({KEY_HEADER: "This key was used for a different request."})
-        return earlier.run, False
-    run = _queue_run(task, request, by, now)
+    run = _queue_run(tasks.find(project, task_name, lock=True), request, by, now)
     IdempotencyKey.objects.create(**keyed, request_digest=request_digest, run=run, created_at=now)
     return run, True
 

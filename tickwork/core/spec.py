@@ -15,6 +15,7 @@ from tickwork.core.values import (
     Instant,
     Name,
     Priority,
+    UserName,
     VariableName,
     Whole,
     Words,
@@ -38,7 +39,6 @@ SCHEDULE_KINDS = ("cron", "every", "at")
 # A change to one of these makes the next due time follow from now.
 SCHEDULE_FIELDS = (*SCHEDULE_KINDS, "dialect", "timezone", "start_at", "end_at")
 
-UserName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.@$-]{0,63}$")]
 ExitCode = Annotated[Whole, Field(ge=0, le=255)]
 Tag = Annotated[str, Field(min_length=1, max_length=64)]
 

@@ -64,14 +64,16 @@ def _save(
     if is_new or spec != task.spec:
         _redefine(task, spec, by, now)
     task.paused = task.paused if paused is None else paused
-    after = _before(new_at, spec, now) if new_at else now
+    after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
     return task, is_new
 
 
-def _before(at: datetime, spec: TaskSpec, now: datetime) -> datetime:
+def _before(at: datetime, task: Task, now: datetime) -> datetime:
     """Where planning starts for a new `at`, which may have passed on its way here."""
-    if at < now - timedelta(seconds=max(spec.misfire_grace, LEAST_GRACE)):
+    grace = timedelta(seconds=max(task.spec.misfire_grace, LEAST_GRACE))
+    # The planner never goes back, so a time that it has been past would silently never run.
+    if at < now - grace or (task.planned_until and at <= task.planned_until):
         raise Invalid({"at": f"This time has passed: it is now {moment(now)}."})
     return min(at - TICK, now)
 
@@ -105,6 +107,8 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:
     if not (keep_next and task.next_at) or task.paused or task.runs_left == 0:
         task.next_at = planning.next_due(task, after)
+    if task.next_at:
+        task.schedule_error = ""
     task.save()
     wake_triggers(Hint.CHANGE)
 

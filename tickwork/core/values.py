@@ -20,7 +20,7 @@ from pydantic_core import ErrorDetails
 
 from tickwork.core import names
 from tickwork.core.errors import Invalid
-from tickwork.schedules import parse_duration
+from tickwork.schedules import format_duration, parse_duration
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -51,6 +51,12 @@ def _variable_name(text: str) -> str:
     return text
 
 
+def _user_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@$-]{0,63}", text):
+        raise ValueError("Give the name of an OS user, such as backup, in up to 64 characters.")
+    return text
+
+
 def _not_a_flag(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("Give a number, not true or false.")
@@ -59,6 +65,12 @@ def _not_a_flag(value: object) -> object:
 
 def _seconds(value: object) -> object:
     return parse_duration(value) if isinstance(value, str) else _not_a_flag(value)
+
+
+def _not_too_long(seconds: float) -> float:
+    if seconds > MAX_DURATION:
+        raise ValueError(f"Use at most {format_duration(MAX_DURATION)}, about ten years.")
+    return seconds
 
 
 def _iso_text(value: object) -> object:
@@ -97,12 +109,14 @@ Name = Annotated[str, AfterValidator(_name)]
 Argument = Annotated[str, Field(max_length=MAX_ARGUMENT), AfterValidator(_without_nul)]
 Words = Annotated[Argument, AfterValidator(_splittable)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
+UserName = Annotated[str, AfterValidator(_user_name)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Priority = Annotated[Whole, Field(ge=0, le=9)]
 Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
 Duration = Annotated[
     float,
-    Field(ge=0, le=MAX_DURATION, allow_inf_nan=False),
+    Field(ge=0, allow_inf_nan=False),
+    AfterValidator(_not_too_long),
     BeforeValidator(_seconds),
     PlainSerializer(lambda seconds: int(seconds) if seconds % 1 == 0 else seconds),
     WithJsonSchema({"type": ["number", "string"], "examples": [90, "10m", "1h30m"]}),
@@ -117,8 +131,19 @@ def validate(model: type[Model], data: Mapping[str, Any]) -> Model:
         problems: dict[str, str] = {}
         for error in refusal.errors():
             field = str(error["loc"][0])[: names.MAX_LENGTH] if error["loc"] else "body"
-            problems.setdefault(field, _message(error, field, model))
+            problems.setdefault(field, _place(error) + _message(error, field, model))
         raise Invalid(problems) from None
+
+
+def _place(error: ErrorDetails) -> str:
+    """Which part of a list or a mapping is at fault."""
+    match error["loc"]:
+        case (_, int(index)):
+            return f"Item {index + 1}: "
+        case (_, str(key)):
+            return f"The value of {key[:40]!r}: "
+        case _:
+            return ""
 
 
 def _message(error: ErrorDetails, field: str, model: type[BaseModel]) -> str:
