@@ -6,6 +6,8 @@ burst of requests would take the connections that triggers need for their heartb
 
 import asyncio
 
+from asgiref.sync import sync_to_async
+from django.db import close_old_connections
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.decorators import async_only_middleware
 
@@ -29,6 +31,10 @@ def admission(get_response: Handler) -> Handler:
             return unavailable(request, BUSY)
         try:
             return await get_response(request)
+        except asyncio.CancelledError:
+            # The client has left, but the view goes on in its thread. This call queues behind it.
+            await sync_to_async(close_old_connections)()
+            raise
         finally:
             places.release()
 

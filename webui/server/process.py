@@ -48,6 +48,8 @@ class WebServer(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> object:
         logging.getLogger("django.request").addFilter(failures.is_news)
+        # Its traceback names a setting that Tickwork lacks. The answer names the right one.
+        logging.getLogger("django.security.DisallowedHost").disabled = True
         application = import_string("settings.asgi.application")
         get_resolver().check()  # Imports the views now, and not in each worker's first request.
         return application

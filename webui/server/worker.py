@@ -27,15 +27,15 @@ class Worker(ASGIWorker):  # type: ignore[misc]
 
     def handle_exit_signal(self) -> None:
         super().handle_exit_signal()
-        self._leaving = self.loop.create_task(self._quit_when_idle())
+        self._leaving = self.loop.create_task(self._leave_when_idle())
 
-    async def _quit_when_idle(self) -> None:
+    async def _leave_when_idle(self) -> None:
         was_idle = False
         # Idle twice in a row, so that the last answer has had time to leave its buffer.
         while not ((is_idle := self._is_idle()) and was_idle):
             was_idle = is_idle
             await asyncio.sleep(PAUSE)
-        self.handle_quit_signal()
+        self.nr_conns = 0  # What the plain worker is waiting for.
 
     def _is_idle(self) -> bool:
         return not (self._open_requests or any(server.is_serving() for server in self.servers))

@@ -1,0 +1,95 @@
+import itertools
+import json
+import os
+import resource
+
+import pytest
+
+from tests.webui.api.support import fields_at_fault
+from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
+from tickwork.core import scripts
+from tickwork.core.models import Blob
+
+SCRIPT = f"{P}/scripts/big.jar"
+UPLOAD_PAGES = ["/scripts", "/tasks/new", "/tasks/job/edit", "/projects/default/scripts"]
+
+
+def answer_to_head(web, method, path, headers, size):
+    """The answer to a request whose body is announced, and never sent."""
+    with web.begin(method, path, {**headers, "Content-Length": size}) as connection:
+        return answer_on(connection)
+
+
+def in_chunks(megabytes):
+    return itertools.repeat(bytes(MIB), megabytes)
+
+
+def test_too_large_an_upload_is_refused_before_it_is_sent(web):
+    response = answer_to_head(web, "PUT", SCRIPT, with_token(), scripts.MAX_BYTES + 1)
+
+    assert fields_at_fault(response, 413) == {"body": scripts.TOO_LARGE}
+
+
+def test_too_large_an_upload_in_chunks_is_refused(web):
+    response = web.http.put(SCRIPT, headers=with_token(), content=in_chunks(201))
+
+    assert fields_at_fault(response, 413) == {"body": scripts.TOO_LARGE}
+    assert not Blob.objects.exists()
+
+
+def test_a_client_that_sends_everything_before_it_reads_still_sees_the_refusal(web):
+    response = web.http.put(f"{P}/tasks/job", headers=with_token(), content=bytes(40 * MIB))
+
+    assert "2 MB" in fields_at_fault(response, 413)["body"]
+
+
+def test_the_ordinary_limit_is_exact(web):
+    def put(size):
+        body = json.dumps({"command": "true"}).ljust(size)
+        return web.http.put(f"{P}/tasks/job", headers=with_token(), content=body).status_code
+
+    assert (put(2 * MIB + 1), put(2 * MIB)) == (413, 201)
+
+
+@pytest.mark.parametrize("path", ["/login", "/hold", "/nothing", "/healthz", SCRIPT])
+def test_a_route_that_takes_no_upload_takes_no_large_body(web, path):
+    response = web.http.post(path, headers=with_token() | signed_in(), content=in_chunks(3))
+
+    assert response.status_code == 413
+
+
+@pytest.mark.parametrize("headers", [{}, {"Authorization": "Bearer tw_wrong"}])
+def test_an_upload_without_a_token_is_refused_before_it_is_stored(web, headers):
+    fields_at_fault(answer_to_head(web, "PUT", SCRIPT, headers, 100 * MIB), 401)
+
+    with web.begin("PUT", SCRIPT, {**headers, "Transfer-Encoding": "chunked"}) as connection:
+        connection.sendall(b"%x\r\n%b" % (100 * MIB, bytes(3 * MIB)))
+        fields_at_fault(answer_on(connection), 401)
+
+
+@pytest.mark.parametrize("path", UPLOAD_PAGES)
+def test_a_page_takes_an_upload_only_from_a_signed_in_user_and_within_the_limit(web, path):
+    stale = {"Cookie": "tickwork_session=" + "x" * 32}
+
+    assert answer_to_head(web, "POST", path, {}, 100 * MIB).status_code == 403
+    assert answer_to_head(web, "POST", path, stale, 100 * MIB).status_code == 403
+    assert answer_to_head(web, "POST", path, signed_in(), 203 * MIB).status_code == 413
+
+
+def test_a_signed_in_user_uploads_a_large_script_on_a_page(web, project):
+    content = os.urandom(5 * MIB)
+
+    web.http.post("/scripts", headers=signed_in(), files={"file": ("big.jar", content)})
+
+    assert b"".join(scripts.content(scripts.find(project, "big.jar").blob_id)) == content
+
+
+def test_a_full_temporary_folder_is_reported_and_stores_nothing(project, tmp_path):
+    with Web(tmp_path) as web:
+        web.workers[0].rlimit(resource.RLIMIT_FSIZE, (8 * MIB, 8 * MIB))
+
+        response = web.http.put(SCRIPT, headers=with_token(), content=in_chunks(10))
+
+        assert "no room" in fields_at_fault(response, 503)["body"]
+        assert not Blob.objects.exists()
+        assert web.is_healthy()

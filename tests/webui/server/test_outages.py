@@ -1,0 +1,124 @@
+import secrets
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import httpx
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from tests.support.domain import define
+from tests.support.proxy import Proxy
+from tests.support.servers import HOST
+from tests.support.waiting import wait_until
+from tests.webui.api.support import fields_at_fault
+from tests.webui.server.support import MIB, P, Web, signed_in, with_token
+from tickwork.core import services
+from tickwork.core.clock import database_now
+from tickwork.core.models import Role, Run
+from webui.server.admission import MOST_AT_ONCE
+
+pytestmark = pytest.mark.mysql
+
+
+@pytest.fixture
+def proxy(project, database_server):
+    """The way to the database for a user who, unlike its administrator, obeys `read_only`."""
+    user, password = f"web_{secrets.token_hex(4)}", secrets.token_hex(16)
+    database_server.execute(
+        f"CREATE USER {user}@'{HOST}' IDENTIFIED BY '{password}';"
+        f"GRANT ALL ON tickwork.* TO {user}@'{HOST}'"
+    )
+    with Proxy(f"mysql://{user}:{password}@{HOST}:{database_server.port}/tickwork") as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def web(proxy, tmp_path):
+    with Web(tmp_path, TICKWORK_DATABASE_URL=proxy.url) as web:
+        web.http.headers.update(with_token() | signed_in())
+        yield web
+        assert "Traceback" not in web.output
+
+
+def assert_unavailable(response, content_type):
+    assert (response.status_code, response.headers["Retry-After"]) == (503, "5")
+    assert response.headers["Content-Type"].startswith(content_type)
+
+
+def await_a_new_heartbeat():
+    now = database_now()
+    wait_until(lambda: services.live(Role.WEB, now).filter(beat_at__gt=now).exists(), "a heartbeat")
+
+
+@pytest.mark.parametrize("fault", [Proxy.cut, Proxy.black_hole])
+def test_a_lost_database_gives_503_until_it_is_back(web, proxy, fault):
+    fault(proxy)
+    with ThreadPoolExecutor() as pool:
+        upload = pool.submit(web.http.put, f"{P}/scripts/big.jar", content=bytes(3 * MIB))
+        api, page, health = pool.map(web.http.get, [f"{P}/tasks", "/tasks", "/healthz"])
+
+    fields_at_fault(api, 503)
+    assert_unavailable(api, "application/problem+json")
+    assert_unavailable(upload.result(), "application/problem+json")
+    assert_unavailable(page, "text/html")
+    assert_unavailable(health, "text/plain")
+    assert web.http.get("/static/django_htmx/django-htmx.js").status_code == 200
+
+    proxy.heal()
+
+    for path in (f"{P}/tasks", "/tasks", "/healthz"):
+        assert web.http.get(path).status_code == 200
+    await_a_new_heartbeat()
+
+
+def test_a_read_only_database_refuses_writes_with_503_and_still_answers_reads(web, database_server):
+    define()
+    database_server.execute("SET GLOBAL read_only = 1")
+    try:
+        assert_unavailable(web.http.post(f"{P}/tasks/job/runs"), "application/problem+json")
+        assert_unavailable(web.http.post("/tasks/job/run"), "text/html")
+        assert web.http.get(f"{P}/tasks/job").status_code == 200
+        assert not Run.objects.exists()
+    finally:
+        database_server.execute("SET GLOBAL read_only = 0")
+
+    assert web.http.post(f"{P}/tasks/job/runs").status_code == 201
+    await_a_new_heartbeat()
+
+
+def test_a_slow_database_is_not_flooded_with_connections(web, proxy, database_server):
+    def give_up_soon():
+        with suppress(httpx.TimeoutException):
+            web.http.get("/api/v1/hold", timeout=0.05)
+
+    database_server.execute("FLUSH STATUS")
+    proxy.delay = 0.2
+    with ThreadPoolExecutor(8) as impatient, ThreadPoolExecutor(60) as patient:
+        for gone in [impatient.submit(give_up_soon) for _ in range(80)]:
+            gone.result()
+        proxy.delay = 0.02
+        responses = list(patient.map(web.http.get, ["/api/v1/hold"] * 60))
+
+    assert {response.status_code for response in responses} == {200}
+    [(_, most)] = database_server.execute("SHOW GLOBAL STATUS LIKE 'Max_used_connections'")
+    # A connection counts until the server has heard of its closing.
+    assert int(most) < 3 * MOST_AT_ONCE
+
+
+def test_a_socket_is_refused_during_an_outage(web, proxy):
+    headers = signed_in()
+    proxy.cut()
+
+    with pytest.raises(InvalidStatus), web.connect("/runs/1/attempts/1/log", headers):
+        pass
+
+    web.await_line("Closed a WebSocket")
+
+
+def test_a_web_node_stops_in_good_order_during_an_outage(web, proxy):
+    proxy.cut()
+
+    web.send(signal.SIGTERM)
+
+    assert web.wait() == 0
