@@ -11,7 +11,8 @@ def env(monkeypatch, tmp_path):
         for name, value in values.items():
             monkeypatch.setenv(f"TICKWORK_{name}", str(value))
 
-    for name in [name for name in os.environ if name.startswith("TICKWORK_")]:
-        monkeypatch.delenv(name)
+    for name in list(os.environ):
+        if name.startswith("TICKWORK_") and not name.startswith("TICKWORK_TEST_"):
+            monkeypatch.delenv(name)
     env(HOME=tmp_path / "home")
     return env

@@ -1,9 +1,13 @@
+import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.db import ConnectionHandler, OperationalError
 
 from settings import databases, environment
+from tests.support.servers import DatabaseServer
 
 
 def test_without_a_url_the_database_is_a_file_in_the_data_folder():
@@ -54,3 +58,36 @@ def test_a_missing_driver_says_how_to_install_it(env, monkeypatch):
     monkeypatch.setitem(sys.modules, "MySQLdb", None)
     with pytest.raises(ImproperlyConfigured, match="pip install mysqlclient"):
         databases.database()
+
+
+def self_signed(folder, name):
+    """A certificate for 127.0.0.1 that is its own authority, and its key."""
+    certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -addext subjectAltName=IP:127.0.0.1"
+    files = ["-subj", f"/CN={name}", "-out", certificate, "-keyout", key]
+    subprocess.run([*command.split(), *files], check=True, capture_output=True)
+    return certificate, key
+
+
+@pytest.fixture
+def tls_server(tmp_path, pytestconfig):
+    certificate, key = self_signed(tmp_path, "server")
+    options = [f"--ssl-cert={certificate}", f"--ssl-key={key}"]
+    with DatabaseServer(pytestconfig.getoption("database"), tmp_path / "db", options) as server:
+        yield server.create_database("tick"), certificate
+
+
+@pytest.mark.mysql
+def test_only_a_server_signed_by_ssl_ca_is_trusted(env, tls_server, tmp_path, django_db_blocker):
+    url, certificate = tls_server
+
+    def cipher(authority):
+        env(DATABASE_URL=f"{url}?ssl_ca={authority}")
+        connection = ConnectionHandler({"default": databases.database()})["default"]
+        with django_db_blocker.unblock(), closing(connection), connection.cursor() as cursor:
+            cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
+            return cursor.fetchone()[1]
+
+    assert cipher(certificate)
+    with pytest.raises(OperationalError, match="SSL"):
+        cipher(self_signed(tmp_path, "stranger")[0])
