@@ -1,5 +1,4 @@
 import pytest
-from django.contrib.auth.models import User
 
 
 @pytest.fixture(autouse=True)
@@ -8,8 +7,8 @@ def quick_passwords(settings):
 
 
 @pytest.fixture
-def ada(project):
-    return User.objects.create_superuser("ada", password="analytical-engine")
+def ada(project, django_user_model):
+    return django_user_model.objects.create_superuser("ada", password="analytical-engine")
 
 
 @pytest.fixture

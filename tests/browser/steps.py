@@ -1,0 +1,51 @@
+"""Things that an operator does in the console."""
+
+from playwright.sync_api import expect
+
+USERNAME, PASSWORD = "ada", "analytical-engine"
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def choose_file(page, name, text):
+    file = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+    page.get_by_label("Script file").set_input_files(file)
+
+
+def define(page, name, command, **folded):
+    page.goto("/tasks/new")
+    page.get_by_label("Name", exact=True).fill(name)
+    page.get_by_role("radio", name="Command").check()
+    page.get_by_role("textbox", name="Command").fill(command)
+    page.get_by_role("radio", name="On request").check()
+    if folded:
+        for summary in page.locator("summary").all():
+            summary.click()
+    for field, text in folded.items():
+        page.locator(f"[name={field}]").fill(text)
+    press(page, "Create task")
+    page.wait_for_url(f"/tasks/{name}")
+
+
+def run(page, name, command, **folded):
+    define(page, name, command, **folded)
+    press(page, "Run now")
+    page.wait_for_url("/runs/*")
+
+
+def await_state(page, state):
+    expect(page.locator("h1 .badge")).to_have_text(state)
+
+
+def await_line(page, text):
+    expect(page.locator("#log").get_by_text(text, exact=True)).to_be_visible()
+
+
+def await_whole_log(page):
+    expect(page.locator("#log-status")).to_have_text("Complete")
+
+
+def log_lines(page):
+    return page.locator("#log .line").all_text_contents()

@@ -1,0 +1,100 @@
+from playwright.sync_api import expect
+
+from tests.browser.steps import (
+    PASSWORD,
+    USERNAME,
+    await_line,
+    await_state,
+    await_whole_log,
+    choose_file,
+    define,
+    log_lines,
+    press,
+)
+
+COUNTER = """#!/bin/sh
+n=0
+while true; do n=$((n + 1)); echo "tick $n"; sleep 0.1; done
+"""
+
+
+def test_upload_schedule_watch_pause_resume_stop_and_rerun(page):
+    page.goto("/")
+    page.get_by_role("link", name="New task").click()
+    page.get_by_label("Name", exact=True).fill("counter")
+    choose_file(page, "counter.sh", COUNTER)
+    page.get_by_label("Cron expression").fill("*/2 * * * * *")
+    expect(page.locator("#preview")).to_contain_text("Every 2 seconds")
+    expect(page.locator("#preview li")).to_have_count(5)
+    press(page, "Create task")
+
+    running = page.get_by_role("row").filter(has=page.locator(".badge.running"))
+    expect(running).to_be_visible()
+    press(page, "Pause")  # The schedule, so that no other run comes between.
+    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    running.get_by_role("link").click()
+    await_line(page, "tick 10")
+
+    press(page, "Pause")
+    await_state(page, "Paused")
+    expect(page.locator("#run-sentence")).to_contain_text("Paused by ada.")
+    for _ in range(2):  # By the next refresh, what it wrote before the pause has arrived.
+        page.wait_for_event("requestfinished")
+    before = len(log_lines(page))
+    page.wait_for_event("requestfinished")
+    assert len(log_lines(page)) == before
+
+    press(page, "Resume")
+    await_state(page, "Running")
+    await_line(page, f"tick {before + 5}")
+
+    press(page, "Stop")
+    await_state(page, "Stopped")
+    await_whole_log(page)
+    lines = log_lines(page)
+    assert lines == [f"tick {number + 1}" for number in range(len(lines))]
+
+    first_run = page.url
+    press(page, "Rerun")
+    await_state(page, "Running")
+    assert page.url != first_run
+    await_line(page, "tick 1")
+
+    page.get_by_role("link", name="Nodes").click()
+    page.get_by_role("link", name="counter #").click()
+    press(page, "Stop")
+    await_state(page, "Stopped")
+
+
+def test_a_hold_keeps_a_run_waiting_until_the_banner_releases_it(page):
+    define(page, "patient", "echo done")
+    page.goto("/nodes")
+    page.get_by_label("Reason for the hold").fill("upgrading")
+    page.wait_for_event("requestfinished")  # A refresh must not take what was typed.
+    press(page, "Hold all nodes")
+    expect(page.locator("#banners")).to_contain_text("upgrading")
+
+    page.goto("/tasks/patient")
+    press(page, "Run now")
+    expect(page.locator("#run-sentence")).to_contain_text("put on hold by ada: upgrading")
+    press(page, "Release")
+
+    await_state(page, "Succeeded")
+    await_line(page, "done")
+    expect(page.locator("#banners")).not_to_contain_text("On hold")
+
+
+def test_signing_in_switching_the_zone_and_signing_out(page):
+    page.context.clear_cookies()
+    page.goto("/")
+    page.get_by_label("User name").fill(USERNAME)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.keyboard.press("Enter")
+
+    press(page, "Asia/Tokyo")
+    expect(page.get_by_role("button", name="UTC")).to_be_visible()
+
+    other_tab = page.context.new_page()
+    other_tab.goto("/runs")
+    press(other_tab, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
