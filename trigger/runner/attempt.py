@@ -155,9 +155,7 @@ class Attempt:
         now = lease_clock()
         if self._tree.leader is None and not self._spawning and self._ending is None:
             self._spawn_when_ready()
-        if self._spawning:
-            return
-        if self._tree.leader is None and self._ending is None:
+        if self._spawning or (self._tree.leader is None and self._ending is None):
             return
         if now >= self._countdown.ends_at:
             self._end("timeout", grace=self._start.stop_grace)
@@ -183,6 +181,7 @@ class Attempt:
             stdin=self._start.stdin,
             workdir=self._start.workdir or self._place.folder,
             folder=self._place.folder,
+            spare_folder=self._services.workspace.take_spare_folder(account),
             control=self._place.control,
             cgroup=self._tree.cgroup.path if self._tree.cgroup else None,
             user=account.name,
@@ -231,8 +230,8 @@ class Attempt:
         return "paused" if self._at_checkpoint else "pause_requested"
 
     def _settle_ending(self, ending: Ending, now: float) -> None:
-        is_orphaned = self._tree.leader is None or self._tree.leader_exited
-        if is_orphaned and self._tree.is_empty():
+        has_no_leader = self._tree.leader is None or self._tree.leader_exited
+        if has_no_leader and self._tree.is_empty():
             self._finish(ending)
             return
         if now >= self._kill_at:

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import os
-import selectors
+import select
 import signal
 import threading
 from collections import deque
@@ -31,7 +31,8 @@ class Timer:
 
 class Loop:
     def __init__(self) -> None:
-        self._selector = selectors.DefaultSelector()
+        self._poll = select.poll()
+        self._watched: dict[int, Callback] = {}
         self._timers: list[tuple[float, int, Timer]] = []
         self._prune_at = _TIMERS_WORTH_PRUNING
         self._order = itertools.count()
@@ -42,16 +43,16 @@ class Loop:
         self.watch(self._wake_reader, self._clear_wake_ups)
 
     def watch(self, descriptor: int, callback: Callback) -> None:
-        self._selector.register(descriptor, selectors.EVENT_READ, callback)
+        """Call back when there is something to read."""
+        self._watched[descriptor] = callback
+        self._poll.register(descriptor, select.POLLIN)
 
     def wake_when_writable(self, descriptor: int, wanted: bool) -> None:
-        events = selectors.EVENT_READ | (selectors.EVENT_WRITE if wanted else 0)
-        key = self._selector.get_key(descriptor)
-        if key.events != events:
-            self._selector.modify(descriptor, events, key.data)
+        self._poll.modify(descriptor, select.POLLIN | (select.POLLOUT if wanted else 0))
 
     def forget(self, descriptor: int) -> None:
-        self._selector.unregister(descriptor)
+        del self._watched[descriptor]
+        self._poll.unregister(descriptor)
 
     def call_at(self, when: float, callback: Callback) -> Timer:
         if len(self._timers) > self._prune_at:
@@ -78,12 +79,12 @@ class Loop:
     def step(self) -> None:
         """Wait until there is something to do, and give each such thing one turn."""
         sleep = self._timers[0][0] - lease_clock() if self._timers else _LONGEST_SLEEP
-        ready = self._selector.select(min(sleep, _LONGEST_SLEEP))
-        watched = self._selector.get_map()
-        for key, events in ready:
-            # An earlier callback may have closed this descriptor, and its number been reused.
-            if events & selectors.EVENT_READ and watched.get(key.fd) is key:
-                key.data()
+        ready = self._poll.poll(1000 * min(max(sleep, 0), _LONGEST_SLEEP))
+        turns = [(fd, self._watched[fd]) for fd, events in ready if events != select.POLLOUT]
+        for descriptor, turn in turns:
+            # An earlier turn may have closed this descriptor, and its number been reused.
+            if self._watched.get(descriptor) is turn:
+                turn()
         while self._handed_over:
             self._handed_over.popleft()()
         now = lease_clock()

@@ -12,7 +12,7 @@ from trigger.runner.errors import RunnerError
 from trigger.runner.kernel import adopt_orphans
 from trigger.runner.runner import Runner
 from trigger.runner.succession import Office, Record, pid_space
-from trigger.runner.workspace import remove_folder
+from trigger.runner.workspace import new_workspace_path, remove_folder
 
 
 def main() -> None:
@@ -43,13 +43,12 @@ def _set_up(folder: Path, use_cgroups: bool) -> Runner:
     if cgroup is not None and not cgroup.create_if_usable():
         cgroup = None
     process = processes.find(os.getpid())
-    temporary = Path(os.environ.get("TMPDIR") or "/tmp").absolute()
     record = Record(
         runner_id=runner_id,
         pid_space=pid_space(),
         pid=os.getpid(),
         started_at=process.started_at if process else 0.0,
-        workspace=str(temporary / f"tickwork-{os.urandom(8).hex()}"),
+        workspace=str(new_workspace_path()),
         cgroup=cgroup.path if cgroup else None,
     )
     try:

@@ -79,20 +79,29 @@ class AttemptLog:
                 self._head_room = 0
         if data:
             self._tail.add(stream, thread, data)
-            self._left_out += self._tail.keep_last(self._tail_room)
+            dropped = self._tail.keep_last(self._tail_room)
+            if dropped and not self._left_out:
+                self._announce_cap()
+            self._left_out += dropped
 
     def close(self) -> str:
         """Write what is held back. Return a last notice that the journal had no room for."""
         self._flush()
         if self._left_out:
-            notice = self._as_line(
-                f"{self._left_out:,} bytes of output are left out here: "
-                f"the log is capped at {self._start.max_log:,} bytes."
-            )
+            notice = self._as_line(f"{self._left_out:,} bytes of output are left out here.")
             if not self._record("system", "", lease_clock(), notice):
                 self._lost += self._left_out
         self._write_out(self._tail)
         return "" if self._admit_loss() else self._loss_notice()
+
+    def _announce_cap(self) -> None:
+        """Tell whoever follows the log why it has stopped."""
+        self._flush()
+        notice = self._as_line(
+            f"The log is capped at {self._start.max_log:,} bytes. "
+            "Its last part follows when the attempt ends."
+        )
+        self._record("system", "", lease_clock(), notice)
 
     def _gather(self, stream: Stream, thread: str, data: bytes) -> None:
         self._gathered.add(stream, thread, data)

@@ -10,11 +10,10 @@ from typing import Protocol
 from trigger.runner.loop import Loop
 
 _OUTPUT_READ = 64 * 1024
-_MOST_BUFFERED = 1024 * 1024  # The most that an unprivileged task can make a pipe hold.
+_DRAINING_TURNS = 16  # Enough for the largest pipe that an unprivileged task can ask for.
 _LONGEST_LINE = 4096  # Up to here the kernel never mixes the writes of two processes.
 _LONGEST_NOTE = 200
 _LONGEST_THREAD = 64
-_Decoder = codecs.getincrementaldecoder("utf-8")
 
 
 class TextPipe:
@@ -27,13 +26,13 @@ class TextPipe:
         self._descriptor: int | None = descriptor
         self._on_text = on_text
         self._turn = turn
-        self._decoder = _Decoder(errors="replace")
+        self._split_character = b""
         os.set_blocking(descriptor, False)
         loop.watch(descriptor, self._take_turn)
 
     def drain(self) -> None:
         """Read what is there now. Whoever still holds the other end is not waited for."""
-        for _ in range(_MOST_BUFFERED // self._turn):
+        for _ in range(_DRAINING_TURNS):
             if not self._read():
                 return
 
@@ -42,8 +41,8 @@ class TextPipe:
             self._loop.forget(self._descriptor)
             os.close(self._descriptor)
             self._descriptor = None
-            if rest := self._decoder.decode(b"", final=True):
-                self._on_text(rest)
+            if self._split_character:
+                self._on_text(self._split_character.decode(errors="replace"))
 
     def _take_turn(self) -> None:
         self._read()
@@ -57,9 +56,12 @@ class TextPipe:
             return False
         if not data:
             self.close()
-        elif text := self._decoder.decode(data):
-            self._on_text(text)
-        return bool(data)
+            return False
+        data = self._split_character + data
+        text, used = codecs.utf_8_decode(data, "replace", False)
+        self._split_character = data[used:]
+        self._on_text(text)
+        return True
 
 
 class ControlListener(Protocol):

@@ -24,15 +24,11 @@ class Process(NamedTuple):
 
 def read(path: str) -> bytes:
     """A kernel file's content, or nothing if it has gone or is not ours to read."""
-    content = b""
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            while data := os.read(descriptor, 65536):
-                content += data
-        finally:
-            os.close(descriptor)
-    return content
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.readall()
+    except OSError:
+        return b""
 
 
 def boot_id() -> str:

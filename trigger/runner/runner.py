@@ -4,6 +4,7 @@ import itertools
 import math
 import os
 import signal
+import time
 from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,9 @@ from trigger.runner.workspace import Workspace, remove_folder
 FIRST_ATTACH_SECONDS = 10.0
 EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
 REMEMBERED_TOKENS = 50_000
+RUSH_ATTEMPTS = 6
+RUSH_SECONDS = 0.03
+RUSH_NAP_SECONDS = 0.003
 
 
 class Runner:
@@ -60,6 +64,7 @@ class Runner:
         self._unsent_statuses: dict[str, Status] = {}
         self._expects_trigger_until = lease_clock() + FIRST_ATTACH_SECONDS
         self._exit_by = math.inf
+        self._rush_until = -math.inf
         loop.on_signal(signal.SIGTERM, self._shut_down)
 
     def run(self) -> None:
@@ -69,7 +74,13 @@ class Runner:
             self._spawning.flush()
             self._update_record()
             self._send_news()
+            self._let_work_gather()
         self._exit()
+
+    def _let_work_gather(self) -> None:
+        """In a rush of short tasks, waking for each event costs more than handling it."""
+        if len(self._attempts) >= RUSH_ATTEMPTS and lease_clock() < self._rush_until:
+            time.sleep(RUSH_NAP_SECONDS)
 
     def _greet(self) -> None:
         self._expects_trigger_until = -math.inf
@@ -112,6 +123,7 @@ class Runner:
             return
         self._attempts[token] = Attempt(start, str(next(self._numbers)), self._services)
         self._attempts[token].settle()
+        self._rush_until = lease_clock() + RUSH_SECONDS
 
     def _note_status(self, status: Status) -> None:
         self._unsent_statuses[status.token] = status

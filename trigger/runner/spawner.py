@@ -6,7 +6,7 @@ dead file server may hang it. The runner can afford neither, and can replace its
 """
 
 # pathlib would be a large part of what a start costs.
-# ruff: noqa: PTH102, PTH108, PTH113, PTH118
+# ruff: noqa: PTH102, PTH104, PTH108, PTH113, PTH118
 
 import errno
 import marshal
@@ -17,7 +17,7 @@ import signal
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from trigger.runner.cgroups import Cgroup
@@ -36,6 +36,7 @@ class Request(NamedTuple):
     stdin: str | None
     workdir: str
     folder: str  # To create, for the task alone.
+    spare_folder: str | None  # An empty one of the same user's, to use for it.
     control: str  # The named pipe to create.
     cgroup: str | None
     user: str
@@ -85,76 +86,79 @@ class Spawner:
                 self._answer(Request(*marshal.loads(_read_exactly(length))))
 
     def _answer(self, request: Request) -> None:
-        with ExitStack() as opened:
-            try:
-                pid, descriptors = self._start(request, opened)
-            except StartError as error:
-                self._reply("failed", str(error)[:_LONGEST_ERROR])
-            except (OSError, ValueError) as error:
-                self._reply("failed", f"The task cannot be set up: {error}"[:_LONGEST_ERROR])
-            else:
-                socket.send_fds(self._replies, [marshal.dumps(("started", pid))], descriptors)
+        opened: list[int] = []
+        try:
+            pid, descriptors = self._start(request, opened)
+        except StartError as error:
+            self._reply("failed", str(error)[:_LONGEST_ERROR])
+        except (OSError, ValueError) as error:
+            self._reply("failed", f"The task cannot be set up: {error}"[:_LONGEST_ERROR])
+        else:
+            socket.send_fds(self._replies, [marshal.dumps(("started", pid))], descriptors)
+        finally:
+            for descriptor in opened:
+                os.close(descriptor)
 
     def _reply(self, kind: str, detail: Any) -> None:
         self._replies.send(marshal.dumps((kind, detail)))
 
-    def _start(self, request: Request, opened: ExitStack) -> tuple[int, list[int]]:
+    def _start(self, request: Request, opened: list[int]) -> tuple[int, list[int]]:
         """Return the task's pid, and the runner's ends of stdout, stderr, control and lifeline."""
-
-        def keep(descriptor: int) -> int:
-            opened.callback(os.close, descriptor)
-            return descriptor
-
-        os.mkdir(request.folder, 0o700)
+        _create_folder(request)
         os.mkfifo(request.control, 0o600)
         # Open for writing too, so that it does not read as ended between the task's messages.
-        control = keep(os.open(request.control, os.O_RDWR | os.O_NONBLOCK))
-        stdout, task_stdout = map(keep, os.pipe())
-        stderr, task_stderr = map(keep, os.pipe())
-        task_lifeline, lifeline = map(keep, os.pipe())
-        stdin = self._no_input if request.stdin is None else keep(_file_of(request))
+        opened.append(os.open(request.control, os.O_RDWR | os.O_NONBLOCK))
+        for _ in range(3):
+            opened += os.pipe()
+        control, stdout, task_stdout, stderr, task_stderr, task_lifeline, lifeline = opened
+        given = {0: self._no_input, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
+        owned = [control, stdout, stderr]  # Or the task could not open /dev/stdout and the like.
+        if request.stdin is not None:
+            given[0] = _file_of(request)
+            opened.append(given[0])
+            owned.append(given[0])
         if request.uid != self._uid:
             os.chown(request.folder, request.uid, request.gid)
-            # The pipes too, or the task could not open them again as /dev/stdout and /dev/stderr.
-            for descriptor in {control, stdout, stderr, stdin} - {self._no_input}:
+            for descriptor in owned:
                 os.fchown(descriptor, request.uid, request.gid)
-        given = {0: stdin, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
-        with self._in_cgroup(request.cgroup), self._as_user(request):
-            pid = _spawn(request, given)
-        with suppress(ProcessLookupError):
-            kill_group_on_hangup(task_lifeline, pid)
+        pid = self._spawn_in_cgroup(request, given)
+        kill_group_on_hangup(task_lifeline, pid)
         return pid, [stdout, stderr, control, lifeline]
 
-    @contextmanager
-    def _in_cgroup(self, path: str | None) -> Iterator[None]:
-        if path is None or self._home_cgroup is None:
-            yield
-            return
-        cgroup = Cgroup(path)
+    def _spawn_in_cgroup(self, request: Request, descriptors: dict[int, int]) -> int:
+        if request.cgroup is None or self._home_cgroup is None:
+            return self._spawn_as_user(request, descriptors)
+        cgroup = Cgroup(request.cgroup)
         try:
             cgroup.enter()
         except FileNotFoundError:
             cgroup.create()
             cgroup.enter()
         try:
-            yield
+            return self._spawn_as_user(request, descriptors)
         finally:
             self._home_cgroup.enter()
 
-    @contextmanager
-    def _as_user(self, request: Request) -> Iterator[None]:
+    def _spawn_as_user(self, request: Request, descriptors: dict[int, int]) -> int:
         if request.uid == self._uid:
-            yield
-            return
+            return _spawn(request, descriptors)
         # Root stays the saved id, which is the way back. `exec` overwrites it in the task.
         try:
             os.setgroups(request.groups)
             os.setresgid(request.gid, request.gid, self._gid)
             os.setresuid(request.uid, request.uid, self._uid)
-            yield
+            return _spawn(request, descriptors)
         finally:
             os.setresuid(self._uid, self._uid, self._uid)
             os.setresgid(self._gid, self._gid, self._gid)
+
+
+def _create_folder(request: Request) -> None:
+    if request.spare_folder is not None:
+        with suppress(FileNotFoundError):
+            os.rename(request.spare_folder, request.folder)
+            return
+    os.mkdir(request.folder, 0o700)
 
 
 def _spawn(request: Request, descriptors: dict[int, int]) -> int:

@@ -34,7 +34,9 @@ def decode(line: bytes) -> Any:
 
 def from_known_fields(kind: Any, fields: dict[str, Any]) -> Any:
     known = kind.__dataclass_fields__
-    return kind(**{name: value for name, value in fields.items() if name in known})
+    if not fields.keys() <= known.keys():
+        fields = {name: value for name, value in fields.items() if name in known}
+    return kind(**fields)
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """The runner's folder outside the data folder, where tasks can reach what they need."""
 
+# pathlib would be a large part of what a start costs, and knows no folder descriptors.
+# ruff: noqa: PTH108, PTH208
+
 import fcntl
 import os
 import stat
+from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-from trigger.runner.accounts import Account
+from trigger.runner.accounts import Account, isolates_tasks
 from trigger.runner.interpreter import PACKAGES
 from trigger.runner.loop import Loop
 
@@ -14,10 +18,21 @@ _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
 
 
+def new_workspace_path() -> Path:
+    """A new name under TMPDIR, or under /tmp if a task's user could not get there."""
+    parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
+    is_usable = parent.is_dir() and (
+        not isolates_tasks()
+        or all(folder.stat().st_mode & stat.S_IXOTH for folder in (parent, *parent.parents))
+    )
+    return (parent if is_usable else Path("/tmp")) / f"tickwork-{os.urandom(8).hex()}"
+
+
 class Workspace:
     def __init__(self, path: Path, loop: Loop) -> None:
         self.path = path
         self._loop = loop
+        self._spare_folders: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
         self._sdk = str(path / "sdk")
         self._sdk_files = {
             source.name: source.read_bytes() for source in (PACKAGES / "tickwork/sdk").glob("*.py")
@@ -39,27 +54,46 @@ class Workspace:
 
     def repair(self) -> None:
         """Put back what a cleaner of temporary folders has removed."""
-        if not os.fstat(self._held).st_nlink:
+        if not self._is_in_place():
             removed = self._held
             self._create()  # Fails if a stranger has taken the name.
             os.close(removed)
         elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
             self._install_sdk()
 
+    def _is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(os.lstat(self.path), os.fstat(self._held))
+        except FileNotFoundError:
+            return False
+
     def place(self, name: str) -> "Place":
-        return Place(f"{self.path}/{name}", self._sdk, self._loop)
+        return Place(f"{self.path}/{name}", self._sdk, self)
+
+    def take_spare_folder(self, account: Account) -> str | None:
+        spares = self._spare_folders[account.uid, account.gid]
+        return spares.pop() if spares else None
+
+    def give_back(self, folder: str) -> None:
+        """Keep an untouched folder to rename: on some disks, removing one takes half a start."""
+        with suppress(OSError):
+            status = os.lstat(folder)
+            if status.st_mode == stat.S_IFDIR | 0o700 and not os.listdir(folder):
+                self._spare_folders[status.st_uid, status.st_gid].append(folder)
+            else:
+                self._loop.in_thread(lambda: remove_folder(folder), lambda _: None)
 
 
 class Place:
     """What one attempt has in the workspace. The spawner creates the folder and the pipe."""
 
-    def __init__(self, folder: str, sdk: str, loop: Loop) -> None:
+    def __init__(self, folder: str, sdk: str, workspace: Workspace) -> None:
         self.folder = folder
         self.control = f"{folder}.control"
         self._pause_file = f"{folder}.pause"
         self._pause_asked = False
         self._sdk = sdk
-        self._loop = loop
+        self._workspace = workspace
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
@@ -88,13 +122,8 @@ class Place:
     def remove(self) -> None:
         self.ask_to_pause(False)
         with suppress(OSError):
-            os.unlink(self.control)  # noqa: PTH108
-        try:
-            os.rmdir(self.folder)  # noqa: PTH106
-        except FileNotFoundError:
-            pass
-        except OSError:
-            self._loop.in_thread(lambda: remove_folder(self.folder), lambda _: None)
+            os.unlink(self.control)
+        self._workspace.give_back(self.folder)
 
 
 def remove_folder(path: str | Path) -> None:
@@ -114,7 +143,7 @@ def _remove(name: str, parent: int | None, device: int) -> None:
         os.chmod(name, 0o700, dir_fd=parent)
     folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
-        for entry in os.listdir(folder):  # noqa: PTH208
+        for entry in os.listdir(folder):
             with suppress(OSError):
                 _remove(entry, folder, device)
     finally:
