@@ -64,7 +64,7 @@ class Cgroup:
             self._write("cgroup.freeze", b"1" if frozen else b"0")
 
     def kill(self) -> None:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):  # It has been removed. Callers wait until it is empty anyway.
             self._write("cgroup.kill", b"1")
 
     def remove(self) -> None:

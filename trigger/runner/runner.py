@@ -42,7 +42,7 @@ class Runner:
         self._forest = Forest(record.runner_id, self._cgroup)
         workspace = Workspace(Path(record.workspace), loop)
         self._door = Door(folder, loop, self._greet, self._obey)
-        self._spawning = Spawning(loop, self._forest)
+        self._spawning = Spawning(folder, loop, self._forest)
         self._services = Services(
             loop=loop,
             journal=self._journal,

@@ -225,12 +225,18 @@ def _read_exactly(length: int) -> bytes:
 
 
 def main() -> None:
+    node_folder, runner_pid, file_limit = sys.argv[1:]
     # Blocked and not ignored, because a task would inherit an ignored signal.
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     # Tasks get the limit on open files that the runner had before it raised its own.
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (int(sys.argv[1]), hard_limit))
-    with suppress(EOFError, ConnectionError):  # The runner has gone.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (int(file_limit), hard_limit))
+    with suppress(EOFError, ConnectionError):
         Spawner().serve()
+    # The runner has died. Its trigger may be dead or hung too, so do not wait for a successor.
+    # Imported late, because this process's size is the floor of every task's peak memory.
+    from trigger.runner.succession import clear_up_after
+
+    clear_up_after(node_folder, int(runner_pid))

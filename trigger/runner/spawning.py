@@ -7,6 +7,7 @@ import signal
 import socket
 from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from typing import Protocol
 
 from trigger.runner import processes
@@ -18,6 +19,7 @@ from trigger.runner.trees import Forest
 from trigger.runner.wire import Outbox
 
 STUCK_SECONDS = 30.0
+_RESEND_SECONDS = 0.005
 _DESCRIPTORS = 4
 
 
@@ -27,52 +29,13 @@ class Client(Protocol):
     def on_exited(self, child: Exit) -> None: ...
 
 
-class Spawning:
-    def __init__(self, loop: Loop, forest: Forest) -> None:
-        self._loop = loop
-        self._forest = forest
-        self._unanswered: deque[tuple[Client, Request]] = deque()
-        self._waiting_since = 0.0
-        self._running: dict[int, Client] = {}
-        self._task_file_limit = _raise_file_limit()
-        self._start_spawner()
-        loop.on_signal(signal.SIGCHLD, self.reap)
-
-    def spawn(self, client: Client, request: Request) -> None:
-        if not self._unanswered:
-            self._waiting_since = lease_clock()
-        self._unanswered.append((client, request))
-        data = marshal.dumps(tuple(request))
-        self._outbox.unsent += len(data).to_bytes(LENGTH_BYTES) + data
-
-    def flush(self) -> None:
-        self._outbox.flush()
-        if self._connected:
-            self._loop.wake_when_writable(self._requests.fileno(), bool(self._outbox.unsent))
-        if self._unanswered and lease_clock() - self._waiting_since > STUCK_SECONDS:
-            self._read_replies()  # It may be the runner that stood still.
-            if self._unanswered and lease_clock() - self._waiting_since > STUCK_SECONDS:
-                processes.send(self._pid, signal.SIGKILL)
-
-    def reap(self) -> None:
-        """Collect the runner's own children: adopted orphans, and the spawner if it has died."""
-        exits = list(reap())
-        if any(child.pid == self._pid for child in exits):
-            self._replace_spawner(reaped={child.pid for child in exits})
-        for child in exits:
-            self._on_exit(child)
-        processes.send(self._pid, signal.SIGCONT)  # In case a task stopped its parent.
-
-    def close(self) -> None:
-        processes.send(self._pid, signal.SIGKILL)
-        os.waitpid(self._pid, 0)
-
-    def _start_spawner(self) -> None:
-        self._requests, its_requests = socket.socketpair()
-        self._replies, its_replies = socket.socketpair(type=socket.SOCK_DGRAM)
-        command = lean_python("trigger.runner.spawner", str(self._task_file_limit))
+class _SpawnerProcess:
+    def __init__(self, *arguments: str) -> None:
+        command = lean_python("trigger.runner.spawner", *arguments)
+        self.requests, its_requests = socket.socketpair()
+        self.replies, its_replies = socket.socketpair(type=socket.SOCK_DGRAM)
         with its_requests, its_replies:
-            self._pid = self._forest.spawner_pid = os.posix_spawn(
+            self.pid = os.posix_spawn(
                 command[0],
                 command,
                 os.environ,
@@ -81,41 +44,104 @@ class Spawning:
                     (os.POSIX_SPAWN_DUP2, its_replies.fileno(), REPLIES_FD),
                 ],
             )
-        self._requests.setblocking(False)
-        self._replies.setblocking(False)
-        self._outbox = Outbox(self._requests)
-        self._connected = True
-        self._loop.watch(self._requests.fileno(), self._disconnect)  # Readable only at its end.
-        self._loop.watch(self._replies.fileno(), self._read_replies)
+        self.requests.setblocking(False)
+        self.replies.setblocking(False)
+        self.outbox = Outbox(self.requests)
 
-    def _disconnect(self) -> None:
-        if self._connected:
-            self._connected = False
-            self._loop.forget(self._requests.fileno())
+    def send(self, request: Request) -> None:
+        data = marshal.dumps(tuple(request))
+        self.outbox.unsent += len(data).to_bytes(LENGTH_BYTES) + data
 
-    def _replace_spawner(self, reaped: set[int]) -> None:
+
+class Spawning:
+    def __init__(self, node_folder: Path, loop: Loop, forest: Forest) -> None:
+        self._arguments = [str(node_folder), str(os.getpid()), str(_raise_file_limit())]
+        self._loop = loop
+        self._forest = forest
+        self._unanswered: deque[tuple[Client, Request]] = deque()
+        self._waiting_since = 0.0
+        self._running: dict[int, Client] = {}
+        self._spawner: _SpawnerProcess | None = None
+        self._start_spawner()
+        loop.on_signal(signal.SIGCHLD, self._reap)
+
+    def spawn(self, client: Client, request: Request) -> None:
+        if not self._unanswered:
+            self._waiting_since = lease_clock()
+        self._unanswered.append((client, request))
+        if self._spawner is not None:
+            self._spawner.send(request)
+
+    def flush(self) -> None:
+        # Replaced only when needed, so that one which dies at once is not started for ever.
+        while self._spawner is None and self._unanswered:
+            try:
+                self._start_spawner()
+            except OSError as error:
+                self._fail_first(f"The runner cannot start its spawner: {error}")
+        if (spawner := self._spawner) is None:
+            return
+        spawner.outbox.flush()
+        if spawner.outbox.unsent:
+            self._loop.call_at(lease_clock() + _RESEND_SECONDS, lambda: None)
+        if self._is_stuck():
+            self._read_replies()  # It may be the runner that stood still.
+            if self._is_stuck():
+                half_started = set(processes.children(spawner.pid)) - self._running.keys()
+                for pid in (spawner.pid, *half_started):
+                    processes.send(pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        if self._spawner is not None:
+            processes.send(self._spawner.pid, signal.SIGKILL)
+            os.waitpid(self._spawner.pid, 0)
+
+    def _is_stuck(self) -> bool:
+        return bool(self._unanswered) and lease_clock() - self._waiting_since > STUCK_SECONDS
+
+    def _start_spawner(self) -> None:
+        self._spawner = _SpawnerProcess(*self._arguments)
+        self._forest.spawner_pid = self._spawner.pid
+        self._waiting_since = lease_clock()
+        self._loop.watch(self._spawner.replies.fileno(), self._read_replies)
+        for _, request in self._unanswered:
+            self._spawner.send(request)
+
+    def _reap(self) -> None:
+        """Collect the runner's own children: adopted orphans, and the spawner if it has died."""
+        exits = {child.pid: child for child in reap()}
+        if self._spawner is not None:
+            if self._spawner.pid in exits:
+                self._bury(self._spawner, reaped=set(exits))
+            else:
+                processes.send(self._spawner.pid, signal.SIGCONT)  # A task may stop its parent.
+        for child in exits.values():
+            self._on_exit(child)
+
+    def _bury(self, spawner: _SpawnerProcess, reaped: set[int]) -> None:
         """Its tasks go on, as the runner's own children."""
         self._read_replies()
-        self._disconnect()
-        self._loop.forget(self._replies.fileno())
-        self._requests.close()
-        self._replies.close()
-        unanswered, self._unanswered = self._unanswered, deque()
-        self._start_spawner()
+        self._loop.forget(spawner.replies.fileno())
+        spawner.requests.close()
+        spawner.replies.close()
+        self._spawner = self._forest.spawner_pid = None
         # It answers in turn, so only the first can have started. That one must not start again.
-        if unanswered:
-            client, _ = unanswered.popleft()
-            client.on_start_failed("The process that was starting the task hung or was killed")
-        for client, request in unanswered:
-            self.spawn(client, request)
+        if self._unanswered:
+            self._fail_first("The process that was starting the task hung or was killed")
         for pid in self._running.keys() - reaped:
-            if not processes.send(pid, 0):  # The spawner reaped it, and took its status along.
+            try:
+                os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            except ChildProcessError:  # The spawner reaped it, and took its status along.
                 self._on_exit(Exit(pid, signal.SIGKILL, 0.0, 0))
 
+    def _fail_first(self, error: str) -> None:
+        client, _ = self._unanswered.popleft()
+        client.on_start_failed(error)
+
     def _read_replies(self) -> None:
-        while True:
+        while self._spawner is not None:
             try:
-                data, descriptors, _, _ = socket.recv_fds(self._replies, 4096, _DESCRIPTORS)
+                data, descriptors, _, _ = socket.recv_fds(self._spawner.replies, 4096, _DESCRIPTORS)
             except (BlockingIOError, ConnectionError):
                 return
             kind, detail = marshal.loads(data)

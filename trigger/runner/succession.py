@@ -18,6 +18,7 @@ from trigger.runner.workspace import remove_folder
 
 EXIT_SECONDS = 2.0  # For a runner that is already on its way out to journal its results.
 KILL_SECONDS = 20.0
+_RECORD_NAME = "runner.json"
 _RECORD_BYTES = 1024
 
 
@@ -46,19 +47,19 @@ class Office:
     """The lock that a node's runner holds for life, on the file that holds its record."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / "runner.json"
+        self._path = folder / _RECORD_NAME
         self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         self._size = max(os.fstat(self._descriptor).st_size, _RECORD_BYTES)
 
     def take_over(self) -> None:
         """Return once nothing is left of the last runner or its tasks."""
         if not processes.wait_for(self._try_lock, EXIT_SECONDS):
-            if (holder := self._read()) and holder.pid_space == pid_space():
+            if (holder := _read(self._path)) and holder.pid_space == pid_space():
                 process = Process(holder.pid, 0, 0, holder.started_at, dead=False)
                 processes.kill_and_wait(process, KILL_SECONDS)
             if not processes.wait_for(self._try_lock, EXIT_SECONDS):
                 raise RunnerError(f"another runner holds {self._path}, and cannot be killed")
-        if last := self._read():
+        if last := _read(self._path):
             _sweep(last)
 
     def write(self, record: Record) -> None:
@@ -79,12 +80,20 @@ class Office:
             return False
         return True
 
-    def _read(self) -> Record | None:
-        try:
-            record: Record = from_known_fields(Record, json.loads(self._path.read_bytes()))
-        except (ValueError, TypeError, AttributeError):
-            return None
-        return record
+
+def clear_up_after(node_folder: str, runner_pid: int) -> None:
+    """Kill a dead runner's tasks, unless a successor has seen to it."""
+    record = _read(Path(node_folder, _RECORD_NAME))
+    if record is not None and record.pid == runner_pid:
+        _sweep(record)
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        record: Record = from_known_fields(Record, json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
+        return None
+    return record
 
 
 def _sweep(last: Record) -> None:

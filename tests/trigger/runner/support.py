@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.waiting import wait_until
+from trigger.runner import link
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalReader, Output, Position
 from trigger.runner.link import RunnerGone, RunnerLink
@@ -113,6 +114,17 @@ class Node:
     def wait_for_exit(self):
         wait_until(lambda: not is_alive(self.runner), "the runner to exit")
 
+    def kill_runner_and_spawner(self):
+        """Leave nobody to clear up."""
+        self.runner.suspend()
+        wait_until(lambda: self.runner.status() == psutil.STATUS_STOPPED, "the runner to stop")
+        self.spawner().kill()
+        self.link.kill()
+
+    def spawner(self):
+        [spawner] = [p for p in self.runner.children() if "runner.spawner" in str(p.cmdline())]
+        return spawner
+
     def task_processes(self):
         """Found by the environment, so not by any means that the runner uses."""
         return [
@@ -186,6 +198,15 @@ def temporary_node(use_cgroups=True):
     assert not node.task_processes()
 
 
+def shorten(monkeypatch, module, constant, seconds):
+    """Change a long wait in the runners that start from now on."""
+    real = link.lean_python
+    patch = f"import trigger.runner.{module} as module; module.{constant} = {seconds}; from "
+    monkeypatch.setattr(
+        link, "lean_python", lambda *args: [word.replace("from ", patch) for word in real(*args)]
+    )
+
+
 def in_namespaces(*options):
-    """The words that run a command as root of new namespaces, whoever runs the tests."""
+    """The words that run a command in new namespaces, whoever runs the tests."""
     return ["unshare", *([] if os.geteuid() == 0 else ["--map-current-user"]), *options]

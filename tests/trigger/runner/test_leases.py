@@ -3,8 +3,7 @@ import signal
 import pytest
 
 from tests.support.waiting import wait_until
-from tests.trigger.runner.support import BEATING, pass_time, temporary_node
-from trigger.runner import link
+from tests.trigger.runner.support import BEATING, pass_time, shorten, temporary_node
 from trigger.runner.lease import LeaseTerm
 from trigger.runner.protocol import Ended, Kill, Lease, Refused, Shutdown
 
@@ -134,12 +133,7 @@ def test_a_shutdown_without_a_lease_says_that_it_was_lost():
 
 
 def test_tasks_that_stay_frozen_too_long_are_killed(monkeypatch):
-    command = "import trigger.runner.lease as lease; lease.FROZEN_SECONDS = 2; from "
-
-    real = link.lean_python
-    monkeypatch.setattr(
-        link, "lean_python", lambda *args: [w.replace("from ", command) for w in real(*args)]
-    )
+    shorten(monkeypatch, "lease", "FROZEN_SECONDS", 2)
     with temporary_node() as node:
         token = start_and_lose_lease(node)
         assert node.ended(token).ending == "lease_lost"

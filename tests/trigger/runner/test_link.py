@@ -33,12 +33,20 @@ def test_a_new_trigger_adopts_the_tasks_and_the_unacknowledged_results(node):
 def test_the_kernel_kills_a_tasks_group_when_the_runner_dies(each_node):
     each_node.start("sleep 300 & sleep 300")
     each_node.sleepers(2)
-    each_node.link.kill()
+    each_node.kill_runner_and_spawner()
     assert not is_alive(each_node.runner)
     wait_until(lambda: not each_node.task_processes(), "the tasks to die")
     with pytest.raises(RunnerGone):
         wait_until(lambda: each_node.link.receive() is None, "the link to notice")
     each_node.link.send(Shutdown())
+
+
+def test_the_spawner_kills_the_rest_without_waiting_for_a_new_runner(each_node):
+    each_node.start("timeout 300 sleep 300; true")
+    each_node.start("(setsid sleep 300 &); sleep 300")
+    each_node.sleepers(3)
+    each_node.link.kill()
+    wait_until(lambda: not each_node.task_processes(), "the tasks to die")
 
 
 def test_a_new_runner_first_clears_away_all_that_the_last_one_left(each_node):
@@ -51,7 +59,7 @@ def test_a_new_runner_first_clears_away_all_that_the_last_one_left(each_node):
     each_node.status(paused, phase="paused")
     record = json.loads((each_node.folder / "runner.json").read_text())
     journal_id = JournalReader(each_node.folder).journal_id
-    each_node.link.kill()
+    each_node.kill_runner_and_spawner()
     assert each_node.task_processes()
 
     each_node.attach()
@@ -65,7 +73,7 @@ def test_a_new_runner_first_clears_away_all_that_the_last_one_left(each_node):
 @pytest.mark.parametrize("difference", [{"pid_space": "another boot"}, {"lease_until": 1.0}])
 def test_a_stranger_with_a_recorded_number_is_spared(node, difference):
     node.run("true")
-    node.link.kill()
+    node.kill_runner_and_spawner()
     with subprocess.Popen(["sleep", "300"], start_new_session=True) as stranger:
         try:
             path = node.folder / "runner.json"
@@ -116,7 +124,7 @@ def test_the_runner_ignores_the_terminals_signals(node):
 def test_an_exit_leaves_no_folder_cgroup_or_process(node):
     node.run("touch file")
     record = json.loads((node.folder / "runner.json").read_text())
-    [spawner] = node.runner.children()
+    spawner = node.spawner()
     node.link.send(Shutdown())
     node.wait_for_exit()
     assert not is_alive(spawner)

@@ -1,3 +1,4 @@
+import fcntl
 import os
 import pwd
 import shutil
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.waiting import wait_until
-from tests.trigger.runner.support import temporary_node
+from tests.trigger.runner.support import shorten, temporary_node
 from trigger.runner.link import isolates_tasks
 from trigger.runner.protocol import Acknowledge, Ended, Status
 
@@ -151,7 +152,7 @@ def test_cpu_and_memory_are_measured_for_each_attempt(each_node):
 def test_tasks_outlive_the_process_that_started_them(each_node):
     token = each_node.start('until [ -e "$SHARED/go" ]; do sleep 0.02; done; exit 7')
     each_node.status(token)
-    [spawner] = each_node.runner.children()
+    spawner = each_node.spawner()
     spawner.suspend()
     assert each_node.run("true").exit_code == 0
     spawner.kill()
@@ -159,3 +160,22 @@ def test_tasks_outlive_the_process_that_started_them(each_node):
     assert each_node.run("exit 3").exit_code == 3
     (each_node.shared / "go").touch()
     assert each_node.ended(token).exit_code == 7
+
+
+def test_a_start_that_hangs_fails_alone(monkeypatch):
+    shorten(monkeypatch, "spawning", "STUCK_SECONDS", 2)
+    with temporary_node() as node:
+        node.attach()
+        program = shutil.copy("/bin/true", node.shared)
+        # Whoever opens a file that is under a write lease waits, as on a dead file server.
+        holder = os.open(program, os.O_RDONLY)
+        try:
+            fcntl.fcntl(holder, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            hanging = node.start(script=node.script("job", "", interpreter=[program]))
+            wait_until(lambda: node.spawner().children(), "the start to hang")
+            assert node.run("exit 3").exit_code == 3
+            assert "hung or was killed" in node.ended(hanging).error
+            wait_until(lambda: len(node.runner.children()) == 1, "only a new spawner to remain")
+        finally:
+            os.close(holder)
