@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core import database, limits, queue
+from tickwork.core import bulk, limits, queue
 from tickwork.core.database import transactional
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import (
@@ -45,8 +45,8 @@ def record_conditions(conditions: Sequence[Condition]) -> None:
         attempt.state = RunState.PAUSED if condition.paused else RunState.RUNNING
         attempt.progress, attempt.progress_note = condition.progress, condition.progress_note
         runs[attempt.run_id].state = attempt.state
-    database.update(attempts, ["state", "progress", "progress_note"])
-    database.update([runs[attempt.run_id] for attempt in attempts], ["state"])
+    bulk.update(attempts, ["state", "progress", "progress_note"])
+    bulk.update([runs[attempt.run_id] for attempt in attempts], ["state"])
 
 
 @transactional
@@ -65,8 +65,8 @@ def record_results(results: Sequence[Result], now: datetime) -> None:
             continue
         _take_measures(attempt, result)
         changed.append(attempt)
-    database.update(changed, _ATTEMPT_FIELDS + _MEASURES)
-    database.update(runs, _RUN_FIELDS)
+    bulk.update(changed, _ATTEMPT_FIELDS + _MEASURES)
+    bulk.update(runs, _RUN_FIELDS)
     queue.enqueue([run for run in runs if run.state == RunState.QUEUED], locked, now)
 
 
@@ -116,7 +116,7 @@ def _record_late(attempt: Attempt, result: Result) -> None:
         QueueEntry.objects.filter(pk=attempt.run_id).delete()
         reason = f"{verdict.reason}, as its node reported after it had been given up"
         _finish(attempt.run, Verdict(verdict.state, Cause.EXIT_CODE, reason), result.finished_at)
-        database.update([attempt.run], _RUN_FIELDS)
+        bulk.update([attempt.run], _RUN_FIELDS)
 
 
 def _take_measures(attempt: Attempt, result: Result) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from django.db.models import Exists, F, QuerySet, Value
 from django.db.models.functions import Coalesce
 
-from tickwork.core import database, limits, queue
+from tickwork.core import bulk, limits, queue
 from tickwork.core.database import retrying, transactional
 from tickwork.core.models import (
     Attempt,
@@ -79,7 +79,7 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
         )
         for run in (runs[run_id] for run_id in run_ids)
     ]
-    database.insert(attempts)
+    bulk.insert(attempts)
     return attempts
 
 

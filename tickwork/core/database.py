@@ -5,13 +5,12 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, models, transaction
+from django.db import InterfaceError, OperationalError, connection, transaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
-M = TypeVar("M", bound=models.Model)
 
 # Trouble with the server or the connection, as opposed to a write that can never succeed.
 OUTAGES = (OperationalError, InterfaceError)
@@ -114,34 +113,3 @@ def read_instant(value: datetime | str) -> datetime:
 
 def batches(items: Sequence[T], size: int = BATCH_SIZE) -> Iterator[Sequence[T]]:
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def insert(rows: Sequence[M]) -> None:
-    """Insert rows of one table and give each its id."""
-    if rows and connection.features.can_return_rows_from_bulk_insert:
-        type(rows[0])._default_manager.bulk_create(rows, batch_size=BATCH_SIZE)
-        return
-    for row in rows:
-        row.save(force_insert=True)
-
-
-def update(rows: Sequence[M], field_names: Sequence[str]) -> None:
-    """Save these fields of rows that the caller has locked.
-
-    Django's `bulk_update` builds a CASE for every value, which costs more than starting a process.
-    """
-    if not rows:
-        return
-    meta = rows[0]._meta
-    fields: list[Any] = [meta.get_field(name) for name in field_names]
-    quote = connection.ops.quote_name
-    columns = ", ".join(f"{quote(field.column)} = %s" for field in fields)
-    with connection.cursor() as cursor:
-        database = cursor.db
-        cursor.executemany(
-            f"UPDATE {quote(meta.db_table)} SET {columns} WHERE id = %s",
-            [
-                [*(f.get_db_prep_save(getattr(row, f.attname), database) for f in fields), row.pk]
-                for row in rows
-            ],
-        )

@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db import connection
 from django.db.models import Count, prefetch_related_objects
 
-from tickwork.core import control, database, events, limits, queue
+from tickwork.core import bulk, control, database, events, limits, queue
 from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
 from tickwork.core.models import Cause, EventKind, QueueEntry, Run, RunState, Task, Wanted
@@ -59,8 +59,8 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
     locked = limits.lock(task.limit_id for task in tasks)
     loads = _loads(tasks)
     records = [run for task in tasks for run in _advance(task, loads[task.pk], now)]
-    database.insert(records)
-    database.update(tasks, PLANNING_FIELDS)
+    bulk.insert(records)
+    bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
 
 

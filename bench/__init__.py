@@ -1,0 +1,1 @@
+"""Benchmarks and long runs. See README.md beside this file."""
