@@ -20,7 +20,7 @@ _IN_ZONE = "In the task's time zone, unless it has an offset."
 _SOME_TIME = "2030-01-31 09:30"
 
 MAIN = (
-    Control("name", "Name", "Letters, digits, '-', '_' and '.'.", example="nightly-backup"),
+    Control("name", "Name", "It cannot be changed later.", example="nightly-backup"),
     Control("tags", "Tags", "Optional, with commas between them.", notation=LIST),
     Control("description", "Description", kind="lines", notation=VERBATIM, wide=True),
     Control(

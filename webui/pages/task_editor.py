@@ -1,7 +1,7 @@
 """The page on which a task is defined, and its preview of the schedule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -103,7 +103,9 @@ def _commit(request: Visit, task: Task | None, data: dict[str, Any], blob: Blob 
 def _show_form(
     request: Visit, task: Task | None, texts: dict[str, str], refusal: Invalid | None = None
 ) -> HttpResponse:
-    problems = refusal.problems if refusal else {}
+    schedule = _preview_of(texts, task, request.now)
+    # The core reads a schedule only once all else is right, which would cost a second try.
+    problems = schedule.problems | refusal.problems if refusal else {}
     controls = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS)
     shown = boxes(controls, texts, problems, **_choices(request))
     usual = task_form.texts_of(task_form.DEFAULTS)
@@ -127,7 +129,7 @@ def _show_form(
         "task": task,
         "form": form,
         "boxes": shown,
-        "preview": _preview_of(texts, task, request.now),
+        "preview": schedule,
         "preview_fields": PREVIEW_FIELDS,
     }
     return show(request, "tasks/form.html", context | uploads.LIMIT)
@@ -141,14 +143,14 @@ def _choices(request: Visit) -> dict[str, Choices]:
         "node": Node.objects.values_list("name", flat=True),
         "timezone": zone_names(),
     }
-    choices = {field: [(name, name) for name in sorted(names)] for field, names in known.items()}
+    choices = {key: [(name, name) for name in sorted(names)] for key, names in known.items()}
     prompt = "Choose a script" if choices["script"] else "No script is stored yet"
     return {**choices, "script": [("", prompt), *choices["script"]]}
 
 
 @dataclass(frozen=True)
 class Preview:
-    problem: str = ""
+    problems: dict[str, str] = field(default_factory=dict)
     words: str = ON_REQUEST
     is_scheduled: bool = False
     times: tuple[datetime, ...] = ()
@@ -164,12 +166,12 @@ def preview(request: Visit) -> HttpResponse:
 
 
 def _preview_of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
-    own = {field: text for field, text in texts.items() if field in PREVIEW_FIELDS}
+    own = {name: text for name, text in texts.items() if name in PREVIEW_FIELDS}
     data, problems = task_form.read(own | {ROUTINE.name: "command"}, _stored(task))
     try:
         spec = _check(data | {"name": "preview", "command": "true"}, problems)
     except Invalid as refusal:
-        return Preview(problem=next(iter(refusal.problems.values())))
+        return Preview(refusal.problems)
     if not (schedule := spec.schedule(task.created_at if task else now)):
         return Preview()
     count = PREVIEWED_TIMES

@@ -51,9 +51,10 @@ def task_page(request: Visit, name: str) -> HttpResponse:
 
 def _schedule_in_words(task: Task) -> str:
     try:
-        return schedule.describe() if (schedule := task.schedule) else ON_REQUEST
+        words = schedule.describe() if (schedule := task.schedule) else ON_REQUEST
     except ScheduleError as error:
         return f"Unreadable: {error}"
+    return f"{words} ({task.spec.timezone})" if task.spec.cron else words
 
 
 @form_page

@@ -148,9 +148,9 @@ def test_bad_input_is_marked_and_kept_and_nothing_is_saved(console, field, typed
 
 
 def test_the_forms_problems_and_the_cores_are_shown_together(console):
-    page = create(console, routine="upload", name="", env="oops", retries="-1")
+    page = create(console, routine="upload", name="", env="oops", schedule="cron", cron="x")
 
-    assert set(problems(page)) == {"file", "name", "env", "retries"}
+    assert set(problems(page)) == {"file", "name", "env", "cron"}
 
 
 def test_a_bad_field_stores_no_file(console):

@@ -16,11 +16,13 @@ def test_the_empty_list_leads_to_a_first_task(console):
 def test_the_list_has_the_schedule_in_words_and_the_next_time(console):
     define(every="10m")
     define("manual")
+    define("nightly", cron="30 2 * * *", timezone="Europe/Berlin")
 
     text = words(console.get("/tasks"))
 
     assert "Every 10 minutes in 10 minutes" in text
     assert "On request only" in text
+    assert re.search(r"At 02:30.* \(Europe/Berlin\)", text)
 
 
 def test_the_list_shows_each_tasks_own_last_results(console):

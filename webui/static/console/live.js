@@ -6,6 +6,8 @@ const offline = document.getElementById("offline");
 
 let timer;
 let pointerIsDown = false;
+let pollIsOvertaken = false;
+let isSwappingPoll = false;
 
 function pollLater() {
   clearTimeout(timer);
@@ -13,7 +15,9 @@ function pollLater() {
 }
 
 function poll() {
-  if (!document.hidden) htmx.trigger(poller, "poll");
+  if (document.hidden) return;
+  pollIsOvertaken = false;
+  htmx.trigger(poller, "poll");
 }
 
 function showFailure(text) {
@@ -25,6 +29,7 @@ function showFailure(text) {
 function whyItFailed(status) {
   if (status === 0) return "The server did not answer. Check whether the change was made.";
   if (status === 403) return "This page has expired, and nothing was changed. Reload it.";
+  if (status === 404) return "This has been deleted meanwhile. Nothing was saved.";
   if (status === 413) return "That is too large to send. Nothing was saved.";
   if (status === 503) return "The database is not answering. Try again in a moment.";
   return `The server answered with error ${status}.`;
@@ -45,6 +50,13 @@ document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr, successful
   }
 });
 
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  isSwappingPoll = detail.target === poller;
+  // A poll that set out before a button was answered would bring the old state back.
+  if (detail.target === actionForm) pollIsOvertaken = true;
+  if (isSwappingPoll && pollIsOvertaken) detail.shouldSwap = false;
+});
+
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   const region = detail.target;
   if (region.id === "toasts") return;
@@ -52,7 +64,7 @@ document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   const isSelected = !selection.isCollapsed && selection.containsNode(region, true);
   const isPressed = pointerIsDown && region.matches(":hover");
   const isSame = region.innerHTML === detail.fragment.firstElementChild.innerHTML;
-  detail.shouldSwap = !(isSelected || isPressed || isSame);
+  detail.shouldSwap = !isSame && !(isSwappingPoll && (isSelected || isPressed));
   const focusKey = region.contains(document.activeElement) ? keyOf(document.activeElement) : null;
   if (detail.shouldSwap && focusKey) queueMicrotask(() => refocus(region.id, focusKey));
 });

@@ -18,13 +18,24 @@ const followButton = document.getElementById("log-follow");
 let path = "";
 let feed;
 let view;
+let isFollowing = true;
+let lastScrollTop = 0;
 
 function isAtEnd() {
   return log.scrollHeight - log.scrollTop - log.clientHeight < 24;
 }
 
-function scrollToEnd() {
+function keepAtEnd() {
+  if (!isFollowing) return;
   log.scrollTop = log.scrollHeight;
+  lastScrollTop = log.scrollTop;
+}
+
+// Only scrolling up leaves the end: new lines and a resized window move it too.
+function noteScroll() {
+  isFollowing = isAtEnd() || (isFollowing && log.scrollTop >= lastScrollTop);
+  lastScrollTop = log.scrollTop;
+  followButton.hidden = isFollowing;
 }
 
 function say(text) {
@@ -33,16 +44,16 @@ function say(text) {
 
 const listener = {
   onAnswer({ chunks, skipped, state }) {
-    const wasAtEnd = isAtEnd();
+    noteScroll();
     if (skipped) view = Object.assign(new LogView(log), { isCut: true });
     view.add(chunks);
     cutNotice.hidden = !view.isCut;
-    if (wasAtEnd) scrollToEnd();
+    keepAtEnd();
     say(state === "complete" && view.isEmpty ? "No output" : STATUS[state]);
   },
   onLost: () => say("Disconnected. Reconnecting…"),
   // Once the view is full, more lines would push out the ones that someone is reading.
-  wantsMore: () => isAtEnd() || !view.isCut,
+  wantsMore: () => isFollowing || !view.isCut,
 };
 
 // The page names the attempt to show, and names another when a retry starts.
@@ -57,9 +68,11 @@ function followSource() {
   feed = new LogFeed(path, listener);
 }
 
-log.addEventListener("scroll", () => (followButton.hidden = isAtEnd()));
+log.addEventListener("scroll", noteScroll);
+new ResizeObserver(keepAtEnd).observe(log);
 followButton.addEventListener("click", () => {
-  scrollToEnd();
+  isFollowing = true;
+  keepAtEnd();
   log.focus({ preventScroll: true });
 });
 document.addEventListener("htmx:afterRequest", followSource);
