@@ -84,15 +84,23 @@ def test_catching_up_on_all_stops_at_max_queued():
     assert history(task) == [(1, "queued", 1), (2, "queued", 1), (3, "skipped", DAY - 2)]
 
 
-@pytest.mark.parametrize("kind", ["queued", "running", "paused", "between attempts"])
+@pytest.mark.parametrize(("overlap", "queued"), [("queue", 1005), ("skip", 1000)])
+def test_a_long_catch_up_takes_several_passes_and_loses_nothing(overlap, queued):
+    task = define(every=1, misfire="all", max_queued=2000, overlap=overlap)
+    plan(1005)
+    assert task.runs.filter(state="queued").count() == queued
+    assert sum(count for _, _, count in history(task)) == 1005
+
+
+@pytest.mark.parametrize("kind", ["queued", "running", "paused", "postponed", "retrying"])
 def test_skip_counts_every_unfinished_run(node, kind):
     task = define(every=10, retries=1, retry_delay=HOUR)
-    run = request_run(task)
+    run = request_run(task, not_before=at(DAY) if kind == "postponed" else None)
     if kind == "paused":
         control.pause(run.pk, by="ann")
-    elif kind != "queued":
+    elif kind in ("running", "retrying"):
         [attempt] = node.claim(now=START)
-        if kind == "between attempts":
+        if kind == "retrying":
             node.finish(attempt, exit_code=1, now=START)
     plan(10)
     skipped = task.runs.get(due_at=at(10))
