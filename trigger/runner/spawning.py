@@ -165,11 +165,8 @@ class Spawning:
     def _on_exit(self, child: Exit) -> None:
         if client := self._running.pop(child.pid, None):
             client.on_exited(child)
-            return
-        for tree in self._forest.trees:
-            if child.pid in tree.seen:
-                tree.seen.remove(child.pid)
-                tree.add_usage(child.cpu_seconds, child.peak_memory)
+        else:
+            self._forest.note_reaped_orphan(child.pid, child.cpu_seconds, child.peak_memory)
 
 
 def _raise_file_limit() -> int:

@@ -131,6 +131,7 @@ class Forest:
         self._runner_id = runner_id
         self._cgroup = cgroup
         self._spare_cgroups: list[Cgroup] = []  # Making and removing one costs more than a start.
+        self._owners: dict[int, Tree | None] = {}  # Of the orphans that are not yet reaped.
         self.trees: set[Tree] = set()
         self.spawner_pid: int | None = None
 
@@ -164,7 +165,19 @@ class Forest:
         adopted = (pid for pid in processes.children(os.getpid()) if pid != self.spawner_pid)
         return [pid for pid in adopted if self._owner(pid) is tree]
 
+    def note_reaped_orphan(self, pid: int, cpu_seconds: float, peak_memory: int) -> None:
+        self._owners.pop(pid, None)
+        for tree in self.trees:
+            if pid in tree.seen:
+                tree.seen.remove(pid)
+                tree.add_usage(cpu_seconds, peak_memory)
+
     def _owner(self, pid: int) -> Tree | None:
+        if self._owners.get(pid) not in self.trees:
+            self._owners[pid] = self._trace(pid)
+        return self._owners[pid]
+
+    def _trace(self, pid: int) -> Tree | None:
         orphan = processes.find(pid)
         if orphan is None:
             return None

@@ -78,9 +78,10 @@ def test_a_task_is_unprivileged_for_good(node):
 
 
 def test_only_root_runs_a_task_as_another_user(node):
-    ended = node.run("id -un", user="daemon")
+    other = next(user.pw_name for user in pwd.getpwall() if user.pw_uid != os.geteuid())
+    ended = node.run("id -un", user=other)
     if isolates_tasks():
-        assert node.log(ended.token) == "daemon\n"
+        assert node.log(ended.token) == f"{other}\n"
     else:
         assert "Only a trigger that runs as root" in ended.error
 
