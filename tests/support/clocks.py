@@ -27,6 +27,8 @@ class FalseClock:
             "LD_PRELOAD": f"{true_sleep} {library.decode().strip()}",
             "FAKETIME_TIMESTAMP_FILE": str(self._file),
             "FAKETIME_CACHE_DURATION": "1",
+            # Its lock is shared between processes, and one that is killed may be holding it.
+            "FAKETIME_DISABLE_SHM": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
         }
 

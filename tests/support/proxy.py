@@ -19,6 +19,7 @@ class Proxy:
         self.target_port = target.port  # Where new connections go.
         self.delay = 0.0
         self.answers_dropped = 0
+        self.disturbances = 0  # How often traffic was reset, held up or delayed.
         self._mode = "open"
         self._epoch = 0
         self._drop_after = None
@@ -52,7 +53,10 @@ class Proxy:
         self._epoch += 1
 
     def drop_commit_answer(self, after=b""):
-        """Let the next commit through whose transaction holds these bytes, then hang up."""
+        """Let the next commit through whose transaction holds these bytes, then hang up.
+
+        None calls it off.
+        """
         self._drop_after = after
 
     def close(self):
@@ -67,6 +71,7 @@ class Proxy:
     async def _switch(self, mode):
         self._mode = mode
         if mode == "cut":
+            self.disturbances += len(self._connections)
             for connection in self._connections:
                 connection.cancel()
             await asyncio.gather(*self._connections, return_exceptions=True)
@@ -109,6 +114,8 @@ class Proxy:
                 await writer.drain()
 
     async def _passage(self):
+        if self.delay or self._mode != "open":
+            self.disturbances += 1
         if self.delay:
             await asyncio.sleep(self.delay)
         while self._mode == "black hole":

@@ -1,0 +1,103 @@
+"""python -m bench.chaos --database mariadb --seeds 1-10 --faults 50"""
+
+import argparse
+import re
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+from bench.chaos import breaks, rules, sandbox
+from bench.chaos.report import Tally
+
+SHOWN_OF_A_RULE = 5
+
+
+def _seeds(text: str) -> range:
+    match = re.fullmatch(r"([0-9]+)(?:-([0-9]+))?", text)
+    if not (match and (seeds := range(int(match[1]), int(match[2] or match[1]) + 1))):
+        raise argparse.ArgumentTypeError("give a seed or a range of them, such as 7 or 1-10")
+    return seeds
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]*", text):
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench.chaos", description="The chaos run.")
+    parser.add_argument("--database", choices=["mariadb", "mysql"], default="mariadb")
+    parser.add_argument("--seeds", type=_seeds, default="1-10", help="such as 7 or 1-10")
+    parser.add_argument("--faults", type=_count, default=50, help="for each seed")
+    parser.add_argument(
+        "--break",
+        dest="guard",
+        choices=breaks.BREAKS,
+        help="remove this guard from a copy of the source, and succeed only if that is caught",
+    )
+    parser.add_argument("--keep", action="store_true", help="keep the logs of clean seeds too")
+    return parser.parse_args()
+
+
+def _run_seeds(options: argparse.Namespace, folder: Path) -> bool:
+    """Return whether the outcome is the one hoped for."""
+    source, broken = folder / "source", breaks.BREAKS.get(options.guard)
+    sandbox.copy_source(source)
+    if broken:
+        breaks.apply(broken, source)
+        print(f"Broken on purpose: {broken.what}.")
+    tally, violated = Tally(), Counter[str]()
+    for seed in options.seeds:
+        began, logs = time.monotonic(), folder / f"seed-{seed}"
+        evidence = sandbox.run_trial(source, logs, options.database, seed, options.faults)
+        verdict = rules.judge(evidence)
+        tally.add(evidence, verdict)
+        violated.update(rule for rule, _ in verdict.violations)
+        _print_seed(seed, verdict, time.monotonic() - began)
+        if options.keep or (verdict.violations and not broken):
+            print(f"  Logs and evidence: {logs}", flush=True)
+        else:
+            shutil.rmtree(logs)
+        if broken and violated.keys() & broken.caught_by:
+            break
+    print("", *tally.lines(), sep="\n")
+    print(f"Violations on {options.database}: {violated.total()} {dict(violated) or ''}".strip())
+    if not broken:
+        return not violated
+    caught_by = [rule for rule in broken.caught_by if violated[rule]]
+    print(f"The break was caught by: {', '.join(caught_by)}." if caught_by else "NOT CAUGHT.")
+    return bool(caught_by)
+
+
+def _print_seed(seed: int, verdict: rules.Verdict, seconds: float) -> None:
+    print(f"Seed {seed}: {len(verdict.violations)} violations, in {seconds:.0f} s", flush=True)
+    for rule in rules.RULES:
+        for text in [text for name, text in verdict.violations if name == rule][:SHOWN_OF_A_RULE]:
+            print(f"  {rule}: {text}", flush=True)
+
+
+def main() -> int:
+    options = _options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    folder = Path(tempfile.mkdtemp(prefix="tickwork-chaos-"))
+    folder.chmod(0o711)  # Under root, tasks run as nobody.
+    try:
+        return 0 if _run_seeds(options, folder) else 1
+    except (breaks.StalePatch, sandbox.TrialFailed) as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        shutil.rmtree(folder / "source", ignore_errors=True)
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

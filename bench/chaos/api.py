@@ -1,0 +1,49 @@
+"""A client of the REST API that tries either web node until one answers."""
+
+import random
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import httpx
+
+from bench.chaos.evidence import Call, Evidence, Incident
+from tests.support.servers import HOST
+
+TIMEOUT = 2.0
+GIVE_UP_AFTER = 90.0
+
+
+class Api:
+    def __init__(self, ports: dict[str, int], token: str, evidence: Evidence) -> None:
+        self._ports = ports
+        self._evidence = evidence
+        self._client = httpx.Client(
+            headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT, trust_env=False
+        )
+        # Requests that got no answer, and that a frozen web node may yet carry out.
+        self.in_doubt: set[str] = set()
+
+    def call(self, method: str, path: str, *, also: Sequence[int] = (), **more: Any) -> Call | None:
+        """None if it is refused, which is a mishap unless the status is one of `also`."""
+        sent_at = time.time()
+        while time.time() < sent_at + GIVE_UP_AFTER:
+            web = random.choice(list(self._ports))
+            url = f"http://{HOST}:{self._ports[web]}/api/v1{path}"
+            try:
+                response = self._client.request(method, url, **more)
+            except httpx.TransportError:
+                response = None
+            if response is None or response.status_code == 503:
+                self.in_doubt.add(path)
+                self._evidence.incidents.append(Incident("API retries", web, time.time()))
+                time.sleep(0.3)
+            elif response.is_success:
+                return Call(sent_at, time.time(), response.json())
+            else:
+                if response.status_code not in also:
+                    answer = f"{response.status_code} {response.text[:200]}"
+                    self._evidence.mishaps.append(f"{web} answered {method} {path} with {answer}")
+                return None
+        self._evidence.mishaps.append(f"No web node answered {method} {path}")
+        return None

@@ -1,0 +1,206 @@
+"""Inflicting faults. Each function heals its fault, and returns whether it really took effect."""
+
+import errno
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import redis
+
+from bench.chaos.evidence import Harm
+from bench.chaos.installation import Installation
+from bench.chaos.members import Member, is_alive
+from bench.chaos.plan import Fault
+
+PATIENCE = 2.0  # For a target that an earlier fault has left down.
+TRIGGER_COMMITS = (
+    b"INSERT INTO `tickwork_attempt`",
+    b"UPDATE `tickwork_attempt`",
+    b"INSERT INTO `tickwork_run`",
+    b"INTO `tickwork_logchunk`",
+    b"UPDATE `tickwork_node`",
+)
+WEB_COMMITS = (b"INSERT INTO `tickwork_run`", b"`tickwork_run`")
+CLOCK_OFFSETS = (-86_400, -600, -30, 30, 600, 86_400)
+
+
+def comes_true(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (is_true := bool(condition())) and time.monotonic() < deadline:
+        time.sleep(0.03)
+    return is_true
+
+
+def inflict(fault: Fault, site: Installation) -> bool:
+    verb, _, rest = fault.kind.partition(" ")
+    if fault.target in ("database", "redis"):
+        return _flush(site) if verb == "flush" else _restart_store(fault, site)
+    if rest == "runner":
+        return (_kill_runner if verb == "kill" else _freeze_runner)(fault, site)
+    return _BY_VERB[verb](fault, site)
+
+
+def _when_up(fault: Fault, site: Installation) -> Member:
+    member = site.members[fault.target]
+    comes_true(lambda: member.is_up, PATIENCE)
+    return member
+
+
+def _have_died(processes: list[psutil.Process], seconds: float = PATIENCE) -> bool:
+    return bool(processes) and comes_true(lambda: not any(map(is_alive, processes)), seconds)
+
+
+def _have_stopped(processes: list[psutil.Process]) -> bool:
+    with suppress(psutil.Error):
+        return bool(processes) and comes_true(
+            lambda: all(process.status() == psutil.STATUS_STOPPED for process in processes), 1
+        )
+    return False
+
+
+def _kill(fault: Fault, site: Installation) -> bool:
+    member = _when_up(fault, site)
+    runner_died = "runner" not in fault.kind or _kill_runner(fault, site)
+    died = _have_died(member.end(signal.SIGKILL, down_for=fault.seconds))
+    time.sleep(fault.seconds)
+    return died and runner_died
+
+
+def _detach(fault: Fault, site: Installation) -> bool:
+    member = _when_up(fault, site)
+    return member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5)
+
+
+def _freeze(fault: Fault, site: Installation) -> bool:
+    member = _when_up(fault, site)
+    member.is_frozen = True
+    frozen = member.send(signal.SIGSTOP)
+    stopped = _have_stopped(frozen)
+    time.sleep(fault.seconds)
+    for process in frozen:
+        with suppress(psutil.Error):
+            process.resume()
+    member.is_frozen = False
+    return stopped
+
+
+def _kill_runner(fault: Fault, site: Installation) -> bool:
+    _when_up(fault, site)
+    trigger, began = site.triggers[fault.target], time.time()
+    if not (runner := trigger.signal_runner(signal.SIGKILL)):
+        return False
+    trigger.note(Harm.RUNNER_KILLED, began)
+    return _have_died([runner])
+
+
+def _freeze_runner(fault: Fault, site: Installation) -> bool:
+    _when_up(fault, site)
+    trigger, began = site.triggers[fault.target], time.time()
+    if not (runner := trigger.signal_runner(signal.SIGSTOP)):
+        return False
+    stopped = _have_stopped([runner])
+    # Its trigger kills a runner that has not answered for a lease.
+    was_killed = _have_died([runner], fault.seconds)
+    with suppress(psutil.Error):
+        runner.resume()
+    trigger.note(Harm.RUNNER_FROZEN, began)
+    if was_killed or _have_died([runner], 0.3):
+        trigger.note(Harm.RUNNER_KILLED, began)
+    return stopped
+
+
+def _restart_store(fault: Fault, site: Installation) -> bool:
+    server = site.database if fault.target == "database" else site.redis
+    before = server.process
+    was_running = before.poll() is None
+    if fault.kind.startswith("kill"):
+        server.kill()
+    else:
+        server.stop()
+    time.sleep(fault.seconds)
+    return bool(was_running and server.start().process is not before)
+
+
+def _flush(site: Installation) -> bool:
+    with redis.Redis.from_url(site.redis.url) as client:
+        had_keys = comes_true(client.dbsize, PATIENCE)
+        return bool(client.flushall()) and had_keys
+
+
+def _disturb_links(fault: Fault, site: Installation) -> bool:
+    harm, stores = fault.kind.split()
+    member = _when_up(fault, site)
+    links = {"database": [member.to_database], "redis": [member.to_redis]}
+    proxies = links.get(stores, [member.to_database, member.to_redis])
+    before = [proxy.disturbances for proxy in proxies]
+    for proxy in proxies:
+        if harm == "cut":
+            proxy.cut()
+        elif harm == "black-hole":
+            proxy.black_hole()
+        else:
+            proxy.delay = 0.02 * 50**fault.dice  # Up to a second, each way.
+    time.sleep(fault.seconds)
+    for proxy in proxies:
+        proxy.heal()
+    return all(proxy.disturbances > count for proxy, count in zip(proxies, before, strict=True))
+
+
+def _drop_answer(fault: Fault, site: Installation) -> bool:
+    proxy = _when_up(fault, site).to_database
+    statements = TRIGGER_COMMITS if fault.target in site.triggers else WEB_COMMITS
+    before = proxy.answers_dropped
+    proxy.drop_commit_answer(after=statements[int(fault.dice * len(statements))])
+    dropped = comes_true(lambda: proxy.answers_dropped > before, 3)
+    proxy.drop_commit_answer(after=None)
+    return dropped
+
+
+def _fill_disk(fault: Fault, site: Installation) -> bool:
+    trigger, began = site.triggers[fault.target], time.time()
+    ballast = trigger.home / "ballast"
+    with ballast.open("wb", buffering=0) as file:
+        try:
+            while True:
+                file.write(bytes(1024 * 1024))
+        except OSError as error:
+            is_full = error.errno == errno.ENOSPC and os.statvfs(ballast).f_bavail == 0
+    time.sleep(fault.seconds)
+    ballast.unlink()
+    trigger.note(Harm.DISK_FULL, began)
+    return is_full
+
+
+def _step_clock(fault: Fault, site: Installation) -> bool:
+    """The clock stays wrong until its next step."""
+    member = _when_up(fault, site)
+    assert member.clock
+    with suppress(psutil.Error, OSError):
+        for process in member.processes()[:1]:
+            before = _clock_error(process)
+            member.clock.set(round(before) + CLOCK_OFFSETS[int(fault.dice * len(CLOCK_OFFSETS))])
+            is_faked = "libfaketime" in Path(f"/proc/{process.pid}/maps").read_text()
+            return is_faked and abs(_clock_error(process) - before) > 20
+    return False
+
+
+def _clock_error(process: psutil.Process) -> float:
+    return float(subprocess.check_output(["date", "+%s"], env=process.environ())) - time.time()
+
+
+_BY_VERB: dict[str, Callable[[Fault, Installation], bool]] = {
+    "kill": _kill,
+    "detach": _detach,
+    "freeze": _freeze,
+    "cut": _disturb_links,
+    "delay": _disturb_links,
+    "black-hole": _disturb_links,
+    "drop": _drop_answer,
+    "fill": _fill_disk,
+    "step": _step_clock,
+}

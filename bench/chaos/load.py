@@ -1,0 +1,140 @@
+"""The work that the cluster is given. To add to it, add to `TASKS` or to `USERS`."""
+
+import math
+import random
+import secrets
+import shlex
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from bench.chaos import probe
+from bench.chaos.api import Api
+from bench.chaos.evidence import Evidence
+
+TASKS_PATH = "/projects/default/tasks"
+DEFAULTS = {"concurrency": 1, "retries": 0, "retry_delay": 0, "stop_grace": 0.5}
+HAS_ENDED = [409]
+
+
+class Probe(NamedTuple):
+    """The arguments of `probe.py`."""
+
+    seconds: float
+    lines_a_tick: int = 1
+    failures: int = 0  # How many attempts fail before one succeeds.
+    stragglers: int = 0
+
+
+TASKS: dict[str, tuple[Probe, dict[str, Any]]] = {
+    "each-second": (Probe(0.1), {"every": 1, "concurrency": None, "misfire": "all"}),
+    "serial": (Probe(1.5, stragglers=1), {"every": 1, "retries": 1}),
+    "serial-queue": (
+        Probe(0.7),
+        {"every": 1, "overlap": "queue", "max_queued": 2, "misfire": "skip", "misfire_grace": 2},
+    ),
+    "limited": (
+        Probe(4),
+        {"every": 1, "concurrency": 3, "overlap": "queue", "max_queued": 2, "retries": 2},
+    ),
+    "replaced": (Probe(5), {"every": 4, "overlap": "replace", "misfire_grace": 1}),
+    "timed-out": (Probe(math.inf, stragglers=1), {"every": 5, "timeout": 1}),
+    "chatty": (Probe(3, probe.MOST_LINES_A_TICK), {"every": 2, "concurrency": 2, "retries": 1}),
+    **{
+        f"long-{number}": (Probe(15, stragglers=number % 2), {"every": 2, "retries": 5})
+        for number in (1, 2, 3, 4)
+    },
+    "flaky": (Probe(0.3, failures=1), {"concurrency": 2, "retries": 2, "retry_delay": 0.3}),
+    "pausable": (Probe(2, stragglers=1), {"concurrency": 2, "retries": 1}),
+    "endless": (Probe(math.inf, stragglers=1), {"concurrency": 2, "retries": 100}),
+}
+
+
+class Load:
+    def __init__(self, api: Api, folder: Path, evidence: Evidence) -> None:
+        self.api = api
+        self.evidence = evidence
+        self.winding_down = threading.Event()
+        self.resumed: list[int] = []
+        self._folder = folder
+        self.diary = folder / "diary"
+        self.diary.touch()
+        self.diary.chmod(0o666)  # Under root, tasks run as nobody.
+
+    def define_tasks(self) -> None:
+        program = Path(shutil.copy(probe.__file__, self._folder))
+        program.chmod(0o644)
+        for name, (arguments, fields) in TASKS.items():
+            words = map(str, ["exec", "python3", "-IS", program, self._folder, *arguments])
+            task = {**DEFAULTS, **fields, "command": shlex.join(words)}
+            if "every" in task:
+                # Far enough ahead to be still to come when the task is saved.
+                start_at = datetime.fromtimestamp(math.ceil(time.time()) + 3, UTC)
+                task["start_at"] = start_at.isoformat()
+            self.evidence.tasks[name] = task
+            self.api.call("PUT", f"{TASKS_PATH}/{name}", json=task)
+
+    def request(self, task: str) -> int | None:
+        key = {"Idempotency-Key": secrets.token_hex(8)}
+        if not (call := self.api.call("POST", f"{TASKS_PATH}/{task}/runs", headers=key)):
+            return None
+        self.evidence.requested[call.answer["id"]] = task
+        return int(call.answer["id"])
+
+    def steer(self, run: int, action: str) -> None:
+        if action != "pause":
+            self.evidence.unpaused_at.setdefault(run, time.time())
+        call = self.api.call("POST", f"/runs/{run}/{action}", also=HAS_ENDED)
+        if call and action == "stop":
+            self.evidence.stops[run] = call
+
+    def play(self, user: "User", chance: random.Random) -> None:
+        while not self.winding_down.is_set():
+            user(self, chance)
+            self.dawdle(chance)
+
+    def dawdle(self, chance: random.Random) -> None:
+        self.winding_down.wait(chance.uniform(0.1, 2.5))
+
+    def wind_down(self) -> None:
+        """Pause the schedules, and have the tasks that would end by themselves end now."""
+        self.winding_down.set()
+        (self._folder / "wind-down").touch()
+        for name, task in self.evidence.tasks.items():
+            if "every" in task and (call := self.api.call("POST", f"{TASKS_PATH}/{name}/pause")):
+                self.evidence.schedules_paused[name] = call
+
+    def undo_late_pauses(self) -> None:
+        """A pause that was sent twice may have been carried out again after its resume."""
+        for run in self.resumed:
+            if f"/runs/{run}/pause" in self.api.in_doubt:
+                self.steer(run, "resume")
+
+
+User = Callable[[Load, random.Random], None]
+
+
+def requests_runs(load: Load, chance: random.Random) -> None:
+    load.request(chance.choice(["flaky", "flaky", "flaky", "serial"]))
+
+
+def pauses_and_resumes(load: Load, chance: random.Random) -> None:
+    if run := load.request("pausable"):
+        for action in ("pause", "resume"):
+            load.dawdle(chance)
+            load.steer(run, action)
+        load.resumed.append(run)
+
+
+def stops(load: Load, chance: random.Random) -> None:
+    if run := load.request("endless"):
+        for action in chance.choice([["stop"], ["pause", "stop"], ["pause", "resume", "stop"]]):
+            load.dawdle(chance)
+            load.steer(run, action)
+
+
+USERS: list[User] = [requests_runs, pauses_and_resumes, stops, stops]

@@ -1,0 +1,223 @@
+"""The cluster's roles, each kept going as a service manager would keep it."""
+
+import json
+import math
+import os
+import re
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from bench.chaos import plan
+from bench.chaos.evidence import Evidence, Harm, Incident, Spell
+from bench.chaos.sandbox import NEW_PID_NAMESPACE, mount_tmpfs
+from tests.support.clocks import FalseClock
+from tests.support.cluster import Role, tickwork
+from tests.support.proxy import Proxy
+from tests.support.servers import HOST, free_port
+from trigger.runner.trees import MARKER
+
+RESTART_SECONDS = 1.0
+DISK_MEGABYTES = 64
+SLOTS = 12
+HIDING_CGROUPS = [
+    *("unshare", "--mount", "sh", "-c"),
+    *('mount -n -t tmpfs none /sys/fs/cgroup && exec "$@"', "-"),
+]
+
+
+def task_processes(runner_id: str = "") -> list[psutil.Process]:
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            marker = (process := psutil.Process(pid)).environ().get(MARKER)
+            if marker and marker.startswith(runner_id):
+                found.append(process)
+    return found
+
+
+def is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+class Member:
+    """One role, with its own data folder and its own proxy to each store."""
+
+    def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
+        self.name = name
+        self.is_up = False
+        self.is_frozen = False
+        self.home = mount_tmpfs(folder / "homes" / name, megabytes=DISK_MEGABYTES, mode="700")
+        self.to_database = Proxy(env["TICKWORK_DATABASE_URL"])
+        self.to_redis = Proxy(env["TICKWORK_REDIS_URL"])
+        self.clock = None
+        if name in plan.WITH_FALSE_CLOCKS:
+            self.clock = FalseClock(folder / "homes" / f"{name}.clock")
+        env = {
+            **env,
+            **(self.clock.env if self.clock else {}),
+            "TICKWORK_HOME": str(self.home),
+            "TICKWORK_DATABASE_URL": self.to_database.url,
+            "TICKWORK_REDIS_URL": self.to_redis.url,
+            "TICKWORK_HEARTBEAT": str(plan.HEARTBEAT),
+            "TICKWORK_LEASE": str(plan.lease_of(name)),
+            "TICKWORK_MAX_SILENCE": str(plan.lease_of(name) + plan.SILENCE_PAST_LEASE),
+        }
+        self._evidence = evidence
+        self._lock = threading.RLock()
+        self._restart_at: float | None = None  # Set while it is down, or is expected to exit.
+        self.role = Role(self._command(), env, folder / f"{name}.log")
+        self._log = self.role.log.open(errors="replace")
+
+    def _command(self) -> list[str]:
+        return tickwork("monitor", f"--name={self.name}")
+
+    def _has_come_up(self, news: str) -> bool:
+        return "is watching" in news
+
+    def processes(self) -> list[psutil.Process]:
+        """Those that are the role itself."""
+        with suppress(psutil.Error):
+            if self.role.process.poll() is None:
+                return [psutil.Process(self.role.process.pid)]
+        return []
+
+    def send(self, number: int) -> list[psutil.Process]:
+        """Return the processes that got the signal."""
+        reached = []
+        for process in self.processes():
+            with suppress(psutil.Error):
+                process.send_signal(number)
+                reached.append(process)
+        return reached
+
+    def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
+        with self._lock:
+            if reached := self.send(number):
+                self._restart_at = time.monotonic() + down_for
+            return reached
+
+    def tend(self) -> None:
+        with self._lock:
+            status = self.role.process.poll()
+            has_come_up = self._has_come_up(self._log.read())
+            if status is None:
+                self.is_up = (self.is_up or has_come_up) and self._restart_at is None
+                return
+            if self._restart_at is None:
+                self._restart_at = time.monotonic() + RESTART_SECONDS
+                self._note_own_exit(status)
+            self.is_up = False
+            if time.monotonic() >= self._restart_at:
+                self._restart_at = None
+                self.role.start()
+
+    def _note_own_exit(self, status: int) -> None:
+        last_words = self.role.output.strip().rpartition("\n")[2]
+        # A role that starts without its database says so and exits, for its supervisor to retry.
+        if self.is_up or "Cannot use the database" not in last_words:
+            self._evidence.mishaps.append(f"{self.name} exited with {status}: {last_words}")
+
+
+class Web(Member):
+    def _command(self) -> list[str]:
+        self.port = free_port()
+        return tickwork("web", f"--bind={HOST}:{self.port}", "--workers=1")
+
+    def _has_come_up(self, news: str) -> bool:
+        if self.is_up:
+            return True
+        with socket.socket() as probe:
+            probe.settimeout(0.05)
+            return probe.connect_ex((HOST, self.port)) == 0
+
+    def processes(self) -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            for master in super().processes():
+                return [master, *master.children()]
+        return []
+
+    def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
+        with self._lock:
+            if reached := super().end(number, down_for=down_for):
+                with suppress(ProcessLookupError):  # A worker that was forked meanwhile.
+                    os.killpg(reached[0].pid, number)
+            return reached
+
+
+class Trigger(Member):
+    def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
+        super().__init__(name, folder, env, evidence)
+        self.folder = self.home / "nodes" / name
+        self._harmed: dict[str, psutil.Process] = {}
+        self._unattended_since = math.inf
+
+    def _command(self) -> list[str]:
+        wrappers = {plan.PID_ONE: NEW_PID_NAMESPACE, plan.WITHOUT_CGROUPS: HIDING_CGROUPS}
+        trigger = tickwork("trigger", f"--name={self.name}", f"--slots={SLOTS}")
+        return [*wrappers.get(self.name, []), *trigger]
+
+    def _has_come_up(self, news: str) -> bool:
+        for runs in re.findall(r"and adopts (\d+) run", news):
+            self._evidence.incidents += [Incident("adopted", self.name, time.time())] * int(runs)
+        return "has joined" in news
+
+    def processes(self) -> list[psutil.Process]:
+        if self.name != plan.PID_ONE:
+            return super().processes()
+        with suppress(psutil.Error):
+            for wrapper in super().processes():
+                return wrapper.children()
+        return []
+
+    def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
+        began = time.time()
+        reached = super().end(number, down_for=down_for)
+        if reached and self.name == plan.PID_ONE:  # The kernel ends its whole namespace.
+            self.note(Harm.RUNNER_KILLED, began)
+        return reached
+
+    def signal_runner(self, number: int) -> psutil.Process | None:
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError, ValueError):
+                if str(self.folder) in (runner := psutil.Process(pid)).cmdline():
+                    runner_id = json.loads((self.folder / "runner.json").read_text())["runner_id"]
+                    runner.send_signal(number)
+                    self._harmed[runner_id] = runner
+                    return runner
+        return None
+
+    def note(self, harm: Harm, since: float) -> None:
+        self._evidence.spells.append(Spell(harm, self.name, since, time.time()))
+
+    def tend(self) -> None:
+        super().tend()
+        orphans = self._orphans()
+        if not self.is_up:
+            # With both the trigger and its runner dead, the rest is the service manager's to kill.
+            for process in orphans:
+                with suppress(psutil.Error):
+                    process.send_signal(signal.SIGKILL)
+        if orphans and self.is_frozen:
+            self._unattended_since = min(self._unattended_since, time.time())
+        elif self._unattended_since != math.inf:
+            self.note(Harm.UNATTENDED, self._unattended_since)
+            self._unattended_since = math.inf
+
+    def _orphans(self) -> list[psutil.Process]:
+        """What is left of the tasks of runners that died of a fault."""
+        orphans = []
+        for runner_id, runner in list(self._harmed.items()):
+            if not is_alive(runner):
+                orphans += (left := task_processes(runner_id))
+                if not left:
+                    del self._harmed[runner_id]
+        return orphans

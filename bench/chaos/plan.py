@@ -1,0 +1,107 @@
+"""Which faults strike whom, when and for how long. It follows from the seed alone."""
+
+import random
+from collections.abc import Iterator
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+HEARTBEAT = 0.5
+LEASE = 2.0
+SILENCE_PAST_LEASE = 1.5
+# A trigger takes a second or two to start, so only one with a longer lease adopts its runs.
+PATIENT, PATIENT_LEASE = "node-1", 4.0
+WITHOUT_CGROUPS = "node-2"
+PID_ONE = "node-3"
+TRIGGERS = (PATIENT, WITHOUT_CGROUPS, PID_ONE)
+MONITORS = ("monitor-1", "monitor-2")
+WEBS = ("web-1", "web-2")
+ROLES = TRIGGERS + MONITORS + WEBS
+WITH_FALSE_CLOCKS = (WITHOUT_CGROUPS, "monitor-2", "web-2")
+MOSTLY_TRIGGERS = TRIGGERS * 2 + MONITORS + WEBS
+
+EPISODE_SIZES = (1, 1, 3, 5, 6, 7, 8, 9)
+
+
+class Kind(NamedTuple):
+    targets: tuple[str, ...]
+    part: str  # Two faults of an episode never hold the same part of one target.
+    weight: int = 1
+    lasts: bool = True
+
+
+KINDS = {
+    "kill trigger": Kind(TRIGGERS, "process", 2),
+    "kill runner": Kind(TRIGGERS, "runner", 2, lasts=False),
+    "kill trigger and runner": Kind(TRIGGERS, "process"),
+    "kill monitor": Kind(MONITORS, "process"),
+    "kill web": Kind(WEBS, "process"),
+    "detach trigger": Kind((PATIENT,), "process", lasts=False),
+    "freeze trigger": Kind(TRIGGERS, "process", 3),
+    "freeze runner": Kind(TRIGGERS, "runner", 2),
+    "freeze monitor": Kind(MONITORS, "process"),
+    "freeze web": Kind(WEBS, "process"),
+    "kill database": Kind(("database",), "process"),
+    "restart database": Kind(("database",), "process", lasts=False),
+    "kill redis": Kind(("redis",), "process"),
+    "restart redis": Kind(("redis",), "process", lasts=False),
+    "flush redis": Kind(("redis",), "process", lasts=False),
+    **{
+        f"{harm} {stores}": Kind(MOSTLY_TRIGGERS, "links", 2 if stores == "both" else 1)
+        for harm in ("cut", "delay", "black-hole")
+        for stores in ("database", "redis", "both")
+    },
+    "drop commit's answer": Kind(TRIGGERS + WEBS, "commits", 4, lasts=False),
+    "fill disk": Kind(TRIGGERS, "disk", 2),
+    "step clock": Kind(WITH_FALSE_CLOCKS, "clock", 2, lasts=False),
+}
+
+
+class Fault(NamedTuple):
+    kind: str
+    target: str
+    after: float  # Seconds into its episode.
+    seconds: float
+    dice: float  # From 0 to 1, for whatever else there is to choose.
+
+
+def lease_of(target: str) -> float:
+    return PATIENT_LEASE if target == PATIENT else LEASE
+
+
+def episodes(seed: int) -> Iterator[list[Fault]]:
+    """Groups of faults that strike together, without end."""
+    chance = random.Random(seed)
+    kinds = _dealt([name for name, kind in KINDS.items() for _ in range(kind.weight)], chance)
+    put_off: list[str] = []
+    for size in _dealt(list(EPISODE_SIZES), chance):
+        # Faults that meet on one node are the hard ones.
+        focus = chance.choice(TRIGGERS)
+        names = put_off + [next(kinds) for _ in range(size - len(put_off))]
+        episode: list[Fault] = []
+        names, put_off = names[:size], names[size:]
+        for name in names:
+            kind = KINDS[name]
+            taken = {fault.target for fault in episode if KINDS[fault.kind].part == kind.part}
+            if not (free := [target for target in kind.targets if target not in taken]):
+                put_off.append(name)
+                continue
+            target = focus if focus in free and chance.random() < 0.4 else chance.choice(free)
+            after = chance.uniform(0, 1.5) if episode else 0.0
+            seconds = _duration(target, chance) if kind.lasts else 0.0
+            episode.append(Fault(name, target, after, seconds, chance.random()))
+        yield episode
+
+
+def _duration(target: str, chance: random.Random) -> float:
+    lease = lease_of(target)
+    if chance.random() < 0.4:
+        return chance.uniform(0.2, 0.6 * lease)
+    # From a freeze that ends before any verdict, to past max_silence and the verdict's margin.
+    return lease + chance.uniform(0.2, SILENCE_PAST_LEASE + 2)
+
+
+def _dealt(cards: list[T], chance: random.Random) -> Iterator[T]:
+    """Each card comes once before any comes again, so that no seed misses a kind."""
+    while True:
+        yield from chance.sample(cards, len(cards))

@@ -1,0 +1,88 @@
+"""Counting the faults and what came of them, so that a run that hurt nobody shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+from bench.chaos import plan
+from bench.chaos.evidence import Blow, Evidence, Incident
+from bench.chaos.rules import MISSING_OUTPUT, Verdict
+
+FAULT_COLUMNS = ("faults", "no effect", "alone", "> lease")
+EFFECTS = ("crashed", "retried", "late", "frozen", "adopted", "log gaps", "API retries")
+STILL_SECONDS = 0.75  # A task that was not paused and noted nothing for so long was frozen.
+AFTERMATH = 2.0
+
+
+class Tally:
+    def __init__(self) -> None:
+        self._rows: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._total: Counter[str] = Counter()
+        self._work: Counter[str] = Counter()
+        self._exemptions: Counter[str] = Counter()
+
+    def add(self, evidence: Evidence, verdict: Verdict) -> None:
+        incidents = [*evidence.incidents, *_incidents_of_attempts(evidence)]
+        self._total.update(incident.what for incident in incidents)
+        for blow in evidence.blows:
+            columns = _columns(blow, evidence.blows)
+            self._total.update(columns)
+            self._rows[blow.kind].update(columns)
+            self._rows[blow.kind].update(i.what for i in incidents if _follows(i, blow))
+        self._exemptions += verdict.exemptions
+        self._work.update(
+            {
+                "due times": sum(run.count for run in evidence.runs.values() if run.planned_at),
+                "requested runs": len(evidence.requested),
+                "attempts": len(evidence.attempts),
+                "pauses": len(evidence.seen_paused),
+                "stops": len(evidence.stops),
+                "lines": sum(e.printed[-1][1] for e in evidence.executions.values() if e.printed),
+            }
+        )
+
+    def lines(self) -> Iterator[str]:
+        columns = FAULT_COLUMNS + EFFECTS
+        yield " " * 24 + "".join(f"  {column}" for column in columns)
+        rows = {kind: self._rows[kind] for kind in plan.KINDS} | {"all": self._total}
+        for name, row in rows.items():
+            yield f"{name:24}" + "".join(f"{row[c] or '.':>{len(c) + 2}}" for c in columns)
+        yield "\nChecked: " + ", ".join(f"{count:,} {what}" for what, count in self._work.items())
+        yield "Exemptions used:" + ("" if self._exemptions else " none")
+        for excuse, count in self._exemptions.most_common():
+            yield f"{count:6}  {excuse}"
+
+
+def _columns(blow: Blow, blows: list[Blow]) -> list[str]:
+    if not blow.took_effect:
+        return ["no effect"]
+    is_alone = sum(other.start <= blow.end and blow.start <= other.end for other in blows) == 1
+    return ["faults", *["alone"] * is_alone, *["> lease"] * blow.outlasted_lease]
+
+
+def _follows(incident: Incident, blow: Blow) -> bool:
+    """By time and place alone, so overlapping faults each get the credit."""
+    is_near = blow.target in (incident.where, "database", "redis")
+    return blow.took_effect and is_near and blow.start <= incident.at <= blow.end + AFTERMATH
+
+
+def _incidents_of_attempts(evidence: Evidence) -> Iterator[Incident]:
+    for key, attempt in evidence.attempts.items():
+        if not (ended := evidence.seen_ended.get(key)):
+            continue
+        moments = evidence.executions[key].moments if key in evidence.executions else []
+        if attempt.state == "crashed":
+            yield Incident("crashed", attempt.node, ended.at)
+            if (key[0], key[1] + 1) in evidence.attempts:
+                yield Incident("retried", attempt.node, ended.at)
+        if attempt.late_result:
+            yield Incident("late", attempt.node, ended.at)
+        if any(MISSING_OUTPUT.search(chunk.text) for chunk in attempt.chunks):
+            for blow in evidence.blows:
+                is_its_disk = (blow.kind, blow.target) == ("fill disk", attempt.node)
+                if is_its_disk and moments and moments[0] <= blow.end and blow.start <= ended.at:
+                    yield Incident("log gaps", attempt.node, max(blow.start, moments[0]))
+        if key[0] not in evidence.unpaused_at:
+            for before, after in pairwise(moments):
+                if after - before > STILL_SECONDS:
+                    yield Incident("frozen", attempt.node, before)

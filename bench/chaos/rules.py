@@ -1,0 +1,285 @@
+"""The checker. Each rule yields what it finds against a promise, and what a stated limit excuses."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from bench.chaos import probe
+from bench.chaos.evidence import Attempt, Evidence, Execution, Harm, Key
+
+UNFINISHED = ("waiting", "queued", "running", "paused")
+# What a runner gets to act in, or to read a pipe in. It is a verdict's least margin too.
+REACTION = 1.0
+FREEZE_SECONDS = 0.25  # The kernel freezes a tree a moment after it is asked to.
+MISSING_OUTPUT = re.compile(r"\[tickwork\] ([\d,]+) bytes of output are missing here")
+
+
+class Finding(NamedTuple):
+    text: str
+    excuse: str = ""  # Empty for a violation.
+
+
+Findings = Iterator[Finding]
+
+
+def due_times(evidence: Evidence) -> Findings:
+    """Each due time has exactly one record, and at most one run executed for it."""
+    for name, task in evidence.tasks.items():
+        if "every" in task:
+            yield from _due_times_of(name, evidence)
+    for run_id, run in evidence.runs.items():
+        if run.state in ("skipped", "missed") and not run.reason:
+            yield Finding(f"run {run_id} is {run.state} without a reason")
+    executed = defaultdict(set)
+    for (run_id, _), execution in evidence.executions.items():
+        if run_id not in evidence.requested:
+            executed[execution.task, execution.due_at].add(run_id)
+            run = evidence.runs.get(run_id)
+            if run and run.planned_at != execution.due_at:
+                yield Finding(f"run {run_id} executed for a due time that is not its own")
+    for (name, due), run_ids in executed.items():
+        if len(run_ids) > 1:
+            yield Finding(f"{name} executed as runs {sorted(run_ids)} for {_clock(due)}")
+
+
+def _due_times_of(name: str, evidence: Evidence) -> Findings:
+    task, pause = evidence.tasks[name], evidence.schedules_paused.get(name)
+    if not pause:
+        yield Finding(f"{name} was never paused, so its due times cannot be counted")
+        return
+    first, period = int(datetime.fromisoformat(task["start_at"]).timestamp()), task["every"]
+    recorded = Counter(
+        run.planned_at + index * period
+        for run in evidence.runs.values()
+        if run.task == name and run.planned_at is not None
+        for index in range(run.count)
+    )
+    for due in range(first, int(pause.answered_at) + 1, period):
+        records = recorded.pop(due, 0)
+        if records > 1 or (not records and due <= pause.sent_at):
+            yield Finding(f"{name} has {records} records for {_clock(due)}")
+    for extra in recorded:
+        yield Finding(f"{name} has a record for {_clock(extra)}, when it was not due")
+
+
+def limits(evidence: Evidence) -> Findings:
+    """No more attempts at once than a task allows, and never two of one run.
+
+    An attempt counts from its first sign of life to its last. So a frozen one that is killed
+    counts no longer, and one that is thawed has counted all along.
+    """
+    groups: defaultdict[tuple[str, int], list[Key]] = defaultdict(list)
+    for key, execution in evidence.executions.items():
+        groups[f"run {key[0]}", 1].append(key)
+        if most := evidence.tasks[execution.task]["concurrency"]:
+            groups[execution.task, most].append(key)
+    for (name, most), keys in groups.items():
+        moments = {key: evidence.executions[key].moments for key in keys}
+        for newcomer in keys:
+            at = moments[newcomer][0]
+            beside = [key for key in keys if moments[key][0] <= at <= moments[key][-1]]
+            if len(beside) > most:
+                excuses = list(filter(None, (_unguarded(evidence, key, at) for key in beside)))
+                excuse = excuses[0] if len(beside) - len(excuses) <= most else ""
+                yield Finding(f"{name} allows {most}, but {beside} ran at {_clock(at)}", excuse)
+
+
+def _unguarded(evidence: Evidence, key: Key, since: float) -> str:
+    """Why nothing could halt a crashed attempt from then to its last sign of life, if so."""
+    execution, attempt = evidence.executions[key], evidence.attempts.get(key)
+    if not attempt or attempt.state != "crashed":
+        return ""
+    reached, excuse = since, ""
+    for spell in sorted(evidence.spells, key=lambda spell: spell.start):
+        is_helpless = spell.harm in (Harm.RUNNER_FROZEN, Harm.UNATTENDED)
+        covers = spell.start <= reached <= spell.end + REACTION
+        if is_helpless and spell.node == execution.node and covers:
+            reached, excuse = spell.end + REACTION, f"executed on: {spell.harm}"
+    return excuse if reached >= execution.moments[-1] else ""
+
+
+def starts(evidence: Evidence) -> Findings:
+    """An attempt starts at most once, as the database recorded it, and only if it is allowed."""
+    for key, execution in evidence.executions.items():
+        attempt = evidence.attempts.get(key)
+        if execution.starts > 1:
+            yield Finding(f"attempt {key} started {execution.starts} times")
+        if not attempt or (attempt.node, attempt.fence) != (execution.node, execution.fence):
+            yield Finding(f"attempt {key} executed on {execution.node}, which is not recorded")
+    for run_id, number in evidence.attempts:
+        run, earlier = evidence.runs[run_id], evidence.attempts.get((run_id, number - 1))
+        if number > evidence.tasks[run.task]["retries"] + 1 or run.state in ("skipped", "missed"):
+            yield Finding(f"run {run_id} should have had no attempt {number}")
+        elif number > 1 and not (earlier and earlier.state in ("failed", "crashed")):
+            yield Finding(f"run {run_id} was retried though attempt {number - 1} had not failed")
+
+
+def strays(evidence: Evidence) -> Findings:
+    """No process of an attempt executes once the database says that it has ended."""
+    for key, execution in evidence.executions.items():
+        ended = evidence.seen_ended.get(key)
+        if ended and (late := [at for at in execution.moments if at > ended.at]):
+            text = f"attempt {key} on {execution.node} executed {late[-1] - ended.at:.2f} s"
+            text += f" after it was {ended.state} at {_clock(ended.at)}"
+            yield Finding(text, _unguarded(evidence, key, late[0]))
+    for stray in evidence.strays:
+        yield Finding(f"a process of {stray} is left")
+
+
+def endings(evidence: Evidence) -> Findings:
+    """Once the faults are over everything ends, and no retry is forgotten."""
+    for run_id, run in evidence.runs.items():
+        last_allowed = (run_id, evidence.tasks[run.task]["retries"] + 1)
+        if run.state in UNFINISHED:
+            yield Finding(f"run {run_id} of {run.task} is still {run.state}")
+        elif run.state in ("failed", "crashed") and last_allowed not in evidence.attempts:
+            yield Finding(f"run {run_id} is {run.state} with retries left")
+    for key, attempt in evidence.attempts.items():
+        if attempt.state in UNFINISHED:
+            yield Finding(f"attempt {key} is still {attempt.state}")
+    for run_id in evidence.in_line:
+        yield Finding(f"run {run_id} is still in the queue")
+
+
+def requests(evidence: Evidence) -> Findings:
+    """Each acknowledged request made one run, and each acknowledged stop or pause was obeyed."""
+    unplanned = {key: run.task for key, run in evidence.runs.items() if run.planned_at is None}
+    for run_id, task in evidence.requested.items() - unplanned.items():
+        yield Finding(f"run {run_id} of {task} was acknowledged, and is lost")
+    for run_id, task in unplanned.items() - evidence.requested.items():
+        yield Finding(f"run {run_id} of {task} answers no request")
+    for run_id, stop in evidence.stops.items():
+        # Only runs that never end by themselves, and that have retries to spare, are stopped.
+        if (run := evidence.runs.get(run_id)) and run.state != "stopped":
+            yield Finding(f"run {run_id} was stopped, and is {run.state}")
+        if (run_id, len(stop.answer["attempts"]) + 1) in evidence.attempts:
+            yield Finding(f"run {run_id} made an attempt after it was stopped")
+    for key, since in evidence.seen_paused.items():
+        until = evidence.unpaused_at.get(key[0], float("inf"))
+        moments = evidence.executions[key].moments if key in evidence.executions else []
+        if any(since + FREEZE_SECONDS < at < until for at in moments):
+            yield Finding(f"attempt {key} executed while it was paused")
+
+
+def results(evidence: Evidence) -> Findings:
+    """The database has each exit code that a task gave and no other, and takes nothing back."""
+    for key, attempt in evidence.attempts.items():
+        yield from _result_of(key, attempt, evidence)
+    for key, ended in evidence.seen_ended.items():
+        if key not in evidence.attempts or evidence.attempts[key].state != ended.state:
+            yield Finding(f"attempt {key} was {ended.state}, and is so no longer")
+    last_attempts = {run_id: attempt for (run_id, _), attempt in sorted(evidence.attempts.items())}
+    for run_id, run in evidence.runs.items():
+        last = last_attempts.get(run_id)
+        told = (last.state, last.late_result.partition(":")[0]) if last else ()
+        if run.state in ("succeeded", "failed", "crashed") and run.state not in told:
+            yield Finding(f"run {run_id} is {run.state}, and its last attempt is not")
+        elif last and last.state == "succeeded" and run.state != "succeeded":
+            yield Finding(f"run {run_id} is {run.state}, though its last attempt succeeded")
+
+
+def _result_of(key: Key, attempt: Attempt, evidence: Evidence) -> Findings:
+    execution = evidence.executions.get(key)
+    given = execution.exit_code if execution else None
+    if attempt.state == "succeeded" and given != 0:
+        yield Finding(f"attempt {key} succeeded, but its task gave {given}")
+    elif attempt.state == "failed" and attempt.cause != "timeout" and not given:
+        yield Finding(f"attempt {key} failed ({attempt.cause}), but its task gave {given}")
+    elif attempt.exit_code is not None and attempt.exit_code != given:
+        yield Finding(f"attempt {key} has exit code {attempt.exit_code}, but gave {given}")
+    elif execution and execution.exited_at and attempt.exit_code is None:
+        text = f"attempt {key} on {attempt.node} exited with {given}, which is lost"
+        if not attempt.is_reported:
+            is_lost = _died_with_runner(evidence, attempt, execution.exited_at)
+            yield Finding(text, "result lost: runner killed before it saw it" if is_lost else "")
+        elif attempt.state != "stopped":  # A signal may come between its last word and its exit.
+            yield Finding(text)
+
+
+def _died_with_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:
+    """Whether what happened at that time was still only with the runner when that was killed."""
+    if attempt.state != "crashed" or attempt.is_reported:
+        return False
+    full = evidence.spells_of(Harm.DISK_FULL, attempt.node)
+    held_until = max([at, *(spell.end for spell in full if spell.start - REACTION <= at)])
+    kills = evidence.spells_of(Harm.RUNNER_KILLED, attempt.node)
+    return any(kill.start - REACTION <= held_until and at <= kill.end + REACTION for kill in kills)
+
+
+def output(evidence: Evidence) -> Findings:
+    """A log is complete, and is byte for byte what its attempt printed."""
+    for key, attempt in evidence.attempts.items():
+        numbers = [chunk.seq for chunk in attempt.chunks]
+        if attempt.log_chunks is None or numbers != list(range(1, attempt.log_chunks + 1)):
+            yield Finding(f"attempt {key} has {len(numbers)} of {attempt.log_chunks} log chunks")
+        elif execution := evidence.executions.get(key):
+            yield from _log_of(key, attempt, execution, evidence)
+        elif numbers:
+            yield Finding(f"attempt {key} has a log, but never executed")
+
+
+def _log_of(key: Key, attempt: Attempt, execution: Execution, evidence: Evidence) -> Findings:
+    noted = execution.printed[-1][1] if execution.printed else 0
+    # It prints before it notes, so the log may be one batch ahead.
+    lines = [probe.line(*key, n).encode() for n in range(noted + probe.MOST_LINES_A_TICK)]
+    printed, position = b"".join(lines), 0
+    disk_was_full = any(
+        spell.start - REACTION <= execution.moments[-1] and execution.moments[0] <= spell.end
+        for spell in evidence.spells_of(Harm.DISK_FULL, attempt.node)
+    )
+    for chunk in attempt.chunks:
+        if chunk.stream == "system" and (gap := MISSING_OUTPUT.search(chunk.text)):
+            position += int(gap[1].replace(",", ""))
+            excuse = "output lost: disk full, and the log says so" if disk_was_full else ""
+            yield Finding(f"attempt {key} lacks {gap[1]} bytes of output", excuse)
+        elif printed.startswith(chunk.text.encode(), position):
+            position += len(chunk.text.encode())
+        else:
+            yield Finding(f"attempt {key} did not print chunk {chunk.seq}: {chunk.text[:80]!r}")
+            return
+    if (kept := printed.count(b"\n", 0, position)) < noted:
+        lost_from = next(at for at, count in execution.printed if count > kept)
+        is_lost = _died_with_runner(evidence, attempt, lost_from)
+        text = f"attempt {key} on {attempt.node} has {kept} of its {noted} lines"
+        excuse = "output lost: runner killed, and the log is a clean prefix" if is_lost else ""
+        yield Finding(f"{text}, up to {_clock(lost_from)}", excuse)
+
+
+def composure(evidence: Evidence) -> Findings:
+    """No role dies by itself or logs a traceback, and the API's only error is 503."""
+    yield from map(Finding, evidence.mishaps)
+    for name, log in evidence.logs.items():
+        if tracebacks := log.count("Traceback"):
+            yield Finding(f"the log of {name} has {tracebacks} tracebacks")
+
+
+RULES: dict[str, Callable[[Evidence], Findings]] = {
+    "due times": due_times,
+    "limits": limits,
+    "starts": starts,
+    "strays": strays,
+    "endings": endings,
+    "requests": requests,
+    "results": results,
+    "output": output,
+    "composure": composure,
+}
+
+
+class Verdict(NamedTuple):
+    violations: list[tuple[str, str]]  # The rule, and what was found.
+    exemptions: Counter[str]
+
+
+def judge(evidence: Evidence) -> Verdict:
+    found = [(name, finding) for name, rule in RULES.items() for finding in rule(evidence)]
+    return Verdict(
+        [(name, finding.text) for name, finding in found if not finding.excuse],
+        Counter(finding.excuse for _, finding in found if finding.excuse),
+    )
+
+
+def _clock(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%H:%M:%S.%f}"[:-4]

@@ -1,0 +1,129 @@
+"""One seed's run, inside its sandbox: start the cluster, load it, hurt it, gather the evidence."""
+
+import os
+import pickle
+import random
+import shutil
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from bench.chaos import plan, sandbox
+from bench.chaos.api import Api
+from bench.chaos.evidence import Blow, Evidence, read_diary
+from bench.chaos.faults import comes_true, inflict
+from bench.chaos.installation import Installation
+from bench.chaos.load import USERS, Load
+from bench.chaos.members import task_processes
+from bench.chaos.records import Records
+
+START_SECONDS = 120.0
+SETTLE_SECONDS = 45.0
+WARM_UP_SECONDS = 4.0
+REST_SECONDS = 0.5
+LOOK_INTERVAL = 0.1
+
+
+def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
+    evidence = Evidence()
+    site = Installation(folder, database, evidence)
+    _in_thread(_for_ever, site.tend)
+    _in_thread(_for_ever, Records(site.database_url, evidence).glance)
+    comes_true(lambda: site.is_up() or evidence.mishaps, START_SECONDS)
+    if not site.is_up():
+        raise RuntimeError(f"The cluster did not start: {evidence.mishaps}")
+    api = Api({name: web.port for name, web in site.webs.items()}, site.token, evidence)
+    load = Load(api, sandbox.mount_tmpfs(folder / "tasks", megabytes=512), evidence)
+    load.define_tasks()
+    users = [
+        _in_thread(load.play, user, random.Random(f"{seed} {number}"))
+        for number, user in enumerate(USERS)
+    ]
+    time.sleep(WARM_UP_SECONDS)
+
+    _hurt(site, seed, faults, evidence)
+
+    load.wind_down()
+    for user in users:
+        user.join()
+    if not comes_true(site.is_up, SETTLE_SECONDS):
+        evidence.mishaps.append("Not every role came back after the last fault")
+    load.undo_late_pauses()
+    records = Records(site.database_url, evidence)
+    comes_true(lambda: time.sleep(0.3) or records.have_settled(), SETTLE_SECONDS)
+    records.collect()
+    evidence.strays = _describe_task_processes()
+    evidence.executions = read_diary(load.diary.read_text().rpartition("\n")[0])
+    evidence.logs = site.logs()
+    for name, trigger in site.triggers.items():
+        shutil.copytree(trigger.folder / "journal", folder / f"{name}-journal")
+    return evidence
+
+
+def _hurt(site: Installation, seed: int, faults: int, evidence: Evidence) -> None:
+    """Follow the plan until so many faults have taken effect."""
+
+    def strike(fault: plan.Fault) -> None:
+        time.sleep(fault.after)
+        start = time.time()
+        took_effect = inflict(fault, site)
+        is_long = fault.seconds > plan.lease_of(fault.target)
+        evidence.blows.append(
+            Blow(fault.kind, fault.target, start, time.time(), took_effect, is_long)
+        )
+
+    for episode in plan.episodes(seed):
+        if not (lacking := faults - sum(blow.took_effect for blow in evidence.blows)):
+            return
+        if len(evidence.blows) > 3 * faults + 10:
+            raise RuntimeError("Most faults take no effect")
+        if len(episode) == 1:  # It is to meet a whole cluster.
+            comes_true(site.is_up, 5)
+        for thread in [_in_thread(strike, fault) for fault in episode[:lacking]]:
+            thread.join()
+        time.sleep(REST_SECONDS)
+
+
+def _describe_task_processes() -> list[str]:
+    found = []
+    for process in task_processes():
+        with suppress(psutil.Error):
+            env = process.environ()
+            found.append(f"run {env['TICKWORK_RUN_ID']} attempt {env['TICKWORK_ATTEMPT']}")
+    return found
+
+
+def _for_ever(step: Callable[[], None]) -> None:
+    while True:
+        step()
+        time.sleep(LOOK_INTERVAL)
+
+
+def _in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _break_down(failure: threading.ExceptHookArgs) -> None:
+    """A run that has lost its observer or one of its users must not pass."""
+    traceback.print_exception(failure.exc_value)
+    os._exit(1)
+
+
+def main(folder: str, database: str, seed: str, faults: str) -> None:
+    sandbox.furnish()
+    threading.excepthook = _break_down
+    evidence = run_trial(Path(folder), database, int(seed), int(faults))
+    Path(folder, sandbox.EVIDENCE_FILE).write_bytes(pickle.dumps(evidence))
+    os._exit(0)  # The kernel kills all else in the namespace.
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
