@@ -53,6 +53,14 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     await_line(page, str(before + 30))
 
     expect(page.locator("#offline")).to_be_hidden()
+    log = page.locator("#log")
+    expect(log).not_to_have_js_property("scrollTop", 0)
+    log.evaluate("log => log.scrollTop = 0")
+    await_line(page, str(len(log_lines(page)) + 5))
+    expect(log).to_have_js_property("scrollTop", 0)  # New lines leave a reader where they are.
+    press(page, "Follow")
+    expect(log).not_to_have_js_property("scrollTop", 0)
+
     press(page, "Stop")
     await_whole_log(page)
     lines = log_lines(page)
