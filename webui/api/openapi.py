@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tickwork.core import names
 from webui.api.problems import MEDIA_TYPE, Problem
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -23,7 +24,8 @@ def answers(content: dict[str, Any]) -> dict[str, Any]:
     return {"responses": {200: {"content": content}}}
 
 
-def add_problems(document: dict[str, Any]) -> None:
+def add_common_parts(document: dict[str, Any]) -> None:
+    """Give every route its errors, and every name in a path its rule."""
     schema = Problem.model_json_schema(ref_template=_REFERENCE)
     document["components"]["schemas"].update(schema.pop("$defs"), Problem=schema)
     content = {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}
@@ -33,3 +35,6 @@ def add_problems(document: dict[str, Any]) -> None:
     for path in document["paths"].values():
         for operation in path.values():
             operation["responses"].update(problems)
+            for parameter in operation["parameters"]:
+                if parameter["name"] in ("project", "name"):
+                    parameter["description"] = names.RULE

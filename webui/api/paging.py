@@ -1,5 +1,6 @@
 """Lists, a page at a time."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -15,8 +16,11 @@ Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
 
 
+_CURSOR = "^[0-9]{1,18}$"
+
+
 def _cursor(text: str) -> str:
-    if not (text.isascii() and text.isdigit() and len(text) <= 18):
+    if not re.fullmatch(_CURSOR, text):
         raise ValueError("Use the `next` of the previous page.")
     return text
 
@@ -24,7 +28,7 @@ def _cursor(text: str) -> str:
 class PageQuery(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
     cursor: Annotated[str, AfterValidator(_cursor)] | None = Field(
-        None, description="The `next` of the previous page."
+        None, description="The `next` of the previous page.", json_schema_extra={"pattern": _CURSOR}
     )
 
 

@@ -26,7 +26,7 @@ router = Router(tags=["runs"])
 RUN = "/runs/{int:id}"
 NEW_OR_REPEATED = {200: Run, 201: Run}
 
-KEY: Any = Header(None, alias=requests.KEY_HEADER)
+KEY: Any = Header(None, alias=requests.KEY_HEADER, min_length=1, max_length=requests.MAX_KEY_LENGTH)
 AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 

@@ -31,7 +31,7 @@ class _Api(NinjaAPI):
 
     def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
         document = super().get_openapi_schema(**options)
-        openapi.add_problems(document)
+        openapi.add_common_parts(document)
         return document
 
 

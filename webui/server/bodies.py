@@ -5,6 +5,7 @@ are checked here, in front of it.
 """
 
 import asyncio
+import codecs
 import io
 import re
 from contextlib import suppress
@@ -17,6 +18,7 @@ from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
+from django.utils.http import parse_header_parameters
 
 from tickwork.core import scripts
 from tickwork.core.database import OUTAGES
@@ -26,6 +28,7 @@ from webui.server.calls import Application, Message, Receive, Scope, Send
 from webui.server.failures import answer_to_full_disk, is_for_api, refusal, unavailable
 
 LINGER = 10
+UNKNOWN_CHARSET = "Content-Type names an unknown character set. Use UTF-8."
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class BodyGuard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         body = _Body(scope, receive)
         try:
+            _require_readable_type(scope)
             await body.admit(body.declared_size)
             await self._application(scope, body.receive, send)
         except _Refused as refused:
@@ -107,8 +111,28 @@ class _Body:
 
 
 def _head(scope: Scope) -> HttpRequest:
-    """The request's method, path and headers."""
-    return ASGIRequest({**scope, "query_string": b""}, io.BytesIO())
+    """The request's method, path and credentials."""
+    headers = [header for header in scope["headers"] if header[0] in (b"authorization", b"cookie")]
+    return ASGIRequest({**scope, "headers": headers, "query_string": b""}, io.BytesIO())
+
+
+def _require_readable_type(scope: Scope) -> None:
+    """Django fails on a character set that is not one, before any of our handlers can answer."""
+    content_type = b",".join(value for name, value in scope["headers"] if name == b"content-type")
+    try:
+        _, parameters = parse_header_parameters(content_type.decode("latin-1"))
+        if _is_codec(charset := parameters.get("charset", "")):
+            b"\xff".decode(charset, errors="replace")
+    except (ValueError, LookupError):
+        raise _Refused(refusal(_head(scope), 400, "Content-Type", UNKNOWN_CHARSET)) from None
+
+
+def _is_codec(name: str) -> bool:
+    """Django ignores other names, such as the `binary` that file(1) gives."""
+    try:
+        return bool(codecs.lookup(name))
+    except LookupError:
+        return False
 
 
 def _limit_of(head: HttpRequest) -> BodyLimit:

@@ -84,6 +84,21 @@ def test_a_signed_in_user_uploads_a_large_script_on_a_page(web, project):
     assert b"".join(scripts.content(scripts.find(project, "big.jar").blob_id)) == content
 
 
+@pytest.mark.parametrize("parameter", ["x*=bogus''%41", "charset=rot13", "charset=idna"])
+def test_a_content_type_that_cannot_be_read_is_named(web, parameter):
+    headers = with_token() | {"Content-Type": f"text/plain; {parameter}"}
+
+    response = web.http.get(f"{P}/runs?task=%41", headers=headers)
+
+    assert list(fields_at_fault(response, 400)) == ["Content-Type"]
+
+
+def test_a_script_may_be_labelled_as_binary(web):
+    headers = with_token() | {"Content-Type": "application/java-archive; charset=binary"}
+
+    assert web.http.put(SCRIPT, headers=headers, content=b"PK").status_code == 201
+
+
 def test_a_full_temporary_folder_is_reported_and_stores_nothing(project, tmp_path):
     with Web(tmp_path) as web:
         web.workers[0].rlimit(resource.RLIMIT_FSIZE, (8 * MIB, 8 * MIB))

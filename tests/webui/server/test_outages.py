@@ -1,10 +1,10 @@
 import secrets
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack
 
-import httpx
 import pytest
+from django.db import connection
 from websockets.exceptions import InvalidStatus
 
 from tests.support.domain import define
@@ -12,10 +12,10 @@ from tests.support.proxy import Proxy
 from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 from tests.webui.api.support import fields_at_fault
-from tests.webui.server.support import MIB, P, Web, signed_in, with_token
+from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
 from tickwork.core import services
 from tickwork.core.clock import database_now
-from tickwork.core.models import Role, Run
+from tickwork.core.models import Hold, Role, Run
 from webui.server.admission import MOST_AT_ONCE
 
 pytestmark = pytest.mark.mysql
@@ -87,23 +87,33 @@ def test_a_read_only_database_refuses_writes_with_503_and_still_answers_reads(we
     await_a_new_heartbeat()
 
 
-def test_a_slow_database_is_not_flooded_with_connections(web, proxy, database_server):
-    def give_up_soon():
-        with suppress(httpx.TimeoutException):
-            web.http.get("/api/v1/hold", timeout=0.05)
+def test_requests_that_pile_up_take_no_more_connections_even_if_their_clients_leave(
+    web, database_server
+):
+    headers = with_token()
 
-    database_server.execute("FLUSH STATUS")
-    proxy.delay = 0.2
-    with ThreadPoolExecutor(8) as impatient, ThreadPoolExecutor(60) as patient:
-        for gone in [impatient.submit(give_up_soon) for _ in range(80)]:
-            gone.result()
-        proxy.delay = 0.02
-        responses = list(patient.map(web.http.get, ["/api/v1/hold"] * 60))
+    def send_a_full_load(connections):
+        requests = [web.begin("GET", "/api/v1/hold", headers) for _ in range(MOST_AT_ONCE)]
+        return [connections.enter_context(request) for request in requests]
 
-    assert {response.status_code for response in responses} == {200}
-    [(_, most)] = database_server.execute("SHOW GLOBAL STATUS LIKE 'Max_used_connections'")
-    # A connection counts until the server has heard of its closing.
-    assert int(most) < 3 * MOST_AT_ONCE
+    def blocked():
+        return sum(
+            "metadata lock" in str(row) for row in database_server.execute("SHOW PROCESSLIST")
+        )
+
+    with ExitStack() as patient, connection.cursor() as cursor:
+        cursor.execute(f"LOCK TABLES {Hold._meta.db_table} WRITE")
+        try:
+            with ExitStack() as impatient:
+                send_a_full_load(impatient)
+                wait_until(lambda: blocked() == MOST_AT_ONCE, "the first requests to block")
+            waiting = send_a_full_load(patient)
+            with pytest.raises(AssertionError, match="in vain"):
+                wait_until(lambda: blocked() > MOST_AT_ONCE, "one too many", timeout=1)
+        finally:
+            cursor.execute("UNLOCK TABLES")
+
+        assert {answer_on(each).status_code for each in waiting} == {200}
 
 
 def test_a_socket_is_refused_during_an_outage(web, proxy):
