@@ -57,6 +57,7 @@ class Chunk(NamedTuple):
     seq: int
     stream: str
     text: str
+    at: float = 0.0
 
 
 @dataclass

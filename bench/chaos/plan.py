@@ -87,7 +87,9 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
                 put_off.append(name)
                 continue
             target = focus if focus in free and chance.random() < 0.4 else chance.choice(free)
-            after = chance.uniform(0, 1.5) if episode else 0.0
+            # A kill tends to come late, as few other faults can reach a dead process.
+            earliest = 0.7 if name.startswith("kill") and kind.lasts else 0.0
+            after = chance.uniform(earliest, 1.5) if size > 1 else 0.0
             seconds = _duration(target, chance) if kind.lasts else 0.0
             episode.append(Fault(name, target, after, seconds, chance.random()))
         yield episode

@@ -25,7 +25,7 @@ SELECT a.run_id, a.number, a.id, n.name, a.state, a.cause, a.exit_code, a.late_r
   a.cpu_seconds IS NOT NULL, a.log_chunks
 FROM tickwork_attempt a JOIN tickwork_node n ON n.id = a.node_id
 """
-CHUNKS = "SELECT attempt_id, seq, stream, text FROM tickwork_logchunk ORDER BY attempt_id, seq"
+CHUNKS = "SELECT attempt_id, seq, stream, text, at FROM tickwork_logchunk ORDER BY attempt_id, seq"
 
 
 class Records:
@@ -59,8 +59,10 @@ class Records:
         for run, number, *fields in self._rows(ATTEMPTS):
             evidence.attempts[run, number] = Attempt(*fields)
         by_fence = {attempt.fence: attempt for attempt in evidence.attempts.values()}
-        for fence, *chunk in self._rows(CHUNKS):
-            by_fence[fence].chunks.append(Chunk(*chunk))
+        for fence, seq, stream, text, at in self._rows(CHUNKS):
+            by_fence[fence].chunks.append(
+                Chunk(seq, stream, text, at.replace(tzinfo=UTC).timestamp())
+            )
         evidence.in_line = [run for (run,) in self._rows("SELECT run_id FROM tickwork_queueentry")]
 
     def _rows(self, sql: str) -> list[Any]:

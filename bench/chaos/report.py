@@ -22,7 +22,7 @@ class Tally:
         self._exemptions: Counter[str] = Counter()
 
     def add(self, evidence: Evidence, verdict: Verdict) -> None:
-        incidents = [*evidence.incidents, *_incidents_of_attempts(evidence)]
+        incidents = [*evidence.incidents, *_incidents_of_attempts(evidence), *_log_gaps(evidence)]
         self._total.update(incident.what for incident in incidents)
         for blow in evidence.blows:
             columns = _columns(blow, evidence.blows)
@@ -66,6 +66,13 @@ def _follows(incident: Incident, blow: Blow) -> bool:
     return blow.took_effect and is_near and blow.start <= incident.at <= blow.end + AFTERMATH
 
 
+def _log_gaps(evidence: Evidence) -> Iterator[Incident]:
+    for attempt in evidence.attempts.values():
+        for chunk in attempt.chunks:
+            if MISSING_OUTPUT.search(chunk.text):
+                yield Incident("log gaps", attempt.node, chunk.at)
+
+
 def _incidents_of_attempts(evidence: Evidence) -> Iterator[Incident]:
     for key, attempt in evidence.attempts.items():
         if not (ended := evidence.seen_ended.get(key)):
@@ -77,11 +84,6 @@ def _incidents_of_attempts(evidence: Evidence) -> Iterator[Incident]:
                 yield Incident("retried", attempt.node, ended.at)
         if attempt.late_result:
             yield Incident("late", attempt.node, ended.at)
-        if any(MISSING_OUTPUT.search(chunk.text) for chunk in attempt.chunks):
-            for blow in evidence.blows:
-                is_its_disk = (blow.kind, blow.target) == ("fill disk", attempt.node)
-                if is_its_disk and moments and moments[0] <= blow.end and blow.start <= ended.at:
-                    yield Incident("log gaps", attempt.node, max(blow.start, moments[0]))
         if key[0] not in evidence.unpaused_at:
             for before, after in pairwise(moments):
                 if after - before > STILL_SECONDS:

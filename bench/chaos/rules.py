@@ -1,4 +1,4 @@
-"""The checker. Each rule yields what it finds against a promise, and what a stated limit excuses."""
+"""The checker. Each rule yields what it finds against a promise, and any excuse for it."""
 
 import re
 from collections import Counter, defaultdict

@@ -32,6 +32,8 @@ LOOK_INTERVAL = 0.1
 
 def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     evidence = Evidence()
+    # Before the roles start, as some have mount namespaces of their own.
+    task_folder = sandbox.mount_tmpfs(folder / "tasks", megabytes=512)
     site = Installation(folder, database, evidence)
     _in_thread(_for_ever, site.tend)
     _in_thread(_for_ever, Records(site.database_url, evidence).glance)
@@ -39,7 +41,7 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     if not site.is_up():
         raise RuntimeError(f"The cluster did not start: {evidence.mishaps}")
     api = Api({name: web.port for name, web in site.webs.items()}, site.token, evidence)
-    load = Load(api, sandbox.mount_tmpfs(folder / "tasks", megabytes=512), evidence)
+    load = Load(api, task_folder, evidence)
     load.define_tasks()
     users = [
         _in_thread(load.play, user, random.Random(f"{seed} {number}"))
