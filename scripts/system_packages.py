@@ -36,6 +36,7 @@ def needs() -> "list[Need]":
         Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
         Need(_found("git"), "git", "git", "git"),
+        Need(_found("openssl"), "openssl", "openssl", "openssl"),
         # Tasks run as an unprivileged user, who may be unable to read this interpreter.
         Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),
         Need(can_make_environments(), f"{PYTHON}-venv", PYTHON, "python"),
