@@ -95,7 +95,6 @@ class Harm(StrEnum):
 
     RUNNER_FROZEN = "runner frozen"
     RUNNER_KILLED = "runner killed"
-    UNATTENDED = "runner dead and trigger frozen"
     DISK_FULL = "disk full"
 
 

@@ -78,14 +78,12 @@ def _detach(fault: Fault, site: Installation) -> bool:
 
 def _freeze(fault: Fault, site: Installation) -> bool:
     member = _when_up(fault, site)
-    member.is_frozen = True
     frozen = member.send(signal.SIGSTOP)
     stopped = _have_stopped(frozen)
     time.sleep(fault.seconds)
     for process in frozen:
         with suppress(psutil.Error):
             process.resume()
-    member.is_frozen = False
     return stopped
 
 
@@ -148,7 +146,7 @@ def _disturb_links(fault: Fault, site: Installation) -> bool:
     time.sleep(fault.seconds)
     for proxy in proxies:
         proxy.heal()
-    return all(proxy.disturbances > count for proxy, count in zip(proxies, before, strict=True))
+    return any(proxy.disturbances > count for proxy, count in zip(proxies, before, strict=True))
 
 
 def _drop_answer(fault: Fault, site: Installation) -> bool:

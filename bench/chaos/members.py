@@ -1,7 +1,5 @@
-"""The cluster's roles, each kept going as a service manager would keep it."""
+"""The cluster's roles, each restarted as a service manager would. Nothing here kills a task."""
 
-import json
-import math
 import os
 import re
 import signal
@@ -20,7 +18,6 @@ from tests.support.clocks import FalseClock
 from tests.support.cluster import Role, tickwork
 from tests.support.proxy import Proxy
 from tests.support.servers import HOST, free_port
-from trigger.runner.trees import MARKER
 
 RESTART_SECONDS = 1.0
 DISK_MEGABYTES = 64
@@ -31,12 +28,11 @@ HIDING_CGROUPS = [
 ]
 
 
-def task_processes(runner_id: str = "") -> list[psutil.Process]:
+def task_processes() -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
         with suppress(psutil.Error):
-            marker = (process := psutil.Process(pid)).environ().get(MARKER)
-            if marker and marker.startswith(runner_id):
+            if "TICKWORK_RUN_ID" in (process := psutil.Process(pid)).environ():
                 found.append(process)
     return found
 
@@ -54,7 +50,6 @@ class Member:
     def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
         self.name = name
         self.is_up = False
-        self.is_frozen = False
         self.home = mount_tmpfs(folder / "homes" / name, megabytes=DISK_MEGABYTES, mode="700")
         self.to_database = Proxy(env["TICKWORK_DATABASE_URL"])
         self.to_redis = Proxy(env["TICKWORK_REDIS_URL"])
@@ -157,8 +152,6 @@ class Trigger(Member):
     def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
         super().__init__(name, folder, env, evidence)
         self.folder = self.home / "nodes" / name
-        self._harmed: dict[str, psutil.Process] = {}
-        self._unattended_since = math.inf
 
     def _command(self) -> list[str]:
         wrappers = {plan.PID_ONE: NEW_PID_NAMESPACE, plan.WITHOUT_CGROUPS: HIDING_CGROUPS}
@@ -187,37 +180,12 @@ class Trigger(Member):
 
     def signal_runner(self, number: int) -> psutil.Process | None:
         for pid in psutil.pids():
-            with suppress(psutil.Error, OSError, ValueError):
-                if str(self.folder) in (runner := psutil.Process(pid)).cmdline():
-                    runner_id = json.loads((self.folder / "runner.json").read_text())["runner_id"]
+            with suppress(psutil.Error):
+                words = (runner := psutil.Process(pid)).cmdline()
+                if str(self.folder) in words and "trigger.runner.main" in " ".join(words):
                     runner.send_signal(number)
-                    self._harmed[runner_id] = runner
                     return runner
         return None
 
     def note(self, harm: Harm, since: float) -> None:
         self._evidence.spells.append(Spell(harm, self.name, since, time.time()))
-
-    def tend(self) -> None:
-        super().tend()
-        orphans = self._orphans()
-        if not self.is_up:
-            # With both the trigger and its runner dead, the rest is the service manager's to kill.
-            for process in orphans:
-                with suppress(psutil.Error):
-                    process.send_signal(signal.SIGKILL)
-        if orphans and self.is_frozen:
-            self._unattended_since = min(self._unattended_since, time.time())
-        elif self._unattended_since != math.inf:
-            self.note(Harm.UNATTENDED, self._unattended_since)
-            self._unattended_since = math.inf
-
-    def _orphans(self) -> list[psutil.Process]:
-        """What is left of the tasks of runners that died of a fault."""
-        orphans = []
-        for runner_id, runner in list(self._harmed.items()):
-            if not is_alive(runner):
-                orphans += (left := task_processes(runner_id))
-                if not left:
-                    del self._harmed[runner_id]
-        return orphans

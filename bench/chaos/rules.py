@@ -81,23 +81,21 @@ def limits(evidence: Evidence) -> Findings:
             at = moments[newcomer][0]
             beside = [key for key in keys if moments[key][0] <= at <= moments[key][-1]]
             if len(beside) > most:
-                excuses = list(filter(None, (_unguarded(evidence, key, at) for key in beside)))
-                excuse = excuses[0] if len(beside) - len(excuses) <= most else ""
+                guarded = [key for key in beside if not _is_unguarded(evidence, key, at)]
+                excuse = "limit exceeded: runner frozen" if len(guarded) <= most else ""
                 yield Finding(f"{name} allows {most}, but {beside} ran at {_clock(at)}", excuse)
 
 
-def _unguarded(evidence: Evidence, key: Key, since: float) -> str:
-    """Why nothing could halt a crashed attempt from then to its last sign of life, if so."""
+def _is_unguarded(evidence: Evidence, key: Key, since: float) -> bool:
+    """Whether a crashed attempt's runner was frozen from then to its last sign of life."""
     execution, attempt = evidence.executions[key], evidence.attempts.get(key)
-    if not attempt or attempt.state != "crashed":
-        return ""
-    reached, excuse = since, ""
-    for spell in sorted(evidence.spells, key=lambda spell: spell.start):
-        is_helpless = spell.harm in (Harm.RUNNER_FROZEN, Harm.UNATTENDED)
-        covers = spell.start <= reached <= spell.end + REACTION
-        if is_helpless and spell.node == execution.node and covers:
-            reached, excuse = spell.end + REACTION, f"executed on: {spell.harm}"
-    return excuse if reached >= execution.moments[-1] else ""
+    spells = evidence.spells_of(Harm.RUNNER_FROZEN, execution.node)
+    reached = since
+    for spell in sorted(spells, key=lambda spell: spell.start):
+        if spell.start <= reached <= spell.end + REACTION:
+            reached = spell.end + REACTION
+    is_covered = reached > since and reached >= execution.moments[-1]
+    return is_covered and attempt is not None and attempt.state == "crashed"
 
 
 def starts(evidence: Evidence) -> Findings:
@@ -123,7 +121,8 @@ def strays(evidence: Evidence) -> Findings:
         if ended and (late := [at for at in execution.moments if at > ended.at]):
             text = f"attempt {key} on {execution.node} executed {late[-1] - ended.at:.2f} s"
             text += f" after it was {ended.state} at {_clock(ended.at)}"
-            yield Finding(text, _unguarded(evidence, key, late[0]))
+            is_excused = _is_unguarded(evidence, key, late[0])
+            yield Finding(text, "executed after its end: runner frozen" if is_excused else "")
     for stray in evidence.strays:
         yield Finding(f"a process of {stray} is left")
 
@@ -203,6 +202,7 @@ def _died_with_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:
     if attempt.state != "crashed" or attempt.is_reported:
         return False
     full = evidence.spells_of(Harm.DISK_FULL, attempt.node)
+    # What a full journal cannot take waits in the runner's memory.
     held_until = max([at, *(spell.end for spell in full if spell.start - REACTION <= at)])
     kills = evidence.spells_of(Harm.RUNNER_KILLED, attempt.node)
     return any(kill.start - REACTION <= held_until and at <= kill.end + REACTION for kill in kills)

@@ -170,14 +170,13 @@ def test_an_attempt_that_thaws_beside_its_retry_is_caught(evidence):
     ("spell", "is_excused"),
     [
         (Spell(Harm.RUNNER_FROZEN, NODE, 102, 121.5), True),
-        (Spell(Harm.UNATTENDED, NODE, 102, 121.5), True),
         (Spell(Harm.RUNNER_FROZEN, NODE, 102, 120.5), False),
         (Spell(Harm.RUNNER_FROZEN, NODE, 121, 125), False),
         (Spell(Harm.RUNNER_FROZEN, "node-2", 102, 125), False),
         (Spell(Harm.RUNNER_KILLED, NODE, 102, 125), False),
     ],
 )
-def test_only_a_node_that_cannot_act_excuses_executing_on(evidence, spell, is_excused):
+def test_only_a_frozen_runner_excuses_executing_on(evidence, spell, is_excused):
     evidence.executions[1, 1].moments += [110, 122]
     evidence.spells.append(spell)
 
