@@ -11,6 +11,10 @@ from tests.webui.server.support import MIB, P, Web, with_token
 from tickwork.core import scripts
 
 MOST_GROWTH = 40 * MIB
+# Storing 200 MB takes hundreds of commits, which is minutes on a busy machine.
+PATIENCE = 600
+
+pytestmark = pytest.mark.timeout(PATIENCE)
 
 
 @pytest.fixture
@@ -25,6 +29,7 @@ def small_packets(database_server):
 @pytest.fixture
 def web(project, tmp_path):
     with Web(tmp_path) as web:
+        web.http.timeout = PATIENCE
         web.http.headers.update(with_token())
         web.http.get(f"{P}/runs").raise_for_status()
         yield web
