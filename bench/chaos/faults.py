@@ -153,10 +153,13 @@ def _drop_answer(fault: Fault, site: Installation) -> bool:
     proxy = _when_up(fault, site).to_database
     statements = TRIGGER_COMMITS if fault.target in site.triggers else WEB_COMMITS
     before = proxy.answers_dropped
-    proxy.drop_commit_answer(after=statements[int(fault.dice * len(statements))])
-    dropped = comes_true(lambda: proxy.answers_dropped > before, 3)
+    # If no commit of the chosen kind comes, any will do.
+    for statement in (statements[int(fault.dice * len(statements))], b""):
+        proxy.drop_commit_answer(after=statement)
+        if comes_true(lambda: proxy.answers_dropped > before, 1.5):
+            return True
     proxy.drop_commit_answer(after=None)
-    return dropped
+    return False
 
 
 def _fill_disk(fault: Fault, site: Installation) -> bool:

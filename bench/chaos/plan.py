@@ -10,7 +10,7 @@ HEARTBEAT = 0.5
 LEASE = 2.0
 SILENCE_PAST_LEASE = 1.5
 # A trigger takes a second or two to start, so only one with a longer lease adopts its runs.
-PATIENT, PATIENT_LEASE = "node-1", 4.0
+PATIENT, PATIENT_LEASE = "node-1", 6.0
 WITHOUT_CGROUPS = "node-2"
 PID_ONE = "node-3"
 TRIGGERS = (PATIENT, WITHOUT_CGROUPS, PID_ONE)
@@ -36,7 +36,7 @@ KINDS = {
     "kill trigger and runner": Kind(TRIGGERS, "process"),
     "kill monitor": Kind(MONITORS, "process"),
     "kill web": Kind(WEBS, "process"),
-    "detach trigger": Kind((PATIENT,), "process", lasts=False),
+    "detach trigger": Kind((PATIENT,), "process", 2, lasts=False),
     "freeze trigger": Kind(TRIGGERS, "process", 3),
     "freeze runner": Kind(TRIGGERS, "runner", 2),
     "freeze monitor": Kind(MONITORS, "process"),
@@ -97,8 +97,9 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
 
 def _duration(target: str, chance: random.Random) -> float:
     lease = lease_of(target)
-    if chance.random() < 0.4:
-        return chance.uniform(0.2, 0.6 * lease)
+    # Outlasting the patient node's lease takes long, and the others give the same cases.
+    if chance.random() < (0.8 if target == PATIENT else 0.35):
+        return chance.uniform(0.2, 0.6 * LEASE)
     # From a freeze that ends before any verdict, to past max_silence and the verdict's margin.
     return lease + chance.uniform(0.2, SILENCE_PAST_LEASE + 2)
 
