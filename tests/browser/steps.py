@@ -35,6 +35,13 @@ def run(page, name, command, **folded):
     page.wait_for_url("/runs/*")
 
 
+def await_refresh(page):
+    """Wait until the page has next fetched and applied its live parts."""
+    page.locator("#poller").evaluate(
+        "poller => new Promise(done => poller.addEventListener('htmx:afterRequest', () => done()))"
+    )
+
+
 def await_state(page, state):
     expect(page.locator("h1 .badge")).to_have_text(state)
 

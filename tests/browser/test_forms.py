@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_line, choose_file, define, press
+from tests.browser.steps import await_line, await_refresh, choose_file, define, press
 from tickwork.core import scripts
 
 
@@ -46,6 +46,7 @@ def test_a_file_over_the_limit_is_refused_before_it_is_sent(page, tmp_path):
     expect(field).to_have_js_property("validationMessage", scripts.TOO_LARGE)
 
     choose_file(page, "small.sh", "true\n")
+    await_refresh(page)  # It must leave the chosen file alone.
     press(page, "Upload")
     expect(page.get_by_role("cell", name="small.sh")).to_be_visible()
 

@@ -4,6 +4,7 @@ from tests.browser.steps import (
     PASSWORD,
     USERNAME,
     await_line,
+    await_refresh,
     await_state,
     await_whole_log,
     choose_file,
@@ -39,9 +40,9 @@ def test_upload_schedule_watch_pause_resume_stop_and_rerun(page):
     await_state(page, "Paused")
     expect(page.locator("#run-sentence")).to_contain_text("Paused by ada.")
     for _ in range(2):  # By the next refresh, what it wrote before the pause has arrived.
-        page.wait_for_event("requestfinished")
+        await_refresh(page)
     before = len(log_lines(page))
-    page.wait_for_event("requestfinished")
+    await_refresh(page)
     assert len(log_lines(page)) == before
 
     press(page, "Resume")
@@ -70,7 +71,7 @@ def test_a_hold_keeps_a_run_waiting_until_the_banner_releases_it(page):
     define(page, "patient", "echo done")
     page.goto("/nodes")
     page.get_by_label("Reason for the hold").fill("upgrading")
-    page.wait_for_event("requestfinished")  # A refresh must not take what was typed.
+    await_refresh(page)  # A refresh must not take what was typed.
     press(page, "Hold all nodes")
     expect(page.locator("#banners")).to_contain_text("upgrading")
 
