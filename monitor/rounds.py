@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 
 from monitor.watchdog import Watchdog
-from tickwork.core import housekeeping, safety_net, services
+from tickwork.core import housekeeping, oversight, safety_net, services
 from tickwork.core.clock import database_now
 from tickwork.core.database import OUTAGES
 from tickwork.core.loops import Loop
@@ -35,6 +35,7 @@ def run_monitor(name: str) -> None:
     watching = Loop("Watching the nodes", lambda: watchdog.step(database_now), interval)
     loops = [
         watching,
+        Loop("Timing workflows", lambda: oversight.time_out_workflows(database_now()), interval),
         Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
     ]
@@ -51,4 +52,5 @@ def run_monitor(name: str) -> None:
 def cast_net(now: datetime, *, patience: timedelta) -> None:
     safety_net.plan_overdue(now, patience=patience)
     safety_net.free_stuck_runs(now)
+    oversight.give_up_on_lost_shards(now)
     safety_net.note_missing_nodes(now)

@@ -8,10 +8,15 @@ from tickwork.core.models import Attempt
 from tickwork.core.redis_link import shared_link
 from tickwork.core.turns import Turns
 
+Claim = Callable[[claims.Claimant, int, Turns, datetime], list[Attempt]]
+
 
 class Claimer:
-    def __init__(self, claimant: claims.Claimant, start: Callable[[list[Attempt]], None]) -> None:
+    def __init__(
+        self, claimant: claims.Claimant, claim: Claim, start: Callable[[list[Attempt]], None]
+    ) -> None:
         self._claimant = claimant
+        self._claim = claim
         self._start = start
         self._turns = Turns(shared_link())
         self._should_look = True
@@ -20,6 +25,11 @@ class Claimer:
 
     def look_again(self) -> None:
         self._should_look = True
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the last claim left work behind."""
+        return self._expects_more
 
     @property
     def wait(self) -> float:
@@ -36,7 +46,7 @@ class Claimer:
         self._avoided = set(self._turns.waits())
         if self._expects_more or claims.has_work(self._claimant):
             try:
-                attempts = claims.claim(self._claimant, room, self._turns, now)
+                attempts = self._claim(self._claimant, room, self._turns, now)
                 self._start(attempts)
             finally:
                 self._turns.give_back()

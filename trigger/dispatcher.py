@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from tickwork.core import queue
+from tickwork.core import claims, targets
 from tickwork.core.claims import Claimant
 from tickwork.core.hints import Hint
 from tickwork.core.loops import Backoff
@@ -21,28 +21,39 @@ class Dispatcher:
         self._membership = membership
         self._workload = workload
         self._planner = Planner()
-        targets = queue.targets_of(node.name, node.groups)
-        self._claimer = Claimer(Claimant(membership, targets, node.allowed_users), workload.add)
+        executed = Claimant(
+            membership, targets.executed_by(node.name, node.groups), node.allowed_users
+        )
+        opened = Claimant(membership, targets.opened_by(node.groups), node.allowed_users)
+        self._claimer = Claimer(executed, claims.claim, workload.add)
+        self._opener = Claimer(opened, claims.open_parents, lambda _: self._claimer.look_again())
         # Apart, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")
         self._planning = Backoff("Planning")
         self._claiming = Backoff("Claiming")
+        self._opening = Backoff("Opening workflows")
+        self._starting = Backoff("Starting runs")
 
     def heed(self, hints: Collection[str]) -> None:
         if Hint.CHANGE in hints:
             self.is_reconciled = False
             self._planner.look_again()
         if hints:
-            self._claimer.look_again()
+            self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
         if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
             self._claimer.look_again()
+            if not self._claimer.is_busy:  # In a burst, the hints and polls are enough.
+                self._opener.look_again()
         if not self.is_reconciled:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
-        self._workload.start_prepared()
+        self._starting.attempt(self._workload.start_prepared)
         self._planning.attempt(lambda: self._plan(now))
+        if may_claim:
+            # One at a time, as each may have thousands of steps to create.
+            self._opening.attempt(lambda: self._opener.step(1, now))
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
@@ -58,6 +69,8 @@ class Dispatcher:
             waits.append(max(self._planning.wait, (self._planner.next_at - now).total_seconds()))
         if self._can_claim(may_claim):
             waits.append(self._claimer.wait)
+        if may_claim:
+            waits.append(max(self._opening.wait, self._opener.wait))
         return min(waits)
 
     @property
@@ -72,4 +85,8 @@ class Dispatcher:
 
     def _plan(self, now: datetime) -> None:
         if self._planner.step(now):
-            self._claimer.look_again()
+            self._look_for_work()
+
+    def _look_for_work(self) -> None:
+        self._claimer.look_again()
+        self._opener.look_again()

@@ -45,6 +45,7 @@ def _result(ended: Ended, clock: SyncedClock) -> Result:
         peak_memory=ended.peak_memory,
         progress=ended.progress,
         progress_note=ended.progress_note,
+        outputs=ended.outputs,
         log_chunks=ended.chunks,
         last_notice=ended.unlogged,
     )

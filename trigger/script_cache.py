@@ -14,6 +14,7 @@ from django.db import connection
 
 from tickwork.core import scripts
 from tickwork.core.database import OUTAGES
+from tickwork.core.launch import Unstartable
 from tickwork.core.models import Blob
 
 UNUSED_FOR = 7 * 24 * 3600
@@ -27,7 +28,7 @@ class ScriptCache:
         self._fetches: dict[Path, Future[None]] = {}
 
     def path_of(self, blob: Blob) -> Path | None:
-        """The file, or None while it is on its way. Raises `OSError` if it cannot be kept."""
+        """The file, or None while it is on its way. Raises `Unstartable` if it cannot be kept."""
         path = self._folder / str(blob.checksum)
         if (fetch := self._fetches.get(path)) and fetch.done():
             self._fetches.pop(path).result()
@@ -48,7 +49,7 @@ class ScriptCache:
         except OUTAGES:
             time.sleep(REST_AFTER_OUTAGE)  # The next look finds no file, and fetches again.
         except Exception as error:
-            fetch.set_exception(error if isinstance(error, OSError) else OSError(str(error)))
+            fetch.set_exception(Unstartable(f"cannot fetch its script: {error}"))
         finally:
             connection.close()
             if not fetch.done():

@@ -1,8 +1,8 @@
 """From a claimed attempt to the order that starts it."""
 
 import shlex
-from datetime import UTC
 
+from tickwork.core import launch
 from tickwork.core.models import Attempt
 from trigger.options import Options
 from trigger.runner.protocol import ScriptFile, Start
@@ -10,7 +10,7 @@ from trigger.script_cache import ScriptCache
 
 
 def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | None:
-    """None while its script is being fetched. Raises `OSError` if that failed."""
+    """None while its script is being fetched. May raise `Unstartable`."""
     spec = attempt.run.definition.spec
     script = None
     if version := attempt.script_version:
@@ -30,7 +30,7 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         task=spec.name,
         command=spec.command,
         script=script,
-        env={**node.env, **spec.env, **_run_variables(attempt, node.name)},
+        env={**node.env, **spec.env, **launch.variables(attempt, node.name)},
         stdin=spec.stdin,
         workdir=spec.workdir,
         user=spec.user,
@@ -39,15 +39,3 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,
     )
-
-
-def _run_variables(attempt: Attempt, node_name: str) -> dict[str, str]:
-    run = attempt.run
-    return {
-        "TICKWORK_RUN_ID": str(run.pk),
-        "TICKWORK_ATTEMPT": str(attempt.number),
-        "TICKWORK_FENCE": str(attempt.pk),
-        "TICKWORK_TASK": run.definition.task_name,
-        "TICKWORK_NODE": node_name,
-        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
-    }

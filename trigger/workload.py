@@ -7,6 +7,7 @@ from typing import cast
 from tickwork.core import assignments, attempts
 from tickwork.core.attempts import Condition
 from tickwork.core.clock import SyncedClock
+from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt
 from tickwork.core.nodes import Membership
 from trigger import results
@@ -67,15 +68,14 @@ class Workload:
         starts = []
         for token, attempt in list(self._unstarted.items()):
             try:
-                start = self._prepare(attempt)
-            except OSError as error:
-                self._end_unstarted(token, "start_error", f"cannot fetch its script: {error}")
-                continue
-            if start:
-                del self._unstarted[token]
-                at_start = Condition(token=token, paused=False, progress=None, progress_note="")
-                self._executing[token] = _Slot("running", at_start)
-                starts.append(start)
+                if start := self._prepare(attempt):
+                    starts.append(start)
+            except Unstartable as error:
+                self._end_unstarted(token, "start_error", str(error))
+        for token in (start.token for start in starts):
+            del self._unstarted[token]
+            at_start = Condition(token=token, paused=False, progress=None, progress_note="")
+            self._executing[token] = _Slot("running", at_start)
         if starts:
             self._link.send(*starts)
 

@@ -4,7 +4,7 @@ import secrets
 
 from django.conf import settings
 
-from tickwork.core import attempts, claims, nodes, queue, requests, tasks
+from tickwork.core import attempts, claims, nodes, orders, requests, targets, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.redis_link import shared_link
@@ -19,7 +19,7 @@ def define(name="job", *, now=None, **fields):
 
 
 def request_run(task, *, now=None, **options):
-    request = requests.RunRequest(**options)
+    request = orders.RunRequest(**options)
     now = now or database_now()
     return requests.run_now(task.project, task.name, request, by="tester", now=now)[0]
 
@@ -46,12 +46,20 @@ class PaperNode:
             timing=settings.TICKWORK_TIMING,
         )
         self.membership = nodes.join(self.applicant, now or database_now())
-        self.claimant = claims.Claimant(self.membership, queue.targets_of(name, groups), users)
+        self.claimant = claims.Claimant(self.membership, targets.executed_by(name, groups), users)
+        self.opener = claims.Claimant(self.membership, targets.opened_by(groups), users)
         self.turns = Turns(shared_link())
 
     def claim(self, room=8, *, now=None):
         try:
             return claims.claim(self.claimant, room, self.turns, now or database_now())
+        finally:
+            self.turns.give_back()
+
+    def open_parents(self, *, now=None):
+        """Start every workflow and broadcast that is ready."""
+        try:
+            return claims.open_parents(self.opener, 100, self.turns, now or database_now())
         finally:
             self.turns.give_back()
 

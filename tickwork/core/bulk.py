@@ -60,8 +60,9 @@ class _Table:
     def values(self, field: Any) -> list[Any]:
         """Each row's value, as the driver takes it. Most columns hold one value throughout."""
         given = [getattr(row, field.attname) for row in self._rows]
-        prepared = {value: field.get_db_prep_save(value, self.connection) for value in set(given)}
-        return [prepared[value] for value in given]
+        if all(value is given[0] for value in given):
+            return [field.get_db_prep_save(given[0], self.connection)] * len(given)
+        return [field.get_db_prep_save(value, self.connection) for value in given]
 
     def insert(self, sql: str, values: list[Any]) -> Sequence[int]:
         with self.connection.cursor() as cursor:

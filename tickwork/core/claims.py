@@ -3,18 +3,19 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.db.models import Exists, F, QuerySet, Value
 from django.db.models.functions import Coalesce
 
-from tickwork.core import bulk, limits, queue
+from tickwork.core import bulk, children, limits, queue
 from tickwork.core.database import retrying, transactional
 from tickwork.core.models import (
     Attempt,
     Hold,
     Limit,
+    Node,
     QueueEntry,
     Run,
     RunState,
@@ -35,6 +36,10 @@ class Claimant:
     def ready(self) -> QuerySet[QueueEntry]:
         return QueueEntry.objects.filter(stage=Stage.READY, user__in=["", *self.users])
 
+    @property
+    def willing_node(self) -> QuerySet[Node]:
+        return self.membership.row.filter(~Exists(Hold.objects.all()), drained=False)
+
 
 class _Candidate(NamedTuple):
     rank: int
@@ -53,9 +58,37 @@ def has_work(claimant: Claimant) -> bool:
 def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
     """Open up to `room` attempts. The caller starts them, then gives its turns back."""
     # With this row locked, a monitor's verdict either sees these attempts or prevents them.
-    node = claimant.membership.row.filter(~Exists(Hold.objects.all()), drained=False)
-    if not node.select_for_update().values_list("pk"):
+    if not claimant.willing_node.select_for_update().values_list("pk"):
         return []
+    attempts = _take(claimant, room, turns, now)
+    scripts = _current_scripts([attempt.run for attempt in attempts])
+    for attempt in attempts:
+        run = attempt.run
+        attempt.node_id = claimant.membership.node_id
+        attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
+    bulk.insert(attempts)
+    return attempts
+
+
+@transactional
+def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
+    """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
+    if not claimant.willing_node.exists():
+        return []
+    attempts = _take(claimant, room, turns, now)
+    for attempt in attempts:
+        spec = attempt.run.definition.spec
+        if spec.timeout and not spec.broadcast:
+            attempt.times_out_at = now + timedelta(seconds=spec.timeout)
+        attempt.log_chunks = 0
+    bulk.insert(attempts)
+    for attempt in attempts:
+        children.create(attempt, now)
+    return attempts
+
+
+def _take(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
+    """Take runs out of the queue; return an unsaved attempt for each."""
     run_ids = _within_limits(_candidates(claimant, room, turns), turns)
     if not run_ids:
         return []
@@ -67,20 +100,10 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
         started_at=Coalesce("started_at", Value(now)),
     )
     runs = Run.objects.select_related("definition").in_bulk(run_ids)
-    scripts = _current_scripts(list(runs.values()))
-    attempts = [
-        Attempt(
-            run=run,
-            number=run.attempt_count,
-            token=secrets.token_hex(16),
-            node_id=claimant.membership.node_id,
-            script_version=scripts.get((run.project_id, run.definition.spec.script)),
-            started_at=now,
-        )
+    return [
+        Attempt(run=run, number=run.attempt_count, token=secrets.token_hex(16), started_at=now)
         for run in (runs[run_id] for run_id in run_ids)
     ]
-    bulk.insert(attempts)
-    return attempts
 
 
 def _candidates(claimant: Claimant, room: int, turns: Turns) -> list[_Candidate]:

@@ -1,19 +1,20 @@
-"""Pausing, resuming and stopping runs.
+"""Pausing, resuming and stopping runs. What is done to a parent is done to its children.
 
 An executing run is only told what is wanted; its trigger brings it there and reports back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core import limits, queue
+from tickwork.core import bulk, locking, parents, queue
+from tickwork.core.clock import database_now
 from tickwork.core.database import batches, transactional
 from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Wanted
-
-MAX_ID = 2**63 - 1
+from tickwork.core.values import MAX_ID
 
 
 def find(run_id: int) -> Run:
@@ -23,41 +24,104 @@ def find(run_id: int) -> Run:
     raise NotFound(f"There is no run {run_id}.")
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Locked runs that can still be steered."""
+
+    runs: list[Run]
+    attempts: dict[int, Attempt]  # The open ones, by run.
+    limits: LockedLimits
+
+    @property
+    def parent_attempts(self) -> list[Attempt]:
+        return [attempt for attempt in self.attempts.values() if attempt.node_id is None]
+
+
+def _walk(run_ids: Sequence[int], *, with_children: bool = True) -> Iterator[_Batch]:
+    while run_ids:
+        parent_ids = []
+        for ids in batches(run_ids):
+            locked = locking.lock_runs(ids, with_entries=True)
+            runs = list(Run.objects.unfinished().filter(pk__in=ids).exclude(wanted=Wanted.STOPPED))
+            attempts = Attempt.objects.open().filter(run__in=runs)
+            batch = _Batch(runs, {attempt.run_id: attempt for attempt in attempts}, locked)
+            parent_ids += [attempt.run_id for attempt in batch.parent_attempts if with_children]
+            yield batch
+        children = Run.objects.unfinished().filter(parent__in=parent_ids).order_by("pk")
+        run_ids = list(children.values_list("pk", flat=True))
+
+
 @transactional
 def pause(run_id: int, *, by: str) -> None:
-    run, locked = _lock_steerable(run_id)
-    if run.wanted == Wanted.PAUSED:
-        return
-    if run.state == RunState.QUEUED:
-        QueueEntry.objects.filter(pk=run.pk).delete()
-        queue.admit(locked)
-        run.state = RunState.PAUSED
-    elif run.definition.spec.pause_mode == "never":
-        raise Conflict(f"Run {run.pk} cannot be paused: its task has pause_mode 'never'.")
-    run.wanted, run.reason = Wanted.PAUSED, f"paused by {by}"
-    run.save(update_fields=["state", "wanted", "reason"])
+    target = _lock_steerable(run_id)
+    if target.state == RunState.RUNNING and target.definition.spec.pause_mode == "never":
+        raise Conflict(f"Run {run_id} cannot be paused: its task has pause_mode 'never'.")
+    affected = parents.ids_of([target])
+    for batch in _walk([run_id]):
+        runs = [run for run in batch.runs if _can_pause(run, batch)]
+        for run in runs:
+            run.wanted, run.reason = Wanted.PAUSED, f"paused by {by}"
+            run.state = run.state if run.pk in batch.attempts else RunState.PAUSED
+        bulk.update(runs, ["state", "wanted", "reason"])
+        QueueEntry.objects.filter(run__in=runs).delete()
+        queue.admit(batch.limits)
+        if timed := [attempt.pk for attempt in batch.parent_attempts]:
+            Attempt.objects.filter(pk__in=timed, paused_at=None).update(paused_at=database_now())
+        affected.update(attempt.run_id for attempt in batch.parent_attempts)
+    parents.show_pauses(affected)
     wake_triggers(Hint.CHANGE)
+
+
+def _can_pause(run: Run, batch: _Batch) -> bool:
+    if run.wanted == Wanted.PAUSED:
+        return False
+    attempt = batch.attempts.get(run.pk)
+    return not (attempt and attempt.node_id and run.definition.spec.pause_mode == "never")
 
 
 @transactional
 def resume(run_id: int, *, now: datetime) -> None:
-    run, locked = _lock_steerable(run_id)
-    if run.wanted == Wanted.RUNNING:
-        return
-    if not run.attempts.open().exists():
-        run.state = RunState.QUEUED
-        queue.enqueue([run], locked, now)
-    run.wanted, run.reason = Wanted.RUNNING, ""
-    run.save(update_fields=["state", "wanted", "reason"])
+    target = _lock_steerable(run_id)
+    if target.parent and target.parent.wanted == Wanted.PAUSED:
+        raise Conflict(f"Run {run_id} is part of run {target.parent_id}. Resume that one.")
+    for batch in _walk([run_id]):
+        runs = [run for run in batch.runs if run.wanted == Wanted.PAUSED]
+        for run in runs:
+            run.wanted, run.reason = Wanted.RUNNING, ""
+            if (attempt := batch.attempts.get(run.pk)) is None:
+                run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
+            elif attempt.node_id is None:
+                run.state = RunState.RUNNING
+                _resume_clock(attempt, now)
+        bulk.update(runs, ["state", "wanted", "reason"])
+        queue.enqueue([run for run in runs if run.state == RunState.QUEUED], batch.limits, now)
     wake_triggers(Hint.CHANGE)
+
+
+def _resume_clock(attempt: Attempt, now: datetime) -> None:
+    if attempt.times_out_at and attempt.paused_at:
+        attempt.times_out_at += now - attempt.paused_at
+    attempt.state, attempt.paused_at = RunState.RUNNING, None
+    attempt.save(update_fields=["state", "times_out_at", "paused_at"])
 
 
 @transactional
 def stop(run_id: int, *, by: str, now: datetime) -> None:
-    run, _ = _lock(run_id)
+    run = _lock(run_id)
     if run.is_finished and run.state != RunState.STOPPED:
         raise _already_ended(run)
     end([run.pk], Cause.REQUESTED, f"stopped by {by}", now)
+
+
+@transactional
+def withdraw(run_id: int, *, by: str, now: datetime) -> None:
+    """Stop a run, but only if it has not started."""
+    run = _lock(run_id)
+    if run.attempt_count:
+        raise Conflict(f"Run {run_id} has started, so it can only be stopped.")
+    if run.is_finished and run.state != RunState.STOPPED:
+        raise _already_ended(run)
+    end([run.pk], Cause.REQUESTED, f"withdrawn by {by}", now)
 
 
 def end(
@@ -70,36 +134,36 @@ def end(
     spare_executing: bool = False,
 ) -> None:
     """End runs that are not executing, and have the others stopped. The first request stands."""
-    for batch in batches(run_ids):
-        runs = Run.objects.unfinished().filter(pk__in=batch).exclude(wanted=Wanted.STOPPED)
-        locked = limits.lock(runs.values_list("limit", flat=True))
-        # Claims lock the entry before the run, so this does too.
-        QueueEntry.objects.filter(pk__in=batch).delete()
-        list(runs.select_for_update().order_by("pk").values_list("pk"))
-        executing = list(Attempt.objects.open().filter(run__in=batch).values_list("run", flat=True))
-        idle = runs.exclude(pk__in=executing)
-        ending = {"wanted": Wanted.STOPPED, "cause": cause, "reason": reason}
-        idle.filter(attempt_count=0).update(state=unstarted, finished_at=now, **ending)
-        idle.update(state=RunState.STOPPED, finished_at=now, **ending)
-        if executing and not spare_executing:
-            runs.update(**ending)
+    named, ended = set(run_ids), []
+    for batch in _walk(run_ids, with_children=not spare_executing):
+        runs = [run for run in batch.runs if not (spare_executing and run.pk in batch.attempts)]
+        for run in runs:
+            run.wanted, run.cause, run.reason = Wanted.STOPPED, cause, reason
+            if run.pk not in batch.attempts:
+                is_unstarted = run.pk in named and not run.attempt_count
+                run.state, run.finished_at = unstarted if is_unstarted else RunState.STOPPED, now
+                ended.append(run)
+        QueueEntry.objects.filter(run__in=runs).delete()
+        bulk.update(runs, ["state", "wanted", "cause", "reason", "finished_at"])
+        queue.admit(batch.limits)
+        if batch.attempts and not spare_executing:
             wake_triggers(Hint.CHANGE)
-        queue.admit(locked)
+    # Last, or a step would be let in, or skipped, because the one before it was stopped first.
+    parents.follow(ended, now)
 
 
-def _lock(run_id: int) -> tuple[Run, LockedLimits]:
-    locked = limits.lock([find(run_id).limit_id])
-    list(QueueEntry.objects.select_for_update().filter(pk=run_id).values_list("pk"))
-    return Run.objects.select_for_update().get(pk=run_id), locked
+def _lock(run_id: int) -> Run:
+    locking.lock_runs([find(run_id).pk], with_entries=True)
+    return Run.objects.get(pk=run_id)
 
 
-def _lock_steerable(run_id: int) -> tuple[Run, LockedLimits]:
-    run, locked = _lock(run_id)
+def _lock_steerable(run_id: int) -> Run:
+    run = _lock(run_id)
     if run.is_finished:
         raise _already_ended(run)
     if run.wanted == Wanted.STOPPED:
         raise Conflict(f"Run {run.pk} is being stopped.")
-    return run, locked
+    return run
 
 
 def _already_ended(run: Run) -> Conflict:

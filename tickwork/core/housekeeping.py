@@ -3,8 +3,8 @@
 from datetime import datetime, timedelta
 
 from tickwork.core.database import BATCH_SIZE, batches, retrying
+from tickwork.core.idempotency import KEYS_KEPT_FOR
 from tickwork.core.models import AdminLink, Blob, BlobPart, IdempotencyKey, Service
-from tickwork.core.requests import KEYS_KEPT_FOR
 
 # No upload takes this long, and no silent monitor or web node is of interest for longer.
 ABANDONED_AFTER = timedelta(days=1)

@@ -10,8 +10,10 @@ from tickwork.core.models import Attempt, Limit
 LockedLimits = dict[int, int | None]
 
 
-def lock(limit_ids: Iterable[int], *, skip_locked: bool = False) -> LockedLimits:
-    rows = Limit.objects.filter(pk__in=set(limit_ids)).order_by("pk")
+def lock(limit_ids: Iterable[int | None], *, skip_locked: bool = False) -> LockedLimits:
+    if not (ids := set(filter(None, limit_ids))):
+        return {}
+    rows = Limit.objects.filter(pk__in=ids).order_by("pk")
     return dict(rows.select_for_update(skip_locked=skip_locked).values_list("pk", "capacity"))
 
 

@@ -19,10 +19,10 @@ def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
     wanted = Q(pk__in=[])
     for task_id, first in bounds:
         wanted |= Q(task=task_id, pk__gte=first or 0)
-    runs: dict[int, list[Run]] = {task.pk: [] for task in tasks}
+    runs: dict[int | None, list[Run]] = {task.pk: [] for task in tasks}
     for run in sorted(Run.objects.filter(wanted), key=lambda run: run.pk):
         runs[run.task_id].append(run)
-    return {task_id: found[-count:] for task_id, found in runs.items()}
+    return {task.pk: runs[task.pk][-count:] for task in tasks}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from tickwork.core import limits
+from tickwork.core import limits, targets
 from tickwork.core.database import BATCH_SIZE, batches, transactional
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
@@ -31,15 +31,10 @@ class _Place(NamedTuple):
     stage: str
 
 
-def targets_of(node: str, groups: Sequence[str]) -> list[str]:
-    """The targets whose runs this node claims."""
-    return [f"node:{node}", *(f"group:{group}" for group in groups)]
-
-
 def placement(spec: TaskSpec) -> dict[str, Any]:
     """The fields of a queue entry that say which nodes may claim it."""
-    target = f"node:{spec.node}" if spec.node else f"group:{spec.group}"
-    return {"target": target, "user": spec.user or ""}
+    user = spec.user if spec.steps is None else None  # A workflow's is its steps'.
+    return {"target": targets.of_spec(spec), "user": user or ""}
 
 
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
@@ -59,13 +54,17 @@ def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
     delayed = run.not_before is not None and run.not_before > now
     return QueueEntry(
         run_id=run.pk,
-        stage=Stage.DELAYED if delayed else _first_stage(locked[run.limit_id]),
+        stage=Stage.DELAYED if delayed else _first_stage(_capacity(run.limit_id, locked)),
         limit_id=run.limit_id,
         rank=-(spec.priority if run.priority is None else run.priority),
         due_at=run.due_at,
         not_before=run.not_before if delayed else None,
-        **placement(spec),
+        **{**placement(spec), "target": targets.of_run(run)},
     )
+
+
+def _capacity(limit_id: int | None, locked: LockedLimits) -> int | None:
+    return None if limit_id is None else locked[limit_id]
 
 
 def _first_stage(capacity: int | None) -> Stage:
@@ -89,7 +88,11 @@ def release_delayed(now: datetime) -> int:
         return 0
     locked = limits.lock(limit_of.values())
     for stage in (Stage.READY, Stage.PARKED):
-        ids = [run for run, limit in limit_of.items() if _first_stage(locked[limit]) == stage]
+        ids = [
+            run
+            for run, limit in limit_of.items()
+            if _first_stage(_capacity(limit, locked)) == stage
+        ]
         due.filter(pk__in=ids).update(stage=stage, not_before=None)
     wake_triggers(Hint.WORK)
     admit(locked)

@@ -7,10 +7,23 @@ stored one would go stale, or cost a write to every waiting run whenever a node 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from django.db.models import Min
+
 from tickwork.core import hold, limits
 from tickwork.core.capacity import Capacity
-from tickwork.core.models import Attempt, QueueEntry, Run, RunState, Stage, Wanted
-from tickwork.core.words import count_of, moment, roughly
+from tickwork.core.models import (
+    UNFINISHED,
+    Attempt,
+    Cause,
+    Edge,
+    Limit,
+    QueueEntry,
+    Run,
+    RunState,
+    Stage,
+    Wanted,
+)
+from tickwork.core.words import count_of, moment, name_of_run, roughly
 
 
 def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
@@ -23,16 +36,24 @@ def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
     return reasons
 
 
+def _first_awaited(run_ids: list[int]) -> dict[int, Run]:
+    edges = Edge.objects.filter(run__in=run_ids, upstream__state__in=UNFINISHED)
+    first_of = dict(edges.values_list("run").annotate(Min("upstream")))
+    runs = Run.objects.only("step").in_bulk(first_of.values())
+    return {run_id: runs[first] for run_id, first in first_of.items()}
+
+
 class _Scene:
     def __init__(self, runs: Sequence[Run], now: datetime) -> None:
         self.now = now
         self.hold = hold.current()
         self.capacity = Capacity(now)
-        self.in_use = limits.in_use({run.limit_id for run in runs})
+        self.in_use = limits.in_use({run.limit_id for run in runs if run.limit_id})
         entries = QueueEntry.objects.filter(run__in=runs).select_related("limit")
         self.entries = {entry.pk: entry for entry in entries}
         attempts = Attempt.objects.filter(run__in=runs).select_related("node").order_by("number")
         self.last_attempts = {attempt.run_id: attempt for attempt in attempts}
+        self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
 
     def reason_of(self, run: Run) -> str:
         attempt = self.last_attempts.get(run.pk)
@@ -40,6 +61,9 @@ class _Scene:
             return self._of_executing(run, attempt)
         if run.wanted == Wanted.PAUSED:
             return run.reason
+        if first := self.awaited.get(run.pk):
+            more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
+            return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"
         if not (entry := self.entries.get(run.pk)):
             return ""  # It has ended or been paused since the caller read it.
         waiting = self._of_queued(entry)
@@ -50,9 +74,11 @@ class _Scene:
         )
 
     def _of_executing(self, run: Run, attempt: Attempt) -> str:
-        silence = self.now - attempt.node.beat_at
-        if silence > timedelta(seconds=attempt.node.lease):
-            return f"node {attempt.node.name} has been silent for {roughly(silence)}"
+        node = attempt.node
+        if node and (silence := self.now - node.beat_at) > timedelta(seconds=node.lease):
+            return f"node {node.name} has been silent for {roughly(silence)}"
+        if attempt.cause == Cause.TIMEOUT:
+            return "timed out, and its steps are being stopped"
         if run.wanted == Wanted.STOPPED:
             return f"stop requested ({run.reason})"
         if run.wanted == Wanted.PAUSED:
@@ -67,12 +93,12 @@ class _Scene:
             return f"every node was put on hold by {self.hold.placed_by}{note}"
         if lack := self.capacity.lack_of_nodes(entry.target, entry.user):
             return lack
-        if entry.stage == Stage.PARKED:
-            return self._of_parked(entry)
+        if entry.limit and entry.stage == Stage.PARKED:
+            return self._of_parked(entry.limit)
         return self.capacity.lack_of_slots(entry.target, entry.user) or "about to start"
 
-    def _of_parked(self, entry: QueueEntry) -> str:
-        capacity, used = entry.limit.capacity or 0, self.in_use.get(entry.limit_id, 0)
+    def _of_parked(self, limit: Limit) -> str:
+        capacity, used = limit.capacity or 0, self.in_use.get(limit.pk, 0)
         ahead = (
             f"{count_of(used, 'run')} of the task to end" if used >= capacity else "earlier runs"
         )

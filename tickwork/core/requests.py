@@ -1,30 +1,48 @@
-"""Runs that someone asks for."""
+"""Runs that someone asks for: of a task, one-off, in a batch, or once more."""
 
-import hashlib
-from datetime import UTC, datetime, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
 
-from django.db import IntegrityError
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, limits, queue, tasks
-from tickwork.core.database import transactional
-from tickwork.core.errors import Conflict, Invalid
-from tickwork.core.models import IdempotencyKey, Project, Run, Task
-from tickwork.core.values import Instant, Priority
+from tickwork.core import control, idempotency, orders
+from tickwork.core.errors import Conflict
+from tickwork.core.models import Project, Run, RunState
+from tickwork.core.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
+from tickwork.core.params import Param, Values
+from tickwork.core.spec import TaskSpec, Work, refuse
+from tickwork.core.values import Instant, Name, RunId, validate
 
-KEY_HEADER = "Idempotency-Key"
-MAX_KEY_LENGTH = 255
-KEYS_KEPT_FOR = timedelta(days=7)
+MAX_BATCH = 1000
+ONE_OFF_NAME = "one-off"
 
 
-class RunRequest(BaseModel):
+class TaskRun(RunRequest):
+    task: Name
+
+
+class OneOffRun(Work):
+    params: Values = {}
+    not_before: Instant | None = None
+    after: list[RunId] = Field([], max_length=MAX_AFTER)
+
+
+class Batch(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    priority: Priority | None = None
-    not_before: Instant | None = None
+    runs: list[dict[str, Any]] = Field(min_length=1, max_length=MAX_BATCH)
 
 
-AS_DEFINED = RunRequest()
+class Rerun(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    keep_succeeded: bool = Field(
+        True, description="Of a workflow or a broadcast that did not succeed, keep what did."
+    )
+
+
+FROM_THE_FAILURES = Rerun()
 
 
 def run_now(
@@ -37,65 +55,93 @@ def run_now(
     key: str | None = None,
 ) -> tuple[Run, bool]:
     """Queue a run, unless this key has done so already; return it, and whether it is new."""
-    if key is not None and not 0 < len(key) <= MAX_KEY_LENGTH:
-        raise Invalid({KEY_HEADER: f"Use 1 to {MAX_KEY_LENGTH} characters."})
-    try:
-        return _request(project, task_name, request, by, now, key)
-    except IntegrityError:
-        # Another request took the key meanwhile. Its row is visible now.
-        return _request(project, task_name, request, by, now, key)
+    return _place_one(project, Order(task_name, request), by, now, key)
 
 
-def rerun(run_id: int, *, by: str, now: datetime, key: str | None = None) -> tuple[Run, bool]:
+def submit(
+    project: Project, data: Mapping[str, Any], *, by: str, now: datetime, key: str | None = None
+) -> tuple[Run, bool]:
+    """The same, for a `OneOffRun` or a `TaskRun`."""
+    return _place_one(project, _read_order(data), by, now, key)
+
+
+def submit_batch(
+    project: Project, data: Mapping[str, Any], *, by: str, now: datetime, key: str | None = None
+) -> tuple[list[Run], bool]:
+    """The same, for a `Batch` of those: all or none."""
+    batch = []
+    for index, item in enumerate(validate(Batch, data).runs):
+        with orders.as_item(index):
+            batch.append(_read_order(item))
+
+    def create() -> list[Run]:
+        return orders.place(project, batch, by=by, now=now, is_batch=True)
+
+    return idempotency.once(project, key, ["batch", *map(_as_data, batch)], create, now)
+
+
+def rerun(
+    run_id: int, how: Rerun = FROM_THE_FAILURES, *, by: str, now: datetime, key: str | None = None
+) -> tuple[Run, bool]:
     """Queue a finished run again, for the same due time, as its task is defined now."""
     original = control.find(run_id)
-    if not original.is_finished:
-        raise Conflict(f"Run {run_id} has not finished yet.")
-    if original.task.deleted_at:
-        raise Conflict(f"Run {run_id} cannot be repeated: its task was deleted.")
-    request = _Rerun(priority=original.priority, due_at=original.due_at, original=original.pk)
-    return run_now(original.project, original.task.name, request, by=by, now=now, key=key)
+
+    def create() -> list[Run]:
+        return orders.place(original.project, [_repeat(original, how)], by=by, now=now)
+
+    asked = ["rerun", run_id, how.model_dump(exclude_defaults=True)]
+    runs, is_new = idempotency.once(original.project, key, asked, create, now)
+    return runs[0], is_new
 
 
-class _Rerun(RunRequest):
-    original: int
-    due_at: datetime
-
-
-@transactional
-def _request(
-    project: Project, task_name: str, request: RunRequest, by: str, now: datetime, key: str | None
-) -> tuple[Run, bool]:
-    if key is None:
-        return _queue_run(tasks.find(project, task_name, lock=True), request, by, now), True
-    keyed = {"project": project, "key_digest": _digest(key)}
-    # Without its empty fields, a request keeps its digest when a release adds a field.
-    request_digest = _digest(f"{task_name} {request.model_dump_json(exclude_none=True)}")
-    # The key comes first, so that a repeat gets its answer even if the task has been deleted.
-    if earlier := IdempotencyKey.objects.filter(**keyed).first():
-        if earlier.created_at <= now - KEYS_KEPT_FOR:
-            earlier.delete()
-        elif earlier.request_digest == request_digest:
-            return earlier.run, False
-        else:
-            raise Invalid({KEY_HEADER: "This key was used for a different request."})
-    run = _queue_run(tasks.find(project, task_name, lock=True), request, by, now)
-    IdempotencyKey.objects.create(**keyed, request_digest=request_digest, run=run, created_at=now)
-    return run, True
-
-
-def _queue_run(task: Task, request: RunRequest, by: str, now: datetime) -> Run:
-    not_before = request.not_before
-    not_before = not_before and not_before.replace(tzinfo=not_before.tzinfo or UTC)
-    due_at = request.due_at if isinstance(request, _Rerun) else max(now, not_before or now)
-    run = Run.of(
-        task, due_at=due_at, not_before=not_before, priority=request.priority, requested_by=by
+def _repeat(run: Run, how: Rerun) -> Order:
+    if not run.is_finished:
+        raise Conflict(f"Run {run.pk} has not finished yet.")
+    if run.parent_id:
+        raise Conflict(f"Run {run.pk} is part of run {run.parent_id}. Rerun that one.")
+    if run.task and run.task.deleted_at:
+        raise Conflict(f"Run {run.pk} cannot be repeated: its task was deleted.")
+    given = {n: v for n, v in run.params.items() if not run.task or n in run.task.spec.params}
+    keeps = how.keep_succeeded and run.is_parent and run.state != RunState.SUCCEEDED
+    return Order(
+        run.task.name if run.task else run.definition,
+        RunRequest(params=given, priority=run.priority),
+        due_at=run.due_at,
+        carries_on=run.source_of_children if keeps else None,
     )
-    locked = limits.lock([task.limit_id])
-    run.save()
-    queue.enqueue([run], locked, now)
-    return run
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+def _place_one(
+    project: Project, order: Order, by: str, now: datetime, key: str | None
+) -> tuple[Run, bool]:
+    def create() -> list[Run]:
+        return orders.place(project, [order], by=by, now=now)
+
+    runs, is_new = idempotency.once(project, key, _as_data(order), create, now)
+    return runs[0], is_new
+
+
+def _read_order(data: Mapping[str, Any]) -> Order:
+    if "task" in data:
+        of_task = validate(TaskRun, data)
+        return Order(of_task.task, _request_in(of_task))
+    one_off = validate(OneOffRun, data)
+    refuse(one_off.problems())
+    work = {field: getattr(one_off, field) for field in Work.model_fields}
+    declared = {name: Param() for name in one_off.params}
+    spec = TaskSpec.model_construct(None, name=ONE_OFF_NAME, params=declared, **work)
+    return Order(spec, _request_in(one_off, but=["priority"]))
+
+
+def _request_in(model: BaseModel, but: Sequence[str] = ()) -> RunRequest:
+    fields = {field: getattr(model, field) for field in RunRequest.model_fields if field not in but}
+    return RunRequest.model_construct(None, **fields)
+
+
+def _as_data(order: Order) -> list[object]:
+    """Without its defaults, so that a request stays the same when a release adds a field."""
+    parts = (order.what, order.request)
+    return [
+        part.model_dump(mode="json", exclude_defaults=True) if isinstance(part, BaseModel) else part
+        for part in parts
+    ]

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from django.db.models import Count
+from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from tickwork.core import events, limits, planning, queue
+from tickwork.core import dependencies, events, limits, locking, parents, planning, queue
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.models import (
+    UNFINISHED,
+    Attempt,
+    Edge,
     EventKind,
     Limit,
     Node,
     NodeState,
+    Project,
     QueueEntry,
     Run,
     RunState,
@@ -56,11 +60,15 @@ def note_missing_nodes(now: datetime) -> None:
 
 @retrying
 def free_stuck_runs(now: datetime) -> None:
-    """Let in the queued runs that could go. Only a fault leaves any."""
+    """Move on the runs that wait for nothing. Only a fault leaves any."""
     freed = sum(_admit(batch) for batch in batches(_limits_with_idle_room()))
-    strays = Run.objects.filter(state=RunState.QUEUED, entry=None)
+    strays = _runs_in(RunState.QUEUED).filter(entry=None)
     if stray_ids := list(strays.values_list("pk", flat=True)[:BATCH_SIZE]):
         freed += _put_back_in_line(stray_ids, now)
+    freed += sum(
+        _recount(pk, now) for pk in list(_waiting_for_nothing().values_list("pk", flat=True))
+    )
+    freed += sum(_close(pk, now) for pk in list(_parents_left_open().values_list("run", flat=True)))
     if freed:
         message = f"A monitor freed {count_of(freed, 'run')} that waited for nothing"
         events.record(EventKind.RUNS_FREED, "cluster", message, now)
@@ -87,8 +95,40 @@ def _admit(limit_ids: Sequence[int]) -> int:
 @transactional
 def _put_back_in_line(run_ids: list[int], now: datetime) -> int:
     runs = Run.objects.filter(pk__in=run_ids)
-    locked = limits.lock(runs.values_list("limit", flat=True))
-    list(runs.select_for_update().order_by("pk").values_list("pk"))
+    locked = locking.lock_runs(run_ids)
     strays = list(runs.filter(state=RunState.QUEUED, entry=None).select_related("definition"))
     queue.enqueue(strays, locked, now)
     return len(strays)
+
+
+def _waiting_for_nothing() -> QuerySet[Run]:
+    awaited = Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED)
+    return _runs_in(RunState.WAITING).filter(~Exists(awaited))
+
+
+@transactional
+def _recount(run_id: int, now: datetime) -> int:
+    locking.lock_runs([run_id])
+    if run := _waiting_for_nothing().filter(pk=run_id).first():
+        skipped = dependencies.recount(run, now)
+        parents.follow(parents.close_finished(parents.ids_of(skipped), now), now)
+    return run is not None
+
+
+def _parents_left_open() -> QuerySet[Attempt]:
+    children = Run.objects.unfinished().filter(parent=OuterRef("run"))
+    return Attempt.objects.open().filter(~Exists(children), node=None)
+
+
+@transactional
+def _close(run_id: int, now: datetime) -> int:
+    locking.lock_runs([run_id])
+    if is_open := _parents_left_open().filter(run=run_id).exists():
+        parents.follow(parents.close_finished([run_id], now), now)
+    return is_open
+
+
+def _runs_in(state: RunState) -> QuerySet[Run]:
+    """Naming every project lets the database use the index, and not read all of history."""
+    projects = list(Project.objects.values_list("pk", flat=True))
+    return Run.objects.filter(project__in=projects, state=state)

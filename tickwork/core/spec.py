@@ -1,27 +1,19 @@
 """A task's definition. Every page, route and file that defines a task is read through this."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
+from itertools import chain
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field
 
-from tickwork.core import names
+from tickwork.core import steps as graph
 from tickwork.core.errors import Invalid
-from tickwork.core.values import (
-    Argument,
-    Duration,
-    Instant,
-    Name,
-    Priority,
-    UserName,
-    VariableName,
-    Whole,
-    Words,
-    split_words,
-    validate,
-)
+from tickwork.core.params import Declarations
+from tickwork.core.run_options import MIB, Job, Problems
+from tickwork.core.steps import MAX_STEPS, Defaults, Step
+from tickwork.core.values import Duration, Instant, Name, Whole, validate
 from tickwork.schedules import (
     Cron,
     Dialect,
@@ -33,27 +25,50 @@ from tickwork.schedules import (
     load_zone,
 )
 
-MIB = 1024 * 1024
-MAX_DEFINITION_BYTES = 256 * 1024
+MAX_WORKFLOW_BYTES = 2 * MIB
 SCHEDULE_KINDS = ("cron", "every", "at")
 # A change to one of these makes the next due time follow from now.
 SCHEDULE_FIELDS = (*SCHEDULE_KINDS, "dialect", "timezone", "start_at", "end_at")
 
-ExitCode = Annotated[Whole, Field(ge=0, le=255)]
 Tag = Annotated[str, Field(min_length=1, max_length=64)]
 
 
-class TaskSpec(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class Work(Job):
+    """A job, or a workflow of them."""
 
-    name: Name
     description: str = Field("", max_length=10_000)
-    tags: list[Tag] = Field([], max_length=50)
+    steps: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
+    defaults: Defaults | None = None
 
-    command: Argument | None = None
-    script: Name | None = None
-    args: Annotated[list[Argument], BeforeValidator(split_words)] = Field([], max_length=1000)
-    interpreter: Words | None = None
+    def step_jobs(self) -> dict[str, Job]:
+        """What each step executes, but for those that name a task."""
+        inherited = graph.inheritance(self, self.defaults)
+        return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
+
+    def problems(self) -> Problems:
+        if self.steps is None:
+            yield from super().problems()
+            if self.defaults is not None:
+                yield "defaults", "This goes with steps."
+            return
+        for kind in self.routines:
+            yield kind, f"Give {kind} or steps, not both."
+        if self.broadcast:
+            yield "broadcast", "A workflow cannot be broadcast, but each of its steps can."
+        own = {field: getattr(self, field) for field in Job.model_fields}
+        yield from Job.model_construct(**{**own, "command": "true"}).problems()
+        if len(self.model_dump_json().encode()) > MAX_WORKFLOW_BYTES:
+            yield "steps", f"A workflow may take at most {MAX_WORKFLOW_BYTES // MIB} MiB."
+        elif problem := next(
+            graph.problems(self.steps, graph.inheritance(self, self.defaults)), ""
+        ):
+            yield "steps", problem
+
+
+class TaskSpec(Work):
+    name: Name
+    tags: list[Tag] = Field([], max_length=50)
+    params: Declarations = {}
 
     cron: str | None = None
     dialect: Dialect | None = None
@@ -67,25 +82,10 @@ class TaskSpec(BaseModel):
     misfire_grace: Duration = 60
     overlap: Literal["skip", "queue", "replace"] = "skip"
     max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = 100
+    jitter: Duration = 0
+    calendars: list[Name] = Field([], max_length=20)
 
-    group: Name = names.DEFAULT
-    node: Name | None = None
     concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = 1
-    priority: Priority = 5
-
-    pause_mode: Literal["auto", "freeze", "checkpoint", "never"] = "auto"
-    success_codes: list[ExitCode] = Field([0], min_length=1, max_length=256)
-    timeout: Duration | None = None
-    stop_grace: Duration = 10
-    retries: Annotated[Whole, Field(ge=0, le=1000)] = 0
-    retry_delay: Duration = 10
-    retry_max_delay: Duration = 3600
-
-    env: dict[VariableName, Argument] = Field({}, max_length=1000)
-    stdin: str | None = Field(None, max_length=MAX_DEFINITION_BYTES)
-    workdir: Argument | None = None
-    user: UserName | None = None
-    max_log: Annotated[Whole, Field(ge=1024, le=1024 * MIB)] = 64 * MIB
 
     def schedule(self, created_at: datetime) -> Schedule | None:
         """This task's due times; None if it runs on request only. May raise `ScheduleError`."""
@@ -100,10 +100,6 @@ class TaskSpec(BaseModel):
         else:
             return None
         return Window(times, self.start_at, self.end_at) if self.start_at or self.end_at else times
-
-    def delay_after(self, attempt_number: int) -> timedelta:
-        doubled = self.retry_delay * 2.0 ** min(attempt_number - 1, 64)
-        return timedelta(seconds=min(doubled, self.retry_max_delay))
 
 
 class TaskInput(TaskSpec):
@@ -127,9 +123,14 @@ def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:
             Cron(spec.cron, spec.timezone, spec.dialect)
     except ScheduleError as error:
         raise Invalid({error.field: str(error)}) from None
-    if problems := dict((*_routine_problems(spec), *_schedule_problems(spec))):
-        raise Invalid(problems)
+    refuse(chain(spec.problems(), _schedule_problems(spec)))
     return spec, given.paused
+
+
+def refuse(problems: Problems) -> None:
+    """Raise `Invalid` with the first problem of each field, if there is any."""
+    if found := dict(reversed(list(problems))):
+        raise Invalid(found)
 
 
 def _in_utc(given: TaskInput) -> dict[str, Any]:
@@ -144,25 +145,7 @@ def _in_utc(given: TaskInput) -> dict[str, Any]:
     }
 
 
-def _routine_problems(spec: TaskSpec) -> Iterator[tuple[str, str]]:
-    if spec.command is not None and spec.script is not None:
-        yield "command", "Give a command or a script, not both."
-    elif spec.script is None:
-        if not (spec.command or "").strip():
-            yield "command", "Give a command or a script."
-        for field in ("args", "interpreter"):
-            if getattr(spec, field):
-                yield field, "This goes with a script. A command holds all of its own words."
-    if spec.workdir is not None and not spec.workdir.startswith("/"):
-        yield "workdir", "Give an absolute path, which starts with '/'."
-    if spec.timeout == 0:
-        yield "timeout", "A timeout must be above 0. Leave it out for none."
-    if len(spec.model_dump_json().encode()) > MAX_DEFINITION_BYTES:
-        largest = max(spec, key=lambda item: len(str(item[1])))[0]
-        yield largest, f"A definition may take at most {MAX_DEFINITION_BYTES // 1024} KiB."
-
-
-def _schedule_problems(spec: TaskSpec) -> Iterator[tuple[str, str]]:
+def _schedule_problems(spec: TaskSpec) -> Problems:
     kinds = [kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None]
     for kind in kinds[1:]:
         yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."
@@ -174,3 +157,6 @@ def _schedule_problems(spec: TaskSpec) -> Iterator[tuple[str, str]]:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):
         yield "at", "This time is outside the window from start_at to end_at."
+    required = [name for name, param in spec.params.items() if param.required]
+    if kinds and required:
+        yield "params", f"A scheduled run is given no values, so {required[0]} needs a default."

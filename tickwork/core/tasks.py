@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max
 
-from tickwork.core import control, limits, planning, queue
+from tickwork.core import control, definitions, limits, needs, planning, queue
 from tickwork.core.database import transactional
 from tickwork.core.due_times import LEAST_GRACE, TICK
 from tickwork.core.errors import Conflict, Invalid, NotFound
@@ -15,10 +15,9 @@ from tickwork.core.models import (
     Cause,
     Definition,
     Limit,
-    NodeGroup,
+    Needed,
     Project,
     QueueEntry,
-    Script,
     Task,
 )
 from tickwork.core.names import is_name
@@ -49,8 +48,7 @@ def _save(
 ) -> tuple[Task, bool]:
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
     Project.objects.select_for_update().get(pk=project.pk)
-    if spec.script and not Script.objects.filter(project=project, name=spec.script).exists():
-        raise Invalid({"script": f"There is no script named {spec.script!r}. Upload it first."})
+    needs.require(project, spec, is_task=True)
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
     is_new = task is None or task.deleted_at is not None
     if not (is_new or replace):
@@ -61,11 +59,14 @@ def _save(
         task.created_at, task.deleted_at, task.paused, task.runs_planned = now, None, False, 0
     rescheduled = is_new or any(getattr(task.spec, f) != getattr(spec, f) for f in SCHEDULE_FIELDS)
     new_at = spec.at if is_new or spec.at != task.spec.at else None
-    if is_new or spec != task.spec:
+    is_changed = is_new or spec.model_dump() != task.spec.model_dump()
+    if is_changed:
         _redefine(task, spec, by, now)
     task.paused = task.paused if paused is None else paused
     after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
+    if is_changed:
+        needs.record(task)
     return task, is_new
 
 
@@ -80,15 +81,8 @@ def _before(at: datetime, task: Task, now: datetime) -> datetime:
 
 def _redefine(task: Task, spec: TaskSpec, by: str, now: datetime) -> None:
     versions = Definition.objects.filter(project=task.project_id, task_name=task.name)
-    task.definition = Definition.objects.create(
-        project_id=task.project_id,
-        task_name=task.name,
-        number=(versions.aggregate(last=Max("number"))["last"] or 0) + 1,
-        json=spec.model_dump_json(),
-        author=by,
-        created_at=now,
-    )
-    NodeGroup.objects.bulk_create([NodeGroup(name=spec.group)], ignore_conflicts=True)
+    number = (versions.aggregate(last=Max("number"))["last"] or 0) + 1
+    task.definition = definitions.store(task.project, spec, number=number, by=by, now=now)
     task.schedule_error = ""
     Limit.objects.filter(pk=task.limit_id).update(capacity=spec.concurrency)  # And so lock it.
     if task.pk:
@@ -98,10 +92,10 @@ def _redefine(task: Task, spec: TaskSpec, by: str, now: datetime) -> None:
 
 def _pass_on_to_unstarted_runs(task: Task) -> None:
     """So that moving a task out of an empty group, say, also frees the runs that wait there."""
-    entries = QueueEntry.objects.filter(limit=task.limit_id, run__attempt_count=0)
+    entries = QueueEntry.objects.filter(limit=task.limit_id, run__attempt_count=0, run__parent=None)
     entries.update(**queue.placement(task.spec))
     entries.filter(run__priority=None).update(rank=-task.spec.priority)
-    task.runs.unfinished().filter(attempt_count=0).update(definition=task.definition)
+    task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
 
 
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:
@@ -129,7 +123,10 @@ def set_paused(project: Project, name: str, paused: bool, *, now: datetime) -> T
 @transactional
 def delete(project: Project, name: str, *, by: str, now: datetime) -> None:
     """Its history stays. A running attempt goes on to its end, and is not retried."""
+    Project.objects.select_for_update().get(pk=project.pk)
     task = find(project, name, lock=True)
+    needs.refuse_removal(project, Needed.TASK, name)
+    needs.forget(task)
     planning.catch_up(task, now)
     limits.lock([task.limit_id])
     task.deleted_at, task.next_at = now, None

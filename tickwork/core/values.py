@@ -27,6 +27,7 @@ Model = TypeVar("Model", bound=BaseModel)
 MAX_DURATION = 10 * 366 * 24 * 3600
 # Linux refuses an argument or a variable of more than 128 KiB, and a character takes up to 4.
 MAX_ARGUMENT = 30_000
+MAX_ID = 2**63 - 1
 YEARS = range(1971, 9000)
 
 
@@ -47,6 +48,14 @@ def _variable_name(text: str) -> str:
         raise ValueError(
             f"{text[:40]!r} cannot name a variable. Use ASCII letters, digits and '_', "
             "and do not start with a digit."
+        )
+    return text
+
+
+def _secret_name(text: str) -> str:
+    if len(_variable_name(text)) > names.MAX_LENGTH or text.upper().startswith("TICKWORK_"):
+        raise ValueError(
+            f"Use at most {names.MAX_LENGTH} characters, and do not start with TICKWORK_."
         )
     return text
 
@@ -109,9 +118,11 @@ Name = Annotated[str, AfterValidator(_name)]
 Argument = Annotated[str, Field(max_length=MAX_ARGUMENT), AfterValidator(_without_nul)]
 Words = Annotated[Argument, AfterValidator(_splittable)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
+SecretName = Annotated[str, AfterValidator(_secret_name)]
 UserName = Annotated[str, AfterValidator(_user_name)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Priority = Annotated[Whole, Field(ge=0, le=9)]
+RunId = Annotated[Whole, Field(ge=1, le=MAX_ID)]
 Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
 Duration = Annotated[
     float,
@@ -131,29 +142,34 @@ def validate(model: type[Model], data: Mapping[str, Any]) -> Model:
         problems: dict[str, str] = {}
         for error in refusal.errors():
             field = str(error["loc"][0])[: names.MAX_LENGTH] if error["loc"] else "body"
-            problems.setdefault(field, _place(error) + _message(error, field, model))
+            if field not in problems:
+                problems[field] = _place(error) + _message(error, model)
         raise Invalid(problems) from None
 
 
 def _place(error: ErrorDetails) -> str:
     """Which part of a list or a mapping is at fault."""
     match error["loc"]:
-        case (_, int(index)):
-            return f"Item {index + 1}: "
-        case (_, str(key)):
-            return f"The value of {key[:40]!r}: "
+        case (_, int(index), *inner):
+            return "".join([f"Item {index + 1}", *(f", {part!s:.40}" for part in inner), ": "])
+        case (_, str(), "[key]"):
+            return ""
+        case (_, str(key), *inner):
+            return "".join([f"The value of {key[:40]!r}", *(f", {p!s:.40}" for p in inner), ": "])
         case _:
             return ""
 
 
-def _message(error: ErrorDetails, field: str, model: type[BaseModel]) -> str:
+def _message(error: ErrorDetails, model: type[BaseModel]) -> str:
     match error["type"]:
         case "value_error":
             return str(error["ctx"]["error"])
         case "missing":
             return "This field is required."
         case "extra_forbidden":
-            guesses = difflib.get_close_matches(field, model.model_fields, n=1)
+            field = str(error["loc"][-1])[: names.MAX_LENGTH]
+            known = model.model_fields.keys() - {field}
+            guesses = difflib.get_close_matches(field, known, n=1)
             return "Unknown field." + "".join(f" Did you mean {guess}?" for guess in guesses)
         case _:
             return f"{error['msg']}."

@@ -1,14 +1,24 @@
 """From what happened to an attempt's process, to its state, cause and reason."""
 
 import signal
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from tickwork.core.models import Cause, Run, RunState, Wanted
 from tickwork.schedules import format_duration
 
-Ending = Literal["exited", "signalled", "timeout", "stopped", "start_error", "lease_lost", "lost"]
+Ending = Literal[
+    "exited",
+    "signalled",
+    "timeout",
+    "stopped",
+    "start_error",
+    "lease_lost",
+    "lost",
+    "children_succeeded",
+    "children_failed",
+]
 
 _SHELL_HINTS = {
     126: " (a shell's code for 'cannot execute')",
@@ -31,6 +41,7 @@ class Result:
     peak_memory: int | None = None
     progress: float | None = None
     progress_note: str = ""
+    outputs: dict[str, str] = field(default_factory=dict)
     log_chunks: int | None = None
     last_notice: str = ""  # For the log, from a node whose journal had no room for it.
 
@@ -41,7 +52,7 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def judge(result: Result, run: Run) -> Verdict:
+def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
     spec = run.definition.spec
     match result.ending:
         case "exited" if result.exit_code in spec.success_codes:
@@ -62,6 +73,10 @@ def judge(result: Result, run: Run) -> Verdict:
             return Verdict(RunState.STOPPED, Cause.SHUTDOWN, "stopped as its node was shut down")
         case "lease_lost":
             return Verdict(RunState.CRASHED, Cause.NODE_LOST, "killed as its node lost its lease")
+        case "children_succeeded":
+            return Verdict(RunState.SUCCEEDED, Cause.CHILDREN, result.error)
+        case "children_failed":
+            return Verdict(RunState.FAILED, Cause.CHILDREN, result.error)
         case "lost":
             return Verdict(RunState.CRASHED, Cause.NODE_LOST, result.error)
 

@@ -15,3 +15,7 @@ def moment(instant: datetime) -> str:
 
 def roughly(length: timedelta) -> str:
     return format_duration(max(1, round(length.total_seconds())))
+
+
+def name_of_run(run_id: int, step: str) -> str:
+    return f"step {step}" if step else f"run {run_id}"

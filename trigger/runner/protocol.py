@@ -37,6 +37,7 @@ class Start:
     command: str | None = None
     script: ScriptFile | None = None
     env: dict[str, str] = field(default_factory=dict)
+    masked: list[str] = field(default_factory=list)  # Secrets' values, to keep out of all reports.
     stdin: str | None = None
     workdir: str | None = None
     user: str | None = None
@@ -127,6 +128,7 @@ class Ended:
     peak_memory: int = 0  # Bytes.
     progress: float | None = None
     progress_note: str = ""
+    outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.
     chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
     unlogged: str = ""  # A last notice for the log that the journal had no room for.
 

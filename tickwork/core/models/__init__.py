@@ -5,19 +5,22 @@ from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
+from tickwork.core.models.resources import Calendar, Secret
 from tickwork.core.models.runs import (
     UNFINISHED,
     Attempt,
     Cause,
+    Edge,
     IdempotencyKey,
     QueueEntry,
     Run,
     RunState,
     Stage,
+    Upstream,
     Wanted,
 )
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
-from tickwork.core.models.tasks import Definition, Limit, Task
+from tickwork.core.models.tasks import Definition, Limit, Need, Needed, Task
 
 __all__ = [
     "UNFINISHED",
@@ -25,8 +28,10 @@ __all__ = [
     "Attempt",
     "Blob",
     "BlobPart",
+    "Calendar",
     "Cause",
     "Definition",
+    "Edge",
     "Event",
     "EventKind",
     "Hold",
@@ -34,6 +39,8 @@ __all__ = [
     "JournalCursor",
     "Limit",
     "LogChunk",
+    "Need",
+    "Needed",
     "Node",
     "NodeGroup",
     "NodeState",
@@ -44,10 +51,12 @@ __all__ = [
     "RunState",
     "Script",
     "ScriptVersion",
+    "Secret",
     "Service",
     "Stage",
     "Stream",
     "Task",
     "Token",
+    "Upstream",
     "Wanted",
 ]

@@ -1,3 +1,4 @@
+import json
 from typing import TYPE_CHECKING, Any
 
 from django.db import models
@@ -7,7 +8,9 @@ from tickwork.core import names
 
 if TYPE_CHECKING:
     CharField = models.CharField[str, str]
+    MappingField = models.TextField[dict[str, Any], dict[str, Any]]
 else:
+    MappingField = models.TextField
     CharField = models.CharField
 
 
@@ -32,3 +35,16 @@ class ClippedField(CharField):
         text = str(value).encode(errors="replace").decode()
         room = self.max_length or len(text)
         return text if len(text) <= room else text[: room - 1] + "…"
+
+
+class JsonField(MappingField):
+    """A small mapping, as text: MySQL's own JSON type would reorder it, and is slow when empty."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        super().__init__(*args, **{"default": dict, **options})
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        return json.loads(value) if value else {}
+
+    def get_prep_value(self, value: Any) -> str:
+        return json.dumps(value) if value else ""

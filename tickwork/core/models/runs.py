@@ -9,7 +9,7 @@ from typing import Any
 from django.db import models
 from django.db.models.functions import Greatest
 
-from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.fields import ClippedField, JsonField, NameField
 from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
@@ -46,12 +46,23 @@ class Cause(models.TextChoices):
     OVERLAP = "overlap"
     MAX_QUEUED = "max_queued"
     MISFIRE = "misfire"
+    CALENDAR = "calendar"
+    UPSTREAM = "upstream"
+    CHILDREN = "children"
 
 
 class Wanted(models.TextChoices):
     RUNNING = "running"
     PAUSED = "paused"
     STOPPED = "stopped"
+
+
+class Upstream(models.TextChoices):
+    """How the runs that a run comes after have gone so far. The later member is the worse."""
+
+    SUCCEEDED = "succeeded"
+    SKIPPED = "skipped"  # One was left out by its `when`, with no failure before it.
+    FAILED = "failed"
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -61,9 +72,12 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 class Run(models.Model):
     project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False)
-    task = models.ForeignKey(Task, models.DO_NOTHING, db_constraint=False, related_name="runs")
+    # A one-off run has no task and no limit, and nor has a step unless it names a task.
+    task = models.ForeignKey(
+        Task, models.DO_NOTHING, null=True, db_constraint=False, related_name="runs"
+    )
     definition = models.ForeignKey(Definition, models.DO_NOTHING, **UNCHECKED)
-    limit = models.ForeignKey(Limit, models.DO_NOTHING, **UNCHECKED)
+    limit = models.ForeignKey(Limit, models.DO_NOTHING, null=True, **UNCHECKED)
 
     state = models.CharField(max_length=16, choices=RunState)
     cause = models.CharField(max_length=16, choices=Cause, default="")
@@ -78,6 +92,26 @@ class Run(models.Model):
     requested_by = ClippedField(max_length=150)
     priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.
     not_before = models.DateTimeField(null=True)
+    params = JsonField()
+
+    parent = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="children", **UNCHECKED
+    )
+    step = NameField(default="")  # In a broadcast, the name of the node.
+    # A broadcast's child: its number, from 0, and how many there are.
+    shard = models.PositiveIntegerField(null=True)
+    shards = models.PositiveIntegerField(null=True)
+    # A rerun from the failed steps, and each step that it keeps: the run that it carries on.
+    carries_on = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="+", **UNCHECKED
+    )
+    outputs = JsonField()
+
+    when = models.CharField(max_length=8, default="success")
+    waiting_for = models.PositiveIntegerField(default=0)  # Its upstream runs that have not ended.
+    upstream = models.CharField(max_length=16, choices=Upstream, default="")  # Empty with no edge.
+    # Read under the row's lock, this spares the ending of a lone run the search for edges.
+    has_dependants = models.BooleanField(default=False)
 
     attempt_count = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField(null=True)
@@ -97,6 +131,7 @@ class Run(models.Model):
         indexes = [
             models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
             models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
+            models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
         ]
 
     @classmethod
@@ -114,6 +149,27 @@ class Run(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def is_parent(self) -> bool:
+        """Whether it is a workflow or a broadcast, whose children execute in its place."""
+        spec = self.definition.spec
+        return spec.steps is not None or (spec.broadcast and self.shard is None)
+
+    @property
+    def source_of_children(self) -> int | None:
+        """The run whose results a rerun of this one can keep."""
+        return self.pk if self.attempt_count else self.carries_on_id
+
+
+class Edge(models.Model):
+    """`run` waits until `upstream` has ended."""
+
+    run = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", **UNCHECKED)
+    upstream = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", db_constraint=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["run", "upstream"], name="edge_once")]
 
 
 class AttemptQuerySet(models.QuerySet["Attempt"]):
@@ -137,7 +193,10 @@ class Attempt(models.Model):
     run = models.ForeignKey(Run, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
     number = models.PositiveIntegerField()
     token = models.CharField(max_length=32, unique=True)
-    node = models.ForeignKey(Node, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
+    # A parent's attempt is on no node. It holds the run's limit while its children execute.
+    node = models.ForeignKey(
+        Node, models.DO_NOTHING, null=True, related_name="attempts", **UNCHECKED
+    )
     script_version = models.ForeignKey(ScriptVersion, models.DO_NOTHING, null=True, **UNCHECKED)
 
     state = models.CharField(max_length=16, choices=RunState, default=RunState.RUNNING)
@@ -149,6 +208,9 @@ class Attempt(models.Model):
 
     started_at = models.DateTimeField()
     finished_at = models.DateTimeField(null=True, db_index=True)
+    # No runner times a parent's attempt, so it keeps the time itself.
+    times_out_at = models.DateTimeField(null=True)
+    paused_at = models.DateTimeField(null=True)
     progress = models.FloatField(null=True)
     progress_note = ClippedField(max_length=200)
     cpu_seconds = models.FloatField(null=True)
@@ -181,9 +243,9 @@ class QueueEntry(models.Model):
         Run, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="entry"
     )
     stage = models.CharField(max_length=8, choices=Stage)
-    target = NameField(max_length=140)  # `group:NAME` or `node:NAME`.
+    target = NameField(max_length=140)  # See `targets`.
     user = NameField(max_length=64)  # Empty for the node's default user.
-    limit = models.ForeignKey(Limit, models.DO_NOTHING, **UNCHECKED)
+    limit = models.ForeignKey(Limit, models.DO_NOTHING, null=True, **UNCHECKED)
     rank = models.SmallIntegerField()  # The priority negated, so that every column ascends.
     due_at = models.DateTimeField()
     not_before = models.DateTimeField(null=True, db_index=True)  # Set only while delayed.
@@ -199,7 +261,7 @@ class IdempotencyKey(models.Model):
     project = models.ForeignKey(Project, models.DO_NOTHING, **UNCHECKED)
     key_digest = models.CharField(max_length=64)
     request_digest = models.CharField(max_length=64)
-    run = models.ForeignKey(Run, models.DO_NOTHING, **UNCHECKED)
+    run_ids = models.JSONField()
     created_at = models.DateTimeField(db_index=True)
 
     class Meta:

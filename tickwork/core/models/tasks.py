@@ -7,11 +7,16 @@ from tickwork.schedules import Schedule
 
 
 class Definition(models.Model):
-    """One version of a task's definition. It never changes, so a run can point to it."""
+    """One version of a task, one of its steps, or a one-off run's work.
+
+    It never changes, so a run can point to it.
+    """
 
     project = models.ForeignKey(Project, models.PROTECT)
-    task_name = NameField()
-    number = models.PositiveIntegerField()
+    task_name = NameField()  # Empty for a one-off run and its steps.
+    number = models.PositiveIntegerField(null=True)  # Only a task's versions have one.
+    workflow = models.ForeignKey("self", models.PROTECT, null=True, related_name="steps")
+    step = NameField(default="")
     json = models.TextField()
     author = ClippedField(max_length=150)
     created_at = models.DateTimeField()
@@ -72,3 +77,21 @@ class Task(models.Model):
     def runs_left(self) -> int | None:
         most = self.spec.max_runs
         return None if most is None else max(0, most - self.runs_planned)
+
+
+class Needed(models.TextChoices):
+    TASK = "task"
+    SCRIPT = "script"
+    SECRET = "secret"
+    CALENDAR = "calendar"
+
+
+class Need(models.Model):
+    """Something of its project that a task's present definition names."""
+
+    task = models.ForeignKey(Task, models.DO_NOTHING, db_constraint=False, related_name="needs")
+    kind = models.CharField(max_length=16, choices=Needed)
+    name = NameField()
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "name"], name="needs_by_name")]

@@ -1,0 +1,143 @@
+"""Making the children of a parent's new attempt: a workflow's steps, or a broadcast's shards."""
+
+from collections import defaultdict
+from datetime import datetime
+from graphlib import TopologicalSorter
+from typing import Any
+
+from tickwork.core import bulk, dependencies, limits, params, parents, queue, targets
+from tickwork.core.capacity import Capacity
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Attempt, Cause, Definition, Run, RunState, Task
+from tickwork.core.steps import Step
+
+
+def create(attempt: Attempt, now: datetime) -> None:
+    """The attempt's run is locked."""
+    family = _Family(attempt.run, now)
+    if attempt.run.definition.spec.broadcast:
+        family.add_shards()
+    else:
+        family.add_steps()
+    family.save()
+
+
+class _Family:
+    def __init__(self, parent: Run, now: datetime) -> None:
+        self._parent = parent
+        self._spec = parent.definition.spec
+        self._now = now
+        self._members: dict[str, Run] = {}
+        self._after: dict[str, set[str]] = defaultdict(set)
+        # Children read these when they start, and so need not load the whole workflow.
+        parent.params = {**params.defaults(self._spec.params), **parent.params}
+        source = parent.pk if parent.attempt_count > 1 else parent.carries_on_id
+        earlier = Run.objects.filter(parent=source).order_by("pk") if source else []
+        self._earlier = {run.step: run for run in earlier}
+
+    def add_shards(self) -> None:
+        nodes = Capacity(self._now).takers(targets.of_spec(self._spec), self._spec.user or "")
+        for index, name in enumerate(sorted(node.name for node in nodes)):
+            shard = {"shard": index, "shards": len(nodes)}
+            self._members[name] = self._kept(name) or self._child(name, **shard)
+
+    def add_steps(self) -> None:
+        steps = {step.name: step for step in self._spec.steps or []}
+        definitions = {row.step: row for row in self._parent.definition.steps.all()}
+        named = Task.objects.existing().filter(
+            project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
+        )
+        tasks = {task.name: task for task in named.prefetch_related("definition")}
+        above = self._tasks_above() if tasks else set()
+        kept: set[str] = set()
+        graph = {name: step.after for name, step in steps.items()}
+        for name in TopologicalSorter(graph).static_order():
+            step = steps[name]
+            # What follows a repeated step is repeated too, such as a clean-up that succeeded.
+            if kept.issuperset(step.after) and (run := self._kept(name)):
+                kept.add(name)
+            elif step.task is None:
+                run = self._child(name, definition=definitions[name], when=step.when)
+            else:
+                run = self._task_step(step, tasks.get(step.task), above)
+            self._members[name] = run
+            if not run.is_finished:
+                self._after[name].update(step.after)
+        self._members = {name: self._members[name] for name in steps}  # In the order written.
+
+    def _tasks_above(self) -> set[int | None]:
+        run: Run | None = self._parent
+        found = set()
+        while run:
+            found.add(run.task_id)
+            run = run.parent
+        return found
+
+    def _task_step(self, step: Step, task: Task | None, above: set[int | None]) -> Run:
+        # Saving checks these too, but the task may have changed since, and this run is older.
+        if task is None:
+            return self._unstartable(step, f"there is no task named {step.task!r}")
+        if task.pk in above:
+            return self._unstartable(step, f"the task {task.name} would wait for itself")
+        declared = task.spec.params
+        inherited = {name: value for name, value in self._parent.params.items() if name in declared}
+        try:
+            values = params.check(declared, {**inherited, **step.params})
+        except Invalid as error:
+            return self._unstartable(step, str(error))
+        fields = {"task": task, "definition": task.definition, "limit_id": task.limit_id}
+        return self._child(step.name, when=step.when, params=values, **fields)
+
+    def _unstartable(self, step: Step, why: str) -> Run:
+        ending = {"cause": Cause.START_ERROR, "reason": f"could not start: {why}"}
+        return self._child(step.name, state=RunState.FAILED, finished_at=self._now, **ending)
+
+    def _kept(self, name: str) -> Run | None:
+        earlier = self._earlier.get(name)
+        if earlier is None or earlier.state != RunState.SUCCEEDED:
+            return None
+        if earlier.parent_id == self._parent.pk:
+            return earlier
+        original = earlier.source_of_children
+        return self._child(
+            name,
+            state=RunState.SUCCEEDED,
+            reason=f"kept from run {original}",
+            carries_on_id=original,
+            outputs=earlier.outputs,
+            finished_at=self._now,
+        )
+
+    def _child(self, name: str, **fields: Any) -> Run:
+        parent, earlier = self._parent, self._earlier.get(name)
+        definition: Definition = fields.pop("definition", parent.definition)
+        child = Run(
+            project_id=parent.project_id,
+            definition=definition,
+            parent=parent,
+            step=name,
+            due_at=parent.due_at,
+            priority=parent.priority,
+            requested_by=parent.requested_by,
+            **{"state": RunState.QUEUED, **fields},
+        )
+        if (
+            earlier
+            and earlier.state != RunState.SUCCEEDED
+            and not child.is_finished
+            and child.is_parent
+        ):
+            child.carries_on_id = earlier.source_of_children
+        return child
+
+    def save(self) -> None:
+        new = [run for run in self._members.values() if run.pk is None]
+        for run in new:
+            dependencies.wait_for(run, len(self._after[run.step]))
+        locked = limits.lock(run.limit_id for run in new)
+        bulk.update([self._parent], ["params"])
+        bulk.insert(new)
+        queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
+        links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
+        dependencies.link(links, self._now)
+        parents.follow(parents.close_finished([self._parent.pk], self._now), self._now)

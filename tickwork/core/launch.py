@@ -1,0 +1,73 @@
+"""What an attempt's process is told of its run."""
+
+import re
+from datetime import UTC
+
+from tickwork.core import params
+from tickwork.core.database import retrying
+from tickwork.core.errors import TickworkError
+from tickwork.core.models import Attempt, Edge, Run
+
+MAX_INPUT_BYTES = 256 * 1024
+
+
+class Unstartable(TickworkError):
+    """The attempt fails with this message, and no process."""
+
+
+@retrying
+def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
+    run: Run = attempt.run
+    lineage = _lineage(run)
+    values = {name: value for older in lineage[:-1] for name, value in older.params.items()}
+    if run.shard is None:  # A shard shares its parent's definition, and so its defaults.
+        values |= params.defaults(run.definition.spec.params) | run.params
+    found = {
+        **_inputs([member.pk for member in lineage if member.upstream]),
+        **params.as_variables(values),
+        "TICKWORK_RUN_ID": str(run.pk),
+        "TICKWORK_ATTEMPT": str(attempt.number),
+        "TICKWORK_FENCE": str(attempt.pk),
+        "TICKWORK_TASK": run.definition.task_name,
+        "TICKWORK_NODE": node_name,
+        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+    }
+    if run.parent_id:
+        found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
+    if steps := [member.step for member in lineage if member.step and member.shard is None]:
+        found["TICKWORK_STEP"] = steps[-1]
+    if run.shard is not None:
+        found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
+        found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
+    return found
+
+
+def _lineage(run: Run) -> list[Run]:
+    """The run's ancestors from the top, and then itself."""
+    lineage = [run]
+    while parent := lineage[0].parent:
+        lineage.insert(0, parent)
+    return lineage
+
+
+def _inputs(run_ids: list[int]) -> dict[str, str]:
+    """The outputs of the runs that these come after. Of two with one name, the later run's wins."""
+    if not run_ids:
+        return {}
+    edges = Edge.objects.filter(run__in=run_ids).exclude(upstream__outputs={})
+    found, size = {}, 0
+    for step, outputs in edges.order_by("run", "upstream").values_list(
+        "upstream__step", "upstream__outputs"
+    ):
+        for name, value in outputs.items():
+            found[_variable(name)] = value
+            if step:
+                found[_variable(f"{step}__{name}")] = value
+            size += len(f"{step}{name}{value}".encode())
+    if size > MAX_INPUT_BYTES:
+        raise Unstartable(f"the outputs of the runs before it exceed {MAX_INPUT_BYTES // 1024} KiB")
+    return found
+
+
+def _variable(name: str) -> str:
+    return "TICKWORK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -1,0 +1,30 @@
+"""What a project keeps for its tasks to name."""
+
+from django.db import models
+
+from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.projects import Project
+
+
+class Secret(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    name = NameField()
+    ciphertext = models.TextField()
+    updated_by = ClippedField(max_length=150)
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="secret_name_once")]
+
+
+class Calendar(models.Model):
+    project = models.ForeignKey(Project, models.PROTECT)
+    name = NameField()
+    json = models.TextField()
+    updated_by = ClippedField(max_length=150)
+    updated_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "name"], name="calendar_name_once")
+        ]

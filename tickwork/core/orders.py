@@ -1,0 +1,118 @@
+"""From checked requests to runs in the queue, many at a time and all or none."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core import bulk, definitions, dependencies, limits, locking, needs, params, queue
+from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.models import Definition, Project, Run, RunState, Task
+from tickwork.core.names import is_name
+from tickwork.core.params import Values
+from tickwork.core.spec import TaskSpec
+from tickwork.core.values import Instant, Priority, RunId
+
+MAX_AFTER = 1000
+MAX_EDGES = 10_000
+
+
+class RunRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    params: Values = {}
+    priority: Priority | None = None
+    not_before: Instant | None = None
+    after: list[RunId] = Field([], max_length=MAX_AFTER)
+
+
+AS_DEFINED = RunRequest()
+
+
+@dataclass(frozen=True)
+class Order:
+    what: str | TaskSpec | Definition  # A task's name, or a one-off run's work.
+    request: RunRequest = AS_DEFINED
+    due_at: datetime | None = None
+    carries_on: int | None = None
+
+
+@contextmanager
+def as_item(index: int | None) -> Iterator[None]:
+    """Make an error say which item of a batch it is about."""
+    try:
+        yield
+    except (Invalid, NotFound) as error:
+        if index is None:
+            raise
+        detail = error if isinstance(error, Invalid) else f"task: {error}"
+        raise Invalid({"runs": f"Item {index + 1}, {detail}"}) from None
+
+
+def place(
+    project: Project, orders: Sequence[Order], *, by: str, now: datetime, is_batch: bool = False
+) -> list[Run]:
+    """Create a run for each order, inside the caller's transaction."""
+    if sum(len(order.request.after) for order in orders) > MAX_EDGES:
+        raise Invalid({"runs": f"The lists of `after` may hold at most {MAX_EDGES:,} ids in all."})
+    desk = _Desk(project, orders, by, now)
+    runs = []
+    for index, order in enumerate(orders):
+        with as_item(index if is_batch else None):
+            runs.append(desk.run_for(order))
+    bulk.insert(runs)
+    queue.enqueue([run for run in runs if run.state == RunState.QUEUED], desk.limits, now)
+    pairs = zip(runs, orders, strict=True)
+    links = [(run, desk.upstreams[pk]) for run, order in pairs for pk in set(order.request.after)]
+    dependencies.link(links, now)
+    return runs
+
+
+class _Desk:
+    """Holds the locks of all that a list of orders names."""
+
+    def __init__(self, project: Project, orders: Sequence[Order], by: str, now: datetime) -> None:
+        self._project, self._by, self._now = project, by, now
+        self._one_offs: dict[str, Definition] = {}
+        names = {o.what for o in orders if isinstance(o.what, str) and is_name(o.what)}
+        tasks = Task.objects.existing().filter(project=project, name__in=names).order_by("pk")
+        self._tasks = {task.name: task for task in tasks.select_for_update()}
+        self.limits = limits.lock(task.limit_id for task in self._tasks.values())
+        after = {pk for order in orders for pk in order.request.after}
+        upstreams = Run.objects.filter(project=project, pk__in=after)
+        locking.lock_rows(list(upstreams.values_list("pk", flat=True)))
+        self.upstreams = {run.pk: run for run in upstreams}
+
+    def run_for(self, order: Order) -> Run:
+        request = order.request
+        if unknown := set(request.after) - self.upstreams.keys():
+            raise Invalid({"after": f"There is no run {min(unknown)}."})
+        run = self._blank_run(order)
+        if start := request.not_before:
+            run.not_before = start.replace(tzinfo=start.tzinfo or UTC)
+        run.due_at = order.due_at or max(self._now, run.not_before or self._now)
+        run.priority, run.requested_by = request.priority, self._by
+        run.carries_on_id = order.carries_on
+        dependencies.wait_for(run, len(set(request.after)))
+        return run
+
+    def _blank_run(self, order: Order) -> Run:
+        what, given = order.what, order.request.params
+        if isinstance(what, str):
+            if (task := self._tasks.get(what)) is None:
+                raise NotFound(f"There is no task named {what!r}.")
+            return Run.of(task, params=params.check(task.spec.params, given))
+        definition = what if isinstance(what, Definition) else self._define(what)
+        return Run(
+            project=self._project, definition=definition, state=RunState.QUEUED, params=given
+        )
+
+    def _define(self, spec: TaskSpec) -> Definition:
+        if (text := spec.model_dump_json()) not in self._one_offs:
+            needs.require(self._project, spec, is_task=False)
+            self._one_offs[text] = definitions.store(
+                self._project, spec, number=None, by=self._by, now=self._now
+            )
+        return self._one_offs[text]

@@ -1,0 +1,72 @@
+"""A workflow's or a broadcast's own run, which goes as its children go."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from tickwork.core import closing, dependencies, limits, locking
+from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
+from tickwork.core.verdicts import Ending, Result
+from tickwork.core.words import count_of
+
+_BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
+NAMES_SHOWN = 5
+
+
+def ids_of(runs: Iterable[Run]) -> set[int]:
+    return {run.parent_id for run in runs if run.parent_id}
+
+
+def follow(ended: Sequence[Run], now: datetime) -> None:
+    """Do what follows from the end of these locked runs, for their dependants and parents."""
+    while ended:
+        skipped = dependencies.pass_on(ended, now)
+        ended = close_finished(ids_of([*ended, *skipped]), now)
+
+
+def close_finished(parent_ids: Collection[int], now: datetime) -> list[Run]:
+    """Close the attempts whose children have all ended; return the runs that end with them."""
+    # Only with the parent locked can the last of two children see that the other has ended.
+    locking.lock_rows(parent_ids)
+    done = [pk for pk in parent_ids if not Run.objects.unfinished().filter(parent=pk).exists()]
+    show_pauses(set(parent_ids).difference(done))
+    if not done:
+        return []
+    attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
+    locked = limits.lock(attempt.run.limit_id for attempt in attempts)
+    runs = [closing.close(attempt, _result(attempt, now)) for attempt in attempts]
+    return closing.save(attempts, runs, locked, now)
+
+
+def _result(attempt: Attempt, now: datetime) -> Result:
+    run = attempt.run
+    # A retry adds new runs for the steps that it repeats, and the last of each counts.
+    states = dict(run.children.order_by("pk").values_list("step", "state"))
+    noun = "node" if run.definition.spec.broadcast else "step"
+    bad = [step for step, state in states.items() if state in _BAD_STATES]
+    ending: Ending
+    if not states:
+        ending, words = "start_error", "no node of its group was taking runs"
+    elif not bad:
+        good = sum(state == RunState.SUCCEEDED for state in states.values())
+        ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
+    elif run.wanted == Wanted.STOPPED:
+        ending, words = "stopped", ""
+    elif attempt.cause == Cause.TIMEOUT:
+        ending, words = "timeout", ""
+    else:
+        shown = ", ".join(bad[:NAMES_SHOWN]) + (", ..." if len(bad) > NAMES_SHOWN else "")
+        ending, words = "children_failed", f"{count_of(len(bad), noun)} did not succeed: {shown}"
+    return Result(token=attempt.token, ending=ending, finished_at=now, error=words)
+
+
+def show_pauses(parent_ids: Collection[int]) -> None:
+    """A locked parent that is to pause is `paused` once none of its children executes."""
+    while parent_ids:
+        pausing = Run.objects.filter(
+            pk__in=parent_ids, wanted=Wanted.PAUSED, state=RunState.RUNNING
+        )
+        still = [run for run in pausing if not run.children.filter(state=RunState.RUNNING).exists()]
+        if still:
+            Run.objects.filter(pk__in=[run.pk for run in still]).update(state=RunState.PAUSED)
+            Attempt.objects.open().filter(run__in=still).update(state=RunState.PAUSED)
+        locking.lock_rows(parent_ids := ids_of(still))
