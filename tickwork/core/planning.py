@@ -57,17 +57,17 @@ def next_due(task: Task, after: datetime) -> datetime | None:
 
 def _plan(tasks: Sequence[Task], now: datetime) -> None:
     locked = limits.lock(task.limit_id for task in tasks)
-    loads = _loads(tasks, now)
+    loads = _loads(tasks)
     records = [run for task in tasks for run in _advance(task, loads[task.pk], now)]
     bulk.insert(records)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
 
 
-def _loads(tasks: Sequence[Task], now: datetime) -> dict[int, Load]:
+def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
     unfinished: Counter[int] = Counter()
     queued: Counter[int] = Counter()
-    runs = Run.objects.unfinished().filter(task__in=tasks, due_at__lte=now)
+    runs = Run.objects.unfinished().filter(task__in=tasks)
     # A step that waits for its turn in a workflow is not yet the task's to wait for.
     runs = runs.exclude(parent__isnull=False, waiting_for__gt=0)
     for task_id, state, count in runs.values_list("task", "state").annotate(Count("pk")):
@@ -110,7 +110,7 @@ def _make_way(task: Task, newcomers: int, now: datetime) -> int:
     """End the oldest runs; return how many scheduled ones so ended without executing."""
     if task.spec.concurrency is None:
         return 0
-    replaceable = task.runs.unfinished().filter(parent=None, due_at__lte=now)
+    replaceable = task.runs.unfinished().filter(parent=None)
     live = list(replaceable.exclude(wanted=Wanted.STOPPED).order_by("due_at", "pk"))
     oldest = live[: max(0, len(live) + newcomers - task.spec.concurrency)]
     why = "replaced by a later due time"

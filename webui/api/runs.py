@@ -8,7 +8,7 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import Field
 
-from tickwork.core import control, history, logs, models, requests
+from tickwork.core import control, history, idempotency, logs, models, orders, requests
 from tickwork.core.clock import database_now
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Project, RunState
@@ -26,7 +26,9 @@ router = Router(tags=["runs"])
 RUN = "/runs/{int:id}"
 NEW_OR_REPEATED = {200: Run, 201: Run}
 
-KEY: Any = Header(None, alias=requests.KEY_HEADER, min_length=1, max_length=requests.MAX_KEY_LENGTH)
+KEY: Any = Header(
+    None, alias=idempotency.KEY_HEADER, min_length=1, max_length=idempotency.MAX_KEY_LENGTH
+)
 AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 
@@ -50,12 +52,12 @@ def _requested(run: models.Run, is_new: bool) -> Status[Run]:
 @router.post(
     TASK + "/runs",
     response=NEW_OR_REPEATED,
-    openapi_extra=openapi.json_body(requests.RunRequest, required=False),
+    openapi_extra=openapi.json_body(orders.RunRequest, required=False),
 )
 def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY) -> Status[Run]:
     """Queue a run (201), unless this `Idempotency-Key` has queued it already (200)."""
     owner = Project.named(project)
-    wish = validate(requests.RunRequest, read_object(request))
+    wish = validate(orders.RunRequest, read_object(request))
     by, now = caller(request), database_now()
     return _requested(*requests.run_now(owner, name, wish, by=by, now=now, key=key))
 

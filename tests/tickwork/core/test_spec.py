@@ -24,6 +24,13 @@ def problems(**fields):
 def test_every_field_has_its_documented_default():
     unset = "script interpreter cron dialect every at start_at end_at max_runs node timeout"
     assert read().model_dump() == {
+        "steps": None,
+        "defaults": None,
+        "params": {},
+        "secrets": [],
+        "broadcast": False,
+        "jitter": 0,
+        "calendars": [],
         **dict.fromkeys([*unset.split(), "stdin", "workdir", "user"]),
         "name": "job",
         "command": "true",
@@ -74,8 +81,8 @@ def test_a_duration_is_seconds_or_text(field, given, seconds):
     ("fields", "field", "words"),
     [
         ({"comand": "x"}, "comand", "Did you mean command?"),
-        ({"command": None}, "command", "Give a command or a script"),
-        ({"command": " \n"}, "command", "Give a command or a script"),
+        ({"command": None}, "command", "Give one of: command, script"),
+        ({"command": " \n"}, "command", "Give one of: command, script"),
         ({"script": "job.sh"}, "command", "not both"),
         ({"command": "a\0b"}, "command", "NUL"),
         ({"command": "x" * 30_001}, "command", "30000"),
