@@ -1,0 +1,97 @@
+"""Workflows and broadcasts on real triggers, judged by what the steps themselves write."""
+
+import pytest
+
+from tests.support.domain import define, request_run
+from tests.support.runs import await_output, await_state, tell_to_end, until_told
+from tests.support.waiting import wait_until
+from tests.tickwork.core.workflows import child, states, step, workflow
+from tickwork.core import control
+from tickwork.core.clock import database_now
+from tickwork.core.models import Attempt, Event
+
+
+def noting(cluster):
+    return f"echo $TICKWORK_PARENT_RUN_ID $TICKWORK_STEP >> {cluster.shared}/steps"
+
+
+def start_triggers(cluster, count, *flags):
+    roles = [cluster.trigger(f"node-{n}", *flags, joined=False) for n in range(count)]
+    for role in roles:
+        role.await_line("has joined")
+
+
+@pytest.mark.mysql
+def test_diamonds_and_wide_fan_ins_run_each_step_once_across_nodes(cluster, redis_server):
+    start_triggers(cluster, 3, "--slots=6")
+    wide = [f"w{n}" for n in range(40)]
+    graph = {
+        "a": [],
+        "b": ["a"],
+        "c": ["a"],
+        "d": ["b", "c"],
+        **{w: ["d"] for w in wide},
+        "z": wide,
+    }
+    steps = [step(name, " ".join(after), command=noting(cluster)) for name, after in graph.items()]
+    task = workflow(steps, concurrency=None)
+
+    runs = [request_run(task) for _ in range(6)]
+
+    for run in runs:
+        await_state(run, "succeeded", timeout=90)
+        notes = [line.split() for line in cluster.lines("steps")]
+        order = [name for parent, name in notes if parent == str(run.pk)]
+        assert sorted(order) == sorted(graph)
+        assert all(order.index(up) < order.index(name) for name in graph for up in graph[name])
+    assert Attempt.objects.exclude(node=None).values("node").distinct().count() == 3
+
+
+def test_a_workflow_survives_a_restart_of_every_role(cluster):
+    monitor, trigger = cluster.monitor(), cluster.trigger(TICKWORK_LEASE="30")
+    first = f'echo begun; {until_told(cluster)}; echo "rows=a b" >> "$TICKWORK_OUTPUT"'
+    second = 'echo "got $TICKWORK_INPUT_ROWS for $TICKWORK_PARAM_DAY"'
+    steps = [step("a", command=first), step("b", "a", command=second)]
+    run = request_run(workflow(steps, params={"day": "mon"}), params={"day": "$(id)"})
+    await_output(wait_until(run.children.filter(step="a").first, "the steps"), "begun")
+
+    for role in (monitor, trigger):
+        role.kill()
+    workflow([step("other")])
+    tell_to_end(cluster)
+    for role in (monitor, trigger):
+        role.start()
+
+    await_state(run, "succeeded")
+    await_output(child(run, "b"), "got a b for $(id)")
+    assert not Event.objects.exists()
+
+
+def test_signals_and_the_timeout_reach_real_steps(cluster):
+    cluster.monitor()
+    cluster.trigger()
+    steps = [step("a", command="sleep 300"), step("b", command="sleep 300"), step("c", "a b")]
+    steered = request_run(workflow(steps, "steered"))
+    timed = request_run(workflow(steps, "timed", timeout=1))
+    wait_until(lambda: steered.children.filter(state="running").count() == 2, "two steps")
+
+    control.pause(steered.pk, by="ada")
+    await_state(steered, "paused")
+    control.resume(steered.pk, now=database_now())
+    await_state(child(steered, "a"), "running")
+    control.stop(steered.pk, by="ada", now=database_now())
+
+    await_state(steered, "stopped")
+    assert await_state(timed, "failed").cause == "timeout"
+    assert set(states(steered).values()) == set(states(timed).values()) == {"stopped"}
+    assert not cluster.task_processes()
+
+
+def test_a_broadcast_runs_once_on_every_node(cluster):
+    start_triggers(cluster, 2)
+    note = "$TICKWORK_NODE $TICKWORK_BROADCAST_INDEX/$TICKWORK_BROADCAST_TOTAL"
+
+    run = request_run(define(command=f"echo {note} >> {cluster.shared}/shards", broadcast=True))
+
+    await_state(run, "succeeded")
+    assert sorted(cluster.lines("shards")) == ["node-0 0/2", "node-1 1/2"]
