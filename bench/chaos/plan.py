@@ -18,7 +18,7 @@ MONITORS = ("monitor-1", "monitor-2")
 WEBS = ("web-1", "web-2")
 ROLES = TRIGGERS + MONITORS + WEBS
 WITH_FALSE_CLOCKS = (WITHOUT_CGROUPS, "monitor-2", "web-2")
-MOSTLY_TRIGGERS = TRIGGERS * 2 + MONITORS + WEBS
+MOSTLY_TRIGGERS = ROLES + (WITHOUT_CGROUPS, PID_ONE) * 3
 
 EPISODE_SIZES = (1, 1, 3, 5, 6, 7, 8, 9)
 
@@ -98,10 +98,11 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
 def _duration(target: str, chance: random.Random) -> float:
     lease = lease_of(target)
     # Outlasting the patient node's lease takes long, and the others give the same cases.
-    if chance.random() < (0.8 if target == PATIENT else 0.35):
+    if chance.random() < (0.8 if target == PATIENT else 0.3):
         return chance.uniform(0.2, 0.6 * LEASE)
-    # From a freeze that ends before any verdict, to past max_silence and the verdict's margin.
-    return lease + chance.uniform(0.2, SILENCE_PAST_LEASE + 2)
+    if chance.random() < 0.25:
+        return lease + chance.uniform(0.1, 1.3)  # It ends just before or after the verdict.
+    return lease + SILENCE_PAST_LEASE + chance.uniform(0.5, 2)
 
 
 def _dealt(cards: list[T], chance: random.Random) -> Iterator[T]:
