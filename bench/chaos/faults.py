@@ -29,10 +29,10 @@ WEB_COMMITS = (b"INSERT INTO `tickwork_run`", b"`tickwork_run`")
 CLOCK_OFFSETS = (-86_400, -600, -30, 30, 600, 86_400)
 
 
-def comes_true(condition: Callable[[], object], seconds: float) -> bool:
+def comes_true(condition: Callable[[], object], seconds: float, interval: float = 0.03) -> bool:
     deadline = time.monotonic() + seconds
     while not (is_true := bool(condition())) and time.monotonic() < deadline:
-        time.sleep(0.03)
+        time.sleep(interval)
     return is_true
 
 
@@ -115,7 +115,7 @@ def _freeze_runner(fault: Fault, site: Installation) -> bool:
 def _restart_store(fault: Fault, site: Installation) -> bool:
     server = site.database if fault.target == "database" else site.redis
     before = server.process
-    was_running = before.poll() is None
+    was_running = before is not None and before.poll() is None
     if fault.kind.startswith("kill"):
         server.kill()
     else:

@@ -98,7 +98,7 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
 def _duration(target: str, chance: random.Random) -> float:
     lease = lease_of(target)
     # Outlasting the patient node's lease takes long, and the others give the same cases.
-    if chance.random() < (0.8 if target == PATIENT else 0.3):
+    if chance.random() < (0.88 if target == PATIENT else 0.3):
         return chance.uniform(0.2, 0.6 * LEASE)
     if chance.random() < 0.25:
         return lease + chance.uniform(0.1, 1.3)  # It ends just before or after the verdict.

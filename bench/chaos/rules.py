@@ -36,8 +36,7 @@ def due_times(evidence: Evidence) -> Findings:
     for (run_id, _), execution in evidence.executions.items():
         if run_id not in evidence.requested:
             executed[execution.task, execution.due_at].add(run_id)
-            run = evidence.runs.get(run_id)
-            if run and run.planned_at != execution.due_at:
+            if run_id in evidence.runs and evidence.runs[run_id].planned_at != execution.due_at:
                 yield Finding(f"run {run_id} executed for a due time that is not its own")
     for (name, due), run_ids in executed.items():
         if len(run_ids) > 1:

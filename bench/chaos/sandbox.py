@@ -41,7 +41,7 @@ def run_trial(source: Path, folder: Path, database: str, seed: int, faults: int)
     as_user = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
     # PID 1 is a shell, because it has orphans to reap.
     init = ["sh", "-c", '"$@"; exit $?', "init"]
-    trial = [sys.executable, "-m", "bench.chaos.trial", folder, database, str(seed), str(faults)]
+    trial = [sys.executable, "-m", "bench.chaos.trial", *map(str, (folder, database, seed, faults))]
     env = {
         name: value
         for name, value in os.environ.items()

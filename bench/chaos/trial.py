@@ -58,7 +58,7 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
         evidence.mishaps.append("Not every role came back after the last fault")
     load.undo_late_pauses()
     records = Records(site.database_url, evidence)
-    comes_true(lambda: time.sleep(0.3) or records.have_settled(), SETTLE_SECONDS)
+    comes_true(records.have_settled, SETTLE_SECONDS, interval=0.3)
     records.collect()
     evidence.strays = _describe_task_processes()
     evidence.executions = read_diary(load.diary.read_text().rpartition("\n")[0])
