@@ -99,3 +99,16 @@ def test_signing_in_switching_the_zone_and_signing_out(page):
     other_tab.goto("/runs")
     press(other_tab, "Sign out")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_page_that_loads_slowly_still_refreshes(page):
+    held = []
+    page.clock.install()
+    page.route("**/forms.js", lambda route: held.append(route))
+    page.goto("/scripts", wait_until="commit")
+    page.wait_for_function("() => window.htmx")
+    page.evaluate("() => import('/static/console/live.js').then(() => {})")
+    page.clock.run_for(5000)
+
+    with page.expect_request(lambda request: request.headers.get("hx-trigger") == "poller"):
+        held[0].continue_()

@@ -88,4 +88,5 @@ for (const release of ["pointerup", "pointercancel"]) {
   document.addEventListener(release, () => (pointerIsDown = false));
 }
 document.addEventListener("visibilitychange", poll);
-pollLater();
+// Until then htmx is not listening, and a poll that is lost would be the last.
+document.addEventListener("DOMContentLoaded", pollLater);
