@@ -19,6 +19,8 @@ from trigger.runner.wire import from_known_fields
 Stream = Literal["stdout", "stderr", "system"]
 
 MAX_TEXT_BYTES = 32 * 1024
+# What a full journal refuses would die with the runner, so it is offered again this often.
+RETRY_SECONDS = 0.25
 _RESERVE_BYTES = 64 * 1024
 _FILE_NAME = re.compile(r"(\d+)-\d{4}-\d\d-\d\d\.jsonl")
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from trigger.runner.clock import lease_clock
-from trigger.runner.journal import MAX_TEXT_BYTES, JournalWriter, Output, Stream
+from trigger.runner.journal import MAX_TEXT_BYTES, RETRY_SECONDS, JournalWriter, Output, Stream
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import Start
 
@@ -86,7 +86,8 @@ class AttemptLog:
 
     def close(self) -> str:
         """Write what is held back. Return a last notice that the journal had no room for."""
-        self._flush()
+        self._cancel_timer()
+        self._write_out(self._gathered)
         if self._left_out:
             notice = self._as_line(f"{self._left_out:,} bytes of output are left out here.")
             if not self._record("system", "", lease_clock(), notice):
@@ -111,10 +112,15 @@ class AttemptLog:
             self._timer = self._loop.call_at(lease_clock() + GATHER_SECONDS, self._flush)
 
     def _flush(self) -> None:
+        self._cancel_timer()
+        self._write_out(self._gathered)
+        if not self._admit_loss():
+            self._timer = self._loop.call_at(lease_clock() + RETRY_SECONDS, self._flush)
+
+    def _cancel_timer(self) -> None:
         if self._timer is not None:
             self._timer.cancel()
             self._timer = None
-        self._write_out(self._gathered)
 
     def _write_out(self, pieces: _Pieces) -> None:
         for piece in pieces.queue:

@@ -14,9 +14,9 @@ from trigger.runner.attempt import Attempt, Services
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.door import Door
-from trigger.runner.journal import JournalWriter
+from trigger.runner.journal import RETRY_SECONDS, JournalWriter
 from trigger.runner.lease import LeaseTerm
-from trigger.runner.loop import Loop
+from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import Ended, Ending, Order, Start, Status
 from trigger.runner.scripts import ScriptCache
 from trigger.runner.spawning import Spawning
@@ -60,6 +60,7 @@ class Runner:
         self._attempts: dict[str, Attempt] = {}
         self._results: dict[str, Ended] = {}
         self._unjournalled: dict[str, Start] = {}
+        self._journal_retry: Timer | None = None
         self._acknowledged: OrderedDict[str, None] = OrderedDict()
         self._unsent_statuses: dict[str, Status] = {}
         self._expects_trigger_until = lease_clock() + FIRST_ATTACH_SECONDS
@@ -134,15 +135,22 @@ class Runner:
         if status := self._unsent_statuses.pop(start.token, None):
             self._door.send(status)
         self._door.send(ended)
-        self._journal_result(start)
+        self._unjournalled[start.token] = start
+        self._journal_results()
 
-    def _journal_result(self, start: Start) -> None:
-        try:
-            self._journal.write_ended(
-                self._results[start.token], run=start.run, attempt=start.attempt, task=start.task
-            )
-        except OSError:
-            self._unjournalled[start.token] = start
+    def _journal_results(self) -> None:
+        if self._journal_retry is not None:
+            self._journal_retry.cancel()
+            self._journal_retry = None
+        for token, start in list(self._unjournalled.items()):
+            with suppress(OSError):
+                self._journal.write_ended(
+                    self._results[token], run=start.run, attempt=start.attempt, task=start.task
+                )
+                del self._unjournalled[token]
+        if self._unjournalled:
+            retry_at = lease_clock() + RETRY_SECONDS
+            self._journal_retry = self._loop.call_at(retry_at, self._journal_results)
 
     def _forget_results(self, tokens: list[str]) -> None:
         for token in tokens:
@@ -214,8 +222,7 @@ class Runner:
     def _exit(self) -> None:
         if self._unjournalled:
             self._journal.release_reserve()
-            for start in list(self._unjournalled.values()):
-                self._journal_result(start)
+            self._journal_results()
         self._journal.close()
         self._door.say_farewell()
         self._spawning.close()
