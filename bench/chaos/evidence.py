@@ -134,6 +134,7 @@ class Evidence:
     in_line: list[int] = field(default_factory=list)
     # From the API's users.
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
+    defined_at: dict[str, float] = field(default_factory=dict)
     schedules_paused: dict[str, Call] = field(default_factory=dict)
     requested: dict[int, str] = field(default_factory=dict)
     unpaused_at: dict[int, float] = field(default_factory=dict)

@@ -72,11 +72,11 @@ class Load:
             words = map(str, ["exec", "python3", "-IS", program, self._folder, *arguments])
             task = {**DEFAULTS, **fields, "command": shlex.join(words)}
             if "every" in task:
-                # Far enough ahead to be still to come when the task is saved.
-                start_at = datetime.fromtimestamp(math.ceil(time.time()) + 3, UTC)
+                start_at = datetime.fromtimestamp(math.ceil(time.time()), UTC)
                 task["start_at"] = start_at.isoformat()
             self.evidence.tasks[name] = task
             self.api.call("PUT", f"{TASKS_PATH}/{name}", json=task)
+            self.evidence.defined_at[name] = time.time()
 
     def request(self, task: str) -> int | None:
         key = {"Idempotency-Key": secrets.token_hex(8)}

@@ -57,7 +57,8 @@ def _due_times_of(name: str, evidence: Evidence) -> Findings:
     )
     for due in range(first, int(pause.answered_at) + 1, period):
         records = recorded.pop(due, 0)
-        if records > 1 or (not records and due <= pause.sent_at):
+        # While the task was being saved or paused, a time may have been due or not.
+        if records > 1 or (not records and evidence.defined_at[name] < due <= pause.sent_at):
             yield Finding(f"{name} has {records} records for {_clock(due)}")
     for extra in recorded:
         yield Finding(f"{name} has a record for {_clock(extra)}, when it was not due")

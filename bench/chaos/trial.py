@@ -25,7 +25,7 @@ from bench.chaos.records import Records
 
 START_SECONDS = 120.0
 SETTLE_SECONDS = 45.0
-WARM_UP_SECONDS = 4.0
+WARM_UP_SECONDS = 2.0
 REST_SECONDS = 0.2
 LOOK_INTERVAL = 0.1
 

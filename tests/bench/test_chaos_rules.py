@@ -51,6 +51,7 @@ def evidence():
     """Due at 100 (retried after a crash), 110 and 120 (skipped), and 130; run 4 is stopped."""
     made = Evidence(
         tasks={"serial": SERIAL, "endless": {"concurrency": None, "retries": 9}},
+        defined_at={"serial": 99},
         schedules_paused={"serial": Call(135, 141, {})},
         runs={
             1: Run("serial", "succeeded", "", 100),
@@ -156,6 +157,12 @@ def test_each_kind_of_violation_is_found_by_its_rule_alone(evidence, rule, numbe
 
 def test_a_due_time_during_the_last_pause_may_have_a_record(evidence):
     evidence.runs[9] = Run("serial", "skipped", "overlap", 140)
+
+    assert not broken_rules(evidence)
+
+
+def test_a_due_time_before_the_task_was_saved_may_have_none(evidence):
+    evidence.tasks["serial"] = {**SERIAL, "start_at": "1970-01-01T00:01:30+00:00"}
 
     assert not broken_rules(evidence)
 
