@@ -36,8 +36,7 @@ def due_times(evidence: Evidence) -> Findings:
     for (run_id, _), execution in evidence.executions.items():
         if run_id not in evidence.requested:
             executed[execution.task, execution.due_at].add(run_id)
-            run = evidence.runs.get(run_id)
-            if run and run.planned_at != execution.due_at:
+            if run_id in evidence.runs and evidence.runs[run_id].planned_at != execution.due_at:
                 yield Finding(f"run {run_id} executed for a due time that is not its own")
     for (name, due), run_ids in executed.items():
         if len(run_ids) > 1:
@@ -58,7 +57,8 @@ def _due_times_of(name: str, evidence: Evidence) -> Findings:
     )
     for due in range(first, int(pause.answered_at) + 1, period):
         records = recorded.pop(due, 0)
-        if records > 1 or (not records and due <= pause.sent_at):
+        # While the task was being saved or paused, a time may have been due or not.
+        if records > 1 or (not records and evidence.defined_at[name] < due <= pause.sent_at):
             yield Finding(f"{name} has {records} records for {_clock(due)}")
     for extra in recorded:
         yield Finding(f"{name} has a record for {_clock(extra)}, when it was not due")
