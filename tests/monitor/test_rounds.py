@@ -82,6 +82,9 @@ def test_tidying_removes_only_what_has_expired(project):
         services.beat(Role.WEB, name, now - age)
         torn = Blob.objects.create(created_at=now - age)
         BlobPart.objects.create(blob=torn, number=0, data=name.encode())
+        scripts.store(io.BytesIO(f"unused {name}".encode()), now - age)
+    scripts.store(io.BytesIO(b"again"), now - timedelta(days=8))
+    scripts.store(io.BytesIO(b"again"), now)
     version, _ = scripts.upload(project, "a.sh", io.BytesIO(b"kept"), by="ada", now=now - PATIENCE)
     Blob.objects.filter(pk=version.blob_id).update(created_at=now - timedelta(days=100))
 
@@ -89,7 +92,12 @@ def test_tidying_removes_only_what_has_expired(project):
 
     assert IdempotencyKey.objects.get().created_at == now - timedelta(hours=1)
     assert Service.objects.get().name == "new"
-    assert {bytes(part.data) for part in BlobPart.objects.all()} == {b"new", b"kept"}
+    assert {bytes(part.data) for part in BlobPart.objects.all()} == {
+        b"new",
+        b"unused new",
+        b"again",
+        b"kept",
+    }
 
 
 def test_a_monitor_beats_casts_its_net_and_signs_off(cluster):

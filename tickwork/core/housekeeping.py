@@ -17,7 +17,15 @@ def tidy(now: datetime) -> None:
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):
         IdempotencyKey.objects.filter(pk__in=batch).delete()
-    for blob in Blob.objects.filter(checksum=None, created_at__lt=now - ABANDONED_AFTER):
+    _drop_abandoned_uploads(now)
+
+
+def _drop_abandoned_uploads(now: datetime) -> None:
+    """Those that broke off, and those whose form was refused."""
+    old = Blob.objects.filter(created_at__lt=now - ABANDONED_AFTER)
+    for blob in old.filter(scriptversion=None):
+        if not old.filter(pk=blob.pk).update(checksum=None):
+            continue  # It has just been uploaded again.
         # A few parts at a time: one large delete would stall every writer on SQLite.
         for parts in batches(list(blob.parts.values_list("pk", flat=True)), 16):
             BlobPart.objects.filter(pk__in=parts).delete()
