@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from tickwork.core import names
+from tickwork.core.routines import BuiltIn, Celery, HttpOrUrl, Sql
 from tickwork.core.values import (
     Argument,
     Duration,
@@ -34,9 +35,16 @@ class Routine(BaseModel):
     script: Name | None = None
     args: Annotated[list[Argument], BeforeValidator(split_words)] = Field([], max_length=1000)
     interpreter: Words | None = None
+    http: HttpOrUrl | None = None
+    sql: Sql | None = None
+    celery: Celery | None = None
+
+    @property
+    def built_in(self) -> BuiltIn | None:
+        return self.http or self.sql or self.celery
 
 
-ROUTINES = ("command", "script")
+ROUTINES = ("command", "script", "http", "sql", "celery")
 
 
 class RunOptions(BaseModel):
@@ -78,7 +86,8 @@ class Job(RunOptions, Routine):
     @property
     def secret_names(self) -> list[str]:
         """Every secret that a run of this needs."""
-        return self.secrets
+        of_routine = self.built_in.secret_names if self.built_in else []
+        return list(dict.fromkeys([*self.secrets, *of_routine]))
 
     def problems(self) -> Problems:
         kinds = self.routines

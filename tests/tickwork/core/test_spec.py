@@ -32,6 +32,7 @@ def test_every_field_has_its_documented_default():
         "jitter": 0,
         "calendars": [],
         **dict.fromkeys([*unset.split(), "stdin", "workdir", "user"]),
+        **dict.fromkeys(["http", "sql", "celery"]),
         "name": "job",
         "command": "true",
         "description": "",
