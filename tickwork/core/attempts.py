@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core import bulk, closing, locking, parents
+from tickwork.core import bulk, closing, hot_sql, locking, parents
 from tickwork.core.database import transactional
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, RunState, Stream
@@ -59,10 +59,9 @@ def record_results(results: Sequence[Result], now: datetime) -> None:
 
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
-    attempts = Attempt.objects.filter(token__in=list(tokens))
-    rows = list(attempts.values_list("run", "run__parent", "run__limit"))
+    rows = hot_sql.owners_of(tokens)
     locked = locking.lock_known({row[0] for row in rows}, [row[1:] for row in rows])
-    return locked, list(attempts.select_related("run__definition"))
+    return locked, hot_sql.attempts_by_token(tokens)
 
 
 def _record_late(attempt: Attempt, result: Result) -> bool:

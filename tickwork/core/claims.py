@@ -4,21 +4,15 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from itertools import chain
 
-from django.db.models import Exists, F, QuerySet, Value
-from django.db.models.functions import Coalesce
-
-from tickwork.core import bulk, children, limits, queue
+from tickwork.core import bulk, children, hot_sql, limits
 from tickwork.core.database import retrying, transactional
+from tickwork.core.hot_sql import Candidate
 from tickwork.core.models import (
     Attempt,
-    Hold,
-    Limit,
-    Node,
     QueueEntry,
     Run,
-    RunState,
     ScriptVersion,
     Stage,
 )
@@ -33,32 +27,26 @@ class Claimant:
     users: Sequence[str]
 
     @property
-    def ready(self) -> QuerySet[QueueEntry]:
-        return QueueEntry.objects.filter(stage=Stage.READY, user__in=["", *self.users])
+    def entry_users(self) -> list[str]:
+        return ["", *self.users]
 
-    @property
-    def willing_node(self) -> QuerySet[Node]:
-        return self.membership.row.filter(~Exists(Hold.objects.all()), drained=False)
-
-
-class _Candidate(NamedTuple):
-    rank: int
-    due_at: datetime
-    run_id: int
-    limit_id: int
+    def takes_runs(self, *, lock: bool) -> bool:
+        """Whether the node is alive and not drained, and there is no hold."""
+        node = self.membership
+        return hot_sql.node_takes_runs(node.node_id, node.incarnation, lock=lock)
 
 
 @retrying
 def has_work(claimant: Claimant) -> bool:
     """A look that takes no lock, which on SQLite would be the whole database's."""
-    return claimant.ready.filter(target__in=claimant.targets).exists()
+    return hot_sql.any_ready(claimant.targets, claimant.entry_users)
 
 
 @transactional
 def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
     """Open up to `room` attempts. The caller starts them, then gives its turns back."""
     # With this row locked, a monitor's verdict either sees these attempts or prevents them.
-    if not claimant.willing_node.select_for_update().values_list("pk"):
+    if not claimant.takes_runs(lock=True):
         return []
     attempts = _take(claimant, room, turns, now)
     scripts = _current_scripts([attempt.run for attempt in attempts])
@@ -73,7 +61,7 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
 @transactional
 def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
-    if not claimant.willing_node.exists():
+    if not claimant.takes_runs(lock=False):
         return []
     attempts = _take(claimant, room, turns, now)
     for attempt in attempts:
@@ -92,34 +80,26 @@ def _take(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
     run_ids = _within_limits(_candidates(claimant, room, turns), turns)
     if not run_ids:
         return []
-    QueueEntry.objects.filter(pk__in=run_ids).delete()
-    Run.objects.filter(pk__in=run_ids).update(
-        state=RunState.RUNNING,
-        reason="",
-        attempt_count=F("attempt_count") + 1,
-        started_at=Coalesce("started_at", Value(now)),
-    )
-    runs = Run.objects.select_related("definition").in_bulk(run_ids)
+    hot_sql.mark_running(run_ids, now)
+    runs = hot_sql.runs_by_id(run_ids)
     return [
         Attempt(run=run, number=run.attempt_count, token=secrets.token_hex(16), started_at=now)
         for run in (runs[run_id] for run_id in run_ids)
     ]
 
 
-def _candidates(claimant: Claimant, room: int, turns: Turns) -> list[_Candidate]:
-    ready = claimant.ready.exclude(limit__in=turns.waits()).order_by(*queue.ORDER)
-    rows = ready.select_for_update(skip_locked=True).values_list(*queue.ORDER, "limit")
+def _candidates(claimant: Claimant, room: int, turns: Turns) -> list[Candidate]:
+    users, avoided = claimant.entry_users, turns.waits()
     # One query a target reads the index in order. One for all would sort the whole backlog.
-    found = [_Candidate(*row) for t in claimant.targets for row in rows.filter(target=t)[:room]]
-    return sorted(found)[:room]
+    found = [hot_sql.lock_first_ready(target, users, avoided, room) for target in claimant.targets]
+    return sorted(chain(*found))[:room]
 
 
-def _within_limits(candidates: list[_Candidate], turns: Turns) -> list[int]:
-    if not candidates:
-        return []
-    involved = Limit.objects.filter(pk__in={candidate.limit_id for candidate in candidates})
-    capped = set(involved.exclude(capacity=None).values_list("pk", flat=True))
-    locked = limits.lock(turns.take(capped), skip_locked=True) if capped else {}
+def _within_limits(candidates: list[Candidate], turns: Turns) -> list[int]:
+    involved = {candidate.limit_id for candidate in candidates if candidate.limit_id}
+    if not (capped := involved and hot_sql.capped_limits(involved)):
+        return [candidate.run_id for candidate in candidates]
+    locked = limits.lock(turns.take(capped), skip_locked=True)
     lost = capped - locked.keys()
     turns.settle(won=locked, lost=lost)
     room = limits.room(locked)
@@ -128,7 +108,7 @@ def _within_limits(candidates: list[_Candidate], turns: Turns) -> list[int]:
         limit = candidate.limit_id
         if limit in room:
             room[limit] -= 1
-        if room.get(limit, 0) < 0:
+        if limit in room and room[limit] < 0:
             overfull.add(candidate.run_id)
         elif limit not in lost:
             admitted.append(candidate.run_id)

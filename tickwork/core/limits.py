@@ -4,17 +4,16 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Count
 
-from tickwork.core.models import Attempt, Limit
+from tickwork.core import hot_sql
+from tickwork.core.models import Attempt
 
 # The capacity of each limit that this transaction has locked; None for no cap.
 LockedLimits = dict[int, int | None]
 
 
 def lock(limit_ids: Iterable[int | None], *, skip_locked: bool = False) -> LockedLimits:
-    if not (ids := set(filter(None, limit_ids))):
-        return {}
-    rows = Limit.objects.filter(pk__in=ids).order_by("pk")
-    return dict(rows.select_for_update(skip_locked=skip_locked).values_list("pk", "capacity"))
+    ids = set(filter(None, limit_ids))
+    return hot_sql.lock_limits(ids, skip_locked=skip_locked) if ids else {}
 
 
 def in_use(limit_ids: Collection[int]) -> dict[int, int]:

@@ -6,7 +6,7 @@ first locks are held. The rare deadlock that follows is found by the database, a
 
 from collections.abc import Collection
 
-from tickwork.core import limits
+from tickwork.core import hot_sql, limits
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import QueueEntry, Run
 
@@ -35,6 +35,4 @@ def lock_known(
 
 def lock_rows(run_ids: Collection[int]) -> None:
     if run_ids:
-        list(
-            Run.objects.select_for_update().filter(pk__in=run_ids).order_by("pk").values_list("pk")
-        )
+        hot_sql.lock_runs(run_ids)

@@ -111,10 +111,12 @@ def test_ten_thousand_blocked_runs_stay_out_of_the_claims_way(node):
         queue.enqueue(blocked, limits.lock([serial.limit_id]), START)
     other = request_run(define("other", priority=0))
 
-    assert [entry.pk for entry in node.claimant.ready] == [other.pk]
+    assert [entry.pk for entry in QueueEntry.objects.filter(stage="ready")] == [other.pk]
     assert claimed(node, 1) == [other]
     node.finish(attempt, now=at(1))
-    assert [entry.pk for entry in node.claimant.ready] == [min(run.pk for run in blocked)]
+    assert [entry.pk for entry in QueueEntry.objects.filter(stage="ready")] == [
+        min(run.pk for run in blocked)
+    ]
 
 
 def test_endings_reported_together_let_in_the_head_of_each_line(node):
