@@ -46,6 +46,7 @@ def _result(ended: Ended, clock: SyncedClock) -> Result:
         progress=ended.progress,
         progress_note=ended.progress_note,
         outputs=ended.outputs,
+        outputs_error=ended.outputs_error,
         log_chunks=ended.chunks,
         last_notice=ended.unlogged,
     )
@@ -59,5 +60,6 @@ def _bare_result(ended: Ended, clock: SyncedClock) -> Result:
         exit_code=ended.exit_code,
         signal=ended.signal,
         cpu_seconds=0.0,
+        outputs_error=ended.outputs_error or ("they could not be stored" if ended.outputs else ""),
         log_chunks=ended.chunks,
     )

@@ -2,7 +2,7 @@
 
 import shlex
 
-from tickwork.core import launch
+from tickwork.core import launch, secrets
 from tickwork.core.models import Attempt
 from trigger.options import Options
 from trigger.runner.protocol import ScriptFile, Start
@@ -23,6 +23,8 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
             interpreter=shlex.split(spec.interpreter or ""),
             args=spec.args,
         )
+    revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
+    given = {name: revealed[name] for name in spec.secrets}
     return Start(
         token=attempt.token,
         run=attempt.run_id,
@@ -30,7 +32,8 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         task=spec.name,
         command=spec.command,
         script=script,
-        env={**node.env, **spec.env, **launch.variables(attempt, node.name)},
+        env={**node.env, **spec.env, **given, **launch.variables(attempt, node.name)},
+        masked=list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
         user=spec.user,

@@ -42,6 +42,7 @@ class Result:
     progress: float | None = None
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
+    outputs_error: str = ""
     log_chunks: int | None = None
     last_notice: str = ""  # For the log, from a node whose journal had no room for it.
 
@@ -55,6 +56,9 @@ class Verdict(NamedTuple):
 def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
     spec = run.definition.spec
     match result.ending:
+        case "exited" if result.exit_code in spec.success_codes and result.outputs_error:
+            reason = f"its outputs were refused: {result.outputs_error}"
+            return Verdict(RunState.FAILED, Cause.OUTPUT, reason)
         case "exited" if result.exit_code in spec.success_codes:
             return Verdict(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
         case "exited":

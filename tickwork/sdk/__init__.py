@@ -10,10 +10,11 @@ import json
 import logging
 import math
 import os
+import re
 import sys
 import time
 
-__all__ = ["LogHandler", "checkpoint", "progress"]
+__all__ = ["LogHandler", "checkpoint", "output", "progress"]
 
 _POLL_SECONDS = 0.1
 _LONGEST_NOTE = 200
@@ -21,6 +22,7 @@ _LONGEST_THREAD = 64
 # A line of up to 4,096 bytes is never mixed with another's, and JSON takes up to 12 a character.
 _LOG_PIECE = 256
 _LONGEST_LINE = 4096
+_OUTPUT_NAME = r"[A-Za-z0-9_-]{1,64}"
 
 _has_announced_checkpoints = False
 
@@ -48,6 +50,18 @@ def progress(done: float, total: float = 1, note: str = "") -> None:
         _tell(f"progress {min(max(fraction, 0.0), 1.0)} {one_line}")
 
 
+def output(name: str, value: object) -> None:
+    """Publish `str(value)`. The runs that come after this one get it as TICKWORK_INPUT_<NAME>."""
+    text = str(value)
+    if not re.fullmatch(_OUTPUT_NAME, name):
+        raise ValueError("An output's name has 1 to 64 ASCII letters, digits, '_' and '-'.")
+    if re.search(r"[\r\n\0]", text):
+        raise ValueError(f"The output {name} must be one line, with no NUL. Encode it as JSON.")
+    if path := os.environ.get("TICKWORK_OUTPUT"):
+        with open(path, "ab") as file:  # noqa: PTH123
+            file.write(f"{name}={text}\n".encode())
+
+
 class LogHandler(logging.Handler):
     """Writes records to the run's log, tagged with their thread. Outside Tickwork, to stderr."""
 
@@ -63,7 +77,7 @@ class LogHandler(logging.Handler):
 
 
 def _log_line(thread: str, text: str) -> str:
-    return "log " + json.dumps([thread, text])
+    return "log " + json.dumps([thread, text, os.getpid()])
 
 
 def _pieces(thread: str, text: str) -> list[str]:

@@ -12,11 +12,13 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.journal import JournalWriter
 from trigger.runner.loop import Loop, Timer
+from trigger.runner.masking import Masker, Source
 from trigger.runner.output import AttemptLog
-from trigger.runner.pipes import ControlPipe, TextPipe
+from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
+from trigger.runner.publishing import OutputsRefused, take_outputs
 from trigger.runner.scripts import Copy, ScriptCache
-from trigger.runner.spawner import Exit, Request
+from trigger.runner.spawner import LONGEST_ERROR, Exit, Request
 from trigger.runner.spawning import Spawning
 from trigger.runner.trees import MARKER, Forest
 from trigger.runner.workspace import Workspace
@@ -63,6 +65,7 @@ class Attempt:
         self._place = services.workspace.place(name)
         self._tree = services.forest.plant(name)
         self._log = AttemptLog(start, services.journal, services.loop)
+        self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
         self._script: Copy | None = None
         self._pipes: list[TextPipe] = []
@@ -111,8 +114,8 @@ class Attempt:
         self._tree.leader = pid
         self._tree.pipes = {os.fstat(pipe).st_ino for pipe in (stdout, stderr, self._lifeline)}
         self._pipes = [
-            TextPipe(loop, stdout, partial(self._log.write, "stdout")),
-            TextPipe(loop, stderr, partial(self._log.write, "stderr")),
+            TextPipe(loop, stdout, partial(self._on_text, Source("stdout"))),
+            TextPipe(loop, stderr, partial(self._on_text, Source("stderr"))),
             ControlPipe(loop, control, self),
         ]
         if self._ending is not None:
@@ -142,12 +145,15 @@ class Attempt:
 
     def on_progress(self, fraction: float, note: str) -> None:
         was_reported = not self._has_new_progress()
-        self._progress, self._progress_note = fraction, note
+        self._progress, self._progress_note = fraction, self._masker.mask(note, LONGEST_NOTE)
         if was_reported:
             self._settle_at(lease_clock())
 
-    def on_log(self, thread: str, text: str) -> None:
-        self._log.write("stderr", text, thread)
+    def on_log(self, thread: str, text: str, process: int) -> None:
+        self._on_text(Source("stderr", self._masker.mask(thread, LONGEST_THREAD), process), text)
+
+    def _on_text(self, source: Source, text: str) -> None:
+        self._log.write(source.stream, self._masker.feed(source, text), source.thread)
 
     # Acting on them
 
@@ -257,7 +263,7 @@ class Attempt:
                 self._tree.send(signal.SIGCONT)
 
     def _fail(self, error: str) -> None:
-        self._error = error
+        self._error = self._masker.mask(error, LONGEST_ERROR)
         self._end("start_error", grace=0)
 
     def _set_frozen(self, frozen: bool) -> None:
@@ -285,12 +291,21 @@ class Attempt:
         )
         self._services.on_status(self.status)
 
+    def _take_outputs(self) -> tuple[dict[str, str], str]:
+        try:
+            return take_outputs(self._place.output_file, self._masker), ""
+        except OutputsRefused as refusal:
+            return {}, str(refusal)
+
     def _finish(self, ending: Ending) -> None:
         for pipe in self._pipes:
             pipe.drain()
             pipe.close()
         self._settle_at(math.inf)
-        unlogged = self._log.close()
+        for source, text in self._masker.finish():
+            self._log.write(source.stream, text, source.thread)
+        outputs, outputs_error = self._take_outputs()
+        unlogged = self._log.close(outputs_error and f"The outputs are refused: {outputs_error}.")
         code = None if self._exit_status is None else os.waitstatus_to_exitcode(self._exit_status)
         ended = Ended(
             token=self._start.token,
@@ -304,6 +319,8 @@ class Attempt:
             peak_memory=self._tree.peak_memory,
             progress=self._progress,
             progress_note=self._progress_note,
+            outputs=outputs,
+            outputs_error=outputs_error,
             chunks=self._log.chunks,
             unlogged=unlogged,
         )

@@ -84,8 +84,8 @@ class AttemptLog:
                 self._announce_cap()
             self._left_out += dropped
 
-    def close(self) -> str:
-        """Write what is held back. Return a last notice that the journal had no room for."""
+    def close(self, last_word: str = "") -> str:
+        """Write what is held back. Return the last notices that the journal had no room for."""
         self._cancel_timer()
         self._write_out(self._gathered)
         if self._left_out:
@@ -93,7 +93,12 @@ class AttemptLog:
             if not self._record("system", "", lease_clock(), notice):
                 self._lost += self._left_out
         self._write_out(self._tail)
-        return "" if self._admit_loss() else self._loss_notice()
+        unlogged = "" if self._admit_loss() else self._loss_notice()
+        if last_word:
+            notice = self._as_line(last_word)
+            if unlogged or not self._record("system", "", lease_clock(), notice):
+                unlogged += notice
+        return unlogged
 
     def _announce_cap(self) -> None:
         """Tell whoever follows the log why it has stopped."""

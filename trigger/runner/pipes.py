@@ -12,8 +12,8 @@ from trigger.runner.loop import Loop
 _OUTPUT_READ = 64 * 1024
 _DRAINING_TURNS = 16  # Enough for the largest pipe that an unprivileged task can ask for.
 _LONGEST_LINE = 4096  # Up to here the kernel never mixes the writes of two processes.
-_LONGEST_NOTE = 200
-_LONGEST_THREAD = 64
+LONGEST_NOTE = 200
+LONGEST_THREAD = 64
 
 
 class TextPipe:
@@ -67,7 +67,7 @@ class TextPipe:
 class ControlListener(Protocol):
     def on_checkpoint(self, *, waiting: bool) -> None: ...
     def on_progress(self, fraction: float, note: str) -> None: ...
-    def on_log(self, thread: str, text: str) -> None: ...
+    def on_log(self, thread: str, text: str, process: int) -> None: ...
 
 
 class ControlPipe(TextPipe):
@@ -94,8 +94,10 @@ class ControlPipe(TextPipe):
             done, _, total = number.partition("/")
             whole = float(total or 1)
             if whole > 0 and 0 <= (fraction := float(done) / whole) <= 1:
-                self._listener.on_progress(fraction, note[:_LONGEST_NOTE])
+                self._listener.on_progress(fraction, note[:LONGEST_NOTE])
         elif word == "log":
             match json.loads(rest):
                 case [str(thread), str(text)]:
-                    self._listener.on_log(thread[:_LONGEST_THREAD], text)
+                    self._listener.on_log(thread[:LONGEST_THREAD], text, process=0)
+                case [str(thread), str(text), int(process)]:
+                    self._listener.on_log(thread[:LONGEST_THREAD], text, process)

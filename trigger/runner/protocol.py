@@ -36,8 +36,8 @@ class Start:
     task: str
     command: str | None = None
     script: ScriptFile | None = None
-    env: dict[str, str] = field(default_factory=dict)
-    masked: list[str] = field(default_factory=list)  # Secrets' values, to keep out of all reports.
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    masked: list[str] = field(default_factory=list, repr=False)  # Secrets, kept out of reports.
     stdin: str | None = None
     workdir: str | None = None
     user: str | None = None
@@ -129,6 +129,7 @@ class Ended:
     progress: float | None = None
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.
+    outputs_error: str = ""  # Why what it published is refused, for people.
     chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
     unlogged: str = ""  # A last notice for the log that the journal had no room for.
 

@@ -27,7 +27,7 @@ from trigger.runner.kernel import kill_group_on_hangup
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
 _LIFELINE_FD = 19  # Above those that a shell script can name, and so close by accident.
-_LONGEST_ERROR = 400
+LONGEST_ERROR = 400
 
 
 class Request(NamedTuple):
@@ -90,9 +90,9 @@ class Spawner:
         try:
             pid, descriptors = self._start(request, opened)
         except StartError as error:
-            self._reply("failed", str(error)[:_LONGEST_ERROR])
+            self._reply("failed", str(error)[:LONGEST_ERROR])
         except (OSError, ValueError) as error:
-            self._reply("failed", f"The task cannot be set up: {error}"[:_LONGEST_ERROR])
+            self._reply("failed", f"The task cannot be set up: {error}"[:LONGEST_ERROR])
         else:
             socket.send_fds(self._replies, [marshal.dumps(("started", pid))], descriptors)
         finally:

@@ -90,6 +90,8 @@ class Place:
     def __init__(self, folder: str, sdk: str, workspace: Workspace) -> None:
         self.folder = folder
         self.control = f"{folder}.control"
+        # In the task's own folder, so that nothing need be created for a task that has none.
+        self.output_file = f"{folder}/.tickwork-output"
         self._pause_file = f"{folder}.pause"
         self._pause_asked = False
         self._sdk = sdk
@@ -106,6 +108,7 @@ class Place:
             **own,
             "PYTHONPATH": ":".join(filter(None, [own.get("PYTHONPATH"), self._sdk])),
             "TICKWORK_CONTROL": self.control,
+            "TICKWORK_OUTPUT": self.output_file,
             "TICKWORK_PAUSE_FILE": self._pause_file,
         }
 

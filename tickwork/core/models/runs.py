@@ -39,6 +39,7 @@ class Cause(models.TextChoices):
     SIGNAL = "signal"
     TIMEOUT = "timeout"
     START_ERROR = "start_error"
+    OUTPUT = "output"
     NODE_LOST = "node_lost"
     REQUESTED = "requested"
     SHUTDOWN = "shutdown"

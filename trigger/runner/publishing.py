@@ -1,0 +1,89 @@
+"""The outputs that a task publishes for its dependants, in the file TICKWORK_OUTPUT.
+
+The runner may be root, and the task decides what stands under that name.
+"""
+
+# pathlib would be a large part of what a task without outputs costs here.
+# ruff: noqa: PTH108, PTH120
+
+import codecs
+import os
+import re
+import stat
+from contextlib import suppress
+
+from trigger.runner.masking import Masker
+
+MAX_BYTES = 4096  # As UTF-8.
+_LARGEST_FILE = 2 * MAX_BYTES + len(codecs.BOM_UTF16)
+_TOO_LARGE = f"they exceed {MAX_BYTES // 1024} KiB"
+_LINE = re.compile(r"([A-Za-z0-9_-]{1,64})=([^\0]*)")
+
+
+class OutputsRefused(Exception):
+    """The message is shown on the run."""
+
+
+def take_outputs(path: str, masker: Masker) -> dict[str, str]:
+    """Read the file, if there is one, and remove it."""
+    try:
+        data = _read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise OutputsRefused(f"TICKWORK_OUTPUT cannot be read ({error.strerror})") from None
+    with suppress(OSError):
+        os.unlink(path)  # An empty folder can be used again.
+    text = _decode(data)
+    lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n|\r|\n", text)]
+    if masker.finds_secret_in(text) or masker.finds_secret_in("\n".join(lines)):
+        raise OutputsRefused("they hold the value of a secret")
+    return _parse(lines)
+
+
+def _read(path: str) -> bytes:
+    _require_plain_file(os.lstat(path), path)  # Merely opening a device may act on it.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY)
+    try:
+        _require_plain_file(os.fstat(descriptor), path)  # It may have been replaced since.
+        return os.read(descriptor, _LARGEST_FILE + 1)
+    finally:
+        os.close(descriptor)
+
+
+def _require_plain_file(status: os.stat_result, path: str) -> None:
+    if not stat.S_ISREG(status.st_mode) or status.st_nlink != 1:
+        raise OutputsRefused("TICKWORK_OUTPUT must be a plain file, and not a link")
+    if status.st_uid != os.lstat(os.path.dirname(path)).st_uid:
+        raise OutputsRefused("TICKWORK_OUTPUT must belong to the task's user")
+
+
+def _decode(data: bytes) -> str:
+    if len(data) > _LARGEST_FILE:
+        raise OutputsRefused(_TOO_LARGE)
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise OutputsRefused("they are not text in UTF-8") from None
+    if len(text.encode()) > MAX_BYTES:
+        raise OutputsRefused(_TOO_LARGE)
+    return text
+
+
+def _parse(lines: list[str]) -> dict[str, str]:
+    outputs: dict[str, str] = {}
+    spellings: dict[str, str] = {}
+    for number, line in enumerate(lines, start=1):
+        if not line.strip():
+            continue
+        if not (match := _LINE.fullmatch(line)):
+            raise OutputsRefused(
+                f"line {number} is not NAME=value, with a name of up to 64 ASCII letters, "
+                "digits, '_' and '-', and a value without NUL"
+            )
+        name, value = match.groups()
+        if (first := spellings.setdefault(name.upper().replace("-", "_"), name)) != name:
+            raise OutputsRefused(f"{first} and {name} would be the same variable")
+        outputs[name] = value
+    return outputs
