@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from django.db.models import Model, QuerySet
 
 from tickwork.core import reasons
-from tickwork.core.models import Attempt, Project, Run, Task
+from tickwork.core.models import Attempt, Edge, Project, Run, RunState, Task
 from tickwork.core.names import is_name
 
 M = TypeVar("M", bound=Model)
@@ -29,16 +29,35 @@ def page(rows: QuerySet[M], *, before: int | None, limit: int) -> Page[M]:
     return Page(found[:limit], found[limit - 1].pk if len(found) > limit else None)
 
 
-def runs(project: Project, *, task: str | None = None, state: str | None = None) -> QuerySet[Run]:
+def runs(
+    project: Project,
+    *,
+    task: str | None = None,
+    state: str | None = None,
+    parent: int | None = None,
+) -> QuerySet[Run]:
     """A project's runs, those of deleted tasks too."""
     # Joined, the task's table could lead the query, and MySQL would sort all of history.
     rows = Run.objects.prefetch_related("task", "project")
     if state is not None:
         rows = rows.filter(state=state)
+    if parent is not None:
+        rows = rows.filter(parent=parent)
     if task is None:
         return rows.filter(project=project)
     named = Task.objects.filter(project=project, name=task).first() if is_name(task) else None
     return rows.filter(task=named) if named else rows.none()
+
+
+def without_children(rows: QuerySet[Run]) -> QuerySet[Run]:
+    # Asked for a null parent, MySQL could choose that index, and sort all of history.
+    return rows.filter(step="")
+
+
+def doer_of(run: Run) -> Run:
+    """The run that did this one's work: itself, or the original of a step that a rerun kept."""
+    is_kept = run.state == RunState.SUCCEEDED and not run.attempt_count
+    return run.carries_on if is_kept and run.carries_on else run
 
 
 @dataclass(frozen=True)
@@ -46,6 +65,7 @@ class RunReport:
     run: Run
     reason: str
     attempts: list[Attempt]  # Oldest first, each with its node and script version loaded.
+    after: list[int]  # The runs that it comes after.
 
     @property
     def last_attempt(self) -> Attempt | None:
@@ -63,10 +83,14 @@ def has_whole_log(attempt: Attempt) -> bool:
 
 
 def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
-    """Each run with its reason and its attempts, in a fixed number of queries."""
+    """Each run with its reason, attempts and upstream runs, in a fixed number of queries."""
     attempts = defaultdict(list)
     rows = Attempt.objects.filter(run__in=runs).with_log_complete()
     for attempt in rows.select_related("node", "script_version").order_by("number"):
         attempts[attempt.run_id].append(attempt)
+    after = defaultdict(list)
+    edges = Edge.objects.filter(run__in=runs).order_by("run", "upstream")
+    for run_id, upstream_id in edges.values_list("run", "upstream"):
+        after[run_id].append(upstream_id)
     reason = reasons.explain(runs, now)
-    return [RunReport(run, reason[run.pk], attempts[run.pk]) for run in runs]
+    return [RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk]) for run in runs]

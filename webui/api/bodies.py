@@ -14,13 +14,18 @@ MAX_DIGITS = 100
 
 def read_object(request: HttpRequest) -> dict[str, Any]:
     """The body's fields; none if there is no body."""
+    data = read_json(request.body.strip() or b"{}")
+    if not isinstance(data, dict):
+        raise Invalid({"body": "Send a JSON object."})
+    if len(data) > MAX_FIELDS:
+        raise Invalid({"body": f"Send at most {MAX_FIELDS} fields."})
+    return data
+
+
+def read_json(text: str | bytes) -> object:
     try:
-        data = json.loads(request.body.strip() or b"{}", parse_int=_int, object_pairs_hook=_object)
-        if not isinstance(data, dict):
-            raise Invalid({"body": "Send a JSON object."})
-        if len(data) > MAX_FIELDS:
-            raise Invalid({"body": f"Send at most {MAX_FIELDS} fields."})
-        _require_unicode(data)
+        data = json.loads(text, parse_int=_int, object_pairs_hook=_object)
+        _require_unicode(data if isinstance(data, dict) else {"body": data})
     except json.JSONDecodeError as error:
         raise Invalid({"body": f"This is not JSON: {error}."}) from None
     except UnicodeDecodeError:

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from tickwork.core import models
 from tickwork.core.history import RunReport, has_whole_log
 from tickwork.core.models import RunState
+from tickwork.core.params import Plain
 
 CAUSE = f"For programs: {', '.join(models.Cause.values)}. Later releases may add others."
 
@@ -15,7 +16,7 @@ CAUSE = f"For programs: {', '.join(models.Cause.values)}. Later releases may add
 class Attempt(BaseModel):
     number: int
     fence: int = Field(description="Its process's TICKWORK_FENCE.")
-    node: str
+    node: str | None = Field(description="Null for a workflow or a broadcast.")
     state: RunState
     cause: str | None = Field(description=CAUSE)
     reason: str | None
@@ -35,7 +36,7 @@ class Attempt(BaseModel):
         return cls(
             number=attempt.number,
             fence=attempt.pk,
-            node=attempt.node.name,
+            node=attempt.node.name if attempt.node else None,
             state=RunState(attempt.state),
             cause=attempt.cause or None,
             reason=attempt.reason or None,
@@ -55,7 +56,7 @@ class Attempt(BaseModel):
 class Run(BaseModel):
     id: int
     project: str
-    task: str
+    task: str | None = Field(description="Null for a one-off run, and a child that is no task.")
     state: RunState
     cause: str | None = Field(description=CAUSE)
     reason: str | None = Field(description="For people: why it waits, or why it ended so.")
@@ -67,8 +68,13 @@ class Run(BaseModel):
     exit_code: int | None = Field(description="That of its last attempt.")
     attempts: list[Attempt] = Field(description="Oldest first.")
     log_complete: bool = Field(description="It has finished, and all its output has arrived.")
-    parent: int | None = Field(description="Always null.")
-    step: str | None = Field(description="Always null.")
+    parent: int | None = Field(description="The workflow or broadcast that it is part of.")
+    step: str | None = Field(description="Its name in its parent; in a broadcast, its node's.")
+    params: dict[str, Plain] = Field(description="The values that it was given.")
+    outputs: dict[str, str] = Field(description="What it published for the runs after it.")
+    after: list[int] = Field(description="The runs that it comes after.")
+    not_before: datetime | None
+    carries_on: int | None = Field(description="The earlier run whose results it keeps.")
     count: int = Field(description="How many due times a skipped or missed record stands for.")
 
     @classmethod
@@ -77,7 +83,7 @@ class Run(BaseModel):
         return cls(
             id=run.pk,
             project=run.project.name,
-            task=run.task.name,
+            task=run.task.name if run.task else None,
             state=RunState(run.state),
             cause=run.cause or None,
             reason=report.reason or None,
@@ -85,11 +91,16 @@ class Run(BaseModel):
             due_at=run.due_at,
             started_at=run.started_at,
             finished_at=run.finished_at,
-            node=last.node.name if last else None,
+            node=last.node.name if last and last.node else None,
             exit_code=last.exit_code if last else None,
             attempts=[Attempt.of(attempt) for attempt in report.attempts],
             log_complete=report.log_complete,
-            parent=None,
-            step=None,
+            parent=run.parent_id,
+            step=run.step or None,
+            params=run.params,
+            outputs=run.outputs,
+            after=report.after,
+            not_before=run.not_before,
+            carries_on=run.carries_on_id,
             count=run.count,
         )

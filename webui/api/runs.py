@@ -6,13 +6,13 @@ from typing import Annotated, Any
 from django.http import StreamingHttpResponse
 from ninja import Query, Router, Status
 from ninja.params.functions import Header
-from pydantic import Field
+from pydantic import BaseModel, Field
 
 from tickwork.core import control, history, idempotency, logs, models, orders, requests
 from tickwork.core.clock import database_now
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Project, RunState
-from tickwork.core.values import validate
+from tickwork.core.values import MAX_ID, validate
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -23,6 +23,7 @@ from webui.server.streams import PLAIN_TEXT, streamed
 
 router = Router(tags=["runs"])
 
+RUNS = "/projects/{project}/runs"
 RUN = "/runs/{int:id}"
 NEW_OR_REPEATED = {200: Run, 201: Run}
 
@@ -35,6 +36,20 @@ AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
 class RunQuery(PageQuery):
     task: str | None = None
     state: RunState | None = None
+    parent: int | None = Field(None, ge=1, le=MAX_ID)
+
+
+Submission = requests.OneOffRun | requests.TaskRun
+
+
+class BatchBody(BaseModel, extra="forbid"):
+    """Only describes the body: the core reads it item by item."""
+
+    runs: list[Submission] = Field(min_length=1, max_length=requests.MAX_BATCH)
+
+
+class BatchAnswer(BaseModel):
+    items: list[Run] = Field(description="In the order given.")
 
 
 def _show(runs: Sequence[models.Run]) -> list[Run]:
@@ -62,9 +77,32 @@ def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY
     return _requested(*requests.run_now(owner, name, wish, by=by, now=now, key=key))
 
 
-@router.get("/projects/{project}/runs", response=Page[Run])
+@router.post(
+    RUNS, response=NEW_OR_REPEATED, openapi_extra=openapi.json_body(Submission, required=True)
+)
+def submit_run(request: ApiRequest, project: str, key: str | None = KEY) -> Status[Run]:
+    """Queue a one-off run, or a run of the task that the body names."""
+    owner, by, now = Project.named(project), caller(request), database_now()
+    return _requested(*requests.submit(owner, read_object(request), by=by, now=now, key=key))
+
+
+@router.post(
+    RUNS + "/batch",
+    response={200: BatchAnswer, 201: BatchAnswer},
+    openapi_extra=openapi.json_body(BatchBody, required=True),
+)
+def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> Status[BatchAnswer]:
+    """Queue all of these runs, or none."""
+    owner, by, now = Project.named(project), caller(request), database_now()
+    runs, is_new = requests.submit_batch(owner, read_object(request), by=by, now=now, key=key)
+    fresh = history.runs(owner).in_bulk([run.pk for run in runs])
+    return Status(201 if is_new else 200, BatchAnswer(items=_show([fresh[run.pk] for run in runs])))
+
+
+@router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
-    rows = history.runs(Project.named(project), task=query.task, state=query.state)
+    owner = Project.named(project)
+    rows = history.runs(owner, task=query.task, state=query.state, parent=query.parent)
     return page(request, query, rows, _show)
 
 
@@ -78,7 +116,7 @@ def get_log(
     request: ApiRequest, id: int, attempt: AttemptNumber | None = None
 ) -> StreamingHttpResponse:
     """The stdout and stderr that have arrived so far: of the last attempt, or of the one named."""
-    attempts = control.find(id).attempts.order_by("number")
+    attempts = history.doer_of(control.find(id)).attempts.order_by("number")
     chosen = (attempts.filter(number=attempt) if attempt else attempts).last()
     if attempt and not chosen:
         raise NotFound(f"Run {id} has no attempt {attempt}.")
@@ -105,7 +143,19 @@ def stop_run(request: ApiRequest, id: int) -> Run:
     return _as_it_is_now(id)
 
 
-@router.post(RUN + "/rerun", response=NEW_OR_REPEATED)
+@router.post(RUN + "/withdraw", response=Run)
+def withdraw_run(request: ApiRequest, id: int) -> Run:
+    """Stop a run only if it has not started."""
+    control.withdraw(id, by=caller(request), now=database_now())
+    return _as_it_is_now(id)
+
+
+@router.post(
+    RUN + "/rerun",
+    response=NEW_OR_REPEATED,
+    openapi_extra=openapi.json_body(requests.Rerun, required=False),
+)
 def rerun(request: ApiRequest, id: int, key: str | None = KEY) -> Status[Run]:
     """Queue a new run for a finished one's due time, as its task is defined now."""
-    return _requested(*requests.rerun(id, by=caller(request), now=database_now(), key=key))
+    how = validate(requests.Rerun, read_object(request))
+    return _requested(*requests.rerun(id, how, by=caller(request), now=database_now(), key=key))

@@ -58,7 +58,7 @@ def _put_body() -> dict[str, Any]:
     body = openapi.json_body(TaskInput, required=True)
     schema = body["requestBody"]["content"]["application/json"]["schema"]
     schema["required"].remove("name")
-    schema["description"] = "Give one of `command` and `script`. `name` may be left out."
+    schema["description"] = "Give one routine, or `steps`. `name` may be left out."
     schema["properties"].update({field: {"description": "Ignored."} for field in sorted(READ_ONLY)})
     return body
 

@@ -96,3 +96,9 @@ def test_the_document_describes_what_is_sent_and_answered(api, document):
     assert set(schemas["Run"]["required"]) == set(run)
     assert "application/problem+json" in put["responses"]["422"]["content"]
     assert set(re.findall(r'"#/components/schemas/(\w+)"', json.dumps(document))) <= set(schemas)
+
+
+def test_nested_models_are_shared_components_each_time_the_document_is_made(api, document):
+    assert api.get("/openapi.json") == document
+    assert "$defs" not in json.dumps(document)
+    assert "after" in document["components"]["schemas"]["Step"]["properties"]

@@ -35,6 +35,11 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "log_complete": False,
         "parent": None,
         "step": None,
+        "params": {},
+        "outputs": {},
+        "after": [],
+        "not_before": None,
+        "carries_on": None,
         "count": 1,
     }
     assert (running["state"], running["node"], running["reason"]) == ("running", "node-1", None)
