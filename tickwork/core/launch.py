@@ -19,12 +19,9 @@ class Unstartable(TickworkError):
 def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     run: Run = attempt.run
     lineage = _lineage(run)
-    values = {name: value for older in lineage[:-1] for name, value in older.params.items()}
-    if run.shard is None:  # A shard shares its parent's definition, and so its defaults.
-        values |= params.defaults(run.definition.spec.params) | run.params
     found = {
         **_inputs([member.pk for member in lineage if member.upstream]),
-        **params.as_variables(values),
+        **params.as_variables(param_values(run)),
         "TICKWORK_RUN_ID": str(run.pk),
         "TICKWORK_ATTEMPT": str(attempt.number),
         "TICKWORK_FENCE": str(attempt.pk),
@@ -40,6 +37,14 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
         found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
         found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
     return found
+
+
+def param_values(run: Run) -> dict[str, params.Plain]:
+    """Its own parameters, over those of the workflows that it is part of."""
+    values = {name: value for older in _lineage(run)[:-1] for name, value in older.params.items()}
+    if run.shard is None:  # A shard shares its parent's definition, and so its defaults.
+        values |= params.defaults(run.definition.spec.params) | run.params
+    return values
 
 
 def _lineage(run: Run) -> list[Run]:

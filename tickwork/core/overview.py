@@ -1,13 +1,14 @@
-"""What the console shows of many tasks and nodes at once, each in a fixed number of queries."""
+"""What the console shows of many tasks, runs and nodes at once, in a fixed number of queries."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import OuterRef, Q, Subquery
+from django.db.models import Count, OuterRef, Q, Subquery
 
-from tickwork.core.models import Attempt, Node, NodeState, Run, Task
+from tickwork.core.models import Attempt, Node, NodeState, Run, RunState, Task
+from tickwork.core.requests import ONE_OFF_NAME
 
 
 def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
@@ -25,17 +26,40 @@ def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
     return {task.pk: runs[task.pk][-count:] for task in tasks}
 
 
+def paths(run_ids: Iterable[int]) -> dict[int, list[str]]:
+    """The names that lead to each run, such as its workflow's and then its step's."""
+    # Names alone, as a workflow's definition may take megabytes.
+    rows = Run.objects.filter(pk__in=run_ids).values_list(
+        "pk",
+        "definition__task_name",
+        "step",
+        "parent__definition__task_name",
+        "parent__step",
+        "parent__task",
+    )
+    found = {}
+    for pk, own_task, step, parents_task, parents_step, parents_task_id in rows:
+        top = (parents_task if step else own_task) or ONE_OFF_NAME
+        found[pk] = [name for name in (top, "" if parents_task_id else parents_step, step) if name]
+    return found
+
+
+def children_by_state(parent: Run) -> dict[str, int]:
+    counts = dict(parent.children.values_list("state").annotate(Count("pk")))
+    return {state: counts[state] for state in RunState.values if state in counts}
+
+
 @dataclass(frozen=True)
 class NodeReport:
     node: Node
-    attempts: list[Attempt]  # The open ones, each with its run and task.
+    attempts: list[Attempt]  # The open ones.
     is_silent: bool  # Its heartbeat is overdue, though no monitor has declared it crashed.
 
 
 def nodes(now: datetime) -> list[NodeReport]:
     """Every node: the live ones first, then by name."""
     attempts = defaultdict(list)
-    for attempt in Attempt.objects.open().select_related("run__task").order_by("pk"):
+    for attempt in Attempt.objects.open().exclude(node=None).order_by("pk"):
         attempts[attempt.node_id].append(attempt)
     found = Node.objects.prefetch_related("groups").order_by("state", "name")
     return [NodeReport(node, attempts[node.pk], _is_silent(node, now)) for node in found]

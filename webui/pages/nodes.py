@@ -4,6 +4,7 @@ from django.http import HttpResponse
 
 from tickwork.core import hold, nodes, overview, services
 from tickwork.core.models import Event, Role
+from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, page, show
 
 RECENT_EVENTS = 20
@@ -11,8 +12,13 @@ RECENT_EVENTS = 20
 
 @page
 def node_list(request: Visit) -> HttpResponse:
+    reports = overview.nodes(request.now)
+    title = titles([attempt.run_id for report in reports for attempt in report.attempts])
     context = {
-        "nodes": overview.nodes(request.now),
+        "nodes": [
+            (report, [(attempt, title[attempt.run_id]) for attempt in report.attempts])
+            for report in reports
+        ],
         "services": [
             service
             for role in Role

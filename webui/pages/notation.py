@@ -9,7 +9,12 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
+from pydantic import BaseModel
+
+from tickwork.core.errors import Invalid
+from tickwork.core.params import Param, as_text
 from tickwork.schedules import format_duration
+from webui.api.bodies import read_json
 
 
 @dataclass(frozen=True)
@@ -76,9 +81,50 @@ def _read_value(value: str, line_number: int) -> str:
         ) from None
 
 
+def _write_model(model: BaseModel) -> str:
+    return _json(model.model_dump(mode="json", exclude_defaults=True), indent=2)
+
+
+def _write_given(model: BaseModel) -> str:
+    """For a step and the defaults of steps, in which a field at its default still has a say."""
+    return _json(model.model_dump(mode="json"))
+
+
+def _write_steps(steps: list[BaseModel]) -> str:
+    return "[\n  {}\n]".format(",\n  ".join(map(_write_given, steps)))
+
+
+def _write_params(params: dict[str, Param]) -> str:
+    # Left out, the type would be guessed from the default.
+    members = [
+        f"{_json(name)}: {_json({'type': param.type} | param.model_dump(exclude_defaults=True))}"
+        for name, param in params.items()
+    ]
+    return "{{\n  {}\n}}".format(",\n  ".join(members)) if members else ""
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def _read_json(text: str) -> object:
+    try:
+        value = read_json(text) if text.strip() else ""
+    except Invalid as refusal:
+        raise ValueError(str(refusal).removeprefix("body: ")) from None
+    if text.strip() and value in (None, ""):
+        raise ValueError("Give a JSON object or list.")
+    return value
+
+
 PLAIN = Notation()
+FLAG = Notation(write=as_text)
 VERBATIM = Notation(read=str)
 DURATION = Notation(write=format_duration)
 WORDS = Notation(write=shlex.join, read=str)
 LIST = Notation(_write_list, _read_list)
 VARIABLES = Notation(_write_variables, _read_variables)
+MODEL = Notation(_write_model, _read_json)
+AS_GIVEN = Notation(_write_given, _read_json)
+STEPS = Notation(_write_steps, _read_json)
+PARAMS = Notation(_write_params, _read_json)

@@ -1,14 +1,21 @@
 """Run history, a run's page, and its buttons."""
 
+from typing import Any
+
+from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import capfirst
 
-from tickwork.core import control, history, logs, requests
+from tickwork.core import control, history, launch, logs, overview, params, requests
 from tickwork.core.errors import NotFound
 from tickwork.core.history import RunReport
-from tickwork.core.models import Attempt, RunState, Task
+from tickwork.core.models import Attempt, Run, RunState, Task
+from webui.pages.run_rows import rows_of, titles
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, go_to, number_in, page, show
+from webui.pages.summaries import routine_of
 from webui.server.streams import streamed
+
+UPSTREAMS_SHOWN = 20
 
 
 @page
@@ -16,16 +23,21 @@ def run_list(request: Visit) -> HttpResponse:
     task_name, state = request.GET.get("task", "").strip(), request.GET.get("state", "")
     is_state = not state or state in RunState.values
     matching = history.runs(request.project, task=task_name or None, state=state or None)
+    with_children = "children" in request.GET
+    # A task's history is whole only with the runs that workflows made of it.
+    if not (with_children or task_name):
+        matching = history.without_children(matching)
     cursor = number_in(request, "cursor")
     found = history.page(matching if is_state else matching.none(), before=cursor, limit=PAGE_SIZE)
     known = Task.objects.existing().filter(project=request.project).order_by("name")
     context = {
-        "rows": history.report(found.items, request.now),
+        "rows": rows_of(found.items, request.now),
         "cursor": cursor,
         "next_cursor": found.next,
         "task_name": task_name,
         "task_names": known.values_list("name", flat=True),
         "state": state,
+        "with_children": with_children,
         "states": RunState.choices,
         "problem": "" if is_state else f"A run cannot be in the state {state[:40]!r}.",
     }
@@ -34,24 +46,55 @@ def run_list(request: Visit) -> HttpResponse:
 
 @page
 def run_page(request: Visit, run_id: int) -> HttpResponse:
-    [report] = history.report([control.find(run_id)], request.now)
+    run = control.find(run_id)
+    doer = history.doer_of(run)
+    report, work = history.report([run, doer], request.now)
+    after = report.after[:UPSTREAMS_SHOWN]
+    title = titles([run.pk, *after, *([run.parent_id] if run.parent_id else [])])
     number = number_in(request, "attempt")
     context = {
-        "run": report.run,
+        "run": run,
+        "title": title[run.pk],
+        "parent_title": title[run.parent_id] if run.parent_id else "",
         "sentence": _sentence(report),
-        "attempts": report.attempts,
-        "latest": report.last_attempt,
-        "shown": report.last_attempt if number is None else find_attempt(run_id, number),
+        "after": [(pk, title[pk]) for pk in after],
+        "more_after": len(report.after) - len(after),
+        "params": [(name, params.as_text(v)) for name, v in launch.param_values(doer).items()],
+        "outputs": list(run.outputs.items()),
+        "attempts": work.attempts,
+        "latest": work.last_attempt,
+        "shown": work.last_attempt if number is None else find_attempt(doer.pk, number),
     }
+    if doer.is_parent and (doer.attempt_count or not doer.is_finished):
+        context["family"] = _family(request, doer)
+    elif not (run.task_id or doer.is_parent):  # No task's page tells what it runs.
+        context["routine"] = routine_of(doer.definition.spec)
+    context["may_keep"] = (
+        run.is_parent and run.source_of_children and run.state != RunState.SUCCEEDED
+    )
     return show(request, "runs/run.html", context)
+
+
+def _family(request: Visit, parent: Run) -> dict[str, Any]:
+    counts, state = overview.children_by_state(parent), request.GET.get("state", "")
+    state = state if state in counts else ""
+    children = history.runs(parent.project, parent=parent.pk, state=state or None)
+    shown = Paginator(children.order_by("pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+    return {
+        "noun": "nodes" if parent.definition.spec.broadcast else "steps",
+        "counts": counts,
+        "state": state,
+        "page": shown,
+        "rows": history.report(list(shown), request.now),
+    }
 
 
 def _sentence(report: RunReport) -> str:
     state, reason = report.run.state, report.reason
     if reason.startswith(state):
         return f"{capfirst(reason)}."
-    is_placed = state == RunState.RUNNING and report.last_attempt
-    place = f" on {report.attempts[-1].node.name}" if is_placed else ""
+    node = report.last_attempt.node if report.last_attempt else None
+    place = f" on {node.name}" if node and state == RunState.RUNNING else ""
     return f"{capfirst(state)}{place}: {reason}." if reason else f"{capfirst(state)}{place}."
 
 
@@ -63,9 +106,9 @@ def find_attempt(run_id: int, number: int) -> Attempt:
 
 @page
 def download_log(request: Visit, run_id: int, number: int) -> HttpResponseBase:
-    run = control.find(run_id)
+    name = "-".join(overview.paths([control.find(run_id).pk])[run_id])
     response = streamed(logs.pages(find_attempt(run_id, number).pk), "text/plain; charset=utf-8")
-    file_name = f"{run.task.name}-run-{run_id}-attempt-{number}.log"
+    file_name = f"{name}-run-{run_id}-attempt-{number}.log"
     response["Content-Disposition"] = f'attachment; filename="{file_name}"'
     return response
 
@@ -90,5 +133,6 @@ def stop(request: Visit, run_id: int) -> HttpResponse:
 
 @action
 def rerun(request: Visit, run_id: int) -> HttpResponse:
-    run, _ = requests.rerun(run_id, by=request.by, now=request.now)
+    how = requests.Rerun(keep_succeeded="all" not in request.POST)
+    run, _ = requests.rerun(run_id, how, by=request.by, now=request.now)
     return go_to(request, "run", run.pk)

@@ -3,12 +3,32 @@
 from dataclasses import dataclass
 
 from webui.pages.controls import Control
-from webui.pages.notation import DURATION, LIST, VARIABLES, VERBATIM, WORDS
+from webui.pages.notation import (
+    AS_GIVEN,
+    DURATION,
+    FLAG,
+    LIST,
+    MODEL,
+    PARAMS,
+    STEPS,
+    VARIABLES,
+    VERBATIM,
+    WORDS,
+    Notation,
+)
 
 ROUTINE = Control(
     "routine",
     "What to run",
-    choices=[("upload", "Upload a script"), ("script", "Stored script"), ("command", "Command")],
+    choices=[
+        ("upload", "Upload a script"),
+        ("script", "Stored script"),
+        ("command", "Command"),
+        ("http", "HTTP"),
+        ("sql", "SQL"),
+        ("celery", "Celery"),
+        ("steps", "Workflow"),
+    ],
 )
 SCHEDULE = Control(
     "schedule",
@@ -18,6 +38,14 @@ SCHEDULE = Control(
 
 _IN_ZONE = "In the task's time zone, unless it has an offset."
 _SOME_TIME = "2030-01-31 09:30"
+
+
+def _json(name: str, label: str, about: str, notation: Notation, example: str) -> Control:
+    help = f"As JSON. {about}"
+    return Control(
+        name, label, help, kind="lines", notation=notation, example=example, code=True, wide=True
+    )
+
 
 MAIN = (
     Control("name", "Name", "It cannot be changed later.", example="nightly-backup"),
@@ -46,6 +74,41 @@ MAIN = (
         "Interpreter",
         "Optional: the words before the script, such as java -Xmx4g -jar.",
         code=True,
+    ),
+    _json(
+        "http",
+        "HTTP request",
+        "Its method, url, headers and body.",
+        MODEL,
+        '{"method": "POST", "url": "https://example.com/refresh"}',
+    ),
+    _json(
+        "sql",
+        "SQL statements",
+        "The connection is the name of a secret that holds a database's URL.",
+        MODEL,
+        '{"connection": "SHOP_DB", "statements": ["DELETE FROM carts"]}',
+    ),
+    _json(
+        "celery",
+        "Celery task",
+        "The broker is the name of a secret that holds its URL.",
+        MODEL,
+        '{"broker": "SHOP_BROKER", "task": "shop.send_invoices"}',
+    ),
+    _json(
+        "steps",
+        "Steps",
+        "Each has a name, a routine or a task, and the steps that it comes after.",
+        STEPS,
+        '[{"name": "a", "command": "date"}, {"name": "b", "task": "report", "after": ["a"]}]',
+    ),
+    _json(
+        "defaults",
+        "Defaults of the steps",
+        "Optional: run options for every step that does not give its own.",
+        AS_GIVEN,
+        '{"retries": 2, "timeout": "10m"}',
     ),
     Control(
         "cron",
@@ -87,6 +150,13 @@ _LIMITS_OF_SCHEDULE = (
         choices=[("once", "Run the latest"), ("all", "Run them all"), ("skip", "Run none")],
     ),
     Control("misfire_grace", "Late means later than", notation=DURATION),
+    Control("jitter", "Jitter", "Runs start late by a fixed part of this.", notation=DURATION),
+    Control(
+        "calendars",
+        "Calendars",
+        "Names, with commas between them. Their times are skipped.",
+        notation=LIST,
+    ),
 )
 
 _CONCURRENCY = (
@@ -105,6 +175,13 @@ _CONCURRENCY = (
     Control("priority", "Priority", "From 0 to 9; higher goes first."),
     Control("group", "Node group", "Any node of this group may run it."),
     Control("node", "Node", "The one node that may run it.", example="Any"),
+    Control(
+        "broadcast",
+        "Each run goes to",
+        kind="select",
+        notation=FLAG,
+        choices=[("false", "One node"), ("true", "Every live node of the group")],
+    ),
 )
 
 _ENDINGS = (
@@ -126,6 +203,20 @@ _PROCESS = (
         code=True,
         wide=True,
     ),
+    Control(
+        "secrets",
+        "Secrets",
+        "Names, with commas between them. Each is given as a variable of that name.",
+        notation=LIST,
+        wide=True,
+    ),
+    _json(
+        "params",
+        "Parameters",
+        "Each value is given as TICKWORK_PARAM_<NAME>.",
+        PARAMS,
+        '{"region": {"choices": ["eu", "us"], "default": "eu"}}',
+    ),
     Control("stdin", "Standard input", kind="lines", notation=VERBATIM, code=True, wide=True),
     Control("workdir", "Working folder", example="A fresh one for each attempt"),
     Control("user", "OS user", "A node must allow it.", example="The node's default"),
@@ -146,8 +237,8 @@ _PROCESS = (
 FOLDS = (
     Fold("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
     Fold("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
-    Fold("Schedule details", "Start, end and missed times", _LIMITS_OF_SCHEDULE),
-    Fold("Process", "Environment, input, user and log", _PROCESS),
+    Fold("Schedule details", "Start, end, missed times and calendars", _LIMITS_OF_SCHEDULE),
+    Fold("Process", "Environment, secrets, parameters, user and log", _PROCESS),
 )
 
 FIELDS = (*MAIN, *(control for fold in FOLDS for control in fold.controls))

@@ -59,7 +59,10 @@ def _first_texts(request: Visit, task: Task | None) -> dict[str, str]:
 
 def _save(request: Visit, task: Task | None) -> Task:
     data, problems = task_form.read(request.POST.dict(), _stored(task))
-    data |= {"name": task.name} if task else {"paused": "paused" in request.POST}
+    if task:
+        data |= task_form.unsent(request.POST.dict(), task.spec) | {"name": task.name}
+    else:
+        data["paused"] = "paused" in request.POST
     upload = None
     if request.POST.get(ROUTINE.name) == "upload":
         try:
@@ -75,9 +78,9 @@ def _save(request: Visit, task: Task | None) -> Task:
 
 def _check(data: dict[str, Any], problems: dict[str, str]) -> TaskSpec:
     """Raise the form's own problems together with those that the core finds."""
-    if problems and not (data.get("command") or data.get("script")):
+    if problems and all(data.get(kind) is None for kind in task_form.ROUTINE_KINDS):
         # The routine's problem is known; a stand-in keeps it from being reported twice.
-        data = data | {"script": "stand-in"}
+        data = data | {"script": "stand-in", "defaults": None}
     try:
         spec, _ = read_task(data)
     except Invalid as refusal:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from tickwork.core.run_options import ROUTINES
 from tickwork.core.spec import SCHEDULE_KINDS, TaskSpec
 from tickwork.schedules import ScheduleError, load_zone
 from webui.pages.controls import Control
@@ -11,6 +12,7 @@ from webui.pages.notation import write_instant
 from webui.pages.task_controls import FIELDS, ROUTINE, SCHEDULE
 
 DEFAULTS = TaskSpec.model_construct(name="")
+ROUTINE_KINDS = (*ROUTINES, "steps")
 
 # The fields that go with each position of the form's two switches. The others are hidden.
 SWITCHED = {
@@ -18,6 +20,10 @@ SWITCHED = {
         "upload": {"args", "interpreter"},
         "script": {"script", "args", "interpreter"},
         "command": {"command"},
+        "http": {"http"},
+        "sql": {"sql"},
+        "celery": {"celery"},
+        "steps": {"steps", "defaults"},
     },
     SCHEDULE.name: {"cron": {"cron", "dialect"}, "every": {"every"}, "at": {"at"}, "none": set()},
 }
@@ -25,6 +31,10 @@ SWITCHED = {
 NEEDED = {
     "script": "Choose a script.",
     "command": "Give a command.",
+    "http": "Give a request.",
+    "sql": "Give a connection and its statements.",
+    "celery": "Give a broker and a task.",
+    "steps": "Give the steps.",
     "cron": "Give a cron expression, such as */5 * * * * for every five minutes.",
     "every": "Give a period, such as 10m.",
     "at": "Give a date and a time.",
@@ -33,9 +43,10 @@ NEEDED = {
 
 def texts_of(spec: TaskSpec) -> dict[str, str]:
     kinds = (kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None)
+    routines = (kind for kind in ROUTINE_KINDS if getattr(spec, kind) is not None)
     return {
         **{control.name: _text_of(control, spec) for control in FIELDS},
-        ROUTINE.name: "command" if spec.script is None else "script",
+        ROUTINE.name: next(routines, "command"),
         SCHEDULE.name: next(kinds, "none"),
     }
 
@@ -67,6 +78,12 @@ def read(texts: Mapping[str, str], stored: TaskSpec) -> tuple[dict[str, Any], di
             except ValueError as error:
                 problems[control.name] = str(error)
     return data, problems
+
+
+def unsent(texts: Mapping[str, str], stored: TaskSpec) -> dict[str, Any]:
+    """The stored fields that the form says nothing of. A save keeps them."""
+    hidden = _hidden_fields(texts, {})
+    return {field: value for field, value in stored if field not in texts and field not in hidden}
 
 
 def _hidden_fields(texts: Mapping[str, str], problems: dict[str, str]) -> set[str]:

@@ -3,16 +3,21 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
+from django.utils.text import Truncator
 
 from tickwork.core import history, overview, requests, tasks
 from tickwork.core.models import Task
 from tickwork.schedules import ScheduleError
 from webui.pages import task_form
+from webui.pages.run_rows import rows_of
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
+from webui.pages.summaries import routine_of
 
 ON_REQUEST = "On request only"
 LAST_RESULTS = 8
 LATEST_RUNS = 15
+# The page is fetched every few seconds, and a workflow's steps may take megabytes.
+LONGEST_SETTING = 30_000
 SHOWN_IN_HEADING = ("name", "description", "tags")
 
 
@@ -26,7 +31,9 @@ def task_list(request: Visit) -> HttpResponse:
     every = Task.objects.existing().filter(project=request.project).select_related("definition")
     shown = Paginator(every.order_by("name"), PAGE_SIZE).get_page(request.GET.get("page"))
     runs = overview.latest_runs(list(shown), LAST_RESULTS)
-    rows = [(task, _schedule_in_words(task), runs[task.pk]) for task in shown]
+    rows = [
+        (task, routine_of(task.spec), _schedule_in_words(task), runs[task.pk]) for task in shown
+    ]
     return show(request, "tasks/list.html", {"page": shown, "rows": rows})
 
 
@@ -43,8 +50,8 @@ def task_page(request: Visit, name: str) -> HttpResponse:
     context = {
         "task": task,
         "schedule": _schedule_in_words(task),
-        "settings": settings,
-        "rows": history.report(runs.items, request.now),
+        "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
+        "rows": rows_of(runs.items, request.now),
     }
     return show(request, "tasks/task.html", context)
 

@@ -4,8 +4,9 @@ import pytest
 
 from tests.support.domain import define, fresh
 from tests.webui.pages.support import file_of, form_values, problems, words
-from tickwork.core import scripts
-from tickwork.core.models import Blob, Definition, ScriptVersion, Task
+from tickwork.core import calendars, scripts
+from tickwork.core.clock import database_now
+from tickwork.core.models import Blob, Definition, ScriptVersion, Secret, Task
 from tickwork.core.spec import TaskSpec
 from webui.pages.task_controls import FIELDS
 
@@ -19,6 +20,19 @@ AWKWARD = [
     {"cron": " 0 0 12 ? * 2 ", "dialect": "quartz", "concurrency": None, "max_runs": 0},
     {"at": "2090-10-29T01:30:00.000123Z", "timezone": "Europe/Berlin", "paused": True},
     {"start_at": "2090-01-01T00:00Z", "success_codes": [3, 0, 3], "node": "n", "user": "www"},
+    {"broadcast": True, "jitter": 0.5, "secrets": ["KEY"], "calendars": ["closed"]},
+    {"command": None, "http": {"url": "https://example.com/", "method": "put", "body": [0.1]}},
+    {"command": None, "sql": {"connection": "KEY", "statements": "SELECT\r\n1"}},
+    {"command": None, "celery": {"broker": "KEY", "task": "add", "kwargs": {"a": None}}},
+    {"params": {"a": {"type": "string", "default": 5}, "b": False, "c": {"choices": [1.5, 2]}}},
+    {
+        "command": None,
+        "defaults": {"retries": 2, "stop_grace": 10},
+        "steps": [
+            {"name": "a", "command": "echo '</textarea>\u2028\r'", "retries": 0},
+            {"name": "b", "http": "https://example.com/", "after": ["a"], "when": "always"},
+        ],
+    },
 ]
 
 
@@ -26,6 +40,12 @@ def create(console, **typed):
     blank = form_values(console.get("/tasks/new"))
     usual = {"name": "job", "routine": "command", "command": "true", "schedule": "none"}
     return console.post("/tasks/new", blank | usual | typed)
+
+
+def add_secret_and_calendar(project):
+    now = database_now()
+    Secret.objects.create(project=project, name="KEY", updated_at=now)
+    calendars.save(project, {"name": "closed", "dates": ["2090-01-01"]}, by="ada", now=now)
 
 
 def change(console, **typed):
@@ -80,8 +100,9 @@ def test_typed_text_is_read(console):
 
 
 @pytest.mark.parametrize("fields", AWKWARD)
-def test_saving_a_task_unchanged_changes_nothing(console, fields):
+def test_saving_a_task_unchanged_changes_nothing(console, project, fields):
     console.post("/scripts", {"file": file_of()})
+    add_secret_and_calendar(project)
     define(**fields)
     before = Task.objects.values().get()
 
@@ -89,6 +110,26 @@ def test_saving_a_task_unchanged_changes_nothing(console, fields):
 
     assert Task.objects.values().get() == before
     assert Definition.objects.count() == 1
+
+
+@pytest.mark.parametrize("fields", AWKWARD[-5:])
+def test_json_that_is_laid_out_anew_means_the_same(console, project, fields):
+    add_secret_and_calendar(project)
+    task = define(**fields)
+    shown = form_values(console.get("/tasks/job/edit"))
+
+    saved = change(console, **{field: f"{shown[field]} " for field in fields if fields[field]})
+
+    assert saved.status_code == 302
+    assert fresh(task).definition.json == task.definition.json
+
+
+def test_a_field_that_is_not_sent_is_kept(console):
+    task = define(params={"day": "monday"}, jitter=5)
+
+    console.post("/tasks/job/edit", {"routine": "command", "command": "date", "schedule": "none"})
+
+    assert fresh(task).spec == task.spec.model_copy(update={"command": "date"})
 
 
 def test_adding_a_variable_leaves_the_others_as_they_were(console):
@@ -135,6 +176,14 @@ def test_switching_drops_the_fields_that_are_hidden(console):
         ("priority", {"priority": "10"}, "9"),
         ("success_codes", {"success_codes": "0, x"}, "integer"),
         ("tags", {"tags": "x" * 200_000}, "too long"),
+        ("steps", {"routine": "steps", "defaults": "{}"}, "Give the steps."),
+        ("steps", {"routine": "steps", "steps": "[{"}, "not JSON"),
+        ("steps", {"routine": "steps", "steps": "null"}, "object or list"),
+        ("steps", {"routine": "steps", "steps": "[" * 5000}, "too deeply"),
+        ("steps", {"routine": "steps", "steps": '[{"name": "\\ud800"}]'}, "surrogate"),
+        ("steps", {"routine": "steps", "steps": '[{"name": "a"}]'}, "Step 'a'"),
+        ("http", {"routine": "http", "http": '{"url": "a", "url": "b"}'}, "given twice"),
+        ("sql", {"routine": "sql", "sql": "{}"}, "required"),
     ],
 )
 def test_bad_input_is_marked_and_kept_and_nothing_is_saved(console, field, typed, message):
