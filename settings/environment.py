@@ -107,7 +107,7 @@ def secret_key() -> str:
             "TICKWORK_SECRET_KEY is required with MySQL, and must be the same on every node. "
             "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(48))'"
         )
-    path = home() / "secret_key"
+    path = _key_file()
     try:
         key = _kept_key(path)
     except OSError as error:
@@ -121,7 +121,7 @@ def _kept_key(path: Path) -> str:
     if not path.exists():
         # Roles that start together must agree, so the file appears whole, and only once.
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(48))
+            draft.write(_new_key())
             draft.flush()
             os.fsync(draft.fileno())
             with suppress(FileExistsError):
@@ -131,7 +131,59 @@ def _kept_key(path: Path) -> str:
 
 def secret_key_fallbacks() -> list[str]:
     keys = variable("TICKWORK_SECRET_KEY_FALLBACKS").split(",")
+    if has_generated_key():
+        keys += _replaced_keys()
     return [key.strip() for key in keys if key.strip()]
+
+
+def has_generated_key() -> bool:
+    return not (variable("TICKWORK_SECRET_KEY") or variable("TICKWORK_DATABASE_URL"))
+
+
+def replace_generated_key() -> None:
+    """The old key becomes a fallback first, so that a crash at any point loses nothing."""
+    _write_keys(replaced_keys_file(), [secret_key(), *_replaced_keys()])
+    _write_keys(_key_file(), [_new_key()])
+
+
+def replaced_keys_file() -> Path:
+    return home() / "old_secret_keys"
+
+
+def _key_file() -> Path:
+    return home() / "secret_key"
+
+
+def _new_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def _replaced_keys() -> list[str]:
+    path = replaced_keys_file()
+    try:
+        return path.read_text().splitlines()
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise ImproperlyConfigured(f"Cannot read the keys in {path}: {error.strerror}.") from None
+
+
+def _write_keys(path: Path, keys: list[str]) -> None:
+    """Replace the file whole, and have it on disk before anything is encrypted with it."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
+        with tempfile.NamedTemporaryFile("w", dir=drafts, delete=False) as draft:
+            draft.write("".join(f"{key}\n" for key in keys))
+            draft.flush()
+            if os.geteuid() == 0:  # Or `sudo` would lock the roles out of their own key.
+                owner = _key_file().stat()
+                os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(path)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def timing() -> Timing:

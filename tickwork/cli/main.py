@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tickwork.cli import administration, roles
+from tickwork.cli import administration, roles, secrets
 from tickwork.cli.errors import BadInput, one_line_errors
 from tickwork.cli.next_times import next_times
 from tickwork.cli.up import up
@@ -24,6 +24,10 @@ app.command()(administration.release)
 token = typer.Typer(help="Manage tokens for the REST API.")
 token.command("create")(administration.create_token)
 app.add_typer(token, name="token")
+
+secret = typer.Typer(help="Manage the encryption of secrets.")
+secret.command()(secrets.rotate)
+app.add_typer(secret, name="secrets")
 
 
 def _print_version(wanted: bool) -> None:

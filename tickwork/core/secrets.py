@@ -1,33 +1,137 @@
 """A project's secrets: encrypted at rest, and revealed only to start a task that names them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple
 
-from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from tickwork.core import encryption
-from tickwork.core.database import retrying
+from settings import environment
+from tickwork.core import encryption, needs
+from tickwork.core.database import retrying, transactional
+from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.launch import Unstartable
-from tickwork.core.models import Secret
+from tickwork.core.models import Needed, Project, Secret
+from tickwork.core.values import SecretName, validate
+
+MAX_BYTES = 16 * 1024
+_KEYS = "TICKWORK_SECRET_KEY or its fallbacks"
+
+
+def _fitting(value: str) -> str:
+    if not value:
+        raise ValueError("The value is empty.")
+    if "\0" in value:
+        raise ValueError("A variable cannot hold a NUL character. Encode the value as Base64.")
+    if len(value.encode(errors="replace")) > MAX_BYTES:
+        raise ValueError(f"Use at most {MAX_BYTES // 1024} KiB.")
+    return value
+
+
+class SecretValue(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+    value: Annotated[str, AfterValidator(_fitting)] = Field(
+        description=f"Up to {MAX_BYTES // 1024} KiB as UTF-8. It is never read back.", repr=False
+    )
+
+
+class _Named(BaseModel):
+    name: SecretName
+
+
+class Rotation(NamedTuple):
+    total: int
+    changed: int
+
+
+def save(
+    project: Project, name: str, data: Mapping[str, Any], *, by: str, now: datetime
+) -> tuple[Secret, bool]:
+    """Create the secret or replace its value; return it, and whether it is new."""
+    validate(_Named, {"name": name})
+    return _store(project, name, validate(SecretValue, data).value, by, now)
+
+
+@transactional
+def _store(project: Project, name: str, value: str, by: str, now: datetime) -> tuple[Secret, bool]:
+    Project.objects.select_for_update().get(pk=project.pk)
+    # The key is read under the lock, so a rotation of a generated one cannot come between.
+    ciphertext = encryption.encrypt(value, environment.secret_key(), _label(project.pk, name))
+    fields = {"ciphertext": ciphertext, "updated_by": by, "updated_at": now}
+    return Secret.objects.update_or_create(project=project, name=name, defaults=fields)
+
+
+@transactional
+def delete(project: Project, name: str) -> None:
+    validate(_Named, {"name": name})
+    Project.objects.select_for_update().get(pk=project.pk)
+    needs.refuse_removal(project, Needed.SECRET, name)
+    if not Secret.objects.filter(project=project, name=name).delete()[0]:
+        raise NotFound(f"There is no secret named {name!r}.")
 
 
 def reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
     """The values of these secrets. May raise `Unstartable`."""
-    return _reveal(project_id, names) if names else {}
+    if not names:
+        return {}
+    found = _find(project_id, names)
+    try:
+        keys = _keys()  # After the rows, which a rotation may just have put under a new key.
+    except ImproperlyConfigured as error:
+        raise Unstartable(str(error)) from None
+    values = {}
+    for name in names:
+        if name not in found:
+            raise Unstartable(f"there is no secret named {name}")
+        if (value := _decrypt(found[name], keys)) is None:
+            raise Unstartable(f"the secret {name} cannot be decrypted with this node's {_KEYS}")
+        values[name] = value
+    return values
 
 
 @retrying
-def _reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
-    rows = {row.name: row for row in Secret.objects.filter(project=project_id, name__in=names)}
-    keys = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
-    values = {}
-    for name in names:
-        if name not in rows:
-            raise Unstartable(f"there is no secret named {name}")
-        value = encryption.decrypt(rows[name].ciphertext, keys, f"secret/{project_id}/{name}")
-        if value is None:
-            raise Unstartable(
-                f"the secret {name} cannot be decrypted with this node's TICKWORK_SECRET_KEY "
-                "or its fallbacks"
-            )
-        values[name] = value
+def _find(project_id: int, names: Collection[str]) -> dict[str, Secret]:
+    return {row.name: row for row in Secret.objects.filter(project=project_id, name__in=names)}
+
+
+@transactional
+def rotate() -> Rotation:
+    """Put every secret under the current key, or none. A generated key is first replaced."""
+    rows = list(Secret.objects.select_for_update().order_by("pk"))
+    values = _decrypt_all(rows)
+    if environment.has_generated_key():
+        environment.replace_generated_key()
+    key = environment.secret_key()
+    outdated = [row for row in rows if _decrypt(row, [key]) is None]
+    for row in outdated:
+        row.ciphertext = encryption.encrypt(values[row], key, _label(row.project_id, row.name))
+        row.save(update_fields=["ciphertext"])
+    return Rotation(total=len(rows), changed=len(outdated))
+
+
+def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
+    keys = _keys()
+    values = {row: value for row in rows if (value := _decrypt(row, keys)) is not None}
+    if lost := [row for row in rows if row not in values]:
+        shown = ", ".join(f"{row.project.name}/{row.name}" for row in lost[: needs.NAMES_SHOWN])
+        raise Conflict(
+            f"Nothing was changed: {len(lost):,} of {len(rows):,} secrets cannot be decrypted with "
+            f"{_KEYS}, such as {shown}. Add the key that they were set under to "
+            "TICKWORK_SECRET_KEY_FALLBACKS, or set them again."
+        )
     return values
+
+
+def _keys() -> list[str]:
+    """Not Django's copies: a generated key may be replaced while the roles run."""
+    return [environment.secret_key(), *environment.secret_key_fallbacks()]
+
+
+def _decrypt(secret: Secret, keys: list[str]) -> str | None:
+    return encryption.decrypt(secret.ciphertext, keys, _label(secret.project_id, secret.name))
+
+
+def _label(project_id: int, name: str) -> str:
+    return f"secret/{project_id}/{name}"
