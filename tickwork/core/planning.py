@@ -3,15 +3,19 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from django.db import connection
 from django.db.models import Count, prefetch_related_objects
 
-from tickwork.core import bulk, control, database, events, limits, queue
+from tickwork.core import bulk, control, database, events, jitter, limits, queue
 from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
+from tickwork.core.exclusions import Exclusions
+from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import Cause, EventKind, QueueEntry, Run, RunState, Task, Wanted
+from tickwork.schedules import ScheduleError
 
 logger = logging.getLogger(__name__)
 
@@ -45,8 +49,22 @@ def plan_due(now: datetime) -> list[Task]:
 
 def catch_up(task: Task, now: datetime) -> None:
     """Record a locked task's overdue times, before a change to the task would lose them."""
-    while task.next_at and task.next_at <= now:
-        _plan([task], now)
+    catch_up_all([task], now)
+
+
+def catch_up_all(tasks: Sequence[Task], now: datetime) -> None:
+    while overdue := [task for task in tasks if task.next_at and task.next_at <= now]:
+        _plan(overdue[:TASKS_A_PASS], now)
+
+
+def try_again(task: Task, now: datetime) -> None:
+    """If an error stopped the planning of a locked task, take it up where it stopped."""
+    if task.schedule_error:
+        with suppress(ScheduleError):
+            task.next_at = next_due(task, task.planned_until or now)
+            task.schedule_error = ""
+            task.save(update_fields=PLANNING_FIELDS)
+            wake_triggers(Hint.CHANGE)
 
 
 def next_due(task: Task, after: datetime) -> datetime | None:
@@ -58,7 +76,9 @@ def next_due(task: Task, after: datetime) -> datetime | None:
 def _plan(tasks: Sequence[Task], now: datetime) -> None:
     locked = limits.lock(task.limit_id for task in tasks)
     loads = _loads(tasks)
-    records = [run for task in tasks for run in _advance(task, loads[task.pk], now)]
+    exclusions = Exclusions(tasks)
+    prefetch_related_objects([task for task in tasks if task.spec.jitter], "project")
+    records = [run for task in tasks for run in _advance(task, loads[task.pk], exclusions, now)]
     bulk.insert(records)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
@@ -76,9 +96,9 @@ def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
     return {task.pk: Load(unfinished[task.pk], queued[task.pk]) for task in tasks}
 
 
-def _advance(task: Task, load: Load, now: datetime) -> list[Run]:
+def _advance(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> list[Run]:
     """Move the task past its due times, and return their records, unsaved."""
-    if (plan := _sort(task, load, now)) is None:
+    if (plan := _sort(task, load, exclusions, now)) is None:
         task.next_at = None
         return []
     if task.spec.overlap == "replace" and plan.runs and load.unfinished:
@@ -89,16 +109,17 @@ def _advance(task: Task, load: Load, now: datetime) -> list[Run]:
     return sorted(_records(task, plan, now), key=lambda run: run.due_at)
 
 
-def _sort(task: Task, load: Load, now: datetime) -> Plan | None:
+def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan | None:
     assert task.next_at
     after = task.next_at - TICK
+    task.planned_until = max(after, task.planned_until or after)
     try:
         if not (schedule := task.schedule):
             return None
-        sorter = Sorter(task.spec, schedule, load, task.runs_left)
-        return sorter.sort(after=max(after, task.planned_until or after), now=now)
+        sorter = Sorter(task.spec, schedule, load, task.runs_left, exclusions.of(task))
+        return sorter.sort(after=task.planned_until, now=now)
     except ValueError as error:
-        # One task's bad schedule must not stop the planning of all the others.
+        # One task's bad schedule or calendar must not stop the planning of all the others.
         task.schedule_error = str(error)
         message = f"Task {task.name} is no longer planned: {error}"
         logger.error(message)
@@ -121,17 +142,10 @@ def _make_way(task: Task, newcomers: int, now: datetime) -> int:
 
 def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
     queued = [Run.of(task, due_at=due, planned_at=due) for due in plan.runs]
-    passed_over = [
-        Run.of(
-            task,
-            due_at=passed.span.first,
-            planned_at=passed.span.first,
-            state=passed.state,
-            cause=passed.cause,
-            reason=passed.reason,
-            count=passed.span.count,
-            finished_at=now,
-        )
-        for passed in plan.passed_over
+    if task.spec.jitter:
+        delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
+        for run in queued:
+            run.not_before = run.due_at + delay
+    return queued + [
+        each.record(task, now, planned_at=each.span.first) for each in plan.passed_over
     ]
-    return queued + passed_over

@@ -22,6 +22,7 @@ from tickwork.schedules import (
     Schedule,
     ScheduleError,
     Window,
+    format_duration,
     load_zone,
 )
 
@@ -87,14 +88,20 @@ class TaskSpec(Work):
 
     concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = 1
 
-    def schedule(self, created_at: datetime) -> Schedule | None:
-        """This task's due times; None if it runs on request only. May raise `ScheduleError`."""
+    def schedule(self, created_at: datetime, back_to: datetime | None = None) -> Schedule | None:
+        """This task's due times; None if it runs on request only. May raise `ScheduleError`.
+
+        With `back_to`, a period is also counted backwards from the task's creation, that far.
+        """
         times: Schedule
         if self.cron is not None:
             times = Cron(self.cron, self.timezone, self.dialect)
         elif self.every is not None:
             anchor = self.start_at or created_at.replace(microsecond=0)
-            times = Every(timedelta(seconds=self.every), anchor)
+            period = timedelta(seconds=self.every)
+            if back_to and back_to < anchor:
+                anchor -= (anchor - back_to) // period * period
+            times = Every(period, anchor)
         elif self.at is not None:
             times = Once(self.at)
         else:
@@ -145,6 +152,12 @@ def _in_utc(given: TaskInput) -> dict[str, Any]:
     }
 
 
+def _shortest_gap(spec: TaskSpec) -> float | None:
+    if spec.cron is None:
+        return spec.every
+    return Cron(spec.cron, spec.timezone, spec.dialect).shortest_gap()
+
+
 def _schedule_problems(spec: TaskSpec) -> Problems:
     kinds = [kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None]
     for kind in kinds[1:]:
@@ -157,6 +170,9 @@ def _schedule_problems(spec: TaskSpec) -> Problems:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):
         yield "at", "This time is outside the window from start_at to end_at."
+    if spec.jitter and (gap := _shortest_gap(spec)) and spec.jitter >= gap:
+        apart = f"Due times can be {format_duration(gap)} apart"
+        yield "jitter", f"{apart}. Use less, or a run could still be waiting at the next one."
     required = [name for name, param in spec.params.items() if param.required]
     if kinds and required:
         yield "params", f"A scheduled run is given no values, so {required[0]} needs a default."

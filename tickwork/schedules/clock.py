@@ -4,7 +4,7 @@ Both are counted in whole seconds since 1970: a wall time is an instant plus the
 """
 
 from bisect import bisect_left
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -54,6 +54,17 @@ class Clock(NamedTuple):
             return instant + offset
         set_back_from = self._change_between(before - DAY, before) + earlier_offset
         return max(instant + offset, set_back_from)
+
+    def instant_of(self, time: datetime) -> datetime:
+        """When the clock first reaches a wall time, in UTC. A time with an offset is taken as is."""
+        if time.tzinfo:
+            return time.astimezone(UTC)
+        first, other = (time.replace(tzinfo=self.zone, fold=n).astimezone(UTC) for n in (0, 1))
+        if first <= other:
+            return first
+        # The clock skips this time, and its two readings lie on either side of the jump.
+        jump = self._change_between((other - EPOCH) // SECOND, (first - EPOCH) // SECOND)
+        return EPOCH + jump * SECOND
 
     def _change_between(self, earlier: int, later: int) -> int:
         """The first instant that has the offset of `later`."""

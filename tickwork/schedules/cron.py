@@ -1,6 +1,7 @@
 """A cron expression in a time zone: the rules for clock changes live here."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from tickwork.schedules.base import MICROS_PER_SECOND, Batch, Schedule
 from tickwork.schedules.clock import DAY, Clock, Stretch
@@ -21,6 +22,21 @@ class Cron(Schedule):
 
     def describe(self) -> str:
         return describe(self._pattern)
+
+    @property
+    def times_a_day(self) -> int:
+        return len(self._pattern.times)
+
+    def shortest_gap(self) -> int | None:
+        """The fewest seconds between two due times, leaving clock changes aside."""
+        return self._pattern.shortest_gap()
+
+    def later_by(self, instant: datetime, length: timedelta) -> datetime:
+        """Add on the wall clock if the expression names times of day, and else in elapsed time."""
+        if self._pattern.follows_elapsed_time:
+            return instant + length
+        shown = instant.astimezone(self._clock.zone).replace(tzinfo=None)
+        return self._clock.instant_of(shown + length)
 
     def batches(self, start: int, end: int) -> Iterator[Batch]:
         first_second, last_second = -(-start // MICROS_PER_SECOND), end // MICROS_PER_SECOND

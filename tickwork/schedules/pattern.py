@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import pairwise
 
 from tickwork.schedules.base import EPOCH, Batch
 from tickwork.schedules.clock import DAY
@@ -11,6 +12,7 @@ from tickwork.schedules.days import Dates
 
 EPOCH_ORDINAL = EPOCH.toordinal()
 ORDINALS = range(date.min.toordinal(), date.max.toordinal() + 1)
+DAYS_SAMPLED = 400
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,13 @@ class Times:
         index, second = divmod(index, len(self.seconds))
         hour, minute = divmod(index, len(self.minutes))
         return self.hours[hour] * 3600 + self.minutes[minute] * 60 + self.seconds[second]
+
+    def gaps(self) -> Iterator[int]:
+        """Each length of time that lies between two neighbours."""
+        spread = 0
+        for values, unit in ((self.seconds, 1), (self.minutes, 60), (self.hours, 3600)):
+            yield from ((later - earlier) * unit - spread for earlier, later in pairwise(values))
+            spread += (values[-1] - values[0]) * unit
 
     def count_before(self, time: int) -> int:
         """How many are earlier than `time`, which may lie outside the day."""
@@ -56,8 +65,19 @@ class Pattern:
                 last = first + size - 1
                 yield Batch(size, midnight + self.times[first], midnight + self.times[last])
 
+    def shortest_gap(self) -> int | None:
+        """The least time between two matches on the first matching days; None if there is one."""
+        midnights: list[int] = []
+        midnight = self.first_midnight(0)
+        while midnight is not None and len(midnights) < DAYS_SAMPLED:
+            midnights.append(midnight)
+            midnight = self.first_midnight(midnight + DAY)
+        spread = self.times[len(self.times) - 1] - self.times[0]
+        overnight = (later - earlier - spread for earlier, later in pairwise(midnights))
+        return min([*self.times.gaps(), *overnight], default=None)
+
     def first_midnight(self, wall_time: int) -> int | None:
         """The start of the first matching day that is not over by `wall_time`."""
         ordinal = max(wall_time // DAY + EPOCH_ORDINAL, ORDINALS.start)
-        day = self.dates.first_from(date.fromordinal(ordinal))
+        day = self.dates.first_from(date.fromordinal(ordinal)) if ordinal in ORDINALS else None
         return (day.toordinal() - EPOCH_ORDINAL) * DAY if day else None

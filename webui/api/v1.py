@@ -11,7 +11,7 @@ from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
 from tickwork.core.errors import Conflict, Invalid, NotFound, TooLarge
-from webui.api import cluster, openapi, runs, scripts, secrets, tasks
+from webui.api import backfill, calendars, cluster, openapi, runs, scripts, secrets, tasks
 from webui.api.paging import WithoutBlanks
 from webui.api.problems import field_problem, problem, unauthorized
 from webui.api.tokens import BearerToken
@@ -44,7 +44,7 @@ api = _Api(
     parser=WithoutBlanks(),
     renderer=_Json(),
 )
-for module in (tasks, runs, scripts, secrets, cluster):
+for module in (tasks, runs, scripts, secrets, calendars, backfill, cluster):
     api.add_router("", module.router)
 
 

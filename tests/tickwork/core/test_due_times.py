@@ -6,11 +6,24 @@ import random
 import pytest
 
 from tests.support.domain import fresh
-from tests.tickwork.core.support import at, define, history, plan
+from tests.tickwork.core.support import START, at, define, history, plan, second_of
+from tickwork.core import calendars
 from tickwork.core.models import Attempt
 
 PERIOD = 10
 POLICIES = list(itertools.product(["skip", "once", "all"], ["skip", "queue", "replace"]))
+
+
+def random_calendar(project, dice):
+    """Save the calendar `closed`, and return the seconds that it excludes."""
+    starts = dice.sample(range(0, 500, 5), 8)
+    windows = [range(start, start + dice.choice([5, 10, 25, 90])) for start in starts]
+    data = {
+        "name": "closed",
+        "windows": [{"start": at(w.start), "end": at(w.stop)} for w in windows],
+    }
+    calendars.save(project, data, by="tester", now=START)
+    return set().union(*windows)
 
 
 def random_task(name, dice, **policies):
@@ -23,8 +36,17 @@ def random_task(name, dice, **policies):
         misfire_grace=dice.choice([0, 25, 60]),
         start_at=dice.choice([None, at(50)]),
         end_at=dice.choice([None, at(300)]),
+        calendars=dice.choice([[], ["closed"]]),
+        jitter=dice.choice([0, 0, 9]),
         **policies,
     )
+
+
+def check_exclusions(task, closed):
+    for run in task.runs.all():
+        for n in range(run.count):
+            is_closed = bool(task.spec.calendars) and second_of(run.due_at) + n * PERIOD in closed
+            assert (run.cause == "calendar") == is_closed, task.spec
 
 
 def check_accounts(task, now):
@@ -44,9 +66,10 @@ def check_accounts(task, now):
 
 
 @pytest.mark.parametrize(("misfire", "overlap"), POLICIES)
-def test_each_due_time_has_exactly_one_record(node, misfire, overlap):
+def test_each_due_time_has_exactly_one_record(project, node, misfire, overlap):
     dice = random.Random(f"{misfire} {overlap}")
-    tasks = [random_task(f"t{n}", dice, misfire=misfire, overlap=overlap) for n in range(12)]
+    closed = random_calendar(project, dice)
+    tasks = [random_task(f"t{n}", dice, misfire=misfire, overlap=overlap) for n in range(16)]
     now = 0
     for _ in range(14):
         now += dice.choice([3, 10, 10, 10, 21, 130])
@@ -61,3 +84,4 @@ def test_each_due_time_has_exactly_one_record(node, misfire, overlap):
             node.finish(attempt, ending=ending, now=at(now))
     for task in tasks:
         check_accounts(task, now)
+        check_exclusions(task, closed)

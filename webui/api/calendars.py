@@ -1,0 +1,79 @@
+"""The routes of calendars."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from tickwork.core import calendars, models
+from tickwork.core.calendar_spec import CalendarSpec
+from tickwork.core.clock import database_now
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Project
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.paging import Page, PageQuery, page
+from webui.api.tokens import ApiRequest, caller
+
+router = Router(tags=["calendars"])
+
+CALENDARS = "/projects/{project}/calendars"
+CALENDAR = CALENDARS + "/{name}"
+
+
+class Calendar(BaseModel):
+    """A calendar as it was saved. It is not checked again, so one that has gone bad still opens."""
+
+    name: str
+    description: str
+    timezone: str | None
+    dates: list[dict[str, Any]]
+    holidays: list[dict[str, Any]]
+    windows: list[dict[str, Any]]
+    updated_by: str = Field(json_schema_extra={"readOnly": True})
+    updated_at: datetime = Field(json_schema_extra={"readOnly": True})
+
+    @classmethod
+    def of(cls, row: models.Calendar) -> "Calendar":
+        return cls(**json.loads(row.json), updated_by=row.updated_by, updated_at=row.updated_at)
+
+
+READ_ONLY = Calendar.model_fields.keys() - CalendarSpec.model_fields.keys()
+
+
+def _put_body() -> dict[str, Any]:
+    body = openapi.json_body(CalendarSpec, required=True)
+    schema = body["requestBody"]["content"]["application/json"]["schema"]
+    del schema["required"]  # The name may be left out.
+    schema["properties"].update({field: {"description": "Ignored."} for field in sorted(READ_ONLY)})
+    return body
+
+
+@router.get(CALENDARS, response=Page[Calendar])
+def list_calendars(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    rows = models.Calendar.objects.filter(project=Project.named(project))
+    return page(request, query, rows, lambda rows: map(Calendar.of, rows))
+
+
+@router.get(CALENDAR, response=Calendar)
+def get_calendar(request: ApiRequest, project: str, name: str) -> Calendar:
+    return Calendar.of(calendars.find(Project.named(project), name))
+
+
+@router.put(CALENDAR, response={200: Calendar, 201: Calendar}, openapi_extra=_put_body())
+def put_calendar(request: ApiRequest, project: str, name: str) -> Status[Calendar]:
+    """Create the calendar (201) or replace it (200). A change applies to due times from now on."""
+    owner = Project.named(project)
+    data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
+    if data.setdefault("name", name) != name:
+        raise Invalid({"name": "This is not the name in the path. A calendar cannot be renamed."})
+    calendar, is_new = calendars.save(owner, data, by=caller(request), now=database_now())
+    return Status(201 if is_new else 200, Calendar.of(calendar))
+
+
+@router.delete(CALENDAR, response={204: None})
+def delete_calendar(request: ApiRequest, project: str, name: str) -> None:
+    """Refused (409) while a task names it."""
+    calendars.delete(Project.named(project), name)
