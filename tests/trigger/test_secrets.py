@@ -1,0 +1,86 @@
+"""Secrets and outputs, with a real trigger."""
+
+import os
+from pathlib import Path
+
+from django.db import connection
+
+from tests.support.domain import define, request_run
+from tests.support.runs import await_end, whole_log
+from tests.support.secrets import set_secret
+from tickwork.core import secrets
+from tickwork.core.models import Run
+
+VALUE = "hunter2-correct-horse"
+
+
+def every_table():
+    with connection.cursor() as cursor:
+        for table in connection.introspection.table_names():
+            cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
+            yield repr(cursor.fetchall())
+
+
+def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster):
+    trigger = cluster.trigger()
+    set_secret("TOKEN", VALUE)
+    leaky = f"""
+        echo "$TOKEN" > {cluster.shared}/seen
+        echo "out $TOKEN"; echo "err $TOKEN" >&2
+        echo "progress 0.5 note $TOKEN" > "$TICKWORK_CONTROL"
+        echo "token=$TOKEN" >> "$TICKWORK_OUTPUT"
+    """
+    named = request_run(define("named", command=leaky, secrets=["TOKEN"]))
+    other = request_run(define("other", command='echo "${TOKEN-unset}"'))
+
+    assert whole_log(other) == "unset\n"
+    reason = "they hold the value of a secret"
+    notice = f"[tickwork] The outputs are refused: {reason}."
+    assert sorted(whole_log(named).splitlines()) == [notice, "err ***", "out ***"]
+    named = await_end(named)
+    assert (named.state, named.cause, named.outputs) == ("failed", "output", {})
+    assert reason in named.reason
+    assert cluster.lines("seen") == [VALUE]
+    files = [path for path in Path(os.environ["TICKWORK_HOME"]).rglob("*") if path.is_file()]
+    for place in (
+        "".join(every_table()),
+        "".join(path.read_text(errors="replace") for path in files) + trigger.output,
+    ):
+        assert "out ***" in place
+        assert "note ***" in place
+        assert VALUE not in place
+
+
+def test_a_secret_that_cannot_be_had_fails_the_run_with_its_name(cluster, project):
+    set_secret("GONE", VALUE)
+    set_secret("LOCKED", VALUE)
+    gone = request_run(define("gone", secrets=["GONE"]))
+    locked = request_run(define("locked", secrets=["LOCKED"]))
+    define("gone")
+    secrets.delete(project, "GONE")
+
+    cluster.trigger(TICKWORK_SECRET_KEY="another")
+
+    assert await_end(gone).reason == "could not start: there is no secret named GONE"
+    assert "the secret LOCKED cannot be decrypted" in await_end(locked).reason
+    assert await_end(locked).cause == "start_error"
+
+
+def test_outputs_reach_the_next_step_and_bad_ones_hide_no_other_failure(cluster):
+    cluster.trigger()
+    steps = [
+        {"name": "count", "command": 'echo rows=7 >> "$TICKWORK_OUTPUT"'},
+        {
+            "name": "show",
+            "after": ["count"],
+            "command": "echo $TICKWORK_INPUT_ROWS $TICKWORK_INPUT_COUNT__ROWS",
+        },
+        {"name": "broken", "command": 'echo nonsense >> "$TICKWORK_OUTPUT"; exit 3'},
+    ]
+
+    run = await_end(request_run(define(command=None, steps=steps)))
+
+    children = {child.step: child for child in Run.objects.filter(parent=run)}
+    assert whole_log(children["show"]) == "7 7\n"
+    assert children["broken"].reason == "exited with code 3"
+    assert "line 1 is not NAME=value" in whole_log(children["broken"])
