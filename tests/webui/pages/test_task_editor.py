@@ -109,7 +109,7 @@ def test_saving_a_task_unchanged_changes_nothing(console, project, fields):
     assert change(console).status_code == 302
 
     assert Task.objects.values().get() == before
-    assert Definition.objects.count() == 1
+    assert Definition.objects.filter(workflow=None).count() == 1
 
 
 @pytest.mark.parametrize("fields", AWKWARD[-5:])
