@@ -1,11 +1,16 @@
 """From a claimed attempt to the order that starts it."""
 
+import hashlib
 import shlex
+import sys
+from pathlib import Path
 
 from tickwork.core import launch, secrets
+from tickwork.core.database import retrying
 from tickwork.core.models import Attempt
 from trigger.options import Options
-from trigger.runner.protocol import ScriptFile, Start
+from trigger.routines.escapes import forms_of
+from trigger.runner.protocol import Routine, ScriptFile, Start
 from trigger.script_cache import ScriptCache
 
 
@@ -32,8 +37,9 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         task=spec.name,
         command=spec.command,
         script=script,
+        routine=_routine(attempt, revealed),
         env={**node.env, **spec.env, **given, **launch.variables(attempt, node.name)},
-        masked=list(revealed.values()),
+        masked=forms_of(revealed.values()) if spec.built_in else list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
         user=spec.user,
@@ -42,3 +48,23 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,
     )
+
+
+def _routine(attempt: Attempt, revealed: dict[str, str]) -> Routine | None:
+    spec = attempt.run.definition.spec
+    if spec.built_in is None:
+        return None
+    return Routine(
+        kind=spec.routines[0],
+        definition=spec.built_in.model_dump(),
+        urls={name: revealed[name] for name in spec.built_in.secret_names},
+        idempotency_key=_idempotency_key(attempt),
+        import_path=[folder for folder in sys.path if Path(folder).is_absolute()],
+    )
+
+
+@retrying
+def _idempotency_key(attempt: Attempt) -> str:
+    """From the first attempt's random token, as a run's id repeats in other installations."""
+    first = attempt if attempt.number == 1 else attempt.run.attempts.earliest("number")
+    return hashlib.sha256(first.token.encode()).hexdigest()[:32]

@@ -56,6 +56,11 @@ class Verdict(NamedTuple):
 def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
     spec = run.definition.spec
     match result.ending:
+        case "exited" if spec.built_in and result.exit_code != 0:
+            reason = result.error or _exited(result.exit_code)
+            return Verdict(RunState.FAILED, Cause.EXIT_CODE, reason)
+        case "exited" if spec.built_in:  # `success_codes`, perhaps a workflow's, are not for it.
+            return Verdict(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
         case "exited" if result.exit_code in spec.success_codes and result.outputs_error:
             reason = f"its outputs were refused: {result.outputs_error}"
             return Verdict(RunState.FAILED, Cause.OUTPUT, reason)

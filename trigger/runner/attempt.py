@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from trigger.runner import routines
 from trigger.runner.accounts import Account, find_account
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
@@ -149,6 +150,10 @@ class Attempt:
         if was_reported:
             self._settle_at(lease_clock())
 
+    def on_failure(self, cause: str) -> None:
+        if self._start.routine is not None:
+            self._error = self._masker.mask(cause[:LONGEST_ERROR], LONGEST_ERROR)
+
     def on_log(self, thread: str, text: str, process: int) -> None:
         self._on_text(Source("stderr", self._masker.mask(thread, LONGEST_THREAD), process), text)
 
@@ -195,12 +200,16 @@ class Attempt:
             gid=account.gid,
             groups=account.groups,
         )
+        if self._start.routine is not None:
+            request = routines.prepare(request, self._start.routine, self._start.masked)
         self._spawning = True
         self._started_at = lease_clock()
         self._services.spawning.spawn(self, request)
 
     def _command(self, account: Account) -> list[str] | None:
         """None while the script is still being copied."""
+        if self._start.routine is not None:
+            return routines.COMMAND
         script = self._start.script
         if script is None:
             return ["/bin/sh", "-c", self._start.command or ""]

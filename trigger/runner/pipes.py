@@ -67,6 +67,7 @@ class TextPipe:
 class ControlListener(Protocol):
     def on_checkpoint(self, *, waiting: bool) -> None: ...
     def on_progress(self, fraction: float, note: str) -> None: ...
+    def on_failure(self, cause: str) -> None: ...
     def on_log(self, thread: str, text: str, process: int) -> None: ...
 
 
@@ -95,6 +96,8 @@ class ControlPipe(TextPipe):
             whole = float(total or 1)
             if whole > 0 and 0 <= (fraction := float(done) / whole) <= 1:
                 self._listener.on_progress(fraction, note[:LONGEST_NOTE])
+        elif word == "failed":
+            self._listener.on_failure(rest)
         elif word == "log":
             match json.loads(rest):
                 case [str(thread), str(text)]:

@@ -4,7 +4,7 @@ Instants are on the lease clock, which both processes share and nobody can set.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 VERSION = 1
 
@@ -23,12 +23,23 @@ class ScriptFile:
     args: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Routine:
+    """A built-in routine, for `trigger.routines` to carry out."""
+
+    kind: str
+    definition: dict[str, Any]
+    urls: dict[str, str] = field(repr=False)  # Of its servers, by the name of their secret.
+    idempotency_key: str
+    import_path: list[str]  # Where the trigger finds its libraries.
+
+
 # From the trigger to the runner
 
 
 @dataclass(frozen=True, kw_only=True)
 class Start:
-    """Start an attempt. It has either a `command` or a `script`."""
+    """Start an attempt. It has a `command`, a `script` or a `routine`."""
 
     token: str
     run: int
@@ -36,6 +47,7 @@ class Start:
     task: str
     command: str | None = None
     script: ScriptFile | None = None
+    routine: Routine | None = None
     env: dict[str, str] = field(default_factory=dict, repr=False)
     masked: list[str] = field(default_factory=list, repr=False)  # Secrets, kept out of reports.
     stdin: str | None = None
@@ -123,7 +135,7 @@ class Ended:
     ended_at: float
     exit_code: int | None = None
     signal: int | None = None
-    error: str = ""  # Why it could not start, for people.
+    error: str = ""  # Why it could not start, or why its routine failed, for people.
     cpu_seconds: float = 0.0
     peak_memory: int = 0  # Bytes.
     progress: float | None = None

@@ -43,6 +43,7 @@ class Request(NamedTuple):
     uid: int
     gid: int
     groups: list[int]
+    is_routine: bool = False  # It becomes the user by itself, and its input holds secrets.
 
 
 class Exit(NamedTuple):
@@ -114,7 +115,7 @@ class Spawner:
         given = {0: self._no_input, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
         owned = [control, stdout, stderr]  # Or the task could not open /dev/stdout and the like.
         if request.stdin is not None:
-            given[0] = _file_of(request)
+            given[0] = _memory_of(request) if request.is_routine else _file_of(request)
             opened.append(given[0])
             owned.append(given[0])
         if request.uid != self._uid:
@@ -140,7 +141,7 @@ class Spawner:
             self._home_cgroup.enter()
 
     def _spawn_as_user(self, request: Request, descriptors: dict[int, int]) -> int:
-        if request.uid == self._uid:
+        if request.uid == self._uid or request.is_routine:
             return _spawn(request, descriptors)
         # Root stays the saved id, which is the way back. `exec` overwrites it in the task.
         try:
@@ -189,9 +190,10 @@ def _spawn(request: Request, descriptors: dict[int, int]) -> int:
 
 
 def _find_program(request: Request) -> str:
-    name, search_path = request.argv[0], request.env["PATH"]
+    name = request.argv[0]
     if "/" in name:
         return name
+    search_path = request.env["PATH"]
     for folder in search_path.split(":"):
         path = os.path.join(folder, name)
         if os.access(path, os.X_OK) and os.path.isfile(path):
@@ -209,6 +211,14 @@ def _file_of(request: Request) -> int:
             return os.open(path, os.O_RDONLY)
         finally:
             os.unlink(path)
+
+
+def _memory_of(request: Request) -> int:
+    """The same, in a file that is on no disk."""
+    with open(os.memfd_create("input"), "w+", encoding="utf-8") as file:
+        file.write(request.stdin or "")
+        file.seek(0)
+        return os.dup(file.fileno())
 
 
 def _private(path: str, flags: int) -> int:

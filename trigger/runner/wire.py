@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-from trigger.runner.protocol import Order, Pulse, Report, ScriptFile
+from trigger.runner.protocol import Order, Pulse, Report, Routine, ScriptFile
 
 Message = Order | Report | Pulse
 
@@ -27,8 +27,9 @@ def decode(line: bytes) -> Any:
     name, fields = json.loads(line.decode())
     if name not in _KINDS:
         return None
-    if fields.get("script"):
-        fields["script"] = from_known_fields(ScriptFile, fields["script"])
+    for part, kind in (("script", ScriptFile), ("routine", Routine)):
+        if fields.get(part):
+            fields[part] = from_known_fields(kind, fields[part])
     return from_known_fields(_KINDS[name], fields)
 
 

@@ -1,0 +1,1 @@
+"""The programs of the built-in routines. Each runs as a process of its own, without Django."""

@@ -1,0 +1,109 @@
+"""The `http` routine."""
+
+import re
+import ssl
+import zlib
+
+import httpx
+
+from trigger.routines import escapes
+from trigger.routines.placeholders import PLACEHOLDER, as_json, fill, fill_data
+from trigger.routines.program import CONNECT_SECONDS, SHOWN_CHARACTERS, Failure, Program, describe
+
+_KEPT_BYTES = 4 * (SHOWN_CHARACTERS + 1)  # A character takes up to 4.
+_GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
+
+
+class HttpRequest(Program):
+    lazy_modules = ("httpcore", "h11", "idna", "idna.uts46data", "netrc", "urllib.request")
+
+    def prepare(self) -> None:
+        self._tls = httpx.create_ssl_context(trust_env=False)
+        self._tls.load_default_certs()
+        httpx.Client(verify=self._tls).close()
+
+    def run(self) -> None:
+        method, url, headers = self.definition["method"], self._url(), self._headers()
+        body = self._body(headers)
+        # As it was written: a value in it may be a secret, which httpx could spell another way.
+        print(method, re.sub(r"(?<=://)[^/?#]*@", "", self.definition["url"], count=1))
+        timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+        try:
+            with (
+                httpx.Client(verify=self._trust(), timeout=timeout) as client,
+                client.stream(method, url, headers=headers, content=body) as answer,
+            ):
+                status = f"{answer.status_code} {answer.reason_phrase}".strip()
+                print(status)
+                self._print_start(answer)
+        except httpx.HTTPError as error:
+            raise Failure(f"The request failed: {describe(error)}") from None
+        if answer.status_code not in (self.definition["statuses"] or range(200, 300)):
+            raise Failure(f"The server answered {status}")
+
+    def _url(self) -> str:
+        written = self.definition["url"]
+        # A placeholder at the very start holds a URL, or the beginning of one.
+        start = found[0] if (found := PLACEHOLDER.match(written)) else ""
+        path, mark, query = written.removeprefix(start).partition("?")
+        filled_path = fill(path, self.variables, escapes.for_url)
+        if _dot_segments(filled_path) > _dot_segments(path):
+            raise Failure("A value in the URL's path cannot be '.' or '..'")
+        filled_query = fill(query, self.variables, escapes.for_url)
+        return fill(start, self.variables).strip() + filled_path + mark + filled_query
+
+    def _headers(self) -> httpx.Headers:
+        defaults = {
+            "User-Agent": "Tickwork",
+            "Accept-Encoding": "identity",
+            "Idempotency-Key": self.routine.idempotency_key,
+        }
+        headers = httpx.Headers(defaults, encoding="utf-8")
+        for name, written in self.definition["headers"].items():
+            value = fill(written, self.variables).strip()
+            if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+                raise Failure(f"The header {name} would hold a line break or a control character")
+            headers[name] = value
+        return headers
+
+    def _body(self, headers: httpx.Headers) -> bytes | None:
+        body = self.definition["body"]
+        if body is None:
+            return None
+        if isinstance(body, str):
+            content_type = headers.setdefault("Content-Type", "text/plain; charset=utf-8")
+            return fill(body, self.variables, escapes.for_body(content_type)).encode()
+        headers.setdefault("Content-Type", "application/json")
+        return as_json(fill_data(body, self.variables)).encode()
+
+    def _trust(self) -> ssl.SSLContext:
+        if not (path := self.variables.get("SSL_CERT_FILE")):
+            return self._tls
+        try:
+            return ssl.create_default_context(cafile=path)
+        except OSError as error:
+            raise Failure(f"Cannot use SSL_CERT_FILE {path}: {error.strerror}") from None
+
+    def _print_start(self, answer: httpx.Response) -> None:
+        # All of it is read, because a server may abandon its work when its client hangs up.
+        start, size = bytearray(), 0
+        for piece in answer.iter_raw():
+            start += piece[: _KEPT_BYTES - len(start)]
+            size += len(piece)
+        if text := _as_text(bytes(start), answer):
+            print(self.shortened(text).removesuffix("\n"))
+            if len(text) > SHOWN_CHARACTERS:
+                print(f"(The whole answer has {size:,} bytes.)")
+
+
+def _dot_segments(path: str) -> int:
+    return sum(segment in (".", "..") for segment in path.split("/"))
+
+
+def _as_text(start: bytes, answer: httpx.Response) -> str:
+    try:
+        if answer.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate"):
+            start = zlib.decompressobj(_GZIP_OR_ZLIB).decompress(start, _KEPT_BYTES)
+        return start.decode(answer.encoding or "utf-8", "replace")
+    except (zlib.error, LookupError, UnicodeError):
+        return start.decode(errors="replace")

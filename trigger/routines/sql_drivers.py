@@ -1,0 +1,78 @@
+"""Finding the driver for a connection URL, and cancelling a query through it."""
+
+import importlib.util
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import URL, Connection, create_engine, make_url
+from sqlalchemy.exc import ArgumentError
+
+from trigger.routines.program import Failure, load
+
+MYSQL = ("mysql", "mariadb")
+# For a URL that names no driver: each driver's name and its module, the best first.
+_USUAL_DRIVERS = {
+    **{name: {"mysqldb": "MySQLdb", "pymysql": "pymysql"} for name in MYSQL},
+    "postgresql": {"psycopg": "psycopg", "psycopg2": "psycopg2"},
+}
+_REQUIREMENTS = {
+    "mysqldb": "'tickwork[mysql]'",
+    "psycopg": "'tickwork[postgresql]'",
+    "psycopg2": "psycopg2-binary",
+    "pymysql": "pymysql",
+    "hive": "'pyhive[hive_pure_sasl]'",
+    "trino": "'trino[sqlalchemy]'",
+}
+_LAZY_MODULES = {
+    "mysqldb": ("MySQLdb.connections", "MySQLdb.converters", "MySQLdb.cursors"),
+    "psycopg": ("importlib.resources", "psycopg.types.hstore", "uuid", "ipaddress"),
+    "psycopg2": ("psycopg2.extras",),
+    "hive": ("thrift_sasl", "pyhive.sasl_compat", "thrift.protocol.fastbinary"),
+}
+
+
+def read_url(text: str, secret: str) -> URL:
+    try:
+        url = make_url(text.strip())
+    except (ArgumentError, ValueError):
+        raise Failure(
+            f"The secret {secret} is not a URL such as postgresql://user:password@host/database"
+        ) from None
+    name = "postgresql" if url.drivername == "postgres" else url.drivername
+    if drivers := _USUAL_DRIVERS.get(name):
+        found = [driver for driver, module in drivers.items() if importlib.util.find_spec(module)]
+        name += "+" + (found or list(drivers))[0]
+    return url.set(drivername=name)
+
+
+def load_driver(name: str) -> None:
+    """Only installed dialects can be named. The rest of the URL is left out, as it names files."""
+    database, _, driver = name.partition("+")
+    try:
+        create_engine(URL.create(name, host=None if database == "sqlite" else "unused"))
+    except (ImportError, ArgumentError, AttributeError, ValueError) as error:
+        requirement = _REQUIREMENTS.get(driver) or _REQUIREMENTS.get(database)
+        if requirement is None and isinstance(error, ImportError) and error.name:
+            requirement = error.name.partition(".")[0]
+        advice = f"Run there: pip install {requirement}" if requirement else "Check its spelling"
+        raise Failure(f"This node has no driver for {name} URLs. {advice}") from None
+    load(*_LAZY_MODULES.get(driver, ()), *_LAZY_MODULES.get(database, ()))
+
+
+def canceller(connection: Connection) -> Callable[[Any], object] | None:
+    """A function of the cursor, with which another thread cancels the connection's query."""
+    own: Any = connection.connection.dbapi_connection
+    if connection.dialect.name in MYSQL:
+        number = int(connection.exec_driver_sql("SELECT CONNECTION_ID()").scalar_one())
+
+        def kill_query(_cursor: object) -> None:
+            with connection.engine.connect() as another:
+                another.exec_driver_sql(f"KILL QUERY {number}")
+
+        return kill_query
+    for name in ("cancel_safe", "cancel", "interrupt"):
+        if method := getattr(own, name, None):
+            return lambda _cursor: method()
+    if connection.dialect.name == "trino" or connection.dialect.driver == "pyodbc":
+        return lambda cursor: cursor.cancel()
+    return None
