@@ -1,16 +1,17 @@
 """Running a task for the due times of a past range."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import groupby, islice
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import bulk, idempotency, orders, params, tasks
 from tickwork.core.due_times import TICK, PassedOver
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.exclusions import Exclusions
 from tickwork.core.models import Cause, Project, Run, RunState, Task
 from tickwork.core.orders import Order, RunRequest
@@ -64,23 +65,39 @@ def start(
 
     Return the records, queued or skipped by a calendar, and whether they are new.
     """
+    try:
+        # Ahead of the transaction: the database hangs up on one that idles while this counts.
+        create = _prepare(project, task_name, asked, by, now)
+    except TickworkError as refusal:
+        # A repeated key still gets its answer, even if the task has changed or gone since.
+        create = partial(_refuse, refusal)
+    request = ["backfill", task_name, asked.model_dump(mode="json", exclude_defaults=True)]
+    return idempotency.once(project, key, request, create, now)
+
+
+def _prepare(
+    project: Project, task_name: str, asked: BackfillRequest, by: str, now: datetime
+) -> Callable[[], list[Run]]:
+    task = tasks.find(project, task_name)
+    params.check(task.spec.params, asked.params)
+    with _usable_schedule():
+        past = _Past.of(task, asked, now)
+        _check_count(past.span.count)
+        due_times, excluded = past.sort()
+    request = RunRequest(params=asked.params, priority=asked.priority)
+    wanted = [Order(task_name, request, due_at=due) for due in due_times]
 
     def create() -> list[Run]:
-        task = tasks.find(project, task_name, lock=True)
-        params.check(task.spec.params, asked.params)
-        with _usable_schedule():
-            past = _Past.of(task, asked, now)
-            _check_count(past.span.count)
-            due_times, excluded = past.sort()
-        request = RunRequest(params=asked.params, priority=asked.priority)
-        wanted = [Order(task_name, request, due_at=due) for due in due_times]
         queued = orders.place(project, wanted, by=by, now=now)
         skipped = [passed.record(task, now, requested_by=by) for passed in excluded]
         bulk.insert(skipped)
         return queued + skipped
 
-    request = ["backfill", task_name, asked.model_dump(mode="json", exclude_defaults=True)]
-    return idempotency.once(project, key, request, create, now)
+    return create
+
+
+def _refuse(refusal: TickworkError) -> list[Run]:
+    raise refusal
 
 
 def _check_count(count: int) -> None:

@@ -56,7 +56,7 @@ class Clock(NamedTuple):
         return max(instant + offset, set_back_from)
 
     def instant_of(self, time: datetime) -> datetime:
-        """When the clock first reaches a wall time, in UTC. A time with an offset is taken as is."""
+        """When the clock first reaches a wall time, in UTC. A time with an offset keeps it."""
         if time.tzinfo:
             return time.astimezone(UTC)
         first, other = (time.replace(tzinfo=self.zone, fold=n).astimezone(UTC) for n in (0, 1))
