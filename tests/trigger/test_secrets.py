@@ -8,8 +8,7 @@ from django.db import connection
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
 from tests.support.secrets import set_secret
-from tickwork.core import secrets
-from tickwork.core.models import Run
+from tickwork.core.models import Run, Secret
 
 VALUE = "hunter2-correct-horse"
 
@@ -51,13 +50,12 @@ def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster
         assert VALUE not in place
 
 
-def test_a_secret_that_cannot_be_had_fails_the_run_with_its_name(cluster, project):
+def test_a_secret_that_cannot_be_had_fails_the_run_with_its_name(cluster):
     set_secret("GONE", VALUE)
     set_secret("LOCKED", VALUE)
     gone = request_run(define("gone", secrets=["GONE"]))
     locked = request_run(define("locked", secrets=["LOCKED"]))
-    define("gone")
-    secrets.delete(project, "GONE")
+    Secret.objects.filter(name="GONE").delete()
 
     cluster.trigger(TICKWORK_SECRET_KEY="another")
 
