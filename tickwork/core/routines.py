@@ -83,7 +83,7 @@ Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 HeaderName = Annotated[str, AfterValidator(_header_name)]
 HeaderValue = Annotated[Argument, AfterValidator(_header_value)]
 Status = Annotated[Whole, Field(ge=200, le=599)]
-Statement = Annotated[str, AfterValidator(_not_blank)]
+Statement = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
 CeleryName = Annotated[str, Field(max_length=255), AfterValidator(_not_blank)]
 UrlSecret = Annotated[SecretName, BeforeValidator(_not_a_url)]
 AS_JSON = AfterValidator(_json_data)

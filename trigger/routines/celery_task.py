@@ -2,7 +2,6 @@
 
 import json
 import os
-import uuid
 from contextlib import suppress
 from typing import Any
 
@@ -51,14 +50,7 @@ class CeleryTask(Program):
                 connection.ensure_connection(max_retries=0)
                 self._is_sending = True
                 self.check_for_stop()
-                result = app.send_task(
-                    name,
-                    args,
-                    kwargs,
-                    task_id=str(uuid.uuid4()),
-                    queue=queue,
-                    connection=connection,
-                )
+                result = app.send_task(name, args, kwargs, queue=queue, connection=connection)
         except Stopped:
             raise
         except Exception as error:
@@ -93,7 +85,7 @@ class CeleryTask(Program):
             raise Failure(f"Cannot get the task's result: {describe(error)}") from None
 
     def _print_outcome(self, result: "AsyncResult[Any]") -> None:
-        if result.state == "REVOKED":
+        if isinstance(result.result, exceptions.TaskRevokedError):
             raise Failure("The task was revoked")
         if not result.successful():
             raise Failure(f"The task failed: {describe(result.result)}")

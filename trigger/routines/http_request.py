@@ -42,7 +42,7 @@ class HttpRequest(Program):
             raise Failure(f"The server answered {status}")
 
     def _url(self) -> str:
-        written = self.definition["url"]
+        written: str = self.definition["url"]
         # A placeholder at the very start holds a URL, or the beginning of one.
         start = found[0] if (found := PLACEHOLDER.match(written)) else ""
         path, mark, query = written.removeprefix(start).partition("?")

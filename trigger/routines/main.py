@@ -7,12 +7,14 @@ that the task controls arrives as data on the standard input.
 import encodings
 import importlib
 import json
+import logging
 import os
 import pkgutil
 import signal
 import sys
 import threading
 import time
+import warnings
 from contextlib import suppress
 
 from trigger.routines.program import Failure, Program, Stopped, describe, load, shortened
@@ -31,6 +33,8 @@ _LONGEST_CAUSE = 1000  # At 4 bytes a character, it still fits a line of the con
 def main() -> None:
     order = json.load(sys.stdin)
     masker = Masker(order["masked"])
+    logging.disable()  # Libraries log the errors that they also raise, with tracebacks.
+    warnings.simplefilter("ignore")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True, errors="replace")  # type: ignore[union-attr]
     try:

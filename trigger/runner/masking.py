@@ -61,7 +61,8 @@ class Masker:
             yield source, self._mask_up_to(len(held.text), held.text, held.masked)[0]
 
     def _mask_up_to(self, end: int, text: str, masked: int) -> tuple[str, _Held]:
-        parts, done = [], masked
+        parts: list[str] = []
+        done = masked
         for start, stop in sorted(span for form in self._forms for span in _spans(text, form)):
             if start >= done:
                 if start >= end:

@@ -215,7 +215,7 @@ def _file_of(request: Request) -> int:
 
 def _memory_of(request: Request) -> int:
     """The same, in a file that is on no disk."""
-    with open(os.memfd_create("input"), "w+", encoding="utf-8") as file:
+    with os.fdopen(os.memfd_create("input"), "w+", encoding="utf-8") as file:
         file.write(request.stdin or "")
         file.seek(0)
         return os.dup(file.fileno())

@@ -2,16 +2,8 @@ import re
 
 import pytest
 
-from tests.support.servers import HOST, RedisServer, free_port
+from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
-from tests.trigger.routines.servers import CeleryWorker
-
-
-@pytest.fixture(scope="module")
-def worker(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("celery")
-    with RedisServer(folder / "redis") as redis, CeleryWorker(folder, redis.url) as worker:
-        yield worker
 
 
 def celery(task, **fields):

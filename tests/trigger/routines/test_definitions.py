@@ -49,6 +49,7 @@ def test_a_routine_is_stored_and_names_its_secrets(routine, secrets):
         ("http", {"url": URL, "body": "x" * 300_000}, "at most 256 KiB"),
         ("sql", {"connection": "mysql://a:b@c/d", "statements": "x"}, "Save the URL as a secret"),
         ("sql", {"connection": "DB", "statements": " "}, "cannot be empty"),
+        ("sql", {"connection": "DB", "statements": "\ud800"}, "valid string"),
         ("celery", {"task": "t"}, "required"),
         ("celery", {"task": "t", "broker": "TICKWORK_REDIS_URL"}, "TICKWORK_"),
     ],

@@ -12,12 +12,6 @@ from tests.trigger.routines.servers import WebServer
 AWKWARD = 'a/b?c&d="é" <${X}>'
 
 
-@pytest.fixture
-def web():
-    with WebServer() as server:
-        yield server
-
-
 def post(url, **fields):
     return {"http": {"method": "post", "url": url, **fields}}
 
@@ -98,7 +92,7 @@ def test_a_secret_at_the_cut_is_not_half_shown(routines, web):
 
 
 def test_an_answer_is_unpacked_and_decoded(routines, web):
-    assert routines.log_of({"http": f"{web.url}/packed"}).endswith("\nпривет\n")
+    assert routines.log_of({"http": f"{web.url}/packed"}).splitlines()[-1] == "привет"
 
 
 def test_certificates_are_checked(routines, tmp_path):
