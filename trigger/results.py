@@ -1,7 +1,9 @@
 """Storing how attempts ended."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from typing import TypeVar
 
 from tickwork.core import attempts
 from tickwork.core.clock import SyncedClock
@@ -9,25 +11,32 @@ from tickwork.core.database import OUTAGES, batches
 from tickwork.core.verdicts import Result
 from trigger.runner.protocol import Ended
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 
 def store(endings: Sequence[Ended], clock: SyncedClock) -> None:
     """Only an outage makes this fail: what can never be stored must not block the rest."""
     for batch in batches(endings):
-        if not _try_storing([_result(ended, clock) for ended in batch], clock):
+        if not _try(attempts.record_results, [_result(ended, clock) for ended in batch], clock):
             for ended in batch:
-                if not _try_storing([_result(ended, clock)], clock):
-                    _try_storing([_bare_result(ended, clock)], clock)
+                _store_one(ended, clock)
 
 
-def _try_storing(results: Sequence[Result], clock: SyncedClock) -> bool:
+def _store_one(ended: Ended, clock: SyncedClock) -> None:
+    if not _try(attempts.record_results, [_result(ended, clock)], clock):
+        bare = _bare_result(ended, clock)
+        if not _try(attempts.record_results, [bare], clock):
+            _try(attempts.record_alone, bare, clock)
+
+
+def _try(record: Callable[[T, datetime], None], results: T, clock: SyncedClock) -> bool:
     try:
-        attempts.record_results(results, clock())
+        record(results, clock())
     except OUTAGES:
         raise
     except Exception:
-        logger.exception("Could not store the result of %s", [result.token for result in results])
+        logger.exception("Could not store a result")
         return False
     return True
 

@@ -1,4 +1,5 @@
 from tests.support.domain import PaperNode, define, fresh, request_run
+from tests.tickwork.core.workflows import DIAMOND, Crew, states, workflow
 from tickwork.core.clock import SyncedClock
 from trigger import results
 from trigger.runner.clock import lease_clock
@@ -34,3 +35,13 @@ def test_a_result_that_can_never_be_stored_loses_its_details_and_blocks_no_other
 
     assert (fresh(bad).state, fresh(bad).peak_memory) == ("succeeded", None)
     assert (fresh(good).state, fresh(good).peak_memory) == ("succeeded", 5)
+
+
+def test_a_result_whose_consequences_fail_still_ends_its_attempt(project):
+    crew = Crew()
+    run = crew.start(workflow(DIAMOND[:2]))
+    run.definition.steps.filter(step="b").update(json="not JSON")
+
+    results.store([ended(crew.executing["a"], exit_code=0)], SyncedClock(lease_clock))
+
+    assert states(run) == {"a": "succeeded", "b": "waiting"}

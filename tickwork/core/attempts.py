@@ -7,7 +7,7 @@ from datetime import datetime
 from tickwork.core import bulk, closing, hot_sql, locking, parents
 from tickwork.core.database import transactional
 from tickwork.core.limits import LockedLimits
-from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, RunState, Stream
+from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, Run, RunState, Stream
 from tickwork.core.verdicts import Result, Verdict, judge
 
 
@@ -41,6 +41,18 @@ def record_conditions(conditions: Sequence[Condition]) -> None:
 @transactional
 def record_results(results: Sequence[Result], now: datetime) -> None:
     """Close the attempts and do all that follows from it, all or nothing."""
+    runs = _close_attempts(results, now)
+    parents.follow([run for run in runs if run.is_finished], now)
+    parents.show_pauses(parents.ids_of(run for run in runs if run.state == RunState.PAUSED))
+
+
+@transactional
+def record_alone(result: Result, now: datetime) -> None:
+    """A last resort that frees the attempt's slot and limit. A monitor's net does the rest."""
+    _close_attempts([result], now)
+
+
+def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
     by_token = {result.token: result for result in results}
     locked, attempts = _lock(by_token)
     changed, runs = [], []
@@ -55,7 +67,8 @@ def record_results(results: Sequence[Result], now: datetime) -> None:
             continue
         _take_measures(attempt, result)
         changed.append(attempt)
-    parents.follow(closing.save(changed, runs, locked, now), now)
+    closing.save(changed, runs, locked, now)
+    return runs
 
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:

@@ -12,20 +12,33 @@ from tickwork.core.database import batches
 
 M = TypeVar("M", bound=models.Model)
 
-ROWS_A_STATEMENT = 100  # Of the widest table, these fit a packet of 1 MB.
+ROWS_A_STATEMENT = 100  # With no long text, so many fit a packet of 1 MB.
+TEXT_A_STATEMENT = 128 * 1024
 
 
 def insert(rows: Sequence[M]) -> None:
     """Insert the rows, and give each its id."""
     for batch in batches(rows, ROWS_A_STATEMENT):
-        table = _Table(batch)
-        fields = [field for field in batch[0]._meta.concrete_fields if not field.primary_key]
-        columns = ", ".join(table.column(field) for field in fields)
-        one_row = f"({_marks(fields)})"
-        sql = f"INSERT INTO {table.name} ({columns}) VALUES {', '.join([one_row] * len(batch))}"
-        values = [value for row in zip(*map(table.values, fields), strict=True) for value in row]
-        for row, pk in zip(batch, table.insert(sql, values), strict=True):
-            row.pk, row._state.adding, row._state.db = pk, False, DEFAULT_DB_ALIAS
+        _insert(batch)
+
+
+def _insert(rows: Sequence[M]) -> None:
+    table = _Table(rows)
+    fields = [field for field in rows[0]._meta.concrete_fields if not field.primary_key]
+    values = [value for row in zip(*map(table.values, fields), strict=True) for value in row]
+    if (half := len(rows) // 2) and _is_long(values):
+        _insert(rows[:half])
+        _insert(rows[half:])
+        return
+    columns = ", ".join(table.column(field) for field in fields)
+    one_row = f"({_marks(fields)})"
+    sql = f"INSERT INTO {table.name} ({columns}) VALUES {', '.join([one_row] * len(rows))}"
+    for row, pk in zip(rows, table.insert(sql, values), strict=True):
+        row.pk, row._state.adding, row._state.db = pk, False, DEFAULT_DB_ALIAS
+
+
+def _is_long(values: Sequence[object]) -> bool:
+    return sum(len(value) for value in values if isinstance(value, str)) > TEXT_A_STATEMENT
 
 
 def update(rows: Sequence[M], field_names: Sequence[str]) -> None:

@@ -11,10 +11,12 @@ from tickwork.core.models import Attempt, Node, NodeState
 class Capacity:
     """A snapshot of the live nodes."""
 
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
         alive = Node.objects.filter(state=NodeState.ALIVE).prefetch_related("groups")
         self._alive = {node.name: node for node in alive}
-        self._nodes = [n for n in alive if now - n.beat_at <= timedelta(seconds=n.lease)]
+        self._nodes = [
+            n for n in alive if count_silent or now - n.beat_at <= timedelta(seconds=n.lease)
+        ]
         self._busy = dict(Attempt.objects.open().values_list("node").annotate(Count("pk")))
 
     def lack_of_nodes(self, target: str, user: str) -> str:
@@ -31,7 +33,7 @@ class Capacity:
     def lack_of_slots(self, target: str, user: str) -> str:
         kind, _, name = target.partition(":")
         has_room = any(self._busy.get(n.pk, 0) < n.slots for n in self.takers(target, user))
-        if has_room or kind not in ("group", "node"):
+        if has_room or not targets.takes_a_slot(target):
             return ""
         return f"waiting for a free slot {'in' if kind == 'group' else 'on'} {kind} {name}"
 

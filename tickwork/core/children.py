@@ -1,25 +1,38 @@
 """Making the children of a parent's new attempt: a workflow's steps, or a broadcast's shards."""
 
+import logging
 from collections import defaultdict
 from datetime import datetime
 from graphlib import TopologicalSorter
 from typing import Any
 
-from tickwork.core import bulk, dependencies, limits, params, parents, queue, targets
+from django.db import transaction
+
+from tickwork.core import bulk, dependencies, launch, limits, parents, queue, targets
 from tickwork.core.capacity import Capacity
-from tickwork.core.errors import Invalid
-from tickwork.core.models import Attempt, Cause, Definition, Run, RunState, Task
+from tickwork.core.database import OUTAGES
+from tickwork.core.launch import Unstartable
+from tickwork.core.models import Attempt, Definition, Run, RunState, Task
 from tickwork.core.steps import Step
+
+logger = logging.getLogger(__name__)
 
 
 def create(attempt: Attempt, now: datetime) -> None:
     """The attempt's run is locked."""
-    family = _Family(attempt.run, now)
-    if attempt.run.definition.spec.broadcast:
-        family.add_shards()
+    try:
+        with transaction.atomic():
+            _Family(attempt.run, now).create()
+    except Unstartable as error:
+        parents.fail_to_start(attempt, str(error), now)
+    except OUTAGES:
+        raise
+    except Exception as error:
+        # Left at the head of the queue, it would keep every other workflow from starting.
+        logger.exception("Could not create the children of run %s", attempt.run_id)
+        parents.fail_to_start(attempt, f"its steps could not be created: {error}", now)
     else:
-        family.add_steps()
-    family.save()
+        parents.follow(parents.close_finished([attempt.run_id], now), now)
 
 
 class _Family:
@@ -29,22 +42,34 @@ class _Family:
         self._now = now
         self._members: dict[str, Run] = {}
         self._after: dict[str, set[str]] = defaultdict(set)
-        # Children read these when they start, and so need not load the whole workflow.
-        parent.params = {**params.defaults(self._spec.params), **parent.params}
         source = parent.pk if parent.attempt_count > 1 else parent.carries_on_id
         earlier = Run.objects.filter(parent=source).order_by("pk") if source else []
         self._earlier = {run.step: run for run in earlier}
 
-    def add_shards(self) -> None:
-        nodes = Capacity(self._now).takers(targets.of_spec(self._spec), self._spec.user or "")
+    def create(self) -> None:
+        launch.require_sound(self._parent)
+        # Children read these when they start, and so need not load the whole workflow.
+        values = launch.param_values(self._parent)
+        self._parent.params = {name: values[name] for name in self._spec.params if name in values}
+        if self._spec.broadcast:
+            self._add_shards()
+        else:
+            self._add_steps()
+        self._save()
+
+    def _add_shards(self) -> None:
+        # Silent nodes too: after an outage, all but the first one back are silent for a moment.
+        target, user = targets.of_spec(self._spec), self._spec.user or ""
+        if not (nodes := Capacity(self._now, count_silent=True).takers(target, user)):
+            raise Unstartable("no node of its group was taking runs")
         for index, name in enumerate(sorted(node.name for node in nodes)):
             shard = {"shard": index, "shards": len(nodes)}
             self._members[name] = self._kept(name) or self._child(name, **shard)
 
-    def add_steps(self) -> None:
+    def _add_steps(self) -> None:
         steps = {step.name: step for step in self._spec.steps or []}
         definitions = {row.step: row for row in self._parent.definition.steps.all()}
-        named = Task.objects.existing().filter(
+        named = Task.objects.filter(
             project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
         )
         tasks = {task.name: task for task in named.prefetch_related("definition")}
@@ -59,7 +84,7 @@ class _Family:
             elif step.task is None:
                 run = self._child(name, definition=definitions[name], when=step.when)
             else:
-                run = self._task_step(step, tasks.get(step.task), above)
+                run = self._task_step(step, tasks[step.task], above)
             self._members[name] = run
             if not run.is_finished:
                 self._after[name].update(step.after)
@@ -73,24 +98,16 @@ class _Family:
             run = run.parent
         return found
 
-    def _task_step(self, step: Step, task: Task | None, above: set[int | None]) -> Run:
-        # Saving checks these too, but the task may have changed since, and this run is older.
-        if task is None:
-            return self._unstartable(step, f"there is no task named {step.task!r}")
-        if task.pk in above:
-            return self._unstartable(step, f"the task {task.name} would wait for itself")
-        declared = task.spec.params
-        inherited = {name: value for name, value in self._parent.params.items() if name in declared}
-        try:
-            values = params.check(declared, {**inherited, **step.params})
-        except Invalid as error:
-            return self._unstartable(step, str(error))
-        fields = {"task": task, "definition": task.definition, "limit_id": task.limit_id}
-        return self._child(step.name, when=step.when, params=values, **fields)
-
-    def _unstartable(self, step: Step, why: str) -> Run:
-        ending = {"cause": Cause.START_ERROR, "reason": f"could not start: {why}"}
-        return self._child(step.name, state=RunState.FAILED, finished_at=self._now, **ending)
+    def _task_step(self, step: Step, task: Task, above: set[int | None]) -> Run:
+        fields = {"task": task, "definition": task.definition, "params": step.params}
+        # Saving checks these too, but a run's definition may be older than the last save.
+        if task.deleted_at:
+            fields["fault"] = f"the task {task.name} was deleted"
+        elif task.pk in above:
+            fields["fault"] = f"the task {task.name} would wait for itself"
+        else:
+            fields["limit_id"] = task.limit_id
+        return self._child(step.name, when=step.when, **fields)
 
     def _kept(self, name: str) -> Run | None:
         earlier = self._earlier.get(name)
@@ -130,7 +147,7 @@ class _Family:
             child.carries_on_id = earlier.source_of_children
         return child
 
-    def save(self) -> None:
+    def _save(self) -> None:
         new = [run for run in self._members.values() if run.pk is None]
         for run in new:
             dependencies.wait_for(run, len(self._after[run.step]))
@@ -140,4 +157,3 @@ class _Family:
         queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
         dependencies.link(links, self._now)
-        parents.follow(parents.close_finished([self._parent.pk], self._now), self._now)

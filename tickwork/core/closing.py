@@ -10,10 +10,19 @@ from tickwork.core.verdicts import Result, Verdict, judge
 
 MEASURES = ("exit_code", "cpu_seconds", "peak_memory", "progress", "progress_note", "log_chunks")
 _ATTEMPT_FIELDS = ("state", "cause", "reason", "late_result", "started_at", "finished_at")
-_RUN_FIELDS = ("state", "cause", "reason", "not_before", "started_at", "finished_at", "outputs")
+_RUN_FIELDS = (
+    "state",
+    "cause",
+    "reason",
+    "wanted",
+    "not_before",
+    "started_at",
+    "finished_at",
+    "outputs",
+)
 
 
-def close(attempt: Attempt, result: Result) -> Run:
+def close(attempt: Attempt, result: Result, *, may_retry: bool = True) -> Run:
     """Change an open attempt and its run, in memory."""
     run: Run = attempt.run
     verdict = judge(result, run)
@@ -24,7 +33,8 @@ def close(attempt: Attempt, result: Result) -> Run:
         run.started_at = attempt.started_at
     run.outputs = result.outputs
     spec = run.definition.spec
-    retries = 0 if spec.broadcast and run.is_parent else spec.retries  # Its children have them.
+    is_broadcast = spec.broadcast and run.is_parent  # Its children have the retries.
+    retries = spec.retries if may_retry and not is_broadcast else 0
     if verdict.state not in (RunState.FAILED, RunState.CRASHED) or attempt.number > retries:
         finish(run, verdict, attempt.finished_at)
     elif run.wanted == Wanted.STOPPED:
@@ -33,6 +43,8 @@ def close(attempt: Attempt, result: Result) -> Run:
         reason = f"{verdict.reason}; not retried, as its task was deleted"
         finish(run, verdict._replace(reason=reason), attempt.finished_at)
     else:
+        if run.parent and run.parent.wanted == Wanted.PAUSED:  # Its attempt could not be paused.
+            run.wanted, run.reason = run.parent.wanted, run.parent.reason
         run.state = RunState.PAUSED if run.wanted == Wanted.PAUSED else RunState.QUEUED
         delay = spec.delay_after(attempt.number)
         run.not_before = attempt.finished_at + delay if delay else None

@@ -17,6 +17,7 @@ from tickwork.core.words import name_of_run
 
 Link = tuple[Run, Run]  # A run, and one that it comes after.
 
+_DEEP = 5
 _WORSE = list(Upstream).index
 _FIELDS = ("state", "cause", "reason", "finished_at", "waiting_for", "upstream")
 
@@ -79,6 +80,7 @@ class _Wave:
 
     def spread(self, edges: list[tuple[int, Run]]) -> list[Run]:
         told: dict[int, Run] = {}
+        depth = 0
         while edges:
             self._lock([run_id for run_id, _ in edges])
             skipped: list[Run] = []
@@ -86,7 +88,8 @@ class _Wave:
                 if not (run := self._runs[run_id]).is_finished:
                     told[run_id] = self._tell(run, upstream)
                     skipped += [run] if run.is_finished and run.has_dependants else []
-            self._read_workflows_of(skipped)
+            if (depth := depth + 1) >= _DEEP:
+                self._read_workflows_of(skipped)
             edges = self.edges_from(skipped)
         return self._save(list(told.values())) if told else []
 
@@ -108,12 +111,12 @@ class _Wave:
             self._read_edges(waiting)
 
     def _lock(self, run_ids: Iterable[int]) -> None:
-        if new := set(run_ids) - self._runs.keys():
+        if new := {pk for pk in run_ids if pk not in self._runs}:
             self._limits.update(locking.lock_runs(new))
             self._runs.update((run.pk, run) for run in Run.objects.filter(pk__in=new))
 
     def _read_edges(self, upstream_ids: Iterable[int]) -> None:
-        if new := set(upstream_ids) - self._dependants.keys():
+        if new := {pk for pk in upstream_ids if pk not in self._dependants}:
             self._dependants.update((upstream, []) for upstream in new)
             edges = Edge.objects.filter(upstream__in=new).values_list("upstream", "run")
             for upstream, run_id in edges:

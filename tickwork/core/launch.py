@@ -5,7 +5,7 @@ from datetime import UTC
 
 from tickwork.core import params
 from tickwork.core.database import retrying
-from tickwork.core.errors import TickworkError
+from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import Attempt, Edge, Run
 
 MAX_INPUT_BYTES = 256 * 1024
@@ -18,6 +18,7 @@ class Unstartable(TickworkError):
 @retrying
 def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     run: Run = attempt.run
+    require_sound(run)
     lineage = _lineage(run)
     found = {
         **_inputs([member.pk for member in lineage if member.upstream]),
@@ -41,10 +42,19 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
 
 def param_values(run: Run) -> dict[str, params.Plain]:
     """Its own parameters, over those of the workflows that it is part of."""
-    values = {name: value for older in _lineage(run)[:-1] for name, value in older.params.items()}
-    if run.shard is None:  # A shard shares its parent's definition, and so its defaults.
-        values |= params.defaults(run.definition.spec.params) | run.params
-    return values
+    inherited = {n: value for older in _lineage(run)[:-1] for n, value in older.params.items()}
+    declared = run.definition.spec.params
+    given = {name: value for name, value in (inherited | run.params).items() if name in declared}
+    try:
+        # Again, as the task may have been edited since the run was asked for.
+        return inherited | params.defaults(declared) | params.check(declared, given)
+    except Invalid as error:
+        raise Unstartable(str(error)) from None
+
+
+def require_sound(run: Run) -> None:
+    if run.fault:
+        raise Unstartable(run.fault)
 
 
 def _lineage(run: Run) -> list[Run]:

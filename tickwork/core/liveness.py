@@ -1,6 +1,7 @@
 """Telling a dead trigger from a live one, by watching its heartbeats and trusting no clock but
 the watcher's own steady one."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,9 +9,11 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from tickwork.core import nodes, redis_beats
-from tickwork.core.database import retrying
+from tickwork.core.database import OUTAGES, retrying
 from tickwork.core.models import Node, NodeState
 from tickwork.core.redis_link import RedisLink
+
+logger = logging.getLogger(__name__)
 
 
 def margin(lease: float) -> float:
@@ -81,4 +84,10 @@ def _fetch(rows: QuerySet[Node]) -> list[Node]:
 
 def _condemn(node: Node, now: datetime) -> bool:
     membership = nodes.Membership(node.pk, node.incarnation)
-    return nodes.declare_crashed(membership, beats=node.beats, now=now)
+    try:
+        return nodes.declare_crashed(membership, beats=node.beats, now=now)
+    except OUTAGES:
+        raise
+    except Exception:
+        logger.exception("Could not declare node %s crashed", node.name)  # The others still can be.
+        return False

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import (
@@ -63,8 +64,8 @@ class Param(BaseModel):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        for choice in self.choices or []:
-            self._as_type(choice)
+        if self.choices and len(self._typed_choices) < len(self.choices):
+            raise ValueError("Two of the choices are the same.")
         if self.default is not None:
             if self.required:
                 raise ValueError("A required parameter cannot have a default.")
@@ -74,9 +75,13 @@ class Param(BaseModel):
     def read(self, value: Plain) -> Plain:
         """The value as this type. Text is read too, as forms and command lines give only text."""
         typed = self._as_type(value)
-        if self.choices and typed not in map(self._as_type, self.choices):
+        if self.choices and typed not in self._typed_choices:
             raise ValueError(f"Choose from: {', '.join(map(as_text, self.choices))[:300]}.")
         return typed
+
+    @cached_property
+    def _typed_choices(self) -> frozenset[Plain]:
+        return frozenset(map(self._as_type, self.choices or []))
 
     def _as_type(self, value: Plain) -> Plain:
         text = as_text(value)
@@ -86,7 +91,7 @@ class Param(BaseModel):
             return text == "true"
         if self.type != "boolean" and re.fullmatch(r"[-+]?[0-9]{1,18}", text):
             return int(text)
-        is_decimal = re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?", text)
+        is_decimal = re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", text)
         if self.type == "number" and is_decimal and math.isfinite(float(text)):
             return _plain(float(text))
         wanted = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}

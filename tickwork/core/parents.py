@@ -33,21 +33,25 @@ def close_finished(parent_ids: Collection[int], now: datetime) -> list[Run]:
         return []
     attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
     locked = limits.lock(attempt.run.limit_id for attempt in attempts)
-    runs = [closing.close(attempt, _result(attempt, now)) for attempt in attempts]
-    return closing.save(attempts, runs, locked, now)
+    return closing.save(attempts, [_close(attempt, now) for attempt in attempts], locked, now)
 
 
-def _result(attempt: Attempt, now: datetime) -> Result:
+def fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
+    result = Result(token=attempt.token, ending="start_error", finished_at=now, error=why)
+    locked = limits.lock([attempt.run.limit_id])
+    follow(closing.save([attempt], [closing.close(attempt, result)], locked, now), now)
+
+
+def _close(attempt: Attempt, now: datetime) -> Run:
     run = attempt.run
     # A retry adds new runs for the steps that it repeats, and the last of each counts.
-    states = dict(run.children.order_by("pk").values_list("step", "state"))
+    rows = run.children.order_by("pk").values_list("step", "state", "cause")
+    last = {step: (state, cause) for step, state, cause in rows}
     noun = "node" if run.definition.spec.broadcast else "step"
-    bad = [step for step, state in states.items() if state in _BAD_STATES]
+    bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
     ending: Ending
-    if not states:
-        ending, words = "start_error", "no node of its group was taking runs"
-    elif not bad:
-        good = sum(state == RunState.SUCCEEDED for state in states.values())
+    if not bad:
+        good = sum(state == RunState.SUCCEEDED for state, _ in last.values())
         ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
     elif run.wanted == Wanted.STOPPED:
         ending, words = "stopped", ""
@@ -56,7 +60,10 @@ def _result(attempt: Attempt, now: datetime) -> Result:
     else:
         shown = ", ".join(bad[:NAMES_SHOWN]) + (", ..." if len(bad) > NAMES_SHOWN else "")
         ending, words = "children_failed", f"{count_of(len(bad), noun)} did not succeed: {shown}"
-    return Result(token=attempt.token, ending=ending, finished_at=now, error=words)
+    result = Result(token=attempt.token, ending=ending, finished_at=now, error=words)
+    # A retry must not start again what someone has stopped.
+    may_retry = (RunState.STOPPED, Cause.REQUESTED) not in last.values()
+    return closing.close(attempt, result, may_retry=may_retry)
 
 
 def show_pauses(parent_ids: Collection[int]) -> None:

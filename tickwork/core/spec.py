@@ -13,7 +13,7 @@ from tickwork.core.errors import Invalid
 from tickwork.core.params import Declarations
 from tickwork.core.run_options import MIB, Job, Problems
 from tickwork.core.steps import MAX_STEPS, Defaults, Step
-from tickwork.core.values import Duration, Instant, Name, Whole, validate
+from tickwork.core.values import YEARS, Duration, Instant, Name, Whole, validate
 from tickwork.schedules import (
     Cron,
     Dialect,
@@ -115,10 +115,13 @@ class TaskInput(TaskSpec):
     paused: bool | None = None
 
 
-@functools.lru_cache(maxsize=1024)
+_parse_small = functools.lru_cache(maxsize=1024)(TaskSpec.model_validate_json)
+_parse_large = functools.lru_cache(maxsize=8)(TaskSpec.model_validate_json)  # Megabytes each.
+
+
 def load_spec(stored: str) -> TaskSpec:
     """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
-    return TaskSpec.model_validate_json(stored)
+    return _parse_small(stored) if len(stored) < 8192 else _parse_large(stored)
 
 
 def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:
@@ -159,6 +162,9 @@ def _shortest_gap(spec: TaskSpec) -> float | None:
 
 
 def _schedule_problems(spec: TaskSpec) -> Problems:
+    for field in ("at", "start_at", "end_at"):
+        if (instant := getattr(spec, field)) and instant.year not in YEARS:
+            yield field, f"In UTC, the year must be from {YEARS[0]} to {YEARS[-1]}."
     kinds = [kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None]
     for kind in kinds[1:]:
         yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."

@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
+from tickwork.core.errors import Invalid
 from tickwork.core.params import Values
-from tickwork.core.run_options import Job, RunOptions
-from tickwork.core.values import Name
+from tickwork.core.run_options import MIB, Job, RunOptions
+from tickwork.core.values import Name, validate
 
 MAX_STEPS = 5000
 MAX_EDGES = 50_000
+MAX_EXPANDED_BYTES = 8 * MIB
 LONGEST_PATH_SHOWN = 50
 
 
@@ -75,16 +77,20 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
         after[step.name] = step.after
     if sum(map(len, after.values())) > MAX_EDGES:
         yield f"The lists of `after` may hold at most {MAX_EDGES:,} names in all."
+    size = 0
     for step in steps:
-        for problem in _problems_of(step, inherited, after):
+        job = step.job(inherited)
+        size += len(job.model_dump_json(exclude_defaults=True).encode())
+        if size > MAX_EXPANDED_BYTES:
+            most = MAX_EXPANDED_BYTES // MIB
+            yield f"With the options that each inherits, the steps may take at most {most} MiB."
+        for problem in _problems_of(step, job, after):
             yield f"Step {step.name!r}: {problem}"
     if cycle := find_cycle(after):
         yield f"The steps form a cycle: {show_path(cycle)}"
 
 
-def _problems_of(
-    step: Step, inherited: Mapping[str, Any], known: Mapping[str, object]
-) -> Iterator[str]:
+def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[str]:
     yield from (
         f"there is no step {name!r} to come after." for name in step.after if name not in known
     )
@@ -96,7 +102,12 @@ def _problems_of(
         return
     if step.params:
         yield "`params` goes with `task`. Other steps get the workflow's parameters."
-    yield from (f"{field}: {problem}" for field, problem in step.job(inherited).problems())
+    yield from (f"{field}: {problem}" for field, problem in job.problems())
+    if step.env or step.secrets:
+        try:
+            validate(RunOptions, {"env": job.env, "secrets": job.secrets})
+        except Invalid as error:
+            yield f"with what it inherits, {error}"
 
 
 def find_cycle(after: Mapping[str, Sequence[str]]) -> list[str] | None:

@@ -17,7 +17,18 @@ def of_spec(spec: TaskSpec) -> str:
 
 
 def of_run(run: Run) -> str:
-    return of_spec(run.definition.spec) if run.shard is None else f"node:{run.step}"
+    if run.shard is not None:
+        return f"node:{run.step}"
+    own = of_spec(run.definition.spec)
+    if run.attempt_count and run.task:
+        # A retry keeps its definition, but follows its task away from a node that has gone.
+        present = of_spec(run.task.spec)
+        return present if takes_a_slot(own) and takes_a_slot(present) else own
+    return own
+
+
+def takes_a_slot(target: str) -> bool:
+    return target.startswith(("node:", "group:"))
 
 
 def executed_by(node: str, groups: Sequence[str]) -> list[str]:

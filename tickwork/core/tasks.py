@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Max
 
-from tickwork.core import control, definitions, limits, needs, planning, queue
+from tickwork.core import control, definitions, limits, needs, planning, queue, targets
 from tickwork.core.database import transactional
 from tickwork.core.due_times import LEAST_GRACE, TICK
 from tickwork.core.errors import Conflict, Invalid, NotFound
@@ -18,6 +18,7 @@ from tickwork.core.models import (
     Needed,
     Project,
     QueueEntry,
+    RunState,
     Task,
 )
 from tickwork.core.names import is_name
@@ -96,6 +97,8 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
     entries.update(**queue.placement(task.spec))
     entries.filter(run__priority=None).update(rank=-task.spec.priority)
     task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
+    for retry in task.runs.filter(state=RunState.QUEUED, attempt_count__gt=0):
+        QueueEntry.objects.filter(pk=retry.pk).update(target=targets.of_run(retry))
 
 
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:

@@ -1,9 +1,12 @@
+from datetime import timedelta
+
 import pytest
 
 from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.workflows import Crew, reason_of, states, step, workflow
 from tickwork.core import nodes, oversight, requests
 from tickwork.core.clock import database_now
+from tickwork.core.models import Node
 
 
 @pytest.fixture
@@ -71,3 +74,9 @@ def test_a_step_can_be_broadcast(crews):
     assert (env["TICKWORK_STEP"], env["TICKWORK_INPUT_VERSION"]) == ("deploy", "7")
     assert [crew.play() for crew in crews] == [["web-0"], ["web-1"], ["web-2", "check"]]
     assert fresh(run).state == "succeeded"
+
+
+def test_nodes_that_have_not_beaten_since_an_outage_are_not_left_out(crews):
+    Node.objects.update(beat_at=database_now() - timedelta(minutes=4))
+
+    assert list(states(crews[0].start(everywhere()))) == ["web-0", "web-1", "web-2"]

@@ -121,3 +121,21 @@ def test_giving_a_step_its_default_value_is_a_change_and_saving_it_again_is_not(
     assert fresh(task).definition.number == 1
 
     assert workflow([step("a", retries=0)], defaults={"retries": 2}).definition.number == 2
+
+
+def test_what_steps_inherit_counts_toward_their_limits(project):
+    full = {f"V{n}": "" for n in range(1000)}
+
+    assert "with what it inherits" in refusal([step("a", env={"MORE": ""})], env=full)["steps"]
+    assert "at most 8 MiB" in refusal(chain(5000), defaults={"stdin": "x" * 200_000})["steps"]
+
+
+def test_large_steps_are_stored_whole(project):
+    task = workflow(chain(30), defaults={"stdin": "é" * 100_000})
+
+    assert [len(row.spec.stdin) for row in task.definition.steps.all()] == [100_000] * 30
+
+
+@pytest.mark.parametrize("end_at", ["8999-12-31T23:59:59", "1971-01-01T00:00:00+05:00"])
+def test_a_time_that_leaves_the_years_once_in_utc_is_refused(project, end_at):
+    assert "In UTC" in refusal(DIAMOND, end_at=end_at, timezone="America/New_York")["end_at"]

@@ -216,3 +216,25 @@ def test_a_bad_declaration_is_refused(project, fields, words):
         define(**fields)
 
     assert words in refusal.value.problems["params"]
+
+
+def test_an_edit_does_not_let_a_queued_run_past_the_new_declarations(project):
+    request_run(define(params={"zone": "eu"}), params={"zone": "mars"})
+    define(params={"zone": {"choices": ["eu"]}})
+
+    with pytest.raises(launch.Unstartable, match="Choose from: eu"):
+        param_variables(PaperNode().claim()[0])
+
+
+@pytest.mark.parametrize("is_moved_first", [True, False])
+def test_a_retry_follows_its_task_to_another_node(project, is_moved_first):
+    old, new, options = PaperNode("old"), PaperNode("new"), {"retries": 1, "retry_delay": 0}
+    run = request_run(define(node="old", **options))
+    [attempt] = old.claim()
+
+    if is_moved_first:
+        define(node="new", **options)
+    old.finish(attempt, exit_code=1)
+    define(node="new", **options)
+
+    assert [retry.run_id for retry in new.claim()] == [run.pk]

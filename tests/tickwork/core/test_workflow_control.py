@@ -142,3 +142,25 @@ def test_the_net_frees_a_step_and_a_workflow_that_wait_for_nothing(crew):
     end_unheard("b")
 
     assert (fresh(run).state, Event.objects.count()) == ("succeeded", 2)
+
+
+@pytest.mark.parametrize("pause_mode", ["checkpoint", "never"])
+def test_a_steps_retry_waits_for_its_paused_workflow(crew, pause_mode):
+    defaults = {"pause_mode": pause_mode, "retries": 1, "retry_delay": 0}
+    run = crew.start(workflow(DIAMOND[:1], defaults=defaults))
+    control.pause(run.pk, by="ada")
+
+    crew.end("a", exit_code=1)
+
+    assert (crew.executing, fresh(run).state) == ({}, "paused")
+    control.resume(run.pk, now=database_now())
+    assert crew.play() == ["a"]
+
+
+def test_a_workflows_retry_does_not_restart_a_step_that_was_stopped(crew):
+    run = crew.start(workflow(DIAMOND, retries=1, retry_delay=0))
+
+    control.stop(child(run, "a").pk, by="ada", now=database_now())
+    crew.end("a", ending="stopped")
+
+    assert (fresh(run).state, crew.executing) == ("failed", {})

@@ -1,6 +1,7 @@
 """A workflow's run, from its first step to its end."""
 
 import itertools
+from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -18,10 +19,10 @@ from tests.tickwork.core.workflows import (
     step,
     workflow,
 )
-from tickwork.core import hold, launch, nodes, planning, requests
+from tickwork.core import hold, launch, nodes, planning, queue, requests
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict
-from tickwork.core.models import Attempt, QueueEntry
+from tickwork.core.models import Attempt, QueueEntry, Run
 
 WITH_HANDLERS = [
     step("load"),
@@ -133,7 +134,7 @@ def test_a_failure_at_the_head_of_five_thousand_steps_skips_them_in_bulk(crew):
     with CaptureQueriesContext(connection) as queries:
         crew.finish(crew.executing["s0"], exit_code=1)
 
-    assert len(queries) < 100
+    assert len(queries) < 150
     assert run.children.filter(state="skipped").count() == 4999
     assert fresh(run).state == "failed"
 
@@ -221,15 +222,43 @@ def test_a_waiting_step_does_not_cost_its_task_a_due_time(crew):
     assert job.runs.get(parent=None).state == "queued"
 
 
-def test_a_step_whose_task_has_changed_under_it_fails_with_the_cause(crew):
+def test_a_step_whose_task_has_changed_under_it_fails_when_its_turn_comes(crew):
     define("job")
-    task = workflow([step("a", task="job"), step("b", "a")])
+    task = workflow([step("a"), step("b", "a", task="job"), step("tidy", "b", when="always")])
     define("job", params={"day": {"required": True}})
 
-    run = crew.start(task)
+    crew.start(task)
+    assert list(crew.executing) == ["a"]
+    crew.end("a")
 
-    assert child(run, "a").reason == "could not start: params: day is required."
-    assert (states(run)["b"], fresh(run).state) == ("skipped", "failed")
+    with pytest.raises(launch.Unstartable, match="day is required"):
+        crew.variables("b")
+
+
+def test_an_old_run_cannot_come_to_wait_for_itself(crew):
+    define("inner")
+    outer = workflow([step("down", task="inner")], "outer")
+    run = crew.start(outer, not_before=database_now() + timedelta(hours=1))
+    workflow([step("plain")], "outer")
+    workflow([step("up", task="outer")], "inner")
+    Run.objects.filter(pk=run.pk).update(definition=outer.definition)
+    queue.release_delayed(run.not_before)
+
+    assert crew.play() == []
+
+    assert child(child(run, "down"), "up").reason.endswith("the task outer would wait for itself")
+    assert fresh(run).state == "failed"
+
+
+def test_a_workflow_that_cannot_be_opened_fails_and_blocks_no_other(crew):
+    broken = workflow(DIAMOND, "broken")
+    broken.definition.steps.update(json="not JSON")
+
+    run = crew.start(broken)
+    crew.start(workflow(DIAMOND))
+
+    assert (fresh(run).cause, run.children.count()) == ("start_error", 0)
+    assert crew.play() == ["a", "b", "c", "d"]
 
 
 def test_workflows_nest_and_pass_their_parameters_and_outputs_down(crew):

@@ -173,6 +173,7 @@ class Migration(migrations.Migration):
                 ("shard", models.PositiveIntegerField(null=True)),
                 ("shards", models.PositiveIntegerField(null=True)),
                 ("outputs", tickwork.core.models.fields.JsonField(default=dict)),
+                ("fault", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
                 ("when", models.CharField(default="success", max_length=8)),
                 ("waiting_for", models.PositiveIntegerField(default=0)),
                 (

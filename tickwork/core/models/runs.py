@@ -107,6 +107,7 @@ class Run(models.Model):
         "self", models.DO_NOTHING, null=True, related_name="+", **UNCHECKED
     )
     outputs = JsonField()
+    fault = ClippedField()  # Why a step will fail to start, if its turn comes.
 
     when = models.CharField(max_length=8, default="success")
     waiting_for = models.PositiveIntegerField(default=0)  # Its upstream runs that have not ended.
