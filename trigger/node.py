@@ -139,6 +139,8 @@ class _Life:
 
 
 def _open_runner(options: Options) -> RunnerLink:
+    with suppress(RunnerError):  # One that is killed as it starts deserves a successor too.
+        return RunnerLink.open(options.folder, options.name)
     try:
         return RunnerLink.open(options.folder, options.name)
     except RunnerError as error:

@@ -59,11 +59,12 @@ def _run_seeds(options: argparse.Namespace, folder: Path) -> bool:
         tally.add(evidence, verdict)
         violated.update(rule for rule, _ in verdict.violations)
         _print_seed(seed, verdict, time.monotonic() - began)
-        if options.keep or (verdict.violations and not broken):
+        is_caught = broken and violated.keys() & broken.caught_by
+        if options.keep or (verdict.violations and not is_caught):
             print(f"  Logs and evidence: {logs}", flush=True)
         else:
             shutil.rmtree(logs)
-        if broken and violated.keys() & broken.caught_by:
+        if is_caught:
             break
     print("", *tally.lines(), sep="\n")
     print(f"Violations on {options.database}: {violated.total()} {dict(violated) or ''}".strip())
