@@ -1,7 +1,7 @@
 """The routes of tasks."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from ninja import Query, Router, Status
 from pydantic import ConfigDict, Field
@@ -46,7 +46,7 @@ class Task(TaskSpec):
             next_at=task.next_at,
             runs_left=task.runs_left,
             schedule_error=task.schedule_error or None,
-            version=task.definition.number,
+            version=cast(int, task.definition.number),  # Only steps and one-off runs have none.
             created_at=task.created_at,
         )
 

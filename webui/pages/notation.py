@@ -87,7 +87,8 @@ def _write_model(model: BaseModel) -> str:
 
 def _write_given(model: BaseModel) -> str:
     """For a step and the defaults of steps, in which a field at its default still has a say."""
-    return _json(model.model_dump(mode="json"))
+    fields = model.model_dump(mode="json").items()
+    return _json(dict(sorted(fields, key=lambda field: field[0] != "name")))
 
 
 def _write_steps(steps: list[BaseModel]) -> str:

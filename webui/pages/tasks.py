@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.utils.text import Truncator
 
 from tickwork.core import history, overview, requests, tasks
+from tickwork.core.errors import Conflict
 from tickwork.core.models import Task
 from tickwork.schedules import ScheduleError
 from webui.pages import task_form
@@ -67,7 +68,11 @@ def _schedule_in_words(task: Task) -> str:
 @form_page
 def delete(request: Visit, name: str) -> HttpResponse:
     if request.method == "POST":
-        tasks.delete(request.project, name, by=request.by, now=request.now)
+        try:
+            tasks.delete(request.project, name, by=request.by, now=request.now)
+        except Conflict as refusal:
+            messages.error(request, str(refusal))
+            return go_to(request, "task", name)
         messages.success(request, f"Deleted {name}.")
         return go_to(request, "tasks")
     task = tasks.find(request.project, name)

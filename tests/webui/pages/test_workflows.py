@@ -102,6 +102,16 @@ def test_history_leaves_children_out_unless_asked(console, node):
         assert EXTRACT in words(console.get(path))
 
 
+def test_a_task_that_a_workflow_names_is_not_deleted(console, node):
+    define("report")
+    start(node, steps=[{"name": "extract", "task": "report"}])
+
+    page = console.post("/tasks/report/delete", follow=True)
+
+    assert page.request["PATH_INFO"] == "/tasks/report"
+    assert "still used by these tasks: nightly" in words(page)
+
+
 def test_every_kind_of_run_has_a_page(console, project, node):
     define("everywhere", broadcast=True)
     bodies = [
