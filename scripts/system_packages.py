@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +34,7 @@ def needs() -> "list[Need]":
         Need(_found("mariadbd"), "mariadb-server-core", "mariadb-server", "mariadb"),
         Need(_found("my_print_defaults"), "mariadb-client-core", "mariadb-server", "mariadb"),
         Need(_found("redis-server", "redis-check-rdb"), "redis-tools", "redis", "redis"),
+        Need(_has_postgresql(), "postgresql", "postgresql-server", "postgresql"),
         Need(_found("chromium", "chromium-browser"), "chromium", "chromium", "chromium"),
         Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
@@ -66,6 +69,10 @@ def _found(*programs: str) -> bool:
     return any(shutil.which(program, path=path) for program in programs)
 
 
+def _has_postgresql() -> bool:
+    return _found("initdb") or any(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+
+
 def _has_client_headers() -> bool:
     return any(_succeeds("pkg-config", "--exists", name) for name in ("libmariadb", "mysqlclient"))
 
@@ -83,4 +90,17 @@ def _apt_install(packages: "list[str]") -> bool:
     sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "--no-remove"]
     subprocess.call([*apt, "update"])  # One broken source fails it, yet the install may work.
-    return subprocess.call([*apt, "install", "--no-install-recommends", *packages]) == 0
+    with _without_postgresql_service(sudo) if "postgresql" in packages else nullcontext():
+        return subprocess.call([*apt, "install", "--no-install-recommends", *packages]) == 0
+
+
+@contextmanager
+def _without_postgresql_service(sudo: "list[str]") -> "Iterator[None]":
+    """Debian's package would create a cluster and start it. The tests make their own."""
+    setting = "/etc/postgresql-common/createcluster.d/tickwork-tests.conf"
+    write = [*sudo, "install", "-D", "-m644", "/dev/stdin", setting]
+    subprocess.run(write, input=b"create_main_cluster = false\n", check=False)
+    try:
+        yield
+    finally:
+        subprocess.call([*sudo, "rm", "-f", setting])

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError
 
+from trigger.routines import hive
 from trigger.routines.program import Failure, load
 
 MYSQL = ("mysql", "mariadb")
@@ -70,6 +71,8 @@ def canceller(connection: Connection) -> Callable[[Any], object] | None:
                 another.exec_driver_sql(f"KILL QUERY {number}")
 
         return kill_query
+    if connection.dialect.name == "hive":
+        return hive.canceller(connection.engine)
     for name in ("cancel_safe", "cancel", "interrupt"):
         if method := getattr(own, name, None):
             return lambda _cursor: method()

@@ -18,7 +18,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import StatementError
 from sqlalchemy.types import NullType
 
-from trigger.routines import sql_drivers
+from trigger.routines import hive, sql_drivers
 from trigger.routines.placeholders import as_json, fill_data
 from trigger.routines.program import Failure, Program, describe
 
@@ -79,7 +79,11 @@ class SqlStatements(Program):
         print(f"[{number}] {self._cell(statement.text.strip())}")
         options = {"stream_results": self._can_stream(connection, statement.text)}
         try:
-            self._print_result(connection.execute(statement, execution_options=options))
+            result = connection.execute(statement, execution_options=options)
+            if connection.dialect.name == "hive" and hive.is_change(statement.text):
+                print("Done")
+            else:
+                self._print_result(result)
         except Exception as error:
             if self.stopping.is_set():
                 print(f"Cancelled: {_cause(error)}")
