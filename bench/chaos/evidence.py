@@ -51,6 +51,7 @@ class Run:
     reason: str
     planned_at: float | None
     count: int = 1
+    parent: int | None = None  # A step's task is named `workflow/step`.
 
 
 class Chunk(NamedTuple):
@@ -149,3 +150,10 @@ class Evidence:
 
     def spells_of(self, harm: Harm, node: str) -> list[Spell]:
         return [spell for spell in self.spells if (spell.harm, spell.node) == (harm, node)]
+
+    def is_workflow(self, run: Run) -> bool:
+        return "steps" in self.tasks[run.task]
+
+    def root_of(self, run_id: int) -> int:
+        """The run that was planned, requested or steered: a step's workflow, or else itself."""
+        return (run_id in self.runs and self.runs[run_id].parent) or run_id

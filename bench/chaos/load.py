@@ -1,4 +1,4 @@
-"""The work that the cluster is given. To add to it, add to `TASKS` or to `USERS`."""
+"""The work that the cluster is given. To add to it, add to `TASKS`, `WORKFLOWS` or `USERS`."""
 
 import math
 import random
@@ -53,6 +53,29 @@ TASKS: dict[str, tuple[Probe, dict[str, Any]]] = {
     "endless": (Probe(math.inf, stragglers=1), {"concurrency": 2, "retries": 100}),
 }
 
+# A step without retries is often lost to a fault, and then those after it must be skipped.
+WORKFLOWS: dict[str, tuple[dict[str, tuple[Probe, dict[str, Any]]], dict[str, Any]]] = {
+    "diamond": (
+        {
+            "top": (Probe(0.3), {"retries": 1}),
+            "left": (Probe(1), {"after": ["top"]}),
+            "middle": (Probe(0.5, failures=1), {"after": ["top"], "retries": 2}),
+            "right": (Probe(1, stragglers=1), {"after": ["top"], "retries": 1}),
+            "join": (Probe(0.1), {"after": ["left", "middle", "right"], "retries": 1}),
+            "tidy": (Probe(0.1), {"after": ["join"], "when": "always", "retries": 1}),
+        },
+        {"every": 2},
+    ),
+    "endless-flow": (
+        {
+            "first": (Probe(0.2), {"retries": 100}),
+            "endless": (Probe(math.inf), {"after": ["first"], "retries": 100}),
+            "never": (Probe(0.1), {"after": ["endless"]}),
+        },
+        {"concurrency": 2},
+    ),
+}
+
 
 class Load:
     def __init__(self, api: Api, folder: Path, evidence: Evidence) -> None:
@@ -68,15 +91,36 @@ class Load:
     def define_tasks(self) -> None:
         program = Path(shutil.copy(probe.__file__, self._folder))
         program.chmod(0o644)
+
+        def command(arguments: Probe) -> str:
+            return shlex.join(
+                map(str, ["exec", "python3", "-IS", program, self._folder, *arguments])
+            )
+
         for name, (arguments, fields) in TASKS.items():
-            words = map(str, ["exec", "python3", "-IS", program, self._folder, *arguments])
-            task = {**DEFAULTS, **fields, "command": shlex.join(words)}
-            if "every" in task:
-                start_at = datetime.fromtimestamp(math.ceil(time.time()), UTC)
-                task["start_at"] = start_at.isoformat()
-            self.evidence.tasks[name] = task
-            self.api.call("PUT", f"{TASKS_PATH}/{name}", json=task)
-            self.evidence.defined_at[name] = time.time()
+            self._define(name, {**DEFAULTS, **fields, "command": command(arguments)})
+        for name, (graph, fields) in WORKFLOWS.items():
+            steps = [
+                {
+                    "name": step,
+                    "after": [],
+                    "retry_delay": 0,
+                    **options,
+                    "command": command(arguments),
+                }
+                for step, (arguments, options) in graph.items()
+            ]
+            for step in steps:
+                rules = {"concurrency": None, "retries": step.get("retries", 0)}
+                self.evidence.tasks[f"{name}/{step['name']}"] = rules
+            self._define(name, {**DEFAULTS, **fields, "steps": steps})
+
+    def _define(self, name: str, task: dict[str, Any]) -> None:
+        if "every" in task:
+            task["start_at"] = datetime.fromtimestamp(math.ceil(time.time()), UTC).isoformat()
+        self.evidence.tasks[name] = task
+        self.api.call("PUT", f"{TASKS_PATH}/{name}", json=task)
+        self.evidence.defined_at[name] = time.time()
 
     def request(self, task: str) -> int | None:
         key = {"Idempotency-Key": secrets.token_hex(8)}
@@ -131,7 +175,7 @@ def pauses_and_resumes(load: Load, chance: random.Random) -> None:
 
 
 def stops(load: Load, chance: random.Random) -> None:
-    if run := load.request("endless"):
+    if run := load.request(chance.choice(["endless", "endless", "endless-flow"])):
         for action in chance.choice([["stop"], ["pause", "stop"], ["pause", "resume", "stop"]]):
             load.dawdle(chance)
             load.steer(run, action)

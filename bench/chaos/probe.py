@@ -11,7 +11,7 @@ import time
 
 TICK = 0.05
 MOST_LINES_A_TICK = 40
-IDENTITY = ("TASK", "NODE", "FENCE", "DUE_AT")
+IDENTITY = ("NODE", "FENCE", "DUE_AT")
 
 
 def line(run: int, attempt: int, number: int) -> str:
@@ -25,7 +25,8 @@ def main(folder: str, seconds: float, lines_a_tick: int, failures: int, straggle
     def note(*words: object) -> None:
         os.write(diary, " ".join(map(str, (run, attempt, time.time(), *words, "\n"))).encode())
 
-    note("start", *(os.environ[f"TICKWORK_{name}"] for name in IDENTITY))
+    task = "/".join(filter(None, map(os.environ.get, ("TICKWORK_TASK", "TICKWORK_STEP"))))
+    note("start", task, *(os.environ[f"TICKWORK_{name}"] for name in IDENTITY))
     for _ in range(stragglers):
         if os.fork() == 0:
             # Out of its parent's session and deaf to SIGTERM, it ends only if it is hunted down.

@@ -17,14 +17,16 @@ UNION ALL SELECT 1 FROM tickwork_attempt a WHERE log_chunks IS NULL
 LIMIT 1
 """
 RUNS = """
-SELECT r.id, t.name, r.state, r.reason, r.planned_at, r.count
-FROM tickwork_run r JOIN tickwork_task t ON t.id = r.task_id
+SELECT r.id, CONCAT_WS('/', d.task_name, NULLIF(r.step, '')), r.state, r.reason, r.planned_at,
+  r.count, r.parent_id
+FROM tickwork_run r JOIN tickwork_definition d ON d.id = r.definition_id
 """
 ATTEMPTS = """
 SELECT a.run_id, a.number, a.id, n.name, a.state, a.cause, a.exit_code, a.late_result,
   a.cpu_seconds IS NOT NULL, a.log_chunks
 FROM tickwork_attempt a JOIN tickwork_node n ON n.id = a.node_id
 """
+STATES = "SELECT run_id, number, state FROM tickwork_attempt WHERE node_id IS NOT NULL"
 CHUNKS = "SELECT attempt_id, seq, stream, text, at FROM tickwork_logchunk ORDER BY attempt_id, seq"
 
 
@@ -39,7 +41,7 @@ class Records:
     def glance(self) -> None:
         """Note when each attempt is first seen paused or ended: no role's clock is trusted."""
         with suppress(MySQLdb.OperationalError):
-            rows = self._rows("SELECT run_id, number, state FROM tickwork_attempt")
+            rows = self._rows(STATES)
             now = time.time()
             for run, number, state in rows:
                 if state == "paused":
@@ -53,9 +55,9 @@ class Records:
     def collect(self) -> None:
         evidence = self._evidence
         self._rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
-        for run, task, state, reason, planned, count in self._rows(RUNS):
+        for run, task, state, reason, planned, count, parent in self._rows(RUNS):
             planned_at = planned and planned.replace(tzinfo=UTC).timestamp()
-            evidence.runs[run] = Run(task, state, reason, planned_at, count)
+            evidence.runs[run] = Run(task, state, reason, planned_at, count, parent)
         for run, number, *fields in self._rows(ATTEMPTS):
             evidence.attempts[run, number] = Attempt(*fields)
         by_fence = {attempt.fence: attempt for attempt in evidence.attempts.values()}

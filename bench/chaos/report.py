@@ -35,6 +35,7 @@ class Tally:
                 "due times": sum(run.count for run in evidence.runs.values() if run.planned_at),
                 "requested runs": len(evidence.requested),
                 "attempts": len(evidence.attempts),
+                "steps": sum(run.parent is not None for run in evidence.runs.values()),
                 "pauses": len(evidence.seen_paused),
                 "stops": len(evidence.stops),
                 "lines": sum(e.printed[-1][1] for e in evidence.executions.values() if e.printed),
@@ -84,7 +85,7 @@ def _incidents_of_attempts(evidence: Evidence) -> Iterator[Incident]:
                 yield Incident("retried", attempt.node, ended.at)
         if attempt.late_result:
             yield Incident("late", attempt.node, ended.at)
-        if key[0] not in evidence.unpaused_at:
+        if evidence.root_of(key[0]) not in evidence.unpaused_at:
             for before, after in pairwise(moments):
                 if after - before > STILL_SECONDS:
                     yield Incident("frozen", attempt.node, before)

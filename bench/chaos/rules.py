@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bench.chaos import probe
+from bench.chaos import probe, workflow_rules
 from bench.chaos.evidence import Attempt, Evidence, Execution, Harm, Key
 
 UNFINISHED = ("waiting", "queued", "running", "paused")
@@ -34,9 +34,9 @@ def due_times(evidence: Evidence) -> Findings:
             yield Finding(f"run {run_id} is {run.state} without a reason")
     executed = defaultdict(set)
     for (run_id, _), execution in evidence.executions.items():
-        if run_id not in evidence.requested:
+        if (root := evidence.root_of(run_id)) not in evidence.requested:
             executed[execution.task, execution.due_at].add(run_id)
-            if run_id in evidence.runs and evidence.runs[run_id].planned_at != execution.due_at:
+            if root in evidence.runs and evidence.runs[root].planned_at != execution.due_at:
                 yield Finding(f"run {run_id} executed for a due time that is not its own")
     for (name, due), run_ids in executed.items():
         if len(run_ids) > 1:
@@ -133,6 +133,8 @@ def endings(evidence: Evidence) -> Findings:
         last_allowed = (run_id, evidence.tasks[run.task]["retries"] + 1)
         if run.state in UNFINISHED:
             yield Finding(f"run {run_id} of {run.task} is still {run.state}")
+        elif evidence.is_workflow(run):
+            continue
         elif run.state in ("failed", "crashed") and last_allowed not in evidence.attempts:
             yield Finding(f"run {run_id} is {run.state} with retries left")
     for key, attempt in evidence.attempts.items():
@@ -144,7 +146,11 @@ def endings(evidence: Evidence) -> Findings:
 
 def requests(evidence: Evidence) -> Findings:
     """Each acknowledged request made one run, and each acknowledged stop or pause was obeyed."""
-    unplanned = {key: run.task for key, run in evidence.runs.items() if run.planned_at is None}
+    unplanned = {
+        key: run.task
+        for key, run in evidence.runs.items()
+        if run.planned_at is None and not run.parent
+    }
     for run_id, task in evidence.requested.items() - unplanned.items():
         yield Finding(f"run {run_id} of {task} was acknowledged, and is lost")
     for run_id, task in unplanned.items() - evidence.requested.items():
@@ -156,7 +162,7 @@ def requests(evidence: Evidence) -> Findings:
         if (run_id, len(stop.answer["attempts"]) + 1) in evidence.attempts:
             yield Finding(f"run {run_id} made an attempt after it was stopped")
     for key, since in evidence.seen_paused.items():
-        until = evidence.unpaused_at.get(key[0], float("inf"))
+        until = evidence.unpaused_at.get(evidence.root_of(key[0]), float("inf"))
         moments = evidence.executions[key].moments if key in evidence.executions else []
         if any(since + FREEZE_SECONDS < at < until for at in moments):
             yield Finding(f"attempt {key} executed while it was paused")
@@ -171,6 +177,8 @@ def results(evidence: Evidence) -> Findings:
             yield Finding(f"attempt {key} was {ended.state}, and is so no longer")
     last_attempts = {run_id: attempt for (run_id, _), attempt in sorted(evidence.attempts.items())}
     for run_id, run in evidence.runs.items():
+        if evidence.is_workflow(run):
+            continue
         last = last_attempts.get(run_id)
         told = (last.state, last.late_result.partition(":")[0]) if last else ()
         if run.state in ("succeeded", "failed", "crashed") and run.state not in told:
@@ -247,6 +255,11 @@ def _log_of(key: Key, attempt: Attempt, execution: Execution, evidence: Evidence
         yield Finding(f"{text}, up to {_clock(lost_from)}", excuse)
 
 
+def workflows(evidence: Evidence) -> Findings:
+    """Each step has one run, which goes after those before it, and only if they let it."""
+    yield from map(Finding, workflow_rules.violations(evidence))
+
+
 def composure(evidence: Evidence) -> Findings:
     """No role dies by itself or logs a traceback, and the API's only error is 503."""
     yield from map(Finding, evidence.mishaps)
@@ -264,6 +277,7 @@ RULES: dict[str, Callable[[Evidence], Findings]] = {
     "requests": requests,
     "results": results,
     "output": output,
+    "workflows": workflows,
     "composure": composure,
 }
 
