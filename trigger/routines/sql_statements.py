@@ -1,7 +1,7 @@
 """The `sql` routine."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -41,6 +41,8 @@ class SqlStatements(Program):
         with self._connect() as connection:
             self._cancel_query = sql_drivers.canceller(connection)
             event.listen(connection, "before_cursor_execute", self._note_cursor)
+            if connection.dialect.name in sql_drivers.MYSQL:
+                event.listen(connection, "after_cursor_execute", self._print_each_result)
             for number, statement in enumerate(statements, 1):
                 self._execute(connection, statement, number)
             self.check_for_stop()
@@ -82,8 +84,9 @@ class SqlStatements(Program):
             result = connection.execute(statement, execution_options=options)
             if connection.dialect.name == "hive" and hive.is_change(statement.text):
                 print("Done")
-            else:
+            elif connection.dialect.name not in sql_drivers.MYSQL:
                 self._print_result(result)
+            result.close()
         except Exception as error:
             if self.stopping.is_set():
                 print(f"Cancelled: {_cause(error)}")
@@ -100,12 +103,25 @@ class SqlStatements(Program):
         return bool(is_query and self.definition["transaction"])
 
     def _print_result(self, result: CursorResult[Any]) -> None:
-        if not result.returns_rows:
-            print(f"{_rows(result.rowcount)} affected" if result.rowcount >= 0 else "Done")
-            return
-        print("\t".join(map(self._cell, result.keys())))
+        if result.returns_rows:
+            self._print_rows(result.keys(), result.fetchmany)
+        else:
+            _print_count(result.rowcount)
+
+    def _print_each_result(self, _connection: Connection, cursor: Any, *_statement: Any) -> None:
+        """A MySQL procedure may fail after its first result. SQLAlchemy would hide that."""
+        while True:
+            if cursor.description:
+                self._print_rows([column[0] for column in cursor.description], cursor.fetchmany)
+            else:
+                _print_count(cursor.rowcount)
+            if not cursor.nextset():
+                return
+
+    def _print_rows(self, columns: Iterable[str], fetch: Callable[[int], Sequence[Any]]) -> None:
+        print("\t".join(map(self._cell, columns)))
         count = 0
-        for rows in result.partitions(_ROWS_AT_A_TIME):
+        while rows := fetch(_ROWS_AT_A_TIME):
             for row in rows[: max(SHOWN_ROWS - count, 0)]:
                 print("\t".join(map(self._cell, row)))
             count += len(rows)
@@ -128,6 +144,10 @@ def _bound(sql: str, values: Mapping[str, Any]) -> TextClause:
         kind = None if isinstance(value, datetime) else NullType()
         statement = statement.bindparams(bindparam(name, value, type_=kind))
     return statement
+
+
+def _print_count(count: int) -> None:
+    print(f"{_rows(count)} affected" if count >= 0 else "Done")
 
 
 def _rows(count: int) -> str:

@@ -112,6 +112,14 @@ def test_many_rows_are_counted_in_flat_memory(request, routines, name, query):
     assert ended.peak_memory < 160 * 2**20
 
 
+@pytest.mark.parametrize("statement", ["CALL half_done()", "DO 1; SELECT * FROM absent"])
+def test_an_error_after_a_first_result_is_not_lost(mariadb, statement):
+    mariadb.server.execute(
+        "CREATE OR REPLACE PROCEDURE shop.half_done() BEGIN SELECT 1; SELECT * FROM absent; END"
+    )
+    assert "absent' doesn't exist" in mariadb.failure_of(statement)
+
+
 def test_statements_can_run_outside_a_transaction(postgresql):
     assert "transaction block" in postgresql.failure_of("VACUUM pg_am")
     log = postgresql.log_of("VACUUM pg_am", "SELECT now(), gen_random_uuid()", transaction=False)
