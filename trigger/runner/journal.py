@@ -9,10 +9,13 @@ import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from datetime import datetime
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from trigger.runner.clock import lease_clock
+from trigger.runner.processes import boot_id
 from trigger.runner.protocol import Ended
 from trigger.runner.wire import from_known_fields
 
@@ -94,7 +97,7 @@ class JournalWriter:
     def _append(self, entry: dict[str, Any]) -> None:
         """Write the whole entry, or none of it and raise OSError."""
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        line = (_to_json({"time": now, **entry}) + "\n").encode(errors="replace")
+        line = (_to_json({"time": now, "boot": _this_boot(), **entry}) + "\n").encode(errors="replace")
         descriptor = self._current_file(date=now[:10])
         try:
             written = 0
@@ -162,10 +165,25 @@ class JournalReader:
         return entries, position
 
 
+@cache
+def _this_boot() -> str:
+    return boot_id()[:8]
+
+
+def _carry_over_boot(fields: dict[str, Any]) -> None:
+    """The lease clock starts anew with each boot, so an older entry's instants go by its `time`."""
+    instants = [name for name in ("started_at", "ended_at", "at") if name in fields]
+    age = max(0.0, time.time() - datetime.fromisoformat(fields["time"]).timestamp())
+    shift = lease_clock() - age - max(fields[name] for name in instants)
+    fields.update((name, fields[name] + shift) for name in instants)
+
+
 def _parse(line: bytes) -> Output | Ended | None:
     try:
         fields = json.loads(line.decode())
         kind = {"output": Output, "ended": Ended}[fields["kind"]]
+        if fields.get("boot", _this_boot()) != _this_boot():
+            _carry_over_boot(fields)
         entry: Output | Ended = from_known_fields(kind, fields)
     except (ValueError, KeyError, TypeError):
         return None  # Torn by a crash.

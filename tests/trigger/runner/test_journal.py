@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalReader, JournalWriter, Output, Position
 
 START = Position(0, 0)
@@ -91,3 +92,16 @@ def test_shipping_goes_on_after_an_operator_clears_the_files(tmp_path, writer, c
     current.write_output(output(2))
     current.close()
     assert read(tmp_path, position)[0] == [2]
+
+
+def test_an_entry_from_before_a_reboot_is_timed_by_the_wall_clock(tmp_path, writer):
+    writer.write_output(output(1))
+    [file] = files(tmp_path)
+    an_hour_ago = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() - 3600))
+    earlier = {**json.loads(file.read_text()), "boot": "another", "time": an_hour_ago}
+    file.write_text(file.read_text() + json.dumps(earlier) + "\n")
+
+    this_boot, last_boot = JournalReader(tmp_path).read(START, 10**6)[0]
+
+    assert this_boot.at == 1.5
+    assert lease_clock() - last_boot.at == pytest.approx(3600, abs=60)
