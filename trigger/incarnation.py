@@ -20,6 +20,7 @@ from trigger.heartbeat import Heartbeat
 from trigger.hint_listener import HintListener
 from trigger.options import Options
 from trigger.runner.clock import lease_clock
+from trigger.runner.journal import Output
 from trigger.runner.link import RunnerLink
 from trigger.runner.protocol import JournalGrew
 from trigger.shipper import Shipper
@@ -106,7 +107,8 @@ class Incarnation:
             self._station.alarm.ring()
 
     def _ship(self) -> None:
-        if self._shipper.step():
+        # Results have come by a quicker way already, so only output is a reason to hurry.
+        if any(isinstance(entry, Output) for entry in self._shipper.step()):
             self._shipping.wake()
             time.sleep(SHIPPING_PAUSE)
 

@@ -24,8 +24,8 @@ class Shipper:
     def journal_id(self) -> str:
         return self._journal.journal_id
 
-    def step(self) -> bool:
-        """Ship one batch; return whether there was one."""
+    def step(self) -> list[Output | Ended]:
+        """Ship one batch, and return it."""
         with self._lock:
             # After a failure only the database knows how far it got.
             position, self._position = self._position or self._stored_position(), None
@@ -35,7 +35,7 @@ class Shipper:
                 pieces = [self._piece(entry) for entry in entries if isinstance(entry, Output)]
                 logs.ship(pieces, JournalCursor(self.journal_id, after.file, after.offset))
             self._position = after
-            return after != position
+            return entries
 
     def catch_up(self) -> None:
         while self.step():

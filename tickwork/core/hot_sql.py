@@ -4,14 +4,17 @@ Building one with the ORM takes several times as long as the database takes to a
 only fetch and lock: the rules are with their callers.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import connection
+from django.db import DEFAULT_DB_ALIAS, connection
+from django.db.models import BooleanField, DateTimeField
 
 from tickwork.core.database import read_instant
 from tickwork.core.models import Attempt, Definition, Run
+from tickwork.core.models.fields import JsonField
 
 
 class Candidate(NamedTuple):
@@ -120,5 +123,26 @@ def attempts_by_token(tokens: Collection[str]) -> list[Attempt]:
 
 
 def _load(model: Any, column: str, keys: Collection[object]) -> list[Any]:
-    sql = f"SELECT * FROM {model._meta.db_table} WHERE {column} IN {_list(keys)} ORDER BY id"
-    return list(model.objects.raw(sql, list(keys)))
+    select, names, readers = _layout(model)
+    loaded = []
+    for row in map(list, _rows(f"{select} WHERE {column} IN {_list(keys)} ORDER BY id", *keys)):
+        for index, read in readers:
+            row[index] = None if row[index] is None else read(row[index])
+        loaded.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
+    return loaded
+
+
+@cache
+def _layout(model: Any) -> tuple[str, list[str], list[tuple[int, Callable[[Any], Any]]]]:
+    """How to select a model's columns, their names, and what reads those that need it."""
+    fields = model._meta.concrete_fields
+    readers: list[tuple[int, Callable[[Any], Any]]] = []
+    for index, field in enumerate(fields):
+        if isinstance(field, DateTimeField):
+            readers.append((index, read_instant))
+        elif isinstance(field, BooleanField):
+            readers.append((index, bool))
+        elif isinstance(field, JsonField):
+            readers.append((index, field.from_db_value))
+    columns = ", ".join(f"`{field.column}`" for field in fields)
+    return f"SELECT {columns} FROM {model._meta.db_table}", [f.attname for f in fields], readers
