@@ -97,7 +97,9 @@ class JournalWriter:
     def _append(self, entry: dict[str, Any]) -> None:
         """Write the whole entry, or none of it and raise OSError."""
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        line = (_to_json({"time": now, "boot": _this_boot(), **entry}) + "\n").encode(errors="replace")
+        line = (_to_json({"time": now, "boot": _this_boot(), **entry}) + "\n").encode(
+            errors="replace"
+        )
         descriptor = self._current_file(date=now[:10])
         try:
             written = 0
