@@ -1,7 +1,17 @@
 from django.urls import path, register_converter
 
 from tickwork.core.access import ADMIN_LINK_PATH
-from webui.pages import accounts, nodes, run_form, runs, scripts, shell, task_editor, tasks
+from webui.pages import (
+    accounts,
+    nodes,
+    run_form,
+    run_list,
+    runs,
+    scripts,
+    shell,
+    task_editor,
+    tasks,
+)
 
 
 class TaskName:
@@ -34,7 +44,7 @@ urlpatterns = [
     path("tasks/<task:name>/run", tasks.run_now, name="run_task"),
     path("tasks/<task:name>/run-with", run_form.ask, name="run_task_with"),
     path("schedule-preview", task_editor.preview, name="schedule_preview"),
-    path("runs", runs.run_list, name="runs"),
+    path("runs", run_list.run_list, name="runs"),
     path("runs/<int:run_id>", runs.run_page, name="run"),
     path("runs/<int:run_id>/pause", runs.pause, name="pause_run"),
     path("runs/<int:run_id>/resume", runs.resume, name="resume_run"),
