@@ -2,7 +2,7 @@
 
 from csp.constants import NONE, SELF
 
-PAGE_APPS = ["django.contrib.messages", "django_htmx", "lucide"]
+PAGE_APPS = ["django.contrib.messages", "django_ace", "django_htmx", "lucide"]
 
 PAGE_MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
