@@ -72,6 +72,35 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Task",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("created_at", models.DateTimeField()),
+                ("deleted_at", models.DateTimeField(null=True)),
+                ("paused", models.BooleanField(default=False)),
+                ("paused_by", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("paused_at", models.DateTimeField(null=True)),
+                (
+                    "pause_reason",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+                ("paused_until", models.DateTimeField(null=True)),
+                ("next_at", models.DateTimeField(db_index=True, null=True)),
+                ("planned_until", models.DateTimeField(null=True)),
+                ("runs_planned", models.PositiveBigIntegerField(default=0)),
+                (
+                    "schedule_error",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="NodeGroup",
             fields=[
                 (
@@ -220,6 +249,38 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Definition",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("task_name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("number", models.PositiveIntegerField(null=True)),
+                ("step", tickwork.core.models.fields.NameField(default="", max_length=128)),
+                ("json", models.TextField()),
+                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "workflow",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="steps",
+                        to="tickwork.definition",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Event",
             fields=[
                 (
@@ -255,6 +316,39 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Listing",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        serialize=False,
+                        to="tickwork.task",
+                    ),
+                ),
+                ("group", tickwork.core.models.fields.NameField(max_length=128)),
+                ("words", models.TextField()),
+            ],
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="definition",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tickwork.definition",
+            ),
+        ),
+        migrations.AddField(
+            model_name="task",
+            name="limit",
+            field=models.OneToOneField(
+                on_delete=django.db.models.deletion.PROTECT, to="tickwork.limit"
+            ),
         ),
         migrations.CreateModel(
             name="Node",
@@ -296,8 +390,15 @@ class Migration(migrations.Migration):
                 ("groups", models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup")),
             ],
         ),
+        migrations.AddField(
+            model_name="task",
+            name="project",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+            ),
+        ),
         migrations.CreateModel(
-            name="Definition",
+            name="IdempotencyKey",
             fields=[
                 (
                     "id",
@@ -305,25 +406,17 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("task_name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("number", models.PositiveIntegerField(null=True)),
-                ("step", tickwork.core.models.fields.NameField(default="", max_length=128)),
-                ("json", models.TextField()),
-                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
-                ("created_at", models.DateTimeField()),
-                (
-                    "workflow",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="steps",
-                        to="tickwork.definition",
-                    ),
-                ),
+                ("key_digest", models.CharField(max_length=64)),
+                ("request_digest", models.CharField(max_length=64)),
+                ("run_ids", models.JSONField()),
+                ("created_at", models.DateTimeField(db_index=True)),
                 (
                     "project",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -420,6 +513,17 @@ class Migration(migrations.Migration):
                 db_constraint=False,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 to="tickwork.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="runs",
+                to="tickwork.task",
             ),
         ),
         migrations.CreateModel(
@@ -655,7 +759,7 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Task",
+            name="Tag",
             fields=[
                 (
                     "id",
@@ -663,78 +767,13 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("created_at", models.DateTimeField()),
-                ("deleted_at", models.DateTimeField(null=True)),
-                ("paused", models.BooleanField(default=False)),
-                ("next_at", models.DateTimeField(db_index=True, null=True)),
-                ("planned_until", models.DateTimeField(null=True)),
-                ("runs_planned", models.PositiveBigIntegerField(default=0)),
-                (
-                    "schedule_error",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
-                ),
-                (
-                    "definition",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tickwork.definition",
-                    ),
-                ),
-                (
-                    "limit",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.limit"
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
-                    ),
-                ),
-            ],
-        ),
-        migrations.AddField(
-            model_name="run",
-            name="task",
-            field=models.ForeignKey(
-                db_constraint=False,
-                null=True,
-                on_delete=django.db.models.deletion.DO_NOTHING,
-                related_name="runs",
-                to="tickwork.task",
-            ),
-        ),
-        migrations.CreateModel(
-            name="Need",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("task", "Task"),
-                            ("script", "Script"),
-                            ("secret", "Secret"),
-                            ("calendar", "Calendar"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("name", tickwork.core.models.fields.NameField(db_index=True, max_length=64)),
                 (
                     "task",
                     models.ForeignKey(
                         db_constraint=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="needs",
+                        related_name="tags",
                         to="tickwork.task",
                     ),
                 ),
@@ -805,7 +844,7 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="IdempotencyKey",
+            name="Need",
             fields=[
                 (
                     "id",
@@ -813,25 +852,40 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("key_digest", models.CharField(max_length=64)),
-                ("request_digest", models.CharField(max_length=64)),
-                ("run_ids", models.JSONField()),
-                ("created_at", models.DateTimeField(db_index=True)),
                 (
-                    "project",
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("task", "Task"),
+                            ("script", "Script"),
+                            ("secret", "Secret"),
+                            ("calendar", "Calendar"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                (
+                    "task",
                     models.ForeignKey(
                         db_constraint=False,
-                        db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
-                        to="tickwork.project",
+                        related_name="needs",
+                        to="tickwork.task",
                     ),
                 ),
             ],
             options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("project", "key_digest"), name="key_once")
-                ],
+                "indexes": [models.Index(fields=["kind", "name"], name="needs_by_name")],
             },
+        ),
+        migrations.AddConstraint(
+            model_name="task",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="task_name_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="idempotencykey",
+            constraint=models.UniqueConstraint(fields=("project", "key_digest"), name="key_once"),
         ),
         migrations.AddConstraint(
             model_name="definition",
@@ -855,36 +909,6 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 to="tickwork.limit",
             ),
-        ),
-        migrations.AddConstraint(
-            model_name="edge",
-            constraint=models.UniqueConstraint(fields=("run", "upstream"), name="edge_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="script",
-            constraint=models.UniqueConstraint(fields=("project", "name"), name="script_name_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="scriptversion",
-            constraint=models.UniqueConstraint(
-                fields=("script", "number"), name="script_version_once"
-            ),
-        ),
-        migrations.AddIndex(
-            model_name="attempt",
-            index=models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
-        ),
-        migrations.AddConstraint(
-            model_name="attempt",
-            constraint=models.UniqueConstraint(fields=("run", "number"), name="attempt_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="secret",
-            constraint=models.UniqueConstraint(fields=("project", "name"), name="secret_name_once"),
-        ),
-        migrations.AddConstraint(
-            model_name="task",
-            constraint=models.UniqueConstraint(fields=("project", "name"), name="task_name_once"),
         ),
         migrations.AddIndex(
             model_name="run",
@@ -921,9 +945,31 @@ class Migration(migrations.Migration):
                 name="finished_runs_say_when",
             ),
         ),
+        migrations.AddConstraint(
+            model_name="edge",
+            constraint=models.UniqueConstraint(fields=("run", "upstream"), name="edge_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="script",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="script_name_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="scriptversion",
+            constraint=models.UniqueConstraint(
+                fields=("script", "number"), name="script_version_once"
+            ),
+        ),
         migrations.AddIndex(
-            model_name="need",
-            index=models.Index(fields=["kind", "name"], name="needs_by_name"),
+            model_name="attempt",
+            index=models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
+        ),
+        migrations.AddConstraint(
+            model_name="attempt",
+            constraint=models.UniqueConstraint(fields=("run", "number"), name="attempt_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="secret",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="secret_name_once"),
         ),
         migrations.AddIndex(
             model_name="queueentry",

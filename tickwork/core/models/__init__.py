@@ -20,7 +20,7 @@ from tickwork.core.models.runs import (
     Wanted,
 )
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
-from tickwork.core.models.tasks import Definition, Limit, Need, Needed, Task
+from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
 
 __all__ = [
     "UNFINISHED",
@@ -38,6 +38,7 @@ __all__ = [
     "IdempotencyKey",
     "JournalCursor",
     "Limit",
+    "Listing",
     "LogChunk",
     "Need",
     "Needed",
@@ -55,6 +56,7 @@ __all__ = [
     "Service",
     "Stage",
     "Stream",
+    "Tag",
     "Task",
     "Token",
     "Upstream",

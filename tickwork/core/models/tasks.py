@@ -54,6 +54,12 @@ class Task(models.Model):
     deleted_at = models.DateTimeField(null=True)
 
     paused = models.BooleanField(default=False)
+    paused_by = ClippedField(max_length=150)
+    paused_at = models.DateTimeField(null=True)
+    pause_reason = ClippedField()
+    paused_until = models.DateTimeField(null=True)
+
+    # When the planner is next needed: at the next due time or, while paused, at the pause's end.
     next_at = models.DateTimeField(null=True, db_index=True)
     # No due time up to here is planned again, even if the database's clock is set back.
     planned_until = models.DateTimeField(null=True)
@@ -77,6 +83,25 @@ class Task(models.Model):
     def runs_left(self) -> int | None:
         most = self.spec.max_runs
         return None if most is None else max(0, most - self.runs_planned)
+
+    def clear_pause(self) -> None:
+        self.paused, self.paused_by, self.pause_reason = False, "", ""
+        self.paused_at = self.paused_until = None
+
+
+class Listing(models.Model):
+    """What a task is found by in a list: kept apart, so that the planner's rows stay small."""
+
+    task = models.OneToOneField(Task, models.DO_NOTHING, primary_key=True, db_constraint=False)
+    group = NameField()
+    words = models.TextField()  # Case-folded.
+
+
+class Tag(models.Model):
+    """A tag of a task's present definition."""
+
+    task = models.ForeignKey(Task, models.DO_NOTHING, db_constraint=False, related_name="tags")
+    name = NameField(max_length=64, db_index=True)
 
 
 class Needed(models.TextChoices):
