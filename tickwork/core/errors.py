@@ -21,5 +21,9 @@ class Conflict(TickworkError):
     """The request makes no sense in the present state of things."""
 
 
+class Outdated(Conflict):
+    """A change was meant for a version that is no longer the present one."""
+
+
 class TooLarge(TickworkError):
     pass

@@ -21,11 +21,12 @@ logger = logging.getLogger(__name__)
 
 TASKS_A_PASS = 200
 PLANNING_FIELDS = ("next_at", "planned_until", "runs_planned", "schedule_error")
+PAUSE_FIELDS = ("paused", "paused_by", "paused_at", "pause_reason", "paused_until")
 
 
 @retrying
 def next_moment() -> datetime | None:
-    """When the next due time or delayed run comes."""
+    """When the next due time, delayed run or end of a pause comes."""
     # Every idle trigger asks this on every poll, and the ORM would cost more than the query.
     with connection.cursor() as cursor:
         cursor.execute(
@@ -68,13 +69,17 @@ def try_again(task: Task, now: datetime) -> None:
 
 
 def next_due(task: Task, after: datetime) -> datetime | None:
-    if task.paused or task.runs_left == 0 or not (schedule := task.schedule):
+    """What `next_at` is to be."""
+    if task.paused:
+        return task.paused_until
+    if task.runs_left == 0 or not (schedule := task.schedule):
         return None
     return schedule.next_after(max(after, task.planned_until or after))
 
 
 def _plan(tasks: Sequence[Task], now: datetime) -> None:
     locked = limits.lock(task.limit_id for task in tasks)
+    _end_pauses([task for task in tasks if task.paused])
     loads = _loads(tasks)
     exclusions = Exclusions(tasks)
     prefetch_related_objects([task for task in tasks if task.spec.jitter], "project")
@@ -82,6 +87,13 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
     bulk.insert(records)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
+
+
+def _end_pauses(tasks: Sequence[Task]) -> None:
+    """Each `next_at` stays at the pause's end, so planning starts there, however late it is now."""
+    for task in tasks:
+        task.clear_pause()
+    bulk.update(tasks, PAUSE_FIELDS)
 
 
 def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
@@ -114,7 +126,7 @@ def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan
     after = task.next_at - TICK
     task.planned_until = max(after, task.planned_until or after)
     try:
-        if not (schedule := task.schedule):
+        if task.runs_left == 0 or not (schedule := task.schedule):
             return None
         sorter = Sorter(task.spec, schedule, load, task.runs_left, exclusions.of(task))
         return sorter.sort(after=task.planned_until, now=now)

@@ -1,15 +1,16 @@
 """Defining, pausing and deleting tasks."""
 
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.db.models import Max
+from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, definitions, limits, needs, planning, queue, targets
+from tickwork.core import control, definitions, limits, listings, needs, planning, queue, targets
 from tickwork.core.database import transactional
 from tickwork.core.due_times import LEAST_GRACE, TICK
-from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import (
     Cause,
@@ -23,8 +24,24 @@ from tickwork.core.models import (
 )
 from tickwork.core.names import is_name
 from tickwork.core.spec import SCHEDULE_FIELDS, TaskSpec, read_task
+from tickwork.core.values import Instant
 from tickwork.core.words import moment
-from tickwork.schedules import ScheduleError
+from tickwork.schedules import ScheduleError, load_zone
+from tickwork.schedules.clock import Clock
+
+MAX_REASON = 500
+
+
+class Pause(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    reason: str = Field("", max_length=MAX_REASON)
+    until: Instant | None = Field(
+        None, description="When it resumes by itself. Without an offset, in the task's zone."
+    )
+
+
+UNEXPLAINED = Pause()
 
 
 def find(project: Project, name: str, *, lock: bool = False) -> Task:
@@ -36,39 +53,72 @@ def find(project: Project, name: str, *, lock: bool = False) -> Task:
 
 
 def save(
-    project: Project, data: Mapping[str, Any], *, by: str, now: datetime, replace: bool = True
+    project: Project,
+    data: Mapping[str, Any],
+    *,
+    by: str,
+    now: datetime,
+    replace: bool = True,
+    expected_version: int | None = None,
 ) -> tuple[Task, bool]:
-    """Create or replace the task that `data` defines; return it, and whether it is new."""
+    """Create or replace the task that `data` defines; return it, and whether it is new.
+
+    With `expected_version`, raise `Outdated` unless the task exists and is at that version.
+    """
     spec, paused = read_task(data)
-    return _save(project, spec, paused, by=by, now=now, replace=replace)
+    return _save(
+        project, spec, paused, by=by, now=now, replace=replace, expected_version=expected_version
+    )
 
 
 @transactional
 def _save(
-    project: Project, spec: TaskSpec, paused: bool | None, *, by: str, now: datetime, replace: bool
+    project: Project,
+    spec: TaskSpec,
+    paused: bool | None,
+    *,
+    by: str,
+    now: datetime,
+    replace: bool,
+    expected_version: int | None,
 ) -> tuple[Task, bool]:
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
     Project.objects.select_for_update().get(pk=project.pk)
-    needs.require(project, spec, is_task=True)
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
+    if expected_version is not None:
+        require_version(task, expected_version)
+    needs.require(project, spec, is_task=True)
     is_new = task is None or task.deleted_at is not None
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
     task = task or Task(project=project, name=spec.name, limit=Limit.objects.create())
     planning.catch_up(task, now)
     if is_new:
-        task.created_at, task.deleted_at, task.paused, task.runs_planned = now, None, False, 0
+        task.created_at, task.deleted_at, task.runs_planned = now, None, 0
+        task.clear_pause()
     rescheduled = is_new or any(getattr(task.spec, f) != getattr(spec, f) for f in SCHEDULE_FIELDS)
     new_at = spec.at if is_new or spec.at != task.spec.at else None
     is_changed = is_new or spec.model_dump() != task.spec.model_dump()
     if is_changed:
         _redefine(task, spec, by, now)
-    task.paused = task.paused if paused is None else paused
+    if paused is not None:
+        _switch(task, paused, UNEXPLAINED, by, now)
     after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
     if is_changed:
         needs.record(task)
+        listings.record(task)
     return task, is_new
+
+
+def require_version(task: Task | None, expected: int) -> None:
+    if task is None or task.deleted_at:
+        raise Outdated(f"Version {expected} of this task was expected, but there is no such task.")
+    if (present := task.definition).number != expected:
+        raise Outdated(
+            f"The task {task.name} is no longer at version {expected}: "
+            f"{present.author} saved version {present.number} at {moment(present.created_at)}."
+        )
 
 
 def _before(at: datetime, task: Task, now: datetime) -> datetime:
@@ -104,23 +154,52 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:
     if not (keep_next and task.next_at) or task.paused or task.runs_left == 0:
         task.next_at = planning.next_due(task, after)
-    if task.next_at:
+    if task.next_at and not task.paused:
         task.schedule_error = ""
     task.save()
     wake_triggers(Hint.CHANGE)
 
 
 @transactional
-def set_paused(project: Project, name: str, paused: bool, *, now: datetime) -> Task:
-    """Pause or resume the schedule. Runs that are queued or running go on."""
+def set_paused(
+    project: Project,
+    name: str,
+    paused: bool,
+    terms: Pause = UNEXPLAINED,
+    *,
+    by: str = "",
+    now: datetime,
+) -> Task:
+    """Pause or resume the schedule. Runs that are queued or running go on.
+
+    A task that is paused already keeps its pause, unless `terms` give a field.
+    """
     task = find(project, name, lock=True)
     planning.catch_up(task, now)
-    task.paused = paused
+    _switch(task, paused, terms, by, now)
     try:
         _schedule(task, after=now, keep_next=True)
     except ScheduleError as error:
         raise Conflict(f"Mend the task's schedule first: {error}") from None
     return task
+
+
+def _switch(task: Task, paused: bool, terms: Pause, by: str, now: datetime) -> None:
+    if task.paused and not paused:
+        task.clear_pause()
+        task.next_at = None
+    elif paused and (terms.model_fields_set or not task.paused):
+        task.paused_until = terms.until and _end_of_pause(task, terms.until, now)
+        task.paused, task.paused_by, task.paused_at = True, by, now
+        task.pause_reason = terms.reason.strip()
+
+
+def _end_of_pause(task: Task, until: datetime, now: datetime) -> datetime:
+    if until.tzinfo is None:
+        until = Clock(load_zone(task.spec.timezone)).instant_of(until)
+    if until <= now:
+        raise Invalid({"until": f"This time has passed: it is now {moment(now)}."})
+    return until.astimezone(UTC)
 
 
 @transactional

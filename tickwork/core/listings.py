@@ -1,0 +1,21 @@
+"""Copying out of a task's definition what a list of tasks is searched and filtered by."""
+
+from tickwork.core import bulk
+from tickwork.core.models import Listing, Tag, Task
+
+
+def record(task: Task) -> None:
+    spec = task.spec
+    routine = [
+        spec.command,
+        spec.script,
+        spec.http and spec.http.url,
+        spec.sql and spec.sql.connection,
+        spec.celery and spec.celery.task,
+    ]
+    texts = [spec.name, spec.description, *spec.tags, *routine]
+    words = "\n".join(text for text in texts if isinstance(text, str))
+    # SQLite reads text no further than a NUL.
+    Listing(task=task, group=spec.group, words=words.casefold().replace("\0", " ")).save()
+    Tag.objects.filter(task=task).delete()
+    bulk.insert([Tag(task=task, name=name) for name in dict.fromkeys(spec.tags)])
