@@ -294,6 +294,7 @@ class Migration(migrations.Migration):
                     models.CharField(
                         choices=[
                             ("node_crashed", "Node Crashed"),
+                            ("node_moved", "Node Moved"),
                             ("no_node", "No Node"),
                             ("unplanned", "Unplanned"),
                             ("runs_freed", "Runs Freed"),
@@ -371,6 +372,8 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("own_groups", models.JSONField(default=list)),
+                ("moved", models.BooleanField(default=False)),
                 ("slots", models.PositiveIntegerField()),
                 ("allowed_users", models.JSONField(default=list)),
                 ("isolates_tasks", models.BooleanField()),
@@ -381,9 +384,15 @@ class Migration(migrations.Migration):
                 ("started_at", models.DateTimeField()),
                 ("crashes", models.PositiveIntegerField(default=0)),
                 ("drained", models.BooleanField(default=False)),
+                (
+                    "drained_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("drained_at", models.DateTimeField(null=True)),
                 ("leaving", models.BooleanField(default=False)),
                 ("beats", models.PositiveBigIntegerField(default=0)),
                 ("beat_at", models.DateTimeField()),
+                ("load_average", models.FloatField(null=True)),
                 ("lease", models.FloatField()),
                 ("max_silence", models.FloatField()),
                 ("redis_id", models.CharField(default="", max_length=64)),

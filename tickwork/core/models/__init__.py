@@ -10,6 +10,7 @@ from tickwork.core.models.runs import (
     UNFINISHED,
     Attempt,
     Cause,
+    Counted,
     Edge,
     IdempotencyKey,
     QueueEntry,
@@ -20,6 +21,7 @@ from tickwork.core.models.runs import (
     Wanted,
 )
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
+from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
 
 __all__ = [
@@ -30,6 +32,7 @@ __all__ = [
     "BlobPart",
     "Calendar",
     "Cause",
+    "Counted",
     "Definition",
     "Edge",
     "Event",
@@ -48,8 +51,11 @@ __all__ = [
     "Project",
     "QueueEntry",
     "Role",
+    "Rollup",
+    "RollupTurn",
     "Run",
     "RunState",
+    "Scope",
     "Script",
     "ScriptVersion",
     "Secret",

@@ -5,6 +5,7 @@ from tickwork.core.models.fields import ClippedField, NameField
 
 class EventKind(models.TextChoices):
     NODE_CRASHED = "node_crashed"
+    NODE_MOVED = "node_moved"
     NO_NODE = "no_node"
     UNPLANNED = "unplanned"
     RUNS_FREED = "runs_freed"

@@ -19,6 +19,9 @@ class Node(models.Model):
     name = NameField(unique=True)
     state = models.CharField(max_length=16, choices=NodeState)
     groups = models.ManyToManyField(NodeGroup, related_name="nodes")
+    # What its `--group` flags say. They count unless an operator has moved it to other groups.
+    own_groups = models.JSONField(default=list)
+    moved = models.BooleanField(default=False)
     slots = models.PositiveIntegerField()
     allowed_users = models.JSONField(default=list)
     # Whether tasks run as a user that cannot touch the scheduler.
@@ -34,10 +37,13 @@ class Node(models.Model):
     crashes = models.PositiveIntegerField(default=0)
 
     drained = models.BooleanField(default=False)  # By an operator; this outlasts a restart.
+    drained_by = ClippedField(max_length=150)
+    drained_at = models.DateTimeField(null=True)
     leaving = models.BooleanField(default=False)  # By a signal.
 
     beats = models.PositiveBigIntegerField(default=0)
     beat_at = models.DateTimeField()
+    load_average = models.FloatField(null=True)  # The machine's, over the minute before the beat.
     lease = models.FloatField()
     max_silence = models.FloatField()
     # The `run_id` of the only Redis server whose beats may extend the lease; empty for none.

@@ -66,6 +66,14 @@ class Upstream(models.TextChoices):
     FAILED = "failed"
 
 
+class Counted(models.IntegerChoices):
+    """Whether the statistics hold an ending. Only `statistics.rolling` changes it."""
+
+    NO = 0
+    YES = 1
+    BUT_FOR_LATE_RESULT = 2  # A crashed attempt whose node may yet report.
+
+
 class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> "RunQuerySet":
         return self.filter(state__in=UNFINISHED)
@@ -118,6 +126,7 @@ class Run(models.Model):
     attempt_count = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO)
 
     objects = RunQuerySet.as_manager()
 
@@ -134,6 +143,7 @@ class Run(models.Model):
             models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
             models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
             models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
+            models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
         ]
 
     @classmethod
@@ -219,6 +229,7 @@ class Attempt(models.Model):
     peak_memory = models.PositiveBigIntegerField(null=True)
     # How many chunks its whole log has; null until its node has said.
     log_chunks = models.PositiveIntegerField(null=True)
+    counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO, db_index=True)
 
     objects = AttemptQuerySet.as_manager()
 
