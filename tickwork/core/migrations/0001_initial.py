@@ -222,6 +222,12 @@ class Migration(migrations.Migration):
                 ("started_at", models.DateTimeField(null=True)),
                 ("finished_at", models.DateTimeField(null=True)),
                 (
+                    "counted",
+                    models.PositiveSmallIntegerField(
+                        choices=[(0, "No"), (1, "Yes"), (2, "But For Late Result")], default=0
+                    ),
+                ),
+                (
                     "carries_on",
                     models.ForeignKey(
                         db_constraint=False,
@@ -230,6 +236,17 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RollupTurn",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
             ],
@@ -566,6 +583,47 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Rollup",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "scope",
+                    models.CharField(
+                        choices=[
+                            ("project", "Project"),
+                            ("task", "Task"),
+                            ("node", "Node"),
+                            ("group", "Group"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("span", models.PositiveIntegerField()),
+                ("start", models.BigIntegerField()),
+                ("counts", tickwork.core.models.fields.JsonField(default=dict)),
+                ("executions", models.PositiveBigIntegerField(default=0)),
+                ("succeeded", models.PositiveBigIntegerField(default=0)),
+                ("failed", models.PositiveBigIntegerField(default=0)),
+                ("crashed", models.PositiveBigIntegerField(default=0)),
+                ("duration_ms", models.PositiveBigIntegerField(default=0)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Script",
             fields=[
                 (
@@ -685,6 +743,14 @@ class Migration(migrations.Migration):
                 ("cpu_seconds", models.FloatField(null=True)),
                 ("peak_memory", models.PositiveBigIntegerField(null=True)),
                 ("log_chunks", models.PositiveIntegerField(null=True)),
+                (
+                    "counted",
+                    models.PositiveSmallIntegerField(
+                        choices=[(0, "No"), (1, "Yes"), (2, "But For Late Result")],
+                        db_index=True,
+                        default=0,
+                    ),
+                ),
                 (
                     "node",
                     models.ForeignKey(
@@ -931,6 +997,10 @@ class Migration(migrations.Migration):
             model_name="run",
             index=models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
         ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
+        ),
         migrations.AddConstraint(
             model_name="run",
             constraint=models.UniqueConstraint(fields=("task", "planned_at"), name="due_time_once"),
@@ -957,6 +1027,18 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="edge",
             constraint=models.UniqueConstraint(fields=("run", "upstream"), name="edge_once"),
+        ),
+        migrations.AddIndex(
+            model_name="rollup",
+            index=models.Index(
+                fields=["project", "scope", "span", "start"], name="rollups_by_time"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="rollup",
+            constraint=models.UniqueConstraint(
+                fields=("project", "scope", "name", "span", "start"), name="rollup_once"
+            ),
         ),
         migrations.AddConstraint(
             model_name="script",
