@@ -23,7 +23,7 @@ TEMPLATES = [
 ]
 
 LOGIN_URL = "sign_in"
-LOGIN_REDIRECT_URL = "home"
+LOGIN_REDIRECT_URL = "overview"
 LOGOUT_REDIRECT_URL = "sign_in"
 
 CONTENT_SECURITY_POLICY = {

@@ -1,6 +1,7 @@
 """When to claim: whenever there may be work, and the node has room for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from tickwork.core import claims
@@ -25,6 +26,11 @@ class Claimer:
 
     def look_again(self) -> None:
         self._should_look = True
+
+    def aim_at(self, targets: Sequence[str]) -> None:
+        if targets != self._claimant.targets:
+            self._claimant = replace(self._claimant, targets=targets)
+            self.look_again()
 
     @property
     def is_busy(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from tickwork.core import claims, targets
+from tickwork.core import claims, nodes, targets
 from tickwork.core.claims import Claimant
 from tickwork.core.hints import Hint
 from tickwork.core.loops import Backoff
@@ -17,16 +17,15 @@ from trigger.workload import Workload
 class Dispatcher:
     def __init__(self, node: Options, membership: Membership, workload: Workload) -> None:
         self.is_reconciled = False
+        self._name = node.name
         self._slots = node.slots
         self._membership = membership
         self._workload = workload
         self._planner = Planner()
-        executed = Claimant(
-            membership, targets.executed_by(node.name, node.groups), node.allowed_users
-        )
-        opened = Claimant(membership, targets.opened_by(node.groups), node.allowed_users)
-        self._claimer = Claimer(executed, claims.claim, workload.add)
-        self._opener = Claimer(opened, claims.open_parents, lambda _: self._claimer.look_again())
+        # Reconciling supplies the targets, as an operator may have moved the node to other groups.
+        claimant = Claimant(membership, [], node.allowed_users)
+        self._claimer = Claimer(claimant, claims.claim, workload.add)
+        self._opener = Claimer(claimant, claims.open_parents, lambda _: self._claimer.look_again())
         # Apart, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")
@@ -82,6 +81,9 @@ class Dispatcher:
 
     def _reconcile(self) -> None:
         self._workload.reconcile(self._membership)
+        groups = nodes.groups_of(self._membership)
+        self._claimer.aim_at(targets.executed_by(self._name, groups))
+        self._opener.aim_at(targets.opened_by(groups))
 
     def _plan(self, now: datetime) -> None:
         if self._planner.step(now):

@@ -3,6 +3,7 @@
 Each has a thread of its own, so that a store that hangs cannot hold up the beat to the other.
 """
 
+import os
 import threading
 from collections.abc import Callable
 
@@ -66,10 +67,22 @@ class Heartbeat:
 
     @transactional
     def _write(self, redis_id: str) -> bool:
-        now = self._clock()
-        is_alive = nodes.beat(self._membership, redis_id=redis_id, leaving=self.leaving, now=now)
+        is_alive = nodes.beat(
+            self._membership,
+            redis_id=redis_id,
+            leaving=self.leaving,
+            now=self._clock(),
+            load_average=_load_average(),
+        )
         with self._lock:
             # Before the commit, which may take effect and never be answered.
             if redis_id != self._recorded_redis:
                 self._recorded_redis = ""
         return is_alive
+
+
+def _load_average() -> float | None:
+    try:
+        return os.getloadavg()[0]
+    except OSError:  # A sandbox may hide it, which is no reason to miss a beat.
+        return None

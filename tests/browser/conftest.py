@@ -1,58 +1,22 @@
 """A real `tickwork up`, embedded, and the system's Chromium to look at it."""
 
-import os
-import re
 import shutil
-import signal
-from contextlib import suppress
+from urllib.parse import urlsplit
 
-import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.steps import PASSWORD, USERNAME
-from tests.support.cluster import Role, tickwork
-from tests.support.servers import free_port
+from tests.support.up import Up
 
 PATIENCE = 30_000
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
-class Installation:
-    def __init__(self, folder):
-        self.url = f"http://127.0.0.1:{free_port()}"
-        env = {name: text for name, text in os.environ.items() if not name.startswith("TICKWORK_")}
-        env["TICKWORK_HOME"] = str(folder / "home")
-        command = tickwork("up", f"--bind={self.url.removeprefix('http://')}", "--slots=8")
-        self.up = Role(command, env, folder / "up.log")
-
-    def await_admin_link(self):
-        self.up.await_line("/setup/")
-        return re.search(r"http\S+/setup/\S+", self.up.output)[0]
-
-    def processes(self):
-        return psutil.Process(self.up.process.pid).children(recursive=True)
-
-    def close(self):
-        started = self.processes()
-        # The first signal drains, and the second stops what still runs.
-        self.up.send(signal.SIGINT)
-        self.up.send(signal.SIGTERM)
-        try:
-            self.up.wait()
-        finally:
-            self.up.kill()
-            for process in started:
-                with suppress(psutil.Error):
-                    process.kill()
-
-
 @pytest.fixture(scope="package")
 def installation(tmp_path_factory):
-    installation = Installation(tmp_path_factory.mktemp("up"))
-    yield installation
-    installation.close()
-    assert "Traceback" not in installation.up.output, installation.up.output
+    with Up(tmp_path_factory.mktemp("up"), "--slots=8") as up:
+        yield up
 
 
 @pytest.fixture(scope="module")
@@ -67,10 +31,22 @@ def browser():
 
 @pytest.fixture
 def complaints():
-    """What the browser's console reported, which includes every breach of the CSP."""
+    """Errors in any tab, which include every breach of the CSP, and requests to other hosts."""
     found = []
     yield found
     assert not found
+
+
+def collect_complaints(context, own_host, complaints):
+    def check_host(request):
+        url = urlsplit(request.url)
+        if url.scheme not in ("blob", "data") and url.netloc != own_host:
+            complaints.append(f"A request left for another host: {request.url}")
+
+    context.on("request", check_host)
+    context.on("page", lambda page: page.on("websocket", check_host))
+    context.on("weberror", lambda failure: complaints.append(str(failure.error)))
+    context.on("console", lambda said: said.type == "error" and complaints.append(said.text))
 
 
 @pytest.fixture
@@ -78,9 +54,8 @@ def page(browser, installation, complaints, cookies):
     """A tab of the first admin, who came in by the one-time link."""
     with browser.new_context(base_url=installation.url, timezone_id="Asia/Tokyo") as context:
         context.set_default_timeout(PATIENCE)
+        collect_complaints(context, installation.bind, complaints)
         page = context.new_page()
-        page.on("pageerror", lambda error: complaints.append(str(error)))
-        page.on("console", lambda said: said.type == "error" and complaints.append(said.text))
         if cookies:
             context.add_cookies(cookies)
         else:
@@ -88,7 +63,7 @@ def page(browser, installation, complaints, cookies):
             page.get_by_label("User name").fill(USERNAME)
             page.get_by_label("Password").fill(PASSWORD)
             page.get_by_role("button", name="Save and sign in").click()
-            expect(page.get_by_role("link", name="Create your first task")).to_be_visible()
+            expect(page.get_by_role("button", name="Sign out")).to_be_visible()
             cookies.extend(context.cookies())
         yield page
 

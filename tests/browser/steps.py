@@ -1,8 +1,34 @@
 """Things that an operator does in the console."""
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 USERNAME, PASSWORD = "ada", "analytical-engine"
+PHONE = {"width": 390, "height": 800}
+
+
+def check_page(page):
+    """The page as it stands is accessible in light and dark, and fits a desk and a phone."""
+    desk = page.viewport_size
+    for scheme, size in (("dark", PHONE), ("light", desk)):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size(size)
+        where = f"{page.url}, {scheme}, {size['width']} px wide"
+        faults = serious_violations(page)
+        assert not faults, f"{where}:\n" + "\n".join(faults)
+        overflow = page.locator("html").evaluate("html => html.scrollWidth - html.clientWidth")
+        assert overflow <= 0, f"{where}: it scrolls sideways by {overflow} px"
+
+
+def serious_violations(page):
+    # To preload is to fetch the style sheets again, which the policy forbids.
+    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response
+    return [
+        f"{violation['id']}: {node['html']}: {node['failureSummary']}"
+        for violation in found["violations"]
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"]
+    ]
 
 
 def press(page, name):

@@ -1,4 +1,4 @@
-"""A trigger's life in the cluster: joining, beating, draining, leaving and crashing."""
+"""A trigger's life in the cluster: joining, beating, draining, moving, leaving and crashing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,16 @@ from django.db.models import F, QuerySet
 
 from settings.environment import Timing
 from tickwork.core import attempts, events
-from tickwork.core.database import transactional
-from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.clock import database_now
+from tickwork.core.database import retrying, transactional
+from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import Attempt, EventKind, Node, NodeGroup, NodeState
-from tickwork.core.names import is_name
+from tickwork.core.names import is_name, require_name
 from tickwork.core.verdicts import Result
 from tickwork.core.words import count_of
+
+MAX_GROUPS = 100  # A claim makes a query for each.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,11 +87,17 @@ def _join(applicant: Applicant, now: datetime) -> Membership:
     node.max_silence = applicant.timing.max_silence
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
     node.beats, node.beat_at = node.beats + 1, now
+    node.own_groups = sorted(applicant.groups)
     node.save()
-    groups = [NodeGroup(name=name) for name in applicant.groups]
-    NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
-    node.groups.set(NodeGroup.objects.filter(name__in=applicant.groups))
+    if not node.moved:
+        _put_in_groups(node, node.own_groups)
     return Membership(node.pk, node.incarnation)
+
+
+def _put_in_groups(node: Node, names: Sequence[str]) -> None:
+    groups = [NodeGroup(name=name) for name in sorted(names)]
+    NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
+    node.groups.set(NodeGroup.objects.filter(name__in=names))
 
 
 def _succeed(node: Node, applicant: Applicant, now: datetime) -> None:
@@ -104,10 +113,23 @@ def _succeed(node: Node, applicant: Applicant, now: datetime) -> None:
 
 
 @transactional
-def beat(membership: Membership, *, redis_id: str, leaving: bool, now: datetime) -> bool:
+def beat(
+    membership: Membership,
+    *,
+    redis_id: str,
+    leaving: bool,
+    now: datetime,
+    load_average: float | None = None,
+) -> bool:
     """Return whether this incarnation is still alive, which is what grants it a lease."""
-    row = membership.row
-    return row.update(beats=F("beats") + 1, beat_at=now, redis_id=redis_id, leaving=leaving) == 1
+    news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
+    return membership.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
+
+
+@retrying
+def groups_of(membership: Membership) -> list[str]:
+    """The groups whose runs the node takes at present."""
+    return sorted(NodeGroup.objects.filter(nodes=membership.node_id).values_list("name", flat=True))
 
 
 @transactional
@@ -149,9 +171,43 @@ def find(name: str) -> Node:
 
 
 @transactional
-def set_drained(name: str, drained: bool) -> Node:
-    node = find(name)
-    node.drained = drained
-    node.save(update_fields=["drained"])
-    wake_triggers(Hint.CHANGE)
+def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
+    node = _lock(name)
+    if node.drained != drained:
+        node.drained = drained
+        node.drained_by, node.drained_at = (by, database_now()) if drained else ("", None)
+        node.save(update_fields=["drained", "drained_by", "drained_at"])
+        wake_triggers(Hint.CHANGE)
     return node
+
+
+@transactional
+def move(name: str, groups: Sequence[str], *, by: str) -> Node:
+    """Put the node in these groups alone, whatever its flags say. Its runs go on."""
+    if not 0 < len(groups) <= MAX_GROUPS:
+        raise Invalid({"groups": f"Name 1 to {MAX_GROUPS} groups. To stop all work, drain it."})
+    for group in groups:
+        require_name(group, "groups")
+    return _regroup(_lock(name), sorted(set(groups)), moved=True, by=by)
+
+
+@transactional
+def reset_groups(name: str, *, by: str) -> Node:
+    """Let the node's own `--group` flags count again."""
+    node = _lock(name)
+    return _regroup(node, node.own_groups, moved=False, by=by)
+
+
+def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
+    if (before := node.group_names) != groups:
+        _put_in_groups(node, groups)
+        message = f"{by} moved node {node.name} from {', '.join(before)} to {', '.join(groups)}"
+        events.record(EventKind.NODE_MOVED, f"node:{node.name}", message, database_now())
+        wake_triggers(Hint.CHANGE)
+    node.moved = moved
+    node.save(update_fields=["moved"])
+    return node
+
+
+def _lock(name: str) -> Node:
+    return Node.objects.select_for_update().get(pk=find(name).pk)

@@ -21,15 +21,24 @@ router = Router(tags=["cluster"])
 class Node(BaseModel):
     name: str
     groups: list[str]
+    own_groups: list[str] = Field(description="What its `--group` flags say.")
+    moved: bool = Field(description="Whether an operator chose `groups`. This outlasts a restart.")
     state: Literal["alive", "draining", "stopped", "crashed"]
     drained: bool = Field(description="By an operator. This outlasts a restart.")
     slots: int
     running: int = Field(description="How many of its slots are in use.")
+    load_average: float | None = Field(description="The machine's, over one minute.")
     allowed_users: list[str]
     host: str
     pid: int
     started_at: datetime
     beat_at: datetime = Field(description="Its last heartbeat to the database.")
+
+
+class GroupsRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    groups: list[str] = Field(max_length=nodes.MAX_GROUPS)
 
 
 class HoldRequest(BaseModel):
@@ -92,12 +101,25 @@ def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
 @router.post("/nodes/{name}/drain", response=Node)
 def drain_node(request: ApiRequest, name: str) -> Node:
     """The node starts nothing new. Its runs go on."""
-    return _show_nodes([nodes.set_drained(name, True)])[0]
+    return _show_nodes([nodes.set_drained(name, True, by=caller(request))])[0]
 
 
 @router.post("/nodes/{name}/undrain", response=Node)
 def undrain_node(request: ApiRequest, name: str) -> Node:
     return _show_nodes([nodes.set_drained(name, False)])[0]
+
+
+@router.put("/nodes/{name}/groups", response=Node, openapi_extra=openapi.json_body(GroupsRequest))
+def move_node(request: ApiRequest, name: str) -> Node:
+    """The node takes the runs of these groups, whatever its flags say. Its runs go on."""
+    groups = validate(GroupsRequest, read_object(request)).groups
+    return _show_nodes([nodes.move(name, groups, by=caller(request))])[0]
+
+
+@router.delete("/nodes/{name}/groups", response=Node)
+def reset_node_groups(request: ApiRequest, name: str) -> Node:
+    """The node's own `--group` flags count again."""
+    return _show_nodes([nodes.reset_groups(name, by=caller(request))])[0]
 
 
 @router.get("/hold", response=Hold)

@@ -127,7 +127,7 @@ def back(request: Visit) -> HttpResponse:
 def _origin(request: Visit) -> str:
     path = request.POST.get("next", "")
     is_ours = path.startswith("/") and path.isprintable()
-    return path if is_ours and url_has_allowed_host_and_scheme(path, None) else reverse("home")
+    return path if is_ours and url_has_allowed_host_and_scheme(path, None) else reverse("overview")
 
 
 def go_to(request: Visit, route: str, *arguments: object) -> HttpResponse:

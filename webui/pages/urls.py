@@ -4,6 +4,7 @@ from tickwork.core.access import ADMIN_LINK_PATH
 from webui.pages import (
     accounts,
     nodes,
+    overview,
     run_form,
     run_list,
     runs,
@@ -29,7 +30,7 @@ class TaskName:
 register_converter(TaskName, "task")
 
 urlpatterns = [
-    path("", tasks.home, name="home"),
+    path("", overview.overview, name="overview"),
     path("banners", shell.banners, name="banners"),
     path("login", accounts.SignIn.as_view(), name="sign_in"),
     path("logout", accounts.sign_out, name="sign_out"),
