@@ -93,6 +93,7 @@ def _end_pauses(tasks: Sequence[Task]) -> None:
     """Each `next_at` stays at the pause's end, so planning starts there, however late it is now."""
     for task in tasks:
         task.clear_pause()
+        task.schedule_error = ""  # If it is still bad, planning will say so again.
     bulk.update(tasks, PAUSE_FIELDS)
 
 

@@ -1,16 +1,19 @@
 """The routes of tasks."""
 
+import re
 from datetime import datetime
 from typing import Any, cast
 
-from ninja import Query, Router, Status
-from pydantic import ConfigDict, Field
+from django.http import HttpResponse
+from ninja import Header, Query, Router, Status
+from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import models, tasks
+from tickwork.core import models, task_actions, task_search, tasks
 from tickwork.core.clock import database_now
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Invalid, NotFound, Outdated
 from tickwork.core.models import Project
 from tickwork.core.spec import TaskInput, TaskSpec
+from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -20,6 +23,11 @@ router = Router(tags=["tasks"])
 
 TASKS = "/projects/{project}/tasks"
 TASK = TASKS + "/{name}"
+
+IF_MATCH: Any = Header(  # type: ignore[operator]
+    None, alias="If-Match", description="The task's `ETag`, so as not to undo another's change."
+)
+OUTDATED = {"responses": {412: {"description": "The task is not at the expected version."}}}
 
 
 def _read_only(description: str) -> Any:
@@ -32,7 +40,11 @@ class Task(TaskSpec):
     model_config = ConfigDict(extra="ignore", json_schema_serialization_defaults_required=True)
 
     paused: bool
-    next_at: datetime | None = _read_only("The next due time.")
+    paused_by: str | None = _read_only("Who paused it.")
+    paused_at: datetime | None = _read_only("When it was paused.")
+    pause_reason: str | None = _read_only("Why it was paused.")
+    paused_until: datetime | None = _read_only("When it resumes by itself.")
+    next_at: datetime | None = _read_only("The next due time; null while paused.")
     runs_left: int | None = _read_only("What is left of `max_runs`.")
     schedule_error: str | None = _read_only("Why its due times cannot be worked out.")
     version: int = _read_only("Grows with each change to the definition.")
@@ -43,7 +55,11 @@ class Task(TaskSpec):
         return cls.model_construct(
             **dict(task.spec),
             paused=task.paused,
-            next_at=task.next_at,
+            paused_by=task.paused_by or None,
+            paused_at=task.paused_at,
+            pause_reason=task.pause_reason or None,
+            paused_until=task.paused_until,
+            next_at=task.next_due_at,
             runs_left=task.runs_left,
             schedule_error=task.schedule_error or None,
             version=cast(int, task.definition.number),  # Only steps and one-off runs have none.
@@ -54,35 +70,78 @@ class Task(TaskSpec):
 READ_ONLY = Task.model_fields.keys() - TaskInput.model_fields.keys()
 
 
+class TaskQuery(PageQuery):
+    q: str = Field("", description="Words in the name, description, tags or routine.")
+    state: str = Field("", description=f"One of: {', '.join(task_search.CONDITIONS)}.")
+    group: str = ""
+    tag: str = Field("", description="May be repeated: a task must have them all.")
+
+
+class TaskActionResult(BaseModel):
+    affected: list[str]
+    unchanged: list[str] = Field(description="The tasks that were so already.")
+    runs: list[int] = Field(description="For `run`, the run of each of `affected`.")
+
+
+def tagged(task: models.Task, response: HttpResponse) -> Task:
+    response["ETag"] = f'"{task.definition.number}"'
+    return Task.of(task)
+
+
+def expected_version(if_match: str | None, project: Project, name: str) -> int | None:
+    if if_match is None:
+        return None
+    if if_match.strip() == "*":
+        try:
+            return tasks.find(project, name).definition.number
+        except NotFound as missing:
+            raise Outdated(str(missing)) from None
+    # A proxy that compresses an answer marks its tag as weak.
+    if tag := re.fullmatch(r'(?:W/)?"([0-9]{1,18})"', if_match.strip()):
+        return int(tag[1])
+    raise Invalid({"If-Match": 'Send one ETag with its quotation marks, such as "3", or *.'})
+
+
 def _put_body() -> dict[str, Any]:
     body = openapi.json_body(TaskInput, required=True)
     schema = body["requestBody"]["content"]["application/json"]["schema"]
     schema["required"].remove("name")
     schema["description"] = "Give one routine, or `steps`. `name` may be left out."
     schema["properties"].update({field: {"description": "Ignored."} for field in sorted(READ_ONLY)})
-    return body
+    return body | OUTDATED
 
 
 @router.get(TASKS, response=Page[Task])
-def list_tasks(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = models.Task.objects.existing().filter(project=Project.named(project))
+def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> dict[str, Any]:
+    tags = [tag for tag in request.GET.getlist("tag") if tag]
+    search = task_search.Search(query.q, query.state, query.group, tags)
+    rows = task_search.find(Project.named(project), search)
     return page(request, query, rows.select_related("definition"), lambda rows: map(Task.of, rows))
 
 
 @router.get(TASK, response=Task)
-def get_task(request: ApiRequest, project: str, name: str) -> Task:
-    return Task.of(tasks.find(Project.named(project), name))
+def get_task(request: ApiRequest, response: HttpResponse, project: str, name: str) -> Task:
+    return tagged(tasks.find(Project.named(project), name), response)
 
 
 @router.put(TASK, response={200: Task, 201: Task}, openapi_extra=_put_body())
-def put_task(request: ApiRequest, project: str, name: str) -> Status[Task]:
+def put_task(
+    request: ApiRequest,
+    response: HttpResponse,
+    project: str,
+    name: str,
+    if_match: str | None = IF_MATCH,
+) -> Status[Task]:
     """Create the task (201) or replace its definition (200)."""
     owner = Project.named(project)
     data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
     if data.setdefault("name", name) != name:
         raise Invalid({"name": "This is not the name in the path. A task cannot be renamed."})
-    task, is_new = tasks.save(owner, data, by=caller(request), now=database_now())
-    return Status(201 if is_new else 200, Task.of(task))
+    expected = expected_version(if_match, owner, name)
+    task, is_new = tasks.save(
+        owner, data, by=caller(request), now=database_now(), expected_version=expected
+    )
+    return Status(201 if is_new else 200, tagged(task, response))
 
 
 @router.delete(TASK, response={204: None})
@@ -91,13 +150,30 @@ def delete_task(request: ApiRequest, project: str, name: str) -> None:
     tasks.delete(Project.named(project), name, by=caller(request), now=database_now())
 
 
-@router.post(TASK + "/pause", response=Task)
+@router.post(
+    TASK + "/pause", response=Task, openapi_extra=openapi.json_body(tasks.Pause, required=False)
+)
 def pause_task(request: ApiRequest, project: str, name: str) -> Task:
     """Pause the schedule. Runs that are queued or running go on."""
-    return Task.of(tasks.set_paused(Project.named(project), name, True, now=database_now()))
+    owner, terms = Project.named(project), validate(tasks.Pause, read_object(request))
+    by, now = caller(request), database_now()
+    return Task.of(tasks.set_paused(owner, name, True, terms, by=by, now=now))
 
 
 @router.post(TASK + "/resume", response=Task)
 def resume_task(request: ApiRequest, project: str, name: str) -> Task:
     """Resume the schedule, from now."""
     return Task.of(tasks.set_paused(Project.named(project), name, False, now=database_now()))
+
+
+@router.post(
+    "/projects/{project}/task-actions",
+    response=TaskActionResult,
+    openapi_extra=openapi.json_body(task_actions.TaskAction, required=True) | OUTDATED,
+)
+def act_on_tasks(request: ApiRequest, project: str) -> TaskActionResult:
+    """Pause, resume, run or move many tasks: all or none."""
+    owner, asked = Project.named(project), validate(task_actions.TaskAction, read_object(request))
+    done = task_actions.apply(owner, asked, by=caller(request), now=database_now())
+    runs = [run.pk for run in done.runs]
+    return TaskActionResult(affected=done.affected, unchanged=done.unchanged, runs=runs)

@@ -10,8 +10,18 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from tickwork.core.errors import Conflict, Invalid, NotFound, TooLarge
-from webui.api import backfill, calendars, cluster, openapi, runs, scripts, secrets, tasks
+from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
+from webui.api import (
+    backfill,
+    calendars,
+    cluster,
+    openapi,
+    runs,
+    scripts,
+    secrets,
+    task_versions,
+    tasks,
+)
 from webui.api.paging import WithoutBlanks
 from webui.api.problems import field_problem, problem, unauthorized
 from webui.api.tokens import BearerToken
@@ -44,7 +54,7 @@ api = _Api(
     parser=WithoutBlanks(),
     renderer=_Json(),
 )
-for module in (tasks, runs, scripts, secrets, calendars, backfill, cluster):
+for module in (tasks, task_versions, runs, scripts, secrets, calendars, backfill, cluster):
     api.add_router("", module.router)
 
 
@@ -61,6 +71,11 @@ def _not_found(request: HttpRequest, error: NotFound) -> HttpResponse:
 @api.exception_handler(Conflict)
 def _conflict(request: HttpRequest, error: Conflict) -> HttpResponse:
     return problem(409, str(error))
+
+
+@api.exception_handler(Outdated)
+def _outdated(request: HttpRequest, error: Outdated) -> HttpResponse:
+    return problem(412, str(error))
 
 
 @api.exception_handler(TooLarge)

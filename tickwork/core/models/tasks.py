@@ -84,6 +84,10 @@ class Task(models.Model):
         most = self.spec.max_runs
         return None if most is None else max(0, most - self.runs_planned)
 
+    @property
+    def next_due_at(self) -> datetime | None:
+        return None if self.paused else self.next_at
+
     def clear_pause(self) -> None:
         self.paused, self.paused_by, self.pause_reason = False, "", ""
         self.paused_at = self.paused_until = None
