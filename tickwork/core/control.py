@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core import bulk, locking, parents, queue
+from tickwork.core import bulk, locking, parents, queue, signals
 from tickwork.core.clock import database_now
 from tickwork.core.database import batches, transactional
 from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
-from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Wanted
+from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
 from tickwork.core.values import MAX_ID
 
 
@@ -56,6 +56,8 @@ def pause(run_id: int, *, by: str) -> None:
     target = _lock_steerable(run_id)
     if target.state == RunState.RUNNING and target.definition.spec.pause_mode == "never":
         raise Conflict(f"Run {run_id} cannot be paused: its task has pause_mode 'never'.")
+    if target.wanted != Wanted.PAUSED:
+        signals.record([run_id], SignalKind.PAUSED, database_now(), by=by)
     affected = parents.ids_of([target])
     for batch in _walk([run_id]):
         runs = [run for run in batch.runs if _can_pause(run, batch)]
@@ -80,10 +82,12 @@ def _can_pause(run: Run, batch: _Batch) -> bool:
 
 
 @transactional
-def resume(run_id: int, *, now: datetime) -> None:
+def resume(run_id: int, *, by: str = "", now: datetime) -> None:
     target = _lock_steerable(run_id)
     if target.parent and target.parent.wanted == Wanted.PAUSED:
         raise Conflict(f"Run {run_id} is part of run {target.parent_id}. Resume that one.")
+    if target.wanted == Wanted.PAUSED:
+        signals.record([run_id], SignalKind.RESUMED, now, by=by)
     for batch in _walk([run_id]):
         runs = [run for run in batch.runs if run.wanted == Wanted.PAUSED]
         for run in runs:
@@ -107,10 +111,7 @@ def _resume_clock(attempt: Attempt, now: datetime) -> None:
 
 @transactional
 def stop(run_id: int, *, by: str, now: datetime) -> None:
-    run = _lock(run_id)
-    if run.is_finished and run.state != RunState.STOPPED:
-        raise _already_ended(run)
-    end([run.pk], Cause.REQUESTED, f"stopped by {by}", now)
+    _end_on_request(_lock(run_id), SignalKind.STOPPED, by, now)
 
 
 @transactional
@@ -119,9 +120,14 @@ def withdraw(run_id: int, *, by: str, now: datetime) -> None:
     run = _lock(run_id)
     if run.attempt_count:
         raise Conflict(f"Run {run_id} has started, so it can only be stopped.")
+    _end_on_request(run, SignalKind.WITHDRAWN, by, now)
+
+
+def _end_on_request(run: Run, kind: SignalKind, by: str, now: datetime) -> None:
     if run.is_finished and run.state != RunState.STOPPED:
         raise _already_ended(run)
-    end([run.pk], Cause.REQUESTED, f"withdrawn by {by}", now)
+    told = _end([run.pk], Cause.REQUESTED, f"{kind} by {by}", now)
+    signals.record([each.pk for each in told], kind, now, by=by)
 
 
 def end(
@@ -134,9 +140,28 @@ def end(
     spare_executing: bool = False,
 ) -> None:
     """End runs that are not executing, and have the others stopped. The first request stands."""
-    named, ended = set(run_ids), []
+    told = _end(run_ids, cause, reason, now, unstarted=unstarted, spare_executing=spare_executing)
+    if cause == Cause.TIMEOUT:  # Steps are named, but it is their workflow whose time is up.
+        signals.record(parents.ids_of(told), SignalKind.TIMED_OUT, now)
+    else:
+        kind = SignalKind.REPLACED if cause == Cause.OVERLAP else SignalKind.STOPPED
+        signals.record([run.pk for run in told], kind, now, reason=reason)
+
+
+def _end(
+    run_ids: Sequence[int],
+    cause: Cause,
+    reason: str,
+    now: datetime,
+    *,
+    unstarted: RunState = RunState.STOPPED,
+    spare_executing: bool = False,
+) -> list[Run]:
+    """Return those of the named runs to which this was news."""
+    named, told, ended = set(run_ids), [], []
     for batch in _walk(run_ids, with_children=not spare_executing):
         runs = [run for run in batch.runs if not (spare_executing and run.pk in batch.attempts)]
+        told += [run for run in runs if run.pk in named]
         for run in runs:
             run.wanted, run.cause, run.reason = Wanted.STOPPED, cause, reason
             if run.pk not in batch.attempts:
@@ -150,6 +175,7 @@ def end(
             wake_triggers(Hint.CHANGE)
     # Last, or a step would be let in, or skipped, because the one before it was stopped first.
     parents.follow(ended, now)
+    return told
 
 
 def _lock(run_id: int) -> Run:

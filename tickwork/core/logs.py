@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Max
+from django.db.models import Max, Q
 
-from tickwork.core.database import retrying, statement_bytes, transactional
+from tickwork.core.database import batches, retrying, statement_bytes, transactional
 from tickwork.core.models import Attempt, JournalCursor, LogChunk
 
 PAGE_CHUNKS = 64
@@ -46,9 +46,25 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
         for piece in pieces
         if piece.token in attempt_ids
     ]
+    _count_lines(chunks)
     for batch in _by_size(chunks):
         LogChunk.objects.bulk_create(batch, ignore_conflicts=True)
     cursor.save()
+
+
+def _count_lines(chunks: list[LogChunk]) -> None:
+    """Go on from the stored chunk before each log's first. A log that starts here needs no query."""
+    shipped = {(chunk.attempt_id, chunk.seq) for chunk in chunks}
+    before = {(attempt_id, seq - 1) for attempt_id, seq in shipped} - shipped
+    counts: dict[tuple[int, int], int | None] = {key: 0 for key in before if key[1] == 0}
+    for keys in batches(list(before - counts.keys())):
+        wanted = Q(*(Q(attempt=attempt_id, seq=seq) for attempt_id, seq in keys), _connector=Q.OR)
+        rows = LogChunk.objects.filter(wanted).values_list("attempt", "seq", "lines_so_far")
+        counts.update(((attempt_id, seq), count) for attempt_id, seq, count in rows)
+    for chunk in sorted(chunks, key=lambda chunk: chunk.seq):
+        if (count := counts.get((chunk.attempt_id, chunk.seq - 1))) is not None:
+            chunk.lines_so_far = count + chunk.text.count("\n")
+            counts[chunk.attempt_id, chunk.seq] = chunk.lines_so_far
 
 
 def _by_size(chunks: list[LogChunk]) -> Iterator[list[LogChunk]]:

@@ -1,5 +1,6 @@
 """A run, as the API shows it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
@@ -11,6 +12,7 @@ from tickwork.core.models import RunState
 from tickwork.core.params import Plain
 
 CAUSE = f"For programs: {', '.join(models.Cause.values)}. Later releases may add others."
+KIND = f"One of {', '.join(models.SignalKind.values)}. Later releases may add others."
 
 
 class Attempt(BaseModel):
@@ -53,6 +55,24 @@ class Attempt(BaseModel):
         )
 
 
+class Signal(BaseModel):
+    kind: str = Field(description=KIND)
+    run: int = Field(description="The run that was named: this one, or one that it is part of.")
+    sent_by: str | None = Field(description="Null if Tickwork sent it.")
+    reason: str | None = Field(description="Why Tickwork sent it.")
+    sent_at: datetime
+
+    @classmethod
+    def of(cls, signal: models.Signal) -> Self:
+        return cls(
+            kind=signal.kind,
+            run=signal.run_id,
+            sent_by=signal.sent_by or None,
+            reason=signal.reason or None,
+            sent_at=signal.sent_at,
+        )
+
+
 class Run(BaseModel):
     id: int
     project: str
@@ -67,6 +87,7 @@ class Run(BaseModel):
     node: str | None = Field(description="That of its last attempt.")
     exit_code: int | None = Field(description="That of its last attempt.")
     attempts: list[Attempt] = Field(description="Oldest first.")
+    signals: list[Signal] = Field(description="What it was told to do, oldest first.")
     log_complete: bool = Field(description="It has finished, and all its output has arrived.")
     parent: int | None = Field(description="The workflow or broadcast that it is part of.")
     step: str | None = Field(description="Its name in its parent; in a broadcast, its node's.")
@@ -78,7 +99,7 @@ class Run(BaseModel):
     count: int = Field(description="How many due times a skipped or missed record stands for.")
 
     @classmethod
-    def of(cls, report: RunReport) -> Self:
+    def of(cls, report: RunReport, signals: Sequence[models.Signal]) -> Self:
         run, last = report.run, report.last_attempt
         return cls(
             id=run.pk,
@@ -94,6 +115,7 @@ class Run(BaseModel):
             node=last.node.name if last and last.node else None,
             exit_code=last.exit_code if last else None,
             attempts=[Attempt.of(attempt) for attempt in report.attempts],
+            signals=[Signal.of(signal) for signal in signals],
             log_complete=report.log_complete,
             parent=run.parent_id,
             step=run.step or None,

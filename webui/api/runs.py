@@ -8,7 +8,7 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
-from tickwork.core import control, history, idempotency, logs, models, orders, requests
+from tickwork.core import control, history, idempotency, logs, models, orders, requests, signals
 from tickwork.core.clock import database_now
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Project, RunState
@@ -53,7 +53,8 @@ class BatchAnswer(BaseModel):
 
 
 def _show(runs: Sequence[models.Run]) -> list[Run]:
-    return [Run.of(report) for report in history.report(runs, database_now())]
+    sent = signals.sent_to(runs)
+    return [Run.of(report, sent[report.run.pk]) for report in history.report(runs, database_now())]
 
 
 def _as_it_is_now(run_id: int) -> Run:
@@ -132,7 +133,7 @@ def pause_run(request: ApiRequest, id: int) -> Run:
 
 @router.post(RUN + "/resume", response=Run)
 def resume_run(request: ApiRequest, id: int) -> Run:
-    control.resume(id, now=database_now())
+    control.resume(id, by=caller(request), now=database_now())
     return _as_it_is_now(id)
 
 

@@ -95,7 +95,7 @@ def pause(request: Visit, run_id: int) -> HttpResponse:
 
 @action
 def resume(request: Visit, run_id: int) -> HttpResponse:
-    control.resume(run_id, now=request.now)
+    control.resume(run_id, by=request.by, now=request.now)
     return back(request)
 
 
