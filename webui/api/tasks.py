@@ -24,7 +24,7 @@ router = Router(tags=["tasks"])
 TASKS = "/projects/{project}/tasks"
 TASK = TASKS + "/{name}"
 
-IF_MATCH: Any = Header(  # type: ignore[operator]
+IF_MATCH: Any = Header(
     None, alias="If-Match", description="The task's `ETag`, so as not to undo another's change."
 )
 OUTDATED = {"responses": {412: {"description": "The task is not at the expected version."}}}

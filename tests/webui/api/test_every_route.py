@@ -19,7 +19,10 @@ def document():
 
 def routes(document, project="default"):
     return [
-        (method.upper(), path.removeprefix("/api/v1").format(project=project, name="job", id=1))
+        (
+            method.upper(),
+            path.removeprefix("/api/v1").format(project=project, name="job", id=1, number=1),
+        )
         for path, operations in document["paths"].items()
         for method in operations
     ]

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
