@@ -1,16 +1,22 @@
-"""Defining and deleting calendars."""
+"""Defining and deleting calendars, and looking ahead in one."""
 
-from collections.abc import Mapping
-from datetime import datetime
+import heapq
+import json
+from collections.abc import Iterator, Mapping
+from datetime import datetime, timedelta
+from itertools import islice
 from typing import Any
 
 from tickwork.core import needs, planning
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import transactional
-from tickwork.core.errors import NotFound
+from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.models import Calendar, Need, Needed, Project, Task
 from tickwork.core.names import is_name
 from tickwork.core.values import validate
+from tickwork.schedules.blackouts import Blackout, Source
+
+LOOK_AHEAD = timedelta(days=366)
 
 
 def find(project: Project, name: str) -> Calendar:
@@ -19,16 +25,43 @@ def find(project: Project, name: str) -> Calendar:
     raise NotFound(f"There is no calendar named {name!r}.")
 
 
+def revision_of(calendar: Calendar | None) -> str:
+    """What tells one saved state of a calendar from the next. It is empty before the first."""
+    return calendar.updated_at.isoformat() if calendar else ""
+
+
+def coming(calendar: Calendar, task_zone: str, now: datetime, most: int) -> list[Blackout]:
+    """What it excludes within `LOOK_AHEAD`, soonest first. Raises `Invalid` if it has gone bad."""
+    sources = validate(CalendarSpec, json.loads(calendar.json)).sources(task_zone)
+    each = (_blackouts_of(source, now, now + LOOK_AHEAD) for source in sources)
+    return list(islice(heapq.merge(*each), most))
+
+
+def _blackouts_of(source: Source, start: datetime, end: datetime) -> Iterator[Blackout]:
+    while start < end and (blackout := source.first_in(start, end)) and blackout.start < end:
+        yield blackout
+        start = blackout.stop
+
+
 def save(
-    project: Project, data: Mapping[str, Any], *, by: str, now: datetime
+    project: Project,
+    data: Mapping[str, Any],
+    *,
+    by: str,
+    now: datetime,
+    expected_revision: str | None = None,
 ) -> tuple[Calendar, bool]:
     """Create or replace the calendar that `data` defines; return it, and whether it is new."""
-    return _save(project, validate(CalendarSpec, data), by, now)
+    return _save(project, validate(CalendarSpec, data), by, now, expected_revision)
 
 
 @transactional
-def _save(project: Project, spec: CalendarSpec, by: str, now: datetime) -> tuple[Calendar, bool]:
+def _save(
+    project: Project, spec: CalendarSpec, by: str, now: datetime, expected_revision: str | None
+) -> tuple[Calendar, bool]:
     Project.objects.select_for_update().get(pk=project.pk)
+    if expected_revision is not None:
+        _require_revision(project, spec.name, expected_revision)
     users = Need.objects.filter(kind=Needed.CALENDAR, name=spec.name, task__project=project)
     rows = Task.objects.filter(pk__in=list(users.values_list("task", flat=True))).order_by("pk")
     tasks = list(rows.select_for_update().prefetch_related("definition"))
@@ -38,6 +71,15 @@ def _save(project: Project, spec: CalendarSpec, by: str, now: datetime) -> tuple
         planning.try_again(task, now)
     fields = {"json": spec.model_dump_json(), "updated_by": by, "updated_at": now}
     return Calendar.objects.update_or_create(project=project, name=spec.name, defaults=fields)
+
+
+def _require_revision(project: Project, name: str, expected: str) -> None:
+    present = Calendar.objects.filter(project=project, name=name).first()
+    if present is None or revision_of(present) == expected:
+        return
+    if not expected:
+        raise Conflict(f"There is a calendar named {name} already.")
+    raise Conflict(f"The calendar was changed meanwhile, by {present.updated_by}.")
 
 
 @transactional

@@ -46,17 +46,34 @@ class Rotation(NamedTuple):
     changed: int
 
 
+def find(project: Project, name: str) -> Secret:
+    rows = Secret.objects.filter(project=project, name=name).defer("ciphertext")
+    if name.isascii() and name.isidentifier() and (secret := rows.first()):
+        return secret
+    raise NotFound(f"There is no secret named {name!r}.")
+
+
 def save(
-    project: Project, name: str, data: Mapping[str, Any], *, by: str, now: datetime
+    project: Project,
+    name: str,
+    data: Mapping[str, Any],
+    *,
+    by: str,
+    now: datetime,
+    may_replace: bool = True,
 ) -> tuple[Secret, bool]:
     """Create the secret or replace its value; return it, and whether it is new."""
     validate(_Named, {"name": name})
-    return _store(project, name, validate(SecretValue, data).value, by, now)
+    return _store(project, name, validate(SecretValue, data).value, by, now, may_replace)
 
 
 @transactional
-def _store(project: Project, name: str, value: str, by: str, now: datetime) -> tuple[Secret, bool]:
+def _store(
+    project: Project, name: str, value: str, by: str, now: datetime, may_replace: bool
+) -> tuple[Secret, bool]:
     Project.objects.select_for_update().get(pk=project.pk)
+    if not may_replace and Secret.objects.filter(project=project, name=name).exists():
+        raise Conflict(f"There is a secret named {name} already.")
     # The key is read under the lock, so a rotation of a generated one cannot come between.
     ciphertext = encryption.encrypt(value, environment.secret_key(), _label(project.pk, name))
     fields = {"ciphertext": ciphertext, "updated_by": by, "updated_at": now}
@@ -68,8 +85,7 @@ def delete(project: Project, name: str) -> None:
     validate(_Named, {"name": name})
     Project.objects.select_for_update().get(pk=project.pk)
     needs.refuse_removal(project, Needed.SECRET, name)
-    if not Secret.objects.filter(project=project, name=name).delete()[0]:
-        raise NotFound(f"There is no secret named {name!r}.")
+    find(project, name).delete()
 
 
 def reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
