@@ -834,6 +834,43 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Signal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("paused", "Paused"),
+                            ("resumed", "Resumed"),
+                            ("stopped", "Stopped"),
+                            ("withdrawn", "Withdrawn"),
+                            ("replaced", "Replaced"),
+                            ("timed_out", "Timed Out"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("sent_by", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("sent_at", models.DateTimeField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="signals",
+                        to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tag",
             fields=[
                 (
@@ -901,6 +938,7 @@ class Migration(migrations.Migration):
                 ),
                 ("thread", tickwork.core.models.fields.ClippedField(default="", max_length=100)),
                 ("text", models.TextField()),
+                ("lines_so_far", models.PositiveBigIntegerField(null=True)),
                 (
                     "attempt",
                     models.ForeignKey(
@@ -996,6 +1034,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["due_at"], name="runs_by_due_time"),
         ),
         migrations.AddIndex(
             model_name="run",

@@ -22,6 +22,7 @@ from tickwork.core.models.runs import (
 )
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
+from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
 
 __all__ = [
@@ -60,6 +61,8 @@ __all__ = [
     "ScriptVersion",
     "Secret",
     "Service",
+    "Signal",
+    "SignalKind",
     "Stage",
     "Stream",
     "Tag",

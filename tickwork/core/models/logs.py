@@ -19,6 +19,9 @@ class LogChunk(models.Model):
     stream = models.CharField(max_length=8, choices=Stream)
     thread = ClippedField(max_length=100)
     text = models.TextField()
+    # The newlines in this chunk and all before it. Null if it was stored ahead of those, as a
+    # last notice may be.
+    lines_so_far = models.PositiveBigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["attempt", "seq"], name="log_chunk_once")]

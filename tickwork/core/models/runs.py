@@ -143,6 +143,7 @@ class Run(models.Model):
             models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
             models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
             models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
+            models.Index(fields=["due_at"], name="runs_by_due_time"),
             models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
         ]
 
