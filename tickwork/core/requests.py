@@ -94,13 +94,19 @@ def rerun(
     return runs[0], is_new
 
 
-def _repeat(run: Run, how: Rerun) -> Order:
+def why_not_rerun(run: Run) -> str:
     if not run.is_finished:
-        raise Conflict(f"Run {run.pk} has not finished yet.")
+        return f"Run {run.pk} has not finished yet."
     if run.parent_id:
-        raise Conflict(f"Run {run.pk} is part of run {run.parent_id}. Rerun that one.")
+        return f"Run {run.pk} is part of run {run.parent_id}. Rerun that one."
     if run.task and run.task.deleted_at:
-        raise Conflict(f"Run {run.pk} cannot be repeated: its task was deleted.")
+        return f"Run {run.pk} cannot be repeated: its task was deleted."
+    return ""
+
+
+def _repeat(run: Run, how: Rerun) -> Order:
+    if refusal := why_not_rerun(run):
+        raise Conflict(refusal)
     given = {n: v for n, v in run.params.items() if not run.task or n in run.task.spec.params}
     keeps = how.keep_succeeded and run.is_parent and run.state != RunState.SUCCEEDED
     return Order(

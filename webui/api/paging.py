@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest, QueryDict
 from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
-from tickwork.core import history
 from tickwork.core.errors import Invalid
+from tickwork.core.scanning import Scan
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
@@ -44,17 +44,20 @@ class WithoutBlanks(Parser):
         return {name: value for name, value in data.items() if value}
 
 
-def page(
-    request: HttpRequest,
-    query: PageQuery,
-    rows: QuerySet[Row],
-    show: Callable[[list[Row]], Iterable[BaseModel]],
-) -> dict[str, Any]:
+def refuse_unknown(request: HttpRequest, query: BaseModel) -> None:
     # A misspelt filter would else list everything, to a script that may act on each item.
     known = type(query).model_fields
     if unknown := request.GET.keys() - known.keys():
         raise Invalid({min(unknown): f"Unknown parameter. This list takes {', '.join(known)}."})
-    found = history.page(
-        rows, before=int(query.cursor) if query.cursor else None, limit=query.limit
-    )
+
+
+def page(
+    request: HttpRequest,
+    query: PageQuery,
+    rows: QuerySet[Row] | Scan[Row],
+    show: Callable[[list[Row]], Iterable[BaseModel]],
+) -> dict[str, Any]:
+    refuse_unknown(request, query)
+    scan = rows if isinstance(rows, Scan) else Scan(rows, Q())
+    found = scan.page(before=int(query.cursor) if query.cursor else None, limit=query.limit)
     return {"items": list(show(found.items)), "next": str(found.next) if found.next else None}

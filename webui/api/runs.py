@@ -8,11 +8,21 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
-from tickwork.core import control, history, idempotency, logs, models, orders, requests, signals
+from tickwork.core import (
+    control,
+    history,
+    idempotency,
+    logs,
+    models,
+    orders,
+    requests,
+    run_search,
+    signals,
+)
 from tickwork.core.clock import database_now
 from tickwork.core.errors import NotFound
-from tickwork.core.models import Project, RunState
-from tickwork.core.values import MAX_ID, validate
+from tickwork.core.models import Project
+from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -33,10 +43,8 @@ KEY: Any = Header(
 AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
 
 
-class RunQuery(PageQuery):
-    task: str | None = None
-    state: RunState | None = None
-    parent: int | None = Field(None, ge=1, le=MAX_ID)
+class RunQuery(run_search.RunFilter, PageQuery):
+    pass
 
 
 Submission = requests.OneOffRun | requests.TaskRun
@@ -102,9 +110,8 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
 
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
-    owner = Project.named(project)
-    rows = history.runs(owner, task=query.task, state=query.state, parent=query.parent)
-    return page(request, query, rows, _show)
+    """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
+    return page(request, query, run_search.scan(Project.named(project), query), _show)
 
 
 @router.get(RUN, response=Run)

@@ -16,6 +16,7 @@ from webui.api import (
     calendars,
     cluster,
     openapi,
+    run_lists,
     runs,
     scripts,
     secrets,
@@ -54,7 +55,17 @@ api = _Api(
     parser=WithoutBlanks(),
     renderer=_Json(),
 )
-for module in (tasks, task_versions, runs, scripts, secrets, calendars, backfill, cluster):
+for module in (
+    tasks,
+    task_versions,
+    runs,
+    run_lists,
+    scripts,
+    secrets,
+    calendars,
+    backfill,
+    cluster,
+):
     api.add_router("", module.router)
 
 

@@ -1,34 +1,120 @@
-"""Run history."""
+"""Run history: filtered, exported, and stopped or rerun in bulk."""
 
-from django.http import HttpResponse
+import secrets
+from typing import Any
 
-from tickwork.core import history
-from tickwork.core.models import RunState, Task
-from webui.pages.run_rows import rows_of
-from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.utils import timezone
+
+from tickwork.core import run_actions, run_search
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Cause, Run, RunState
+from tickwork.core.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
+from tickwork.core.run_search import RunFilter
+from tickwork.core.scanning import REACH, Scan
+from tickwork.core.values import validate
+from webui.pages import run_export
+from webui.pages.controls import Control
+from webui.pages.filters import NODE, TASK, Filters, period
+from webui.pages.run_rows import rows_of, titles
+from webui.pages.shell import PAGE_SIZE, Visit, action, back, number_in, page, show
+from webui.server.streams import streamed
+
+CONTROLS = (
+    TASK,
+    Control("state", "State", kind="select", choices=[("", "Any"), *RunState.choices]),
+    Control(
+        "cause",
+        "Cause",
+        kind="select",
+        choices=[("", "Any"), *((cause, label.capitalize()) for cause, label in Cause.choices)],
+    ),
+    NODE,
+    *period("Due from", "Due before"),
+    Control("parent", "Part of run"),
+)
+
+
+def _filters(request: Visit) -> Filters[RunFilter]:
+    return Filters(request, RunFilter, CONTROLS, others=["children", "cursor"])
+
+
+def _matching(request: Visit, by: RunFilter) -> Scan[Run]:
+    # The history of a task or a node is whole only with what workflows ran of it, or on it.
+    with_children = bool("children" in request.GET or by.task or by.node or by.parent)
+    return run_search.scan(request.project, by, with_children=with_children)
 
 
 @page
 def run_list(request: Visit) -> HttpResponse:
-    task_name, state = request.GET.get("task", "").strip(), request.GET.get("state", "")
-    is_state = not state or state in RunState.values
-    matching = history.runs(request.project, task=task_name or None, state=state or None)
-    with_children = "children" in request.GET
-    # A task's history is whole only with the runs that workflows made of it.
-    if not (with_children or task_name):
-        matching = history.without_children(matching)
-    cursor = number_in(request, "cursor")
-    found = history.page(matching if is_state else matching.none(), before=cursor, limit=PAGE_SIZE)
-    known = Task.objects.existing().filter(project=request.project).order_by("name")
-    context = {
-        "rows": rows_of(found.items, request.now),
-        "cursor": cursor,
-        "next_cursor": found.next,
-        "task_name": task_name,
-        "task_names": known.values_list("name", flat=True),
-        "state": state,
-        "with_children": with_children,
-        "states": RunState.choices,
-        "problem": "" if is_state else f"A run cannot be in the state {state[:40]!r}.",
-    }
+    filters, cursor = _filters(request), number_in(request, "cursor")
+    context = filters.context() | {"cursor": cursor, "with_children": "children" in request.GET}
+    if filters.chosen:
+        found = _matching(request, filters.chosen).page(before=cursor, limit=PAGE_SIZE)
+        context |= {
+            "rows": rows_of(found.items, request.now),
+            "next_cursor": found.next,
+            "is_cut_short": found.next and len(found.items) < PAGE_SIZE,
+            "reach": f"{REACH:,}",
+            "most": MAX_RUNS,
+        }
     return show(request, "runs/list.html", context)
+
+
+@page
+def export(request: Visit) -> HttpResponseBase:
+    filters = _filters(request)
+    if filters.chosen is None:
+        return show(request, "runs/list.html", filters.context(), status=422)
+    runs, zone = _matching(request, filters.chosen), timezone.get_current_timezone()
+    response = streamed(run_export.parts(runs, zone, request.now), "text/csv; charset=utf-8")
+    file_name = f"runs-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv"
+    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    return response
+
+
+@action
+def review(request: Visit, verb: Action) -> HttpResponse:
+    """Say what would be done to the ticked runs, or to those that the filters match."""
+    ids: list[Any] = request.POST.getlist("ids")
+    has_more = False
+    if "all" in request.POST:
+        filters = _filters(request)
+        if filters.chosen is None:
+            raise Invalid(filters.problems)
+        found = _matching(request, filters.chosen).page(before=None, limit=MAX_RUNS)
+        ids, has_more = [run.pk for run in found.items], bool(found.next)
+    if not ids:
+        messages.error(request, f"Tick the runs to {verb} first.")
+        return back(request)
+    outcomes = run_actions.preview(request.project, verb, validate(Selection, {"ids": ids}))
+    more = {"has_more": has_more, "key": secrets.token_urlsafe()}
+    return _show_outcomes(request, "runs/review.html", verb, outcomes, more)
+
+
+@action
+def carry_out(request: Visit, verb: Action) -> HttpResponse:
+    project, by, now = request.project, request.by, request.now
+    ids = request.POST.getlist("ids")
+    if verb == "stop":
+        outcomes = run_actions.stop(project, validate(Selection, {"ids": ids}), by=by, now=now)
+    else:
+        chosen = validate(Reruns, {"ids": ids, "keep_succeeded": "whole" not in request.POST})
+        outcomes = run_actions.rerun(project, chosen, by=by, now=now, key=request.POST.get("key"))
+    is_repeat = any(outcome.rerun and not outcome.is_new for outcome in outcomes)
+    return _show_outcomes(request, "runs/outcome.html", verb, outcomes, {"is_repeat": is_repeat})
+
+
+def _show_outcomes(
+    request: Visit, template: str, verb: Action, outcomes: list[Outcome], more: dict[str, Any]
+) -> HttpResponse:
+    title = titles(outcome.run.pk for outcome in outcomes)
+    rows = [(outcome, title[outcome.run.pk]) for outcome in reversed(outcomes)]
+    context = {
+        "verb": verb,
+        "affected": [row for row in rows if not row[0].refusal],
+        "spared": [row for row in rows if row[0].refusal],
+        "origin": back(request)["Location"],
+    }
+    return show(request, template, context | more)

@@ -1,0 +1,77 @@
+"""Picking runs out of history by their task, state, cause, node and due time."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Annotated
+
+from django.db.models import Exists, OuterRef, Q
+from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, field_validator
+
+from tickwork.core import history
+from tickwork.core.models import Attempt, Cause, Node, Project, Run, RunState, Task
+from tickwork.core.names import is_name
+from tickwork.core.run_options import Problems
+from tickwork.core.scanning import Scan
+from tickwork.core.spec import refuse
+from tickwork.core.values import Instant, RunId
+
+ZonedInstant = Annotated[Instant, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
+
+
+class Scope(BaseModel):
+    """What runs and logs are both filtered by."""
+
+    task: str | None = None
+    node: str | None = None
+    since: ZonedInstant | None = Field(None, description="From this time on. UTC by default.")
+    until: ZonedInstant | None = Field(None, description="Before this time. UTC by default.")
+
+    @field_validator("until")
+    @classmethod
+    def _in_order(cls, until: datetime | None, known: ValidationInfo) -> datetime | None:
+        if until and (since := known.data.get("since")) and until <= since:
+            raise ValueError("The end must come after the start.")
+        return until
+
+    def require_known(self, project: Project) -> None:
+        """Raise `Invalid` if a name is misspelt, which would pass for "nothing happened"."""
+        refuse(self._unknown(project))
+
+    def _unknown(self, project: Project) -> Problems:
+        kinds = [
+            ("task", self.task, Task.objects.filter(project=project)),
+            ("node", self.node, Node.objects.all()),
+        ]
+        for kind, name, rows in kinds:
+            if name and not (is_name(name) and rows.filter(name=name).exists()):
+                yield kind, f"There is no {kind} named {name[:40]!r}."
+
+
+class RunFilter(Scope):
+    state: RunState | None = None
+    cause: Cause | None = None
+    parent: RunId | None = None
+
+
+def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan[Run]:
+    """The time is a run's due time, and the node that of any of its attempts."""
+    rows = history.runs(project, task=by.task, state=by.state, parent=by.parent)
+    due = Q(due_at__gte=by.since) if by.since else Q()
+    if by.until:
+        due &= Q(due_at__lt=by.until)
+    wanted = due & Q(cause=by.cause) if by.cause else due
+    if by.node and is_name(by.node):
+        wanted &= Q(Exists(Attempt.objects.filter(run=OuterRef("pk"), node__name=by.node)))
+    elif by.node:
+        rows = rows.none()
+    shortcuts = (Run.objects.filter(due).values("pk"),) if due else ()
+    return Scan(rows if with_children else history.without_children(rows), wanted, shortcuts)
+
+
+def in_batches(runs: Scan[Run], size: int) -> Iterator[list[Run]]:
+    """All of them, newest first. A batch may be empty."""
+    found = runs.page(before=None, limit=size)
+    yield found.items
+    while found.next:
+        found = runs.page(before=found.next, limit=size)
+        yield found.items

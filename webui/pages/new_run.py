@@ -1,0 +1,149 @@
+"""Queueing work that no task defines: one run from a form, or any that are pasted as JSON."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+
+from tickwork.core import requests
+from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.idempotency import KEY_HEADER
+from tickwork.core.models import Run, Script
+from tickwork.core.run_options import RunOptions
+from tickwork.core.words import count_of
+from webui.api.bodies import read_json
+from webui.pages.controls import Control, boxes
+from webui.pages.notation import VARIABLES, Notation
+from webui.pages.shell import Visit, form_page, go_to, show
+from webui.pages.task_controls import FIELDS
+from webui.pages.typed import LOCAL_TIME, read_fields
+
+_OF_TASKS = {control.name: control for control in FIELDS}
+
+KIND = Control(
+    "kind",
+    "What to run",
+    choices=[("command", "Command"), ("script", "Stored script"), ("json", "JSON")],
+)
+ROUTINES = {
+    "command": [_OF_TASKS["command"]],
+    "script": [_OF_TASKS[name] for name in ("script", "args", "interpreter")],
+}
+REQUEST = [
+    Control(
+        "params",
+        "Parameters",
+        "One NAME=value a line. Each is given as TICKWORK_PARAM_<NAME>.",
+        kind="lines",
+        notation=VARIABLES,
+        code=True,
+        wide=True,
+    ),
+    Control(
+        "not_before",
+        "Not before",
+        "In your time zone, unless it has an offset.",
+        notation=LOCAL_TIME,
+        example="At once",
+    ),
+    Control(
+        "after",
+        "After these runs",
+        "Their numbers, with commas between them. All must succeed.",
+        notation=Notation(read=lambda text: re.findall(r"[^\s,#]+", text)),
+    ),
+    *(_OF_TASKS[name] for name in ("priority", "group")),
+]
+OPTIONS = [
+    control
+    for control in FIELDS
+    if control.name in {*RunOptions.model_fields, "description"} and control not in REQUEST
+]
+PASTED = Control(
+    "json",
+    "Runs as JSON",
+    f'As in the API: one run, or up to {requests.MAX_BATCH:,} in {{"runs": […]}}. A run names '
+    "a task, or gives a command, script, http, sql, celery or steps. All are queued, or none.",
+    kind="lines",
+    example='{"runs": [\n  {"task": "export", "params": {"customer": 17}}, {"command": "date"}]}',
+    code=True,
+    wide=True,
+)
+CONTROLS = [KIND, *ROUTINES["command"], *ROUTINES["script"], *REQUEST, *OPTIONS, PASTED]
+
+_DEFAULTS = {
+    control.name: control.notation.write(default)
+    for control in CONTROLS
+    if (default := getattr(RunOptions(), control.name, None)) is not None
+}
+
+
+@form_page
+def ask(request: Visit) -> HttpResponse:
+    texts = {"kind": "command", **_DEFAULTS, "key": secrets.token_urlsafe(), **request.POST.dict()}
+    problems: dict[str, str] = {}
+    if request.method == "POST":
+        try:
+            return _show_queued(request, _submit(request, texts))
+        except Invalid as refusal:
+            problems = refusal.problems
+    is_resent = problems.pop(KEY_HEADER, None)
+    if is_resent:
+        texts["key"] = secrets.token_urlsafe()
+    if problems and texts["kind"] == "json":
+        problems = {"json": str(Invalid(problems)).removeprefix("body: ").removeprefix("runs: ")}
+    names = Script.objects.filter(project=request.project).order_by("name")
+    scripts = [("", "Choose a script"), *names.values_list("name", "name")]
+    shown = boxes(CONTROLS, texts, problems, script=scripts)
+    options = [shown[control.name] for control in OPTIONS]
+    context = {
+        "boxes": shown,
+        "request_boxes": [shown[control.name] for control in REQUEST],
+        "options": options,
+        "are_options_open": any(
+            box.problem or box.text != _DEFAULTS.get(box.control.name, "") for box in options
+        ),
+        "problems": problems,
+        "is_resent": is_resent,
+        "key": texts["key"],
+    }
+    return show(request, "runs/new.html", context)
+
+
+def _submit(request: Visit, texts: Mapping[str, str]) -> list[Run]:
+    project, by, now, key = request.project, request.by, request.now, texts["key"]
+    data = _pasted(texts.get("json", "")) if texts["kind"] == "json" else _typed(texts)
+    if "runs" in data:
+        return requests.submit_batch(project, data, by=by, now=now, key=key)[0]
+    try:
+        return [requests.submit(project, data, by=by, now=now, key=key)[0]]
+    except NotFound as missing:
+        raise Invalid({"task": str(missing)}) from None
+
+
+def _typed(texts: Mapping[str, str]) -> dict[str, Any]:
+    kind = "script" if texts["kind"] == "script" else "command"
+    data = read_fields([*ROUTINES[kind], *REQUEST, *OPTIONS], texts)
+    if kind not in data:
+        raise Invalid({kind: f"Give a {kind}."})
+    return data
+
+
+def _pasted(text: str) -> dict[str, Any]:
+    data = read_json(text.removeprefix("\ufeff"))
+    if isinstance(data, list):
+        return {"runs": data}
+    if not isinstance(data, dict):
+        raise Invalid({"body": "Give a JSON object, or a list of them."})
+    return data
+
+
+def _show_queued(request: Visit, runs: list[Run]) -> HttpResponse:
+    if len(runs) == 1:
+        return go_to(request, "run", runs[0].pk)
+    span = f"#{runs[0].pk} to #{runs[-1].pk}"
+    messages.success(request, f"Queued {count_of(len(runs), 'run')}, {span}.")
+    return go_to(request, "runs")

@@ -1,0 +1,80 @@
+"""Runs as CSV, written so that a spreadsheet takes no text for anything else."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, tzinfo
+
+from tickwork.core import run_search
+from tickwork.core.history import RunReport
+from tickwork.core.models import Run
+from tickwork.core.scanning import Scan
+from webui.pages.run_rows import rows_of
+
+BATCH = 500
+COLUMNS = (
+    *("id", "task", "title", "parent", "state", "cause", "reason", "count", "requested_by"),
+    *("due_at", "started_at", "finished_at", "seconds", "attempts", "node", "exit_code"),
+    *("params", "outputs"),
+)
+
+_BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read the file as UTF-8.
+# Text that starts with a letter is left alone, unless it is a truth value or a date like `mar-1`.
+_READ_AS_VALUE = re.compile(
+    r"(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\s.,/-]*\d[\d\s.,/:-]*$",
+    re.IGNORECASE,
+)
+
+
+def parts(runs: Scan[Run], zone: tzinfo, now: datetime) -> Iterator[str]:
+    yield _BYTE_ORDER_MARK + _lines([COLUMNS])
+    for batch in run_search.in_batches(runs, BATCH):
+        rows = (_values(report, title) for report, title in rows_of(batch, now))
+        yield _lines([_cell(value, zone) for value in row] for row in rows)
+
+
+def as_text(text: str) -> str:
+    """With an apostrophe before it, if it could pass for a formula, a number or a date."""
+    is_plain = (text[:1].isalpha() or text[:1] in ("", "{")) and not _READ_AS_VALUE.match(text)
+    return text if is_plain else f"'{text}"
+
+
+def _values(report: RunReport, title: str) -> list[object]:
+    run, last = report.run, report.last_attempt
+    took = run.finished_at - run.started_at if run.finished_at and run.started_at else None
+    return [
+        run.pk,
+        run.task.name if run.task else None,
+        title,
+        run.parent_id,
+        run.state,
+        run.cause,
+        report.reason,
+        run.count,
+        run.requested_by,
+        run.due_at,
+        run.started_at,
+        run.finished_at,
+        None if took is None else round(took.total_seconds(), 3),
+        len(report.attempts),
+        last.node.name if last and last.node else None,
+        last.exit_code if last else None,
+        *(
+            json.dumps(each, ensure_ascii=False) if each else None
+            for each in (run.params, run.outputs)
+        ),
+    ]
+
+
+def _cell(value: object, zone: tzinfo) -> object:
+    if isinstance(value, datetime):
+        return value.astimezone(zone).isoformat(timespec="seconds")
+    return as_text(value) if isinstance(value, str) else value
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue()
