@@ -15,10 +15,12 @@ from tickwork.core.database import OUTAGES
 from tickwork.core.loops import Loop
 from tickwork.core.models import Role
 from tickwork.core.redis_link import shared_link
+from tickwork.core.statistics import rolling
 
 logger = logging.getLogger(__name__)
 
 TIDY_INTERVAL = 3600
+ROLL_UP_INTERVAL = 2
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 
@@ -38,6 +40,8 @@ def run_monitor(name: str) -> None:
         Loop("Timing workflows", lambda: oversight.time_out_workflows(database_now()), interval),
         Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
+        Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
+        Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
     ]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.
     for loop in loops:
@@ -54,3 +58,12 @@ def cast_net(now: datetime, *, patience: timedelta) -> None:
     safety_net.free_stuck_runs(now)
     oversight.give_up_on_lost_shards(now)
     safety_net.note_missing_nodes(now)
+
+
+def roll_up_all() -> None:
+    while True:
+        began = time.monotonic()
+        if not rolling.roll_up(database_now()):
+            return
+        # A backlog must not take a whole core, nor keep SQLite's one lock from the triggers.
+        time.sleep(time.monotonic() - began)

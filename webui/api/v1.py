@@ -20,6 +20,7 @@ from webui.api import (
     runs,
     scripts,
     secrets,
+    statistics,
     task_versions,
     tasks,
 )
@@ -65,6 +66,7 @@ for module in (
     calendars,
     backfill,
     cluster,
+    statistics,
 ):
     api.add_router("", module.router)
 

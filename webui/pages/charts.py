@@ -9,12 +9,15 @@ its size. Each column has a tooltip, and a screen reader is given the values as 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import groupby
 
 from django.template.loader import render_to_string
+from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
+from tickwork.core.statistics.periods import DAY, HOUR
 from tickwork.schedules import format_duration
 
 MOST_TICKS = 6
@@ -22,7 +25,7 @@ GRID_STEPS = 4
 BAR_SHARE = 0.76
 WIDEST_BAR = 6.0  # Percent, so that a lone bar is no wall.
 THINNEST_BAR = 1.2  # Percent of the height, so that one failure in a thousand still shows.
-CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400)
+CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY)
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ def _round_step(least: float) -> float:
 def _clock_step(least: float) -> float:
     if least <= 10:
         return _round_step(max(least, 0.001))
-    days = 86_400 * _round_step(least / 86_400)
+    days = DAY * _round_step(least / DAY)
     return next((step for step in CLOCK_STEPS if step >= least), days)
 
 
@@ -126,7 +129,10 @@ class _Chart:
             "grid": [_percent(100 * level / self.steps) for level in levels],
             "marks": marks,
             "tips": self._tips(rows),
-            "ticks": ticks(self.labels),
+            "ticks": [
+                (_percent(self.centre(index)), self.labels[index])
+                for index in tick_columns(len(self.labels))
+            ],
             "rows": format_html_join(
                 "",
                 '<tr><th scope="row">{}</th>{}</tr>',
@@ -153,11 +159,19 @@ class _Chart:
         )
 
 
-def ticks(labels: Sequence[str]) -> list[tuple[str, str]]:
-    """The place, in percent, and the text of a few labels, evenly apart and clear of the edges."""
-    every = math.ceil(len(labels) / MOST_TICKS) or 1
-    chosen = range(every // 2, len(labels) - every // 3, every)
-    return [(_percent((index + 0.5) * 100 / len(labels)), labels[index]) for index in chosen]
+def time_label(start: datetime, step: float, whole: float) -> str:
+    """The name of one step of a chart that is `whole` seconds long."""
+    if step >= DAY:  # Days are rolled up in UTC, and would be misnamed in a zone west of it.
+        day = start.astimezone(UTC)
+        return f"{day.day} {day:%b %Y}" if whole > 200 * DAY else f"{day.day} {day:%b}"
+    local = timezone.localtime(start)
+    return f"{local:%H:%M}" if whole < DAY + 2 * HOUR else f"{local:%a} {local.day}, {local:%H:%M}"
+
+
+def tick_columns(count: int) -> range:
+    """The few of so many columns that get a label: evenly apart, and clear of the edges."""
+    every = math.ceil(count / MOST_TICKS) or 1
+    return range(every // 2, count - every // 3, every)
 
 
 def _columns(series: Sequence[Series]) -> Iterator[tuple[float | None, ...]]:

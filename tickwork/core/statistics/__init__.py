@@ -1,0 +1,1 @@
+"""Statistics: `rolling` sums up what has ended, and `reports` reads those sums, never the runs."""
