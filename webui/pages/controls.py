@@ -16,11 +16,12 @@ class Control:
     label: str
     help: str = ""
     _: KW_ONLY
-    kind: Literal["text", "lines", "select", "password", "file"] = "text"
+    kind: Literal["text", "lines", "select", "password", "file", "datetime-local"] = "text"
     notation: Notation = PLAIN
     choices: Choices = ()
     example: str = ""
     code: bool = False
+    language: str = ""  # The mode of Ace that highlights it.
     wide: bool = False
     autocomplete: str = "off"
 
@@ -41,7 +42,7 @@ class Box:
 
     @property
     def rows(self) -> int:
-        return min(self.text.count("\n") + 2, 12)
+        return min((self.text or self.control.example).count("\n") + 2, 12)
 
 
 def boxes(

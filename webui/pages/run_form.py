@@ -19,24 +19,31 @@ PREFIX = "param_"  # So that no parameter is taken for one of the form's own fie
 def ask(request: Visit, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
     declared = task.spec.params
-    texts = {PREFIX + name: _first_text(param) for name, param in declared.items()}
+    texts = first_texts(declared)
     problems: dict[str, str] = {}
     if request.method == "POST":
         texts |= request.POST.dict()
         try:
-            wish = validate(RunRequest, {"params": _read(declared, texts)})
+            wish = validate(RunRequest, {"params": read(declared, texts)})
             run, _ = requests.run_now(request.project, name, wish, by=request.by, now=request.now)
         except Invalid as refusal:
             problems = refusal.problems
         else:
             return go_to(request, "run", run.pk)
-    controls = [_control(name, param) for name, param in declared.items()]
     context = {
         "task": task,
-        "boxes": list(boxes(controls, texts, problems).values()),
+        "boxes": list(boxes(controls(declared), texts, problems).values()),
         "problems": problems,
     }
     return show(request, "tasks/run.html", context)
+
+
+def first_texts(declared: Mapping[str, Param]) -> dict[str, str]:
+    return {PREFIX + name: _first_text(param) for name, param in declared.items()}
+
+
+def controls(declared: Mapping[str, Param]) -> list[Control]:
+    return [_control(name, param) for name, param in declared.items()]
 
 
 def _first_text(param: Param) -> str:
@@ -56,7 +63,7 @@ def _control(name: str, param: Param) -> Control:
     return Control(field, name, about, kind="lines" if has_lines else "text", example=param.type)
 
 
-def _read(declared: Mapping[str, Param], texts: Mapping[str, str]) -> dict[str, Plain]:
+def read(declared: Mapping[str, Param], texts: Mapping[str, str]) -> dict[str, Plain]:
     values, problems = {}, {}
     for name, param in declared.items():
         control = _control(name, param)

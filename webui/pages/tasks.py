@@ -1,41 +1,26 @@
-"""The list of tasks, a task's page, and their buttons."""
+"""A task's page, and its buttons."""
+
+from datetime import datetime
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpResponse
+from django.utils import timezone
 from django.utils.text import Truncator
 
-from tickwork.core import history, overview, requests, tasks
+from tickwork.core import history, requests, tasks, track_record
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Task
-from tickwork.schedules import ScheduleError
-from webui.pages import task_form
+from tickwork.core.track_record import TrackRecord
+from tickwork.schedules import ScheduleError, load_zone
+from webui.pages import charts, task_form
 from webui.pages.run_rows import rows_of
-from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
-from webui.pages.summaries import routine_of
+from webui.pages.shell import Visit, action, back, form_page, go_to, page, show
 
 ON_REQUEST = "On request only"
-LAST_RESULTS = 8
 LATEST_RUNS = 15
 # The page is fetched every few seconds, and a workflow's steps may take megabytes.
 LONGEST_SETTING = 30_000
 SHOWN_IN_HEADING = ("name", "description", "tags")
-
-
-@page
-def home(request: Visit) -> HttpResponse:
-    return go_to(request, "tasks")
-
-
-@page
-def task_list(request: Visit) -> HttpResponse:
-    every = Task.objects.existing().filter(project=request.project).select_related("definition")
-    shown = Paginator(every.order_by("name"), PAGE_SIZE).get_page(request.GET.get("page"))
-    runs = overview.latest_runs(list(shown), LAST_RESULTS)
-    rows = [
-        (task, routine_of(task.spec), _schedule_in_words(task), runs[task.pk]) for task in shown
-    ]
-    return show(request, "tasks/list.html", {"page": shown, "rows": rows})
 
 
 @page
@@ -48,16 +33,48 @@ def task_page(request: Visit, name: str) -> HttpResponse:
         for control in task_form.unusual_fields(task.spec)
         if control.name not in SHOWN_IN_HEADING
     ]
+    record = track_record.of(task)
     context = {
         "task": task,
-        "schedule": _schedule_in_words(task),
+        "next_in_own_zone": in_own_zone(task, task.next_due_at),
+        "record": record,
+        "trend": _trend(record),
+        "schedule": schedule_in_words(task),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
         "rows": rows_of(runs.items, request.now),
     }
     return show(request, "tasks/task.html", context)
 
 
-def _schedule_in_words(task: Task) -> str:
+def _trend(record: TrackRecord) -> str:
+    runs = [run for run in record.runs if run.started_at]
+    starts = [timezone.localtime(run.started_at) for run in runs]
+    labels = [f"{start.day} {start:%b, %H:%M}" for start in starts]
+    series = [
+        charts.Series(
+            state.label,
+            [track_record.seconds_of(run) if run.state == state else None for run in runs],
+            state,
+        )
+        for state in track_record.VERDICTS
+        if any(run.state == state for run in runs)
+    ]
+    return charts.bars("Duration of each run", labels, series, charts.SECONDS) if runs else ""
+
+
+def in_own_zone(task: Task, instant: datetime | None) -> str:
+    """A time as the task's schedule has it, if the viewer's zone is another."""
+    zone = task.spec.timezone
+    if instant is None or zone == timezone.get_current_timezone_name():
+        return ""
+    try:
+        local = instant.astimezone(load_zone(zone))
+    except ScheduleError:
+        return ""
+    return f"{local.day} {local:%b, %H:%M} in {zone}"
+
+
+def schedule_in_words(task: Task) -> str:
     try:
         words = schedule.describe() if (schedule := task.schedule) else ON_REQUEST
     except ScheduleError as error:
@@ -81,8 +98,8 @@ def delete(request: Visit, name: str) -> HttpResponse:
 
 
 @action
-def set_paused(request: Visit, name: str, paused: bool) -> HttpResponse:
-    tasks.set_paused(request.project, name, paused, now=request.now)
+def resume(request: Visit, name: str) -> HttpResponse:
+    tasks.set_paused(request.project, name, False, now=request.now)
     return back(request)
 
 

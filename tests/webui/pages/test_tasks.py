@@ -6,7 +6,7 @@ from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import start, words
 from tickwork.core.models import Definition, Run, Task
 from webui.pages.shell import PAGE_SIZE
-from webui.pages.tasks import LAST_RESULTS
+from webui.pages.task_list import LAST_RESULTS
 
 
 def test_the_empty_list_leads_to_a_first_task(console):
@@ -77,8 +77,9 @@ def test_any_name_has_its_own_pages(console, name):
 
 def test_pause_and_resume(console):
     task = define(every="1h")
+    form = {"next": "/tasks?page=1", "reason": "Upgrade"}
 
-    assert console.post("/tasks/job/pause", {"next": "/tasks?page=1"}).url == "/tasks?page=1"
+    assert console.post("/tasks/job/pause", form).url == "/tasks?page=1"
     assert (fresh(task).paused, fresh(task).next_at) == (True, None)
 
     console.post("/tasks/job/resume")

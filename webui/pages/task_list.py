@@ -1,0 +1,56 @@
+"""The list of tasks, with its search and filters."""
+
+from django.core.paginator import Paginator
+from django.db.models import prefetch_related_objects
+from django.http import HttpResponse
+
+from tickwork.core import overview, task_actions, task_search
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Task
+from tickwork.core.task_search import Search
+from webui.pages.shell import PAGE_SIZE, Visit, page, show
+from webui.pages.summaries import routine_of
+from webui.pages.tasks import schedule_in_words
+
+LAST_RESULTS = 8
+TAGS_OFFERED = 20
+
+
+def search_in(request: Visit) -> Search:
+    given = request.GET
+    tags = list(dict.fromkeys(filter(None, given.getlist("tag"))))
+    return Search(given.get("q", "").strip(), given.get("state", ""), given.get("group", ""), tags)
+
+
+@page
+def task_list(request: Visit) -> HttpResponse:
+    search, problem = search_in(request), ""
+    try:
+        found = task_search.find(request.project, search)
+    except Invalid as refusal:
+        found, problem = Task.objects.none(), str(refusal)
+    by_next = request.GET.get("order") == "next"
+    ordered = task_search.soonest_first(found) if by_next else found.order_by("name")
+    shown = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
+    # Joined, every definition would go through the database's sort.
+    prefetch_related_objects(tasks := list(shown), "definition")
+    runs = overview.latest_runs(tasks, LAST_RESULTS)
+    groups = {*task_search.groups_in_use(request.project), search.group} - {""}
+    counts = dict.fromkeys(search.tags, 0) | dict(task_search.commonest_tags(found, TAGS_OFFERED))
+    context = {
+        "page": shown,
+        "rows": [(t, routine_of(t.spec), schedule_in_words(t), runs[t.pk]) for t in tasks],
+        "search": search,
+        "is_filtered": any((search.text, search.state, search.group, search.tags)),
+        "problem": problem,
+        "by_next": by_next,
+        "states": [(key, key.replace("_", " ").capitalize()) for key in task_search.CONDITIONS],
+        "groups": sorted(groups),
+        "tags": [(tag, count, _toggled(search, tag)) for tag, count in counts.items()],
+        "most_at_once": task_actions.MAX_TASKS,
+    }
+    return show(request, "tasks/list.html", context, status=400 if problem else 200)
+
+
+def _toggled(search: Search, tag: str) -> list[str]:
+    return sorted({*search.tags} ^ {tag})
