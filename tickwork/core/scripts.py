@@ -6,30 +6,81 @@ from datetime import datetime
 from typing import IO
 
 from django.db import IntegrityError
+from django.db.models import QuerySet
 
 from tickwork.core.database import retrying, statement_bytes, transactional
-from tickwork.core.errors import Invalid, NotFound, TooLarge
-from tickwork.core.models import Blob, BlobPart, Project, Script, ScriptVersion
-from tickwork.core.names import is_name, require_name
+from tickwork.core.errors import Invalid, NotFound, Outdated, TooLarge
+from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
+from tickwork.core.names import MAX_LENGTH, is_name, require_name
 
 MAX_BYTES = 200 * 1024 * 1024
 TOO_LARGE = "A script may have at most 200 MB."
+# What `add_draft` puts before a name.
+_DRAFT = r"^test-run\.[0-9a-f]{16}\."
 
 
-def find(project: Project, name: str) -> ScriptVersion:
-    """The script's latest version."""
+def listed(project: Project) -> QuerySet[ScriptVersion]:
+    """The latest version of each script but the drafts."""
+    versions = ScriptVersion.objects.current().filter(script__project=project)
+    return versions.exclude(script__name__regex=_DRAFT)
+
+
+def find(project: Project, name: str, number: int | None = None) -> ScriptVersion:
+    """One of the script's versions; without a number, the latest."""
     versions = ScriptVersion.objects.current().filter(script__project=project, script__name=name)
-    if is_name(name) and (version := versions.first()):
-        return version
-    raise NotFound(f"There is no script named {name!r}.")
+    if not (is_name(name) and (latest := versions.first())):
+        raise NotFound(f"There is no script named {name!r}.")
+    if number is None or number == latest.number:
+        return latest
+    if not 1 <= number < latest.number:
+        raise NotFound(f"The script {name} has no version {number}.")
+    return versions_of(latest.script).get(number=number)
+
+
+def versions_of(script: Script) -> QuerySet[ScriptVersion]:
+    return script.versions.select_related("script", "blob").order_by("-number")
+
+
+def uses(project: Project) -> QuerySet[Need]:
+    """A row for each script that a task or one of its steps runs."""
+    return Need.objects.filter(kind=Needed.SCRIPT, task__project=project)
 
 
 def upload(
-    project: Project, name: str, file: IO[bytes], *, by: str, now: datetime
+    project: Project,
+    name: str,
+    file: IO[bytes],
+    *,
+    by: str,
+    now: datetime,
+    expected_version: int | None = None,
 ) -> tuple[ScriptVersion, bool]:
     """Make a seekable file the script's latest version; return that, and whether it is new."""
     require_name(name)
-    return add_version(project, name, store(file, now), by=by, now=now)
+    blob = store(file, now)
+    return add_version(project, name, blob, by=by, now=now, expected_version=expected_version)
+
+
+def restore(
+    project: Project,
+    name: str,
+    number: int,
+    *,
+    by: str,
+    now: datetime,
+    expected_version: int | None = None,
+) -> tuple[ScriptVersion, bool]:
+    """The same, for the content of an earlier version."""
+    blob = find(project, name, number).blob
+    return add_version(project, name, blob, by=by, now=now, expected_version=expected_version)
+
+
+def add_draft(project: Project, name: str, blob: Blob, *, by: str, now: datetime) -> str:
+    """Let a test run execute a file without changing the script `name`; return its own name."""
+    prefix = f"test-run.{blob.checksum!s:.16}."
+    draft = prefix + name[len(prefix) - MAX_LENGTH :]  # The end of a name says how it is run.
+    add_version(project, draft, blob, by=by, now=now)
+    return draft
 
 
 def store(file: IO[bytes], now: datetime) -> Blob:
@@ -80,12 +131,21 @@ def _complete(blob: Blob, checksum: str) -> Blob:
 
 @transactional
 def add_version(
-    project: Project, name: str, blob: Blob, *, by: str, now: datetime
+    project: Project,
+    name: str,
+    blob: Blob,
+    *,
+    by: str,
+    now: datetime,
+    expected_version: int | None = None,
 ) -> tuple[ScriptVersion, bool]:
+    """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
     Project.objects.select_for_update().get(pk=project.pk)
     script, _ = Script.objects.get_or_create(project=project, name=require_name(name))
     if same := script.versions.filter(number=script.latest, blob=blob).first():
         return same, False
+    if expected_version not in (None, script.latest):
+        raise Outdated(f"The script {name} is at version {script.latest}, not {expected_version}.")
     script.latest += 1
     script.save(update_fields=["latest"])
     return script.versions.create(number=script.latest, blob=blob, author=by, created_at=now), True

@@ -21,10 +21,11 @@ router = Router(tags=["scripts"])
 
 SCRIPTS = "/projects/{project}/scripts"
 SCRIPT = SCRIPTS + "/{name}"
+VERSION = SCRIPT + "/versions/{int:number}"
 
 
 class Script(BaseModel):
-    """A script's latest version."""
+    """A version of a script."""
 
     name: str
     version: int
@@ -47,16 +48,20 @@ class Script(BaseModel):
 
 @router.get(SCRIPTS, response=Page[Script])
 def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = ScriptVersion.objects.current().filter(script__project=Project.named(project))
+    rows = scripts.listed(Project.named(project))
     return page(request, query, rows, lambda rows: map(Script.of, rows))
 
 
 @router.get(SCRIPT, openapi_extra=openapi.answers(openapi.FILE))
 def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpResponse:
     """The content of the latest version."""
-    blob = scripts.find(Project.named(project), name).blob
-    response = streamed(scripts.content(blob.pk), "application/octet-stream")
-    response["Content-Length"] = blob.size
+    return download(scripts.find(Project.named(project), name))
+
+
+def download(version: ScriptVersion) -> StreamingHttpResponse:
+    response = streamed(scripts.content(version.blob_id), "application/octet-stream")
+    response["Content-Length"] = version.blob.size
+    response["Content-Disposition"] = f'attachment; filename="{version.script.name}"'
     return response
 
 
@@ -65,10 +70,48 @@ def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpRes
     response={200: Script, 201: Script},
     openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},
 )
-def put_script(request: ApiRequest, project: str, name: str) -> Status[Script]:
-    """The body is the file. It becomes a new version (201), unless it is unchanged (200)."""
+def put_script(
+    request: ApiRequest, project: str, name: str, expected_version: int | None = None
+) -> Status[Script]:
+    """The body is the file. It becomes a new version (201), unless it is unchanged (200).
+
+    With `expected_version` (0 for a new script), any other latest version is a conflict (409).
+    """
     owner = Project.named(project)
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
-        version, is_new = scripts.upload(owner, name, file, by=caller(request), now=database_now())
+        version, is_new = scripts.upload(
+            owner,
+            name,
+            file,
+            by=caller(request),
+            now=database_now(),
+            expected_version=expected_version,
+        )
+    return Status(201 if is_new else 200, Script.of(version))
+
+
+@router.get(SCRIPT + "/versions", response=Page[Script])
+def list_script_versions(
+    request: ApiRequest, project: str, name: str, query: Query[PageQuery]
+) -> dict[str, Any]:
+    rows = scripts.versions_of(scripts.find(Project.named(project), name).script)
+    return page(request, query, rows, lambda rows: map(Script.of, rows))
+
+
+@router.get(VERSION, openapi_extra=openapi.answers(openapi.FILE))
+def get_script_version(
+    request: ApiRequest, project: str, name: str, number: int
+) -> StreamingHttpResponse:
+    """The content of that version."""
+    return download(scripts.find(Project.named(project), name, number))
+
+
+@router.post(VERSION + "/restore", response={200: Script, 201: Script})
+def restore_script_version(
+    request: ApiRequest, project: str, name: str, number: int
+) -> Status[Script]:
+    """Its content becomes a new version (201), unless the latest has the same (200)."""
+    owner = Project.named(project)
+    version, is_new = scripts.restore(owner, name, number, by=caller(request), now=database_now())
     return Status(201 if is_new else 200, Script.of(version))

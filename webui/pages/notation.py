@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,8 +12,12 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tickwork.core import workflow_text, yaml_text
 from tickwork.core.errors import Invalid
 from tickwork.core.params import Param, as_text
+from tickwork.core.steps import Defaults
+from tickwork.core.values import validate
+from tickwork.core.yaml_text import Document, YamlError
 from tickwork.schedules import format_duration
 from webui.api.bodies import read_json
 
@@ -81,31 +86,37 @@ def _read_value(value: str, line_number: int) -> str:
         ) from None
 
 
-def _write_model(model: BaseModel) -> str:
-    return _json(model.model_dump(mode="json", exclude_defaults=True), indent=2)
+def _write_headers(headers: dict[str, str]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in headers.items())
 
 
-def _write_given(model: BaseModel) -> str:
-    """For a step and the defaults of steps, in which a field at its default still has a say."""
-    fields = model.model_dump(mode="json").items()
-    return _json(dict(sorted(fields, key=lambda field: field[0] != "name")))
+def _read_headers(text: str) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        name, colon, value = (part.strip() for part in line.partition(":"))
+        if not colon:
+            raise ValueError(f"Line {number} has no ':'. Write Name: value.")
+        if name in headers:
+            raise ValueError(f"Line {number} sets {name[:40]} a second time.")
+        headers[name] = value
+    return headers
 
 
-def _write_steps(steps: list[BaseModel]) -> str:
-    return "[\n  {}\n]".format(",\n  ".join(map(_write_given, steps)))
+def _write_statements(statements: list[str]) -> str:
+    """Only a database can tell which semicolon ends a statement, so a line of --- parts them."""
+    escaped = (re.sub(r"(?m)^(?=\\*---[ \t]*$)", r"\\", statement) for statement in statements)
+    return "\n---\n".join(escaped)
 
 
-def _write_params(params: dict[str, Param]) -> str:
-    # Left out, the type would be guessed from the default.
-    members = [
-        f"{_json(name)}: {_json({'type': param.type} | param.model_dump(exclude_defaults=True))}"
-        for name, param in params.items()
-    ]
-    return "{{\n  {}\n}}".format(",\n  ".join(members)) if members else ""
+def _read_statements(text: str) -> list[str]:
+    parts = re.split(r"(?m)\n?^---[ \t]*$\n?", text)
+    return [re.sub(r"(?m)^\\(?=\\*---[ \t]*$)", "", part) for part in parts if part.strip()]
 
 
-def _json(value: object, indent: int | None = None) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=indent)
+def _write_body(body: object) -> str:
+    return body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, indent=2)
 
 
 def _read_json(text: str) -> object:
@@ -113,9 +124,64 @@ def _read_json(text: str) -> object:
         value = read_json(text) if text.strip() else ""
     except Invalid as refusal:
         raise ValueError(str(refusal).removeprefix("body: ")) from None
-    if text.strip() and value in (None, ""):
-        raise ValueError("Give a JSON object or list.")
+    if text.strip() and (value is None or isinstance(value, str)):
+        raise ValueError("Give a JSON object or list, or send the body as text.")
     return value
+
+
+def _write_yaml(data: list[Any] | dict[str, Any]) -> str:
+    return yaml_text.write(data) if data else ""
+
+
+def _read_yaml(text: str) -> object:
+    return "" if (data := yaml_text.read(text).data) is None else data
+
+
+def _read_steps(text: str) -> object:
+    if not isinstance(steps := yaml_text.read(text).data, list):
+        raise YamlError(1, workflow_text.NOT_A_LIST)
+    return steps
+
+
+def _write_defaults(defaults: Defaults) -> str:
+    return yaml_text.write(defaults.model_dump(mode="json"))
+
+
+def _read_defaults(text: str) -> object:
+    if (document := _mapping_in(text)).data is None:
+        return ""
+    _require(Defaults, document.data, document)
+    return document.data
+
+
+def _write_params(params: dict[str, Param]) -> str:
+    # Left out, the type would be guessed from the default.
+    return _write_yaml(
+        {name: {"type": p.type} | p.model_dump(exclude_defaults=True) for name, p in params.items()}
+    )
+
+
+def _read_params(text: str) -> object:
+    document = _mapping_in(text)
+    for name, declared in (document.data or {}).items():
+        if isinstance(declared, dict):
+            _require(Param, declared, document, name)
+    return document.data or ""
+
+
+def _mapping_in(text: str) -> Document:
+    document = yaml_text.read(text)
+    if not isinstance(document.data, dict | None):
+        raise YamlError(document.line_of(), "Write `name: value`, with a space after the colon.")
+    return document
+
+
+def _require(model: type[BaseModel], data: dict[str, Any], document: Document, *path: str) -> None:
+    """The core would refuse it too, but could not name the line."""
+    try:
+        validate(model, data)
+    except Invalid as refusal:
+        raise YamlError(*min(workflow_text.faults_in(document, refusal, *path))) from None
 
 
 PLAIN = Notation()
@@ -125,7 +191,11 @@ DURATION = Notation(write=format_duration)
 WORDS = Notation(write=shlex.join, read=str)
 LIST = Notation(_write_list, _read_list)
 VARIABLES = Notation(_write_variables, _read_variables)
-MODEL = Notation(_write_model, _read_json)
-AS_GIVEN = Notation(_write_given, _read_json)
-STEPS = Notation(_write_steps, _read_json)
-PARAMS = Notation(_write_params, _read_json)
+HEADERS = Notation(_write_headers, _read_headers)
+STATEMENTS = Notation(_write_statements, _read_statements)
+TEXT_BODY = Notation(_write_body, str)
+JSON_BODY = Notation(_write_body, _read_json)
+YAML = Notation(_write_yaml, _read_yaml)
+STEPS = Notation(workflow_text.write, _read_steps)
+STEP_DEFAULTS = Notation(_write_defaults, _read_defaults)
+PARAMS = Notation(_write_params, _read_params)

@@ -1,15 +1,24 @@
-"""The list of scripts, and their upload."""
+"""The list of scripts, their upload, and their earlier versions."""
+
+from collections import defaultdict
+from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.http import HttpResponse
+from django.db.models import Count, F, Window
+from django.db.models.functions import RowNumber
+from django.http import HttpResponse, HttpResponseBase
 
-from tickwork.core import scripts
+from tickwork.core import script_text, scripts
 from tickwork.core.errors import Invalid
 from tickwork.core.models import ScriptVersion
-from webui.pages import uploads
+from tickwork.core.script_text import NotText
+from webui.api import scripts as api
+from webui.pages import diffs, uploads
 from webui.pages.controls import boxes
-from webui.pages.shell import PAGE_SIZE, Visit, form_page, go_to, show
+from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, number_in, page, show
+
+TASKS_NAMED = 3
 
 
 @form_page
@@ -20,20 +29,91 @@ def script_list(request: Visit) -> HttpResponse:
             return _upload(request)
         except Invalid as refusal:
             problems = refusal.problems
-    versions = ScriptVersion.objects.current().filter(script__project=request.project)
-    pages = Paginator(versions.order_by("script__name"), PAGE_SIZE)
+    versions = scripts.listed(request.project).order_by("script__name")
+    shown = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
-        "page": pages.get_page(request.GET.get("page")),
+        "page": shown,
+        "rows": _with_users(request, list(shown)),
         "boxes": boxes(uploads.CONTROLS, request.POST.dict(), problems),
     }
     return show(request, "scripts/list.html", context | uploads.LIMIT)
 
 
+def _with_users(
+    request: Visit, versions: list[ScriptVersion]
+) -> list[tuple[ScriptVersion, list[str], int]]:
+    """Each version, a few of the tasks that use its script, and how many more do."""
+    uses = scripts.uses(request.project).filter(name__in=[each.script.name for each in versions])
+    ranked = uses.annotate(
+        place=Window(RowNumber(), partition_by=F("name"), order_by="task__name"),
+        total=Window(Count("pk"), partition_by=F("name")),
+    )
+    named: dict[str, list[str]] = defaultdict(list)
+    more: dict[str, int] = defaultdict(int)
+    first = ranked.filter(place__lte=TASKS_NAMED).values_list("name", "task__name", "total")
+    for script, task, total in sorted(first):
+        named[script].append(task)
+        more[script] = total - len(named[script])
+    return [(each, named[each.script.name], more[each.script.name]) for each in versions]
+
+
 def _upload(request: Visit) -> HttpResponse:
     upload = uploads.Upload.of(request)
-    version, is_new = scripts.add_version(
+    stored, is_new = scripts.add_version(
         request.project, upload.name, upload.store(request.now), by=request.by, now=request.now
     )
-    outcome = "is stored as" if is_new else "has not changed: it stays at"
-    messages.success(request, f"{upload.name} {outcome} version {version.number}.")
+    messages.success(request, report_stored(stored, is_new))
+    if "from_its_page" in request.POST:
+        return go_to(request, "script", upload.name)
     return go_to(request, "scripts")
+
+
+def report_stored(stored: ScriptVersion, is_new: bool) -> str:
+    outcome = "is stored as" if is_new else "has not changed: it stays at"
+    return f"{stored.script.name} {outcome} version {stored.number}."
+
+
+@page
+def version(request: Visit, name: str, number: int) -> HttpResponse:
+    """What a version changed; with `?from=`, how it differs from that one."""
+    shown = scripts.find(request.project, name, number)
+    other = number_in(request, "from") or number - 1
+    older = scripts.find(request.project, name, other) if other else None
+    context = {
+        "shown": shown,
+        "older": older,
+        "user_count": scripts.uses(request.project).filter(name=name).count(),
+    }
+    return show(request, "scripts/version.html", context | comparison(older, shown))
+
+
+def comparison(old: ScriptVersion | None, new: ScriptVersion) -> dict[str, Any]:
+    """What `scripts/comparison.html` shows."""
+    if old and old.blob_id == new.blob_id:
+        return {"no_diff": "The two versions are the same file."}
+    try:
+        before, after = script_text.read(old).text if old else "", script_text.read(new).text
+    except NotText as why:
+        return {"no_diff": f"There are no lines to compare. {why}"}
+    if not (diff := diffs.compare(before, after)).lines:
+        return {"no_diff": "Only line endings or the byte-order mark differ."}
+    return {"diff": diff}
+
+
+@page
+def download(request: Visit, name: str, number: int) -> HttpResponseBase:
+    return api.download(scripts.find(request.project, name, number))
+
+
+@action
+def restore(request: Visit, name: str, number: int) -> HttpResponse:
+    stored, is_new = scripts.restore(
+        request.project,
+        name,
+        number,
+        by=request.by,
+        now=request.now,
+        expected_version=number_in(request, "latest"),
+    )
+    messages.success(request, report_stored(stored, is_new))
+    return go_to(request, "script", name)

@@ -4,18 +4,17 @@ from dataclasses import dataclass
 
 from webui.pages.controls import Control
 from webui.pages.notation import (
-    AS_GIVEN,
     DURATION,
     FLAG,
     LIST,
-    MODEL,
     PARAMS,
+    STEP_DEFAULTS,
     STEPS,
     VARIABLES,
     VERBATIM,
     WORDS,
-    Notation,
 )
+from webui.pages.routine_controls import PARTS, code_box
 
 ROUTINE = Control(
     "routine",
@@ -38,13 +37,6 @@ SCHEDULE = Control(
 
 _IN_ZONE = "In the task's time zone, unless it has an offset."
 _SOME_TIME = "2030-01-31 09:30"
-
-
-def _json(name: str, label: str, about: str, notation: Notation, example: str) -> Control:
-    help = f"As JSON. {about}"
-    return Control(
-        name, label, help, kind="lines", notation=notation, example=example, code=True, wide=True
-    )
 
 
 MAIN = (
@@ -75,40 +67,23 @@ MAIN = (
         "Optional: the words before the script, such as java -Xmx4g -jar.",
         code=True,
     ),
-    _json(
-        "http",
-        "HTTP request",
-        "Its method, url, headers and body.",
-        MODEL,
-        '{"method": "POST", "url": "https://example.com/refresh"}',
-    ),
-    _json(
-        "sql",
-        "SQL statements",
-        "The connection is the name of a secret that holds a database's URL.",
-        MODEL,
-        '{"connection": "SHOP_DB", "statements": ["DELETE FROM carts"]}',
-    ),
-    _json(
-        "celery",
-        "Celery task",
-        "The broker is the name of a secret that holds its URL.",
-        MODEL,
-        '{"broker": "SHOP_BROKER", "task": "shop.send_invoices"}',
-    ),
-    _json(
+    *(control for routine in PARTS.values() for control in routine.controls),
+    code_box(
         "steps",
         "Steps",
-        "Each has a name, a routine or a task, and the steps that it comes after.",
+        "As YAML. Each has a name, a routine or a task, and the steps that it comes after.",
         STEPS,
-        '[{"name": "a", "command": "date"}, {"name": "b", "task": "report", "after": ["a"]}]',
+        "- name: extract\n  command: ./extract.sh\n- name: report\n  task: daily-report\n"
+        "  after: [extract]",
+        language="yaml",
     ),
-    _json(
+    code_box(
         "defaults",
         "Defaults of the steps",
-        "Optional: run options for every step that does not give its own.",
-        AS_GIVEN,
-        '{"retries": 2, "timeout": "10m"}',
+        "Optional, as YAML: run options for every step that does not give its own.",
+        STEP_DEFAULTS,
+        "retries: 2\ntimeout: 10m",
+        wide=True,
     ),
     Control(
         "cron",
@@ -210,12 +185,14 @@ _PROCESS = (
         notation=LIST,
         wide=True,
     ),
-    _json(
+    code_box(
         "params",
         "Parameters",
+        "As YAML: a default, or any of type, default, choices, required and description. "
         "Each value is given as TICKWORK_PARAM_<NAME>.",
         PARAMS,
-        '{"region": {"choices": ["eu", "us"], "default": "eu"}}',
+        "limit: 100\nregion:\n  choices: [eu, us]\n  default: eu",
+        wide=True,
     ),
     Control("stdin", "Standard input", kind="lines", notation=VERBATIM, code=True, wide=True),
     Control("workdir", "Working folder", example="A fresh one for each attempt"),

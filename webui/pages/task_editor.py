@@ -1,29 +1,33 @@
-"""The page on which a task is defined, and its preview of the schedule."""
+"""The page on which a task is defined."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime
-from itertools import islice
+from dataclasses import dataclass
 from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.shortcuts import render
+from django_htmx.http import reselect, retarget
 
-from tickwork.core import scripts, tasks
+from tickwork.core import names, scripts, tasks
 from tickwork.core.database import transactional
-from tickwork.core.errors import Invalid
-from tickwork.core.models import Blob, Node, NodeGroup, Script, Task
-from tickwork.core.spec import SCHEDULE_FIELDS, TaskSpec, read_task
+from tickwork.core.errors import Invalid, NotFound, Outdated
+from tickwork.core.models import Blob, Node, NodeGroup, Secret, Task
+from tickwork.core.spec import TaskSpec
 from tickwork.schedules import zone_names
-from webui.pages import task_form, uploads
-from webui.pages.controls import Choices, boxes
-from webui.pages.shell import Visit, form_page, go_to, page, show
+from webui.pages import (
+    schedule_preview,
+    task_conflict,
+    task_form,
+    trial_runs,
+    uploads,
+    workflow_preview,
+)
+from webui.pages.controls import Box, Choices, boxes
+from webui.pages.routine_controls import PARTS
+from webui.pages.shell import Visit, form_page, go_to, show
 from webui.pages.task_controls import FIELDS, FOLDS, ROUTINE, SCHEDULE
-from webui.pages.tasks import ON_REQUEST
 
-PREVIEWED_TIMES = 5
-PREVIEW_FIELDS = (SCHEDULE.name, *SCHEDULE_FIELDS, "max_runs")
+CONTROLS = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS, trial_runs.VALUES)
+COPY = "-copy"
 
 
 class ScriptExists(Invalid):
@@ -32,88 +36,166 @@ class ScriptExists(Invalid):
         super().__init__({"script_name": problem})
 
 
+@dataclass(frozen=True)
+class Form:
+    task: Task | None  # None for a new one.
+    stored: TaskSpec  # What the form was filled from.
+    texts: dict[str, str]
+
+    def number(self, name: str) -> int | None:
+        text = self.texts.get(name, "")
+        return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
 @form_page
 def edit(request: Visit, name: str | None = None) -> HttpResponse:
     task = tasks.find(request.project, name) if name else None
+    stored = task.spec if task else _original(request)
     if request.method != "POST":
-        return _show_form(request, task, _first_texts(request, task))
+        return _show(request, Form(task, stored, _first_texts(request, task, stored)))
+    form = Form(task, stored, request.POST.dict())
     try:
-        saved = _save(request, task)
+        return _test(request, form) if "test" in form.texts else _save(request, form)
     except Invalid as refusal:
-        return _show_form(request, task, request.POST.dict(), refusal)
-    messages.success(request, f"{'Saved' if task else 'Created'} {saved.name}.")
-    return go_to(request, "task", saved.name)
+        return _show(request, form, refusal)
+    except Outdated:
+        return _show_conflict(request, form)
 
 
-def _stored(task: Task | None) -> TaskSpec:
-    return task.spec if task else task_form.DEFAULTS
+def _original(request: Visit) -> TaskSpec:
+    """What a new task starts from."""
+    if not (name := request.GET.get("clone")):
+        return task_form.DEFAULTS
+    try:
+        return tasks.find(request.project, name).spec
+    except NotFound:
+        if request.method == "POST":  # It was deleted meanwhile, and the form has all its fields.
+            return task_form.DEFAULTS
+        raise
 
 
-def _first_texts(request: Visit, task: Task | None) -> dict[str, str]:
-    texts = task_form.texts_of(_stored(task))
-    if not task:
+def _first_texts(request: Visit, task: Task | None, stored: TaskSpec) -> dict[str, str]:
+    texts = task_form.texts_of(stored)
+    if task:
+        texts["version"] = str(task.definition.number)
+    elif stored.name:
+        texts["name"] = stored.name[: names.MAX_LENGTH - len(COPY)] + COPY
+        # Else the same job would at once run twice at every due time.
+        texts["paused"] = "" if texts[SCHEDULE.name] == "none" else "on"
+    else:
         script = request.GET.get("script", "")
         texts.update(routine="script" if script else "upload", script=script, schedule="cron")
     return texts
 
 
-def _save(request: Visit, task: Task | None) -> Task:
-    data, problems = task_form.read(request.POST.dict(), _stored(task))
-    if task:
-        data |= task_form.unsent(request.POST.dict(), task.spec) | {"name": task.name}
-    else:
-        data["paused"] = "paused" in request.POST
+def _read(
+    request: Visit, form: Form, texts: dict[str, str]
+) -> tuple[TaskSpec, uploads.Upload | None]:
+    """Checked before a large file is stored for nothing."""
+    data, problems = task_form.read(texts, form.stored)
+    data = task_form.unsent(texts, form.stored) | data
+    if form.task:
+        data["name"] = form.task.name
     upload = None
-    if request.POST.get(ROUTINE.name) == "upload":
+    if texts.get(ROUTINE.name) == "upload":
         try:
             upload = uploads.Upload.of(request)
             data["script"] = upload.name
         except Invalid as refusal:
             problems |= refusal.problems
-    # Checked before a large file is stored for nothing.
-    _check(data, problems)
-    blob = upload.store(request.now) if upload else None
-    return _commit(request, task, data, blob)
+    return task_form.check(data, problems), upload
 
 
-def _check(data: dict[str, Any], problems: dict[str, str]) -> TaskSpec:
-    """Raise the form's own problems together with those that the core finds."""
-    if problems and all(data.get(kind) is None for kind in task_form.ROUTINE_KINDS):
-        # The routine's problem is known; a stand-in keeps it from being reported twice.
-        data = data | {"script": "stand-in", "defaults": None}
-    try:
-        spec, _ = read_task(data)
-    except Invalid as refusal:
-        raise Invalid(refusal.problems | problems) from None
-    if problems:
-        raise Invalid(problems)
-    return spec
+def _save(request: Visit, form: Form) -> HttpResponse:
+    if form.task and (opened := form.number("version")) is not None:
+        tasks.require_version(form.task, opened)
+    spec, upload = _read(request, form, form.texts)
+    saved = _commit(request, form, spec, upload.store(request.now) if upload else None)
+    messages.success(request, f"{'Saved' if form.task else 'Created'} {saved.name}.")
+    return go_to(request, "task", saved.name)
 
 
 @transactional
-def _commit(request: Visit, task: Task | None, data: dict[str, Any], blob: Blob | None) -> Task:
-    project, by, now = request.project, request.by, request.now
-    if blob:
-        name = data["script"]
-        version, is_new = scripts.add_version(project, name, blob, by=by, now=now)
+def _commit(request: Visit, form: Form, spec: TaskSpec, blob: Blob | None) -> Task:
+    project, by, now, task = request.project, request.by, request.now, form.task
+    if blob and spec.script:
+        version, is_new = scripts.add_version(project, spec.script, blob, by=by, now=now)
         # Two people's `run.sh` are rarely the same job, and the other task would change unseen.
-        may_replace = name == _stored(task).script or "replace_script" in request.POST
+        may_replace = (task and spec.script == task.spec.script) or "replace_script" in form.texts
         if is_new and version.number > 1 and not may_replace:
-            raise ScriptExists(name)
-    return tasks.save(project, data, by=by, now=now, replace=task is not None)[0]
+            raise ScriptExists(spec.script)
+    if task:
+        opened = form.number("version")
+        return tasks.save(project, dict(spec), by=by, now=now, expected_version=opened)[0]
+    data = dict(spec, paused="paused" in form.texts)
+    return tasks.save(project, data, by=by, now=now, replace=False)[0]
 
 
-def _show_form(
-    request: Visit, task: Task | None, texts: dict[str, str], refusal: Invalid | None = None
+def _test(request: Visit, form: Form) -> HttpResponse:
+    # The name and the schedule have no part in it, and may still be blank.
+    spec, upload = _read(request, form, form.texts | {"name": "test", SCHEDULE.name: "none"})
+    values = trial_runs.read_values(request, spec)
+    run = trial_runs.start(request, spec, values, upload.store(request.now) if upload else None)
+    form.texts["test_run"] = str(run.pk)
+    response = _show(request, form)
+    if "was_refused" in form.texts:
+        return response
+    # With no marks to clear, the form stays as it is, down to the cursor.
+    return reselect(retarget(response, "#test-run"), "#test-run")
+
+
+def _show_conflict(request: Visit, form: Form) -> HttpResponse:
+    task = tasks.find(request.project, form.stored.name)
+    conflict = task_conflict.of(task, form.number("version") or 0, form.texts)
+    texts = conflict.texts | {"version": str(task.definition.number)}
+    return _show(request, Form(task, task.spec, texts), conflict=conflict)
+
+
+def _show(
+    request: Visit,
+    form: Form,
+    refusal: Invalid | None = None,
+    conflict: task_conflict.Overtaking | None = None,
 ) -> HttpResponse:
-    schedule = _preview_of(texts, task, request.now)
-    # The core reads a schedule only once all else is right, which would cost a second try.
-    problems = schedule.problems | refusal.problems if refusal else {}
-    controls = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS)
-    shown = boxes(controls, texts, problems, **_choices(request))
+    texts = form.texts
+    schedule = schedule_preview.of(texts, form.task, request.now)
+    problems = task_form.by_control(refusal.problems, texts) if refusal else {}
+    if refusal and "test" not in texts:
+        # The core reads a schedule only once all else is right, which would cost a second try.
+        problems = schedule.problems | problems
+    workflow = workflow_preview.of(request.project, texts, problems.get("steps", ""))
+    if "steps" in problems and workflow.faults:
+        problems["steps"] = str(workflow.faults[0])
+    shown = boxes(CONTROLS, texts, problems, **_choices(request))
+    context = {
+        "task": form.task,
+        "original": "" if form.task else form.stored.name,
+        "texts": texts,
+        "problems": problems,
+        "conflict": conflict,
+        "boxes": shown,
+        "routines": [
+            (kind, [shown[control.name] for control in parts.controls], problems.get(kind))
+            for kind, parts in PARTS.items()
+        ],
+        "folds": _folds(shown),
+        "offers_replacing": isinstance(refusal, ScriptExists) or "replace_script" in texts,
+        "preview": schedule,
+        "preview_fields": schedule_preview.FIELDS,
+        "workflow": workflow,
+        "workflow_fields": workflow_preview.FIELDS,
+    }
+    if run_id := form.number("test_run"):
+        context |= trial_runs.context_of(request, run_id)
+    return show(request, "tasks/form.html", context | uploads.LIMIT)
+
+
+def _folds(shown: dict[str, Box]) -> list[dict[str, Any]]:
     usual = task_form.texts_of(task_form.DEFAULTS)
-    notable = {name for name in usual if name in problems or texts.get(name) != usual[name]}
-    folds = [
+    notable = {
+        name for name, text in usual.items() if shown[name].problem or shown[name].text != text
+    }
+    return [
         {
             "title": fold.title,
             "hint": fold.hint,
@@ -122,63 +204,17 @@ def _show_form(
         }
         for fold in FOLDS
     ]
-    form = {
-        "texts": texts,
-        "problems": problems,
-        "folds": folds,
-        "offers_replacing": isinstance(refusal, ScriptExists) or "replace_script" in texts,
-    }
-    context = {
-        "task": task,
-        "form": form,
-        "boxes": shown,
-        "preview": schedule,
-        "preview_fields": PREVIEW_FIELDS,
-    }
-    return show(request, "tasks/form.html", context | uploads.LIMIT)
 
 
 def _choices(request: Visit) -> dict[str, Choices]:
-    scripts_here = Script.objects.filter(project=request.project)
+    secrets = list(Secret.objects.filter(project=request.project).values_list("name", flat=True))
     known = {
-        "script": scripts_here.values_list("name", flat=True),
+        "script": scripts.listed(request.project).values_list("script__name", flat=True),
         "group": NodeGroup.objects.values_list("name", flat=True),
         "node": Node.objects.values_list("name", flat=True),
         "timezone": zone_names(),
+        **{name: secrets for parts in PARTS.values() for name in parts.secret_controls},
     }
     choices = {key: [(name, name) for name in sorted(names)] for key, names in known.items()}
     prompt = "Choose a script" if choices["script"] else "No script is stored yet"
     return {**choices, "script": [("", prompt), *choices["script"]]}
-
-
-@dataclass(frozen=True)
-class Preview:
-    problems: dict[str, str] = field(default_factory=dict)
-    words: str = ON_REQUEST
-    is_scheduled: bool = False
-    times: tuple[datetime, ...] = ()
-    zone: str = "UTC"
-
-
-@page
-def preview(request: Visit) -> HttpResponse:
-    name = request.GET.get("task")
-    task = tasks.find(request.project, name) if name else None
-    context = {"now": request.now, "preview": _preview_of(request.GET.dict(), task, request.now)}
-    return render(request, "tasks/preview.html", context)
-
-
-def _preview_of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
-    own = {name: text for name, text in texts.items() if name in PREVIEW_FIELDS}
-    data, problems = task_form.read(own | {ROUTINE.name: "command"}, _stored(task))
-    try:
-        spec = _check(data | {"name": "preview", "command": "true"}, problems)
-    except Invalid as refusal:
-        return Preview(refusal.problems)
-    if not (schedule := spec.schedule(task.created_at if task else now)):
-        return Preview()
-    count = PREVIEWED_TIMES
-    if spec.max_runs is not None:
-        count = min(count, max(0, spec.max_runs - (task.runs_planned if task else 0)))
-    times = tuple(islice(schedule.upcoming(now), count))
-    return Preview(words=schedule.describe(), is_scheduled=True, times=times, zone=spec.timezone)

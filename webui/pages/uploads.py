@@ -11,10 +11,8 @@ from tickwork.core.errors import Invalid, TooLarge
 from tickwork.core.models import Blob
 from webui.pages.controls import Control
 
-CONTROLS = (
-    Control("file", "Script file", "Shell, Python, any shebang, a binary or a JAR.", kind="file"),
-    Control("script_name", "Store it as", example="The file's own name"),
-)
+FILE = Control("file", "Script file", "Shell, Python, any shebang, a binary or a JAR.", kind="file")
+CONTROLS = (FILE, Control("script_name", "Store it as", example="The file's own name"))
 # For the browser, which can refuse a file before it has sent any of it.
 LIMIT = {"max_script_bytes": scripts.MAX_BYTES, "script_too_large": scripts.TOO_LARGE}
 

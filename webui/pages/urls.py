@@ -14,6 +14,8 @@ from webui.pages import (
     run_form,
     run_list,
     runs,
+    schedule_preview,
+    script_editor,
     scripts,
     secrets,
     shell,
@@ -23,6 +25,8 @@ from webui.pages import (
     task_list,
     task_versions,
     tasks,
+    trial_runs,
+    workflow_preview,
 )
 
 
@@ -66,7 +70,9 @@ urlpatterns = [
     ),
     path("tasks/<task:name>/run", tasks.run_now, name="run_task"),
     path("tasks/<task:name>/run-with", run_form.ask, name="run_task_with"),
-    path("schedule-preview", task_editor.preview, name="schedule_preview"),
+    path("schedule-preview", schedule_preview.preview, name="schedule_preview"),
+    path("workflow-preview", workflow_preview.preview, name="workflow_preview"),
+    path("test-runs/<int:run_id>", trial_runs.panel, name="test_run"),
     path("secrets", secrets.secret_list, name="secrets"),
     path("secrets/<name>", secrets.replace, name="replace_secret"),
     path("secrets/<name>/delete", secrets.delete, name="delete_secret"),
@@ -97,4 +103,11 @@ urlpatterns = [
     path("hold", nodes.place_hold, name="hold"),
     path("release", nodes.release_hold, name="release"),
     path("scripts", scripts.script_list, name="scripts"),
+    path("scripts/new", script_editor.create, name="new_script"),
+    path("scripts/<task:name>", script_editor.edit, name="script"),
+    path("scripts/<task:name>/versions/<int:number>", scripts.version, name="script_version"),
+    path("scripts/<task:name>/versions/<int:number>/file", scripts.download, name="script_file"),
+    path(
+        "scripts/<task:name>/versions/<int:number>/restore", scripts.restore, name="restore_script"
+    ),
 ]

@@ -1,0 +1,95 @@
+"""A script's page, on which it is edited, and the page for a new one."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+
+from tickwork.core import names, script_text, scripts
+from tickwork.core.errors import Invalid, Outdated
+from tickwork.core.models import ScriptVersion
+from tickwork.core.script_text import NotText
+from webui.pages import uploads
+from webui.pages.controls import Control, boxes
+from webui.pages.scripts import comparison, report_stored
+from webui.pages.shell import Visit, form_page, go_to, show
+
+VERSIONS_SHOWN = 10
+TASKS_SHOWN = 50
+
+NAME = Control("name", "Name", "Such as backup.sh or report.py. It cannot be changed later.")
+# `script` has the browser choose a language, by the name and the first line.
+TEXT = Control("text", "Content", kind="lines", code=True, language="script")
+
+
+@form_page
+def create(request: Visit) -> HttpResponse:
+    problems = {}
+    texts = request.POST.dict() or {TEXT.name: "#!/bin/sh\nset -eu\n\n"}
+    if request.method == "POST":
+        try:
+            return _save(request, names.require_name(texts.get(NAME.name, "").strip()), None)
+        except Invalid as refusal:
+            problems = refusal.problems
+        except Outdated:
+            problems = {NAME.name: "There is a script of this name already."}
+    return show(request, "scripts/new.html", {"boxes": boxes((NAME, TEXT), texts, problems)})
+
+
+@form_page
+def edit(request: Visit, name: str) -> HttpResponse:
+    latest = scripts.find(request.project, name)
+    if request.method != "POST":
+        return _show(request, latest, {"version": latest.number})
+    opened = request.POST.get("version", "")
+    number = int(opened) if opened.isdecimal() and len(opened) < 19 else 0
+    base = scripts.find(request.project, name, number)
+    try:
+        return _save(request, name, base)
+    except Invalid as refusal:
+        return _show(request, latest, {"version": base.number}, refusal.problems)
+    except NotText as why:
+        return _show(request, latest, {"version": base.number}, {TEXT.name: str(why)})
+    except Outdated:
+        latest = scripts.find(request.project, name)
+        newer = scripts.versions_of(latest.script).filter(number__gt=base.number)
+        conflict = {"versions": newer[:VERSIONS_SHOWN], **comparison(base, latest)}
+        return _show(request, latest, {"version": latest.number, "conflict": conflict})
+
+
+def _save(request: Visit, name: str, base: ScriptVersion | None) -> HttpResponse:
+    text = request.POST.get(TEXT.name, "")
+    version, is_new = script_text.save(
+        request.project, name, text, base=base, by=request.by, now=request.now
+    )
+    messages.success(request, report_stored(version, is_new))
+    return go_to(request, "script", name)
+
+
+def _show(
+    request: Visit,
+    latest: ScriptVersion,
+    form: dict[str, Any],
+    problems: dict[str, str] | None = None,
+) -> HttpResponse:
+    name, texts = latest.script.name, request.POST.dict()
+    try:
+        content, why_not = script_text.read(latest), ""
+        texts.setdefault(TEXT.name, content.text)
+    except NotText as why:
+        content, why_not = None, str(why)
+    users = scripts.uses(request.project).filter(name=name).order_by("task__name")
+    versions = Paginator(scripts.versions_of(latest.script), VERSIONS_SHOWN)
+    context = {
+        "latest": latest,
+        "content": content,
+        "why_not": why_not,
+        "is_editable": TEXT.name in texts,
+        "boxes": boxes((TEXT, replace(uploads.FILE, help="")), texts, problems or {}),
+        "users": users.values_list("task__name", flat=True)[:TASKS_SHOWN],
+        "user_count": users.count(),
+        "page": versions.get_page(request.GET.get("page")),
+    }
+    return show(request, "scripts/script.html", context | form | uploads.LIMIT)

@@ -1,0 +1,76 @@
+"""A test run of what is in the task form: a one-off run, watched without leaving the form."""
+
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from rich.text import Text
+
+from tickwork.core import control, history, log_tail, params, requests, scripts
+from tickwork.core.database import transactional
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Blob, Run
+from tickwork.core.params import Plain
+from tickwork.core.spec import TaskSpec, Work
+from webui.pages.notation import VARIABLES
+from webui.pages.routine_controls import code_box
+from webui.pages.shell import Visit, page
+
+LINES_SHOWN = 200
+CHARACTERS_SHOWN = 20_000
+STEPS_SHOWN = 50
+
+VALUES = code_box(
+    "test_values",
+    "Parameters of the test run",
+    "One name=value a line. The others have their defaults.",
+    VARIABLES,
+    "",
+)
+
+
+def read_values(request: Visit, spec: TaskSpec) -> dict[str, Plain]:
+    try:
+        given: Any = VALUES.notation.read(VALUES.as_sent(request.POST.get(VALUES.name, "")))
+        return params.defaults(spec.params) | params.check(spec.params, given)
+    except ValueError as error:
+        raise Invalid({VALUES.name: str(error)}) from None
+    except Invalid as refusal:
+        raise Invalid({VALUES.name: refusal.problems["params"]}) from None
+
+
+@transactional
+def start(request: Visit, spec: TaskSpec, values: dict[str, Plain], upload: Blob | None) -> Run:
+    project, by, now = request.project, request.by, request.now
+    work = {field: getattr(spec, field) for field in Work.model_fields}
+    if upload:
+        work["script"] = scripts.add_draft(project, work["script"], upload, by=by, now=now)
+    return requests.submit(project, work | {"params": values}, by=by, now=now)[0]
+
+
+@page
+def panel(request: Visit, run_id: int) -> HttpResponse:
+    return render(request, "tasks/test_run.html", context_of(request, run_id))
+
+
+def context_of(request: Visit, run_id: int) -> dict[str, Any]:
+    [report] = history.report([control.find(run_id)], request.now)
+    steps = Run.objects.filter(parent=run_id).order_by("pk")[:STEPS_SHOWN]
+    attempt = None if report.run.is_parent else report.last_attempt
+    is_whole = report.run.is_finished and (report.run.is_parent or report.log_complete)
+    return {
+        "now": request.now,
+        "test": report,
+        "test_steps": steps,
+        "test_log": _end_of_log(attempt.pk) if attempt else "",
+        "test_goes_on": not is_whole,
+    }
+
+
+def _end_of_log(attempt_id: int) -> str:
+    tail = log_tail.follow(attempt_id, after=0)
+    text = "".join(chunk.text for chunk in tail.chunks)
+    end = text[-CHARACTERS_SHOWN:].replace("\r\n", "\n")
+    lines = Text.from_ansi(end).plain.splitlines()
+    is_cut = tail.skipped or len(text) > CHARACTERS_SHOWN or len(lines) > LINES_SHOWN
+    return "\n".join(["…"] * is_cut + lines[-LINES_SHOWN:])
