@@ -9,8 +9,9 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 site = get_asgi_application()
 
 # These import models, which needs Django to be set up.
-from webui.pages.sockets import urlpatterns  # noqa: E402
+from webui.pages import pulse_socket, sockets  # noqa: E402
 from webui.server.bodies import BodyGuard  # noqa: E402
 from webui.server.sockets import SocketGuard  # noqa: E402
 
-application = ProtocolTypeRouter({"http": BodyGuard(site), "websocket": SocketGuard(urlpatterns)})
+guarded_sockets = SocketGuard([*sockets.urlpatterns, *pulse_socket.urlpatterns])
+application = ProtocolTypeRouter({"http": BodyGuard(site), "websocket": guarded_sockets})

@@ -62,9 +62,12 @@ def run(page, name, command, **folded):
 
 
 def await_refresh(page):
-    """Wait until the page has next fetched and applied its live parts."""
+    """Have the page fetch and apply its live parts, as it does when its tab is shown again."""
     page.locator("#poller").evaluate(
-        "poller => new Promise(done => poller.addEventListener('htmx:afterRequest', () => done()))"
+        """poller => new Promise(done => {
+            poller.addEventListener('htmx:afterRequest', () => done());
+            document.dispatchEvent(new Event('visibilitychange'));
+        })"""
     )
 
 

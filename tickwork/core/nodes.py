@@ -14,7 +14,7 @@ from tickwork.core.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import Attempt, EventKind, Node, NodeGroup, NodeState
-from tickwork.core.names import is_name, require_name
+from tickwork.core.names import MAX_LENGTH, RULE, is_name
 from tickwork.core.verdicts import Result
 from tickwork.core.words import count_of
 
@@ -182,12 +182,24 @@ def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
 
 
 @transactional
+def dismiss_crash(name: str) -> Node:
+    """List a crashed node as stopped, so that it no longer asks for attention."""
+    node = _lock(name)
+    if node.state == NodeState.ALIVE:
+        raise Conflict(f"Node {name} has not crashed, or has joined again.")
+    node.state = NodeState.STOPPED
+    node.save(update_fields=["state"])
+    return node
+
+
+@transactional
 def move(name: str, groups: Sequence[str], *, by: str) -> Node:
     """Put the node in these groups alone, whatever its flags say. Its runs go on."""
     if not 0 < len(groups) <= MAX_GROUPS:
         raise Invalid({"groups": f"Name 1 to {MAX_GROUPS} groups. To stop all work, drain it."})
     for group in groups:
-        require_name(group, "groups")
+        if not is_name(group):
+            raise Invalid({"groups": f"{group[:MAX_LENGTH]!r} is no name for a group. {RULE}"})
     return _regroup(_lock(name), sorted(set(groups)), moved=True, by=by)
 
 

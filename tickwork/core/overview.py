@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Count, OuterRef, Q, Subquery
 
@@ -62,11 +62,7 @@ def nodes(now: datetime) -> list[NodeReport]:
     for attempt in Attempt.objects.open().exclude(node=None).order_by("pk"):
         attempts[attempt.node_id].append(attempt)
     found = Node.objects.prefetch_related("groups").order_by("state", "name")
-    return [NodeReport(node, attempts[node.pk], _is_silent(node, now)) for node in found]
-
-
-def _is_silent(node: Node, now: datetime) -> bool:
-    return node.state == NodeState.ALIVE and now - node.beat_at > timedelta(seconds=node.lease)
+    return [NodeReport(node, attempts[node.pk], node.is_silent(now)) for node in found]
 
 
 def unisolated_nodes() -> list[str]:

@@ -109,6 +109,12 @@ def undrain_node(request: ApiRequest, name: str) -> Node:
     return _show_nodes([nodes.set_drained(name, False)])[0]
 
 
+@router.post("/nodes/{name}/dismiss", response=Node)
+def dismiss_node_crash(request: ApiRequest, name: str) -> Node:
+    """A crashed node is listed as stopped, and leaves the console's Overview."""
+    return _show_nodes([nodes.dismiss_crash(name)])[0]
+
+
 @router.put("/nodes/{name}/groups", response=Node, openapi_extra=openapi.json_body(GroupsRequest))
 def move_node(request: ApiRequest, name: str) -> Node:
     """The node takes the runs of these groups, whatever its flags say. Its runs go on."""

@@ -1,24 +1,30 @@
-"""The nodes' page, with drain and hold."""
+"""The list of nodes and a node's page, with drain, move and hold."""
 
+from collections.abc import Sequence
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
 from django.http import HttpResponse
 
 from tickwork.core import hold, nodes, overview, services
-from tickwork.core.models import Event, Role
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Attempt, Event, Node, NodeGroup, NodeState, Role
+from tickwork.core.overview import NodeReport
 from webui.pages.run_rows import titles
-from webui.pages.shell import Visit, action, back, go_to, page, show
+from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
 
 RECENT_EVENTS = 20
+RUNS_IN_A_ROW = 4
+GROUPS_OFFERED = 200
 
 
 @page
 def node_list(request: Visit) -> HttpResponse:
-    reports = overview.nodes(request.now)
-    title = titles([attempt.run_id for report in reports for attempt in report.attempts])
+    shown = Paginator(overview.nodes(request.now), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
-        "nodes": [
-            (report, [(attempt, title[attempt.run_id]) for attempt in report.attempts])
-            for report in reports
-        ],
+        "page": shown,
+        "nodes": _with_runs(list(shown), RUNS_IN_A_ROW),
         "services": [
             service
             for role in Role
@@ -29,9 +35,79 @@ def node_list(request: Visit) -> HttpResponse:
     return show(request, "nodes/list.html", context)
 
 
+def _with_runs(
+    reports: Sequence[NodeReport], most: int
+) -> list[tuple[NodeReport, list[tuple[Attempt, str]], int]]:
+    """Each node with its first attempts and their titles, and how many more it has."""
+    title = titles([attempt.run_id for report in reports for attempt in report.attempts[:most]])
+    return [
+        (
+            report,
+            [(attempt, title[attempt.run_id]) for attempt in report.attempts[:most]],
+            len(report.attempts[most:]),
+        )
+        for report in reports
+    ]
+
+
+@form_page
+def node_page(request: Visit, name: str) -> HttpResponse:
+    node = nodes.find(name)
+    if request.method != "POST":
+        return _show_node(request, node, node.group_names)
+    ticked, typed = request.POST.getlist("group"), request.POST.get("new_groups", "")
+    try:
+        node = nodes.move(name, [*ticked, *typed.replace(",", " ").split()], by=request.by)
+    except Invalid as refusal:
+        return _show_node(request, node, ticked, typed, refusal.problems["groups"])
+    messages.success(request, f"{name} now takes the runs of {', '.join(node.group_names)}.")
+    return go_to(request, "node", name)
+
+
+def _show_node(
+    request: Visit, node: Node, ticked: list[str], typed: str = "", problem: str = ""
+) -> HttpResponse:
+    attempts = list(node.attempts.open().order_by("pk"))
+    report = NodeReport(node, attempts, node.is_silent(request.now))
+    [(_, executing, more)] = _with_runs([report], PAGE_SIZE)
+    events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
+    context = {
+        "node": node,
+        "row": report,
+        "executing": executing,
+        "more": more,
+        "events": events.order_by("-pk")[:RECENT_EVENTS],
+        "groups": [(name, name in ticked, others) for name, others in _groups_for(node)],
+        "typed": typed,
+        "problem": problem,
+    }
+    return show(request, "nodes/node.html", context, status=422 if problem else 200)
+
+
+def _groups_for(node: Node) -> list[tuple[str, int]]:
+    """The groups to choose from, its own first, each with the number of its other live nodes."""
+    is_other = Q(nodes__state=NodeState.ALIVE) & (Q(nodes__lt=node.pk) | Q(nodes__gt=node.pk))
+    groups = NodeGroup.objects.annotate(
+        has_it=Count("nodes", filter=Q(nodes=node.pk)), others=Count("nodes", filter=is_other)
+    )
+    return list(groups.order_by("-has_it", "name").values_list("name", "others")[:GROUPS_OFFERED])
+
+
+@action
+def reset_groups(request: Visit, name: str) -> HttpResponse:
+    nodes.reset_groups(name, by=request.by)
+    return back(request)
+
+
+@action
+def dismiss_crash(request: Visit, name: str) -> HttpResponse:
+    nodes.dismiss_crash(name)
+    return back(request)
+
+
 @action
 def set_drained(request: Visit, name: str, drained: bool) -> HttpResponse:
-    nodes.set_drained(name, drained)
+    nodes.set_drained(name, drained, by=request.by)
     return back(request)
 
 

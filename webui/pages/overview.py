@@ -1,10 +1,56 @@
-"""The first page."""
+"""The first page: what needs attention, what is running, and what is next."""
 
+from django.contrib import messages
+from django.db.models import Count, Sum
 from django.http import HttpResponse
 
-from webui.pages.shell import Visit, go_to, page
+from tickwork.core import attention, requests
+from tickwork.core.models import Attempt, Node, NodeState, Run, Task
+from webui.pages.run_rows import titles
+from webui.pages.shell import Visit, action, back, page, show
+
+MOST_ROWS = 10
 
 
 @page
 def overview(request: Visit) -> HttpResponse:
-    return go_to(request, "tasks")
+    found = attention.survey(request.project, request.now)
+    tasks = Task.objects.existing().filter(project=request.project)
+    unfinished = Run.objects.unfinished().filter(project=request.project)
+    executing = Attempt.objects.open().filter(run__project=request.project)
+    running = list(executing.select_related("node").order_by("pk")[:MOST_ROWS])
+    running_count = executing.count()
+    title = titles(
+        [
+            *(attempt.run_id for attempt in running),
+            *(line.first.pk for line in found.lines.first),
+            *(pause.run_id for pause in found.paused_runs.first),
+        ]
+    )
+    context = {
+        "found": found,
+        "lines": [(line, title[line.first.pk]) for line in found.lines.first],
+        "paused_runs": [(pause, title[pause.run_id]) for pause in found.paused_runs.first],
+        "running": [(attempt, title[attempt.run_id]) for attempt in running],
+        "more_running": running_count - len(running),
+        "coming": tasks.filter(paused=False).exclude(next_at=None).order_by("next_at")[:MOST_ROWS],
+        "runs": dict(unfinished.values_list("state").annotate(Count("pk"))),
+        "tasks": {
+            "paused" if is_paused else "active": count
+            for is_paused, count in tasks.values_list("paused").annotate(Count("pk"))
+        },
+        "nodes": Node.objects.filter(state=NodeState.ALIVE).aggregate(
+            count=Count("pk"), slots=Sum("slots", default=0)
+        ),
+        "slots_in_use": Attempt.objects.open().exclude(node=None).count(),
+        "lists_troubles": True,
+    }
+    return show(request, "overview/page.html", context)
+
+
+@action
+def retry(request: Visit, run_id: int) -> HttpResponse:
+    """Rerun without leaving the page, on which more may need mending."""
+    run, _ = requests.rerun(run_id, by=request.by, now=request.now)
+    messages.success(request, f"Run #{run.pk} repeats run #{run_id}.")
+    return back(request)

@@ -6,6 +6,7 @@ from webui.pages import (
     backfill_form,
     calendars,
     forecast,
+    jump,
     log_search,
     new_run,
     nodes,
@@ -46,6 +47,8 @@ register_converter(TaskName, "task")
 
 urlpatterns = [
     path("", overview.overview, name="overview"),
+    path("overview/rerun/<int:run_id>", overview.retry, name="retry"),
+    path("jump", jump.jump, name="jump"),
     path("banners", shell.banners, name="banners"),
     path("login", accounts.SignIn.as_view(), name="sign_in"),
     path("logout", accounts.sign_out, name="sign_out"),
@@ -96,6 +99,9 @@ urlpatterns = [
     path("runs/<int:run_id>/rerun", runs.rerun, name="rerun"),
     path("runs/<int:run_id>/attempts/<int:number>/log", runs.download_log, name="run_log"),
     path("nodes", nodes.node_list, name="nodes"),
+    path("nodes/<name>", nodes.node_page, name="node"),
+    path("nodes/<name>/reset-groups", nodes.reset_groups, name="reset_groups"),
+    path("nodes/<name>/dismiss", nodes.dismiss_crash, name="dismiss_crash"),
     path("nodes/<name>/drain", nodes.set_drained, {"drained": True}, name="drain"),
     path("nodes/<name>/undrain", nodes.set_drained, {"drained": False}, name="undrain"),
     path("forecast", forecast.forecast, name="forecast"),

@@ -83,12 +83,18 @@ def moment(context: Context, instant: datetime | None) -> str:
 @register.simple_tag(takes_context=True)
 def relative(context: Context, instant: datetime) -> str:
     ahead = (instant - context["now"]).total_seconds()
+    markup = '<time data-relative datetime="{}" title="{}">{}</time>'
+    return format_html(markup, instant.isoformat(), in_zones(instant), _in_words(ahead))
+
+
+def _in_words(ahead: float) -> str:
+    """times.js carries on in the same words."""
     if abs(ahead) < 1:
-        return _time(instant, "now")
+        return "now"
     # "1 hour" would stand for too wide a span, so a unit is used from two of it on.
     unit = next((unit for unit, size in UNITS.items() if abs(ahead) >= 2 * size), "second")
     length = count_of(round(abs(ahead) / UNITS[unit]), unit)
-    return _time(instant, f"in {length}" if ahead > 0 else f"{length} ago")
+    return f"in {length}" if ahead > 0 else f"{length} ago"
 
 
 def _time(instant: datetime, text: str) -> str:

@@ -1,3 +1,5 @@
+from datetime import datetime, timedelta
+
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
@@ -58,6 +60,10 @@ class Node(models.Model):
     @property
     def group_names(self) -> list[str]:
         return sorted(group.name for group in self.groups.all())
+
+    def is_silent(self, now: datetime) -> bool:
+        """Whether its heartbeat is overdue, though no monitor has declared it crashed."""
+        return self.state == NodeState.ALIVE and now - self.beat_at > timedelta(seconds=self.lease)
 
 
 class Role(models.TextChoices):

@@ -1,23 +1,60 @@
-// Keeps a page fresh, without taking a click, a selection or the focus from its reader.
+// Keeps a page fresh: it fetches itself when the pulse changes, and its live regions are morphed.
+
+import { markOf, morph } from "./morph.js";
+import { Pulse } from "./pulse.js";
+import { setServerTime } from "./times.js";
+
+// Some things change with time alone, such as which runs have waited too long.
+const IDLE_SECONDS = 30;
+// A page that shows a running duration or a heartbeat has news whether or not the pulse changes.
+const TICKING = "main :is(.badge.running, [data-ticking])";
 
 const poller = document.getElementById("poller");
 const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
+const pulse = new Pulse(markStale);
 
 let timer;
-let pointerIsDown = false;
+let polledAt = Date.now();
+let isPolling = false;
+let isStale = false;
 let pollIsOvertaken = false;
-let isSwappingPoll = false;
+let pointerIsDown = false;
+let swappedFor;
 
+function markStale() {
+  isStale = true;
+  pollLater();
+}
+
+// Where no socket gets through, as behind some proxies, this falls back to plain polling.
 function pollLater() {
   clearTimeout(timer);
-  timer = setTimeout(poll, poller.dataset.seconds * 1000);
+  if (isPolling || document.hidden) return;
+  const hurries = isStale || !pulse.isHeard || document.querySelector(TICKING);
+  const pause = Math.max(poller.dataset.seconds, hurries ? 0 : IDLE_SECONDS) * 1000;
+  timer = setTimeout(poll, Math.min(pause, polledAt + pause - Date.now()));
 }
 
 function poll() {
-  if (document.hidden) return;
-  pollIsOvertaken = false;
+  isPolling = true;
+  isStale = pollIsOvertaken = false;
   htmx.trigger(poller, "poll");
+}
+
+function finishPoll({ xhr, successful }) {
+  if (xhr.status === 404) return location.reload(); // What it showed has been deleted.
+  offline.hidden = Boolean(successful);
+  isStale ||= !successful;
+  isPolling = false;
+  polledAt = Date.now();
+  pollLater();
+}
+
+function followVisibility() {
+  if (document.hidden) pulse.stop();
+  else pulse.listen();
+  markStale();
 }
 
 function showFailure(text) {
@@ -35,43 +72,43 @@ function whyItFailed(status) {
   return `The server answered with error ${status}.`;
 }
 
-// What tells a control from the others in its region, before and after a swap.
-function keyOf(control) {
-  return control.dataset.focus ?? control.getAttribute("formaction") ?? control.getAttribute("href");
-}
-
-document.addEventListener("htmx:afterRequest", ({ detail: { elt, xhr, successful, requestConfig } }) => {
-  if (elt === poller) {
-    if (xhr.status === 404) return location.reload(); // What it showed has been deleted.
-    offline.hidden = Boolean(successful);
-    pollLater();
-  } else if (!successful && requestConfig.verb === "post") {
-    showFailure(whyItFailed(xhr.status));
+document.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.elt === poller) finishPoll(detail);
+  else if (detail.successful && detail.elt === actionForm) actionForm.reset();
+  else if (!detail.successful && detail.requestConfig.verb === "post") {
+    showFailure(whyItFailed(detail.xhr.status));
   }
 });
 
 document.addEventListener("htmx:beforeSwap", ({ detail }) => {
-  isSwappingPoll = detail.target === poller;
+  swappedFor = detail.target;
   // A poll that set out before a button was answered would bring the old state back.
-  if (detail.target === actionForm) pollIsOvertaken = true;
-  if (isSwappingPoll && pollIsOvertaken) detail.shouldSwap = false;
+  if (swappedFor === actionForm) pollIsOvertaken = isStale = true;
+  if (swappedFor === poller && pollIsOvertaken) detail.shouldSwap = false;
 });
 
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
-  const region = detail.target;
+  const [region, fresh] = [detail.target, detail.fragment.firstElementChild];
   if (region.id === "toasts") return;
-  const selection = getSelection();
-  const isSelected = !selection.isCollapsed && selection.containsNode(region, true);
-  const isPressed = pointerIsDown && region.matches(":hover");
-  const isSame = region.innerHTML === detail.fragment.firstElementChild.innerHTML;
-  detail.shouldSwap = !isSame && !(isSwappingPoll && (isSelected || isPressed));
-  const focusKey = region.contains(document.activeElement) ? keyOf(document.activeElement) : null;
-  if (detail.shouldSwap && focusKey) queueMicrotask(() => refocus(region.id, focusKey));
+  if (region.id === "banners") setServerTime(fresh.dataset.now);
+  const focusMark = region.contains(document.activeElement) && markOf(document.activeElement);
+  if (focusMark) queueMicrotask(() => refocus(region.id, focusMark));
+  // The answer to a form of the page's own replaces what was typed.
+  if (swappedFor !== poller && swappedFor !== actionForm) return;
+
+  detail.shouldSwap = false;
+  // A button must not turn into another between the press and the release.
+  if (swappedFor === poller && pointerIsDown && region.matches(":hover")) return markStale();
+  morph(region, fresh);
+  htmx.process(region);
+  htmx.trigger(region, "htmx:oobAfterSwap", detail);
 });
 
-function refocus(regionId, key) {
-  const controls = document.getElementById(regionId).querySelectorAll("a, button");
-  [...controls].find((control) => keyOf(control) === key)?.focus({ preventScroll: true });
+// For a control that was moved, or replaced by its opposite, as Pause is by Resume.
+function refocus(regionId, mark) {
+  if (document.activeElement !== document.body) return;
+  const controls = document.querySelectorAll(`#${regionId} :is(a, button, input, select, textarea)`);
+  [...controls].find((control) => markOf(control) === mark)?.focus({ preventScroll: true });
 }
 
 actionForm.addEventListener("submit", (event) => {
@@ -87,6 +124,8 @@ document.addEventListener("pointerdown", ({ button }) => (pointerIsDown = button
 for (const release of ["pointerup", "pointercancel"]) {
   document.addEventListener(release, () => (pointerIsDown = false));
 }
-document.addEventListener("visibilitychange", poll);
+addEventListener("offline", markStale);
+document.addEventListener("visibilitychange", followVisibility);
 // Until then htmx is not listening, and a poll that is lost would be the last.
-document.addEventListener("DOMContentLoaded", pollLater);
+document.addEventListener("DOMContentLoaded", followVisibility);
+setServerTime(document.getElementById("banners").dataset.now);

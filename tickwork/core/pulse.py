@@ -1,0 +1,66 @@
+"""One short text that changes when something happens that the console would show.
+
+It is read from the tables, so no writer has to announce anything, and it needs no Redis. Heartbeats
+and output are left out, and so is history, except for its newest end.
+"""
+
+import hashlib
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.db.models import Count, Max, Q, Sum
+
+from tickwork.core import hold
+from tickwork.core.clock import database_now
+from tickwork.core.models import (
+    Attempt,
+    Calendar,
+    Definition,
+    Event,
+    Node,
+    Project,
+    Run,
+    ScriptVersion,
+    Secret,
+    Service,
+    Task,
+)
+
+
+def take() -> str:
+    signs = [*_of_runs(), *_of_definitions(), *_of_cluster(database_now())]
+    return hashlib.blake2b(repr(signs).encode(), digest_size=8).hexdigest()
+
+
+def _of_runs() -> Iterator[object]:
+    yield Run.objects.aggregate(Max("pk"))
+    yield Attempt.objects.aggregate(Max("pk"))
+    # Naming every project lets the database use the index, and not read all of history.
+    unfinished = Run.objects.unfinished().filter(project__in=list(Project.objects.all()))
+    yield sorted(unfinished.values_list("state").annotate(Count("pk"), Sum("pk")))
+    shown = ("pk", "state", "progress", "progress_note", "run__wanted")
+    yield sorted(Attempt.objects.open().values_list(*shown))
+
+
+def _of_definitions() -> Iterator[object]:
+    yield Definition.objects.aggregate(Max("pk"))
+    yield Task.objects.existing().aggregate(
+        Count("pk"),
+        Max("paused_at"),
+        pauses=Sum("pk", filter=Q(paused=True)),
+        errors=Sum("pk", filter=~Q(schedule_error="")),
+    )
+    yield ScriptVersion.objects.aggregate(Count("pk"), Max("pk"))
+    yield Secret.objects.aggregate(Count("pk"), Max("updated_at"))
+    yield Calendar.objects.aggregate(Count("pk"), Max("updated_at"))
+
+
+def _of_cluster(now: datetime) -> Iterator[object]:
+    yield [
+        (node.pk, node.status, node.drained, node.moved, node.pid, node.is_silent(now))
+        for node in Node.objects.order_by("pk")
+    ]
+    yield sorted(Service.objects.filter(alive_until__gt=now).values_list("pk"))
+    yield hold.current() is None
+    yield Event.objects.aggregate(Max("pk"))
+    yield Event.objects.filter(ongoing=True).count()

@@ -1,0 +1,92 @@
+"""The socket that tells an open page when to fetch itself again. See live.js.
+
+The browser sends nothing. It gets `{"pulse": TEXT}` at once, at every change, and every few seconds
+as a sign of life.
+"""
+
+import asyncio
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from channels.db import database_sync_to_async  # type: ignore[import-untyped]
+from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest
+from django.urls import path
+
+from tickwork.core import pulse
+from tickwork.core.database import OUTAGES
+from webui.pages.accounts import may_enter
+from webui.server.sockets import TRY_AGAIN_LATER
+
+LOOK_EVERY = 0.5
+SIGN_OF_LIFE_EVERY = 5.0
+# On a large installation the pulse is taken less often, so that it stays this share of the time.
+LARGEST_SHARE = 0.05
+LONGEST_REST = 5.0
+SIGNED_OUT = 4401
+
+# However many pages are open, they share one thread, and so one connection to the database.
+_in_shared_thread = partial(
+    database_sync_to_async, thread_sensitive=False, executor=ThreadPoolExecutor(1, "pulse")
+)
+
+
+class SharedPulse:
+    def __init__(self) -> None:
+        self._pulse = ""
+        self._stale_at = 0.0
+
+    def read(self) -> str:
+        if (began := time.monotonic()) >= self._stale_at:
+            self._pulse = pulse.take()
+            ended = time.monotonic()
+            self._stale_at = ended + min((ended - began) / LARGEST_SHARE, LONGEST_REST)
+            self._stale_at = max(self._stale_at, began + LOOK_EVERY)
+        return self._pulse
+
+
+_read_pulse = _in_shared_thread(SharedPulse().read)
+
+
+class PulseSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
+    async def __call__(self, *call: Any) -> None:
+        self._telling: asyncio.Task[None] | None = None
+        try:
+            await super().__call__(*call)
+        finally:
+            if self._telling:
+                self._telling.cancel()
+
+    async def connect(self) -> None:
+        await self.accept()
+        self._telling = asyncio.create_task(self._tell())
+
+    async def _tell(self) -> None:
+        try:
+            while await _in_shared_thread(self._is_still_signed_in)():
+                await self._tell_for(SIGN_OF_LIFE_EVERY)
+        except OUTAGES:
+            await self.close(TRY_AGAIN_LATER)
+        else:
+            await self.close(SIGNED_OUT)
+
+    async def _tell_for(self, seconds: float) -> None:
+        told, until = "", time.monotonic() + seconds
+        while time.monotonic() < until:
+            if (latest := await _read_pulse()) != told:
+                await self.send(json.dumps({"pulse": (told := latest)}))
+            await asyncio.sleep(LOOK_EVERY)
+
+    def _is_still_signed_in(self) -> bool:
+        # The scope's session and user are as they were when the socket opened.
+        request = HttpRequest()
+        request.session = SessionStore(self.scope["session"].session_key)
+        return may_enter(auth.get_user(request))
+
+
+urlpatterns = [path("pulse", PulseSocket.as_asgi())]
