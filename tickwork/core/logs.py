@@ -53,7 +53,7 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
 
 
 def _count_lines(chunks: list[LogChunk]) -> None:
-    """Go on from the stored chunk before each log's first. A log that starts here needs no query."""
+    """Count on from each log's stored chunks. A log that starts here costs no query."""
     shipped = {(chunk.attempt_id, chunk.seq) for chunk in chunks}
     before = {(attempt_id, seq - 1) for attempt_id, seq in shipped} - shipped
     counts: dict[tuple[int, int], int | None] = {key: 0 for key in before if key[1] == 0}

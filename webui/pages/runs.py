@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import capfirst
 
 from tickwork.core import control, history, launch, logs, overview, params, requests
 from tickwork.core.errors import NotFound
 from tickwork.core.history import RunReport
-from tickwork.core.models import Attempt, Run, RunState
+from tickwork.core.models import Attempt, RunState
+from webui.pages import run_family, run_timeline
 from webui.pages.run_rows import titles
-from webui.pages.shell import PAGE_SIZE, Visit, action, back, go_to, number_in, page, show
+from webui.pages.shell import Visit, action, back, go_to, number_in, page, show
 from webui.pages.summaries import routine_of
 from webui.server.streams import streamed
 
 UPSTREAMS_SHOWN = 20
+ENTRIES_SHOWN = 100
 
 
 @page
@@ -25,7 +26,7 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
     report, work = history.report([run, doer], request.now)
     after = report.after[:UPSTREAMS_SHOWN]
     title = titles([run.pk, *after, *([run.parent_id] if run.parent_id else [])])
-    number = number_in(request, "attempt")
+    timeline = run_timeline.entries(run, work.attempts)
     context = {
         "run": run,
         "title": title[run.pk],
@@ -35,31 +36,36 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
         "more_after": len(report.after) - len(after),
         "params": [(name, params.as_text(v)) for name, v in launch.param_values(doer).items()],
         "outputs": list(run.outputs.items()),
-        "attempts": work.attempts,
         "latest": work.last_attempt,
-        "shown": work.last_attempt if number is None else find_attempt(doer.pk, number),
+        "usage": work.last_attempt,
+        "timeline": timeline[-ENTRIES_SHOWN:],
+        "earlier_entries": max(0, len(timeline) - ENTRIES_SHOWN),
+        "may_keep": run.is_parent and run.source_of_children and run.state != RunState.SUCCEEDED,
     }
     if doer.is_parent and (doer.attempt_count or not doer.is_finished):
-        context["family"] = _family(request, doer)
-    elif not (run.task_id or doer.is_parent):  # No task's page tells what it runs.
+        family = run_family.describe(request, work)
+        context |= {"family": family, "usage": family["usage"]}
+        if child := family["chosen"]:
+            of_child, its_work = history.report([child, history.doer_of(child)], request.now)
+            context["log"] = _log(request, its_work, f"child={child.pk}&")
+            context["child"] = {"run": child, "sentence": _sentence(of_child)}
+    else:
+        context["log"] = _log(request, work)
+    if not (run.task_id or doer.is_parent):  # No task's page tells what it runs.
         context["routine"] = routine_of(doer.definition.spec)
-    context["may_keep"] = (
-        run.is_parent and run.source_of_children and run.state != RunState.SUCCEEDED
-    )
     return show(request, "runs/run.html", context)
 
 
-def _family(request: Visit, parent: Run) -> dict[str, Any]:
-    counts, state = overview.children_by_state(parent), request.GET.get("state", "")
-    state = state if state in counts else ""
-    children = history.runs(parent.project, parent=parent.pk, state=state or None)
-    shown = Paginator(children.order_by("pk"), PAGE_SIZE).get_page(request.GET.get("page"))
+def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:
+    """The attempt whose log to show. `query` keeps a link to one of its lines on this run."""
+    number = number_in(request, "attempt")
+    shown = work.last_attempt if number is None else find_attempt(work.run.pk, number)
+    if shown is None or shown.node_id is None:
+        return {"is_parent": shown is not None, "is_finished": work.run.is_finished}
     return {
-        "noun": "nodes" if parent.definition.spec.broadcast else "steps",
-        "counts": counts,
-        "state": state,
-        "page": shown,
-        "rows": history.report(list(shown), request.now),
+        "attempt": shown,
+        "of": len(work.attempts),
+        "link": f"{request.path}?{query}attempt={shown.number}",
     }
 
 
@@ -102,6 +108,12 @@ def resume(request: Visit, run_id: int) -> HttpResponse:
 @action
 def stop(request: Visit, run_id: int) -> HttpResponse:
     control.stop(run_id, by=request.by, now=request.now)
+    return back(request)
+
+
+@action
+def withdraw(request: Visit, run_id: int) -> HttpResponse:
+    control.withdraw(run_id, by=request.by, now=request.now)
     return back(request)
 
 

@@ -96,6 +96,7 @@ urlpatterns = [
     path("runs/<int:run_id>/pause", runs.pause, name="pause_run"),
     path("runs/<int:run_id>/resume", runs.resume, name="resume_run"),
     path("runs/<int:run_id>/stop", runs.stop, name="stop_run"),
+    path("runs/<int:run_id>/withdraw", runs.withdraw, name="withdraw_run"),
     path("runs/<int:run_id>/rerun", runs.rerun, name="rerun"),
     path("runs/<int:run_id>/attempts/<int:number>/log", runs.download_log, name="run_log"),
     path("nodes", nodes.node_list, name="nodes"),

@@ -4,7 +4,7 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from tests.support.domain import PaperNode, define, fresh, request_run
-from tests.webui.pages.support import start, words, write_log
+from tests.webui.pages.support import count_queries, start, words, write_log
 from tickwork.core import attempts, nodes
 from tickwork.core.clock import database_now
 from tickwork.core.models import Run
@@ -79,21 +79,57 @@ def test_attempts_are_listed_with_a_late_result_and_each_has_its_log(console):
 
 def test_the_buttons_steer_a_run_and_follow_its_state(console):
     run = request_run(define())
-    assert buttons(console, run) == ["pause", "stop"]
+    assert buttons(console, run) == ["pause", "withdraw"]
 
     console.post(f"/runs/{run.pk}/pause")
     assert "Paused by ada." in words(console.get(f"/runs/{run.pk}"))
-    assert buttons(console, run) == ["resume", "stop"]
+    assert buttons(console, run) == ["resume", "withdraw"]
 
     console.post(f"/runs/{run.pk}/resume")
     assert fresh(run).state == "queued"
 
-    console.post(f"/runs/{run.pk}/stop")
-    assert "Stopped by ada." in words(console.get(f"/runs/{run.pk}"))
+    console.post(f"/runs/{run.pk}/withdraw")
+    assert "Stopped: withdrawn by ada." in words(console.get(f"/runs/{run.pk}"))
     assert buttons(console, run) == ["rerun"]
 
     answer = console.post(f"/runs/{run.pk}/rerun")
     assert answer.url == f"/runs/{Run.objects.get(state='queued', due_at=run.due_at).pk}"
+
+
+def test_the_timeline_tells_who_did_what_in_a_fixed_number_of_queries(console):
+    node = PaperNode()
+    run, first = start(define(retries=1, retry_delay=0), node)
+    few = count_queries(console, f"/runs/{run.pk}")
+    node.finish(first, exit_code=3, cpu_seconds=1.5, peak_memory=2**21)
+    (second,) = node.claim()
+    for button in ("pause", "resume", "stop"):
+        console.post(f"/runs/{run.pk}/{button}")
+    assert count_queries(console, f"/runs/{run.pk}") == few
+    node.finish(second, ending="stopped")
+
+    timeline = words(console.get(f"/runs/{run.pk}")).partition("Timeline")[2]
+
+    told = [
+        "Asked for by tester",
+        "Attempt 1 started on node-1",
+        "Attempt 1 failed: exited with code 3",
+        "CPU 1.5s · peak memory 2.0 MB",
+        "Attempt 2 started",
+        "Paused by ada",
+        "Resumed by ada",
+        "Stopped by ada",
+        "Attempt 2 stopped by ada",
+    ]
+    assert re.search(".*".join(told), timeline), timeline
+
+
+def test_a_run_that_has_started_meanwhile_is_not_withdrawn(console):
+    run, _ = start(define(), PaperNode())
+
+    page = console.post(f"/runs/{run.pk}/withdraw", {"next": f"/runs/{run.pk}"}, follow=True)
+
+    assert "can only be stopped" in words(page)
+    assert buttons(console, run) == ["pause", "stop"]
 
 
 def test_a_refused_button_says_why(console):

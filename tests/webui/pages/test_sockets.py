@@ -15,7 +15,6 @@ from tests.support.domain import PaperNode, define
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
 from tests.webui.pages.support import start, write_log
-from tickwork.core import log_tail
 
 
 @pytest.fixture
@@ -51,15 +50,15 @@ def is_healthy(host):
 
 
 def ask(socket, after):
-    socket.send(json.dumps({"after": after}))
+    socket.send(json.dumps({"after": [after + 1, 0]}))
     return json.loads(socket.recv(timeout=30))
 
 
 def texts(answer):
-    return [chunk["text"] for chunk in answer["chunks"]]
+    return [fragment["text"] for fragment in answer["fragments"]]
 
 
-def close_code(socket, message='{"after": 0}'):
+def close_code(socket, message="{}"):
     socket.send(message)
     with pytest.raises(ConnectionClosed) as closed:
         socket.recv(timeout=30)
@@ -71,7 +70,7 @@ def test_a_new_socket_goes_on_where_the_last_ended(cluster, console, node, attem
     write_log(attempt, "one\n", "two\n")
     with open_socket() as socket:
         assert texts(ask(socket, 0)) == ["one\n", "two\n"]
-        socket.send('{"after": 2}')  # Its answer will find nobody there.
+        socket.send('{"after": [3, 0]}')  # Its answer will find nobody there.
     write_log(attempt, "three\n", first=3)
     node.finish(attempt, log_chunks=3)
 
@@ -81,10 +80,22 @@ def test_a_new_socket_goes_on_where_the_last_ended(cluster, console, node, attem
     assert (texts(answer), answer["state"]) == (["three\n"], "complete")
 
 
+def test_a_new_question_replaces_one_that_waits(cluster, console, attempt):
+    open_socket = serve(cluster, console, attempt)
+    write_log(attempt, "one\ntwo\nthree\n", thread="loader")
+    with open_socket() as socket:
+        socket.send('{"id": 1, "after": [2, 0]}')
+        socket.send('{"id": 2, "line": 2, "text": "E"}')
+        answer = json.loads(socket.recv(timeout=30))
+
+    assert (answer["id"], answer["lines"], texts(answer)) == (2, 3, ["three\n"])
+    assert answer["threads"] == ["loader"]
+
+
 def test_a_socket_is_closed_for_a_bad_request_or_an_ended_session(cluster, console, attempt):
     open_socket = serve(cluster, console, attempt)
     write_log(attempt, "one\n")
-    for message in ("", "[]", '{"after": -1}', '{"after": "1"}', b"\0"):
+    for message in ("", "[]", '{"after": [0, 0]}', '{"line": "1"}', '{"text": "\\ud800"}', b"\0"):
         with open_socket() as socket:
             assert close_code(socket, message) == 4400
     with open_socket(number=2) as socket:
@@ -109,27 +120,3 @@ def test_a_socket_outlasts_a_database_outage(cluster, console, attempt):
         assert ask(socket, 1)["state"] == "outage"
         proxy.heal()
         assert texts(ask(socket, 1)) == ["two\n"]
-
-
-@pytest.mark.parametrize(("limit", "value"), [("MAX_CHUNKS", 300), ("MAX_CHARACTERS", 3000)])
-def test_a_long_log_is_joined_near_its_end(attempt, monkeypatch, limit, value):
-    monkeypatch.setattr(log_tail, limit, value)
-    write_log(attempt, *["é" * 10] * 400)
-
-    for after, skipped in ((0, True), (99, True), (100, False)):
-        tail = log_tail.follow(attempt.pk, after=after)
-        assert [chunk.seq for chunk in tail.chunks] == list(range(101, 401))
-        assert tail.skipped == skipped
-
-
-def test_a_last_notice_waits_for_the_output_before_it(node, attempt):
-    node.finish(attempt, log_chunks=1, last_notice="The disk was full.\n")
-    assert log_tail.follow(attempt.pk, after=0) == log_tail.Tail([], False, "pending")
-
-    write_log(attempt, "one\n")
-
-    tail = log_tail.follow(attempt.pk, after=0)
-    assert ([chunk.stream for chunk in tail.chunks], tail.state) == (
-        ["stdout", "system"],
-        "complete",
-    )

@@ -1,5 +1,7 @@
 """Workflows, broadcasts, one-off runs and parameters, on every page that shows them."""
 
+import re
+
 import pytest
 
 from tests.support.domain import PaperNode, define, request_run
@@ -40,7 +42,7 @@ def fail_at_load(node):
     return run
 
 
-def test_a_parent_lists_its_steps_in_place_of_a_log(console, node):
+def test_a_parent_shows_its_steps_and_the_log_of_one(console, node):
     run = start(node)
     node.claim()
 
@@ -48,9 +50,12 @@ def test_a_parent_lists_its_steps_in_place_of_a_log(console, node):
 
     assert "1 waiting 1 running" in words(page)
     assert "Waiting for step extract" in words(page)
-    assert 'id="log"' not in page.text
-    assert all(f'href="/runs/{child.pk}"' in page.text for child in run.children.all())
-    assert "load" not in words(console.get(f"/runs/{run.pk}?state=running"))
+    extract, load = run.children.order_by("pk")
+    assert f'data-socket="/runs/{extract.pk}/attempts/1/log"' in page.text
+    assert f'href="?child={load.pk}" data-step="load"' in page.text
+    assert "It has not started yet" in words(console.get(f"/runs/{run.pk}?child={load.pk}"))
+    assert console.get(f"/runs/{run.pk}?child={run.pk}").status_code == 404
+    assert "load" not in words(console.get(f"/runs/{run.pk}?state=running")).partition("Gantt")[2]
     assert EXTRACT in words(console.get("/nodes"))
     assert "A workflow of 2 steps" in words(console.get("/tasks"))
 
@@ -62,6 +67,32 @@ def test_a_parents_page_stays_small_however_many_steps_it_has(console, node):
     assert console.get(f"/runs/{many.pk}").text.count('<a class="name"') == 50
     assert "s119" in words(console.get(f"/runs/{many.pk}?page=3"))
     assert count_queries(console, f"/runs/{many.pk}") <= count_queries(console, f"/runs/{few.pk}")
+
+
+def test_a_workflows_retry_counts_each_step_once_and_charts_both_tries(console, node):
+    run = start(node, retries=1, retry_delay=0)
+    node.finish(*node.claim())
+    node.finish(*node.claim(), exit_code=1)
+    node.open_parents()
+    node.finish(*node.claim())
+
+    page = console.get(f"/runs/{run.pk}")
+
+    assert re.findall(r"(\d+ \w+)</a>", page.text.partition("Gantt")[2]) == ["2 succeeded"]
+    bars = re.findall(r'class="gantt-(wait|attempt \w+)" x=', page.text.rpartition("<tr")[2])
+    assert bars == ["wait", "attempt failed", "wait", "attempt succeeded"]
+
+
+def test_each_run_is_drawn_from_its_own_definition(console, node):
+    run = fail_at_load(node)
+    define("nightly", command=None, steps=[STEPS[0], {**STEPS[1], "name": "store"}])
+    again = console.post(f"/runs/{run.pk}/rerun").url
+    node.open_parents()
+
+    def drawn(path):
+        return re.findall(r'data-step="(\w+)"', console.get(path).text)
+
+    assert (drawn(f"/runs/{run.pk}"), drawn(again)) == (["extract", "load"], ["extract", "store"])
 
 
 def test_a_step_shows_its_parent_parameters_and_outputs(console, node):

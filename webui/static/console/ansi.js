@@ -2,7 +2,7 @@
 
 const SEQUENCE = /\x1b(?:\[([0-?]*)[ -/]*([@-~])|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])?/g;
 const UNFINISHED = /\x1b(?:\[[0-?]{0,64}[ -/]{0,4}|\][^\x07\x1b\n]{0,2048}\x1b?|[ -/]{0,4})$/;
-const CONTROLS = /[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]/g;
+const CONTROLS = /[\x00-\x08\x0a-\x1f\x7f]/g;
 
 const EMPHASIS = {
   1: { bold: true },
@@ -52,28 +52,29 @@ function restyle(style, parameters) {
   return next;
 }
 
-/** Decodes one stream. A style, and even half a sequence, carries on into the next chunk. */
-export class AnsiReader {
-  #style = {};
-  #held = "";
-
-  /** Returns [text, style] pairs. */
-  read(chunk) {
-    let text = this.#held + chunk;
-    this.#held = text.match(UNFINISHED)?.[0] ?? "";
-    text = text.slice(0, text.length - this.#held.length);
-
-    const pieces = [];
-    let position = 0;
-    const takeUpTo = (end) => pieces.push([text.slice(position, end).replace(CONTROLS, ""), this.#style]);
-    for (const match of text.matchAll(SEQUENCE)) {
-      takeUpTo(match.index);
-      position = match.index + match[0].length;
-      if (match[2] === "m") this.#style = restyle(this.#style, match[1]);
-    }
-    takeUpTo(text.length);
-    return pieces;
+/** Returns the text as [text, style] pairs, and the style that it leaves for the next line. */
+export function decode(output, style) {
+  const text = output.replace(UNFINISHED, "");
+  const pieces = [];
+  let position = 0;
+  const takeUpTo = (end) => pieces.push([text.slice(position, end).replace(CONTROLS, ""), style]);
+  for (const match of text.matchAll(SEQUENCE)) {
+    takeUpTo(match.index);
+    position = match.index + match[0].length;
+    if (match[2] === "m") style = restyle(style, match[1]);
   }
+  takeUpTo(text.length);
+  return [pieces.filter(([text]) => text), style];
+}
+
+/** Drops what a progress bar has written over after a carriage return, but for its last colours. */
+export function overwrite(line) {
+  const shows = (text) => decode(text, {})[0].length > 0;
+  let [cut, end] = [line.lastIndexOf("\r"), line.length];
+  while (cut > 0 && !shows(line.slice(cut, end))) [cut, end] = [line.lastIndexOf("\r", cut - 1), cut];
+  if (cut <= 0) return line;
+  const colours = line.slice(0, cut).match(/\x1b\[[\d;:]{0,40}m/g) ?? [];
+  return `\r${colours.slice(-4).join("")}${line.slice(cut + 1)}`;
 }
 
 /** A node that shows the text, always as text, in its style. */

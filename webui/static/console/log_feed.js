@@ -1,56 +1,70 @@
-// Asks a log's socket for what follows the last chunk seen. See webui/pages/sockets.py.
+// Puts one question at a time to a log's socket, until it is answered. See webui/pages/sockets.py.
 
-const PAUSE_BETWEEN_ASKS = 100;
 const ANSWER_DEADLINE = 30_000;
 const LONGEST_RETRY = 5000;
 
 export class LogFeed {
+  /** The question that awaits its answer, if one does. */
+  question = null;
+
   #url;
   #listener;
-  #socket;
+  #socket = null;
   #timer;
-  #after = 0;
+  #asked = 0;
   #failures = 0;
 
-  /** The listener has onAnswer(answer), onLost() and wantsMore(). */
+  /** The listener has onAnswer(question, answer) and onTrouble(kind). */
   constructor(path, listener) {
     this.#url = location.origin.replace(/^http/, "ws") + path;
     this.#listener = listener;
-    this.#connect();
+  }
+
+  /** An earlier question that is still open gets no answer. */
+  ask(question) {
+    this.question = { ...question, id: ++this.#asked };
+    if (this.#socket?.readyState === WebSocket.OPEN) this.#send();
+    else if (!this.#socket) this.#connect();
   }
 
   close() {
     clearTimeout(this.#timer);
+    if (!this.#socket) return;
     this.#socket.onopen = this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();
+    this.#socket = null;
   }
 
   #connect() {
     this.#socket = new WebSocket(this.#url);
-    this.#socket.onopen = () => this.#ask();
+    this.#socket.onopen = () => this.#send();
     this.#socket.onmessage = ({ data }) => this.#take(JSON.parse(data));
-    this.#socket.onclose = () => this.#reconnect();
+    this.#socket.onclose = () => (this.question ? this.#reconnect() : this.close());
     this.#next(() => this.#reconnect(), ANSWER_DEADLINE);
   }
 
-  #ask() {
-    if (!this.#listener.wantsMore()) return this.#next(() => this.#ask(), PAUSE_BETWEEN_ASKS);
-    this.#socket.send(JSON.stringify({ after: this.#after }));
+  #send() {
+    this.#socket.send(JSON.stringify(this.question));
     // A connection can die without closing.
     this.#next(() => this.#reconnect(), ANSWER_DEADLINE);
   }
 
   #take(answer) {
+    const question = this.question;
+    if (answer.id !== question?.id) return;
     this.#failures = 0;
-    this.#after = answer.chunks.at(-1)?.seq ?? this.#after;
-    this.#listener.onAnswer(answer);
-    if (answer.state === "complete") this.close();
-    else this.#next(() => this.#ask(), PAUSE_BETWEEN_ASKS);
+    if (answer.state === "outage") {
+      this.#listener.onTrouble("outage");
+      return this.#send();
+    }
+    clearTimeout(this.#timer);
+    this.question = null;
+    this.#listener.onAnswer(question, answer);
   }
 
   #reconnect() {
     this.close();
-    this.#listener.onLost();
+    this.#listener.onTrouble("lost");
     this.#next(() => this.#connect(), Math.min(LONGEST_RETRY, 250 * 2 ** this.#failures++));
   }
 

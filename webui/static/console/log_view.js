@@ -1,116 +1,116 @@
-// Turns a log's chunks into lines on the page, and keeps only so many of them.
+// A window on a log: the rows between two places. It grows at one end and is cut at the other.
 
-import { AnsiReader, paint } from "./ansi.js";
-import { viewerZone } from "./zone.js";
+import { Row } from "./log_row.js";
 
-const MAX_LINES = 5000;
-const MAX_WEIGHT = 1_200_000; // In characters.
-const PIECE_WEIGHT = 20; // A coloured piece costs an element, however short it is.
-const ROW_WEIGHT = 20_000; // A heavier line goes on in a new row, so that its start can be dropped.
-const STREAM_TAGS = { stderr: "stderr", system: "tickwork" };
-
-const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: viewerZone() });
+export const MAX_ROWS = 1500;
+const MAX_WEIGHT = 600_000;
+const NEAR = 2; // In heights of the frame: an end that is this near is extended.
+const FAR = 4; // And rows that are this far may go.
 
 export class LogView {
-  /** Whether earlier output has been left out. */
-  isCut = false;
+  rows = [];
+  start = null;
+  end = null;
+  hasStart = false;
+  hasEnd = false;
 
-  #element;
-  #lines = [];
-  #changed = new Set();
-  #streams = new Map();
+  #frame;
+  #link;
+  #sought;
 
-  constructor(element) {
-    this.#element = element;
-    element.replaceChildren();
+  constructor(frame, link, sought) {
+    this.#frame = frame;
+    this.#link = link;
+    this.#sought = sought;
   }
 
-  get isEmpty() {
-    return this.#lines.length === 0;
+  get isNearTop() {
+    return this.#frame.scrollTop < NEAR * this.#frame.clientHeight;
   }
 
-  add(chunks) {
-    for (const chunk of chunks) {
-      const stream = this.#streamOf(chunk);
-      for (const [text, style] of stream.reader.read(chunk.text)) {
-        for (const part of text.split(/([\r\n])/)) this.#write(stream, chunk, part, style);
-      }
-      this.#dropAllBut(MAX_LINES);
-    }
-    this.#dropAllBut(this.#countThatFits());
+  get isNearBottom() {
+    return this.spaceBelow < NEAR * this.#frame.clientHeight;
+  }
+
+  get spaceBelow() {
+    return this.#frame.scrollHeight - this.#frame.scrollTop - this.#frame.clientHeight;
+  }
+
+  get topRow() {
+    return this.rows.find(({ element }) => element.offsetTop + element.offsetHeight > this.#frame.scrollTop);
+  }
+
+  append({ fragments, start, end, is_last }) {
+    if (!this.start) this.#open(start, end);
+    Object.assign(this, { end, hasEnd: is_last });
+    this.#frame.append(...this.#extend(this.rows, fragments));
     this.#draw();
   }
 
-  // Streams interleave in the middle of lines, so each has its own open line and style.
-  #streamOf({ stream: name, thread }) {
-    if (!this.#streams.has(name)) this.#streams.set(name, { reader: new AnsiReader() });
-    const stream = this.#streams.get(name);
-    if (stream.line?.thread !== thread || name === "system") stream.line = null;
-    return stream;
+  prepend({ fragments, start, end, is_last }) {
+    if (!this.start) this.#open(start, end);
+    Object.assign(this, { start, hasStart: is_last });
+    this.#holdingStill(() => {
+      const earlier = [];
+      this.#frame.prepend(...this.#extend(earlier, fragments));
+      if (this.rows.length && earlier.at(-1)?.absorb(this.rows[0])) this.rows.shift().element.remove();
+      this.rows.unshift(...earlier);
+      this.#draw();
+    });
   }
 
-  #write(stream, chunk, part, style) {
-    if (part === "") return;
-    if (part === "\r") {
-      stream.returned = true;
-      return;
+  /** Drop what is over the limits, from the ends that are out of sight. */
+  trim() {
+    let weight = this.rows.reduce((sum, row) => sum + row.weight, 0);
+    const { scrollTop, clientHeight } = this.#frame;
+    const dropped = [];
+    const dropWhile = (index, isFar) => {
+      const before = dropped.length;
+      while ((this.rows.length > MAX_ROWS || weight > MAX_WEIGHT) && isFar(this.rows.at(index).element)) {
+        dropped.push(...this.rows.splice(index, 1));
+        weight -= dropped.at(-1).weight;
+      }
+      return dropped.length > before;
+    };
+    if (dropWhile(0, (row) => row.offsetTop + row.offsetHeight < scrollTop - FAR * clientHeight)) {
+      Object.assign(this, { start: this.rows[0].start, hasStart: false });
     }
-    const isFull = stream.line?.weight >= ROW_WEIGHT && part !== "\n";
-    if (!stream.line || stream.line.isDropped || isFull) stream.line = this.#newLine(chunk);
-    const line = stream.line;
-    if (part === "\n") {
-      stream.line = null;
-    } else {
-      // After a carriage return a progress bar writes over its line.
-      if (stream.returned) Object.assign(line, { pieces: [], weight: 0 });
-      line.pieces.push([part, style]);
-      line.weight += part.length + PIECE_WEIGHT;
-      if (line.row) this.#changed.add(line);
+    if (dropWhile(-1, (row) => row.offsetTop > scrollTop + (FAR + 1) * clientHeight)) {
+      Object.assign(this, { end: dropped.at(-1).start, hasEnd: false });
     }
-    stream.returned = false;
+    if (dropped.length) this.#holdingStill(() => dropped.forEach((row) => row.element.remove()));
   }
 
-  #newLine({ at, stream, thread }) {
-    const line = { at, stream, thread, pieces: [], weight: 0, row: null, isDropped: false };
-    this.#lines.push(line);
-    return line;
+  // The rows of the view before this one stay until now, so that a jump does not flash.
+  #open(start, end) {
+    Object.assign(this, { start, end });
+    this.#frame.replaceChildren();
   }
 
-  #countThatFits() {
-    let weight = 0;
-    const lastOver = this.#lines.findLastIndex((line) => (weight += line.weight) > MAX_WEIGHT);
-    return Math.max(1, this.#lines.length - lastOver - 1);
-  }
-
-  #dropAllBut(count) {
-    for (const line of this.#lines.splice(0, this.#lines.length - count)) {
-      line.isDropped = this.isCut = true;
-      line.row?.remove();
+  #extend(rows, fragments) {
+    const known = rows.length;
+    for (const fragment of fragments) {
+      if (!rows.at(-1)?.absorb(fragment)) rows.push(new Row(fragment, this.#link));
     }
+    return rows.slice(known).map((row) => row.element);
   }
 
   #draw() {
-    for (const line of this.#changed) fill(line);
-    this.#changed.clear();
-    const fresh = this.#lines.filter((line) => !line.row);
-    for (const line of fresh) {
-      line.row = emptyRow(line);
-      fill(line);
+    let last;
+    for (const row of this.rows) {
+      // Across lines that a filter hides, the end of a colour may be hidden too.
+      const goesOn = last?.stream === row.stream && row.line - last.line <= 1;
+      row.draw(goesOn ? last.styleAfter : {}, this.#sought);
+      last = row;
     }
-    this.#element.append(...fresh.map((line) => line.row));
   }
-}
 
-function emptyRow({ at, stream, thread }) {
-  const row = document.createElement("div");
-  row.className = `line ${stream}`;
-  row.dataset.time = clock.format(new Date(at));
-  const text = row.appendChild(document.createElement("span"));
-  const tag = [STREAM_TAGS[stream], thread].filter(Boolean).join(" · ");
-  if (tag) text.dataset.tag = tag;
-  return row;
-}
-
-function fill({ row, pieces }) {
-  row.firstChild.replaceChildren(...pieces.map(([text, style]) => paint(text, style)));
+  // Browsers' own scroll anchoring is off at the very top, and Safari has none.
+  #holdingStill(change) {
+    const anchor = this.rows.at(-1)?.element;
+    const bottom = () => anchor.offsetTop + anchor.offsetHeight;
+    const below = anchor && bottom() - this.#frame.scrollTop;
+    change();
+    if (anchor?.isConnected) this.#frame.scrollTop = bottom() - below;
+  }
 }
