@@ -30,8 +30,9 @@ class TrackRecord:
 
 
 def of(task: Task) -> TrackRecord:
+    whole_runs = task.runs.filter(shard=None).order_by("-pk")  # A broadcast counts once.
     # One state at a time is the order of an index, so nothing is sorted.
-    by_state = (task.runs.filter(state=state).order_by("-pk")[:RUNS_COUNTED] for state in VERDICTS)
+    by_state = (whole_runs.filter(state=state)[:RUNS_COUNTED] for state in VERDICTS)
     runs = sorted((run for rows in by_state for run in rows), key=lambda run: run.pk)
     return TrackRecord(runs[-RUNS_COUNTED:])
 

@@ -1,4 +1,4 @@
-// Choosing tasks in the list. The choice is kept here, as a refresh replaces the rows.
+// Choosing tasks in the list. The choice is kept here, as a refresh may move or replace the rows.
 
 const bar = document.getElementById("chosen-tasks");
 const everyMatch = bar.elements.namedItem("all");
@@ -30,6 +30,6 @@ document.addEventListener("change", ({ target }) => {
   if (target.name === "task") choose([target], target.checked);
   else if (target === everyMatch || "choosePage" in target.dataset) choose(rowBoxes(), target.checked);
 });
-new MutationObserver(show).observe(document.getElementById("content"), { childList: true, subtree: true });
+document.addEventListener("htmx:oobAfterSwap", show);
 // Coming back from the confirmation, the browser puts the ticks back itself.
 addEventListener("pageshow", () => choose(rowBoxes().filter((box) => box.checked), true));
