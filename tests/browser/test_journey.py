@@ -49,6 +49,7 @@ def test_upload_schedule_watch_pause_resume_stop_and_rerun(page):
     await_state(page, "Running")
     await_line(page, f"tick {before + 5}")
 
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Stop")
     await_state(page, "Stopped")
     await_whole_log(page)
@@ -63,6 +64,7 @@ def test_upload_schedule_watch_pause_resume_stop_and_rerun(page):
 
     page.get_by_role("link", name="Nodes").click()
     page.get_by_role("link", name="counter #").click()
+    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Stop")
     await_state(page, "Stopped")
 

@@ -1,10 +1,19 @@
 import hashlib
+import re
 from contextlib import suppress
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_line, await_state, await_whole_log, log_lines, press, run
+from tests.browser.steps import (
+    await_line,
+    await_state,
+    await_whole_log,
+    check_page,
+    log_lines,
+    press,
+)
 
 PAINTER = r"""
 echo '<script>document.title = "ran"</script><img src=x>'
@@ -18,8 +27,18 @@ threading.Thread(target=logging.warning, args=["threaded"], name="loader").start
 """
 
 
-def test_markup_stays_text_and_colours_streams_and_threads_show(page):
-    run(page, "painter", PAINTER)
+@pytest.fixture
+def run(page, installation):
+    page.on("dialog", lambda dialog: dialog.accept())
+    return lambda name, **task: page.goto(f"/runs/{installation.start_run(name, **task)}")
+
+
+def await_lines(page, lines):
+    expect(page.locator("#log .line")).to_have_text(lines)
+
+
+def test_markup_stays_text_and_colours_streams_and_threads_show(page, run):
+    run("painter", command=PAINTER)
     await_whole_log(page)
 
     log = page.locator("#log")
@@ -35,12 +54,22 @@ def test_markup_stays_text_and_colours_streams_and_threads_show(page):
     expect(log.get_by_text("true", exact=True)).to_have_css("color", "rgb(1, 2, 3)")
     expect(log.locator("[data-tag=stderr]")).to_have_text("oops")
     expect(log.locator("[data-tag*=loader]")).to_contain_text("threaded")
+    check_page(page)
+
+    page.get_by_label("Thread").fill("loader")
+    await_lines(page, [re.compile("threaded")])
+    page.get_by_label("Thread").fill("")
+    page.get_by_label("Stream").select_option("stdout")
+    page.get_by_label("Search the log").fill("RED PLAIN")
+    await_lines(page, ["red plain true"])
+    page.get_by_label("Stream").select_option("stderr")
+    expect(page.get_by_text("No line matches.")).to_be_visible()
 
 
 def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
-    page, installation, complaints
+    page, run, installation, complaints
 ):
-    run(page, "steady", "n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done")
+    run("steady", command="n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done")
     await_line(page, "5")
     page.evaluate("window.sameDocument = true")
 
@@ -66,20 +95,56 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     lines = log_lines(page)
     assert lines == [str(number + 1) for number in range(len(lines))]
     assert page.evaluate("window.sameDocument")
+    expect(page.locator("#run-timeline")).to_contain_text("Stopped by ada")
     lost_connection = ("ERR_", "htmx:sendError", "htmx:afterRequest", "WebSocket")
     complaints[:] = [text for text in complaints if not any(x in text for x in lost_connection)]
 
 
-def test_a_large_log_shows_its_end_and_downloads_whole(page):
-    count = 1_000_000
-    run(page, "chatty", f"seq {count}")
-    await_whole_log(page)
+def await_in_sight(page, number):
+    row = page.locator(f'#log .line:has([data-line="{number}"])')
+    expect(row).to_have_text(str(number))
+    expect(row).to_be_in_viewport()
 
-    for _ in ("while it was written", "afterwards"):
-        await_line(page, str(count))
-        expect(page.get_by_text("only the end of the log")).to_be_visible()
-        assert log_lines(page) == [str(number + 1) for number in range(count - 5000, count)]
-        page.reload()
+
+def scroll_to(page, edge, number):
+    """Keep scrolling to the top or the bottom until that line has been loaded."""
+    page.wait_for_function(
+        """([edge, number]) => {
+            const log = document.getElementById("log");
+            if (log.querySelector(`[data-line="${number}"]`)) return true;
+            log.scrollTop = edge === "top" ? 0 : log.scrollHeight;
+        }""",
+        arg=[edge, number],
+    )
+    numbers = [int(line) for line in log_lines(page)]
+    assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    assert len(numbers) <= 2000
+
+
+def test_all_of_a_million_lines_are_in_reach(page, run):
+    count = 1_000_000
+    run("chatty", command=f"seq {count}")
+    await_whole_log(page)
+    await_in_sight(page, count)
+    scroll_to(page, "top", count - 2200)
+
+    page.get_by_label("Search the log").fill("654321")
+    expect(page.locator("#log-count")).to_have_text("1 of 1,000,000 lines matches")
+    page.get_by_role("link", name="Line 654321").click()
+    await_in_sight(page, 654_322)
+    assert page.url.endswith("?attempt=1#L654321")
+    page.reload()
+    await_in_sight(page, 654_321)
+    expect(page.locator("#log [aria-current]")).to_have_text("654321")
+    scroll_to(page, "bottom", 656_500)
+
+    page.locator("#log").press("Home")
+    await_in_sight(page, 1)
+    page.get_by_label("Go to line").fill("31337")
+    page.get_by_label("Go to line").press("Enter")
+    await_in_sight(page, 31_337)
+    press(page, "End")
+    await_in_sight(page, count)
 
     with page.expect_download() as download:
         page.get_by_role("link", name="Download").click()
@@ -88,13 +153,36 @@ def test_a_large_log_shows_its_end_and_downloads_whole(page):
     assert hashlib.sha256(got).hexdigest() == hashlib.sha256(whole).hexdigest()
 
 
-def test_the_page_follows_a_retry_and_offers_the_earlier_attempt(page):
+def test_the_page_follows_a_retry_and_offers_the_earlier_attempt(page, run):
     command = 'echo "attempt $TICKWORK_ATTEMPT"; [ "$TICKWORK_ATTEMPT" = 2 ]'
-    run(page, "flaky", command, retries="1", retry_delay="2s")
+    run("flaky", command=command, retries=1, retry_delay="2s")
     await_state(page, "Succeeded")
     await_line(page, "attempt 2")
     assert log_lines(page) == ["attempt 2"]
 
-    page.get_by_role("link", name="show log").click()
+    page.get_by_role("link", name="Earlier attempt").click()
 
     await_line(page, "attempt 1")
+
+
+def test_a_workflow_shows_each_steps_log_without_leaving_the_page(page, run):
+    steps = [
+        {"name": "extract", "command": "echo extracted"},
+        {"name": "clean", "command": "sleep 0.5; echo cleaned", "after": ["extract"]},
+        {"name": "enrich", "command": "echo broken; exit 3", "after": ["extract"], "retries": 1},
+        {"name": "load", "command": "true", "after": ["extract", "clean", "enrich"]},
+        {"name": "tidy", "command": "true", "after": ["load"], "when": "always"},
+    ]
+    run("pipeline", steps=steps, retry_delay=0, defaults={"retry_delay": "1s"})
+    page.evaluate("window.sameDocument = true")
+    await_state(page, "Failed")
+    await_lines(page, ["broken"])
+    expect(page.locator(".graph .step.failed")).to_contain_text("enrich")
+    expect(page.locator(".gantt-attempt.failed")).to_have_count(2)
+    check_page(page)
+
+    page.locator(".graph [data-step=clean]").press("Enter")
+    await_lines(page, ["cleaned"])
+    page.locator("#run-children").get_by_role("link", name="extract").click()
+    await_lines(page, ["extracted"])
+    assert page.evaluate("window.sameDocument")

@@ -37,6 +37,6 @@ def test_a_workflow_is_defined_run_and_rerun_from_its_failed_step(page):
 
     press(page, "Rerun from the failed steps")
     await_state(page, "Succeeded")
-    page.get_by_role("link", name="extract", exact=True).click()
-    expect(page.locator("#run-sentence")).to_contain_text("kept from run")
+    page.locator(".graph [data-step=extract]").click()
+    expect(page.locator("#log-source")).to_contain_text("kept from run")
     await_line(page, "read monday")

@@ -29,7 +29,7 @@ class Span:
 
 
 class Family:
-    """A workflow's retry adds new children for the steps that it repeats. The last of each counts."""
+    """A workflow's retry adds children for the steps that it repeats. The last of each counts."""
 
     def __init__(self, parent: Run) -> None:
         self._parent = parent

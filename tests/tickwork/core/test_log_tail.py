@@ -1,3 +1,4 @@
+import itertools
 import random
 
 import pytest
@@ -46,7 +47,7 @@ def test_lines_are_those_of_the_download_however_it_is_cut(node, attempt, monkey
     chance = random.Random(seed)
     whole = "".join(chance.choices(["\n", "Needle", "é🕰", "\r", "x "], [4, 1, 2, 1, 2], k=400))
     cuts = [0, *sorted(chance.sample(range(1, len(whole)), 50)), len(whole)]
-    texts = [whole[begin:end] for begin, end in zip(cuts, cuts[1:], strict=False)]
+    texts = [whole[begin:end] for begin, end in itertools.pairwise(cuts)]
     for first in range(0, len(texts), 5):  # Each batch repeats a part of the one before.
         ship(attempt, *texts[first : first + 8], first=first + 1)
     node.finish(attempt, log_chunks=len(texts), now=at(1))

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.domain import PaperNode, define, request_run
+from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.api.support import P, fields_at_fault, ship
 from tickwork.core.models import Run
 
@@ -32,6 +32,7 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "node": None,
         "exit_code": None,
         "attempts": [],
+        "signals": [],
         "log_complete": False,
         "parent": None,
         "step": None,
@@ -179,3 +180,14 @@ def test_the_log_of_a_lost_attempt_is_not_complete(api):
     shown = api.get(f"/runs/{run.pk}")
 
     assert (shown["state"], shown["log_complete"]) == ("crashed", False)
+
+
+def test_a_run_shows_its_signals(api):
+    run = request_run(define())
+    for signal in ("pause", "resume", "withdraw"):
+        api.post(f"/runs/{run.pk}/{signal}")
+
+    signals = api.get(f"/runs/{run.pk}")["signals"]
+
+    assert [signal["kind"] for signal in signals] == ["paused", "resumed", "withdrawn"]
+    assert {f"withdrawn by {signal['sent_by']}" for signal in signals} == {fresh(run).reason}
