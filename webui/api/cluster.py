@@ -115,7 +115,11 @@ def dismiss_node_crash(request: ApiRequest, name: str) -> Node:
     return _show_nodes([nodes.dismiss_crash(name)])[0]
 
 
-@router.put("/nodes/{name}/groups", response=Node, openapi_extra=openapi.json_body(GroupsRequest))
+@router.put(
+    "/nodes/{name}/groups",
+    response=Node,
+    openapi_extra=openapi.json_body(GroupsRequest, required=True),
+)
 def move_node(request: ApiRequest, name: str) -> Node:
     """The node takes the runs of these groups, whatever its flags say. Its runs go on."""
     groups = validate(GroupsRequest, read_object(request)).groups
