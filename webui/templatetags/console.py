@@ -5,7 +5,7 @@ from functools import cache
 
 from django import template
 from django.template import Context
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html
 from lucide.templatetags.lucide import lucide
@@ -54,10 +54,7 @@ def badge(state: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def section_link(context: Context, route: str, label: str, icon_name: str) -> str:
-    try:
-        path = reverse(route)
-    except NoReverseMatch:
-        return ""
+    path = reverse(route)
     current = context["request"].path.split("/")[1] == path.split("/")[1]
     markup = '<a href="{}" aria-current="page">{}{}</a>' if current else '<a href="{}">{}{}</a>'
     return format_html(markup, path, icon(icon_name), label)

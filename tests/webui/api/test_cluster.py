@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import fields_at_fault
 from tickwork.core import nodes
@@ -44,3 +46,32 @@ def test_a_bad_reason_places_no_hold(api):
         "reason"
     ]
     assert not api.get("/hold")["held"]
+
+
+def test_a_node_is_moved_and_reset(api):
+    PaperNode()
+
+    moved = api.put("/nodes/node-1/groups", {"groups": ["gpu", "big", "gpu"]})
+    reset = api.send("DELETE", "/nodes/node-1/groups").json()
+
+    assert (moved["groups"], moved["own_groups"]) == (["big", "gpu"], ["default"])
+    assert (moved["moved"], reset["moved"], reset["groups"]) == (True, False, ["default"])
+    assert [event["kind"] for event in api.get("/events")["items"]] == ["node_moved"] * 2
+
+
+@pytest.mark.parametrize("groups", [[], ["ok", "not ok"], "gpu", ["a"] * 101])
+def test_bad_groups_move_nothing(api, groups):
+    PaperNode()
+
+    response = api.send("PUT", "/nodes/node-1/groups", {"groups": groups})
+
+    assert list(fields_at_fault(response, 422)) == ["groups"]
+    assert nodes.find("node-1").group_names == ["default"]
+
+
+def test_only_a_crash_can_be_dismissed(api):
+    node = PaperNode()
+    fields_at_fault(api.send("POST", "/nodes/node-1/dismiss"), 409)
+    nodes.declare_crashed(node.membership, beats=1, now=database_now())
+
+    assert api.post("/nodes/node-1/dismiss")["state"] == "stopped"

@@ -1,0 +1,116 @@
+"""The Overview, the nodes, the jump box, and what keeps every page fresh."""
+
+from playwright.sync_api import expect
+
+from tests.browser.steps import await_refresh, check_page, press
+
+TASKS = "/projects/default/tasks"
+HIDE_TAB = """hidden => {
+    Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
+
+
+def is_poll(request):
+    return request.headers.get("hx-trigger") == "poller"
+
+
+def test_a_failure_appears_by_itself_and_is_mended_on_the_overview(page, installation):
+    page.goto("/")
+    installation.start_run("night-backup", command="echo '<b>disk full</b>'; exit 3")
+
+    trouble = page.get_by_role("listitem").filter(has_text="night-backup failed")
+    expect(trouble.locator("code")).to_have_text("<b>disk full</b>")
+    check_page(page)
+
+    installation.api("PUT", f"{TASKS}/night-backup", json={"command": "true"})
+    trouble.get_by_role("button", name="Rerun").click()
+    expect(trouble).to_have_count(0)
+    expect(page).to_have_url("/")
+
+    page.keyboard.press("/")
+    page.keyboard.type("NIGHT-b")
+    expect(page.locator("#jump a")).to_have_count(1)
+    check_page(page)
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#jump a")).to_be_focused()
+    page.keyboard.press("Enter")
+    page.wait_for_url("/tasks/night-backup")
+
+    page.keyboard.press("Control+k")
+    page.keyboard.type("#1\n")
+    page.wait_for_url("/runs/1")
+
+
+def test_moving_a_node_lets_a_waiting_run_start(page, installation):
+    run_id = installation.start_run("far-away", command="echo arrived", group="far")
+    page.goto("/")
+    trouble = page.get_by_role("listitem").filter(has_text="No live node in group far")
+    trouble.get_by_role("link", name="See the nodes").click()
+    page.wait_for_url("/nodes")
+    check_page(page)
+
+    page.get_by_role("link", name="Move", exact=True).click()
+    page.get_by_role("checkbox", name="far").check()
+    check_page(page)
+    press(page, "Move the node")
+    installation.await_output(run_id, "arrived")
+
+    press(page, "Reset to its flags")
+    expect(page.get_by_role("checkbox", name="far")).not_to_be_checked()
+
+
+def test_a_refresh_keeps_what_the_reader_did_when_rows_come_and_go(page):
+    def serve(*names):
+        rows = "\n".join(
+            f'<li><input type="checkbox" name="row" value="{name}"> <b>{name}</b>'
+            f"<details><summary>More</summary><textarea></textarea></details></li>"
+            for name in names
+        )
+        region = f'<div id="services" hx-swap-oob="true"><ul>\n{rows}\n</ul></div>'
+        page.route("/nodes", lambda route: route.fulfill(body=region, content_type="text/html"))
+        expect(page.locator("#services b")).to_have_text(list(names))
+
+    page.goto("/nodes")
+    serve("gone", "kept", "last")
+    row = page.locator("#services li").filter(has_text="kept")
+    row.get_by_role("checkbox").check()
+    row.get_by_text("More").click()
+    notes = row.locator("textarea")
+    notes.fill("line\n" * 50)
+    notes.evaluate("notes => notes.scrollTop = 40")
+
+    serve("new", "newer", "kept")
+
+    expect(page.locator("#services :checked")).to_have_attribute("value", "kept")
+    expect(notes).to_be_visible()
+    expect(notes).to_be_focused()
+    assert notes.evaluate("notes => [notes.value, notes.scrollTop]") == ["line\n" * 50, 40]
+
+    row.locator("b").select_text()
+    serve("kept", "last")
+    assert page.evaluate("getSelection().toString()") == "kept"
+
+
+def test_a_quiet_or_hidden_page_is_not_fetched_and_a_lost_server_is_told(page, complaints):
+    sockets, polls = [], []
+    page.clock.install()
+    page.route_web_socket("/pulse", lambda socket: sockets.append(socket))
+    page.goto("/scripts")
+    await_refresh(page)
+    with page.expect_request_finished(is_poll):
+        sockets[-1].send('{"pulse": "first"}')
+
+    page.on("request", lambda request: is_poll(request) and polls.append(request))
+    sockets[-1].send('{"pulse": "first"}')
+    page.clock.run_for(6000)
+    page.evaluate(HIDE_TAB, True)
+    page.clock.run_for(600_000)
+    assert not polls
+
+    page.route("/scripts", lambda route: route.abort())
+    page.evaluate(HIDE_TAB, False)
+    expect(page.get_by_text("Disconnected.")).to_be_visible()
+    page.unroute("/scripts")
+    expect(page.get_by_text("Disconnected.")).to_be_hidden()
+    complaints[:] = [said for said in complaints if "ERR_FAILED" not in said and "htmx" not in said]
