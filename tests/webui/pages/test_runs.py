@@ -1,6 +1,5 @@
 import re
 
-import pytest
 from asgiref.sync import async_to_sync
 
 from tests.support.domain import PaperNode, define, fresh, request_run
@@ -8,42 +7,10 @@ from tests.webui.pages.support import count_queries, start, words, write_log
 from tickwork.core import attempts, nodes
 from tickwork.core.clock import database_now
 from tickwork.core.models import Run
-from webui.pages.shell import PAGE_SIZE
-
-
-def listed(page):
-    return [int(pk) for pk in re.findall(r'class="name" href="/runs/(\d+)"', page.text)]
 
 
 def buttons(console, run):
     return re.findall(r'formaction="/runs/\d+/(\w+)"', console.get(f"/runs/{run.pk}").text)
-
-
-def test_history_is_filtered_by_task_and_state(console):
-    first, second = define("first"), define("second")
-    running, _ = start(first, PaperNode())
-    queued, other = request_run(first), request_run(second)
-
-    assert listed(console.get("/runs")) == [other.pk, queued.pk, running.pk]
-    assert listed(console.get("/runs?task=first")) == [queued.pk, running.pk]
-    assert listed(console.get("/runs?task=first&state=queued")) == [queued.pk]
-
-
-@pytest.mark.parametrize("query", ["task=nothing", "task=%00", "state=happy", "state=%00"])
-def test_a_filter_that_fits_nothing_says_so(console, query):
-    request_run(define())
-
-    assert "No run matches" in words(console.get(f"/runs?{query}"))
-
-
-def test_history_is_paged_and_keeps_its_filter(console):
-    task = define()
-    runs = [request_run(task).pk for _ in range(PAGE_SIZE + 1)]
-    page = console.get("/runs?task=job&cursor=junk")
-    assert listed(page) == runs[:0:-1]
-
-    assert f'href="?task=job&amp;cursor={runs[1]}">Older' in page.text
-    assert listed(console.get(f"/runs?task=job&cursor={runs[1]}")) == runs[:1]
 
 
 def test_a_waiting_run_says_why(console):

@@ -14,7 +14,10 @@ document.addEventListener("change", ({ target }) => {
   if (allMatching && !wholePage.checked) allMatching.checked = false;
 });
 
-// On the window, this has the last word over live.js.
-window.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
-  if (detail.target === list() && list().querySelector(":checked")) detail.shouldSwap = false;
-});
+function standStill(event) {
+  if (event.detail.target !== list() || !list().querySelector(":checked")) return;
+  event.detail.shouldSwap = false;
+  event.stopPropagation(); // Or live.js would morph it.
+}
+
+document.addEventListener("htmx:oobBeforeSwap", standStill, { capture: true });
