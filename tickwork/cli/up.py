@@ -6,7 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
+import typer
+
+from tickwork.cli import demo
 from tickwork.cli.address import Address
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
@@ -17,8 +21,17 @@ SAME_USER_WARNING = (
     "so whoever can define a task controls this installation."
 )
 
+IsDemo = Annotated[
+    bool, typer.Option("--demo", help="Run example tasks, in a data folder of their own.")
+]
 
-def up(bind: Bind = DEFAULT_BIND, slots: Slots = None, allowed_users: AllowedUsers = None) -> None:
+
+def up(
+    bind: Bind = DEFAULT_BIND,
+    slots: Slots = None,
+    allowed_users: AllowedUsers = None,
+    is_demo: IsDemo = False,
+) -> None:
     """Migrate, then run and supervise every role on this machine."""
     from settings import environment
     from tickwork.cli.supervisor import Role, Supervisor
@@ -27,11 +40,13 @@ def up(bind: Bind = DEFAULT_BIND, slots: Slots = None, allowed_users: AllowedUse
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
     if slots:
         trigger_flags.append(f"--slots={slots}")
+    if is_demo:
+        demo.isolate()
 
     with django_site(), _only_up_on(environment.home()):
         address.require_free()
         environment.remember_address(str(address))
-        greeting = _migrate_and_greet()
+        greeting = _migrate_and_greet(is_demo)
         Supervisor(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
@@ -58,14 +73,17 @@ def _only_up_on(home: Path) -> Iterator[None]:
         yield
 
 
-def _migrate_and_greet() -> str:
+def _migrate_and_greet(is_demo: bool) -> str:
     from django import db
 
-    from settings.environment import console_url
+    from settings.environment import console_url, home
     from tickwork.core import access, schema
 
     schema.migrate()
     lines = [f"Tickwork is running at {console_url()}"]
+    if is_demo:
+        demo.furnish()
+        lines.append(f"This is a demo. Its data is in {home()}; delete that to start afresh.")
     if not access.has_admin():
         lines.append(f"Create the first admin (one-time link): {access.create_admin_link()}")
     if os.geteuid() != 0:

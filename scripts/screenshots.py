@@ -1,0 +1,151 @@
+"""Takes the README's pictures of a fresh `tickwork up --demo`. It needs Chromium.
+
+python scripts/screenshots.py [--warm-up SECONDS] [--into FOLDER]
+"""
+
+import argparse
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import httpx
+from playwright.sync_api import Page, sync_playwright
+
+T = TypeVar("T")
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+TICKWORK = [sys.executable, "-m", "tickwork.cli"]
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+PROJECT = "/projects/default"
+PATIENCE = 180
+
+
+class Demo:
+    def __init__(self, url: str, home: str) -> None:
+        self.url, self._home = url, home
+        token = self.command("token", "create", "screenshots", "--superuser")
+        self._headers = {"Authorization": f"Bearer {token}"}
+
+    def command(self, *arguments: str) -> str:
+        env = _environment(self._home)
+        return subprocess.check_output([*TICKWORK, *arguments], env=env, text=True).strip()
+
+    def get(self, path: str) -> Any:
+        answer = httpx.get(f"{self.url}/api/v1{path}", headers=self._headers, timeout=30)
+        return answer.raise_for_status().json()
+
+    def running(self, task: str, is_ready: Callable[[int], bool]) -> int:
+        """Wait until a run of the task executes, and has got far enough to be worth a picture."""
+
+        def find() -> int | None:
+            runs = self.get(f"{PROJECT}/runs?task={task}&state=running")["items"]
+            return next((run["id"] for run in runs if is_ready(run["id"])), None)
+
+        return _wait_for(find, f"a run of {task}")
+
+    def is_half_done(self, run_id: int) -> bool:
+        progress = self.get(f"/runs/{run_id}")["attempts"][-1]["progress"]
+        return bool(0.4 <= (progress or 0) <= 0.7)
+
+    def is_rendering(self, run_id: int) -> bool:
+        steps = self.get(f"{PROJECT}/runs?parent={run_id}&state=running")["items"]
+        return any(step["step"] == "render" for step in steps)
+
+
+def _environment(home: str) -> dict[str, str]:
+    others = {name: text for name, text in os.environ.items() if not name.startswith("TICKWORK_")}
+    return others | {"TICKWORK_HOME": home}
+
+
+def _wait_for(find: Callable[[], T | None], what: str) -> T:
+    deadline = time.monotonic() + PATIENCE
+    while not (found := find()):
+        if time.monotonic() > deadline:
+            sys.exit(f"Gave up waiting for {what}.")
+        time.sleep(0.3)
+    return found
+
+
+@contextmanager
+def started_demo() -> Iterator[Demo]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        bind = f"127.0.0.1:{probe.getsockname()[1]}"
+    command = [*TICKWORK, "up", "--demo", f"--bind={bind}"]
+    with tempfile.TemporaryDirectory() as folder:
+        env = _environment(f"{folder}/tickwork")
+        with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as up:
+            try:
+                # It says nothing until the console answers.
+                if not (up.stdout and up.stdout.readline()):
+                    sys.exit("The demo did not start.")
+                yield Demo(f"http://{bind}", f"{folder}/tickwork-demo")
+            finally:
+                up.send_signal(signal.SIGINT)
+                up.send_signal(signal.SIGTERM)  # The second signal stops what still runs.
+
+
+@contextmanager
+def signed_in(demo: Demo) -> Iterator[Page]:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=_chromium())
+        page = browser.new_page(base_url=demo.url, viewport={"width": 1280, "height": 860})
+        page.goto(demo.command("admin-link"))
+        page.get_by_label("User name").fill("ada")
+        page.get_by_label("Password").fill(secrets.token_urlsafe())
+        page.get_by_label("Password").press("Enter")
+        page.wait_for_url(lambda url: "/setup/" not in url)
+        yield page
+
+
+def _chromium() -> str:
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    return program or sys.exit(f"None of {', '.join(BROWSERS)} is on the PATH.")
+
+
+def save(page: Page, path: str, file: Path) -> None:
+    answer = page.goto(path)
+    if not (answer and answer.ok):
+        sys.exit(f"The page {path} could not be opened.")
+    page.wait_for_timeout(1000)  # For a log to arrive over its socket.
+    page.screenshot(path=file, animations="disabled")
+    print(f"{file}: {file.stat().st_size // 1024} KiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--into", type=Path, default=IMAGES, metavar="FOLDER")
+    parser.add_argument(
+        "--warm-up",
+        type=float,
+        default=840,
+        metavar="SECONDS",
+        help="how long the demo runs first; the charts gain a bar a minute (default: 840)",
+    )
+    flags = parser.parse_args()
+    _chromium()  # Fail before the wait, not after it.
+    with started_demo() as demo:
+        time.sleep(flags.warm_up)
+        statistics = f"{PROJECT}/statistics"
+        _wait_for(lambda: demo.get(statistics)["total"]["failure_rate"], "the statistics")
+        with signed_in(demo) as page:
+            chatty = demo.running("import-orders", demo.is_half_done)
+            save(page, f"/runs/{chatty}", flags.into / "run.png")
+            save(page, "/", flags.into / "overview.png")
+            workflow = demo.running("sales-report", demo.is_rendering)
+            save(page, f"/runs/{workflow}", flags.into / "workflow.png")
+            save(page, "/statistics?last=15m", flags.into / "statistics.png")
+
+
+if __name__ == "__main__":
+    main()
