@@ -47,3 +47,15 @@ def test_a_task_needs_its_script_to_be_there(api):
     assert list(fields_at_fault(api.send("PUT", f"{P}/tasks/job", task), 422)) == ["script"]
     api.put(SCRIPT, b"true", status=201)
     api.put(f"{P}/tasks/job", task, status=201)
+
+
+def test_versions_are_listed_fetched_and_restored(api):
+    first = api.put(SCRIPT, b"one", status=201)
+    second = api.put(f"{SCRIPT}?expected_version=1", b"two", status=201)
+    fields_at_fault(api.send("PUT", f"{SCRIPT}?expected_version=1", b"late"), 409)
+
+    assert api.get(f"{SCRIPT}/versions")["items"] == [second, first]
+    assert api.download(f"{SCRIPT}/versions/1")[1] == b"one"
+    assert api.send("POST", f"{SCRIPT}/versions/1/restore").json()["version"] == 3
+    assert api.download(SCRIPT)[1] == b"one"
+    fields_at_fault(api.send("GET", f"{SCRIPT}/versions/4"), 404)

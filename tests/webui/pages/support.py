@@ -66,7 +66,7 @@ class _FormReader(HTMLParser):
         elif tag == "option" and self.open_name:
             if "selected" in given or self.open_name not in self.values:
                 self.values[self.open_name] = given["value"]
-        elif tag == "input" and (given["type"] == "text" or "checked" in given):
+        elif tag == "input" and (given["type"] in ("text", "hidden") or "checked" in given):
             self.values[given["name"]] = re.sub("[\r\n]", "", given.get("value", "on"))
 
     def handle_data(self, text):

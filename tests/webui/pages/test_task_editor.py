@@ -3,12 +3,12 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.domain import define, fresh
-from tests.webui.pages.support import file_of, form_values, problems, words
+from tests.webui.pages.support import count_queries, file_of, form_values, problems, words
 from tickwork.core import calendars, scripts
 from tickwork.core.clock import database_now
-from tickwork.core.models import Blob, Definition, ScriptVersion, Secret, Task
+from tickwork.core.models import Blob, Definition, Run, ScriptVersion, Secret, Task
 from tickwork.core.spec import TaskSpec
-from webui.pages.task_controls import FIELDS
+from webui.pages.routine_controls import PARTS
 
 AWKWARD = [
     {"command": "\n  echo 'a'\r\necho \"</textarea>\"\r", "description": "\n\ntwo\r\n\0"},
@@ -34,6 +34,8 @@ AWKWARD = [
         ],
     },
 ]
+HTTP = {"routine": "http", "http_url": "https://example.com/"}
+SQL = {"routine": "sql", "sql_connection": "KEY", "sql_statements": "SELECT 1"}
 
 
 def create(console, **typed):
@@ -53,8 +55,10 @@ def change(console, **typed):
 
 
 def test_the_form_has_every_field_of_a_definition(console):
-    assert {control.name for control in FIELDS} == set(TaskSpec.model_fields)
-    assert set(form_values(console.get("/tasks/new"))) >= set(TaskSpec.model_fields)
+    parts = {f"{kind}_{field}" for kind in PARTS for field in PARTS[kind].model.model_fields}
+    fields = (TaskSpec.model_fields.keys() - PARTS) | parts
+
+    assert set(form_values(console.get("/tasks/new"))) >= fields
 
 
 def test_an_untouched_field_has_its_default(console):
@@ -113,12 +117,14 @@ def test_saving_a_task_unchanged_changes_nothing(console, project, fields):
 
 
 @pytest.mark.parametrize("fields", AWKWARD[-5:])
-def test_json_that_is_laid_out_anew_means_the_same(console, project, fields):
+def test_text_that_is_laid_out_anew_means_the_same(console, project, fields):
     add_secret_and_calendar(project)
     task = define(**fields)
     shown = form_values(console.get("/tasks/job/edit"))
 
-    saved = change(console, **{field: f"{shown[field]} " for field in fields if fields[field]})
+    laid_out = ("steps", "defaults", "params", "http_body", "celery_kwargs")
+
+    saved = change(console, **{field: f"\n{shown[field]}" for field in laid_out if shown[field]})
 
     assert saved.status_code == 302
     assert fresh(task).definition.json == task.definition.json
@@ -177,13 +183,17 @@ def test_switching_drops_the_fields_that_are_hidden(console):
         ("success_codes", {"success_codes": "0, x"}, "integer"),
         ("tags", {"tags": "x" * 200_000}, "too long"),
         ("steps", {"routine": "steps", "defaults": "{}"}, "Give the steps."),
-        ("steps", {"routine": "steps", "steps": "[{"}, "not JSON"),
-        ("steps", {"routine": "steps", "steps": "null"}, "object or list"),
-        ("steps", {"routine": "steps", "steps": "[" * 5000}, "too deeply"),
+        ("steps", {"routine": "steps", "steps": "[{"}, "Line 1: Not YAML"),
+        ("steps", {"routine": "steps", "steps": "null"}, "list of steps"),
+        ("steps", {"routine": "steps", "steps": "[" * 5000}, "levels deep"),
         ("steps", {"routine": "steps", "steps": '[{"name": "\\ud800"}]'}, "surrogate"),
         ("steps", {"routine": "steps", "steps": '[{"name": "a"}]'}, "Step 'a'"),
-        ("http", {"routine": "http", "http": '{"url": "a", "url": "b"}'}, "given twice"),
-        ("sql", {"routine": "sql", "sql": "{}"}, "required"),
+        ("steps", {"routine": "steps", "steps": "- name: a\r\n  task: b"}, "Line 2: There is no"),
+        ("params", {"params": "a: 1\r\nb:\r\n  type: list"}, "Line 3: type"),
+        ("http_url", {"routine": "http", "http_url": "ftp://a"}, "Give a URL such as"),
+        ("http_body", HTTP | {"http_body": "{", "http_body_format": "json"}, "not JSON"),
+        ("http", HTTP | {"http_headers": "Content-Length: 1"}, "Leave the header"),
+        ("sql_connection", SQL, "no secret named 'KEY'"),
     ],
 )
 def test_bad_input_is_marked_and_kept_and_nothing_is_saved(console, field, typed, message):
@@ -192,7 +202,9 @@ def test_bad_input_is_marked_and_kept_and_nothing_is_saved(console, field, typed
     assert list(problems(page)) == [field]
     assert message in problems(page)[field]
     assert form_values(page).items() >= (typed | {"description": "<kept>"}).items()
-    assert ("<details open" in page.text) == (field in ("env", "priority", "success_codes"))
+    assert ("<details open" in page.text) == (
+        field in ("env", "priority", "success_codes", "params")
+    )
     assert not Task.objects.exists()
 
 
@@ -252,3 +264,70 @@ def test_the_preview_of_an_existing_task_starts_at_its_next_time(console):
     page = console.get("/schedule-preview?task=job&schedule=every&every=1000d&max_runs=2")
 
     assert words(page).count(f"{task.next_at:%H:%M:%S}") == page.text.count("<li>") == 2
+
+
+def test_built_in_routines_are_made_of_their_controls(console, project):
+    add_secret_and_calendar(project)
+    create(console, **HTTP, http_headers="A: b: c", http_body='{"a": 1}', http_body_format="json")
+    http = Task.objects.get().spec.http
+    assert (http.headers, http.body) == ({"A": "b: c"}, {"a": 1})
+
+    change(console, http_body_format="text")
+    assert Task.objects.get().spec.http.body == '{\n  "a": 1\n}'
+
+    change(console, **SQL | {"sql_statements": "a; b\r\n---\r\nc\r\n\\---", "sql_bind": "d: 1"})
+    sql = Task.objects.get().spec.sql
+    assert (sql.statements, sql.bind) == (["a; b", "c\n---"], {"d": 1})
+
+
+def test_a_clone_is_a_paused_copy(console):
+    original = define(every=60, **AWKWARD[4])
+
+    console.post("/tasks/new?clone=job", form_values(console.get("/tasks/new?clone=job")))
+
+    copy = Task.objects.get(name="job-copy")
+    assert copy.paused
+    assert copy.spec == original.spec.model_copy(update={"name": "job-copy"})
+
+
+def test_a_conflict_keeps_what_was_typed_and_shows_who_changed_what(console):
+    task = define()
+    mine = form_values(console.get("/tasks/job/edit")) | {"command": "echo mine"}
+    define(command="echo theirs", retries=3)
+
+    page = console.post("/tasks/job/edit", mine)
+
+    assert fresh(task).spec.command == "echo theirs"
+    assert "tester saved version 2" in words(page)
+    assert "echo theirs" in words(page)
+    assert words(page).count("Saving replaces this") == 1
+    console.post("/tasks/job/edit", form_values(page))
+    assert (fresh(task).spec.command, fresh(task).spec.retries) == ("echo mine", 3)
+
+
+def test_a_test_run_changes_no_task_and_no_script(console, project):
+    console.post("/scripts", {"file": file_of()})
+    typed = {"name": "", "schedule": "cron", "params": "a: 1\nb: {required: true}", "test": "run"}
+    assert "b is required" in problems(create(console, **typed))["test_values"]
+
+    page = create(
+        console, **typed, routine="upload", file=file_of(content=b"new"), test_values="b=x"
+    )
+
+    run = Run.objects.get()
+    assert f"Open run {run.pk}" in words(page)
+    assert "Queued" in words(console.get(f"/test-runs/{run.pk}"))
+    assert run.params == {"a": 1, "b": "x"}
+    assert scripts.find(project, run.definition.spec.script).blob.size == 3
+    assert [(each.script.name, each.number) for each in scripts.listed(project)] == [("job.sh", 1)]
+    assert not Task.objects.exists()
+
+
+def test_the_forms_queries_do_not_grow_with_the_workflow(console):
+    counts = []
+    for size in (1, 5):
+        steps = [{"name": f"s{n}", "task": define(f"t{n}").name} for n in range(size)]
+        define(command=None, steps=steps)
+        counts.append(count_queries(console, "/tasks/job/edit"))
+
+    assert counts[0] == counts[1]

@@ -1,0 +1,70 @@
+from playwright.sync_api import expect
+
+from tests.browser.steps import check_page, press
+
+DROP = """([name, text]) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+}"""
+
+
+def test_a_workflow_is_typed_beside_its_graph_and_tried_before_it_is_saved(page):
+    page.goto("/tasks/new")
+    page.get_by_label("Name", exact=True).fill("typed-flow")
+    page.get_by_label("Cron expression").fill("30 2 * * *")
+    page.get_by_label("Time zone", exact=True).fill("Europe/Berlin")
+    expect(page.locator(".clock-change")).to_contain_text("the clocks go")
+    page.get_by_role("radio", name="Workflow").check()
+    page.locator(".editor").click()
+    page.keyboard.insert_text(
+        "- name: a\n  command: date\n- name: b\n  command: date\n  after: [x]"
+    )
+    page.get_by_role("button", name="Line 5: Step 'b'").click()
+    expect(page.locator(".ace_gutter .ace_error").first).to_be_attached()
+
+    page.keyboard.press("End")
+    for key in ("ArrowLeft", "Backspace", "a"):
+        page.keyboard.press(key)
+    expect(page.locator("#workflow-preview")).to_contain_text("2 steps, and no problems")
+    press(page, "Test run")
+
+    expect(page.locator("#test-run h2 .badge")).to_have_text("Succeeded")
+    expect(page.locator("#workflow-preview .step")).to_have_count(2)
+    assert page.request.get("/tasks/typed-flow").status == 404
+    check_page(page)
+    press(page, "Create task")
+    page.wait_for_url("/tasks/typed-flow")
+
+
+def test_a_dropped_script_is_edited_by_keyboard_and_survives_a_conflict(page):
+    page.goto("/scripts")
+    page.evaluate(DROP, ["dropped.py", "import os\r\nprint('one')"])
+    press(page, "Upload")
+    page.get_by_role("link", name="dropped.py").click()
+    expect(page.locator(".editor .ace_keyword").first).to_have_text("import")
+    press(page, "Save new version")
+    expect(page.locator(".toast")).to_contain_text("has not changed")
+
+    page.locator(".editor .ace_scroller").focus()
+    page.keyboard.press("Enter")
+    page.keyboard.insert_text("# mine\n")
+    page.keyboard.press("Escape")
+    theirs = {
+        "csrfmiddlewaretoken": page.locator("#act [name=csrfmiddlewaretoken]").input_value(),
+        "version": "1",
+        "text": "print('theirs')",
+    }
+    assert page.request.post("/scripts/dropped.py", form=theirs).ok
+    page.keyboard.press("Tab")
+    expect(page.get_by_role("button", name="Save new version")).to_be_focused()
+    page.keyboard.press("Enter")
+
+    expect(page.locator(".conflict")).to_contain_text("print('theirs')")
+    expect(page.locator(".editor")).to_contain_text("# mine")
+    check_page(page)
+    press(page, "Save new version")
+    page.get_by_role("link", name="Version 3").click()
+    expect(page.locator(".diff .added").first).to_contain_text("# mine")
+    stored = page.request.get("/scripts/dropped.py/versions/3/file").body()
+    assert stored == b"# mine\r\nimport os\r\nprint('one')"
