@@ -30,9 +30,9 @@ class Failure:
 def find(project: Project, most: int) -> tuple[list[Failure], int]:
     """The latest failures, those of paused tasks last, and how many tasks fail in all."""
     # The cost is a few steps into an index for each task, however long its history.
-    last_bad = Greatest(*map(_last_run_in, BAD_STATES))
+    last_bad = Greatest(*map(last_run_in, BAD_STATES))
     tasks = Task.objects.existing().filter(project=project)
-    tasks = tasks.annotate(bad=last_bad, good=_last_run_in(RunState.SUCCEEDED))
+    tasks = tasks.annotate(bad=last_bad, good=last_run_in(RunState.SUCCEEDED))
     failing = tasks.filter(bad__gt=F("good")).values_list("paused", "bad", "good")
     ranked = sorted(failing, key=lambda row: (row[0], -row[1]))
     successes = {bad: good for _, bad, good in ranked[:most]}
@@ -56,7 +56,7 @@ def find(project: Project, most: int) -> tuple[list[Failure], int]:
     return failures, len(ranked)
 
 
-def _last_run_in(state: RunState) -> Coalesce:
+def last_run_in(state: RunState) -> Coalesce:
     # A broadcast's result is its parent's, however the last of its shards went.
     runs = Run.objects.filter(task=OuterRef("pk"), state=state, shard=None)
     newest_first = runs.order_by("-task_id", "-state", "-pk").values("pk")

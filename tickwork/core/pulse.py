@@ -12,6 +12,7 @@ from django.db.models import Count, Max, Q, Sum
 
 from tickwork.core import hold
 from tickwork.core.clock import database_now
+from tickwork.core.history import has_whole_log
 from tickwork.core.models import (
     Attempt,
     Calendar,
@@ -25,6 +26,8 @@ from tickwork.core.models import (
     Service,
     Task,
 )
+
+LAST_ENDINGS = 10
 
 
 def take() -> str:
@@ -40,6 +43,10 @@ def _of_runs() -> Iterator[object]:
     yield sorted(unfinished.values_list("state").annotate(Count("pk"), Sum("pk")))
     shown = ("pk", "state", "progress", "progress_note", "run__wanted")
     yield sorted(Attempt.objects.open().values_list(*shown))
+    # The end of its output, and its place in the statistics, come a little after a result.
+    ended = Attempt.objects.filter(finished_at__isnull=False).order_by("-finished_at")
+    latest = Attempt.objects.filter(pk__in=list(ended.values_list("pk", flat=True)[:LAST_ENDINGS]))
+    yield [(has_whole_log(one), one.counted) for one in latest.with_log_complete().order_by("pk")]
 
 
 def _of_definitions() -> Iterator[object]:

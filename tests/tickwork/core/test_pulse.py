@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from tests.support.domain import PaperNode, define, request_run
+from tests.webui.pages.support import write_log
 from tickwork.core import control, hold, nodes, pulse, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.models import Attempt, Node
@@ -14,7 +15,8 @@ def test_the_pulse_changes_with_every_event_but_not_with_a_heartbeat(project):
         "claim": node.claim,
         "progress": lambda: Attempt.objects.update(progress=0.5),
         "signal": lambda: control.pause(run.pk, by="ada"),
-        "result": lambda: node.finish(run.attempts.get()),
+        "result": lambda: node.finish(run.attempts.get(), log_chunks=1),
+        "last output": lambda: write_log(run.attempts.get(), "bye\n"),
         "whole run": lambda: (request_run(task), node.finish(node.claim()[0])),
         "edit": lambda: define(every="2h"),
         "deletion": lambda: tasks.delete(project, "job", by="ada", now=database_now()),

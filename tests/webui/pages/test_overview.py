@@ -68,7 +68,7 @@ def test_a_failure_shows_its_reason_and_last_line_until_a_rerun_succeeds(console
 
 
 def test_a_workflow_shows_the_last_line_of_its_failed_step(console, node):
-    request_run(define(command=None, steps={"load": {"command": "false"}}))
+    request_run(define(command=None, steps=[{"name": "load", "command": "false"}]))
     node.open_parents()
     [step] = node.claim()
     write_log(step, "no such table\n")
