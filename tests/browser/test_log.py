@@ -17,7 +17,7 @@ from tests.browser.steps import (
 
 PAINTER = r"""
 echo '<script>document.title = "ran"</script><img src=x>'
-printf '\033[1;3'; sleep 0.3; printf '1mred\033[0m plain \033[38;2;1;2;3mtrue\033[m\033[2K\n'
+printf '\033[1;3'; sleep 0.3; printf '1mred\033[0m plain \033[38;2;201;202;3mtrue\033[m\033[2K\n'
 printf '10%%\r'; sleep 0.3; printf '100%%\r\n'
 sleep 0.3; echo oops >&2; sleep 0.3
 python3 -c '
@@ -51,7 +51,7 @@ def test_markup_stays_text_and_colours_streams_and_threads_show(page, run):
     expect(log.locator("script, img")).to_have_count(0)
     expect(log.get_by_text("red", exact=True)).to_have_css("color", "rgb(247, 120, 120)")
     expect(log.get_by_text("red", exact=True)).to_have_css("font-weight", "700")
-    expect(log.get_by_text("true", exact=True)).to_have_css("color", "rgb(1, 2, 3)")
+    expect(log.get_by_text("true", exact=True)).to_have_css("color", "rgb(201, 202, 3)")
     expect(log.locator("[data-tag=stderr]")).to_have_text("oops")
     expect(log.locator("[data-tag*=loader]")).to_contain_text("threaded")
     check_page(page)
