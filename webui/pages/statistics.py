@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Cause, Scope
+from tickwork.core.models import Cause, RunState, Scope
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.endings import Subject
 from tickwork.core.statistics.histogram import Percentiles
@@ -93,7 +93,7 @@ def _report(request: Visit, subject: Subject, period: Period) -> dict[str, Any]:
             for state, count in total.runs.items()
         ],
         "causes": [
-            (_cause_label(cause), count, _runs_path(subject, period, cause=cause))
+            (_cause_label(cause), count, _failures_path(subject, period, cause))
             for cause, count in total.causes.items()
         ],
         "charts": {
@@ -116,6 +116,11 @@ def _percentile_chart(measure: str, labels: list[str], points: list[Point]) -> s
         for rank, tone in LINE_TONES.items()
     ]
     return charts.lines(f"Percentiles of {measure}", labels, series, charts.SECONDS)
+
+
+def _failures_path(subject: Subject, period: Period, cause: str) -> str:
+    state = RunState.CRASHED if cause == Cause.NODE_LOST else RunState.FAILED
+    return _runs_path(subject, period, cause=cause, state=state)  # A success has a cause too.
 
 
 def _runs_path(subject: Subject, period: Period, **filters: str) -> str:

@@ -128,6 +128,12 @@ def test_per_second_tasks_are_counted_and_not_listed(node):
     assert peak(found).wanted == 7
 
 
+def test_a_frequent_serial_task_never_wants_two_slots(node):
+    start(node, timed(node, "job", 25, every=20))
+
+    assert peak(look()).wanted == 1
+
+
 def test_frequent_tasks_on_one_schedule_still_meet(node):
     for name in "abc":
         timed(node, name, 5, cron="*/5 * * * *")

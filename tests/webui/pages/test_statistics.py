@@ -39,7 +39,7 @@ def test_statistics_show_the_whole_and_each_part(console, last):
     assert "Executions 4 busy for 40s in all Failed or crashed 25%" in whole
     assert "Failures by cause Exit code 1" in whole
     assert "flaky 33.3% fail" in whole
-    assert "Task steady Executions 1" in re.sub(r"15m.*Show ", "", shown(task="steady"))
+    assert re.search(r"Task steady .* Executions 1 busy", shown(task="steady"))
     assert "Executions 4" in shown(node="node-1")
     assert "Executions 4" in shown(group="default")
     assert "Nothing ran in this period" in shown(task="other")

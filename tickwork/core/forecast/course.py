@@ -112,7 +112,13 @@ class Course:
         self.runs += runs
         # Of runs that leave gaps, the first stands for all: it meets what they would meet.
         length = min(runs / share, due.number) * gap if 2 * self.duration > gap else self.duration
+        self._cut_off(start)
         self.blocks.append(Block(start, start + length, int(min(wanted, self._limit))))
+
+    def _cut_off(self, at: float) -> None:
+        """A block of many runs stands for the earlier ones that reach into it, too."""
+        self._ends.clear()
+        self.blocks = [block._replace(end=at) if block.end > at else block for block in self.blocks]
 
     def _note_overlap(self, at: float, executing: int) -> None:
         if executing:
