@@ -14,7 +14,7 @@ from tickwork.core.database import retrying
 from tickwork.core.models import Attempt, LogChunk
 
 # The most that one read returns, and the most that it looks through.
-MAX_FRAGMENTS = 500
+MAX_FRAGMENTS = 200
 MAX_CHARACTERS = 150_000
 MAX_CHUNKS_SCANNED = 4000
 MAX_CHARACTERS_SCANNED = 4_000_000

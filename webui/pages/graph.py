@@ -61,7 +61,7 @@ def draw(
         "box_width": pen.box_width,
         "box_height": BOX_HEIGHT,
         "width": pen.left(max(layout.column_of.values(), default=0)) + pen.box_width + MARGIN,
-        "height": round(max(layout.middle_of.values(), default=0) + BOX_HEIGHT / 2) + 2 * MARGIN,
+        "height": round(layout.height) + 2 * MARGIN,
         "caption": _what_is_left_out(whole, part, has_states=bool(marks)),
         "selected": selected,
         "live_id": live_id,

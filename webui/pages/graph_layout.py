@@ -33,6 +33,13 @@ class Layout:
     def is_box(self, slot: Slot) -> bool:
         return self.column_of[slot.step] == slot.column
 
+    def half_height(self, slot: Slot) -> float:
+        return (BOX_HEIGHT if self.is_box(slot) else LANE_HEIGHT) / 2
+
+    @property
+    def height(self) -> float:
+        return max((y + self.half_height(slot) for slot, y in self.middle_of.items()), default=0)
+
 
 def depths(after: After) -> dict[str, int]:
     """For each step, the length of the longest chain before it."""
@@ -64,7 +71,7 @@ def arrange(after: After, depth: Mapping[str, int]) -> Layout:
             _stack(layout, column, right)
         for column in columns[1:]:
             _stack(layout, column, left)
-    top = min(layout.middle_of.values()) - BOX_HEIGHT / 2
+    top = min(y - layout.half_height(slot) for slot, y in layout.middle_of.items())
     return Layout(column_of, {slot: y - top for slot, y in layout.middle_of.items()}, layout.links)
 
 
@@ -100,7 +107,7 @@ def _stack(layout: Layout, column: list[Slot], neighbours: Mapping[Slot, list[Sl
     column.sort(key=wish.__getitem__)
     floor = -math.inf
     for slot in column:
-        half = (BOX_HEIGHT if layout.is_box(slot) else LANE_HEIGHT) / 2
+        half = layout.half_height(slot)
         middle_of[slot] = max(wish[slot], floor + half)
         floor = middle_of[slot] + half + ROW_GAP
     drift = fmean(middle_of[slot] - wish[slot] for slot in column)

@@ -17,7 +17,7 @@ from webui.pages.shell import PAGE_SIZE, Visit, number_in
 from webui.templatetags.console import seconds
 
 GANTT_TICKS = 4
-THINNEST_BAR = 0.4  # In percent, like every length in the chart.
+THINNEST_BAR = 1.0  # In percent, like every length in the chart.
 
 
 def describe(request: Visit, work: RunReport) -> dict[str, Any]:

@@ -10,6 +10,14 @@ const STREAM_TAGS = { stderr: "stderr", system: "tickwork" };
 const clock = new Intl.DateTimeFormat("en-GB", { timeStyle: "medium", timeZone: viewerZone() });
 const calendar = new Intl.DateTimeFormat("en-GB", { dateStyle: "medium", timeStyle: "long", timeZone: viewerZone() });
 
+// Formatting is slow, and all the lines of a chunk share their time.
+let latest = {};
+
+function timeOf(at) {
+  if (latest.at !== at) latest = { at, time: clock.format(new Date(at)) };
+  return latest.time;
+}
+
 export class Row {
   element = document.createElement("div");
   styleAfter = {};
@@ -22,7 +30,7 @@ export class Row {
     const number = this.element.appendChild(document.createElement("a"));
     Object.assign(number, { href: `${link}#L${this.line}`, ariaLabel: `Line ${this.line}`, tabIndex: -1 });
     number.dataset.line = this.line;
-    this.element.dataset.time = clock.format(new Date(this.at));
+    this.element.dataset.time = timeOf(this.at);
     this.element.append(document.createElement("span"));
     number.addEventListener("pointerenter", () => (number.title = calendar.format(new Date(this.at))));
   }
