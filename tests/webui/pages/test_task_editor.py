@@ -16,7 +16,7 @@ AWKWARD = [
     {"script": "job.sh", "args": ["x" * 20_000] * 3, "interpreter": ""},
     {"env": {"A": "1\n2", "B": " b ", "C": '"', "D": "", "E": "a=\u2028\r"}, "stdin": ""},
     {"stdin": "a\r\nb\n\0", "workdir": "/tmp/a b ", "tags": ["a, b", " c", '"', "d\ne"]},
-    {"every": 1.23456789, "timeout": 1e-7, "retry_delay": 0, "stop_grace": 0.1 + 0.2},
+    {"every": 3600.23456789, "timeout": 1e-7, "retry_delay": 0, "stop_grace": 0.1 + 0.2},
     {"cron": " 0 0 12 ? * 2 ", "dialect": "quartz", "concurrency": None, "max_runs": 0},
     {"at": "2090-10-29T01:30:00.000123Z", "timezone": "Europe/Berlin", "paused": True},
     {"start_at": "2090-01-01T00:00Z", "success_codes": [3, 0, 3], "node": "n", "user": "www"},
