@@ -93,7 +93,7 @@ def test_a_task_shows_its_success_rate_and_durations(console):
     page = console.get("/tasks/job")
 
     assert "Success rate 75% 3 of the last 4 Usual duration 30s" in words(page)
-    assert re.findall(r'class="bar (\w+)"', page.text) == [
+    assert re.findall(r'class="bar (\w+)" x="[\d.]+%"', page.text) == [
         *["succeeded"] * 2,
         "failed",
         "succeeded",
