@@ -31,8 +31,10 @@ def test_upload_schedule_watch_pause_resume_stop_and_rerun(page):
 
     running = page.get_by_role("row").filter(has=page.locator(".badge.running"))
     expect(running).to_be_visible()
-    press(page, "Pause")  # The schedule, so that no other run comes between.
-    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    page.get_by_role("link", name="Pause", exact=True).click()
+    page.get_by_label("Reason").fill("So that no other run comes between")
+    press(page, "Pause task")
+    expect(page.get_by_role("button", name="Resume")).to_be_visible()
     running.get_by_role("link").click()
     await_line(page, "tick 10")
 

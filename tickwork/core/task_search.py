@@ -3,28 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce, Greatest
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
+from django.db.models.functions import Greatest
 from django.db.models.lookups import GreaterThan
 
 from tickwork.core.errors import Invalid
-from tickwork.core.failures import BAD_STATES
+from tickwork.core.failures import BAD_STATES, last_run_in
 from tickwork.core.models import Listing, Project, Run, RunState, Tag, Task
 
 MAX_TERMS = 10
 MAX_TEXT = 200
 
-
-def _latest(state: RunState) -> Coalesce:
-    # Asked for one state at a time, the database reads a single entry of an index.
-    runs = Run.objects.filter(task=OuterRef("pk"), state=state, shard=None)
-    newest_first = runs.order_by("-task_id", "-state", "-pk").values("pk")
-    return Coalesce(Subquery(newest_first[:1]), 0, output_field=Run._meta.pk)
-
-
 _EXECUTING = (RunState.RUNNING, RunState.PAUSED)
 CONDITIONS = {
-    "failing": Q(GreaterThan(Greatest(*map(_latest, BAD_STATES)), _latest(RunState.SUCCEEDED))),
+    "failing": Q(
+        GreaterThan(Greatest(*map(last_run_in, BAD_STATES)), last_run_in(RunState.SUCCEEDED))
+    ),
     "running": Q(Exists(Run.objects.filter(task=OuterRef("pk"), state__in=_EXECUTING))),
     "paused": Q(paused=True),
     "scheduled": Q(paused=False, next_at__isnull=False),

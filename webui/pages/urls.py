@@ -54,7 +54,7 @@ urlpatterns = [
     path("logout", accounts.sign_out, name="sign_out"),
     path(f"{ADMIN_LINK_PATH}/<secret>", accounts.setup),
     path("tasks", task_list.task_list, name="tasks"),
-    path("task-actions", task_bulk.act, name="task_actions"),
+    path("tasks/~actions", task_bulk.act, name="task_actions"),
     path("tasks/new", task_editor.edit, name="new_task"),
     path("tasks/<task:name>", tasks.task_page, name="task"),
     path("tasks/<task:name>/edit", task_editor.edit, name="edit_task"),

@@ -37,8 +37,8 @@ def test_a_button_needs_a_post_with_its_token(ada):
     strict = Client(enforce_csrf_checks=True)
     strict.force_login(ada)
 
-    assert strict.get("/tasks/job/pause").status_code == 405
-    assert "This form has expired" in words(strict.post("/tasks/job/pause"))
+    assert strict.get("/tasks/job/resume").status_code == 405
+    assert "This form has expired" in words(strict.post("/tasks/job/pause", {"reason": "x"}))
     assert not fresh(task).paused
 
 

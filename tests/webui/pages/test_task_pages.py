@@ -122,12 +122,12 @@ def test_a_bulk_action_says_what_it_will_do_and_what_it_did(console):
     define("a")
     define("b", params={"day": {"required": True}})
 
-    asked = console.post("/task-actions", {"action": "run", "task": ["a", "b"], "next": "/tasks"})
+    asked = console.post("/tasks/~actions", {"action": "run", "task": ["a", "b"], "next": "/tasks"})
 
     assert "Run 1 task?" in words(asked)
     assert "Left out b It needs a value for day." in words(asked)
     assert not Run.objects.exists()
-    done = console.post("/task-actions", hidden_fields(asked), follow=True)
+    done = console.post("/tasks/~actions", hidden_fields(asked), follow=True)
     assert "Queued a run of 1 task: a." in words(done)
     assert Run.objects.get().task.name == "a"
 
@@ -136,11 +136,11 @@ def test_all_that_match_are_chosen_across_pages(console):
     for number in range(PAGE_SIZE + 1):
         define(f"job-{number}")
     define("other")
-    asked = console.post("/task-actions?q=job", {"action": "pause", "all": "on", "task": "job-1"})
+    asked = console.post("/tasks/~actions?q=job", {"action": "pause", "all": "on", "task": "job-1"})
     form = hidden_fields(asked)
 
-    assert list(problems(console.post("/task-actions", form))) == ["reason"]
-    console.post("/task-actions", form | {"reason": "Upgrade", "end": "1 hour"})
+    assert list(problems(console.post("/tasks/~actions", form))) == ["reason"]
+    console.post("/tasks/~actions", form | {"reason": "Upgrade", "end": "1 hour"})
 
     assert Task.objects.get(paused_until=None).name == "other"
 
@@ -148,14 +148,14 @@ def test_all_that_match_are_chosen_across_pages(console):
 @pytest.mark.django_db(transaction=True)
 def test_a_move_is_refused_if_a_task_changed_since_it_was_shown(console):
     a, _ = define("a"), define("b")
-    asked = console.post("/task-actions", {"action": "move", "task": ["a", "b"]})
+    asked = console.post("/tasks/~actions", {"action": "move", "task": ["a", "b"]})
     define("b", group="db")
 
-    refused = console.post("/task-actions", hidden_fields(asked) | {"group": "gpu"})
+    refused = console.post("/tasks/~actions", hidden_fields(asked) | {"group": "gpu"})
 
     assert "Nothing was changed. The task b is no longer at version 1" in words(refused)
     assert fresh(a).spec.group == "default"
-    console.post("/task-actions", hidden_fields(refused) | {"group": "gpu"})
+    console.post("/tasks/~actions", hidden_fields(refused) | {"group": "gpu"})
     assert listed(console, "group=gpu") == ["a", "b"]
 
 
