@@ -53,7 +53,7 @@ def test_a_dropped_script_is_edited_by_keyboard_and_survives_a_conflict(page):
     theirs = {
         "csrfmiddlewaretoken": page.locator("#act [name=csrfmiddlewaretoken]").input_value(),
         "version": "1",
-        "text": "print('theirs')",
+        "text": "print('theirs')\n",
     }
     assert page.request.post("/scripts/dropped.py", form=theirs).ok
     page.keyboard.press("Tab")
@@ -66,5 +66,18 @@ def test_a_dropped_script_is_edited_by_keyboard_and_survives_a_conflict(page):
     press(page, "Save new version")
     page.get_by_role("link", name="Version 3").click()
     expect(page.locator(".diff .added").first).to_contain_text("# mine")
+    check_page(page)
     stored = page.request.get("/scripts/dropped.py/versions/3/file").body()
     assert stored == b"# mine\r\nimport os\r\nprint('one')"
+
+
+def test_an_upload_is_tried_and_its_log_shown_in_the_form(page):
+    page.goto("/tasks/new")
+    page.evaluate(DROP, ["tried.sh", "echo tried it"])
+
+    press(page, "Test run")
+
+    expect(page.locator("#test-log")).to_have_text("tried it")
+    assert page.get_by_label("Script file").input_value().endswith("tried.sh")
+    page.get_by_role("radio", name="HTTP").check()
+    check_page(page)

@@ -92,6 +92,8 @@ def _syntax_error(error: MarkedYAMLError, text: str) -> YamlError:
     # What was never closed is noticed only at the end, far from the mistake.
     if error.context_mark and (mark.index >= len(text) or "expected ':'" in problem):
         mark = error.context_mark
+    if blank := re.search(r"(?m)(^ *-?|\w:)\xa0", text):
+        return YamlError(_line_at(text, blank.start()), "Replace the no-break space with a space.")
     if "'\\t'" in problem:
         problem = "indent with spaces, not tabs"
     elif "mapping values are not allowed" in problem:

@@ -32,6 +32,7 @@ def test_a_file_from_windows_is_read(encoding):
         ("a:\n\tb: 1", "Line 2: .*not tabs"),
         ("a: 'open\nb: 1\n", "Line 1: Not YAML"),
         ("a: 1\n---\nb: 2", "Line 2: .*single document"),
+        ("a:\xa01\nb: 2", "Line 1: .*no-break space"),
         ("a: !custom x", "tag"),
         ("a: \0", "U\\+0000"),
         ('a: "\\ud800"', "surrogate"),
