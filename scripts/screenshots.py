@@ -113,11 +113,11 @@ def _chromium() -> str:
     return program or sys.exit(f"None of {', '.join(BROWSERS)} is on the PATH.")
 
 
-def save(page: Page, path: str, file: Path) -> None:
+def save(page: Page, path: str, file: Path, showing: str) -> None:
     answer = page.goto(path)
     if not (answer and answer.ok):
         sys.exit(f"The page {path} could not be opened.")
-    page.wait_for_timeout(1000)  # For a log to arrive over its socket.
+    page.get_by_text(showing).filter(visible=True).first.wait_for()
     page.screenshot(path=file, animations="disabled")
     print(f"{file}: {file.stat().st_size // 1024} KiB")
 
@@ -140,11 +140,11 @@ def main() -> None:
         _wait_for(lambda: demo.get(statistics)["total"]["failure_rate"], "the statistics")
         with signed_in(demo) as page:
             chatty = demo.running("import-orders", demo.is_half_done)
-            save(page, f"/runs/{chatty}", flags.into / "run.png")
-            save(page, "/", flags.into / "overview.png")
+            save(page, f"/runs/{chatty}", flags.into / "run.png", showing="has no postcode")
+            save(page, "/", flags.into / "overview.png", showing="renew-certificate")
             workflow = demo.running("sales-report", demo.is_rendering)
-            save(page, f"/runs/{workflow}", flags.into / "workflow.png")
-            save(page, "/statistics?last=15m", flags.into / "statistics.png")
+            save(page, f"/runs/{workflow}", flags.into / "workflow.png", showing="reconcile")
+            save(page, "/statistics?last=15m", flags.into / "statistics.png", showing="p99")
 
 
 if __name__ == "__main__":

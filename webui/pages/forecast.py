@@ -87,6 +87,8 @@ def _lane(lane: Lane, edges: Sequence[float]) -> dict[str, Any]:
     return {
         "lane": lane,
         "path": "".join(_outlines(lane.usual.blocks, edges)),
+        "crowds": "".join(_outlines(lane.usual.crowds, edges)),
+        "runs": round(lane.usual.runs),
         "first_at": instant(max(edges[0], lane.usual.blocks[0].start)),
         "overlaps_at": course.overlaps_at and instant(course.overlaps_at),
         "is_likely": bool(lane.usual.overlaps_at),

@@ -131,7 +131,10 @@ def test_per_second_tasks_are_counted_and_not_listed(node):
 def test_a_frequent_serial_task_never_wants_two_slots(node):
     start(node, timed(node, "job", 25, every=20))
 
-    assert peak(look()).wanted == 1
+    found = look()
+
+    assert peak(found).wanted == 1
+    assert found.lanes[0].usual.runs == pytest.approx(6 * HOUR / 40, abs=1)
 
 
 def test_frequent_tasks_on_one_schedule_still_meet(node):

@@ -89,7 +89,7 @@ def test_the_forecast_shows_pile_ups_overlaps_and_what_it_left_out(console):
     shown = words(console.get("/forecast?next=1h"))
 
     assert "Group default Runs pile up" in shown
-    assert "2 runs want a slot, and there is 1" in shown
+    assert "It has 1 slot. The peak is 2 runs" in shown
     assert re.search(r"slow .*Will overlap itself .* due times are skipped", shown)
     assert "1 task paused" in shown
     assert "The real duration of 1 task" in shown

@@ -64,7 +64,8 @@ class Course:
     delay: float  # Its jitter.
     runs_left: float
     blocks: list[Block] = field(default_factory=list)
-    runs: int = 0
+    crowds: list[Block] = field(default_factory=list)  # Where runs are counted, and not listed.
+    runs: float = 0  # A crowd's share of its due times need not be whole.
     # The first due time at which an earlier run still executes, and the first that finds no room.
     overlaps_at: float | None = None
     is_full_at: float | None = None
@@ -108,10 +109,12 @@ class Course:
         wanted = math.ceil(self.duration / gap)
         self._note_overlap(start + gap, wanted - 1)
         share = min(1, self._limit / wanted) if self.spec.overlap == "skip" else 1
-        runs = int(min(max(1, round(due.number * share)), self.runs_left - self.runs))
+        runs = min(due.number * share, self.runs_left - self.runs)
         self.runs += runs
+        whole = runs / share * gap
+        self.crowds.append(Block(start, start + whole))
         # Of runs that leave gaps, the first stands for all: it meets what they would meet.
-        length = min(runs / share, due.number) * gap if 2 * self.duration > gap else self.duration
+        length = whole if 2 * self.duration > gap else self.duration
         self._cut_off(start)
         self.blocks.append(Block(start, start + length, int(min(wanted, self._limit))))
 
