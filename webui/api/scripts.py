@@ -70,24 +70,12 @@ def download(version: ScriptVersion) -> StreamingHttpResponse:
     response={200: Script, 201: Script},
     openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},
 )
-def put_script(
-    request: ApiRequest, project: str, name: str, expected_version: int | None = None
-) -> Status[Script]:
-    """The body is the file. It becomes a new version (201), unless it is unchanged (200).
-
-    With `expected_version` (0 for a new script), any other latest version is a conflict (409).
-    """
+def put_script(request: ApiRequest, project: str, name: str) -> Status[Script]:
+    """The body is the file. It becomes a new version (201), unless it is unchanged (200)."""
     owner = Project.named(project)
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
-        version, is_new = scripts.upload(
-            owner,
-            name,
-            file,
-            by=caller(request),
-            now=database_now(),
-            expected_version=expected_version,
-        )
+        version, is_new = scripts.upload(owner, name, file, by=caller(request), now=database_now())
     return Status(201 if is_new else 200, Script.of(version))
 
 

@@ -60,3 +60,8 @@ def boxes(
         )
         for control in controls
     }
+
+
+def number_of(text: str) -> int | None:
+    """What a hidden field carries, such as a version; None if no column could hold it."""
+    return int(text) if text.isdecimal() and len(text) < 19 else None

@@ -12,7 +12,7 @@ from tickwork.core.errors import Invalid, Outdated
 from tickwork.core.models import ScriptVersion
 from tickwork.core.script_text import NotText
 from webui.pages import uploads
-from webui.pages.controls import Control, boxes
+from webui.pages.controls import Control, boxes, number_of
 from webui.pages.scripts import comparison, report_stored
 from webui.pages.shell import Visit, form_page, go_to, show
 
@@ -43,8 +43,7 @@ def edit(request: Visit, name: str) -> HttpResponse:
     latest = scripts.find(request.project, name)
     if request.method != "POST":
         return _show(request, latest, {"version": latest.number})
-    opened = request.POST.get("version", "")
-    number = int(opened) if opened.isdecimal() and len(opened) < 19 else 0
+    number = number_of(request.POST.get("version", "")) or 0
     base = scripts.find(request.project, name, number)
     try:
         return _save(request, name, base)

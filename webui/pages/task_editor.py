@@ -21,7 +21,7 @@ from webui.pages import (
     uploads,
     workflow_preview,
 )
-from webui.pages.controls import Box, Choices, boxes
+from webui.pages.controls import Box, Choices, boxes, number_of
 from webui.pages.routine_controls import PARTS
 from webui.pages.shell import Visit, form_page, go_to, show
 from webui.pages.task_controls import FIELDS, FOLDS, ROUTINE, SCHEDULE
@@ -43,8 +43,7 @@ class Form:
     texts: dict[str, str]
 
     def number(self, name: str) -> int | None:
-        text = self.texts.get(name, "")
-        return int(text) if text.isdecimal() and len(text) < 19 else None
+        return number_of(self.texts.get(name, ""))
 
 
 @form_page

@@ -51,8 +51,7 @@ def test_a_task_needs_its_script_to_be_there(api):
 
 def test_versions_are_listed_fetched_and_restored(api):
     first = api.put(SCRIPT, b"one", status=201)
-    second = api.put(f"{SCRIPT}?expected_version=1", b"two", status=201)
-    fields_at_fault(api.send("PUT", f"{SCRIPT}?expected_version=1", b"late"), 409)
+    second = api.put(SCRIPT, b"two", status=201)
 
     assert api.get(f"{SCRIPT}/versions")["items"] == [second, first]
     assert api.download(f"{SCRIPT}/versions/1")[1] == b"one"
