@@ -75,7 +75,7 @@ def _count_batch(now: datetime) -> bool:
     _mark(Run.objects.all(), [run.pk for run in runs], Counted.YES)
     for mark, ids in marks.items():
         _mark(Attempt.objects.all(), ids, mark)
-    return ledger.is_full or ENDINGS_A_PASS in map(len, (runs, late, ended))
+    return ledger.is_full or max(len(runs), len(late), len(ended)) == ENDINGS_A_PASS
 
 
 def _take_turn() -> bool:
