@@ -1,3 +1,5 @@
+from django.db import transaction
+
 from tests.support.domain import fresh, request_run
 from tests.tickwork.core.support import START, at, define
 from tests.tickwork.core.workflows import DIAMOND, Crew, child, workflow
@@ -26,7 +28,8 @@ def test_each_signal_is_recorded_once_with_its_sender(project):
 
 def test_tickwork_gives_its_reason_in_place_of_a_sender(project):
     replaced, orphan = request_run(task := define()), request_run(task)
-    control.end([replaced.pk], Cause.OVERLAP, "replaced by a later due time", START)
+    with transaction.atomic():
+        control.end([replaced.pk], Cause.OVERLAP, "replaced by a later due time", START)
     tasks.delete(project, task.name, by="ada", now=START)
 
     assert (sent_to(replaced), sent_to(orphan)) == ([("replaced", "")], [("stopped", "")])
