@@ -16,7 +16,6 @@ from webui.pages.notation import VARIABLES
 from webui.pages.routine_controls import code_box
 from webui.pages.shell import Visit, page
 
-LINES_SHOWN = 200
 CHARACTERS_SHOWN = 20_000
 STEPS_SHOWN = 50
 
@@ -36,7 +35,7 @@ def read_values(request: Visit, spec: TaskSpec) -> dict[str, Plain]:
     except ValueError as error:
         raise Invalid({VALUES.name: str(error)}) from None
     except Invalid as refusal:
-        raise Invalid({VALUES.name: refusal.problems["params"]}) from None
+        raise Invalid({VALUES.name: f"Check these: {refusal.problems['params']}"}) from None
 
 
 @transactional
@@ -68,9 +67,8 @@ def context_of(request: Visit, run_id: int) -> dict[str, Any]:
 
 
 def _end_of_log(attempt_id: int) -> str:
-    tail = log_tail.follow(attempt_id, after=0)
-    text = "".join(chunk.text for chunk in tail.chunks)
-    end = text[-CHARACTERS_SHOWN:].replace("\r\n", "\n")
-    lines = Text.from_ansi(end).plain.splitlines()
-    is_cut = tail.skipped or len(text) > CHARACTERS_SHOWN or len(lines) > LINES_SHOWN
-    return "\n".join(["…"] * is_cut + lines[-LINES_SHOWN:])
+    log = log_tail.measure(attempt_id)
+    tail = log_tail.read_before(log, log.end)
+    text = "".join(fragment.text for fragment in tail.fragments).replace("\r\n", "\n")
+    is_cut = not tail.is_last or len(text) > CHARACTERS_SHOWN
+    return "…\n" * is_cut + Text.from_ansi(text[-CHARACTERS_SHOWN:]).plain

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import render
@@ -54,7 +55,7 @@ def of(project: Project, texts: Mapping[str, str], refused_for: str = "") -> Pre
 
 def _surroundings(texts: Mapping[str, str]) -> TaskSpec:
     """The other fields that bear on the steps. Their own problems can wait for the save."""
-    fields = {"name": texts.get("name", "").strip()}
+    fields: dict[str, Any] = {"name": texts.get("name", "").strip()}
     for name, notation in (("defaults", STEP_DEFAULTS), ("params", PARAMS)):
         with suppress(ValueError, Invalid):
             if given := notation.read(texts.get(name, "")):
