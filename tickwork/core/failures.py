@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import F, Max, Min, OuterRef, Q, Subquery, Value
+from django.db.models import F, Max, Min, OuterRef, Q, Subquery
 from django.db.models.functions import Coalesce, Greatest, Right
 
 from tickwork.core.models import Attempt, LogChunk, Project, Run, RunState, Stream, Task
@@ -29,11 +29,10 @@ class Failure:
 
 def find(project: Project, most: int) -> tuple[list[Failure], int]:
     """The latest failures, those of paused tasks last, and how many tasks fail in all."""
-    # The cost is a few steps into an index for each task, however long its history.
     last_bad = Greatest(*map(last_run_in, BAD_STATES))
     tasks = Task.objects.existing().filter(project=project)
-    tasks = tasks.annotate(bad=last_bad, good=last_run_in(RunState.SUCCEEDED))
-    failing = tasks.filter(bad__gt=F("good")).values_list("paused", "bad", "good")
+    results = tasks.annotate(bad=last_bad, good=last_run_in(RunState.SUCCEEDED))
+    failing = results.filter(bad__gt=F("good")).values_list("paused", "bad", "good")
     ranked = sorted(failing, key=lambda row: (row[0], -row[1]))
     successes = {bad: good for _, bad, good in ranked[:most]}
 
@@ -57,10 +56,11 @@ def find(project: Project, most: int) -> tuple[list[Failure], int]:
 
 
 def last_run_in(state: RunState) -> Coalesce:
-    # A broadcast's result is its parent's, however the last of its shards went.
-    runs = Run.objects.filter(task=OuterRef("pk"), state=state, shard=None)
+    """For a query of tasks: the id of each one's last run in this state, or 0."""
+    # This reads one entry of an index. With any further condition, MariaDB may read all history.
+    runs = Run.objects.filter(task=OuterRef("pk"), state=state)
     newest_first = runs.order_by("-task_id", "-state", "-pk").values("pk")
-    return Coalesce(Subquery(newest_first[:1]), Value(0), output_field=Run._meta.pk)
+    return Coalesce(Subquery(newest_first[:1]), 0, output_field=Run._meta.pk)
 
 
 def _culprits(run_ids: Collection[int]) -> dict[int, int]:

@@ -1,12 +1,13 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, start, words, write_log
-from tickwork.core import attention, control, hold, nodes, services
+from tickwork.core import attention, control, hold, nodes, pulse, services
 from tickwork.core.clock import database_now
-from tickwork.core.models import Attempt, Node, Role, Signal, Task
+from tickwork.core.models import Attempt, Node, Role, Run, Signal, Task
 
 ALL_WELL = "Nothing needs attention"
 
@@ -193,3 +194,27 @@ def test_many_troubles_take_no_more_queries_and_are_counted_in_full(console, nod
     assert count_queries(console, "/") == few
     assert "40 things need attention" in overview(console)
     assert "2 more failing" in overview(console)
+
+
+@pytest.mark.mysql
+def test_the_overview_and_the_pulse_do_not_read_history(console, node):
+    def rows_read():
+        cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
+        return sum(int(count) for _, count in cursor.fetchall())
+
+    fail(define("failing"), node)
+    for name in ("first", "second", "third"):
+        node.finish(start(define(name), node)[1])
+    columns = ", ".join(f"`{f.column}`" for f in Run._meta.concrete_fields if not f.primary_key)
+    with connection.cursor() as cursor:
+        for _ in range(11):
+            cursor.execute(
+                f"INSERT INTO tickwork_run ({columns}) SELECT {columns} FROM tickwork_run"
+            )
+        cursor.execute("ANALYZE TABLE tickwork_run")
+        before = rows_read()
+
+        assert "failing failed" in overview(console)
+        pulse.take()
+
+        assert rows_read() - before < 1000
