@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from pydantic import Field
 
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Attempt, LogChunk, Project, Task
+from tickwork.core.models import Attempt, LogChunk, Project, Run, Task
 from tickwork.core.run_search import Scope
 from tickwork.core.scanning import Scan
 
@@ -100,12 +100,14 @@ def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -
 
 
 def _attempts(project: Project, by: LogFilter) -> Scan[Attempt]:
-    wanted = Q(run__project=project, node__isnull=False) & ~Q(log_chunks=0)
+    # Joined, the table of runs could lead the query, and MySQL would sort all of history.
+    its_run = Run.objects.filter(pk=OuterRef("run"), project=project)
     shortcuts = []
     if by.task:
-        of_task = Q(run__task=Task.objects.get(project=project, name=by.task))
-        wanted &= of_task
-        shortcuts.append(of_task)
+        task = Task.objects.get(project=project, name=by.task)
+        its_run = its_run.filter(task=task)
+        shortcuts.append(Q(run__task=task))
+    wanted = Q(Exists(its_run), node__isnull=False) & ~Q(log_chunks=0)
     if by.since:
         lasted = Q(finished_at__gte=by.since) | Q(finished_at=None)
         wanted &= lasted

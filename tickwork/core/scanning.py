@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Generic
 
-from django.db.models import Q, QuerySet
+from django.db.models import Case, Q, QuerySet, When
 
 from tickwork.core.history import M, Page, page
 
 REACH = 20_000
+_FIRST_REACH = 2500  # Enough for a page of whatever is common.
 
 
 @dataclass(frozen=True)
@@ -26,9 +27,15 @@ class Scan(Generic[M]):
             if not ids[REACH:].exists():
                 # Asked for an order, the database would rather walk through all rows in it.
                 found = rows.filter(self.wanted, pk__in=ids).values_list("pk", flat=True)
-                newest = self.rows.filter(pk__in=sorted(found)[-limit - 1 :])
-                return page(newest, before=None, limit=limit)
-        edge = list(rows.order_by("-pk").values_list("pk", flat=True)[REACH - 1 : REACH + 1])
-        floor = edge[0] if len(edge) > 1 else None
-        within = page(rows.filter(self.wanted, pk__gte=floor or 0), before=None, limit=limit)
-        return Page(within.items, within.next or floor)
+                return self._page_of(list(found), limit)
+        # Given `wanted` as a condition, MySQL would read on past the reach in search of a match.
+        verdicts = rows.order_by("-pk").values_list("pk", Case(When(self.wanted, 1), default=0))
+        for reach in (min(REACH, _FIRST_REACH), REACH):
+            tried = list(verdicts[: reach + 1])
+            matches = [pk for pk, is_wanted in tried[:reach] if is_wanted]
+            if len(matches) > limit or len(tried) <= reach:
+                return self._page_of(matches, limit)
+        return Page(self._page_of(matches, limit).items, next=tried[REACH - 1][0])
+
+    def _page_of(self, ids: list[int], limit: int) -> Page[M]:
+        return page(self.rows.filter(pk__in=sorted(ids)[-limit - 1 :]), before=None, limit=limit)

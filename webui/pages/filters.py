@@ -21,8 +21,8 @@ NODE = Control("node", "Node", example="Any")
 
 def period(since_label: str, until_label: str) -> tuple[Control, Control]:
     return (
-        Control("since", since_label, notation=LOCAL_TIME, example="YYYY-MM-DD HH:MM"),
-        Control("until", until_label, notation=LOCAL_TIME, example="YYYY-MM-DD HH:MM"),
+        Control("since", since_label, notation=LOCAL_TIME, example="Any time"),
+        Control("until", until_label, notation=LOCAL_TIME, example="Any time"),
     )
 
 

@@ -45,7 +45,7 @@ REQUEST = [
     Control(
         "not_before",
         "Not before",
-        "In your time zone, unless it has an offset.",
+        "Such as 2030-01-31 09:30, in your time zone.",
         notation=LOCAL_TIME,
         example="At once",
     ),
