@@ -145,7 +145,7 @@ def test_frequent_tasks_on_one_schedule_still_meet(node):
     assert peak(look(DAY)).wanted == 3
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_TASKS", 2), ("MOST_DUE_TIMES", 4)])
+@pytest.mark.parametrize(("limit", "value"), [("MOST_TASKS", 2), ("MOST_DUE_TIMES", 10)])
 def test_the_tasks_beyond_a_limit_are_counted(project, monkeypatch, limit, value):
     monkeypatch.setattr(outlook, limit, value)
     for hour in (3, 1, 4, 2, 5):

@@ -21,6 +21,7 @@ from tickwork.core.statistics.periods import DAY, MOST_STEPS, STEPS, Period, rou
 
 MOST_TASKS = 2000
 MOST_DUE_TIMES = 60_000  # Several that are counted together cost as much as one.
+COST_OF_FINDING = 3  # To find a due time is so much dearer than to play it out.
 ASSUMED_DURATION = 1.0
 HISTORY_DAYS = (7, 100)  # The second is for tasks that did not run in the first.
 
@@ -121,6 +122,7 @@ class _Forecaster:
             cuts = [edge - 0.001 for edge in edges[1:-1]]
             blackouts = self._exclusions.of(task)
             self._known_times[key] = due_times(schedule, blackouts, after, cuts, edges[-1])
+            self.cost += COST_OF_FINDING * len(self._known_times[key][0])
         return self._known_times[key]
 
     def _play(self, task: Task, times: list[Due], duration: float) -> Course:
