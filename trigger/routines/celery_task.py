@@ -4,12 +4,20 @@ import json
 import os
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlsplit
 
 from celery import Celery, exceptions
 from celery.result import AsyncResult
 
 from trigger.routines.placeholders import as_json, fill_data
-from trigger.routines.program import CONNECT_SECONDS, Failure, Program, Stopped, describe
+from trigger.routines.program import (
+    CONNECT_SECONDS,
+    PASSWORD_ADVICE,
+    Failure,
+    Program,
+    Stopped,
+    describe,
+)
 
 # Celery would import any module that a URL's scheme names, and its other backends read pickles.
 _BROKERS = ("redis", "rediss", "amqp", "amqps")
@@ -68,6 +76,11 @@ class CeleryTask(Program):
         if not all(part.partition("://")[0] in schemes for part in url.split(";")):
             allowed = ", ".join(f"{scheme}://" for scheme in schemes)
             raise Failure(f"The {field}'s URL, in the secret {secret}, must start with {allowed}")
+        try:
+            for part in url.split(";"):
+                _ = urlsplit(part).port
+        except ValueError:
+            raise Failure(f"The URL in the secret {secret} is invalid. {PASSWORD_ADVICE}") from None
         return url
 
     def _wait(self, result: "AsyncResult[Any]") -> None:

@@ -8,7 +8,14 @@ import httpx
 
 from trigger.routines import escapes
 from trigger.routines.placeholders import PLACEHOLDER, as_json, fill, fill_data
-from trigger.routines.program import CONNECT_SECONDS, SHOWN_CHARACTERS, Failure, Program, describe
+from trigger.routines.program import (
+    CONNECT_SECONDS,
+    PASSWORD_ADVICE,
+    SHOWN_CHARACTERS,
+    Failure,
+    Program,
+    describe,
+)
 
 _KEPT_BYTES = 4 * (SHOWN_CHARACTERS + 1)  # A character takes up to 4.
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -36,6 +43,8 @@ class HttpRequest(Program):
                 status = f"{answer.status_code} {answer.reason_phrase}".strip()
                 print(status)
                 self._print_start(answer)
+        except httpx.InvalidURL:
+            raise Failure(f"The URL, or its proxy's, is invalid. {PASSWORD_ADVICE}") from None
         except httpx.HTTPError as error:
             raise Failure(f"The request failed: {describe(error)}") from None
         if answer.status_code not in (self.definition["statuses"] or range(200, 300)):

@@ -12,6 +12,8 @@ from trigger.runner.protocol import Routine
 
 SHOWN_CHARACTERS = 4096  # Of an answer or a result.
 CONNECT_SECONDS = 30
+# Said in place of a library's own words, which would quote a part of the password.
+PASSWORD_ADVICE = "In a password, @, /, ? and # must be percent-encoded"
 
 
 class Failure(Exception):

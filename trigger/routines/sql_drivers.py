@@ -8,7 +8,7 @@ from sqlalchemy import URL, Connection, create_engine, make_url
 from sqlalchemy.exc import ArgumentError
 
 from trigger.routines import hive
-from trigger.routines.program import Failure, load
+from trigger.routines.program import PASSWORD_ADVICE, Failure, load
 
 MYSQL = ("mysql", "mariadb")
 # For a URL that names no driver: each driver's name and its module, the best first.
@@ -39,6 +39,8 @@ def read_url(text: str, secret: str) -> URL:
         raise Failure(
             f"The secret {secret} is not a URL such as postgresql://user:password@host/database"
         ) from None
+    if "@" in (url.host or ""):
+        raise Failure(f"The URL in the secret {secret} has no valid host. {PASSWORD_ADVICE}")
     name = "postgresql" if url.drivername == "postgres" else url.drivername
     if drivers := _USUAL_DRIVERS.get(name):
         found = [driver for driver, module in drivers.items() if importlib.util.find_spec(module)]
