@@ -39,6 +39,7 @@ class Services:
     forest: Forest
     spawning: Spawning
     has_lease: Callable[[], bool]
+    lease_until: Callable[[], float]
     on_status: Callable[[Status], None]
     on_ended: Callable[[Start, Ended], None]
 
@@ -128,6 +129,13 @@ class Attempt:
         self._fail(error)
         self.settle()
 
+    def on_start_late(self, request: Request) -> None:
+        """Nothing was started, so it is asked for again once there is a lease."""
+        self._spawning = False
+        if request.spare_folder is not None:
+            self._services.workspace.give_back(request.spare_folder)
+        self.settle()
+
     def on_exited(self, child: Exit) -> None:
         self._exit_status = child.status
         self._tree.leader_exited = True
@@ -199,6 +207,7 @@ class Attempt:
             uid=account.uid,
             gid=account.gid,
             groups=account.groups,
+            lease_until=self._services.lease_until(),
         )
         if self._start.routine is not None:
             request = routines.prepare(request, self._start.routine, self._start.masked)

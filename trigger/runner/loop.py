@@ -19,6 +19,7 @@ T = TypeVar("T")
 # The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
 _LONGEST_SLEEP = 0.5
 _TIMERS_WORTH_PRUNING = 1024
+_THREAD_RETRY_SECONDS = 0.25
 
 
 class Timer:
@@ -74,7 +75,10 @@ class Loop:
             with suppress(BlockingIOError):
                 os.write(self._wake_writer, b"\0")
 
-        threading.Thread(target=run, daemon=True).start()
+        try:
+            threading.Thread(target=run, daemon=True).start()
+        except RuntimeError:  # Tasks have used up the limit on processes that they share with us.
+            self.call_at(lease_clock() + _THREAD_RETRY_SECONDS, lambda: self.in_thread(work, done))
 
     def step(self) -> None:
         """Wait until there is something to do, and give each such thing one turn."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trigger.runner.clock import lease_clock
+from trigger.runner.kernel import as_owner_of
 
 TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 _KERNEL_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
@@ -73,7 +74,8 @@ def with_descendants(pids: Iterable[int]) -> set[int]:
 
 def variable(pid: int, name: str) -> str:
     """A variable of the environment that the process was started with."""
-    environment = b"\0" + read(f"/proc/{pid}/environ")
+    with as_owner_of(path := f"/proc/{pid}/environ"):
+        environment = b"\0" + read(path)
     value = environment.partition(f"\0{name}=".encode())[2].partition(b"\0")[0]
     return value.decode(errors="replace")
 
@@ -81,11 +83,12 @@ def variable(pid: int, name: str) -> str:
 def open_pipes(pid: int) -> set[int]:
     """The inode numbers of the pipes that the process holds."""
     inodes = set()
-    for descriptor in _numbers_in(f"/proc/{pid}/fd"):
-        with suppress(OSError):
-            target = str(Path(f"/proc/{pid}/fd/{descriptor}").readlink())
-            if target.startswith("pipe:["):
-                inodes.add(int(target[6:-1]))
+    with as_owner_of(folder := f"/proc/{pid}/fd"):
+        for descriptor in _numbers_in(folder):
+            with suppress(OSError):
+                target = str(Path(f"{folder}/{descriptor}").readlink())
+                if target.startswith("pipe:["):
+                    inodes.add(int(target[6:-1]))
     return inodes
 
 

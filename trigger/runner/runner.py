@@ -51,6 +51,7 @@ class Runner:
             forest=self._forest,
             spawning=self._spawning,
             has_lease=self._has_lease,
+            lease_until=lambda: self._lease.until,
             on_status=self._note_status,
             on_ended=self._note_ending,
         )

@@ -21,6 +21,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from trigger.runner.cgroups import Cgroup
+from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.kernel import kill_group_on_hangup
 
@@ -43,6 +44,7 @@ class Request(NamedTuple):
     uid: int
     gid: int
     groups: list[int]
+    lease_until: float  # It may wait behind a start that hangs, and must not begin after this.
     is_routine: bool = False  # It becomes the user by itself, and its input holds secrets.
 
 
@@ -63,12 +65,12 @@ def reap() -> Iterator[Exit]:
 
 
 class Spawner:
-    """Answers each request in turn with `started` or `failed`, and later says `exited`."""
+    """Answers each request in turn with `started`, `failed` or `late`; later says `exited`."""
 
     def __init__(self) -> None:
         self._replies = socket.socket(fileno=REPLIES_FD)
         self._home_cgroup = Cgroup.own()
-        self._uid, self._gid = os.geteuid(), os.getegid()
+        self._uid, self._gid, self._groups = os.geteuid(), os.getegid(), os.getgroups()
         self._no_input = os.open(os.devnull, os.O_RDONLY)
 
     def serve(self) -> None:
@@ -87,6 +89,9 @@ class Spawner:
                 self._answer(Request(*marshal.loads(_read_exactly(length))))
 
     def _answer(self, request: Request) -> None:
+        if lease_clock() >= request.lease_until:
+            self._reply("late", None)
+            return
         opened: list[int] = []
         try:
             pid, descriptors = self._start(request, opened)
@@ -152,6 +157,7 @@ class Spawner:
         finally:
             os.setresuid(self._uid, self._uid, self._uid)
             os.setresgid(self._gid, self._gid, self._gid)
+            os.setgroups(self._groups)
 
 
 def _create_folder(request: Request) -> None:

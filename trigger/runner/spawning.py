@@ -26,6 +26,7 @@ _DESCRIPTORS = 4
 class Client(Protocol):
     def on_started(self, pid: int, descriptors: list[int]) -> None: ...
     def on_start_failed(self, error: str) -> None: ...
+    def on_start_late(self, request: Request) -> None: ...
     def on_exited(self, child: Exit) -> None: ...
 
 
@@ -148,12 +149,14 @@ class Spawning:
             if kind == "exited":
                 self._on_exit(Exit(*detail))
                 continue
-            client, _ = self._unanswered.popleft()
+            client, request = self._unanswered.popleft()
             self._waiting_since = lease_clock()
             for descriptor in descriptors:
                 os.set_inheritable(descriptor, False)
             if kind == "failed":
                 client.on_start_failed(detail)
+            elif kind == "late":
+                client.on_start_late(request)
             elif len(descriptors) < _DESCRIPTORS:
                 for descriptor in descriptors:
                     os.close(descriptor)

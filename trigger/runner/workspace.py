@@ -32,7 +32,8 @@ class Workspace:
     def __init__(self, path: Path, loop: Loop) -> None:
         self.path = path
         self._loop = loop
-        self._spare_folders: defaultdict[tuple[int, int], list[str]] = defaultdict(list)
+        # By owner alone: a folder's group is the runner's, which need not be its user's own.
+        self._spare_folders: defaultdict[int, list[str]] = defaultdict(list)
         self._sdk = str(path / "sdk")
         self._sdk_files = {
             source.name: source.read_bytes() for source in (PACKAGES / "tickwork/sdk").glob("*.py")
@@ -71,15 +72,15 @@ class Workspace:
         return Place(f"{self.path}/{name}", self._sdk, self)
 
     def take_spare_folder(self, account: Account) -> str | None:
-        spares = self._spare_folders[account.uid, account.gid]
+        spares = self._spare_folders[account.uid]
         return spares.pop() if spares else None
 
     def give_back(self, folder: str) -> None:
         """Keep an untouched folder to rename: on some disks, removing one takes half a start."""
         with suppress(OSError):
             status = os.lstat(folder)
-            if status.st_mode == stat.S_IFDIR | 0o700 and not os.listdir(folder):
-                self._spare_folders[status.st_uid, status.st_gid].append(folder)
+            if status.st_mode == stat.S_IFDIR | 0o700 and _is_empty(folder):
+                self._spare_folders[status.st_uid].append(folder)
             else:
                 self._loop.in_thread(lambda: remove_folder(folder), lambda _: None)
 
@@ -127,6 +128,12 @@ class Place:
         with suppress(OSError):
             os.unlink(self.control)
         self._workspace.give_back(self.folder)
+
+
+def _is_empty(folder: str) -> bool:
+    """Without listing it all: a task may leave a million files."""
+    with os.scandir(folder) as entries:
+        return next(entries, None) is None
 
 
 def remove_folder(path: str | Path) -> None:

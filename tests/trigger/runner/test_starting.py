@@ -3,14 +3,15 @@ import os
 import pwd
 import shutil
 import signal
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.support.waiting import wait_until
-from tests.trigger.runner.support import shorten, temporary_node
+from tests.trigger.runner.support import pass_time, shorten, temporary_node
 from trigger.runner.link import isolates_tasks
-from trigger.runner.protocol import Acknowledge, Ended, Status
+from trigger.runner.protocol import Acknowledge, Ended, Refused, Status
 
 
 @pytest.mark.parametrize(
@@ -84,6 +85,13 @@ def test_only_root_runs_a_task_as_another_user(node):
         assert node.log(ended.token) == f"{other}\n"
     else:
         assert "Only a trigger that runs as root" in ended.error
+
+
+def test_a_task_of_the_runners_own_user_gets_no_groups_from_the_task_before(node):
+    own = pwd.getpwuid(os.geteuid()).pw_name
+    before = node.output_of("id -G", user=own)
+    node.run("true")
+    assert node.output_of("id -G", user=own) == before
 
 
 def test_a_task_inherits_no_descriptor_of_the_runner_or_another_task(node):
@@ -163,20 +171,50 @@ def test_tasks_outlive_the_process_that_started_them(each_node):
     assert each_node.ended(token).exit_code == 7
 
 
+@contextmanager
+def script_that_hangs_at_its_start(node):
+    program = shutil.copy("/bin/true", node.shared)
+    # Whoever opens a file that is under a write lease waits, as on a dead file server.
+    holder = os.open(program, os.O_RDONLY)
+    try:
+        fcntl.fcntl(holder, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield node.script("job", "", interpreter=[program])
+    finally:
+        os.close(holder)
+
+
+def test_a_start_that_is_held_up_past_the_lease_waits_for_the_next():
+    with temporary_node() as node:
+        node.attach(lease=None)
+        with script_that_hangs_at_its_start(node) as script:
+            hanging, held_up = node.order(script=script), node.order("exit 3")
+
+            def renew_until_it_hangs():
+                node.lease(1)
+                node.link.send(hanging)
+                return node.spawner().children()
+
+            wait_until(renew_until_it_hangs, "the start to hang")
+            node.lease(1)
+            node.link.send(held_up)
+            pass_time(1)
+        wait_until(lambda: node.heard(Status, hanging.token), "the hang to pass")
+        pass_time(0.3)
+        assert not node.heard(Status, held_up.token)
+        node.lease(600)
+        if node.heard(Refused, held_up.token):  # The machine was too busy for so short a lease.
+            node.link.send(held_up)
+        assert node.ended(held_up.token).exit_code == 3
+
+
 def test_a_start_that_hangs_fails_alone(monkeypatch):
     shorten(monkeypatch, "spawning", "STUCK_SECONDS", 2)
     with temporary_node() as node:
         node.attach()
-        program = shutil.copy("/bin/true", node.shared)
-        # Whoever opens a file that is under a write lease waits, as on a dead file server.
-        holder = os.open(program, os.O_RDONLY)
-        try:
-            fcntl.fcntl(holder, fcntl.F_SETSIG, signal.SIGURG)
-            fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-            hanging = node.start(script=node.script("job", "", interpreter=[program]))
+        with script_that_hangs_at_its_start(node) as script:
+            hanging = node.start(script=script)
             wait_until(lambda: node.spawner().children(), "the start to hang")
             assert node.run("exit 3").exit_code == 3
             assert "hung or was killed" in node.ended(hanging).error
             wait_until(lambda: len(node.runner.children()) == 1, "only a new spawner to remain")
-        finally:
-            os.close(holder)
