@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import F, Model, QuerySet
 
 from tickwork.core import reasons
 from tickwork.core.models import Attempt, Edge, Project, Run, RunState, Task
@@ -43,6 +43,9 @@ def runs(
         rows = rows.filter(state=state)
     if parent is not None:
         rows = rows.filter(parent=parent)
+    if task is None and state is None:
+        # By the project's index, MySQL would reach an old page through all the newer runs.
+        return rows.alias(owner=F("project") + 0).filter(owner=project.pk)
     if task is None:
         return rows.filter(project=project)
     named = Task.objects.filter(project=project, name=task).first() if is_name(task) else None
