@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import check_page, press
+from tests.browser.steps import check_page, define, press
 
 DROP = """([name, text]) => {
     const dataTransfer = new DataTransfer();
@@ -80,4 +80,36 @@ def test_an_upload_is_tried_and_its_log_shown_in_the_form(page):
     expect(page.locator("#test-log")).to_have_text("tried it")
     assert page.get_by_label("Script file").input_value().endswith("tried.sh")
     page.get_by_role("radio", name="HTTP").check()
+    check_page(page)
+
+
+def test_two_people_edit_one_task(page):
+    define(page, "contested", "echo first")
+    page.goto("/tasks/contested/edit")
+    with page.context.new_page() as other:
+        other.goto("/tasks/contested/edit")
+        other.get_by_role("textbox", name="Command").fill("echo theirs")
+        press(other, "Save changes")
+        other.wait_for_url("/tasks/contested")
+    page.get_by_role("textbox", name="Command").fill("echo mine")
+
+    press(page, "Save changes")
+
+    expect(page.locator(".conflict")).to_be_focused()
+    expect(page.locator(".conflict .added")).to_contain_text("echo theirs")
+    expect(page.get_by_role("textbox", name="Command")).to_have_value("echo mine")
+    check_page(page)
+
+
+def test_a_script_is_written_in_the_editor(page):
+    page.goto("/scripts/new")
+    page.get_by_label("Name", exact=True).fill("written.sh")
+    page.locator(".editor").click()
+    page.keyboard.insert_text("date")
+    check_page(page)
+
+    press(page, "Create script")
+
+    expect(page.get_by_role("heading", name="written.sh")).to_be_visible()
+    page.goto("/scripts")
     check_page(page)
