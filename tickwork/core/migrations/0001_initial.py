@@ -195,6 +195,7 @@ class Migration(migrations.Migration):
                     "requested_by",
                     tickwork.core.models.fields.ClippedField(default="", max_length=150),
                 ),
+                ("requested_at", models.DateTimeField(null=True)),
                 ("priority", models.PositiveSmallIntegerField(null=True)),
                 ("not_before", models.DateTimeField(null=True)),
                 ("params", tickwork.core.models.fields.JsonField(default=dict)),

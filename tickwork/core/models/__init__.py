@@ -21,8 +21,8 @@ from tickwork.core.models.runs import (
     Wanted,
 )
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
-from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.signals import Signal, SignalKind
+from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
 
 __all__ = [

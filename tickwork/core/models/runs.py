@@ -99,6 +99,7 @@ class Run(models.Model):
     due_at = models.DateTimeField()
     count = models.PositiveBigIntegerField(default=1)
     requested_by = ClippedField(max_length=150)
+    requested_at = models.DateTimeField(null=True)
     priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.
     not_before = models.DateTimeField(null=True)
     params = JsonField()
