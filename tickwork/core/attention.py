@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Generic, TypeVar
 
 from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, Greatest
 
 from tickwork.core import failures, hold, reasons, services
 from tickwork.core.capacity import Capacity
@@ -116,7 +117,8 @@ def _stuck_lines(now: datetime) -> Some[Line]:
     lines = queued.values_list("target", "user", "limit").annotate(
         first=Min("run"),
         length=Count("pk"),
-        due=Min("due_at"),
+        # A rerun or a backfill is due in the past, and has waited only since it was asked for.
+        due=Min(Greatest("due_at", Coalesce("run__requested_at", "due_at"))),
         parked=Count("pk", filter=Q(stage=Stage.PARKED)),
     )
     capacity, is_held, moving = Capacity(now), hold.current(), _limits_with_moving_backfills(now)
@@ -138,7 +140,7 @@ def _stuck_lines(now: datetime) -> Some[Line]:
 
 
 def _limits_with_moving_backfills(now: datetime) -> set[int | None]:
-    """A backfill or a rerun is due in the past, which says nothing of how long it has waited."""
+    """The end of a long backfill has waited long, and nothing is wrong with it."""
     waiting = QueueEntry.objects.filter(limit=OuterRef("run__limit"), stage=Stage.PARKED)
     lately = Attempt.objects.open().filter(started_at__gt=now - LONG_WAIT, run__planned_at=None)
     return set(lately.filter(Exists(waiting)).values_list("run__limit", flat=True))

@@ -136,6 +136,7 @@ class _Family:
             due_at=parent.due_at,
             priority=parent.priority,
             requested_by=parent.requested_by,
+            requested_at=parent.requested_at,
             **{"state": RunState.QUEUED, **fields},
         )
         if (

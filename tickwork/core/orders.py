@@ -93,7 +93,7 @@ class _Desk:
         if start := request.not_before:
             run.not_before = start.replace(tzinfo=start.tzinfo or UTC)
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)
-        run.priority, run.requested_by = request.priority, self._by
+        run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
         run.carries_on_id = order.carries_on
         dependencies.wait_for(run, len(set(request.after)))
         return run

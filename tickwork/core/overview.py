@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import OuterRef, Q, Subquery
 
-from tickwork.core.models import Attempt, Node, NodeState, Run, RunState, Task
+from tickwork.core.models import Attempt, Node, NodeState, Run, Task
 from tickwork.core.requests import ONE_OFF_NAME
 
 
@@ -42,11 +42,6 @@ def paths(run_ids: Iterable[int]) -> dict[int, list[str]]:
         top = (parents_task if step else own_task) or ONE_OFF_NAME
         found[pk] = [name for name in (top, "" if parents_task_id else parents_step, step) if name]
     return found
-
-
-def children_by_state(parent: Run) -> dict[str, int]:
-    counts = dict(parent.children.values_list("state").annotate(Count("pk")))
-    return {state: counts[state] for state in RunState.values if state in counts}
 
 
 @dataclass(frozen=True)

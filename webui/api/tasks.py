@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import Any, cast
 
 from django.http import HttpResponse
-from ninja import Header, Query, Router, Status
+from ninja import Query, Router, Status
+from ninja.params.functions import Header
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import models, task_actions, task_search, tasks

@@ -7,6 +7,7 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.sessions.backends.db import SessionStore
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -31,6 +32,13 @@ NEW_PASSWORD = Control(
 
 def may_enter(user: AbstractBaseUser | AnonymousUser) -> bool:
     return isinstance(user, User) and user.is_active and user.is_superuser
+
+
+def is_still_signed_in(scope: dict[str, Any]) -> bool:
+    """A socket's own session and user are as they were when it opened."""
+    request = HttpRequest()
+    request.session = SessionStore(scope["session"].session_key)
+    return may_enter(auth.get_user(request))
 
 
 class SignInForm(AuthenticationForm):

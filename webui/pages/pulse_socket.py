@@ -13,14 +13,11 @@ from typing import Any
 
 from channels.db import database_sync_to_async  # type: ignore[import-untyped]
 from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
-from django.contrib import auth
-from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest
 from django.urls import path
 
 from tickwork.core import pulse
 from tickwork.core.database import OUTAGES
-from webui.pages.accounts import may_enter
+from webui.pages.accounts import is_still_signed_in
 from webui.server.sockets import TRY_AGAIN_LATER
 
 LOOK_EVERY = 0.5
@@ -68,7 +65,7 @@ class PulseSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _tell(self) -> None:
         try:
-            while await _in_shared_thread(self._is_still_signed_in)():
+            while await _in_shared_thread(is_still_signed_in)(self.scope):
                 await self._tell_for(SIGN_OF_LIFE_EVERY)
         except OUTAGES:
             await self.close(TRY_AGAIN_LATER)
@@ -81,12 +78,6 @@ class PulseSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             if (latest := await _read_pulse()) != told:
                 await self.send(json.dumps({"pulse": (told := latest)}))
             await asyncio.sleep(LOOK_EVERY)
-
-    def _is_still_signed_in(self) -> bool:
-        # The scope's session and user are as they were when the socket opened.
-        request = HttpRequest()
-        request.session = SessionStore(self.scope["session"].session_key)
-        return may_enter(auth.get_user(request))
 
 
 urlpatterns = [path("pulse", PulseSocket.as_asgi())]

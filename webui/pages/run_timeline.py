@@ -26,7 +26,6 @@ class Entry:
     text: str
     begins: Attempt | None = None
     ends: Attempt | None = None
-    is_due_time: bool = False  # A run does not record when it was asked for.
 
 
 def entries(run: Run, attempts: Sequence[Attempt]) -> list[Entry]:
@@ -42,9 +41,9 @@ def entries(run: Run, attempts: Sequence[Attempt]) -> list[Entry]:
 
 
 def _origin(run: Run) -> Entry:
-    if run.requested_by:
+    if run.requested_at:
         text = f"Asked for by {run.requested_by}"
-        return Entry(run.due_at, "user", RunState.QUEUED, text, is_due_time=True)
+        return Entry(run.requested_at, "user", RunState.QUEUED, text)
     return Entry(run.due_at, "calendar-clock", RunState.QUEUED, "Due by its schedule")
 
 

@@ -12,9 +12,6 @@ from typing import Annotated, Any, Literal
 
 from channels.db import database_sync_to_async  # type: ignore[import-untyped]
 from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
-from django.contrib import auth
-from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest
 from django.urls import path
 from pydantic import BaseModel, Field, ValidationError
 
@@ -22,7 +19,7 @@ from tickwork.core import log_tail
 from tickwork.core.database import OUTAGES
 from tickwork.core.errors import NotFound
 from tickwork.core.log_tail import Excerpt, Extent, Filter, Fragment, Place
-from webui.pages.accounts import may_enter
+from webui.pages.accounts import is_still_signed_in
 from webui.pages.runs import find_attempt
 
 logger = logging.getLogger(__name__)
@@ -94,7 +91,7 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close(SERVER_ERROR)
 
     async def _answer(self, question: Question) -> None:
-        if not await database_sync_to_async(self._is_still_signed_in)():
+        if not await database_sync_to_async(is_still_signed_in)(self.scope):
             await self.close(SIGNED_OUT)
             return
         attempt = await database_sync_to_async(find_attempt)(**self.scope["url_route"]["kwargs"])
@@ -113,12 +110,6 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             answer["threads"] = await database_sync_to_async(log_tail.threads)(log)
         await self.send(json.dumps(answer, ensure_ascii=False))
         self._has_named_threads = True
-
-    def _is_still_signed_in(self) -> bool:
-        # The scope's session and user are as they were when the socket opened.
-        request = HttpRequest()
-        request.session = SessionStore(self.scope["session"].session_key)
-        return may_enter(auth.get_user(request))
 
 
 def _as_json(excerpt: Excerpt) -> dict[str, Any]:
