@@ -8,10 +8,10 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core import requests
+from tickwork.core import requests, scripts
 from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.idempotency import KEY_HEADER
-from tickwork.core.models import Run, Script
+from tickwork.core.models import Run
 from tickwork.core.run_options import RunOptions
 from tickwork.core.words import count_of
 from webui.api.bodies import read_json
@@ -95,9 +95,9 @@ def ask(request: Visit) -> HttpResponse:
         texts["key"] = secrets.token_urlsafe()
     if problems and texts["kind"] == "json":
         problems = {"json": str(Invalid(problems)).removeprefix("body: ").removeprefix("runs: ")}
-    names = Script.objects.filter(project=request.project).order_by("name")
-    scripts = [("", "Choose a script"), *names.values_list("name", "name")]
-    shown = boxes(CONTROLS, texts, problems, script=scripts)
+    listed = scripts.listed(request.project).order_by("script__name")
+    choices = [("", "Choose a script"), *listed.values_list("script__name", "script__name")]
+    shown = boxes(CONTROLS, texts, problems, script=choices)
     options = [shown[control.name] for control in OPTIONS]
     context = {
         "boxes": shown,
