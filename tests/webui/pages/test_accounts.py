@@ -25,7 +25,7 @@ def test_signed_out_the_root_leads_to_one_form(client, ada):
 
     answer = client.post(page.redirect_chain[-1][0], ADA, follow=True)
 
-    assert answer.redirect_chain[-1][0] == "/tasks"
+    assert answer.redirect_chain[-1][0] == "/"
 
 
 def test_signing_in_returns_to_the_page_that_was_asked_for(client, ada):
