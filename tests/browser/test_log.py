@@ -85,7 +85,9 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     log = page.locator("#log")
     expect(log).not_to_have_js_property("scrollTop", 0)
     log.evaluate("log => log.scrollTop = 0")
-    await_line(page, str(len(log_lines(page)) + 5))
+    for _ in range(3):  # Far from the end, the new lines are counted but not fetched.
+        count = page.locator("#log-count")
+        expect(count).not_to_have_text(count.text_content())
     expect(log).to_have_js_property("scrollTop", 0)  # New lines leave a reader where they are.
     press(page, "Follow")
     expect(log).not_to_have_js_property("scrollTop", 0)

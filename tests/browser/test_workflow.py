@@ -26,7 +26,7 @@ def test_a_workflow_is_defined_run_and_rerun_from_its_failed_step(page):
     page.get_by_label("Steps", exact=True).fill(json.dumps(STEPS))
     page.get_by_role("radio", name="On request").check()
     page.get_by_role("heading", name="Process").click()
-    page.get_by_label("Parameters").fill('{"day": {"required": true}}')
+    page.get_by_label("Parameters", exact=True).fill('{"day": {"required": true}}')
     press(page, "Create task")
 
     page.get_by_role("link", name="Run now").click()

@@ -22,9 +22,9 @@ def assert_denied(web, *arguments, **options):
 
 def test_a_signed_in_user_reaches_the_consumer(web, log_path):
     with web.connect(log_path, signed_in()) as socket:
-        socket.send('{"after": 0}')
+        socket.send('{"line": 1}')
 
-        assert json.loads(socket.recv(60))["chunks"][0]["text"] == "hello\n"
+        assert json.loads(socket.recv(60))["fragments"][0]["text"] == "hello\n"
 
 
 def test_a_socket_needs_a_session(web, log_path):
