@@ -1,9 +1,7 @@
 """A trigger's main loop, for as long as one runner lives and the cluster counts it alive."""
 
 import logging
-import os
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -21,7 +19,7 @@ from trigger.hint_listener import HintListener
 from trigger.options import Options
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import Output
-from trigger.runner.link import RunnerLink
+from trigger.runner.link import RunnerLink, reap_as_init
 from trigger.runner.protocol import JournalGrew
 from trigger.shipper import Shipper
 from trigger.workload import Workload
@@ -119,7 +117,7 @@ class Incarnation:
             interval = POLL_WITH_HINTS if listener.is_listening else POLL_WITHOUT_HINTS
             self._poll_at = lease_clock() + interval
             hints.update(Hint)
-            _reap_orphans()
+            reap_as_init()
         return hints
 
     def _hear_runner(self) -> None:
@@ -156,11 +154,3 @@ class Incarnation:
         if self._exit == Exit.STOP:
             self._give_up_at = min(self._give_up_at, lease_clock() + STOP_PATIENCE)
         return lease_clock() > self._give_up_at
-
-
-def _reap_orphans() -> None:
-    """In a container, whatever a dead runner left becomes ours."""
-    if os.getpid() == 1:
-        with suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass

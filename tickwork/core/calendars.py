@@ -59,7 +59,7 @@ def save(
 def _save(
     project: Project, spec: CalendarSpec, by: str, now: datetime, expected_revision: str | None
 ) -> tuple[Calendar, bool]:
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     if expected_revision is not None:
         _require_revision(project, spec.name, expected_revision)
     users = Need.objects.filter(kind=Needed.CALENDAR, name=spec.name, task__project=project)
@@ -84,7 +84,7 @@ def _require_revision(project: Project, name: str, expected: str) -> None:
 
 @transactional
 def delete(project: Project, name: str) -> None:
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     calendar = find(project, name)
     needs.refuse_removal(project, Needed.CALENDAR, name)
     calendar.delete()

@@ -1,6 +1,6 @@
 """Whether there are nodes and slots for queued work."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import Count
 
@@ -14,9 +14,7 @@ class Capacity:
     def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
         alive = Node.objects.filter(state=NodeState.ALIVE).prefetch_related("groups")
         self._alive = {node.name: node for node in alive}
-        self._nodes = [
-            n for n in alive if count_silent or now - n.beat_at <= timedelta(seconds=n.lease)
-        ]
+        self._nodes = [node for node in alive if count_silent or not node.is_silent(now)]
         self._busy = dict(Attempt.objects.open().values_list("node").annotate(Count("pk")))
 
     def lack_of_nodes(self, target: str, user: str) -> str:

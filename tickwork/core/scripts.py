@@ -140,7 +140,7 @@ def add_version(
     expected_version: int | None = None,
 ) -> tuple[ScriptVersion, bool]:
     """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     script, _ = Script.objects.get_or_create(project=project, name=require_name(name))
     if same := script.versions.filter(number=script.latest, blob=blob).first():
         return same, False

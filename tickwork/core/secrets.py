@@ -71,7 +71,7 @@ def save(
 def _store(
     project: Project, name: str, value: str, by: str, now: datetime, may_replace: bool
 ) -> tuple[Secret, bool]:
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     if not may_replace and Secret.objects.filter(project=project, name=name).exists():
         raise Conflict(f"There is a secret named {name} already.")
     # The key is read under the lock, so a rotation of a generated one cannot come between.
@@ -83,7 +83,7 @@ def _store(
 @transactional
 def delete(project: Project, name: str) -> None:
     validate(_Named, {"name": name})
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     needs.refuse_removal(project, Needed.SECRET, name)
     find(project, name).delete()
 

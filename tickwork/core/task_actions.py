@@ -62,7 +62,7 @@ def preview(project: Project, asked: TaskAction) -> list[Effect]:
 def apply(project: Project, asked: TaskAction, *, by: str, now: datetime) -> Outcome:
     _check_fields(asked)
     if asked.action == "move":
-        Project.objects.select_for_update().get(pk=project.pk)  # As `tasks.save` does, first.
+        project.lock()  # As `tasks.save` does, first.
     found = _find(project, asked.tasks, lock=True)
     limits.lock(task.limit_id for task in found)
     affected, unchanged = [], []

@@ -83,7 +83,7 @@ def _save(
     expected_version: int | None,
 ) -> tuple[Task, bool]:
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
     if expected_version is not None:
         require_version(task, expected_version)
@@ -205,7 +205,7 @@ def _end_of_pause(task: Task, until: datetime, now: datetime) -> datetime:
 @transactional
 def delete(project: Project, name: str, *, by: str, now: datetime) -> None:
     """Its history stays. A running attempt goes on to its end, and is not retried."""
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     task = find(project, name, lock=True)
     needs.refuse_removal(project, Needed.TASK, name)
     needs.forget(task)

@@ -40,7 +40,7 @@ def restore(
 ) -> Task:
     """Save an old definition as a new version, unless it is the same as the present one."""
     # Held from here, the lock keeps this from bringing back a task that is being deleted.
-    Project.objects.select_for_update().get(pk=project.pk)
+    project.lock()
     old = fields(find(tasks.find(project, name), number))
     try:
         return tasks.save(project, old, by=by, now=now, expected_version=expected_version)[0]

@@ -19,7 +19,7 @@ from trigger.runner.processes import boot_id
 from trigger.runner.protocol import VERSION, Hello, Order, Pulse, Report
 from trigger.runner.wire import Inbox, Outbox, encode, read_one, socket_address
 
-__all__ = ["RunnerError", "RunnerGone", "RunnerLink", "boot_id", "isolates_tasks"]
+__all__ = ["RunnerError", "RunnerGone", "RunnerLink", "boot_id", "isolates_tasks", "reap_as_init"]
 
 HELLO_SECONDS = 5.0
 START_SECONDS = 60.0
@@ -150,12 +150,12 @@ def _start_runner(folder: Path, node: str, use_cgroups: bool) -> None:
             runner.kill()
             raise RunnerError(f"The runner did not start within {START_SECONDS:.0f} s")
         answer = runner.stdout.readline().decode(errors="replace").strip()
-    _reap_as_init()
+    reap_as_init()
     if answer != "ready":
         raise RunnerError(f"The runner cannot start: {answer or f'see {log.name}'}")
 
 
-def _reap_as_init() -> None:
+def reap_as_init() -> None:
     """A trigger that is a container's first process inherits a dead runner's children."""
     if os.getpid() == 1:
         with suppress(ChildProcessError):

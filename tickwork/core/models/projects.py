@@ -13,3 +13,7 @@ class Project(models.Model):
         if is_name(name) and (project := cls.objects.filter(name=name).first()):
             return project
         raise NotFound(f"There is no project named {name!r}.")
+
+    def lock(self) -> None:
+        """Hold its row until the transaction ends, so that changes to what it owns take turns."""
+        Project.objects.select_for_update().get(pk=self.pk)
