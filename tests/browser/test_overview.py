@@ -2,17 +2,19 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_refresh, check_page, press
+from tests.browser.steps import check_page, press
 
 TASKS = "/projects/default/tasks"
 HIDE_TAB = """hidden => {
     Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
     document.dispatchEvent(new Event("visibilitychange"));
 }"""
-
-
-def is_poll(request):
-    return request.headers.get("hx-trigger") == "poller"
+WATCH_POLLS = """
+window.WebSocket = class { constructor() { window.pulseSocket = this; } close() {} };
+window.polls = { sent: 0, answered: 0 };
+document.addEventListener("htmx:beforeRequest", () => polls.sent++);
+document.addEventListener("htmx:afterRequest", () => polls.answered++);
+"""
 
 
 def test_a_failure_appears_by_itself_and_is_mended_on_the_overview(page, installation):
@@ -93,21 +95,25 @@ def test_a_refresh_keeps_what_the_reader_did_when_rows_come_and_go(page):
 
 
 def test_a_quiet_or_hidden_page_is_not_fetched_and_a_lost_server_is_told(page, complaints):
-    sockets, polls = [], []
-    page.clock.install()
-    page.route_web_socket("/pulse", lambda socket: sockets.append(socket))
+    def polls_after(pulse, seconds):
+        page.evaluate("data => pulseSocket.onmessage?.({ data })", pulse)
+        page.clock.run_for(seconds * 1000)
+        page.wait_for_function("() => polls.answered === polls.sent")
+        return page.evaluate("polls.sent")
+
+    # With the clock at rest and the pulse heard at once, nothing happens between two steps.
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    page.add_init_script(WATCH_POLLS)
     page.goto("/scripts")
-    await_refresh(page)
-    with page.expect_request_finished(is_poll):
-        sockets[-1].send('{"pulse": "first"}')
 
-    page.on("request", lambda request: is_poll(request) and polls.append(request))
-    sockets[-1].send('{"pulse": "first"}')
-    page.clock.run_for(6000)
+    assert polls_after("first", seconds=6) == 1
+    assert polls_after("first", seconds=6) == 1
+    assert polls_after("second", seconds=6) == 2
     page.evaluate(HIDE_TAB, True)
-    page.clock.run_for(600_000)
-    assert not polls
+    assert polls_after("third", seconds=600) == 2
 
+    page.clock.resume()
     page.route("/scripts", lambda route: route.abort())
     page.evaluate(HIDE_TAB, False)
     expect(page.get_by_text("Disconnected.")).to_be_visible()
