@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from tickwork.cli import administration, roles, secrets
+from tickwork.cli import administration, crontab, definitions, roles, secrets
 from tickwork.cli.errors import BadInput, one_line_errors
 from tickwork.cli.next_times import next_times
 from tickwork.cli.up import up
@@ -13,6 +13,9 @@ from tickwork.cli.up import up
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(up)
 app.command("next")(next_times)
+app.command()(crontab.import_crontab)
+app.command()(definitions.apply)
+app.command()(definitions.export)
 app.command()(administration.migrate)
 app.command()(roles.web)
 app.command()(roles.trigger)

@@ -15,6 +15,9 @@ from webui.api import (
     backfill,
     calendars,
     cluster,
+    crontabs,
+    definitions,
+    diagnosis,
     openapi,
     run_lists,
     runs,
@@ -66,6 +69,9 @@ for module in (
     calendars,
     backfill,
     cluster,
+    crontabs,
+    definitions,
+    diagnosis,
     statistics,
 ):
     api.add_router("", module.router)

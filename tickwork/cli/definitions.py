@@ -1,0 +1,6 @@
+def apply() -> None:
+    raise NotImplementedError
+
+
+def export() -> None:
+    raise NotImplementedError
