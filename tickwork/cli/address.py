@@ -32,6 +32,11 @@ class Address:
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
 
+    @property
+    def from_here(self) -> "Address":
+        """Where a program on this machine connects."""
+        return Address(_LOOPBACK_FOR_WILDCARD.get(self.host, self.host), self.port)
+
     def require_free(self) -> None:
         """Fail now and in plain words, where gunicorn would retry and log."""
         family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
@@ -45,9 +50,8 @@ class Address:
     def is_healthy(self) -> bool:
         from http.client import HTTPConnection, HTTPException
 
-        host = _LOOPBACK_FOR_WILDCARD.get(self.host, self.host)
         try:
-            with closing(HTTPConnection(host, self.port, timeout=1)) as connection:
+            with closing(HTTPConnection(self.from_here.host, self.port, timeout=1)) as connection:
                 connection.request("GET", "/healthz")
                 return connection.getresponse().status == 200
         except (OSError, HTTPException):

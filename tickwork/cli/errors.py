@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NoReturn
 
+from tickwork.cli.terminal import harmless
+from tickwork.client import ApiError, BadSetting, ClientError
+
+# A name that does not exist, too much, or a wrong value.
+_BAD_INPUT_STATUSES = (400, 404, 413, 422)
+
 
 class Failure(Exception):
     """The command could not do its work."""
@@ -26,6 +32,8 @@ def one_line_errors() -> Iterator[None]:
         yield
     except Failure as error:
         _exit(str(error), error.exit_status)
+    except ClientError as error:
+        _exit(str(error), (BadInput if _is_bad_input(error) else Failure).exit_status)
     except OSError as error:
         line = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         _exit(line, Failure.exit_status)
@@ -33,6 +41,12 @@ def one_line_errors() -> Iterator[None]:
         if sys.flags.dev_mode:
             raise
         _exit(_describe_bug(error), Failure.exit_status)
+
+
+def _is_bad_input(error: ClientError) -> bool:
+    if isinstance(error, ApiError):
+        return error.status in _BAD_INPUT_STATUSES
+    return isinstance(error, BadSetting)
 
 
 def _describe_bug(error: Exception) -> str:
@@ -44,5 +58,5 @@ def _describe_bug(error: Exception) -> str:
 
 
 def _exit(message: str, status: int) -> NoReturn:
-    print("Error:", *(line.strip() for line in message.splitlines()), file=sys.stderr)
+    print("Error:", *(harmless(line.strip()) for line in message.splitlines()), file=sys.stderr)
     sys.exit(status)

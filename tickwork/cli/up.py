@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +16,9 @@ from tickwork.cli.address import Address
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
 from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Slots
+from tickwork.client import local
 
+TOKEN_NAME = "local"
 SAME_USER_WARNING = (
     "Warning: tasks run as the same OS user as Tickwork, "
     "so whoever can define a task controls this installation."
@@ -47,13 +50,16 @@ def up(
         address.require_free()
         environment.remember_address(str(address))
         greeting = _migrate_and_greet(is_demo)
-        Supervisor(
+        server = local.Server(f"http://{address.from_here}", _local_token(environment.home()))
+        supervisor = Supervisor(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
                 Role("web", _tickwork("web", f"--bind={address}")),
                 Role("monitor", _tickwork("monitor")),
             ],
-        ).run(is_ready=address.is_healthy, greeting=greeting)
+        )
+        with local.announced(environment.home(), server):
+            supervisor.run(is_ready=address.is_healthy, greeting=greeting)
 
 
 def _tickwork(*arguments: str) -> list[str]:
@@ -73,9 +79,20 @@ def _only_up_on(home: Path) -> Iterator[None]:
         yield
 
 
-def _migrate_and_greet(is_demo: bool) -> str:
+def _local_token(home: Path) -> str:
+    """The token of this machine's client commands: that of the last start, while it is valid."""
     from django import db
 
+    from tickwork.core import access
+
+    last = local.last_announced(home)
+    is_valid = last and access.find_token(last.token)
+    token = last.token if last and is_valid else access.create_token(TOKEN_NAME)
+    db.connections.close_all()
+    return token
+
+
+def _migrate_and_greet(is_demo: bool) -> str:
     from settings.environment import console_url, home
     from tickwork.core import access, schema
 
@@ -84,9 +101,9 @@ def _migrate_and_greet(is_demo: bool) -> str:
     if is_demo:
         demo.furnish()
         lines.append(f"This is a demo. Its data is in {home()}; delete that to start afresh.")
+        lines.append(f"To try commands on it: export TICKWORK_HOME={shlex.quote(str(home()))}")
     if not access.has_admin():
         lines.append(f"Create the first admin (one-time link): {access.create_admin_link()}")
     if os.geteuid() != 0:
         lines.append(SAME_USER_WARNING)
-    db.connections.close_all()
     return "\n".join(lines)
