@@ -80,6 +80,8 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
                 ("name", tickwork.core.models.fields.NameField(max_length=128)),
                 ("created_at", models.DateTimeField()),
                 ("deleted_at", models.DateTimeField(null=True)),
@@ -98,6 +100,8 @@ class Migration(migrations.Migration):
                     "schedule_error",
                     tickwork.core.models.fields.ClippedField(default="", max_length=500),
                 ),
+                ("applied_version", models.PositiveIntegerField(null=True)),
+                ("drift", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
             ],
         ),
         migrations.CreateModel(
@@ -457,8 +461,11 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
                 ("name", tickwork.core.models.fields.NameField(max_length=128)),
                 ("json", models.TextField()),
+                ("applied_json", models.TextField(default="")),
                 (
                     "updated_by",
                     tickwork.core.models.fields.ClippedField(default="", max_length=150),
@@ -633,8 +640,11 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
                 ("name", tickwork.core.models.fields.NameField(max_length=128)),
                 ("latest", models.PositiveIntegerField(default=0)),
+                ("applied_checksum", models.CharField(default="", max_length=64)),
                 (
                     "project",
                     models.ForeignKey(
