@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from tickwork.core import needs, planning
+from tickwork.core import drift, needs, planning
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict, NotFound
@@ -70,7 +70,12 @@ def _save(
     for task in tasks:
         planning.try_again(task, now)
     fields = {"json": spec.model_dump_json(), "updated_by": by, "updated_at": now}
-    return Calendar.objects.update_or_create(project=project, name=spec.name, defaults=fields)
+    calendar, is_new = Calendar.objects.update_or_create(
+        project=project, name=spec.name, defaults=fields
+    )
+    if calendar.source:
+        drift.refresh_users(project, Needed.CALENDAR, spec.name)
+    return calendar, is_new
 
 
 def _require_revision(project: Project, name: str, expected: str) -> None:

@@ -8,6 +8,7 @@ from typing import IO
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
+from tickwork.core import drift
 from tickwork.core.database import retrying, statement_bytes, transactional
 from tickwork.core.errors import Invalid, NotFound, Outdated, TooLarge
 from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
@@ -148,7 +149,10 @@ def add_version(
         raise Outdated(f"The script {name} is at version {script.latest}, not {expected_version}.")
     script.latest += 1
     script.save(update_fields=["latest"])
-    return script.versions.create(number=script.latest, blob=blob, author=by, created_at=now), True
+    version = script.versions.create(number=script.latest, blob=blob, author=by, created_at=now)
+    if script.source:
+        drift.refresh_users(project, Needed.SCRIPT, name)
+    return version, True
 
 
 def content(blob_id: int) -> Iterator[bytes]:

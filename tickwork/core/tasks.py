@@ -4,11 +4,22 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from django.db.models import Max
+from django.db.models import Max, Q
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, definitions, limits, listings, needs, planning, queue, targets
+from tickwork.core import (
+    control,
+    definitions,
+    drift,
+    limits,
+    listings,
+    needs,
+    planning,
+    queue,
+    targets,
+)
 from tickwork.core.database import transactional
+from tickwork.core.definition_file import changed_fields
 from tickwork.core.due_times import LEAST_GRACE, TICK
 from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated
 from tickwork.core.hints import Hint, wake_triggers
@@ -66,22 +77,23 @@ def save(
     With `expected_version`, raise `Outdated` unless the task exists and is at that version.
     """
     spec, paused = read_task(data)
-    return _save(
+    return save_spec(
         project, spec, paused, by=by, now=now, replace=replace, expected_version=expected_version
     )
 
 
 @transactional
-def _save(
+def save_spec(
     project: Project,
     spec: TaskSpec,
     paused: bool | None,
     *,
     by: str,
     now: datetime,
-    replace: bool,
-    expected_version: int | None,
+    replace: bool = True,
+    expected_version: int | None = None,
 ) -> tuple[Task, bool]:
+    """The same, for what `read_task` returned."""
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
     project.lock()
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
@@ -96,9 +108,10 @@ def _save(
     if is_new:
         task.created_at, task.deleted_at, task.runs_planned = now, None, 0
         task.clear_pause()
+        task.clear_source()
     rescheduled = is_new or any(getattr(task.spec, f) != getattr(spec, f) for f in SCHEDULE_FIELDS)
     new_at = spec.at if is_new or spec.at != task.spec.at else None
-    is_changed = is_new or spec.model_dump() != task.spec.model_dump()
+    is_changed = is_new or bool(changed_fields(task.spec, spec))
     if is_changed:
         _redefine(task, spec, by, now)
     if paused is not None:
@@ -108,6 +121,8 @@ def _save(
     if is_changed:
         needs.record(task)
         listings.record(task)
+        if task.source:
+            drift.refresh(project, Q(pk=task.pk))
     return task, is_new
 
 

@@ -2,6 +2,7 @@ from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
+from tickwork.core.models.sources import Managed
 
 
 class Blob(models.Model):
@@ -22,10 +23,11 @@ class BlobPart(models.Model):
         constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
 
 
-class Script(models.Model):
+class Script(Managed):
     project = models.ForeignKey(Project, models.PROTECT)
     name = NameField()
     latest = models.PositiveIntegerField(default=0)
+    applied_checksum = models.CharField(max_length=64, default="")  # Of what its source gave.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="script_name_once")]

@@ -4,6 +4,7 @@ from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
+from tickwork.core.models.sources import Managed
 from tickwork.core.spec import TaskSpec, load_spec
 from tickwork.schedules import Schedule
 
@@ -46,7 +47,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.filter(deleted_at=None)
 
 
-class Task(models.Model):
+class Task(Managed):
     project = models.ForeignKey(Project, models.PROTECT)
     name = NameField()
     definition = models.ForeignKey(Definition, models.PROTECT, related_name="+")
@@ -67,6 +68,9 @@ class Task(models.Model):
     planned_until = models.DateTimeField(null=True)
     runs_planned = models.PositiveBigIntegerField(default=0)
     schedule_error = ClippedField()
+
+    applied_version = models.PositiveIntegerField(null=True)  # The one that its source defined.
+    drift = ClippedField()  # What has changed since, in words; `core.drift` keeps it current.
 
     objects = TaskQuerySet.as_manager()
 
@@ -89,6 +93,9 @@ class Task(models.Model):
     @property
     def next_due_at(self) -> datetime | None:
         return None if self.paused else self.next_at
+
+    def clear_source(self) -> None:
+        self.source, self.is_owned, self.applied_version, self.drift = "", False, None, ""
 
     def clear_pause(self) -> None:
         self.paused, self.paused_by, self.pause_reason = False, "", ""

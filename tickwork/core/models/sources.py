@@ -1,0 +1,15 @@
+from django.db import models
+
+from tickwork.core.definition_file import MAX_SOURCE
+from tickwork.core.models.fields import NameField
+
+
+class Managed(models.Model):
+    """Something that `tickwork apply` can define."""
+
+    source = NameField(max_length=MAX_SOURCE, default="")  # Empty unless a file manages it.
+    # The source created or adopted it, as opposed to finding it there, and so may prune it.
+    is_owned = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
