@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from tickwork.client import Client
+from tickwork.cli.terminal import note
+from tickwork.client import Client, ClientError
 
 # Long enough for a web node to restart, and short enough to sit through when it is down.
 RETRY_FOR = 10
@@ -16,4 +17,15 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for progra
 
 
 def connect(project: str = "default") -> Client:
-    return Client(project=project, retry_for=RETRY_FOR)
+    return Client(project=project, retry_for=RETRY_FOR, on_retry=_tell_of_retry)
+
+
+def hand_down(ctx: typer.Context, **options: object) -> bool:
+    """Whether a subcommand follows. If so, the options given before its name count for it."""
+    if ctx.invoked_subcommand:
+        ctx.default_map = {ctx.invoked_subcommand: options}
+    return bool(ctx.invoked_subcommand)
+
+
+def _tell_of_retry(error: ClientError) -> None:
+    note(f"{error} Trying again.")

@@ -1,36 +1,62 @@
 """The commands, by name. Each imports Django only once it runs, so the others start quickly."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
-from tickwork.cli import administration, crontab, definitions, roles, secrets
+from tickwork.cli import (
+    administration,
+    crontab,
+    definitions,
+    nodes,
+    roles,
+    runs,
+    scripts,
+    secrets,
+    tasks,
+)
+from tickwork.cli.backfill import backfill
+from tickwork.cli.doctor import doctor
 from tickwork.cli.errors import BadInput, one_line_errors
 from tickwork.cli.next_times import next_times
 from tickwork.cli.up import up
 
-app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
-app.command()(up)
-app.command("next")(next_times)
-app.command()(crontab.import_crontab)
-app.command()(definitions.apply)
-app.command()(definitions.export)
-app.command()(administration.migrate)
-app.command()(roles.web)
-app.command()(roles.trigger)
-app.command()(roles.monitor)
-app.command()(administration.admin_link)
-app.command()(administration.hold)
-app.command()(administration.release)
+SERVING = "Run Tickwork"
+DEFINING = "Define tasks"
+OPERATING = "Work with tasks and runs"
+ADMINISTERING = "Administer, on the database"
+
+app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+
+
+def _add(panel: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+
+
+_add(SERVING, up, roles.web, roles.trigger, roles.monitor)
+
+_add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
+app.command("next", rich_help_panel=DEFINING)(next_times)
+app.add_typer(scripts.app, name="scripts", rich_help_panel=DEFINING)
+
+_add(OPERATING, runs.run, runs.runs, runs.logs, runs.pause, runs.resume, runs.stop, runs.rerun)
+_add(OPERATING, backfill, tasks.why)
+app.add_typer(tasks.app, name="tasks", rich_help_panel=OPERATING)
+app.add_typer(nodes.app, name="nodes", rich_help_panel=OPERATING)
+
+_add(ADMINISTERING, doctor, administration.migrate, administration.admin_link)
+_add(ADMINISTERING, administration.hold, administration.release)
 
 token = typer.Typer(help="Manage tokens for the REST API.")
 token.command("create")(administration.create_token)
-app.add_typer(token, name="token")
+app.add_typer(token, name="token", rich_help_panel=ADMINISTERING)
 
 secret = typer.Typer(help="Manage the encryption of secrets.")
 secret.command()(secrets.rotate)
-app.add_typer(secret, name="secrets")
+app.add_typer(secret, name="secrets", rich_help_panel=ADMINISTERING)
 
 
 def _print_version(wanted: bool) -> None:

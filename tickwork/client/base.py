@@ -5,7 +5,8 @@ from typing import IO, Any, Self
 from urllib.parse import quote
 
 from tickwork.client.destination import Destination
-from tickwork.client.errors import BadSetting
+from tickwork.client.errors import BadSetting, ClientError
+from tickwork.client.patience import Patience
 
 PAGE_SIZE = 200
 
@@ -19,17 +20,20 @@ class BaseClient:
         *,
         timeout: float = 60,
         retry_for: float = 30,
+        on_retry: Callable[[ClientError], None] | None = None,
     ) -> None:
         """The defaults are TICKWORK_URL and TICKWORK_TOKEN, and then the local `tickwork up`.
 
         `timeout` is the longest silence within a request, and `retry_for` how long a request is
-        tried again. Both are in seconds.
+        tried again, in seconds. `on_retry` is told of a request's first failure.
         """
         # httpx is slow to load, and commands that need no server import this module too.
         from tickwork.client.transport import Transport
 
         self.project = project
-        self._transport = Transport(Destination(url, token), timeout=timeout, retry_for=retry_for)
+        self._transport = Transport(Destination(url, token), timeout=timeout)
+        self.retry_for = retry_for
+        self._on_retry = on_retry
 
     def __enter__(self) -> Self:
         return self
@@ -60,17 +64,21 @@ class BaseClient:
         """
         from tickwork.client.transport import Call
 
+        if repeatable is None:
+            # Sent again, a PUT on a condition would be refused for its own change.
+            is_conditional = "if-match" in map(str.lower, headers or {})
+            repeatable = method.upper() in ("GET", "PUT") and not is_conditional
         call = Call(
             method=method,
             path=path,
-            is_repeatable=method.upper() in ("GET", "PUT") if repeatable is None else repeatable,
+            is_repeatable=repeatable,
             json=json,
             content=content,
             params=params or {},
             headers=headers or {},
             on_progress=on_progress,
         )
-        return self._transport.fetch(call)
+        return self._transport.fetch(call, Patience(self.retry_for, self._on_retry))
 
     def paged(
         self, path: str, params: Mapping[str, Any] | None = None, *, limit: int | None = None
@@ -86,12 +94,6 @@ class BaseClient:
                 return
             if left is not None:
                 left -= len(page["items"])
-
-    def _download(self, path: str, params: Mapping[str, Any]) -> Iterator[bytes]:
-        from tickwork.client.transport import Call
-
-        call = Call(method="GET", path=path, is_repeatable=True, params=params)
-        return self._transport.stream(call)
 
     def _in_project(self, *parts: str) -> str:
         return route("projects", self.project, *parts)

@@ -1,7 +1,231 @@
 """The calls of the client."""
 
-from tickwork.client.base import BaseClient
+import math
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from tickwork.client import logs
+from tickwork.client.base import BaseClient, route
+from tickwork.client.errors import BadSetting
+from tickwork.client.patience import Polling
+from tickwork.client.records import (
+    Backfill,
+    BackfillPreview,
+    Diagnosis,
+    LogChunk,
+    Node,
+    Plain,
+    Run,
+    Script,
+    Task,
+    TaskChanges,
+)
+
+Instant = datetime | str
+TASKS_AN_ACTION = 200  # The most that the server takes at once.
 
 
 class Client(BaseClient):
-    """A connection to Tickwork's REST API, for one project."""
+    """A connection to Tickwork's REST API, for one project.
+
+    A list is an iterator, newest first. A call that queues runs does so once, however often it is
+    sent; give it a `key` of your own to make that hold across calls too.
+    """
+
+    # Tasks
+
+    def tasks(
+        self,
+        *,
+        search: str | None = None,
+        state: str | None = None,
+        group: str | None = None,
+        tags: Sequence[str] = (),
+    ) -> Iterator[Task]:
+        query = {"q": search, "state": state, "group": group, "tag": _listed(tags)}
+        return map(Task.of, self.paged(self._in_project("tasks"), query))
+
+    def get_task(self, name: str) -> Task:
+        return Task.of(self.request("GET", self._in_project("tasks", name)))
+
+    def put_task(self, name: str, /, **fields: Any) -> Task:
+        """Create the task, or replace its definition."""
+        return Task.of(self.request("PUT", self._in_project("tasks", name), json=fields))
+
+    def delete_task(self, name: str) -> None:
+        self.request("DELETE", self._in_project("tasks", name))
+
+    def pause_tasks(
+        self, names: Iterable[str], *, reason: str | None = None, until: Instant | None = None
+    ) -> TaskChanges:
+        return self._act_on_tasks(names, _given(action="pause", reason=reason, until=until))
+
+    def resume_tasks(self, names: Iterable[str]) -> TaskChanges:
+        return self._act_on_tasks(names, {"action": "resume"})
+
+    def why(self, task: str) -> Diagnosis:
+        """Why the task is not running now, and when it will."""
+        return Diagnosis.of(self.request("GET", self._in_project("tasks", task, "why")))
+
+    # Runs
+
+    def run(
+        self,
+        task: str,
+        *,
+        params: Mapping[str, Plain] | None = None,
+        priority: int | None = None,
+        not_before: Instant | None = None,
+        after: Sequence[int] | None = None,
+        key: str | None = None,
+    ) -> Run:
+        body = _given(params=params, priority=priority, not_before=not_before, after=after)
+        return Run.of(self._queue(self._in_project("tasks", task, "runs"), body, key))
+
+    def submit(self, *, key: str | None = None, **fields: Any) -> Run:
+        """Queue a one-off run: a routine and its options, with no task."""
+        return Run.of(self._queue(self._in_project("runs"), fields, key))
+
+    def rerun(self, run_id: int, *, keep_succeeded: bool = True, key: str | None = None) -> Run:
+        body = {"keep_succeeded": keep_succeeded}
+        return Run.of(self._queue(f"/runs/{run_id:d}/rerun", body, key))
+
+    def runs(
+        self,
+        *,
+        task: str | None = None,
+        state: str | None = None,
+        node: str | None = None,
+        parent: int | None = None,
+        since: Instant | None = None,
+        until: Instant | None = None,
+        limit: int | None = None,
+    ) -> Iterator[Run]:
+        query = _given(task=task, state=state, node=node, parent=parent, since=since, until=until)
+        return map(Run.of, self.paged(self._in_project("runs"), query, limit=limit))
+
+    def get_run(self, run_id: int) -> Run:
+        return Run.of(self.request("GET", f"/runs/{run_id:d}"))
+
+    def pause(self, run_id: int) -> Run:
+        return Run.of(self._set(f"/runs/{run_id:d}/pause"))
+
+    def resume(self, run_id: int) -> Run:
+        return Run.of(self._set(f"/runs/{run_id:d}/resume"))
+
+    def stop(self, run_id: int) -> Run:
+        return Run.of(self._set(f"/runs/{run_id:d}/stop"))
+
+    def wait(self, run_id: int, *, timeout: float = math.inf) -> Run:
+        """The run, once it has ended in any state. Raises TimeoutError after `timeout` seconds."""
+        polling, deadline = Polling(), time.monotonic() + timeout
+        while not (run := self.get_run(run_id)).is_finished:
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"Run {run_id} is still {run.state}.")
+            polling.sleep()
+        return run
+
+    def log(self, run_id: int, *, attempt: int | None = None) -> Iterator[LogChunk]:
+        """The output so far: of the last attempt or the one named, or of a parent's children."""
+        if attempt is not None:
+            return logs.chunks(self, run_id, attempt)
+        run = self.get_run(run_id)
+        return logs.Tail(self, len(run.attempts) or 1).advance(run, 0)
+
+    def follow(
+        self, run_id: int, *, attempt: int = 1, on_poll: Callable[[Run], None] | None = None
+    ) -> Iterator[LogChunk]:
+        """The output of this attempt and later ones as it arrives, until the run has ended."""
+        tail, polling, pause = logs.Tail(self, attempt), Polling(), 0.0
+        while True:
+            run = self.get_run(run_id)
+            for chunk in tail.advance(run, pause):
+                polling = Polling()
+                yield chunk
+            if on_poll:
+                on_poll(run)
+            if tail.is_done:
+                return
+            pause = polling.sleep()
+
+    def preview_backfill(self, task: str, start: Instant, end: Instant) -> BackfillPreview:
+        path = self._in_project("tasks", task, "backfill")
+        return BackfillPreview.of(self.request("GET", path, params=_given(start=start, end=end)))
+
+    def backfill(
+        self,
+        task: str,
+        start: Instant,
+        end: Instant,
+        *,
+        params: Mapping[str, Plain] | None = None,
+        priority: int | None = None,
+        key: str | None = None,
+    ) -> Backfill:
+        body = _given(start=start, end=end, params=params, priority=priority)
+        return Backfill.of(self._queue(self._in_project("tasks", task, "backfill"), body, key))
+
+    # Scripts and nodes
+
+    def scripts(self) -> Iterator[Script]:
+        return map(Script.of, self.paged(self._in_project("scripts")))
+
+    def upload_script(
+        self,
+        path: str | PathLike[str],
+        *,
+        name: str | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> Script:
+        """Store the file as a new version, unless it equals the latest."""
+        target = self._in_project("scripts", Path(path).name if name is None else name)
+        with Path(path).open("rb") as file:
+            content = file if file.seekable() else file.read()  # A pipe cannot be read again.
+            return Script.of(self.request("PUT", target, content=content, on_progress=on_progress))
+
+    def nodes(self) -> Iterator[Node]:
+        return map(Node.of, self.paged("/nodes"))
+
+    def drain(self, node: str) -> Node:
+        return Node.of(self._set(route("nodes", node, "drain")))
+
+    def undrain(self, node: str) -> Node:
+        return Node.of(self._set(route("nodes", node, "undrain")))
+
+    def _queue(self, path: str, body: Mapping[str, Any], key: str | None) -> Any:
+        headers = {"Idempotency-Key": str(uuid.uuid4()) if key is None else _checked_key(key)}
+        return self.request("POST", path, json=body, headers=headers, repeatable=True)
+
+    def _set(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
+        """Ask for a state. To ask for it again changes nothing."""
+        return self.request("POST", path, json=body, repeatable=True)
+
+    def _act_on_tasks(self, names: Iterable[str], action: Mapping[str, Any]) -> TaskChanges:
+        chosen = list(dict.fromkeys(_listed(names)))
+        changes: dict[str, list[str]] = {"affected": [], "unchanged": []}
+        for start in range(0, len(chosen), TASKS_AN_ACTION):
+            body = {**action, "tasks": chosen[start : start + TASKS_AN_ACTION]}
+            answer = self._set(self._in_project("task-actions"), body)
+            for kind, so_far in changes.items():
+                so_far += answer[kind]
+        return TaskChanges.of(changes)
+
+
+def _given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _listed(names: Iterable[str]) -> list[str]:
+    """One name alone is not a list of letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _checked_key(key: str) -> str:
+    if not (key and key.isascii() and key.isprintable() and key == key.strip()):
+        raise BadSetting("An idempotency key is printable ASCII, with no space at either end.")
+    return key

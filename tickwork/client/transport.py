@@ -1,8 +1,11 @@
 """Sending a request, and sending it again when that cannot do a thing twice."""
 
+import json
+import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from typing import IO, Any
 
 import httpx
@@ -16,7 +19,6 @@ OUTAGES = (502, 503, 504)
 UPLOAD_BLOCK = 256 * 1024
 CONNECT_TIMEOUT = 5
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
-_IN_DOUBT = "The request may have been carried out: check before you repeat it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,11 +43,12 @@ class _Setback(Exception):
 
 
 class Transport:
-    def __init__(self, destination: Destination, *, timeout: float, retry_for: float) -> None:
+    def __init__(self, destination: Destination, *, timeout: float) -> None:
         self._destination = destination
-        self._retry_for = retry_for
         self._has_found_server = False
         self._http = httpx.Client(
+            # The local `up` speaks plain HTTP. An empty context trusts nobody, and loads at once.
+            verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if destination.is_local else True,
             timeout=httpx.Timeout(timeout, connect=min(timeout, CONNECT_TIMEOUT)),
             # HTTP_PROXY would take the local token to another machine.
             trust_env=not destination.is_local,
@@ -54,31 +57,18 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def fetch(self, call: Call) -> Any:
+    def fetch(self, call: Call, patience: Patience) -> Any:
         """The answer, decoded from JSON; None if it is empty."""
-        patience = Patience(self._retry_for)
+        is_in_doubt = False
         while True:
             try:
                 with closing(self._open(call)) as response:
                     return _decode(response)
             except _Setback as setback:
-                _recover(setback, call, patience)
-
-    def stream(self, call: Call) -> Iterator[bytes]:
-        """The body of an answer that only ever grows. After a break, it goes on where it was."""
-        patience, given = Patience(self._retry_for), 0
-        while True:
-            try:
-                with closing(self._open(call)) as response:
-                    seen = 0
-                    for block in _blocks(response):
-                        fresh, seen = block[max(0, given - seen) :], seen + len(block)
-                        if fresh:
-                            yield fresh
-                            patience, given = Patience(self._retry_for), seen
-                return
-            except _Setback as setback:
-                _recover(setback, call, patience)
+                is_in_doubt |= setback.may_have_acted and call.method.upper() != "GET"
+                may_repeat = call.is_repeatable or not setback.may_have_acted
+                if not (may_repeat and patience.wait(setback.error, setback.delay)):
+                    raise (_doubtful(setback.error) if is_in_doubt else setback.error) from None
 
     def _open(self, call: Call) -> httpx.Response:
         request = self._build(call)
@@ -106,19 +96,25 @@ class Transport:
         self._has_found_server = True
         headers = {**call.headers, "Authorization": f"Bearer {server.token}"}
         content: bytes | Iterator[bytes] | None
-        if call.content is None or isinstance(call.content, bytes):
+        if call.json is not None:
+            headers["Content-Type"] = "application/json"
+            content = json.dumps(call.json, default=_plain).encode()
+        elif call.content is None or isinstance(call.content, bytes):
             content = call.content
         else:
             size = call.content.seek(0, 2)
             headers["Content-Length"] = str(size)
             content = _upload(call.content, size, call.on_progress)
-        params = {name: value for name, value in call.params.items() if value is not None}
+        params = {
+            name: _plain(value) if isinstance(value, date) else value
+            for name, value in call.params.items()
+            if value is not None
+        }
         url = f"{server.url}/api/v1/{call.path.lstrip('/')}"
         try:
             return self._http.build_request(
                 call.method,
                 url,
-                json=call.json,
                 content=content,
                 params=params or None,
                 headers=headers,
@@ -127,15 +123,20 @@ class Transport:
             raise BadSetting(f"Cannot send this request: {error}") from None
 
 
-def _recover(setback: _Setback, call: Call, patience: Patience) -> None:
-    """Wait for another try, or raise the error."""
-    error = setback.error
-    if setback.may_have_acted and not call.is_repeatable:
-        if isinstance(error, ApiError):
-            raise ApiError(error.status, f"{error} {_IN_DOUBT}") from None
-        raise Unreachable(f"{error} {_IN_DOUBT}") from None
-    if not patience.wait(setback.delay):
-        raise error from None
+def _doubtful(error: ClientError) -> ClientError:
+    message = f"{error} The request may have been carried out: check before you repeat it."
+    return ApiError(error.status, message) if isinstance(error, ApiError) else Unreachable(message)
+
+
+def _plain(value: object) -> object:
+    """What JSON has no type for."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise BadSetting(f"Cannot send a {type(value).__name__} as JSON.")
 
 
 def _upload(
@@ -150,13 +151,6 @@ def _upload(
             on_progress(sent, size)
     if sent < size:
         raise ClientError("The file shrank while it was sent. Nothing was stored.")
-
-
-def _blocks(response: httpx.Response) -> Iterator[bytes]:
-    try:
-        yield from response.iter_bytes()
-    except httpx.RequestError as error:
-        raise _lost(response.request, error) from error
 
 
 def _decode(response: httpx.Response) -> Any:

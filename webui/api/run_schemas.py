@@ -126,3 +126,32 @@ class Run(BaseModel):
             carries_on=run.carries_on_id,
             count=run.count,
         )
+
+
+class LogChunk(BaseModel):
+    run: int
+    step: str | None
+    attempt: int
+    number: int = Field(description="From 1 in each attempt, with none left out.")
+    at: datetime
+    stream: str
+    thread: str | None
+    text: str = Field(description="Many lines, or part of one.")
+
+    @classmethod
+    def of(cls, run: models.Run, attempt: models.Attempt, chunk: models.LogChunk) -> Self:
+        return cls(
+            run=run.pk,
+            step=run.step or None,
+            attempt=attempt.number,
+            number=chunk.seq,
+            at=chunk.at,
+            stream=chunk.stream,
+            thread=chunk.thread or None,
+            text=chunk.text,
+        )
+
+
+class LogChunks(BaseModel):
+    items: list[LogChunk]
+    more: bool = Field(description="Whether to ask again at once.")

@@ -26,7 +26,7 @@ from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
-from webui.api.run_schemas import Run
+from webui.api.run_schemas import LogChunk, LogChunks, Run
 from webui.api.tasks import TASK
 from webui.api.tokens import ApiRequest, caller
 from webui.server.streams import PLAIN_TEXT, streamed
@@ -41,6 +41,7 @@ KEY: Any = Header(
     None, alias=idempotency.KEY_HEADER, min_length=1, max_length=idempotency.MAX_KEY_LENGTH
 )
 AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
+ChunkNumber = Annotated[int, Field(ge=0, le=2**53)]
 
 
 class RunQuery(run_search.RunFilter, PageQuery):
@@ -60,13 +61,21 @@ class BatchAnswer(BaseModel):
     items: list[Run] = Field(description="In the order given.")
 
 
-def _show(runs: Sequence[models.Run]) -> list[Run]:
+def show_runs(runs: Sequence[models.Run]) -> list[Run]:
     sent = signals.sent_to(runs)
     return [Run.of(report, sent[report.run.pk]) for report in history.report(runs, database_now())]
 
 
 def _as_it_is_now(run_id: int) -> Run:
-    return _show([control.find(run_id)])[0]
+    return show_runs([control.find(run_id)])[0]
+
+
+def _attempt_of(run: models.Run, number: int | None) -> models.Attempt | None:
+    attempts = history.doer_of(run).attempts.order_by("number")
+    chosen = (attempts.filter(number=number) if number else attempts).last()
+    if number and not chosen:
+        raise NotFound(f"Run {run.pk} has no attempt {number}.")
+    return chosen
 
 
 def _requested(run: models.Run, is_new: bool) -> Status[Run]:
@@ -105,13 +114,15 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
     owner, by, now = Project.named(project), caller(request), database_now()
     runs, is_new = requests.submit_batch(owner, read_object(request), by=by, now=now, key=key)
     fresh = history.runs(owner).in_bulk([run.pk for run in runs])
-    return Status(201 if is_new else 200, BatchAnswer(items=_show([fresh[run.pk] for run in runs])))
+    return Status(
+        201 if is_new else 200, BatchAnswer(items=show_runs([fresh[run.pk] for run in runs]))
+    )
 
 
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
     """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
-    return page(request, query, run_search.scan(Project.named(project), query), _show)
+    return page(request, query, run_search.scan(Project.named(project), query), show_runs)
 
 
 @router.get(RUN, response=Run)
@@ -124,11 +135,21 @@ def get_log(
     request: ApiRequest, id: int, attempt: AttemptNumber | None = None
 ) -> StreamingHttpResponse:
     """The stdout and stderr that have arrived so far: of the last attempt, or of the one named."""
-    attempts = history.doer_of(control.find(id)).attempts.order_by("number")
-    chosen = (attempts.filter(number=attempt) if attempt else attempts).last()
-    if attempt and not chosen:
-        raise NotFound(f"Run {id} has no attempt {attempt}.")
+    chosen = _attempt_of(control.find(id), attempt)
     return streamed(logs.pages(chosen.pk) if chosen else iter(()), PLAIN_TEXT)
+
+
+@router.get(RUN + "/log/chunks", response=LogChunks)
+def get_log_chunks(
+    request: ApiRequest, id: int, attempt: AttemptNumber | None = None, after: ChunkNumber = 0
+) -> LogChunks:
+    """The log's chunks that follow number `after`, in order. To follow a log, ask again."""
+    run = control.find(id)
+    if not (chosen := _attempt_of(run, attempt)):
+        return LogChunks(items=[], more=False)
+    chunks = logs.read(chosen.pk, after=after)
+    items = [LogChunk.of(run, chosen, chunk) for chunk in chunks]
+    return LogChunks(items=items, more=len(chunks) == logs.PAGE_CHUNKS)
 
 
 @router.post(RUN + "/pause", response=Run)

@@ -1,0 +1,173 @@
+"""The API's answers, typed. docs/api.md says what each field means."""
+
+import functools
+from dataclasses import dataclass, field
+from datetime import datetime
+from types import UnionType
+from typing import Any, Self, get_args, get_origin, get_type_hints
+
+Plain = str | bool | int | float
+UNFINISHED = ("waiting", "queued", "running", "paused")
+
+
+@dataclass(frozen=True)
+class Record:
+    """`data` is the answer as it came, with the fields that have no attribute here."""
+
+    data: dict[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def of(cls, data: dict[str, Any]) -> Self:
+        kinds = _kinds_of(cls)
+        return cls(data, **{name: _read(kind, data[name]) for name, kind in kinds.items()})
+
+
+@functools.cache
+def _kinds_of(record: type) -> dict[str, Any]:
+    return {name: kind for name, kind in get_type_hints(record).items() if name != "data"}
+
+
+def _read(kind: Any, value: Any) -> Any:
+    # pydantic would do this, but loading it takes as long as the rest of a command.
+    if value is None:
+        return None
+    if isinstance(kind, UnionType):
+        return _read(get_args(kind)[0], value)
+    if get_origin(kind) is list:
+        return [_read(get_args(kind)[0], item) for item in value]
+    if kind is datetime:
+        return datetime.fromisoformat(value)
+    return kind.of(value) if isinstance(kind, type) and issubclass(kind, Record) else value
+
+
+@dataclass(frozen=True)
+class Task(Record):
+    name: str
+    description: str
+    tags: list[str]
+    cron: str | None
+    every: float | None
+    at: datetime | None
+    timezone: str
+    group: str
+    node: str | None
+    paused: bool
+    pause_reason: str | None
+    next_at: datetime | None
+    runs_left: int | None
+    schedule_error: str | None
+    version: int
+
+
+@dataclass(frozen=True)
+class TaskChanges(Record):
+    affected: list[str]
+    unchanged: list[str]
+
+
+@dataclass(frozen=True)
+class Attempt(Record):
+    number: int
+    node: str | None
+    state: str
+    cause: str | None
+    reason: str | None
+    exit_code: int | None
+    started_at: datetime
+    finished_at: datetime | None
+    progress: float | None
+    progress_note: str | None
+    log_complete: bool
+
+
+@dataclass(frozen=True)
+class Run(Record):
+    id: int
+    project: str
+    task: str | None
+    state: str
+    cause: str | None
+    reason: str | None
+    due_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    node: str | None
+    exit_code: int | None
+    attempts: list[Attempt]
+    log_complete: bool
+    parent: int | None
+    step: str | None
+    params: dict[str, Plain]
+    outputs: dict[str, str]
+    count: int
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+    @property
+    def has_succeeded(self) -> bool:
+        return self.state == "succeeded"
+
+
+@dataclass(frozen=True)
+class LogChunk(Record):
+    """A piece of output. It may hold many lines, or part of one."""
+
+    run: int
+    step: str | None
+    attempt: int
+    number: int
+    at: datetime
+    stream: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Diagnosis(Record):
+    task: str
+    summary: str
+    outlook: str
+    next_at: datetime | None
+    obstacles: list[str]
+    runs: list[Run]
+    unfinished: int
+    last_run: Run | None
+
+
+@dataclass(frozen=True)
+class BackfillPreview(Record):
+    count: int
+    first: datetime | None
+    last: datetime | None
+    excluded: int | None
+    limit: int
+
+
+@dataclass(frozen=True)
+class Backfill(Record):
+    count: int
+    excluded: int
+    runs: list[int]
+
+
+@dataclass(frozen=True)
+class Script(Record):
+    name: str
+    version: int
+    size: int
+    checksum: str
+    uploaded_by: str
+    uploaded_at: datetime
+
+
+@dataclass(frozen=True)
+class Node(Record):
+    name: str
+    groups: list[str]
+    state: str
+    slots: int
+    running: int
+    allowed_users: list[str]
+    host: str
+    beat_at: datetime

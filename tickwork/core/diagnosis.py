@@ -1,0 +1,156 @@
+"""Why a task is not running now, and when it will. Nothing here changes anything."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+
+from tickwork.core import hold, jitter, reasons, targets
+from tickwork.core.capacity import Capacity
+from tickwork.core.due_times import TICK
+from tickwork.core.exclusions import Exclusions
+from tickwork.core.models import Hold, Run, RunState, Task
+from tickwork.core.words import count_of, moment, roughly
+
+MOST_RUNS = 5
+HORIZON = timedelta(days=10 * 366)
+# A trigger plans a due time within a moment. Later than this, none is at work.
+OVERDUE = timedelta(seconds=10)
+_MOST_TELLING_FIRST = (RunState.RUNNING, RunState.PAUSED, RunState.QUEUED, RunState.WAITING)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    summary: str
+    outlook: str
+    next_at: datetime | None
+    obstacles: list[str]
+    runs: list[Run]  # The first few unfinished ones.
+    unfinished: int
+    last_run: Run | None
+
+
+def diagnose(task: Task, now: datetime) -> Diagnosis:
+    whole_runs = task.runs.filter(shard=None).select_related("project", "task")
+    by_state = (whole_runs.filter(state=state).order_by("pk") for state in _MOST_TELLING_FIRST)
+    runs = [run for rows in by_state for run in rows[:MOST_RUNS]][:MOST_RUNS]
+    unfinished = whole_runs.unfinished().count()
+    next_at, outlook = _outlook(task, now)
+    return Diagnosis(
+        summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
+        outlook=outlook,
+        next_at=next_at,
+        obstacles=[*_obstacles(task, now), *(_crowding(task, unfinished) if next_at else [])],
+        runs=runs,
+        unfinished=unfinished,
+        last_run=whole_runs.exclude(finished_at=None).order_by("-pk").first(),
+    )
+
+
+def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
+    """Why no node would take the task's runs, or those of its steps."""
+    steps = task.definition.steps.all() if task.spec.steps else []
+    specs = [step.spec for step in steps] or [task.spec]
+    wishes = dict.fromkeys((targets.of_spec(spec), spec.user or "") for spec in specs)
+    return [lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))]
+
+
+def describe_hold(placed: Hold) -> str:
+    note = f" ({placed.reason})" if placed.reason else ""
+    return f"{placed.placed_by} has put every node on hold{note}"
+
+
+def _of_run(task: Task, run: Run, now: datetime) -> str:
+    reason = reasons.explain([run], now)[run.pk]
+    tail = f": {reason}." if reason else "."
+    if run.state == RunState.RUNNING:
+        return f"{task.name} is running, as run {run.pk}{tail}"
+    return f"{task.name} is not running. Its run {run.pk} is {run.state}{tail}"
+
+
+def _of_idle(task: Task, next_at: datetime | None, now: datetime) -> str:
+    if task.paused:
+        who = f" by {task.paused_by}" if task.paused_by else ""
+        when = f" at {moment(task.paused_at)}" if task.paused_at else ""
+        note = f" ({task.pause_reason})" if task.pause_reason else ""
+        why = f"it was paused{who}{when}{note}"
+    elif next_at:
+        why = (
+            "it is not due yet" if next_at > now else "it is due, and no trigger has queued it yet"
+        )
+    else:
+        why = "nothing is queued, and no due time is ahead"
+    return f"{task.name} is not running: {why}."
+
+
+def _outlook(task: Task, now: datetime) -> tuple[datetime | None, str]:
+    """The next due time that is to run, and a sentence on it or on why there is none."""
+    try:
+        if why := _why_never(task):
+            return None, why
+        due, passed_over = _next_allowed(task, now)
+    except ValueError as error:
+        return None, f"Its schedule must be mended: {error}"
+    if due is None:
+        return None, f"{passed_over}No {'later ' if passed_over else ''}due time was found."
+    distance = f"in {roughly(due - now)}" if due > now else f"{roughly(now - due)} ago"
+    words = f"{passed_over}Its next due time is {moment(due)}, {distance}."
+    if task.paused and task.paused_until:
+        words = f"Its pause ends at {moment(task.paused_until)}. {words}"
+    if task.spec.jitter:
+        delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
+        words += f" Its jitter delays the start by {roughly(delay)}."
+    return due, words
+
+
+def _why_never(task: Task) -> str:
+    spec = task.spec
+    if task.schedule_error:
+        return f"Its schedule must be mended: {task.schedule_error}"
+    if task.schedule is None:
+        return f"It has no schedule, and runs on request: tickwork run {task.name}"
+    if task.runs_left == 0:
+        return f"It has used up its max_runs of {spec.max_runs:,}."
+    if task.paused and not task.paused_until:
+        return f"It has no due times until it is resumed: tickwork tasks resume {task.name}"
+    if task.next_at:
+        return ""
+    if spec.at:
+        return f"Its one due time, {moment(spec.at)}, has passed."
+    if spec.end_at:
+        return f"It has no more due times before its end_at, {moment(spec.end_at)}."
+    return "Its schedule has no more due times."
+
+
+def _next_allowed(task: Task, now: datetime) -> tuple[datetime | None, str]:
+    """The first due time that no calendar excludes, and a sentence on those before it."""
+    schedule, blackouts = task.schedule, Exclusions([task]).of(task)
+    assert schedule
+    assert task.next_at
+    parts = blackouts.divide(schedule, task.next_at - TICK, max(now, task.next_at) + HORIZON)
+    passed_over = ""
+    for part in islice(parts, blackouts.most_parts):
+        due = schedule.next_after(part.after)
+        if not (due and part.why_excluded):
+            return due, passed_over
+        passed_over = passed_over or f"{moment(due)} will be skipped: {part.why_excluded}. "
+    return None, passed_over
+
+
+def _obstacles(task: Task, now: datetime) -> Iterator[str]:
+    if placed := hold.current():
+        yield f"{describe_hold(placed)}; end that with: tickwork release"
+    yield from lacks_of_nodes(task, Capacity(now))
+    if task.next_at and now - task.next_at > OVERDUE:
+        yield f"no trigger has planned it for {roughly(now - task.next_at)}; run: tickwork doctor"
+
+
+def _crowding(task: Task, unfinished: int) -> Iterator[str]:
+    spec = task.spec
+    if spec.overlap == "skip" and spec.concurrency and unfinished >= spec.concurrency:
+        yield (
+            f"due times are skipped while it has {count_of(spec.concurrency, 'unfinished run')} "
+            "or more (overlap: skip)"
+        )
+    elif task.runs.filter(state=RunState.QUEUED).count() >= spec.max_queued:
+        yield f"due times are skipped while its queue is full (max_queued {spec.max_queued:,})"
