@@ -640,10 +640,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
-                ("is_owned", models.BooleanField(default=False)),
                 ("name", tickwork.core.models.fields.NameField(max_length=128)),
                 ("latest", models.PositiveIntegerField(default=0)),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
                 ("applied_checksum", models.CharField(default="", max_length=64)),
                 (
                     "project",
