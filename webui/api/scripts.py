@@ -5,15 +5,18 @@ import tempfile
 from datetime import datetime
 from typing import Any, Self
 
-from django.http import StreamingHttpResponse
+from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from ninja import Query, Router, Status
+from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
 from tickwork.core import scripts
 from tickwork.core.clock import database_now
+from tickwork.core.errors import NotFound, Outdated
 from tickwork.core.models import Project, ScriptVersion
 from webui.api import openapi
 from webui.api.paging import Page, PageQuery, page
+from webui.api.tasks import expected_version
 from webui.api.tokens import ApiRequest, caller
 from webui.server.streams import streamed
 
@@ -22,6 +25,11 @@ router = Router(tags=["scripts"])
 SCRIPTS = "/projects/{project}/scripts"
 SCRIPT = SCRIPTS + "/{name}"
 VERSION = SCRIPT + "/versions/{int:number}"
+
+IF_MATCH: Any = Header(
+    None, alias="If-Match", description="The script's `ETag`, so as not to undo another's change."
+)
+OUTDATED = {"responses": {412: {"description": "The script is not at the expected version."}}}
 
 
 class Script(BaseModel):
@@ -46,6 +54,19 @@ class Script(BaseModel):
         )
 
 
+def _tag(response: HttpResponseBase, version: ScriptVersion) -> None:
+    response["ETag"] = f'"{version.number}"'
+
+
+def _expected(if_match: str | None, project: Project, name: str) -> int | None:
+    if if_match is None or if_match.strip() != "*":
+        return expected_version(if_match, project, name)
+    try:
+        return scripts.find(project, name).number
+    except NotFound as missing:
+        raise Outdated(str(missing)) from None
+
+
 @router.get(SCRIPTS, response=Page[Script])
 def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     rows = scripts.listed(Project.named(project))
@@ -62,20 +83,31 @@ def download(version: ScriptVersion) -> StreamingHttpResponse:
     response = streamed(scripts.content(version.blob_id), "application/octet-stream")
     response["Content-Length"] = version.blob.size
     response["Content-Disposition"] = f'attachment; filename="{version.script.name}"'
+    _tag(response, version)
     return response
 
 
 @router.put(
     SCRIPT,
     response={200: Script, 201: Script},
-    openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},
+    openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}} | OUTDATED,
 )
-def put_script(request: ApiRequest, project: str, name: str) -> Status[Script]:
+def put_script(
+    request: ApiRequest,
+    response: HttpResponse,
+    project: str,
+    name: str,
+    if_match: str | None = IF_MATCH,
+) -> Status[Script]:
     """The body is the file. It becomes a new version (201), unless it is unchanged (200)."""
     owner = Project.named(project)
+    expected = _expected(if_match, owner, name)
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
-        version, is_new = scripts.upload(owner, name, file, by=caller(request), now=database_now())
+        version, is_new = scripts.upload(
+            owner, name, file, by=caller(request), now=database_now(), expected_version=expected
+        )
+    _tag(response, version)
     return Status(201 if is_new else 200, Script.of(version))
 
 
@@ -95,11 +127,20 @@ def get_script_version(
     return download(scripts.find(Project.named(project), name, number))
 
 
-@router.post(VERSION + "/restore", response={200: Script, 201: Script})
+@router.post(VERSION + "/restore", response={200: Script, 201: Script}, openapi_extra=OUTDATED)
 def restore_script_version(
-    request: ApiRequest, project: str, name: str, number: int
+    request: ApiRequest,
+    response: HttpResponse,
+    project: str,
+    name: str,
+    number: int,
+    if_match: str | None = IF_MATCH,
 ) -> Status[Script]:
     """Its content becomes a new version (201), unless the latest has the same (200)."""
     owner = Project.named(project)
-    version, is_new = scripts.restore(owner, name, number, by=caller(request), now=database_now())
+    expected = _expected(if_match, owner, name)
+    version, is_new = scripts.restore(
+        owner, name, number, by=caller(request), now=database_now(), expected_version=expected
+    )
+    _tag(response, version)
     return Status(201 if is_new else 200, Script.of(version))

@@ -58,3 +58,16 @@ def test_versions_are_listed_fetched_and_restored(api):
     assert api.send("POST", f"{SCRIPT}/versions/1/restore").json()["version"] == 3
     assert api.download(SCRIPT)[1] == b"one"
     fields_at_fault(api.send("GET", f"{SCRIPT}/versions/4"), 404)
+
+
+def test_if_match_keeps_an_upload_or_a_restore_from_undoing_anothers_change(api):
+    for tag in ("*", '"1"'):
+        fields_at_fault(api.send("PUT", SCRIPT, b"too soon", **{"If-Match": tag}), 412)
+    api.put(SCRIPT, b"first", status=201)
+    seen = {"If-Match": api.send("GET", SCRIPT)["ETag"]}
+
+    assert api.send("PUT", SCRIPT, b"theirs", **seen)["ETag"] == '"2"'
+
+    fields_at_fault(api.send("PUT", SCRIPT, b"mine", **seen), 412)
+    fields_at_fault(api.send("POST", f"{SCRIPT}/versions/1/restore", **seen), 412)
+    assert api.put(SCRIPT, b"mine", status=201, **{"If-Match": "*"})["version"] == 3
