@@ -2,9 +2,19 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core.database import BATCH_SIZE, batches, retrying
+from tickwork.core import scripts
+from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.idempotency import KEYS_KEPT_FOR
-from tickwork.core.models import AdminLink, Blob, BlobPart, IdempotencyKey, Service
+from tickwork.core.models import (
+    AdminLink,
+    Blob,
+    BlobPart,
+    Definition,
+    IdempotencyKey,
+    Run,
+    Script,
+    Service,
+)
 
 # No upload takes this long, and no silent monitor or web node is of interest for longer.
 ABANDONED_AFTER = timedelta(days=1)
@@ -17,7 +27,26 @@ def tidy(now: datetime) -> None:
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):
         IdempotencyKey.objects.filter(pk__in=batch).delete()
+    for draft in Script.objects.filter(name__startswith="test-run.").select_related("project"):
+        _drop_if_spent(draft, now)
     _drop_abandoned_uploads(now)
+
+
+@transactional
+def _drop_if_spent(draft: Script, now: datetime) -> None:
+    """A file that was uploaded for a test run. To test it again renews its blob."""
+    project = draft.project
+    project.lock()
+    unfinished = Run.objects.unfinished().filter(project=project).values("definition")
+    reasons_to_keep = (
+        draft.versions.filter(blob__created_at__gte=now - ABANDONED_AFTER),
+        scripts.listed(project).filter(script=draft),  # It only looks like a draft.
+        scripts.uses(project).filter(name=draft.name),
+        Definition.objects.filter(pk__in=unfinished, json__contains=draft.name),
+    )
+    if not any(rows.exists() for rows in reasons_to_keep):
+        draft.versions.all().delete()
+        Script.objects.filter(pk=draft.pk).delete()
 
 
 def _drop_abandoned_uploads(now: datetime) -> None:
