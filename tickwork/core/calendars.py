@@ -10,7 +10,8 @@ from typing import Any
 from tickwork.core import drift, needs, planning
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import transactional
-from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.definition_file import calendar_fields
+from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Calendar, Need, Needed, Project, Task
 from tickwork.core.names import is_name
 from tickwork.core.values import validate
@@ -23,6 +24,15 @@ def find(project: Project, name: str) -> Calendar:
     if is_name(name) and (calendar := Calendar.objects.filter(project=project, name=name).first()):
         return calendar
     raise NotFound(f"There is no calendar named {name!r}.")
+
+
+def fields(calendar: Calendar) -> dict[str, Any]:
+    """The definition as a person would write it; if it has gone bad, as it is stored."""
+    stored = dict(json.loads(calendar.json))
+    try:
+        return calendar_fields(validate(CalendarSpec, stored))
+    except Invalid:
+        return stored
 
 
 def revision_of(calendar: Calendar | None) -> str:
@@ -69,9 +79,9 @@ def _save(
     planning.catch_up_all(tasks, now)
     for task in tasks:
         planning.try_again(task, now)
-    fields = {"json": spec.model_dump_json(), "updated_by": by, "updated_at": now}
+    columns = {"json": spec.model_dump_json(), "updated_by": by, "updated_at": now}
     calendar, is_new = Calendar.objects.update_or_create(
-        project=project, name=spec.name, defaults=fields
+        project=project, name=spec.name, defaults=columns
     )
     if calendar.source:
         drift.refresh_users(project, Needed.CALENDAR, spec.name)

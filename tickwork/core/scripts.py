@@ -97,8 +97,8 @@ def store(file: IO[bytes], now: datetime) -> Blob:
     digest = hashlib.sha256()
     for part in _parts(file, 1024 * 1024):
         digest.update(part)
-    if stored := _stored(digest.hexdigest(), now):
-        return stored
+    if known := stored(digest.hexdigest(), now):
+        return known
     blob = Blob.objects.create(size=size, created_at=now)
     for number, part in enumerate(_parts(file, statement_bytes())):
         _store_part(BlobPart(blob=blob, number=number, data=part))
@@ -111,7 +111,7 @@ def _parts(file: IO[bytes], size: int) -> Iterator[bytes]:
 
 
 @retrying
-def _stored(checksum: str, now: datetime) -> Blob | None:
+def stored(checksum: str, now: datetime) -> Blob | None:
     same = Blob.objects.filter(checksum=checksum)
     same.update(created_at=now)  # If no version uses it yet, this keeps it from being tidied away.
     return same.first()

@@ -35,23 +35,25 @@ class Draft:
 
     def locate(self, problem: str) -> Fault:
         """Give a line to a problem that the checks of a definition found in these steps."""
-        return Fault(self.document.line_of(*self._path_of(problem)), problem)
+        return Fault(self.document.line_of(*path_of(problem, self.steps)), problem)
 
-    def _path_of(self, problem: str) -> Path:
-        by_name = {step.name: index for index, step in enumerate(self.steps)}
-        if match := re.match(r"Step '(.+?)': (.*)", problem):
-            index, rest = by_name.get(match[1], 0), match[2]
-            named = (w for w in re.findall(r"\w+", rest) if (index, w) in self.document.lines)
-            return (index, next(named, "name")) if "Give one of" not in rest else (index,)
-        if match := re.match(r"Two steps are named '(.+)'", problem):
-            return by_name[match[1]], "name"
-        if match := re.match(r"The steps form a cycle: (\S+)", problem):
-            return by_name[match[1]], "after"
-        if match := re.match(r"There is no (script|task) named '(.+?)'", problem):
-            kind, name = match.groups()
-            users = ((n, kind) for n, step in enumerate(self.steps) if getattr(step, kind) == name)
-            return next(users, ())
-        return ()
+
+def path_of(problem: str, steps: list[Step]) -> Path:
+    """The step, and its field, that a problem of a list of steps speaks of."""
+    by_name = {step.name: index for index, step in enumerate(steps)}
+    if match := re.match(r"Step '(.+?)': (.*)", problem):
+        index, rest = by_name.get(match[1], 0), match[2]
+        named = (w for w in re.findall(r"\w+", rest) if w in steps[index].model_fields_set)
+        return (index, next(named, "name")) if "Give one of" not in rest else (index,)
+    if match := re.match(r"Two steps are named '(.+)'", problem):
+        return by_name[match[1]], "name"
+    if match := re.match(r"The steps form a cycle: (\S+)", problem):
+        return by_name[match[1]], "after"
+    if match := re.match(r"There is no (script|task) named '(.+?)'", problem):
+        kind, name = match.groups()
+        users = ((n, kind) for n, step in enumerate(steps) if getattr(step, kind) == name)
+        return next(users, ())
+    return ()
 
 
 def write(steps: list[Step]) -> str:

@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -20,8 +20,13 @@ MAX_ALIASED_VALUES = 100_000
 MAX_ALIASED_CHARACTERS = 8 * 1024 * 1024
 MAX_DIGITS = 100
 
+TOO_LONG = f"Use at most {MAX_CHARACTERS:,} characters."
 _TAG = "tag:yaml.org,2002:"
 _TOO_DEEP = f"Nest at most {MAX_NESTING} levels deep."
+# A value that YAML does not take for text: `*/5 * * * *`, `@daily`, `[ -f x ] && y`.
+_SPECIAL_START = re.compile(r"^[ -]*(?:[\w.-]+: +)?([*@`%]|[\[{](?=.*[\]}] *[^\s#,\]}]))")
+# YAML 1.1, which many other tools read, takes these for booleans and numbers.
+_OLD_NON_TEXT = re.compile(r"y|n|yes|no|on|off|[-+]?[0-9_]+(:[0-9_.]+)+", re.IGNORECASE)
 
 Path = tuple[str | int, ...]
 
@@ -36,6 +41,7 @@ class YamlError(ValueError):
 class Document:
     data: Any
     lines: dict[Path, int]
+    spellings: dict[Path, str] = field(default_factory=dict)  # Of the values that are not text.
 
     def line_of(self, *path: str | int) -> int:
         """Where a value is written; for one that was left out, where its container is."""
@@ -48,11 +54,11 @@ def read(source: str | bytes) -> Document:
     """Raises `YamlError`. Keys and dates stay text, and an empty document is None."""
     text = _decoded(source) if isinstance(source, bytes) else source
     if len(text) > MAX_CHARACTERS:
-        raise YamlError(1, f"Use at most {MAX_CHARACTERS:,} characters.")
+        raise YamlError(1, TOO_LONG)
     yaml = YAML(typ="safe", pure=True)
     root = _compose(yaml, text)
-    builder = _Builder(yaml)
-    return Document(builder.build(root, ()) if root else None, builder.lines)
+    builder = _Builder(yaml, text)
+    return Document(builder.build(root, ()) if root else None, builder.lines, builder.spellings)
 
 
 def _decoded(source: bytes) -> str:
@@ -94,8 +100,13 @@ def _syntax_error(error: MarkedYAMLError, text: str) -> YamlError:
         mark = error.context_mark
     if blank := re.search(r"(?m)(^ *-?|\w:)\xa0", text):
         return YamlError(_line_at(text, blank.start()), "Replace the no-break space with a space.")
+    line = text.split("\n")[min(mark.line, text.count("\n"))]
     if "'\\t'" in problem:
         problem = "indent with spaces, not tabs"
+    elif sign := _SPECIAL_START.search(line):
+        problem = f"put text that starts with {sign[1]} in quotes"
+        if "undefined alias" in str(error.problem) and re.search(r"\*\w", line):
+            problem = "no anchor of this name comes before. If it is text, put it in quotes"
     elif "mapping values are not allowed" in problem:
         problem = "check the indentation, and put text that holds ': ' in quotes"
     elif error.context:
@@ -112,8 +123,10 @@ def _refusal(node: Node, problem: str) -> YamlError:
 class _Builder:
     """Makes plain data of a tree of nodes. Each alias becomes a copy."""
 
-    def __init__(self, yaml: YAML) -> None:
+    def __init__(self, yaml: YAML, text: str) -> None:
+        self._source = text
         self.lines: dict[Path, int] = {}
+        self.spellings: dict[Path, str] = {}
         self._constructor = yaml.constructor
         self._seen: set[int] = set()
         self._aliased_values = self._aliased_characters = 0
@@ -121,6 +134,9 @@ class _Builder:
     def build(self, node: Node, path: Path, depth: int = 1) -> Any:
         self._admit(node, depth)
         self.lines.setdefault(path, node.start_mark.line + 1)
+        # YAML takes the `!` of `! grep x` for a tag, and drops it.
+        if self._source.startswith(("! ", "!\t"), node.start_mark.index):
+            raise _refusal(node, "Put text that starts with ! in quotes.")
         kind = str(node.tag).removeprefix(_TAG)
         if isinstance(node, MappingNode) and kind == "map":
             return self._mapping(node, path, depth)
@@ -129,6 +145,7 @@ class _Builder:
         if isinstance(node, ScalarNode) and kind in ("str", "timestamp", "value", "merge"):
             return _text(node)
         if isinstance(node, ScalarNode) and kind in ("null", "bool", "int", "float"):
+            self.spellings.setdefault(path, node.value)
             return self._scalar(node, kind)
         raise _refusal(node, f"The tag {kind[:40]} is not read. If this is text, put it in quotes.")
 
@@ -195,11 +212,14 @@ class _Representer(SafeRepresenter):
     def text(self, text: str) -> Any:
         lines = text.split("\n")
         style = None
-        if not all(map(str.isprintable, lines)):
+        # Scripts often hold tabs, which a block can.
+        if not all(line.replace("\t", "" if lines[1:] else "\t").isprintable() for line in lines):
             style = '"'
         elif len(lines) > 1:
-            is_block = text[0] not in " \n" and not text.endswith("\n\n")
+            is_block = text[0] not in " \t\n" and not text.endswith("\n\n")
             style = "|" if is_block else '"'
+        elif _OLD_NON_TEXT.fullmatch(text):
+            style = "'"
         return self.represent_scalar(_TAG + "str", text, style=style)
 
     def items(self, items: list[Any]) -> Any:

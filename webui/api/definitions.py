@@ -1,5 +1,60 @@
-"""Routes."""
+"""The routes behind `tickwork apply` and `tickwork export`."""
 
-from ninja import Router
+import shutil
+import tempfile
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from tickwork.core import applying, exporting, scripts
+from tickwork.core.clock import database_now
+from tickwork.core.definition_file import Application, Outcome
+from tickwork.core.exporting import Export
+from tickwork.core.models import Project
+from tickwork.core.values import validate
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.tokens import ApiRequest, caller
 
 router = Router(tags=["definitions"])
+
+PROJECT = "/projects/{project}"
+
+
+class ExportQuery(BaseModel):
+    task: str = Field("", description="May be repeated. Left out, the whole project is exported.")
+
+
+class Upload(BaseModel):
+    sha256: str
+
+
+@router.post(
+    PROJECT + "/apply",
+    response=Outcome,
+    openapi_extra=openapi.json_body(Application, required=True),
+)
+def apply_definitions(request: ApiRequest, project: str) -> Outcome:
+    """Create and change tasks, calendars and scripts: all or none."""
+    owner, asked = Project.named(project), validate(Application, read_object(request))
+    return applying.apply(owner, asked, by=caller(request), now=database_now())
+
+
+@router.post(
+    PROJECT + "/uploads",
+    response=Upload,
+    openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},
+)
+def upload_content(request: ApiRequest, project: str) -> Upload:
+    """Keep the body for a day, so that an apply can make it a script. It changes no script."""
+    Project.named(project)
+    with tempfile.TemporaryFile() as file:
+        shutil.copyfileobj(request, file)  # A request cannot seek.
+        return Upload(sha256=str(scripts.store(file, database_now()).checksum))
+
+
+@router.get(PROJECT + "/export", response=Export)
+def export_definitions(request: ApiRequest, project: str, query: Query[ExportQuery]) -> Export:
+    """The definitions of tasks, with the tasks, calendars and scripts that they need."""
+    names = [name for name in request.GET.getlist("task") if name]
+    return exporting.export(Project.named(project), names)

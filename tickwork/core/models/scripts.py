@@ -1,8 +1,8 @@
 from django.db import models
 
+from tickwork.core.definition_file import MAX_SOURCE
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
-from tickwork.core.models.sources import Managed
 
 
 class Blob(models.Model):
@@ -23,10 +23,11 @@ class BlobPart(models.Model):
         constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
 
 
-class Script(Managed):
+class Script(models.Model):
     project = models.ForeignKey(Project, models.PROTECT)
     name = NameField()
     latest = models.PositiveIntegerField(default=0)
+    source = NameField(max_length=MAX_SOURCE, default="")  # Empty unless a file manages it.
     applied_checksum = models.CharField(max_length=64, default="")  # Of what its source gave.
 
     class Meta:

@@ -5,7 +5,7 @@ from tickwork.core.models.fields import NameField
 
 
 class Managed(models.Model):
-    """Something that `tickwork apply` can define."""
+    """Something that `tickwork apply` can define and prune."""
 
     source = NameField(max_length=MAX_SOURCE, default="")  # Empty unless a file manages it.
     # The source created or adopted it, as opposed to finding it there, and so may prune it.

@@ -1,0 +1,50 @@
+"""What becomes of the tasks and calendars that their source no longer defines."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from tickwork.core import calendars, needs, tasks
+from tickwork.core.definition_file import Change, Kind
+from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.models import Calendar, Project, Task
+from tickwork.core.wanted import Wanted
+
+NOT_PRUNED = "It is no longer in its file; --prune would remove it."
+NOT_OWNED = "Its file did not create it, so it stays, and is no longer managed."
+
+
+def tidy(project: Project, want: Wanted, *, prune: bool, by: str, now: datetime) -> list[Change]:
+    """The caller holds the project's lock, and rolls back after `Invalid`."""
+    of_sources = {"project": project, "source__in": want.sources}
+    managed_tasks = Task.objects.existing().filter(**of_sources).order_by("pk")
+    old_tasks = [task for task in managed_tasks if task.name not in want.tasks]
+    managed_calendars = Calendar.objects.filter(**of_sources).order_by("pk")
+    old_calendars = [each for each in managed_calendars if each.name not in want.calendars]
+    if not prune:
+        return [
+            Change(kind=_kind(row), name=row.name, action="keep", note=NOT_PRUNED)
+            for row in (*old_tasks, *old_calendars)
+        ]
+    for task in old_tasks:
+        if task.is_owned:
+            needs.forget(task)  # So that a workflow and its tasks can go in any order.
+    return [
+        *(_prune(t, lambda name: tasks.delete(project, name, by=by, now=now)) for t in old_tasks),
+        *(_prune(c, lambda name: calendars.delete(project, name)) for c in old_calendars),
+    ]
+
+
+def _kind(row: Task | Calendar) -> Kind:
+    return "task" if isinstance(row, Task) else "calendar"
+
+
+def _prune(row: Task | Calendar, delete: Callable[[str], None]) -> Change:
+    if not row.is_owned:
+        cleared = {"source": "", "drift": ""} if isinstance(row, Task) else {"source": ""}
+        type(row).objects.filter(pk=row.pk).update(**cleared)
+        return Change(kind=_kind(row), name=row.name, action="release", note=NOT_OWNED)
+    try:
+        delete(row.name)
+    except Conflict as refusal:
+        raise Invalid({"prune": str(refusal)}) from None
+    return Change(kind=_kind(row), name=row.name, action="delete")

@@ -1,0 +1,121 @@
+"""A file of definitions, read and checked as far as that is possible without a server."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+from tickwork.core import yaml_text
+from tickwork.core.definition_file import DefinitionFile, ScriptEntry
+from tickwork.core.guesses import with_guess
+from tickwork.core.yaml_text import Document, YamlError
+from tickwork.definitions import checks, contents, meaning, python_files
+from tickwork.definitions.contents import Content
+from tickwork.definitions.faults import Fault, Faults
+from tickwork.definitions.sources import default_source
+
+STANDARD_INPUT = "-"
+NO_TASKS = "Start with `tasks:` and a list. To define no task at all, write `tasks: []`."
+_MOST_BYTES = 4 * yaml_text.MAX_CHARACTERS
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # As the user gave it.
+    source: str
+    document: Document
+    scripts: list[tuple[str, Content]]
+
+    def as_sent(self) -> dict[str, Any]:
+        return {
+            "source": self.source,
+            "tasks": self.document.data.get("tasks", []),
+            "calendars": self.document.data.get("calendars", []),
+            "scripts": [{"name": name, "sha256": each.sha256} for name, each in self.scripts],
+        }
+
+
+def read_all(names: Sequence[str], source: str | None) -> list[File]:
+    """Raises `Faults`, with those of every file."""
+    files, faults = [], []
+    for name in dict.fromkeys(names):
+        try:
+            files.append(read(name, source))
+        except Faults as refusal:
+            faults += refusal.faults
+    if faults:
+        raise Faults(faults)
+    return files
+
+
+def read(name: str, source: str | None = None) -> File:
+    path = Path(name)
+    document = _document_of(name)
+    contents.declare_neighbours(document, path.parent)
+    problems = list(checks.problems_of(document.data))
+    scripts = []
+    for index, entry in enumerate([] if problems else document.data["scripts"]):
+        try:
+            scripts.append((entry["name"], contents.content_of(ScriptEntry(**entry), path.parent)))
+        except ValueError as error:
+            problems.append((("scripts", index), str(error)))
+    if problems:
+        raise Faults(Fault.at(name, document, *problem) for problem in problems)
+    # A pipe has no lasting name, so it manages nothing unless it is given one.
+    is_file = name != STANDARD_INPUT and path.is_file() and not path.is_relative_to("/dev")
+    source = source or document.data.get("source") or (default_source(path) if is_file else "")
+    return File(name, source, document, scripts)
+
+
+def _document_of(name: str) -> Document:
+    try:
+        if name == STANDARD_INPUT:
+            return _yaml_in(sys.stdin.buffer)
+        with Path(name).open("rb") as file:
+            return python_files.read(Path(name)) if name.endswith(".py") else _yaml_in(file)
+    except IsADirectoryError:
+        problem = f"This is a folder. Name its files, as in {Path(name, '*.yaml')}"
+        raise Faults([Fault(name, None, "", problem)]) from None
+    except OSError as error:
+        raise Faults([Fault(name, None, "", f"{error.strerror}.")]) from None
+    except YamlError as error:
+        raise Faults([Fault(name, error.line, "", error.problem)]) from None
+
+
+def _yaml_in(file: IO[bytes]) -> Document:
+    if len(raw := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+        raise YamlError(1, yaml_text.TOO_LONG)
+    document = yaml_text.read(raw)
+    if not isinstance(document.data, dict):
+        raise YamlError(document.line_of(), NO_TASKS)
+    # As in a Compose file, `x-` keys are a place for anchors.
+    data = {key: value for key, value in document.data.items() if not key.startswith("x-")}
+    # With --prune, a file that was cut short would else delete everything.
+    if data.keys() <= {"source"} or data.get("tasks", []) is None:
+        raise YamlError(document.line_of("tasks"), NO_TASKS)
+    return meaning.as_meant(replace(document, data=data))
+
+
+def locate(files: Sequence[File], problems: Mapping[str, str]) -> Iterator[Fault]:
+    """The server's refusals, each at its line."""
+    sections = "|".join(DefinitionFile.model_fields)
+    for place, problem in problems.items():
+        if not (match := re.fullmatch(rf"files\.(\d+)\.({sections})\.(\d+)\.(.+)", place)):
+            yield Fault(", ".join(file.name for file in files), None, place, problem)
+            continue
+        file, section, index = files[int(match[1])], match[2], int(match[3])
+        path: yaml_text.Path = (match[4],)
+        if section == "tasks":
+            task = file.document.data[section][index]
+            path, problem = checks.within_task(task, match[4], _with_neighbour(problem, file))
+        yield Fault.at(file.name, file.document, (section, index, *path), problem)
+
+
+def _with_neighbour(problem: str, file: File) -> str:
+    problem = problem.replace("Upload it first.", "No such file lies beside this one either.")
+    if "Did you mean" in problem:
+        return problem
+    beside = contents.files_in(Path(file.name).parent)
+    return with_guess(problem, lambda kind: beside if kind == "script" else [])

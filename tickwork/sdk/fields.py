@@ -1,0 +1,182 @@
+"""Typed keywords. Written by scripts/generate_definitions.py from the models."""
+
+# fmt: off
+# ruff: noqa: E501
+
+from __future__ import annotations
+
+from datetime import datetime, timedelta
+from os import PathLike
+from typing import Any, Literal, Mapping, Sequence, TypedDict
+
+from tickwork.sdk.flows import Definition
+
+
+class Http(TypedDict, total=False):
+    method: Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+    url: str
+    headers: Mapping[str, str]
+    body: Any
+    statuses: Sequence[int] | None
+
+
+class Sql(TypedDict, total=False):
+    connection: str
+    statements: Sequence[str] | str
+    bind: Mapping[str, str | bool | int | float | None]
+    transaction: bool
+
+
+class Celery(TypedDict, total=False):
+    task: str
+    args: Sequence[Any]
+    kwargs: Mapping[str, Any]
+    queue: str
+    broker: str
+    backend: str | None
+
+
+class Param(TypedDict, total=False):
+    type: Literal["string", "integer", "number", "boolean"]
+    default: str | bool | int | float | None
+    choices: Sequence[str | bool | int | float] | None
+    required: bool
+    description: str
+
+
+class Defaults(TypedDict, total=False):
+    group: str
+    node: str | None
+    broadcast: bool
+    priority: int
+    pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
+    success_codes: Sequence[int]
+    timeout: float | str | timedelta | None
+    stop_grace: float | str | timedelta
+    retries: int
+    retry_delay: float | str | timedelta
+    retry_max_delay: float | str | timedelta
+    env: Mapping[str, str]
+    secrets: Sequence[str]
+    stdin: str | None
+    workdir: str | None
+    user: str | None
+    max_log: int
+
+
+class StepFields(TypedDict, total=False):
+    command: str | None
+    script: str | PathLike[str] | None
+    args: Sequence[str] | str
+    interpreter: str | None
+    http: Http | str | None
+    sql: Sql | None
+    celery: Celery | None
+    group: str
+    node: str | None
+    broadcast: bool
+    priority: int
+    pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
+    success_codes: Sequence[int]
+    timeout: float | str | timedelta | None
+    stop_grace: float | str | timedelta
+    retries: int
+    retry_delay: float | str | timedelta
+    retry_max_delay: float | str | timedelta
+    env: Mapping[str, str]
+    secrets: Sequence[str]
+    stdin: str | None
+    workdir: str | None
+    user: str | None
+    max_log: int
+    description: str
+    after: Sequence[str | Definition]
+    when: Literal["success", "failure", "always"]
+    task: str | Definition | None
+    params: Mapping[str, str | bool | int | float]
+
+
+class TaskFields(TypedDict, total=False):
+    command: str | None
+    script: str | PathLike[str] | None
+    args: Sequence[str] | str
+    interpreter: str | None
+    http: Http | str | None
+    sql: Sql | None
+    celery: Celery | None
+    group: str
+    node: str | None
+    broadcast: bool
+    priority: int
+    pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
+    success_codes: Sequence[int]
+    timeout: float | str | timedelta | None
+    stop_grace: float | str | timedelta
+    retries: int
+    retry_delay: float | str | timedelta
+    retry_max_delay: float | str | timedelta
+    env: Mapping[str, str]
+    secrets: Sequence[str]
+    stdin: str | None
+    workdir: str | None
+    user: str | None
+    max_log: int
+    description: str
+    tags: Sequence[str]
+    params: Mapping[str, Param | str | float | bool]
+    cron: str | None
+    dialect: Literal["quartz", "spring"] | None
+    every: float | str | timedelta | None
+    at: datetime | str | None
+    timezone: str
+    start_at: datetime | str | None
+    end_at: datetime | str | None
+    max_runs: int | None
+    misfire: Literal["skip", "once", "all"]
+    misfire_grace: float | str | timedelta
+    overlap: Literal["skip", "queue", "replace"]
+    max_queued: int
+    jitter: float | str | timedelta
+    calendars: Sequence[str]
+    concurrency: int | None
+    paused: bool | None
+
+
+class WorkflowFields(TypedDict, total=False):
+    group: str
+    node: str | None
+    broadcast: bool
+    priority: int
+    pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
+    success_codes: Sequence[int]
+    timeout: float | str | timedelta | None
+    stop_grace: float | str | timedelta
+    retries: int
+    retry_delay: float | str | timedelta
+    retry_max_delay: float | str | timedelta
+    env: Mapping[str, str]
+    secrets: Sequence[str]
+    stdin: str | None
+    workdir: str | None
+    user: str | None
+    max_log: int
+    description: str
+    defaults: Defaults | None
+    tags: Sequence[str]
+    params: Mapping[str, Param | str | float | bool]
+    cron: str | None
+    dialect: Literal["quartz", "spring"] | None
+    every: float | str | timedelta | None
+    at: datetime | str | None
+    timezone: str
+    start_at: datetime | str | None
+    end_at: datetime | str | None
+    max_runs: int | None
+    misfire: Literal["skip", "once", "all"]
+    misfire_grace: float | str | timedelta
+    overlap: Literal["skip", "queue", "replace"]
+    max_queued: int
+    jitter: float | str | timedelta
+    calendars: Sequence[str]
+    concurrency: int | None
+    paused: bool | None
