@@ -23,10 +23,11 @@ def plain_env(folder, **settings):
 
 
 class Up:
-    def __init__(self, folder, *flags, program=None):
+    def __init__(self, folder, *flags, program=None, settings=None):
         self.bind = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.bind}"
-        self.env = plain_env(folder)
+        self.env = plain_env(folder, **(settings or {}))
+        self._orphans = []
         if not program and "PYTHONPATH" in os.environ:
             self.env["PYTHONPATH"] = os.environ["PYTHONPATH"]
         self._program = [program] if program else tickwork()
@@ -37,7 +38,7 @@ class Up:
         return self
 
     def __exit__(self, *exception):
-        started = self.processes()
+        started = self.processes() + self._orphans
         # The first signal drains, and the second stops what still runs.
         self.role.send(signal.SIGINT)
         self.role.send(signal.SIGTERM)
@@ -49,6 +50,11 @@ class Up:
                 with suppress(psutil.Error):
                     process.kill()
         assert "Traceback" not in self.role.output, self.role.output
+
+    def kill(self):
+        """Kill `up` alone. What outlives it is ended on exit."""
+        self._orphans += self.processes()
+        self.role.kill()
 
     def await_admin_link(self):
         self.role.await_line("/setup/")

@@ -1,5 +1,6 @@
 """How a command ends with one line on stderr."""
 
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ def one_line_errors() -> Iterator[None]:
     except Failure as error:
         _exit(str(error), error.exit_status)
     except ClientError as error:
-        _exit(str(error), (BadInput if _is_bad_input(error) else Failure).exit_status)
+        _exit(_explain(error), (BadInput if _is_bad_input(error) else Failure).exit_status)
     except OSError as error:
         line = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         _exit(line, Failure.exit_status)
@@ -41,6 +42,14 @@ def one_line_errors() -> Iterator[None]:
         if sys.flags.dev_mode:
             raise
         _exit(_describe_bug(error), Failure.exit_status)
+
+
+def _explain(error: ClientError) -> str:
+    if not (isinstance(error, ApiError) and error.status == 401):
+        return str(error)
+    if os.environ.get("TICKWORK_TOKEN", "").strip():
+        return f"The token in TICKWORK_TOKEN was refused. {error}"
+    return "The local token was refused. Restart `tickwork up`, which then makes a new one."
 
 
 def _is_bad_input(error: ClientError) -> bool:

@@ -1,6 +1,7 @@
 """Printing a run's output: as it is into a pipe, and harmless on a terminal."""
 
 import re
+import sys
 from typing import TextIO
 
 from tickwork.cli.terminal import harmless, has_colour
@@ -38,6 +39,12 @@ class LogPrinter:
         """On a terminal, start a clean line for whatever comes next."""
         if self._is_terminal and self._source:
             self._end_line()
+
+    def make_way_for_note(self) -> None:
+        """A pipe gets no byte that the run did not print, but stderr may go to the same place."""
+        self.make_way()
+        if self._is_in_line:
+            print(file=sys.stderr)
 
     def _end_line(self) -> None:
         held, self._held = self._held, ""

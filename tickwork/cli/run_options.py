@@ -15,7 +15,7 @@ ParamsOption = Annotated[
     typer.Option("--param", "-p", metavar="NAME=VALUE", help="A parameter; may be repeated."),
 ]
 PriorityOption = Annotated[
-    int | None, typer.Option(min=0, max=9, metavar="0-9", help="Higher goes first.")
+    int | None, typer.Option(min=0, max=9, metavar="N", help="Higher goes first.")
 ]
 KeyOption = Annotated[
     str | None,

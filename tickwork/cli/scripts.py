@@ -34,7 +34,7 @@ def list_scripts(
 
 @app.command()
 def upload(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", exists=True, dir_okay=False)],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", exists=True, dir_okay=False)],
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Instead of the file's name.")
     ] = None,

@@ -4,7 +4,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 
 from tickwork.cli.errors import BadInput, Failure
@@ -66,16 +66,26 @@ class Supervisor:
         self._descendants = Descendants()
         self._stop_requests = 0
 
-    def run(self, *, is_ready: Callable[[], bool], greeting: str) -> None:
-        """Supervise until a signal asks to stop. Print the greeting once the roles are ready."""
+    def run(
+        self,
+        *,
+        is_ready: Callable[[], bool],
+        greeting: str,
+        serving: AbstractContextManager[None] | None = None,
+    ) -> None:
+        """Supervise until a signal asks to stop. Print the greeting once the roles are ready.
+
+        `serving` is left before the roles are told to stop.
+        """
         self._listen_for_signals()
         greeted = False
         try:
-            while not self._stop_requests:
-                self.step(time.monotonic())
-                if not greeted and (greeted := is_ready()):
-                    print(greeting, flush=True)
-                time.sleep(POLL_SECONDS)
+            with serving or nullcontext():
+                while not self._stop_requests:
+                    self.step(time.monotonic())
+                    if not greeted and (greeted := is_ready()):
+                        print(greeting, flush=True)
+                    time.sleep(POLL_SECONDS)
             say(
                 f"Draining: no new run starts, and running tasks have {DRAIN_SECONDS} s to end. "
                 "Ctrl-C again stops them now."

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 Names = Annotated[
     list[str] | None,
-    typer.Argument(metavar="NAME...", help="Tasks' names.", autocompletion=task_names),
+    typer.Argument(metavar="NAME", help="Tasks' names.", autocompletion=task_names),
 ]
 Tags = Annotated[
     list[str] | None,

@@ -58,8 +58,8 @@ def up(
                 Role("monitor", _tickwork("monitor")),
             ],
         )
-        with local.announced(environment.home(), server):
-            supervisor.run(is_ready=address.is_healthy, greeting=greeting)
+        serving = local.announced(environment.home(), server)
+        supervisor.run(is_ready=address.is_healthy, greeting=greeting, serving=serving)
 
 
 def _tickwork(*arguments: str) -> list[str]:

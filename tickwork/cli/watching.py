@@ -1,5 +1,6 @@
 """Staying with a run until it has ended."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ LONGEST_OUTAGE = 600
 
 def describe(run: Run) -> str:
     name = run.task or run.step
-    verb = {"skipped": "was ", "missed": "was ", "stopped": "was "}.get(run.state, "")
+    verb = "was " if run.state in ("skipped", "missed", "stopped") else ""
     state = f"{verb if run.is_finished else 'is '}{run.state}"
     reason = f": {run.reason.rstrip('.')}" if run.reason else ""
     return f"Run {run.id}{f' of {name}' if name else ''} {state}{reason}."
@@ -34,19 +35,22 @@ def staying(client: Client, on_interrupt: str) -> Iterator[None]:
 
 def follow(client: Client, run: Run, attempt: int, printer: LogPrinter | None) -> Run:
     """Print the log, and on stderr why the run waits. Without a printer, print JSON lines."""
-    latest, told = run, ""
-
-    def tell(line: str) -> None:
-        if printer:
-            printer.make_way()
-        note(line)
+    latest, told = run, (0, "")
 
     def keep_up(polled: Run) -> None:
         nonlocal latest, told
         latest = polled
-        is_held_up = polled.reason and polled.reason != "about to start"
-        if is_held_up and not polled.is_finished and told != (news := describe(polled)):
-            tell(told := news)
+        if polled.is_finished or polled.reason in (None, "about to start"):
+            return
+        # A reason that only counts the seconds is no news.
+        if told != (news := (len(polled.attempts), re.sub(r"\d\w*", "", polled.reason or ""))):
+            told = news
+            make_way()
+            note(f"Run {polled.id}: {polled.reason}.")
+
+    def make_way() -> None:
+        if printer:
+            printer.make_way_for_note()
 
     show: Callable[[LogChunk], None] = printer.print if printer else _print_json_line
     with staying(client, f"Run {run.id} goes on. To end it: tickwork stop {run.id}"):
@@ -54,8 +58,7 @@ def follow(client: Client, run: Run, attempt: int, printer: LogPrinter | None) -
             for chunk in client.follow(run.id, attempt=attempt, on_poll=keep_up):
                 show(chunk)
         finally:
-            if printer:
-                printer.make_way()
+            make_way()
     warn_of_missing_output(latest)
     return latest
 

@@ -1,10 +1,11 @@
 """The API's answers, typed. docs/api.md says what each field means."""
 
 import functools
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from datetime import datetime
 from types import UnionType
-from typing import Any, Self, get_args, get_origin, get_type_hints
+from typing import Any, Self, cast, get_args, get_origin, get_type_hints
 
 Plain = str | bool | int | float
 UNFINISHED = ("waiting", "queued", "running", "paused")
@@ -18,12 +19,12 @@ class Record:
 
     @classmethod
     def of(cls, data: dict[str, Any]) -> Self:
-        kinds = _kinds_of(cls)
+        kinds = _kinds_of(cast(Hashable, cls))
         return cls(data, **{name: _read(kind, data[name]) for name, kind in kinds.items()})
 
 
 @functools.cache
-def _kinds_of(record: type) -> dict[str, Any]:
+def _kinds_of(record: Hashable) -> dict[str, Any]:
     return {name: kind for name, kind in get_type_hints(record).items() if name != "data"}
 
 

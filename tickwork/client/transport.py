@@ -128,7 +128,7 @@ def _doubtful(error: ClientError) -> ClientError:
     return ApiError(error.status, message) if isinstance(error, ApiError) else Unreachable(message)
 
 
-def _plain(value: object) -> object:
+def _plain(value: object) -> Any:
     """What JSON has no type for."""
     if isinstance(value, date):
         return value.isoformat()

@@ -10,7 +10,7 @@ from tickwork.core.capacity import Capacity
 from tickwork.core.due_times import TICK
 from tickwork.core.exclusions import Exclusions
 from tickwork.core.models import Hold, Run, RunState, Task
-from tickwork.core.words import count_of, moment, roughly
+from tickwork.core.words import moment, roughly
 
 MOST_RUNS = 5
 HORIZON = timedelta(days=10 * 366)
@@ -49,8 +49,8 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
 
 def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
     """Why no node would take the task's runs, or those of its steps."""
-    steps = task.definition.steps.all() if task.spec.steps else []
-    specs = [step.spec for step in steps] or [task.spec]
+    is_workflow = task.spec.steps is not None
+    specs = [step.spec for step in task.definition.steps.all()] if is_workflow else [task.spec]
     wishes = dict.fromkeys((targets.of_spec(spec), spec.user or "") for spec in specs)
     return [lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))]
 
@@ -149,8 +149,8 @@ def _crowding(task: Task, unfinished: int) -> Iterator[str]:
     spec = task.spec
     if spec.overlap == "skip" and spec.concurrency and unfinished >= spec.concurrency:
         yield (
-            f"due times are skipped while it has {count_of(spec.concurrency, 'unfinished run')} "
-            "or more (overlap: skip)"
+            f"due times are skipped while it is at its concurrency of {spec.concurrency:,} "
+            "(overlap: skip)"
         )
     elif task.runs.filter(state=RunState.QUEUED).count() >= spec.max_queued:
         yield f"due times are skipped while its queue is full (max_queued {spec.max_queued:,})"
