@@ -30,9 +30,13 @@ class ClockChange:
         day, way = f"{self.old:%a} {self.old.day} {self.old:%b %Y}", self._way("forward", "back")
         return f"On {day} the clocks go {way} from {self.old:%H:%M} to {self.new:%H:%M}."
 
+    def touches(self, in_utc: Schedule) -> bool:
+        """Whether the expression names a time that is skipped or repeated."""
+        return self._named_by(in_utc).count > 0
+
     def effect_on_cron(self, schedule: Schedule, in_utc: Schedule) -> str:
         """`in_utc` is the same expression in UTC, whose due times are its times on the wall."""
-        named = _between(in_utc, min(self.old, self.new), max(self.old, self.new))
+        named = self._named_by(in_utc)
         if named.first is None:
             return "No run falls in the change, and runs keep their local times."
         times = f"{named.first:%H:%M}"
@@ -51,6 +55,9 @@ class ClockChange:
             return "The period is elapsed time, so runs go on at the same pace."
         shift, way = format_duration(self.shift.total_seconds()), self._way("later", "earlier")
         return f"The period is elapsed time, so runs then come {shift} {way} by the clock."
+
+    def _named_by(self, in_utc: Schedule) -> Span:
+        return _between(in_utc, min(self.old, self.new), max(self.old, self.new))
 
     def _way(self, forward: str, back: str) -> str:
         return forward if self.is_forward else back

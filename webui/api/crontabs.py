@@ -1,5 +1,25 @@
-"""Routes."""
+"""The route that imports crontabs."""
 
 from ninja import Router
 
+from tickwork.core.clock import database_now
+from tickwork.core.crontabs.importing import import_crontabs
+from tickwork.core.crontabs.order import CrontabImport, read_order
+from tickwork.core.crontabs.report import ImportReport
+from tickwork.core.models import Project
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.tokens import ApiRequest, caller
+
 router = Router(tags=["crontabs"])
+
+
+@router.post(
+    "/projects/{project}/crontab-imports",
+    response=ImportReport,
+    openapi_extra=openapi.json_body(CrontabImport, required=True),
+)
+def import_crontab(request: ApiRequest, project: str) -> ImportReport:
+    """Make a paused task of each job. Sending the same again changes nothing."""
+    owner, order = Project.named(project), read_order(read_object(request))
+    return import_crontabs(owner, order, by=caller(request), now=database_now())

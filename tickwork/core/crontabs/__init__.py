@@ -1,0 +1,1 @@
+"""From crontabs to tasks. Only `importing` needs Django, so a preview needs no server."""

@@ -1,0 +1,43 @@
+"""The task that does what cron does with a job."""
+
+import shlex
+from typing import Any
+
+from tickwork.core.crontabs.order import CrontabImport
+from tickwork.schedules.crontab import Job
+
+PLAIN_SHELL = "/bin/sh"
+CRON_DEFAULTS = {"SHELL": PLAIN_SHELL, "PATH": "/usr/bin:/bin"}
+# Only the node knows a user's home folder, and a `workdir` is one fixed path.
+GO_HOME = 'cd "$HOME" || exit; '
+MAX_DESCRIPTION = 10_000
+
+
+def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -> dict[str, Any]:
+    env = CRON_DEFAULTS | {key: value for key, value in job.env.items() if key != "LOGNAME"}
+    given = {
+        "name": name,
+        "description": job.comment[:MAX_DESCRIPTION],
+        "tags": [tag],
+        "command": GO_HOME + _in_shell(job.command, env["SHELL"]),
+        "stdin": job.stdin,
+        "cron": job.cron,
+        "timezone": job.timezone or order.timezone,
+        "node": order.node,
+        "group": order.group,
+        "user": user,
+        "env": env,
+    }
+    return {field: value for field, value in given.items() if value} | {
+        "concurrency": None,
+        # Cron makes up for no time at which its machine was down, so no backlog may gather.
+        "misfire": "skip",
+        "max_queued": 1,
+        "paused": True,
+    }
+
+
+def _in_shell(command: str, shell: str) -> str:
+    if shell == PLAIN_SHELL:
+        return command
+    return f"exec {shlex.join([shell, '-c', command])}"

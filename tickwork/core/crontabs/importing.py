@@ -1,0 +1,125 @@
+"""Importing crontabs: all their tasks in one transaction, and as often as one likes."""
+
+import socket
+from datetime import datetime
+from typing import Any
+
+from tickwork.core import tasks
+from tickwork.core.crontabs import naming, switching, users
+from tickwork.core.crontabs.order import CrontabImport
+from tickwork.core.crontabs.preview import preview
+from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
+from tickwork.core.database import transactional
+from tickwork.core.definition_file import changed_fields
+from tickwork.core.models import Node, NodeState, Project, Task
+from tickwork.core.spec import read_task
+from tickwork.schedules.crontab import Note
+
+# Follows the author of each version that an import saves, which tells it from a person's edit.
+SIGNATURE = " (crontab import)"
+MAX_AUTHOR = 120
+
+
+def import_crontabs(
+    project: Project, order: CrontabImport, *, by: str, now: datetime
+) -> ImportReport:
+    """New tasks are paused. A task that exists keeps its pause, and any edit that it has had."""
+    draft = preview(order, now)
+    if order.dry_run:
+        report = _compared(project, order, draft)
+    else:
+        report = _save(project, order, draft, by=by[:MAX_AUTHOR] + SIGNATURE, now=now)
+    if order.place:
+        _check_nodes(report, order)
+    switching.explain(report, order)
+    return report
+
+
+@transactional
+def _save(
+    project: Project, order: CrontabImport, draft: ImportReport, *, by: str, now: datetime
+) -> ImportReport:
+    project.lock()
+    report = _compared(project, order, draft)
+    for job, task in zip(report.jobs, report.tasks, strict=True):
+        if job.outcome == "new":
+            tasks.save(project, task, by=by, now=now, replace=False)
+        elif job.outcome == "updated":
+            tasks.save(project, task | {"paused": None}, by=by, now=now)
+    return report
+
+
+def _compared(project: Project, order: CrontabImport, draft: ImportReport) -> ImportReport:
+    """The draft with each job's outcome, and without those whose name is another task's."""
+    rows = Task.objects.existing().filter(project=project)
+    names = [job.name for job in draft.jobs]
+    present = {task.name: task for task in rows.filter(name__in=names).select_related("definition")}
+    report = ImportReport(errors=draft.errors, warnings=draft.warnings)
+    for job, wanted in zip(draft.jobs, draft.tasks, strict=True):
+        outcome, remark = _outcome(present.get(job.name), wanted)
+        if outcome is None:
+            report.errors.append(Note(job.line, remark, job.file))
+            continue
+        if remark:
+            report.warnings.append(Note(job.line, remark, job.file))
+        report.jobs.append(job.model_copy(update={"outcome": outcome}))
+        report.tasks.append(wanted)
+    tags = {naming.tag_of(file, order) for file in order.files}
+    if report.jobs:
+        others = rows.filter(tags__name__in=tags).exclude(name__in=names)
+        report.warnings += map(_left_over, others.order_by("name").values_list("name", flat=True))
+    report.errors, report.warnings = in_order(report.errors), in_order(report.warnings)
+    report.allow_users = sorted({job.user for job in report.jobs})
+    return report
+
+
+def _outcome(task: Task | None, wanted: dict[str, Any]) -> tuple[Outcome | None, str]:
+    """What becomes of the job, and what to say about that. None if its name is taken."""
+    if task is None:
+        return "new", ""
+    changed = changed_fields(task.spec, read_task(wanted)[0])
+    if not changed:
+        return "unchanged", ""
+    if wanted["tags"][0] not in task.spec.tags:
+        origins = [tag for tag in task.spec.tags if tag.startswith(naming.TAG_PREFIX)]
+        if origins and changed == ["tags"]:
+            return "unchanged", f"It was imported already, and keeps the tag {origins[0]}."
+        return None, f"A task named {task.name} exists, and lacks this crontab's tag."
+    if task.definition.author.endswith(SIGNATURE):
+        return "updated", ""
+    return "kept", f"The task {task.name} was edited since its import, and stays as it is."
+
+
+def _left_over(name: str) -> Note:
+    return Note(
+        None,
+        f"The task {name} came from an earlier import, and its line is not among these jobs. "
+        "If the line was changed, delete that task, or both will run.",
+    )
+
+
+def _check_nodes(report: ImportReport, order: CrontabImport) -> None:
+    live = Node.objects.filter(state=NodeState.ALIVE).order_by("name")
+    nodes = live.filter(name=order.node) if order.node else live.filter(groups__name=order.group)
+    if not nodes:
+        place = f"named {order.node}" if order.node else f"in group {order.group}"
+        start = f"Start one with {users.flags(report.allow_users)}." * bool(report.allow_users)
+        report.warn(Note(None, f"There is no live node {place}. {start}".strip()))
+        return
+    needed: set[str] = set()
+    for node in nodes:
+        if missing := [user for user in report.allow_users if user not in node.allowed_users]:
+            needed.update(missing)
+            report.warn(_not_allowed(node, missing))
+            if node.host == socket.gethostname():
+                report.warn(*users.unknown_here(missing))
+    report.allow_users = sorted(needed)
+
+
+def _not_allowed(node: Node, missing: list[str]) -> Note:
+    as_root = "" if node.isolates_tasks else " as root,"
+    return Note(
+        None,
+        f"The node {node.name} does not yet allow jobs of {', '.join(missing)}. Restart its "
+        f"trigger (or tickwork up){as_root} with {users.flags(missing)}.",
+    )

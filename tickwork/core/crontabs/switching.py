@@ -1,0 +1,44 @@
+"""How to hand the jobs over from cron, and back. Whichever runs them is stopped first."""
+
+import shlex
+
+from tickwork.core.crontabs.order import CrontabFile, CrontabImport
+from tickwork.core.crontabs.report import ImportReport, Step
+from tickwork.core.crontabs.users import flags
+
+
+def explain(report: ImportReport, order: CrontabImport) -> None:
+    """Fill in the report's `switch_over` and `go_back`."""
+    tags = list(dict.fromkeys(tag for task in report.tasks for tag in task["tags"]))
+    if not tags:
+        report.switch_over = report.go_back = []
+        return
+    scheduled = {
+        file: [job.line for job in report.jobs if job.file == file.path and job.next_times]
+        for file in order.files
+    }
+    stop_cron = [
+        f"{_editor(file)}   # line {', '.join(map(str, lines))}"
+        for file, lines in scheduled.items()
+        if lines
+    ]
+    allow = f"Start the node's trigger (or tickwork up) with {flags(report.allow_users)}."
+    report.switch_over = [
+        *([Step(text=allow)] if report.allow_users else []),
+        Step(text="On cron's machine, put a # before each scheduled job.", commands=stop_cron),
+        Step(text="Resume the tasks.", commands=_for_tags("resume", tags)),
+    ]
+    report.go_back = [
+        Step(text="Pause the tasks.", commands=_for_tags("pause", tags)),
+        Step(text="Take the # signs out again."),
+    ]
+
+
+def _editor(file: CrontabFile) -> str:
+    if file.system:
+        return f"sudoedit {shlex.quote(file.path) if file.path else 'FILE'}"
+    return f"sudo crontab -u {shlex.quote(file.user or '')} -e"
+
+
+def _for_tags(action: str, tags: list[str]) -> list[str]:
+    return [shlex.join(["tickwork", "tasks", action, "--tag", tag]) for tag in tags]
