@@ -85,6 +85,8 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
   // A poll that set out before a button was answered would bring the old state back.
   if (swappedFor === actionForm) pollIsOvertaken = isStale = true;
   if (swappedFor === poller && pollIsOvertaken) detail.shouldSwap = false;
+  // A part that fetches itself would take its button away between the press and the release.
+  if (pointerIsDown && swappedFor.matches("[hx-trigger^=every]:hover")) detail.shouldSwap = false;
 });
 
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
@@ -112,6 +114,8 @@ function refocus(regionId, mark) {
 }
 
 actionForm.addEventListener("submit", (event) => {
+  const question = event.submitter.dataset.confirm;
+  if (question && !confirm(question)) return event.preventDefault();
   if (!event.submitter.hasAttribute("data-in-place")) return;
   event.preventDefault();
   htmx.ajax("POST", event.submitter.formAction, { source: actionForm, swap: "none" }).catch(() => {
