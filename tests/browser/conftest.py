@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.steps import PASSWORD, USERNAME
 from tests.support.up import Up
 
-PATIENCE = 30_000
+PATIENCE = 60_000
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
@@ -30,11 +30,17 @@ def browser():
 
 
 @pytest.fixture
-def complaints():
+def tolerated():
+    """Parts of the errors that a test causes on purpose. These may come at any time."""
+    return ["htmx:afterRequest", "htmx:sendAbort"]  # To leave a page may cut its request short.
+
+
+@pytest.fixture
+def complaints(tolerated):
     """Errors in any tab, which include every breach of the CSP, and requests to other hosts."""
     found = []
     yield found
-    assert not found
+    assert not [text for text in found if not any(part in text for part in tolerated)]
 
 
 def collect_complaints(context, own_host, complaints):

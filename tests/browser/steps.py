@@ -5,10 +5,22 @@ from playwright.sync_api import expect
 
 USERNAME, PASSWORD = "ada", "analytical-engine"
 PHONE = {"width": 390, "height": 800}
+# Axe takes its time, and would misjudge a row that is replaced or a toast that fades meanwhile.
+STAND_STILL = """() => {
+    document.querySelectorAll(".toast").forEach(toast => toast.getAnimations()[0]?.finish());
+    window.dropPoll = ({ detail }) => (detail.shouldSwap &&= detail.target.id !== "poller");
+    document.addEventListener("htmx:beforeSwap", dropPoll);
+}"""
+GO_ON = """() => {
+    document.removeEventListener("htmx:beforeSwap", dropPoll);
+    dispatchEvent(new Event("offline"));
+}"""
 
 
 def check_page(page):
     """The page as it stands is accessible in light and dark, and fits a desk and a phone."""
+    page.wait_for_load_state()
+    page.evaluate(STAND_STILL)
     desk = page.viewport_size
     for scheme, size in (("dark", PHONE), ("light", desk)):
         page.emulate_media(color_scheme=scheme)
@@ -18,6 +30,7 @@ def check_page(page):
         assert not faults, f"{where}:\n" + "\n".join(faults)
         overflow = page.locator("html").evaluate("html => html.scrollWidth - html.clientWidth")
         assert overflow <= 0, f"{where}: it scrolls sideways by {overflow} px"
+    page.evaluate(GO_ON)
 
 
 def serious_violations(page):
@@ -31,8 +44,40 @@ def serious_violations(page):
     ]
 
 
+def click(control):
+    """A page shows before its scripts have run, and until then it misses clicks and keys."""
+    control.wait_for()
+    control.page.wait_for_load_state()
+    control.click()
+    control.page.wait_for_load_state()
+
+
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    click(page.get_by_role("button", name=name, exact=True))
+
+
+def follow(page, name):
+    click(page.get_by_role("main").get_by_role("link", name=name, exact=True))
+
+
+def answer(page, button, *, agree=True):
+    """Press a button that asks first, and return its question."""
+    asked = []
+
+    def reply(dialog):
+        asked.append(dialog.message)
+        dialog.accept() if agree else dialog.dismiss()
+
+    page.once("dialog", reply)
+    press(page, button)
+    assert asked, f"{button} did not ask."
+    return asked[0]
+
+
+def write(page, text):
+    """Type in the editor, which takes the place of its text box a moment after that shows."""
+    page.locator(".editor").click()
+    page.keyboard.insert_text(text)
 
 
 def choose_file(page, name, text):
@@ -53,12 +98,6 @@ def define(page, name, command, **folded):
         page.locator(f"[name={field}]").fill(text)
     press(page, "Create task")
     page.wait_for_url(f"/tasks/{name}")
-
-
-def run(page, name, command, **folded):
-    define(page, name, command, **folded)
-    press(page, "Run now")
-    page.wait_for_url("/runs/*")
 
 
 def await_refresh(page):
@@ -85,3 +124,16 @@ def await_whole_log(page):
 
 def log_lines(page):
     return page.locator("#log .line").all_text_contents()
+
+
+def await_more_lines(page, count):
+    """For a task that prints 1, 2, 3 and so on."""
+    expect(page.locator("#log .line").first).to_be_attached()
+    await_line(page, str(int(log_lines(page)[-1]) + count))
+
+
+def counted_lines(page):
+    """The lines of such a task, which must have no gap and no repeat."""
+    numbers = [int(line) for line in log_lines(page)]
+    assert numbers == list(range(numbers[0], numbers[0] + len(numbers)))
+    return numbers

@@ -1,6 +1,7 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import check_page, define, press
+from tests.browser.steps import answer, check_page, define, follow, press, write
+from tests.support.waiting import wait_until
 
 DROP = """([name, text]) => {
     const dataTransfer = new DataTransfer();
@@ -16,10 +17,7 @@ def test_a_workflow_is_typed_beside_its_graph_and_tried_before_it_is_saved(page)
     page.get_by_label("Time zone", exact=True).fill("Europe/Berlin")
     expect(page.locator(".clock-change")).to_contain_text("the clocks go")
     page.get_by_role("radio", name="Workflow").check()
-    page.locator(".editor").click()
-    page.keyboard.insert_text(
-        "- name: a\n  command: date\n- name: b\n  command: date\n  after: [x]"
-    )
+    write(page, "- name: a\n  command: date\n- name: b\n  command: date\n  after: [x]")
     page.get_by_role("button", name="Line 5: Step 'b'").click()
     expect(page.locator(".ace_gutter .ace_error").first).to_be_attached()
 
@@ -41,7 +39,8 @@ def test_a_dropped_script_is_edited_by_keyboard_and_survives_a_conflict(page):
     page.goto("/scripts")
     page.evaluate(DROP, ["dropped.py", "import os\r\nprint('one')"])
     press(page, "Upload")
-    page.get_by_role("link", name="dropped.py").click()
+    expect(page.locator(".toast")).to_contain_text("dropped.py is stored")
+    follow(page, "dropped.py")
     expect(page.locator(".editor .ace_keyword").first).to_have_text("import")
     press(page, "Save new version")
     expect(page.locator(".toast")).to_contain_text("has not changed")
@@ -64,20 +63,26 @@ def test_a_dropped_script_is_edited_by_keyboard_and_survives_a_conflict(page):
     expect(page.locator(".editor")).to_contain_text("# mine")
     check_page(page)
     press(page, "Save new version")
-    page.get_by_role("link", name="Version 3").click()
+    follow(page, "Version 3")
     expect(page.locator(".diff .added").first).to_contain_text("# mine")
     check_page(page)
     stored = page.request.get("/scripts/dropped.py/versions/3/file").body()
     assert stored == b"# mine\r\nimport os\r\nprint('one')"
 
+    page.goto("/scripts/dropped.py/versions/2")
+    assert "as version 4? No task runs" in answer(page, "Restore this version")
+    expect(page.locator(".editor")).to_contain_text("print('theirs')")
 
-def test_an_upload_is_tried_and_its_log_shown_in_the_form(page):
+
+def test_an_upload_is_tried_watched_and_stopped_in_the_form(page):
     page.goto("/tasks/new")
-    page.evaluate(DROP, ["tried.sh", "echo tried it"])
+    page.evaluate(DROP, ["tried.sh", "echo tried it; sleep 600"])
 
     press(page, "Test run")
 
     expect(page.locator("#test-log")).to_have_text("tried it")
+    page.locator("#stop-test").click(delay=1500)  # The panel is fetched again meanwhile.
+    expect(page.locator("#test-run:not([hx-get]) h2 .badge")).to_have_text("Stopped")
     assert page.get_by_label("Script file").input_value().endswith("tried.sh")
     page.get_by_role("radio", name="HTTP").check()
     check_page(page)
@@ -101,15 +106,41 @@ def test_two_people_edit_one_task(page):
     check_page(page)
 
 
-def test_a_script_is_written_in_the_editor(page):
+def test_a_script_is_written_searched_guarded_and_saved_by_keyboard(page):
     page.goto("/scripts/new")
     page.get_by_label("Name", exact=True).fill("written.sh")
-    page.locator(".editor").click()
-    page.keyboard.insert_text("date")
+    write(page, "date")
     check_page(page)
+    page.keyboard.press("Control+f")
+    page.get_by_placeholder("Search for").fill("date")
+    expect(page.locator(".ace_search_counter")).to_contain_text("of 1")
+    page.keyboard.press("Escape")
 
-    press(page, "Create script")
+    with page.expect_event("dialog") as warning:
+        page.evaluate("setTimeout(() => location.reload())")
+    assert warning.value.type == "beforeunload"
+    warning.value.dismiss()
 
+    page.on("dialog", lambda dialog: dialog.dismiss())  # A warning now would keep the old page.
+    page.locator(".editor").click()
+    page.keyboard.press("Control+s")
     expect(page.get_by_role("heading", name="written.sh")).to_be_visible()
+    expect(page.locator(".editor")).to_contain_text("date")
     page.goto("/scripts")
     check_page(page)
+
+
+def test_a_slow_preview_is_not_taken_for_a_failed_save(page):
+    held = []
+    page.route("/workflow-preview", lambda route: held.append(route), times=1)
+    page.goto("/tasks/new")
+    page.get_by_role("radio", name="Workflow").check()
+    write(page, "- name: a\n")
+    wait_until(lambda: page.title() and held, "the first preview to be asked for")
+
+    page.keyboard.insert_text("  command: date")
+    page.evaluate("new Promise(done => setTimeout(done, 300))")  # Due after the preview's own.
+    held[0].continue_()
+
+    expect(page.locator("#workflow-preview")).to_contain_text("1 step, and no problems")
+    expect(page.locator(".toast")).to_have_count(0)

@@ -1,7 +1,13 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_line, await_refresh, choose_file, define, press
+from tests.browser.steps import await_line, await_refresh, choose_file, define, follow, press
 from tickwork.core import scripts
+
+NOTE_PROGRESS = """() => {
+    const bar = document.querySelector("#upload progress");
+    const note = () => bar.checkVisibility() && (sessionStorage.progress = bar.value);
+    new MutationObserver(note).observe(bar, { attributes: true });
+}"""
 
 
 def test_a_refused_form_keeps_what_was_typed_and_the_chosen_file(page):
@@ -29,13 +35,13 @@ def test_saving_an_untouched_form_makes_no_new_version(page):
     awkward = {"env": 'A="1\\r\\n2"\nB=" b "', "stdin": "\n\nx\n", "timeout": "1.23456789"}
     define(page, "untouched", "\necho '</textarea>'\n", **awkward)
 
-    page.get_by_role("link", name="Edit").click()
+    follow(page, "Edit")
     press(page, "Save changes")
 
     expect(page.locator("#task-definition")).to_contain_text("Version 1,")
 
 
-def test_a_file_over_the_limit_is_refused_before_it_is_sent(page, tmp_path):
+def test_a_file_over_the_limit_is_never_sent_and_another_shows_progress(page, tmp_path):
     huge = tmp_path / "huge.jar"
     with huge.open("wb") as file:
         file.truncate(scripts.MAX_BYTES + 1)
@@ -47,8 +53,11 @@ def test_a_file_over_the_limit_is_refused_before_it_is_sent(page, tmp_path):
 
     choose_file(page, "small.sh", "true\n")
     await_refresh(page)  # It must leave the chosen file alone.
+    page.evaluate(NOTE_PROGRESS)
     press(page, "Upload")
+    expect(page.locator(".toast")).to_contain_text("small.sh is stored")
     expect(page.get_by_role("cell", name="small.sh")).to_be_visible()
+    assert page.evaluate("sessionStorage.progress") == "1"
 
 
 def test_no_page_is_wider_than_a_phone(page):

@@ -2,11 +2,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_line, await_refresh, await_state, check_page, press
-
-
-def follow(page, name):
-    page.locator("main").get_by_role("link", name=name, exact=True).click()
+from tests.browser.steps import await_line, await_refresh, await_state, check_page, follow, press
 
 
 def test_a_one_off_run_is_found_by_its_log_exported_and_rerun(page):
@@ -68,3 +64,16 @@ def test_a_secret_and_a_calendar_are_added_and_deleted(page):
     follow(page, "Delete")
     press(page, "Delete calendar")
     expect(page.locator("#calendars")).not_to_contain_text("lists-weekends")
+
+
+def test_runs_are_stopped_together(page, installation):
+    installation.start_run("stranded", command="true", group="nowhere")
+    installation.api("POST", "/projects/default/tasks/stranded/runs")
+    page.goto("/runs?task=stranded")
+    page.get_by_label("This page").check()
+
+    press(page, "Stop…")
+    press(page, "Stop 2 runs")
+
+    follow(page, "Back to the runs")
+    expect(page.locator("#runs .badge")).to_have_text(["Stopped", "Stopped"])

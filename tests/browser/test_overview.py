@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import check_page, press
+from tests.browser.steps import check_page, follow, press
 
 TASKS = "/projects/default/tasks"
 HIDE_TAB = """hidden => {
@@ -31,7 +31,10 @@ def test_a_failure_appears_by_itself_and_is_mended_on_the_overview(page, install
     expect(page).to_have_url("/")
 
     page.keyboard.press("/")
-    page.keyboard.type("NIGHT-b")
+    expect(page.locator("#jump a").first).to_be_visible()
+    with page.expect_response("/jump?to=NIGHT-b"):
+        page.keyboard.insert_text("NIGHT-b")
+    expect(page.locator("#jump .htmx-request")).to_have_count(0)
     expect(page.locator("#jump a")).to_have_count(1)
     check_page(page)
     page.keyboard.press("ArrowDown")
@@ -52,7 +55,7 @@ def test_moving_a_node_lets_a_waiting_run_start(page, installation):
     page.wait_for_url("/nodes")
     check_page(page)
 
-    page.get_by_role("link", name="Move", exact=True).click()
+    follow(page, "Move")
     page.get_by_role("checkbox", name="far").check()
     check_page(page)
     press(page, "Move the node")
@@ -60,6 +63,10 @@ def test_moving_a_node_lets_a_waiting_run_start(page, installation):
 
     press(page, "Reset to its flags")
     expect(page.get_by_role("checkbox", name="far")).not_to_be_checked()
+
+    press(page, "Drain")
+    press(page, "Undrain")
+    expect(page.get_by_role("button", name="Drain", exact=True)).to_be_visible()
 
 
 def test_a_refresh_keeps_what_the_reader_did_when_rows_come_and_go(page):
@@ -94,7 +101,7 @@ def test_a_refresh_keeps_what_the_reader_did_when_rows_come_and_go(page):
     assert page.evaluate("getSelection().toString()") == "kept"
 
 
-def test_a_quiet_or_hidden_page_is_not_fetched_and_a_lost_server_is_told(page, complaints):
+def test_a_quiet_or_hidden_page_is_not_fetched_and_a_lost_server_is_told(page, tolerated):
     def polls_after(pulse, seconds):
         page.evaluate("data => pulseSocket.onmessage?.({ data })", pulse)
         page.clock.run_for(seconds * 1000)
@@ -113,10 +120,10 @@ def test_a_quiet_or_hidden_page_is_not_fetched_and_a_lost_server_is_told(page, c
     page.evaluate(HIDE_TAB, True)
     assert polls_after("third", seconds=600) == 2
 
+    tolerated += ["ERR_FAILED", "htmx:sendError"]
     page.clock.resume()
     page.route("/scripts", lambda route: route.abort())
     page.evaluate(HIDE_TAB, False)
     expect(page.get_by_text("Disconnected.")).to_be_visible()
     page.unroute("/scripts")
     expect(page.get_by_text("Disconnected.")).to_be_hidden()
-    complaints[:] = [said for said in complaints if "ERR_FAILED" not in said and "htmx" not in said]

@@ -1,8 +1,8 @@
-"""Finding tasks, acting on many, pausing, restoring and backfilling."""
+"""Finding tasks, acting on many, pausing, backfilling, restoring and cloning."""
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import check_page, press
+from tests.browser.steps import check_page, follow, press
 
 TASKS = "/projects/default/tasks"
 
@@ -12,16 +12,13 @@ def define(installation, name, **fields):
     installation.api("PUT", f"{TASKS}/{name}", json=task)
 
 
-def follow(page, name):
-    page.get_by_role("main").get_by_role("link", name=name, exact=True).click()
-
-
 def test_tasks_are_found_and_paused_together(page, installation):
     for name in ("herd-a", "herd-b", "herd-c"):
         define(installation, name, tags=["herd"])
     page.goto("/tasks")
     page.get_by_label("Search tasks").fill("HERD")
     page.keyboard.press("Enter")
+    page.wait_for_url("/tasks?q=HERD*")
     expect(page.locator("#tasks .name")).to_have_count(3)
     page.get_by_label("Choose herd-b").check()
     page.get_by_label("Choose herd-c").check()
@@ -42,7 +39,7 @@ def test_tasks_are_found_and_paused_together(page, installation):
     expect(page.get_by_text("Paused by ada: Shearing")).to_have_count(2)
 
 
-def test_a_task_is_paused_backfilled_and_restored(page, installation):
+def test_a_task_is_paused_backfilled_restored_cloned_and_deleted(page, installation):
     define(installation, "almanac", command="echo first")
     define(installation, "almanac", command="echo second")
     page.goto("/tasks/almanac")
@@ -73,3 +70,13 @@ def test_a_task_is_paused_backfilled_and_restored(page, installation):
     press(page, "Restore version 1")
     expect(page.locator("#task-definition")).to_contain_text("Version 3, by ada")
     expect(page.locator("#task-definition")).to_contain_text("echo first")
+
+    follow(page, "Clone")
+    press(page, "Create task")
+    page.wait_for_url("/tasks/almanac-copy")
+    expect(page.locator("#task-definition")).to_contain_text("echo first")
+    expect(page.locator("#task-facts")).to_contain_text("Paused")
+
+    follow(page, "Delete")
+    press(page, "Delete task")
+    expect(page.locator(".toast")).to_have_text("Deleted almanac-copy.")

@@ -2,7 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_line, await_state, press
+from tests.browser.steps import await_line, await_state, follow, press, write
 
 # `load` fails only in the first run of the workflow, whose id `extract` publishes.
 STEPS = [
@@ -23,13 +23,13 @@ def test_a_workflow_is_defined_run_and_rerun_from_its_failed_step(page):
     page.goto("/tasks/new")
     page.get_by_label("Name", exact=True).fill("nightly")
     page.get_by_role("radio", name="Workflow").check()
-    page.get_by_label("Steps", exact=True).fill(json.dumps(STEPS))
+    write(page, json.dumps(STEPS))
     page.get_by_role("radio", name="On request").check()
     page.get_by_role("heading", name="Process").click()
     page.get_by_label("Parameters", exact=True).fill('{"day": {"required": true}}')
     press(page, "Create task")
 
-    page.get_by_role("link", name="Run now").click()
+    follow(page, "Run now")
     page.get_by_label("day").fill("monday")
     press(page, "Run now")
     await_state(page, "Failed")
