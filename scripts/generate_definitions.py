@@ -22,7 +22,6 @@ SCALAR = {"type": ["string", "number", "boolean"]}
 FIELDS_HEAD = '''"""Typed keywords. Written by scripts/generate_definitions.py from the models."""
 
 # fmt: off
-# ruff: noqa: E501
 
 from __future__ import annotations
 
@@ -38,6 +37,8 @@ RICHER = {
     "after": "Sequence[str | Definition]",
     "task": "str | Definition | None",
 }
+# Behind a validator, pydantic leaves a bound under its own name.
+BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 SIMPLE = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 
 
@@ -79,7 +80,7 @@ def _as_yaml_is_read(schema: Any) -> Any:
         return list(map(_as_yaml_is_read, schema))
     if not isinstance(schema, dict):
         return schema
-    schema = {key: _as_yaml_is_read(value) for key, value in schema.items()}
+    schema = {BOUNDS.get(key, key): _as_yaml_is_read(value) for key, value in schema.items()}
     if schema.get("format") == "date-time":
         del schema["format"]  # That would demand an offset.
     elif schema.get("type") == "string" and not schema.keys() & {"enum", "pattern", "format"}:

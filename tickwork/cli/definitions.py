@@ -1,9 +1,9 @@
 """`tickwork apply` and `tickwork export`. What is slow to import is imported when they run."""
 
 import sys
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -107,11 +107,7 @@ def export(
     from tickwork.definitions import writing
 
     with connect(project) as client:
-
-        def download(script: dict[str, Any]) -> Iterator[bytes]:
-            version = (script["name"], "versions", str(script["version"]))
-            return client._download(route("projects", project, "scripts", *version), {})
-
+        download = partial(writing.download, client)
         path = route("projects", project, "export")
         exported = client.request("GET", path, params={"task": tasks})
         if output:

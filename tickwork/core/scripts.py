@@ -157,12 +157,12 @@ def add_version(
 
 def content(blob_id: int) -> Iterator[bytes]:
     number = 0
-    while (part := _part(blob_id, number)) is not None:
+    while (part := read_part(blob_id, number)) is not None:
         yield part
         number += 1
 
 
 @retrying
-def _part(blob_id: int, number: int) -> bytes | None:
+def read_part(blob_id: int, number: int) -> bytes | None:
     data = BlobPart.objects.filter(blob=blob_id, number=number).values_list("data", flat=True)
     return next((bytes(part) for part in data), None)

@@ -1,10 +1,12 @@
 """An export as YAML, with its scripts inside it or in a folder beside it."""
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from tickwork.client import Client
+from tickwork.client.base import route
 from tickwork.core import yaml_text
 from tickwork.core.names import require_name
 
@@ -13,6 +15,15 @@ MOST_INLINE_BYTES = 512 * 1024
 
 Script = dict[str, Any]
 Download = Callable[[Script], Iterable[bytes]]
+
+
+def download(client: Client, script: Script) -> Iterator[bytes]:
+    path = route("projects", client.project, "export", "scripts", script["name"])
+    part, left = 0, script["size"]
+    while left > 0:
+        answer = client.request("GET", path, params={"version": script["version"], "part": part})
+        yield (block := base64.b64decode(answer["base64"]))
+        part, left = part + 1, left - len(block)
 
 
 def inline(scripts: list[Script], download: Download) -> list[Script]:

@@ -1,7 +1,6 @@
 """Typed keywords. Written by scripts/generate_definitions.py from the models."""
 
 # fmt: off
-# ruff: noqa: E501
 
 from __future__ import annotations
 

@@ -1,5 +1,6 @@
 """The routes behind `tickwork apply` and `tickwork export`."""
 
+import base64
 import shutil
 import tempfile
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, Field
 from tickwork.core import applying, exporting, scripts
 from tickwork.core.clock import database_now
 from tickwork.core.definition_file import Application, Outcome
+from tickwork.core.errors import NotFound
 from tickwork.core.exporting import Export
 from tickwork.core.models import Project
 from tickwork.core.values import validate
@@ -23,6 +25,15 @@ PROJECT = "/projects/{project}"
 
 class ExportQuery(BaseModel):
     task: str = Field("", description="May be repeated. Left out, the whole project is exported.")
+
+
+class PartQuery(BaseModel):
+    version: int | None = Field(None, description="Left out, the latest.")
+    part: int = Field(0, ge=0, le=10**6)
+
+
+class Part(BaseModel):
+    base64: str
 
 
 class Upload(BaseModel):
@@ -58,3 +69,12 @@ def export_definitions(request: ApiRequest, project: str, query: Query[ExportQue
     """The definitions of tasks, with the tasks, calendars and scripts that they need."""
     names = [name for name in request.GET.getlist("task") if name]
     return exporting.export(Project.named(project), names)
+
+
+@router.get(PROJECT + "/export/scripts/{name}", response=Part)
+def export_script(request: ApiRequest, project: str, name: str, query: Query[PartQuery]) -> Part:
+    """Up to 512 KB of a script, so that a broken download can go on. Parts count from 0."""
+    version = scripts.find(Project.named(project), name, query.version)
+    if (data := scripts.read_part(version.blob_id, query.part)) is None:
+        raise NotFound(f"The script {name} has no part {query.part}.")
+    return Part(base64=base64.b64encode(data).decode())

@@ -1,0 +1,47 @@
+import io
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from tickwork.cli.main import main
+from tickwork.core import yaml_text
+from tickwork.definitions import files
+from tickwork.definitions.faults import Faults
+
+ROOT = Path(__file__).parents[3]
+EXAMPLES = ROOT / "examples" / "definitions"
+
+
+class Commands:
+    def __init__(self, monkeypatch, capsys):
+        self._monkeypatch, self._capsys = monkeypatch, capsys
+
+    def __call__(self, *arguments, status=0, stdin=""):
+        """Return stdout; for a command that is to fail, stderr."""
+        self._monkeypatch.setattr(sys, "argv", ["tickwork", *map(str, arguments)])
+        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, self.err = self._capsys.readouterr()
+        assert (ending.value.code or 0) == status, self.err
+        return self.err if status else out
+
+
+def write(name, text):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_text(dedent(text).removeprefix("\n"), encoding="utf-8")
+    return name
+
+
+def file_with(name, *tasks, **sections):
+    """A task is its fields, or only a name."""
+    listed = [{"name": t, "command": "true"} if isinstance(t, str) else t for t in tasks]
+    return write(name, yaml_text.write({"tasks": listed, **sections}))
+
+
+def faults_of(name):
+    with pytest.raises(Faults) as refusal:
+        files.read(name)
+    return str(refusal.value)

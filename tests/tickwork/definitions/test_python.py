@@ -1,0 +1,93 @@
+import os
+import pwd
+
+import pytest
+
+from tests.support.domain import request_run
+from tests.support.waiting import wait_until
+from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
+from tickwork.core.models import LogChunk, Run, Task
+from tickwork.definitions import files
+
+HEAD = "from tickwork import Workflow, task\nflow = Workflow('w')\n"
+
+
+def test_the_example_gives_its_graph():
+    flow, plain = files.read(str(EXAMPLES / "flows.py")).as_sent()["tasks"]
+
+    assert {step["name"]: step.get("after") for step in flow["steps"]} == {
+        "extract": None,
+        "clean": ["extract"],
+        "index": ["extract"],
+        "report": ["clean", "index"],
+    }
+    assert (plain["name"], plain["script"]) == ("free_space", "free_space.flows.py")
+
+
+def test_pythons_own_values_and_neighbours_can_be_used(capsys):
+    write("shared.py", "from datetime import timedelta\nLONG = timedelta(minutes=2)")
+    body = """import shared
+print("hello")
+job = task("job", command="x", timeout=shared.LONG, tags=("a",))
+a, b = flow.step("a", task=job), flow.step("b", command="x")
+flow.step("c", command="x", after=[a]) << [a, b]
+"""
+    flow, job = files.read(write("f.py", HEAD + body)).as_sent()["tasks"]
+
+    assert (job["timeout"], job["tags"]) == (120, ["a"])
+    assert (flow["steps"][0]["task"], flow["steps"][2]["after"]) == ("job", ["a", "b"])
+    assert capsys.readouterr() == ("", "hello\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ("flow.step('a', comand='x')", "3: tasks[w].steps[a].comand: Unknown field. Did you mean"),
+        ("a = flow.step('a', command='x')\na >> a", "3: tasks[w].steps[a].after: The steps form"),
+        ("flow.step('a') >> Workflow('v').step('b')", "3: TypeError: a can be joined only"),
+        ("flow.step('a') >> []", "3: ValueError: The list is empty"),
+        ("\n1 / 0", "4: ZeroDivisionError"),
+        ("def (", "3: SyntaxError"),
+        ("raise SystemExit", "3: SystemExit"),
+        ("@flow.step\ndef f(x): ...", "3: TypeError: The function is called with no arguments"),
+        ("@flow.step\ndef f(): yield", "3: TypeError: f yields"),
+        ("@flow.step(command='x')\ndef f(): ...", "3: f: It runs a function, so leave command"),
+        ("flow.step('a', env={1, 2})", "3: a: A definition cannot hold a set"),
+        ("import near\n@flow.step\ndef f(): ...", "4: f: A node gets this file alone"),
+    ],
+)
+def test_a_fault_names_its_line(body, fault):
+    write("near.py", "")
+
+    assert faults_of(write("f.py", HEAD + body)).startswith(f"f.py:{fault}")
+
+
+def test_a_file_that_defines_nothing_is_refused():
+    assert "defines no Workflow" in faults_of(write("f.py", "x = 1"))
+
+
+def test_functions_run_on_a_node_from_the_uploaded_file(cli, cluster, folder):
+    body = """import os
+@flow.step
+def first():
+    print("first as", os.getuid())
+@flow.step("second", when="always")
+async def _():
+    raise ValueError("on purpose")
+first >> _
+"""
+    cli("apply", write("f.py", HEAD + body))
+    (folder / "f.py").unlink()
+    cluster.trigger()
+
+    request_run(Task.objects.get())
+
+    def output():
+        return "".join(chunk.text for chunk in LogChunk.objects.order_by("pk"))
+
+    wait_until(lambda: not Run.objects.unfinished().exists(), "the workflow to end")
+    user = os.getuid() or pwd.getpwnam("nobody").pw_uid
+    for text in (f"first as {user}", "ValueError: on purpose"):
+        wait_until(lambda text=text: text in output(), f"{text!r} in the log")
+    states = dict(Run.objects.values_list("step", "state"))
+    assert states == {"": "failed", "first": "succeeded", "second": "failed"}
