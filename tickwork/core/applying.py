@@ -95,10 +95,10 @@ class _Work:
 
     def _define_task(self, item: TaskItem, task: Task | None) -> None:
         spec, paused = item.value
-        before, after = task and task_fields(task.spec), task_fields(spec)
+        before, after = task_fields(task.spec) if task else None, task_fields(spec)
         if paused is not None:
             after["paused"] = paused
-            before = task and before and before | {"paused": task.paused}
+            before = before | {"paused": task.paused} if task and before else None
         action = self._record("task", spec.name, item.source, task, before, after)
         if task is None or action == "update":
             try:
@@ -114,7 +114,7 @@ class _Work:
     def _define_calendar(self, item: Item[CalendarSpec]) -> None:
         spec, after = item.value, calendar_fields(item.value)
         calendar = Calendar.objects.filter(project=self.project, name=spec.name).first()
-        before = calendar and calendars.fields(calendar)
+        before = calendars.fields(calendar) if calendar else None
         action = self._record("calendar", spec.name, item.source, calendar, before, after)
         if calendar is None or action == "update":
             calendar, _ = calendars.save(self.project, after, by=self.by, now=self.now)
@@ -124,7 +124,7 @@ class _Work:
         name, checksum = item.value.name, item.value.sha256
         latest = ScriptVersion.objects.current().filter(script__project=self.project)
         version = latest.filter(script__name=name).first()
-        before = version and {"sha256": version.blob.checksum}
+        before = {"sha256": version.blob.checksum} if version else None
         if version and version.blob.checksum != checksum:
             self._spare_other_users(version.script)
         # No row is given: a script is guarded by who uses it, and not by who brought it.

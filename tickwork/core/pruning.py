@@ -21,10 +21,7 @@ def tidy(project: Project, want: Wanted, *, prune: bool, by: str, now: datetime)
     managed_calendars = Calendar.objects.filter(**of_sources).order_by("pk")
     old_calendars = [each for each in managed_calendars if each.name not in want.calendars]
     if not prune:
-        return [
-            Change(kind=_kind(row), name=row.name, action="keep", note=NOT_PRUNED)
-            for row in (*old_tasks, *old_calendars)
-        ]
+        return [*map(_keep, old_tasks), *map(_keep, old_calendars)]
     for task in old_tasks:
         if task.is_owned:
             needs.forget(task)  # So that a workflow and its tasks can go in any order.
@@ -36,6 +33,10 @@ def tidy(project: Project, want: Wanted, *, prune: bool, by: str, now: datetime)
 
 def _kind(row: Task | Calendar) -> Kind:
     return "task" if isinstance(row, Task) else "calendar"
+
+
+def _keep(row: Task | Calendar) -> Change:
+    return Change(kind=_kind(row), name=row.name, action="keep", note=NOT_PRUNED)
 
 
 def _prune(row: Task | Calendar, delete: Callable[[str], None]) -> Change:

@@ -58,7 +58,7 @@ def content_of(entry: ScriptEntry, folder: Path) -> Content:
     holder = _holder_of(entry, folder)
     try:
         with _open(holder) as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
             size = file.seek(0, io.SEEK_END)
     except OSError as error:
         raise ValueError(f"Cannot read {entry.file}: {error.strerror}.") from None

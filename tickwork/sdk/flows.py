@@ -84,7 +84,7 @@ class Step(_Runnable):
         return self
 
     def _siblings(self, given: object) -> list[Step]:
-        steps = list(given) if isinstance(given, Iterable) else [given]
+        steps: list[Any] = list(given) if isinstance(given, Iterable) else [given]
         if not steps:
             raise ValueError("The list is empty, so the steps around it would not be in order.")
         for step in steps:
