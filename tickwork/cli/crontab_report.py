@@ -56,4 +56,6 @@ def _show_steps(title: str, steps: list[Step]) -> None:
 
 
 def _say(line: str = "") -> None:
-    note(line, sys.stdout)
+    # An accent in an ASCII locale must not cost the steps that follow an import.
+    encoding = sys.stdout.encoding
+    note(line.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)

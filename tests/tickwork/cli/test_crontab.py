@@ -20,6 +20,7 @@ ME = pwd.getpwuid(os.getuid())
 def command(tmp_path):
     def command(*arguments, stdin=""):
         env = plain_env(tmp_path, PYTHONPATH=os.pathsep.join(sys.path), PYTHONPROFILEIMPORTTIME="1")
+        env["PYTHONIOENCODING"] = "ascii"
         line = tickwork("import-crontab", *arguments)
         return subprocess.run(line, env=env, input=stdin, capture_output=True, text=True)
 
@@ -39,7 +40,7 @@ def test_a_dry_run_needs_no_server_and_no_django(command):
 
 
 def test_the_preview_in_a_terminal(command):
-    done = command("-", "--dry-run", "--user=no-such-one", stdin="@daily echo \x1b[2J >/dev/null")
+    done = command("-", "--dry-run", "--user=no-such-one", stdin="@daily echo \x1b[2J é")
 
     assert done.returncode == 0
     assert "\x1b" not in done.stdout

@@ -44,7 +44,7 @@ ABOUT_VARIABLES = {
 
 
 def about_crontab(crontab: Crontab) -> Iterator[Note]:
-    explained = set()
+    explained: set[str] = set()
     for variable in crontab.variables:
         if variable.value and variable.name in ABOUT_VARIABLES.keys() - explained:
             explained.add(variable.name)

@@ -15,7 +15,7 @@ from tickwork.core.spec import read_task
 from tickwork.schedules import Cron
 from tickwork.schedules.crontab import Job, Note, read_crontab
 
-MAX_JOBS = 1_000
+MAX_JOBS = 500
 TIMES_SHOWN = 3
 
 
