@@ -33,7 +33,7 @@ class Finding:
 
 
 def examine() -> Iterator[Finding]:
-    database.use_deadlines()
+    _set_deadline()
     try:
         yield from _examine()
     except db.Error as error:
@@ -45,6 +45,13 @@ def examine() -> Iterator[Finding]:
         yield Finding("database", "failed", database.explain(error), remedy)
         yield from _skipped("migrations", "clocks", "roles", "groups")
         yield _redis([])
+
+
+def _set_deadline() -> None:
+    # Not a role's deadlines: those have the server hang up while many tasks are being checked.
+    if connection.vendor == "mysql":
+        connection.settings_dict["OPTIONS"].update(read_timeout=database.CALL_DEADLINE)
+        connection.close()
 
 
 def _examine() -> Iterator[Finding]:

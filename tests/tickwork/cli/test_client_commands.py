@@ -21,7 +21,8 @@ from tickwork.client import Client, local
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
-    with Up(tmp_path_factory.mktemp("up")) as up:
+    # The lease outlasts a restart, however slow this machine is.
+    with Up(tmp_path_factory.mktemp("up"), settings={"TICKWORK_LEASE": "120"}) as up:
         up.await_admin_link()
         yield up
 
@@ -197,31 +198,28 @@ def test_django_is_not_imported(up, arguments):
     assert "django" not in imported
 
 
-def test_a_log_is_followed_through_the_death_and_return_of_up(tmp_path, monkeypatch):
-    monkeypatch.setenv("TICKWORK_HOME", str(home := tmp_path / "home"))
-    # The lease outlasts the restart, however slow this machine is.
-    with Up(tmp_path, settings={"TICKWORK_LEASE": "120"}) as up, Client() as client:
-        up.await_admin_link()
-        before = local.running(home)
-        command = "trap 'seq 501 1000; exit 0' USR1; seq 500; while :; do sleep 0.1; done"
-        client.put_task("counts", command=command)
-        watcher = Role(tickwork("run", "counts", "--wait"), up.env, tmp_path / "watcher.log")
-        try:
-            watcher.await_line("\n500\n")
-            task = next(each for each in up.processes() if _command_line(each)[-1:] == [command])
+def test_a_log_is_followed_through_the_death_and_return_of_up(up, client, tmp_path):
+    home = local.data_folder()
+    before = local.running(home)
+    command = "trap 'seq 501 1000; exit 0' USR1; seq 500; while :; do sleep 0.1; done"
+    client.put_task("counts", command=command)
+    watcher = Role(tickwork("run", "counts", "--wait"), up.env, tmp_path / "watcher.log")
+    try:
+        watcher.await_line("\n500\n")
+        task = next(each for each in up.processes() if _command_line(each)[-1:] == [command])
 
-            up.kill()
-            watcher.await_line("Trying again")
-            assert local.running(home) is None
-            task.send_signal(signal.SIGUSR1)
-            up.role.start()
+        up.kill()
+        watcher.await_line("Trying again")
+        assert local.running(home) is None
+        task.send_signal(signal.SIGUSR1)
+        up.role.start()
 
-            assert watcher.wait() == 0
-        finally:
-            watcher.kill()
-        numbers = [int(line) for line in watcher.output.splitlines() if line.isdigit()]
-        assert numbers == list(range(1, 1001))
-        assert local.running(home) == before
+        assert watcher.wait() == 0
+    finally:
+        watcher.kill()
+    numbers = [int(line) for line in watcher.output.splitlines() if line.isdigit()]
+    assert numbers == list(range(1, 1001))
+    assert local.running(home) == before
 
 
 def _command_line(process):

@@ -8,7 +8,7 @@ import pytest
 from tests.support.cluster import tickwork
 from tests.support.domain import PaperNode, define
 from tests.support.up import plain_env
-from tickwork.core import checkup, database, hold, services
+from tickwork.core import checkup, hold, services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Role
 
@@ -17,7 +17,7 @@ from tickwork.core.models import Role
 def examine(project, monkeypatch):
     """The findings of one check, at a time that stands still."""
     now = database_now()
-    monkeypatch.setattr(database, "use_deadlines", lambda: None)  # They would outlast the test.
+    monkeypatch.setattr(checkup, "_set_deadline", lambda: None)  # It would outlast the test.
     monkeypatch.setattr(checkup, "database_now", lambda: now)
 
     def findings(check):
