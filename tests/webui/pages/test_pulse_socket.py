@@ -9,16 +9,13 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.support.domain import define
-from tests.support.servers import free_port
 from tests.support.waiting import wait_until
-from tests.webui.pages.test_sockets import is_healthy
+from tests.webui.pages.support import start_web
 from tickwork.core import pulse
 
 
 def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console):
-    host = f"127.0.0.1:{free_port()}"
-    cluster.start("web", f"--bind={host}", TICKWORK_REDIS_URL="")
-    wait_until(lambda: is_healthy(host), "the web role")
+    host = start_web(cluster, TICKWORK_REDIS_URL="")
     cookie = console.cookies[settings.SESSION_COOKIE_NAME]
 
     def listen(session=cookie.value, origin=f"http://{host}"):

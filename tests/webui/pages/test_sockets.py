@@ -3,7 +3,6 @@
 import json
 import os
 
-import httpx
 import pytest
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -12,9 +11,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.sync.client import connect
 
 from tests.support.domain import PaperNode, define
-from tests.support.servers import free_port
-from tests.support.waiting import wait_until
-from tests.webui.pages.support import start, write_log
+from tests.webui.pages.support import start, start_web, write_log
 
 
 @pytest.fixture
@@ -29,9 +26,7 @@ def attempt(node):
 
 def serve(cluster, console, attempt, **env):
     """Start a web role, and return a function that opens a socket on it."""
-    host = f"127.0.0.1:{free_port()}"
-    cluster.start("web", f"--bind={host}", **env)
-    wait_until(lambda: is_healthy(host), "the web role")
+    host = start_web(cluster, **env)
     cookie = console.cookies[settings.SESSION_COOKIE_NAME]
 
     def open_socket(number=1):
@@ -40,13 +35,6 @@ def serve(cluster, console, attempt, **env):
         return connect(url, origin=f"http://{host}", additional_headers=headers, proxy=None)
 
     return open_socket
-
-
-def is_healthy(host):
-    try:
-        return httpx.get(f"http://{host}/healthz", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def ask(socket, after):
