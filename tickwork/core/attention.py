@@ -80,7 +80,7 @@ class Attention:
 
 
 def survey(project: Project, now: datetime) -> Attention:
-    nodes = list(Node.objects.order_by("-beat_at"))
+    nodes = list(Node.objects.exclude(state=NodeState.STOPPED).order_by("-beat_at"))
     alive = [node for node in nodes if node.state == NodeState.ALIVE]
     drained = [node for node in alive if node.drained_at and now - node.drained_at > LONG_PAUSE]
     tasks = Task.objects.existing().filter(project=project)
@@ -92,7 +92,7 @@ def survey(project: Project, now: datetime) -> Attention:
         lost_nodes=_some([n for n in nodes if n.state == NodeState.CRASHED or n.is_silent(now)]),
         failures=Some(*failures.find(project, MOST_OF_A_KIND)),
         broken_schedules=_some(tasks.exclude(schedule_error="").order_by("name")),
-        lines=_stuck_lines(now),
+        lines=_stuck_lines(project, now),
         paused_runs=_some(_old_run_pauses(project, now)),
         paused_tasks=_some(endless_pauses.order_by("paused_at")),
         drained_nodes=_some(drained),
@@ -111,9 +111,9 @@ def _old_run_pauses(project: Project, now: datetime) -> QuerySet[Signal]:
     return pauses.filter(sent_at__lt=now - LONG_RUN_PAUSE).order_by("sent_at")
 
 
-def _stuck_lines(now: datetime) -> Some[Line]:
+def _stuck_lines(project: Project, now: datetime) -> Some[Line]:
     """The lines that no node serves, and those that have waited long for a slot or a limit."""
-    queued = QueueEntry.objects.filter(stage__in=(Stage.READY, Stage.PARKED))
+    queued = QueueEntry.objects.filter(run__project=project, stage__in=(Stage.READY, Stage.PARKED))
     lines = queued.values_list("target", "user", "limit").annotate(
         first=Min("run"),
         length=Count("pk"),
