@@ -94,8 +94,10 @@ def calendar_page(request: Visit, name: str) -> HttpResponse:
     except Invalid as fault:
         context["fault"] = fault
     else:
+        periods = [_period(each, load_zone(zone)) for each in coming[:COMING_SHOWN]]
         context |= {
-            "coming": [_period(each, load_zone(zone)) for each in coming[:COMING_SHOWN]],
+            # Two regions may share a holiday.
+            "coming": list({(each["days"], each["note"]): each for each in periods}.values()),
             "has_more": len(coming) > COMING_SHOWN,
             "its_zone": zone,
         }

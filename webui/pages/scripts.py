@@ -1,24 +1,19 @@
 """The list of scripts, their upload, and their earlier versions."""
 
-from collections import defaultdict
 from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Count, F, Window
-from django.db.models.functions import RowNumber
 from django.http import HttpResponse, HttpResponseBase
 
-from tickwork.core import script_text, scripts
+from tickwork.core import script_text, scripts, usage
 from tickwork.core.errors import Invalid
-from tickwork.core.models import ScriptVersion
+from tickwork.core.models import Needed, ScriptVersion
 from tickwork.core.script_text import NotText
 from webui.api import scripts as api
 from webui.pages import diffs, uploads
 from webui.pages.controls import boxes
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, number_in, page, show
-
-TASKS_NAMED = 3
 
 
 @form_page
@@ -31,30 +26,13 @@ def script_list(request: Visit) -> HttpResponse:
             problems = refusal.problems
     versions = scripts.listed(request.project).order_by("script__name")
     shown = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
+    users = usage.of_each(request.project, Needed.SCRIPT, [each.script.name for each in shown])
     context = {
         "page": shown,
-        "rows": _with_users(request, list(shown)),
+        "rows": [(each, users[each.script.name]) for each in shown],
         "boxes": boxes(uploads.CONTROLS, request.POST.dict(), problems),
     }
     return show(request, "scripts/list.html", context | uploads.LIMIT)
-
-
-def _with_users(
-    request: Visit, versions: list[ScriptVersion]
-) -> list[tuple[ScriptVersion, list[str], int]]:
-    """Each version, a few of the tasks that use its script, and how many more do."""
-    uses = scripts.uses(request.project).filter(name__in=[each.script.name for each in versions])
-    ranked = uses.annotate(
-        place=Window(RowNumber(), partition_by=F("name"), order_by="task__name"),
-        total=Window(Count("pk"), partition_by=F("name")),
-    )
-    named: dict[str, list[str]] = defaultdict(list)
-    more: dict[str, int] = defaultdict(int)
-    first = ranked.filter(place__lte=TASKS_NAMED).values_list("name", "task__name", "total")
-    for script, task, total in sorted(first):
-        named[script].append(task)
-        more[script] = total - len(named[script])
-    return [(each, named[each.script.name], more[each.script.name]) for each in versions]
 
 
 def _upload(request: Visit) -> HttpResponse:

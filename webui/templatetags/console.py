@@ -54,8 +54,8 @@ def badge(state: str) -> str:
 
 @register.simple_tag(takes_context=True)
 def section_link(context: Context, route: str, label: str, icon_name: str) -> str:
-    path = reverse(route)
-    current = context["request"].path.split("/")[1] == path.split("/")[1]
+    path, here = reverse(route), context["request"].path
+    current = here == path or (route != "overview" and here.startswith(f"{path}/"))
     markup = '<a href="{}" aria-current="page">{}{}</a>' if current else '<a href="{}">{}{}</a>'
     return format_html(markup, path, icon(icon_name), label)
 

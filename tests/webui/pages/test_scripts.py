@@ -101,10 +101,10 @@ def test_the_pages_name_the_tasks_in_a_fixed_number_of_queries(console):
     upload(console, file=file_of())
     define("a", script="job.sh")
     before = [count_queries(console, path) for path in ("/scripts", "/scripts/job.sh")]
-    for name in "bcd":
+    for name in "bcdef":
         define(name, command=None, steps=[{"name": "step", "script": "job.sh"}])
         console.post("/scripts", {"file": file_of(f"{name}.sh")})
         console.post("/scripts", {"file": file_of(content=name.encode())})
 
     assert [count_queries(console, path) for path in ("/scripts", "/scripts/job.sh")] == before
-    assert "a , b , c and 1 more" in words(console.get("/scripts"))
+    assert "a , b , c , d , e and 1 more" in words(console.get("/scripts"))
