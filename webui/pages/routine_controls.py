@@ -106,7 +106,12 @@ _CELERY = (
     Control("celery_task", "Celery task", example="shop.send_invoices", code=True),
     Control("celery_queue", "Queue", code=True),
     Control("celery_broker", "Broker", "A secret that holds its URL.", code=True),
-    Control("celery_backend", "Result backend", "A secret that holds its URL. Optional with Redis.", code=True),
+    Control(
+        "celery_backend",
+        "Result backend",
+        "A secret that holds its URL. Optional with Redis.",
+        code=True,
+    ),
     code_box("celery_args", "Positional arguments", "Optional, as a YAML list.", YAML, "[eu, 30]"),
     code_box("celery_kwargs", "Keyword arguments", "Optional, as YAML.", YAML, "dry_run: false"),
 )
