@@ -5,7 +5,7 @@ import sys
 from tickwork.cli.terminal import note
 from tickwork.core.crontabs import users
 from tickwork.core.crontabs.order import CrontabImport
-from tickwork.core.crontabs.report import ImportedJob, ImportReport, Step
+from tickwork.core.crontabs.report import ImportedJob, ImportReport, Instruction
 from tickwork.core.words import count_of
 from tickwork.schedules import load_zone
 
@@ -45,7 +45,7 @@ def _show_job(job: ImportedJob, report: ImportReport) -> None:
     _say()
 
 
-def _show_steps(title: str, steps: list[Step]) -> None:
+def _show_steps(title: str, steps: list[Instruction]) -> None:
     if steps:
         _say()
         _say(title)

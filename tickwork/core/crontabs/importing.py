@@ -117,9 +117,9 @@ def _check_nodes(report: ImportReport, order: CrontabImport) -> None:
 
 
 def _not_allowed(node: Node, missing: list[str]) -> Note:
-    as_root = "" if node.isolates_tasks else " as root,"
+    as_root = "" if node.isolates_tasks else " as root"
     return Note(
         None,
         f"The node {node.name} does not yet allow jobs of {', '.join(missing)}. Restart its "
-        f"trigger (or tickwork up){as_root} with {users.flags(missing)}.",
+        f"trigger (or tickwork up){as_root} and add {users.flags(missing)}.",
     )

@@ -22,7 +22,7 @@ class ImportedJob(BaseModel):
     outcome: Outcome | None = Field(None, description="`kept`: it was edited, and stays so.")
 
 
-class Step(BaseModel):
+class Instruction(BaseModel):
     text: str
     commands: list[str] = []
 
@@ -33,8 +33,8 @@ class ImportReport(BaseModel):
     warnings: list[Note] = []
     jobs: list[ImportedJob] = Field([], description="One for each of `tasks`, in their order.")
     allow_users: list[str] = Field([], description="Each needs an `--allow-user` on the node.")
-    switch_over: list[Step] = []
-    go_back: list[Step] = []
+    switch_over: list[Instruction] = []
+    go_back: list[Instruction] = []
 
     def warn(self, *warnings: Note) -> None:
         self.warnings = in_order([*self.warnings, *warnings])

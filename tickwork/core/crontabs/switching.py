@@ -3,7 +3,7 @@
 import shlex
 
 from tickwork.core.crontabs.order import CrontabFile, CrontabImport
-from tickwork.core.crontabs.report import ImportReport, Step
+from tickwork.core.crontabs.report import ImportReport, Instruction
 from tickwork.core.crontabs.users import flags
 
 
@@ -22,15 +22,17 @@ def explain(report: ImportReport, order: CrontabImport) -> None:
         for file, lines in scheduled.items()
         if lines
     ]
-    allow = f"Start the node's trigger (or tickwork up) with {flags(report.allow_users)}."
+    allow = f"Restart the node's trigger (or tickwork up) and add {flags(report.allow_users)}."
     report.switch_over = [
-        *([Step(text=allow)] if report.allow_users else []),
-        Step(text="On cron's machine, put a # before each scheduled job.", commands=stop_cron),
-        Step(text="Resume the tasks.", commands=_for_tags("resume", tags)),
+        *([Instruction(text=allow)] if report.allow_users else []),
+        Instruction(
+            text="On cron's machine, put a # before each scheduled job.", commands=stop_cron
+        ),
+        Instruction(text="Resume the tasks.", commands=_for_tags("resume", tags)),
     ]
     report.go_back = [
-        Step(text="Pause the tasks.", commands=_for_tags("pause", tags)),
-        Step(text="Take the # signs out again."),
+        Instruction(text="Pause the tasks.", commands=_for_tags("pause", tags)),
+        Instruction(text="Take the # signs out again."),
     ]
 
 

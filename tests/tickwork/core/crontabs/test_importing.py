@@ -112,7 +112,7 @@ def test_users_that_the_node_does_not_allow_or_know(bring, monkeypatch):
     report = bring(text, system=True)
 
     assert report.allow_users == ["no-such-one", "root"]
-    assert "with --allow-user no-such-one --allow-user root." in said(report.warnings)
+    assert "add --allow-user no-such-one --allow-user root." in said(report.warnings)
     assert "no-such-one is unknown" in said(report.warnings)
     assert "root is unknown" not in said(report.warnings)
     assert not bring(user="nobody", node=None, group="default").warnings

@@ -155,7 +155,7 @@ def test_only_scheduled_lines_are_to_be_disabled_in_cron():
     [
         pytest.param("#" * 300_000, {}, "files", id="size"),
         pytest.param("\n" * 10_001, {}, "files", id="lines"),
-        pytest.param("@daily a\n" * 501, {}, "files", id="jobs"),
+        pytest.param("@daily a\n" * 201, {}, "files", id="jobs"),
         ("", {"user": None}, "user"),
         ("", {"node": None}, "node"),
         ("", {"group": "db"}, "node"),
