@@ -28,6 +28,8 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
             interpreter=shlex.split(spec.interpreter or ""),
             args=spec.args,
         )
+    elif spec.script:  # The file of an old test run.
+        raise launch.Unstartable(f"its script {spec.script} has been removed")
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets}
     return Start(

@@ -3,10 +3,13 @@
 import io
 from datetime import timedelta
 
+import pytest
+
 from tests.support.domain import PaperNode, define
-from tickwork.core import history, housekeeping, requests, scripts
+from tickwork.core import history, housekeeping, launch, requests, scripts
 from tickwork.core.clock import database_now
 from tickwork.core.models import BlobPart, Run, Script
+from trigger.starts import start_order
 
 
 def draft(project, text, now):
@@ -32,3 +35,8 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
     assert Script.objects.count() == len(kept)
     [report] = history.report([Run.objects.get(pk=ended.pk)], now)
     assert report.last_attempt.script_version is None
+
+    requests.rerun(ended.pk, by="ada", now=now)
+    rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
+    with pytest.raises(launch.Unstartable, match="has been removed"):
+        start_order(rerun, node=None, cache=None)
