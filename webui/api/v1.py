@@ -15,6 +15,7 @@ from webui.api import (
     backfill,
     calendars,
     cluster,
+    locks,
     openapi,
     run_lists,
     runs,
@@ -66,6 +67,7 @@ for module in (
     calendars,
     backfill,
     cluster,
+    locks,
     statistics,
 ):
     api.add_router("", module.router)

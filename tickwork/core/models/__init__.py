@@ -2,6 +2,7 @@
 
 from tickwork.core.models.access import AdminLink, Token
 from tickwork.core.models.events import Event, EventKind
+from tickwork.core.models.limits import Limit
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
@@ -23,7 +24,7 @@ from tickwork.core.models.runs import (
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
 from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
-from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
+from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, Task
 
 __all__ = [
     "UNFINISHED",

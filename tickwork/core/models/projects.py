@@ -8,11 +8,32 @@ from tickwork.core.names import is_name
 class Project(models.Model):
     name = NameField(unique=True)
 
+    # Grants. Null stands for any: a lone user has nothing to be kept from.
+    groups = models.JSONField(null=True)
+    users = models.JSONField(null=True)  # The OS users that its tasks may name.
+    os_user = NameField(max_length=64, default="")  # Who executes a run that names no user.
+
+    # Its share of the slots while they are short.
+    weight = models.PositiveIntegerField(default=1)
+    # Quotas. Null is none.
+    max_running = models.PositiveIntegerField(null=True)
+    max_cpus = models.FloatField(null=True)
+    max_memory = models.PositiveBigIntegerField(null=True)
+    max_queued = models.PositiveIntegerField(null=True)
+    max_tasks = models.PositiveIntegerField(null=True)
+    max_stored = models.PositiveBigIntegerField(null=True)
+    max_priority = models.PositiveSmallIntegerField(null=True)
+    max_rate = models.PositiveIntegerField(null=True)  # API requests a second.
+
     @classmethod
     def named(cls, name: str) -> "Project":
         if is_name(name) and (project := cls.objects.filter(name=name).first()):
             return project
-        raise NotFound(f"There is no project named {name!r}.")
+        raise cls.not_found(name)
+
+    @staticmethod
+    def not_found(name: str) -> NotFound:
+        return NotFound(f"There is no project named {name!r}.")
 
     def lock(self) -> None:
         """Hold its row until the transaction ends, so that changes to what it owns take turns."""

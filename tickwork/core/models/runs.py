@@ -10,10 +10,11 @@ from django.db import models
 from django.db.models.functions import Greatest
 
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
+from tickwork.core.models.limits import Limit
 from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
-from tickwork.core.models.tasks import Definition, Limit, Task
+from tickwork.core.models.tasks import Definition, Task
 
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
@@ -38,6 +39,7 @@ class Cause(models.TextChoices):
     EXIT_CODE = "exit_code"
     SIGNAL = "signal"
     TIMEOUT = "timeout"
+    MEMORY = "memory"
     START_ERROR = "start_error"
     OUTPUT = "output"
     NODE_LOST = "node_lost"

@@ -3,6 +3,7 @@ from datetime import datetime
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.models.limits import Limit
 from tickwork.core.models.projects import Project
 from tickwork.core.spec import TaskSpec, load_spec
 from tickwork.schedules import Schedule
@@ -33,12 +34,6 @@ class Definition(models.Model):
     @property
     def spec(self) -> TaskSpec:
         return load_spec(self.json)
-
-
-class Limit(models.Model):
-    """A cap on open attempts. Whoever counts them, or changes their number, locks this row."""
-
-    capacity = models.PositiveIntegerField(null=True)
 
 
 class TaskQuerySet(models.QuerySet["Task"]):

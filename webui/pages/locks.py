@@ -1,0 +1,8 @@
+from django.http import HttpResponse
+
+from webui.pages.shell import Visit, page
+
+
+@page
+def lock_list(request: Visit) -> HttpResponse:
+    raise NotImplementedError
