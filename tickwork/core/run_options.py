@@ -9,8 +9,11 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from tickwork.core import names
 from tickwork.core.routines import BuiltIn, Celery, HttpOrUrl, Sql
 from tickwork.core.values import (
+    MIB,
     Argument,
+    Cpus,
     Duration,
+    Memory,
     Name,
     Priority,
     SecretName,
@@ -21,8 +24,8 @@ from tickwork.core.values import (
     split_words,
 )
 
-MIB = 1024 * 1024
 MAX_DEFINITION_BYTES = 256 * 1024
+MAX_LOCKS = 16
 
 ExitCode = Annotated[Whole, Field(ge=0, le=255)]
 Problems = Iterator[tuple[str, str]]
@@ -54,6 +57,9 @@ class RunOptions(BaseModel):
     node: Name | None = None
     broadcast: bool = False
     priority: Priority = 5
+    cpus: Cpus | None = None
+    memory: Memory | None = None  # In bytes.
+    locks: list[Name] = Field([], max_length=MAX_LOCKS)
 
     pause_mode: Literal["auto", "freeze", "checkpoint", "never"] = "auto"
     success_codes: list[ExitCode] = Field([0], min_length=1, max_length=256)
@@ -102,6 +108,8 @@ class Job(RunOptions, Routine):
             yield "workdir", "Give an absolute path, which starts with '/'."
         if self.timeout == 0:
             yield "timeout", "A timeout must be above 0. Leave it out for none."
+        if len(set(self.locks)) < len(self.locks):
+            yield "locks", "Name each lock once. A run takes one place in it."
         if self.broadcast and self.node:
             yield "broadcast", "A broadcast goes to every node of a group, so leave `node` out."
         if len(self.model_dump_json().encode()) > MAX_DEFINITION_BYTES:

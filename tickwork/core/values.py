@@ -11,8 +11,10 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     Field,
     PlainSerializer,
+    TypeAdapter,
     ValidationError,
     WithJsonSchema,
 )
@@ -29,6 +31,11 @@ MAX_DURATION = 10 * 366 * 24 * 3600
 MAX_ARGUMENT = 30_000
 MAX_ID = 2**63 - 1
 YEARS = range(1971, 9000)
+MIB = 1024 * 1024
+MAX_SIZE = 1024**5
+MAX_CPUS = 100_000
+
+_BYTE_SIZE = TypeAdapter(ByteSize)
 
 
 def _name(text: str) -> str:
@@ -82,6 +89,20 @@ def _not_too_long(seconds: float) -> float:
     return seconds
 
 
+def _bytes(value: object) -> object:
+    if not isinstance(value, str):
+        return _not_a_flag(value)
+    if written := re.fullmatch(r"(?ai)(\d{1,20}(?:\.\d{1,20})?) ?([kmgt]i?b|b|)", value.strip()):
+        return int(_BYTE_SIZE.validate_python(written[0]))
+    raise ValueError("Give a size such as 512MiB or 2GiB, or a number of bytes.")
+
+
+def _enough_memory(size: int) -> int:
+    if size < MIB:
+        raise ValueError("Use at least 1MiB. A number alone counts bytes.")
+    return size
+
+
 def _iso_text(value: object) -> object:
     if isinstance(value, datetime):
         return value
@@ -131,6 +152,20 @@ Duration = Annotated[
     BeforeValidator(_seconds),
     PlainSerializer(lambda seconds: int(seconds) if seconds % 1 == 0 else seconds),
     WithJsonSchema({"type": ["number", "string"], "examples": [90, "10m", "1h30m"]}),
+]
+Size = Annotated[
+    int,
+    Field(ge=0, le=MAX_SIZE),
+    BeforeValidator(_bytes),
+    WithJsonSchema({"type": ["integer", "string"], "examples": ["512MiB", "2GiB"]}),
+]
+Memory = Annotated[Size, AfterValidator(_enough_memory)]
+Cpus = Annotated[
+    float,
+    Field(ge=0.01, le=MAX_CPUS, allow_inf_nan=False),
+    BeforeValidator(_not_a_flag),
+    AfterValidator(lambda cpus: round(cpus, 3)),
+    PlainSerializer(lambda cpus: int(cpus) if cpus % 1 == 0 else cpus),
 ]
 
 
