@@ -11,6 +11,7 @@ VERSION = 1
 Wanted = Literal["running", "paused", "stopped"]
 Phase = Literal["running", "pause_requested", "paused"]
 PauseMode = Literal["auto", "freeze", "checkpoint", "never"]
+Enforcement = Literal["cgroup", "watch"]
 Ending = Literal["exited", "signalled", "timeout", "stopped", "start_error", "lease_lost"]
 
 
@@ -105,6 +106,7 @@ class Hello:
     runner_id: str
     pid: int
     tokens: list[str]
+    enforcement: Enforcement = "watch"  # What holds a run to its memory.
 
 
 @dataclass(frozen=True, kw_only=True)
