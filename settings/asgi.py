@@ -13,5 +13,5 @@ from webui.pages import pulse_socket, sockets  # noqa: E402
 from webui.server.bodies import BodyGuard  # noqa: E402
 from webui.server.sockets import SocketGuard  # noqa: E402
 
-guarded_sockets = SocketGuard([*sockets.urlpatterns, *pulse_socket.urlpatterns])
-application = ProtocolTypeRouter({"http": BodyGuard(site), "websocket": guarded_sockets})
+SOCKETS = [*sockets.urlpatterns, *pulse_socket.urlpatterns]
+application = ProtocolTypeRouter({"http": BodyGuard(site), "websocket": SocketGuard(SOCKETS)})

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.support.runs import await_state, whole_log
 from tests.webui.api.support import Api, P
-from tickwork.core import access
+from tickwork.core import tokens
 from tickwork.core.models import Run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -16,7 +16,7 @@ def example(name):
 
 
 def test_a_backfill_runs_each_working_day_in_turn(cluster):
-    api = Api(access.create_token("deploy"))
+    api = Api(tokens.create_for_superuser("deploy"))
     api.put(f"{P}/calendars/office-closed", example("office-closed"), status=201)
     api.put(TASK, example("daily-invoices"), status=201)
     api.post(f"{TASK}/pause")

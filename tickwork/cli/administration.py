@@ -33,11 +33,14 @@ def create_token(
 ) -> None:
     """Create a token and print it. It cannot be shown again."""
     if not superuser:
-        raise BadInput("Add --superuser: this command only makes tokens that may do anything.")
+        raise BadInput(
+            "Add --superuser: this command only makes tokens that may do anything. "
+            "A project's tokens are made in the console or through the API."
+        )
     with migrated_site():
-        from tickwork.core import access
+        from tickwork.core import tokens
 
-        typer.echo(access.create_token(name))
+        typer.echo(tokens.create_for_superuser(name, by=_operator()))
 
 
 def hold(

@@ -1,6 +1,5 @@
-"""API tokens, and the one-time link that creates or resets a superuser."""
+"""The one-time link that creates or resets a superuser."""
 
-import hashlib
 import secrets
 from datetime import timedelta
 
@@ -11,25 +10,13 @@ from django.db.models import QuerySet
 
 from settings import environment
 from tickwork.core.clock import database_now
-from tickwork.core.database import retrying, transactional
+from tickwork.core.database import transactional
+from tickwork.core.digests import digest
 from tickwork.core.errors import Invalid, NotFound
-from tickwork.core.models import AdminLink, Token
-from tickwork.core.names import require_name
+from tickwork.core.models import AdminLink
 
-TOKEN_PREFIX = "tw_"  # So that a scanner can spot one in a repository.
 ADMIN_LINK_PATH = "setup"
 ADMIN_LINK_LIFE = timedelta(hours=24)
-
-
-def create_token(name: str) -> str:
-    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
-    Token.objects.create(name=require_name(name), digest=_digest(secret), created_at=database_now())
-    return secret
-
-
-@retrying
-def find_token(secret: str) -> Token | None:
-    return Token.objects.filter(digest=_digest(secret)).first()
 
 
 def has_admin() -> bool:
@@ -38,7 +25,7 @@ def has_admin() -> bool:
 
 def create_admin_link() -> str:
     secret = secrets.token_urlsafe(32)
-    AdminLink.objects.create(digest=_digest(secret), expires_at=database_now() + ADMIN_LINK_LIFE)
+    AdminLink.objects.create(digest=digest(secret), expires_at=database_now() + ADMIN_LINK_LIFE)
     return f"{environment.console_url()}/{ADMIN_LINK_PATH}/{secret}"
 
 
@@ -76,8 +63,4 @@ def _redeem(secret: str, candidate: User) -> User:
 
 
 def _live_link(secret: str) -> QuerySet[AdminLink]:
-    return AdminLink.objects.filter(digest=_digest(secret), expires_at__gt=database_now())
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return AdminLink.objects.filter(digest=digest(secret), expires_at__gt=database_now())

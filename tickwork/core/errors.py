@@ -27,3 +27,7 @@ class Outdated(Conflict):
 
 class TooLarge(TickworkError):
     pass
+
+
+class Forbidden(TickworkError):
+    """The caller's role does not allow it."""

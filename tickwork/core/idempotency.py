@@ -1,6 +1,5 @@
 """Requests that may be repeated: one `Idempotency-Key` always gives the same runs."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from datetime import datetime, timedelta
@@ -8,6 +7,7 @@ from datetime import datetime, timedelta
 from django.db import IntegrityError
 
 from tickwork.core.database import transactional
+from tickwork.core.digests import digest
 from tickwork.core.errors import Invalid
 from tickwork.core.models import IdempotencyKey, Project, Run
 
@@ -31,7 +31,7 @@ def once(
         return transactional(create)(), True
     if not 0 < len(key) <= MAX_KEY_LENGTH:
         raise Invalid({KEY_HEADER: f"Use 1 to {MAX_KEY_LENGTH} characters."})
-    digests = _digest(key), _digest(json.dumps(request, sort_keys=True))
+    digests = digest(key), digest(json.dumps(request, sort_keys=True))
     try:
         return _create_once(project, *digests, create, now)
     except IntegrityError:
@@ -60,7 +60,3 @@ def _create_once(
         created_at=now,
     )
     return runs, True
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""One short text that changes when something happens that the console would show.
+"""One short text that changes when something happens that a project's pages would show.
 
 It is read from the tables, so no writer has to announce anything, and it needs no Redis. Heartbeats
 and output are left out, and so is history, except for its newest end.
@@ -27,39 +27,39 @@ from tickwork.core.models import (
     Task,
 )
 
-LAST_ENDINGS = 10
+LAST_ENDINGS = 50  # Of any project: a quiet one's own could lie far back in history.
 
 
-def take() -> str:
-    signs = [*_of_runs(), *_of_definitions(), *_of_cluster(database_now())]
+def take(project: Project) -> str:
+    signs = [*_of_runs(project), *_of_definitions(project), *_of_cluster(database_now())]
     return hashlib.blake2b(repr(signs).encode(), digest_size=8).hexdigest()
 
 
-def _of_runs() -> Iterator[object]:
-    yield Run.objects.aggregate(Max("pk"))
-    yield Attempt.objects.aggregate(Max("pk"))
-    # Naming every project lets the database use the index, and not read all of history.
-    unfinished = Run.objects.unfinished().filter(project__in=list(Project.objects.all()))
-    yield sorted(unfinished.values_list("state").annotate(Count("pk"), Sum("pk")))
+def _of_runs(project: Project) -> Iterator[object]:
+    runs = Run.objects.filter(project=project)
+    yield runs.aggregate(Max("pk"))
+    yield sorted(runs.unfinished().values_list("state").annotate(Count("pk"), Sum("pk")))
+    attempts = Attempt.objects.filter(run__project=project)
     shown = ("pk", "state", "progress", "progress_note", "run__wanted")
-    yield sorted(Attempt.objects.open().values_list(*shown))
+    yield sorted(attempts.open().values_list(*shown))
     # The end of its output, and its place in the statistics, come a little after a result.
     ended = Attempt.objects.filter(finished_at__isnull=False).order_by("-finished_at")
-    latest = Attempt.objects.filter(pk__in=list(ended.values_list("pk", flat=True)[:LAST_ENDINGS]))
-    yield [(has_whole_log(one), one.counted) for one in latest.with_log_complete().order_by("pk")]
+    latest = attempts.filter(pk__in=list(ended.values_list("pk", flat=True)[:LAST_ENDINGS]))
+    yield [(a.pk, has_whole_log(a), a.counted) for a in latest.with_log_complete().order_by("pk")]
 
 
-def _of_definitions() -> Iterator[object]:
-    yield Definition.objects.aggregate(Max("pk"))
-    yield Task.objects.existing().aggregate(
+def _of_definitions(project: Project) -> Iterator[object]:
+    yield Definition.objects.filter(project=project).aggregate(Max("pk"))
+    tasks = Task.objects.existing().filter(project=project)
+    yield tasks.aggregate(
         Count("pk"),
         Max("paused_at"),
         pauses=Sum("pk", filter=Q(paused=True)),
         errors=Sum("pk", filter=~Q(schedule_error="")),
     )
-    yield ScriptVersion.objects.aggregate(Count("pk"), Max("pk"))
-    yield Secret.objects.aggregate(Count("pk"), Max("updated_at"))
-    yield Calendar.objects.aggregate(Count("pk"), Max("updated_at"))
+    yield ScriptVersion.objects.filter(script__project=project).aggregate(Count("pk"), Max("pk"))
+    for kept in (Secret.objects, Calendar.objects):
+        yield kept.filter(project=project).aggregate(Count("pk"), Max("updated_at"))
 
 
 def _of_cluster(now: datetime) -> Iterator[object]:

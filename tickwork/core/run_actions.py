@@ -1,6 +1,5 @@
 """Stopping or rerunning many runs. Each is dealt with alone: one refusal holds up no other."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import control, history, requests
+from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, Run, Wanted
 from tickwork.core.values import RunId
@@ -56,10 +56,10 @@ def rerun(
     """Under one key each run is rerun once, so a request that was cut short can be repeated."""
     how = requests.Rerun(keep_succeeded=chosen.keep_succeeded)
     # As a digest, the longest key still leaves room for an id.
-    digest = hashlib.sha256(key.encode(errors="replace")).hexdigest() if key else None
+    stem = digest(key) if key else None
 
     def rerun_one(run: Run) -> Outcome:
-        own_key = f"{digest}/{run.pk}" if digest else None
+        own_key = f"{stem}/{run.pk}" if stem else None
         again, is_new = requests.rerun(run.pk, how, by=by, now=now, key=own_key)
         return Outcome(run, rerun=again, is_new=is_new)
 

@@ -10,7 +10,7 @@ from tickwork.core import names
 from webui.api.problems import MEDIA_TYPE, Problem
 
 _REFERENCE = "#/components/schemas/{model}"
-_ERRORS = (401, 404, 409, 413, 422, 503)
+_ERRORS = (401, 403, 404, 409, 413, 422, 429, 503)
 
 FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 TEXT = {"text/plain": {"schema": {"type": "string"}}}

@@ -51,7 +51,8 @@ def unauthorized() -> HttpResponse:
         401,
         "Authorization",
         "Send a valid token in the header 'Authorization: Bearer TOKEN'. "
-        "Make one with: tickwork token create NAME --superuser",
+        "It may have expired. Make one in the console, or with: "
+        "tickwork token create NAME --superuser",
     )
     response["WWW-Authenticate"] = "Bearer"
     return response

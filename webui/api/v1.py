@@ -10,13 +10,15 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
+from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooLarge
 from webui.api import (
     backfill,
     calendars,
     cluster,
     locks,
     openapi,
+    project_tokens,
+    projects,
     run_lists,
     runs,
     scripts,
@@ -27,7 +29,7 @@ from webui.api import (
 )
 from webui.api.paging import WithoutBlanks
 from webui.api.problems import field_problem, problem, unauthorized
-from webui.api.tokens import BearerToken
+from webui.api.tokens import Gate
 
 
 class _Json(BaseRenderer):
@@ -53,13 +55,15 @@ api = _Api(
     version="1",
     urls_namespace="api",
     docs_url=None,  # That page would load its scripts from a CDN.
-    auth=BearerToken(),
+    auth=Gate(),
     parser=WithoutBlanks(),
     renderer=_Json(),
 )
 for module in (
     tasks,
     task_versions,
+    projects,
+    project_tokens,
     runs,
     run_lists,
     scripts,
@@ -76,6 +80,11 @@ for module in (
 @api.exception_handler(AuthenticationError)
 def _unauthorized(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
     return unauthorized()
+
+
+@api.exception_handler(Forbidden)
+def _forbidden(request: HttpRequest, error: Forbidden) -> HttpResponse:
+    return problem(403, str(error))
 
 
 @api.exception_handler(NotFound)

@@ -7,8 +7,6 @@ from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import LoginView, LogoutView
-from django.contrib.sessions.backends.db import SessionStore
-from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -16,6 +14,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from tickwork.core import access
+from tickwork.core.actors import Actor
 from tickwork.core.errors import Invalid, NotFound
 from webui.pages.controls import Control, boxes
 
@@ -30,23 +29,12 @@ NEW_PASSWORD = Control(
 )
 
 
-def may_enter(user: AbstractBaseUser | AnonymousUser) -> bool:
-    return isinstance(user, User) and user.is_active and user.is_superuser
-
-
-def is_still_signed_in(scope: dict[str, Any]) -> bool:
-    """A socket's own session and user are as they were when it opened."""
-    request = HttpRequest()
-    request.session = SessionStore(scope["session"].session_key)
-    return may_enter(auth.get_user(request))
+def actor_of(user: AbstractBaseUser | AnonymousUser) -> Actor | None:
+    return Actor.of_user(user) if isinstance(user, User) and user.is_active else None
 
 
 class SignInForm(AuthenticationForm):
     error_messages = {"invalid_login": "The user name or the password is wrong."}
-
-    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
-        if not may_enter(user):
-            raise ValidationError("Only an admin may use the console.")
 
 
 class SignIn(LoginView):

@@ -7,30 +7,22 @@ as a sign of life.
 import asyncio
 import json
 import time
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections import defaultdict
 from typing import Any
 
-from channels.db import database_sync_to_async  # type: ignore[import-untyped]
 from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
 from django.urls import path
 
 from tickwork.core import pulse
 from tickwork.core.database import OUTAGES
-from webui.pages.accounts import is_still_signed_in
-from webui.server.sockets import TRY_AGAIN_LATER
+from tickwork.core.models import Project
+from webui.server.sockets import TRY_AGAIN_LATER, in_shared_thread
 
 LOOK_EVERY = 0.5
 SIGN_OF_LIFE_EVERY = 5.0
 # On a large installation the pulse is taken less often, so that it stays this share of the time.
 LARGEST_SHARE = 0.05
 LONGEST_REST = 5.0
-SIGNED_OUT = 4401
-
-# However many pages are open, they share one thread, and so one connection to the database.
-_in_shared_thread = partial(
-    database_sync_to_async, thread_sensitive=False, executor=ThreadPoolExecutor(1, "pulse")
-)
 
 
 class SharedPulse:
@@ -38,16 +30,16 @@ class SharedPulse:
         self._pulse = ""
         self._stale_at = 0.0
 
-    def read(self) -> str:
+    def read(self, project: Project) -> str:
         if (began := time.monotonic()) >= self._stale_at:
-            self._pulse = pulse.take()
+            self._pulse = pulse.take(project)
             ended = time.monotonic()
             self._stale_at = ended + min((ended - began) / LARGEST_SHARE, LONGEST_REST)
             self._stale_at = max(self._stale_at, began + LOOK_EVERY)
         return self._pulse
 
 
-_read_pulse = _in_shared_thread(SharedPulse().read)
+_pulses: defaultdict[int, SharedPulse] = defaultdict(SharedPulse)  # By the project's id.
 
 
 class PulseSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -65,19 +57,18 @@ class PulseSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _tell(self) -> None:
         try:
-            while await _in_shared_thread(is_still_signed_in)(self.scope):
+            while True:
                 await self._tell_for(SIGN_OF_LIFE_EVERY)
         except OUTAGES:
             await self.close(TRY_AGAIN_LATER)
-        else:
-            await self.close(SIGNED_OUT)
 
     async def _tell_for(self, seconds: float) -> None:
         told, until = "", time.monotonic() + seconds
+        project = self.scope["project"]
         while time.monotonic() < until:
-            if (latest := await _read_pulse()) != told:
+            if (latest := await in_shared_thread(_pulses[project.pk].read)(project)) != told:
                 await self.send(json.dumps({"pulse": (told := latest)}))
             await asyncio.sleep(LOOK_EVERY)
 
 
-urlpatterns = [path("pulse", PulseSocket.as_asgi())]
+urlpatterns = [path("pulse", PulseSocket.as_asgi(), name="pulse_socket")]

@@ -1,7 +1,8 @@
-"""What all pages share: the login, the viewer's zone, the banners and the way back."""
+"""What all pages share: the login, the project, the viewer's zone, the banners and the way back."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, Concatenate
 from zoneinfo import ZoneInfo
@@ -10,7 +11,7 @@ from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
-from django.urls import reverse
+from django.urls import ResolverMatch, get_script_prefix, reverse, set_script_prefix
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
@@ -19,11 +20,13 @@ from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefre
 from django_htmx.middleware import HtmxDetails
 
 from tickwork.core import hold, names, overview, services
+from tickwork.core.actors import Actor, Rank
 from tickwork.core.clock import database_now
-from tickwork.core.errors import NotFound, TickworkError
+from tickwork.core.errors import Forbidden, NotFound, TickworkError
 from tickwork.core.models import Project, Role
 from tickwork.schedules import ScheduleError, load_zone
-from webui.pages.accounts import may_enter
+from webui import policy
+from webui.pages.accounts import actor_of
 
 ZONE_COOKIE = "tickwork_zone"
 PAGE_SIZE = 50
@@ -34,7 +37,10 @@ class Visit(HttpRequest):
 
     htmx: HtmxDetails
     now: datetime
+    resolver_match: ResolverMatch
+    actor: Actor
     project: Project
+    rank: Rank  # The actor's, in the project.
     by: str  # The user's name.
 
 
@@ -58,6 +64,8 @@ def action(view: View) -> Route:
     def attempt(request: Visit, /, **arguments: Any) -> HttpResponseBase:
         try:
             return view(request, **arguments)
+        except Forbidden:
+            raise
         except TickworkError as refusal:
             messages.error(request, str(refusal))
             return back(request)
@@ -70,17 +78,60 @@ def _behind_login(view: View, methods: list[str]) -> Route:
     @require_http_methods(methods)
     @functools.wraps(view)
     def guarded(request: Visit, /, **arguments: Any) -> HttpResponseBase:
-        if not may_enter(request.user):
+        if not (actor := actor_of(request.user)):
             return _to_sign_in(request)
-        request.now, request.by = database_now(), request.user.get_username()
-        request.project = Project.named(names.DEFAULT)
-        with timezone.override(_viewer_zone(request)):
-            try:
-                return view(request, **arguments)
-            except NotFound as missing:
-                return show(request, "missing.html", {"why": missing}, status=404)
+        request.actor, request.by, request.now = actor, actor.name, database_now()
+        try:
+            request.project = policy.find_project(actor, arguments)
+        except NotFound as missing:
+            return _outside_projects(request, missing, is_specific=bool(arguments))
+        request.rank = actor.rank_in(request.project)
+        # A run's id tells its project, so its address needs none.
+        arguments.pop("project", None)
+        with _links_into(request.project), timezone.override(_viewer_zone(request)):
+            return _answer(request, view, arguments)
 
     return guarded
+
+
+def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
+    name = request.resolver_match.url_name or ""
+    try:
+        policy.require(request.rank, policy.rank_for_page(request.method or "", name))
+        if name == "task_actions":
+            policy.require(request.rank, policy.rank_for_task_action(request.POST.get("action")))
+        return view(request, **arguments)
+    except NotFound as missing:
+        return show(request, "missing.html", {"why": missing}, status=404)
+    except Forbidden as refusal:
+        return show(request, "forbidden.html", {"why": refusal}, status=403)
+
+
+def home_of(project: Project) -> str:
+    """Where its pages are. Whoever has only the project `default` never sees its name."""
+    return "/" if project.name == names.DEFAULT else f"/projects/{project.name}/"
+
+
+@contextmanager
+def _links_into(project: Project) -> Iterator[None]:
+    """Make `reverse` and `{% url %}` give the addresses of this project's pages."""
+    before = get_script_prefix()
+    set_script_prefix(home_of(project))
+    try:
+        yield
+    finally:
+        set_script_prefix(before)
+
+
+def _outside_projects(request: Visit, missing: NotFound, *, is_specific: bool) -> HttpResponse:
+    """The path names nothing in a project of the user's."""
+    if not (own := request.actor.projects().first()):
+        return render(request, "accounts/no_project.html", status=404 if is_specific else 403)
+    if not is_specific and request.method != "POST":
+        return HttpResponseRedirect(home_of(own) + request.get_full_path().lstrip("/"))
+    request.project, request.rank = own, request.actor.rank_in(own)
+    with _links_into(own), timezone.override(_viewer_zone(request)):
+        return show(request, "missing.html", {"why": missing}, status=404)
 
 
 def _to_sign_in(request: Visit) -> HttpResponse:
@@ -109,6 +160,7 @@ def show(
         "hold": hold.current(),
         "has_monitor": services.live(Role.MONITOR, request.now).exists(),
         "unisolated_nodes": overview.unisolated_nodes(),
+        "projects": [(one.name, home_of(one)) for one in request.actor.projects().only("name")],
     }
     return render(request, template, frame | context, status=status)
 

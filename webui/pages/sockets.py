@@ -19,8 +19,8 @@ from tickwork.core import log_tail
 from tickwork.core.database import OUTAGES
 from tickwork.core.errors import NotFound
 from tickwork.core.log_tail import Excerpt, Extent, Filter, Fragment, Place
-from webui.pages.accounts import is_still_signed_in
 from webui.pages.runs import find_attempt
+from webui.server.sockets import SIGNED_OUT
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +29,7 @@ POLL_SECONDS = 0.2
 LONGEST_WAIT = 2.0
 LONGEST_QUESTION = 4000
 
-SERVER_ERROR, BAD_REQUEST, SIGNED_OUT, NO_SUCH_LOG = 4500, 4400, 4401, 4404
+SERVER_ERROR, BAD_REQUEST, NO_SUCH_LOG = 4500, 4400, 4404
 
 Count = Annotated[int, Field(ge=0, lt=2**31)]
 
@@ -91,10 +91,11 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close(SERVER_ERROR)
 
     async def _answer(self, question: Question) -> None:
-        if not await database_sync_to_async(is_still_signed_in)(self.scope):
+        if not await database_sync_to_async(self.scope["is_allowed"])():
             await self.close(SIGNED_OUT)
             return
-        attempt = await database_sync_to_async(find_attempt)(**self.scope["url_route"]["kwargs"])
+        named = self.scope["url_route"]["kwargs"]
+        attempt = await database_sync_to_async(find_attempt)(named["run_id"], named["number"])
         give_up_at = time.monotonic() + LONGEST_WAIT
         while True:
             log = await database_sync_to_async(log_tail.measure)(attempt.pk)
@@ -128,4 +129,6 @@ def _fragment_as_json(fragment: Fragment) -> dict[str, Any]:
     }
 
 
-urlpatterns = [path("runs/<int:run_id>/attempts/<int:number>/log", LogSocket.as_asgi())]
+urlpatterns = [
+    path("runs/<int:run_id>/attempts/<int:number>/log", LogSocket.as_asgi(), name="log_socket")
+]

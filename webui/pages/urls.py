@@ -1,4 +1,4 @@
-from django.urls import path, register_converter
+from django.urls import include, path, register_converter
 
 from tickwork.core.access import ADMIN_LINK_PATH
 from webui.pages import (
@@ -46,14 +46,12 @@ class TaskName:
 
 register_converter(TaskName, "task")
 
-urlpatterns = [
+project_pages = [
     path("", overview.overview, name="overview"),
     path("overview/rerun/<int:run_id>", overview.retry, name="retry"),
     path("jump", jump.jump, name="jump"),
     path("banners", shell.banners, name="banners"),
-    path("login", accounts.SignIn.as_view(), name="sign_in"),
     path("logout", accounts.sign_out, name="sign_out"),
-    path(f"{ADMIN_LINK_PATH}/<secret>", accounts.setup),
     path("tasks", task_list.task_list, name="tasks"),
     path("tasks/~actions", task_bulk.act, name="task_actions"),
     path("tasks/new", task_editor.edit, name="new_task"),
@@ -119,4 +117,12 @@ urlpatterns = [
     path(
         "scripts/<task:name>/versions/<int:number>/restore", scripts.restore, name="restore_script"
     ),
+]
+
+urlpatterns = [
+    path("login", accounts.SignIn.as_view(), name="sign_in"),
+    path(f"{ADMIN_LINK_PATH}/<secret>", accounts.setup),
+    path("", include(project_pages)),
+    # In a namespace, so that `reverse` never picks these. The shell gives links their prefix.
+    path("projects/<project>/", include((project_pages, "in_project"))),
 ]

@@ -4,7 +4,7 @@ from django.contrib.auth.models import User
 from tickwork.core import access
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Invalid, NotFound
-from tickwork.core.models import AdminLink, Token
+from tickwork.core.models import AdminLink
 
 PASSWORD = "a long and odd phrase"
 
@@ -16,19 +16,6 @@ def quick_hashing(project, settings):
 
 def new_link():
     return access.create_admin_link().rpartition("/")[2]
-
-
-def test_a_token_is_found_by_its_exact_secret_which_is_not_stored():
-    secret = access.create_token("ci")
-    assert access.find_token(secret).name == "ci"
-    assert secret[3:] not in str(list(Token.objects.values()))
-    for wrong in ("", secret.swapcase(), secret + " ", "\ud800", Token.objects.get().digest):
-        assert access.find_token(wrong) is None
-
-
-def test_a_token_needs_a_good_name():
-    with pytest.raises(Invalid, match="name"):
-        access.create_token("my token")
 
 
 def test_a_link_makes_an_admin_and_uses_up_every_link():

@@ -25,12 +25,12 @@ def test_the_pulse_changes_with_every_event_but_not_with_a_heartbeat(project):
         "hold": lambda: hold.hold(by="ada"),
         "silence": lambda: Node.objects.update(beat_at=database_now() - timedelta(hours=1)),
     }
-    before = pulse.take()
+    before = pulse.take(project)
     later = database_now() + timedelta(hours=2)
     nodes.beat(node.membership, redis_id="", leaving=False, now=later, load_average=2.5)
-    assert pulse.take() == before
+    assert pulse.take(project) == before
 
     for name, change in changes.items():
         change()
-        assert pulse.take() != before, name
-        before = pulse.take()
+        assert pulse.take(project) != before, name
+        before = pulse.take(project)

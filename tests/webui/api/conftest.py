@@ -5,6 +5,6 @@ import pytest
 def api(project):
     # pytest may load this file before Django is set up.
     from tests.webui.api.support import Api
-    from tickwork.core import access
+    from tickwork.core import tokens
 
-    return Api(access.create_token("deploy"))
+    return Api(tokens.create_for_superuser("deploy"))

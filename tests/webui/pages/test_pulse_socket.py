@@ -15,7 +15,7 @@ from tests.webui.pages.test_sockets import is_healthy
 from tickwork.core import pulse
 
 
-def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console):
+def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console, project):
     host = f"127.0.0.1:{free_port()}"
     cluster.start("web", f"--bind={host}", TICKWORK_REDIS_URL="")
     wait_until(lambda: is_healthy(host), "the web role")
@@ -35,7 +35,7 @@ def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console)
     with listen() as socket:
         hear(socket)
         define()
-        wait_until(lambda: hear(socket) == pulse.take(), "the new pulse")
+        wait_until(lambda: hear(socket) == pulse.take(project), "the new pulse")
 
         Session.objects.all().delete()
         with pytest.raises(ConnectionClosed) as closed:

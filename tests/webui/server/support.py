@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from tests.support.cluster import QUICK, Role, tickwork
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
-from tickwork.core import access
+from tickwork.core import tokens
 
 MIB = 1024 * 1024
 P = "/api/v1/projects/default"
@@ -87,7 +87,7 @@ def answer_on(connection):
 
 
 def with_token():
-    return {"Authorization": f"Bearer {access.create_token('test')}"}
+    return {"Authorization": f"Bearer {tokens.create_for_superuser('test')}"}
 
 
 def signed_in():

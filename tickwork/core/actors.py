@@ -1,0 +1,47 @@
+"""Who is asking, and how far they rank in each project."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Self
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+
+from tickwork.core.models import Project, Token
+from tickwork.core.models.access import Member
+
+
+class Rank(IntEnum):
+    OUTSIDER = 0
+    VIEWER = 1
+    OPERATOR = 2
+    EDITOR = 3
+    ADMIN = 4
+    SUPERUSER = 5
+
+
+@dataclass(frozen=True)
+class Actor:
+    name: str  # As history records it.
+    is_superuser: bool
+    roles: Mapping[int, str]  # By the project's id.
+
+    @classmethod
+    def of_user(cls, user: User) -> Self:
+        members = Member.objects.filter(user=user).values_list("project", "role")
+        return cls(user.username, user.is_superuser, {} if user.is_superuser else dict(members))
+
+    @classmethod
+    def of_token(cls, token: Token) -> Self:
+        roles = {token.project_id: token.role} if token.project_id else {}
+        return cls(f"token {token.name}", token.project_id is None, roles)
+
+    def rank_in(self, project: Project) -> Rank:
+        if self.is_superuser:
+            return Rank.SUPERUSER
+        return Rank[self.roles[project.pk].upper()] if project.pk in self.roles else Rank.OUTSIDER
+
+    def projects(self) -> QuerySet[Project]:
+        found = Project.objects.order_by("name")
+        return found if self.is_superuser else found.filter(pk__in=self.roles)

@@ -1,0 +1,88 @@
+"""Tokens for the REST API."""
+
+import secrets
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core.clock import database_now
+from tickwork.core.database import OUTAGES, retrying, transactional
+from tickwork.core.digests import digest
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.models import Project, Token
+from tickwork.core.models.access import ProjectRole
+from tickwork.core.names import require_name
+from tickwork.core.values import Instant, Name
+from tickwork.core.words import moment
+
+PREFIX = "tw_"  # So that a scanner can spot one in a repository.
+MOST_IN_A_PROJECT = 1000
+# Noting every use would make each read a write.
+USE_NOTED_EVERY = timedelta(minutes=1)
+
+
+class TokenRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: Name
+    role: ProjectRole
+    expires_at: Instant | None = Field(None, description="Without an offset, in UTC.")
+
+
+def create_for_superuser(name: str, *, by: str = "") -> str:
+    return _issue(Token(name=require_name(name), created_by=by, created_at=database_now()))
+
+
+@transactional
+def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> tuple[Token, str]:
+    """Return the token and its secret, which cannot be had again."""
+    end = wish.expires_at and wish.expires_at.replace(tzinfo=wish.expires_at.tzinfo or UTC)
+    if end and end <= now:
+        raise Invalid({"expires_at": f"This time has passed: it is now {moment(now)}."})
+    project.lock()
+    if of(project).count() >= MOST_IN_A_PROJECT:
+        raise Conflict(f"A project may have {MOST_IN_A_PROJECT:,} tokens. Revoke one first.")
+    token = Token(
+        name=wish.name,
+        project=project,
+        role=wish.role,
+        created_by=by,
+        created_at=now,
+        expires_at=end,
+    )
+    return token, _issue(token)
+
+
+def _issue(token: Token) -> str:
+    secret = PREFIX + secrets.token_urlsafe(32)
+    token.digest = digest(secret)
+    token.save()
+    return secret
+
+
+def of(project: Project | None) -> QuerySet[Token]:
+    """A project's tokens; for None, those of superusers."""
+    return Token.objects.filter(project=project)
+
+
+@retrying
+def find(secret: str) -> Token | None:
+    """The token, unless it has expired or was revoked."""
+    token = Token.objects.filter(digest=digest(secret)).first()
+    return None if token and token.expires_at and token.expires_at <= database_now() else token
+
+
+def note_use(token: Token, now: datetime) -> None:
+    if token.last_used_at is None or now - token.last_used_at >= USE_NOTED_EVERY:
+        with suppress(*OUTAGES):  # A read-only database still answers reads.
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+@transactional
+def revoke(project: Project | None, token_id: int) -> Token:
+    if not (token := of(project).filter(pk=token_id).first()):
+        raise NotFound(f"There is no token {token_id}.")
+    Token.objects.filter(pk=token_id).delete()
+    return token

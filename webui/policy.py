@@ -1,0 +1,109 @@
+"""Who may do what: the least rank that each route, page and socket asks for.
+
+Whatever is not listed here is refused. In a route, `P` stands for `/projects/{project}`.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tickwork.core import control, names
+from tickwork.core.actors import Actor, Rank
+from tickwork.core.errors import Forbidden, NotFound
+from tickwork.core.models import Project
+
+_ROUTES = {
+    Rank.VIEWER: """
+        GET /projects, GET P, GET /nodes, GET /hold,
+        GET P/tasks, GET P/tasks/{name}, GET P/tasks/{name}/backfill,
+        GET P/tasks/{name}/versions, GET P/tasks/{name}/versions/{number},
+        GET P/runs, GET /runs/{id}, GET /runs/{id}/log, GET P/logs,
+        GET P/scripts, GET P/scripts/{name},
+        GET P/scripts/{name}/versions, GET P/scripts/{name}/versions/{number},
+        GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
+        GET P/statistics, GET P/statistics/ranking
+    """,
+    Rank.OPERATOR: """
+        POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
+        POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
+        POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
+        POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun
+    """,
+    Rank.EDITOR: """
+        PUT P/tasks/{name}, DELETE P/tasks/{name}, POST P/tasks/{name}/versions/{number}/restore,
+        POST P/runs, POST P/runs/batch,
+        PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
+        PUT P/secrets/{name}, DELETE P/secrets/{name},
+        PUT P/calendars/{name}, DELETE P/calendars/{name},
+        PUT P/locks/{name}, DELETE P/locks/{name}
+    """,
+    Rank.ADMIN: """
+        GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}
+    """,
+    Rank.SUPERUSER: """
+        PUT P, DELETE P, POST /hold, POST /release, GET /events,
+        POST /nodes/{name}/drain, POST /nodes/{name}/undrain, POST /nodes/{name}/dismiss,
+        PUT /nodes/{name}/groups, DELETE /nodes/{name}/groups
+    """,
+}
+
+# By the name of their URL. "POST name" overrules "name", for a page that all may read.
+_PAGES = {
+    Rank.VIEWER: """
+        overview, jump, banners, forecast, statistics, nodes, node, locks, secrets,
+        tasks, task, task_versions, task_version, calendars, calendar,
+        scripts, script, script_version, script_file,
+        runs, run, run_log, export_runs, log_search, test_run,
+        pulse_socket, log_socket
+    """,
+    Rank.OPERATOR: """
+        run_task, run_task_with, backfill, pause_task, resume_task, task_actions,
+        pause_run, resume_run, stop_run, withdraw_run, rerun, retry,
+        review_stops, stop_runs, review_reruns, rerun_runs
+    """,
+    Rank.EDITOR: """
+        new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview, new_run,
+        POST scripts, POST script, new_script, restore_script,
+        POST secrets, replace_secret, delete_secret,
+        new_calendar, edit_calendar, delete_calendar, POST locks
+    """,
+    Rank.SUPERUSER: """
+        POST node, reset_groups, dismiss_crash, drain, undrain, hold, release
+    """,
+}
+
+
+def _by_entry(table: Mapping[Rank, str]) -> dict[str, Rank]:
+    return {entry.strip(): rank for rank, text in table.items() for entry in text.split(",")}
+
+
+ROUTES, PAGES = _by_entry(_ROUTES), _by_entry(_PAGES)
+
+
+def rank_for_page(method: str, name: str) -> Rank:
+    return PAGES.get(f"{method} {name}") or PAGES[name]
+
+
+def rank_for_task_action(action: object) -> Rank:
+    """One of the actions on many tasks changes their definitions."""
+    return Rank.EDITOR if action == "move" else Rank.OPERATOR
+
+
+def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
+    """The project that a path is about. Another's, and its runs, are as if they did not exist."""
+    if (run_id := arguments.get("run_id")) is not None:
+        project: Project = control.find(run_id).project
+        if not actor.rank_in(project):
+            raise NotFound(f"There is no run {run_id}.")
+        return project
+    project = Project.named(arguments.get("project", names.DEFAULT))
+    if not actor.rank_in(project):
+        raise Project.not_found(project.name)
+    return project
+
+
+def require(rank: Rank, needed: Rank) -> None:
+    if rank >= needed:
+        return
+    if needed == Rank.SUPERUSER:
+        raise Forbidden("Only a superuser may do this.")
+    raise Forbidden(f"This needs the role {needed.name.lower()}, and yours is {rank.name.lower()}.")
