@@ -372,6 +372,35 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="LockUse",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                (
+                    "by",
+                    models.CharField(
+                        choices=[("job", "Job"), ("workflow", "Workflow"), ("step", "Step")],
+                        db_index=True,
+                        max_length=8,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Node",
             fields=[
                 (
@@ -395,6 +424,9 @@ class Migration(migrations.Migration):
                 ("own_groups", models.JSONField(default=list)),
                 ("moved", models.BooleanField(default=False)),
                 ("slots", models.PositiveIntegerField()),
+                ("cpus", models.FloatField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("enforcement", models.CharField(default="watch", max_length=8)),
                 ("allowed_users", models.JSONField(default=list)),
                 ("isolates_tasks", models.BooleanField()),
                 ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
@@ -466,6 +498,36 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Lock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("capacity", models.PositiveIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="limit",
+            name="project",
+            field=models.OneToOneField(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="gate",
+                to="tickwork.project",
+            ),
+        ),
+        migrations.CreateModel(
             name="IdempotencyKey",
             fields=[
                 (
@@ -516,6 +578,9 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="QueueEntry",
             fields=[
+                ("millicpus", models.PositiveIntegerField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("locks", models.CharField(default="", max_length=2100)),
                 (
                     "run",
                     models.OneToOneField(
@@ -534,6 +599,7 @@ class Migration(migrations.Migration):
                         max_length=8,
                     ),
                 ),
+                ("lane", tickwork.core.models.fields.NameField(max_length=25)),
                 ("target", tickwork.core.models.fields.NameField(max_length=140)),
                 ("user", tickwork.core.models.fields.NameField(max_length=64)),
                 ("rank", models.SmallIntegerField()),
@@ -722,6 +788,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("millicpus", models.PositiveIntegerField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("locks", models.CharField(default="", max_length=2100)),
                 ("number", models.PositiveIntegerField()),
                 ("token", models.CharField(max_length=32, unique=True)),
                 (
@@ -1086,6 +1155,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("user", "project"), name="member_once"),
         ),
         migrations.AddConstraint(
+            model_name="lock",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="lock_name_once"),
+        ),
+        migrations.AddConstraint(
             model_name="idempotencykey",
             constraint=models.UniqueConstraint(fields=("project", "key_digest"), name="key_once"),
         ),
@@ -1110,6 +1183,17 @@ class Migration(migrations.Migration):
                 null=True,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 to="tickwork.limit",
+            ),
+        ),
+        migrations.AddField(
+            model_name="queueentry",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
             ),
         ),
         migrations.AddIndex(
@@ -1200,5 +1284,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="queueentry",
             index=models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
+        ),
+        migrations.AddIndex(
+            model_name="queueentry",
+            index=models.Index(fields=["project", "stage", "rank", "due_at"], name="project_order"),
+        ),
+        migrations.AddIndex(
+            model_name="queueentry",
+            index=models.Index(
+                fields=["project", "stage", "lane", "rank", "due_at"], name="lane_order"
+            ),
         ),
     ]
