@@ -23,9 +23,9 @@ class Dispatcher:
         self._workload = workload
         self._planner = Planner()
         # Reconciling supplies the targets, as an operator may have moved the node to other groups.
-        claimant = Claimant(membership, [], node.allowed_users)
+        claimant, opener = (Claimant(membership, [], node.allowed_users) for _ in range(2))
         self._claimer = Claimer(claimant, claims.claim, workload.add)
-        self._opener = Claimer(claimant, claims.open_parents, lambda _: self._claimer.look_again())
+        self._opener = Claimer(opener, claims.open_parents, lambda _: self._claimer.look_again())
         # Apart, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")

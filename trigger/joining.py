@@ -13,6 +13,7 @@ from tickwork.core.redis_link import shared_link
 from trigger.options import Options
 from trigger.runner.clock import lease_clock
 from trigger.runner.link import boot_id, isolates_tasks
+from trigger.runner.protocol import Hello
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ LOOK_INTERVAL = 0.25
 
 
 class Joining:
-    def __init__(self, node: Options, runner_id: str, journal_id: str, clock: SyncedClock) -> None:
+    def __init__(self, node: Options, hello: Hello, journal_id: str, clock: SyncedClock) -> None:
         self._clock = clock
         self._watch = liveness.Watch(shared_link(), lease_clock, LOOK_INTERVAL)
         self._rival_beats: int | None = None
@@ -28,11 +29,14 @@ class Joining:
             name=node.name,
             groups=node.groups,
             slots=node.slots,
+            cpus=node.cpus,
+            memory=node.memory,
+            enforcement=hello.enforcement,
             allowed_users=node.allowed_users,
             isolates_tasks=isolates_tasks(),
             host=socket.gethostname(),
             pid=os.getpid(),
-            incarnation=runner_id,
+            incarnation=hello.runner_id,
             # The inode tells a copy of the folder from the original.
             site=f"{journal_id}:{boot_id()}:{node.folder.stat().st_ino}",
             timing=settings.TICKWORK_TIMING,

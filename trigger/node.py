@@ -88,7 +88,7 @@ class _Life:
     def _join(self) -> nodes.Membership | None:
         """None if the trigger is told to exit first."""
         station, hello = self._station, self._link.hello
-        joining = Joining(station.options, hello.runner_id, self._shipper.journal_id, station.clock)
+        joining = Joining(station.options, hello, self._shipper.journal_id, station.clock)
         is_waiting = False
         while True:
             try:

@@ -9,13 +9,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
+from pydantic import BaseModel, Field
 
 from tickwork.core import names
 from tickwork.core.errors import Invalid
+from tickwork.core.values import Cpus, Memory, validate
+from trigger import machine
 from trigger.env_file import read_env_file
 
 DEFAULT_SLOTS = 32
 MAX_SLOTS = 10_000
+
+
+class _Offer(BaseModel):
+    cpus: Cpus | None = Field(alias="--cpus")
+    memory: Memory | None = Field(alias="--memory")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +31,8 @@ class Options:
     name: str
     groups: list[str]
     slots: int
+    cpus: float
+    memory: int
     allowed_users: list[str]
     env: dict[str, str]
 
@@ -33,15 +43,20 @@ class Options:
         name: str | None = None,
         groups: Sequence[str] = (),
         slots: int | None = None,
+        cpus: float | None = None,
+        memory: str | None = None,
         allowed_users: Sequence[str] = (),
         env_file: str | None = None,
     ) -> "Options":
         if slots is not None and not 0 < slots <= MAX_SLOTS:
             raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
+        offer = validate(_Offer, {"--cpus": cpus, "--memory": memory})
         return cls(
             name=_host_name() if name is None else names.require_name(name, "--name"),
             groups=sorted({names.require_name(g, "--group") for g in groups or [names.DEFAULT]}),
             slots=slots or DEFAULT_SLOTS,
+            cpus=offer.cpus or machine.cpus(),
+            memory=offer.memory or machine.memory(),
             allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
             env=read_env_file(Path(env_file)) if env_file else {},
         )

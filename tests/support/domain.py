@@ -12,10 +12,10 @@ from tickwork.core.turns import Turns
 from tickwork.core.verdicts import Result
 
 
-def define(name="job", *, now=None, **fields):
+def define(name="job", *, now=None, project="default", **fields):
     routine = {} if "script" in fields else {"command": "true"}
     data = {"name": name, **routine, **fields}
-    return tasks.save(Project.named("default"), data, by="tester", now=now or database_now())[0]
+    return tasks.save(Project.named(project), data, by="tester", now=now or database_now())[0]
 
 
 def request_run(task, *, now=None, **options):
@@ -32,11 +32,24 @@ def fresh(row):
 class PaperNode:
     """A node that exists only in the database: a test claims and reports for it."""
 
-    def __init__(self, name="node-1", *, groups=("default",), slots=8, users=(), now=None):
+    def __init__(
+        self,
+        name="node-1",
+        *,
+        groups=("default",),
+        slots=8,
+        cpus=8,
+        memory=8 * 1024**3,
+        users=(),
+        now=None,
+    ):
         self.applicant = nodes.Applicant(
             name=name,
             groups=groups,
             slots=slots,
+            cpus=cpus,
+            memory=memory,
+            enforcement="watch",
             allowed_users=users,
             isolates_tasks=True,
             host="paper",

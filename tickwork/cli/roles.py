@@ -16,6 +16,17 @@ Name = Annotated[
 Slots = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="How many runs may execute at once.")
 ]
+Cpus = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="The CPUs that runs may reserve. By default, the machine's."),
+]
+Memory = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE",
+        help="The memory that runs may reserve, such as 16GiB. By default, the machine's.",
+    ),
+]
 AllowedUsers = Annotated[
     list[str] | None,
     typer.Option("--allow-user", metavar="USER", help="An OS user that tasks may ask to run as."),
@@ -45,6 +56,8 @@ def trigger(
         typer.Option("--group", metavar="GROUP", help="A group whose runs this node takes."),
     ] = None,
     slots: Slots = None,
+    cpus: Cpus = None,
+    memory: Memory = None,
     allowed_users: AllowedUsers = None,
     env_file: Annotated[
         str | None, typer.Option(metavar="FILE", help="NAME=value lines, given to every task.")
@@ -57,6 +70,8 @@ def trigger(
             name=name,
             groups=groups or [],
             slots=slots,
+            cpus=cpus,
+            memory=memory,
             allowed_users=allowed_users or [],
             env_file=env_file,
         )

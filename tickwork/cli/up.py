@@ -14,7 +14,7 @@ from tickwork.cli import demo
 from tickwork.cli.address import Address
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
-from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Slots
+from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Cpus, Memory, Slots
 
 SAME_USER_WARNING = (
     "Warning: tasks run as the same OS user as Tickwork, "
@@ -29,6 +29,8 @@ IsDemo = Annotated[
 def up(
     bind: Bind = DEFAULT_BIND,
     slots: Slots = None,
+    cpus: Cpus = None,
+    memory: Memory = None,
     allowed_users: AllowedUsers = None,
     is_demo: IsDemo = False,
 ) -> None:
@@ -38,8 +40,8 @@ def up(
 
     address = Address.parse(bind)
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
-    if slots:
-        trigger_flags.append(f"--slots={slots}")
+    offer = {"slots": slots, "cpus": cpus, "memory": memory}
+    trigger_flags += [f"--{flag}={value}" for flag, value in offer.items() if value is not None]
     if is_demo:
         demo.isolate()
 

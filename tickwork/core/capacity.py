@@ -1,11 +1,29 @@
 """Whether there are nodes and slots for queued work."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, Sum
 
 from tickwork.core import targets
+from tickwork.core.demands import NOTHING, Amount
 from tickwork.core.models import Attempt, Node, NodeState
+
+
+class Load(NamedTuple):
+    """What a node's open attempts have taken of it."""
+
+    runs: int = 0
+    amount: Amount = NOTHING
+
+
+def loads() -> defaultdict[int, Load]:
+    """By node."""
+    by_node = Attempt.objects.open().values_list("node")
+    rows = by_node.annotate(Count("pk"), Sum("millicpus"), Sum("memory"))
+    return defaultdict(Load, {node: Load(runs, Amount(*amount)) for node, runs, *amount in rows})
 
 
 class Capacity:
@@ -15,28 +33,50 @@ class Capacity:
         alive = Node.objects.filter(state=NodeState.ALIVE).prefetch_related("groups")
         self._alive = {node.name: node for node in alive}
         self._nodes = [node for node in alive if count_silent or not node.is_silent(now)]
-        self._busy = dict(Attempt.objects.open().values_list("node").annotate(Count("pk")))
+        self._loads = loads()
 
-    def lack_of_nodes(self, target: str, user: str) -> str:
+    def lack_of_nodes(self, target: str, user: str, amount: Amount = NOTHING) -> str:
         """Why no node would take such a run, even with a slot free; empty if one would."""
         place = targets.place(target)
         if not self._serving(target, ""):
             return f"no live node {place}"
         if not (nodes := self._serving(target, user)):
             return f"no live node {place} allows the user {user} (see --allow-user)"
-        if all(node.status == "draining" for node in nodes):
-            return f"every live node {place} is draining"
+        if not (large := [node for node in nodes if amount.fits(node.offer)]):
+            most = Amount(max(n.offer.millicpus for n in nodes), max(n.memory for n in nodes))
+            return f"no live node {place} offers {amount.beyond(most) or amount}"
+        if all(node.status == "draining" for node in large):
+            which = "" if large == nodes else f" that offers {amount}"
+            return f"every live node {place}{which} is draining"
         return ""
 
-    def lack_of_slots(self, target: str, user: str) -> str:
-        kind, _, name = target.partition(":")
-        has_room = any(self._busy.get(n.pk, 0) < n.slots for n in self.takers(target, user))
-        if has_room or not targets.takes_a_slot(target):
+    def lack_of_slots(self, target: str, user: str, amount: Amount = NOTHING) -> str:
+        if not targets.takes_a_slot(target) or self._with_a_slot(target, user, amount):
             return ""
-        return f"waiting for a free slot {'in' if kind == 'group' else 'on'} {kind} {name}"
+        return f"waiting for a free slot {targets.where(target)}"
 
-    def takers(self, target: str, user: str) -> list[Node]:
-        return [node for node in self._serving(target, user) if node.status != "draining"]
+    def lack_of_resources(
+        self, target: str, user: str, amount: Amount, others: Sequence[tuple[str, str, Amount]]
+    ) -> str:
+        """`others` are the target, user and amount of the runs that may be ahead of this one."""
+        if not (amount and (nodes := self._with_a_slot(target, user, amount))):
+            return ""
+        if not (roomy := {node for node in nodes if amount.fits(self._free(node))}):
+            lacking = amount.beyond(self._free(nodes[0])) if len(nodes) == 1 else amount
+            return f"waiting for {lacking} to be free {targets.where(target)}"
+        for other in others:
+            roomy -= {node for node in self.takers(*other) if not other[2].fits(self._free(node))}
+        return "" if roomy else f"waiting behind a larger run for room {targets.where(target)}"
+
+    def takers(self, target: str, user: str, amount: Amount = NOTHING) -> list[Node]:
+        serving = self._serving(target, user)
+        return [node for node in serving if node.status != "draining" and amount.fits(node.offer)]
+
+    def _with_a_slot(self, target: str, user: str, amount: Amount) -> list[Node]:
+        return [n for n in self.takers(target, user, amount) if self._loads[n.pk].runs < n.slots]
+
+    def _free(self, node: Node) -> Amount:
+        return node.offer - self._loads[node.pk].amount
 
     def absence_of(self, node_name: str) -> str:
         """Why this node will take no run, short of a silence that may yet end; else empty."""

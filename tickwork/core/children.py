@@ -8,9 +8,10 @@ from typing import Any
 
 from django.db import transaction
 
-from tickwork.core import bulk, dependencies, launch, limits, parents, queue, targets
+from tickwork.core import bulk, dependencies, launch, limits, lock_order, parents, queue, targets
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import OUTAGES
+from tickwork.core.demands import Demand
 from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt, Definition, Run, RunState, Task
 from tickwork.core.steps import Step
@@ -60,13 +61,17 @@ class _Family:
     def _add_shards(self) -> None:
         # Silent nodes too: after an outage, all but the first one back are silent for a moment.
         target, user = targets.of_spec(self._spec), self._spec.user or ""
-        if not (nodes := Capacity(self._now, count_silent=True).takers(target, user)):
-            raise Unstartable("no node of its group was taking runs")
+        amount = Demand.of(self._spec, is_shard=True).amount
+        if not (nodes := Capacity(self._now, count_silent=True).takers(target, user, amount)):
+            raise Unstartable(
+                f"no node of its group was taking runs{f' of {amount}' if amount else ''}"
+            )
         for index, name in enumerate(sorted(node.name for node in nodes)):
             shard = {"shard": index, "shards": len(nodes)}
             self._members[name] = self._kept(name) or self._child(name, **shard)
 
     def _add_steps(self) -> None:
+        lock_order.require_at_start(self._parent)
         steps = {step.name: step for step in self._spec.steps or []}
         definitions = {row.step: row for row in self._parent.definition.steps.all()}
         named = Task.objects.filter(

@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import chain
 
 from tickwork.core import bulk, children, hot_sql, limits
 from tickwork.core.database import retrying, transactional
+from tickwork.core.demands import Amount, Demand
 from tickwork.core.hot_sql import Candidate
 from tickwork.core.models import (
     Attempt,
@@ -17,6 +18,7 @@ from tickwork.core.models import (
     Stage,
 )
 from tickwork.core.nodes import Membership
+from tickwork.core.selection import Recollection, Seeker, Selection
 from tickwork.core.turns import Turns
 
 
@@ -25,15 +27,16 @@ class Claimant:
     membership: Membership
     targets: Sequence[str]
     users: Sequence[str]
+    past: Recollection = field(default_factory=Recollection)
 
     @property
     def entry_users(self) -> list[str]:
         return ["", *self.users]
 
-    def takes_runs(self, *, lock: bool) -> bool:
-        """Whether the node is alive and not drained, and there is no hold."""
+    def offer(self, *, lock: bool) -> Amount | None:
+        """The node's CPUs and memory; None unless it is alive and not drained, with no hold."""
         node = self.membership
-        return hot_sql.node_takes_runs(node.node_id, node.incarnation, lock=lock)
+        return hot_sql.offer_of_node(node.node_id, node.incarnation, lock=lock)
 
 
 @retrying
@@ -46,24 +49,28 @@ def has_work(claimant: Claimant) -> bool:
 def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
     """Open up to `room` attempts. The caller starts them, then gives its turns back."""
     # With this row locked, a monitor's verdict either sees these attempts or prevents them.
-    if not claimant.takes_runs(lock=True):
+    if (offer := claimant.offer(lock=True)) is None:
         return []
-    attempts = _take(claimant, room, turns, now)
+    seeker = Seeker(claimant.membership.node_id, claimant.targets, claimant.entry_users, offer)
+    attempts = _take(seeker, claimant.past, room, turns, now)
     scripts = _current_scripts([attempt.run for attempt in attempts])
     for attempt in attempts:
         run = attempt.run
         attempt.node_id = claimant.membership.node_id
         attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
     bulk.insert(attempts)
+    if not claimant.past.expects_plain:
+        claimant.past.shares.watch(attempt.pk for attempt in attempts)
     return attempts
 
 
 @transactional
 def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
-    if not claimant.takes_runs(lock=False):
+    if (offer := claimant.offer(lock=False)) is None:
         return []
-    attempts = _take(claimant, room, turns, now)
+    seeker = Seeker(None, claimant.targets, claimant.entry_users, offer)
+    attempts = _take(seeker, claimant.past, room, turns, now)
     for attempt in attempts:
         spec = attempt.run.definition.spec
         if spec.timeout and not spec.broadcast:
@@ -75,23 +82,42 @@ def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> 
     return attempts
 
 
-def _take(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[Attempt]:
+def _take(
+    seeker: Seeker, past: Recollection, room: int, turns: Turns, now: datetime
+) -> list[Attempt]:
     """Take runs out of the queue; return an unsaved attempt for each."""
-    run_ids = _within_limits(_candidates(claimant, room, turns), turns)
+    run_ids = _within_limits(_candidates(seeker, past, room, turns, now), turns)
     if not run_ids:
         return []
     hot_sql.mark_running(run_ids, now)
     runs = hot_sql.runs_by_id(run_ids)
     return [
-        Attempt(run=run, number=run.attempt_count, token=secrets.token_hex(16), started_at=now)
+        Attempt(
+            run=run,
+            number=run.attempt_count,
+            token=secrets.token_hex(16),
+            started_at=now,
+            **Demand.of(run.definition.spec, is_shard=run.shard is not None).columns,
+        )
         for run in (runs[run_id] for run_id in run_ids)
     ]
 
 
-def _candidates(claimant: Claimant, room: int, turns: Turns) -> list[Candidate]:
-    users, avoided = claimant.entry_users, turns.waits()
+def _candidates(
+    seeker: Seeker, past: Recollection, room: int, turns: Turns, now: datetime
+) -> list[Candidate]:
+    """A lone project's plain runs are simply taken from the front."""
+    if past.expects_plain:
+        first = _first_in_line(seeker, room, turns)
+        if all(candidate.is_plain for candidate in first):
+            return first
+    return Selection(seeker, past, room, turns, now).lock()
+
+
+def _first_in_line(seeker: Seeker, room: int, turns: Turns) -> list[Candidate]:
+    users, avoided = seeker.users, turns.waits()
     # One query a target reads the index in order. One for all would sort the whole backlog.
-    found = [hot_sql.lock_first_ready(target, users, avoided, room) for target in claimant.targets]
+    found = [hot_sql.lock_first_ready(target, users, avoided, room) for target in seeker.targets]
     return sorted(chain(*found))[:room]
 
 

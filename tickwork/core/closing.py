@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from tickwork.core import bulk, queue
+from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import Attempt, Run, RunState, Wanted
 from tickwork.core.verdicts import Result, Verdict, judge
@@ -63,4 +64,6 @@ def save(
     bulk.update(attempts, _ATTEMPT_FIELDS + MEASURES)
     bulk.update(runs, _RUN_FIELDS)
     queue.enqueue([run for run in runs if run.state == RunState.QUEUED], locked, now)
+    if any(attempt.locks for attempt in attempts):
+        wake_triggers(Hint.WORK)  # The next in line may be for another node.
     return [run for run in runs if run.is_finished]

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import BooleanField, DateTimeField
 
-from tickwork.core.database import read_instant
+from tickwork.core.database import batches, read_instant
+from tickwork.core.demands import Amount, Demand
 from tickwork.core.models import Attempt, Definition, Run
 from tickwork.core.models.fields import JsonField
 
@@ -24,6 +25,38 @@ class Candidate(NamedTuple):
     due_at: datetime
     run_id: int
     limit_id: int | None
+    is_plain: bool = True  # Whether only its task's limit stands between it and a free slot.
+
+
+class Ready(NamedTuple):
+    """An entry that was read without a lock. These too compare in the queue's order."""
+
+    rank: int
+    due_at: datetime
+    run_id: int
+    lane: str
+    limit_id: int | None
+    target: str
+    user: str
+    demand: Demand
+
+
+class Contender(NamedTuple):
+    """A project that has ready runs."""
+
+    project_id: int
+    weight: int
+    gate_id: int | None
+    wants_locks: bool
+    is_lone: bool
+    quotas: tuple[int | None, float | None, int | None]
+
+
+_IS_LONE = (
+    "(SELECT COUNT(*) = 1 AND COUNT(max_running) + COUNT(max_cpus) + COUNT(max_memory) = 0 "
+    "FROM tickwork_project)"
+)
+_IN_ORDER = "`rank`, due_at, run_id"
 
 
 def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
@@ -42,12 +75,19 @@ def _for_update(*, skip_locked: bool = False) -> str:
     return " FOR UPDATE SKIP LOCKED" if skip_locked else " FOR UPDATE"
 
 
-def node_takes_runs(node_id: int, incarnation: str, *, lock: bool) -> bool:
+def _entries_by(index: str) -> str:
+    """Left to choose, a planner whose statistics are old may walk a long line."""
+    hint = f"FORCE INDEX ({index})" if connection.vendor == "mysql" else f"INDEXED BY {index}"
+    return f"tickwork_queueentry {hint}"
+
+
+def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | None:
     sql = (
-        "SELECT 1 FROM tickwork_node WHERE id = %s AND incarnation = %s AND state = 'alive' "
-        "AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold)"
+        "SELECT cpus, memory FROM tickwork_node WHERE id = %s AND incarnation = %s "
+        "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold)"
     )
-    return bool(_rows(sql + (_for_update() if lock else ""), node_id, incarnation))
+    found = _rows(sql + (_for_update() if lock else ""), node_id, incarnation)
+    return Amount.of(*found[0]) if found else None
 
 
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
@@ -61,14 +101,106 @@ def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
 def lock_first_ready(
     target: str, users: Sequence[str], avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
-    avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_list(avoided_limits)})"
+    is_plain = f"millicpus = 0 AND memory = 0 AND locks = '' AND {_IS_LONE}"
+    where = f"target = %s AND `user` IN {_list(users)}"
+    return _lock_first("claim_order", is_plain, where, [target, *users], avoided_limits, count)
+
+
+def lock_first_of_lane(
+    project_id: int, lane: str, avoided_limits: Collection[int], count: int
+) -> list[Candidate]:
+    where = "project_id = %s AND lane = %s"
+    return _lock_first("lane_order", "0", where, [project_id, lane], avoided_limits, count)
+
+
+def _lock_first(
+    index: str, is_plain: str, where: str, values: list[Any], avoided: Collection[int], count: int
+) -> list[Candidate]:
+    avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_list(avoided)})" if avoided else ""
     sql = (
-        "SELECT `rank`, due_at, run_id, limit_id FROM tickwork_queueentry "
-        f"WHERE stage = 'ready' AND target = %s AND `user` IN {_list(users)} "
-        f"{avoid if avoided_limits else ''} ORDER BY `rank`, due_at, run_id LIMIT %s"
+        f"SELECT {_IN_ORDER}, limit_id, {is_plain} FROM {_entries_by(index)} "
+        f"WHERE stage = 'ready' AND {where} {avoid} ORDER BY {_IN_ORDER} LIMIT %s"
     )
-    found = _rows(sql + _for_update(skip_locked=True), target, *users, *avoided_limits, count)
-    return [Candidate(rank, read_instant(due), run, limit) for rank, due, run, limit in found]
+    found = _rows(sql + _for_update(skip_locked=True), *values, *avoided, count)
+    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in found]
+
+
+def contenders(first_lane_with_locks: str) -> list[Contender]:
+    ready = f"SELECT 1 FROM {_entries_by('lane_order')} WHERE project_id = p.id AND stage = 'ready'"
+    sql = (
+        f"SELECT p.id, weight, g.id, {_IS_LONE}, max_running, max_cpus, max_memory "
+        "FROM tickwork_project p LEFT JOIN tickwork_limit g ON g.project_id = p.id "
+        f"WHERE ({ready} LIMIT 1) IS NOT NULL"
+    )
+    if not (rows := _rows(sql)):
+        return []
+    # With the ids written out, each is a range of the index. A subquery would walk the other lanes.
+    ids = [row[0] for row in rows]
+    one = ready.replace("p.id", "%s") + " AND lane >= %s LIMIT 1"
+    wants_locks = [
+        answer
+        for batch in batches(ids)
+        for answer in _rows(
+            f"SELECT {', '.join([f'({one})'] * len(batch))}",
+            *(value for pk in batch for value in (pk, first_lane_with_locks)),
+        )[0]
+    ]
+    return [
+        Contender(pk, weight, gate, bool(wants), bool(is_lone), (runs, cpus, memory))
+        for (pk, weight, gate, is_lone, runs, cpus, memory), wants in zip(
+            rows, wants_locks, strict=True
+        )
+    ]
+
+
+def first_ready_of_project(project_id: int, count: int) -> list[Ready]:
+    return _ready("project_order", f"ORDER BY {_IN_ORDER}", project_id, count)
+
+
+def ready_by_lane(project_id: int, first_lane: str, count: int) -> list[Ready]:
+    rest = f"AND lane >= %s ORDER BY lane, {_IN_ORDER}"
+    return _ready("lane_order", rest, project_id, first_lane, count)
+
+
+def _ready(index: str, rest: str, *values: Any) -> list[Ready]:
+    sql = (
+        f"SELECT {_IN_ORDER}, lane, limit_id, target, `user`, millicpus, memory, locks "
+        f"FROM {_entries_by(index)} WHERE project_id = %s AND stage = 'ready' {rest} LIMIT %s"
+    )
+    return [
+        Ready(rank, read_instant(due), run, lane, limit, target, user, Demand.read(*demand))
+        for rank, due, run, lane, limit, target, user, *demand in _rows(sql, *values)
+    ]
+
+
+def stays(
+    node_id: int, attempt_ids: Collection[int]
+) -> list[tuple[int, int, datetime, datetime | None, Amount]]:
+    """The node's open attempts and these others: id, project, start, end and what each reserves."""
+    select = (
+        "SELECT a.id, r.project_id, a.started_at, a.finished_at, a.millicpus, a.memory "
+        "FROM tickwork_attempt a JOIN tickwork_run r ON r.id = a.run_id WHERE"
+    )
+    sql = (
+        f"{select} a.finished_at IS NULL AND a.node_id = %s "
+        f"UNION {select} a.id IN {_list(attempt_ids)}"
+    )
+    return [
+        (pk, project, read_instant(start), end and read_instant(end), Amount(*amount))
+        for pk, project, start, end, *amount in _rows(sql, node_id, *attempt_ids)
+    ]
+
+
+def open_demands(project_ids: Collection[int]) -> list[tuple[int, bool, Demand]]:
+    """The project of each open attempt, whether it is a parent's, and what it holds."""
+    # With `+ 0`, the project's index cannot lead the query through all of its history.
+    sql = (
+        "SELECT r.project_id, a.node_id, a.millicpus, a.memory, a.locks FROM tickwork_attempt a "
+        "JOIN tickwork_run r ON r.id = a.run_id + 0 "
+        f"WHERE a.finished_at IS NULL AND r.project_id + 0 IN {_list(project_ids)}"
+    )
+    rows = _rows(sql, *project_ids)
+    return [(project, node is None, Demand.read(*demand)) for project, node, *demand in rows]
 
 
 def capped_limits(limit_ids: Collection[int]) -> set[int]:

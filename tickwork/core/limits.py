@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from django.db.models import Count
 
 from tickwork.core import hot_sql
-from tickwork.core.models import Attempt
+from tickwork.core.models import Attempt, Limit
 
 # The capacity of each limit that this transaction has locked; None for no cap.
 LockedLimits = dict[int, int | None]
@@ -14,6 +14,11 @@ LockedLimits = dict[int, int | None]
 def lock(limit_ids: Iterable[int | None], *, skip_locked: bool = False) -> LockedLimits:
     ids = set(filter(None, limit_ids))
     return hot_sql.lock_limits(ids, skip_locked=skip_locked) if ids else {}
+
+
+def gate_of(project_id: int) -> int:
+    """The limit that stands for a project's named locks and quotas. It is made on first use."""
+    return Limit.objects.get_or_create(project_id=project_id)[0].pk
 
 
 def in_use(limit_ids: Collection[int]) -> dict[int, int]:

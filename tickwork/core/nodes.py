@@ -28,6 +28,9 @@ class Applicant:
     name: str
     groups: Sequence[str]
     slots: int
+    cpus: float
+    memory: int
+    enforcement: str
     allowed_users: Sequence[str]
     isolates_tasks: bool
     host: str
@@ -81,7 +84,8 @@ def _join(applicant: Applicant, now: datetime) -> Membership:
     else:
         # The runner may still hold a lease from its last trigger, which had its own settings.
         node.lease = max(node.lease, applicant.timing.lease)
-    for field in ("slots", "isolates_tasks", "host", "pid", "incarnation", "site"):
+    offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks")
+    for field in (*offered, "host", "pid", "incarnation", "site"):
         setattr(node, field, getattr(applicant, field))
     node.allowed_users = list(applicant.allowed_users)
     node.max_silence = applicant.timing.max_silence

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from tickwork.core import limits, targets
+from tickwork.core import lanes, limits, targets
 from tickwork.core.database import BATCH_SIZE, batches, transactional
+from tickwork.core.demands import Demand
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import QueueEntry, Run, Stage
@@ -32,9 +33,21 @@ class _Place(NamedTuple):
 
 
 def placement(spec: TaskSpec) -> dict[str, Any]:
-    """The fields of a queue entry that say which nodes may claim it."""
-    user = spec.user if spec.steps is None else None  # A workflow's is its steps'.
-    return {"target": targets.of_spec(spec), "user": user or ""}
+    """The fields of a queue entry that say where it may start, and what it needs there."""
+    return _placement(spec, targets.of_spec(spec), Demand.of(spec), is_step=False)
+
+
+def placement_of(run: Run) -> dict[str, Any]:
+    """The same, for a run that may be a step, a shard or a retry."""
+    spec = run.definition.spec
+    demand = Demand.of(spec, is_shard=run.shard is not None)
+    return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
+
+
+def _placement(spec: TaskSpec, target: str, demand: Demand, *, is_step: bool) -> dict[str, Any]:
+    user = (spec.user if spec.steps is None else None) or ""  # A workflow's is its steps'.
+    lane = lanes.name(target, user, demand, is_step=is_step)
+    return {"target": target, "user": user, "lane": lane, **demand.columns}
 
 
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
@@ -54,12 +67,13 @@ def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
     delayed = run.not_before is not None and run.not_before > now
     return QueueEntry(
         run_id=run.pk,
+        project_id=run.project_id,
         stage=Stage.DELAYED if delayed else _first_stage(_capacity(run.limit_id, locked)),
         limit_id=run.limit_id,
         rank=-(spec.priority if run.priority is None else run.priority),
         due_at=run.due_at,
         not_before=run.not_before if delayed else None,
-        **{**placement(spec), "target": targets.of_run(run)},
+        **placement_of(run),
     )
 
 

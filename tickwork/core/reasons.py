@@ -11,6 +11,7 @@ from django.db.models import Min
 
 from tickwork.core import hold, limits
 from tickwork.core.capacity import Capacity
+from tickwork.core.contention import Contention, beyond_quota
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -49,8 +50,9 @@ class _Scene:
         self.hold = hold.current()
         self.capacity = Capacity(now)
         self.in_use = limits.in_use({run.limit_id for run in runs if run.limit_id})
-        entries = QueueEntry.objects.filter(run__in=runs).select_related("limit")
+        entries = QueueEntry.objects.filter(run__in=runs).select_related("limit", "project")
         self.entries = {entry.pk: entry for entry in entries}
+        self.contention = Contention(self.entries.values(), self.capacity)
         attempts = Attempt.objects.filter(run__in=runs).select_related("node").order_by("number")
         self.last_attempts = {attempt.run_id: attempt for attempt in attempts}
         self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
@@ -91,11 +93,13 @@ class _Scene:
         if self.hold:
             note = f": {self.hold.reason}" if self.hold.reason else ""
             return f"every node was put on hold by {self.hold.placed_by}{note}"
-        if lack := self.capacity.lack_of_nodes(entry.target, entry.user):
+        if lack := self.capacity.lack_of_nodes(entry.target, entry.user, entry.demand.amount):
             return lack
+        if excess := beyond_quota(entry):
+            return excess
         if entry.limit and entry.stage == Stage.PARKED:
             return self._of_parked(entry.limit)
-        return self.capacity.lack_of_slots(entry.target, entry.user) or "about to start"
+        return self.contention.reason_of(entry) or "about to start"
 
     def _of_parked(self, limit: Limit) -> str:
         capacity, used = limit.capacity or 0, self.in_use.get(limit.pk, 0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, idempotency, orders
+from tickwork.core import control, idempotency, lock_order, orders
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
@@ -62,7 +62,7 @@ def submit(
     project: Project, data: Mapping[str, Any], *, by: str, now: datetime, key: str | None = None
 ) -> tuple[Run, bool]:
     """The same, for a `OneOffRun` or a `TaskRun`."""
-    return _place_one(project, _read_order(data), by, now, key)
+    return _place_one(project, _read_order(project, data), by, now, key)
 
 
 def submit_batch(
@@ -72,7 +72,7 @@ def submit_batch(
     batch = []
     for index, item in enumerate(validate(Batch, data).runs):
         with orders.as_item(index):
-            batch.append(_read_order(item))
+            batch.append(_read_order(project, item))
 
     def create() -> list[Run]:
         return orders.place(project, batch, by=by, now=now, is_batch=True)
@@ -127,7 +127,7 @@ def _place_one(
     return runs[0], is_new
 
 
-def _read_order(data: Mapping[str, Any]) -> Order:
+def _read_order(project: Project, data: Mapping[str, Any]) -> Order:
     if "task" in data:
         of_task = validate(TaskRun, data)
         return Order(of_task.task, _request_in(of_task))
@@ -136,6 +136,7 @@ def _read_order(data: Mapping[str, Any]) -> Order:
     work = {field: getattr(one_off, field) for field in Work.model_fields}
     declared = {name: Param() for name in one_off.params}
     spec = TaskSpec.model_construct(None, name=ONE_OFF_NAME, params=declared, **work)
+    lock_order.require(project, spec, is_task=False)
     return Order(spec, _request_in(one_off, but=["priority"]))
 
 

@@ -8,6 +8,7 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 from tickwork.core import dependencies, events, limits, locking, parents, planning, queue
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
+from tickwork.core.demands import Amount
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -50,10 +51,11 @@ def note_missing_nodes(now: datetime) -> None:
     """Record each place where runs are queued that no live node would take."""
     capacity = Capacity(now)
     in_line = QueueEntry.objects.filter(stage__in=(Stage.READY, Stage.PARKED))
+    kinds = in_line.values_list("target", "user", "millicpus", "memory").distinct()
     lacks = {
         f"{target} user:{user}" if user else target: f"Runs are waiting: {lack}"
-        for target, user in in_line.values_list("target", "user").distinct()
-        if (lack := capacity.lack_of_nodes(target, user))
+        for target, user, millicpus, memory in sorted(kinds)
+        if (lack := capacity.lack_of_nodes(target, user, Amount(millicpus, memory)))
     }
     events.track(EventKind.NO_NODE, lacks, now)
 

@@ -11,9 +11,9 @@ from pydantic import Field
 from tickwork.core import steps as graph
 from tickwork.core.errors import Invalid
 from tickwork.core.params import Declarations
-from tickwork.core.run_options import MIB, Job, Problems
+from tickwork.core.run_options import Job, Problems
 from tickwork.core.steps import MAX_STEPS, Defaults, Step
-from tickwork.core.values import YEARS, Duration, Instant, Name, Whole, validate
+from tickwork.core.values import MIB, YEARS, Duration, Instant, Name, Whole, validate
 from tickwork.schedules import (
     Cron,
     Dialect,

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_seri
 
 from tickwork.core.errors import Invalid
 from tickwork.core.params import Values
-from tickwork.core.run_options import MIB, Job, RunOptions
-from tickwork.core.values import Name, validate
+from tickwork.core.run_options import Job, RunOptions
+from tickwork.core.values import MIB, Name, validate
 
 MAX_STEPS = 5000
 MAX_EDGES = 50_000
@@ -51,7 +51,7 @@ class Step(_AsGiven, Job):
 
 def inheritance(workflow: RunOptions, defaults: Defaults | None) -> dict[str, Any]:
     """The options that steps start from. Those that govern the workflow's own run stay with it."""
-    own = ("timeout", "retries", "retry_delay", "retry_max_delay", "broadcast")
+    own = ("timeout", "retries", "retry_delay", "retry_max_delay", "broadcast", "locks")
     fields = {
         field: getattr(workflow, field) for field in RunOptions.model_fields if field not in own
     }

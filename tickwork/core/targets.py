@@ -45,3 +45,9 @@ def place(target: str) -> str:
     """The words that follow "node" in a sentence."""
     kind, _, name = target.partition(":")
     return {"any": "in the cluster", "node": f"named {name}"}.get(kind, f"in group {name}")
+
+
+def where(target: str) -> str:
+    """Of a target that takes a slot: "in group db", or "on node db-1"."""
+    kind, _, name = target.partition(":")
+    return f"{'in' if kind == 'group' else 'on'} {kind} {name}"

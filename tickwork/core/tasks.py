@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Max
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, definitions, limits, listings, needs, planning, queue, targets
+from tickwork.core import control, definitions, limits, listings, lock_order, needs, planning, queue
 from tickwork.core.database import transactional
 from tickwork.core.due_times import LEAST_GRACE, TICK
 from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated
@@ -88,6 +88,7 @@ def _save(
     if expected_version is not None:
         require_version(task, expected_version)
     needs.require(project, spec, is_task=True)
+    lock_order.require(project, spec, is_task=True)
     is_new = task is None or task.deleted_at is not None
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
@@ -108,6 +109,7 @@ def _save(
     if is_changed:
         needs.record(task)
         listings.record(task)
+        lock_order.record(task)
     return task, is_new
 
 
@@ -148,7 +150,7 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
     entries.filter(run__priority=None).update(rank=-task.spec.priority)
     task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
     for retry in task.runs.filter(state=RunState.QUEUED, attempt_count__gt=0):
-        QueueEntry.objects.filter(pk=retry.pk).update(target=targets.of_run(retry))
+        QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry))
 
 
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:

@@ -97,6 +97,17 @@ def _bytes(value: object) -> object:
     raise ValueError("Give a size such as 512MiB or 2GiB, or a number of bytes.")
 
 
+def format_size(size: int) -> str:
+    """Rounded, for people."""
+    return ByteSize(size).human_readable().replace(".0", "")
+
+
+def write_size(size: int) -> str:
+    """Exact, so that it can be read back."""
+    units = [("TiB", 1024**4), ("GiB", 1024**3), ("MiB", MIB), ("GB", 10**9), ("MB", 10**6)]
+    return next((f"{size // each}{unit}" for unit, each in units if size % each == 0), str(size))
+
+
 def _enough_memory(size: int) -> int:
     if size < MIB:
         raise ValueError("Use at least 1MiB. A number alone counts bytes.")

@@ -2,7 +2,7 @@
 
 from tickwork.core.models.access import AdminLink, Token
 from tickwork.core.models.events import Event, EventKind
-from tickwork.core.models.limits import Limit
+from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
@@ -44,6 +44,8 @@ __all__ = [
     "JournalCursor",
     "Limit",
     "Listing",
+    "Lock",
+    "LockUse",
     "LogChunk",
     "Need",
     "Needed",

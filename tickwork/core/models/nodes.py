@@ -2,6 +2,7 @@ from datetime import datetime, timedelta
 
 from django.db import models
 
+from tickwork.core.demands import Amount
 from tickwork.core.models.fields import ClippedField, NameField
 
 
@@ -25,6 +26,10 @@ class Node(models.Model):
     own_groups = models.JSONField(default=list)
     moved = models.BooleanField(default=False)
     slots = models.PositiveIntegerField()
+    cpus = models.FloatField(default=0)
+    memory = models.PositiveBigIntegerField(default=0)
+    # What holds a run to its memory: `cgroup`, or a `watch` on its process tree.
+    enforcement = models.CharField(max_length=8, default="watch")
     allowed_users = models.JSONField(default=list)
     # Whether tasks run as a user that cannot touch the scheduler.
     isolates_tasks = models.BooleanField()
@@ -56,6 +61,10 @@ class Node(models.Model):
         """`alive`, `draining`, `stopped` or `crashed`."""
         draining = self.state == NodeState.ALIVE and (self.drained or self.leaving)
         return "draining" if draining else self.state
+
+    @property
+    def offer(self) -> Amount:
+        return Amount.of(self.cpus, self.memory)
 
     @property
     def group_names(self) -> list[str]:

@@ -10,7 +10,7 @@ from django.db import models
 from django.db.models.functions import Greatest
 
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
-from tickwork.core.models.limits import Limit
+from tickwork.core.models.limits import Demanding, Limit
 from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
@@ -192,6 +192,10 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
     def open(self) -> "AttemptQuerySet":
         return self.filter(finished_at=None)
 
+    def open_in(self, project_id: int) -> "AttemptQuerySet":
+        # By the project's index, the database would go through all of its history.
+        return self.open().alias(owner=models.F("run__project") + 0).filter(owner=project_id)
+
     def with_log_complete(self) -> "AttemptQuerySet":
         """Adds `log_complete`: whether all of the attempt's output has arrived."""
         itself = self.model._default_manager.filter(pk=models.OuterRef("pk"))
@@ -203,7 +207,7 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
         return self.annotate(log_complete=models.Case(models.When(complete, True), default=False))
 
 
-class Attempt(models.Model):
+class Attempt(Demanding):
     """One execution of a run. Its id is the fencing number, and its run's row lock guards it."""
 
     run = models.ForeignKey(Run, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
@@ -253,13 +257,15 @@ class Stage(models.TextChoices):
     READY = "ready"
 
 
-class QueueEntry(models.Model):
+class QueueEntry(Demanding):
     """A queued run's place in line: narrow, and apart from history, so that claims stay quick."""
 
     run = models.OneToOneField(
         Run, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="entry"
     )
+    project = models.ForeignKey(Project, models.DO_NOTHING, related_name="+", **UNCHECKED)
     stage = models.CharField(max_length=8, choices=Stage)
+    lane = NameField(max_length=25)  # See `lanes`.
     target = NameField(max_length=140)  # See `targets`.
     user = NameField(max_length=64)  # Empty for the node's default user.
     limit = models.ForeignKey(Limit, models.DO_NOTHING, null=True, **UNCHECKED)
@@ -271,6 +277,8 @@ class QueueEntry(models.Model):
         indexes = [
             models.Index(fields=["stage", "target", "rank", "due_at"], name="claim_order"),
             models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
+            models.Index(fields=["project", "stage", "rank", "due_at"], name="project_order"),
+            models.Index(fields=["project", "stage", "lane", "rank", "due_at"], name="lane_order"),
         ]
 
 

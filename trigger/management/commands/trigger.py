@@ -15,6 +15,8 @@ class Command(BaseCommand):
         parser.add_argument("--name")
         parser.add_argument("--group", dest="groups", action="append", default=[])
         parser.add_argument("--slots", type=int)
+        parser.add_argument("--cpus", type=float)
+        parser.add_argument("--memory")
         parser.add_argument("--allow-user", dest="allowed_users", action="append", default=[])
         parser.add_argument("--env-file")
 
@@ -23,6 +25,8 @@ class Command(BaseCommand):
             name=flags["name"],
             groups=flags["groups"],
             slots=flags["slots"],
+            cpus=flags["cpus"],
+            memory=flags["memory"],
             allowed_users=flags["allowed_users"],
             env_file=flags["env_file"],
         )

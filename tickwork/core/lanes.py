@@ -1,0 +1,57 @@
+"""A project's ready runs in order, without a walk along those that must wait.
+
+Runs that ask for the same nodes, resources and locks share a lane. If the first of a lane cannot
+start then none can, so the reader closes it, and its length costs nothing.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+
+from tickwork.core import hot_sql
+from tickwork.core.demands import Demand
+from tickwork.core.hot_sql import Ready
+
+# A lane's name starts with its kind, so that a range of the index holds each kind and the later.
+PLAIN, WITH_RESOURCES, WITH_LOCKS, STEP_WITH_LOCKS = "abcd"
+SPARE_ROWS = 32
+
+
+def name(target: str, user: str, demand: Demand, *, is_step: bool) -> str:
+    if demand.locks:
+        kind = STEP_WITH_LOCKS if is_step else WITH_LOCKS
+    else:
+        kind = WITH_RESOURCES if demand.amount else PLAIN
+    traits = " ".join([target, user, *map(str, demand.columns.values())])
+    return kind + hashlib.blake2b(traits.encode(), digest_size=12).hexdigest()
+
+
+class Reader:
+    def __init__(self, project_id: int, depth: int) -> None:
+        """No more than `depth` runs are wanted of any lane."""
+        self._project_id = project_id
+        self._depth = depth
+        self._page = depth + SPARE_ROWS
+        self._closed: set[str] = set()
+
+    def close(self, lane: str) -> None:
+        self._closed.add(lane)
+
+    def __iter__(self) -> Iterator[Ready]:
+        # The front of the whole line is enough as a rule, however many lanes there are.
+        front = hot_sql.first_ready_of_project(self._project_id, self._page)
+        yield from (entry for entry in front if entry.lane not in self._closed)
+        if len(front) == self._page:
+            rest = sorted({entry for entry in self._heads() if entry > front[-1]})
+            yield from (entry for entry in rest if entry.lane not in self._closed)
+
+    def _heads(self) -> Iterator[Ready]:
+        """One query for many short lanes, and one for each long one."""
+        start = ""
+        while page := hot_sql.ready_by_lane(self._project_id, start, self._page):
+            yield from page
+            if len(page) < self._page:
+                return
+            last = page[-1].lane
+            is_read = last in self._closed or Counter(e.lane for e in page)[last] > self._depth
+            start = f"{last}+" if is_read else last

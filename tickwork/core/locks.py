@@ -1,0 +1,113 @@
+"""A project's named locks: their capacities, who holds them and who waits."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from django.db.models import Count, QuerySet
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core import lanes, limits, names
+from tickwork.core.database import transactional
+from tickwork.core.errors import NotFound
+from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry, Stage
+from tickwork.core.values import Whole, validate
+
+CAPACITY = 1  # Of a lock that was named and never set.
+WAITERS_SHOWN = 10
+WAITERS_READ = 2000
+
+
+class LockSetting(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    capacity: Annotated[Whole, Field(ge=0, le=10**6)] = Field(
+        description="How many runs may hold it at once. With 0, all of them wait."
+    )
+
+
+@dataclass
+class LockReport:
+    name: str
+    capacity: int = CAPACITY
+    is_declared: bool = False
+    tasks: list[str] = field(default_factory=list)
+    holders: list[int] = field(default_factory=list)  # Runs.
+    waiting: int = 0
+    first_waiters: list[int] = field(default_factory=list)
+
+
+def capacities(project_ids: Collection[int]) -> defaultdict[int, dict[str, int]]:
+    """Of the locks that were set, by project and name."""
+    found: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    rows = Lock.objects.filter(project__in=project_ids)
+    for project_id, name, capacity in rows.values_list("project", "name", "capacity"):
+        found[project_id][name] = capacity
+    return found
+
+
+@transactional
+def save(project: Project, name: str, data: Mapping[str, Any]) -> bool:
+    """Set a capacity; return whether it had none. Runs that hold the lock keep it."""
+    names.require_name(name, "name")
+    capacity = validate(LockSetting, data).capacity
+    limits.lock([limits.gate_of(project.pk)])
+    wake_triggers(Hint.WORK)
+    return Lock.objects.update_or_create({"capacity": capacity}, project=project, name=name)[1]
+
+
+@transactional
+def delete(project: Project, name: str) -> None:
+    """Forget the capacity. For whoever still names the lock, it is 1 again."""
+    limits.lock([limits.gate_of(project.pk)])
+    if not (names.is_name(name) and Lock.objects.filter(project=project, name=name).delete()[0]):
+        raise NotFound(f"No capacity is set for a lock named {name[: names.MAX_LENGTH]!r}.")
+    wake_triggers(Hint.WORK)
+
+
+def find(project: Project, name: str) -> LockReport:
+    if not (found := [report for report in survey(project) if report.name == name]):
+        raise NotFound(f"There is no lock named {name[: names.MAX_LENGTH]!r}.")
+    add_waiters(project, found)
+    return found[0]
+
+
+def survey(project: Project) -> list[LockReport]:
+    """Every lock that is set, named by a task, held or waited for, by name."""
+    declared = capacities([project.pk])[project.pk]
+    found = {name: LockReport(name, capacity, True) for name, capacity in declared.items()}
+
+    def report(name: str) -> LockReport:
+        return found.setdefault(name, LockReport(name))
+
+    uses = LockUse.objects.filter(task__project=project, task__deleted_at=None)
+    for name, task in sorted(set(uses.values_list("name", "task__name"))):
+        report(name).tasks.append(task)
+    holding = Attempt.objects.open_in(project.pk).exclude(locks="")
+    for held, run_id in holding.order_by("pk").values_list("locks", "run"):
+        for name in held.split():
+            report(name).holders.append(run_id)
+    for _, wanted, count in _in_line(project).values_list("lane", "locks").annotate(Count("pk")):
+        for name in wanted.split():
+            report(name).waiting += count
+    return [found[name] for name in sorted(found)]
+
+
+def add_waiters(project: Project, reports: Sequence[LockReport]) -> None:
+    """Name the first runs that wait for each, as far as they are near the front of the line."""
+    by_name = {report.name: report for report in reports}
+    line = _in_line(project).order_by("rank", "due_at", "pk")
+    if len(reports) == 1:
+        line = line.filter(locks__contains=reports[0].name)
+    for wanted, run_id in line.values_list("locks", "pk")[:WAITERS_READ]:
+        for name in by_name.keys() & wanted.split():
+            if len(waiters := by_name[name].first_waiters) < WAITERS_SHOWN:
+                waiters.append(run_id)
+
+
+def _in_line(project: Project) -> QuerySet[QueueEntry]:
+    return QueueEntry.objects.filter(
+        project=project, stage__in=(Stage.READY, Stage.PARKED), lane__gte=lanes.WITH_LOCKS
+    )

@@ -1,0 +1,88 @@
+"""Weighted fair share of one node's slots.
+
+Each project has a clock that advances by the slot time it uses, divided by its weight. A free slot
+goes to the project whose clock is furthest behind. The clocks live in the trigger's memory, so
+claims share no row for them; a restart only forgets who was ahead.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from itertools import count
+from typing import NamedTuple
+
+FIRST_GUESS = 0.1  # Of a run's length, in seconds.
+NEWEST_PART = 0.2  # Of the running mean of those lengths.
+
+
+class Stay(NamedTuple):
+    """An attempt's time in a slot."""
+
+    attempt_id: int
+    project_id: int
+    started_at: datetime
+    finished_at: datetime | None
+
+
+class Shares:
+    def __init__(self) -> None:
+        self._clocks: defaultdict[int, float] = defaultdict(float)
+        self._weights: dict[int, int] = {}
+        self._lengths: dict[int, float] = {}
+        self._charged: dict[int, float] = {}  # Seconds, by attempt.
+        self._running: Counter[int] = Counter()
+        self._owed: set[int] = set()
+        self._served: dict[int, int] = {}
+        self._serial = count(1)
+        self._horizon = FIRST_GUESS
+
+    @property
+    def watched(self) -> Collection[int]:
+        """The attempts that were open when last seen."""
+        return self._charged.keys()
+
+    def watch(self, attempt_ids: Iterable[int]) -> None:
+        self._charged.update(dict.fromkeys(attempt_ids, 0.0))
+
+    def begin(self, weights: Mapping[int, int], stays: Iterable[Stay], now: datetime) -> None:
+        """Start a claim, among these projects. `stays` are the open and the watched attempts."""
+        self._weights.update(weights)
+        self._charge(stays, now)
+        owed = [self._clocks[project] for project in self._owed if project in weights]
+        if not owed:
+            self._clocks.clear()  # Nobody was kept waiting, so nobody is in debt.
+        # Time that a project did not ask for cannot be saved up.
+        floor = min(owed, default=0.0)
+        for project in weights.keys() - self._owed:
+            self._clocks[project] = max(self._clocks[project], floor)
+        self._horizon = max((self._lengths.get(p, FIRST_GUESS) for p in weights), default=0.0)
+
+    def _charge(self, stays: Iterable[Stay], now: datetime) -> None:
+        before, self._charged, self._running = self._charged, {}, Counter()
+        for attempt, project, started_at, finished_at in stays:
+            length = max(0.0, ((finished_at or now) - started_at).total_seconds())
+            used = length - before.get(attempt, 0.0)
+            self._clocks[project] += used / self._weights.get(project, 1)
+            if finished_at:
+                mean = self._lengths.get(project, length)
+                self._lengths[project] = mean + (length - mean) * NEWEST_PART
+            else:
+                self._charged[attempt] = length
+                self._running[project] += 1
+
+    def first_of(self, projects: Iterable[int]) -> int:
+        return min(projects, key=self._standing)
+
+    def _standing(self, project: int) -> tuple[float, int]:
+        # What its open attempts are likely to use counts already. By the past alone, the project
+        # that is behind would take every slot, and the shares would swing to and fro.
+        coming = self._running[project] * self._horizon / self._weights[project]
+        return self._clocks[project] + coming, self._served.get(project, 0)
+
+    def give(self, project: int) -> None:
+        self._running[project] += 1
+        self._served[project] = next(self._serial)
+
+    def end(self, wanting: Collection[int]) -> None:
+        """Those that are left wanting keep their place, and so does one that has all the slots."""
+        self._owed = {*wanting, *(self._running if len(self._running) == 1 else ())}
