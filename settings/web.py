@@ -42,3 +42,11 @@ if _public := environment.public_url():
     if _public.scheme == "https":
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SECURE_SSL_REDIRECT = True
+        SECURE_SSL_HOST = _public.netloc
+        # Programs ask a node directly. A token has been sent by the time of a redirect, and a
+        # client that followed one would turn its POST into a GET.
+        SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^api/"]
+        # Less than the year that browsers' preload lists ask for, so it binds nobody for good.
+        SECURE_HSTS_SECONDS = 180 * 24 * 3600
+        SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

@@ -69,6 +69,7 @@ def _bare_result(ended: Ended, clock: SyncedClock) -> Result:
         exit_code=ended.exit_code,
         signal=ended.signal,
         cpu_seconds=0.0,
+        peak_memory=ended.peak_memory if ended.ending == "memory" else None,
         outputs_error=ended.outputs_error or ("they could not be stored" if ended.outputs else ""),
         log_chunks=ended.chunks,
     )

@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from tickwork.core import launch, secrets
+from tickwork.core import grants, launch, secrets
 from tickwork.core.database import retrying
 from tickwork.core.models import Attempt
 from trigger.options import Options
@@ -14,9 +14,12 @@ from trigger.runner.protocol import Routine, ScriptFile, Start
 from trigger.script_cache import ScriptCache
 
 
-def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | None:
+def start_order(
+    attempt: Attempt, gate: grants.Gate, node: Options, cache: ScriptCache
+) -> Start | None:
     """None while its script is being fetched. May raise `Unstartable`."""
     spec = attempt.run.definition.spec
+    project_user = gate.admit(attempt).os_user or None
     script = None
     if version := attempt.script_version:
         if not (path := cache.path_of(version.blob)):
@@ -42,7 +45,10 @@ def start_order(attempt: Attempt, node: Options, cache: ScriptCache) -> Start | 
         masked=forms_of(revealed.values()) if spec.built_in else list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
-        user=spec.user,
+        user=spec.user or project_user,
+        is_project_user=spec.user is None and project_user is not None,
+        cpus=spec.cpus,
+        memory=spec.memory,
         timeout=spec.timeout,
         stop_grace=spec.stop_grace,
         pause_mode=spec.pause_mode,

@@ -7,6 +7,7 @@ from typing import cast
 from tickwork.core import assignments, attempts
 from tickwork.core.attempts import Condition
 from tickwork.core.clock import SyncedClock
+from tickwork.core.grants import Gate
 from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt
 from tickwork.core.nodes import Membership
@@ -37,7 +38,7 @@ class _Slot:
 
 class Workload:
     def __init__(
-        self, link: RunnerLink, clock: SyncedClock, prepare: Callable[[Attempt], Start | None]
+        self, link: RunnerLink, clock: SyncedClock, prepare: Callable[[Attempt, Gate], Start | None]
     ) -> None:
         self._link = link
         self._clock = clock
@@ -65,10 +66,10 @@ class Workload:
         self.start_prepared()
 
     def start_prepared(self) -> None:
-        starts = []
+        starts, gate = [], Gate(self._unstarted.values())
         for token, attempt in list(self._unstarted.items()):
             try:
-                if start := self._prepare(attempt):
+                if start := self._prepare(attempt, gate):
                     starts.append(start)
             except Unstartable as error:
                 self._end_unstarted(token, "start_error", str(error))

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from tickwork.core import bulk, params
+from tickwork.core import bulk, grants, params
 from tickwork.core import steps as graph
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Need, Needed, Project, Script, Secret, Task
@@ -35,7 +35,8 @@ def of(spec: TaskSpec) -> dict[Needed, set[str]]:
 
 
 def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
-    """Raise `Invalid` unless all that the definition names is there, and fits."""
+    """Raise `Invalid` unless all that the definition names is there, is granted, and fits."""
+    refuse(grants.problems(project, spec))
     needed = of(spec)
     if is_task and needed[Needed.TASK]:
         _refuse_cycle(project, spec.name, needed[Needed.TASK])

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from pydantic import ByteSize
+
 from tickwork.core.models import Cause, Run, RunState, Wanted
 from tickwork.schedules import format_duration
 
@@ -12,6 +14,7 @@ Ending = Literal[
     "exited",
     "signalled",
     "timeout",
+    "memory",
     "stopped",
     "start_error",
     "lease_lost",
@@ -74,6 +77,10 @@ def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
         case "timeout":
             reason = f"timed out after {format_duration(spec.timeout or 0)}"
             return Verdict(RunState.FAILED, Cause.TIMEOUT, reason)
+        case "memory":
+            use, limit = _size(result.peak_memory or 0), _size(spec.memory or 0)
+            reason = f"ran out of memory: it used {use}, and its limit is {limit}"
+            return Verdict(RunState.FAILED, Cause.MEMORY, reason)
         case "start_error":
             return Verdict(RunState.FAILED, Cause.START_ERROR, f"could not start: {result.error}")
         case "stopped" if run.wanted == Wanted.STOPPED:
@@ -92,6 +99,10 @@ def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
 
 def _exited(code: int | None) -> str:
     return f"exited with code {code}"
+
+
+def _size(size: int) -> str:
+    return ByteSize(size).human_readable(separator=" ").replace(".0 ", " ")
 
 
 def _name(number: int) -> str:

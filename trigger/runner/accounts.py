@@ -2,14 +2,19 @@
 
 import os
 import pwd
-from functools import lru_cache
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
+from trigger.runner.kernel import groups_of
+from trigger.runner.loop import Loop
 
 UNPRIVILEGED_USER = "nobody"
-_CACHE_SECONDS = 10
+FRESH_SECONDS = 10
+PATIENCE_SECONDS = 30  # For a user of whom nothing is known.
+SHORT_PATIENCE_SECONDS = 2  # Before the last answer is used again.
 
 
 class Account(NamedTuple):
@@ -20,18 +25,64 @@ class Account(NamedTuple):
     home: str | None  # None if there is no such folder.
 
 
+Answer = Account | StartError
+
+
 def isolates_tasks() -> bool:
     """Whether a task that names no user runs as another user than the trigger's."""
     return os.geteuid() == 0
 
 
+class Accounts:
+    """Looks users up aside, as a directory server or a home folder's file server may hang."""
+
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._known: dict[str | None, tuple[Account, float]] = {}
+        self._waiting: dict[str | None, list[Callable[[Answer], None]]] = {}  # A thread for each.
+
+    def fresh(self, user: str | None) -> Account | None:
+        account, found_at = self._known.get(user, (None, 0.0))
+        return account if lease_clock() < found_at + FRESH_SECONDS else None
+
+    def ask(self, user: str | None, tell: Callable[[Answer], None]) -> None:
+        """`tell` is called once, in a later turn of the loop."""
+        if user not in self._waiting:
+            self._waiting[user] = []
+            self._loop.in_thread(partial(_answer_for, user), partial(self._on_answer, user))
+        self._waiting[user].append(tell)
+        patience = SHORT_PATIENCE_SECONDS if user in self._known else PATIENCE_SECONDS
+        self._loop.call_at(lease_clock() + patience, partial(self._give_up, user, tell))
+
+    def _on_answer(self, user: str | None, answer: Answer) -> None:
+        if isinstance(answer, Account):
+            self._known[user] = answer, lease_clock()
+        else:
+            self._known.pop(user, None)
+        for tell in self._waiting.pop(user):
+            tell(answer)
+
+    def _give_up(self, user: str | None, tell: Callable[[Answer], None]) -> None:
+        if tell not in self._waiting.get(user, []):
+            return
+        self._waiting[user].remove(tell)
+        if user in self._known:
+            tell(self._known[user][0])
+        else:
+            whom = f"the user {user!r}" if user else "the task's user"
+            tell(StartError(f"Looking up {whom} took more than {PATIENCE_SECONDS} s on this node"))
+
+
+def _answer_for(user: str | None) -> Answer:
+    try:
+        return find_account(user)
+    except StartError as error:
+        return error
+    except OSError as error:
+        return StartError(f"The task's user cannot be looked up: {error}")
+
+
 def find_account(user: str | None) -> Account:
-    return _look_up(user, period=int(lease_clock() / _CACHE_SECONDS))
-
-
-@lru_cache(maxsize=64)
-def _look_up(user: str | None, period: int) -> Account:
-    """`period` only expires the cache. A look-up may ask a directory server."""
     if user is None and not isolates_tasks():
         return _own_account()
     name = user or UNPRIVILEGED_USER
@@ -53,6 +104,6 @@ def _own_account() -> Account:
 
 
 def _from_entry(entry: pwd.struct_passwd) -> Account:
-    groups = os.getgrouplist(entry.pw_name, entry.pw_gid)
+    groups = groups_of(entry.pw_name, entry.pw_gid)
     home = entry.pw_dir if os.access(entry.pw_dir, os.F_OK) else None
     return Account(entry.pw_name, entry.pw_uid, entry.pw_gid, groups, home)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from trigger.runner import routines
-from trigger.runner.accounts import Account, find_account
+from trigger.runner.accounts import Account, Accounts, Answer
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.journal import JournalWriter
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.masking import Masker, Source
+from trigger.runner.memory import MemoryWatch
 from trigger.runner.output import AttemptLog
 from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
@@ -26,6 +27,9 @@ from trigger.runner.workspace import Workspace
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
+# Every user can read a process's arguments, but only its own user its environment.
+_COMMAND_VARIABLE = "TICKWORK_COMMAND"
+_HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Services:
     """What a runner lends to its attempts."""
 
     loop: Loop
+    accounts: Accounts
     journal: JournalWriter
     workspace: Workspace
     scripts: ScriptCache
@@ -65,10 +70,11 @@ class Attempt:
         self._start = start
         self._services = services
         self._place = services.workspace.place(name)
-        self._tree = services.forest.plant(name)
+        self._tree = services.forest.plant(name, limits_memory=start.memory is not None)
         self._log = AttemptLog(start, services.journal, services.loop)
         self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
+        self._memory_watch: MemoryWatch | None = None
         self._script: Copy | None = None
         self._pipes: list[TextPipe] = []
         self._lifeline: int | None = None
@@ -93,6 +99,10 @@ class Attempt:
         self._status_at = -math.inf
         self.status: Status | None = None
 
+        self._account = services.accounts.fresh(start.user)
+        if self._account is None:
+            services.accounts.ask(start.user, self._on_account)
+
     # Orders
 
     def want(self, state: Wanted) -> None:
@@ -107,6 +117,18 @@ class Attempt:
         self._kill_at = -math.inf
         self.settle()
 
+    def _on_account(self, answer: Answer) -> None:
+        if self._ending is None:
+            if isinstance(answer, Account):
+                self._account = answer
+            else:
+                self._fail(str(answer))
+            self.settle()
+
+    def _on_too_much_memory(self, use: int) -> None:
+        self._tree.add_usage(0, use)
+        self.kill("memory")
+
     # News from the spawner
 
     def on_started(self, pid: int, descriptors: list[int]) -> None:
@@ -120,6 +142,10 @@ class Attempt:
             TextPipe(loop, stderr, partial(self._on_text, Source("stderr"))),
             ControlPipe(loop, control, self),
         ]
+        # Only now: the spawner has been in the cgroup, and must be neither throttled nor killed.
+        memory = self._start.memory
+        if not self._tree.limit(self._start.cpus, memory) and memory is not None:
+            self._memory_watch = MemoryWatch(self._tree, memory, loop, self._on_too_much_memory)
         if self._ending is not None:
             self._ask_to_exit()
         self.settle()
@@ -140,6 +166,9 @@ class Attempt:
         self._exit_status = child.status
         self._tree.leader_exited = True
         self._tree.add_usage(child.cpu_seconds, child.peak_memory)
+        if (use := self._tree.use_when_killed_for_memory()) is not None:
+            self._on_too_much_memory(use)
+            return
         # After a stop, the rest of the tree keeps its grace: a shell exits before its children.
         self._end("signalled" if os.WIFSIGNALED(child.status) else "exited", grace=0)
         self.settle()
@@ -184,8 +213,13 @@ class Attempt:
             self._settle_ending(self._ending, now)
 
     def _spawn_when_ready(self) -> None:
+        if (account := self._account) is None:
+            return
+        if account.uid == 0 and self._start.is_project_user:
+            self._fail(f"A project's OS user cannot be root, as {account.name!r} is on this node")
+            return
+        self._tree.uid = account.uid
         try:
-            account = find_account(self._start.user)
             self._services.workspace.repair()
             command = self._command(account)
         except (StartError, OSError) as error:
@@ -194,6 +228,8 @@ class Attempt:
         if command is None or not self._services.has_lease():
             return
         env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
+        if self._start.command and self._start.user:
+            env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
         request = Request(
             argv=command,
             env=env,
@@ -320,6 +356,8 @@ class Attempt:
             pipe.drain()
             pipe.close()
         self._settle_at(math.inf)
+        if self._memory_watch is not None:
+            self._memory_watch.stop()
         for source, text in self._masker.finish():
             self._log.write(source.stream, text, source.thread)
         outputs, outputs_error = self._take_outputs()

@@ -7,6 +7,10 @@ from typing import Self
 
 from trigger.runner.processes import read
 
+MOST_PROCESSES = 10_000  # Of one run, threads included.
+_CONTROLLERS = {b"cpu", b"memory", b"pids"}
+_CPU_PERIOD = 100_000  # Microseconds.
+
 
 class Cgroup:
     def __init__(self, path: str) -> None:
@@ -43,14 +47,45 @@ class Cgroup:
         self.remove()
         return False
 
-    def enter(self) -> None:
-        """Move the calling process here."""
-        self._write("cgroup.procs", b"0")
+    def is_machines_root(self) -> bool:
+        return not read(f"{self.path}/cgroup.type")
+
+    def has_controllers(self) -> bool:
+        return _CONTROLLERS.issubset(read(f"{self.path}/cgroup.controllers").split())
+
+    def passes_controllers_on(self) -> bool:
+        return _CONTROLLERS.issubset(read(f"{self.path}/cgroup.subtree_control").split())
+
+    def pass_controllers_on(self) -> None:
+        self._write("cgroup.subtree_control", b"+" + b" +".join(sorted(_CONTROLLERS)))
+
+    def limit(self, cpus: float | None, memory: int | None) -> None:
+        self._write("pids.max", b"%d" % MOST_PROCESSES)
+        if cpus is not None:
+            self._write("cpu.max", b"%d %d" % (round(cpus * _CPU_PERIOD), _CPU_PERIOD))
+        if memory is not None:
+            self._write("memory.oom.group", b"1")  # All die together, the main process too.
+            with suppress(FileNotFoundError):  # The kernel keeps no account of swap.
+                self._write("memory.swap.max", b"0")
+            self._write("memory.max", b"%d" % memory)
+
+    def use_when_killed_for_memory(self) -> int | None:
+        """None unless its own limit had a process killed: the machine's running out is no `oom`."""
+        events = dict(line.split() for line in read(f"{self.path}/memory.events").splitlines())
+        if not (int(events.get(b"oom", 0)) and int(events.get(b"oom_kill", 0))):
+            return None
+        return int(read(f"{self.path}/memory.peak") or read(f"{self.path}/memory.max") or 0)
+
+    def enter(self, pid: int = 0) -> None:
+        """Move this process here, or else the calling one."""
+        self._write("cgroup.procs", b"%d" % pid)
+
+    def own_pids(self) -> set[int]:
+        # A process of another PID namespace is listed as 0, and to `kill` that means the caller.
+        return set(map(int, read(f"{self.path}/cgroup.procs").split())) - {0}
 
     def pids(self) -> set[int]:
-        listed = (read(f"{folder}/cgroup.procs") for folder, _, _ in os.walk(self.path))
-        # A process of another PID namespace is listed as 0, and to `kill` that means the caller.
-        return {int(pid) for pids in listed for pid in pids.split()} - {0}
+        return {pid for folder, _, _ in os.walk(self.path) for pid in Cgroup(folder).own_pids()}
 
     def is_populated(self) -> bool:
         return b"populated 1" in read(f"{self.path}/cgroup.events")

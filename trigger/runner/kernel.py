@@ -1,9 +1,10 @@
-"""Linux features that tie processes to the runner. Elsewhere they do nothing."""
+"""Linux features that Python lacks, most of which tie processes to the runner."""
 
 import ctypes
 import fcntl
 import os
 import signal
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,10 @@ from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None)
+_MOST_GROUPS = 65536
+# From linux/posix_acl.h.
+_ACL_VERSION, _ACL_NO_ID = 2, 0xFFFFFFFF
+_ACL_OWNER, _ACL_USER, _ACL_GROUP, _ACL_MASK, _ACL_OTHER = 0x01, 0x02, 0x04, 0x10, 0x20
 
 
 def adopt_orphans() -> None:
@@ -38,6 +43,31 @@ def as_owner_of(path: str) -> Iterator[None]:
     finally:
         _LIBC.setfsuid(user)
         _LIBC.setfsgid(group)
+
+
+def groups_of(user: str, gid: int) -> list[int]:
+    """`os.getgrouplist` would keep the interpreter's lock while a directory server hangs."""
+    groups, count = (ctypes.c_uint * _MOST_GROUPS)(), ctypes.c_int(_MOST_GROUPS)
+    if _LIBC.getgrouplist(os.fsencode(user), ctypes.c_uint(gid), groups, ctypes.byref(count)) < 0:
+        raise OSError(f"the groups of {user} cannot be listed")
+    return list(groups[: count.value])
+
+
+def lend_to_user(path: Path, uid: int) -> None:
+    """Let this one user read and execute a private file of ours. Its group may hold strangers."""
+    allowed = os.R_OK | os.X_OK
+    entries = [
+        (_ACL_OWNER, allowed, _ACL_NO_ID),
+        (_ACL_USER, allowed, uid),
+        (_ACL_GROUP, 0, _ACL_NO_ID),
+        (_ACL_MASK, allowed, _ACL_NO_ID),
+        (_ACL_OTHER, 0, _ACL_NO_ID),
+    ]
+    acl = struct.pack("<I", _ACL_VERSION) + b"".join(struct.pack("<HHI", *e) for e in entries)
+    try:
+        os.setxattr(path, "system.posix_acl_access", acl)
+    except (OSError, AttributeError):  # With no ACLs here, it stays private but can be edited.
+        os.chown(path, uid, -1)
 
 
 def kill_group_on_hangup(read_end: int, group: int) -> None:

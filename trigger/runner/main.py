@@ -8,6 +8,7 @@ from pathlib import Path
 
 from trigger.runner import processes
 from trigger.runner.cgroups import Cgroup
+from trigger.runner.delegation import parent_for_runs
 from trigger.runner.errors import RunnerError
 from trigger.runner.kernel import adopt_orphans
 from trigger.runner.runner import Runner
@@ -38,10 +39,7 @@ def _set_up(folder: Path, use_cgroups: bool) -> Runner:
     office = Office(folder)
     office.take_over()
     runner_id = os.urandom(16).hex()
-    own_cgroup = Cgroup.own() if use_cgroups else None
-    cgroup = own_cgroup.child(f"tickwork-{runner_id}") if own_cgroup else None
-    if cgroup is not None and not cgroup.create_if_usable():
-        cgroup = None
+    cgroup = _make_cgroup(f"tickwork-{runner_id}") if use_cgroups else None
     process = processes.find(os.getpid())
     record = Record(
         runner_id=runner_id,
@@ -59,6 +57,18 @@ def _set_up(folder: Path, use_cgroups: bool) -> Runner:
         if cgroup is not None:
             cgroup.remove()
         raise
+
+
+def _make_cgroup(name: str) -> Cgroup | None:
+    if (own := Cgroup.own()) is None:
+        return None
+    cgroup = parent_for_runs(own).child(name)
+    if not cgroup.create_if_usable():
+        return None
+    if cgroup.has_controllers():
+        with suppress(OSError):  # Memory is watched instead.
+            cgroup.pass_controllers_on()
+    return cgroup
 
 
 def _answer(line: str) -> None:

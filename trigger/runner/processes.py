@@ -1,6 +1,7 @@
 """What /proc says about processes, and signals to them. Any of them may vanish at any time."""
 
 import os
+import re
 import signal
 import time
 from collections.abc import Callable, Iterable
@@ -45,6 +46,19 @@ def find(pid: int) -> Process | None:
     # A process whose first thread has exited looks like a zombie while its other threads run.
     dead = fields[0] in b"ZX" and int(fields[17]) <= 1
     return Process(pid, int(fields[1]), int(fields[3]), int(fields[19]) * TICK_SECONDS, dead)
+
+
+def status(pid: int) -> bytes:
+    """Once a process's first thread has exited, only the others tell of its memory."""
+    text = read(f"/proc/{pid}/status")
+    if b"\nVmRSS:" not in text and (threads := _numbers_in(f"/proc/{pid}/task")):
+        return read(f"/proc/{pid}/task/{threads[-1]}/status")
+    return text
+
+
+def real_user(status: bytes) -> int | None:
+    found = re.search(rb"^Uid:\s*(\d+)", status, re.MULTILINE)
+    return int(found[1]) if found else None
 
 
 def everything() -> list[Process]:

@@ -12,7 +12,7 @@ Wanted = Literal["running", "paused", "stopped"]
 Phase = Literal["running", "pause_requested", "paused"]
 PauseMode = Literal["auto", "freeze", "checkpoint", "never"]
 Enforcement = Literal["cgroup", "watch"]
-Ending = Literal["exited", "signalled", "timeout", "stopped", "start_error", "lease_lost"]
+Ending = Literal["exited", "signalled", "timeout", "memory", "stopped", "start_error", "lease_lost"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +54,9 @@ class Start:
     stdin: str | None = None
     workdir: str | None = None
     user: str | None = None
+    is_project_user: bool = False  # No trigger was asked to allow it, so it must not be root.
+    cpus: float | None = None
+    memory: int | None = None  # Bytes.
     timeout: float | None = None
     stop_grace: float
     pause_mode: PauseMode

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from trigger.runner import protocol
+from trigger.runner.accounts import Accounts
 from trigger.runner.attempt import Attempt, Services
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
@@ -45,6 +46,7 @@ class Runner:
         self._spawning = Spawning(folder, loop, self._forest)
         self._services = Services(
             loop=loop,
+            accounts=Accounts(loop),
             journal=self._journal,
             workspace=workspace,
             scripts=ScriptCache(workspace.path, loop),
@@ -93,6 +95,7 @@ class Runner:
                 runner_id=self._record.runner_id,
                 pid=os.getpid(),
                 tokens=tokens,
+                enforcement="cgroup" if self._forest.can_limit else "watch",
             )
         )
         for attempt in self._attempts.values():

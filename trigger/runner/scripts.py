@@ -1,12 +1,12 @@
-"""Copies of scripts that tasks can read, made once for each version and user group."""
+"""Copies of scripts that tasks can read, made once for each version and user."""
 
 import itertools
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from trigger.runner.accounts import Account, isolates_tasks
+from trigger.runner.kernel import lend_to_user
 from trigger.runner.loop import Loop
 from trigger.runner.protocol import ScriptFile
 from trigger.runner.script_formats import copy_runnable, default_interpreter
@@ -38,7 +38,7 @@ class ScriptCache:
 
     def acquire(self, script: ScriptFile, account: Account, wake: Callable[[], None]) -> Copy:
         """The script's copy. If it is not ready, `wake` is called when it is, or has failed."""
-        key = (script.checksum, script.name, account.gid)
+        key = (script.checksum, script.name, account.uid)
         copy = self._copies.pop(key, None)
         if copy is None or copy.error or (copy.ready and not copy.path.exists()):
             copy = self._begin_copy(script, account)
@@ -58,7 +58,7 @@ class ScriptCache:
             for wake in list(copy.users):
                 wake()
 
-        self._loop.in_thread(lambda: _write(script, copy, account.gid), finish)
+        self._loop.in_thread(lambda: _write(script, copy, account.uid), finish)
         return copy
 
     def _evict(self) -> None:
@@ -76,17 +76,17 @@ class ScriptCache:
             count, size = count - 1, size - copy.size
 
 
-def _write(script: ScriptFile, copy: Copy, gid: int) -> str:
+def _write(script: ScriptFile, copy: Copy, uid: int) -> str:
     """Return what went wrong, if anything. The copy stays the runner's, so no task can edit it."""
     try:
-        copy.path.parent.mkdir(mode=PASSABLE)
+        copy.path.parent.mkdir(mode=0o700)  # Until the file is private.
         with copy.path.open("xb") as target:
             copy.path.chmod(0o500)
             copy_runnable(Path(script.path), target)
             copy.size = target.tell()
         if isolates_tasks():
-            os.chown(copy.path, -1, gid)
-            copy.path.chmod(0o550)
+            lend_to_user(copy.path, uid)
+        copy.path.parent.chmod(PASSABLE)
         copy.interpreter = default_interpreter(copy.path)
     except (OSError, ValueError) as error:
         remove_folder(copy.path.parent)

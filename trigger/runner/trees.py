@@ -18,6 +18,7 @@ class Tree(ABC):
     def __init__(self, marker: str) -> None:
         self.marker = marker
         self.created_at = lease_clock()
+        self.uid: int | None = None  # The task's user, once that is known.
         self.leader: int | None = None  # The main process, and so the session and the group.
         self.leader_exited = False
         self.pipes: set[int] = set()
@@ -36,6 +37,13 @@ class Tree(ABC):
 
     @abstractmethod
     def kill(self) -> None: ...
+
+    def limit(self, cpus: float | None, memory: int | None) -> bool:
+        """Have the kernel hold the tree to these. Return whether it does."""
+        return False
+
+    def use_when_killed_for_memory(self) -> int | None:
+        return None
 
     def send(self, number: int) -> None:
         self.seen = self.members()
@@ -61,10 +69,12 @@ class CgroupTree(Tree):
 
     cgroup: Cgroup
 
-    def __init__(self, marker: str, cgroup: Cgroup) -> None:
+    def __init__(self, marker: str, cgroup: Cgroup, can_limit: bool) -> None:
         super().__init__(marker)
         self.cgroup = cgroup
         self.reusable = True
+        self._can_limit = can_limit
+        self._limits_memory = False
         self._earlier_cpu_seconds = cgroup.cpu_seconds()
 
     def members(self) -> set[int]:
@@ -82,6 +92,20 @@ class CgroupTree(Tree):
         self.seen |= self.members()
         self.cgroup.kill()
         self._send_to_group(signal.SIGKILL)  # A privileged task can move to another cgroup.
+
+    def limit(self, cpus: float | None, memory: int | None) -> bool:
+        if not self._can_limit:
+            return False
+        self.reusable &= cpus is None and memory is None
+        try:
+            self.cgroup.limit(cpus, memory)
+        except OSError:
+            return False
+        self._limits_memory = memory is not None
+        return True
+
+    def use_when_killed_for_memory(self) -> int | None:
+        return self.cgroup.use_when_killed_for_memory() if self._limits_memory else None
 
     def cpu_seconds(self) -> float:
         return max(self.cgroup.cpu_seconds() - self._earlier_cpu_seconds, super().cpu_seconds())
@@ -132,18 +156,20 @@ class Forest:
         self._cgroup = cgroup
         self._spare_cgroups: list[Cgroup] = []  # Making and removing one costs more than a start.
         self._owners: dict[int, Tree | None] = {}  # Of the orphans that are not yet reaped.
+        self.can_limit = cgroup is not None and cgroup.passes_controllers_on()
         self.trees: set[Tree] = set()
         self.spawner_pid: int | None = None
 
-    def plant(self, name: str) -> Tree:
-        marker = f"{self._runner_id}.{name}"
+    def plant(self, name: str, *, limits_memory: bool) -> Tree:
+        # Not to be guessed, or another user's process could pass for a member.
+        marker = f"{self._runner_id}.{os.urandom(12).hex()}"
         tree: Tree
         if self._cgroup is None:
             tree = SessionTree(marker, self)
-        elif self._spare_cgroups:
-            tree = CgroupTree(marker, self._spare_cgroups.pop())
+        elif self._spare_cgroups and not limits_memory:  # A used one has an earlier run's peak.
+            tree = CgroupTree(marker, self._spare_cgroups.pop(), self.can_limit)
         else:
-            tree = CgroupTree(marker, self._cgroup.child(name))
+            tree = CgroupTree(marker, self._cgroup.child(name), self.can_limit)
         self.trees.add(tree)
         return tree
 
@@ -186,6 +212,10 @@ class Forest:
         for tree in older:
             if orphan.session == tree.leader or pid in tree.seen:
                 return tree
+        # A process cannot leave its user's runs for another's, whatever signs it shows or sheds.
+        user = processes.real_user(processes.status(pid))
+        if any(tree.uid == user for tree in older):
+            older = [tree for tree in older if tree.uid in (user, 0)]
         marker, pipes = processes.variable(pid, MARKER), processes.open_pipes(pid)
         for tree in older:
             if marker == tree.marker or pipes & tree.pipes:

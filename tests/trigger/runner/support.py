@@ -9,6 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.waiting import wait_until
 from trigger.runner import link
@@ -210,3 +211,8 @@ def shorten(monkeypatch, module, constant, seconds):
 def in_namespaces(*options):
     """The words that run a command in new namespaces, whoever runs the tests."""
     return ["unshare", *([] if os.geteuid() == 0 else ["--map-current-user"]), *options]
+
+
+needs_root = pytest.mark.skipif(
+    not link.isolates_tasks(), reason="Only root can run tasks as several users"
+)

@@ -1,0 +1,64 @@
+"""What is written to and read from a cgroup, with plain files in its place. No kernel acts here."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from trigger.runner.cgroups import Cgroup
+from trigger.runner.delegation import ROLES, parent_for_runs
+from trigger.runner.trees import Forest
+
+ALL = "cpuset cpu io memory pids\n"
+LIMITS = ["pids.max", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group"]
+
+
+def folder_with(folder, files):
+    folder.mkdir(exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    return folder
+
+
+@pytest.fixture
+def forest(tmp_path):
+    folder_with(tmp_path, {"cgroup.subtree_control": ALL})
+    folder_with(tmp_path / "1", dict.fromkeys(LIMITS, ""))
+    return Forest("runner", Cgroup(str(tmp_path)))
+
+
+def test_limits_are_written_and_do_not_pass_to_another_run(forest, tmp_path):
+    tree = forest.plant("1", limits_memory=True)
+    assert tree.limit(1.5, 2**26)
+    written = [(tmp_path / "1" / name).read_text() for name in LIMITS]
+    assert written == ["10000", "150000 100000", "67108864", "0", "1"]
+    forest.remove(tree)
+    assert forest.plant("2", limits_memory=False).cgroup.path != tree.cgroup.path
+
+
+def test_a_limit_that_cannot_be_written_is_left_to_the_watch(forest, tmp_path):
+    (tmp_path / "1" / "memory.max").unlink()
+    assert not forest.plant("1", limits_memory=True).limit(None, 2**26)
+
+
+@pytest.mark.parametrize(("oom", "kills", "use"), [(0, 0, None), (0, 1, None), (1, 2, 2**26)])
+def test_only_a_kill_at_its_own_limit_is_for_memory(forest, tmp_path, oom, kills, use):
+    tree = forest.plant("1", limits_memory=True)
+    tree.limit(None, 2**26)
+    folder_with(tmp_path / "1", {"memory.events": f"max 9\noom {oom}\noom_kill {kills}\n"})
+    assert tree.use_when_killed_for_memory() == use
+
+
+@pytest.mark.parametrize(
+    ("controllers", "mark", "is_used"),
+    [(ALL, b"1", True), (ALL, b"", False), ("pids", b"1", False)],
+)
+def test_only_a_delegated_cgroup_is_rearranged(tmp_path, monkeypatch, controllers, mark, is_used):
+    monkeypatch.setattr(os, "getxattr", lambda *_: mark)
+    files = {"cgroup.controllers": controllers, "cgroup.subtree_control": "", "cgroup.procs": "7\n"}
+    unit = folder_with(tmp_path / "unit", files)
+    roles = folder_with(unit / ROLES, {"cgroup.procs": ""})
+    assert Path(parent_for_runs(Cgroup(str(unit))).path) == unit
+    changes = (unit / "cgroup.subtree_control").read_text(), (roles / "cgroup.procs").read_text()
+    assert changes == (("+cpu +memory +pids", "7") if is_used else ("", ""))
+    assert Path(parent_for_runs(Cgroup(str(roles))).path) == unit  # As the next runner finds it.

@@ -1,0 +1,161 @@
+"""Two projects under one real trigger, as the system accounts `daemon` and `bin`."""
+
+import io
+import os
+import re
+import shlex
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.domain import define, fresh, request_run
+from tests.support.runs import await_end, await_output, until_told, whole_log
+from tests.trigger.runner.support import needs_root
+from tickwork.core import scripts, secrets, tasks
+from tickwork.core.clock import database_now
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Project, Run
+
+PRIVATE = "only-for-alpha"
+
+
+def run_in(project, name, **fields):
+    task = tasks.save(project, {"name": name, **fields}, by="tester", now=database_now())[0]
+    return request_run(task)
+
+
+def upload(project, name, text):
+    scripts.upload(project, name, io.BytesIO(text.encode()), by="tester", now=database_now())
+
+
+def set_secret(project, name, value):
+    secrets.save(project, name, {"value": value}, by="tester", now=database_now())
+
+
+def start_alphas_work(cluster):
+    """A command, a script and a routine that go on until they are told to end or stopped."""
+    alpha = Project.objects.create(name="alpha", os_user="daemon")
+    set_secret(alpha, "TOKEN", PRIVATE)
+    set_secret(alpha, "DATABASE", "sqlite://")
+    text = f"echo {PRIVATE} > notes; id -un; {until_told(cluster)}"
+    upload(alpha, "job.sh", text)
+    given = {"env": {"NOTE": PRIVATE}, "stdin": PRIVATE, "secrets": ["TOKEN"]}
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
+    runs = [
+        run_in(alpha, "command", command=text, **given),
+        run_in(alpha, "script", script="job.sh", **given),
+        run_in(alpha, "sql", sql={"connection": "DATABASE", "statements": endless}, **given),
+    ]
+    for run, line in zip(runs, ["daemon\n", "daemon\n", "[1] WITH"], strict=True):
+        await_output(run, line)
+    return runs
+
+
+def private_paths(processes):
+    """The scheduler's files, and what these processes have. Each is there for root to open."""
+    home = Path(os.environ["TICKWORK_HOME"])
+    workspace = Path(processes[-1].cwd()).parent
+    paths = [home, *home.rglob("*"), workspace]
+    paths += [path for path in workspace.iterdir() if path.name != "sdk"]
+    paths += [*workspace.glob("*/notes"), *workspace.glob("*/job.sh")]
+    for process in processes:
+        paths += [Path(f"/proc/{process.pid}", name) for name in ("environ", "mem", "cwd", "fd/0")]
+    names = {path.name for path in paths}
+    assert names >= {"runner.sock", "journal", "scripts", "notes", "job.sh", "1.control"}
+    return [path for path in paths if path.exists()]
+
+
+@needs_root
+def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
+    trigger = cluster.trigger()
+    alphas = start_alphas_work(cluster)
+    runner = cluster.runner("node-1")
+    [spawner] = runner.children()
+    theirs = spawner.children()
+    assert [process.username() for process in theirs] == ["daemon"] * 3
+    processes = [psutil.Process(trigger.process.pid), runner, spawner, *theirs]
+    paths = private_paths(processes)
+    pids = " ".join(str(process.pid) for process in processes)
+    probe = f"""
+        id -un
+        for path in {shlex.join(map(str, paths))} /etc/passwd; do
+            if [ -r "$path" ] || [ -w "$path" ]; then echo "opens $path"; fi
+        done
+        for pid in {pids}; do
+            kill -0 $pid 2>/dev/null && echo "signals $pid"
+            grep -a 'only-for-[a]lpha' /proc/$pid/cmdline
+        done
+        env | grep -E 'only-for-[a]lpha|^TICKWORK_(SECRET|DATABASE|REDIS|HOME)'
+        true
+    """
+    beta = Project.objects.create(name="beta", os_user="bin")
+    upload(beta, "probe.sh", probe)
+    set_secret(beta, "DATABASE", "sqlite://")
+    notes = next(path for path in paths if path.name == "notes")
+    attach = {"connection": "DATABASE", "transaction": False, "statements": "ATTACH :file AS f"}
+    files = [notes, Path(os.environ["TICKWORK_HOME"], "nodes/node-1/runner.json")]
+
+    probes = [run_in(beta, "command", command=probe), run_in(beta, "script", script="probe.sh")]
+    routines = [
+        run_in(beta, file.name, sql=attach | {"bind": {"file": str(file)}}) for file in files
+    ]
+    in_folder = run_in(beta, "in-folder", command="true", workdir=str(notes.parent))
+    routine_in_folder = run_in(beta, "sql-in-folder", sql=attach, workdir=str(notes.parent))
+
+    assert [whole_log(run) for run in probes] == ["bin\nopens /etc/passwd\n"] * 2
+    for run in routines:
+        assert "unable to open database" in await_end(run).reason
+    for run in (in_folder, routine_in_folder):
+        assert "User bin cannot enter the working folder" in await_end(run).reason
+    assert [fresh(run).state for run in alphas] == ["running"] * 3
+
+
+def test_a_run_that_cannot_be_its_projects_user_is_nobody_elses(cluster, project):
+    gone = Project.objects.create(name="gone", os_user="no-such-user")
+    rooted = Project.objects.create(name="rooted", os_user="root")
+    runs = [run_in(owner, "job", command="echo ran") for owner in (gone, rooted)]
+    runs.append(request_run(define(command="echo ran")))
+    Project.objects.filter(pk=project.pk).update(groups=[])
+    cluster.trigger("node-1", *(["--allow-user=root"] if os.geteuid() == 0 else []))
+
+    reasons = ["no user 'no-such-user'", "root", "not granted the group default"]
+    for run, reason in zip(map(await_end, runs), reasons, strict=True):
+        assert (run.state, run.cause, whole_log(run)) == ("failed", "start_error", "")
+        assert reason in run.reason
+
+
+def test_a_run_past_its_memory_fails_with_the_limit_and_the_use(cluster):
+    cluster.trigger()
+    hog = """python3 -c 'import time; b = b"x" * 64 * 2**20; time.sleep(300)'"""
+    run = await_end(request_run(define(command=hog, memory="32MiB")))
+    assert (run.state, run.cause) == ("failed", "memory")
+    found = re.fullmatch(
+        r"ran out of memory: it used (.+) MiB, and its limit is 32 MiB", run.reason
+    )
+    assert 32 <= float(found[1]) < 100
+
+
+def test_values_that_an_operator_chooses_stay_values(cluster):
+    """As parameters, inherited by steps, and as the outputs of a run named in `after`."""
+    cluster.trigger()
+    code = f"$(touch {cluster.shared}/ran); `touch {cluster.shared}/ran`"
+    names = ["PATH", "LD_PRELOAD", "BASH_ENV", "PYTHONPATH", "IFS", "HOME", "TICKWORK_CONTROL"]
+    publish = "".join(f'echo "{name}=$CODE" >> "$TICKWORK_OUTPUT"\n' for name in names)
+    source = request_run(define("source", command=publish, env={"CODE": code}))
+    declared, show = dict.fromkeys(names, ""), "echo $TICKWORK_PARAM_PATH >/dev/null; env"
+    called = define("called", command=show, params=declared)
+    steps = [{"name": "own", "command": show}, {"name": "other", "task": "called"}]
+    flow = define("flow", command=None, steps=steps, params=declared)
+
+    chosen = {"params": dict.fromkeys(names, code), "after": [source.pk]}
+    direct, parent = request_run(called, **chosen), await_end(request_run(flow, **chosen))
+
+    runs = [direct, *Run.objects.filter(parent=parent)]
+    assert len(runs) == 3
+    for run in runs:
+        holders = {line.split("=")[0] for line in whole_log(run).splitlines() if code in line}
+        assert holders == {f"TICKWORK_{way}_{name}" for way in ("PARAM", "INPUT") for name in names}
+    assert not (cluster.shared / "ran").exists()
+    with pytest.raises(Invalid, match="declares no parameter 'LD_AUDIT'"):
+        request_run(called, params={"LD_AUDIT": code})
