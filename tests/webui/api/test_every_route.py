@@ -18,10 +18,11 @@ def document():
 
 
 def routes(document, project="default"):
+    given = {"project": project, "name": "job"}
     return [
         (
             method.upper(),
-            path.removeprefix("/api/v1").format(project=project, name="job", id=1, number=1),
+            re.sub(r"{(\w+)}", lambda part: given.get(part[1], "1"), path.removeprefix("/api/v1")),
         )
         for path, operations in document["paths"].items()
         for method in operations
@@ -48,7 +49,7 @@ def test_a_session_is_no_token(db):
 def test_an_unknown_project_is_not_found(api, document):
     define()
     for method, path in routes(document, project="other"):
-        if "other" in path:
+        if "other/" in path:
             response = api.send(method, path, {"command": "true"})
 
             fields_at_fault(response, 404)
