@@ -69,10 +69,10 @@ class PaperNode:
         finally:
             self.turns.give_back()
 
-    def open_parents(self, *, now=None):
+    def open_parents(self, room=100, *, now=None):
         """Start every workflow and broadcast that is ready."""
         try:
-            return claims.open_parents(self.opener, 100, self.turns, now or database_now())
+            return claims.open_parents(self.opener, room, self.turns, now or database_now())
         finally:
             self.turns.give_back()
 

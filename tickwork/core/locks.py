@@ -32,11 +32,11 @@ class LockSetting(BaseModel):
 class LockReport:
     name: str
     capacity: int = CAPACITY
-    is_declared: bool = False
+    declared: bool = False
     tasks: list[str] = field(default_factory=list)
     holders: list[int] = field(default_factory=list)  # Runs.
     waiting: int = 0
-    first_waiters: list[int] = field(default_factory=list)
+    first_waiting: list[int] = field(default_factory=list)
 
 
 def capacities(project_ids: Collection[int]) -> defaultdict[int, dict[str, int]]:
@@ -103,7 +103,7 @@ def add_waiters(project: Project, reports: Sequence[LockReport]) -> None:
         line = line.filter(locks__contains=reports[0].name)
     for wanted, run_id in line.values_list("locks", "pk")[:WAITERS_READ]:
         for name in by_name.keys() & wanted.split():
-            if len(waiters := by_name[name].first_waiters) < WAITERS_SHOWN:
+            if len(waiters := by_name[name].first_waiting) < WAITERS_SHOWN:
                 waiters.append(run_id)
 
 

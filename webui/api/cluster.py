@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from django.db.models import Count
 from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import hold, models, nodes
+from tickwork.core import capacity, hold, models, nodes
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -27,6 +26,13 @@ class Node(BaseModel):
     drained: bool = Field(description="By an operator. This outlasts a restart.")
     slots: int
     running: int = Field(description="How many of its slots are in use.")
+    cpus: float = Field(description="How many it offers.")
+    cpus_reserved: float
+    memory: int = Field(description="How many bytes it offers.")
+    memory_reserved: int
+    enforcement: str = Field(
+        description="What holds a run to its `memory`: `cgroup`, or a `watch` on its processes."
+    )
     load_average: float | None = Field(description="The machine's, over one minute.")
     allowed_users: list[str]
     host: str
@@ -83,11 +89,17 @@ class Event(BaseModel):
 
 
 def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
-    running = dict(models.Attempt.objects.open().values_list("node").annotate(Count("pk")))
+    loads = capacity.loads()
     return [
         Node.model_validate(
             vars(row)
-            | {"groups": row.group_names, "state": row.status, "running": running.get(row.pk, 0)}
+            | {
+                "groups": row.group_names,
+                "state": row.status,
+                "running": loads[row.pk].runs,
+                "cpus_reserved": loads[row.pk].amount.cpus,
+                "memory_reserved": loads[row.pk].amount.memory,
+            }
         )
         for row in rows
     ]

@@ -1,6 +1,7 @@
 """The list of nodes and a node's page, with drain, move and hold."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -8,9 +9,11 @@ from django.db.models import Count, Q
 from django.http import HttpResponse
 
 from tickwork.core import hold, nodes, overview, services
+from tickwork.core.demands import NOTHING
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Attempt, Event, Node, NodeGroup, NodeState, Role
 from tickwork.core.overview import NodeReport
+from tickwork.core.values import format_size
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
 
@@ -24,7 +27,7 @@ def node_list(request: Visit) -> HttpResponse:
     shown = Paginator(overview.nodes(request.now), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "page": shown,
-        "nodes": _with_runs(list(shown), RUNS_IN_A_ROW),
+        "nodes": _rows(request, list(shown), RUNS_IN_A_ROW),
         "services": [
             service
             for role in Role
@@ -35,19 +38,30 @@ def node_list(request: Visit) -> HttpResponse:
     return show(request, "nodes/list.html", context)
 
 
-def _with_runs(
-    reports: Sequence[NodeReport], most: int
-) -> list[tuple[NodeReport, list[tuple[Attempt, str]], int]]:
-    """Each node with its first attempts and their titles, and how many more it has."""
-    title = titles([attempt.run_id for report in reports for attempt in report.attempts[:most]])
+def _rows(request: Visit, reports: Sequence[NodeReport], most: int) -> list[dict[str, Any]]:
+    """Each node with its first runs, and what is reserved. Other projects' are only counted."""
+    ours = set(Attempt.objects.open_in(request.project.pk).values_list("pk", flat=True))
+    named = [[attempt for attempt in report.attempts if attempt.pk in ours] for report in reports]
+    title = titles([attempt.run_id for attempts in named for attempt in attempts[:most]])
     return [
-        (
-            report,
-            [(attempt, title[attempt.run_id]) for attempt in report.attempts[:most]],
-            len(report.attempts[most:]),
-        )
-        for report in reports
+        {
+            "row": report,
+            "executing": [(attempt, title[attempt.run_id]) for attempt in attempts[:most]],
+            "more": len(attempts[most:]),
+            "of_others": len(report.attempts) - len(attempts),
+            "reserved": _reserved(report),
+        }
+        for report, attempts in zip(reports, named, strict=True)
     ]
+
+
+def _reserved(report: NodeReport) -> dict[str, object]:
+    node, amount = report.node, sum((a.demand.amount for a in report.attempts), NOTHING)
+    return {
+        "amount": amount,
+        "cpus": f"{amount.cpus:g} of {node.cpus:g}",
+        "memory": f"{format_size(amount.memory) if amount.memory else 0} of {format_size(node.memory)}",
+    }
 
 
 @form_page
@@ -69,13 +83,10 @@ def _show_node(
 ) -> HttpResponse:
     attempts = list(node.attempts.open().order_by("pk"))
     report = NodeReport(node, attempts, node.is_silent(request.now))
-    [(_, executing, more)] = _with_runs([report], PAGE_SIZE)
     events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
     context = {
         "node": node,
-        "row": report,
-        "executing": executing,
-        "more": more,
+        **_rows(request, [report], PAGE_SIZE)[0],
         "events": events.order_by("-pk")[:RECENT_EVENTS],
         "groups": [(name, name in ticked, others) for name, others in _groups_for(node)],
         "typed": typed,

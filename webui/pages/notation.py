@@ -16,7 +16,7 @@ from tickwork.core import workflow_text, yaml_text
 from tickwork.core.errors import Invalid
 from tickwork.core.params import Param, as_text
 from tickwork.core.steps import Defaults
-from tickwork.core.values import validate
+from tickwork.core.values import validate, write_size
 from tickwork.core.yaml_text import Document, YamlError
 from tickwork.schedules import format_duration
 from webui.api.bodies import read_json
@@ -188,6 +188,8 @@ PLAIN = Notation()
 FLAG = Notation(write=as_text)
 VERBATIM = Notation(read=str)
 DURATION = Notation(write=format_duration)
+SIZE = Notation(write=write_size)
+NUMBER = Notation(write="{:.15g}".format)
 WORDS = Notation(write=shlex.join, read=str)
 LIST = Notation(_write_list, _read_list)
 VARIABLES = Notation(_write_variables, _read_variables)

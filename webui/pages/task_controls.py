@@ -7,7 +7,9 @@ from webui.pages.notation import (
     DURATION,
     FLAG,
     LIST,
+    NUMBER,
     PARAMS,
+    SIZE,
     STEP_DEFAULTS,
     STEPS,
     VARIABLES,
@@ -159,6 +161,26 @@ _CONCURRENCY = (
     ),
 )
 
+_RESOURCES = (
+    Control(
+        "cpus", "CPUs", "Reserved on its node, such as 2 or 0.5.", notation=NUMBER, example="None"
+    ),
+    Control(
+        "memory",
+        "Memory",
+        "Reserved, such as 512MiB. A run that uses more is stopped.",
+        notation=SIZE,
+        example="No limit",
+    ),
+    Control(
+        "locks",
+        "Locks",
+        "Names, with commas between them. Runs that name the same lock take turns.",
+        notation=LIST,
+        wide=True,
+    ),
+)
+
 _ENDINGS = (
     Control("timeout", "Timeout", "For each attempt.", notation=DURATION, example="None"),
     Control("stop_grace", "Time to stop", "From SIGTERM to SIGKILL.", notation=DURATION),
@@ -214,6 +236,7 @@ _PROCESS = (
 FOLDS = (
     Fold("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
     Fold("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
+    Fold("Resources and locks", "CPUs, memory, and what it shares with other tasks", _RESOURCES),
     Fold("Schedule details", "Start, end, missed times and calendars", _LIMITS_OF_SCHEDULE),
     Fold("Process", "Environment, secrets, parameters, user and log", _PROCESS),
 )

@@ -25,6 +25,7 @@ from tests.tickwork.core.support import (
     start,
     together,
 )
+from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
 from tickwork.core import control, hold, requests, scripts, tasks
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Attempt, Blob, Event, Limit, QueueEntry, Run
@@ -242,3 +243,45 @@ def test_in_a_crowd_no_limit_is_exceeded_and_every_run_ends(request, redis):
     assert Run.objects.count() == 60
     assert not QueueEntry.objects.exists()
     assert not Attempt.objects.open().exists()
+
+
+@pytest.mark.parametrize(("quota", "fields"), [({"max_running": 1}, {}), ({}, {"locks": ["db"]})])
+def test_two_claims_at_once_share_one_place_and_neither_waits(node, quota, fields):
+    team("other"), team(**quota)
+    set_capacity("db", 1)
+    first, _ = one_run("a", **fields), one_run("b", **fields)
+    rival = PaperNode("rival", now=START)
+    with transaction.atomic():
+        assert claimed(node) == [first]
+        elsewhere = together(partial(one_run, "c", project="other"))
+        assert together(partial(claimed, rival)) == [elsewhere]
+    assert claimed(PaperNode("third", now=START)) == []
+
+
+def test_a_claim_that_began_before_a_quota_was_set_is_counted(node, overlap):
+    runs, rival = backlog("a", 3), PaperNode("rival", now=START)
+
+    def limit_and_claim():
+        team(max_running=1)
+        return claimed(rival)
+
+    assert overlap(partial(claimed, node, 1), limit_and_claim) == (runs[:1], [])
+
+
+def test_a_claim_does_not_wait_for_a_change_to_the_project(node, project):
+    run = one_run("a")
+    with transaction.atomic():
+        project.lock()
+        assert together(partial(claimed, node)) == [[run]]
+
+
+def test_claims_at_once_take_different_runs_of_one_line(node, overlap):
+    team("other")
+    runs, rival = backlog("a", 4), PaperNode("rival", now=START)
+    assert overlap(partial(claimed, node, 2), partial(claimed, rival, 2)) == (runs[:2], runs[2:])
+
+
+def test_no_claim_goes_by_a_capacity_that_is_being_lowered(node, overlap):
+    set_capacity("db", 2)
+    backlog("a", 2, locks=["db"])
+    assert overlap(partial(set_capacity, "db", 0), partial(claimed, node)) == (None, [])
