@@ -81,7 +81,7 @@ class Gate:
 
     def __init__(self, attempts: Collection[Attempt]) -> None:
         self._project_ids = {attempt.run.project_id for attempt in attempts}
-        self._node_ids = {attempt.node_id for attempt in attempts}
+        self._node_ids = {attempt.node_id for attempt in attempts if attempt.node_id}
 
     def admit(self, attempt: Attempt) -> Grants:
         """Its project's grants. Raises `Unstartable` unless they cover the attempt."""
@@ -115,5 +115,5 @@ def _grants_of(project_ids: Collection[int]) -> dict[int, Grants]:
 
 
 @retrying
-def _groups_of(node_ids: Collection[int | None]) -> set[str]:
+def _groups_of(node_ids: Collection[int]) -> set[str]:
     return set(Node.objects.filter(pk__in=node_ids).values_list("groups__name", flat=True))

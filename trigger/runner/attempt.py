@@ -145,7 +145,9 @@ class Attempt:
         # Only now: the spawner has been in the cgroup, and must be neither throttled nor killed.
         memory = self._start.memory
         if not self._tree.limit(self._start.cpus, memory) and memory is not None:
-            self._memory_watch = MemoryWatch(self._tree, memory, loop, self._on_too_much_memory)
+            self._memory_watch = MemoryWatch(
+                self._services.forest, self._tree, memory, loop, self._on_too_much_memory
+            )
         if self._ending is not None:
             self._ask_to_exit()
         self.settle()

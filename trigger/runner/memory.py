@@ -11,11 +11,12 @@ from trigger.runner import processes
 from trigger.runner.clock import lease_clock
 from trigger.runner.kernel import as_owner_of
 from trigger.runner.loop import Loop
-from trigger.runner.trees import Tree
+from trigger.runner.trees import Forest, Tree
 
 LOOK_SECONDS = 0.2
 _SECOND_LOOK_SECONDS = 0.05
 _REST_FOR_WORK = 20  # So a huge tree is looked at less often, and takes a twentieth of a CPU.
+_MOST_LOOKS_A_SECOND = 250  # At all of a node's trees together.
 
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
 _SHARES = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)", re.MULTILINE)
@@ -23,7 +24,10 @@ _SHARES_BEFORE_LINUX_5_3 = re.compile(rb"^(?:Pss|SwapPss):\s*(\d+)", re.MULTILIN
 
 
 class MemoryWatch:
-    def __init__(self, tree: Tree, limit: int, loop: Loop, on_over: Callable[[int], None]) -> None:
+    def __init__(
+        self, forest: Forest, tree: Tree, limit: int, loop: Loop, on_over: Callable[[int], None]
+    ) -> None:
+        self._forest = forest
         self._tree = tree
         self._limit = limit
         self._loop = loop
@@ -35,7 +39,8 @@ class MemoryWatch:
         self._is_stopped = True
 
     def _look_later(self, work_seconds: float) -> None:
-        rest = max(LOOK_SECONDS, _REST_FOR_WORK * work_seconds)
+        turn = len(self._forest.trees) / _MOST_LOOKS_A_SECOND
+        rest = max(LOOK_SECONDS, turn, _REST_FOR_WORK * work_seconds)
         self._loop.call_at(lease_clock() + rest, self._look)
 
     def _look(self) -> None:

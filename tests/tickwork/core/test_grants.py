@@ -28,7 +28,8 @@ def admit(attempt):
 
 
 @pytest.mark.usefixtures("node")
-def test_what_is_not_granted_is_refused_in_a_task_a_step_and_a_one_off_run(project):
+def test_what_is_not_granted_is_refused_in_a_task_a_step_and_a_one_off_run():
+    project = Project.named("default")
     for fields, words in [
         ({}, "not granted the group default. Its groups: blue, green."),
         ({"group": "red", "broadcast": True}, "not granted the group red"),

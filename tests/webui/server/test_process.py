@@ -6,6 +6,7 @@ import sys
 import pytest
 from django.contrib.auth.models import User
 
+from tests.support.domain import define, request_run
 from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 from tests.webui.server.support import P, Web, answer_on, signed_in, with_token
@@ -73,7 +74,12 @@ def test_behind_https_the_public_name_is_trusted_and_cookies_are_secure(project,
     User.objects.create_superuser("admin", password="a long passphrase")
     origin = "https://console.invalid"
     with Web(tmp_path, TICKWORK_PUBLIC_URL="https://Console.invalid:443") as web:
+        assert web.http.get("/login").headers["Location"] == "https://Console.invalid:443/login"
+        assert web.http.get("/healthz").status_code == 200
+        assert web.http.get("/api/v1/nodes").status_code == 401
+        web.http.headers["X-Forwarded-Proto"] = "https"
         form = web.http.get("/login", headers={"Host": "console.invalid"})
+        assert form.headers["Strict-Transport-Security"].startswith("max-age=")
         csrf = form.cookies["csrftoken"]
         web.http.cookies.clear()
 
@@ -86,7 +92,8 @@ def test_behind_https_the_public_name_is_trusted_and_cookies_are_secure(project,
         cookies = sign_in(origin).headers.get_list("Set-Cookie")
         assert {cookie.partition("=")[0] for cookie in cookies} >= {"csrftoken", "tickwork_session"}
         assert all("; Secure" in cookie for cookie in cookies)
-        with web.connect("/runs/1/attempts/1/log", signed_in(), origin=origin) as opened:
+        log = f"/runs/{request_run(define()).pk}/attempts/1/log"
+        with web.connect(log, signed_in(), origin=origin) as opened:
             assert opened.response.status_code == 101
 
 
