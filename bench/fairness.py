@@ -4,18 +4,22 @@ import argparse
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from django.db import transaction
 
 from bench.installation import DATABASES, installation
 from tests.support.cluster import Cluster
 from tests.support.waiting import wait_until
 
 WEIGHTS = {"heavy": 3, "light": 1}
-TOLERANCE = 0.10
+TARGET, TOLERANCE = WEIGHTS["heavy"] / WEIGHTS["light"], 0.10
 # Slots, and the seconds that a run of each project sleeps.
 CASES = [(16, 0.5, 0.5), (16, 1.0, 0.25), (4, 0.1, 0.5), (2, 0.3, 0.1), (1, 0.1, 0.2)]
+
+Span = tuple[float, float]
 
 
 def queue_up(project: str, group: str, command: str, count: int) -> None:
@@ -41,7 +45,7 @@ def node(cluster: Cluster, name: str, slots: int) -> Iterator[None]:
 def starts_before_single_runs(cluster: Cluster, backlog: int, tries: int) -> list[int]:
     """For each single run, how many of the backlog's were claimed between its request and it."""
     from tests.support.domain import define, request_run
-    from tickwork.core.models import Attempt
+    from tickwork.core.models import Attempt, Node
 
     queue_up("heavy", "flood", "sleep 0.5", backlog)
     task = define("single", project="light", group="flood", priority=0)
@@ -49,21 +53,37 @@ def starts_before_single_runs(cluster: Cluster, backlog: int, tries: int) -> lis
     with node(cluster, "flood", 4):
         wait_until(lambda: Attempt.objects.count() > 8, "the backlog to move")
         for _ in range(tries):
-            run = request_run(task)
-            last = Attempt.objects.latest("pk").pk
+            with transaction.atomic():
+                list(Node.objects.select_for_update())  # So that no claim is under way.
+                run, last = request_run(task), Attempt.objects.latest("pk").pk
             wait_until(lambda: not task.runs.unfinished().exists(), "the single run")
             passed.append(Attempt.objects.filter(pk__gt=last, pk__lt=run.attempts.get().pk).count())
             time.sleep(0.3)
     return passed
 
 
-def slot_seconds(stamps: Path, end: float) -> float:
-    """By the times that the jobs themselves wrote."""
-    spans = [[float(word) for word in line.split()] for line in stamps.read_text().splitlines()]
-    return sum(max(0, min(last, end) - first) for first, last in spans)
+def in_slots(project: str, task: str) -> Iterator[Span]:
+    from tickwork.core.models import Attempt
+
+    for attempt in Attempt.objects.filter(run__project__name=project, run__task__name=task):
+        assert attempt.finished_at
+        yield attempt.started_at.timestamp(), attempt.finished_at.timestamp()
 
 
-def ratio(cluster: Cluster, name: str, case: tuple[int, float, float], seconds: float) -> float:
+def stamped(file: Path) -> Iterator[Span]:
+    """What the jobs themselves wrote, which leaves out the start and the exit of their shell."""
+    for first, last in map(str.split, file.read_text().splitlines()):
+        yield float(first), float(last)
+
+
+def ratio(heavy: Iterable[Span], light: Iterable[Span], *, end: float) -> float:
+    def seconds(spans: Iterable[Span]) -> float:
+        return sum(max(0, min(last, end) - first) for first, last in spans)
+
+    return seconds(heavy) / seconds(light)
+
+
+def compete(cluster: Cluster, name: str, case: tuple[int, float, float], seconds: float) -> str:
     from tickwork.core.models import QueueEntry
 
     slots, *lengths = case
@@ -76,8 +96,10 @@ def ratio(cluster: Cluster, name: str, case: tuple[int, float, float], seconds: 
         end = time.time()
     if QueueEntry.objects.filter(target=f"group:{name}").values("project").distinct().count() < 2:
         sys.exit("A project ran out of work, so slots were not short.")
-    heavy, light = (slot_seconds(file, end) for file in stamps)
-    return heavy / light
+    found = ratio(*(in_slots(project, name) for project in WEIGHTS), end=end)
+    own = ratio(*map(stamped, stamps), end=end)
+    verdict = "met" if abs(found / TARGET - 1) <= TOLERANCE else "MISSED"
+    return f"{found:.2f} to 1 ({own:.2f} by the jobs' own stamps); {verdict}"
 
 
 def main() -> None:
@@ -96,9 +118,8 @@ def main() -> None:
         verdict = "MISSED" if any(passed) else "met"
         print(f"Runs of {options.backlog:,} that went before a single one: {passed}; {verdict}")
         for number, case in enumerate(CASES):
-            found = ratio(cluster, f"case-{number}", case, options.seconds)
-            verdict = "met" if abs(found / 3 - 1) <= TOLERANCE else "MISSED"
-            print("{} slots, runs of {} s and {} s:".format(*case), f"{found:.2f} to 1; {verdict}")
+            outcome = compete(cluster, f"case-{number}", case, options.seconds)
+            print("Slots: {}; runs of {} s and {} s:".format(*case), outcome)
 
 
 if __name__ == "__main__":

@@ -40,6 +40,10 @@ class Ready(NamedTuple):
     user: str
     demand: Demand
 
+    @property
+    def place(self) -> tuple[int, datetime, int]:
+        return self.rank, self.due_at, self.run_id
+
 
 class Contender(NamedTuple):
     """A project that has ready runs."""

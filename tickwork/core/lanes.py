@@ -5,8 +5,8 @@ start then none can, so the reader closes it, and its length costs nothing.
 """
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator
+from itertools import count, islice
 
 from tickwork.core import hot_sql
 from tickwork.core.demands import Demand
@@ -38,20 +38,34 @@ class Reader:
         self._closed.add(lane)
 
     def __iter__(self) -> Iterator[Ready]:
-        # The front of the whole line is enough as a rule, however many lanes there are.
-        front = hot_sql.first_ready_of_project(self._project_id, self._page)
-        yield from (entry for entry in front if entry.lane not in self._closed)
-        if len(front) == self._page:
-            rest = sorted({entry for entry in self._heads() if entry > front[-1]})
-            yield from (entry for entry in rest if entry.lane not in self._closed)
+        return (entry for entry in self._in_order() if entry.lane not in self._closed)
 
-    def _heads(self) -> Iterator[Ready]:
-        """One query for many short lanes, and one for each long one."""
+    def _in_order(self) -> Iterator[Ready]:
+        """Two searches take turns, with the same effort, until one of them has found enough.
+
+        Reading from the front is slow behind a long lane, and lane by lane is slow among many.
+        """
+        by_lane, heads = self._pages_by_lane(), dict[int, Ready]()
+        last: tuple[object, ...] = ()
+        for pages in (4**step for step in count()):
+            front = hot_sql.first_ready_of_project(self._project_id, pages * self._page)
+            yield from (entry for entry in front if entry.place > last)
+            if len(front) < pages * self._page:
+                return
+            last = max(last, front[-1].place)
+            read = list(islice(by_lane, 4 * pages))
+            heads.update((entry.run_id, entry) for page in read for entry in page)
+            if len(read) < 4 * pages:
+                yield from sorted(entry for entry in heads.values() if entry.place > last)
+                return
+
+    def _pages_by_lane(self) -> Iterator[list[Ready]]:
+        """One page for many short lanes, and one for each long one."""
         start = ""
         while page := hot_sql.ready_by_lane(self._project_id, start, self._page):
-            yield from page
+            yield page
             if len(page) < self._page:
                 return
             last = page[-1].lane
-            is_read = last in self._closed or Counter(e.lane for e in page)[last] > self._depth
+            is_read = last in self._closed or sum(e.lane == last for e in page) > self._depth
             start = f"{last}+" if is_read else last

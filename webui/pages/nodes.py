@@ -60,7 +60,7 @@ def _reserved(report: NodeReport) -> dict[str, object]:
     return {
         "amount": amount,
         "cpus": f"{amount.cpus:g} of {node.cpus:g}",
-        "memory": f"{format_size(amount.memory) if amount.memory else 0} of {format_size(node.memory)}",
+        "memory": f"{format_size(amount.memory)} of {format_size(node.memory)}",
     }
 
 

@@ -161,6 +161,15 @@ def test_runs_in_many_lanes_behind_a_long_one_start_in_order(node):
     assert claimed(node, 7) + claimed(node, 100) == runs
 
 
+def test_many_lanes_are_not_all_read_to_find_a_run_near_the_front(node, monkeypatch):
+    lines = [backlog(f"t{n}", 35, locks=[f"customer-{n}"]) for n in range(25)]
+    assert claimed(node, 1) == lines[0][:1]
+    pages, read = [], hot_sql.ready_by_lane
+    monkeypatch.setattr(hot_sql, "ready_by_lane", lambda *args: pages.append(1) or read(*args))
+    assert claimed(node, 1) == lines[1][:1]
+    assert len(pages) <= 4
+
+
 def test_a_lone_projects_plain_runs_cost_no_more_once_the_others_have_gone(node):
     def queries():
         one_run("plain")
