@@ -187,9 +187,9 @@ def _write_keys(path: Path, keys: list[str]) -> None:
 
 
 def timing() -> Timing:
-    heartbeat = _seconds("TICKWORK_HEARTBEAT", 2)
-    lease = _seconds("TICKWORK_LEASE", 15)
-    max_silence = _seconds("TICKWORK_MAX_SILENCE", max(300, lease))
+    heartbeat = seconds("TICKWORK_HEARTBEAT", 2)
+    lease = seconds("TICKWORK_LEASE", 15)
+    max_silence = seconds("TICKWORK_MAX_SILENCE", max(300, lease))
     if lease < 2 * heartbeat:
         raise ImproperlyConfigured(
             f"TICKWORK_LEASE ({lease:g}) must be at least twice TICKWORK_HEARTBEAT "
@@ -202,17 +202,17 @@ def timing() -> Timing:
     return Timing(heartbeat, lease, max_silence)
 
 
-def _seconds(name: str, default: float) -> float:
+def seconds(name: str, default: float) -> float:
     text = variable(name)
     try:
-        seconds = float(text or default)
+        number = float(text or default)
     except ValueError:
-        seconds = math.nan
-    if not 0 < seconds <= LONGEST_TIMING:
+        number = math.nan
+    if not 0 < number <= LONGEST_TIMING:
         raise ImproperlyConfigured(
             f"{name} must be a number of seconds above 0 and up to {LONGEST_TIMING}, not {text!r}."
         )
-    return seconds
+    return number
 
 
 def public_url() -> SplitResult | None:

@@ -1,6 +1,6 @@
 """The settings that only the web role uses. Every role loads them, so they import little."""
 
-from settings import environment
+from settings import environment, sign_in
 from settings.pages import *  # noqa: F403
 from settings.pages import PAGE_APPS, PAGE_MIDDLEWARE
 
@@ -29,6 +29,9 @@ SERVESTATIC_USE_FINDERS = True
 
 # `tickwork web` replaces these with the names for the address that it is bound to.
 ALLOWED_HOSTS = environment.allowed_hosts()
+
+TICKWORK_TRUSTED_PROXIES = sign_in.trusted_proxies()
+TICKWORK_OIDC = sign_in.oidc()
 
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
 SESSION_COOKIE_NAME = "tickwork_session"
