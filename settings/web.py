@@ -1,6 +1,6 @@
 """The settings that only the web role uses. Every role loads them, so they import little."""
 
-from settings import environment
+from settings import environment, sign_in
 from settings.pages import *  # noqa: F403
 from settings.pages import PAGE_APPS, PAGE_MIDDLEWARE
 
@@ -30,6 +30,9 @@ SERVESTATIC_USE_FINDERS = True
 # `tickwork web` replaces these with the names for the address that it is bound to.
 ALLOWED_HOSTS = environment.allowed_hosts()
 
+TICKWORK_TRUSTED_PROXIES = sign_in.trusted_proxies()
+TICKWORK_OIDC = sign_in.oidc()
+
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
 SESSION_COOKIE_NAME = "tickwork_session"
 
@@ -42,3 +45,11 @@ if _public := environment.public_url():
     if _public.scheme == "https":
         SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
         SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+        SECURE_SSL_REDIRECT = True
+        SECURE_SSL_HOST = _public.netloc
+        # Programs ask a node directly. A token has been sent by the time of a redirect, and a
+        # client that followed one would turn its POST into a GET.
+        SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^api/"]
+        # Less than the year that browsers' preload lists ask for, so it binds nobody for good.
+        SECURE_HSTS_SECONDS = 180 * 24 * 3600
+        SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

@@ -56,6 +56,4 @@ def _show_steps(title: str, steps: list[Instruction]) -> None:
 
 
 def _say(line: str = "") -> None:
-    # An accent in an ASCII locale must not cost the steps that follow an import.
-    encoding = sys.stdout.encoding
-    note(line.encode(encoding, "backslashreplace").decode(encoding), sys.stdout)
+    note(line, sys.stdout)

@@ -1,5 +1,6 @@
 """The commands, by name. Each imports Django only once it runs, so the others start quickly."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -78,6 +79,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For an accent in an ASCII locale.
     with one_line_errors():
         try:
             sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tickwork", standalone_mode=False))

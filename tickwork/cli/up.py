@@ -15,7 +15,7 @@ from tickwork.cli import demo
 from tickwork.cli.address import Address
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
-from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Slots
+from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Cpus, Memory, Slots
 from tickwork.client import local
 
 TOKEN_NAME = "local"
@@ -32,6 +32,8 @@ IsDemo = Annotated[
 def up(
     bind: Bind = DEFAULT_BIND,
     slots: Slots = None,
+    cpus: Cpus = None,
+    memory: Memory = None,
     allowed_users: AllowedUsers = None,
     is_demo: IsDemo = False,
 ) -> None:
@@ -41,8 +43,8 @@ def up(
 
     address = Address.parse(bind)
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
-    if slots:
-        trigger_flags.append(f"--slots={slots}")
+    offer = {"slots": slots, "cpus": cpus, "memory": memory}
+    trigger_flags += [f"--{flag}={value}" for flag, value in offer.items() if value is not None]
     if is_demo:
         demo.isolate()
 
@@ -83,11 +85,11 @@ def _local_token(home: Path) -> str:
     """The token of this machine's client commands: that of the last start, while it is valid."""
     from django import db
 
-    from tickwork.core import access
+    from tickwork.core import tokens
 
     last = local.last_announced(home)
-    is_valid = last and access.find_token(last.token)
-    token = last.token if last and is_valid else access.create_token(TOKEN_NAME)
+    is_valid = last and tokens.find(last.token)
+    token = last.token if last and is_valid else tokens.create_for_superuser(TOKEN_NAME)
     db.connections.close_all()
     return token
 

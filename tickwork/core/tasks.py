@@ -13,10 +13,10 @@ from tickwork.core import (
     drift,
     limits,
     listings,
+    lock_order,
     needs,
     planning,
     queue,
-    targets,
 )
 from tickwork.core.database import transactional
 from tickwork.core.definition_file import changed_fields
@@ -100,6 +100,7 @@ def save_spec(
     if expected_version is not None:
         require_version(task, expected_version)
     needs.require(project, spec, is_task=True)
+    lock_order.require(project, spec, is_task=True)
     is_new = task is None or task.deleted_at is not None
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
@@ -121,6 +122,7 @@ def save_spec(
     if is_changed:
         needs.record(task)
         listings.record(task)
+        lock_order.record(task)
         if task.source:
             drift.refresh(project, Q(pk=task.pk))
     return task, is_new
@@ -163,7 +165,7 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
     entries.filter(run__priority=None).update(rank=-task.spec.priority)
     task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
     for retry in task.runs.filter(state=RunState.QUEUED, attempt_count__gt=0):
-        QueueEntry.objects.filter(pk=retry.pk).update(target=targets.of_run(retry))
+        QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry))
 
 
 def _schedule(task: Task, *, after: datetime, keep_next: bool) -> None:

@@ -48,6 +48,9 @@ class Defaults(TypedDict, total=False):
     node: str | None
     broadcast: bool
     priority: int
+    cpus: float | None
+    memory: int | str | None
+    locks: Sequence[str]
     pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
@@ -75,6 +78,9 @@ class StepFields(TypedDict, total=False):
     node: str | None
     broadcast: bool
     priority: int
+    cpus: float | None
+    memory: int | str | None
+    locks: Sequence[str]
     pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
@@ -107,6 +113,9 @@ class TaskFields(TypedDict, total=False):
     node: str | None
     broadcast: bool
     priority: int
+    cpus: float | None
+    memory: int | str | None
+    locks: Sequence[str]
     pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
@@ -146,6 +155,9 @@ class WorkflowFields(TypedDict, total=False):
     node: str | None
     broadcast: bool
     priority: int
+    cpus: float | None
+    memory: int | str | None
+    locks: Sequence[str]
     pause_mode: Literal["auto", "freeze", "checkpoint", "never"]
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None

@@ -45,6 +45,7 @@ FORM_WITH_SCRIPT = BodyLimit(SCRIPT.size + ORDINARY.size, scripts.TOO_LARGE)
 
 _UPLOADS = {
     re.compile(r"PUT /api/v1/projects/[^/]+/scripts/[^/]+"): SCRIPT,
+    re.compile(r"POST /api/v1/projects/[^/]+/uploads"): SCRIPT,
     re.compile(r"POST (/projects/[^/]+)?/(scripts|tasks/new|tasks/[^/]+/edit)"): FORM_WITH_SCRIPT,
 }
 

@@ -15,9 +15,9 @@ def cli(project, monkeypatch, capsys):
     # pytest may load this file before Django is set up.
     from tests.tickwork.definitions.support import Commands
     from tests.webui.api.support import Api
-    from tickwork.core import access
+    from tickwork.core import tokens
 
-    token = access.create_token("deploy")
+    token = tokens.create_for_superuser("deploy")
     api = Api(token)
 
     def answer(transport, request):

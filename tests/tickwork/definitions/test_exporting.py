@@ -60,6 +60,9 @@ OPTIONS = {
     "workdir": TEXT.map("/".__add__),
     "user": NAME,
     "max_log": st.integers(1024, 10**9),
+    "cpus": st.none() | st.sampled_from([0.25, 1, 16]),
+    "memory": st.none() | st.integers(2**24, 2**40),
+    "locks": st.lists(NAME, max_size=2, unique=True),
 }
 ROUTINES = {
     "command": some({"command": TEXT.map("x".__add__)}),

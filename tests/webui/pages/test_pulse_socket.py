@@ -14,7 +14,7 @@ from tests.webui.pages.support import start_web
 from tickwork.core import pulse
 
 
-def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console):
+def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console, project):
     host = start_web(cluster, TICKWORK_REDIS_URL="")
     cookie = console.cookies[settings.SESSION_COOKIE_NAME]
 
@@ -32,7 +32,7 @@ def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console)
     with listen() as socket:
         hear(socket)
         define()
-        wait_until(lambda: hear(socket) == pulse.take(), "the new pulse")
+        wait_until(lambda: hear(socket) == pulse.take(project), "the new pulse")
 
         Session.objects.all().delete()
         with pytest.raises(ConnectionClosed) as closed:

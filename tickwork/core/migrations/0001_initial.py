@@ -1,4 +1,5 @@
 import django.db.models.deletion
+from django.conf import settings
 from django.db import migrations, models
 
 import tickwork.core.models.fields
@@ -7,7 +8,9 @@ import tickwork.core.models.fields
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = []
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
 
     operations = [
         migrations.CreateModel(
@@ -126,6 +129,18 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                ("groups", models.JSONField(null=True)),
+                ("users", models.JSONField(null=True)),
+                ("os_user", tickwork.core.models.fields.NameField(default="", max_length=64)),
+                ("weight", models.PositiveIntegerField(default=1)),
+                ("max_running", models.PositiveIntegerField(null=True)),
+                ("max_cpus", models.FloatField(null=True)),
+                ("max_memory", models.PositiveBigIntegerField(null=True)),
+                ("max_queued", models.PositiveIntegerField(null=True)),
+                ("max_tasks", models.PositiveIntegerField(null=True)),
+                ("max_stored", models.PositiveBigIntegerField(null=True)),
+                ("max_priority", models.PositiveSmallIntegerField(null=True)),
+                ("max_rate", models.PositiveIntegerField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -162,6 +177,7 @@ class Migration(migrations.Migration):
                             ("exit_code", "Exit Code"),
                             ("signal", "Signal"),
                             ("timeout", "Timeout"),
+                            ("memory", "Memory"),
                             ("start_error", "Start Error"),
                             ("output", "Output"),
                             ("node_lost", "Node Lost"),
@@ -254,20 +270,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Token",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("digest", models.CharField(max_length=64, unique=True)),
-                ("created_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -374,6 +376,35 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="LockUse",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                (
+                    "by",
+                    models.CharField(
+                        choices=[("job", "Job"), ("workflow", "Workflow"), ("step", "Step")],
+                        db_index=True,
+                        max_length=8,
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Node",
             fields=[
                 (
@@ -397,6 +428,9 @@ class Migration(migrations.Migration):
                 ("own_groups", models.JSONField(default=list)),
                 ("moved", models.BooleanField(default=False)),
                 ("slots", models.PositiveIntegerField()),
+                ("cpus", models.FloatField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("enforcement", models.CharField(default="watch", max_length=8)),
                 ("allowed_users", models.JSONField(default=list)),
                 ("isolates_tasks", models.BooleanField()),
                 ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
@@ -426,6 +460,75 @@ class Migration(migrations.Migration):
             name="project",
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Member",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("operator", "Operator"),
+                            ("editor", "Editor"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="members",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Lock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("capacity", models.PositiveIntegerField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="limit",
+            name="project",
+            field=models.OneToOneField(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="gate",
+                to="tickwork.project",
             ),
         ),
         migrations.CreateModel(
@@ -482,6 +585,9 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="QueueEntry",
             fields=[
+                ("millicpus", models.PositiveIntegerField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("locks", models.CharField(default="", max_length=2100)),
                 (
                     "run",
                     models.OneToOneField(
@@ -500,6 +606,7 @@ class Migration(migrations.Migration):
                         max_length=8,
                     ),
                 ),
+                ("lane", tickwork.core.models.fields.NameField(max_length=25)),
                 ("target", tickwork.core.models.fields.NameField(max_length=140)),
                 ("user", tickwork.core.models.fields.NameField(max_length=64)),
                 ("rank", models.SmallIntegerField()),
@@ -690,6 +797,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("millicpus", models.PositiveIntegerField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("locks", models.CharField(default="", max_length=2100)),
                 ("number", models.PositiveIntegerField()),
                 ("token", models.CharField(max_length=32, unique=True)),
                 (
@@ -718,6 +828,7 @@ class Migration(migrations.Migration):
                             ("exit_code", "Exit Code"),
                             ("signal", "Signal"),
                             ("timeout", "Timeout"),
+                            ("memory", "Memory"),
                             ("start_error", "Start Error"),
                             ("output", "Output"),
                             ("node_lost", "Node Lost"),
@@ -902,6 +1013,48 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Token",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("operator", "Operator"),
+                            ("editor", "Editor"),
+                            ("admin", "Admin"),
+                        ],
+                        default="",
+                        max_length=16,
+                    ),
+                ),
+                (
+                    "created_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(null=True)),
+                ("last_used_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tokens",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="BlobPart",
             fields=[
                 (
@@ -1007,6 +1160,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(fields=("project", "name"), name="task_name_once"),
         ),
         migrations.AddConstraint(
+            model_name="member",
+            constraint=models.UniqueConstraint(fields=("user", "project"), name="member_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="lock",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="lock_name_once"),
+        ),
+        migrations.AddConstraint(
             model_name="idempotencykey",
             constraint=models.UniqueConstraint(fields=("project", "key_digest"), name="key_once"),
         ),
@@ -1031,6 +1192,17 @@ class Migration(migrations.Migration):
                 null=True,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 to="tickwork.limit",
+            ),
+        ),
+        migrations.AddField(
+            model_name="queueentry",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
             ),
         ),
         migrations.AddIndex(
@@ -1121,5 +1293,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="queueentry",
             index=models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
+        ),
+        migrations.AddIndex(
+            model_name="queueentry",
+            index=models.Index(fields=["project", "stage", "rank", "due_at"], name="project_order"),
+        ),
+        migrations.AddIndex(
+            model_name="queueentry",
+            index=models.Index(
+                fields=["project", "stage", "lane", "rank", "due_at"], name="lane_order"
+            ),
         ),
     ]

@@ -1,7 +1,8 @@
 """Every table. The functions that change them are in the modules beside this package."""
 
-from tickwork.core.models.access import AdminLink, Token
+from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.events import Event, EventKind
+from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
@@ -23,7 +24,7 @@ from tickwork.core.models.runs import (
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
 from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
-from tickwork.core.models.tasks import Definition, Limit, Listing, Need, Needed, Tag, Task
+from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, Task
 
 __all__ = [
     "UNFINISHED",
@@ -43,13 +44,17 @@ __all__ = [
     "JournalCursor",
     "Limit",
     "Listing",
+    "Lock",
+    "LockUse",
     "LogChunk",
+    "Member",
     "Need",
     "Needed",
     "Node",
     "NodeGroup",
     "NodeState",
     "Project",
+    "ProjectRole",
     "QueueEntry",
     "Role",
     "Rollup",

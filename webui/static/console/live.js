@@ -12,7 +12,7 @@ const TICKING = "main :is(.badge.running, [data-ticking])";
 const poller = document.getElementById("poller");
 const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
-const pulse = new Pulse(markStale);
+const pulse = new Pulse(poller.dataset.pulse, markStale);
 
 let timer;
 let polledAt = Date.now();

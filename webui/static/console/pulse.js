@@ -1,4 +1,4 @@
-// Listens to the installation's pulse. See webui/pages/pulse_socket.py.
+// Listens to the project's pulse. See webui/pages/pulse_socket.py.
 
 const LONGEST_SILENCE = 15_000; // A connection can die without closing.
 const LONGEST_RETRY = 15_000;
@@ -6,6 +6,7 @@ const SIGNED_OUT = 4401;
 
 export class Pulse {
   isHeard = false;
+  #path;
   #onChange;
   #socket;
   #timer;
@@ -13,13 +14,14 @@ export class Pulse {
   #failures = 0;
 
   /** Calls onChange() when something has happened, or may have happened unheard. */
-  constructor(onChange) {
+  constructor(path, onChange) {
+    this.#path = path;
     this.#onChange = onChange;
   }
 
   listen() {
     this.stop();
-    this.#socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}/pulse`);
+    this.#socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${this.#path}`);
     this.#socket.onmessage = ({ data }) => this.#hear(data);
     this.#socket.onclose = ({ code }) => this.#lose(code);
     this.#next(() => this.#lose(), LONGEST_SILENCE);
