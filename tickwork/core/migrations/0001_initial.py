@@ -1296,12 +1296,14 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="queueentry",
-            index=models.Index(fields=["project", "stage", "rank", "due_at"], name="project_order"),
+            index=models.Index(
+                fields=["project", "stage", "rank", "due_at", "run"], name="project_order"
+            ),
         ),
         migrations.AddIndex(
             model_name="queueentry",
             index=models.Index(
-                fields=["project", "stage", "lane", "rank", "due_at"], name="lane_order"
+                fields=["project", "stage", "lane", "rank", "due_at", "run"], name="lane_order"
             ),
         ),
     ]
