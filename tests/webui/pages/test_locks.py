@@ -38,7 +38,7 @@ def test_a_node_shows_what_is_reserved_but_names_no_run_of_another_project(conso
     PaperNode().claim()
     text = words(console.get("/nodes/node-1"))
     assert "CPUs reserved 2 of 8 Memory reserved 512MiB of 8GiB" in text
-    assert "Enforced by watching each process tree" in text
+    assert "Memory enforced by Watching processes" in text
     for shown in (text, words(console.get("/nodes"))):
         assert "1 run of other projects" in shown
         assert "theirs" not in shown

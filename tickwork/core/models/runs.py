@@ -277,8 +277,13 @@ class QueueEntry(Demanding):
         indexes = [
             models.Index(fields=["stage", "target", "rank", "due_at"], name="claim_order"),
             models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
-            models.Index(fields=["project", "stage", "rank", "due_at"], name="project_order"),
-            models.Index(fields=["project", "stage", "lane", "rank", "due_at"], name="lane_order"),
+            # Without the run at their end, SQLite would sort all that are due at one instant.
+            models.Index(
+                fields=["project", "stage", "rank", "due_at", "run"], name="project_order"
+            ),
+            models.Index(
+                fields=["project", "stage", "lane", "rank", "due_at", "run"], name="lane_order"
+            ),
         ]
 
 
