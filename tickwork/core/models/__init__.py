@@ -1,6 +1,7 @@
 """Every table. The functions that change them are in the modules beside this package."""
 
 from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
+from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
@@ -30,6 +31,7 @@ __all__ = [
     "UNFINISHED",
     "AdminLink",
     "Attempt",
+    "AuditEntry",
     "Blob",
     "BlobPart",
     "Calendar",
@@ -74,5 +76,6 @@ __all__ = [
     "Task",
     "Token",
     "Upstream",
+    "Via",
     "Wanted",
 ]

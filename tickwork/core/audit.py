@@ -1,0 +1,66 @@
+"""Writing the audit log: who changed what, when, and from where."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from tickwork.core.audit_changes import changes
+from tickwork.core.clock import database_now
+from tickwork.core.models import AuditEntry, Project, Via
+
+
+@dataclass(frozen=True)
+class Origin:
+    via: Via
+    address: str = ""
+    # Asked late, since a request is authenticated only after it has arrived.
+    who: Callable[[], str] = str
+
+
+_WITHIN = Origin(Via.SYSTEM)
+_origin = ContextVar("origin", default=_WITHIN)
+
+
+@contextmanager
+def coming_from(origin: Origin) -> Iterator[None]:
+    """Say where the changes that are made in this block come from."""
+    outer = _origin.set(origin)
+    try:
+        yield
+    finally:
+        _origin.reset(outer)
+
+
+def record(
+    action: str,
+    subject: object = "",
+    *,
+    project: Project | None = None,
+    by: str = "",
+    now: datetime | None = None,
+    before: Mapping[str, Any] | None = None,
+    after: Mapping[str, Any] | None = None,
+) -> None:
+    """Add an entry. Call it in the transaction of the change, and never with a secret's value.
+
+    `action` is a noun and a verb, as in `record("member.add", "ana", project=project,
+    after={"role": "editor"})`. Without `project` the entry is the installation's; without `by`
+    it names whoever sent the request. Of `before` and `after`, only what differs is kept.
+    """
+    origin = _origin.get()
+    old, new = changes(before or {}, after or {})
+    AuditEntry.objects.create(
+        project=project,
+        project_name=project.name if project else "",
+        at=now or database_now(),
+        actor=by or origin.who(),
+        via=origin.via,
+        address=origin.address,
+        action=action,
+        subject=str(subject),
+        before=old,
+        after=new,
+    )
