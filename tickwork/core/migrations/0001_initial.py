@@ -41,6 +41,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Guesses",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("count", models.IntegerField(default=0)),
+                ("expires_at", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="Hold",
             fields=[
                 (
@@ -273,6 +287,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Authenticator",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("ciphertext", models.CharField(max_length=128)),
+                ("used_step", models.BigIntegerField()),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Definition",
             fields=[
                 (
@@ -341,6 +376,27 @@ class Migration(migrations.Migration):
                     )
                 ],
             },
+        ),
+        migrations.CreateModel(
+            name="Identity",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("is_superuser_from_groups", models.BooleanField(default=False)),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="identity",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Listing",
@@ -483,6 +539,7 @@ class Migration(migrations.Migration):
                         max_length=16,
                     ),
                 ),
+                ("is_from_groups", models.BooleanField(default=False)),
                 (
                     "user",
                     models.ForeignKey(
@@ -578,6 +635,47 @@ class Migration(migrations.Migration):
                     "project",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AuditEntry",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("project_name", tickwork.core.models.fields.NameField(default="", max_length=128)),
+                ("at", models.DateTimeField()),
+                ("actor", tickwork.core.models.fields.ClippedField(default="", max_length=160)),
+                (
+                    "via",
+                    models.CharField(
+                        choices=[
+                            ("console", "Console"),
+                            ("api", "API"),
+                            ("command_line", "Command line"),
+                            ("system", "Tickwork"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("address", tickwork.core.models.fields.ClippedField(default="", max_length=100)),
+                ("action", models.CharField(max_length=40)),
+                ("subject", tickwork.core.models.fields.ClippedField(default="", max_length=200)),
+                ("before", tickwork.core.models.fields.JsonField(default=dict)),
+                ("after", tickwork.core.models.fields.JsonField(default=dict)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -693,6 +791,26 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="RecoveryCode",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                (
+                    "authenticator",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="recovery_codes",
+                        to="tickwork.authenticator",
                     ),
                 ),
             ],
@@ -1182,6 +1300,14 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("project", "name"), name="calendar_name_once"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(fields=["project", "at"], name="audit_by_project_and_age"),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(fields=["at"], name="audit_by_age"),
         ),
         migrations.AddField(
             model_name="queueentry",
