@@ -21,7 +21,8 @@ _ROUTES = {
         GET P/scripts/{name}/versions, GET P/scripts/{name}/versions/{number},
         GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
         GET P/tasks/{name}/why, GET /runs/{id}/log/chunks,
-        GET P/export, GET P/export/scripts/{name}, GET P/statistics, GET P/statistics/ranking
+        GET P/export, GET P/export/scripts/{name}, GET P/statistics, GET P/statistics/ranking,
+        GET P/usage, GET P/quotas
     """,
     Rank.OPERATOR: """
         POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
@@ -38,10 +39,10 @@ _ROUTES = {
         PUT P/locks/{name}, DELETE P/locks/{name}
     """,
     Rank.ADMIN: """
-        GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}
+        GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}, GET P/audit
     """,
     Rank.SUPERUSER: """
-        PUT P, DELETE P, POST /hold, POST /release, GET /events,
+        PUT P, DELETE P, POST /hold, POST /release, GET /events, GET /audit, GET /usage,
         POST /nodes/{name}/drain, POST /nodes/{name}/undrain, POST /nodes/{name}/dismiss,
         PUT /nodes/{name}/groups, DELETE /nodes/{name}/groups
     """,
@@ -54,6 +55,7 @@ _PAGES = {
         tasks, task, task_versions, task_version, calendars, calendar,
         scripts, script, script_version, script_file,
         runs, run, run_log, export_runs, log_search, test_run,
+        usage, export_usage, quotas,
         pulse_socket, log_socket
     """,
     Rank.OPERATOR: """
@@ -66,6 +68,9 @@ _PAGES = {
         POST scripts, POST script, new_script, restore_script,
         POST secrets, replace_secret, delete_secret,
         import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
+    """,
+    Rank.ADMIN: """
+        audit_log, export_audit
     """,
     Rank.SUPERUSER: """
         POST node, reset_groups, dismiss_crash, drain, undrain, hold, release
@@ -82,6 +87,12 @@ ROUTES, PAGES = _by_entry(_ROUTES), _by_entry(_PAGES)
 
 def rank_for_page(method: str, name: str) -> Rank:
     return PAGES.get(f"{method} {name}") or PAGES[name]
+
+
+def allows(rank: Rank, entry: str) -> bool:
+    """Whether to offer a page, or with "POST name" the form on it."""
+    method, _, name = entry.rpartition(" ")
+    return rank >= rank_for_page(method, name)
 
 
 def rank_for_task_action(action: object) -> Rank:

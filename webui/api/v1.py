@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooLarge
 from webui.api import (
+    audit,
     backfill,
     calendars,
     cluster,
@@ -29,6 +30,7 @@ from webui.api import (
     statistics,
     task_versions,
     tasks,
+    usage,
 )
 from webui.api.paging import WithoutBlanks
 from webui.api.problems import field_problem, problem, unauthorized
@@ -79,6 +81,8 @@ for module in (
     diagnosis,
     locks,
     statistics,
+    audit,
+    usage,
 ):
     api.add_router("", module.router)
 

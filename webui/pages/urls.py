@@ -3,6 +3,7 @@ from django.urls import include, path, register_converter
 from tickwork.core.access import ADMIN_LINK_PATH
 from webui.pages import (
     accounts,
+    audit,
     backfill_form,
     calendars,
     crontab_import,
@@ -29,6 +30,7 @@ from webui.pages import (
     task_versions,
     tasks,
     trial_runs,
+    usage,
     workflow_preview,
 )
 
@@ -119,6 +121,11 @@ project_pages = [
     path(
         "scripts/<task:name>/versions/<int:number>/restore", scripts.restore, name="restore_script"
     ),
+    path("settings/audit", audit.audit_log, name="audit_log"),
+    path("settings/audit/export", audit.export_audit, name="export_audit"),
+    path("settings/usage", usage.usage, name="usage"),
+    path("settings/usage/export", usage.export_usage, name="export_usage"),
+    path("settings/quotas", usage.quotas, name="quotas"),
 ]
 
 urlpatterns = [

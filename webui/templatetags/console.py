@@ -13,6 +13,8 @@ from lucide.templatetags.lucide import lucide
 from tickwork.core.models import Attempt, Run
 from tickwork.core.words import count_of
 from tickwork.schedules import format_duration
+from webui import policy
+from webui.pages.shell import Visit
 
 register = template.Library()
 
@@ -52,8 +54,16 @@ def badge(state: str) -> str:
     return format_html('<span class="badge {}">{}{}</span>', state, shape, word)
 
 
+@register.filter
+def may(request: Visit, entry: str) -> bool:
+    """`{% if request|may:"edit_task" %}`, with an entry as the policy writes it."""
+    return policy.allows(request.rank, entry)
+
+
 @register.simple_tag(takes_context=True)
 def section_link(context: Context, route: str, label: str, icon_name: str) -> str:
+    if route not in policy.PAGES or not may(context["request"], route):
+        return ""
     path, here = reverse(route), context["request"].path
     current = here == path or (route != "overview" and here.startswith(f"{path}/"))
     markup = '<a href="{}" aria-current="page">{}{}</a>' if current else '<a href="{}">{}{}</a>'
