@@ -1,5 +1,7 @@
 """The settings that only the web role uses. Every role loads them, so they import little."""
 
+import sys
+
 from settings import environment, sign_in
 from settings.pages import *  # noqa: F403
 from settings.pages import PAGE_APPS, PAGE_MIDDLEWARE
@@ -32,6 +34,14 @@ ALLOWED_HOSTS = environment.allowed_hosts()
 
 TICKWORK_TRUSTED_PROXIES = sign_in.trusted_proxies()
 TICKWORK_OIDC = sign_in.oidc()
+
+# allauth is slow to import, so a role that signs nobody in through a provider goes without.
+_command = "".join(sys.argv[1:2])
+if _command not in ("trigger", "monitor", "worker") and (_command != "web" or TICKWORK_OIDC):
+    WEB_APPS += ["allauth.account", "allauth.socialaccount"]
+    MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
+    SOCIALACCOUNT_ADAPTER = "webui.pages.oidc.Outcomes"
+    SOCIALACCOUNT_REQUESTS_TIMEOUT = 4
 
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
 SESSION_COOKIE_NAME = "tickwork_session"

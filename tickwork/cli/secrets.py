@@ -9,9 +9,9 @@ def rotate() -> None:
     """Encrypt every secret again under TICKWORK_SECRET_KEY, or under a new generated key."""
     with migrated_site():
         from settings import environment
-        from tickwork.core import secrets
+        from tickwork.core import rotation
 
-        total, changed = secrets.rotate()
+        total, changed = rotation.rotate()
         typer.echo(f"Every secret is under the current key: {changed:,} of {total:,} were changed.")
         if environment.has_generated_key():
             typer.echo(

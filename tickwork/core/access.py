@@ -1,14 +1,14 @@
-"""The one-time link that creates or resets a superuser."""
+"""The one-time link that creates or resets a superuser, or lets another user back in."""
 
 import secrets
 from datetime import timedelta
 
 from django.contrib.auth.models import User
-from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from settings import environment
+from tickwork.core import passwords, throttle, totp
 from tickwork.core.clock import database_now
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
@@ -33,8 +33,8 @@ def is_admin_link(secret: str) -> bool:
     return _live_link(secret).exists()
 
 
-def redeem_admin_link(secret: str, *, username: str, password: str) -> User:
-    """Make this user a superuser with this password, and use up every link."""
+def redeem_admin_link(secret: str, *, username: str, password: str, promote: bool = True) -> User:
+    """Give this user this password, with no TOTP and no lock-out, and use up every link."""
     candidate = User(username=User.normalize_username(username))
     candidate.set_password(password)  # Slow on purpose, so it stays outside the transaction.
     problems = {}
@@ -42,24 +42,32 @@ def redeem_admin_link(secret: str, *, username: str, password: str) -> User:
         candidate.clean_fields()
     except ValidationError as error:
         problems["username"] = " ".join(error.messages)
-    try:
-        validate_password(password, candidate)
-    except ValidationError as error:
-        problems["password"] = " ".join(error.messages)
+    if weakness := passwords.weakness(password, candidate):
+        problems["password"] = weakness
     if problems:
         raise Invalid(problems)
-    return _redeem(secret, candidate)
+    return _redeem(secret, candidate, promote)
 
 
 @transactional
-def _redeem(secret: str, candidate: User) -> User:
+def _redeem(secret: str, candidate: User, promote: bool) -> User:
+    namesakes = User.objects.filter(username=candidate.username)
+    if namesakes.filter(identity__isnull=False).exists():
+        raise Invalid({"username": "That user comes from single sign-on. Choose another name."})
+    if not (promote or namesakes.exists()):
+        raise Invalid({"username": "There is no such user to reset."})
     used, _ = _live_link(secret).delete()
     if not used:
         raise NotFound("This link has expired or was used. Make one with: tickwork admin-link")
     # Each start of `up` prints a link, and the earlier ones may still lie in a log.
     AdminLink.objects.all().delete()
-    fields = {"password": candidate.password, "is_superuser": True, "is_active": True}
-    return User.objects.update_or_create(username=candidate.username, defaults=fields)[0]
+    fields = {"password": candidate.password, "is_active": True}
+    if promote:
+        fields["is_superuser"] = True
+    user, _ = User.objects.update_or_create(username=candidate.username, defaults=fields)
+    totp.turn_off(user)
+    throttle.pardon(user.username)
+    return user
 
 
 def _live_link(secret: str) -> QuerySet[AdminLink]:

@@ -9,11 +9,18 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from settings import environment
+
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 _VERSION = "v1:"
 _NONCE_BYTES = 12
+
+
+def accepted_keys() -> list[str]:
+    """Not Django's copies: a generated key may be replaced while the roles run."""
+    return [environment.secret_key(), *environment.secret_key_fallbacks()]
 
 
 def encrypt(text: str, key: str, label: str) -> str:

@@ -20,6 +20,8 @@ class Member(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="members")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=16, choices=ProjectRole)
+    # Single sign-on gave the role, and so may change or withdraw it.
+    is_from_groups = models.BooleanField(default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["user", "project"], name="member_once")]
@@ -40,3 +42,32 @@ class Token(models.Model):
 class AdminLink(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+
+
+class Identity(models.Model):
+    """The person at the OIDC provider whom a user stands for."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="identity")
+    digest = models.CharField(max_length=64, unique=True)  # Of the issuer and the subject.
+    is_superuser_from_groups = models.BooleanField(default=False)
+
+
+class Authenticator(models.Model):
+    """A user's TOTP device."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    ciphertext = models.CharField(max_length=128)
+    used_step = models.BigIntegerField()  # No code of this period or an earlier one counts again.
+
+
+class RecoveryCode(models.Model):
+    authenticator = models.ForeignKey(Authenticator, models.CASCADE, related_name="recovery_codes")
+    digest = models.CharField(max_length=64)
+
+
+class Guesses(models.Model):
+    """How many wrong passwords or codes one source has sent lately."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    count = models.IntegerField(default=0)
+    expires_at = models.DateTimeField(db_index=True)
