@@ -63,21 +63,22 @@ class Selection:
         self._saw_demands = False
 
     def lock(self) -> list[Candidate]:
-        """Choose, and lock the entries."""
+        """Choose and lock the entries; return first those of the project whose turn came first."""
         self._take_stock()
         chosen = self._choose()
         contenders = self._contenders.values()
         self._past.expects_plain = not self._saw_demands and all(c.is_lone for c in contenders)
-        found, outrun = [], set()
+        found: dict[int, list[Candidate]] = {project: [] for project, _ in chosen}
+        outrun = set()
         # The runs of a lane are alike, so those that another claim has locked can be passed over.
         for (project, lane), count in Counter(chosen).items():
             locked = hot_sql.lock_first_of_lane(project, lane, self._avoided, count)
-            found += locked
+            found[project] += locked
             if len(locked) < count:
                 outrun.add(self._gate(project))
         tried = {self._contenders[project].gate_id for project in self._lines}
         self._turns.settle(won=set(filter(None, tried)) - outrun, lost=outrun)
-        return sorted(found)
+        return [candidate for of_project in found.values() for candidate in sorted(of_project)]
 
     def _take_stock(self) -> None:
         shares, node_id = self._past.shares, self._seeker.node_id

@@ -42,6 +42,14 @@ def test_a_single_run_takes_the_next_free_slot_whatever_its_priority(node):
         running += node.claim(1, now=at(second))
 
 
+def test_a_single_run_is_the_first_of_a_batch(node):
+    team("busy")
+    backlog("flood", 20, project="busy", priority=9)
+    claimed(node, 2)
+    single = one_run("single", priority=0)
+    assert claimed(node, 4)[0] == single
+
+
 def test_a_projects_workflow_is_opened_before_anothers_backlog(node):
     team("busy")
     flow = {"command": None, "steps": [{"name": "s", "command": "true"}]}
