@@ -14,6 +14,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "servestatic.middleware.ServeStaticMiddleware",
     "webui.server.admission.admission",
+    "webui.server.origins.note_origin",
     "webui.server.failures.FailureMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -41,7 +42,7 @@ if _command not in ("trigger", "monitor", "worker") and (_command != "web" or TI
     WEB_APPS += ["allauth.account", "allauth.socialaccount"]
     MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
     SOCIALACCOUNT_ADAPTER = "webui.pages.oidc.Outcomes"
-    SOCIALACCOUNT_REQUESTS_TIMEOUT = 4
+    SOCIALACCOUNT_REQUESTS_TIMEOUT = 10
 
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
 SESSION_COOKIE_NAME = "tickwork_session"

@@ -1,12 +1,10 @@
 """Commands that work on the database, with or without a running server."""
 
-import getpass
-import os
 from typing import Annotated
 
 import typer
 
-from tickwork.cli.django_site import django_site, migrated_site
+from tickwork.cli.django_site import django_site, migrated_site, operator
 from tickwork.cli.errors import BadInput
 
 
@@ -40,7 +38,7 @@ def create_token(
     with migrated_site():
         from tickwork.core import tokens
 
-        typer.echo(tokens.create_for_superuser(name, by=_operator()))
+        typer.echo(tokens.create_for_superuser(name, by=operator()))
 
 
 def hold(
@@ -50,7 +48,7 @@ def hold(
     with migrated_site():
         from tickwork.core.hold import hold
 
-        hold(by=_operator(), reason=reason)
+        hold(by=operator(), reason=reason)
     typer.echo("On hold: running tasks go on, and no run starts until `tickwork release`.")
 
 
@@ -59,12 +57,5 @@ def release() -> None:
     with migrated_site():
         from tickwork.core.hold import release
 
-        release(by=_operator())
+        release(by=operator())
     typer.echo("Released: runs may start.")
-
-
-def _operator() -> str:
-    try:
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    except (KeyError, OSError):  # A container may run as a user that has no name.
-        return f"uid {os.getuid()}"

@@ -1,6 +1,8 @@
 """The way from a command into Django."""
 
+import getpass
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -22,7 +24,8 @@ def django_site() -> Iterator[None]:
 
     try:
         django.setup()
-        yield
+        with at_the_command_line():
+            yield
     except (ImproperlyConfigured, Invalid) as error:
         raise BadInput(str(error)) from error
     except (TickworkError, CommandError) as error:
@@ -41,3 +44,20 @@ def migrated_site() -> Iterator[None]:
 
         require_ready()
         yield
+
+
+@contextmanager
+def at_the_command_line() -> Iterator[None]:
+    """Have the audit log put changes down to this machine, and to whoever is logged in to it."""
+    from tickwork.core import audit
+    from tickwork.core.models import Via
+
+    with audit.coming_from(audit.Origin(Via.COMMAND_LINE, socket.gethostname(), operator)):
+        yield
+
+
+def operator() -> str:
+    try:
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    except (KeyError, OSError):  # A container may run as a user that has no name.
+        return f"uid {os.getuid()}"

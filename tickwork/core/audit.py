@@ -25,13 +25,17 @@ _origin = ContextVar("origin", default=_WITHIN)
 
 
 @contextmanager
-def coming_from(origin: Origin) -> Iterator[None]:
+def coming_from(source: Origin) -> Iterator[None]:
     """Say where the changes that are made in this block come from."""
-    outer = _origin.set(origin)
+    outer = _origin.set(source)
     try:
         yield
     finally:
         _origin.reset(outer)
+
+
+def origin() -> Origin:
+    return _origin.get()
 
 
 def record(
@@ -50,15 +54,15 @@ def record(
     after={"role": "editor"})`. Without `project` the entry is the installation's; without `by`
     it names whoever sent the request. Of `before` and `after`, only what differs is kept.
     """
-    origin = _origin.get()
+    source = origin()
     old, new = changes(before or {}, after or {})
     AuditEntry.objects.create(
         project=project,
         project_name=project.name if project else "",
         at=now or database_now(),
-        actor=by or origin.who(),
-        via=origin.via,
-        address=origin.address,
+        actor=by or source.who(),
+        via=source.via,
+        address=source.address,
         action=action,
         subject=str(subject),
         before=old,

@@ -9,7 +9,7 @@ from itertools import groupby, islice
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import bulk, idempotency, orders, params, tasks
+from tickwork.core import audit, bulk, idempotency, orders, params, tasks
 from tickwork.core.due_times import TICK, PassedOver
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.exclusions import Exclusions
@@ -91,6 +91,8 @@ def _prepare(
         queued = orders.place(project, wanted, by=by, now=now)
         skipped = [passed.record(task, now, requested_by=by) for passed in excluded]
         bulk.insert(skipped)
+        what = asked.model_dump(mode="json", exclude_defaults=True) | {"runs": len(queued)}
+        audit.record("task.backfill", task_name, project=project, by=by, now=now, after=what)
         return queued + skipped
 
     return create

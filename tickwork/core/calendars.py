@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Any
 
-from tickwork.core import drift, needs, planning
+from tickwork.core import audit, drift, needs, planning
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import transactional
-from tickwork.core.definition_file import calendar_fields
+from tickwork.core.definition_file import calendar_fields, differing
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Calendar, Need, Needed, Project, Task
 from tickwork.core.names import is_name
@@ -79,10 +79,15 @@ def _save(
     planning.catch_up_all(tasks, now)
     for task in tasks:
         planning.try_again(task, now)
+    present = Calendar.objects.filter(project=project, name=spec.name).first()
     columns = {"json": spec.model_dump_json(), "updated_by": by, "updated_at": now}
     calendar, is_new = Calendar.objects.update_or_create(
         project=project, name=spec.name, defaults=columns
     )
+    old, new = fields(present) if present else {}, fields(calendar)
+    if differing(old, new):
+        action = "calendar.create" if is_new else "calendar.update"
+        audit.record(action, spec.name, project=project, by=by, now=now, before=old, after=new)
     if calendar.source:
         drift.refresh_users(project, Needed.CALENDAR, spec.name)
     return calendar, is_new
@@ -103,3 +108,4 @@ def delete(project: Project, name: str) -> None:
     calendar = find(project, name)
     needs.refuse_removal(project, Needed.CALENDAR, name)
     calendar.delete()
+    audit.record("calendar.delete", name, project=project, before=fields(calendar))

@@ -1,6 +1,6 @@
 """The switch that keeps anything from starting anywhere. Due times are still recorded."""
 
-from tickwork.core import events
+from tickwork.core import audit, events
 from tickwork.core.clock import database_now
 from tickwork.core.database import transactional
 from tickwork.core.hints import Hint, wake_triggers
@@ -21,6 +21,7 @@ def hold(*, by: str, reason: str = "") -> Hold:
     if is_new:
         message = f"{by} put every node on hold" + (f": {reason}" if reason else "")
         events.record(EventKind.HELD, "cluster", message, now)
+        audit.record("cluster.hold", by=by, now=now, after={"reason": reason} if reason else {})
     return row
 
 
@@ -29,4 +30,5 @@ def release(*, by: str) -> None:
     removed, _ = Hold.objects.filter(pk=_ONLY_ROW).delete()
     if removed:
         events.record(EventKind.RELEASED, "cluster", f"{by} released the hold", database_now())
+        audit.record("cluster.release", by=by)
         wake_triggers(Hint.CHANGE)

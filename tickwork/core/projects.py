@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from django.db.models import ProtectedError
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from tickwork.core import names, quotas
+from tickwork.core import audit, names, quotas
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project
@@ -74,6 +74,7 @@ def save(name: str, data: Mapping[str, Any]) -> tuple[Project, bool]:
 @transactional
 def _save(name: str, terms: Terms) -> tuple[Project, bool]:
     project, is_new = Project.objects.select_for_update().get_or_create(name=name)
+    old = {} if is_new else Terms.of(project).model_dump()
     given = terms.model_dump(exclude_unset=not is_new)
     for quota, amount in given.pop("quotas", {}).items():
         setattr(project, f"max_{quota}", amount)
@@ -81,6 +82,9 @@ def _save(name: str, terms: Terms) -> tuple[Project, bool]:
         setattr(project, field, (value or "") if field == "os_user" else value)
     project.save()
     quotas.changed(project)
+    if (new := Terms.of(project).model_dump()) != old:
+        action = "project.create" if is_new else "project.update"
+        audit.record(action, name, project=project, before=old, after=new)
     return project, is_new
 
 
@@ -91,6 +95,7 @@ def delete(name: str) -> None:
     if name == names.DEFAULT:
         raise Conflict("The project default cannot be deleted.")
     project.lock()
+    audit.record("project.delete", name, project=project, before=Terms.of(project).model_dump())
     try:
         project.delete()
     except ProtectedError:

@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import control, idempotency, lock_order, orders
+from tickwork.core import audit, audit_states, control, idempotency, lock_order, orders
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
 from tickwork.core.params import Param, Values
 from tickwork.core.spec import TaskSpec, Work, refuse
 from tickwork.core.values import Instant, Name, RunId, validate
+from tickwork.core.words import count_of
 
 MAX_BATCH = 1000
 ONE_OFF_NAME = "one-off"
@@ -75,9 +76,16 @@ def submit_batch(
             batch.append(_read_order(project, item))
 
     def create() -> list[Run]:
-        return orders.place(project, batch, by=by, now=now, is_batch=True)
+        runs = orders.place(project, batch, by=by, now=now, is_batch=True)
+        record_batch(project, runs, by=by, now=now)
+        return runs
 
     return idempotency.once(project, key, ["batch", *map(_as_data, batch)], create, now)
+
+
+def record_batch(project: Project, runs: Sequence[Run], *, by: str, now: datetime) -> None:
+    subject, batch = count_of(len(runs), "run"), audit_states.of_batch(runs)
+    audit.record("run.batch", subject, project=project, by=by, now=now, after=batch)
 
 
 def rerun(
@@ -87,7 +95,11 @@ def rerun(
     original = control.find(run_id)
 
     def create() -> list[Run]:
-        return orders.place(original.project, [_repeat(original, how)], by=by, now=now)
+        project = original.project
+        [run] = orders.place(project, [_repeat(original, how)], by=by, now=now)
+        subject, what = audit_states.subject_of(run), {"rerun_of": run_id}
+        audit.record("run.rerun", subject, project=project, by=by, now=now, after=what)
+        return [run]
 
     asked = ["rerun", run_id, how.model_dump(exclude_defaults=True)]
     runs, is_new = idempotency.once(original.project, key, asked, create, now)
@@ -121,7 +133,10 @@ def _place_one(
     project: Project, order: Order, by: str, now: datetime, key: str | None
 ) -> tuple[Run, bool]:
     def create() -> list[Run]:
-        return orders.place(project, [order], by=by, now=now)
+        [run] = orders.place(project, [order], by=by, now=now)
+        subject, what = audit_states.subject_of(run), audit_states.of_order(order)
+        audit.record("run.request", subject, project=project, by=by, now=now, after=what)
+        return [run]
 
     runs, is_new = idempotency.once(project, key, _as_data(order), create, now)
     return runs[0], is_new

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from settings import environment
-from tickwork.core import encryption, needs
+from tickwork.core import audit, encryption, needs
 from tickwork.core.database import retrying, transactional
 from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.launch import Unstartable
@@ -77,7 +77,10 @@ def _store(
     # The key is read under the lock, so a rotation of a generated one cannot come between.
     ciphertext = encryption.encrypt(value, environment.secret_key(), _label(project.pk, name))
     fields = {"ciphertext": ciphertext, "updated_by": by, "updated_at": now}
-    return Secret.objects.update_or_create(project=project, name=name, defaults=fields)
+    secret, is_new = Secret.objects.update_or_create(project=project, name=name, defaults=fields)
+    action = "secret.create" if is_new else "secret.update"
+    audit.record(action, name, project=project, by=by, now=now)
+    return secret, is_new
 
 
 @transactional
@@ -86,6 +89,7 @@ def delete(project: Project, name: str) -> None:
     project.lock()
     needs.refuse_removal(project, Needed.SECRET, name)
     find(project, name).delete()
+    audit.record("secret.delete", name, project=project)
 
 
 def reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
@@ -94,7 +98,8 @@ def reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
         return {}
     found = _find(project_id, names)
     try:
-        keys = _keys()  # After the rows, which a rotation may just have put under a new key.
+        # After the rows, which a rotation may just have put under a new key.
+        keys = encryption.accepted_keys()
     except ImproperlyConfigured as error:
         raise Unstartable(str(error)) from None
     values = {}
@@ -124,11 +129,12 @@ def rotate() -> Rotation:
     for row in outdated:
         row.ciphertext = encryption.encrypt(values[row], key, _label(row.project_id, row.name))
         row.save(update_fields=["ciphertext"])
+    audit.record("key.rotate", after={"secrets": len(rows), "changed": len(outdated)})
     return Rotation(total=len(rows), changed=len(outdated))
 
 
 def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
-    keys = _keys()
+    keys = encryption.accepted_keys()
     values = {row: value for row in rows if (value := _decrypt(row, keys)) is not None}
     if lost := [row for row in rows if row not in values]:
         shown = ", ".join(f"{row.project.name}/{row.name}" for row in lost[: needs.NAMES_SHOWN])
@@ -138,11 +144,6 @@ def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
             "TICKWORK_SECRET_KEY_FALLBACKS, or set them again."
         )
     return values
-
-
-def _keys() -> list[str]:
-    """Not Django's copies: a generated key may be replaced while the roles run."""
-    return [environment.secret_key(), *environment.secret_key_fallbacks()]
 
 
 def _decrypt(secret: Secret, keys: list[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tickwork.core import limits, orders, tasks, versions
+from tickwork.core import limits, orders, requests, tasks, versions
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, Run, Task
@@ -78,6 +78,8 @@ def apply(project: Project, asked: TaskAction, *, by: str, now: datetime) -> Out
             unchanged.append(task.name)
     wanted = [Order(name) for name in affected if asked.action == "run"]
     runs = orders.place(project, wanted, by=by, now=now) if wanted else []
+    if runs:
+        requests.record_batch(project, runs, by=by, now=now)
     return Outcome(affected, unchanged, runs)
 
 

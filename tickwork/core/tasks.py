@@ -8,6 +8,8 @@ from django.db.models import Max, Q
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import (
+    audit,
+    audit_states,
     control,
     definitions,
     drift,
@@ -114,9 +116,12 @@ def save_spec(
     new_at = spec.at if is_new or spec.at != task.spec.at else None
     is_changed = is_new or bool(changed_fields(task.spec, spec))
     if is_changed:
+        old = {} if is_new else audit_states.of_task(task)
         _redefine(task, spec, by, now)
+        action, new = "task.create" if is_new else "task.update", audit_states.of_task(task)
+        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
     if paused is not None:
-        _switch(task, paused, UNEXPLAINED, by, now)
+        _switch(project, task, paused, UNEXPLAINED, by, now)
     after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
     if is_changed:
@@ -193,7 +198,7 @@ def set_paused(
     """
     task = find(project, name, lock=True)
     planning.catch_up(task, now)
-    _switch(task, paused, terms, by, now)
+    _switch(project, task, paused, terms, by, now)
     try:
         _schedule(task, after=now, keep_next=True)
     except ScheduleError as error:
@@ -201,7 +206,10 @@ def set_paused(
     return task
 
 
-def _switch(task: Task, paused: bool, terms: Pause, by: str, now: datetime) -> None:
+def _switch(
+    project: Project, task: Task, paused: bool, terms: Pause, by: str, now: datetime
+) -> None:
+    old = audit_states.of_pause(task)
     if task.paused and not paused:
         task.clear_pause()
         task.next_at = None
@@ -209,6 +217,9 @@ def _switch(task: Task, paused: bool, terms: Pause, by: str, now: datetime) -> N
         task.paused_until = terms.until and _end_of_pause(task, terms.until, now)
         task.paused, task.paused_by, task.paused_at = True, by, now
         task.pause_reason = terms.reason.strip()
+    if (new := audit_states.of_pause(task)) != old:
+        action = "task.pause" if paused else "task.resume"
+        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
 
 
 def _end_of_pause(task: Task, until: datetime, now: datetime) -> datetime:
@@ -230,6 +241,8 @@ def delete(project: Project, name: str, *, by: str, now: datetime) -> None:
     limits.lock([task.limit_id])
     task.deleted_at, task.next_at = now, None
     task.save()
+    old = audit_states.of_task(task)
+    audit.record("task.delete", name, project=project, by=by, now=now, before=old)
     unfinished = list(task.runs.unfinished().values_list("pk", flat=True))
     why = f"its task was deleted by {by}"
     control.end(unfinished, Cause.TASK_DELETED, why, now, spare_executing=True)

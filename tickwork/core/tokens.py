@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
+from tickwork.core import audit
 from tickwork.core.clock import database_now
 from tickwork.core.database import OUTAGES, retrying, transactional
 from tickwork.core.digests import digest
@@ -30,6 +31,7 @@ class TokenRequest(BaseModel):
     expires_at: Instant | None = Field(None, description="Without an offset, in UTC.")
 
 
+@transactional
 def create_for_superuser(name: str, *, by: str = "") -> str:
     return _issue(Token(name=require_name(name), created_by=by, created_at=database_now()))
 
@@ -58,7 +60,13 @@ def _issue(token: Token) -> str:
     secret = PREFIX + secrets.token_urlsafe(32)
     token.digest = digest(secret)
     token.save()
+    who, when, terms = token.created_by, token.created_at, _terms(token)
+    audit.record("token.create", token.name, project=token.project, by=who, now=when, after=terms)
     return secret
+
+
+def _terms(token: Token) -> dict[str, object]:
+    return {"id": token.pk, "role": token.role or "superuser", "expires_at": token.expires_at}
 
 
 def of(project: Project | None) -> QuerySet[Token]:
@@ -83,5 +91,6 @@ def note_use(token: Token, now: datetime) -> None:
 def revoke(project: Project | None, token_id: int) -> Token:
     if not (token := of(project).filter(pk=token_id).first()):
         raise NotFound(f"There is no token {token_id}.")
-    Token.objects.filter(pk=token_id).delete()
+    if Token.objects.filter(pk=token_id).delete()[0]:
+        audit.record("token.revoke", token.name, project=project, before=_terms(token))
     return token

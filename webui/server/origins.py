@@ -1,0 +1,25 @@
+"""Telling the audit log where each request comes from."""
+
+from django.http import HttpRequest, HttpResponseBase
+from django.utils.decorators import async_only_middleware
+
+from tickwork.core import audit
+from tickwork.core.models import Via
+from webui.server.addresses import client_address
+from webui.server.calls import Handler
+
+
+@async_only_middleware
+def note_origin(get_response: Handler) -> Handler:
+    async def middleware(request: HttpRequest) -> HttpResponseBase:
+        with audit.coming_from(_origin_of(request)):
+            return await get_response(request)
+
+    return middleware
+
+
+def _origin_of(request: HttpRequest) -> audit.Origin:
+    address = client_address(request)
+    if request.path_info.startswith("/api/"):
+        return audit.Origin(Via.API, address, lambda: vars(request)["auth"].name)
+    return audit.Origin(Via.CONSOLE, address, lambda: request.user.get_username())
