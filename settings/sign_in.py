@@ -14,6 +14,7 @@ SUPERUSER = "superuser"
 ROLES_EXAMPLE = "ops=superuser,billing-team=billing:editor"
 _REQUIRED = ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "ROLES")
 _PROJECT_ROLE = re.compile(r"([A-Za-z0-9][\w.-]*):(viewer|operator|editor|admin)", re.ASCII)
+_ANOTHER_ENTRY = re.compile(rf"=\s*({SUPERUSER}|{_PROJECT_ROLE.pattern})\b")
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ def _issuer() -> str:
 
 def _group_role(entry: str) -> GroupRole:
     group, _, given = (part.strip() for part in entry.rpartition("="))
+    if _ANOTHER_ENTRY.search(group):  # A comma was forgotten.
+        group = ""
     if group and given == SUPERUSER:
         return GroupRole(unquote(group), None, SUPERUSER)
     if group and (match := _PROJECT_ROLE.fullmatch(given)):

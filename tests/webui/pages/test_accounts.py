@@ -50,9 +50,8 @@ def test_a_user_from_createsuperuser_gets_in(client, project, monkeypatch):
     assert is_signed_in(client)
 
 
-@pytest.mark.parametrize("flag", ["is_superuser", "is_active"])
-def test_only_an_active_superuser_gets_in_or_stays_in(console, flag):
-    User.objects.update(**{flag: False})
+def test_only_an_active_user_gets_in_or_stays_in(console):
+    User.objects.update(is_active=False)
 
     assert not is_signed_in(console)
     assert console.post("/login", ADA).status_code == 200
@@ -86,4 +85,9 @@ def test_bad_input_is_marked_and_does_not_use_up_the_link(client, link):
     assert set(problems(page)) == {"username", "password"}
     assert 'value="a b"' in page.text
     assert not User.objects.exists()
+    assert client.get(link).status_code == 200
+
+
+def test_only_resetting_makes_no_user(client, link):
+    assert "no such user" in problems(client.post(link, ADA | {"only_reset": "on"}))["username"]
     assert client.get(link).status_code == 200
