@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
+from monitor import alerting, expiry
 from monitor.watchdog import Watchdog
 from tickwork.core import housekeeping, oversight, safety_net, services
 from tickwork.core.clock import database_now
@@ -42,6 +43,8 @@ def run_monitor(name: str) -> None:
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
         Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
+        *alerting.loops(),
+        *expiry.loops(),
     ]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.
     for loop in loops:

@@ -1,6 +1,8 @@
 """Django's settings, the same for every role."""
 
 from settings import databases, environment
+from settings.alerts import *  # noqa: F403
+from settings.logs import *  # noqa: F403
 from settings.web import *  # noqa: F403
 
 TICKWORK_HOME = environment.home()
@@ -33,15 +35,3 @@ AUTH_PASSWORD_VALIDATORS = [
         "NumericPasswordValidator",
     )
 ]
-
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django": {"handlers": [], "level": "ERROR"},
-        **{name: {"level": "INFO"} for name in ("tickwork", "trigger", "monitor", "webui")},
-    },
-}

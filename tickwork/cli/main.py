@@ -9,6 +9,7 @@ import typer
 
 from tickwork.cli import (
     administration,
+    backups,
     crontab,
     definitions,
     nodes,
@@ -23,6 +24,7 @@ from tickwork.cli.doctor import doctor
 from tickwork.cli.errors import BadInput, one_line_errors
 from tickwork.cli.next_times import next_times
 from tickwork.cli.up import up
+from tickwork.cli.worker import worker
 
 SERVING = "Run Tickwork"
 DEFINING = "Define tasks"
@@ -37,7 +39,8 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
-_add(SERVING, up, roles.web, roles.trigger, roles.monitor)
+_add(SERVING, up, roles.web, roles.trigger, roles.monitor, worker)
+_add(ADMINISTERING, backups.backup, backups.restore)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)

@@ -1,0 +1,5 @@
+from tickwork.core.loops import Loop
+
+
+def loops() -> list[Loop]:
+    return []

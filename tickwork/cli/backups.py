@@ -1,0 +1,6 @@
+def backup() -> None:
+    raise NotImplementedError
+
+
+def restore() -> None:
+    raise NotImplementedError
