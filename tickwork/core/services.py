@@ -1,4 +1,4 @@
-"""The heartbeats of monitors and web nodes."""
+"""The heartbeats of monitors, web nodes and workers."""
 
 import os
 import socket

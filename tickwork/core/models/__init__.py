@@ -1,6 +1,7 @@
 """Every table. The functions that change them are in the modules beside this package."""
 
 from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
+from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
@@ -30,14 +31,19 @@ from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, T
 __all__ = [
     "UNFINISHED",
     "AdminLink",
+    "Alert",
+    "AlertEvent",
     "Attempt",
     "AuditEntry",
     "Blob",
     "BlobPart",
     "Calendar",
     "Cause",
+    "Channel",
     "Counted",
     "Definition",
+    "Delivery",
+    "DeliveryState",
     "Edge",
     "Event",
     "EventKind",
@@ -70,6 +76,7 @@ __all__ = [
     "Service",
     "Signal",
     "SignalKind",
+    "Silence",
     "Stage",
     "Stream",
     "Tag",

@@ -51,6 +51,9 @@ class Node(models.Model):
     beats = models.PositiveBigIntegerField(default=0)
     beat_at = models.DateTimeField()
     load_average = models.FloatField(null=True)  # The machine's, over the minute before the beat.
+    # Bytes, of the disk that holds its journal.
+    disk_free = models.PositiveBigIntegerField(null=True)
+    disk_size = models.PositiveBigIntegerField(null=True)
     lease = models.FloatField()
     max_silence = models.FloatField()
     # The `run_id` of the only Redis server whose beats may extend the lease; empty for none.
@@ -78,10 +81,11 @@ class Node(models.Model):
 class Role(models.TextChoices):
     MONITOR = "monitor"
     WEB = "web"
+    WORKER = "worker"
 
 
 class Service(models.Model):
-    """A monitor or a web node. Nothing rests on its heartbeat but what the console shows."""
+    """A monitor, a web node or a worker. No promise rests on its heartbeat."""
 
     role = models.CharField(max_length=16, choices=Role)
     name = ClippedField(max_length=200)

@@ -1,0 +1,93 @@
+"""A channel's URL: which kind it is, whether it may be used, and how it is kept secret."""
+
+import json
+import re
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from django.conf import settings
+
+from settings import environment
+from tickwork.core import encryption
+from tickwork.core.alerts.courier import errand, guard
+from tickwork.core.errors import Invalid
+from tickwork.core.models import Channel
+
+WEBHOOK = "webhook"
+EMAIL = "email"
+MOST_RECIPIENTS = 50
+
+_ADDRESS = re.compile(r"[\w.+'=-]{1,64}@[A-Za-z0-9][A-Za-z0-9.-]{0,252}", re.ASCII)
+_EXAMPLES = "https://example.com/hook, mailto:ops@example.com or slack://TOKEN/#ops"
+
+
+class Destination(NamedTuple):
+    url: str
+    secret: str  # Signs a webhook's messages.
+
+    def __repr__(self) -> str:
+        return "Destination(…)"
+
+
+def seal(channel: Channel, destination: Destination) -> None:
+    key = environment.secret_key()
+    channel.ciphertext = encryption.encrypt(json.dumps(destination), key, _label(channel))
+
+
+def unseal(channel: Channel, keys: list[str] | None = None) -> Destination | None:
+    text = encryption.decrypt(
+        channel.ciphertext, keys or encryption.accepted_keys(), _label(channel)
+    )
+    return Destination(*json.loads(text)) if text else None
+
+
+def _label(channel: Channel) -> str:
+    return f"channel/{channel.project_id}/{channel.name}"
+
+
+def kind_of(url: str) -> str:
+    """Check the URL, without a look-up or a connection. No refusal quotes it."""
+    scheme, colon, _ = url.lower().partition(":")
+    if not (colon and url.isprintable()):
+        raise _bad(f"Give a URL on one line, such as {_EXAMPLES}.")
+    if scheme in ("http", "https"):
+        _check_host(url)
+        return WEBHOOK
+    if scheme == "mailto" and recipients(url):
+        return EMAIL
+    if scheme == "mailto" and not url.lower().startswith("mailto://"):
+        raise _bad(f"After mailto:, list 1 to {MOST_RECIPIENTS} addresses with commas between.")
+    try:
+        return errand.run(errand.Errand(kind="check", url=url, networks=[]))
+    except errand.Undelivered as refusal:
+        raise _bad(str(refusal)) from None
+
+
+def recipients(url: str) -> list[str]:
+    """The addresses of a `mailto:` URL; none if it is anything more than a list of them."""
+    listed = unquote(url.partition(":")[2].removeprefix("//"))
+    addresses = [address.strip() for address in listed.split(",")]
+    return (
+        addresses if len(addresses) <= MOST_RECIPIENTS and all(map(is_address, addresses)) else []
+    )
+
+
+def is_address(text: str) -> bool:
+    return _ADDRESS.fullmatch(text) is not None
+
+
+def _check_host(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        host = parts.hostname if parts.port != 0 and " " not in url else None
+    except ValueError:
+        host = None
+    if not host:
+        raise _bad("Give a URL with a host and no space, such as https://example.com/hook.")
+    address = guard.written_address(host)
+    if address and not guard.is_allowed(address, settings.TICKWORK_ALERT_NETWORKS):
+        raise _bad(guard.PRIVATE)
+
+
+def _bad(why: str) -> Invalid:
+    return Invalid({"url": why})

@@ -1,0 +1,64 @@
+"""Reading a project's alerts and deliveries, acknowledging them, and letting old ones go."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Prefetch, QuerySet
+
+from tickwork.core import audit
+from tickwork.core.database import BATCH_SIZE, retrying, transactional
+from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.models import Alert, Delivery, DeliveryState, Project, Silence
+from tickwork.core.values import MAX_ID
+
+KEPT_FOR = timedelta(days=90)
+
+
+def alerts(project: Project, *, only_open: bool = False) -> QuerySet[Alert]:
+    """Newest first, each with its `deliveries`, oldest first, and their channels."""
+    rows = Alert.objects.filter(project=project).order_by("-pk")
+    sent = Delivery.objects.select_related("channel").defer("message").order_by("pk")
+    rows = rows.prefetch_related(Prefetch("deliveries", sent))
+    return rows.filter(ongoing=True) if only_open else rows
+
+
+def deliveries(project: Project) -> QuerySet[Delivery]:
+    rows = Delivery.objects.filter(channel__project=project)
+    return rows.select_related("channel", "alert").order_by("-pk")
+
+
+def find(project: Project, alert_id: int) -> Alert:
+    if 0 < alert_id <= MAX_ID and (alert := alerts(project).filter(pk=alert_id).first()):
+        return alert
+    raise NotFound(f"There is no alert {alert_id}.")
+
+
+def undelivered() -> int:
+    """How many messages wait in the outbox, of every project."""
+    # The join leaves out a message that was written just as its channel was deleted.
+    return Delivery.objects.filter(state=DeliveryState.PENDING, channel__name__gt="").count()
+
+
+@transactional
+def acknowledge(project: Project, alert_id: int, *, by: str, now: datetime) -> Alert:
+    """Someone is on it: no more reminders. Its recovery is still announced."""
+    row = Alert.objects.filter(pk=find(project, alert_id).pk, ongoing=True, acknowledged_at=None)
+    if row.update(acknowledged_by=by, acknowledged_at=now):
+        audit.record("alert.acknowledge", alert_id, project=project, by=by, now=now)
+    alert = find(project, alert_id)
+    if not alert.acknowledged_at:
+        raise Conflict(f"Alert {alert_id} is closed already.")
+    return alert
+
+
+@retrying
+def expire(now: datetime) -> None:
+    before = now - KEPT_FOR
+    Silence.objects.filter(until__lt=now).delete()
+    old_reminders = Delivery.objects.filter(
+        is_reminder=True,
+        state__in=(DeliveryState.DELIVERED, DeliveryState.FAILED),
+        next_at__lt=before,
+    )
+    for old in (Alert.objects.filter(closed_at__lt=before), old_reminders):
+        while batch := list(old.values_list("pk", flat=True)[:BATCH_SIZE]):
+            old.filter(pk__in=batch).delete()
