@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -505,6 +507,8 @@ class Migration(migrations.Migration):
                 ("beats", models.PositiveBigIntegerField(default=0)),
                 ("beat_at", models.DateTimeField()),
                 ("load_average", models.FloatField(null=True)),
+                ("disk_free", models.PositiveBigIntegerField(null=True)),
+                ("disk_size", models.PositiveBigIntegerField(null=True)),
                 ("lease", models.FloatField()),
                 ("max_silence", models.FloatField()),
                 ("redis_id", models.CharField(default="", max_length=64)),
@@ -613,6 +617,36 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Channel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("kind", tickwork.core.models.fields.ClippedField(default="", max_length=64)),
+                ("ciphertext", models.TextField()),
+                ("events", models.JSONField(null=True)),
+                ("tasks", models.JSONField(default=list)),
+                ("tags", models.JSONField(default=list)),
+                ("remind_every", models.FloatField(null=True)),
+                ("busy_until", models.DateTimeField(null=True)),
+                (
+                    "updated_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("updated_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Calendar",
             fields=[
                 (
@@ -675,6 +709,39 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event", models.CharField(max_length=16)),
+                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
+                ("ongoing", models.BooleanField(null=True)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=1000)),
+                ("cases", models.JSONField(default=list)),
+                ("count", models.PositiveBigIntegerField(default=1)),
+                ("opened_at", models.DateTimeField()),
+                ("seen_at", models.DateTimeField()),
+                ("closed_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "acknowledged_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("acknowledged_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
                         to="tickwork.project",
                     ),
                 ),
@@ -1059,7 +1126,8 @@ class Migration(migrations.Migration):
                 (
                     "role",
                     models.CharField(
-                        choices=[("monitor", "Monitor"), ("web", "Web")], max_length=16
+                        choices=[("monitor", "Monitor"), ("web", "Web"), ("worker", "Worker")],
+                        max_length=16,
                     ),
                 ),
                 ("name", tickwork.core.models.fields.ClippedField(default="", max_length=200)),
@@ -1105,6 +1173,33 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="signals",
                         to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Silence",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("task", tickwork.core.models.fields.NameField(default="", max_length=128)),
+                ("tag", tickwork.core.models.fields.NameField(default="", max_length=64)),
+                ("event", models.CharField(default="", max_length=16)),
+                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                (
+                    "created_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("until", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.project"
                     ),
                 ),
             ],
@@ -1196,6 +1291,66 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("blob", "number"), name="blob_part_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("message_id", models.UUIDField(default=uuid.uuid4)),
+                ("event", models.CharField(max_length=16)),
+                ("is_reminder", models.BooleanField(default=False)),
+                ("message", tickwork.core.models.fields.JsonField(default=dict)),
+                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                            ("silenced", "Silenced"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("next_at", models.DateTimeField()),
+                ("tries", models.PositiveIntegerField(default=0)),
+                ("errors", models.JSONField(default=list)),
+                ("delivered_at", models.DateTimeField(null=True)),
+                (
+                    "alert",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="tickwork.alert",
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="tickwork.channel",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["state", "next_at"], name="deliveries_due"),
+                    models.Index(
+                        fields=["channel", "state", "subject"], name="deliveries_in_order"
+                    ),
                 ],
             },
         ),
@@ -1296,6 +1451,12 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="channel",
+            constraint=models.UniqueConstraint(
+                fields=("project", "name"), name="channel_name_once"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="calendar",
             constraint=models.UniqueConstraint(
                 fields=("project", "name"), name="calendar_name_once"
@@ -1308,6 +1469,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["at"], name="audit_by_age"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                fields=("ongoing", "subject", "event", "project"), name="alert_open_once"
+            ),
         ),
         migrations.AddField(
             model_name="queueentry",
