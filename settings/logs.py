@@ -1,13 +1,69 @@
-"""How the roles log."""
+"""How the roles are watched: what they log, and the token that reads their metrics."""
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"line": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "line"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {
-        "django": {"handlers": [], "level": "ERROR"},
-        **{name: {"level": "INFO"} for name in ("tickwork", "trigger", "monitor", "webui")},
-    },
-}
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+
+from settings.environment import variable
+
+_FORMATS = ("text", "json")
+_LEVELS = ("debug", "info", "warning", "error")
+_ROLES = ("trigger", "monitor", "web", "worker")
+_SHORTEST_TOKEN = 24
+_SHORTEST_MASKED = 12  # To mask a shorter one would blot out ordinary words.
+
+
+def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    if (text := variable(name).lower() or default) not in choices:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {text!r}.")
+    return text
+
+
+def _listed(name: str) -> list[str]:
+    return [part.strip() for part in variable(name).split(",") if part.strip()]
+
+
+def metrics_tokens() -> list[str]:
+    tokens = _listed("TICKWORK_METRICS_TOKEN")
+    if any(len(token) < _SHORTEST_TOKEN or not token.isascii() for token in tokens):
+        raise ImproperlyConfigured(
+            f"TICKWORK_METRICS_TOKEN must have at least {_SHORTEST_TOKEN} ASCII characters. "
+            "Make one with: python3 -c 'import secrets; print(secrets.token_urlsafe(32))'"
+        )
+    return tokens
+
+
+def _own_secrets() -> list[str]:
+    ours = [name for name in os.environ if name.startswith("TICKWORK_")]
+    secret = [name for name in ours if "SECRET" in name or "TOKEN" in name]
+    return [text for name in secret for text in _listed(name) if len(text) >= _SHORTEST_MASKED]
+
+
+def logging_config(command: str, *, is_terminal: bool) -> dict[str, object]:
+    level = _choice("TICKWORK_LOG_LEVEL", _LEVELS, "info").upper()
+    # In a terminal, a line for every run would scroll away the link that `up` has printed.
+    is_brief = is_terminal and not variable("TICKWORK_LOG_LEVEL")
+    line = {
+        "()": "tickwork.log_lines.Formatter",
+        "role": command if command in _ROLES else "command",
+        "as_json": _choice("TICKWORK_LOG_FORMAT", _FORMATS, "text") == "json",
+        "secrets": _own_secrets(),
+    }
+    return {
+        "version": 1,
+        "disable_existing_loggers": False,
+        "formatters": {"line": line},
+        "handlers": {"stderr": {"class": "tickwork.log_lines.Handler", "formatter": "line"}},
+        # Libraries stay quiet even at `debug`, where they would print URLs and SQL with its values.
+        "root": {"handlers": ["stderr"], "level": "ERROR" if level == "ERROR" else "WARNING"},
+        "loggers": {
+            "django": {"handlers": [], "level": "ERROR"},
+            **{name: {"level": level} for name in ("tickwork", "trigger", "monitor", "webui")},
+            "tickwork.activity": {"level": "WARNING" if is_brief else level},
+        },
+    }
+
+
+LOGGING = logging_config("".join(sys.argv[1:2]), is_terminal=os.isatty(2))
+TICKWORK_METRICS_TOKENS = metrics_tokens()

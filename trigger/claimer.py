@@ -19,7 +19,7 @@ class Claimer:
         self._claimant = claimant
         self._claim = claim
         self._start = start
-        self._turns = Turns(shared_link())
+        self.turns = Turns(shared_link())
         self._should_look = True
         self._expects_more = False
         self._avoided: set[int] = set()
@@ -40,7 +40,7 @@ class Claimer:
     @property
     def wait(self) -> float:
         """Seconds until another claim is worth a try."""
-        waits = self._turns.waits()
+        waits = self.turns.waits()
         if self._should_look or self._expects_more or waits.keys() != self._avoided:
             return 0.0
         return min(waits.values(), default=float("inf"))
@@ -49,12 +49,12 @@ class Claimer:
         if self.wait:
             return
         # If this claim loses a limit, the next goes on at once with other work.
-        self._avoided = set(self._turns.waits())
+        self._avoided = set(self.turns.waits())
         if self._expects_more or claims.has_work(self._claimant):
             try:
-                attempts = self._claim(self._claimant, room, self._turns, now)
+                attempts = self._claim(self._claimant, room, self.turns, now)
                 self._start(attempts)
             finally:
-                self._turns.give_back()
+                self.turns.give_back()
             self._expects_more = len(attempts) == room
         self._should_look = False

@@ -9,6 +9,7 @@ from tickwork.core.hints import Hint
 from tickwork.core.loops import Backoff
 from tickwork.core.nodes import Membership
 from trigger.claimer import Claimer
+from trigger.meter import Meter
 from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
@@ -26,6 +27,8 @@ class Dispatcher:
         claimant, opener = (Claimant(membership, [], node.allowed_users) for _ in range(2))
         self._claimer = Claimer(claimant, claims.claim, workload.add)
         self._opener = Claimer(opener, claims.open_parents, lambda _: self._claimer.look_again())
+        turns = [self._claimer.turns, self._opener.turns]
+        self._meter = Meter(membership.node_id, node.folder, turns)
         # Apart, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")
@@ -33,6 +36,7 @@ class Dispatcher:
         self._claiming = Backoff("Claiming")
         self._opening = Backoff("Opening workflows")
         self._starting = Backoff("Starting runs")
+        self._measuring = Backoff("Measuring")
 
     def heed(self, hints: Collection[str]) -> None:
         if Hint.CHANGE in hints:
@@ -56,6 +60,7 @@ class Dispatcher:
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
+        self._measuring.attempt(lambda: self._meter.step(now))
 
     def wait(self, now: datetime, *, may_claim: bool) -> float:
         """Seconds until a step has something to do, unless news comes first."""

@@ -1,6 +1,7 @@
 """Carrying the node's journal to the database."""
 
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from tickwork.core import logs
@@ -11,6 +12,19 @@ from trigger.runner.journal import JournalReader, Output, Position
 from trigger.runner.protocol import Ended
 
 BATCH_BYTES = 1024 * 1024
+
+
+def unshipped_bytes(folder: Path, shipped: Position) -> int:
+    """How much of the node's journal follows this position."""
+    if not JournalReader(folder).read(shipped, 1)[0]:
+        return 0  # At most a line that a crash has torn, which will never be shipped.
+    size = 0
+    for path in folder.glob("journal/*-*.jsonl"):
+        with suppress(FileNotFoundError, ValueError):
+            if (number := int(path.name.partition("-")[0])) >= shipped.file:
+                start = shipped.offset if number == shipped.file else 0
+                size += max(0, path.stat().st_size - start)
+    return size
 
 
 class Shipper:

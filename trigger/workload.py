@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
-from tickwork.core import assignments, attempts
+from tickwork.core import activity, assignments, attempts, hot_sql
 from tickwork.core.attempts import Condition
 from tickwork.core.clock import SyncedClock
+from tickwork.core.database import retrying
 from tickwork.core.grants import Gate
 from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt
@@ -36,6 +37,26 @@ class _Slot:
     stored: Condition | None = None
 
 
+_attempts_by_token = retrying(hot_sql.attempts_by_token)
+
+
+def _label(attempt: Attempt) -> dict[str, object]:
+    run = attempt.run
+    task = run.definition.task_name
+    return {"run": run.pk, "attempt": attempt.number, "task": task, "parent": run.parent_id}
+
+
+def _note_end(ended: Ended, label: dict[str, object]) -> None:
+    activity.note(
+        "Attempt ended",
+        **label,
+        ending=ended.ending,
+        exit_code=ended.exit_code,
+        signal=ended.signal,
+        seconds=round(ended.ended_at - ended.started_at, 3),
+    )
+
+
 class Workload:
     def __init__(
         self, link: RunnerLink, clock: SyncedClock, prepare: Callable[[Attempt, Gate], Start | None]
@@ -47,6 +68,7 @@ class Workload:
         self._executing = {token: _Slot() for token in link.hello.tokens}
         self._conditions: dict[str, Condition] = {}
         self._endings: dict[str, Ended] = {}
+        self._labels: dict[str, dict[str, object]] = {}  # What names an attempt in the log.
         self._is_stopping = False
 
     def __len__(self) -> int:
@@ -60,10 +82,16 @@ class Workload:
     def inherit(self, earlier: "Workload") -> None:
         """Take over the results that a lost runner reported: a full journal does not have them."""
         self._endings.update(earlier._endings)
+        self._labels.update((t, earlier._labels[t]) for t in self._endings if t in earlier._labels)
 
     def add(self, claimed: Iterable[Attempt]) -> None:
-        self._unstarted.update((attempt.token, attempt) for attempt in claimed)
+        self._accept(claimed)
         self.start_prepared()
+
+    def _accept(self, claimed: Iterable[Attempt]) -> None:
+        for attempt in claimed:
+            self._unstarted[attempt.token] = attempt
+            self._labels[attempt.token] = _label(attempt)
 
     def start_prepared(self) -> None:
         starts, gate = [], Gate(self._unstarted.values())
@@ -79,6 +107,8 @@ class Workload:
             self._executing[token] = _Slot("running", at_start)
         if starts:
             self._link.send(*starts)
+        for start in starts:  # Afterwards, so that no run waits for its line.
+            activity.note("Attempt started", **self._labels[start.token])
 
     def hear(self, report: Report) -> None:
         match report:
@@ -88,6 +118,8 @@ class Workload:
                 self._endings[token] = report
             case Refused(token=token):
                 self._executing.pop(token, None)  # Reconciling offers it again.
+                if label := self._labels.pop(token, None):
+                    activity.note("Attempt put off, as the runner has no lease", **label)
             case Status(token=token) if slot := self._executing.get(token):
                 condition = Condition(
                     token=token,
@@ -100,12 +132,20 @@ class Workload:
 
     def store_news(self) -> None:
         if self._endings:
+            self._label_adopted(self._endings)
             results.store(list(self._endings.values()), self._clock)
             self._link.send(Acknowledge(tokens=list(self._endings)))
+            for token, ended in self._endings.items():
+                _note_end(ended, self._labels.pop(token, {}))
             self._endings.clear()
         if self._conditions:
             attempts.record_conditions(list(self._conditions.values()))
             self._conditions.clear()
+
+    def _label_adopted(self, tokens: Iterable[str]) -> None:
+        """An earlier trigger started these, and the runner knows only their tokens."""
+        if unknown := set(tokens) - self._labels.keys():
+            self._labels.update((a.token, _label(a)) for a in _attempts_by_token(unknown))
 
     def reconcile(self, membership: Membership) -> None:
         """Start what the runner lacks, kill what is no longer ours, and pass on what is wanted."""
@@ -115,7 +155,7 @@ class Workload:
             wanted = assignments.confirmed_states(membership)
             self._drop(held - wanted.keys())
             if lacking := wanted.keys() - held - self._endings.keys():
-                self._unstarted.update((a.token, a) for a in assignments.load(lacking))
+                self._accept(assignments.load(lacking))
         for token, state in wanted.items():
             self._bring_to(token, cast(Wanted, state))
 
@@ -135,6 +175,8 @@ class Workload:
     def _drop(self, tokens: Iterable[str]) -> None:
         for token in tokens:
             self._unstarted.pop(token, None)
+            if label := self._labels.pop(token, None):
+                activity.note("Attempt dropped, as it is no longer this node's", **label)
             if self._executing.pop(token, None):
                 self._link.send(Kill(token=token))
 

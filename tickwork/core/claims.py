@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import chain
 
-from tickwork.core import bulk, children, hot_sql, limits
+from tickwork.core import activity, bulk, children, hot_sql, limits
 from tickwork.core.database import retrying, transactional
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.hot_sql import Candidate
@@ -78,6 +78,10 @@ def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> 
         attempt.log_chunks = 0
     bulk.insert(attempts)
     for attempt in attempts:
+        task = attempt.run.definition.task_name
+        activity.note_once_committed(
+            "Attempt started", run=attempt.run_id, attempt=attempt.number, task=task
+        )
         children.create(attempt, now)
     return attempts
 

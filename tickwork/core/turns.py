@@ -49,6 +49,8 @@ class Turns:
         self._owner = secrets.token_hex(16)
         self._held: set[int] = set()
         self._back_offs: dict[int, _BackOff] = {}
+        self.losses = 0
+        self.seconds_lost = 0.0
 
     def take(self, limit_ids: Collection[int]) -> set[int]:
         """Lock these limits in one round trip; return those that were won."""
@@ -70,6 +72,8 @@ class Turns:
             ceiling = min(FIRST_WAIT * 2 ** min(losses, 16), LONGEST_WAIT)
             wait = random.uniform(ceiling / 2, ceiling)
             self._back_offs[limit] = _BackOff(losses + 1, self._clock() + wait)
+            self.losses += 1
+            self.seconds_lost += wait
 
     def waits(self) -> dict[int, float]:
         """The limits to leave alone now, and for how many more seconds."""

@@ -7,6 +7,7 @@ from django import db
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
+from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 
 from tickwork.core import services
 from webui.server import failures
@@ -15,6 +16,16 @@ from webui.server.heartbeat import Heartbeat
 DEFAULT_WORKERS = 2
 GRACE = 10
 MAX_SOCKET_MESSAGE = 64 * 1024
+
+
+class SharedLogger(Logger):  # type: ignore[misc]
+    """Hands gunicorn's own lines to the role's log, so that they have its format."""
+
+    def setup(self, cfg: object) -> None:
+        super().setup(cfg)
+        self.error_log.handlers.clear()
+        self.error_log.propagate = True
+        self.error_log.setLevel(logging.NOTSET)
 
 
 class WebServer(BaseApplication):  # type: ignore[misc]
@@ -37,6 +48,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             # It has one path for each OS user, which several web nodes would fight over.
             "control_socket_disable": True,
             "loglevel": "warning",
+            "logger_class": SharedLogger,
             # The master forks, so it may have neither a thread nor a connection: the workers beat.
             "pre_fork": lambda _master, _worker: db.connections.close_all(),
             "post_worker_init": lambda _worker: self._start_beating(),

@@ -5,6 +5,7 @@ import asyncio
 from gunicorn.workers.gasgi import ASGIWorker  # type: ignore[import-untyped]
 
 from webui.server.calls import Application, Receive, Scope, Send
+from webui.server.request_log import logged
 
 PAUSE = 0.2
 
@@ -23,7 +24,7 @@ class Worker(ASGIWorker):  # type: ignore[misc]
     """On SIGTERM the plain worker waits for every connection: for idle ones, and WebSockets too."""
 
     def load_wsgi(self) -> None:
-        self._application: Application = uncancelled(self.app.wsgi())
+        self._application: Application = uncancelled(logged(self.app.wsgi()))
         self._open_requests = 0
         self.asgi = self._count_requests
 

@@ -54,7 +54,7 @@ def test_sigterm_waits_for_a_request_and_not_for_idle_connections(project, tmp_p
         assert answer_on(upload).status_code == 201
         assert web.wait() == 0
         # gunicorn would have logged a forced close, or the killing of the worker.
-        assert web.output == ""
+        assert [line.split()[1] for line in web.output.splitlines()] == ["INFO"]  # The upload.
         assert not listed(web).exists()
 
 

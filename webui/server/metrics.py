@@ -1,0 +1,40 @@
+"""`/metrics`, and who may read how much of it."""
+
+import hmac
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from prometheus_client import generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+
+from tickwork.core import tokens
+from tickwork.core.clock import database_now
+from tickwork.core.digests import digest
+from tickwork.core.metrics.scrape import Scrape
+from webui.server.streams import PLAIN_TEXT
+
+NO_TOKEN = (
+    "Send the header `Authorization: Bearer TOKEN`, with TICKWORK_METRICS_TOKEN "
+    "or a token of the API.\n"
+)
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    if request.method not in ("GET", "HEAD"):
+        return HttpResponse("Use GET.\n", PLAIN_TEXT, 405, headers={"Allow": "GET, HEAD"})
+    scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+    if not (scheme.lower() == "bearer" and (scrape := _scrape_for(secret.strip()))):
+        return HttpResponse(NO_TOKEN, PLAIN_TEXT, 401, headers={"WWW-Authenticate": "Bearer"})
+    private = {"Cache-Control": "no-store"}
+    return HttpResponse(generate_latest(scrape), CONTENT_TYPE_PLAIN_0_0_4, headers=private)
+
+
+def _scrape_for(secret: str) -> Scrape | None:
+    given = digest(secret)
+    if any(hmac.compare_digest(given, digest(own)) for own in settings.TICKWORK_METRICS_TOKENS):
+        return Scrape(None, database_now())
+    if not (token := tokens.find(secret)):
+        return None
+    now = database_now()
+    tokens.note_use(token, now)
+    return Scrape(token.project_id, now)
