@@ -124,6 +124,58 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Node",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("alive", "Alive"),
+                            ("stopped", "Stopped"),
+                            ("crashed", "Crashed"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("own_groups", models.JSONField(default=list)),
+                ("moved", models.BooleanField(default=False)),
+                ("slots", models.PositiveIntegerField()),
+                ("cpus", models.FloatField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("enforcement", models.CharField(default="watch", max_length=8)),
+                ("allowed_users", models.JSONField(default=list)),
+                ("isolates_tasks", models.BooleanField()),
+                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
+                ("pid", models.PositiveIntegerField()),
+                ("incarnation", models.CharField(max_length=64)),
+                ("site", models.CharField(max_length=128)),
+                ("started_at", models.DateTimeField()),
+                ("crashes", models.PositiveIntegerField(default=0)),
+                ("drained", models.BooleanField(default=False)),
+                (
+                    "drained_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("drained_at", models.DateTimeField(null=True)),
+                ("leaving", models.BooleanField(default=False)),
+                ("beats", models.PositiveBigIntegerField(default=0)),
+                ("beat_at", models.DateTimeField()),
+                ("load_average", models.FloatField(null=True)),
+                ("disk_free", models.PositiveBigIntegerField(null=True)),
+                ("disk_size", models.PositiveBigIntegerField(null=True)),
+                ("lease", models.FloatField()),
+                ("max_silence", models.FloatField()),
+                ("redis_id", models.CharField(default="", max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name="NodeGroup",
             fields=[
                 (
@@ -463,56 +515,45 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Node",
+            name="NodeReading",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    "node",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.node",
                     ),
                 ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                ("unshipped_bytes", models.PositiveBigIntegerField(default=0)),
+                ("stalled_since", models.DateTimeField(null=True)),
+                ("lock_waits", models.PositiveBigIntegerField(default=0)),
+                ("lock_wait_seconds", models.FloatField(default=0)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="groups",
+            field=models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup"),
+        ),
+        migrations.CreateModel(
+            name="Total",
+            fields=[
                 (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("alive", "Alive"),
-                            ("stopped", "Stopped"),
-                            ("crashed", "Crashed"),
-                        ],
-                        max_length=16,
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.project",
                     ),
                 ),
-                ("own_groups", models.JSONField(default=list)),
-                ("moved", models.BooleanField(default=False)),
-                ("slots", models.PositiveIntegerField()),
-                ("cpus", models.FloatField(default=0)),
-                ("memory", models.PositiveBigIntegerField(default=0)),
-                ("enforcement", models.CharField(default="watch", max_length=8)),
-                ("allowed_users", models.JSONField(default=list)),
-                ("isolates_tasks", models.BooleanField()),
-                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
-                ("pid", models.PositiveIntegerField()),
-                ("incarnation", models.CharField(max_length=64)),
-                ("site", models.CharField(max_length=128)),
-                ("started_at", models.DateTimeField()),
-                ("crashes", models.PositiveIntegerField(default=0)),
-                ("drained", models.BooleanField(default=False)),
-                (
-                    "drained_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("drained_at", models.DateTimeField(null=True)),
-                ("leaving", models.BooleanField(default=False)),
-                ("beats", models.PositiveBigIntegerField(default=0)),
-                ("beat_at", models.DateTimeField()),
-                ("load_average", models.FloatField(null=True)),
-                ("disk_free", models.PositiveBigIntegerField(null=True)),
-                ("disk_size", models.PositiveBigIntegerField(null=True)),
-                ("lease", models.FloatField()),
-                ("max_silence", models.FloatField()),
-                ("redis_id", models.CharField(default="", max_length=64)),
-                ("groups", models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup")),
+                ("counts", tickwork.core.models.fields.JsonField(default=dict)),
             ],
         ),
         migrations.AddField(
