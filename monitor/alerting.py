@@ -1,5 +1,109 @@
+"""A monitor's rounds for alerts: looking for trouble, delivering, and pinging the outside."""
+
+import logging
+import time
+from collections.abc import Callable
+from datetime import datetime
+
+from django.conf import settings
+
+from monitor.dispatch import POLL_INTERVAL, Understudy
+from tickwork.core.alerts import cluster_checks, follow_ups, node_crashes, records, task_checks
+from tickwork.core.alerts.courier import errand
+from tickwork.core.clock import database_now
+from tickwork.core.database import retrying
 from tickwork.core.loops import Loop
+from tickwork.core.redis_link import RedisLink
+
+logger = logging.getLogger(__name__)
+
+CHECK_INTERVAL = 2
+EXPIRY_INTERVAL = 3600
+# After a check, rest so many times as long as it took: a large installation is checked less often.
+REST_FACTOR = 20
+LONGEST_REST = 60
+REDIS_PATIENCE = 5
 
 
-def loops() -> list[Loop]:
-    return []
+def loops(seeing_for: Callable[[], float]) -> list[Loop]:
+    """`seeing_for` says for how many seconds the database has been taking this monitor's beats."""
+    checks: list[Callable[[datetime], None]] = [
+        task_checks.note_lack_of_success,
+        task_checks.note_late,
+        task_checks.SlowRuns().note,
+        task_checks.close_abandoned,
+        cluster_checks.note_disks,
+        retrying(node_crashes.note_returns),
+        follow_ups.release_silenced,
+        follow_ups.remind,
+        RedisWatch(settings.TICKWORK_REDIS_URL).look,
+    ]
+    found = [
+        Loop("Delivering alerts", Understudy(database_now).step, POLL_INTERVAL),
+        Loop("Looking for trouble", Checks(checks).step, CHECK_INTERVAL),
+        Loop("Expiring alerts", lambda: records.expire(database_now()), EXPIRY_INTERVAL),
+    ]
+    if settings.TICKWORK_PING_URL:
+        ping = Ping(settings.TICKWORK_PING_URL, settings.TICKWORK_PING_EVERY, seeing_for)
+        found.append(Loop("Pinging", lambda: ping.step(database_now()), min(1, ping.period)))
+    return found
+
+
+class Checks:
+    """Makes each check in turn, so that a costly or a failing one holds up no other."""
+
+    def __init__(self, checks: list[Callable[[datetime], None]]) -> None:
+        self._resume_at = dict.fromkeys(checks, 0.0)
+
+    def step(self) -> None:
+        failure = None
+        for check, resume_at in self._resume_at.items():
+            if (began := time.monotonic()) < resume_at:
+                continue
+            try:
+                check(database_now())
+            except Exception as error:
+                failure = error
+            else:
+                rest = min(REST_FACTOR * (time.monotonic() - began), LONGEST_REST)
+                self._resume_at[check] = began + rest
+        if failure:
+            raise failure
+
+
+class RedisWatch:
+    def __init__(self, url: str | None) -> None:
+        self._link = RedisLink(url, rest=0) if url else None
+        self._down_since: datetime | None = None
+
+    def look(self, now: datetime) -> None:
+        answers = self._link is None or self._link.ask(lambda redis: redis.ping())
+        self._down_since = None if answers else self._down_since or now
+        down_for = (now - (self._down_since or now)).total_seconds()
+        if answers or down_for >= REDIS_PATIENCE:
+            cluster_checks.note_redis(now, is_down=not answers)
+
+
+class Ping:
+    """Tells an outside watcher that all is well. Its silence is the alarm."""
+
+    def __init__(self, url: str, period: float, seeing_for: Callable[[], float]) -> None:
+        self.period = period
+        self._errand = errand.Errand(kind="get", url=url, networks=None)
+        self._seeing_for = seeing_for
+        self._sent_at: datetime | None = None
+        self._error = ""
+
+    def step(self, now: datetime) -> None:
+        if self._sent_at and abs((now - self._sent_at).total_seconds()) < self.period:
+            return
+        if not (self._seeing_for() and cluster_checks.is_planning_healthy(now)):
+            return
+        self._sent_at = now
+        try:
+            errand.run(self._errand)
+            self._error = ""
+        except errand.Undelivered as error:
+            if str(error) != self._error:
+                logger.warning("Could not ping TICKWORK_PING_URL. %s", error)
+            self._error = str(error)

@@ -43,7 +43,7 @@ def run_monitor(name: str) -> None:
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
         Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
-        *alerting.loops(),
+        *alerting.loops(lambda: watchdog.seeing_for),
         *expiry.loops(),
     ]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.

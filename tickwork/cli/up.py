@@ -58,6 +58,7 @@ def up(
             others=[
                 Role("web", _tickwork("web", f"--bind={address}")),
                 Role("monitor", _tickwork("monitor")),
+                *([Role("worker", _tickwork("worker"))] if environment.redis_url() else []),
             ],
         )
         serving = local.announced(environment.home(), server)

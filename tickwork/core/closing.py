@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from tickwork.core import bulk, queue
+from tickwork.core.alerts import endings
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import Attempt, Run, RunState, Wanted
@@ -60,10 +61,12 @@ def finish(run: Run, verdict: Verdict, at: datetime) -> None:
 def save(
     attempts: Sequence[Attempt], runs: Sequence[Run], locked: LockedLimits, now: datetime
 ) -> list[Run]:
-    """Store the changes, release the limits and queue the retries; return the runs that ended."""
+    """Store the changes, release limits, queue retries and alerts; return the runs that ended."""
     bulk.update(attempts, _ATTEMPT_FIELDS + MEASURES)
     bulk.update(runs, _RUN_FIELDS)
     queue.enqueue([run for run in runs if run.state == RunState.QUEUED], locked, now)
     if any(attempt.locks for attempt in attempts):
         wake_triggers(Hint.WORK)  # The next in line may be for another node.
-    return [run for run in runs if run.is_finished]
+    ended = [run for run in runs if run.is_finished]
+    endings.report(ended, now, attempts)
+    return ended

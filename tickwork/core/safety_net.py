@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from tickwork.core import dependencies, events, limits, locking, parents, planning, queue
+from tickwork.core.alerts import cluster_checks
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.demands import Amount
@@ -53,11 +54,16 @@ def note_missing_nodes(now: datetime) -> None:
     in_line = QueueEntry.objects.filter(stage__in=(Stage.READY, Stage.PARKED))
     kinds = in_line.values_list("target", "user", "millicpus", "memory").distinct()
     lacks = {
-        f"{target} user:{user}" if user else target: f"Runs are waiting: {lack}"
+        (target, user): lack
         for target, user, millicpus, memory in sorted(kinds)
         if (lack := capacity.lack_of_nodes(target, user, Amount(millicpus, memory)))
     }
-    events.track(EventKind.NO_NODE, lacks, now)
+    conditions = {
+        cluster_checks.name_of_place(*place): f"Runs are waiting: {lack}"
+        for place, lack in lacks.items()
+    }
+    events.track(EventKind.NO_NODE, conditions, now)
+    cluster_checks.note_lack_of_nodes(lacks, now)
 
 
 @retrying

@@ -85,6 +85,7 @@ class TaskSpec(Work):
     max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = 100
     jitter: Duration = 0
     calendars: list[Name] = Field([], max_length=20)
+    expect_success_every: Duration | None = None
 
     concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = 1
 
@@ -172,6 +173,8 @@ def _schedule_problems(spec: TaskSpec) -> Problems:
         yield "dialect", "A dialect goes with a cron expression."
     if spec.every is not None and spec.every < 1:
         yield "every", "The period must be at least one second."
+    if spec.expect_success_every is not None and spec.expect_success_every < 1:
+        yield "expect_success_every", "Use at least one second."
     if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):

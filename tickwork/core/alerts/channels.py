@@ -32,7 +32,7 @@ class ChannelInput(BaseModel):
         None,
         max_length=4000,
         repr=False,
-        description="http(s), mailto: or an Apprise URL. It is never read back; left out, it stays.",
+        description="http(s), mailto: or an Apprise URL. Never read back; left out, it stays.",
     )
     secret: str | None = Field(
         None,

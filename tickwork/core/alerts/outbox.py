@@ -6,11 +6,16 @@ from functools import cached_property
 
 from tickwork.core.alerts.cases import Case, is_routed, is_silenced
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
+from tickwork.core.words import count_of
 
 MOST_LISTED = 100
-# An outage makes every task miss or be late at once. More than so many share one message.
-MOST_APART = 10
-_IN_CROWDS = (AlertEvent.MISSED, AlertEvent.LATE, AlertEvent.NO_SUCCESS)
+# An outage strikes many tasks at once. More than so many share one message.
+MOST_APART: dict[str, int] = {
+    AlertEvent.CRASHED: 1,
+    AlertEvent.MISSED: 10,
+    AlertEvent.LATE: 10,
+    AlertEvent.NO_SUCCESS: 10,
+}
 
 
 def address(
@@ -90,11 +95,11 @@ class Audience:
 
     def _gathered(self, messages: list[Delivery]) -> list[Delivery]:
         crowd = [each for each in messages if each.state == DeliveryState.PENDING]
-        if len(crowd) <= MOST_APART or crowd[0].event not in _IN_CROWDS:
+        if not crowd or len(crowd) <= MOST_APART.get(crowd[0].event, len(crowd)):
             return messages
         first = crowd[0]
         cases = [case for each in crowd for case in each.message["cases"]]
-        summary = f"{first.alert.summary}; likewise {len(crowd) - 1:,} other tasks"
+        summary = f"{first.alert.summary}; likewise {count_of(len(crowd) - 1, 'other task')}"
         held = [each for each in messages if each.state != DeliveryState.PENDING]
         return [address(first.alert, first.channel, cases, self._now, summary=summary), *held]
 

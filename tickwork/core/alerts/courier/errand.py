@@ -33,6 +33,7 @@ class Errand:
     title: str = ""
     body: str = ""
     tone: str = "info"  # One of Apprise's types of message.
+    thread: str = ""  # The same for an alert and its recovery.
     seconds: float = TALK_SECONDS
 
 

@@ -1,0 +1,84 @@
+"""A Celery worker that delivers alerts.
+
+The queue holds only hints, each the id of a channel with a message due. Every worker offers them
+again for as long as the outbox has that message, so nothing in Redis is worth keeping.
+"""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+
+from celery import signals
+from django.conf import settings
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from monitor.dispatch import MOST_AT_ONCE, POLL_INTERVAL, deliver
+from settings.celery import application
+from tickwork.core import services
+from tickwork.core.alerts import sending
+from tickwork.core.clock import database_now
+from tickwork.core.database import OUTAGES
+from tickwork.core.loops import Loop
+from tickwork.core.models import Role
+from tickwork.core.redis_link import shared_link
+
+logger = logging.getLogger(__name__)
+
+
+def run_worker(name: str) -> None:
+    app = application(settings.TICKWORK_REDIS_URL)
+    task = app.task(name="tickwork.deliver")(_deliver)
+    loops = [
+        Loop("Offering alerts", lambda: _offer(task.delay, database_now()), POLL_INTERVAL),
+        Loop("Beating", lambda: _beat(name, database_now()), settings.TICKWORK_TIMING.heartbeat),
+    ]
+
+    def begin(**_: object) -> None:
+        for loop in loops:
+            loop.start()
+        logger.info("Worker %s is delivering", name)
+
+    def end(**_: object) -> None:
+        for loop in loops:
+            with suppress(RuntimeError):  # It never began, as Redis never answered.
+                loop.stop(wait=POLL_INTERVAL)
+        with suppress(*OUTAGES):
+            services.sign_off(Role.WORKER, name)
+
+    signals.setup_logging.connect(_keep_our_logging)
+    signals.worker_ready.connect(begin)
+    signals.worker_shutdown.connect(end)
+    app.Worker(
+        hostname=name,
+        pool="threads",
+        concurrency=MOST_AT_ONCE,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def _deliver(channel_id: int) -> None:
+    deliver(channel_id, database_now)
+
+
+def _offer(enqueue: Callable[[int], object], now: datetime) -> None:
+    with suppress(OperationalError, RedisError):  # A monitor delivers meanwhile.
+        for channel_id in sending.waiting_channels(now)[:MOST_AT_ONCE]:
+            enqueue(channel_id)
+
+
+def _beat(name: str, now: datetime) -> None:
+    """Only with Redis is it a worker that monitors should wait for."""
+    if shared_link().ask(lambda redis: redis.ping()):
+        services.beat(Role.WORKER, name, now)
+
+
+def _keep_our_logging(**_: object) -> None:
+    """Celery would log a traceback at each try to reconnect, and lines for every hint."""
+    for library in ("celery", "kombu"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -1,0 +1,97 @@
+"""The troubles of the installation. They go to the project `default`, which is the operator's."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Min
+
+from tickwork.core import names, planning
+from tickwork.core.alerts import cases, raising
+from tickwork.core.alerts.raising import Trouble
+from tickwork.core.database import retrying
+from tickwork.core.models import (
+    AlertEvent,
+    Event,
+    EventKind,
+    Node,
+    NodeState,
+    Project,
+    QueueEntry,
+    Run,
+    Stage,
+)
+from tickwork.core.values import format_size
+
+LOW_SHARE = 0.1
+LOW_BYTES = 5 * 1024**3
+# What hovers around its limit is still the same alert.
+LINGER = timedelta(minutes=10)
+
+
+def _lease() -> timedelta:
+    return timedelta(seconds=settings.TICKWORK_TIMING.lease)
+
+
+def _for_the_operator(summaries: Mapping[str, str]) -> list[Trouble]:
+    if not summaries:
+        return []
+    project = Project.named(names.DEFAULT)
+    return [Trouble(project.pk, subject, summary) for subject, summary in summaries.items()]
+
+
+def name_of_place(target: str, user: str) -> str:
+    return f"{target} user:{user}" if user else target
+
+
+def note_lack_of_nodes(lacks: Mapping[tuple[str, str], str], now: datetime) -> None:
+    """`lacks` says why, by target and user. Each project hears of its own waiting runs, too."""
+    troubles = []
+    for (target, user), lack in lacks.items():
+        entries = QueueEntry.objects.filter(
+            stage__in=(Stage.READY, Stage.PARKED),
+            target=target,
+            user=user,
+            due_at__lt=now - _lease(),  # Not while a node merely restarts.
+        )
+        firsts = entries.values("project", "limit").annotate(first=Min("run"))
+        ids = [row["first"] for row in firsts[: raising.MOST_CASES]]
+        waiting = defaultdict(list)
+        for run in Run.objects.filter(pk__in=ids).select_related("definition").order_by("pk"):
+            waiting[run.project_id].append(cases.of_run(run, lack))
+        if waiting:
+            waiting.setdefault(Project.named(names.DEFAULT).pk, [])
+        subject, summary = name_of_place(target, user), f"Runs are waiting: {lack}"
+        troubles += [Trouble(pk, subject, summary, listed) for pk, listed in waiting.items()]
+    raising.track(AlertEvent.NO_NODE, troubles, now, linger=_lease())
+
+
+@retrying
+def note_redis(now: datetime, *, is_down: bool) -> None:
+    """It lingers, so that monitors that disagree do not open and close it in turn."""
+    troubles = _for_the_operator({"redis": "Redis is unreachable"} if is_down else {})
+    raising.track(AlertEvent.REDIS_DOWN, troubles, now, linger=_lease())
+
+
+@retrying
+def note_disks(now: datetime) -> None:
+    disks = Node.objects.filter(state=NodeState.ALIVE).values_list("name", "disk_free", "disk_size")
+    low = {
+        f"node:{name}": f"The journal disk of node {name} is filling: "
+        f"{format_size(free)} of {format_size(size)} free"
+        for name, free, size in disks
+        if size and free is not None and free < min(LOW_SHARE * size, LOW_BYTES)
+    }
+    raising.track(AlertEvent.DISK_FILLING, _for_the_operator(low), now, linger=LINGER)
+
+
+@retrying
+def is_planning_healthy(now: datetime) -> bool:
+    """A trigger is beating, no due time is overdue, and no monitor has had to step in."""
+    first = planning.next_moment()
+    return (
+        (first is None or first > now - _lease())
+        and Node.objects.filter(state=NodeState.ALIVE, beat_at__gt=now - _lease()).exists()
+        and not Event.objects.filter(ongoing__in=[True], kind=EventKind.UNPLANNED).exists()
+    )

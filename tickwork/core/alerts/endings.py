@@ -1,0 +1,114 @@
+"""The alerts that follow from the end of runs, written in the transaction that ends them."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from django.db import connection
+
+from tickwork.core.alerts import cases, raising
+from tickwork.core.alerts.outbox import Audience
+from tickwork.core.alerts.raising import Trouble
+from tickwork.core.database import batches
+from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
+
+# Follows the name of whoever tries a task out in the editor, and sees the outcome there.
+TEST_RUN = " (test run)"
+ENDED_BY_SUCCESS = (AlertEvent.FAILED, AlertEvent.CRASHED, AlertEvent.MISSED, AlertEvent.NO_SUCCESS)
+_VERBS: dict[str, str] = {
+    RunState.FAILED: "failed",
+    RunState.CRASHED: "crashed",
+    RunState.MISSED: "was missed",
+}
+
+
+def task_subject(task_id: int) -> str:
+    return f"task:{task_id}"
+
+
+def subject_of(run: Run) -> str:
+    """One-off runs of the very same work count as one task."""
+    if run.task_id:
+        return task_subject(run.task_id)
+    return f"work:{run.project_id}:{hashlib.sha256(run.definition.json.encode()).hexdigest()}"
+
+
+def can_alert(run: Run) -> bool:
+    """A step or a shard leaves that to its parent."""
+    return run.parent_id is None and not run.requested_by.endswith(TEST_RUN)
+
+
+def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()) -> None:
+    """While all is well, this costs one query."""
+    troubled = [run for run in ended if run.state in _VERBS and can_alert(run)]
+    good = [run for run in ended if _is_a_success(run)]
+    last_good = {subject_of(run): run for run in sorted(good, key=_order)}
+    before, after = [], []
+    for run in sorted(troubled, key=_order):
+        success = last_good.get(subject_of(run))
+        (before if success and _order(run) < _order(success) else after).append(run)
+    _raise(before, attempts, now)
+    for subject in sorted(_in_trouble(last_good)):
+        _recover(subject, last_good[subject], now)
+    _raise(after, attempts, now)
+
+
+def _is_a_success(run: Run) -> bool:
+    """A step that names a task counts for that task."""
+    is_whole = run.shard is None and bool(run.task_id or not run.parent_id)
+    return run.state == RunState.SUCCEEDED and is_whole
+
+
+def _order(run: Run) -> tuple[datetime, int]:
+    return run.finished_at or run.due_at, run.pk
+
+
+def _in_trouble(subjects: Collection[str]) -> set[str]:
+    found: set[str] = set()
+    for batch in batches(list(subjects)):
+        # Every batch of results asks this, and the ORM would cost more than the query.
+        with connection.cursor() as cursor:
+            cursor.execute(
+                "SELECT subject FROM tickwork_alert "
+                f"WHERE ongoing = 1 AND subject IN ({', '.join(['%s'] * len(batch))})",
+                batch,
+            )
+            found.update(subject for (subject,) in cursor.fetchall())
+    return found
+
+
+def _raise(runs: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:
+    series: dict[str, dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        series[run.state][subject_of(run)].append(run)
+    for state, by_subject in sorted(series.items()):
+        alerts = raising.note(state, [_trouble(*each) for each in by_subject.items()], now)
+        if not (state == RunState.CRASHED and _are_of_a_crashed_node(attempts)):
+            raising.tell(alerts, now)
+
+
+def _are_of_a_crashed_node(attempts: Sequence[Attempt]) -> bool:
+    """Then `node_crashes` tells of them all in one message."""
+    nodes = {attempt.node_id for attempt in attempts}
+    return Node.objects.filter(pk__in=nodes, state=NodeState.CRASHED).exists()
+
+
+def _trouble(subject: str, runs: Sequence[Run]) -> Trouble:
+    last = runs[-1]
+    summary = f"{_name(last)} {_VERBS[last.state]}: {last.reason}"
+    count = sum(run.count for run in runs)
+    return Trouble(last.project_id, subject, summary, [cases.of_run(last)], count)
+
+
+def _recover(subject: str, run: Run, now: datetime) -> None:
+    rows = raising.ongoing().filter(subject=subject, event__in=ENDED_BY_SUCCESS)
+    if closed := raising.close(rows, now):
+        case = cases.of_run(run)
+        case["task"] = run.definition.task_name or None  # Its own, even as a step.
+        summary = f"{_name(run)} has recovered"
+        Audience(run.project_id, now).tell_recovered(closed, summary, [case])
+
+
+def _name(run: Run) -> str:
+    return run.definition.task_name or f"One-off run {run.pk}"

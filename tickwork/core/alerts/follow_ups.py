@@ -1,0 +1,66 @@
+"""Later messages about an open alert: reminders, and what a silence held back."""
+
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Max, Q
+
+from tickwork.core.alerts import raising
+from tickwork.core.alerts.outbox import Audience
+from tickwork.core.database import retrying, transactional
+from tickwork.core.models import Alert, Channel, Delivery, DeliveryState
+
+
+@retrying
+def release_silenced(now: datetime) -> None:
+    held = Delivery.objects.filter(state=DeliveryState.SILENCED, alert__in=raising.ongoing())
+    audiences: dict[int, Audience] = {}
+    for delivery in held.select_related("alert", "channel").order_by("pk"):
+        alert = delivery.alert
+        audience = audiences.setdefault(alert.project_id, Audience(alert.project_id, now))
+        renewed = audience.message(alert, delivery.channel)
+        if renewed and renewed.state == DeliveryState.PENDING:
+            _release(delivery, renewed)
+
+
+@transactional
+def _release(held: Delivery, renewed: Delivery) -> None:
+    if _lock_if_unattended(held.alert_id):
+        Delivery.objects.filter(pk=held.pk, state=DeliveryState.SILENCED).update(
+            state=DeliveryState.PENDING,
+            message=renewed.message,
+            created_at=renewed.created_at,
+            next_at=renewed.next_at,
+        )
+
+
+@retrying
+def remind(now: datetime) -> None:
+    for channel in Channel.objects.exclude(remind_every=None):
+        for alert_id in _due_for_reminder(channel, now):
+            _remind(channel, alert_id, now)
+
+
+def _due_for_reminder(channel: Channel, now: datetime, **only: int) -> list[int]:
+    """Not while an earlier message is unsent: a dead receiver must not come back to a heap."""
+    unattended = raising.ongoing().filter(project=channel.project_id, acknowledged_at=None, **only)
+    sent = channel.deliveries.filter(alert__in=unattended).values("alert")
+    unsent = Q(state__in=(DeliveryState.PENDING, DeliveryState.SILENCED))
+    due = sent.annotate(last=Max("next_at"), unsent=Count("pk", filter=unsent)).filter(
+        last__lte=now - timedelta(seconds=channel.remind_every or 0), unsent=0
+    )
+    return [row["alert"] for row in due]
+
+
+@transactional
+def _remind(channel: Channel, alert_id: int, now: datetime) -> None:
+    alert = _lock_if_unattended(alert_id)
+    if alert and _due_for_reminder(channel, now, pk=alert_id):  # Another monitor may have, by now.
+        reminder = Audience(channel.project_id, now).message(alert, channel)
+        if reminder and reminder.state == DeliveryState.PENDING and channel.wants(alert.event):
+            reminder.is_reminder = True
+            reminder.save()
+
+
+def _lock_if_unattended(alert_id: int) -> Alert | None:
+    alert = Alert.objects.select_for_update().filter(pk=alert_id).first()
+    return alert if alert and alert.state == "open" else None

@@ -1,0 +1,107 @@
+"""What a message says: as a document for programs, and as text for people."""
+
+import re
+from typing import Any
+
+from settings.environment import console_url
+from tickwork.core import names
+from tickwork.core.models import Attempt, Delivery, LogChunk, Project, Run, RunState
+
+LOG_LINES = 20
+LOG_CHARACTERS = 2000
+RUNS_IN_TEXT = 20
+_BAD_STATES = (RunState.FAILED, RunState.CRASHED)
+_UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def document(delivery: Delivery) -> dict[str, Any]:
+    project, said = delivery.channel.project, delivery.message
+    listed = [
+        {field: case[field] for field in ("task", "run", "state", "cause", "reason")}
+        | {"url": _link(project, case["task"], case["run"])}
+        for case in said["cases"]
+    ]
+    first = listed[0] if listed else {}
+    attempt = telling_attempt(delivery)
+    return {
+        "id": str(delivery.message_id),
+        "event": delivery.event,
+        "project": project.name,
+        **{field: first.get(field) for field in ("task", "run", "state", "cause", "reason")},
+        "summary": " ".join(_printable(said["summary"]).split()),
+        "log": _end_of_log(attempt) if attempt else "",
+        "url": first["url"] if len(listed) == 1 else _link(project, None, None),
+        "alert": delivery.alert_id,
+        "count": said["count"],
+        "reminder": delivery.is_reminder,
+        "at": delivery.created_at.isoformat().replace("+00:00", "Z"),
+        "runs": listed,
+        "runs_left_out": said["more"],
+    }
+
+
+def title(said: dict[str, Any]) -> str:
+    return f"[{said['project']}] {'Reminder: ' * said['reminder']}{said['summary']}"[:200]
+
+
+def text(said: dict[str, Any]) -> str:
+    """The link comes before the log, since some services cut a message short."""
+    facts = {
+        "Task": said["task"],
+        "Run": said["run"],
+        "Cause": said["cause"] if said["state"] != RunState.SUCCEEDED else None,
+    }
+    lines = [said["summary"], ""]
+    if len(runs := said["runs"]) > 1:
+        lines += map(_line, runs[:RUNS_IN_TEXT])
+        if more := len(runs[RUNS_IN_TEXT:]) + said["runs_left_out"]:
+            lines.append(f"and {more:,} more")
+    else:
+        lines += [f"{label}: {fact}" for label, fact in facts.items() if fact]
+    if said["count"] > 1:
+        lines.append(f"Bad runs in a row: {said['count']:,}")
+    lines.append(said["url"])
+    if said["log"]:
+        lines += ["", "The end of the log:", said["log"]]
+    return _printable("\n".join(lines))
+
+
+def _line(case: dict[str, Any]) -> str:
+    run = f", run {case['run']}" if case["run"] else ""
+    return f"{case['task'] or 'One-off'}{run}: {case['reason']}"
+
+
+def _link(project: Project, task: str | None, run_id: int | None) -> str:
+    home = console_url() + ("" if project.name == names.DEFAULT else f"/projects/{project.name}")
+    if run_id:
+        return f"{home}/runs/{run_id}"
+    return f"{home}/tasks/{'~new' if task == 'new' else task}" if task else f"{home}/alerts"
+
+
+def telling_attempt(delivery: Delivery) -> Attempt | None:
+    """The one whose log explains a message about one run. For a workflow, a failed step's."""
+    listed = delivery.message["cases"]
+    if len(listed) != 1 or not listed[0]["run"] or listed[0]["state"] == RunState.SUCCEEDED:
+        return None
+    run_id = listed[0]["run"]
+    bad = Run.objects.filter(state__in=_BAD_STATES).order_by("-pk")
+    while step_id := bad.filter(parent=run_id).values_list("pk", flat=True).first():
+        run_id = step_id
+    attempts = Attempt.objects.with_log_complete().filter(run=run_id).exclude(node=None)
+    return attempts.order_by("-number").first()
+
+
+def _end_of_log(attempt: Attempt) -> str:
+    """Its node has masked the secrets."""
+    tail = ""
+    chunks = LogChunk.objects.filter(attempt=attempt).order_by("-seq")
+    for piece in chunks.values_list("text", flat=True)[: 2 * LOG_LINES]:
+        tail = piece[-2 * LOG_CHARACTERS :] + tail
+        if len(tail) >= 2 * LOG_CHARACTERS:
+            break
+    lines = _printable(tail.replace("\r\n", "\n").replace("\r", "\n")).rstrip().split("\n")
+    return "\n".join(lines[-LOG_LINES:])[-LOG_CHARACTERS:]
+
+
+def _printable(words: str) -> str:
+    return _UNPRINTABLE.sub("", words).encode(errors="replace").decode()
