@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from typing import TextIO
 
+SETTINGS = ("TICKWORK_LOG_FORMAT", "TICKWORK_LOG_LEVEL")
 LONGEST_TEXT = 2000
 MASK = "***"
 

@@ -11,7 +11,8 @@ from django.urls import Resolver404, resolve
 from tickwork.core.activity import logger
 from webui.server.calls import Application, Receive, Scope, Send
 
-_RUN = re.compile(r"/runs/(\d{1,19})(?:[/?]|$)")
+_RUN_IN_PATH = re.compile(r"/runs/([0-9]{1,19})(?:[/?]|$)")
+_RUN_IN_BODY = re.compile(rb'{"id": ?([0-9]+)')
 
 
 def logged(application: Application) -> Application:
@@ -20,11 +21,15 @@ def logged(application: Application) -> Application:
         if scope["type"] != "http" or not logger.isEnabledFor(level):
             return await application(scope, receive, send)
         began = time.monotonic()
+        head = None
 
         async def send_and_log(message: Any) -> None:
-            if message["type"] == "http.response.start":
-                fields = {**_fields(scope, message), "seconds": round(time.monotonic() - began, 3)}
+            nonlocal head
+            if head:
+                fields = _fields(scope, head, message.get("body", b""))
+                fields["seconds"] = round(time.monotonic() - began, 3)
                 logger.log(level, "Request answered", extra=fields)
+            head = message if message["type"] == "http.response.start" else None
             await send(message)
 
         return await application(scope, receive, send_and_log)
@@ -32,16 +37,21 @@ def logged(application: Application) -> Application:
     return logging_application
 
 
-def _fields(scope: Scope, answer: Any) -> dict[str, object]:
+def _fields(scope: Scope, head: Any, body: bytes) -> dict[str, object]:
     """The route's pattern stands for the path, which may hold the secret of a link."""
-    headers = {name.lower(): value for name, value in answer.get("headers", ())}
-    fields: dict[str, object] = {}
-    # A run that the request has made is named by the answer.
-    for place in (headers.get(b"location", b"").decode("latin-1"), scope["path"]):
-        if run := _RUN.search(place):
-            fields["run"] = int(run[1])
-    fields["method"] = scope["method"]
+    fields = {"run": _run_id(scope["path"], head, body), "method": scope["method"]}
     with suppress(Resolver404):
         match = resolve(scope["path"])
         fields |= {"route": f"/{match.route}", "project": match.kwargs.get("project")}
-    return {**fields, "status": answer["status"]}
+    return {**fields, "status": head["status"]}
+
+
+def _run_id(path: str, head: Any, body: bytes) -> int | None:
+    """The run that the path names, or else the new one that the answer leads to or describes."""
+    headers = {name.lower(): value for name, value in head.get("headers", ())}
+    found = (
+        _RUN_IN_PATH.search(path)
+        or _RUN_IN_PATH.search(headers.get(b"location", b"").decode("latin-1"))
+        or (path.endswith("/runs") and _RUN_IN_BODY.match(body))
+    )
+    return int(found[1]) if found else None
