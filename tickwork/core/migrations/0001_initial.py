@@ -341,6 +341,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Schema",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("version", models.PositiveIntegerField()),
+                ("oldest_served", models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Authenticator",
             fields=[
                 (
