@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 from django.conf import settings
 
-from tickwork.core import logs, nodes
+from tickwork.core import logs, nodes, startup
 from tickwork.core.clock import SyncedClock
 from tickwork.core.database import OUTAGES, explain
 from tickwork.core.errors import TickworkError
@@ -42,13 +42,18 @@ def run_node(options: Options) -> None:
     hints = HintListener(settings.TICKWORK_REDIS_URL, alarm.ring)
     if settings.TICKWORK_REDIS_URL:
         Loop("Listening for hints", hints.listen, interval=1).start()
-    station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
-    with _only_trigger_of(options):
-        last = None
-        while not (last and last.is_final):
+    # The runner first: with a trigger attached, an outage freezes its tasks and does not kill them.
+    with _only_trigger_of(options), closing(_open_runner(options)) as link:
+        if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):
+            return
+        station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
+        life = _Life(station, link, predecessor=None)
+        life.run()
+        link.close()
+        while not life.is_final:
             with closing(_open_runner(options)) as link:
-                last = _Life(station, link, predecessor=last)
-                last.run()
+                life = _Life(station, link, predecessor=life)
+                life.run()
 
 
 class _Life:

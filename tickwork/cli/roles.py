@@ -1,11 +1,13 @@
 """Commands that run one role in the foreground."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 from tickwork.cli.address import Address
-from tickwork.cli.django_site import migrated_site
+from tickwork.cli.django_site import django_site
 
 DEFAULT_BIND = "127.0.0.1:8000"
 
@@ -44,7 +46,7 @@ def web(
 
     address = Address.parse(bind)
     address.require_free()
-    with migrated_site():
+    with role_site():
         remember_address(str(address))
         _call("web", bind=str(address), workers=workers)
 
@@ -64,7 +66,7 @@ def trigger(
     ] = None,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""
-    with migrated_site():
+    with django_site():  # It waits for the database itself, once it has its runner.
         _call(
             "trigger",
             name=name,
@@ -79,8 +81,18 @@ def trigger(
 
 def monitor(name: Name = None) -> None:
     """Watch for dead nodes and late work."""
-    with migrated_site():
+    with role_site():
         _call("monitor", name=name)
+
+
+@contextmanager
+def role_site() -> Iterator[None]:
+    """Django, once the database answers. Other commands fail at once if it does not."""
+    with django_site():
+        from tickwork.core.startup import await_database
+
+        await_database()
+        yield
 
 
 def _call(role: str, **options: object) -> None:

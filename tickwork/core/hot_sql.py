@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import BooleanField, DateTimeField
 
+from tickwork.core import compatibility
 from tickwork.core.database import batches, read_instant
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.models import Attempt, Definition, Run
@@ -88,9 +89,12 @@ def _entries_by(index: str) -> str:
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | None:
     sql = (
         "SELECT cpus, memory FROM tickwork_node WHERE id = %s AND incarnation = %s "
-        "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold)"
+        "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold) "
+        "AND NOT EXISTS "
+        "(SELECT 1 FROM tickwork_schema WHERE %s NOT BETWEEN oldest_served AND version)"
     )
-    found = _rows(sql + (_for_update() if lock else ""), node_id, incarnation)
+    values = node_id, incarnation, compatibility.VERSION
+    found = _rows(sql + (_for_update() if lock else ""), *values)
     return Amount.of(*found[0]) if found else None
 
 

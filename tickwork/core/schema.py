@@ -8,9 +8,12 @@ from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.models import Model
 
+from tickwork.core import compatibility
 from tickwork.core.errors import TickworkError
 from tickwork.core.models import NodeGroup, Project
+from tickwork.core.models.schema import Schema
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600
@@ -23,8 +26,14 @@ def migrate() -> None:
 
 def require_ready() -> None:
     executor = MigrationExecutor(connection)
+    if _exists(Schema) and (mismatch := compatibility.mismatch()):
+        raise TickworkError(mismatch)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise TickworkError("The database's tables are missing or old. Run: tickwork migrate")
+
+
+def _exists(model: type[Model]) -> bool:
+    return model._meta.db_table in connection.introspection.table_names()
 
 
 @contextmanager
@@ -55,6 +64,8 @@ def prefer_utf8mb4(**_signal: object) -> None:
 
 
 def create_defaults(**_signal: object) -> None:
-    if Project._meta.db_table in connection.introspection.table_names():
+    if _exists(Schema):
+        compatibility.record()
+    if _exists(Project):
         Project.objects.get_or_create(name=DEFAULT)
         NodeGroup.objects.get_or_create(name=DEFAULT)
