@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 CHECK_INTERVAL = 2
 EXPIRY_INTERVAL = 3600
 # After a check, rest so many times as long as it took: a large installation is checked less often.
-REST_FACTOR = 20
+REST_FACTOR = 10
 LONGEST_REST = 60
 REDIS_PATIENCE = 5
 

@@ -162,19 +162,22 @@ def _shortest_gap(spec: TaskSpec) -> float | None:
     return Cron(spec.cron, spec.timezone, spec.dialect).shortest_gap()
 
 
-def _schedule_problems(spec: TaskSpec) -> Problems:
+def _range_problems(spec: TaskSpec) -> Problems:
     for field in ("at", "start_at", "end_at"):
         if (instant := getattr(spec, field)) and instant.year not in YEARS:
             yield field, f"In UTC, the year must be from {YEARS[0]} to {YEARS[-1]}."
+    for field in ("every", "expect_success_every"):
+        if (period := getattr(spec, field)) is not None and period < 1:
+            yield field, "The period must be at least one second."
+
+
+def _schedule_problems(spec: TaskSpec) -> Problems:
+    yield from _range_problems(spec)
     kinds = [kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None]
     for kind in kinds[1:]:
         yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."
     if spec.dialect and spec.cron is None:
         yield "dialect", "A dialect goes with a cron expression."
-    if spec.every is not None and spec.every < 1:
-        yield "every", "The period must be at least one second."
-    if spec.expect_success_every is not None and spec.expect_success_every < 1:
-        yield "expect_success_every", "Use at least one second."
     if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):

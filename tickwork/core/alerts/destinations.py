@@ -80,6 +80,7 @@ def _check_host(url: str) -> None:
     try:
         parts = urlsplit(url)
         host = parts.hostname if parts.port != 0 and " " not in url else None
+        (host or "").encode("idna")
     except ValueError:
         host = None
     if not host:

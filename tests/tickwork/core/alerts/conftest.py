@@ -2,12 +2,13 @@ from ipaddress import ip_network
 
 import pytest
 
-from tests.support.domain import PaperNode
 from tests.support.receivers import Receiver
 
 
 @pytest.fixture
 def paper(project):
+    from tests.support.domain import PaperNode  # Django is not set up when this file is read.
+
     return PaperNode(slots=64)
 
 

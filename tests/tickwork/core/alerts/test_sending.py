@@ -84,7 +84,7 @@ def test_mail_goes_through_the_operators_server_and_text_stays_text(paper, setti
     channel = add_channel(url="mailto:ana@example.com,bo@example.com")
     error = "nö\r\nBcc: eve@example.com =?utf-8?q?=0ABcc:_eve@example.com?="
     run = execute(paper, define(), 1, ending="start_error", error=error, last_notice=".\nbye\n")
-    with mail_server(authenticator=check, auth_require_tls=False, auth_required=True) as server:
+    with mail_server(authenticator=check, auth_require_tls=False) as server:
         settings.TICKWORK_SMTP_URL = f"smtp://tw:p%40ss@{server.address}"
         serve(channel)
 

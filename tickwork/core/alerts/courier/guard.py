@@ -83,7 +83,7 @@ class Guard:
         if isinstance(file, int):
             return True
         path = os.path.normpath(os.fsdecode(file))
-        return path.startswith(self._libraries) or path.endswith(".pyc")
+        return path.startswith(self._libraries) or path.endswith((".py", ".pyc"))
 
     def _refuse(self, why: str) -> None:
         self.refusal = why

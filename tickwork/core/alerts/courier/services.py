@@ -1,5 +1,7 @@
 """Slack, Teams, PagerDuty and the rest, through Apprise."""
 
+import io
+import logging
 import re
 import sys
 from typing import Any
@@ -12,6 +14,7 @@ from tickwork.core.alerts.courier.errand import Errand, Undelivered
 _FILE_OPTION = re.compile(r"[?&;]\s*(template|\w*file|pgp\w*)\s*=", re.IGNORECASE)
 # What a chat would take for a mention, a tag or a link's label: <!here>, @all, [text](url).
 _MARKUP = re.compile(r"<(?=\S)|@(?=\S)|\](?=\()")
+_STATUS = re.compile(r"error=([1-5]\d\d)\b")
 _ZERO_WIDTH_SPACE = "\u200b"
 
 # Loaded now, before the deadline starts and the guard closes the file system.
@@ -29,8 +32,12 @@ def send(errand: Errand) -> None:
     sender = apprise.Apprise()
     sender.add(service)
     body, title = as_text(errand.body), as_text(errand.title)
+    log = io.StringIO()
+    logging.getLogger("apprise").addHandler(logging.StreamHandler(log))
     if not sender.notify(body, title, notify_type=errand.tone, body_format="text"):
-        raise Undelivered(f"{service.service_name} could not be reached, or refused the message.")
+        status = _STATUS.search(log.getvalue())  # The rest of the log may quote the URL.
+        how = f"answered {status[1]}" if status else "could not be reached, or refused the message"
+        raise Undelivered(f"{service.service_name} {how}.")
 
 
 def as_text(text: str) -> str:
