@@ -49,6 +49,7 @@ class Turns:
         self._owner = secrets.token_hex(16)
         self._held: set[int] = set()
         self._back_offs: dict[int, _BackOff] = {}
+        # For `/metrics`.
         self.losses = 0
         self.seconds_lost = 0.0
 

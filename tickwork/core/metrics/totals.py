@@ -17,4 +17,4 @@ def add(additions: Iterable[tuple[int, Mapping[str, int]]]) -> None:
     for stored in Total.objects.filter(pk__in=sums):
         sums[stored.pk].update(stored.counts)
     for project_id, counts in sums.items():
-        Total(project_id, dict(counts)).save()
+        Total(project_id=project_id, counts=dict(counts)).save()
