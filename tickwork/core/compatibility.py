@@ -46,15 +46,15 @@ def mismatch() -> str:
 
 
 class Lookout:
-    """Says in a running role's log when a migration has left it behind."""
+    """Says in a running role's log when a mismatch begins, and when it ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, consequence: str) -> None:
         self.mismatch = ""
+        self._consequence = consequence
 
-    def look(self) -> None:
-        if (found := mismatch()) != self.mismatch:
-            self.mismatch = found
-            if found:
-                logger.error("Until further notice this node plans and claims nothing. %s", found)
-            else:
-                logger.info("This node fits the database's schema again")
+    def note(self, found: str) -> None:
+        if found and found != self.mismatch:
+            logger.error("%s. %s", self._consequence, found)
+        elif self.mismatch and not found:
+            logger.info("This Tickwork fits the database again")
+        self.mismatch = found
