@@ -27,8 +27,8 @@ from tickwork.core.redis_link import shared_link
 logger = logging.getLogger(__name__)
 
 
-def run_worker(name: str) -> None:
-    app = application(settings.TICKWORK_REDIS_URL)
+def run_worker(name: str, redis_url: str) -> None:
+    app = application(redis_url)
     task = app.task(name="tickwork.deliver")(_deliver)
     loops = [
         Loop("Offering alerts", lambda: _offer(task.delay, database_now()), POLL_INTERVAL),

@@ -26,4 +26,4 @@ class Command(BaseCommand):
         warnings.filterwarnings("ignore", module="celery.platforms")
         from monitor.worker import run_worker
 
-        run_worker(name)
+        run_worker(name, settings.TICKWORK_REDIS_URL)

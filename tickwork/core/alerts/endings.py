@@ -44,7 +44,8 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
     troubled = [run for run in ended if run.state in _VERBS and can_alert(run)]
     good = [run for run in ended if _is_a_success(run)]
     last_good = {subject_of(run): run for run in sorted(good, key=_order)}
-    before, after = [], []
+    before: list[Run] = []
+    after: list[Run] = []
     for run in sorted(troubled, key=_order):
         success = last_good.get(subject_of(run))
         (before if success and _order(run) < _order(success) else after).append(run)
@@ -90,7 +91,7 @@ def _raise(runs: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> N
 
 def _are_of_a_crashed_node(attempts: Sequence[Attempt]) -> bool:
     """Then `node_crashes` tells of them all in one message."""
-    nodes = {attempt.node_id for attempt in attempts}
+    nodes = {attempt.node_id for attempt in attempts if attempt.node_id}
     return Node.objects.filter(pk__in=nodes, state=NodeState.CRASHED).exists()
 
 

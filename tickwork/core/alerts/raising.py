@@ -52,7 +52,7 @@ def note(event: str, troubles: Sequence[Trouble], now: datetime) -> list[Alert]:
 
 def _lock(event: str, keys: Iterable[tuple[int, str]]) -> dict[tuple[int, str], Alert]:
     wanted = set(keys)
-    found = {}
+    found: dict[tuple[int, str], Alert] = {}
     for subjects in batches(sorted({subject for _, subject in wanted})):
         rows = ongoing().filter(subject__in=subjects, event=event).select_for_update()
         found |= {(alert.project_id, alert.subject): alert for alert in rows}
