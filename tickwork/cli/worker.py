@@ -1,12 +1,11 @@
 """`tickwork worker`."""
 
-from tickwork.cli.django_site import migrated_site
-from tickwork.cli.roles import Name
+from tickwork.cli.roles import Name, role_site
 
 
 def worker(name: Name = None) -> None:
     """Deliver alerts, as a Celery worker. It needs Redis."""
-    with migrated_site():
+    with role_site():
         from django.core.management import call_command
 
         call_command("worker", name=name)
