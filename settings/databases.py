@@ -9,11 +9,21 @@ from django.core.exceptions import ImproperlyConfigured
 from settings import environment
 
 EXAMPLE_URL = "mysql://user:password@host:3306/name"
+PRIMARY, REPLICA = "TICKWORK_DATABASE_URL", "TICKWORK_REPLICA_URL"
 
 
 def database() -> dict[str, Any]:
-    url = environment.url_setting("TICKWORK_DATABASE_URL", ("mysql",), EXAMPLE_URL)
-    return _mysql(url) if url else _sqlite()
+    url = environment.url_setting(PRIMARY, ("mysql",), EXAMPLE_URL)
+    return _mysql(PRIMARY, url) if url else _sqlite()
+
+
+def replica() -> dict[str, Any] | None:
+    """It is not one of Django's `DATABASES`, so no router and no migration can choose it."""
+    if not (url := environment.url_setting(REPLICA, ("mysql",), EXAMPLE_URL)):
+        return None
+    if not environment.variable(PRIMARY):
+        raise ImproperlyConfigured(f"{REPLICA} needs {PRIMARY}: SQLite has no replicas.")
+    return _mysql(REPLICA, url)
 
 
 def _sqlite() -> dict[str, Any]:
@@ -29,14 +39,14 @@ def _sqlite() -> dict[str, Any]:
     }
 
 
-def _mysql(url: SplitResult) -> dict[str, Any]:
+def _mysql(variable: str, url: SplitResult) -> dict[str, Any]:
     if not find_spec("MySQLdb"):
         raise ImproperlyConfigured(
-            "TICKWORK_DATABASE_URL names MySQL, but its driver is missing. "
+            f"{variable} names MySQL, but its driver is missing. "
             "Install it with: pip install mysqlclient"
         )
     if not (name := unquote(url.path.lstrip("/"))):
-        raise ImproperlyConfigured(f"TICKWORK_DATABASE_URL names no database, as in {EXAMPLE_URL}")
+        raise ImproperlyConfigured(f"{variable} names no database, as in {EXAMPLE_URL}")
     return {
         "ENGINE": "django.db.backends.mysql",
         "NAME": name,
@@ -50,11 +60,11 @@ def _mysql(url: SplitResult) -> dict[str, Any]:
             "isolation_level": "read committed",
             "sql_mode": "STRICT_ALL_TABLES",
             "connect_timeout": 3,
-            **_tls(url),
+            **_tls(variable, url),
         },
     }
 
 
-def _tls(url: SplitResult) -> dict[str, Any]:
-    options = environment.file_options("TICKWORK_DATABASE_URL", url, ("ssl_ca",))
+def _tls(variable: str, url: SplitResult) -> dict[str, Any]:
+    options = environment.file_options(variable, url, ("ssl_ca",))
     return {"ssl": {"ca": options["ssl_ca"]}, "ssl_mode": "VERIFY_IDENTITY"} if options else {}

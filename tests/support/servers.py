@@ -6,7 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import MySQLdb
@@ -224,6 +224,60 @@ class DatabaseServer(Server):
             f"--tmpdir={self.folder / 'tmp'}",
             *(["--user=root"] if os.geteuid() == 0 else []),
         ]
+
+
+class ReplicaServer(DatabaseServer):
+    """A copy of a primary that follows its binary log. Get one from `replicating`."""
+
+    def follow(self, primary):
+        if self.kind == "mysql":
+            file, position, *_ = primary.execute("SHOW BINARY LOG STATUS")[0]
+            change, noun = "CHANGE REPLICATION SOURCE TO GET_SOURCE_PUBLIC_KEY=1,", "SOURCE"
+        else:
+            file, position, *_ = primary.execute("SHOW MASTER STATUS")[0]
+            change, noun = "CHANGE MASTER TO", "MASTER"
+        self.execute(
+            f"{change} {noun}_HOST='{HOST}', {noun}_PORT={primary.port}, {noun}_USER='admin',"
+            f"{noun}_PASSWORD='{primary._password}', {noun}_LOG_FILE='{file}',"
+            f"{noun}_LOG_POS={position}; START REPLICA"
+        )
+
+    def catch_up(self, primary):
+        status = "SHOW BINARY LOG STATUS" if self.kind == "mysql" else "SHOW MASTER STATUS"
+        file, position, *_ = primary.execute(status)[0]
+        wait = "SOURCE_POS_WAIT" if self.kind == "mysql" else "MASTER_POS_WAIT"
+
+        def has_caught_up():
+            [(events,)] = self.execute(f"SELECT {wait}('{file}', {position}, 1)")
+            return events is not None and events >= 0
+
+        wait_until(has_caught_up, f"the replica to catch up; see {self.log}", timeout=120)
+
+
+@contextmanager
+def replicating(primary, folder):
+    """Restart an idle server with a binary log, and yield a running replica of it."""
+    replica = ReplicaServer(primary.kind, folder, ["--server-id=2", "--relay-log=relay"])
+    usual_options = primary.options
+    primary.stop()
+    try:
+        identity = shutil.ignore_patterns("auto.cnf")
+        shutil.copytree(primary.folder / "data", replica.folder / "data", ignore=identity)
+        primary.options = [
+            *usual_options,
+            "--server-id=1",
+            "--log-bin=binlog",
+            "--binlog-format=ROW",
+        ]
+        primary.start()
+        replica.start().follow(primary)
+        yield replica
+    finally:
+        replica.kill()
+        shutil.rmtree(replica.folder / "data", ignore_errors=True)
+        primary.stop()
+        primary.options = usual_options
+        primary.start()
 
 
 class RedisServer(Server):

@@ -1,0 +1,1 @@
+"""Keeping history within each project's terms. `sweeping` is the way in."""

@@ -1,0 +1,43 @@
+"""Expiring the versions of scripts that have been replaced, and that no run in history executed."""
+
+from datetime import datetime
+
+from django.db.models import Exists, F, OuterRef, Subquery
+
+from tickwork.core.database import batches, retrying, transactional
+from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
+from tickwork.core.retention.terms import SETTLED_AFTER, Retention, cutoff
+
+
+def expire(project: Project, now: datetime) -> None:
+    for batch in batches(_expired(project, now)):
+        _remove(list(batch), now)
+
+
+@retrying
+def _expired(project: Project, now: datetime) -> list[int]:
+    """Only a script's latest version is ever started, so one of these cannot come into use."""
+    terms = Retention.of(project)
+    later = ScriptVersion.objects.filter(script=OuterRef("script"), number__gt=OuterRef("number"))
+    unused = (
+        ScriptVersion.objects.filter(script__project=project, number__lt=F("script__latest"))
+        .filter(~Exists(Attempt.objects.filter(script_version=OuterRef("pk"))))
+        .annotate(replaced_at=Subquery(later.order_by("number").values("created_at")[:1]))
+        .filter(replaced_at__lte=now - SETTLED_AFTER)
+        .order_by("-replaced_at", "-pk")
+    )
+    oldest_kept, total, expired = cutoff(terms.script_age, now), 0, []
+    for pk, replaced_at, size in unused.values_list("pk", "replaced_at", "blob__size"):
+        total += size
+        is_too_much = terms.script_bytes is not None and total > terms.script_bytes
+        if is_too_much or (oldest_kept and replaced_at <= oldest_kept):
+            expired.append(pk)
+    return expired
+
+
+@transactional
+def _remove(version_ids: list[int], now: datetime) -> None:
+    versions = ScriptVersion.objects.filter(pk__in=version_ids)
+    # Housekeeping drops a file that no version has after a day: time for a restore under way.
+    Blob.objects.filter(pk__in=list(versions.values_list("blob", flat=True))).update(created_at=now)
+    versions.delete()
