@@ -60,7 +60,7 @@ def test_a_healthy_batch_costs_one_query(paper, django_assert_num_queries):
     add_channel()
     runs = [fresh(execute(paper, define(f"job-{n}"), 0)) for n in range(3)]
     with django_assert_num_queries(1):
-        endings.report(runs, database_now())
+        endings.report(runs, runs[-1].finished_at)
 
 
 def test_alerts_are_routed_by_project_task_tag_and_event(paper):
