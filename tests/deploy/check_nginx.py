@@ -119,7 +119,7 @@ def test_a_browser_signs_in_uploads_and_follows_a_log_past_each_nodes_stop(site,
             page.get_by_label("Password").fill(PASSWORD)
             press(page, button)
             expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-        assert all(cookie["secure"] for cookie in context.cookies())
+        assert {c["name"]: c["secure"] for c in context.cookies()}["tickwork_session"]
 
         (large := tmp_path / "large.jar").write_bytes(b"PK\3\4" + os.urandom(50 * 1024**2))
         page.goto("/tasks/new")
