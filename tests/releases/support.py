@@ -1,0 +1,46 @@
+"""The releases that have fixtures, and ways to open them."""
+
+import io
+import json
+import tomllib
+from pathlib import Path
+
+from django.apps import apps
+
+from tickwork.core import applying, scripts
+from tickwork.core.clock import database_now
+from tickwork.core.definition_file import Application
+from tickwork.core.models import Project
+from tickwork.definitions import files
+
+_FOLDER = Path(__file__).parent
+_PROJECT = tomllib.loads((_FOLDER.parent.parent / "pyproject.toml").read_text())["project"]
+CURRENT = _FOLDER / _PROJECT["version"]
+RELEASES = sorted(path for path in _FOLDER.glob("[0-9]*") if path.is_dir())
+SECRET = "a value for the fixtures"
+STALE = (
+    f"The fixtures of {CURRENT.name} are missing or stale. Unless that version is released (then "
+    "raise it first), run: python scripts/make_release_fixtures.py"
+)
+
+
+def key_of(release):
+    return (release / "throwaway-key.txt").read_text().strip()
+
+
+def load(release, name):
+    return json.loads((release / name).read_text())
+
+
+def empty_tables():
+    models = apps.get_app_config("tickwork").get_models(include_auto_created=True)
+    return [model._meta.db_table for model in models if not model.objects.exists()]
+
+
+def apply_file(path):
+    project, now = Project.named("default"), database_now()
+    file = files.read(str(path))
+    for entry in file.document.data["scripts"]:
+        scripts.store(io.BytesIO(entry["text"].encode()), now, owner=project)
+    asked = Application.model_validate({"files": [file.as_sent()]})
+    return applying.apply(project, asked, by="ana", now=now)

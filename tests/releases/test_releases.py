@@ -1,0 +1,96 @@
+"""Today's code opens what every release has left behind, and takes nothing from its users."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+from django.apps import apps
+from django.db import connection
+
+from tests.releases import breaks, support, surface
+from tests.releases.support import CURRENT, RELEASES, STALE, key_of, load
+from tests.support.databases import every_row, installation, new_url
+from tickwork.core import logs, schema, secrets
+from tickwork.core.backup import keys, restoring, tables
+from tickwork.core.models import Attempt, Definition, Project
+from trigger.runner.journal import JournalReader, Output, Position
+
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+
+
+def advice(release):
+    return STALE if release == CURRENT else f"This breaks users of {release.name}."
+
+
+def headings(release):
+    lines = gzip.decompress((release / "backup.jsonl.gz").read_bytes()).splitlines()
+    return [json.loads(line) for line in lines[1:-1] if line.startswith(b"{")]
+
+
+def require_fresh_tables():
+    assert CURRENT in RELEASES, STALE
+    theirs = {each["table"]: set(each["columns"]) for each in headings(CURRENT)}
+    assert theirs == {name: set(table.kinds) for name, table in tables.of(apps).items()}, STALE
+
+
+def assert_whole(release):
+    rows = every_row()
+    assert {each["table"] for each in headings(release)} <= set(rows)
+    assert all(definition.spec for definition in Definition.objects.all())
+    assert secrets.reveal(Project.named("default").pk, ["LICENCE"]) == {"LICENCE": support.SECRET}
+    uses, unreadable = keys.in_use()
+    assert (sum(use.values for use in uses), unreadable) == (3, 0)
+    assert "Grüße 🕰, ***\n" in "".join(logs.pages(Attempt.objects.get(run__step="first").pk))
+
+
+def test_the_fixtures_are_of_this_version():
+    require_fresh_tables()
+    assert not list(breaks.in_surface(surface.describe(), load(CURRENT, "surface.json"))), STALE
+    assert not list(breaks.in_api(surface.openapi(), load(CURRENT, "openapi.json"))), STALE
+
+
+@every_release
+def test_its_database_migrates_and_its_yaml_changes_nothing(release, tmp_path, django_db_blocker):
+    require_fresh_tables()
+    with closing(sqlite3.connect(tmp_path / "tickwork.sqlite3")) as database:
+        database.executescript((release / "database.sql").read_text(encoding="utf-8"))
+    with django_db_blocker.unblock(), installation(tmp_path, key=key_of(release)):
+        schema.migrate()
+        connection.check_constraints()
+        assert_whole(release)
+        assert release != CURRENT or not support.empty_tables()
+        versions = Definition.objects.count()
+        support.apply_file(release / "tasks.yaml")
+        assert Definition.objects.count() == versions, advice(release)
+
+
+@every_release
+def test_its_backup_restores(release, tmp_path, database_server, django_db_blocker):
+    require_fresh_tables()
+    with django_db_blocker.unblock(), installation(tmp_path, new_url(database_server)):
+        restoring.restore(release / "backup.jsonl.gz", by="ana", old_keys=[key_of(release)])
+        schema.require_ready()
+        assert_whole(release)
+
+
+@every_release
+def test_its_journal_is_read(release):
+    files = (release / "node" / "journal").glob("*.jsonl")
+    kinds = [json.loads(line).get("kind") for f in files for line in f.read_bytes().splitlines()]
+
+    entries, _ = JournalReader(release / "node").read(Position(0, 0), 10**9)
+
+    assert len(entries) == kinds.count("output") + kinds.count("ended"), advice(release)
+    assert "Grüße 🕰, ***\n" in [each.text for each in entries if isinstance(each, Output)]
+    assert [each.exit_code for each in entries if not isinstance(each, Output)] == [0, 3]
+
+
+@every_release
+def test_nothing_public_is_removed_or_narrowed(release):
+    found = [
+        *breaks.in_surface(load(release, "surface.json"), surface.describe()),
+        *breaks.in_api(load(release, "openapi.json"), surface.openapi()),
+    ]
+    assert not found, advice(release)

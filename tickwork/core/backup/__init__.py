@@ -1,0 +1,1 @@
+"""A whole installation in one file, which any database and any later release can restore."""
