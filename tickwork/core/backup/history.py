@@ -39,7 +39,7 @@ def are_known(names: Names) -> bool:
 
 
 def models_after(names: Names) -> Apps:
-    return MigrationLoader(None).project_state(list(names)).apps  # type: ignore[arg-type]
+    return MigrationLoader(None).project_state(list(names)).apps
 
 
 def migrate_to(names: Names) -> None:
