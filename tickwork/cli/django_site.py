@@ -24,7 +24,7 @@ def django_site() -> Iterator[None]:
 
     try:
         django.setup()
-        with at_the_command_line():
+        with _at_the_command_line():
             yield
     except (ImproperlyConfigured, Invalid) as error:
         raise BadInput(str(error)) from error
@@ -47,7 +47,7 @@ def migrated_site() -> Iterator[None]:
 
 
 @contextmanager
-def at_the_command_line() -> Iterator[None]:
+def _at_the_command_line() -> Iterator[None]:
     """Have the audit log put changes down to this machine, and to whoever is logged in to it."""
     from tickwork.core import audit
     from tickwork.core.models import Via

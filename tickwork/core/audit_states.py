@@ -19,7 +19,11 @@ def of_work(spec: TaskSpec) -> dict[str, Any]:
 
 
 def of_task(task: Task) -> dict[str, Any]:
-    return {"version": task.definition.number} | of_work(task.spec)
+    version = {"version": task.definition.number}
+    try:
+        return version | of_work(task.spec)
+    except ValueError:  # A definition that has gone bad can still be deleted.
+        return version
 
 
 def of_pause(task: Task) -> dict[str, Any]:

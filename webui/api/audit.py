@@ -1,15 +1,56 @@
 """The routes of the audit log."""
 
-from ninja import Router
+from datetime import datetime
+from typing import Any, Self
 
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from tickwork.core import audit_search
+from tickwork.core.audit_search import AuditFilter
+from tickwork.core.models import AuditEntry, Project
+from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest
 
 router = Router(tags=["audit"])
 
 
-@router.get("/projects/{project}/audit")
-def list_project_audit(request: ApiRequest, project: str) -> None: ...
+class AuditQuery(PageQuery, AuditFilter):
+    pass
 
 
-@router.get("/audit")
-def list_audit(request: ApiRequest) -> None: ...
+class AuditRecord(BaseModel):
+    id: int
+    at: datetime
+    project: str | None = Field(description="Null for the installation.")
+    actor: str | None = Field(description="Null if nobody was signed in.")
+    via: str = Field(description="`console`, `api`, `command_line` or `system`.")
+    address: str | None = Field(description="An IP address, or the host of a command.")
+    action: str
+    subject: str
+    before: dict[str, Any] = Field(description="Only the fields that changed.")
+    after: dict[str, Any]
+
+    @classmethod
+    def of(cls, entry: AuditEntry) -> Self:
+        optional = {"project": entry.project_name, "actor": entry.actor, "address": entry.address}
+        return cls(**vars(entry) | {name: text or None for name, text in optional.items()})
+
+
+@router.get("/projects/{project}/audit", response=Page[AuditRecord])
+def list_project_audit(
+    request: ApiRequest, project: str, query: Query[AuditQuery]
+) -> dict[str, Any]:
+    """With a filter, a page may be short or empty and still have a `next`."""
+    return _page(request, query, Project.named(project))
+
+
+@router.get("/audit", response=Page[AuditRecord])
+def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
+    """The entries of the installation and of every project."""
+    return _page(request, query, None)
+
+
+def _page(request: ApiRequest, query: AuditQuery, project: Project | None) -> dict[str, Any]:
+    entries = audit_search.scan(project, query)
+    return page(request, query, entries, lambda rows: map(AuditRecord.of, rows))

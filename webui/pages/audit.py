@@ -1,15 +1,85 @@
-"""The audit log."""
+"""The audit log: searched, and exported."""
 
-from django.http import HttpResponse
+from typing import Any, NamedTuple
 
-from webui.pages.shell import Visit, page, show
+from django.http import HttpResponse, HttpResponseBase
+from django.utils import timezone
+
+from tickwork.core import audit_search
+from tickwork.core.audit_changes import as_text
+from tickwork.core.audit_search import AuditFilter
+from tickwork.core.models import AuditEntry
+from tickwork.core.scanning import REACH, Scan
+from webui.pages import audit_export
+from webui.pages.controls import Control
+from webui.pages.filters import TASK, Filters, period
+from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
+from webui.server.streams import streamed
+
+CHANGES_SHOWN = 4  # The others are folded away.
+
+CONTROLS = (
+    Control("text", "Text", example="Anywhere"),
+    Control("actor", "Who", example="Anyone"),
+    Control("action", "Action", example="Such as task.pause"),
+    TASK,
+    *period("From", "Before"),
+)
+
+
+class Change(NamedTuple):
+    field: str
+    before: str | None
+    after: str | None
+
+
+def _filters(request: Visit) -> Filters[AuditFilter]:
+    return Filters(request, AuditFilter, CONTROLS, others=["everywhere", "cursor"])
+
+
+def _is_everywhere(request: Visit) -> bool:
+    return request.actor.is_superuser and "everywhere" in request.GET
+
+
+def _matching(request: Visit, by: AuditFilter) -> Scan[AuditEntry]:
+    project = None if _is_everywhere(request) else request.project
+    return audit_search.scan(project, by, with_installation=request.actor.is_superuser)
 
 
 @page
 def audit_log(request: Visit) -> HttpResponse:
-    return show(request, "settings/base.html", {})
+    filters, cursor = _filters(request), number_in(request, "cursor")
+    context = filters.context() | {"cursor": cursor, "is_everywhere": _is_everywhere(request)}
+    if filters.chosen:
+        found = _matching(request, filters.chosen).page(before=cursor, limit=PAGE_SIZE)
+        context |= {
+            "rows": [_row(entry) for entry in found.items],
+            "next_cursor": found.next,
+            "is_cut_short": found.next and len(found.items) < PAGE_SIZE,
+            "reach": f"{REACH:,}",
+        }
+    return show(request, "audit/log.html", context)
+
+
+def _row(entry: AuditEntry) -> tuple[AuditEntry, list[Change], list[Change]]:
+    changes = [
+        Change(field, _shown(entry.before, field), _shown(entry.after, field))
+        for field in entry.after | entry.before
+    ]
+    return entry, changes[:CHANGES_SHOWN], changes[CHANGES_SHOWN:]
+
+
+def _shown(side: dict[str, Any], field: str) -> str | None:
+    return as_text(side[field]) or '""' if field in side else None
 
 
 @page
-def export_audit(request: Visit) -> HttpResponse:
-    return HttpResponse()
+def export_audit(request: Visit) -> HttpResponseBase:
+    filters = _filters(request)
+    if filters.chosen is None:
+        return show(request, "audit/log.html", filters.context(), status=422)
+    entries, zone = _matching(request, filters.chosen), timezone.get_current_timezone()
+    response = streamed(audit_export.parts(entries, zone), "text/csv; charset=utf-8")
+    file_name = f"audit-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv"
+    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    return response
