@@ -27,20 +27,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Blob",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("checksum", models.CharField(max_length=64, null=True, unique=True)),
-                ("size", models.PositiveBigIntegerField(default=0)),
-                ("created_at", models.DateTimeField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="Guesses",
             fields=[
                 (
@@ -640,6 +626,29 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Blob",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("checksum", models.CharField(max_length=64, null=True)),
+                ("size", models.PositiveBigIntegerField(default=0)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="AuditEntry",
             fields=[
                 (
@@ -791,6 +800,26 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="QueueTurn",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -1110,6 +1139,30 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Storage",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("quota", models.PositiveBigIntegerField()),
+                ("used", models.BigIntegerField(default=0)),
+                ("is_counted", models.BooleanField(default=False)),
+                ("recounts", models.PositiveIntegerField(default=0)),
+                (
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tag",
             fields=[
                 (
@@ -1220,6 +1273,8 @@ class Migration(migrations.Migration):
                 ("thread", tickwork.core.models.fields.ClippedField(default="", max_length=100)),
                 ("text", models.TextField()),
                 ("lines_so_far", models.PositiveBigIntegerField(null=True)),
+                ("gap_from", models.PositiveIntegerField(null=True)),
+                ("left_out", models.PositiveBigIntegerField(null=True)),
                 (
                     "attempt",
                     models.ForeignKey(
@@ -1300,6 +1355,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 fields=("project", "name"), name="calendar_name_once"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="blob",
+            constraint=models.UniqueConstraint(fields=("project", "checksum"), name="blob_once"),
         ),
         migrations.AddIndex(
             model_name="auditentry",
