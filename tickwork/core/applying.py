@@ -27,6 +27,7 @@ from tickwork.core.guesses import with_guess
 from tickwork.core.models import Blob, Calendar, Project, Script, ScriptVersion, Secret, Task
 from tickwork.core.models.sources import Managed
 from tickwork.core.wanted import Item, Problems, TaskItem, Wanted
+from tickwork.core.write_budget import sparing_leases
 
 _NAMED: dict[str, Any] = {
     "script": Script.objects,
@@ -50,9 +51,10 @@ def _carry_out(
 ) -> Outcome:
     project.lock()
     work = _Work(project, asked, want, by, now)
-    work.define()
-    left_over = pruning.tidy(project, want, prune=asked.prune, by=by, now=now)
-    drift.refresh(project, Q())
+    with sparing_leases():
+        work.define()
+        left_over = pruning.tidy(project, want, prune=asked.prune, by=by, now=now)
+        drift.refresh(project, Q())
     transaction.set_rollback(asked.dry_run)
     return Outcome(dry_run=asked.dry_run, changes=work.changes + left_over, missing=work.missing)
 

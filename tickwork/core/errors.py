@@ -25,6 +25,18 @@ class Outdated(Conflict):
     """A change was meant for a version that is no longer the present one."""
 
 
+class OverQuota(Conflict, Invalid):
+    """A conflict that a form can show at one of its fields."""
+
+    def __init__(self, field: str, text: str) -> None:
+        super().__init__({field: text})
+        self.args = (text,)
+
+
+class TooFast(TickworkError):
+    """The project has made all the requests that it may for now."""
+
+
 class TooLarge(TickworkError):
     pass
 

@@ -2,13 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core import scripts
-from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
+from tickwork.core import scripts, storage
+from tickwork.core.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.idempotency import KEYS_KEPT_FOR
 from tickwork.core.models import (
     AdminLink,
     Blob,
-    BlobPart,
     Definition,
     IdempotencyKey,
     Run,
@@ -30,6 +29,7 @@ def tidy(now: datetime) -> None:
     for draft in Script.objects.filter(name__startswith="test-run.").select_related("project"):
         _drop_if_spent(draft, now)
     _drop_abandoned_uploads(now)
+    storage.finish_counting()
 
 
 @transactional
@@ -53,9 +53,5 @@ def _drop_abandoned_uploads(now: datetime) -> None:
     """Those that broke off, and those whose form was refused."""
     old = Blob.objects.filter(created_at__lt=now - ABANDONED_AFTER)
     for blob in old.filter(scriptversion=None):
-        if not old.filter(pk=blob.pk).update(checksum=None):
-            continue  # It has just been uploaded again.
-        # A few parts at a time: one large delete would stall every writer on SQLite.
-        for parts in batches(list(blob.parts.values_list("pk", flat=True)), 16):
-            BlobPart.objects.filter(pk__in=parts).delete()
-        blob.delete()
+        if old.filter(pk=blob.pk).update(checksum=None):  # Else it has just been uploaded again.
+            scripts.discard(blob)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from django.db.models import Max, Q
 
+from tickwork.core import log_quota
 from tickwork.core.database import batches, retrying, statement_bytes, transactional
 from tickwork.core.models import Attempt, JournalCursor, LogChunk
 
@@ -33,7 +34,8 @@ def cursor_of(journal_id: str) -> JournalCursor:
 def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
     """Store output together with the journal position after it. Shipping twice does no harm."""
     attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
-    attempt_ids = dict(attempts.values_list("token", "pk"))
+    rows = list(attempts.values_list("token", "pk", "run__project", "run__project__max_stored"))
+    attempt_ids = {token: pk for token, pk, _, _ in rows}
     chunks = [
         LogChunk(
             attempt_id=attempt_ids[piece.token],
@@ -46,6 +48,8 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
         for piece in pieces
         if piece.token in attempt_ids
     ]
+    under_quota = {pk: project_id for _, pk, project_id, quota in rows if quota is not None}
+    chunks = log_quota.fit(chunks, under_quota)
     _count_lines(chunks)
     for batch in _by_size(chunks):
         LogChunk.objects.bulk_create(batch, ignore_conflicts=True)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from tickwork.core import bulk, grants, params
+from tickwork.core import allowances, bulk, grants, params
 from tickwork.core import steps as graph
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Need, Needed, Project, Script, Secret, Task
@@ -37,12 +37,15 @@ def of(spec: TaskSpec) -> dict[Needed, set[str]]:
 def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
     """Raise `Invalid` unless all that the definition names is there, is granted, and fits."""
     refuse(grants.problems(project, spec))
+    allowances.require_priorities(project, spec, is_task=is_task)
     needed = of(spec)
     if is_task and needed[Needed.TASK]:
         _refuse_cycle(project, spec.name, needed[Needed.TASK])
     refuse(_missing(project, spec, needed))
     if needed[Needed.TASK]:
         refuse(("steps", problem) for problem in _unfit_params(project, spec, needed[Needed.TASK]))
+    if is_task:
+        allowances.require_room_for_task(project, spec.name)
 
 
 def _missing(project: Project, spec: TaskSpec, needed: dict[Needed, set[str]]) -> Problems:

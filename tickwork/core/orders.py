@@ -7,7 +7,17 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import bulk, definitions, dependencies, limits, locking, needs, params, queue
+from tickwork.core import (
+    allowances,
+    bulk,
+    definitions,
+    dependencies,
+    limits,
+    locking,
+    needs,
+    params,
+    queue,
+)
 from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.models import Definition, Project, Run, RunState, Task
 from tickwork.core.names import is_name
@@ -37,6 +47,7 @@ class Order:
     request: RunRequest = AS_DEFINED
     due_at: datetime | None = None
     carries_on: int | None = None
+    is_rerun: bool = False  # What it asks for was allowed once, so it is capped and not refused.
 
 
 @contextmanager
@@ -57,7 +68,11 @@ def place(
     """Create a run for each order, inside the caller's transaction."""
     if sum(len(order.request.after) for order in orders) > MAX_EDGES:
         raise Invalid({"runs": f"The lists of `after` may hold at most {MAX_EDGES:,} ids in all."})
-    desk = _Desk(project, orders, by, now)
+    with allowances.queueing(project, len(orders)):
+        return _create(_Desk(project, orders, by, now), orders, now, is_batch)
+
+
+def _create(desk: "_Desk", orders: Sequence[Order], now: datetime, is_batch: bool) -> list[Run]:
     runs = []
     for index, order in enumerate(orders):
         with as_item(index if is_batch else None):
@@ -89,7 +104,10 @@ class _Desk:
         request = order.request
         if unknown := set(request.after) - self.upstreams.keys():
             raise Invalid({"after": f"There is no run {min(unknown)}."})
+        if not order.is_rerun:
+            allowances.require_priority(self._project, request.priority)
         run = self._blank_run(order)
+        run.max_priority = self._project.max_priority
         if start := request.not_before:
             run.not_before = start.replace(tzinfo=start.tzinfo or UTC)
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)

@@ -8,11 +8,11 @@ from typing import IO
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from tickwork.core import drift
-from tickwork.core.database import retrying, statement_bytes, transactional
+from tickwork.core import audit, drift, storage
+from tickwork.core.database import batches, retrying, statement_bytes, transactional
 from tickwork.core.errors import Invalid, NotFound, Outdated, TooLarge
 from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
-from tickwork.core.names import MAX_LENGTH, is_name, require_name
+from tickwork.core.names import DEFAULT, MAX_LENGTH, is_name, require_name
 
 MAX_BYTES = 200 * 1024 * 1024
 TOO_LARGE = "A script may have at most 200 MB."
@@ -58,7 +58,7 @@ def upload(
 ) -> tuple[ScriptVersion, bool]:
     """Make a seekable file the script's latest version; return that, and whether it is new."""
     require_name(name)
-    blob = store(file, now)
+    blob = store(file, now, owner=project)
     return add_version(project, name, blob, by=by, now=now, expected_version=expected_version)
 
 
@@ -84,11 +84,12 @@ def add_draft(project: Project, name: str, blob: Blob, *, by: str, now: datetime
     return draft
 
 
-def store(file: IO[bytes], now: datetime) -> Blob:
-    """Store a seekable file's content, unless it is there already. No script uses it yet.
+def store(file: IO[bytes], now: datetime, *, owner: Project | None = None) -> Blob:
+    """Store a seekable file's content, unless its owner has it already. No script uses it yet.
 
     Each part is committed alone: one long transaction would stall every writer on SQLite.
     """
+    owner = owner or Project.named(DEFAULT)
     size = file.seek(0, 2)
     if size > MAX_BYTES:
         raise TooLarge(TOO_LARGE)
@@ -97,9 +98,9 @@ def store(file: IO[bytes], now: datetime) -> Blob:
     digest = hashlib.sha256()
     for part in _parts(file, 1024 * 1024):
         digest.update(part)
-    if known := stored(digest.hexdigest(), now):
+    if known := stored(owner, digest.hexdigest(), now):
         return known
-    blob = Blob.objects.create(size=size, created_at=now)
+    blob = _begin(owner, size, now)
     for number, part in enumerate(_parts(file, statement_bytes())):
         _store_part(BlobPart(blob=blob, number=number, data=part))
     return _complete(blob, digest.hexdigest())
@@ -111,10 +112,16 @@ def _parts(file: IO[bytes], size: int) -> Iterator[bytes]:
 
 
 @retrying
-def stored(checksum: str, now: datetime) -> Blob | None:
-    same = Blob.objects.filter(checksum=checksum)
+def stored(project: Project, checksum: str, now: datetime) -> Blob | None:
+    same = Blob.objects.filter(project=project, checksum=checksum)
     same.update(created_at=now)  # If no version uses it yet, this keeps it from being tidied away.
     return same.first()
+
+
+@transactional
+def _begin(project: Project, size: int, now: datetime) -> Blob:
+    storage.reserve(project, size)
+    return Blob.objects.create(project=project, size=size, created_at=now)
 
 
 @transactional
@@ -126,8 +133,22 @@ def _complete(blob: Blob, checksum: str) -> Blob:
     try:
         Blob.objects.filter(pk=blob.pk).update(checksum=checksum)
     except IntegrityError:
-        blob.delete()  # The same content was uploaded at the same time.
-    return Blob.objects.get(checksum=checksum)
+        discard(blob)  # The same content was uploaded at the same time.
+    return Blob.objects.get(project=blob.project_id, checksum=checksum)
+
+
+def discard(blob: Blob) -> None:
+    """Delete one that has no checksum, and so cannot come into use."""
+    # A few parts at a time: one large delete would stall every writer on SQLite.
+    for parts in batches(list(blob.parts.values_list("pk", flat=True)), 16):
+        BlobPart.objects.filter(pk__in=parts).delete()
+    _delete(blob)
+
+
+@transactional
+def _delete(blob: Blob) -> None:
+    if Blob.objects.filter(pk=blob.pk).delete()[0]:  # Another monitor may have been first.
+        storage.release(blob.project_id, blob.size)
 
 
 @transactional
@@ -143,16 +164,24 @@ def add_version(
     """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
     project.lock()
     script, _ = Script.objects.get_or_create(project=project, name=require_name(name))
-    if same := script.versions.filter(number=script.latest, blob=blob).first():
-        return same, False
+    previous = script.versions.filter(number=script.latest).select_related("blob").first()
+    if previous and previous.blob_id == blob.pk:
+        return previous, False
     if expected_version not in (None, script.latest):
         raise Outdated(f"The script {name} is at version {script.latest}, not {expected_version}.")
     script.latest += 1
     script.save(update_fields=["latest"])
     version = script.versions.create(number=script.latest, blob=blob, author=by, created_at=now)
+    action = "script.update" if previous else "script.create"
+    before, after = previous and _as_audited(previous), _as_audited(version)
+    audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
     if script.source:
         drift.refresh_users(project, Needed.SCRIPT, name)
     return version, True
+
+
+def _as_audited(version: ScriptVersion) -> dict[str, object]:
+    return {"version": version.number, "sha256": version.blob.checksum, "size": version.blob.size}
 
 
 def content(blob_id: int) -> Iterator[bytes]:

@@ -22,6 +22,10 @@ class LogChunk(models.Model):
     # The newlines in this chunk and all before it. Null if it was stored ahead of those, as a
     # last notice may be.
     lines_so_far = models.PositiveBigIntegerField(null=True)
+    # If the project had no room for it: the number of the chunk that says so, and in that chunk,
+    # the bytes that are missing. See `log_quota`.
+    gap_from = models.PositiveIntegerField(null=True)
+    left_out = models.PositiveBigIntegerField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["attempt", "seq"], name="log_chunk_once")]

@@ -38,3 +38,24 @@ class Project(models.Model):
     def lock(self) -> None:
         """Hold its row until the transaction ends, so that changes to what it owns take turns."""
         Project.objects.select_for_update().get(pk=self.pk)
+
+
+class QueueTurn(models.Model):
+    """Whoever counts a project's queued runs against its quota locks this row, as its last."""
+
+    # With no constraint, as checking one would wait for whoever holds the project's own row.
+    project = models.OneToOneField(Project, models.CASCADE, db_constraint=False, related_name="+")
+
+
+class Storage(models.Model):
+    """The bytes that a project stores. It has this row only while it has a quota of them."""
+
+    project = models.OneToOneField(Project, models.CASCADE, db_constraint=False, related_name="+")
+    quota = models.PositiveBigIntegerField()
+    used = models.BigIntegerField(default=0)
+    is_counted = models.BooleanField(default=False)  # Whether `used` has what was there before.
+    recounts = models.PositiveIntegerField(default=0)
+
+    @property
+    def room(self) -> int:
+        return max(0, self.quota - self.used)

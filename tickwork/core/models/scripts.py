@@ -6,12 +6,19 @@ from tickwork.core.models.projects import Project
 
 
 class Blob(models.Model):
-    """A file's content, stored once however many versions share it."""
+    """A file's content, stored once however many of a project's versions share it.
 
+    Projects share none, or a checksum would let one learn of another's file, or take it.
+    """
+
+    project = models.ForeignKey(Project, models.PROTECT, db_constraint=False, db_index=False)
     # SHA-256. Null until the last part is stored, so that nothing can use half a file.
-    checksum = models.CharField(max_length=64, null=True, unique=True)  # noqa: DJ001
+    checksum = models.CharField(max_length=64, null=True)  # noqa: DJ001
     size = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "checksum"], name="blob_once")]
 
 
 class BlobPart(models.Model):

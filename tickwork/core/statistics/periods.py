@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Self
 
 from tickwork.core.errors import Invalid
@@ -26,7 +26,7 @@ def oldest_kept(span: int, now: datetime) -> int:
     return round_down(max(0, now.timestamp() - KEPT_FOR[span]), span)
 
 
-def require_plausible(edge: datetime, field: str) -> None:
+def require_plausible(edge: date, field: str) -> None:
     if edge.year not in YEARS:
         raise Invalid({field: f"The year must be from {YEARS[0]} to {YEARS[-1]}."})
 
