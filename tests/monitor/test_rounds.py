@@ -80,11 +80,11 @@ def test_tidying_removes_only_what_has_expired(project):
     for age, name in ((timedelta(days=8), "old"), (timedelta(hours=1), "new")):
         requests.run_now(project, "job", by="ada", now=now - age, key=name)
         services.beat(Role.WEB, name, now - age)
-        torn = Blob.objects.create(created_at=now - age)
+        torn = Blob.objects.create(project=project, created_at=now - age)
         BlobPart.objects.create(blob=torn, number=0, data=name.encode())
-        scripts.store(io.BytesIO(f"unused {name}".encode()), now - age)
-    scripts.store(io.BytesIO(b"again"), now - timedelta(days=8))
-    scripts.store(io.BytesIO(b"again"), now)
+        scripts.store(io.BytesIO(f"unused {name}".encode()), now - age, owner=project)
+    scripts.store(io.BytesIO(b"again"), now - timedelta(days=8), owner=project)
+    scripts.store(io.BytesIO(b"again"), now, owner=project)
     version, _ = scripts.upload(project, "a.sh", io.BytesIO(b"kept"), by="ada", now=now - PATIENCE)
     Blob.objects.filter(pk=version.blob_id).update(created_at=now - timedelta(days=100))
 

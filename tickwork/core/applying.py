@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from tickwork.core import calendars, drift, pruning, script_text, scripts, tasks, wanted
+from tickwork.core import allowances, calendars, drift, pruning, script_text, scripts, tasks, wanted
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import batches, transactional
 from tickwork.core.definition_file import (
@@ -51,7 +51,7 @@ def _carry_out(
 ) -> Outcome:
     project.lock()
     work = _Work(project, asked, want, by, now)
-    with sparing_leases():
+    with sparing_leases(), allowances.changing_tasks(project):
         work.define()
         left_over = pruning.tidy(project, want, prune=asked.prune, by=by, now=now)
         drift.refresh(project, Q())
@@ -155,13 +155,14 @@ class _Work:
             raise Invalid({"name": problem})
 
     def _blob(self, checksum: str) -> Blob:
-        if blob := scripts.stored(checksum, self.now):
+        if blob := scripts.stored(self.project, checksum, self.now):
             return blob
         if not self.asked.dry_run:
             raise Invalid({"sha256": "The server has no content with this checksum."})
         if checksum not in self.missing:
             self.missing.append(checksum)
-        return Blob.objects.create(created_at=self.now)  # A stand-in, until the rollback.
+        # A stand-in, until the rollback.
+        return Blob.objects.create(project=self.project, created_at=self.now)
 
     def _record(
         self,

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
@@ -50,6 +51,30 @@ class RedisLink:
             logger.info("Redis answers again")
             self._resting_until = None
         return answer
+
+
+class ImpatientLink:
+    """For callers that must not be slowed: after a failure, only a thread of its own tries."""
+
+    def __init__(self, url: str | None, rest: float = REST_AFTER_FAILURE) -> None:
+        self._link = RedisLink(url, rest=0) if url else None
+        self._rest = rest
+        self._is_down = threading.Lock()  # Held for as long as that thread lives.
+
+    def ask(self, question: Callable[[redis.Redis], T]) -> T | None:
+        """The answer; None if there is no Redis, or it has failed and is not yet back."""
+        if self._link is None or self._is_down.locked():
+            return None
+        answer = self._link.ask(question)
+        if answer is None and self._is_down.acquire(blocking=False):
+            threading.Thread(target=self._rest_and_try, args=[self._link], daemon=True).start()
+        return answer
+
+    def _rest_and_try(self, link: RedisLink) -> None:
+        time.sleep(self._rest)
+        while not link.ask(lambda client: client.ping()):
+            time.sleep(self._rest)
+        self._is_down.release()
 
 
 def shared_link() -> RedisLink:

@@ -58,10 +58,10 @@ def apply_definitions(request: ApiRequest, project: str) -> Outcome:
 )
 def upload_content(request: ApiRequest, project: str) -> Upload:
     """Keep the body for a day, so that an apply can make it a script. It changes no script."""
-    Project.named(project)
+    owner = Project.named(project)
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
-        return Upload(sha256=str(scripts.store(file, database_now()).checksum))
+        return Upload(sha256=str(scripts.store(file, database_now(), owner=owner).checksum))
 
 
 @router.get(PROJECT + "/export", response=Export)

@@ -46,6 +46,12 @@ def field_problem(status: int, field: str, message: str) -> HttpResponse:
     return problem(status, message, {field: message})
 
 
+def too_fast(detail: str) -> HttpResponse:
+    response = problem(429, detail)
+    response["Retry-After"] = "1"  # The lowest rate is one a second.
+    return response
+
+
 def unauthorized() -> HttpResponse:
     response = field_problem(
         401,

@@ -6,12 +6,18 @@ from django.http import HttpRequest
 from django.urls import ResolverMatch
 from ninja.security import HttpBearer
 
-from tickwork.core import tokens
+from tickwork.core import rates, tokens
 from tickwork.core.actors import Actor, Rank
 from tickwork.core.clock import database_now
 from tickwork.core.models import Token
 from webui import policy
 from webui.api.bodies import read_object
+
+# Whoever has lost control of a flood of requests must still be able to halt its work.
+_NEVER_TOO_FAST = (
+    *("POST /runs/{id}/stop", "POST /runs/{id}/withdraw", "POST /runs/{id}/pause"),
+    *("POST P/runs/stop", "POST P/tasks/{name}/pause"),
+)
 
 
 class ApiRequest(HttpRequest):
@@ -37,8 +43,13 @@ class Gate(BearerToken):
         route = route_of(request.method or "", request.resolver_match.route)
         rank = _rank_of(actor, request.resolver_match)
         policy.require(rank, policy.ROUTES[route])
+        halts = route in _NEVER_TOO_FAST
         if route == "POST P/task-actions":
-            policy.require(rank, policy.rank_for_task_action(read_object(request).get("action")))
+            action = read_object(request).get("action")
+            policy.require(rank, policy.rank_for_task_action(action))
+            halts = action == "pause"
+        if token.project and not halts:
+            rates.count_request(token.project)
         return actor
 
 

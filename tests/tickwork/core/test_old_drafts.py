@@ -13,7 +13,7 @@ from trigger.starts import start_order
 
 
 def draft(project, text, now):
-    blob = scripts.store(io.BytesIO(text.encode()), now)
+    blob = scripts.store(io.BytesIO(text.encode()), now, owner=project)
     return scripts.add_draft(project, "job.sh", blob, by="ada", now=now)
 
 

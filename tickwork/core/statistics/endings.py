@@ -67,6 +67,8 @@ class EndedRun(NamedTuple):
 
     def counts(self) -> dict[str, int]:
         counts = {tally.RUNS + self.state: self.due_times}
+        if self.attempt_count:
+            counts[tally.STARTED_RUNS] = 1
         if self.state == RunState.SUCCEEDED and self.attempt_count > 1:
             counts[tally.SUCCEEDED_ON_RETRY] = 1
         return counts
@@ -81,6 +83,8 @@ class Execution(NamedTuple):
     cause: str
     late_result: str
     cpu_seconds: float | None
+    memory: int
+    peak_memory: int | None
     started_at: datetime
     finished_at: Any  # Only an open one has None.
     node: str | None
@@ -96,6 +100,11 @@ class Execution(NamedTuple):
     @property
     def awaits_late_result(self) -> bool:
         return self.state == RunState.CRASHED and self.cpu_seconds is None and not self.late_result
+
+    @property
+    def measured_memory(self) -> int:
+        """What it is billed for if it reserved none. A late result may bring this."""
+        return 0 if self.memory else self.peak_memory or 0
 
     def subjects(self, origin: Origin) -> Iterator[Subject]:
         if self.node:

@@ -34,17 +34,22 @@ class Ledger:
             for key, count in counts.items():
                 sums[key] += count
 
-    def add_busy_time(self, subjects: Sequence[Subject], since: datetime, until: datetime) -> None:
+    def spread(
+        self, subjects: Sequence[Subject], since: datetime, until: datetime, key: str, each_ms: int
+    ) -> None:
+        """Add so much for each millisecond, to the roll-ups in which it passed."""
+        if not each_ms:
+            return
         start, end = milliseconds(since), milliseconds(until)
         if end - start <= MINUTE * 1000:
             for minute, length in shares(start, end, MINUTE):
                 for subject in subjects:
-                    self._minutes[subject, minute][tally.BUSY_MS] += length
+                    self._minutes[subject, minute][key] += length * each_ms
             return
         for span, oldest in self._oldest.items():
             for at, length in shares(max(start, oldest * 1000), end, span):
                 for subject in subjects:
-                    self._long_stretches[subject, span, at][tally.BUSY_MS] += length
+                    self._long_stretches[subject, span, at][key] += length * each_ms
 
     def save(self) -> None:
         """The caller has the turn, so nobody else writes between this reading and writing."""

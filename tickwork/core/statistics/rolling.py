@@ -13,7 +13,8 @@ from django.db.models import QuerySet
 
 from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
-from tickwork.core.statistics.endings import EndedRun, Execution, origins
+from tickwork.core.statistics import tally
+from tickwork.core.statistics.endings import EndedRun, Execution, Origin, Subject, origins
 from tickwork.core.statistics.ledger import Ledger
 from tickwork.core.statistics.periods import HOUR, MINUTE, oldest_kept
 
@@ -58,7 +59,8 @@ def _count_batch(now: datetime) -> bool:
         origin = origin_of[execution.definition_id]
         subjects = list(execution.subjects(origin))
         ledger.add(subjects, execution.finished_at, execution.counts(origin))
-        ledger.add_busy_time(subjects, execution.started_at, execution.finished_at)
+        ledger.spread(subjects, execution.started_at, execution.finished_at, tally.BUSY_MS, 1)
+        _add_memory(ledger, execution, origin, execution.memory + execution.measured_memory)
         mark = Counted.BUT_FOR_LATE_RESULT if execution.awaits_late_result else Counted.YES
         marks[mark].append(execution.pk)
         if ledger.is_full:
@@ -66,7 +68,10 @@ def _count_batch(now: datetime) -> bool:
     for execution in late:
         origin = origin_of[execution.definition_id]
         ledger.add(execution.subjects(origin), execution.finished_at, execution.reported_counts())
+        _add_memory(ledger, execution, origin, execution.measured_memory)
         marks[Counted.YES].append(execution.pk)
+        if ledger.is_full:
+            break
     for run in runs:
         ledger.add(run.subjects(origin_of[run.definition_id]), run.finished_at, run.counts())
     ledger.save()
@@ -76,6 +81,11 @@ def _count_batch(now: datetime) -> bool:
     for mark, ids in marks.items():
         _mark(Attempt.objects.all(), ids, mark)
     return ledger.is_full or max(len(runs), len(late), len(ended)) == ENDINGS_A_PASS
+
+
+def _add_memory(ledger: Ledger, execution: Execution, origin: Origin, size: int) -> None:
+    project = [Subject(origin.project_id, Scope.PROJECT, "")]
+    ledger.spread(project, execution.started_at, execution.finished_at, tally.MEMORY_BYTE_MS, size)
 
 
 def _take_turn() -> bool:
