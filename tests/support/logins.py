@@ -1,13 +1,20 @@
-"""Who is signed in, and what Django's signals have said about it."""
+"""Who is signed in, and what Django's signals and the audit log say about it."""
 
 from contextlib import contextmanager
 
 from django.contrib import auth
 
+from tickwork.core.models import AuditEntry
+
 
 def user_of(client):
     user = auth.get_user(client)
     return user if user.is_authenticated else None
+
+
+def audited(by):
+    entries = AuditEntry.objects.filter(actor=by).exclude(action__startswith="login.")
+    return list(entries.order_by("pk").values_list("action", flat=True))
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from settings import environment
-from tickwork.core import passwords, throttle, totp
+from tickwork.core import audit, passwords, throttle, totp
 from tickwork.core.clock import database_now
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
@@ -17,6 +17,7 @@ from tickwork.core.models import AdminLink
 
 ADMIN_LINK_PATH = "setup"
 ADMIN_LINK_LIFE = timedelta(hours=24)
+BY = "admin link"
 
 
 def has_admin() -> bool:
@@ -64,8 +65,12 @@ def _redeem(secret: str, candidate: User, promote: bool) -> User:
     fields = {"password": candidate.password, "is_active": True}
     if promote:
         fields["is_superuser"] = True
+    old = namesakes.values(superuser=F("is_superuser"), active=F("is_active")).first()
     user, _ = User.objects.update_or_create(username=candidate.username, defaults=fields)
-    totp.turn_off(user)
+    new = {"superuser": user.is_superuser, "active": True}
+    action = "password.reset" if old else "user.create"
+    audit.record(action, user.username, by=BY, before=old, after=new)
+    totp.turn_off(user, by=BY)
     throttle.pardon(user.username)
     return user
 

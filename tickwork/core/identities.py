@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 
 from settings.sign_in import GroupRole
+from tickwork.core import audit
 from tickwork.core.actors import Rank
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
@@ -19,6 +20,7 @@ from tickwork.core.models.access import Identity, Member
 logger = logging.getLogger(__name__)
 
 LONGEST_NAME = 128
+BY = "single sign-on"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ def _admit(person: Person, given: list[GroupRole]) -> User | None:
             return None
         newcomer = User.objects.create_user(_free_name(person.name))
         identity = Identity.objects.create(user=newcomer, digest=key)
+        origin = {"issuer": person.issuer, "subject": person.subject}
+        audit.record("user.create", newcomer.username, by=BY, after=origin)
     user = identity.user
     _update_superuser(identity, is_superuser)
     _update_roles(user, roles)
@@ -81,6 +85,8 @@ def _update_superuser(identity: Identity, is_due: bool) -> None:
     is_by_hand = user.is_superuser and not identity.is_superuser_from_groups
     if is_by_hand or user.is_superuser == identity.is_superuser_from_groups == is_due:
         return
+    old, new = {"superuser": user.is_superuser}, {"superuser": is_due}
+    audit.record("user.change", user.username, by=BY, before=old, after=new)
     user.is_superuser = identity.is_superuser_from_groups = is_due
     user.save(update_fields=["is_superuser"])
     identity.save(update_fields=["is_superuser_from_groups"])
@@ -97,3 +103,6 @@ def _update_roles(user: User, due: dict[Project, str]) -> None:
             Member.objects.update_or_create(project=project, user=user, defaults=fields)
         else:
             held[project].delete()
+        action = "member.remove" if not role else "member.change" if member else "member.add"
+        old, new = {"role": member.role} if member else {}, {"role": role} if role else {}
+        audit.record(action, user.username, project=project, by=BY, before=old, after=new)

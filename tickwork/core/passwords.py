@@ -6,7 +6,8 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
-from tickwork.core import throttle
+from tickwork.core import audit, throttle
+from tickwork.core.database import transactional
 from tickwork.core.errors import Invalid
 
 
@@ -30,10 +31,19 @@ def change(user: User, *, old: str, new: str, now: datetime) -> None:
     confirm(user, old, now)
     if problem := weakness(new, user):
         raise Invalid({"new_password": problem})
-    end_sessions(user, new)
+    user.set_password(new)  # Slow on purpose, so it stays outside the transaction.
+    _save_change(user)
+
+
+@transactional
+def _save_change(user: User) -> None:
+    user.save(update_fields=["password"])
+    audit.record("password.change", user.username, by=user.username)
 
 
 def end_sessions(user: User, password: str) -> None:
     """Store the password under a new salt. Django ends the sessions that began with the old one."""
+    confirmed = user.password
     user.set_password(password)
-    user.save(update_fields=["password"])
+    # A change from another session in the meantime must not be undone.
+    User.objects.filter(pk=user.pk, password=confirmed).update(password=user.password)

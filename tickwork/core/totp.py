@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from django.contrib.auth.models import User
 
 from settings import environment
-from tickwork.core import encryption, throttle
+from tickwork.core import audit, encryption, throttle
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid
@@ -51,15 +51,19 @@ def turn_on(user: User, secret: str, code: str, now: datetime) -> list[str]:
     fields = {"ciphertext": seal(secret, user.pk), "used_step": step}
     if not Authenticator.objects.get_or_create(user=user, defaults=fields)[1]:
         raise Conflict("Two-step sign-in is on already.")
+    audit.record("totp.enable", user.username, by=user.username)
     return _issue_recovery_codes(user)
 
 
-def turn_off(user: User) -> None:
-    Authenticator.objects.filter(user=user).delete()
+@transactional
+def turn_off(user: User, *, by: str) -> None:
+    if Authenticator.objects.filter(user=user).delete()[0]:
+        audit.record("totp.disable", user.username, by=by)
 
 
 @transactional
 def renew_recovery_codes(user: User) -> list[str]:
+    audit.record("recovery_codes.renew", user.username, by=user.username)
     return _issue_recovery_codes(user)
 
 
@@ -95,7 +99,10 @@ def _use(user: User, code: str, now: datetime) -> bool:
     if not (authenticator := Authenticator.objects.select_for_update().filter(user=user).first()):
         return False
     if len(code) != DIGITS:
-        return authenticator.recovery_codes.filter(digest=digest(code)).delete()[0] > 0
+        used, _ = authenticator.recovery_codes.filter(digest=digest(code)).delete()
+        if used:
+            audit.record("recovery_codes.use", user.username, by=user.username)
+        return used > 0
     if (secret := unseal(authenticator, encryption.accepted_keys())) is None:
         raise Invalid({"code": UNREADABLE})
     step = _step_of(code, secret, now)

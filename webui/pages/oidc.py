@@ -16,6 +16,7 @@ from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
 from django.conf import settings
+from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -103,6 +104,10 @@ class _Endpoints(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
 
     def get_provider(self) -> _Provider:
         return _Provider(self.request)
+
+    def get_access_token_data(self, *arguments: Any, **options: Any) -> Any:
+        connection.close()  # MySQL would hang up on it while a slow provider answers.
+        return super().get_access_token_data(*arguments, **options)
 
     def get_callback_url(self, request: HttpRequest, _app: SocialApp) -> str:
         path = reverse("sso_callback")

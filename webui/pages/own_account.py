@@ -98,7 +98,7 @@ def _manage_totp(request: HttpRequest, user: User) -> HttpResponse:
         totp.confirm(user, request.POST.get("code", ""), database_now())
         if wish == "renew":
             return _recovery_codes(request, totp.renew_recovery_codes(user))
-        totp.turn_off(user)
+        totp.turn_off(user, by=user.username)
         return _done(request, "Two-step sign-in is off.")
 
     return _form(request, user, "totp_manage", [PASSWORD, CODE], submit)

@@ -10,7 +10,7 @@ from django.test import Client
 from django.utils import timezone
 
 from settings import sign_in
-from tests.support.logins import heard_signals, user_of
+from tests.support.logins import audited, heard_signals, user_of
 from tests.support.oidc import Provider
 from tests.support.servers import free_port
 from tests.support.teams import make_project
@@ -92,6 +92,10 @@ def test_each_sign_in_changes_and_withdraws_what_groups_gave(arrive):
 
     assert roles() == {"blue": "viewer"}
     assert list(User.objects.values_list("username", "is_superuser")) == [("grace", False)]
+    assert audited("single sign-on") == [
+        *("user.create", "user.change", "member.add", "member.add"),
+        *("user.change", "member.change", "member.remove"),
+    ]
 
 
 def test_what_was_given_by_hand_stays(arrive):

@@ -7,7 +7,7 @@ import pytest
 from django.contrib.auth.models import User
 from django.test import Client
 
-from tests.support.logins import heard_signals, user_of
+from tests.support.logins import audited, heard_signals, user_of
 from tests.support.teams import make_project
 from tests.webui.pages.support import count_queries, problems, words
 from tickwork.core import access, totp
@@ -82,6 +82,7 @@ def test_a_new_password_keeps_this_session_and_ends_the_others(console, ada):
 
     assert (user_of(console), user_of(other)) == (ada, None)
     assert User.objects.get().check_password("difference-engine")
+    assert audited("ada") == ["password.change"]
 
 
 def test_a_wrong_or_weak_password_changes_nothing_and_guesses_are_limited(console):
@@ -178,6 +179,9 @@ def test_renewing_and_turning_off_take_the_password_and_a_code(console, ada, rec
 
     manage("turn_off", renewed[0])
 
+    assert audited("ada") == [
+        *("totp.enable", "recovery_codes.renew", "recovery_codes.use", "totp.disable")
+    ]
     assert Client().post("/login", ADA).url == "/"
 
 
@@ -195,4 +199,5 @@ def test_the_admin_link_is_the_way_back_in_after_a_lost_device(client, recovery,
     client.post(urlsplit(access.create_admin_link()).path, ADA | extra)
 
     assert user_of(client).is_superuser == (not extra)
+    assert audited("admin link") == ["password.reset", "totp.disable"]
     assert Client().post("/login", ADA).url == "/"
