@@ -57,7 +57,12 @@ class Up:
         self.role.kill()
 
     def await_admin_link(self):
-        self.role.await_line("/setup/")
+        def is_settled():
+            return "/setup/" in self.role.output or self.role.process.poll() is not None
+
+        # It migrates and starts three roles first, which a loaded machine is slow to do.
+        wait_until(is_settled, f"the link in {self.role.log}", timeout=120)
+        assert "/setup/" in self.role.output, self.role.output
         return re.search(r"http\S+/setup/\S+", self.role.output)[0]
 
     def processes(self):

@@ -33,7 +33,7 @@ def backfill(
     priority: PriorityOption = None,
     key: KeyOption = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Run a task for each of its due times in a past range."""
     client, values = connect(project), read_params(params)

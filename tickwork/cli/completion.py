@@ -21,7 +21,7 @@ def _names(
     ctx: typer.Context, start: str, find: Callable[[Client], Iterable[Task | Node]]
 ) -> list[str]:
     scopes = [scope.params.get("project") for scope in (ctx, ctx.parent) if scope]
-    project = next((name for name in scopes if name and name != "default"), "default")
+    project = next((name for name in scopes if name), None)
     try:
         with Client(project=project, timeout=TIMEOUT, retry_for=0) as client:
             return sorted(each.name for each in find(client) if each.name.startswith(start))

@@ -11,12 +11,17 @@ from tickwork.client import Client, ClientError
 RETRY_FOR = 10
 
 ProjectOption = Annotated[
-    str, typer.Option("--project", metavar="NAME", help="The project to work in.")
+    str | None,
+    typer.Option(
+        "--project",
+        metavar="NAME",
+        help="The project to work in. By default TICKWORK_PROJECT, the token's own, or `default`.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
 
-def connect(project: str = "default") -> Client:
+def connect(project: str | None = None) -> Client:
     return Client(project=project, retry_for=RETRY_FOR, on_retry=_tell_of_retry)
 
 

@@ -10,7 +10,6 @@ from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput, Failure
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import ClientError
-from tickwork.client.base import route
 
 if TYPE_CHECKING:
     from tickwork.core.crontabs.order import CrontabImport
@@ -45,7 +44,7 @@ def import_crontab(
         bool, typer.Option("--dry-run", help="Only show the preview. It needs no server.")
     ] = False,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Turn a crontab's jobs into paused tasks, and say how to switch over."""
     # These load pydantic, which the other commands should not wait for.
@@ -79,7 +78,7 @@ def import_crontab(
         raise typer.Exit(Failure.exit_status)
 
 
-def _ask_server(order: "CrontabImport", project: str) -> "ImportReport | None":
+def _ask_server(order: "CrontabImport", project: str | None) -> "ImportReport | None":
     """None if a dry run has to do without."""
     from tickwork.core.crontabs.report import ImportReport
 
@@ -89,7 +88,7 @@ def _ask_server(order: "CrontabImport", project: str) -> "ImportReport | None":
         with connect(project) as client:
             if order.dry_run:
                 client.retry_for = 0
-            path = route("projects", project, "crontab-imports")
+            path = client.in_project("crontab-imports")
             answer = client.request("POST", path, json=order.model_dump(), repeatable=True)
     except ClientError as error:
         if not order.dry_run:

@@ -54,7 +54,7 @@ def _paths(source: str, system: bool) -> tuple[list[Path | None], list[Note]]:
         hint = f" {warnings[-1].file}: {warnings[-1].message}" if warnings else ""
         raise BadInput(f"There is no crontab in {source}.{hint}")
     if len(paths) > MAX_FILES:
-        raise BadInput(f"One import takes at most {MAX_FILES} files.")
+        raise BadInput(f"One import takes at most {MAX_FILES:,} files.")
     return paths, warnings
 
 

@@ -10,7 +10,6 @@ import typer
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.terminal import harmless, has_colour, note, print_json
-from tickwork.client.base import route
 
 SCHEMA = Path(__file__).parents[1] / "definitions" / "schema.json"
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "yellow"}
@@ -36,7 +35,7 @@ def apply(
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Take over what was defined by hand or in another file.")
     ] = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Create and change tasks from files of definitions: all of them, or none."""
@@ -98,7 +97,7 @@ def export(
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the files' JSON Schema instead, for editors.")
     ] = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Print tasks as YAML for `apply`, with their calendars and scripts. Secrets are only named."""
     if schema:
@@ -108,7 +107,7 @@ def export(
 
     with connect(project) as client:
         download = partial(writing.download, client)
-        path = route("projects", project, "export")
+        path = client.in_project("export")
         exported = client.request("GET", path, params={"task": tasks})
         if output:
             scripts = writing.beside(output, exported["scripts"], download)

@@ -20,7 +20,7 @@ NodeArgument = Annotated[
 
 @app.callback(invoke_without_command=True)
 def list_nodes(
-    ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = "default"
+    ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = None
 ) -> None:
     """List the nodes, or drain and undrain one."""
     if hand_down(ctx, as_json=as_json, project=project):
@@ -36,17 +36,13 @@ def list_nodes(
 
 
 @app.command()
-def drain(
-    name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def drain(name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Keep a node from starting runs. Those that it has go on."""
     _show(connect(project).drain(name), as_json)
 
 
 @app.command()
-def undrain(
-    name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def undrain(name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Let a drained node start runs again."""
     _show(connect(project).undrain(name), as_json)
 

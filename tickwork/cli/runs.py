@@ -42,7 +42,7 @@ def run(
     ] = None,
     key: KeyOption = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Run a task now."""
     client, values = connect(project), read_params(params)
@@ -60,7 +60,7 @@ def rerun(
     ] = False,
     key: KeyOption = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Run a finished run's due time again."""
     client = connect(project)
@@ -77,7 +77,7 @@ def logs(
         int | None, typer.Option(min=1, metavar="N", help="This attempt instead of the last.")
     ] = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Print a run's output."""
     client, printer = connect(project), LogPrinter(run_id, sys.stdout)
@@ -100,23 +100,17 @@ def logs(
     watching.warn_of_missing_output(found)
 
 
-def pause(
-    run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def pause(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Pause a run. For a task's schedule, see `tasks pause`."""
     _show(connect(project).pause(run_id), as_json)
 
 
-def resume(
-    run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def resume(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Resume a paused run."""
     _show(connect(project).resume(run_id), as_json)
 
 
-def stop(
-    run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def stop(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Stop a run, or cancel one that has not started."""
     _show(connect(project).stop(run_id), as_json)
 
@@ -136,7 +130,7 @@ def runs(
     until: Annotated[str | None, typer.Option(metavar="ISO", help="Due before then.")] = None,
     limit: Annotated[int, typer.Option(min=0, metavar="N", help="At most; 0 for all.")] = 50,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """List runs, newest first."""
     one_more = limit + 1 if limit else None

@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.callback(invoke_without_command=True)
 def list_scripts(
-    ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = "default"
+    ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = None
 ) -> None:
     """List the scripts, or upload some."""
     if hand_down(ctx, as_json=as_json, project=project):
@@ -39,7 +39,7 @@ def upload(
         str | None, typer.Option("--name", metavar="NAME", help="Instead of the file's name.")
     ] = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Store each file as a new version of its script, unless it is unchanged."""
     if len({name or file.name for file in files}) < len(files):

@@ -38,7 +38,7 @@ def list_tasks(
     group: Annotated[str | None, typer.Option(metavar="NAME", help="In this group.")] = None,
     search: Annotated[str | None, typer.Option(metavar="WORDS", help="With these words.")] = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """List the tasks, or pause and resume their schedules."""
     if hand_down(ctx, tags=tags, as_json=as_json, project=project):
@@ -64,7 +64,7 @@ def pause(
         str | None, typer.Option(metavar="ISO", help="Resume then; read in each task's zone.")
     ] = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Pause schedules. Runs that are queued or running go on."""
     client = connect(project)
@@ -77,7 +77,7 @@ def resume(
     names: Names = None,
     tags: Tags = None,
     as_json: JsonOption = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
 ) -> None:
     """Resume schedules, from now."""
     client = connect(project)
@@ -85,9 +85,7 @@ def resume(
     _show(changes, "Resumed {}.", "{} was not paused.", as_json)
 
 
-def why(
-    task: TaskArgument, as_json: JsonOption = False, project: ProjectOption = "default"
-) -> None:
+def why(task: TaskArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Say why a task is not running now, and when it will."""
     found = connect(project).why(task)
     if as_json:

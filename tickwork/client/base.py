@@ -1,14 +1,18 @@
 """What every call of the client is made of."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import IO, Any, Self
 from urllib.parse import quote
 
 from tickwork.client.destination import Destination
-from tickwork.client.errors import BadSetting, ClientError
+from tickwork.client.errors import ApiError, BadSetting, ClientError
 from tickwork.client.patience import Patience
 
 PAGE_SIZE = 200
+DEFAULT_PROJECT = "default"
+NOT_FOUND = 404
 
 
 class BaseClient:
@@ -16,7 +20,7 @@ class BaseClient:
         self,
         url: str | None = None,
         token: str | None = None,
-        project: str = "default",
+        project: str | None = None,
         *,
         timeout: float = 60,
         retry_for: float = 30,
@@ -24,13 +28,17 @@ class BaseClient:
     ) -> None:
         """The defaults are TICKWORK_URL and TICKWORK_TOKEN, and then the local `tickwork up`.
 
+        The project is by default TICKWORK_PROJECT, else the token's own, else `default`.
         `timeout` is the longest silence within a request, and `retry_for` how long a request is
         tried again, in seconds. `on_retry` is told of a request's first failure.
         """
         # httpx is slow to load, and commands that need no server import this module too.
         from tickwork.client.transport import Transport
 
-        self.project = project
+        if project is None:
+            project = os.environ.get("TICKWORK_PROJECT", "").strip() or None
+        self.project = DEFAULT_PROJECT if project is None else project
+        self._is_project_named = project is not None
         self._transport = Transport(Destination(url, token), timeout=timeout)
         self.retry_for = retry_for
         self._on_retry = on_retry
@@ -78,7 +86,28 @@ class BaseClient:
             headers=headers or {},
             on_progress=on_progress,
         )
-        return self._transport.fetch(call, Patience(self.retry_for, self._on_retry))
+        patience = Patience(self.retry_for, self._on_retry)
+        try:
+            return self._transport.fetch(call, patience)
+        except ApiError as refusal:
+            if refusal.status != NOT_FOUND or not (moved := self._in_own_project(path)):
+                raise
+        return self._transport.fetch(replace(call, path=moved), patience)
+
+    def _in_own_project(self, path: str) -> str | None:
+        """The path in the token's own project, if none was named and `default` is closed to it.
+
+        Asked only after a refusal, so that most clients never pay a request for it.
+        """
+        assumed = route("projects", DEFAULT_PROJECT) + "/"
+        if self._is_project_named or not path.startswith(assumed):
+            return None
+        if self.project == DEFAULT_PROJECT:
+            seen = [project["name"] for project in self.paged("/projects", limit=2)]
+            if len(seen) != 1 or seen == [DEFAULT_PROJECT]:
+                return None
+            self.project = seen[0]
+        return f"{self.in_project()}/{path.removeprefix(assumed)}"
 
     def paged(
         self, path: str, params: Mapping[str, Any] | None = None, *, limit: int | None = None
@@ -95,7 +124,8 @@ class BaseClient:
             if left is not None:
                 left -= len(page["items"])
 
-    def _in_project(self, *parts: str) -> str:
+    def in_project(self, *parts: str) -> str:
+        """A path under the client's project, for `request` and `paged`."""
         return route("projects", self.project, *parts)
 
 

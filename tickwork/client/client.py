@@ -48,17 +48,17 @@ class Client(BaseClient):
         tags: Sequence[str] = (),
     ) -> Iterator[Task]:
         query = {"q": search, "state": state, "group": group, "tag": _listed(tags)}
-        return map(Task.of, self.paged(self._in_project("tasks"), query))
+        return map(Task.of, self.paged(self.in_project("tasks"), query))
 
     def get_task(self, name: str) -> Task:
-        return Task.of(self.request("GET", self._in_project("tasks", name)))
+        return Task.of(self.request("GET", self.in_project("tasks", name)))
 
     def put_task(self, name: str, /, **fields: Any) -> Task:
         """Create the task, or replace its definition."""
-        return Task.of(self.request("PUT", self._in_project("tasks", name), json=fields))
+        return Task.of(self.request("PUT", self.in_project("tasks", name), json=fields))
 
     def delete_task(self, name: str) -> None:
-        self.request("DELETE", self._in_project("tasks", name))
+        self.request("DELETE", self.in_project("tasks", name))
 
     def pause_tasks(
         self, names: Iterable[str], *, reason: str | None = None, until: Instant | None = None
@@ -70,7 +70,7 @@ class Client(BaseClient):
 
     def why(self, task: str) -> Diagnosis:
         """Why the task is not running now, and when it will."""
-        return Diagnosis.of(self.request("GET", self._in_project("tasks", task, "why")))
+        return Diagnosis.of(self.request("GET", self.in_project("tasks", task, "why")))
 
     # Runs
 
@@ -85,11 +85,11 @@ class Client(BaseClient):
         key: str | None = None,
     ) -> Run:
         body = _given(params=params, priority=priority, not_before=not_before, after=after)
-        return Run.of(self._queue(self._in_project("tasks", task, "runs"), body, key))
+        return Run.of(self._queue(self.in_project("tasks", task, "runs"), body, key))
 
     def submit(self, *, key: str | None = None, **fields: Any) -> Run:
         """Queue a one-off run: a routine and its options, with no task."""
-        return Run.of(self._queue(self._in_project("runs"), fields, key))
+        return Run.of(self._queue(self.in_project("runs"), fields, key))
 
     def rerun(self, run_id: int, *, keep_succeeded: bool = True, key: str | None = None) -> Run:
         body = {"keep_succeeded": keep_succeeded}
@@ -107,7 +107,7 @@ class Client(BaseClient):
         limit: int | None = None,
     ) -> Iterator[Run]:
         query = _given(task=task, state=state, node=node, parent=parent, since=since, until=until)
-        return map(Run.of, self.paged(self._in_project("runs"), query, limit=limit))
+        return map(Run.of, self.paged(self.in_project("runs"), query, limit=limit))
 
     def get_run(self, run_id: int) -> Run:
         return Run.of(self.request("GET", f"/runs/{run_id:d}"))
@@ -154,7 +154,7 @@ class Client(BaseClient):
             pause = polling.sleep()
 
     def preview_backfill(self, task: str, start: Instant, end: Instant) -> BackfillPreview:
-        path = self._in_project("tasks", task, "backfill")
+        path = self.in_project("tasks", task, "backfill")
         return BackfillPreview.of(self.request("GET", path, params=_given(start=start, end=end)))
 
     def backfill(
@@ -168,12 +168,12 @@ class Client(BaseClient):
         key: str | None = None,
     ) -> Backfill:
         body = _given(start=start, end=end, params=params, priority=priority)
-        return Backfill.of(self._queue(self._in_project("tasks", task, "backfill"), body, key))
+        return Backfill.of(self._queue(self.in_project("tasks", task, "backfill"), body, key))
 
     # Scripts and nodes
 
     def scripts(self) -> Iterator[Script]:
-        return map(Script.of, self.paged(self._in_project("scripts")))
+        return map(Script.of, self.paged(self.in_project("scripts")))
 
     def upload_script(
         self,
@@ -183,7 +183,7 @@ class Client(BaseClient):
         on_progress: Callable[[int, int], None] | None = None,
     ) -> Script:
         """Store the file as a new version, unless it equals the latest."""
-        target = self._in_project("scripts", Path(path).name if name is None else name)
+        target = self.in_project("scripts", Path(path).name if name is None else name)
         with Path(path).open("rb") as file:
             content = file if file.seekable() else file.read()  # A pipe cannot be read again.
             return Script.of(self.request("PUT", target, content=content, on_progress=on_progress))
@@ -210,7 +210,7 @@ class Client(BaseClient):
         changes: dict[str, list[str]] = {"affected": [], "unchanged": []}
         for start in range(0, len(chosen), TASKS_AN_ACTION):
             body = {**action, "tasks": chosen[start : start + TASKS_AN_ACTION]}
-            answer = self._set(self._in_project("task-actions"), body)
+            answer = self._set(self.in_project("task-actions"), body)
             for kind, so_far in changes.items():
                 so_far += answer[kind]
         return TaskChanges.of(changes)

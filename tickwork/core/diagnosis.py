@@ -1,15 +1,19 @@
 """Why a task is not running now, and when it will. Nothing here changes anything."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
 
-from tickwork.core import hold, jitter, reasons, targets
+from tickwork.core import grants, hold, jitter, queue, reasons, targets
 from tickwork.core.capacity import Capacity
+from tickwork.core.contention import Contention, beyond_quota
+from tickwork.core.demands import Demand
 from tickwork.core.due_times import TICK
 from tickwork.core.exclusions import Exclusions
-from tickwork.core.models import Hold, Run, RunState, Task
+from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
+from tickwork.core.spec import TaskSpec
 from tickwork.core.words import moment, roughly
 
 MOST_RUNS = 5
@@ -40,7 +44,10 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
         summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
         outlook=outlook,
         next_at=next_at,
-        obstacles=[*_obstacles(task, now), *(_crowding(task, unfinished) if next_at else [])],
+        obstacles=[
+            *_obstacles(task, now, is_idle=not unfinished),
+            *(_crowding(task, unfinished) if next_at else []),
+        ],
         runs=runs,
         unfinished=unfinished,
         last_run=whole_runs.exclude(finished_at=None).order_by("-pk").first(),
@@ -49,10 +56,17 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
 
 def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
     """Why no node would take the task's runs, or those of its steps."""
-    is_workflow = task.spec.steps is not None
-    specs = [step.spec for step in task.definition.steps.all()] if is_workflow else [task.spec]
-    wishes = dict.fromkeys((targets.of_spec(spec), spec.user or "") for spec in specs)
-    return [lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))]
+    wishes = dict.fromkeys(
+        (targets.of_spec(spec), spec.user or "", Demand.of(spec, is_shard=True).amount)
+        for spec in _jobs(task)
+    )
+    return list(dict.fromkeys(lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))))
+
+
+def _jobs(task: Task) -> list[TaskSpec]:
+    if task.spec.steps is None:
+        return [task.spec]
+    return [step.spec for step in task.definition.steps.all()]
 
 
 def describe_hold(placed: Hold) -> str:
@@ -137,12 +151,29 @@ def _next_allowed(task: Task, now: datetime) -> tuple[datetime | None, str]:
     return None, passed_over
 
 
-def _obstacles(task: Task, now: datetime) -> Iterator[str]:
+def _obstacles(task: Task, now: datetime, *, is_idle: bool) -> Iterator[str]:
     if placed := hold.current():
         yield f"{describe_hold(placed)}; end that with: tickwork release"
-    yield from lacks_of_nodes(task, Capacity(now))
+    capacity = Capacity(now)
+    lasting = [problem for _, problem in grants.problems(task.project, task.spec)]
+    lasting += lacks_of_nodes(task, capacity)
+    entries = _entries_if_queued(task, now)
+    lasting += filter(None, map(beyond_quota, entries))
+    yield from dict.fromkeys(lasting)
+    # A run of its own has a reason already, and may itself hold what the next would wait for.
+    if is_idle and not lasting:
+        waits = filter(None, map(Contention(entries, capacity).reason_of, entries))
+        yield from (f"a run queued now would be {wait}" for wait in dict.fromkeys(waits))
     if task.next_at and now - task.next_at > OVERDUE:
         yield f"no trigger has planned it for {roughly(now - task.next_at)}; run: tickwork doctor"
+
+
+def _entries_if_queued(task: Task, now: datetime) -> list[QueueEntry]:
+    """Unsaved places at the end of the line: one for each kind of need that a run would have."""
+    specs = _jobs(task) if task.spec.steps is None else [task.spec, *_jobs(task)]
+    places = [{**queue.placement(spec), "rank": -spec.priority} for spec in specs]
+    kinds = {tuple(place.values()): place for place in places}.values()
+    return [QueueEntry(pk=sys.maxsize, project=task.project, due_at=now, **kind) for kind in kinds]
 
 
 def _crowding(task: Task, unfinished: int) -> Iterator[str]:

@@ -27,17 +27,24 @@ class Export(BaseModel):
     secrets: list[str] = Field(description="The names of those that the tasks need.")
 
 
-@transactional
 def export(project: Project, names: Collection[str] = ()) -> Export:
     """These tasks with all that they need; without names, everything in the project."""
+    tasks, export = _snapshot(project, names)
+    # After the transaction, as it takes far longer than the reading.
+    export.tasks = [_fields(task) for task in tasks]
+    return export
+
+
+@transactional
+def _snapshot(project: Project, names: Collection[str]) -> tuple[list[Task], Export]:
     project.lock()  # So that an export never holds half of an apply.
     rows = Task.objects.existing().filter(project=project).select_related("definition")
     tasks = {task.name: task for task in rows}
     for name in set(names) - tasks.keys():
         raise NotFound(f"There is no task named {name!r}.{did_you_mean(name, tasks)}")
     needed = _needed_by(set(names or tasks), tasks)
-    return Export(
-        tasks=[_fields(tasks[name]) for name in sorted(needed[Needed.TASK])],
+    return [tasks[name] for name in sorted(needed[Needed.TASK])], Export(
+        tasks=[],
         calendars=[
             calendars.fields(calendar)
             for calendar in Calendar.objects.filter(project=project).order_by("name")

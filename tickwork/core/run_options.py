@@ -1,5 +1,6 @@
 """What a run executes, and how: the fields that tasks, steps and one-off runs share."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -104,8 +105,8 @@ class Job(RunOptions, Routine):
         for field in ("args", "interpreter"):
             if self.script is None and getattr(self, field):
                 yield field, "This goes with a script. A command holds all of its own words."
-        if self.workdir is not None and not self.workdir.startswith("/"):
-            yield "workdir", "Give an absolute path, which starts with '/'."
+        if self.workdir is not None and not re.match(r"/|~/|~\Z", self.workdir):
+            yield "workdir", "Give an absolute path, or ~ or ~/PATH for the user's home folder."
         if self.timeout == 0:
             yield "timeout", "A timeout must be above 0. Leave it out for none."
         if len(set(self.locks)) < len(self.locks):

@@ -5,7 +5,6 @@ from typing import Any
 
 from tickwork.cli.progress import progress_bar
 from tickwork.client import ApiError, Client
-from tickwork.client.base import route
 from tickwork.core.definition_file import Outcome
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
@@ -35,7 +34,7 @@ def send(
 
 
 def _post(client: Client, files: Sequence[File], body: dict[str, Any]) -> Outcome:
-    path = route("projects", client.project, "apply")
+    path = client.in_project("apply")
     try:
         # Applying the same files twice is the same as once.
         return Outcome.model_validate(client.request("POST", path, json=body, repeatable=True))
@@ -63,7 +62,7 @@ def _upload(client: Client, files: Sequence[File], missing: set[str], *, dry_run
 
 def _store(client: Client, name: str, content: Content) -> str:
     """Return what went wrong, if anything."""
-    path = route("projects", client.project, "uploads")
+    path = client.in_project("uploads")
     try:
         with content.open() as file, progress_bar(name) as report:
             stored = client.request("POST", path, content=file, repeatable=True, on_progress=report)

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from tickwork.client import Client
-from tickwork.client.base import route
 from tickwork.core import yaml_text
 from tickwork.core.names import require_name
 
@@ -18,7 +17,7 @@ Download = Callable[[Script], Iterable[bytes]]
 
 
 def download(client: Client, script: Script) -> Iterator[bytes]:
-    path = route("projects", client.project, "export", "scripts", script["name"])
+    path = client.in_project("export", "scripts", script["name"])
     part, left = 0, script["size"]
     while left > 0:
         answer = client.request("GET", path, params={"version": script["version"], "part": part})

@@ -236,7 +236,7 @@ class Attempt:
             argv=command,
             env=env,
             stdin=self._start.stdin,
-            workdir=self._start.workdir or self._place.folder,
+            workdir=self._place.working_folder(self._start.workdir, home=env["HOME"]),
             folder=self._place.folder,
             spare_folder=self._services.workspace.take_spare_folder(account),
             control=self._place.control,

@@ -113,6 +113,12 @@ class Place:
             "TICKWORK_PAUSE_FILE": self._pause_file,
         }
 
+    def working_folder(self, workdir: str | None, *, home: str) -> str:
+        """As in a shell and under cron, `~` is whatever the task has as its HOME."""
+        if not workdir:
+            return self.folder
+        return (home or "/") + workdir[1:] if workdir.startswith("~") else workdir
+
     def ask_to_pause(self, asked: bool) -> None:
         if asked == self._pause_asked:
             return

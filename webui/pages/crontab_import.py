@@ -16,7 +16,7 @@ from tickwork.core.crontabs.order import (
     CrontabImport,
     read_order,
 )
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Invalid, TooLarge
 from tickwork.core.models import Node, NodeGroup
 from tickwork.core.values import validate
 from tickwork.schedules import zone_names
@@ -57,6 +57,8 @@ def ask(request: Visit) -> HttpResponse:
             context = _preview_or_import(request, texts)
         except Invalid as refusal:
             problems = {CONTROL_OF_FIELD.get(f, f): text for f, text in refusal.problems.items()}
+        except TooLarge as refusal:
+            problems = {"text": str(refusal)}
     zones = [(name, name) for name in zone_names()]
     context |= {
         "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=_places(), timezone=zones),

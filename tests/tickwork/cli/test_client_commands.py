@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import pwd
 import signal
 import subprocess
 import sys
@@ -18,11 +19,14 @@ from tests.support.waiting import wait_until
 from tickwork.cli.main import main
 from tickwork.client import Client, local
 
+ME = pwd.getpwuid(os.getuid())
+
 
 @pytest.fixture(scope="module")
 def up(tmp_path_factory):
     # The lease outlasts a restart, however slow this machine is.
-    with Up(tmp_path_factory.mktemp("up"), settings={"TICKWORK_LEASE": "120"}) as up:
+    folder = tmp_path_factory.mktemp("up")
+    with Up(folder, f"--allow-user={ME.pw_name}", settings={"TICKWORK_LEASE": "120"}) as up:
         up.await_admin_link()
         yield up
 
@@ -226,3 +230,37 @@ def _command_line(process):
     with suppress(psutil.Error):
         return process.cmdline()
     return []
+
+
+def test_a_project_s_token_needs_no_project_named(cli, client, monkeypatch):
+    client.request("PUT", "/projects/shop", json={"groups": ["default"]})
+    client.request("PUT", "/projects/shop/tasks/till", json={"command": "true"})
+    made = client.request("POST", "/projects/shop/tokens", json={"name": "ci", "role": "viewer"})
+    monkeypatch.setenv("TICKWORK_PROJECT", "shop")
+    assert [task["name"] for task in cli("tasks", "--json").json()] == ["till"]
+    assert "till" not in cli("tasks", "--project=default").out
+    monkeypatch.delenv("TICKWORK_PROJECT")
+    monkeypatch.setenv("TICKWORK_TOKEN", made["token"])
+
+    assert "name: till" in cli("export").out
+    assert cli("why", "nil", status=2).err == "Error: There is no task named 'nil'.\n"
+    too_low = cli("run", "till", status=1).err
+    assert too_low == "Error: This needs the role operator, and yours is viewer.\n"
+    closed = cli("tasks", "--project=default", status=2).err
+    assert closed == "Error: There is no project named 'default'.\n"
+
+
+def test_an_imported_job_runs_as_under_cron(cli, client, tmp_path):
+    job = "0 0 29 2 * echo $LOGNAME $PWD $SHELL $PATH {1..2} $(cat)%from%cron"
+    (crontab := tmp_path / "crontab").write_text(f"SHELL=/bin/bash\n{job}\n")
+    (node,) = wait_until(lambda: list(client.nodes()), "the node")
+
+    told = cli("import-crontab", crontab, f"--node={node.name}").out
+
+    assert "Warning" not in told
+    (resume,) = [line for line in told.splitlines() if "tasks resume" in line]
+    cli(*resume.split()[1:])
+    (task,) = client.tasks(tags=resume.split()[-1])
+    assert not task.paused
+    seen = cli("run", task.name, "--wait").out
+    assert seen == f"{ME.pw_name} {ME.pw_dir} /bin/bash /usr/bin:/bin 1 2 from cron\n"

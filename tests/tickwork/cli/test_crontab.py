@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cluster import tickwork
-from tests.support.up import Up, plain_env
-from tests.support.waiting import wait_until
+from tests.support.up import plain_env
 from tickwork.cli.crontab_files import gather, machine_zone
 from tickwork.cli.errors import BadInput
 
@@ -88,21 +87,3 @@ def test_the_machine_s_zone(tmp_path):
     zone.replace(tmp_path / "localtime")
     with pytest.raises(BadInput, match="--tz"):
         machine_zone(tmp_path)
-
-
-def test_an_imported_job_runs_as_under_cron(tmp_path):
-    crontab = tmp_path / "crontab"
-    crontab.write_text("0 0 29 2 * echo $LOGNAME $PWD $SHELL $PATH $(cat)%from%cron\n")
-    with Up(tmp_path, f"--allow-user={ME.pw_name}") as up:
-        wait_until(lambda: up.api("GET", "/nodes").json()["items"], "the node")
-        node = up.api("GET", "/nodes").json()["items"][0]["name"]
-
-        done = up.command("import-crontab", str(crontab), f"--node={node}")
-
-        assert "Warning" not in done.stdout
-        (resume,) = [line for line in done.stdout.splitlines() if "tasks resume" in line]
-        assert up.command(*resume.split()[1:]).returncode == 0
-        (task,) = up.api("GET", "/projects/default/tasks").json()["items"]
-        assert not task["paused"]
-        run = up.api("POST", f"/projects/default/tasks/{task['name']}/runs").json()
-        up.await_output(run["id"], f"{ME.pw_name} {ME.pw_dir} /bin/sh /usr/bin:/bin from cron\n")

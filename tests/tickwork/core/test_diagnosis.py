@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.domain import PaperNode, define, fresh, request_run
-from tickwork.core import calendars, hold, planning, tasks
+from tickwork.core import calendars, hold, locks, planning, tasks
 from tickwork.core.diagnosis import MOST_RUNS, diagnose
 from tickwork.core.models import Project
 
@@ -95,3 +95,38 @@ def test_a_workflow_lacks_what_its_steps_lack():
     (lack,) = diagnose(task, NOW).obstacles
 
     assert "allows the user dba" in lack
+
+
+@pytest.mark.parametrize(
+    ("fields", "terms", "obstacle"),
+    [
+        ({"cpus": 9}, {}, "no live node in group default offers 9 CPUs"),
+        ({"memory": "9GiB", "broadcast": True}, {}, "offers 9GiB of memory"),
+        ({"cpus": 2}, {"max_cpus": 1}, "more than the project's whole quota"),
+        ({}, {"max_running": 1}, "would be waiting for the project's quota of 1 running run"),
+        ({"locks": ["db"]}, {}, "would be waiting for the lock db: held by 1 run"),
+        ({"command": None, "steps": [{"name": "a", "command": "x", "locks": ["db"]}]}, {}, "db"),
+        ({}, {"groups": []}, "is not granted the group default"),
+    ],
+)
+def test_resources_locks_and_quotas_are_named_before_a_run_meets_them(fields, terms, obstacle):
+    request_run(define("other", now=NOW, locks=["db"]), now=NOW)
+    PaperNode(now=NOW).claim(now=NOW)
+    task = define(**DAILY, **fields)
+    Project.objects.update(**terms)
+
+    (found,) = diagnose(fresh(task), NOW).obstacles
+
+    assert obstacle in found
+
+
+def test_a_queued_run_s_lock_is_named_once(project):
+    PaperNode(now=NOW)
+    locks.save(project, "db", {"capacity": 0})
+    task = define(now=NOW, locks=["db"])
+    request_run(task, now=NOW)
+
+    found = diagnose(task, NOW)
+
+    assert found.summary.endswith("waiting for the lock db: its capacity is 0.")
+    assert found.obstacles == []

@@ -132,6 +132,7 @@ def test_a_duration_is_seconds_or_text(field, given, seconds):
         ({"env": {"PORT": 80}}, "env", "The value of 'PORT'"),
         ({"env": {f"V{n}": "x" * 30_000 for n in range(9)}}, "env", "256 KiB"),
         ({"workdir": "data"}, "workdir", "absolute"),
+        ({"workdir": "~bob/data"}, "workdir", "~/PATH"),
         ({"user": "a b"}, "user", "OS user"),
         ({"user": "backup\n"}, "user", "OS user"),
         ({"tags": [""]}, "tags", "Item 1"),

@@ -123,6 +123,14 @@ def test_a_given_working_folder_is_used_and_kept(node):
     assert (node.shared / "made").exists()
 
 
+def test_a_tilde_in_the_working_folder_is_the_task_s_home(node):
+    (node.shared / "data").mkdir()
+    home = {"HOME": str(node.shared)}
+
+    assert node.output_of('[ "$PWD" = "$HOME" ] && echo home', workdir="~") == "home\n"
+    assert node.output_of("pwd", workdir="~/data", env=home) == f"{node.shared}/data\n"
+
+
 def test_input_is_delivered_whether_or_not_it_is_read(node):
     text = "línea\r\n" * 200_000
     assert node.output_of("cat /dev/stdin", stdin=text) == text

@@ -8,8 +8,6 @@ from tickwork.schedules.crontab import Job
 
 PLAIN_SHELL = "/bin/sh"
 CRON_DEFAULTS = {"SHELL": PLAIN_SHELL, "PATH": "/usr/bin:/bin"}
-# Only the node knows a user's home folder, and a `workdir` is one fixed path.
-GO_HOME = 'cd "$HOME" || exit; '
 MAX_DESCRIPTION = 10_000
 
 
@@ -19,13 +17,14 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "name": name,
         "description": job.comment[:MAX_DESCRIPTION],
         "tags": [tag],
-        "command": GO_HOME + _in_shell(job.command, env["SHELL"]),
+        "command": _in_shell(job.command, env["SHELL"]),
         "stdin": job.stdin,
         "cron": job.cron,
         "timezone": job.timezone or order.timezone,
         "node": order.node,
         "group": order.group,
         "user": user,
+        "workdir": "~",
         "env": env,
     }
     return {field: value for field, value in given.items() if value} | {

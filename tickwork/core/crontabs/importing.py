@@ -2,9 +2,8 @@
 
 import socket
 from datetime import datetime
-from typing import Any
 
-from tickwork.core import tasks
+from tickwork.core import grants, tasks
 from tickwork.core.crontabs import naming, switching, users
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.crontabs.preview import preview
@@ -12,12 +11,15 @@ from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
 from tickwork.core.database import transactional
 from tickwork.core.definition_file import changed_fields
 from tickwork.core.models import Node, NodeState, Project, Task
-from tickwork.core.spec import read_task
+from tickwork.core.spec import TaskSpec, read_task
+from tickwork.core.write_budget import sparing_leases
 from tickwork.schedules.crontab import Note
 
 # Follows the author of each version that an import saves, which tells it from a person's edit.
 SIGNATURE = " (crontab import)"
 MAX_AUTHOR = 120
+
+Specs = dict[str, TaskSpec]
 
 
 def import_crontabs(
@@ -25,10 +27,11 @@ def import_crontabs(
 ) -> ImportReport:
     """New tasks are paused. A task that exists keeps its pause, and any edit that it has had."""
     draft = preview(order, now)
+    specs = {task["name"]: read_task(task)[0] for task in draft.tasks}
     if order.dry_run:
-        report = _compared(project, order, draft)
+        report = _compared(project, order, draft, specs)
     else:
-        report = _save(project, order, draft, by=by[:MAX_AUTHOR] + SIGNATURE, now=now)
+        report = _save(project, order, draft, specs, by=by[:MAX_AUTHOR] + SIGNATURE, now=now)
     if order.place:
         _check_nodes(report, order)
     switching.explain(report, order)
@@ -37,26 +40,37 @@ def import_crontabs(
 
 @transactional
 def _save(
-    project: Project, order: CrontabImport, draft: ImportReport, *, by: str, now: datetime
+    project: Project,
+    order: CrontabImport,
+    draft: ImportReport,
+    specs: Specs,
+    *,
+    by: str,
+    now: datetime,
 ) -> ImportReport:
     project.lock()
-    report = _compared(project, order, draft)
-    for job, task in zip(report.jobs, report.tasks, strict=True):
-        if job.outcome == "new":
-            tasks.save(project, task, by=by, now=now, replace=False)
-        elif job.outcome == "updated":
-            tasks.save(project, task | {"paused": None}, by=by, now=now)
+    with sparing_leases():
+        report = _compared(project, order, draft, specs)
+        for job in report.jobs:
+            if job.outcome in ("new", "updated"):
+                paused = True if job.outcome == "new" else None
+                tasks.save_spec(project, specs[job.name], paused, by=by, now=now)
     return report
 
 
-def _compared(project: Project, order: CrontabImport, draft: ImportReport) -> ImportReport:
-    """The draft with each job's outcome, and without those whose name is another task's."""
+def _compared(
+    project: Project, order: CrontabImport, draft: ImportReport, specs: Specs
+) -> ImportReport:
+    """The draft with each job's outcome, and without those that cannot be saved."""
     rows = Task.objects.existing().filter(project=project)
     names = [job.name for job in draft.jobs]
     present = {task.name: task for task in rows.filter(name__in=names).select_related("definition")}
     report = ImportReport(errors=draft.errors, warnings=draft.warnings)
+    refusals = _refusals_by_user(project, specs)
     for job, wanted in zip(draft.jobs, draft.tasks, strict=True):
-        outcome, remark = _outcome(present.get(job.name), wanted)
+        outcome, remark = _outcome(present.get(job.name), specs[job.name])
+        if outcome in ("new", "updated") and refusals[job.user]:
+            outcome, remark = None, refusals[job.user]
         if outcome is None:
             report.errors.append(Note(job.line, remark, job.file))
             continue
@@ -73,14 +87,23 @@ def _compared(project: Project, order: CrontabImport, draft: ImportReport) -> Im
     return report
 
 
-def _outcome(task: Task | None, wanted: dict[str, Any]) -> tuple[Outcome | None, str]:
+def _refusals_by_user(project: Project, specs: Specs) -> dict[str | None, str]:
+    """What the project is not granted. All the jobs have one place, so one of each user tells."""
+    samples = {spec.user: spec for spec in specs.values()}
+    return {
+        user: " ".join(problem for _, problem in grants.problems(project, spec))
+        for user, spec in samples.items()
+    }
+
+
+def _outcome(task: Task | None, wanted: TaskSpec) -> tuple[Outcome | None, str]:
     """What becomes of the job, and what to say about that. None if its name is taken."""
     if task is None:
         return "new", ""
-    changed = changed_fields(task.spec, read_task(wanted)[0])
+    changed = changed_fields(task.spec, wanted)
     if not changed:
         return "unchanged", ""
-    if wanted["tags"][0] not in task.spec.tags:
+    if wanted.tags[0] not in task.spec.tags:
         origins = [tag for tag in task.spec.tags if tag.startswith(naming.TAG_PREFIX)]
         if origins and changed == ["tags"]:
             return "unchanged", f"It was imported already, and keeps the tag {origins[0]}."

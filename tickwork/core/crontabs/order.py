@@ -13,7 +13,7 @@ from tickwork.schedules import ScheduleError, load_zone
 
 MAX_BYTES = 256 * 1024
 MAX_LINES = 10_000
-MAX_FILES = 200
+MAX_FILES = 1000
 TOO_LARGE = f"One import takes at most {MAX_BYTES // 1024} KiB and {MAX_LINES:,} lines."
 
 

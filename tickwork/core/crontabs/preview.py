@@ -15,15 +15,15 @@ from tickwork.core.spec import read_task
 from tickwork.schedules import Cron
 from tickwork.schedules.crontab import Job, Note, read_crontab
 
-# On SQLite, heartbeats wait for the transaction that saves them.
-MAX_JOBS = 200
+MAX_JOBS = 1000
 TIMES_SHOWN = 3
 
 
 def preview(order: CrontabImport, now: datetime) -> ImportReport:
     crontabs = [read_crontab(file.text, system=file.system) for file in order.files]
     if sum(len(crontab.jobs) for crontab in crontabs) > MAX_JOBS:
-        raise Invalid({"files": f"One import takes at most {MAX_JOBS} jobs. Import them in parts."})
+        problem = f"One import takes at most {MAX_JOBS:,} jobs. Import them in parts."
+        raise Invalid({"files": problem})
     draft = _Draft(order, now)
     report = draft.report
     for file, crontab in zip(order.files, crontabs, strict=True):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.domain import PaperNode, define, fresh
 from tests.tickwork.core.crontabs.support import order_of, preview_of, said
-from tickwork.core import tasks
+from tickwork.core import projects, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.errors import Conflict
@@ -91,12 +91,12 @@ def test_the_task_of_a_changed_line_is_pointed_out(bring):
 
 
 def test_an_import_is_all_or_nothing(bring, monkeypatch, transactional_db):
-    def save_all_but_poll(project, data, save=tasks.save, **options):
-        if "poll" in data["name"]:
+    def save_all_but_poll(project, spec, paused, save=tasks.save_spec, **options):
+        if "poll" in spec.name:
             raise Conflict("No.")
-        return save(project, data, **options)
+        return save(project, spec, paused, **options)
 
-    monkeypatch.setattr(tasks, "save", save_all_but_poll)
+    monkeypatch.setattr(tasks, "save_spec", save_all_but_poll)
 
     with pytest.raises(Conflict):
         bring()
@@ -116,3 +116,17 @@ def test_users_that_the_node_does_not_allow_or_know(bring, monkeypatch):
     assert "no-such-one is unknown" in said(report.warnings)
     assert "root is unknown" not in said(report.warnings)
     assert not bring(user="nobody", node=None, group="default").warnings
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_a_user_that_the_project_is_not_granted_fails_only_those_lines(bring, project, dry_run):
+    projects.save("default", {"users": ["nobody"]})
+    project.refresh_from_db()
+
+    report = bring("@daily root a\n@daily nobody b", system=True, dry_run=dry_run)
+
+    assert said(report.errors).startswith(
+        "line 1: The project default is not granted the user root"
+    )
+    assert [job.line for job in report.jobs] == [2]
+    assert Task.objects.count() == (0 if dry_run else 1)

@@ -47,7 +47,8 @@ def test_a_job_s_whole_task():
             "name": "web-1.backup-314c75",
             "description": "Nightly",
             "tags": ["cron:web-1:alice"],
-            "command": 'cd "$HOME" || exit; /opt/backup.sh --all',
+            "command": "/opt/backup.sh --all",
+            "workdir": "~",
             "stdin": "yes\n",
             "cron": "30 2 * * *",
             "timezone": "UTC",
@@ -68,13 +69,13 @@ def test_a_job_s_whole_task():
     ]
 
 
-def test_another_shell_gets_the_command_as_written(tmp_path):
-    text = f"SHELL=/bin/bash\nHOME={tmp_path}\n@daily echo {{1..2}} \"it's\" '$x' $PWD # no"
+def test_another_shell_gets_the_command_as_written():
+    text = "SHELL=/bin/bash\n@daily echo {1..2} \"it's\" '$x' # no"
     (task,) = preview_of(text).tasks
 
     output = subprocess.check_output(["/bin/sh", "-c", task["command"]], env=task["env"], text=True)
 
-    assert output == f"1 2 it's $x {tmp_path}\n"
+    assert output == "1 2 it's $x\n"
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_only_scheduled_lines_are_to_be_disabled_in_cron():
     [
         pytest.param("#" * 300_000, {}, "files", id="size"),
         pytest.param("\n" * 10_001, {}, "files", id="lines"),
-        pytest.param("@daily a\n" * 201, {}, "files", id="jobs"),
+        pytest.param("@daily a\n" * 1001, {}, "files", id="jobs"),
         ("", {"user": None}, "user"),
         ("", {"node": None}, "node"),
         ("", {"group": "db"}, "node"),
