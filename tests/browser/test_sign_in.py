@@ -35,7 +35,7 @@ def site(tmp_path_factory):
         web = Role(tickwork("web", f"--bind={bind}", "--workers=1"), env, folder / "web.log")
         try:
             link = subprocess.check_output(tickwork("admin-link"), env=env, text=True).strip()
-            wait_until(lambda: is_up(url), "the web role")
+            wait_until(lambda: is_up(url), "the web role", 120)
             yield url, provider, link
         finally:
             web.process.terminate()

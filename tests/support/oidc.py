@@ -9,6 +9,7 @@ import httpx
 from tests.support.cluster import Role
 from tests.support.servers import free_port
 from tests.support.up import plain_env
+from tests.support.waiting import wait_until
 
 
 class Provider:
@@ -34,7 +35,7 @@ class Provider:
 
     def __enter__(self):
         try:
-            self._role.await_line("The provider listens.")
+            wait_until(lambda: "The provider listens." in self._role.output, "the provider", 120)
         except BaseException:
             self.__exit__()
             raise
