@@ -45,7 +45,7 @@ def as_text(value: object) -> str:
 
 def _flat(fields: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Each value as JSON, which unlike Python tells 1 from true."""
-    flat = {}
+    flat: dict[str, str] = {}
     for name, value in fields.items():
         if isinstance(value, Mapping):
             flat |= _flat(value, f"{prefix}{name}.")

@@ -28,7 +28,8 @@ def scan(
     period = _period(by)
     wanted = period & _content(by)
     if project and not with_installation:
-        rows = rows.filter(project=project)
+        # Given an equality, MariaDB reaches an old page through all of the project's newer entries.
+        rows = rows.filter(project__gte=project.pk, project__lte=project.pk)
     elif project:
         wanted &= Q(project=project) | Q(project=None)  # No index gives both in one order.
     return Scan(rows, wanted, (rows.filter(period).values("pk"),) if period else ())

@@ -32,8 +32,9 @@ class TokenRequest(BaseModel):
 
 
 @transactional
-def create_for_superuser(name: str, *, by: str = "") -> str:
-    return _issue(Token(name=require_name(name), created_by=by, created_at=database_now()))
+def create_for_superuser(name: str, *, by: str = "", expires_at: datetime | None = None) -> str:
+    name, now = require_name(name), database_now()
+    return _issue(Token(name=name, created_by=by, created_at=now, expires_at=expires_at))
 
 
 @transactional
@@ -66,7 +67,8 @@ def _issue(token: Token) -> str:
 
 
 def _terms(token: Token) -> dict[str, object]:
-    return {"id": token.pk, "role": token.role or "superuser", "expires_at": token.expires_at}
+    expiry = {"expires_at": token.expires_at} if token.expires_at else {}
+    return {"id": token.pk, "role": token.role or "superuser", **expiry}
 
 
 def of(project: Project | None) -> QuerySet[Token]:

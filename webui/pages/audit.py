@@ -21,7 +21,7 @@ CHANGES_SHOWN = 4  # The others are folded away.
 CONTROLS = (
     Control("text", "Text", example="Anywhere"),
     Control("actor", "Who", example="Anyone"),
-    Control("action", "Action", example="Such as task.pause"),
+    Control("action", "Action", example="Any"),
     TASK,
     *period("From", "Before"),
 )
