@@ -39,7 +39,8 @@ _ROUTES = {
         PUT P/locks/{name}, DELETE P/locks/{name}
     """,
     Rank.ADMIN: """
-        GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}, GET P/audit
+        GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}, GET P/audit,
+        GET P/members, PUT P/members/{user}, DELETE P/members/{user}
     """,
     Rank.SUPERUSER: """
         PUT P, DELETE P, POST /hold, POST /release, GET /events, GET /audit, GET /usage,
@@ -55,7 +56,7 @@ _PAGES = {
         tasks, task, task_versions, task_version, calendars, calendar,
         scripts, script, script_version, script_file,
         runs, run, run_log, export_runs, log_search, test_run,
-        usage, export_usage, quotas,
+        settings, usage, export_usage, quotas,
         pulse_socket, log_socket
     """,
     Rank.OPERATOR: """
@@ -70,10 +71,13 @@ _PAGES = {
         import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
     """,
     Rank.ADMIN: """
+        members, member, remove_member, revoke_invitation, tokens, revoke_token,
         audit_log, export_audit
     """,
     Rank.SUPERUSER: """
-        POST node, reset_groups, dismiss_crash, drain, undrain, hold, release
+        POST node, reset_groups, dismiss_crash, drain, undrain, hold, release,
+        projects, new_project, project, delete_project,
+        users, user, change_user, superuser_tokens, revoke_superuser_token
     """,
 }
 
@@ -90,7 +94,9 @@ def rank_for_page(method: str, name: str) -> Rank:
 
 
 def allows(rank: Rank, entry: str) -> bool:
-    """Whether to offer a page, or with "POST name" the form on it."""
+    """Whether to offer a page, with "POST name" the form on it, or the button `move_tasks`."""
+    if entry == "move_tasks":
+        return rank >= rank_for_task_action("move")
     method, _, name = entry.rpartition(" ")
     return rank >= rank_for_page(method, name)
 

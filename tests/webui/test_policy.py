@@ -2,26 +2,33 @@
 
 import io
 import re
+from datetime import timedelta
+from html.parser import HTMLParser
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 from django.db import transaction
 from django.test import Client
-from django.urls import get_resolver
+from django.urls import get_resolver, resolve
 
 from settings.asgi import SOCKETS
 from tests.support.domain import PaperNode, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.pages.support import write_log
-from tickwork.core import calendars, scripts, secrets, tasks
+from tickwork.core import calendars, hold, nodes, scripts, secrets, tasks
 from tickwork.core.actors import Rank
 from tickwork.core.clock import database_now
+from tickwork.core.models import Node, Run
 from tickwork.core.statistics import rolling
 from webui import policy
 from webui.api.v1 import api
+from webui.pages import account_urls, links
 from webui.pages.urls import project_pages
 
 ROLES = {rank.name.lower(): rank for rank in Rank if Rank.OUTSIDER < rank < Rank.SUPERUSER}
 OPEN_TO_ALL = {"login", "logout", "setup/<secret>", "api/v1/", "api/v1/openapi.json"}
+OPEN_TO_ALL |= {str(route.pattern) for route in (*account_urls.OPEN_TO_ALL, *links.urlpatterns)}
+WITHOUT_PROJECT = {str(route.pattern) for route in account_urls.FOR_ANY_USER}
 PAGES = [route for route in project_pages if str(route.pattern) not in OPEN_TO_ALL]
 ROUTES = [
     f"{method.upper()} {path.removeprefix('/api/v1').replace('/projects/{project}', 'P')}"
@@ -98,7 +105,7 @@ def patterns(routes, prefix=""):
 
 def test_every_route_page_and_socket_has_a_rule_and_every_rule_has_one():
     named = {route.name for route in [*PAGES, *SOCKETS]}
-    guarded = {str(route.pattern) for route in PAGES}
+    guarded = {str(route.pattern) for route in PAGES} | WITHOUT_PROJECT
     served = {p.removeprefix("projects/<project>/") for p in patterns(get_resolver().url_patterns)}
 
     assert set(ROUTES) == set(policy.ROUTES)
@@ -114,7 +121,9 @@ def test_the_rules_give_each_role_what_the_manual_says():
     assert all(route.startswith("GET") for route in of(Rank.VIEWER))
     assert all(re.fullmatch(f"POST .*/({signals})", route) for route in of(Rank.OPERATOR))
     assert {"POST P/runs", "PUT P/secrets/{name}"} <= of(Rank.EDITOR)
-    assert {route for route in ROUTES if " P/tokens" in route} <= of(Rank.ADMIN)
+    assert {route for route in ROUTES if re.search(" P/(tokens|members|audit)", route)} <= of(
+        Rank.ADMIN
+    )
     assert {"PUT P", "POST /hold", "POST /nodes/{name}/drain"} <= of(Rank.SUPERUSER)
 
 
@@ -167,6 +176,90 @@ def test_nothing_that_a_member_can_read_names_another_projects_things(theirs, ou
         assert response.streaming or "confidential" not in response.text, path
 
 
+@pytest.fixture
+def their_nodes(theirs):
+    """One of their own, which has crashed, and one that they share."""
+    PaperNode("confidential-node")
+    nodes.move("confidential-node", ["confidential"], by="root")
+    Node.objects.filter(name="confidential-node").update(state="crashed")
+    nodes.move("node-1", ["default", "confidential"], by="confidential")
+    nodes.set_drained("node-1", True, by="confidential")
+    Node.objects.update(
+        host="confidential-host",
+        own_groups=["confidential"],
+        allowed_users=["confidential"],
+        drained_at=database_now() - timedelta(days=2),
+    )
+
+
+def test_a_member_sees_only_their_part_of_the_cluster(ours, their_nodes):
+    caller, console = api_as(ours.project, "admin"), console_as(ours.project, "admin")
+    pages = [ours.page(route) for route in PAGES if route.name != "import_crontab"]
+    move = {"action": "move", "task": ours.word}
+
+    for path in [*pages, "/projects/blue/jump?to=node"]:
+        response = console.get(path)
+        assert response.streaming or "confidential" not in response.text, path
+    assert "confidential" not in console.post("/projects/blue/tasks/~actions", move).text
+    assert console.get("/projects/blue/nodes/confidential-node").status_code == 404
+    assert "1 run of other projects" in console.get("/projects/blue/nodes").text
+    listed = caller.send("GET", "/nodes")
+    assert [node["name"] for node in listed.json()["items"]] == ["node-1"]
+    assert "confidential" not in listed.text
+
+
+class Offers(HTMLParser):
+    """The requests that a page's links, forms and buttons would send."""
+
+    def __init__(self, text):
+        super().__init__()
+        self.requests = set()
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        given = dict(attributes)
+        if tag == "a" or "hx-get" in given:
+            self.requests.add(("GET", given.get("hx-get") or given.get("href", "")))
+        if tag == "form" and given.get("method") == "post" and given.get("id") != "act":
+            self.requests.add(("POST", given.get("action", "")))
+        for attribute in given.keys() & {"formaction", "hx-post"}:
+            self.requests.add(("POST", given[attribute]))
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_no_page_offers_what_the_role_may_not_do(ours, their_nodes, role):
+    project, common = ours.project, {"by": "ada", "now": database_now()}
+    job = {"name": ours.word, "command": "changed", "cron": "@daily", "paused": True}
+    tasks.save(project, job, **common)
+    scripts.upload(project, ours.word, io.BytesIO(b"changed"), **common)
+    hold.hold(by="root", reason="")
+    empty = make_project("empty")
+    console = console_as(project, role)
+    empty.members.create(user=project.members.get().user, role=role)
+    pages = {ours.page(route) for route in PAGES}
+    pages |= {path.replace("/blue/", "/empty/") for path in pages}
+    pages |= {f"/projects/blue/runs/{run.pk}" for run in Run.objects.filter(project=project)}
+
+    offered = set()
+    for path in pages:
+        if (response := console.get(path)).status_code == 200 and not response.streaming:
+            for method, target in Offers(response.text).requests:
+                match = resolve(urlsplit(urljoin(path, target)).path)
+                offered.add((method, match.url_name, path))
+
+    ruled = [(method, name, path) for method, name, path in offered if name in policy.PAGES]
+    assert len(ruled) > 100
+    assert [one for one in ruled if policy.rank_for_page(*one[:2]) > ROLES[role]] == []
+    assert ('value="move"' in console.get("/projects/blue/tasks").text) == (
+        ROLES[role] >= Rank.EDITOR
+    )
+
+
+def test_the_pages_of_no_project_need_a_user(db):
+    for path in WITHOUT_PROJECT:
+        assert Client().get(f"/{path}").url.startswith("/login")
+
+
 def test_a_definition_cannot_reach_into_another_project(ours, theirs):
     caller = api_as(ours.project, "editor")
     for reference in (
@@ -199,7 +292,9 @@ def test_a_member_lands_in_their_project_and_its_links_stay_there(ours):
     links = re.findall(r'(?:href|action|hx-get)="(/[^"]*)"', landing.text)
 
     assert landing.redirect_chain == [("/projects/blue/tasks?q=ours", 302)]
-    assert {link for link in links if not link.startswith(("/projects/blue/", "/static/"))} == set()
+    assert {link for link in links if not link.startswith(("/projects/blue/", "/static/"))} == {
+        "/account"
+    }
     assert "/projects/blue/tasks/ours" in console.get(f"/runs/{ours.run.pk}").text
 
 

@@ -26,6 +26,7 @@ from tickwork.core.models import (
     Stage,
     Task,
 )
+from tickwork.core.sight import Sight
 
 MOST_OF_A_KIND = 8
 LONG_WAIT = timedelta(minutes=5)
@@ -79,8 +80,8 @@ class Attention:
         return sum(len(getattr(self, kind.name)) for kind in fields(self))
 
 
-def survey(project: Project, now: datetime) -> Attention:
-    nodes = list(Node.objects.exclude(state=NodeState.STOPPED).order_by("-beat_at"))
+def survey(project: Project, sight: Sight, now: datetime) -> Attention:
+    nodes = list(sight.nodes().exclude(state=NodeState.STOPPED).order_by("-beat_at"))
     alive = [node for node in nodes if node.state == NodeState.ALIVE]
     drained = [node for node in alive if node.drained_at and now - node.drained_at > LONG_PAUSE]
     tasks = Task.objects.existing().filter(project=project)

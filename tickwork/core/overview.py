@@ -9,6 +9,7 @@ from django.db.models import OuterRef, Q, Subquery
 
 from tickwork.core.models import Attempt, Node, NodeState, Run, Task
 from tickwork.core.requests import ONE_OFF_NAME
+from tickwork.core.sight import Sight
 
 
 def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
@@ -51,12 +52,12 @@ class NodeReport:
     is_silent: bool  # Its heartbeat is overdue, though no monitor has declared it crashed.
 
 
-def nodes(now: datetime) -> list[NodeReport]:
-    """Every node: the live ones first, then by name."""
+def nodes(sight: Sight, now: datetime) -> list[NodeReport]:
+    """The nodes in sight: the live ones first, then by name."""
     attempts = defaultdict(list)
     for attempt in Attempt.objects.open().exclude(node=None).order_by("pk"):
         attempts[attempt.node_id].append(attempt)
-    found = Node.objects.prefetch_related("groups").order_by("state", "name")
+    found = sight.nodes().prefetch_related("groups").order_by("state", "name")
     return [NodeReport(node, attempts[node.pk], node.is_silent(now)) for node in found]
 
 

@@ -8,6 +8,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import capacity, hold, models, nodes
+from tickwork.core.sight import Sight
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -35,8 +36,8 @@ class Node(BaseModel):
     )
     load_average: float | None = Field(description="The machine's, over one minute.")
     allowed_users: list[str]
-    host: str
-    pid: int
+    host: str | None = Field(description="Null, as is `pid`, except to a superuser.")
+    pid: int | None
     started_at: datetime
     beat_at: datetime = Field(description="Its last heartbeat to the database.")
 
@@ -107,7 +108,21 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
 
 @router.get("/nodes", response=Page[Node])
 def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
-    return page(request, query, models.Node.objects.prefetch_related("groups"), _show_nodes)
+    """A project's token gets the nodes, groups and users that the project is granted."""
+    if request.auth.is_superuser:
+        return page(request, query, models.Node.objects.prefetch_related("groups"), _show_nodes)
+    sight = Sight.of(*request.auth.projects())
+    rows = sight.nodes().prefetch_related("groups")
+    return page(request, query, rows, lambda rows: (_within(sight, n) for n in _show_nodes(rows)))
+
+
+def _within(sight: Sight, node: Node) -> Node:
+    visible = {
+        "groups": sight.groups_among(node.groups),
+        "own_groups": sight.groups_among(node.own_groups),
+        "allowed_users": sight.users_among(node.allowed_users),
+    }
+    return node.model_copy(update={**visible, "host": None, "pid": None})
 
 
 @router.post("/nodes/{name}/drain", response=Node)

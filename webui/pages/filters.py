@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Node, Task
+from tickwork.core.models import Task
 from tickwork.core.run_search import Scope
 from tickwork.core.values import validate
 from webui.pages.controls import Control, boxes
@@ -56,7 +56,7 @@ class Filters(Generic[S]):
         tasks = Task.objects.existing().filter(project=self._request.project)
         suggestions = {
             field: list(rows.order_by("name").values_list("name", "name")[:MOST_SUGGESTIONS])
-            for field, rows in (("task", tasks), ("node", Node.objects.all()))
+            for field, rows in (("task", tasks), ("node", self._request.sight.nodes()))
         }
         shown = boxes(self._controls, self._texts, self.problems, **suggestions)
         return {"filters": self, "boxes": shown}

@@ -29,7 +29,7 @@ class Match:
 def jump(request: Visit) -> HttpResponse:
     """List the matches while someone types, and open the best when they press Enter."""
     text = request.GET.get("to", "").strip()[: names.MAX_LENGTH]
-    found = [*_runs(request.project, text), *_named(request.project, text)]
+    found = [*_runs(request.project, text), *_named(request, text)]
     if request.htmx:
         return render(request, "parts/matches.html", {"matches": found, "text": text})
     if found:
@@ -49,11 +49,11 @@ def _runs(project: Project, text: str) -> list[Match]:
     ]
 
 
-def _named(project: Project, text: str) -> list[Match]:
+def _named(request: Visit, text: str) -> list[Match]:
     if not (text.isascii() and text.isprintable()):
         return []
-    tasks = _names_with(text, Task.objects.existing().filter(project=project))
-    nodes = _names_with(text, Node.objects.all()) if text else []
+    tasks = _names_with(text, Task.objects.existing().filter(project=request.project))
+    nodes = _names_with(text, request.sight.nodes()) if text else []
     return [
         *(Match("Task", "calendar-clock", name, reverse("task", args=[name])) for name in tasks),
         *(Match("Node", "server", name, reverse("node", args=[name])) for name in nodes),

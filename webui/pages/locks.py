@@ -8,7 +8,6 @@ from tickwork.core import locks
 from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.locks import LockReport
 from tickwork.core.usage import Users
-from webui import policy
 from webui.pages.controls import Control, boxes
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, form_page, go_to, show
@@ -30,7 +29,6 @@ def lock_list(request: Visit) -> HttpResponse:
     given = request.POST or request.GET
     context = {
         "page": shown,
-        "may_edit": request.rank >= policy.rank_for_page("POST", "locks"),
         "rows": [_row(report, title) for report in reports],
         "boxes": boxes([NAME, CAPACITY], given.dict(), problems or {}),
     }

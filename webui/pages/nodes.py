@@ -24,17 +24,16 @@ GROUPS_OFFERED = 200
 
 @page
 def node_list(request: Visit) -> HttpResponse:
-    shown = Paginator(overview.nodes(request.now), PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {
-        "page": shown,
-        "nodes": _rows(request, list(shown), RUNS_IN_A_ROW),
-        "services": [
+    reports = overview.nodes(request.sight, request.now)
+    shown = Paginator(reports, PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {"page": shown, "nodes": _rows(request, list(shown), RUNS_IN_A_ROW)}
+    if request.actor.is_superuser:
+        context["events"] = Event.objects.order_by("-pk")[:RECENT_EVENTS]
+        context["services"] = [
             service
             for role in Role
             for service in services.live(role, request.now).order_by("name")
-        ],
-        "events": Event.objects.order_by("-pk")[:RECENT_EVENTS],
-    }
+        ]
     return show(request, "nodes/list.html", context)
 
 
@@ -46,6 +45,7 @@ def _rows(request: Visit, reports: Sequence[NodeReport], most: int) -> list[dict
     return [
         {
             "row": report,
+            "group_names": request.sight.groups_among(report.node.group_names),
             "executing": [(attempt, title[attempt.run_id]) for attempt in attempts[:most]],
             "more": len(attempts[most:]),
             "of_others": len(report.attempts) - len(attempts),
@@ -66,7 +66,7 @@ def _reserved(report: NodeReport) -> dict[str, object]:
 
 @form_page
 def node_page(request: Visit, name: str) -> HttpResponse:
-    node = nodes.find(name)
+    node = request.sight.node(name)
     if request.method != "POST":
         return _show_node(request, node, node.group_names)
     ticked, typed = request.POST.getlist("group"), request.POST.get("new_groups", "")
@@ -83,15 +83,15 @@ def _show_node(
 ) -> HttpResponse:
     attempts = list(node.attempts.open().order_by("pk"))
     report = NodeReport(node, attempts, node.is_silent(request.now))
-    events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
-    context = {
-        "node": node,
-        **_rows(request, [report], PAGE_SIZE)[0],
-        "events": events.order_by("-pk")[:RECENT_EVENTS],
-        "groups": [(name, name in ticked, others) for name, others in _groups_for(node)],
-        "typed": typed,
-        "problem": problem,
-    }
+    context = {"node": node, **_rows(request, [report], PAGE_SIZE)[0]}
+    if request.actor.is_superuser:
+        events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
+        context |= {
+            "events": events.order_by("-pk")[:RECENT_EVENTS],
+            "groups": [(name, name in ticked, others) for name, others in _groups_for(node)],
+            "typed": typed,
+            "problem": problem,
+        }
     return show(request, "nodes/node.html", context, status=422 if problem else 200)
 
 

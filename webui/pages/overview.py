@@ -5,7 +5,7 @@ from django.db.models import Count, Sum
 from django.http import HttpResponse
 
 from tickwork.core import attention, requests
-from tickwork.core.models import Attempt, Node, NodeState, Run, Task
+from tickwork.core.models import Attempt, NodeState, Run, Task
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, page, show
 
@@ -14,7 +14,7 @@ MOST_ROWS = 10
 
 @page
 def overview(request: Visit) -> HttpResponse:
-    found = attention.survey(request.project, request.now)
+    found = attention.survey(request.project, request.sight, request.now)
     tasks = Task.objects.existing().filter(project=request.project)
     unfinished = Run.objects.unfinished().filter(project=request.project)
     executing = Attempt.objects.open().filter(run__project=request.project)
@@ -39,10 +39,10 @@ def overview(request: Visit) -> HttpResponse:
             "paused" if is_paused else "active": count
             for is_paused, count in tasks.values_list("paused").annotate(Count("pk"))
         },
-        "nodes": Node.objects.filter(state=NodeState.ALIVE).aggregate(
-            count=Count("pk"), slots=Sum("slots", default=0)
-        ),
-        "slots_in_use": Attempt.objects.open().exclude(node=None).count(),
+        "nodes": request.sight.nodes()
+        .filter(state=NodeState.ALIVE)
+        .aggregate(count=Count("pk"), slots=Sum("slots", default=0)),
+        "slots_in_use": Attempt.objects.open().filter(node__in=request.sight.nodes()).count(),
         "lists_troubles": True,
     }
     return show(request, "overview/page.html", context)

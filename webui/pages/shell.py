@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 
 from django.contrib import messages
 from django.contrib.auth.views import redirect_to_login
+from django.db.models import Case, Exists, OuterRef, Q, When
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import ResolverMatch, get_script_prefix, reverse, set_script_prefix
@@ -23,7 +24,8 @@ from tickwork.core import hold, names, overview, services
 from tickwork.core.actors import Actor, Rank
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Forbidden, NotFound, TickworkError
-from tickwork.core.models import Project, Role
+from tickwork.core.models import Lock, LockUse, Project, Role
+from tickwork.core.sight import Sight
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.pages.accounts import actor_of
@@ -41,6 +43,7 @@ class Visit(HttpRequest):
     actor: Actor
     project: Project
     rank: Rank  # The actor's, in the project.
+    sight: Sight  # Of the cluster.
     by: str  # The user's name.
 
 
@@ -82,13 +85,12 @@ def _behind_login(view: View, methods: list[str]) -> Route:
             return _to_sign_in(request)
         request.actor, request.by, request.now = actor, actor.name, database_now()
         try:
-            request.project = policy.find_project(actor, arguments)
+            project = policy.find_project(actor, arguments)
         except NotFound as missing:
             return _outside_projects(request, missing, is_specific=bool(arguments))
-        request.rank = actor.rank_in(request.project)
         # A run's id tells its project, so its address needs none.
         arguments.pop("project", None)
-        with _links_into(request.project), timezone.override(_viewer_zone(request)):
+        with _inside(request, project):
             return _answer(request, view, arguments)
 
     return guarded
@@ -104,7 +106,14 @@ def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpRespon
     except NotFound as missing:
         return show(request, "missing.html", {"why": missing}, status=404)
     except Forbidden as refusal:
+        if request.htmx:
+            return _in_a_sentence(refusal, status=403)
         return show(request, "forbidden.html", {"why": refusal}, status=403)
+
+
+def _in_a_sentence(refusal: TickworkError, *, status: int) -> HttpResponse:
+    """For live.js, which shows it on the page that is open."""
+    return HttpResponse(str(refusal), content_type="text/plain; charset=utf-8", status=status)
 
 
 def home_of(project: Project) -> str:
@@ -113,24 +122,28 @@ def home_of(project: Project) -> str:
 
 
 @contextmanager
-def _links_into(project: Project) -> Iterator[None]:
-    """Make `reverse` and `{% url %}` give the addresses of this project's pages."""
+def _inside(request: Visit, project: Project) -> Iterator[None]:
+    """Within it, `reverse` and `{% url %}` give the addresses of this project's pages."""
+    request.project, request.rank = project, request.actor.rank_in(project)
+    request.sight = Sight() if request.actor.is_superuser else Sight.of(project)
     before = get_script_prefix()
     set_script_prefix(home_of(project))
     try:
-        yield
+        with timezone.override(_viewer_zone(request)):
+            yield
     finally:
         set_script_prefix(before)
 
 
 def _outside_projects(request: Visit, missing: NotFound, *, is_specific: bool) -> HttpResponse:
     """The path names nothing in a project of the user's."""
+    if request.htmx:  # Parts of another project's page must not turn up in the one that is open.
+        return _in_a_sentence(missing, status=404)
     if not (own := request.actor.projects().first()):
         return render(request, "accounts/no_project.html", status=404 if is_specific else 403)
     if not is_specific and request.method != "POST":
         return HttpResponseRedirect(home_of(own) + request.get_full_path().lstrip("/"))
-    request.project, request.rank = own, request.actor.rank_in(own)
-    with _links_into(own), timezone.override(_viewer_zone(request)):
+    with _inside(request, own):
         return show(request, "missing.html", {"why": missing}, status=404)
 
 
@@ -159,10 +172,20 @@ def show(
         "toasts": [] if is_poll else list(messages.get_messages(request)),
         "hold": hold.current(),
         "has_monitor": services.live(Role.MONITOR, request.now).exists(),
-        "unisolated_nodes": overview.unisolated_nodes(),
-        "projects": [(one.name, home_of(one)) for one in request.actor.projects().only("name")],
+        "unisolated_nodes": overview.unisolated_nodes() if request.actor.is_superuser else [],
     }
-    return render(request, template, frame | context, status=status)
+    return render(request, template, frame | _sidebar(request) | context, status=status)
+
+
+def _sidebar(request: Visit) -> dict[str, Any]:
+    own, named = OuterRef("pk"), LockUse.objects.filter(task__deleted_at=None)
+    has_locks = Exists(Lock.objects.filter(project=own)) | Exists(named.filter(task__project=own))
+    is_with_locks = Case(When(Q(pk=request.project.pk) & has_locks, then=True), default=False)
+    projects = request.actor.projects().only("name").annotate(with_locks=is_with_locks)
+    return {
+        "projects": [(project.name, home_of(project)) for project in projects],
+        "has_locks": any(project.with_locks for project in projects),
+    }
 
 
 @page

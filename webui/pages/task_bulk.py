@@ -8,7 +8,8 @@ from django.http import HttpResponse
 
 from tickwork.core import task_actions, task_search
 from tickwork.core.errors import Invalid, TickworkError
-from tickwork.core.models import NodeGroup, NodeState
+from tickwork.core.models import NodeState
+from tickwork.core.sight import Sight
 from tickwork.core.task_actions import MAX_TASKS, Outcome, TaskAction
 from tickwork.core.values import validate
 from tickwork.core.words import count_of
@@ -45,7 +46,7 @@ def act(request: Visit) -> HttpResponse:
         "left_out": [effect for effect in effects if not effect.applies],
         "notice": notice,
         "boxes": pause_form.boxes_for(texts, problems),
-        "group_box": _group_box(texts, problems),
+        "group_box": _group_box(Sight.of(request.project), texts, problems),
         "list_path": back(request)["Location"],
     }
     return show(request, "tasks/bulk.html", context)
@@ -70,9 +71,9 @@ def _details(request: Visit, asked: TaskAction) -> dict[str, Any]:
     return {}
 
 
-def _group_box(texts: dict[str, str], problems: dict[str, str]) -> Box:
+def _group_box(sight: Sight, texts: dict[str, str], problems: dict[str, str]) -> Box:
     live = Count("nodes", filter=Q(nodes__state=NodeState.ALIVE))
-    groups = NodeGroup.objects.annotate(live=live).order_by("name").values_list("name", "live")
+    groups = sight.groups().annotate(live=live).order_by("name").values_list("name", "live")
     choices = [(name, f"{name} ({count_of(count, 'live node')})") for name, count in groups]
     control = Control(
         "group",

@@ -10,7 +10,8 @@ from django_htmx.http import reselect, retarget
 from tickwork.core import names, scripts, tasks
 from tickwork.core.database import transactional
 from tickwork.core.errors import Invalid, NotFound, Outdated
-from tickwork.core.models import Blob, Node, NodeGroup, Secret, Task
+from tickwork.core.models import Blob, Secret, Task
+from tickwork.core.sight import Sight
 from tickwork.core.spec import TaskSpec
 from tickwork.schedules import zone_names
 from webui.pages import (
@@ -207,10 +208,11 @@ def _folds(shown: dict[str, Box]) -> list[dict[str, Any]]:
 
 def _choices(request: Visit) -> dict[str, Choices]:
     secrets = list(Secret.objects.filter(project=request.project).values_list("name", flat=True))
+    sight = Sight.of(request.project)
     known = {
         "script": scripts.listed(request.project).values_list("script__name", flat=True),
-        "group": NodeGroup.objects.values_list("name", flat=True),
-        "node": Node.objects.values_list("name", flat=True),
+        "group": sight.groups().values_list("name", flat=True),
+        "node": sight.nodes().values_list("name", flat=True),
         "timezone": zone_names(),
         **{name: secrets for parts in PARTS.values() for name in parts.secret_controls},
     }

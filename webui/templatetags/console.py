@@ -62,7 +62,7 @@ def may(request: Visit, entry: str) -> bool:
 
 @register.simple_tag(takes_context=True)
 def section_link(context: Context, route: str, label: str, icon_name: str) -> str:
-    if route not in policy.PAGES or not may(context["request"], route):
+    if not may(context["request"], route):
         return ""
     path, here = reverse(route), context["request"].path
     current = here == path or (route != "overview" and here.startswith(f"{path}/"))

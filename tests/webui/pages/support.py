@@ -26,6 +26,11 @@ def problems(response):
     return {field: html.unescape(message) for field, message in found}
 
 
+def shown_once(response):
+    """The token or the link that the page has just made."""
+    return re.search(r'id="shown-once"[^>]* value="([^"]+)"', response.text)[1]
+
+
 def count_queries(client, path):
     with CaptureQueriesContext(connection) as queries:
         assert client.get(path).status_code == 200

@@ -10,6 +10,7 @@ from tickwork.core.clock import database_now
 from tickwork.core.models import Attempt, Node, Role, Run, Signal, Task
 
 ALL_WELL = "Nothing needs attention"
+from tickwork.core.sight import Sight
 
 
 def ago(**length):
@@ -132,7 +133,7 @@ def test_a_run_behind_its_limit_is_listed_once_it_has_waited_long(console, node)
     request_run(task)
     assert ALL_WELL in overview(console)
 
-    [line] = attention.survey(task.project, ago(minutes=-6)).lines.first
+    [line] = attention.survey(task.project, Sight(), ago(minutes=-6)).lines.first
 
     assert line.blocker_id == blocker.pk
     assert "concurrency limit is 1" in line.reason

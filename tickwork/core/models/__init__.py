@@ -4,6 +4,7 @@ from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
+from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
@@ -43,6 +44,7 @@ __all__ = [
     "EventKind",
     "Hold",
     "IdempotencyKey",
+    "Invitation",
     "JournalCursor",
     "Limit",
     "Listing",
@@ -58,6 +60,7 @@ __all__ = [
     "Project",
     "ProjectRole",
     "QueueEntry",
+    "ResetLink",
     "Role",
     "Rollup",
     "RollupTurn",

@@ -43,7 +43,8 @@ function poll() {
 }
 
 function finishPoll({ xhr, successful }) {
-  if (xhr.status === 404) return location.reload(); // What it showed has been deleted.
+  // What it showed has been deleted, or is no longer this user's to see.
+  if (xhr.status === 404 || xhr.status === 403) return location.reload();
   offline.hidden = Boolean(successful);
   isStale ||= !successful;
   isPolling = false;
@@ -63,7 +64,10 @@ function showFailure(text) {
   document.getElementById("toasts").replaceChildren(toast);
 }
 
-function whyItFailed(status) {
+function whyItFailed(xhr) {
+  const { status } = xhr;
+  const isExplained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  if (isExplained && [403, 404].includes(status)) return `${xhr.responseText} Nothing was changed.`;
   if (status === 0) return "The server did not answer. Check whether the change was made.";
   if (status === 403) return "This page has expired, and nothing was changed. Reload it.";
   if (status === 404) return "This has been deleted meanwhile. Nothing was saved.";
@@ -76,7 +80,7 @@ document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.elt === poller) finishPoll(detail);
   else if (detail.successful && detail.elt === actionForm) actionForm.reset();
   else if (!detail.successful && detail.requestConfig.verb === "post") {
-    showFailure(whyItFailed(detail.xhr.status));
+    showFailure(whyItFailed(detail.xhr));
   }
 });
 

@@ -1,0 +1,61 @@
+"""The routes of a project's members."""
+
+from typing import Any, Self
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, Field
+
+from tickwork.core import members, models
+from tickwork.core.models import Project
+from tickwork.core.values import validate
+from webui.api import openapi
+from webui.api.bodies import read_object
+from webui.api.paging import Page, PageQuery, page, refuse_unknown
+from webui.api.tokens import ApiRequest
+
+router = Router(tags=["projects"])
+
+MEMBERS = "/projects/{project}/members"
+
+
+class Member(BaseModel):
+    user: str
+    role: str
+    active: bool = Field(description="False if a superuser has deactivated the account.")
+    from_groups: bool = Field(description="Whether single sign-on gave the role.")
+
+    @classmethod
+    def of(cls, row: models.Member) -> Self:
+        name, active = row.user.username, row.user.is_active
+        return cls(user=name, role=row.role, active=active, from_groups=row.is_from_groups)
+
+
+class Removal(BaseModel):
+    revoke_tokens: bool = Field(False, description="Also revoke the tokens that they made.")
+    force: bool = Field(False, description="Lets a superuser remove the last admin.")
+
+
+@router.get(MEMBERS, response=Page[Member])
+def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    rows = members.of(Project.named(project))
+    return page(request, query, rows, lambda rows: map(Member.of, rows))
+
+
+@router.put(
+    MEMBERS + "/{user}",
+    response={200: Member, 201: Member},
+    openapi_extra=openapi.json_body(members.RoleRequest, required=True),
+)
+def put_member(request: ApiRequest, project: str, user: str) -> Status[Member]:
+    """Change a member's role (200). A superuser may also add any user (201)."""
+    owner = Project.named(project)
+    role = validate(members.RoleRequest, read_object(request)).role
+    member, is_new = members.set_role(owner, user, role.value, by=request.auth)
+    return Status(201 if is_new else 200, Member.of(member))
+
+
+@router.delete(MEMBERS + "/{user}", response={204: None})
+def remove_member(request: ApiRequest, project: str, user: str, query: Query[Removal]) -> None:
+    """Refused (409) for the last admin."""
+    refuse_unknown(request, query)
+    members.remove(Project.named(project), user, by=request.auth, **dict(query))
