@@ -43,6 +43,8 @@ if _command not in ("trigger", "monitor", "worker") and (_command != "web" or TI
     MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
     SOCIALACCOUNT_ADAPTER = "webui.pages.oidc.Outcomes"
     SOCIALACCOUNT_REQUESTS_TIMEOUT = 10
+    # MySQL lacks the conditional constraints of allauth's e-mail table, which stays empty.
+    SILENCED_SYSTEM_CHECKS = ["models.W036"]
 
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
 SESSION_COOKIE_NAME = "tickwork_session"

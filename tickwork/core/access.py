@@ -1,11 +1,11 @@
-"""The one-time link that creates or resets a superuser, or lets another user back in."""
+"""The one-time link that creates or resets a superuser."""
 
 import secrets
 from datetime import timedelta
 
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from settings import environment
 from tickwork.core import audit, passwords, throttle, totp
@@ -34,8 +34,8 @@ def is_admin_link(secret: str) -> bool:
     return _live_link(secret).exists()
 
 
-def redeem_admin_link(secret: str, *, username: str, password: str, promote: bool = True) -> User:
-    """Give this user this password, with no TOTP and no lock-out, and use up every link."""
+def redeem_admin_link(secret: str, *, username: str, password: str) -> User:
+    """Make this user a superuser with this password and no TOTP, and use up every link."""
     candidate = User(username=User.normalize_username(username))
     candidate.set_password(password)  # Slow on purpose, so it stays outside the transaction.
     problems = {}
@@ -47,29 +47,25 @@ def redeem_admin_link(secret: str, *, username: str, password: str, promote: boo
         problems["password"] = weakness
     if problems:
         raise Invalid(problems)
-    return _redeem(secret, candidate, promote)
+    return _redeem(secret, candidate)
 
 
 @transactional
-def _redeem(secret: str, candidate: User, promote: bool) -> User:
+def _redeem(secret: str, candidate: User) -> User:
     namesakes = User.objects.filter(username=candidate.username)
     if namesakes.filter(identity__isnull=False).exists():
         raise Invalid({"username": "That user comes from single sign-on. Choose another name."})
-    if not (promote or namesakes.exists()):
-        raise Invalid({"username": "There is no such user to reset."})
     used, _ = _live_link(secret).delete()
     if not used:
         raise NotFound("This link has expired or was used. Make one with: tickwork admin-link")
     # Each start of `up` prints a link, and the earlier ones may still lie in a log.
     AdminLink.objects.all().delete()
-    fields = {"password": candidate.password, "is_active": True}
-    if promote:
-        fields["is_superuser"] = True
-    old = namesakes.values(superuser=F("is_superuser"), active=F("is_active")).first()
+    flags = {"is_superuser": True, "is_active": True}
+    old = namesakes.values(*flags).first()
+    fields = {"password": candidate.password, **flags}
     user, _ = User.objects.update_or_create(username=candidate.username, defaults=fields)
-    new = {"superuser": user.is_superuser, "active": True}
-    action = "password.reset" if old else "user.create"
-    audit.record(action, user.username, by=BY, before=old, after=new)
+    action = "user.reset_password" if old else "user.create"
+    audit.record(action, user.username, by=BY, before=old, after=flags)
     totp.turn_off(user, by=BY)
     throttle.pardon(user.username)
     return user

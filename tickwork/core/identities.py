@@ -85,8 +85,8 @@ def _update_superuser(identity: Identity, is_due: bool) -> None:
     is_by_hand = user.is_superuser and not identity.is_superuser_from_groups
     if is_by_hand or user.is_superuser == identity.is_superuser_from_groups == is_due:
         return
-    old, new = {"superuser": user.is_superuser}, {"superuser": is_due}
-    audit.record("user.change", user.username, by=BY, before=old, after=new)
+    old, new = {"is_superuser": user.is_superuser}, {"is_superuser": is_due}
+    audit.record("user.update", user.username, by=BY, before=old, after=new)
     user.is_superuser = identity.is_superuser_from_groups = is_due
     user.save(update_fields=["is_superuser"])
     identity.save(update_fields=["is_superuser_from_groups"])
@@ -103,6 +103,6 @@ def _update_roles(user: User, due: dict[Project, str]) -> None:
             Member.objects.update_or_create(project=project, user=user, defaults=fields)
         else:
             held[project].delete()
-        action = "member.remove" if not role else "member.change" if member else "member.add"
+        action = "member.remove" if not role else "member.update" if member else "member.add"
         old, new = {"role": member.role} if member else {}, {"role": role} if role else {}
         audit.record(action, user.username, project=project, by=BY, before=old, after=new)

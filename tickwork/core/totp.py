@@ -56,7 +56,7 @@ def turn_on(user: User, secret: str, code: str, now: datetime) -> list[str]:
 
 
 @transactional
-def turn_off(user: User, *, by: str) -> None:
+def turn_off(user: User, *, by: str = "") -> None:
     if Authenticator.objects.filter(user=user).delete()[0]:
         audit.record("totp.disable", user.username, by=by)
 

@@ -134,25 +134,18 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
     if not access.is_admin_link(secret):
         return _dead_link(request)
     username, problems = request.POST.get("username", "").strip(), {}
-    promote = "only_reset" not in request.POST
     if request.method == "POST":
         password = request.POST.get("password", "")
         try:
-            user = access.redeem_admin_link(
-                secret, username=username, password=password, promote=promote
-            )
+            user = access.redeem_admin_link(secret, username=username, password=password)
         except Invalid as refusal:
             problems = refusal.problems
         except NotFound:
             return _dead_link(request)
         else:
             return logins.begin(request, user, "/tasks")
-    context = {
-        "boxes": boxes([USERNAME, NEW_PASSWORD], {"username": username}, problems),
-        "has_admin": access.has_admin(),
-        "has_members": User.objects.filter(is_superuser=False).exists(),
-        "promote": promote,
-    }
+    fields = boxes([USERNAME, NEW_PASSWORD], {"username": username}, problems)
+    context = {"boxes": fields, "has_admin": access.has_admin()}
     return render(request, "accounts/setup.html", context)
 
 

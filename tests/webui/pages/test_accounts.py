@@ -86,8 +86,3 @@ def test_bad_input_is_marked_and_does_not_use_up_the_link(client, link):
     assert 'value="a b"' in page.text
     assert not User.objects.exists()
     assert client.get(link).status_code == 200
-
-
-def test_only_resetting_makes_no_user(client, link):
-    assert "no such user" in problems(client.post(link, ADA | {"only_reset": "on"}))["username"]
-    assert client.get(link).status_code == 200

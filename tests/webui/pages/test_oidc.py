@@ -93,8 +93,8 @@ def test_each_sign_in_changes_and_withdraws_what_groups_gave(arrive):
     assert roles() == {"blue": "viewer"}
     assert list(User.objects.values_list("username", "is_superuser")) == [("grace", False)]
     assert audited("single sign-on") == [
-        *("user.create", "user.change", "member.add", "member.add"),
-        *("user.change", "member.change", "member.remove"),
+        *("user.create", "user.update", "member.add", "member.add"),
+        *("user.update", "member.update", "member.remove"),
     ]
 
 

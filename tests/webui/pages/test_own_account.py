@@ -192,12 +192,8 @@ def test_without_the_key_a_recovery_code_still_works(recovery, code, monkeypatch
     assert sign_in_with(recovery[0]).status_code == 302
 
 
-@pytest.mark.parametrize("extra", [{}, {"only_reset": "on"}])
-def test_the_admin_link_is_the_way_back_in_after_a_lost_device(client, recovery, extra):
-    User.objects.update(is_superuser=False)
+def test_the_admin_link_is_the_way_back_in_after_a_lost_device(client, recovery):
+    client.post(urlsplit(access.create_admin_link()).path, ADA)
 
-    client.post(urlsplit(access.create_admin_link()).path, ADA | extra)
-
-    assert user_of(client).is_superuser == (not extra)
-    assert audited("admin link") == ["password.reset", "totp.disable"]
+    assert audited("admin link") == ["user.reset_password", "totp.disable"]
     assert Client().post("/login", ADA).url == "/"
