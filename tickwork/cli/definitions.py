@@ -55,6 +55,8 @@ def apply(
             note(str(fault))
         more = f" Only the first {MAX_SHOWN} problems are shown."
         raise BadInput(f"Nothing was applied.{more * (len(refusal.faults) > MAX_SHOWN)}") from None
+    for warning in report.warnings(outcome):
+        note(warning)
     if as_json:
         print_json(outcome.model_dump(exclude={"missing"}))
     else:
@@ -98,6 +100,7 @@ def export(
         bool, typer.Option("--schema", help="Print the files' JSON Schema instead, for editors.")
     ] = False,
     project: ProjectOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Print tasks as YAML for `apply`, with their calendars and scripts. Secrets are only named."""
     if schema:
@@ -113,7 +116,7 @@ def export(
             scripts = writing.beside(output, exported["scripts"], download)
         else:
             scripts = writing.inline(exported["scripts"], download)
-    _deliver(writing.text_of(exported, scripts), output)
+    _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts), output)
     if left_out := ", ".join(script["name"] for script in scripts if "sha256" in script):
         note(f"Too large to print, and so given by checksum: {left_out}. --output saves them.")
 

@@ -103,7 +103,8 @@ def locate(files: Sequence[File], problems: Mapping[str, str]) -> Iterator[Fault
     sections = "|".join(DefinitionFile.model_fields)
     for place, problem in problems.items():
         if not (match := re.fullmatch(rf"files\.(\d+)\.({sections})\.(\d+)\.(.+)", place)):
-            yield Fault(", ".join(file.name for file in files), None, place, problem)
+            field = "" if place == "body" else place  # The request's, which is no part of a file.
+            yield Fault(", ".join(file.name for file in files), None, field, problem)
             continue
         file, section, index = files[int(match[1])], match[2], int(match[3])
         path: yaml_text.Path = (match[4],)

@@ -41,6 +41,20 @@ def lines(outcome: Outcome, contents: Mapping[str, Content]) -> Iterator[str]:
     yield _summary(outcome)
 
 
+def warnings(outcome: Outcome) -> Iterator[str]:
+    """A command such as ./job.sh reads as if the file beside the definition would run."""
+    for change in outcome.changes:
+        task = (change.kind == "task" and change.after) or {}
+        for job in task.get("steps", [task]):
+            fields = task | task.get("defaults", {}) | job
+            if (fields.get("command") or "").startswith("./") and not fields.get("workdir"):
+                name = change.name if job is task else f"{change.name}, step {job['name']}"
+                yield (
+                    f"Warning: {name}: a command starts in an empty folder on its node, where "
+                    f"{fields['command'].split()[0]} will not be. Give a `workdir`, or a `script`."
+                )
+
+
 def _heading(change: Change) -> str:
     heading = f"{_ACTIONS[change.action][0]} {change.kind} {change.name}"
     if change.kind != "script" and change.before and change.after:

@@ -1,6 +1,7 @@
 """An export as YAML, with its scripts inside it or in a folder beside it."""
 
 import base64
+import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -73,12 +74,19 @@ def save(path: Path, blocks: Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
+def json_of(export: dict[str, Any], scripts: list[Script]) -> str:
+    return json.dumps(_sections(export, scripts), indent=2) + "\n"
+
+
+def _sections(export: dict[str, Any], scripts: list[Script]) -> dict[str, list[Any]]:
+    return {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
+
+
 def text_of(export: dict[str, Any], scripts: list[Script]) -> str:
     parts = []
     if secrets := ", ".join(export["secrets"]):
         parts.append(f"# These tasks need secrets, whose values are not exported: {secrets}\n")
-    sections = {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
-    for section, items in sections.items():
+    for section, items in _sections(export, scripts).items():
         if items:
             parts.append(f"{section}:\n" + "\n".join(yaml_text.write([item]) for item in items))
         elif section == "tasks":

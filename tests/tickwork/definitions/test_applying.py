@@ -216,3 +216,16 @@ def test_a_checksum_needs_its_content_on_the_server(cli):
     Path("t.yaml").write_text(f"scripts: [{{name: a.sh, sha256: {'a' * 64}}}]")
 
     assert "t.yaml:1: scripts[a.sh]: The server has no content" in cli("apply", "t.yaml", status=2)
+
+
+def test_a_command_that_would_not_find_its_file_gets_a_warning(cli):
+    steps = [
+        {"name": "a", "command": "./a.sh now"},
+        {"name": "b", "command": "./b", "workdir": "~"},
+    ]
+    placed = {"name": "placed", "steps": steps, "defaults": {"workdir": "/srv"}}
+
+    cli("apply", file_with("t.yaml", {"name": "flow", "steps": steps}, placed, "job"))
+
+    (warning,) = cli.err.splitlines()
+    assert warning.startswith("Warning: flow, step a: a command starts in an empty folder")

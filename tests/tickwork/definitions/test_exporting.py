@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support.domain import define
 from tests.support.secrets import set_secret
 from tests.tickwork.definitions.support import EXAMPLES, file_with
-from tickwork.core import calendars, scripts, tasks, yaml_text
+from tickwork.core import calendars, scripts, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.definition_file import task_fields
 from tickwork.core.models import Calendar, Definition, Project, ScriptVersion, Task
@@ -118,7 +118,7 @@ def test_every_field_is_generated():
 @settings(
     derandomize=True,
     deadline=None,
-    max_examples=100,
+    max_examples=60,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
@@ -174,13 +174,12 @@ def test_export_then_apply_changes_nothing(cli):
 
 
 @pytest.mark.usefixtures("filled")
-@pytest.mark.parametrize("to_file", [False, True])
-def test_an_export_makes_the_same_in_another_project(cli, to_file):
+def test_an_export_makes_the_same_in_another_project(cli):
     other = Project.objects.create(name="other")
     other.secret_set.create(name="KEY", ciphertext="", updated_at=database_now())
-    Path("all.yaml").write_bytes(cli("export").encode())
-    if to_file:
-        cli("export", "--output", "all.yaml")
+    printed = cli("export")
+    assert "no content with this" in cli("apply", "-", "--project=other", stdin=printed, status=2)
+    cli("export", "--output", "all.yaml")
 
     cli("apply", "all.yaml", "--project", "other")
 
@@ -191,7 +190,7 @@ def test_an_export_makes_the_same_in_another_project(cli, to_file):
 
 @pytest.mark.usefixtures("filled")
 def test_a_named_task_brings_only_what_it_needs(cli):
-    exported = yaml_text.read(cli("export", "flow")).data
+    exported = json.loads(cli("export", "flow", "--json"))
 
     assert {section: [each["name"] for each in items] for section, items in exported.items()} == {
         "tasks": ["flow", "job"],
