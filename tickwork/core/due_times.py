@@ -19,10 +19,11 @@ MOST_RUNS_A_PASS = 1000
 
 @dataclass(frozen=True)
 class Load:
-    """A task's unfinished runs, and how many of them are queued."""
+    """A task's unfinished runs, how many are queued, and how many more its project allows."""
 
     unfinished: int = 0
     queued: int = 0
+    room_in_project: int | None = None
 
 
 @dataclass(frozen=True)
@@ -132,6 +133,12 @@ class Sorter:
 
     def _room(self, after_misfire: bool) -> tuple[int, Cause, str]:
         """How many runs may be queued now, and why no more."""
+        room, cause, why = self._room_in_task(after_misfire)
+        if (shared := self.load.room_in_project) is not None and shared < room:
+            return max(0, shared), Cause.QUOTA, "the project had reached its quota of queued runs"
+        return room, cause, why
+
+    def _room_in_task(self, after_misfire: bool) -> tuple[int, Cause, str]:
         spec = self.spec
         room = max(0, spec.max_queued - self.load.queued)
         if spec.overlap == "skip" and spec.concurrency is not None:

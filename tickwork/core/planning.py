@@ -4,17 +4,27 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Count, prefetch_related_objects
+from django.db.models import Count, Prefetch, prefetch_related_objects
 
-from tickwork.core import bulk, control, database, events, jitter, limits, queue
+from tickwork.core import allowances, bulk, control, database, events, jitter, limits, queue
 from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
 from tickwork.core.exclusions import Exclusions
 from tickwork.core.hints import Hint, wake_triggers
-from tickwork.core.models import Cause, EventKind, QueueEntry, Run, RunState, Task, Wanted
+from tickwork.core.models import (
+    Cause,
+    Definition,
+    EventKind,
+    QueueEntry,
+    Run,
+    RunState,
+    Task,
+    Wanted,
+)
 from tickwork.schedules import ScheduleError
 
 logger = logging.getLogger(__name__)
@@ -43,7 +53,9 @@ def plan_due(now: datetime) -> list[Task]:
     due = Task.objects.filter(next_at__lte=now).order_by("next_at")
     tasks = list(due.select_for_update(skip_locked=True)[:TASKS_A_PASS])
     if tasks:
-        prefetch_related_objects(tasks, "definition")
+        definitions = Definition.objects.select_related("project")
+        definitions = definitions.defer("project__groups", "project__users")
+        prefetch_related_objects(tasks, Prefetch("definition", definitions))
         _plan(tasks, now)
     return tasks
 
@@ -82,8 +94,14 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
     _end_pauses([task for task in tasks if task.paused])
     loads = _loads(tasks)
     exclusions = Exclusions(tasks)
-    prefetch_related_objects([task for task in tasks if task.spec.jitter], "project")
-    records = [run for task in tasks for run in _advance(task, loads[task.pk], exclusions, now)]
+    prefetch_related_objects(tasks, "definition__project")
+    rooms = allowances.lock_queues([task.definition.project for task in tasks])
+    records: list[Run] = []
+    for task in tasks:
+        load = replace(loads[task.pk], room_in_project=rooms.get(task.project_id))
+        records += (new := _advance(task, load, exclusions, now))
+        if task.project_id in rooms:
+            rooms[task.project_id] -= sum(not run.is_finished for run in new)
     bulk.insert(records)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
@@ -154,9 +172,13 @@ def _make_way(task: Task, newcomers: int, now: datetime) -> int:
 
 
 def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
-    queued = [Run.of(task, due_at=due, planned_at=due) for due in plan.runs]
+    project = task.definition.project
+    queued = [
+        Run.of(task, due_at=due, planned_at=due, max_priority=project.max_priority)
+        for due in plan.runs
+    ]
     if task.spec.jitter:
-        delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
+        delay = jitter.delay(project.name, task.name, task.spec.jitter)
         for run in queued:
             run.not_before = run.due_at + delay
     return queued + [

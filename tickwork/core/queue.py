@@ -63,14 +63,13 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
 
 
 def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
-    spec = run.definition.spec
     delayed = run.not_before is not None and run.not_before > now
     return QueueEntry(
         run_id=run.pk,
         project_id=run.project_id,
         stage=Stage.DELAYED if delayed else _first_stage(_capacity(run.limit_id, locked)),
         limit_id=run.limit_id,
-        rank=-(spec.priority if run.priority is None else run.priority),
+        rank=-run.queue_priority,
         due_at=run.due_at,
         not_before=run.not_before if delayed else None,
         **placement_of(run),

@@ -48,6 +48,7 @@ class Cause(models.TextChoices):
     TASK_DELETED = "task_deleted"
     OVERLAP = "overlap"
     MAX_QUEUED = "max_queued"
+    QUOTA = "quota"
     MISFIRE = "misfire"
     CALENDAR = "calendar"
     UPSTREAM = "upstream"
@@ -103,6 +104,7 @@ class Run(models.Model):
     requested_by = ClippedField(max_length=150)
     requested_at = models.DateTimeField(null=True)
     priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.
+    max_priority = models.PositiveSmallIntegerField(null=True)  # Its project's, when it was made.
     not_before = models.DateTimeField(null=True)
     params = JsonField()
 
@@ -165,6 +167,11 @@ class Run(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in UNFINISHED
+
+    @property
+    def queue_priority(self) -> int:
+        asked = self.definition.spec.priority if self.priority is None else self.priority
+        return asked if self.max_priority is None else min(asked, self.max_priority)
 
     @property
     def is_parent(self) -> bool:
