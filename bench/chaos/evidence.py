@@ -52,6 +52,7 @@ class Run:
     planned_at: float | None
     count: int = 1
     parent: int | None = None  # A step's task is named `workflow/step`.
+    cause: str = ""
 
 
 class Chunk(NamedTuple):
@@ -133,7 +134,12 @@ class Evidence:
     seen_ended: dict[Key, Sighting] = field(default_factory=dict)
     seen_paused: dict[Key, float] = field(default_factory=dict)
     in_line: list[int] = field(default_factory=list)
+    most_queued: dict[str, int] = field(default_factory=dict)  # By project, at any glance.
+    counted_bytes: dict[str, int] = field(default_factory=dict)
     # From the API's users.
+    quotas: dict[str, dict[str, float]] = field(default_factory=dict)  # By project.
+    locks: dict[tuple[str, str], int] = field(default_factory=dict)  # Capacities that were set.
+    projects: dict[str, str] = field(default_factory=dict)  # By task, unless it is `default`.
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
     defined_at: dict[str, float] = field(default_factory=dict)
     schedules_paused: dict[str, Call] = field(default_factory=dict)
@@ -141,6 +147,7 @@ class Evidence:
     unpaused_at: dict[int, float] = field(default_factory=dict)
     stops: dict[int, Call] = field(default_factory=dict)
     # From the machine.
+    offer: dict[str, float] = field(default_factory=dict)  # Of each node.
     blows: list[Blow] = field(default_factory=list)
     spells: list[Spell] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
@@ -150,6 +157,9 @@ class Evidence:
 
     def spells_of(self, harm: Harm, node: str) -> list[Spell]:
         return [spell for spell in self.spells if (spell.harm, spell.node) == (harm, node)]
+
+    def project_of(self, task: str) -> str:
+        return self.projects.get(task, "default")
 
     def is_workflow(self, run: Run) -> bool:
         return "steps" in self.tasks[run.task]

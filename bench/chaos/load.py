@@ -16,9 +16,16 @@ from bench.chaos import probe
 from bench.chaos.api import Api
 from bench.chaos.evidence import Evidence
 
-TASKS_PATH = "/projects/default/tasks"
+MIB = 1024**2
 DEFAULTS = {"concurrency": 1, "retries": 0, "retry_delay": 0, "stop_grace": 0.5}
-HAS_ENDED = [409]
+HAS_ENDED = IS_FULL = [409]
+PATIENCE = 45  # Seconds that a full queue may go on refusing, once the schedules are paused.
+
+TEAM = "team"
+# Its tasks ask for more than each of these.
+QUOTAS = {"running": 3, "cpus": 2.5, "memory": 640 * MIB, "queued": 4, "stored": 100_000}
+LOCKS = {("default", "db"): 2}  # Any other has the capacity 1, as has the team's of that name.
+LINED_UP = {"concurrency": None, "overlap": "queue", "max_queued": 2, "retries": 1}
 
 
 class Probe(NamedTuple):
@@ -45,12 +52,21 @@ TASKS: dict[str, tuple[Probe, dict[str, Any]]] = {
     "timed-out": (Probe(math.inf, stragglers=1), {"every": 5, "timeout": 1}),
     "chatty": (Probe(3, probe.MOST_LINES_A_TICK), {"every": 2, "concurrency": 2, "retries": 1}),
     **{
-        f"long-{number}": (Probe(15, stragglers=number % 2), {"every": 2, "retries": 5})
+        f"long-{number}": (
+            Probe(15, stragglers=number % 2),
+            {"every": 2, "retries": 5, "cpus": 1.5, "memory": 384 * MIB},
+        )
         for number in (1, 2, 3, 4)
     },
     "flaky": (Probe(0.3, failures=1), {"concurrency": 2, "retries": 2, "retry_delay": 0.3}),
     "pausable": (Probe(2, stragglers=1), {"concurrency": 2, "retries": 1}),
     "endless": (Probe(math.inf, stragglers=1), {"concurrency": 2, "retries": 100}),
+    "one-lock": (Probe(3), {**LINED_UP, "every": 2, "locks": ["db"]}),
+    "two-locks": (Probe(2), {**LINED_UP, "every": 3, "locks": ["db", "disk"]}),
+    "team-cpus": (Probe(3), {**LINED_UP, "every": 3, "cpus": 1.5, "memory": 128 * MIB}),
+    "team-memory": (Probe(3), {**LINED_UP, "every": 2, "cpus": 0.5, "memory": 256 * MIB}),
+    "team-lock": (Probe(2, lines_a_tick=10), {**LINED_UP, "every": 5, "locks": ["db"]}),
+    "team-asked": (Probe(2), {**LINED_UP, "locks": ["db"]}),
 }
 
 # A step without retries is often lost to a fault, and then those after it must be skipped.
@@ -83,10 +99,21 @@ class Load:
         self.evidence = evidence
         self.winding_down = threading.Event()
         self.resumed: list[int] = []
+        self._give_up_at = math.inf
         self._folder = folder
         self.diary = folder / "diary"
         self.diary.touch()
         self.diary.chmod(0o666)  # Under root, tasks run as nobody.
+
+    def define_projects(self) -> None:
+        self.api.call("PUT", f"/projects/{TEAM}", json={"weight": 2, "quotas": QUOTAS})
+        for (project, name), capacity in LOCKS.items():
+            self.api.call("PUT", f"/projects/{project}/locks/{name}", json={"capacity": capacity})
+        self.evidence.quotas, self.evidence.locks = {TEAM: QUOTAS}, LOCKS
+        self.evidence.projects = {name: TEAM for name in TASKS if name.startswith(f"{TEAM}-")}
+
+    def _path(self, task: str) -> str:
+        return f"/projects/{self.evidence.project_of(task)}/tasks/{task}"
 
     def define_tasks(self) -> None:
         program = Path(shutil.copy(probe.__file__, self._folder))
@@ -119,13 +146,20 @@ class Load:
         if "every" in task:
             task["start_at"] = datetime.fromtimestamp(math.ceil(time.time()), UTC).isoformat()
         self.evidence.tasks[name] = task
-        self.api.call("PUT", f"{TASKS_PATH}/{name}", json=task)
+        self.api.call("PUT", self._path(name), json=task)
         self.evidence.defined_at[name] = time.time()
 
     def request(self, task: str) -> int | None:
         key = {"Idempotency-Key": secrets.token_hex(8)}
-        if not (call := self.api.call("POST", f"{TASKS_PATH}/{task}/runs", headers=key)):
-            return None
+        also = IS_FULL if self.evidence.project_of(task) in self.evidence.quotas else []
+        while not (
+            call := self.api.call("POST", f"{self._path(task)}/runs", headers=key, also=also)
+        ):
+            if not also or time.monotonic() > self._give_up_at:
+                self.evidence.mishaps.append(f"A request for {task} was never granted")
+                return None
+            # To give up would be unsound: a frozen web node may yet carry out an earlier try.
+            time.sleep(0.3)
         self.evidence.requested[call.answer["id"]] = task
         return int(call.answer["id"])
 
@@ -149,8 +183,9 @@ class Load:
         self.winding_down.set()
         (self._folder / "wind-down").touch()
         for name, task in self.evidence.tasks.items():
-            if "every" in task and (call := self.api.call("POST", f"{TASKS_PATH}/{name}/pause")):
+            if "every" in task and (call := self.api.call("POST", f"{self._path(name)}/pause")):
                 self.evidence.schedules_paused[name] = call
+        self._give_up_at = time.monotonic() + PATIENCE
 
     def undo_late_pauses(self) -> None:
         """A pause that was sent twice may have been carried out again after its resume."""
@@ -164,6 +199,11 @@ User = Callable[[Load, random.Random], None]
 
 def requests_runs(load: Load, chance: random.Random) -> None:
     load.request(chance.choice(["flaky", "flaky", "flaky", "serial"]))
+
+
+def fills_the_queue(load: Load, chance: random.Random) -> None:
+    load.request("team-asked")
+    load.dawdle(chance)
 
 
 def pauses_and_resumes(load: Load, chance: random.Random) -> None:
@@ -181,4 +221,4 @@ def stops(load: Load, chance: random.Random) -> None:
             load.steer(run, action)
 
 
-USERS: list[User] = [requests_runs, pauses_and_resumes, stops, stops]
+USERS: list[User] = [requests_runs, pauses_and_resumes, stops, stops, fills_the_queue]

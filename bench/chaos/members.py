@@ -21,6 +21,7 @@ from tests.support.servers import HOST, free_port
 RESTART_SECONDS = 1.0
 DISK_MEGABYTES = 64
 SLOTS = 12
+OFFER: dict[str, float] = {"cpus": 4, "memory": 1024**3}
 HIDING_CGROUPS = [
     *("unshare", "--mount", "sh", "-c"),
     *('mount -n -t tmpfs none /sys/fs/cgroup && exec "$@"', "-"),
@@ -154,7 +155,8 @@ class Trigger(Member):
 
     def _command(self) -> list[str]:
         wrappers = {plan.PID_ONE: NEW_PID_NAMESPACE, plan.WITHOUT_CGROUPS: HIDING_CGROUPS}
-        trigger = tickwork("trigger", f"--name={self.name}", f"--slots={SLOTS}")
+        offer = (f"--{field}={amount}" for field, amount in OFFER.items())
+        trigger = tickwork("trigger", f"--name={self.name}", f"--slots={SLOTS}", *offer)
         return [*wrappers.get(self.name, []), *trigger]
 
     def _has_come_up(self, news: str) -> bool:

@@ -18,7 +18,7 @@ LIMIT 1
 """
 RUNS = """
 SELECT r.id, CONCAT_WS('/', d.task_name, NULLIF(r.step, '')), r.state, r.reason, r.planned_at,
-  r.count, r.parent_id
+  r.count, r.parent_id, r.cause
 FROM tickwork_run r JOIN tickwork_definition d ON d.id = r.definition_id
 """
 ATTEMPTS = """
@@ -27,6 +27,11 @@ SELECT a.run_id, a.number, a.id, n.name, a.state, a.cause, a.exit_code, a.late_r
 FROM tickwork_attempt a JOIN tickwork_node n ON n.id = a.node_id
 """
 STATES = "SELECT run_id, number, state FROM tickwork_attempt WHERE node_id IS NOT NULL"
+QUEUED = """
+SELECT p.name, COUNT(*) FROM tickwork_run r JOIN tickwork_project p ON p.id = r.project_id
+WHERE r.state IN ('waiting', 'queued', 'paused') AND r.attempt_count = 0 GROUP BY p.name
+"""
+STORED = "SELECT name, used FROM tickwork_storage JOIN tickwork_project p ON p.id = project_id"
 CHUNKS = "SELECT attempt_id, seq, stream, text, at FROM tickwork_logchunk ORDER BY attempt_id, seq"
 
 
@@ -48,6 +53,9 @@ class Records:
                     self._evidence.seen_paused.setdefault((run, number), now)
                 elif state != "running":
                     self._evidence.seen_ended.setdefault((run, number), Sighting(now, state))
+            most = self._evidence.most_queued
+            for project, count in self._rows(QUEUED):
+                most[project] = max(count, most.get(project, 0))
 
     def have_settled(self) -> bool:
         return not self._rows(UNSETTLED)
@@ -55,9 +63,9 @@ class Records:
     def collect(self) -> None:
         evidence = self._evidence
         self._rows("START TRANSACTION WITH CONSISTENT SNAPSHOT")
-        for run, task, state, reason, planned, count, parent in self._rows(RUNS):
+        for run, task, state, reason, planned, *rest in self._rows(RUNS):
             planned_at = planned and planned.replace(tzinfo=UTC).timestamp()
-            evidence.runs[run] = Run(task, state, reason, planned_at, count, parent)
+            evidence.runs[run] = Run(task, state, reason, planned_at, *rest)
         for run, number, *fields in self._rows(ATTEMPTS):
             evidence.attempts[run, number] = Attempt(*fields)
         by_fence = {attempt.fence: attempt for attempt in evidence.attempts.values()}
@@ -65,6 +73,7 @@ class Records:
             by_fence[fence].chunks.append(
                 Chunk(seq, stream, text, at.replace(tzinfo=UTC).timestamp())
             )
+        evidence.counted_bytes = dict(self._rows(STORED))
         evidence.in_line = [run for (run,) in self._rows("SELECT run_id FROM tickwork_queueentry")]
 
     def _rows(self, sql: str) -> list[Any]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from bench.chaos import plan
+from bench.chaos import plan, share_rules
 from bench.chaos.evidence import Blow, Evidence, Incident
 from bench.chaos.rules import MISSING_OUTPUT, Verdict
 
@@ -36,6 +36,12 @@ class Tally:
                 "requested runs": len(evidence.requested),
                 "attempts": len(evidence.attempts),
                 "steps": sum(run.parent is not None for run in evidence.runs.values()),
+                "lock holders": sum(len(cap.takes) for cap in share_rules.locks(evidence)),
+                "skips for a quota": sum(run.cause == "quota" for run in evidence.runs.values()),
+                "logs cut by a quota": sum(
+                    any(share_rules.LEFT_OUT.search(chunk.text) for chunk in attempt.chunks)
+                    for attempt in evidence.attempts.values()
+                ),
                 "pauses": len(evidence.seen_paused),
                 "stops": len(evidence.stops),
                 "lines": sum(e.printed[-1][1] for e in evidence.executions.values() if e.printed),

@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from bench.chaos import probe, workflow_rules
+from bench.chaos import probe, share_rules, workflow_rules
 from bench.chaos.evidence import Attempt, Evidence, Execution, Harm, Key
+from bench.chaos.share_rules import LEFT_OUT, Cap
 
 UNFINISHED = ("waiting", "queued", "running", "paused")
 # What a runner gets to act in, or to read a pipe in. It is a verdict's least margin too.
@@ -75,14 +76,36 @@ def limits(evidence: Evidence) -> Findings:
         groups[f"run {key[0]}", 1].append(key)
         if most := evidence.tasks[execution.task]["concurrency"]:
             groups[execution.task, most].append(key)
-    for (name, most), keys in groups.items():
-        moments = {key: evidence.executions[key].moments for key in keys}
-        for newcomer in keys:
+    caps = (Cap(name, most, dict.fromkeys(keys, 1)) for (name, most), keys in groups.items())
+    yield from _excesses(caps, evidence)
+
+
+def locks(evidence: Evidence) -> Findings:
+    """No more attempts hold a project's named lock than its capacity."""
+    yield from _excesses(share_rules.locks(evidence), evidence)
+
+
+def quotas(evidence: Evidence) -> Findings:
+    """No project passes a quota, none suffers from another's, and stored bytes are counted once."""
+    yield from _excesses(share_rules.quotas(evidence), evidence)
+    yield from map(Finding, share_rules.overfull_queues(evidence))
+    yield from map(Finding, share_rules.miscounted_bytes(evidence))
+
+
+def placement(evidence: Evidence) -> Findings:
+    """What executes on a node fits the CPUs and the memory that it offers."""
+    yield from _excesses(share_rules.nodes(evidence), evidence)
+
+
+def _excesses(caps: Iterable[Cap], evidence: Evidence) -> Findings:
+    for name, most, takes in caps:
+        moments = {key: evidence.executions[key].moments for key in takes}
+        for newcomer in takes:
             at = moments[newcomer][0]
-            beside = [key for key in keys if moments[key][0] <= at <= moments[key][-1]]
-            if len(beside) > most:
-                guarded = [key for key in beside if not _is_unguarded(evidence, key, at)]
-                excuse = "limit exceeded: runner frozen" if len(guarded) <= most else ""
+            beside = [key for key in takes if moments[key][0] <= at <= moments[key][-1]]
+            if sum(takes[key] for key in beside) > most:
+                guarded = sum(takes[key] for key in beside if not _is_unguarded(evidence, key, at))
+                excuse = "limit exceeded: runner frozen" if guarded <= most else ""
                 yield Finding(f"{name} allows {most}, but {beside} ran at {_clock(at)}", excuse)
 
 
@@ -242,6 +265,10 @@ def _log_of(key: Key, attempt: Attempt, execution: Execution, evidence: Evidence
             position += int(gap[1].replace(",", ""))
             excuse = "output lost: disk full, and the log says so" if disk_was_full else ""
             yield Finding(f"attempt {key} lacks {gap[1]} bytes of output", excuse)
+        elif chunk.stream == "system" and (gap := LEFT_OUT.search(chunk.text)):
+            position += int(
+                gap[1].replace(",", "")
+            )  # The rule on quotas asks whether it had to be.
         elif printed.startswith(chunk.text.encode(), position):
             position += len(chunk.text.encode())
         else:
@@ -271,6 +298,9 @@ def composure(evidence: Evidence) -> Findings:
 RULES: dict[str, Callable[[Evidence], Findings]] = {
     "due times": due_times,
     "limits": limits,
+    "locks": locks,
+    "quotas": quotas,
+    "placement": placement,
     "starts": starts,
     "strays": strays,
     "endings": endings,

@@ -20,7 +20,7 @@ from bench.chaos.evidence import Blow, Evidence, read_diary
 from bench.chaos.faults import comes_true, inflict
 from bench.chaos.installation import Installation
 from bench.chaos.load import USERS, Load
-from bench.chaos.members import task_processes
+from bench.chaos.members import OFFER, task_processes
 from bench.chaos.records import Records
 
 START_SECONDS = 120.0
@@ -31,7 +31,7 @@ LOOK_INTERVAL = 0.1
 
 
 def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
-    evidence = Evidence()
+    evidence = Evidence(offer=OFFER)
     # Before the roles start, as some have mount namespaces of their own.
     task_folder = sandbox.mount_tmpfs(folder / "tasks", megabytes=512)
     site = Installation(folder, database, evidence)
@@ -42,6 +42,7 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
         raise RuntimeError(f"The cluster did not start: {evidence.mishaps}")
     api = Api({name: web.port for name, web in site.webs.items()}, site.token, evidence)
     load = Load(api, task_folder, evidence)
+    load.define_projects()
     load.define_tasks()
     users = [
         _in_thread(load.play, user, random.Random(f"{seed} {number}"))

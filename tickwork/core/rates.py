@@ -8,11 +8,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from django.conf import settings
-
 from tickwork.core.errors import TooFast
 from tickwork.core.models import Project
-from tickwork.core.redis_link import ImpatientLink
+from tickwork.core.redis_link import ImpatientLink, impatient_link
 from tickwork.core.words import count_of
 
 KEY = "tickwork:rate:{}"
@@ -53,11 +51,11 @@ class Limiter:
 def count_request(project: Project) -> None:
     """Raises `TooFast` if the project has no request left. A refused one does not count."""
     rate = project.max_rate
-    if rate is not None and not _limiter(settings.TICKWORK_REDIS_URL).take(project.pk, rate):
+    if rate is not None and not _limiter(impatient_link()).take(project.pk, rate):
         may = f"The project {project.name} may make {count_of(rate, 'request')} a second."
         raise TooFast(f"{may} Try again in a second.")
 
 
 @functools.cache
-def _limiter(url: str | None) -> Limiter:
-    return Limiter(ImpatientLink(url))
+def _limiter(link: ImpatientLink) -> Limiter:
+    return Limiter(link)

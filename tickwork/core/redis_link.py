@@ -57,24 +57,25 @@ class ImpatientLink:
     """For callers that must not be slowed: after a failure, only a thread of its own tries."""
 
     def __init__(self, url: str | None, rest: float = REST_AFTER_FAILURE) -> None:
-        self._link = RedisLink(url, rest=0) if url else None
-        self._rest = rest
-        self._is_down = threading.Lock()  # Held for as long as that thread lives.
+        self._link = RedisLink(url, rest=0)
+        self._has_redis, self._rest = bool(url), rest
+        self._failed_at: float | None = None
+        self._is_trying = threading.Lock()
 
     def ask(self, question: Callable[[redis.Redis], T]) -> T | None:
         """The answer; None if there is no Redis, or it has failed and is not yet back."""
-        if self._link is None or self._is_down.locked():
-            return None
-        answer = self._link.ask(question)
-        if answer is None and self._is_down.acquire(blocking=False):
-            threading.Thread(target=self._rest_and_try, args=[self._link], daemon=True).start()
-        return answer
+        if (failed_at := self._failed_at) is None:
+            answer = self._link.ask(question)
+            if answer is None and self._has_redis:
+                self._failed_at = time.monotonic()
+            return answer
+        if time.monotonic() >= failed_at + self._rest and self._is_trying.acquire(blocking=False):
+            threading.Thread(target=self._try_again, daemon=True).start()
+        return None
 
-    def _rest_and_try(self, link: RedisLink) -> None:
-        time.sleep(self._rest)
-        while not link.ask(lambda client: client.ping()):
-            time.sleep(self._rest)
-        self._is_down.release()
+    def _try_again(self) -> None:
+        self._failed_at = None if self._link.ask(lambda r: r.ping()) else time.monotonic()
+        self._is_trying.release()
 
 
 def shared_link() -> RedisLink:
@@ -84,3 +85,10 @@ def shared_link() -> RedisLink:
 @functools.cache
 def _link_to(url: str | None) -> RedisLink:
     return RedisLink(url)
+
+
+def impatient_link() -> ImpatientLink:
+    return _impatient_link_to(settings.TICKWORK_REDIS_URL)
+
+
+_impatient_link_to = functools.cache(ImpatientLink)
