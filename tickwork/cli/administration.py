@@ -20,9 +20,14 @@ def migrate() -> None:
 def admin_link() -> None:
     """Print a one-time link that creates or resets a superuser."""
     with migrated_site():
-        from tickwork.core import access
+        from django.db import transaction
 
-        typer.echo(access.create_admin_link())
+        from tickwork.core import access, audit
+
+        with transaction.atomic():
+            link = access.create_admin_link()
+            audit.record("admin_link.create")
+    typer.echo(link)
 
 
 def create_token(

@@ -57,7 +57,7 @@ def pause(run_id: int, *, by: str) -> None:
     if target.state == RunState.RUNNING and target.definition.spec.pause_mode == "never":
         raise Conflict(f"Run {run_id} cannot be paused: its task has pause_mode 'never'.")
     if target.wanted != Wanted.PAUSED:
-        signals.record([run_id], SignalKind.PAUSED, database_now(), by=by)
+        signals.record_request(target, SignalKind.PAUSED, by, database_now())
     affected = parents.ids_of([target])
     for batch in _walk([run_id]):
         runs = [run for run in batch.runs if _can_pause(run, batch)]
@@ -87,7 +87,7 @@ def resume(run_id: int, *, by: str = "", now: datetime) -> None:
     if target.parent and target.parent.wanted == Wanted.PAUSED:
         raise Conflict(f"Run {run_id} is part of run {target.parent_id}. Resume that one.")
     if target.wanted == Wanted.PAUSED:
-        signals.record([run_id], SignalKind.RESUMED, now, by=by)
+        signals.record_request(target, SignalKind.RESUMED, by, now)
     for batch in _walk([run_id]):
         runs = [run for run in batch.runs if run.wanted == Wanted.PAUSED]
         for run in runs:
@@ -126,8 +126,8 @@ def withdraw(run_id: int, *, by: str, now: datetime) -> None:
 def _end_on_request(run: Run, kind: SignalKind, by: str, now: datetime) -> None:
     if run.is_finished and run.state != RunState.STOPPED:
         raise _already_ended(run)
-    told = _end([run.pk], Cause.REQUESTED, f"{kind} by {by}", now)
-    signals.record([each.pk for each in told], kind, now, by=by)
+    if _end([run.pk], Cause.REQUESTED, f"{kind} by {by}", now):
+        signals.record_request(run, kind, by, now)
 
 
 def end(
@@ -180,7 +180,7 @@ def _end(
 
 def _lock(run_id: int) -> Run:
     locking.lock_runs([find(run_id).pk], with_entries=True)
-    return Run.objects.get(pk=run_id)
+    return Run.objects.select_related("project", "task").get(pk=run_id)
 
 
 def _lock_steerable(run_id: int) -> Run:

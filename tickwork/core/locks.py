@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from django.db.models import Count, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import lanes, limits, names
+from tickwork.core import audit, lanes, limits, names
 from tickwork.core.database import transactional
 from tickwork.core.errors import NotFound
 from tickwork.core.hints import Hint, wake_triggers
@@ -55,15 +55,26 @@ def save(project: Project, name: str, data: Mapping[str, Any]) -> bool:
     capacity = validate(LockSetting, data).capacity
     limits.lock([limits.gate_of(project.pk)])
     wake_triggers(Hint.WORK)
-    return Lock.objects.update_or_create({"capacity": capacity}, project=project, name=name)[1]
+    old, new = _setting(project, name), {"capacity": capacity}
+    Lock.objects.update_or_create(new, project=project, name=name)
+    if old != new:
+        action = "lock.update" if old else "lock.create"
+        audit.record(action, name, project=project, before=old, after=new)
+    return not old
+
+
+def _setting(project: Project, name: str) -> Mapping[str, object]:
+    return Lock.objects.filter(project=project, name=name).values("capacity").first() or {}
 
 
 @transactional
 def delete(project: Project, name: str) -> None:
     """Forget the capacity. For whoever still names the lock, it is 1 again."""
     limits.lock([limits.gate_of(project.pk)])
-    if not (names.is_name(name) and Lock.objects.filter(project=project, name=name).delete()[0]):
+    if not (names.is_name(name) and (old := _setting(project, name))):
         raise NotFound(f"No capacity is set for a lock named {name[: names.MAX_LENGTH]!r}.")
+    Lock.objects.filter(project=project, name=name).delete()
+    audit.record("lock.delete", name, project=project, before=old)
     wake_triggers(Hint.WORK)
 
 

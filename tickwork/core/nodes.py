@@ -8,7 +8,7 @@ from django.db import IntegrityError
 from django.db.models import F, QuerySet
 
 from settings.environment import Timing
-from tickwork.core import attempts, events
+from tickwork.core import attempts, audit, events
 from tickwork.core.clock import database_now
 from tickwork.core.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
@@ -181,6 +181,7 @@ def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
         node.drained = drained
         node.drained_by, node.drained_at = (by, database_now()) if drained else ("", None)
         node.save(update_fields=["drained", "drained_by", "drained_at"])
+        audit.record("node.drain" if drained else "node.undrain", name, by=by)
         wake_triggers(Hint.CHANGE)
     return node
 
@@ -191,6 +192,8 @@ def dismiss_crash(name: str) -> Node:
     node = _lock(name)
     if node.state == NodeState.ALIVE:
         raise Conflict(f"Node {name} has not crashed, or has joined again.")
+    if node.state == NodeState.CRASHED:
+        audit.record("node.dismiss", name)
     node.state = NodeState.STOPPED
     node.save(update_fields=["state"])
     return node
@@ -220,6 +223,9 @@ def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
         message = f"{by} moved node {node.name} from {', '.join(before)} to {', '.join(groups)}"
         events.record(EventKind.NODE_MOVED, f"node:{node.name}", message, database_now())
         wake_triggers(Hint.CHANGE)
+    old, new = {"groups": before, "moved": node.moved}, {"groups": groups, "moved": moved}
+    if old != new:
+        audit.record("node.move", node.name, by=by, before=old, after=new)
     node.moved = moved
     node.save(update_fields=["moved"])
     return node

@@ -4,8 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from tickwork.core import audit, audit_states
 from tickwork.core.database import BATCH_SIZE
 from tickwork.core.models import Run, Signal, SignalKind
+
+_AUDITED_AS = {
+    SignalKind.PAUSED: "run.pause",
+    SignalKind.RESUMED: "run.resume",
+    SignalKind.STOPPED: "run.stop",
+    SignalKind.WITHDRAWN: "run.withdraw",
+}
 
 
 def record(
@@ -13,6 +21,13 @@ def record(
 ) -> None:
     rows = [Signal(run_id=pk, kind=kind, sent_by=by, reason=reason, sent_at=now) for pk in run_ids]
     Signal.objects.bulk_create(rows, batch_size=BATCH_SIZE)
+
+
+def record_request(run: Run, kind: SignalKind, by: str, now: datetime) -> None:
+    """A signal that someone sent, which the audit log keeps too. `run` is as they found it."""
+    record([run.pk], kind, now, by=by)
+    subject, found = audit_states.subject_of(run), {"state": run.state}
+    audit.record(_AUDITED_AS[kind], subject, project=run.project, by=by, now=now, before=found)
 
 
 def sent_to(runs: Sequence[Run]) -> dict[int, list[Signal]]:

@@ -119,9 +119,12 @@ def save_spec(
         old = {} if is_new else audit_states.of_task(task)
         _redefine(task, spec, by, now)
         action, new = "task.create" if is_new else "task.update", audit_states.of_task(task)
+        new |= {"paused": True} if is_new and paused else {}
         audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
-    if paused is not None:
-        _switch(project, task, paused, UNEXPLAINED, by, now)
+    if is_new and paused:
+        _switch(task, paused, UNEXPLAINED, by, now)
+    elif paused is not None:
+        _switch_on_record(project, task, paused, UNEXPLAINED, by, now)
     after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
     if is_changed:
@@ -198,7 +201,7 @@ def set_paused(
     """
     task = find(project, name, lock=True)
     planning.catch_up(task, now)
-    _switch(project, task, paused, terms, by, now)
+    _switch_on_record(project, task, paused, terms, by, now)
     try:
         _schedule(task, after=now, keep_next=True)
     except ScheduleError as error:
@@ -206,10 +209,17 @@ def set_paused(
     return task
 
 
-def _switch(
+def _switch_on_record(
     project: Project, task: Task, paused: bool, terms: Pause, by: str, now: datetime
 ) -> None:
     old = audit_states.of_pause(task)
+    _switch(task, paused, terms, by, now)
+    if (new := audit_states.of_pause(task)) != old:
+        action = "task.pause" if paused else "task.resume"
+        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
+
+
+def _switch(task: Task, paused: bool, terms: Pause, by: str, now: datetime) -> None:
     if task.paused and not paused:
         task.clear_pause()
         task.next_at = None
@@ -217,9 +227,6 @@ def _switch(
         task.paused_until = terms.until and _end_of_pause(task, terms.until, now)
         task.paused, task.paused_by, task.paused_at = True, by, now
         task.pause_reason = terms.reason.strip()
-    if (new := audit_states.of_pause(task)) != old:
-        action = "task.pause" if paused else "task.resume"
-        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
 
 
 def _end_of_pause(task: Task, until: datetime, now: datetime) -> datetime:
