@@ -3,6 +3,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.webui.pages.support import file_of, problems, words
+from tickwork.core.errors import TooLarge
 from tickwork.core.models import Task
 
 PATH = "/tasks/~import"
@@ -78,3 +79,16 @@ def test_a_preview_s_queries_do_not_grow_with_its_jobs(console):
         return len(made)
 
     assert queries(1) == queries(10)
+
+
+def test_an_import_that_runs_out_of_time_keeps_the_form(console, monkeypatch):
+    def give_up():
+        raise TooLarge("Nothing was saved.")
+
+    digest = console.post(PATH, FORM).context["digest"]
+    monkeypatch.setattr("tickwork.core.crontabs.importing.sparing_leases", give_up)
+
+    page = console.post(PATH, FORM | {"confirmed": digest})
+
+    assert problems(page) == {"text": "Nothing was saved."}
+    assert "61 * * * * poll" in page.text
