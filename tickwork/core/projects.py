@@ -1,7 +1,7 @@
 """Creating projects, and changing what they are granted."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from django.db.models import ProtectedError
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -55,7 +55,7 @@ class Terms(BaseModel):
         return user
 
     @classmethod
-    def of(cls, project: Project) -> Self:
+    def of(cls, project: Project) -> "Terms":
         limits = {name: getattr(project, f"max_{name}") for name in Quotas.model_fields}
         return cls.model_construct(
             groups=project.groups,

@@ -22,8 +22,8 @@ def ada(project, settings):
     return User.objects.create_superuser("ada", password=PASSWORD)
 
 
-def sign_in(username, password, address="203.0.113.9", **headers):
-    client = Client(REMOTE_ADDR=address)
+def sign_in(username, password, **headers):
+    client = Client(REMOTE_ADDR="203.0.113.9")
     client.post("/login", {"username": username, "password": password}, headers=headers)
     return client
 
@@ -48,18 +48,21 @@ def test_signing_in_and_out_and_failing_to_are_the_installations_entries():
     assert set(logged("project", "via", "address")) == {(None, "console", "203.0.113.9")}
 
 
-def test_a_flood_of_failures_is_cut_short_and_hides_no_other():
+def test_a_flood_of_failures_is_cut_short_and_hides_no_other(client):
+    def fail(username, address="203.0.113.9"):
+        client.post("/login", {"username": username, "password": "wrong"}, REMOTE_ADDR=address)
+
     for number in range(MOST_FAILURES + 3):
-        sign_in(f"guess-{number}", "wrong")
+        fail(f"guess-{number}")
         AuditEntry.objects.update(at=F("at") + timedelta(hours=1))  # However slow the test is.
 
     assert len(logged("pk")) == MOST_FAILURES
     assert "not recorded" in AuditEntry.objects.latest("pk").after["note"]
 
-    sign_in("ada", "wrong")
-    sign_in("guess", "wrong", address="203.0.113.10")
+    fail("ada")
+    fail("guess", address="203.0.113.10")
     AuditEntry.objects.update(at=F("at") - timedelta(days=1))
-    sign_in("guess", "wrong")
+    fail("guess")
 
     assert len(logged("pk")) == MOST_FAILURES + 3
 
