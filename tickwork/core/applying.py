@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from tickwork.core import allowances, calendars, drift, pruning, script_text, scripts, tasks, wanted
+from tickwork.core import allowances, calendars, drift, pruning, script_text, scripts, wanted
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import batches, transactional
 from tickwork.core.definition_file import (
@@ -26,6 +26,7 @@ from tickwork.core.errors import Invalid
 from tickwork.core.guesses import with_guess
 from tickwork.core.models import Blob, Calendar, Project, Script, ScriptVersion, Secret, Task
 from tickwork.core.models.sources import Managed
+from tickwork.core.task_batches import Batch
 from tickwork.core.wanted import Item, Problems, TaskItem, Wanted
 from tickwork.core.write_budget import sparing_leases
 
@@ -80,14 +81,16 @@ class _Work:
         problems.refuse()
         present = self._present_tasks()
         failed: set[str] = set()
+        batch = Batch(self.project, by=self.by, now=self.now)
         for name, item in self.want.tasks.items():
             failed.add(name)
             # Such a workflow would only be told that its task does not exist.
             if not any(step.task in failed for step in item.value[0].steps or []):
                 with problems.at(item.place):
-                    self._define_task(item, present.get(name))
+                    self._define_task(item, present.get(name), batch)
                     failed.remove(name)
         problems.refuse()
+        batch.flush()
 
     def _present_tasks(self) -> dict[str, Task]:
         # Not locked, or the planner would have to pass over tasks that are not even changing.
@@ -95,7 +98,7 @@ class _Work:
         names = list(self.want.tasks)
         return {task.name: task for some in batches(names) for task in rows.filter(name__in=some)}
 
-    def _define_task(self, item: TaskItem, task: Task | None) -> None:
+    def _define_task(self, item: TaskItem, task: Task | None, batch: Batch) -> None:
         spec, paused = item.value
         before, after = task_fields(task.spec) if task else None, task_fields(spec)
         if paused is not None:
@@ -104,7 +107,7 @@ class _Work:
         action = self._record("task", spec.name, item.source, task, before, after)
         if task is None or action == "update":
             try:
-                task, _ = tasks.save_spec(self.project, spec, paused, by=self.by, now=self.now)
+                task = batch.save(spec, paused)
             except Invalid as refusal:
                 problems = refusal.problems.items()
                 raise Invalid({f: with_guess(text, self._names) for f, text in problems}) from None
@@ -199,7 +202,9 @@ class _Work:
             return
         is_owned = row.is_owned or action == "create" or self.asked.adopt
         marks = {"source": source, "is_owned": is_owned, **applied}
-        if any(getattr(row, name) != value for name, value in marks.items()):
+        if row.pk is None:  # It waits in the batch.
+            vars(row).update(marks)
+        elif any(getattr(row, name) != value for name, value in marks.items()):
             type(row).objects.filter(pk=row.pk).update(**marks)
 
 

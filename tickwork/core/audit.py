@@ -54,9 +54,23 @@ def record(
     after={"role": "editor"})`. Without `project` the entry is the installation's; without `by`
     it names whoever sent the request. Of `before` and `after`, only what differs is kept.
     """
+    entry(action, subject, project=project, by=by, now=now, before=before, after=after).save()
+
+
+def entry(
+    action: str,
+    subject: object,
+    *,
+    project: Project | None,
+    by: str,
+    now: datetime | None,
+    before: Mapping[str, Any] | None,
+    after: Mapping[str, Any] | None,
+) -> AuditEntry:
+    """The same, unsaved, for a caller that inserts many at once."""
     source = origin()
     old, new = changes(before or {}, after or {})
-    AuditEntry.objects.create(
+    return AuditEntry(
         project=project,
         project_name=project.name if project else "",
         at=now or database_now(),

@@ -5,6 +5,16 @@ from tickwork.core.models import Listing, Tag, Task
 
 
 def record(task: Task) -> None:
+    of(task).save()
+    Tag.objects.filter(task=task).delete()
+    bulk.insert(tags_of(task))
+
+
+def tags_of(task: Task) -> list[Tag]:
+    return [Tag(task=task, name=name) for name in dict.fromkeys(task.spec.tags)]
+
+
+def of(task: Task) -> Listing:
     spec = task.spec
     routine = [
         spec.command,
@@ -16,6 +26,4 @@ def record(task: Task) -> None:
     texts = [spec.name, spec.description, *spec.tags, *routine]
     words = "\n".join(text for text in texts if isinstance(text, str))
     # SQLite reads text no further than a NUL.
-    Listing(task=task, group=spec.group, words=words.casefold().replace("\0", " ")).save()
-    Tag.objects.filter(task=task).delete()
-    bulk.insert([Tag(task=task, name=name) for name in dict.fromkeys(spec.tags)])
+    return Listing(task=task, group=spec.group, words=words.casefold().replace("\0", " "))

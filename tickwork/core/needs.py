@@ -50,6 +50,8 @@ def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
 
 def _missing(project: Project, spec: TaskSpec, needed: dict[Needed, set[str]]) -> Problems:
     for kind, names in needed.items():
+        if not names:
+            continue
         rows, field, advice = _KINDS[kind]
         found = rows.filter(project=project, name__in=names).values_list("name", flat=True)
         if missing := names.difference(found):
@@ -85,10 +87,12 @@ def _unfit_params(project: Project, spec: TaskSpec, called: set[str]) -> Iterato
 
 def record(task: Task) -> None:
     forget(task)
+    bulk.insert(rows_of(task))
+
+
+def rows_of(task: Task) -> list[Need]:
     needed = of(task.spec).items()
-    bulk.insert(
-        [Need(task=task, kind=kind, name=n) for kind, names in needed for n in sorted(names)]
-    )
+    return [Need(task=task, kind=kind, name=n) for kind, names in needed for n in sorted(names)]
 
 
 def forget(task: Task) -> None:

@@ -94,8 +94,9 @@ def save_spec(
     now: datetime,
     replace: bool = True,
     expected_version: int | None = None,
+    refresh_drift: bool = True,
 ) -> tuple[Task, bool]:
-    """The same, for what `read_task` returned."""
+    """The same, for what `read_task` returned. `task_batches` writes the same rows in bulk."""
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
     project.lock()
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
@@ -107,6 +108,7 @@ def save_spec(
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
     task = task or Task(project=project, name=spec.name, limit=Limit.objects.create())
+    task.project = project  # Or it would be fetched again.
     planning.catch_up(task, now)
     if is_new:
         task.created_at, task.deleted_at, task.runs_planned = now, None, 0
@@ -131,7 +133,7 @@ def save_spec(
         needs.record(task)
         listings.record(task)
         lock_order.record(task)
-        if task.source:
+        if task.source and refresh_drift:
             drift.refresh(project, Q(pk=task.pk))
     return task, is_new
 
@@ -161,9 +163,10 @@ def _redefine(task: Task, spec: TaskSpec, by: str, now: datetime) -> None:
     task.definition = definitions.store(task.project, spec, number=number, by=by, now=now)
     task.schedule_error = ""
     Limit.objects.filter(pk=task.limit_id).update(capacity=spec.concurrency)  # And so lock it.
-    if task.pk:
+    line = QueueEntry.objects.filter(limit=task.limit_id)
+    if task.pk and (task.runs.unfinished().exists() or line.exists()):
         _pass_on_to_unstarted_runs(task)
-    queue.sort_line(task.limit_id, spec.concurrency)
+        queue.sort_line(task.limit_id, spec.concurrency)
 
 
 def _pass_on_to_unstarted_runs(task: Task) -> None:

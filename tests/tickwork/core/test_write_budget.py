@@ -37,7 +37,7 @@ def bring(project):
 
 @pytest.mark.parametrize("change", [apply, bring])
 def test_only_on_sqlite_a_slow_change_gives_up_whole(project, monkeypatch, change):
-    clock = count(step=0.2)  # So long does each statement seem to take.
+    clock = count(step=1)  # So long does each statement seem to take.
     monkeypatch.setattr(write_budget, "time", SimpleNamespace(monotonic=lambda: next(clock)))
 
     if connection.vendor == "sqlite":

@@ -3,7 +3,7 @@
 import socket
 from datetime import datetime
 
-from tickwork.core import grants, tasks
+from tickwork.core import allowances, grants
 from tickwork.core.crontabs import naming, switching, users
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.crontabs.preview import preview
@@ -12,6 +12,7 @@ from tickwork.core.database import transactional
 from tickwork.core.definition_file import changed_fields
 from tickwork.core.models import Node, NodeState, Project, Task
 from tickwork.core.spec import TaskSpec, read_task
+from tickwork.core.task_batches import Batch
 from tickwork.core.write_budget import sparing_leases
 from tickwork.schedules.crontab import Note
 
@@ -49,12 +50,13 @@ def _save(
     now: datetime,
 ) -> ImportReport:
     project.lock()
-    with sparing_leases():
+    with sparing_leases(), allowances.changing_tasks(project):
+        batch = Batch(project, by=by, now=now)
         report = _compared(project, order, draft, specs)
         for job in report.jobs:
             if job.outcome in ("new", "updated"):
-                paused = True if job.outcome == "new" else None
-                tasks.save_spec(project, specs[job.name], paused, by=by, now=now)
+                batch.save(specs[job.name], paused=True if job.outcome == "new" else None)
+        batch.flush()
     return report
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.domain import PaperNode, define, fresh
 from tests.tickwork.core.crontabs.support import order_of, preview_of, said
-from tickwork.core import projects, tasks
+from tickwork.core import needs, projects, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.errors import Conflict
@@ -91,12 +91,10 @@ def test_the_task_of_a_changed_line_is_pointed_out(bring):
 
 
 def test_an_import_is_all_or_nothing(bring, monkeypatch, transactional_db):
-    def save_all_but_poll(project, spec, paused, save=tasks.save_spec, **options):
-        if "poll" in spec.name:
-            raise Conflict("No.")
-        return save(project, spec, paused, **options)
+    def fail(task):
+        raise Conflict("No.")
 
-    monkeypatch.setattr(tasks, "save_spec", save_all_but_poll)
+    monkeypatch.setattr(needs, "rows_of", fail)  # By then the tasks have been inserted.
 
     with pytest.raises(Conflict):
         bring()
