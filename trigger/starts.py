@@ -41,6 +41,7 @@ def start_order(
         attempt=attempt.number,
         task=spec.name,
         command=spec.command,
+        shell=spec.shell,
         script=script,
         routine=_routine(attempt, revealed),
         env={**node.env, **spec.env, **given, **launch.variables(attempt, node.name)},

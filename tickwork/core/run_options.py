@@ -36,6 +36,7 @@ class Routine(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     command: Argument | None = None
+    shell: Argument | None = None
     script: Name | None = None
     args: Annotated[list[Argument], BeforeValidator(split_words)] = Field([], max_length=1000)
     interpreter: Words | None = None
@@ -96,7 +97,7 @@ class Job(RunOptions, Routine):
         of_routine = self.built_in.secret_names if self.built_in else []
         return list(dict.fromkeys([*self.secrets, *of_routine]))
 
-    def problems(self) -> Problems:
+    def _routine_problems(self) -> Problems:
         kinds = self.routines
         if not kinds or (kinds == ["command"] and not (self.command or "").strip()):
             yield "command", f"Give one of: {', '.join(ROUTINES)}, steps."
@@ -105,6 +106,11 @@ class Job(RunOptions, Routine):
         for field in ("args", "interpreter"):
             if self.script is None and getattr(self, field):
                 yield field, "This goes with a script. A command holds all of its own words."
+        if self.shell is not None and not (self.command and self.shell.strip()):
+            yield "shell", "This goes with a command, and names a program such as /bin/bash."
+
+    def problems(self) -> Problems:
+        yield from self._routine_problems()
         if self.workdir is not None and not re.match(r"/|~/|~\Z", self.workdir):
             yield "workdir", "Give an absolute path, or ~ or ~/PATH for the user's home folder."
         if self.timeout == 0:

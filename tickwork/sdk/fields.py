@@ -68,6 +68,7 @@ class Defaults(TypedDict, total=False):
 
 class StepFields(TypedDict, total=False):
     command: str | None
+    shell: str | None
     script: str | PathLike[str] | None
     args: Sequence[str] | str
     interpreter: str | None
@@ -103,6 +104,7 @@ class StepFields(TypedDict, total=False):
 
 class TaskFields(TypedDict, total=False):
     command: str | None
+    shell: str | None
     script: str | PathLike[str] | None
     args: Sequence[str] | str
     interpreter: str | None

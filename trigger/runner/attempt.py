@@ -32,6 +32,10 @@ _COMMAND_VARIABLE = "TICKWORK_COMMAND"
 _HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
 
 
+def _knows_eval(shell: str) -> bool:
+    return shell.rpartition("/")[2] in ("sh", "ash", "bash", "dash", "ksh", "zsh")
+
+
 @dataclass(frozen=True)
 class Services:
     """What a runner lends to its attempts."""
@@ -230,7 +234,7 @@ class Attempt:
         if command is None or not self._services.has_lease():
             return
         env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
-        if self._start.command and self._start.user:
+        if self._start.command and self._start.user and _knows_eval(command[0]):
             env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
         request = Request(
             argv=command,
@@ -259,7 +263,7 @@ class Attempt:
             return routines.COMMAND
         script = self._start.script
         if script is None:
-            return ["/bin/sh", "-c", self._start.command or ""]
+            return [self._start.shell or "/bin/sh", "-c", self._start.command or ""]
         if self._script is None:
             self._script = self._services.scripts.acquire(script, account, self.settle)
         if self._script.error:

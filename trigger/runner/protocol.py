@@ -47,6 +47,7 @@ class Start:
     attempt: int
     task: str
     command: str | None = None
+    shell: str | None = None
     script: ScriptFile | None = None
     routine: Routine | None = None
     env: dict[str, str] = field(default_factory=dict, repr=False)

@@ -54,6 +54,7 @@ MAIN = (
         code=True,
         wide=True,
     ),
+    Control("shell", "Shell", "Optional. It takes the place of /bin/sh.", example="/bin/bash"),
     Control("script", "Script", "Each attempt runs its latest version.", kind="select", wide=True),
     Control(
         "args",

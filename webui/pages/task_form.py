@@ -22,7 +22,7 @@ SWITCHED = {
     ROUTINE.name: {
         "upload": {"args", "interpreter"},
         "script": {"script", "args", "interpreter"},
-        "command": {"command"},
+        "command": {"command", "shell"},
         **{kind: {kind, *(each.name for each in part.controls)} for kind, part in PARTS.items()},
         "steps": {"steps", "defaults"},
     },

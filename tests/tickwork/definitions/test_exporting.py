@@ -65,7 +65,7 @@ OPTIONS = {
     "locks": st.lists(NAME, max_size=2, unique=True),
 }
 ROUTINES = {
-    "command": some({"command": TEXT.map("x".__add__)}),
+    "command": some({"command": TEXT.map("x".__add__)}, shell=NAME),
     "script": some({"script": NAME}, args=st.lists(TEXT, max_size=2), interpreter=NAME),
     "http": some({"http": some({"url": st.just("http://a")}, body=JSON, headers=by_key(NAME))}),
     "sql": some({"sql": some({"connection": KEY, "statements": NAME}, bind=by_key(VALUE))}),
@@ -109,7 +109,7 @@ TASK = st.tuples(
 
 
 def test_every_field_is_generated():
-    elsewhere = {"args", "interpreter", "node", "broadcast", "steps", "defaults", "name"}
+    elsewhere = {"shell", "args", "interpreter", "node", "broadcast", "steps", "defaults", "name"}
     schedule = {"cron", "dialect", "jitter", "every", "at"}
 
     assert {*OPTIONS, *ROUTINES, *OWN, *elsewhere, *schedule} == set(TaskSpec.model_fields)

@@ -131,6 +131,15 @@ def test_a_tilde_in_the_working_folder_is_the_task_s_home(node):
     assert node.output_of("pwd", workdir="~/data", env=home) == f"{node.shared}/data\n"
 
 
+@pytest.mark.parametrize(
+    ("shell", "command", "output"),
+    [("/bin/bash", "echo $0 {1..2}", "/bin/bash 1 2\n"), ("python3", "print(1, 2)", "1 2\n")],
+)
+def test_a_command_may_name_its_shell(node, shell, command, output):
+    user = pwd.getpwuid(os.geteuid()).pw_name  # A named user's command is hidden from `ps`.
+    assert node.output_of(command, shell=shell, user=user) == output
+
+
 def test_input_is_delivered_whether_or_not_it_is_read(node):
     text = "línea\r\n" * 200_000
     assert node.output_of("cat /dev/stdin", stdin=text) == text

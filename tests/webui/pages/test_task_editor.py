@@ -33,6 +33,7 @@ AWKWARD = [
             {"name": "b", "http": "https://example.com/", "after": ["a"], "when": "always"},
         ],
     },
+    {"command": "echo {1..2}", "shell": "/bin/bash"},
 ]
 HTTP = {"routine": "http", "http_url": "https://example.com/"}
 SQL = {"routine": "sql", "sql_connection": "KEY", "sql_statements": "SELECT 1"}

@@ -1,6 +1,5 @@
 """The task that does what cron does with a job."""
 
-import shlex
 from typing import Any
 
 from tickwork.core.crontabs.order import CrontabImport
@@ -17,7 +16,8 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "name": name,
         "description": job.comment[:MAX_DESCRIPTION],
         "tags": [tag],
-        "command": _in_shell(job.command, env["SHELL"]),
+        "command": job.command,
+        "shell": env["SHELL"] if env["SHELL"] != PLAIN_SHELL else None,
         "stdin": job.stdin,
         "cron": job.cron,
         "timezone": job.timezone or order.timezone,
@@ -34,9 +34,3 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "max_queued": 1,
         "paused": True,
     }
-
-
-def _in_shell(command: str, shell: str) -> str:
-    if shell == PLAIN_SHELL:
-        return command
-    return f"exec {shlex.join([shell, '-c', command])}"

@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from tests.tickwork.core.crontabs.support import preview_of, said
@@ -31,7 +29,8 @@ def test_each_case_gets_its_tasks_and_warnings(name):
     assert [warning.line for warning in report.warnings] == WARNED_LINES[name[:2]]
     assert [error.line for error in report.errors] == expected["errors"]
     for task, job in zip(report.tasks, expected["jobs"], strict=True):
-        assert job["command"] in task["command"]
+        assert task["command"] == job["command"]
+        assert task.get("shell", "/bin/sh") == job["env"].get("SHELL", "/bin/sh")
         assert job["env"].items() <= task["env"].items()
         assert task.get("stdin") == job["stdin"]
         assert task.get("cron", "@reboot") == job["schedule"]
@@ -67,15 +66,6 @@ def test_a_job_s_whole_task():
         "17 02:30",
         "18 02:30",
     ]
-
-
-def test_another_shell_gets_the_command_as_written():
-    text = "SHELL=/bin/bash\n@daily echo {1..2} \"it's\" '$x' # no"
-    (task,) = preview_of(text).tasks
-
-    output = subprocess.check_output(["/bin/sh", "-c", task["command"]], env=task["env"], text=True)
-
-    assert output == "1 2 it's $x\n"
 
 
 @pytest.mark.parametrize(
