@@ -12,7 +12,7 @@ from tickwork.core.values import Argument, VariableName
 
 MAX_BYTES = 256 * 1024
 # The others are the scheduler's own secrets, or are set for each run.
-CLIENT_SETTINGS = ("TICKWORK_URL", "TICKWORK_TOKEN")
+CLIENT_SETTINGS = ("TICKWORK_URL", "TICKWORK_TOKEN", "TICKWORK_PROJECT")
 
 _VARIABLE = TypeAdapter(tuple[VariableName, Argument])
 

@@ -20,14 +20,9 @@ def migrate() -> None:
 def admin_link() -> None:
     """Print a one-time link that creates or resets a superuser."""
     with migrated_site():
-        from django.db import transaction
+        from tickwork.core import access
 
-        from tickwork.core import access, audit
-
-        with transaction.atomic():
-            link = access.create_admin_link()
-            audit.record("admin_link.create")
-    typer.echo(link)
+        typer.echo(access.create_admin_link())
 
 
 def create_token(

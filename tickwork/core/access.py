@@ -24,9 +24,11 @@ def has_admin() -> bool:
     return User.objects.filter(is_superuser=True, is_active=True).exists()
 
 
+@transactional
 def create_admin_link() -> str:
     secret = secrets.token_urlsafe(32)
     AdminLink.objects.create(digest=digest(secret), expires_at=database_now() + ADMIN_LINK_LIFE)
+    audit.record("admin_link.create")
     return f"{environment.console_url()}/{ADMIN_LINK_PATH}/{secret}"
 
 
