@@ -92,7 +92,7 @@ def define(page, name, command, **folded):
     page.get_by_role("textbox", name="Command").fill(command)
     page.get_by_role("radio", name="On request").check()
     if folded:
-        for summary in page.locator("summary").all():
+        for summary in page.locator("main summary").all():
             summary.click()
     for field, text in folded.items():
         page.locator(f"[name={field}]").fill(text)

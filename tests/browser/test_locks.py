@@ -1,6 +1,12 @@
 from playwright.sync_api import expect
 
-from tests.browser.steps import await_state, check_page, press, run
+from tests.browser.steps import await_state, check_page, define, press
+
+
+def run(page, name, command, **folded):
+    define(page, name, command, **folded)
+    press(page, "Run now")
+    page.wait_for_url("/runs/*")
 
 
 def test_a_run_waits_for_a_lock_until_its_capacity_is_raised(page):

@@ -194,7 +194,7 @@ def their_nodes(theirs):
 
 def test_a_member_sees_only_their_part_of_the_cluster(ours, their_nodes):
     caller, console = api_as(ours.project, "admin"), console_as(ours.project, "admin")
-    pages = [ours.page(route) for route in PAGES if route.name != "import_crontab"]
+    pages = [ours.page(route) for route in PAGES]
     move = {"action": "move", "task": ours.word}
 
     for path in [*pages, "/projects/blue/jump?to=node"]:

@@ -35,14 +35,6 @@ def sole_adminships(user: User) -> QuerySet[Member]:
     return admins.filter(~Exists(others), user=user)
 
 
-@transactional
-def create_token(name: str, *, by: str, expires_at: datetime | None) -> str:
-    """A superuser's token. Return its secret."""
-    secret = tokens.create_for_superuser(name, by=by)
-    Token.objects.filter(digest=digest(secret)).update(expires_at=expires_at)
-    return secret
-
-
 def tokens_made_by(user: User, *, among: QuerySet[Token]) -> list[Token]:
     """With those that were made with one of them, which the user has seen as well."""
     found = {token.pk: token for token in among.filter(created_by=user.username)}

@@ -26,7 +26,7 @@ GROUPS_OFFERED = 200
 def node_list(request: Visit) -> HttpResponse:
     reports = overview.nodes(request.sight, request.now)
     shown = Paginator(reports, PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {"page": shown, "nodes": _rows(request, list(shown), RUNS_IN_A_ROW)}
+    context: dict[str, Any] = {"page": shown, "nodes": _rows(request, list(shown), RUNS_IN_A_ROW)}
     if request.actor.is_superuser:
         context["events"] = Event.objects.order_by("-pk")[:RECENT_EVENTS]
         context["services"] = [

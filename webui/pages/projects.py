@@ -140,7 +140,7 @@ def _read(texts: Mapping[str, str]) -> dict[str, Any]:
     """Every field, since one that is left out would keep its value."""
     quotas = {control.name: None for control in QUOTAS} | read_fields(QUOTAS, texts)
     validate(projects.Quotas, quotas)  # On their own, so that a problem names its field.
-    blank = {"groups": [], "users": [], "os_user": None, "weight": 1}
+    blank: dict[str, Any] = {"groups": [], "users": [], "os_user": None, "weight": 1}
     return blank | read_fields(TERMS, texts) | {"quotas": quotas}
 
 

@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import tokens, users
+from tickwork.core import tokens
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Project
 from tickwork.core.values import validate
@@ -59,7 +59,7 @@ def _create(request: Visit, owner: Project | None) -> str:
     name, life = request.POST.get("name", "").strip(), LIVES[chosen]
     end = request.now + life if life else None
     if owner is None:
-        return users.create_token(name, by=request.by, expires_at=end)
+        return tokens.create_for_superuser(name, by=request.by, expires_at=end)
     wish: dict[str, Any] = {"name": name, "role": request.POST.get("role"), "expires_at": end}
     asked = validate(tokens.TokenRequest, wish)
     return tokens.create(owner, asked, by=request.by, now=request.now)[1]

@@ -65,7 +65,7 @@ class _Admitted:
     """A consumer that is reached, and stays open, only while the policy allows it."""
 
     def __init__(self, route: URLPattern) -> None:
-        self._consumer: Application = route.callback  # type: ignore[assignment]
+        self._consumer: Application = route.callback
         self._needed = policy.PAGES[route.name or ""]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -8,9 +8,9 @@ from tests.webui.pages.support import count_queries, start, words, write_log
 from tickwork.core import attention, control, hold, nodes, pulse, services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Attempt, Node, Role, Run, Signal, Task
+from tickwork.core.sight import Sight
 
 ALL_WELL = "Nothing needs attention"
-from tickwork.core.sight import Sight
 
 
 def ago(**length):
