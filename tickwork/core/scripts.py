@@ -173,7 +173,7 @@ def add_version(
     script.save(update_fields=["latest"])
     version = script.versions.create(number=script.latest, blob=blob, author=by, created_at=now)
     action = "script.update" if previous else "script.create"
-    before, after = previous and _as_audited(previous), _as_audited(version)
+    before, after = _as_audited(previous) if previous else None, _as_audited(version)
     audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
     if script.source:
         drift.refresh_users(project, Needed.SCRIPT, name)

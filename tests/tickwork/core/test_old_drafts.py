@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.domain import PaperNode, define
-from tickwork.core import history, housekeeping, launch, requests, scripts
+from tickwork.core import grants, history, housekeeping, launch, requests, scripts
 from tickwork.core.clock import database_now
 from tickwork.core.models import BlobPart, Run, Script
 from trigger.starts import start_order
@@ -39,4 +39,4 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
     requests.rerun(ended.pk, by="ada", now=now)
     rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
     with pytest.raises(launch.Unstartable, match="has been removed"):
-        start_order(rerun, node=None, cache=None)
+        start_order(rerun, grants.Gate([rerun]), node=None, cache=None)
