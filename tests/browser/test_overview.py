@@ -19,7 +19,7 @@ document.addEventListener("htmx:afterRequest", () => polls.answered++);
 
 def test_a_failure_appears_by_itself_and_is_mended_on_the_overview(page, installation):
     page.goto("/")
-    installation.start_run("night-backup", command="echo '<b>disk full</b>'; exit 3")
+    run_id = installation.start_run("night-backup", command="echo '<b>disk full</b>'; exit 3")
 
     trouble = page.get_by_role("listitem").filter(has_text="night-backup failed")
     expect(trouble.locator("code")).to_have_text("<b>disk full</b>")
@@ -43,8 +43,8 @@ def test_a_failure_appears_by_itself_and_is_mended_on_the_overview(page, install
     page.wait_for_url("/tasks/night-backup")
 
     page.keyboard.press("Control+k")
-    page.keyboard.type("#1\n")
-    page.wait_for_url("/runs/1")
+    page.keyboard.type(f"#{run_id}\n")
+    page.wait_for_url(f"/runs/{run_id}")
 
 
 def test_moving_a_node_lets_a_waiting_run_start(page, installation):
