@@ -140,6 +140,7 @@ class _Family:
             step=name,
             due_at=parent.due_at,
             priority=parent.priority,
+            max_priority=parent.max_priority,
             requested_by=parent.requested_by,
             requested_at=parent.requested_at,
             **{"state": RunState.QUEUED, **fields},

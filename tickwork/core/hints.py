@@ -4,7 +4,7 @@ import enum
 
 from django.db import transaction
 
-from tickwork.core.redis_link import shared_link
+from tickwork.core.redis_link import impatient_link
 
 CHANNEL = "tickwork:hints"
 
@@ -16,4 +16,4 @@ class Hint(enum.StrEnum):
 
 def wake_triggers(hint: Hint) -> None:
     # A trigger woken before the commit would find nothing, and sleep until its next poll.
-    transaction.on_commit(lambda: shared_link().ask(lambda r: r.publish(CHANNEL, hint.value)))
+    transaction.on_commit(lambda: impatient_link().ask(lambda r: r.publish(CHANNEL, hint.value)))

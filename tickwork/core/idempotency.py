@@ -8,7 +8,7 @@ from django.db import IntegrityError
 
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Invalid, OverQuota
 from tickwork.core.models import IdempotencyKey, Project, Run
 
 KEY_HEADER = "Idempotency-Key"
@@ -34,8 +34,8 @@ def once(
     digests = digest(key), digest(json.dumps(request, sort_keys=True))
     try:
         return _create_once(project, *digests, create, now)
-    except IntegrityError:
-        # Another request took the key meanwhile. Its row is visible now.
+    except (IntegrityError, OverQuota):
+        # Another request may have taken the key meanwhile, and the last place in the queue with it.
         return _create_once(project, *digests, create, now)
 
 

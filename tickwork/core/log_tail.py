@@ -106,7 +106,7 @@ def measure(attempt_id: int) -> Extent:
             newlines += chunk.text.count("\n")
         else:
             break
-        chunks, lines = chunk.seq, newlines + (not chunk.text.endswith("\n"))
+        chunks, lines = chunk.seq, newlines + (chunk.text[-1:] not in ("", "\n"))
     state: State = "live" if attempt.finished_at is None else "pending"
     if attempt.log_chunks is not None and chunks >= attempt.log_chunks:
         state = "complete"

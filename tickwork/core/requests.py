@@ -126,6 +126,7 @@ def _repeat(run: Run, how: Rerun) -> Order:
         RunRequest(params=given, priority=run.priority),
         due_at=run.due_at,
         carries_on=run.source_of_children if keeps else None,
+        is_rerun=True,
     )
 
 

@@ -12,7 +12,7 @@ from tickwork.core import audit, drift, storage
 from tickwork.core.database import batches, retrying, statement_bytes, transactional
 from tickwork.core.errors import Invalid, NotFound, Outdated, TooLarge
 from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
-from tickwork.core.names import DEFAULT, MAX_LENGTH, is_name, require_name
+from tickwork.core.names import MAX_LENGTH, is_name, require_name
 
 MAX_BYTES = 200 * 1024 * 1024
 TOO_LARGE = "A script may have at most 200 MB."
@@ -84,12 +84,11 @@ def add_draft(project: Project, name: str, blob: Blob, *, by: str, now: datetime
     return draft
 
 
-def store(file: IO[bytes], now: datetime, *, owner: Project | None = None) -> Blob:
+def store(file: IO[bytes], now: datetime, *, owner: Project) -> Blob:
     """Store a seekable file's content, unless its owner has it already. No script uses it yet.
 
     Each part is committed alone: one long transaction would stall every writer on SQLite.
     """
-    owner = owner or Project.named(DEFAULT)
     size = file.seek(0, 2)
     if size > MAX_BYTES:
         raise TooLarge(TOO_LARGE)

@@ -173,7 +173,10 @@ def _pass_on_to_unstarted_runs(task: Task) -> None:
     """So that moving a task out of an empty group, say, also frees the runs that wait there."""
     entries = QueueEntry.objects.filter(limit=task.limit_id, run__attempt_count=0, run__parent=None)
     entries.update(**queue.placement(task.spec))
-    entries.filter(run__priority=None).update(rank=-task.spec.priority)
+    priority, most = task.spec.priority, task.project.max_priority
+    entries.filter(run__priority=None).update(
+        rank=-(priority if most is None else min(priority, most))
+    )
     task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
     for retry in task.runs.filter(state=RunState.QUEUED, attempt_count__gt=0):
         QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry))

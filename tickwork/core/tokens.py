@@ -79,7 +79,7 @@ def of(project: Project | None) -> QuerySet[Token]:
 @retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
-    token = Token.objects.filter(digest=digest(secret)).first()
+    token = Token.objects.select_related("project").filter(digest=digest(secret)).first()
     return None if token and token.expires_at and token.expires_at <= database_now() else token
 
 

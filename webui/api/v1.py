@@ -10,7 +10,7 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooLarge
+from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooFast, TooLarge
 from webui.api import (
     audit,
     backfill,
@@ -34,7 +34,7 @@ from webui.api import (
     usage,
 )
 from webui.api.paging import WithoutBlanks
-from webui.api.problems import field_problem, problem, unauthorized
+from webui.api.problems import field_problem, problem, too_fast, unauthorized
 from webui.api.tokens import Gate
 
 
@@ -117,6 +117,11 @@ def _outdated(request: HttpRequest, error: Outdated) -> HttpResponse:
 @api.exception_handler(TooLarge)
 def _too_large(request: HttpRequest, error: TooLarge) -> HttpResponse:
     return field_problem(413, "body", str(error))
+
+
+@api.exception_handler(TooFast)
+def _too_fast(request: HttpRequest, error: TooFast) -> HttpResponse:
+    return too_fast(str(error))
 
 
 @api.exception_handler(Invalid)

@@ -8,7 +8,7 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 
 from tickwork.core import names, script_text, scripts
-from tickwork.core.errors import Invalid, Outdated
+from tickwork.core.errors import Invalid, Outdated, OverQuota
 from tickwork.core.models import ScriptVersion
 from tickwork.core.script_text import NotText
 from webui.pages import uploads
@@ -32,7 +32,7 @@ def create(request: Visit) -> HttpResponse:
         try:
             return _save(request, names.require_name(texts.get(NAME.name, "").strip()), None)
         except Invalid as refusal:
-            problems = refusal.problems
+            problems = _by_control(refusal)
         except Outdated:
             problems = {NAME.name: "There is a script of this name already."}
     return show(request, "scripts/new.html", {"boxes": boxes((NAME, TEXT), texts, problems)})
@@ -48,7 +48,7 @@ def edit(request: Visit, name: str) -> HttpResponse:
     try:
         return _save(request, name, base)
     except Invalid as refusal:
-        return _show(request, latest, {"version": base.number}, refusal.problems)
+        return _show(request, latest, {"version": base.number}, _by_control(refusal))
     except NotText as why:
         return _show(request, latest, {"version": base.number}, {TEXT.name: str(why)})
     except Outdated:
@@ -56,6 +56,10 @@ def edit(request: Visit, name: str) -> HttpResponse:
         newer = scripts.versions_of(latest.script).filter(number__gt=base.number)
         conflict = {"versions": newer[:VERSIONS_SHOWN], **comparison(base, latest)}
         return _show(request, latest, {"version": latest.number, "conflict": conflict})
+
+
+def _by_control(refusal: Invalid) -> dict[str, str]:
+    return {TEXT.name: str(refusal)} if isinstance(refusal, OverQuota) else refusal.problems
 
 
 def _save(request: Visit, name: str, base: ScriptVersion | None) -> HttpResponse:

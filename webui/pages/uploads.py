@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, cast
 
-from django.http import HttpRequest
-
 from tickwork.core import names, scripts
 from tickwork.core.errors import Invalid, TooLarge
-from tickwork.core.models import Blob
+from tickwork.core.models import Blob, Project
 from webui.pages.controls import Control
+from webui.pages.shell import Visit
 
 FILE = Control("file", "Script file", "Shell, Python, any shebang, a binary or a JAR.", kind="file")
 CONTROLS = (FILE, Control("script_name", "Store it as", example="The file's own name"))
@@ -21,18 +20,19 @@ LIMIT = {"max_script_bytes": scripts.MAX_BYTES, "script_too_large": scripts.TOO_
 class Upload:
     name: str
     file: IO[bytes]
+    project: Project
 
     @classmethod
-    def of(cls, request: HttpRequest) -> "Upload":
+    def of(cls, request: Visit) -> "Upload":
         if (file := request.FILES.get("file")) is None:
             raise Invalid({"file": "Choose a file."})
         name = request.POST.get("script_name", "").strip() or file.name or ""
         if not names.is_name(name):
             raise Invalid({"script_name": f"{name[:60]!r} cannot name a script. {names.RULE}"})
-        return cls(name, cast(IO[bytes], file))
+        return cls(name, cast(IO[bytes], file), request.project)
 
     def store(self, now: datetime) -> Blob:
         try:
-            return scripts.store(self.file, now)
+            return scripts.store(self.file, now, owner=self.project)
         except TooLarge as refusal:
             raise Invalid({"file": str(refusal)}) from None
