@@ -17,7 +17,7 @@ from tickwork.core.crontabs.order import (
     read_order,
 )
 from tickwork.core.errors import Invalid, TooLarge
-from tickwork.core.models import Node, NodeGroup
+from tickwork.core.sight import Sight
 from tickwork.core.values import validate
 from tickwork.schedules import zone_names
 from tickwork.schedules.crontab import Note, decode
@@ -60,8 +60,9 @@ def ask(request: Visit) -> HttpResponse:
         except TooLarge as refusal:
             problems = {"text": str(refusal)}
     zones = [(name, name) for name in zone_names()]
+    places = _places(Sight.of(request.project))
     context |= {
-        "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=_places(), timezone=zones),
+        "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=places, timezone=zones),
         "problems": problems,
         "max_script_bytes": MAX_BYTES,
         "script_too_large": TOO_LARGE,
@@ -118,9 +119,9 @@ def _read(texts: Mapping[str, str]) -> CrontabImport:
     )
 
 
-def _places() -> Choices:
-    nodes = Node.objects.order_by("name").values_list("name", flat=True)
-    groups = NodeGroup.objects.order_by("name").values_list("name", flat=True)
+def _places(sight: Sight) -> Choices:
+    nodes = sight.nodes().order_by("name").values_list("name", flat=True)
+    groups = sight.groups().order_by("name").values_list("name", flat=True)
     places = [(f"node:{name}", f"Node {name}") for name in nodes]
     # Among several machines, the first by name would be a guess.
     undecided = [] if len(places) == 1 else [("", "Choose…")]

@@ -11,6 +11,7 @@ from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
 from tickwork.core.database import transactional
 from tickwork.core.definition_file import changed_fields
 from tickwork.core.models import Node, NodeState, Project, Task
+from tickwork.core.sight import Sight
 from tickwork.core.spec import TaskSpec, read_task
 from tickwork.core.task_batches import Batch
 from tickwork.core.write_budget import sparing_leases
@@ -34,7 +35,7 @@ def import_crontabs(
     else:
         report = _save(project, order, draft, specs, by=by[:MAX_AUTHOR] + SIGNATURE, now=now)
     if order.place:
-        _check_nodes(report, order)
+        _check_nodes(Sight.of(project), report, order)
     switching.explain(report, order)
     return report
 
@@ -123,8 +124,8 @@ def _left_over(name: str) -> Note:
     )
 
 
-def _check_nodes(report: ImportReport, order: CrontabImport) -> None:
-    live = Node.objects.filter(state=NodeState.ALIVE).order_by("name")
+def _check_nodes(sight: Sight, report: ImportReport, order: CrontabImport) -> None:
+    live = sight.nodes().filter(state=NodeState.ALIVE).order_by("name")
     nodes = live.filter(name=order.node) if order.node else live.filter(groups__name=order.group)
     if not nodes:
         place = f"named {order.node}" if order.node else f"in group {order.group}"
