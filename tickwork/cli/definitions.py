@@ -10,7 +10,6 @@ import typer
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.terminal import harmless, has_colour, note, print_json
-from tickwork.client.base import route
 
 SCHEMA = Path(__file__).parents[1] / "definitions" / "schema.json"
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "yellow"}
@@ -36,7 +35,7 @@ def apply(
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Take over what was defined by hand or in another file.")
     ] = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Create and change tasks from files of definitions: all of them, or none."""
@@ -56,6 +55,8 @@ def apply(
             note(str(fault))
         more = f" Only the first {MAX_SHOWN} problems are shown."
         raise BadInput(f"Nothing was applied.{more * (len(refusal.faults) > MAX_SHOWN)}") from None
+    for warning in report.warnings(outcome):
+        note(warning)
     if as_json:
         print_json(outcome.model_dump(exclude={"missing"}))
     else:
@@ -98,7 +99,8 @@ def export(
     schema: Annotated[
         bool, typer.Option("--schema", help="Print the files' JSON Schema instead, for editors.")
     ] = False,
-    project: ProjectOption = "default",
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Print tasks as YAML for `apply`, with their calendars and scripts. Secrets are only named."""
     if schema:
@@ -108,13 +110,13 @@ def export(
 
     with connect(project) as client:
         download = partial(writing.download, client)
-        path = route("projects", project, "export")
+        path = client.in_project("export")
         exported = client.request("GET", path, params={"task": tasks})
         if output:
             scripts = writing.beside(output, exported["scripts"], download)
         else:
             scripts = writing.inline(exported["scripts"], download)
-    _deliver(writing.text_of(exported, scripts), output)
+    _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts), output)
     if left_out := ", ".join(script["name"] for script in scripts if "sha256" in script):
         note(f"Too large to print, and so given by checksum: {left_out}. --output saves them.")
 

@@ -94,8 +94,9 @@ def save_spec(
     now: datetime,
     replace: bool = True,
     expected_version: int | None = None,
+    refresh_drift: bool = True,
 ) -> tuple[Task, bool]:
-    """The same, for what `read_task` returned."""
+    """The same, for what `read_task` returned. `task_batches` writes the same rows in bulk."""
     # A task that does not exist yet has no row to lock, so two saves of it meet at the project's.
     project.lock()
     task = Task.objects.select_for_update().filter(project=project, name=spec.name).first()
@@ -107,6 +108,7 @@ def save_spec(
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
     task = task or Task(project=project, name=spec.name, limit=Limit.objects.create())
+    task.project = project  # Or it would be fetched again.
     planning.catch_up(task, now)
     if is_new:
         task.created_at, task.deleted_at, task.runs_planned = now, None, 0
@@ -119,16 +121,19 @@ def save_spec(
         old = {} if is_new else audit_states.of_task(task)
         _redefine(task, spec, by, now)
         action, new = "task.create" if is_new else "task.update", audit_states.of_task(task)
+        new |= {"paused": True} if is_new and paused else {}
         audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
-    if paused is not None:
-        _switch(project, task, paused, UNEXPLAINED, by, now)
+    if is_new and paused:
+        _switch(task, paused, UNEXPLAINED, by, now)
+    elif paused is not None:
+        _switch_on_record(project, task, paused, UNEXPLAINED, by, now)
     after = _before(new_at, task, now) if new_at else now
     _schedule(task, after=after, keep_next=not rescheduled)
     if is_changed:
         needs.record(task)
         listings.record(task)
         lock_order.record(task)
-        if task.source:
+        if task.source and refresh_drift:
             drift.refresh(project, Q(pk=task.pk))
     return task, is_new
 
@@ -158,16 +163,20 @@ def _redefine(task: Task, spec: TaskSpec, by: str, now: datetime) -> None:
     task.definition = definitions.store(task.project, spec, number=number, by=by, now=now)
     task.schedule_error = ""
     Limit.objects.filter(pk=task.limit_id).update(capacity=spec.concurrency)  # And so lock it.
-    if task.pk:
+    line = QueueEntry.objects.filter(limit=task.limit_id)
+    if task.pk and (task.runs.unfinished().exists() or line.exists()):
         _pass_on_to_unstarted_runs(task)
-    queue.sort_line(task.limit_id, spec.concurrency)
+        queue.sort_line(task.limit_id, spec.concurrency)
 
 
 def _pass_on_to_unstarted_runs(task: Task) -> None:
     """So that moving a task out of an empty group, say, also frees the runs that wait there."""
     entries = QueueEntry.objects.filter(limit=task.limit_id, run__attempt_count=0, run__parent=None)
     entries.update(**queue.placement(task.spec))
-    entries.filter(run__priority=None).update(rank=-task.spec.priority)
+    priority, most = task.spec.priority, task.project.max_priority
+    entries.filter(run__priority=None).update(
+        rank=-(priority if most is None else min(priority, most))
+    )
     task.runs.unfinished().filter(attempt_count=0, parent=None).update(definition=task.definition)
     for retry in task.runs.filter(state=RunState.QUEUED, attempt_count__gt=0):
         QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry))
@@ -198,7 +207,7 @@ def set_paused(
     """
     task = find(project, name, lock=True)
     planning.catch_up(task, now)
-    _switch(project, task, paused, terms, by, now)
+    _switch_on_record(project, task, paused, terms, by, now)
     try:
         _schedule(task, after=now, keep_next=True)
     except ScheduleError as error:
@@ -206,10 +215,17 @@ def set_paused(
     return task
 
 
-def _switch(
+def _switch_on_record(
     project: Project, task: Task, paused: bool, terms: Pause, by: str, now: datetime
 ) -> None:
     old = audit_states.of_pause(task)
+    _switch(task, paused, terms, by, now)
+    if (new := audit_states.of_pause(task)) != old:
+        action = "task.pause" if paused else "task.resume"
+        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
+
+
+def _switch(task: Task, paused: bool, terms: Pause, by: str, now: datetime) -> None:
     if task.paused and not paused:
         task.clear_pause()
         task.next_at = None
@@ -217,9 +233,6 @@ def _switch(
         task.paused_until = terms.until and _end_of_pause(task, terms.until, now)
         task.paused, task.paused_by, task.paused_at = True, by, now
         task.pause_reason = terms.reason.strip()
-    if (new := audit_states.of_pause(task)) != old:
-        action = "task.pause" if paused else "task.resume"
-        audit.record(action, task.name, project=project, by=by, now=now, before=old, after=new)
 
 
 def _end_of_pause(task: Task, until: datetime, now: datetime) -> datetime:

@@ -1,12 +1,12 @@
 """An export as YAML, with its scripts inside it or in a folder beside it."""
 
 import base64
+import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from tickwork.client import Client
-from tickwork.client.base import route
 from tickwork.core import yaml_text
 from tickwork.core.names import require_name
 
@@ -18,7 +18,7 @@ Download = Callable[[Script], Iterable[bytes]]
 
 
 def download(client: Client, script: Script) -> Iterator[bytes]:
-    path = route("projects", client.project, "export", "scripts", script["name"])
+    path = client.in_project("export", "scripts", script["name"])
     part, left = 0, script["size"]
     while left > 0:
         answer = client.request("GET", path, params={"version": script["version"], "part": part})
@@ -74,12 +74,19 @@ def save(path: Path, blocks: Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
+def json_of(export: dict[str, Any], scripts: list[Script]) -> str:
+    return json.dumps(_sections(export, scripts), indent=2) + "\n"
+
+
+def _sections(export: dict[str, Any], scripts: list[Script]) -> dict[str, list[Any]]:
+    return {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
+
+
 def text_of(export: dict[str, Any], scripts: list[Script]) -> str:
     parts = []
     if secrets := ", ".join(export["secrets"]):
         parts.append(f"# These tasks need secrets, whose values are not exported: {secrets}\n")
-    sections = {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
-    for section, items in sections.items():
+    for section, items in _sections(export, scripts).items():
         if items:
             parts.append(f"{section}:\n" + "\n".join(yaml_text.write([item]) for item in items))
         elif section == "tasks":

@@ -32,6 +32,10 @@ _COMMAND_VARIABLE = "TICKWORK_COMMAND"
 _HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
 
 
+def _knows_eval(shell: str) -> bool:
+    return shell.rpartition("/")[2] in ("sh", "ash", "bash", "dash", "ksh", "zsh")
+
+
 @dataclass(frozen=True)
 class Services:
     """What a runner lends to its attempts."""
@@ -230,13 +234,13 @@ class Attempt:
         if command is None or not self._services.has_lease():
             return
         env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
-        if self._start.command and self._start.user:
+        if self._start.command and self._start.user and _knows_eval(command[0]):
             env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
         request = Request(
             argv=command,
             env=env,
             stdin=self._start.stdin,
-            workdir=self._start.workdir or self._place.folder,
+            workdir=self._place.working_folder(self._start.workdir, home=env["HOME"]),
             folder=self._place.folder,
             spare_folder=self._services.workspace.take_spare_folder(account),
             control=self._place.control,
@@ -259,7 +263,7 @@ class Attempt:
             return routines.COMMAND
         script = self._start.script
         if script is None:
-            return ["/bin/sh", "-c", self._start.command or ""]
+            return [self._start.shell or "/bin/sh", "-c", self._start.command or ""]
         if self._script is None:
             self._script = self._services.scripts.acquire(script, account, self.settle)
         if self._script.error:

@@ -8,6 +8,7 @@ from tests.webui.pages.support import count_queries, start, words, write_log
 from tickwork.core import attention, control, hold, nodes, pulse, services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Attempt, Node, Role, Run, Signal, Task
+from tickwork.core.sight import Sight
 
 ALL_WELL = "Nothing needs attention"
 
@@ -132,7 +133,7 @@ def test_a_run_behind_its_limit_is_listed_once_it_has_waited_long(console, node)
     request_run(task)
     assert ALL_WELL in overview(console)
 
-    [line] = attention.survey(task.project, ago(minutes=-6)).lines.first
+    [line] = attention.survey(task.project, Sight(), ago(minutes=-6)).lines.first
 
     assert line.blocker_id == blocker.pk
     assert "concurrency limit is 1" in line.reason

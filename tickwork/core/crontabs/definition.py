@@ -1,6 +1,5 @@
 """The task that does what cron does with a job."""
 
-import shlex
 from typing import Any
 
 from tickwork.core.crontabs.order import CrontabImport
@@ -8,8 +7,6 @@ from tickwork.schedules.crontab import Job
 
 PLAIN_SHELL = "/bin/sh"
 CRON_DEFAULTS = {"SHELL": PLAIN_SHELL, "PATH": "/usr/bin:/bin"}
-# Only the node knows a user's home folder, and a `workdir` is one fixed path.
-GO_HOME = 'cd "$HOME" || exit; '
 MAX_DESCRIPTION = 10_000
 
 
@@ -19,13 +16,15 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "name": name,
         "description": job.comment[:MAX_DESCRIPTION],
         "tags": [tag],
-        "command": GO_HOME + _in_shell(job.command, env["SHELL"]),
+        "command": job.command,
+        "shell": env["SHELL"] if env["SHELL"] != PLAIN_SHELL else None,
         "stdin": job.stdin,
         "cron": job.cron,
         "timezone": job.timezone or order.timezone,
         "node": order.node,
         "group": order.group,
         "user": user,
+        "workdir": "~",
         "env": env,
     }
     return {field: value for field, value in given.items() if value} | {
@@ -35,9 +34,3 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "max_queued": 1,
         "paused": True,
     }
-
-
-def _in_shell(command: str, shell: str) -> str:
-    if shell == PLAIN_SHELL:
-        return command
-    return f"exec {shlex.join([shell, '-c', command])}"

@@ -1,5 +1,3 @@
-import uuid
-
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -26,20 +24,6 @@ class Migration(migrations.Migration):
                 ),
                 ("digest", models.CharField(max_length=64, unique=True)),
                 ("expires_at", models.DateTimeField()),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Blob",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("checksum", models.CharField(max_length=64, null=True, unique=True)),
-                ("size", models.PositiveBigIntegerField(default=0)),
-                ("created_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -124,58 +108,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Node",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("alive", "Alive"),
-                            ("stopped", "Stopped"),
-                            ("crashed", "Crashed"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("own_groups", models.JSONField(default=list)),
-                ("moved", models.BooleanField(default=False)),
-                ("slots", models.PositiveIntegerField()),
-                ("cpus", models.FloatField(default=0)),
-                ("memory", models.PositiveBigIntegerField(default=0)),
-                ("enforcement", models.CharField(default="watch", max_length=8)),
-                ("allowed_users", models.JSONField(default=list)),
-                ("isolates_tasks", models.BooleanField()),
-                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
-                ("pid", models.PositiveIntegerField()),
-                ("incarnation", models.CharField(max_length=64)),
-                ("site", models.CharField(max_length=128)),
-                ("started_at", models.DateTimeField()),
-                ("crashes", models.PositiveIntegerField(default=0)),
-                ("drained", models.BooleanField(default=False)),
-                (
-                    "drained_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("drained_at", models.DateTimeField(null=True)),
-                ("leaving", models.BooleanField(default=False)),
-                ("beats", models.PositiveBigIntegerField(default=0)),
-                ("beat_at", models.DateTimeField()),
-                ("load_average", models.FloatField(null=True)),
-                ("disk_free", models.PositiveBigIntegerField(null=True)),
-                ("disk_size", models.PositiveBigIntegerField(null=True)),
-                ("lease", models.FloatField()),
-                ("max_silence", models.FloatField()),
-                ("redis_id", models.CharField(default="", max_length=64)),
-            ],
-        ),
-        migrations.CreateModel(
             name="NodeGroup",
             fields=[
                 (
@@ -254,6 +186,7 @@ class Migration(migrations.Migration):
                             ("task_deleted", "Task Deleted"),
                             ("overlap", "Overlap"),
                             ("max_queued", "Max Queued"),
+                            ("quota", "Quota"),
                             ("misfire", "Misfire"),
                             ("calendar", "Calendar"),
                             ("upstream", "Upstream"),
@@ -285,6 +218,7 @@ class Migration(migrations.Migration):
                 ),
                 ("requested_at", models.DateTimeField(null=True)),
                 ("priority", models.PositiveSmallIntegerField(null=True)),
+                ("max_priority", models.PositiveSmallIntegerField(null=True)),
                 ("not_before", models.DateTimeField(null=True)),
                 ("params", tickwork.core.models.fields.JsonField(default=dict)),
                 ("step", tickwork.core.models.fields.NameField(default="", max_length=128)),
@@ -338,19 +272,6 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Schema",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("version", models.PositiveIntegerField()),
-                ("oldest_served", models.PositiveIntegerField()),
             ],
         ),
         migrations.CreateModel(
@@ -528,45 +449,54 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="NodeReading",
+            name="Node",
             fields=[
                 (
-                    "node",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        primary_key=True,
-                        related_name="+",
-                        serialize=False,
-                        to="tickwork.node",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("unshipped_bytes", models.PositiveBigIntegerField(default=0)),
-                ("stalled_since", models.DateTimeField(null=True)),
-                ("lock_waits", models.PositiveBigIntegerField(default=0)),
-                ("lock_wait_seconds", models.FloatField(default=0)),
-            ],
-        ),
-        migrations.AddField(
-            model_name="node",
-            name="groups",
-            field=models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup"),
-        ),
-        migrations.CreateModel(
-            name="Total",
-            fields=[
+                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
                 (
-                    "project",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        primary_key=True,
-                        related_name="+",
-                        serialize=False,
-                        to="tickwork.project",
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("alive", "Alive"),
+                            ("stopped", "Stopped"),
+                            ("crashed", "Crashed"),
+                        ],
+                        max_length=16,
                     ),
                 ),
-                ("counts", tickwork.core.models.fields.JsonField(default=dict)),
+                ("own_groups", models.JSONField(default=list)),
+                ("moved", models.BooleanField(default=False)),
+                ("slots", models.PositiveIntegerField()),
+                ("cpus", models.FloatField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("enforcement", models.CharField(default="watch", max_length=8)),
+                ("allowed_users", models.JSONField(default=list)),
+                ("isolates_tasks", models.BooleanField()),
+                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
+                ("pid", models.PositiveIntegerField()),
+                ("incarnation", models.CharField(max_length=64)),
+                ("site", models.CharField(max_length=128)),
+                ("started_at", models.DateTimeField()),
+                ("crashes", models.PositiveIntegerField(default=0)),
+                ("drained", models.BooleanField(default=False)),
+                (
+                    "drained_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("drained_at", models.DateTimeField(null=True)),
+                ("leaving", models.BooleanField(default=False)),
+                ("beats", models.PositiveBigIntegerField(default=0)),
+                ("beat_at", models.DateTimeField()),
+                ("load_average", models.FloatField(null=True)),
+                ("lease", models.FloatField()),
+                ("max_silence", models.FloatField()),
+                ("redis_id", models.CharField(default="", max_length=64)),
+                ("groups", models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup")),
             ],
         ),
         migrations.AddField(
@@ -647,6 +577,48 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("operator", "Operator"),
+                            ("editor", "Editor"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("username", models.CharField(max_length=150)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "inviter",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="invitations",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="IdempotencyKey",
             fields=[
                 (
@@ -666,36 +638,6 @@ class Migration(migrations.Migration):
                         db_index=False,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         to="tickwork.project",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Channel",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("kind", tickwork.core.models.fields.ClippedField(default="", max_length=64)),
-                ("ciphertext", models.TextField()),
-                ("events", models.JSONField(null=True)),
-                ("tasks", models.JSONField(default=list)),
-                ("tags", models.JSONField(default=list)),
-                ("remind_every", models.FloatField(null=True)),
-                ("busy_until", models.DateTimeField(null=True)),
-                (
-                    "updated_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("updated_at", models.DateTimeField()),
-                (
-                    "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
                     ),
                 ),
             ],
@@ -723,6 +665,29 @@ class Migration(migrations.Migration):
                     "project",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Blob",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("checksum", models.CharField(max_length=64, null=True)),
+                ("size", models.PositiveBigIntegerField(default=0)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -763,39 +728,6 @@ class Migration(migrations.Migration):
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
-                        to="tickwork.project",
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Alert",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("event", models.CharField(max_length=16)),
-                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
-                ("ongoing", models.BooleanField(null=True)),
-                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=1000)),
-                ("cases", models.JSONField(default=list)),
-                ("count", models.PositiveBigIntegerField(default=1)),
-                ("opened_at", models.DateTimeField()),
-                ("seen_at", models.DateTimeField()),
-                ("closed_at", models.DateTimeField(db_index=True, null=True)),
-                (
-                    "acknowledged_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("acknowledged_at", models.DateTimeField(null=True)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.CASCADE,
                         to="tickwork.project",
                     ),
                 ),
@@ -917,6 +849,26 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="QueueTurn",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="RecoveryCode",
             fields=[
                 (
@@ -932,6 +884,35 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="recovery_codes",
                         to="tickwork.authenticator",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="ResetLink",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("expires_at", models.DateTimeField()),
+                (
+                    "issuer",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
             ],
@@ -1076,6 +1057,7 @@ class Migration(migrations.Migration):
                             ("task_deleted", "Task Deleted"),
                             ("overlap", "Overlap"),
                             ("max_queued", "Max Queued"),
+                            ("quota", "Quota"),
                             ("misfire", "Misfire"),
                             ("calendar", "Calendar"),
                             ("upstream", "Upstream"),
@@ -1180,8 +1162,7 @@ class Migration(migrations.Migration):
                 (
                     "role",
                     models.CharField(
-                        choices=[("monitor", "Monitor"), ("web", "Web"), ("worker", "Worker")],
-                        max_length=16,
+                        choices=[("monitor", "Monitor"), ("web", "Web")], max_length=16
                     ),
                 ),
                 ("name", tickwork.core.models.fields.ClippedField(default="", max_length=200)),
@@ -1232,7 +1213,7 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Silence",
+            name="Storage",
             fields=[
                 (
                     "id",
@@ -1240,20 +1221,17 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("task", tickwork.core.models.fields.NameField(default="", max_length=128)),
-                ("tag", tickwork.core.models.fields.NameField(default="", max_length=64)),
-                ("event", models.CharField(default="", max_length=16)),
-                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                (
-                    "created_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("created_at", models.DateTimeField()),
-                ("until", models.DateTimeField()),
+                ("quota", models.PositiveBigIntegerField()),
+                ("used", models.BigIntegerField(default=0)),
+                ("is_counted", models.BooleanField(default=False)),
+                ("recounts", models.PositiveIntegerField(default=0)),
                 (
                     "project",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.project"
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -1349,66 +1327,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Delivery",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("message_id", models.UUIDField(default=uuid.uuid4)),
-                ("event", models.CharField(max_length=16)),
-                ("is_reminder", models.BooleanField(default=False)),
-                ("message", tickwork.core.models.fields.JsonField(default=dict)),
-                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("pending", "Pending"),
-                            ("delivered", "Delivered"),
-                            ("failed", "Failed"),
-                            ("silenced", "Silenced"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("created_at", models.DateTimeField()),
-                ("next_at", models.DateTimeField()),
-                ("tries", models.PositiveIntegerField(default=0)),
-                ("errors", models.JSONField(default=list)),
-                ("delivered_at", models.DateTimeField(null=True)),
-                (
-                    "alert",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="deliveries",
-                        to="tickwork.alert",
-                    ),
-                ),
-                (
-                    "channel",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="deliveries",
-                        to="tickwork.channel",
-                    ),
-                ),
-            ],
-            options={
-                "indexes": [
-                    models.Index(fields=["state", "next_at"], name="deliveries_due"),
-                    models.Index(
-                        fields=["channel", "state", "subject"], name="deliveries_in_order"
-                    ),
-                ],
-            },
-        ),
-        migrations.CreateModel(
             name="LogChunk",
             fields=[
                 (
@@ -1429,6 +1347,8 @@ class Migration(migrations.Migration):
                 ("thread", tickwork.core.models.fields.ClippedField(default="", max_length=100)),
                 ("text", models.TextField()),
                 ("lines_so_far", models.PositiveBigIntegerField(null=True)),
+                ("gap_from", models.PositiveIntegerField(null=True)),
+                ("left_out", models.PositiveBigIntegerField(null=True)),
                 (
                     "attempt",
                     models.ForeignKey(
@@ -1505,16 +1425,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
-            model_name="channel",
-            constraint=models.UniqueConstraint(
-                fields=("project", "name"), name="channel_name_once"
-            ),
-        ),
-        migrations.AddConstraint(
             model_name="calendar",
             constraint=models.UniqueConstraint(
                 fields=("project", "name"), name="calendar_name_once"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="blob",
+            constraint=models.UniqueConstraint(fields=("project", "checksum"), name="blob_once"),
         ),
         migrations.AddIndex(
             model_name="auditentry",
@@ -1523,12 +1441,6 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["at"], name="audit_by_age"),
-        ),
-        migrations.AddConstraint(
-            model_name="alert",
-            constraint=models.UniqueConstraint(
-                fields=("ongoing", "subject", "event", "project"), name="alert_open_once"
-            ),
         ),
         migrations.AddField(
             model_name="queueentry",

@@ -5,6 +5,7 @@ from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, De
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
+from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
@@ -49,6 +50,7 @@ __all__ = [
     "EventKind",
     "Hold",
     "IdempotencyKey",
+    "Invitation",
     "JournalCursor",
     "Limit",
     "Listing",
@@ -64,6 +66,7 @@ __all__ = [
     "Project",
     "ProjectRole",
     "QueueEntry",
+    "ResetLink",
     "Role",
     "Rollup",
     "RollupTurn",

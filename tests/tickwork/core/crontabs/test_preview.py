@@ -1,5 +1,3 @@
-import subprocess
-
 import pytest
 
 from tests.tickwork.core.crontabs.support import preview_of, said
@@ -31,7 +29,8 @@ def test_each_case_gets_its_tasks_and_warnings(name):
     assert [warning.line for warning in report.warnings] == WARNED_LINES[name[:2]]
     assert [error.line for error in report.errors] == expected["errors"]
     for task, job in zip(report.tasks, expected["jobs"], strict=True):
-        assert job["command"] in task["command"]
+        assert task["command"] == job["command"]
+        assert task.get("shell", "/bin/sh") == job["env"].get("SHELL", "/bin/sh")
         assert job["env"].items() <= task["env"].items()
         assert task.get("stdin") == job["stdin"]
         assert task.get("cron", "@reboot") == job["schedule"]
@@ -47,7 +46,8 @@ def test_a_job_s_whole_task():
             "name": "web-1.backup-314c75",
             "description": "Nightly",
             "tags": ["cron:web-1:alice"],
-            "command": 'cd "$HOME" || exit; /opt/backup.sh --all',
+            "command": "/opt/backup.sh --all",
+            "workdir": "~",
             "stdin": "yes\n",
             "cron": "30 2 * * *",
             "timezone": "UTC",
@@ -66,15 +66,6 @@ def test_a_job_s_whole_task():
         "17 02:30",
         "18 02:30",
     ]
-
-
-def test_another_shell_gets_the_command_as_written(tmp_path):
-    text = f"SHELL=/bin/bash\nHOME={tmp_path}\n@daily echo {{1..2}} \"it's\" '$x' $PWD # no"
-    (task,) = preview_of(text).tasks
-
-    output = subprocess.check_output(["/bin/sh", "-c", task["command"]], env=task["env"], text=True)
-
-    assert output == f"1 2 it's $x {tmp_path}\n"
 
 
 @pytest.mark.parametrize(
@@ -155,7 +146,7 @@ def test_only_scheduled_lines_are_to_be_disabled_in_cron():
     [
         pytest.param("#" * 300_000, {}, "files", id="size"),
         pytest.param("\n" * 10_001, {}, "files", id="lines"),
-        pytest.param("@daily a\n" * 201, {}, "files", id="jobs"),
+        pytest.param("@daily a\n" * 1001, {}, "files", id="jobs"),
         ("", {"user": None}, "user"),
         ("", {"node": None}, "node"),
         ("", {"group": "db"}, "node"),
