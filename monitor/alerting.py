@@ -8,7 +8,14 @@ from datetime import datetime
 from django.conf import settings
 
 from monitor.dispatch import POLL_INTERVAL, Understudy
-from tickwork.core.alerts import cluster_checks, follow_ups, node_crashes, records, task_checks
+from tickwork.core.alerts import (
+    cluster_checks,
+    follow_ups,
+    node_crashes,
+    quota_checks,
+    records,
+    task_checks,
+)
 from tickwork.core.alerts.courier import errand
 from tickwork.core.clock import database_now
 from tickwork.core.database import retrying
@@ -32,6 +39,7 @@ def loops(seeing_for: Callable[[], float]) -> list[Loop]:
         task_checks.note_late,
         task_checks.SlowRuns().note,
         task_checks.close_abandoned,
+        quota_checks.note_reached,
         cluster_checks.note_disks,
         retrying(node_crashes.note_returns),
         follow_ups.release_silenced,

@@ -4,8 +4,10 @@ Each has a thread of its own, so that a store that hangs cannot hold up the beat
 """
 
 import os
+import shutil
 import threading
 from collections.abc import Callable
+from pathlib import Path
 
 from django.conf import settings
 
@@ -73,6 +75,7 @@ class Heartbeat:
             leaving=self.leaving,
             now=self._clock(),
             load_average=_load_average(),
+            disk=_disk(settings.TICKWORK_HOME / "nodes" / self._name),
         )
         with self._lock:
             # Before the commit, which may take effect and never be answered.
@@ -86,3 +89,11 @@ def _load_average() -> float | None:
         return os.getloadavg()[0]
     except OSError:  # A sandbox may hide it, which is no reason to miss a beat.
         return None
+
+
+def _disk(folder: Path) -> tuple[int, int] | None:
+    try:
+        usage = shutil.disk_usage(folder)
+    except OSError:
+        return None
+    return usage.free, usage.total

@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 
 from settings.environment import Timing
 from tickwork.core import attempts, audit, events
+from tickwork.core.alerts import node_crashes
 from tickwork.core.clock import database_now
 from tickwork.core.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
@@ -124,9 +125,12 @@ def beat(
     leaving: bool,
     now: datetime,
     load_average: float | None = None,
+    disk: tuple[int, int] | None = None,  # The bytes that are free, and all of them.
 ) -> bool:
     """Return whether this incarnation is still alive, which is what grants it a lease."""
     news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
+    free, size = disk or (None, None)
+    news |= {"disk_free": free, "disk_size": size}
     return membership.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
 
 
@@ -157,15 +161,17 @@ def _crash(node: Node, why: str, now: datetime) -> None:
     node.state, node.crashes = NodeState.CRASHED, node.crashes + 1
     node.save(update_fields=["state", "crashes"])
     lost = _give_up_attempts(node, why, now)
-    message = f"{why[0].upper()}{why[1:]}; {count_of(lost, 'attempt')} crashed with it"
+    message = f"{why[0].upper()}{why[1:]}; {count_of(len(lost), 'attempt')} crashed with it"
     events.record(EventKind.NODE_CRASHED, f"node:{node.name}", message, now)
+    node_crashes.announce(node, why, lost, now)
 
 
-def _give_up_attempts(node: Node, why: str, now: datetime) -> int:
-    tokens = node.attempts.open().values_list("token", flat=True)
-    lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in tokens]
+def _give_up_attempts(node: Node, why: str, now: datetime) -> list[int]:
+    """Return their runs."""
+    runs = dict(node.attempts.open().values_list("token", "run"))
+    lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in runs]
     attempts.record_results(lost, now)
-    return len(lost)
+    return list(runs.values())
 
 
 def find(name: str) -> Node:

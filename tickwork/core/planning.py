@@ -11,6 +11,7 @@ from django.db import connection
 from django.db.models import Count, Prefetch, prefetch_related_objects
 
 from tickwork.core import allowances, bulk, control, database, events, jitter, limits, queue
+from tickwork.core.alerts import endings
 from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
 from tickwork.core.exclusions import Exclusions
@@ -105,6 +106,7 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
     bulk.insert(records)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
+    endings.report([run for run in records if run.is_finished], now)
 
 
 def _end_pauses(tasks: Sequence[Task]) -> None:

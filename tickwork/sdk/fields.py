@@ -148,6 +148,7 @@ class TaskFields(TypedDict, total=False):
     max_queued: int
     jitter: float | str | timedelta
     calendars: Sequence[str]
+    expect_success_every: float | str | timedelta | None
     concurrency: int | None
     paused: bool | None
 
@@ -191,5 +192,6 @@ class WorkflowFields(TypedDict, total=False):
     max_queued: int
     jitter: float | str | timedelta
     calendars: Sequence[str]
+    expect_success_every: float | str | timedelta | None
     concurrency: int | None
     paused: bool | None

@@ -130,6 +130,12 @@ _LIMITS_OF_SCHEDULE = (
     Control("misfire_grace", "Late means later than", notation=DURATION),
     Control("jitter", "Jitter", "Runs start late by a fixed part of this.", notation=DURATION),
     Control(
+        "expect_success_every",
+        "Expect a success every",
+        "Alerts when there has been none for this long.",
+        notation=DURATION,
+    ),
+    Control(
         "calendars",
         "Calendars",
         "Names, with commas between them. Their times are skipped.",

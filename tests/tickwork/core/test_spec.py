@@ -33,6 +33,7 @@ def test_every_field_has_its_documented_default():
         "locks": [],
         "broadcast": False,
         "jitter": 0,
+        "expect_success_every": None,
         "calendars": [],
         **dict.fromkeys([*unset.split(), "shell", "stdin", "workdir", "user"]),
         **dict.fromkeys(["http", "sql", "celery"]),

@@ -98,6 +98,7 @@ OWN = {
     "max_runs": st.integers(0, 5),
     "misfire": st.sampled_from(["skip", "all"]),
     "misfire_grace": SECONDS,
+    "expect_success_every": st.integers(1, 10**6),
     "overlap": st.sampled_from(["queue", "replace"]),
     "max_queued": st.integers(1, 200),
     "calendars": st.lists(NAME, max_size=2),

@@ -72,6 +72,11 @@ def recipients(url: str) -> list[str]:
     )
 
 
+def addresses_among(listed: str) -> list[str]:
+    """Those of a comma-separated list that have a domain."""
+    return sorted(set(filter(is_address, map(str.strip, listed.split(",")))))[:MOST_RECIPIENTS]
+
+
 def is_address(text: str) -> bool:
     return _ADDRESS.fullmatch(text) is not None
 

@@ -4,7 +4,7 @@ import socket
 from datetime import datetime
 
 from tickwork.core import allowances, grants
-from tickwork.core.crontabs import naming, switching, users
+from tickwork.core.crontabs import mailto, naming, switching, users
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.crontabs.preview import preview
 from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
@@ -58,6 +58,7 @@ def _save(
             if job.outcome in ("new", "updated"):
                 batch.save(specs[job.name], paused=True if job.outcome == "new" else None)
         batch.flush()
+        mailto.route(project, report, by=by, now=now)
     return report
 
 

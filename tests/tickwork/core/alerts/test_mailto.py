@@ -1,0 +1,32 @@
+from tests.tickwork.core.alerts.support import later
+from tickwork.core.alerts import destinations
+from tickwork.core.crontabs.importing import import_crontabs
+from tickwork.core.crontabs.order import read_order
+from tickwork.core.models import Channel
+
+CRONTAB = """MAILTO={}
+@daily backup
+MAILTO=""
+@daily quiet
+MAILTO=root
+@daily local
+"""
+
+
+def routes_after_import(project, mailto, **options):
+    files = [{"path": "crontab", "text": CRONTAB.format(mailto), "user": "ana"}]
+    order = read_order({"files": files, "group": "default", **options})
+    import_crontabs(project, order, by="ana", now=later())
+    return [
+        (destinations.unseal(channel).url, [name.split("-")[0] for name in channel.tasks])
+        for channel in Channel.objects.all()
+    ]
+
+
+def test_mailto_becomes_a_channel_for_the_jobs_below_it_and_follows_a_change(project):
+    assert routes_after_import(project, "a@example.com", dry_run=True) == []
+    for _ in range(2):
+        routes = routes_after_import(project, "b@example.com, a@example.com")
+        assert routes == [("mailto:a@example.com,b@example.com", ["default.backup"])]
+    routes = routes_after_import(project, "c@example.com")
+    assert routes == [("mailto:c@example.com", ["default.backup"])]

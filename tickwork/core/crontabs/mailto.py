@@ -1,0 +1,63 @@
+"""A crontab's MAILTO, as a mail channel for the tasks of its jobs."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from django.conf import settings
+
+from tickwork.core.alerts import channels, destinations
+from tickwork.core.crontabs.report import ImportReport
+from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.models import AlertEvent, Channel, Project
+from tickwork.schedules.crontab import Note
+
+PREFIX = "mailto-"
+EVENTS = [AlertEvent.FAILED, AlertEvent.CRASHED, AlertEvent.MISSED, AlertEvent.RECOVERED]
+
+
+def route(project: Project, report: ImportReport, *, by: str, now: datetime) -> None:
+    """Only for the tasks that this import has saved, so that an admin's changes last."""
+    saved, by_url = set(), defaultdict(list)
+    for job, task in zip(report.jobs, report.tasks, strict=True):
+        if job.outcome in ("new", "updated"):
+            saved.add(job.name)
+            if addresses := destinations.addresses_among(task["env"].get("MAILTO", "")):
+                by_url[f"mailto:{','.join(addresses)}"].append(job.name)
+    wanted = {PREFIX + hashlib.sha256(url.encode()).hexdigest()[:8]: url for url in by_url}
+    present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
+    for name, channel in present.items():
+        joining = by_url[wanted[name]] if name in wanted else []
+        tasks = sorted({*channel.tasks} - saved | {*joining})
+        if channel.tasks and tasks != sorted(channel.tasks):
+            _reroute(channel, tasks, report, by, now)
+    for name in wanted.keys() - present.keys():
+        fields = {"url": wanted[name], "events": EVENTS, "tasks": sorted(by_url[wanted[name]])}
+        _save(project, name, fields, report, by, now)
+    if wanted and not settings.TICKWORK_SMTP_URL:
+        report.warn(Note(None, "No mail goes to MAILTO until TICKWORK_SMTP_URL is set."))
+
+
+def _reroute(
+    channel: Channel, tasks: Sequence[str], report: ImportReport, by: str, now: datetime
+) -> None:
+    if not (tasks or channel.tags):  # It would get the whole project's alerts.
+        channels.delete(channel.project, channel.name)
+        return
+    kept = {field: getattr(channel, field) for field in ("events", "tags", "remind_every")}
+    _save(channel.project, channel.name, kept | {"tasks": tasks}, report, by, now)
+
+
+def _save(
+    project: Project,
+    name: str,
+    fields: Mapping[str, object],
+    report: ImportReport,
+    by: str,
+    now: datetime,
+) -> None:
+    try:
+        channels.save(project, name, fields, by=by, now=now)
+    except (Conflict, Invalid) as refusal:
+        report.warn(Note(None, f"MAILTO could not become the channel {name}. {refusal}"))
