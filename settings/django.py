@@ -2,6 +2,7 @@
 
 from settings import databases, environment
 from settings.alerts import *  # noqa: F403
+from settings.journal import *  # noqa: F403
 from settings.logs import *  # noqa: F403
 from settings.web import *  # noqa: F403
 
@@ -10,6 +11,7 @@ TICKWORK_REDIS_URL = environment.redis_url()
 TICKWORK_TIMING = environment.timing()
 
 DATABASES = {"default": databases.database()}
+TICKWORK_REPLICA = databases.replica()
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 SECRET_KEY = environment.secret_key()

@@ -15,6 +15,7 @@ from tickwork.core.database import OUTAGES, explain
 from tickwork.core.errors import TickworkError
 from tickwork.core.loops import Backoff, Loop
 from tickwork.core.words import count_of
+from trigger import journal_expiry
 from trigger.alarm import Alarm
 from trigger.exits import Exit, ExitRequest
 from trigger.hint_listener import HintListener
@@ -46,6 +47,7 @@ def run_node(options: Options) -> None:
     with _only_trigger_of(options), closing(_open_runner(options)) as link:
         if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):
             return
+        journal_expiry.loop(options.folder).start()
         station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
         life = _Life(station, link, predecessor=None)
         life.run()

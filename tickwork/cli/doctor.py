@@ -22,6 +22,7 @@ def doctor(as_json: JsonOption = False) -> None:
         from tickwork.core import checkup
 
         findings = list(checkup.examine())
+        findings += _check_replica(findings)
     if os.environ.get("TICKWORK_URL", "").strip():
         findings.append(_check_api())
     if as_json:
@@ -34,6 +35,23 @@ def doctor(as_json: JsonOption = False) -> None:
                 print(f"{'':21}{harmless(each.remedy)}")
     if failed := dict.fromkeys(each.check for each in findings if each.status == "failed"):
         raise Failure(f"These checks failed: {', '.join(failed)}.")
+
+
+def _check_replica(so_far: list["Finding"]) -> list["Finding"]:
+    from django.conf import settings
+
+    from tickwork.core.checkup import Finding
+    from tickwork.core.replica import Replica
+
+    if not settings.TICKWORK_REPLICA:
+        return []
+    if not any(each.check == "migrations" and each.status == "ok" for each in so_far):
+        return [Finding("replica", "skipped", "This needs the database's tables.")]
+    replica = Replica(settings.TICKWORK_REPLICA)
+    if trouble := replica.find_trouble():
+        remedy = "Mend replication, or TICKWORK_REPLICA_URL. Meanwhile the primary answers."
+        return [Finding("replica", "warning", f"{replica.address} {trouble}.", remedy)]
+    return [Finding("replica", "ok", f"{replica.address} keeps up.")]
 
 
 def _check_api() -> "Finding":

@@ -96,6 +96,7 @@ class Run(Record):
     exit_code: int | None
     attempts: list[Attempt]
     log_complete: bool
+    log_expired: bool
     parent: int | None
     step: str | None
     params: dict[str, Plain]

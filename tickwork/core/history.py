@@ -79,6 +79,10 @@ class RunReport:
         """Whether the run has finished, and the output of all its attempts has arrived."""
         return self.run.is_finished and all(map(has_whole_log, self.attempts))
 
+    @property
+    def log_expired(self) -> bool:
+        return any(attempt.log_expired for attempt in self.attempts)
+
 
 def has_whole_log(attempt: Attempt) -> bool:
     """For an attempt of a `RunReport`."""

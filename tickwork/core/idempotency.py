@@ -8,7 +8,7 @@ from django.db import IntegrityError
 
 from tickwork.core.database import transactional
 from tickwork.core.digests import digest
-from tickwork.core.errors import Invalid, OverQuota
+from tickwork.core.errors import Conflict, Invalid, OverQuota
 from tickwork.core.models import IdempotencyKey, Project, Run
 
 KEY_HEADER = "Idempotency-Key"
@@ -39,6 +39,13 @@ def once(
         return _create_once(project, *digests, create, now)
 
 
+def _runs_of(key: IdempotencyKey) -> list[Run]:
+    runs = list(Run.objects.filter(pk__in=key.run_ids).order_by("pk"))
+    if gone := set(key.run_ids) - {run.pk for run in runs}:
+        raise Conflict(f"This key has already made run {min(gone)}, which has since expired.")
+    return runs
+
+
 @transactional
 def _create_once(
     project: Project, key: str, request: str, create: Callable[[], list[Run]], now: datetime
@@ -48,7 +55,7 @@ def _create_once(
         if earlier.created_at <= now - KEYS_KEPT_FOR:
             earlier.delete()
         elif earlier.request_digest == request:
-            return list(Run.objects.filter(pk__in=earlier.run_ids).order_by("pk")), False
+            return _runs_of(earlier), False
         else:
             raise Invalid({KEY_HEADER: "This key was used for a different request."})
     runs = create()

@@ -83,7 +83,7 @@ class _Chunk(NamedTuple):
 
 
 def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -> Findings:
-    by.require_known(project)
+    """The caller has seen to `by.require_known`, which a replica could not answer."""
     if "\n" in by.text:
         raise Invalid({"text": "A search finds text within one line."})
     start = Place.parse(cursor) if cursor else None
@@ -104,7 +104,7 @@ def _attempts(project: Project, by: LogFilter) -> Scan[Attempt]:
     its_run = Run.objects.filter(pk=OuterRef("run"), project=project)
     shortcuts = []
     if by.task:
-        task = Task.objects.get(project=project, name=by.task)
+        task = Task.objects.filter(project=project, name=by.task).first() or 0
         its_run = its_run.filter(task=task)
         shortcuts.append(Q(run__task=task))
     wanted = Q(Exists(its_run), node__isnull=False) & ~Q(log_chunks=0)

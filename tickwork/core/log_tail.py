@@ -97,7 +97,9 @@ class Excerpt:
 
 @retrying
 def measure(attempt_id: int) -> Extent:
-    attempt = Attempt.objects.only("finished_at", "log_chunks").get(pk=attempt_id)
+    unexpired = Attempt.objects.filter(pk=attempt_id, log_expired=False)
+    if not (attempt := unexpired.only("finished_at", "log_chunks").first()):
+        return Extent(attempt_id, 0, 0, "complete")
     chunks = newlines = lines = 0
     for chunk in reversed(LogChunk.objects.filter(attempt=attempt_id).order_by("-seq")[:2]):
         if chunk.lines_so_far is not None:

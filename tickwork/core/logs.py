@@ -8,9 +8,10 @@ from django.db.models import Max, Q
 
 from tickwork.core import log_quota
 from tickwork.core.database import batches, retrying, statement_bytes, transactional
-from tickwork.core.models import Attempt, JournalCursor, LogChunk
+from tickwork.core.models import Attempt, JournalCursor, LogChunk, Stream
 
 PAGE_CHUNKS = 64
+EXPIRED = "[tickwork] this log has expired\n"
 _ROW_OVERHEAD = 200
 
 
@@ -35,6 +36,8 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
     """Store output together with the journal position after it. Shipping twice does no harm."""
     attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
     rows = list(attempts.values_list("token", "pk", "run__project", "run__project__max_stored"))
+    is_kept = _hold_back_expiry([pk for _, pk, _, _ in rows])
+    rows = [row for row in rows if row[1] in is_kept]
     attempt_ids = {token: pk for token, pk, _, _ in rows}
     chunks = [
         LogChunk(
@@ -54,6 +57,16 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
     for batch in _by_size(chunks):
         LogChunk.objects.bulk_create(batch, ignore_conflicts=True)
     cursor.save()
+
+
+def _hold_back_expiry(attempt_ids: list[int]) -> set[int]:
+    """Return the attempts whose logs have not expired, and cannot before the transaction ends."""
+    attempts = Attempt.objects.filter(pk__in=attempt_ids).order_by("pk")
+    ends = dict(attempts.values_list("pk", "finished_at"))
+    # An open one is not locked, or its result would wait for this output.
+    ended = attempts.filter(pk__in=[pk for pk, end in ends.items() if end]).select_for_update()
+    unexpired = {pk for pk, is_expired in ended.values_list("pk", "log_expired") if not is_expired}
+    return unexpired | {pk for pk, end in ends.items() if not end}
 
 
 def _count_lines(chunks: list[LogChunk]) -> None:
@@ -104,6 +117,8 @@ def seal(node_id: int) -> None:
 @retrying
 def read(attempt_id: int, *, after: int = 0, limit: int = PAGE_CHUNKS) -> list[LogChunk]:
     """The chunks that follow number `after`, up to the first one that has not arrived."""
+    if not after and (notice := _notice_of_expiry(attempt_id)):
+        return [notice]
     chunks = LogChunk.objects.filter(attempt=attempt_id, seq__gt=after).order_by("seq")[:limit]
     # A last notice is stored with the result, so it may arrive before the output that it follows.
     return [chunk for seq, chunk in enumerate(chunks, after + 1) if chunk.seq == seq]
@@ -115,3 +130,16 @@ def pages(attempt_id: int) -> Iterator[str]:
     while chunks := read(attempt_id, after=after):
         yield "".join(chunk.text for chunk in chunks)
         after = chunks[-1].seq
+        if chunks[-1].pk is None:
+            return
+    if _notice_of_expiry(attempt_id):  # It went while it was being read.
+        yield EXPIRED
+
+
+@retrying
+def _notice_of_expiry(attempt_id: int) -> LogChunk | None:
+    """An unsaved chunk that stands for a log that has expired."""
+    expired = Attempt.objects.filter(pk=attempt_id, log_expired=True)
+    if not (at := expired.values_list("finished_at", flat=True).first()):
+        return None
+    return LogChunk(attempt_id=attempt_id, seq=1, at=at, stream=Stream.SYSTEM, text=EXPIRED)

@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from tickwork.core import audit, names, quotas
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict
-from tickwork.core.models import Project
+from tickwork.core.models import Project, Rollup
+from tickwork.core.retention import sweeping
+from tickwork.core.retention.terms import Retention
 from tickwork.core.values import Name, Priority, Size, UserName, Whole, validate
 
 MOST_GRANTS = 200
@@ -46,6 +48,7 @@ class Terms(BaseModel):
     os_user: UserName | None = Field(None, description="Who executes a run that names no user.")
     weight: Annotated[Whole, Field(ge=1, le=1000)] = 1
     quotas: Quotas = Quotas()
+    retention: Retention = Retention()
 
     @field_validator("os_user")
     @classmethod
@@ -63,6 +66,7 @@ class Terms(BaseModel):
             os_user=project.os_user or None,
             weight=project.weight,
             quotas=Quotas.model_construct(**limits),
+            retention=Retention.of(project),
         )
 
 
@@ -78,9 +82,12 @@ def _save(name: str, terms: Terms) -> tuple[Project, bool]:
     given = terms.model_dump(exclude_unset=not is_new)
     for quota, amount in given.pop("quotas", {}).items():
         setattr(project, f"max_{quota}", amount)
+    retention = Retention.of(project).model_copy(update=given.pop("retention", {}))
+    project.retention = retention.model_dump(exclude_defaults=True)
     for field, value in given.items():
         setattr(project, field, (value or "") if field == "os_user" else value)
     project.save()
+    sweeping.interrupt(project)
     quotas.changed(project)
     if (new := Terms.of(project).model_dump()) != old:
         action = "project.create" if is_new else "project.update"
@@ -96,10 +103,13 @@ def delete(name: str) -> None:
         raise Conflict("The project default cannot be deleted.")
     project.lock()
     audit.record("project.delete", name, project=project, before=Terms.of(project).model_dump())
+    in_use = Conflict(
+        f"The project {name} has tasks, history or files, so it stays. To close it, delete "
+        "its tasks, remove its members and revoke its tokens."
+    )
+    if Rollup.objects.filter(project=project).exists():  # Its runs may all have expired.
+        raise in_use
     try:
         project.delete()
     except ProtectedError:
-        raise Conflict(
-            f"The project {name} has tasks, history or files, so it stays. To close it, delete "
-            "its tasks, remove its members and revoke its tokens."
-        ) from None
+        raise in_use from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import audit, audit_states, control, idempotency, lock_order, orders
+from tickwork.core import audit, audit_states, control, idempotency, lock_order, locking, orders
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
@@ -97,6 +97,9 @@ def rerun(
     def create() -> list[Run]:
         project = original.project
         [run] = orders.place(project, [_repeat(original, how)], by=by, now=now)
+        # While the original is locked and still there, so is all that the new run takes from it.
+        locking.lock_rows([run_id])
+        control.find(run_id)
         subject, what = audit_states.subject_of(run), {"rerun_of": run_id}
         audit.record("run.rerun", subject, project=project, by=by, now=now, after=what)
         return [run]

@@ -1,6 +1,5 @@
 """Picking runs out of history by their task, state, cause, node and due time."""
 
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -8,7 +7,7 @@ from django.db.models import Exists, OuterRef, Q
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, field_validator
 
 from tickwork.core import history
-from tickwork.core.models import Attempt, Cause, Node, Project, Run, RunState, Task
+from tickwork.core.models import UNFINISHED, Attempt, Cause, Node, Project, Run, RunState, Task
 from tickwork.core.names import is_name
 from tickwork.core.run_options import Problems
 from tickwork.core.scanning import Scan
@@ -52,6 +51,11 @@ class RunFilter(Scope):
     cause: Cause | None = None
     parent: RunId | None = None
 
+    @property
+    def is_about_the_present(self) -> bool:
+        """Programs wait on such a list, so a replica's old answer would mislead them."""
+        return self.parent is not None or self.state in UNFINISHED
+
 
 def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan[Run]:
     """The time is a run's due time, and the node that of any of its attempts."""
@@ -66,12 +70,3 @@ def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan
         rows = rows.none()
     shortcuts = (Run.objects.filter(due).values("pk"),) if due else ()
     return Scan(rows if with_children else history.without_children(rows), wanted, shortcuts)
-
-
-def in_batches(runs: Scan[Run], size: int) -> Iterator[list[Run]]:
-    """All of them, newest first. A batch may be empty."""
-    found = runs.page(before=None, limit=size)
-    yield found.items
-    while found.next:
-        found = runs.page(before=found.next, limit=size)
-        yield found.items

@@ -35,7 +35,9 @@ def find(project: Project, name: str, number: int | None = None) -> ScriptVersio
         return latest
     if not 1 <= number < latest.number:
         raise NotFound(f"The script {name} has no version {number}.")
-    return versions_of(latest.script).get(number=number)
+    if not (version := versions_of(latest.script).filter(number=number).first()):
+        raise NotFound(f"Version {number} of the script {name} has expired.")
+    return version
 
 
 def versions_of(script: Script) -> QuerySet[ScriptVersion]:

@@ -24,6 +24,8 @@ Stream = Literal["stdout", "stderr", "system"]
 MAX_TEXT_BYTES = 32 * 1024
 # What a full journal refuses would die with the runner, so it is offered again this often.
 RETRY_SECONDS = 0.25
+# Only whole files expire, so none may grow much past this.
+FILE_BYTES = 32 * 1024 * 1024
 _RESERVE_BYTES = 64 * 1024
 _FILE_NAME = re.compile(r"(\d+)-\d{4}-\d\d-\d\d\.jsonl")
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
@@ -114,7 +116,8 @@ class JournalWriter:
         if self._descriptor is not None:
             # An operator who is short of room may have deleted or emptied it.
             status = os.fstat(self._descriptor)
-            if date == self._date and status.st_nlink and status.st_size == self._size:
+            is_intact = status.st_nlink and status.st_size == self._size
+            if is_intact and date == self._date and self._size < FILE_BYTES:
                 return self._descriptor
             self.close()
         self._folder.mkdir(mode=0o700, exist_ok=True)
@@ -142,6 +145,9 @@ class JournalReader:
     def journal_id(self) -> str:
         """Positions mean something only within the journal that has this id."""
         return (self._folder / "id").read_text()
+
+    def files(self) -> dict[int, Path]:
+        return _files(self._folder)
 
     def read(self, position: Position, max_bytes: int) -> tuple[list[Output | Ended], Position]:
         """The entries in about `max_bytes` after `position`, and where to go on from.

@@ -6,7 +6,7 @@ from typing import Self
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import log_search, run_actions
+from tickwork.core import log_search, replica, run_actions
 from tickwork.core.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.values import validate
@@ -105,7 +105,11 @@ def search_logs(request: ApiRequest, project: str, query: Query[LogQuery]) -> Lo
     """Lines that match, newest first. A page may be short or empty: go on until `next` is null."""
     owner = Project.named(project)
     refuse_unknown(request, query)
-    found = log_search.search(owner, query, cursor=query.cursor, limit=query.limit)
+    query.require_known(owner)
+    found = replica.read(
+        lambda: log_search.search(owner, query, cursor=query.cursor, limit=query.limit),
+        by=caller(request),
+    )
     return LogHits(
         items=[LogHit.of(hit) for hit in found.hits],
         next=str(found.next) if found.next else None,

@@ -32,6 +32,7 @@ class Attempt(BaseModel):
     cpu_seconds: float | None
     peak_memory: int | None = Field(description="In bytes.")
     log_complete: bool
+    log_expired: bool
 
     @classmethod
     def of(cls, attempt: models.Attempt) -> Self:
@@ -52,6 +53,7 @@ class Attempt(BaseModel):
             cpu_seconds=attempt.cpu_seconds,
             peak_memory=attempt.peak_memory,
             log_complete=has_whole_log(attempt),
+            log_expired=attempt.log_expired,
         )
 
 
@@ -89,6 +91,7 @@ class Run(BaseModel):
     attempts: list[Attempt] = Field(description="Oldest first.")
     signals: list[Signal] = Field(description="What it was told to do, oldest first.")
     log_complete: bool = Field(description="It has finished, and all its output has arrived.")
+    log_expired: bool = Field(description="Its output is past the project's retention, and gone.")
     parent: int | None = Field(description="The workflow or broadcast that it is part of.")
     step: str | None = Field(description="Its name in its parent; in a broadcast, its node's.")
     params: dict[str, Plain] = Field(description="The values that it was given.")
@@ -117,6 +120,7 @@ class Run(BaseModel):
             attempts=[Attempt.of(attempt) for attempt in report.attempts],
             signals=[Signal.of(signal) for signal in signals],
             log_complete=report.log_complete,
+            log_expired=report.log_expired,
             parent=run.parent_id,
             step=run.step or None,
             params=run.params,

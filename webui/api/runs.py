@@ -15,6 +15,7 @@ from tickwork.core import (
     logs,
     models,
     orders,
+    replica,
     requests,
     run_search,
     signals,
@@ -122,7 +123,12 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
     """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
-    return page(request, query, run_search.scan(Project.named(project), query), show_runs)
+    runs = run_search.scan(Project.named(project), query)
+    return replica.read(
+        lambda: page(request, query, runs, show_runs),
+        by=caller(request),
+        unless=query.is_about_the_present,
+    )
 
 
 @router.get(RUN, response=Run)

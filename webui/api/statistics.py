@@ -6,12 +6,13 @@ from typing import Literal
 from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from tickwork.core import replica
 from tickwork.core.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import Period, require_plausible
-from webui.api.tokens import ApiRequest
+from webui.api.tokens import ApiRequest, caller
 
 router = Router(tags=["statistics"])
 
@@ -90,7 +91,7 @@ def get_statistics(request: ApiRequest, project: str, query: Query[ReportQuery])
     owner, now = Project.named(project), database_now()
     subject = reports.subject_of(owner, task=query.task, node=query.node, group=query.group)
     period = query.period(now)
-    report = reports.report(subject, period, now)
+    report = replica.read(lambda: reports.report(subject, period, now), by=caller(request))
     points = [
         StatisticsPoint(
             since=point.since,
@@ -109,6 +110,9 @@ def get_statistics(request: ApiRequest, project: str, query: Query[ReportQuery])
 def get_ranking(request: ApiRequest, project: str, query: Query[RankingQuery]) -> Ranking:
     """The busiest, slowest or flakiest tasks, nodes or groups."""
     owner, period = Project.named(project), query.period(database_now())
-    found = reports.rankings(owner, query.by, period, {query.order: query.limit})[query.order]
+    found = replica.read(
+        lambda: reports.rankings(owner, query.by, period, {query.order: query.limit})[query.order],
+        by=caller(request),
+    )
     items = [Ranked(name=name, figures=Figures.model_validate(tally)) for name, tally in found]
     return Ranking(since=period.since, until=period.until, items=items)

@@ -1,9 +1,11 @@
 """The search in the logs of many runs."""
 
+from functools import partial
+
 from django.http import HttpResponse
 from django.urls import reverse
 
-from tickwork.core import log_search
+from tickwork.core import log_search, replica
 from tickwork.core.errors import Invalid
 from tickwork.core.log_search import Hit, LogFilter
 from webui.pages.controls import Control
@@ -28,10 +30,9 @@ def search(request: Visit) -> HttpResponse:
     filters = Filters(request, LogFilter, CONTROLS, others=["cursor"])
     cursor, found = request.GET.get("cursor"), None
     if filters.chosen and filters.are_set:
+        look = partial(log_search.search, request.project, filters.chosen, cursor=cursor)
         try:
-            found = log_search.search(
-                request.project, filters.chosen, cursor=cursor, limit=HITS_SHOWN
-            )
+            found = replica.read(lambda: look(limit=HITS_SHOWN), by=request.by)
         except Invalid as refusal:
             filters.problems = refusal.problems
     hits = found.hits if found else []
@@ -41,7 +42,9 @@ def search(request: Visit) -> HttpResponse:
         "cursor": cursor,
         "further": str(found.next) if found and found.next else None,
         "rows": [
-            {"hit": hit, "title": title[hit.attempt.run_id], "link": _link(hit)} for hit in hits
+            {"hit": hit, "title": title[hit.attempt.run_id], "link": _link(hit)}
+            for hit in hits
+            if hit.attempt.run_id in title  # It may have expired since the replica's last news.
         ],
     }
     return show(request, "logs/search.html", filters.context() | context)

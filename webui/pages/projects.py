@@ -13,9 +13,10 @@ from django.http import HttpResponse, HttpResponseRedirect
 from tickwork.core import names, projects
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Project, ProjectRole
+from tickwork.core.retention.terms import Retention
 from tickwork.core.values import validate
 from webui.pages.controls import Control, boxes
-from webui.pages.notation import NUMBER, SIZE, Notation
+from webui.pages.notation import DURATION, NUMBER, SIZE, Notation
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, home_of, page, show
 from webui.pages.typed import read_fields
 
@@ -57,6 +58,27 @@ QUOTAS = [
         Control("priority", "Highest priority"),
         Control("rate", "API requests a second"),
     )
+]
+RETENTION = [
+    *(
+        replace(control, example="No limit")
+        for control in (
+            Control("run_age", "Runs, by age", "From their end, such as 90d.", notation=DURATION),
+            Control("run_count", "Runs, by number", "Each step counts as one."),
+            Control("log_age", "Logs, by age", "A log never outlives its run.", notation=DURATION),
+            Control("log_bytes", "Logs, by size", "The oldest go first.", notation=SIZE),
+            Control("audit_age", "Audit entries, by age", notation=DURATION),
+            Control("audit_count", "Audit entries, by number"),
+            Control("script_age", "Unused script versions, by age", notation=DURATION),
+            Control("script_bytes", "Unused script versions, by size", notation=SIZE),
+        )
+    ),
+    Control(
+        "latest_runs",
+        "Latest runs of each task",
+        "These stay in any case, as do its last success and last failure.",
+        example=str(Retention().latest_runs),
+    ),
 ]
 
 
@@ -115,6 +137,7 @@ def edit(request: Visit, name: str = "") -> HttpResponse:
         "name_box": boxes([NAME], texts, problems)["name"],
         "terms": boxes(TERMS, texts, problems).values(),
         "quotas": boxes(QUOTAS, texts, problems).values(),
+        "retention": boxes(RETENTION, texts, problems).values(),
         "problems": problems,
     }
     return show(request, "settings/project.html", context, status=422 if problems else 200)
@@ -128,10 +151,10 @@ def _free_name(texts: Mapping[str, str]) -> str:
 
 
 def _texts(terms: projects.Terms) -> dict[str, str]:
-    values = dict(terms) | dict(terms.quotas)
+    values = dict(terms) | dict(terms.quotas) | dict(terms.retention)
     return {
         control.name: control.notation.write(values[control.name])
-        for control in (*TERMS, *QUOTAS)
+        for control in (*TERMS, *QUOTAS, *RETENTION)
         if values[control.name] is not None or control.notation is GRANT
     }
 
@@ -140,8 +163,12 @@ def _read(texts: Mapping[str, str]) -> dict[str, Any]:
     """Every field, since one that is left out would keep its value."""
     quotas = {control.name: None for control in QUOTAS} | read_fields(QUOTAS, texts)
     validate(projects.Quotas, quotas)  # On their own, so that a problem names its field.
+    unlimited = {control.name: None for control in RETENTION if control.name in texts}
+    retention = unlimited | read_fields(RETENTION, texts)
+    retention["latest_runs"] = retention.get("latest_runs") or Retention().latest_runs
+    validate(Retention, retention)
     blank: dict[str, Any] = {"groups": [], "users": [], "os_user": None, "weight": 1}
-    return blank | read_fields(TERMS, texts) | {"quotas": quotas}
+    return blank | read_fields(TERMS, texts) | {"quotas": quotas, "retention": retention}
 
 
 @action

@@ -6,12 +6,13 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime, tzinfo
+from functools import partial
 
-from tickwork.core import run_search
+from tickwork.core import replica
 from tickwork.core.history import RunReport
 from tickwork.core.models import Run
 from tickwork.core.scanning import Scan
-from webui.pages.run_rows import rows_of
+from webui.pages.run_rows import page_of_rows
 
 BATCH = 500
 COLUMNS = (
@@ -28,11 +29,14 @@ _READ_AS_VALUE = re.compile(
 )
 
 
-def parts(runs: Scan[Run], zone: tzinfo, now: datetime) -> Iterator[str]:
+def parts(runs: Scan[Run], zone: tzinfo, now: datetime, *, by: str) -> Iterator[str]:
     yield _BYTE_ORDER_MARK + _lines([COLUMNS])
-    for batch in run_search.in_batches(runs, BATCH):
-        rows = (_values(report, title) for report, title in rows_of(batch, now))
-        yield _lines([_cell(value, zone) for value in row] for row in rows)
+    cursor = None
+    while True:
+        rows, cursor = replica.read(partial(page_of_rows, runs, cursor, BATCH, now), by=by)
+        yield _lines([_cell(value, zone) for value in _values(*row)] for row in rows)
+        if not cursor:
+            return
 
 
 def as_text(text: str) -> str:

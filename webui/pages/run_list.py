@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from tickwork.core import run_actions, run_search
+from tickwork.core import replica, run_actions, run_search
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, Run, RunState
 from tickwork.core.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
@@ -17,7 +17,7 @@ from tickwork.core.values import validate
 from webui.pages import run_export
 from webui.pages.controls import Control
 from webui.pages.filters import NODE, TASK, Filters, period
-from webui.pages.run_rows import rows_of, titles
+from webui.pages.run_rows import page_of_rows, titles
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, number_in, page, show
 from webui.server.streams import streamed
 
@@ -51,11 +51,18 @@ def run_list(request: Visit) -> HttpResponse:
     filters, cursor = _filters(request), number_in(request, "cursor")
     context = filters.context() | {"cursor": cursor, "with_children": "children" in request.GET}
     if filters.chosen:
-        found = _matching(request, filters.chosen).page(before=cursor, limit=PAGE_SIZE)
+        runs = _matching(request, filters.chosen)
+        # The first page fetches itself when the primary has news, which a replica may yet lack.
+        is_live = filters.chosen.is_about_the_present or bool(request.htmx and not cursor)
+        rows, next_cursor = replica.read(
+            lambda: page_of_rows(runs, cursor, PAGE_SIZE, request.now),
+            by=request.by,
+            unless=is_live,
+        )
         context |= {
-            "rows": rows_of(found.items, request.now),
-            "next_cursor": found.next,
-            "is_cut_short": found.next and len(found.items) < PAGE_SIZE,
+            "rows": rows,
+            "next_cursor": next_cursor,
+            "is_cut_short": next_cursor and len(rows) < PAGE_SIZE,
             "reach": f"{REACH:,}",
             "most": MAX_RUNS,
         }
@@ -68,7 +75,8 @@ def export(request: Visit) -> HttpResponseBase:
     if filters.chosen is None:
         return show(request, "runs/list.html", filters.context(), status=422)
     runs, zone = _matching(request, filters.chosen), timezone.get_current_timezone()
-    response = streamed(run_export.parts(runs, zone, request.now), "text/csv; charset=utf-8")
+    parts = run_export.parts(runs, zone, request.now, by=request.by)
+    response = streamed(parts, "text/csv; charset=utf-8")
     file_name = f"runs-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv"
     response["Content-Disposition"] = f'attachment; filename="{file_name}"'
     return response

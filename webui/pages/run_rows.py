@@ -6,6 +6,7 @@ from datetime import datetime
 from tickwork.core import history, overview
 from tickwork.core.history import RunReport
 from tickwork.core.models import Run
+from tickwork.core.scanning import Scan
 
 SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 
@@ -16,5 +17,14 @@ def titles(run_ids: Iterable[int]) -> dict[int, str]:
 
 def rows_of(runs: Sequence[Run], now: datetime) -> list[tuple[RunReport, str]]:
     """What `runs/table.html` shows: each run's report, and its title."""
-    title = titles([run.pk for run in runs])
-    return [(report, title[report.run.pk]) for report in history.report(runs, now)]
+    reports = history.report(runs, now)
+    title = titles([run.pk for run in runs])  # One that has expired meanwhile has none.
+    return [(report, title[report.run.pk]) for report in reports if report.run.pk in title]
+
+
+def page_of_rows(
+    runs: Scan[Run], cursor: int | None, size: int, now: datetime
+) -> tuple[list[tuple[RunReport, str]], int | None]:
+    """A page's rows, and the cursor of the next."""
+    found = runs.page(before=cursor, limit=size)
+    return rows_of(found.items, now), found.next

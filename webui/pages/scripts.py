@@ -55,7 +55,8 @@ def report_stored(stored: ScriptVersion, is_new: bool) -> str:
 def version(request: Visit, name: str, number: int) -> HttpResponse:
     """What a version changed; with `?from=`, how it differs from that one."""
     shown = scripts.find(request.project, name, number)
-    other = number_in(request, "from") or number - 1
+    earlier = scripts.versions_of(shown.script).filter(number__lt=number)
+    other = number_in(request, "from") or earlier.values_list("number", flat=True).first()
     older = scripts.find(request.project, name, other) if other else None
     context = {
         "shown": shown,

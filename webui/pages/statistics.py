@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 
+from tickwork.core import replica
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, RunState, Scope
 from tickwork.core.statistics import reports
@@ -47,9 +48,9 @@ def statistics(request: Visit) -> HttpResponse:
     except Invalid as refusal:
         context["problems"] = refusal.problems
         return show(request, "statistics/page.html", context, status=422)
-    context |= _report(request, subject, period)
+    context |= replica.read(lambda: _report(request, subject, period), by=request.by)
     if subject.scope == Scope.PROJECT:
-        context |= _tables(request, period)
+        context |= replica.read(lambda: _tables(request, period), by=request.by)
     return show(request, "statistics/page.html", context)
 
 

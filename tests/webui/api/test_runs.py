@@ -34,6 +34,7 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "attempts": [],
         "signals": [],
         "log_complete": False,
+        "log_expired": False,
         "parent": None,
         "step": None,
         "params": {},

@@ -32,4 +32,5 @@ class AuditEntry(models.Model):
         indexes = [
             models.Index(fields=["project", "at"], name="audit_by_project_and_age"),
             models.Index(fields=["at"], name="audit_by_age"),
+            models.Index(fields=["actor", "at"], name="audit_by_actor_and_age"),
         ]

@@ -1,7 +1,7 @@
 from django.db import models
 
 from tickwork.core.errors import NotFound
-from tickwork.core.models.fields import NameField
+from tickwork.core.models.fields import JsonField, NameField
 from tickwork.core.names import is_name
 
 
@@ -24,6 +24,8 @@ class Project(models.Model):
     max_stored = models.PositiveBigIntegerField(null=True)
     max_priority = models.PositiveSmallIntegerField(null=True)
     max_rate = models.PositiveIntegerField(null=True)  # API requests a second.
+
+    retention = JsonField()  # Where it differs from the defaults of `retention.terms`.
 
     @classmethod
     def named(cls, name: str) -> "Project":

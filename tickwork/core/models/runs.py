@@ -150,6 +150,9 @@ class Run(models.Model):
             models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
             models.Index(fields=["due_at"], name="runs_by_due_time"),
             models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
+            models.Index(fields=["project", "finished_at"], name="runs_to_expire"),
+            models.Index(fields=["carries_on"], name="runs_by_source"),
+            models.Index(fields=["definition"], name="runs_by_definition"),
         ]
 
     @classmethod
@@ -210,7 +213,8 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
         has_last = models.Exists(itself.filter(chunks__seq=last))
         # Output arrives in order, but a last notice comes with the result, and may be ahead of it.
         has_one_before = models.Exists(itself.filter(chunks__seq=Greatest(last, 2) - 1))
-        complete = models.Q(log_chunks=0) | (models.Q(has_last) & has_one_before)
+        has_none = models.Q(log_chunks=0) | models.Q(log_expired=True)
+        complete = has_none | (models.Q(has_last) & has_one_before)
         return self.annotate(log_complete=models.Case(models.When(complete, True), default=False))
 
 
@@ -244,13 +248,17 @@ class Attempt(Demanding):
     peak_memory = models.PositiveBigIntegerField(null=True)
     # How many chunks its whole log has; null until its node has said.
     log_chunks = models.PositiveIntegerField(null=True)
+    log_expired = models.BooleanField(default=False)
     counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO, db_index=True)
 
     objects = AttemptQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="attempt_once")]
-        indexes = [models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs")]
+        indexes = [
+            models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
+            models.Index(fields=["script_version"], name="attempts_by_script"),
+        ]
 
     @property
     def is_unheard_of(self) -> bool:
