@@ -107,6 +107,11 @@ class Attempt:
         if self._account is None:
             services.accounts.ask(start.user, self._on_account)
 
+    @property
+    def label(self) -> dict[str, object]:
+        """What names it in the log."""
+        return {"run": self._start.run, "attempt": self._start.attempt, "task": self._start.task}
+
     # Orders
 
     def want(self, state: Wanted) -> None:

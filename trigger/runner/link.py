@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
+from tickwork import log_lines
 from trigger.runner import processes
 from trigger.runner.accounts import isolates_tasks
 from trigger.runner.clock import lease_clock
@@ -137,7 +138,11 @@ def _start_runner(folder: Path, node: str, use_cgroups: bool) -> None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
-            env={name: os.environ[name] for name in os.environ if not name.startswith("TICKWORK_")},
+            env={
+                name: text
+                for name, text in os.environ.items()
+                if name in log_lines.SETTINGS or not name.startswith("TICKWORK_")
+            },
             cwd="/",
             start_new_session=True,
         )

@@ -1,11 +1,13 @@
 """The runner's entry point. It answers the trigger that started it with one line on stdout."""
 
+import logging
 import os
 import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tickwork import log_lines
 from trigger.runner import processes
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.delegation import parent_for_runs
@@ -23,6 +25,7 @@ def main() -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.umask(0o022)
     adopt_orphans()
+    _set_up_log()
     try:
         runner = _set_up(Path(folder), use_cgroups=tracking == "cgroups")
     except (RunnerError, OSError) as error:
@@ -33,6 +36,15 @@ def main() -> None:
     # The trigger takes the closed connection to mean that the runner has gone, so leave it to the
     # kernel, and not to the interpreter's slower shutdown.
     os._exit(0)
+
+
+def _set_up_log() -> None:
+    """The trigger has checked both settings."""
+    log_format, level = (os.environ.pop(name, "").strip() for name in log_lines.SETTINGS)
+    handler = log_lines.Handler()
+    handler.setFormatter(log_lines.Formatter("runner", as_json=log_format.lower() == "json"))
+    logging.basicConfig(level=level.upper() or "INFO", handlers=[handler])
+    sys.excepthook = lambda *error: logging.error("The runner has failed", exc_info=error)
 
 
 def _set_up(folder: Path, use_cgroups: bool) -> Runner:

@@ -1,6 +1,7 @@
 """The runner: obeys the trigger, enforces the lease, and keeps results until they are stored."""
 
 import itertools
+import logging
 import math
 import os
 import signal
@@ -24,6 +25,8 @@ from trigger.runner.spawning import Spawning
 from trigger.runner.succession import Office, Record
 from trigger.runner.trees import Forest
 from trigger.runner.workspace import Workspace, remove_folder
+
+logger = logging.getLogger(__name__)
 
 FIRST_ATTACH_SECONDS = 10.0
 EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
@@ -134,8 +137,10 @@ class Runner:
         self._unsent_statuses[status.token] = status
 
     def _note_ending(self, start: Start, ended: Ended) -> None:
-        del self._attempts[start.token]
+        attempt = self._attempts.pop(start.token)
         self._results[start.token] = ended
+        if ended.ending == "lease_lost":
+            logger.warning("Killed, as its node no longer holds it", extra=attempt.label)
         if status := self._unsent_statuses.pop(start.token, None):
             self._door.send(status)
         self._door.send(ended)
@@ -191,8 +196,12 @@ class Runner:
         """Freeze or thaw every tree, if the lease has gone or come."""
         if self._had_lease != self._has_lease():
             self._had_lease = not self._had_lease
-            for attempt in list(self._attempts.values()):
+            attempts = list(self._attempts.values())
+            for attempt in attempts:
                 attempt.settle()
+            news = "The lease is back" if self._had_lease else "Frozen, as the lease has run out"
+            for attempt in attempts:
+                logger.warning(news, extra=attempt.label)
 
     def _enforce_lease(self) -> None:
         now = lease_clock()

@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
+from tickwork.core import activity
 from tickwork.core.alerts import envelopes, messages
 from tickwork.core.alerts.courier import errand
 from tickwork.core.database import OUTAGES, retrying, transactional
@@ -101,6 +102,7 @@ def _settle(delivery: Delivery, error: str, now: datetime) -> None:
     row = Delivery.objects.filter(pk=delivery.pk, state=DeliveryState.PENDING)
     if not error:
         row.update(state=DeliveryState.DELIVERED, delivered_at=now)
+        activity.note_once_committed("Alert delivered", **_label(delivery))
         return
     is_last = delivery.event == TEST_EVENT or now - delivery.created_at > GIVE_UP_AFTER
     row.update(
@@ -110,7 +112,19 @@ def _settle(delivery: Delivery, error: str, now: datetime) -> None:
     )
     if delivery.tries == 1 or is_last:
         fate = "is given up" if is_last else "will be tried again"
-        logger.warning("A message to the channel %s %s. %s", channel.name, fate, error)
+        news = "A message to the channel %s %s. %s"
+        logger.warning(news, channel.name, fate, error, extra=_label(delivery))
+
+
+def _label(delivery: Delivery) -> dict[str, object]:
+    """What names it in the log. Of several runs, it has the first."""
+    runs = (case.get("run") for case in delivery.message.get("cases", []))
+    return {
+        "run": next(runs, None),
+        "event": delivery.event,
+        "channel": delivery.channel.name,
+        "message_id": str(delivery.message_id),
+    }
 
 
 def _delay_after(tries: int) -> timedelta:

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from tickwork.core import bulk
 from tickwork.core.database import batches
-from tickwork.core.models import Rollup, RunState
+from tickwork.core.metrics import totals
+from tickwork.core.models import Rollup, RunState, Scope
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.endings import Subject, milliseconds
 from tickwork.core.statistics.periods import MINUTE, SPANS, oldest_kept, round_down, shares
@@ -64,6 +65,11 @@ class Ledger:
                 (changed if row.pk else new).append(row)
         bulk.update(changed, _SUMMED_FIELDS)
         bulk.insert(new)
+        totals.add(
+            (subject.project_id, counts)
+            for (subject, _), counts in self._minutes.items()
+            if subject.scope == Scope.PROJECT
+        )
 
     def _additions(self) -> dict[tuple[int, str, int], dict[tuple[str, int], Counter[str]]]:
         """By project, scope and span, and then by name and start."""

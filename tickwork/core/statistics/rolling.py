@@ -11,6 +11,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from tickwork.core import activity
 from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
 from tickwork.core.statistics import tally
@@ -74,6 +75,8 @@ def _count_batch(now: datetime) -> bool:
             break
     for run in runs:
         ledger.add(run.subjects(origin_of[run.definition_id]), run.finished_at, run.counts())
+        task = origin_of[run.definition_id].task_name
+        activity.note_once_committed("Run ended", run=run.pk, task=task, state=run.state)
     ledger.save()
 
     # Last, so that these rows are locked only for a moment; runs first, as everywhere.
