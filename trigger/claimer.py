@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from tickwork.core import claims
+from tickwork.core.later_fields import FromLaterRelease
 from tickwork.core.models import Attempt
 from tickwork.core.redis_link import shared_link
 from tickwork.core.turns import Turns
@@ -54,6 +55,9 @@ class Claimer:
             try:
                 attempts = self._claim(self._claimant, room, self.turns, now)
                 self._start(attempts)
+            except FromLaterRelease:
+                self.look_again()
+                return
             finally:
                 self.turns.give_back()
             self._expects_more = len(attempts) == room

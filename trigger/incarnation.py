@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from tickwork.core import nodes
+from tickwork.core import compatibility, nodes
 from tickwork.core.clock import SyncedClock
 from tickwork.core.hints import Hint
 from tickwork.core.loops import Loop
@@ -17,6 +17,7 @@ from trigger.exits import Exit, ExitRequest
 from trigger.heartbeat import Heartbeat
 from trigger.hint_listener import HintListener
 from trigger.options import Options
+from trigger.runner import journal_format
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import Output
 from trigger.runner.link import RunnerLink, reap_as_init
@@ -54,10 +55,13 @@ class Incarnation:
     ) -> None:
         self._station = station
         self._link = link
+        self._membership = membership
         self._workload = workload
         self._shipper = shipper
         self._dispatcher = Dispatcher(station.options, membership, workload)
         self._heartbeat = Heartbeat(station.options.name, membership, station.clock, link.send)
+        self._lookout = compatibility.Lookout(f"Node {station.options.name} claims nothing")
+        self._own_mismatch = link.mismatch or journal_format.mismatch(station.options.folder)
         self._timing = settings.TICKWORK_TIMING
         self._beating = Loop("The heartbeat", self._beat, self._timing.heartbeat)
         self._shipping = Loop("Shipping logs", self._ship, self._timing.heartbeat)
@@ -71,7 +75,7 @@ class Incarnation:
         self._give_up_at = float("inf")
 
     def run(self) -> None:
-        """Return when it is time to exit. Raise `RunnerGone` or `Condemned` to start anew."""
+        """Return to exit or to replace the runner. Raise `RunnerGone` or `Condemned` otherwise."""
         self._heartbeat.to_redis()  # So that the first beat to the database records the server.
         for loop in self._loops:
             loop.start()
@@ -93,7 +97,8 @@ class Incarnation:
         self._heed_exit_request()
         self._dispatcher.heed(self._hints())
         clock = self._station.clock
-        may_claim = self._heartbeat.is_granted and not self._exit
+        mismatch = self._own_mismatch or self._lookout.mismatch
+        may_claim = self._heartbeat.is_granted and not (self._exit or mismatch)
         self._dispatcher.step(clock(), may_claim=may_claim)
         wait = self._dispatcher.wait(clock(), may_claim=may_claim)
         return max(0.0, min(wait, self._poll_at - lease_clock()))
@@ -103,6 +108,9 @@ class Incarnation:
         self._heartbeat.to_database()
         if self._heartbeat.is_granted != was_granted:
             self._station.alarm.ring()
+        if (mismatch := self._own_mismatch or compatibility.mismatch()) != self._lookout.mismatch:
+            nodes.report_mismatch(self._membership, mismatch)
+            self._lookout.note(mismatch)
 
     def _ship(self) -> None:
         # Results have come by a quicker way already, so only output is a reason to hurry.
@@ -147,7 +155,7 @@ class Incarnation:
             self._workload.stop_all()
 
     def _is_finished(self) -> bool:
-        if not self._exit or len(self._workload):
+        if not (self._exit or self._link.mismatch) or len(self._workload):
             return False
         if self._dispatcher.is_reconciled and not self._workload.has_news:
             return True

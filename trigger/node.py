@@ -22,6 +22,7 @@ from trigger.hint_listener import HintListener
 from trigger.incarnation import Incarnation, Station
 from trigger.joining import LOOK_INTERVAL, Joining
 from trigger.options import Options
+from trigger.runner import journal_format
 from trigger.runner.clock import lease_clock
 from trigger.runner.link import RunnerError, RunnerGone, RunnerLink
 from trigger.runner.protocol import Shutdown
@@ -80,7 +81,9 @@ class _Life:
                 Incarnation(
                     self._station, self._link, membership, self._workload, self._shipper
                 ).run()
-            self.is_final = True
+            self.is_final = bool(self._station.exit.kind)
+            if not self.is_final:
+                logger.info("The runner is replaced by one of this release")
             if membership and self._station.exit.kind != Exit.DETACH:
                 self._leave(membership)
         except RunnerGone:
@@ -117,7 +120,7 @@ class _Life:
             self._workload.store_news()
             self._shipper.catch_up()
         if membership := joining.step():
-            if not adopted:
+            if not (adopted or journal_format.mismatch(self._station.options.folder)):
                 logs.seal(membership.node_id)
             adoption = f", and adopts {count_of(adopted, 'run')}" if adopted else ""
             logger.info("Node %s has joined%s", self._station.options.name, adoption)

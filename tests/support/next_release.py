@@ -19,21 +19,25 @@ class Migration(migrations.Migration):
 """
 
 
-def make_next_release(folder, *, new_protocol=False):
+def make_next_release(folder, *, new_schema=True, new_protocol=False):
     """Return the settings that make a role run the copy."""
     for package in PACKAGES:
         shutil.copytree(ROOT / package, folder / package)
+    if new_schema:
+        _add_columns(folder / "tickwork/core")
+    if new_protocol:
+        _insert(folder / "trigger/runner/protocol.py", "VERSION += 1\n", after="VERSION = ")
+    return {"PYTHONPATH": str(folder)}
+
+
+def _add_columns(core):
     last = max(path.stem for path in Path(migration_folders[0]).glob("[0-9]*.py"))
-    core = folder / "tickwork/core"
     migration = core / f"migrations/{int(last[:4]) + 1:04}_novelty.py"
     migration.write_text(MIGRATION.format(last=last))
     column = "    novelty = models.IntegerField(default=0, db_default=0)\n"
     for model in ("Run", "Attempt"):
         _insert(core / "models/runs.py", column, after=f"class {model}(")
     _insert(core / "spec.py", "    novelty: int = 0\n", after="class TaskSpec(")
-    if new_protocol:
-        _insert(folder / "trigger/runner/protocol.py", "VERSION += 1\n", after="VERSION = ")
-    return {"PYTHONPATH": str(folder)}
 
 
 def _insert(path, new_line, *, after):

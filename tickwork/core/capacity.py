@@ -48,6 +48,9 @@ class Capacity:
         if all(node.status == "draining" for node in large):
             which = "" if large == nodes else f" that offers {amount}"
             return f"every live node {place}{which} is draining"
+        if all(node.mismatch for node in large if node.status != "draining"):
+            first = next(node for node in large if node.mismatch)
+            return f"node {first.name} claims nothing. {first.mismatch}"
         return ""
 
     def lack_of_slots(self, target: str, user: str, amount: Amount = NOTHING) -> str:

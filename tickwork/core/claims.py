@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import chain
 
-from tickwork.core import activity, bulk, children, hot_sql, limits
+from tickwork.core import activity, bulk, children, hot_sql, later_fields, limits
 from tickwork.core.database import retrying, transactional
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.hot_sql import Candidate
@@ -95,6 +95,8 @@ def _take(
         return []
     hot_sql.mark_running(run_ids, now)
     runs = hot_sql.runs_by_id(run_ids)
+    # This undoes the claim, and the next one passes such runs by.
+    later_fields.require_known(*(run.definition for run in runs.values()))
     return [
         Attempt(
             run=run,

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from django.db import DEFAULT_DB_ALIAS, connection
 from django.db.models import BooleanField, DateTimeField
 
-from tickwork.core import compatibility
+from tickwork.core import compatibility, later_fields
 from tickwork.core.database import batches, read_instant
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.models import Attempt, Definition, Run
@@ -86,6 +86,14 @@ def _entries_by(index: str) -> str:
     return f"tickwork_queueentry {hint}"
 
 
+def _is_ready() -> str:
+    """The condition for an entry that is ready, and whose definition this release can read."""
+    if not (avoided := ", ".join(map(str, later_fields.avoided()))):
+        return "stage = 'ready'"
+    runs = f"SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN ({avoided})"
+    return f"stage = 'ready' AND NOT EXISTS ({runs})"
+
+
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | None:
     sql = (
         "SELECT cpus, memory FROM tickwork_node WHERE id = %s AND incarnation = %s "
@@ -101,7 +109,7 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | Non
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     sql = (
         "SELECT 1 FROM tickwork_queueentry "
-        f"WHERE stage = 'ready' AND target IN {_list(targets)} AND `user` IN {_list(users)} LIMIT 1"
+        f"WHERE {_is_ready()} AND target IN {_list(targets)} AND `user` IN {_list(users)} LIMIT 1"
     )
     return bool(_rows(sql, *targets, *users))
 
@@ -127,7 +135,7 @@ def _lock_first(
     avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_list(avoided)})" if avoided else ""
     sql = (
         f"SELECT {_IN_ORDER}, limit_id, {is_plain} FROM {_entries_by(index)} "
-        f"WHERE stage = 'ready' AND {where} {avoid} ORDER BY {_IN_ORDER} LIMIT %s"
+        f"WHERE {_is_ready()} AND {where} {avoid} ORDER BY {_IN_ORDER} LIMIT %s"
     )
     found = _rows(sql + _for_update(skip_locked=True), *values, *avoided, count)
     return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in found]
@@ -173,7 +181,7 @@ def ready_by_lane(project_id: int, first_lane: str, count: int) -> list[Ready]:
 def _ready(index: str, rest: str, *values: Any) -> list[Ready]:
     sql = (
         f"SELECT {_IN_ORDER}, lane, limit_id, target, `user`, millicpus, memory, locks "
-        f"FROM {_entries_by(index)} WHERE project_id = %s AND stage = 'ready' {rest} LIMIT %s"
+        f"FROM {_entries_by(index)} WHERE project_id = %s AND {_is_ready()} {rest} LIMIT %s"
     )
     return [
         Ready(rank, read_instant(due), run, lane, limit, target, user, Demand.read(*demand))

@@ -91,6 +91,7 @@ def _join(applicant: Applicant, now: datetime) -> Membership:
     node.allowed_users = list(applicant.allowed_users)
     node.max_silence = applicant.timing.max_silence
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
+    node.mismatch = ""
     node.beats, node.beat_at = node.beats + 1, now
     node.own_groups = sorted(applicant.groups)
     node.save()
@@ -132,6 +133,11 @@ def beat(
     free, size = disk or (None, None)
     news |= {"disk_free": free, "disk_size": size}
     return membership.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
+
+
+@transactional
+def report_mismatch(membership: Membership, mismatch: str) -> None:
+    membership.row.update(mismatch=mismatch)
 
 
 @retrying

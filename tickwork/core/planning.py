@@ -8,9 +8,20 @@ from dataclasses import replace
 from datetime import datetime
 
 from django.db import connection
-from django.db.models import Count, Prefetch, prefetch_related_objects
+from django.db.models import Count, Exists, Prefetch, prefetch_related_objects
 
-from tickwork.core import allowances, bulk, control, database, events, jitter, limits, queue
+from tickwork.core import (
+    allowances,
+    bulk,
+    compatibility,
+    control,
+    database,
+    events,
+    jitter,
+    later_fields,
+    limits,
+    queue,
+)
 from tickwork.core.alerts import endings
 from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
@@ -52,11 +63,15 @@ def next_moment() -> datetime | None:
 def plan_due(now: datetime) -> list[Task]:
     """Record the due times of a batch of tasks; return those tasks."""
     due = Task.objects.filter(next_at__lte=now).order_by("next_at")
+    due = due.filter(~Exists(compatibility.objections()))
+    if avoided := later_fields.avoided():
+        due = due.exclude(definition__in=avoided)
     tasks = list(due.select_for_update(skip_locked=True)[:TASKS_A_PASS])
     if tasks:
         definitions = Definition.objects.select_related("project")
         definitions = definitions.defer("project__groups", "project__users")
         prefetch_related_objects(tasks, Prefetch("definition", definitions))
+    if tasks := [task for task in tasks if later_fields.is_known(task.definition)]:
         _plan(tasks, now)
     return tasks
 
@@ -68,6 +83,7 @@ def catch_up(task: Task, now: datetime) -> None:
 
 def catch_up_all(tasks: Sequence[Task], now: datetime) -> None:
     while overdue := [task for task in tasks if task.next_at and task.next_at <= now]:
+        later_fields.require_known(*(task.definition for task in overdue))
         _plan(overdue[:TASKS_A_PASS], now)
 
 

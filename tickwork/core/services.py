@@ -7,8 +7,11 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
+from tickwork.core import compatibility
 from tickwork.core.database import transactional
 from tickwork.core.models import Role, Service
+
+_lookout = compatibility.Lookout("This node may not work as it should")
 
 
 def default_name() -> str:
@@ -20,6 +23,7 @@ def beat(role: Role, name: str, now: datetime) -> None:
     alive_until = now + timedelta(seconds=settings.TICKWORK_TIMING.lease)
     fields = {"beat_at": now, "alive_until": alive_until}
     Service.objects.update_or_create(role=role, name=name, defaults=fields)
+    _lookout.note(compatibility.mismatch())
 
 
 @transactional

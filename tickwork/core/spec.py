@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from tickwork.core import later_fields
 from tickwork.core import steps as graph
 from tickwork.core.errors import Invalid
 from tickwork.core.params import Declarations
@@ -116,13 +117,21 @@ class TaskInput(TaskSpec):
     paused: bool | None = None
 
 
-_parse_small = functools.lru_cache(maxsize=1024)(TaskSpec.model_validate_json)
-_parse_large = functools.lru_cache(maxsize=8)(TaskSpec.model_validate_json)  # Megabytes each.
+def _parse(stored: str) -> later_fields.Reading[TaskSpec]:
+    return later_fields.read(TaskSpec, stored)
+
+
+_parse_small = functools.lru_cache(maxsize=1024)(_parse)
+_parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
+
+
+def read_stored(stored: str) -> later_fields.Reading[TaskSpec]:
+    return _parse_small(stored) if len(stored) < 8192 else _parse_large(stored)
 
 
 def load_spec(stored: str) -> TaskSpec:
     """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
-    return _parse_small(stored) if len(stored) < 8192 else _parse_large(stored)
+    return read_stored(stored).known
 
 
 def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:

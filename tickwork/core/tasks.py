@@ -13,6 +13,7 @@ from tickwork.core import (
     control,
     definitions,
     drift,
+    later_fields,
     limits,
     listings,
     lock_order,
@@ -107,6 +108,8 @@ def save_spec(
     is_new = task is None or task.deleted_at is not None
     if not (is_new or replace):
         raise Invalid({"name": "There is a task of this name already."})
+    if task and not is_new:
+        later_fields.require_known(task.definition)
     task = task or Task(project=project, name=spec.name, limit=Limit.objects.create())
     task.project = project  # Or it would be fetched again.
     planning.catch_up(task, now)

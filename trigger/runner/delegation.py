@@ -11,6 +11,13 @@ ROLES = "tickwork-roles"
 _MARKS = ("user.delegate", "trusted.delegate")  # systemd's, for a unit with Delegate=yes.
 
 
+def move_beside(own: Cgroup, name: str) -> None:
+    """Enter a sibling of this cgroup, which is so left free for a supervisor to restart into."""
+    roles = Cgroup(str(Path(own.path).parent)).child(name).child(ROLES)
+    roles.create()
+    roles.enter()
+
+
 def parent_for_runs(own: Cgroup) -> Cgroup:
     """The cgroup in which a runner makes its own, with the controllers passed on if they may be."""
     path = Path(own.path)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from trigger.runner.clock import lease_clock
+from trigger.runner.journal_format import FORMAT, LaterFormat, require_known
 from trigger.runner.processes import boot_id
 from trigger.runner.protocol import Ended
 from trigger.runner.wire import from_known_fields
@@ -99,9 +100,8 @@ class JournalWriter:
     def _append(self, entry: dict[str, Any]) -> None:
         """Write the whole entry, or none of it and raise OSError."""
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        line = (_to_json({"time": now, "boot": _this_boot(), **entry}) + "\n").encode(
-            errors="replace"
-        )
+        head = {"time": now, "format": FORMAT, "boot": _this_boot()}
+        line = (_to_json({**head, **entry}) + "\n").encode(errors="replace")
         descriptor = self._current_file(date=now[:10])
         try:
             written = 0
@@ -152,7 +152,7 @@ class JournalReader:
     def read(self, position: Position, max_bytes: int) -> tuple[list[Output | Ended], Position]:
         """The entries in about `max_bytes` after `position`, and where to go on from.
 
-        The list is empty only at the journal's end.
+        The list is empty only at the journal's end, or before a line of a later format.
         """
         entries: list[Output | Ended] = []
         # Listed before any is read: a file that has a successor by now is complete.
@@ -163,10 +163,13 @@ class JournalReader:
             with suppress(FileNotFoundError), path.open("rb") as file:
                 file.seek(offset)
                 while (line := file.readline()).endswith(b"\n"):
+                    try:
+                        if entry := _parse(line):
+                            entries.append(entry)
+                    except LaterFormat:
+                        return entries, Position(number, offset)
                     offset += len(line)
                     max_bytes -= len(line)
-                    if entry := _parse(line):
-                        entries.append(entry)
                     if entries and max_bytes <= 0:
                         return entries, Position(number, offset)
             position = Position(number, offset)
@@ -189,10 +192,11 @@ def _carry_over_boot(fields: dict[str, Any]) -> None:
 def _parse(line: bytes) -> Output | Ended | None:
     try:
         fields = json.loads(line.decode())
+        require_known(fields)
         kind = {"output": Output, "ended": Ended}[fields["kind"]]
         if fields.get("boot", _this_boot()) != _this_boot():
             _carry_over_boot(fields)
         entry: Output | Ended = from_known_fields(kind, fields)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None  # Torn by a crash.
     return entry

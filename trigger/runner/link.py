@@ -52,9 +52,13 @@ class RunnerLink:
             _start_runner(folder, node, use_cgroups)
         except OSError as error:
             raise RunnerError(f"The runner cannot start: {error}") from error
-        if link := cls._attach(folder, START_SECONDS):
-            return link
-        raise RunnerError(f"The runner started but does not answer: see {folder / 'runner.log'}")
+        if not (link := cls._attach(folder, START_SECONDS)):
+            log = folder / "runner.log"
+            raise RunnerError(f"The runner started but does not answer: see {log}")
+        if link.mismatch:
+            link.close()
+            raise RunnerError("Tickwork's files were replaced under this trigger. Start it again.")
+        return link
 
     @classmethod
     def _attach(cls, folder: Path, patience: float) -> Self | None:
@@ -66,7 +70,7 @@ class RunnerLink:
             hello = read_one(connection)
         except (OSError, ValueError):
             hello = None
-        if not isinstance(hello, Hello) or hello.version != VERSION:
+        if not isinstance(hello, Hello):
             connection.close()
             return None
         connection.setblocking(False)
@@ -74,6 +78,16 @@ class RunnerLink:
         link.hello = hello
         link._runner = processes.find(hello.pid)
         return link
+
+    @property
+    def mismatch(self) -> str:
+        """Why the runner is to be given no new runs; empty if it speaks our version."""
+        if (theirs := self.hello.version) == VERSION:
+            return ""
+        return (
+            f"Its runner speaks protocol {theirs}, and its trigger {VERSION}. "
+            "It gets a new one when its runs have ended."
+        )
 
     def fileno(self) -> int:
         return self._connection.fileno()
@@ -132,9 +146,10 @@ def _start_runner(folder: Path, node: str, use_cgroups: bool) -> None:
     """Return once a new runner has cleared up after the last one, and listens."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     tracking = "cgroups" if use_cgroups else "sessions"
+    refuge = os.environ.get("TICKWORK_RUNNER_CGROUP", "").strip()
     with (folder / "runner.log").open("ab") as log:
         runner = subprocess.Popen(
-            lean_python("trigger.runner.main", str(folder), node, tracking),
+            lean_python("trigger.runner.main", str(folder), node, tracking, refuge),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -10,7 +10,7 @@ from pathlib import Path
 from tickwork import log_lines
 from trigger.runner import processes
 from trigger.runner.cgroups import Cgroup
-from trigger.runner.delegation import parent_for_runs
+from trigger.runner.delegation import move_beside, parent_for_runs
 from trigger.runner.errors import RunnerError
 from trigger.runner.kernel import adopt_orphans
 from trigger.runner.runner import Runner
@@ -19,7 +19,7 @@ from trigger.runner.workspace import new_workspace_path, remove_folder
 
 
 def main() -> None:
-    folder, _node, tracking = sys.argv[1:]  # The node's name is there for `ps`.
+    folder, _node, tracking, refuge = sys.argv[1:]  # The node's name is there for `ps`.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -27,6 +27,8 @@ def main() -> None:
     adopt_orphans()
     _set_up_log()
     try:
+        if refuge:
+            _move(refuge)
         runner = _set_up(Path(folder), use_cgroups=tracking == "cgroups")
     except (RunnerError, OSError) as error:
         _answer(str(error))
@@ -45,6 +47,16 @@ def _set_up_log() -> None:
     handler.setFormatter(log_lines.Formatter("runner", as_json=log_format.lower() == "json"))
     logging.basicConfig(level=level.upper() or "INFO", handlers=[handler])
     sys.excepthook = lambda *error: logging.error("The runner has failed", exc_info=error)
+
+
+def _move(name: str) -> None:
+    """A machine without cgroup v2 has nowhere to move to, and nothing to gain by it."""
+    if own := Cgroup.own():
+        try:
+            move_beside(own, name)
+        except OSError as error:
+            problem = f"it cannot enter the cgroup {name} (TICKWORK_RUNNER_CGROUP)"
+            raise RunnerError(f"{problem}: {error.strerror}") from error
 
 
 def _set_up(folder: Path, use_cgroups: bool) -> Runner:

@@ -1,6 +1,10 @@
 """What a trigger and its runner say to each other.
 
 Instants are on the lease clock, which both processes share and nobody can set.
+
+A runner outlives upgrades, so a message only ever gains fields, each with a default, and what is
+unknown is ignored. That lets any trigger see any runner's tasks to their end. A field of `Start`
+must not be ignored, so a new one takes a new `VERSION`: no run is claimed for a runner of another.
 """
 
 from dataclasses import dataclass, field

@@ -25,6 +25,7 @@ class Node(BaseModel):
     moved: bool = Field(description="Whether an operator chose `groups`. This outlasts a restart.")
     state: Literal["alive", "draining", "stopped", "crashed"]
     drained: bool = Field(description="By an operator. This outlasts a restart.")
+    mismatch: str = Field(description="Why its release may claim nothing; empty if it may.")
     slots: int
     running: int = Field(description="How many of its slots are in use.")
     cpus: float = Field(description="How many it offers.")

@@ -47,6 +47,7 @@ class Node(models.Model):
     drained_by = ClippedField(max_length=150)
     drained_at = models.DateTimeField(null=True)
     leaving = models.BooleanField(default=False)  # By a signal.
+    mismatch = ClippedField()  # Why its release may claim nothing, in its own words.
 
     beats = models.PositiveBigIntegerField(default=0)
     beat_at = models.DateTimeField()

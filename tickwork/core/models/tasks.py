@@ -6,7 +6,7 @@ from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.limits import Limit
 from tickwork.core.models.projects import Project
 from tickwork.core.models.sources import Managed
-from tickwork.core.spec import TaskSpec, load_spec
+from tickwork.core.spec import TaskSpec, load_spec, read_stored
 from tickwork.schedules import Schedule
 
 
@@ -35,6 +35,11 @@ class Definition(models.Model):
     @property
     def spec(self) -> TaskSpec:
         return load_spec(self.json)
+
+    @property
+    def unknown_fields(self) -> tuple[str, ...]:
+        """What a later release has set in it, and `spec` leaves out."""
+        return read_stored(self.json).unknown_fields
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
