@@ -66,8 +66,7 @@ def upgrade(cluster: Cluster, *, new_protocol: bool) -> list[str]:
     """Return what went wrong."""
     from tests.support.domain import define, fresh, request_run
     from tests.support.next_release import make_next_release
-    from tickwork.core.models import Run
-    from tickwork.core.models.schema import Schema
+    from tickwork.core.models import Run, Schema
 
     release = make_next_release(cluster.folder / "next", new_protocol=new_protocol)
     stamp = f"echo $TICKWORK_RUN_ID >> {cluster.shared}/starts"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tickwork.core import logs
 from tickwork.core.metrics import readings
-from tickwork.core.models.metrics import NodeReading
+from tickwork.core.models import NodeReading
 from tickwork.core.turns import Turns
 from trigger.runner.journal import JournalReader, Position
 from trigger.shipper import unshipped_bytes

@@ -35,9 +35,7 @@ from tickwork.core import (
 from tickwork.core.alerts import channels, silences
 from tickwork.core.clock import database_now
 from tickwork.core.metrics import readings
-from tickwork.core.models import Attempt, Node, Project, Role, Run, Task
-from tickwork.core.models.metrics import Total
-from tickwork.core.models.retention import SparedLog
+from tickwork.core.models import Attempt, Node, Project, Role, Run, SparedLog, Task, Total
 from tickwork.core.retention import sweeping
 from tickwork.core.statistics import rolling
 

@@ -6,7 +6,7 @@ from tests.support.waiting import wait_until
 from tickwork.core import logs, reasons
 from tickwork.core.clock import database_now
 from tickwork.core.compatibility import VERSION
-from tickwork.core.models.schema import Schema
+from tickwork.core.models import Schema
 
 
 def test_a_node_sees_its_runs_out_though_its_runner_or_the_schema_no_longer_fits(cluster, tmp_path):

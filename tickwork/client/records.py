@@ -171,5 +171,5 @@ class Node(Record):
     slots: int
     running: int
     allowed_users: list[str]
-    host: str
+    host: str | None
     beat_at: datetime

@@ -8,7 +8,6 @@ class CoreConfig(AppConfig):
 
     def ready(self) -> None:
         from tickwork.core import schema
-        from tickwork.core.models import metrics, retention  # noqa: F401
 
         pre_migrate.connect(schema.prefer_utf8mb4, sender=self)
         post_migrate.connect(schema.create_defaults, sender=self)

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from tickwork.core import migrations
 from tickwork.core.database import retrying
-from tickwork.core.models.schema import Schema
+from tickwork.core.models import Schema
 
 logger = logging.getLogger(__name__)
 

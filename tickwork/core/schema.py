@@ -12,8 +12,7 @@ from django.db.models import Model
 
 from tickwork.core import compatibility
 from tickwork.core.errors import TickworkError
-from tickwork.core.models import NodeGroup, Project
-from tickwork.core.models.schema import Schema
+from tickwork.core.models import NodeGroup, Project, Schema
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600

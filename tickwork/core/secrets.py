@@ -75,7 +75,7 @@ def _store(
     if not may_replace and Secret.objects.filter(project=project, name=name).exists():
         raise Conflict(f"There is a secret named {name} already.")
     # The key is read under the lock, so a rotation of a generated one cannot come between.
-    ciphertext = encryption.encrypt(value, environment.secret_key(), _label(project.pk, name))
+    ciphertext = encryption.encrypt(value, environment.secret_key(), label_of(project.pk, name))
     fields = {"ciphertext": ciphertext, "updated_by": by, "updated_at": now}
     secret, is_new = Secret.objects.update_or_create(project=project, name=name, defaults=fields)
     action = "secret.create" if is_new else "secret.update"
@@ -106,7 +106,7 @@ def reveal(project_id: int, names: Collection[str]) -> dict[str, str]:
     for name in names:
         if name not in found:
             raise Unstartable(f"there is no secret named {name}")
-        if (value := _decrypt(found[name], keys)) is None:
+        if (value := decrypt(found[name], keys)) is None:
             raise Unstartable(f"the secret {name} cannot be decrypted with this node's {_KEYS}")
         values[name] = value
     return values
@@ -125,9 +125,9 @@ def rotate() -> Rotation:
     if environment.has_generated_key():
         environment.replace_generated_key()
     key = environment.secret_key()
-    outdated = [row for row in rows if _decrypt(row, [key]) is None]
+    outdated = [row for row in rows if decrypt(row, [key]) is None]
     for row in outdated:
-        row.ciphertext = encryption.encrypt(values[row], key, _label(row.project_id, row.name))
+        row.ciphertext = encryption.encrypt(values[row], key, label_of(row.project_id, row.name))
         row.save(update_fields=["ciphertext"])
     audit.record("key.rotate", after={"secrets": len(rows), "changed": len(outdated)})
     return Rotation(total=len(rows), changed=len(outdated))
@@ -135,7 +135,7 @@ def rotate() -> Rotation:
 
 def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
     keys = encryption.accepted_keys()
-    values = {row: value for row in rows if (value := _decrypt(row, keys)) is not None}
+    values = {row: value for row in rows if (value := decrypt(row, keys)) is not None}
     if lost := [row for row in rows if row not in values]:
         shown = ", ".join(f"{row.project.name}/{row.name}" for row in lost[: needs.NAMES_SHOWN])
         raise Conflict(
@@ -146,9 +146,9 @@ def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
     return values
 
 
-def _decrypt(secret: Secret, keys: list[str]) -> str | None:
-    return encryption.decrypt(secret.ciphertext, keys, _label(secret.project_id, secret.name))
+def decrypt(secret: Secret, keys: list[str]) -> str | None:
+    return encryption.decrypt(secret.ciphertext, keys, label_of(secret.project_id, secret.name))
 
 
-def _label(project_id: int, name: str) -> str:
+def label_of(project_id: int, name: str) -> str:
     return f"secret/{project_id}/{name}"

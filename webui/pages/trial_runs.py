@@ -7,6 +7,7 @@ from django.shortcuts import render
 from rich.text import Text
 
 from tickwork.core import control, history, log_tail, params, requests, scripts
+from tickwork.core.alerts.endings import TEST_RUN
 from tickwork.core.database import transactional
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Blob, Run
@@ -44,7 +45,7 @@ def start(request: Visit, spec: TaskSpec, values: dict[str, Plain], upload: Blob
     work = {field: getattr(spec, field) for field in Work.model_fields}
     if upload:
         work["script"] = scripts.add_draft(project, work["script"], upload, by=by, now=now)
-    return requests.submit(project, work | {"params": values}, by=by, now=now)[0]
+    return requests.submit(project, work | {"params": values}, by=by + TEST_RUN, now=now)[0]
 
 
 @page

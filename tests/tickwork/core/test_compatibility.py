@@ -4,7 +4,7 @@ from tests.support.domain import define, request_run
 from tickwork.core import compatibility, schema
 from tickwork.core.compatibility import VERSION
 from tickwork.core.errors import TickworkError
-from tickwork.core.models.schema import Schema
+from tickwork.core.models import Schema
 
 
 def test_old_code_works_on_a_newer_schema_and_leaves_its_version_alone(node):

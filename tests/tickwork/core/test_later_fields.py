@@ -8,8 +8,7 @@ from tests.tickwork.core.support import START
 from tickwork.core import claims, control, later_fields, planning
 from tickwork.core.compatibility import VERSION
 from tickwork.core.later_fields import FromLaterRelease
-from tickwork.core.models import Definition
-from tickwork.core.models.schema import Schema
+from tickwork.core.models import Definition, Schema
 from trigger.claimer import Claimer
 
 SOON = START + timedelta(seconds=61)

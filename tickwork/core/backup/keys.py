@@ -23,7 +23,7 @@ class _Kind(NamedTuple):
 
 
 def _seal_secret(row: Secret, value: str) -> None:
-    label = secrets._label(row.project_id, row.name)
+    label = secrets.label_of(row.project_id, row.name)
     row.ciphertext = encryption.encrypt(value, environment.secret_key(), label)
 
 
@@ -32,7 +32,7 @@ def _seal_authenticator(row: Authenticator, value: str) -> None:
 
 
 KINDS: dict[type[Model], _Kind] = {
-    Secret: _Kind(secrets._decrypt, _seal_secret),
+    Secret: _Kind(secrets.decrypt, _seal_secret),
     Authenticator: _Kind(totp.unseal, _seal_authenticator),
     Channel: _Kind(destinations.unseal, destinations.seal),
 }

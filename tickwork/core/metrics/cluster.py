@@ -8,8 +8,17 @@ from prometheus_client.core import Metric
 
 from tickwork.core import capacity, hold, planning
 from tickwork.core.metrics.families import Rows, age, counter, gauge, single
-from tickwork.core.models import Counted, Event, EventKind, Node, NodeState, Role, Run, Service
-from tickwork.core.models.metrics import NodeReading
+from tickwork.core.models import (
+    Counted,
+    Event,
+    EventKind,
+    Node,
+    NodeReading,
+    NodeState,
+    Role,
+    Run,
+    Service,
+)
 
 
 def health(now: datetime) -> Iterator[Metric]:

@@ -1,7 +1,7 @@
 """Keeping what a trigger measures of itself."""
 
 from tickwork.core.database import retrying
-from tickwork.core.models.metrics import NodeReading
+from tickwork.core.models import NodeReading
 
 
 @retrying

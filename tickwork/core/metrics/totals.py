@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from tickwork.core.models.metrics import Total
+from tickwork.core.models import Total
 from tickwork.core.statistics import tally
 
 _KEPT = (tally.RUNS, tally.EXECUTIONS, tally.LATENESS)

@@ -12,8 +12,7 @@ from prometheus_client.core import HistogramMetricFamily, Metric
 
 from tickwork.core import lanes
 from tickwork.core.metrics.families import PREFIX, age, counter, gauge
-from tickwork.core.models import Attempt, QueueEntry, Run, Stage
-from tickwork.core.models.metrics import Total
+from tickwork.core.models import Attempt, QueueEntry, Run, Stage, Total
 from tickwork.core.statistics.histogram import RATIO, bin_of
 from tickwork.core.statistics.tally import LATENESS, Tally
 

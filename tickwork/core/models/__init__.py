@@ -7,9 +7,11 @@ from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
+from tickwork.core.models.metrics import NodeReading, Total
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
 from tickwork.core.models.projects import Project
 from tickwork.core.models.resources import Calendar, Secret
+from tickwork.core.models.retention import SparedLog, Sweep
 from tickwork.core.models.runs import (
     UNFINISHED,
     Attempt,
@@ -24,6 +26,7 @@ from tickwork.core.models.runs import (
     Upstream,
     Wanted,
 )
+from tickwork.core.models.schema import Schema
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
 from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
@@ -62,6 +65,7 @@ __all__ = [
     "Needed",
     "Node",
     "NodeGroup",
+    "NodeReading",
     "NodeState",
     "Project",
     "ProjectRole",
@@ -72,6 +76,7 @@ __all__ = [
     "RollupTurn",
     "Run",
     "RunState",
+    "Schema",
     "Scope",
     "Script",
     "ScriptVersion",
@@ -80,11 +85,14 @@ __all__ = [
     "Signal",
     "SignalKind",
     "Silence",
+    "SparedLog",
     "Stage",
     "Stream",
+    "Sweep",
     "Tag",
     "Task",
     "Token",
+    "Total",
     "Upstream",
     "Via",
     "Wanted",

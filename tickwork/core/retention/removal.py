@@ -4,8 +4,7 @@ from django.db.models import Exists, Model, OuterRef
 
 from tickwork.core import storage
 from tickwork.core.database import batches
-from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Run, Signal
-from tickwork.core.models.retention import SparedLog
+from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Run, Signal, SparedLog
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
 
 CHUNKS_A_BATCH = 1000

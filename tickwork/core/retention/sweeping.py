@@ -9,8 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from tickwork.core.database import BATCH_SIZE, retrying, transactional
-from tickwork.core.models import AuditEntry, Project, Run
-from tickwork.core.models.retention import SparedLog, Sweep
+from tickwork.core.models import AuditEntry, Project, Run, SparedLog, Sweep
 from tickwork.core.names import DEFAULT
 from tickwork.core.retention import measuring, removal
 from tickwork.core.retention.kept import IDS_AT_ONCE, Families
