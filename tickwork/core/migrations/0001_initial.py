@@ -1,3 +1,5 @@
+import uuid
+
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
@@ -108,6 +110,59 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Node",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("alive", "Alive"),
+                            ("stopped", "Stopped"),
+                            ("crashed", "Crashed"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("own_groups", models.JSONField(default=list)),
+                ("moved", models.BooleanField(default=False)),
+                ("slots", models.PositiveIntegerField()),
+                ("cpus", models.FloatField(default=0)),
+                ("memory", models.PositiveBigIntegerField(default=0)),
+                ("enforcement", models.CharField(default="watch", max_length=8)),
+                ("allowed_users", models.JSONField(default=list)),
+                ("isolates_tasks", models.BooleanField()),
+                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
+                ("pid", models.PositiveIntegerField()),
+                ("incarnation", models.CharField(max_length=64)),
+                ("site", models.CharField(max_length=128)),
+                ("started_at", models.DateTimeField()),
+                ("crashes", models.PositiveIntegerField(default=0)),
+                ("drained", models.BooleanField(default=False)),
+                (
+                    "drained_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("drained_at", models.DateTimeField(null=True)),
+                ("leaving", models.BooleanField(default=False)),
+                ("mismatch", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("beats", models.PositiveBigIntegerField(default=0)),
+                ("beat_at", models.DateTimeField()),
+                ("load_average", models.FloatField(null=True)),
+                ("disk_free", models.PositiveBigIntegerField(null=True)),
+                ("disk_size", models.PositiveBigIntegerField(null=True)),
+                ("lease", models.FloatField()),
+                ("max_silence", models.FloatField()),
+                ("redis_id", models.CharField(default="", max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name="NodeGroup",
             fields=[
                 (
@@ -141,6 +196,7 @@ class Migration(migrations.Migration):
                 ("max_stored", models.PositiveBigIntegerField(null=True)),
                 ("max_priority", models.PositiveSmallIntegerField(null=True)),
                 ("max_rate", models.PositiveIntegerField(null=True)),
+                ("retention", tickwork.core.models.fields.JsonField(default=dict)),
             ],
         ),
         migrations.CreateModel(
@@ -272,6 +328,19 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Schema",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("version", models.PositiveIntegerField()),
+                ("oldest_served", models.PositiveIntegerField()),
             ],
         ),
         migrations.CreateModel(
@@ -449,54 +518,45 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Node",
+            name="NodeReading",
             fields=[
                 (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    "node",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.node",
                     ),
                 ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                ("unshipped_bytes", models.PositiveBigIntegerField(default=0)),
+                ("stalled_since", models.DateTimeField(null=True)),
+                ("lock_waits", models.PositiveBigIntegerField(default=0)),
+                ("lock_wait_seconds", models.FloatField(default=0)),
+            ],
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="groups",
+            field=models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup"),
+        ),
+        migrations.CreateModel(
+            name="Total",
+            fields=[
                 (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("alive", "Alive"),
-                            ("stopped", "Stopped"),
-                            ("crashed", "Crashed"),
-                        ],
-                        max_length=16,
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.project",
                     ),
                 ),
-                ("own_groups", models.JSONField(default=list)),
-                ("moved", models.BooleanField(default=False)),
-                ("slots", models.PositiveIntegerField()),
-                ("cpus", models.FloatField(default=0)),
-                ("memory", models.PositiveBigIntegerField(default=0)),
-                ("enforcement", models.CharField(default="watch", max_length=8)),
-                ("allowed_users", models.JSONField(default=list)),
-                ("isolates_tasks", models.BooleanField()),
-                ("host", tickwork.core.models.fields.ClippedField(default="", max_length=255)),
-                ("pid", models.PositiveIntegerField()),
-                ("incarnation", models.CharField(max_length=64)),
-                ("site", models.CharField(max_length=128)),
-                ("started_at", models.DateTimeField()),
-                ("crashes", models.PositiveIntegerField(default=0)),
-                ("drained", models.BooleanField(default=False)),
-                (
-                    "drained_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("drained_at", models.DateTimeField(null=True)),
-                ("leaving", models.BooleanField(default=False)),
-                ("beats", models.PositiveBigIntegerField(default=0)),
-                ("beat_at", models.DateTimeField()),
-                ("load_average", models.FloatField(null=True)),
-                ("lease", models.FloatField()),
-                ("max_silence", models.FloatField()),
-                ("redis_id", models.CharField(default="", max_length=64)),
-                ("groups", models.ManyToManyField(related_name="nodes", to="tickwork.nodegroup")),
+                ("counts", tickwork.core.models.fields.JsonField(default=dict)),
             ],
         ),
         migrations.AddField(
@@ -643,6 +703,36 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Channel",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("kind", tickwork.core.models.fields.ClippedField(default="", max_length=64)),
+                ("ciphertext", models.TextField()),
+                ("events", models.JSONField(null=True)),
+                ("tasks", models.JSONField(default=list)),
+                ("tags", models.JSONField(default=list)),
+                ("remind_every", models.FloatField(null=True)),
+                ("busy_until", models.DateTimeField(null=True)),
+                (
+                    "updated_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("updated_at", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Calendar",
             fields=[
                 (
@@ -734,6 +824,39 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Alert",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("event", models.CharField(max_length=16)),
+                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
+                ("ongoing", models.BooleanField(null=True)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=1000)),
+                ("cases", models.JSONField(default=list)),
+                ("count", models.PositiveBigIntegerField(default=1)),
+                ("opened_at", models.DateTimeField()),
+                ("seen_at", models.DateTimeField()),
+                ("closed_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "acknowledged_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("acknowledged_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="QueueEntry",
             fields=[
                 ("millicpus", models.PositiveIntegerField(default=0)),
@@ -763,6 +886,23 @@ class Migration(migrations.Migration):
                 ("rank", models.SmallIntegerField()),
                 ("due_at", models.DateTimeField()),
                 ("not_before", models.DateTimeField(db_index=True, null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SparedLog",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.run",
+                    ),
+                ),
+                ("finished_at", models.DateTimeField()),
             ],
         ),
         migrations.AddField(
@@ -1085,6 +1225,7 @@ class Migration(migrations.Migration):
                 ("cpu_seconds", models.FloatField(null=True)),
                 ("peak_memory", models.PositiveBigIntegerField(null=True)),
                 ("log_chunks", models.PositiveIntegerField(null=True)),
+                ("log_expired", models.BooleanField(default=False)),
                 (
                     "counted",
                     models.PositiveSmallIntegerField(
@@ -1162,7 +1303,8 @@ class Migration(migrations.Migration):
                 (
                     "role",
                     models.CharField(
-                        choices=[("monitor", "Monitor"), ("web", "Web")], max_length=16
+                        choices=[("monitor", "Monitor"), ("web", "Web"), ("worker", "Worker")],
+                        max_length=16,
                     ),
                 ),
                 ("name", tickwork.core.models.fields.ClippedField(default="", max_length=200)),
@@ -1213,6 +1355,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Silence",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("task", tickwork.core.models.fields.NameField(default="", max_length=128)),
+                ("tag", tickwork.core.models.fields.NameField(default="", max_length=64)),
+                ("event", models.CharField(default="", max_length=16)),
+                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                (
+                    "created_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("until", models.DateTimeField()),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Storage",
             fields=[
                 (
@@ -1225,6 +1394,27 @@ class Migration(migrations.Migration):
                 ("used", models.BigIntegerField(default=0)),
                 ("is_counted", models.BooleanField(default=False)),
                 ("recounts", models.PositiveIntegerField(default=0)),
+                (
+                    "project",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Sweep",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("progress", tickwork.core.models.fields.JsonField(default=dict)),
                 (
                     "project",
                     models.OneToOneField(
@@ -1327,6 +1517,66 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Delivery",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("message_id", models.UUIDField(default=uuid.uuid4)),
+                ("event", models.CharField(max_length=16)),
+                ("is_reminder", models.BooleanField(default=False)),
+                ("message", tickwork.core.models.fields.JsonField(default=dict)),
+                ("subject", tickwork.core.models.fields.NameField(max_length=300)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("delivered", "Delivered"),
+                            ("failed", "Failed"),
+                            ("silenced", "Silenced"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("next_at", models.DateTimeField()),
+                ("tries", models.PositiveIntegerField(default=0)),
+                ("errors", models.JSONField(default=list)),
+                ("delivered_at", models.DateTimeField(null=True)),
+                (
+                    "alert",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="tickwork.alert",
+                    ),
+                ),
+                (
+                    "channel",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="deliveries",
+                        to="tickwork.channel",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["state", "next_at"], name="deliveries_due"),
+                    models.Index(
+                        fields=["channel", "state", "subject"], name="deliveries_in_order"
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
             name="LogChunk",
             fields=[
                 (
@@ -1425,6 +1675,12 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="channel",
+            constraint=models.UniqueConstraint(
+                fields=("project", "name"), name="channel_name_once"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="calendar",
             constraint=models.UniqueConstraint(
                 fields=("project", "name"), name="calendar_name_once"
@@ -1442,6 +1698,16 @@ class Migration(migrations.Migration):
             model_name="auditentry",
             index=models.Index(fields=["at"], name="audit_by_age"),
         ),
+        migrations.AddIndex(
+            model_name="auditentry",
+            index=models.Index(fields=["actor", "at"], name="audit_by_actor_and_age"),
+        ),
+        migrations.AddConstraint(
+            model_name="alert",
+            constraint=models.UniqueConstraint(
+                fields=("ongoing", "subject", "event", "project"), name="alert_open_once"
+            ),
+        ),
         migrations.AddField(
             model_name="queueentry",
             name="limit",
@@ -1455,6 +1721,17 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="queueentry",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="sparedlog",
             name="project",
             field=models.ForeignKey(
                 db_constraint=False,
@@ -1483,6 +1760,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["project", "finished_at"], name="runs_to_expire"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["carries_on"], name="runs_by_source"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["definition"], name="runs_by_definition"),
         ),
         migrations.AddConstraint(
             model_name="run",
@@ -1537,6 +1826,10 @@ class Migration(migrations.Migration):
             model_name="attempt",
             index=models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
         ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(fields=["script_version"], name="attempts_by_script"),
+        ),
         migrations.AddConstraint(
             model_name="attempt",
             constraint=models.UniqueConstraint(fields=("run", "number"), name="attempt_once"),
@@ -1564,5 +1857,9 @@ class Migration(migrations.Migration):
             index=models.Index(
                 fields=["project", "stage", "lane", "rank", "due_at", "run"], name="lane_order"
             ),
+        ),
+        migrations.AddIndex(
+            model_name="sparedlog",
+            index=models.Index(fields=["project", "finished_at"], name="spared_logs_by_age"),
         ),
     ]
