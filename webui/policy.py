@@ -22,13 +22,14 @@ _ROUTES = {
         GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
         GET P/tasks/{name}/why, GET /runs/{id}/log/chunks,
         GET P/export, GET P/export/scripts/{name}, GET P/statistics, GET P/statistics/ranking,
-        GET P/usage, GET P/quotas
+        GET P/usage, GET P/quotas, GET P/alerts, GET P/alerts/{alert_id}, GET P/silences
     """,
     Rank.OPERATOR: """
         POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
         POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
         POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
-        POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun
+        POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun,
+        POST P/alerts/{alert_id}/acknowledge, POST P/silences, DELETE P/silences/{silence_id}
     """,
     Rank.EDITOR: """
         PUT P/tasks/{name}, DELETE P/tasks/{name}, POST P/tasks/{name}/versions/{number}/restore,
@@ -40,7 +41,9 @@ _ROUTES = {
     """,
     Rank.ADMIN: """
         GET P/tokens, POST P/tokens, DELETE P/tokens/{token_id}, GET P/audit,
-        GET P/members, PUT P/members/{user}, DELETE P/members/{user}
+        GET P/members, PUT P/members/{user}, DELETE P/members/{user},
+        GET P/channels, GET P/channels/{name}, PUT P/channels/{name}, DELETE P/channels/{name},
+        POST P/channels/{name}/test
     """,
     Rank.SUPERUSER: """
         PUT P, DELETE P, POST /hold, POST /release, GET /events, GET /audit, GET /usage,
@@ -104,6 +107,11 @@ def allows(rank: Rank, entry: str) -> bool:
 def rank_for_task_action(action: object) -> Rank:
     """One of the actions on many tasks changes their definitions."""
     return Rank.EDITOR if action == "move" else Rank.OPERATOR
+
+
+def may_change_channels(rank: Rank) -> bool:
+    """The import of a crontab changes them too, for its MAILTO."""
+    return rank >= ROUTES["PUT P/channels/{name}"]
 
 
 def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:

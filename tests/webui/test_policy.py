@@ -17,6 +17,7 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.webui.pages.support import write_log
 from tickwork.core import calendars, hold, nodes, scripts, secrets, tasks
 from tickwork.core.actors import Rank
+from tickwork.core.alerts import channels, silences
 from tickwork.core.clock import database_now
 from tickwork.core.models import Node, Run
 from tickwork.core.statistics import rolling
@@ -48,6 +49,8 @@ class Team:
         scripts.upload(project, word, io.BytesIO(word.encode()), **common)
         job = {"name": word, "command": word, "cron": "@daily", "tags": [word], "locks": [word]}
         task, _ = tasks.save(project, job, **common)
+        channels.save(project, word, {"url": "mailto:ops@example.com", "tags": [word]}, **common)
+        silences.create(project, {"duration": "1h", "event": "slow", "reason": word}, **common)
         self.run = request_run(task)
         [attempt] = node.claim()
         write_log(attempt, f"said {word}\n")
@@ -119,11 +122,13 @@ def test_the_rules_give_each_role_what_the_manual_says():
 
     signals = "pause|resume|stop|withdraw|rerun|backfill|task-actions|{name}/runs"
     assert all(route.startswith("GET") for route in of(Rank.VIEWER))
-    assert all(re.fullmatch(f"POST .*/({signals})", route) for route in of(Rank.OPERATOR))
+    quieting = {route for route in ROUTES if re.match("(?!GET).* P/(alerts|silences)", route)}
+    assert quieting <= of(Rank.OPERATOR)
+    assert all(re.fullmatch(f"POST .*/({signals})", r) for r in of(Rank.OPERATOR) - quieting)
     assert {"POST P/runs", "PUT P/secrets/{name}"} <= of(Rank.EDITOR)
-    assert {route for route in ROUTES if re.search(" P/(tokens|members|audit)", route)} <= of(
-        Rank.ADMIN
-    )
+    assert {
+        route for route in ROUTES if re.search(" P/(tokens|members|audit|channels)", route)
+    } <= of(Rank.ADMIN)
     assert {"PUT P", "POST /hold", "POST /nodes/{name}/drain"} <= of(Rank.SUPERUSER)
 
 

@@ -11,11 +11,14 @@ from datetime import datetime
 from django.db.models import Count, Max, Q, Sum
 
 from tickwork.core import hold
+from tickwork.core.alerts import raising, silences
 from tickwork.core.clock import database_now
 from tickwork.core.history import has_whole_log
 from tickwork.core.models import (
+    Alert,
     Attempt,
     Calendar,
+    Channel,
     Definition,
     Event,
     Node,
@@ -31,7 +34,9 @@ LAST_ENDINGS = 50  # Of any project: a quiet one's own could lie far back in his
 
 
 def take(project: Project) -> str:
-    signs = [*_of_runs(project), *_of_definitions(project), *_of_cluster(database_now())]
+    now = database_now()
+    signs = [*_of_runs(project), *_of_definitions(project), *_of_alerts(project, now)]
+    signs += _of_cluster(now)
     return hashlib.blake2b(repr(signs).encode(), digest_size=8).hexdigest()
 
 
@@ -60,6 +65,16 @@ def _of_definitions(project: Project) -> Iterator[object]:
     yield ScriptVersion.objects.filter(script__project=project).aggregate(Count("pk"), Max("pk"))
     for kept in (Secret.objects, Calendar.objects):
         yield kept.filter(project=project).aggregate(Count("pk"), Max("updated_at"))
+
+
+def _of_alerts(project: Project, now: datetime) -> Iterator[object]:
+    yield Alert.objects.filter(project=project).aggregate(Max("pk"))
+    ongoing = raising.ongoing().filter(project=project)
+    yield ongoing.aggregate(Count("pk"), Sum("count"), Count("acknowledged_at"))
+    # `busy_until` moves as each try begins and ends, so the outbox itself need not be read.
+    channels = Channel.objects.filter(project=project).order_by("pk")
+    yield list(channels.values_list("pk", "updated_at", "busy_until"))
+    yield list(silences.active(project, now).values_list("pk"))
 
 
 def _of_cluster(now: datetime) -> Iterator[object]:

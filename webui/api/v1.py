@@ -12,9 +12,11 @@ from pydantic_core import to_json
 
 from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooFast, TooLarge
 from webui.api import (
+    alerts,
     audit,
     backfill,
     calendars,
+    channels,
     cluster,
     crontabs,
     definitions,
@@ -85,6 +87,8 @@ for module in (
     statistics,
     audit,
     usage,
+    channels,
+    alerts,
 ):
     api.add_router("", module.router)
 

@@ -22,6 +22,7 @@ from tickwork.core.values import validate
 from tickwork.schedules import zone_names
 from tickwork.schedules.crontab import Note, decode
 from tickwork.schedules.crontab.text import lines_of
+from webui import policy
 from webui.pages.controls import Choices, Control, boxes
 from webui.pages.shell import Visit, form_page, show
 
@@ -76,7 +77,10 @@ def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
     digest = hashlib.sha256(order.model_dump_json().encode()).hexdigest()
     is_confirmed = texts.get("confirmed") == digest
     order = order.model_copy(update={"dry_run": not is_confirmed})
-    report = import_crontabs(request.project, order, by=request.by, now=request.now)
+    with_channels = policy.may_change_channels(request.rank)
+    report = import_crontabs(
+        request.project, order, by=request.by, now=request.now, with_channels=with_channels
+    )
     report.warn(*about_encoding)
     return {
         "report": report,

@@ -27,8 +27,9 @@ from tickwork.core import (
     secrets,
     tokens,
 )
+from tickwork.core.alerts import channels, silences
 from tickwork.core.clock import database_now
-from tickwork.core.models import AuditEntry, Node, NodeState
+from tickwork.core.models import Alert, AuditEntry, Node, NodeState
 from webui import policy
 from webui.pages.urls import project_pages
 
@@ -82,6 +83,12 @@ ROUTES = {
     "DELETE P/calendars/{name}": Case("calendar.delete", "closed"),
     "PUT P/locks/{name}": Case("lock.update", "db", {"capacity": 5}),
     "DELETE P/locks/{name}": Case("lock.delete", "db"),
+    "PUT P/channels/{name}": Case("channel.update", "ops", {"events": ["failed"]}),
+    "DELETE P/channels/{name}": Case("channel.delete", "ops"),
+    "POST P/channels/{name}/test": Case("channel.test", "ops"),
+    "POST P/alerts/{alert_id}/acknowledge": Case("alert.acknowledge", "alert"),
+    "POST P/silences": Case("silence.create", body={"duration": "1h"}),
+    "DELETE P/silences/{silence_id}": Case("silence.end", "silence"),
     "POST /hold": Case("cluster.hold"),
     "POST /release": Case("cluster.release", held=True),
     "POST /nodes/{name}/drain": Case("node.drain", "node-1"),
@@ -186,6 +193,9 @@ class Scene:
         invitation, _ = invitations.create(project, "cy", "viewer", **common)
         rows = {"failed": failed, "queued": queued, "paused": paused}
         rows |= {"token": token, "master": master, "invitation": invitation}
+        channels.save(project, "ops", {"url": "mailto:ops@example.com"}, **common)
+        silence = silences.create(project, {"duration": "1h"}, **common)
+        rows |= {"alert": Alert.objects.get(event="failed"), "silence": silence}
         self.ids = {name: row.pk for name, row in rows.items()}
 
     def arguments(self, case):

@@ -11,14 +11,21 @@ from tickwork.core.models import Alert, Delivery, DeliveryState, Project, Silenc
 from tickwork.core.values import MAX_ID
 
 KEPT_FOR = timedelta(days=90)
+DELIVERIES_SHOWN = 200  # Reminders can make thousands. A message to each channel, twice, fits.
 
 
 def alerts(project: Project, *, only_open: bool = False) -> QuerySet[Alert]:
-    """Newest first, each with its `deliveries`, oldest first, and their channels."""
+    """Newest first, each ready for `latest_deliveries`."""
     rows = Alert.objects.filter(project=project).order_by("-pk")
-    sent = Delivery.objects.select_related("channel").defer("message").order_by("pk")
-    rows = rows.prefetch_related(Prefetch("deliveries", sent))
-    return rows.filter(ongoing=True) if only_open else rows
+    sent = Delivery.objects.select_related("channel").defer("message", "channel__tasks")
+    latest = sent.order_by("-pk")[:DELIVERIES_SHOWN]
+    rows = rows.prefetch_related(Prefetch("deliveries", latest, to_attr="latest_deliveries"))
+    return rows.filter(ongoing__in=[True]) if only_open else rows
+
+
+def latest_deliveries(alert: Alert) -> list[Delivery]:
+    """Of one that `alerts` gave: newest first, with their channels."""
+    return list(vars(alert)["latest_deliveries"])
 
 
 def deliveries(project: Project) -> QuerySet[Delivery]:

@@ -25,7 +25,7 @@ Specs = dict[str, TaskSpec]
 
 
 def import_crontabs(
-    project: Project, order: CrontabImport, *, by: str, now: datetime
+    project: Project, order: CrontabImport, *, by: str, now: datetime, with_channels: bool = False
 ) -> ImportReport:
     """New tasks are paused. A task that exists keeps its pause, and any edit that it has had."""
     draft = preview(order, now)
@@ -33,7 +33,10 @@ def import_crontabs(
     if order.dry_run:
         report = _compared(project, order, draft, specs)
     else:
-        report = _save(project, order, draft, specs, by=by[:MAX_AUTHOR] + SIGNATURE, now=now)
+        by = by[:MAX_AUTHOR] + SIGNATURE
+        report = _save(project, order, draft, specs, by=by, now=now, with_channels=with_channels)
+    if not with_channels:
+        mailto.warn_unrouted(project, report)
     if order.place:
         _check_nodes(Sight.of(project), report, order)
     switching.explain(report, order)
@@ -49,6 +52,7 @@ def _save(
     *,
     by: str,
     now: datetime,
+    with_channels: bool,
 ) -> ImportReport:
     project.lock()
     with sparing_leases(), allowances.changing_tasks(project):
@@ -58,7 +62,8 @@ def _save(
             if job.outcome in ("new", "updated"):
                 batch.save(specs[job.name], paused=True if job.outcome == "new" else None)
         batch.flush()
-        mailto.route(project, report, by=by, now=now)
+        if with_channels:
+            mailto.route(project, report, by=by, now=now)
     return report
 
 

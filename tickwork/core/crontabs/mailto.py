@@ -18,25 +18,47 @@ EVENTS = [AlertEvent.FAILED, AlertEvent.CRASHED, AlertEvent.MISSED, AlertEvent.R
 
 
 def route(project: Project, report: ImportReport, *, by: str, now: datetime) -> None:
-    """Only for the tasks that this import has saved, so that an admin's changes last."""
-    saved, by_url = set(), defaultdict(list)
-    for job, task in zip(report.jobs, report.tasks, strict=True):
-        if job.outcome in ("new", "updated"):
-            saved.add(job.name)
-            if addresses := destinations.addresses_among(task["env"].get("MAILTO", "")):
-                by_url[f"mailto:{','.join(addresses)}"].append(job.name)
-    wanted = {PREFIX + hashlib.sha256(url.encode()).hexdigest()[:8]: url for url in by_url}
-    present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
-    for name, channel in present.items():
-        joining = by_url[wanted[name]] if name in wanted else []
-        tasks = sorted({*channel.tasks} - saved | {*joining})
-        if channel.tasks and tasks != sorted(channel.tasks):
-            _reroute(channel, tasks, report, by, now)
-    for name in wanted.keys() - present.keys():
-        fields = {"url": wanted[name], "events": EVENTS, "tasks": sorted(by_url[wanted[name]])}
-        _save(project, name, fields, report, by, now)
-    if wanted and not settings.TICKWORK_SMTP_URL:
+    plan = _Plan(project, report)
+    for channel, tasks in plan.changed:
+        _reroute(channel, tasks, report, by, now)
+    for name, url, tasks in plan.new:
+        _save(project, name, {"url": url, "events": EVENTS, "tasks": tasks}, report, by, now)
+    if plan.sends_mail and not settings.TICKWORK_SMTP_URL:
         report.warn(Note(None, "No mail goes to MAILTO until TICKWORK_SMTP_URL is set."))
+
+
+def warn_unrouted(project: Project, report: ImportReport) -> None:
+    """Say what `route` would do, to someone who may not change channels."""
+    plan = _Plan(project, report)
+    steps = [f"add a channel for {url}" for _, url, _ in plan.new]
+    steps += [f"update the tasks of the channel {channel.name}" for channel, _ in plan.changed]
+    for step in steps:
+        why = "MAILTO takes no effect, because changing channels needs the role admin."
+        report.warn(Note(None, f"{why} Ask an admin to {step}, under Settings."))
+
+
+class _Plan:
+    """Only for the tasks that this import saves, so that an admin's changes last."""
+
+    def __init__(self, project: Project, report: ImportReport) -> None:
+        saved, by_url = set(), defaultdict(list)
+        for job, task in zip(report.jobs, report.tasks, strict=True):
+            if job.outcome in ("new", "updated"):
+                saved.add(job.name)
+                if addresses := destinations.addresses_among(task["env"].get("MAILTO", "")):
+                    by_url[f"mailto:{','.join(addresses)}"].append(job.name)
+        wanted = {PREFIX + hashlib.sha256(url.encode()).hexdigest()[:8]: url for url in by_url}
+        present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
+        self.sends_mail = bool(wanted)
+        self.new = [
+            (name, url, sorted(by_url[url])) for name, url in wanted.items() if name not in present
+        ]
+        self.changed: list[tuple[Channel, list[str]]] = []
+        for name, channel in present.items():
+            joining = by_url[wanted[name]] if name in wanted else []
+            tasks = sorted({*channel.tasks} - saved | {*joining})
+            if channel.tasks and tasks != sorted(channel.tasks):
+                self.changed.append((channel, tasks))
 
 
 def _reroute(

@@ -16,7 +16,7 @@ MAILTO=root
 def routes_after_import(project, mailto, **options):
     files = [{"path": "crontab", "text": CRONTAB.format(mailto), "user": "ana"}]
     order = read_order({"files": files, "group": "default", **options})
-    import_crontabs(project, order, by="ana", now=later())
+    import_crontabs(project, order, by="ana", now=later(), with_channels=True)
     return [
         (destinations.unseal(channel).url, [name.split("-")[0] for name in channel.tasks])
         for channel in Channel.objects.all()

@@ -1,0 +1,79 @@
+"""The routes of alert channels. None of them answers with a URL."""
+
+from datetime import datetime
+from typing import Any
+
+from ninja import Query, Router, Status
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core.alerts import channels
+from tickwork.core.clock import database_now
+from tickwork.core.models import Project
+from tickwork.core.values import Duration
+from webui.api import openapi
+from webui.api.alerts import Delivery
+from webui.api.bodies import read_object
+from webui.api.paging import Page, PageQuery, page
+from webui.api.tokens import ApiRequest, caller
+
+router = Router(tags=["alerts"])
+
+CHANNELS = "/projects/{project}/channels"
+CHANNEL = CHANNELS + "/{name}"
+
+
+class Channel(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    name: str
+    kind: str = Field(description="`webhook`, `email`, or the name of an Apprise service.")
+    events: list[str] | None = Field(description="Null for all.")
+    tasks: list[str]
+    tags: list[str]
+    remind_every: Duration | None
+    updated_by: str
+    updated_at: datetime
+
+
+class SavedChannel(Channel):
+    secret: str | None = Field(
+        description="The signing secret, if one was generated just now. It is never shown again."
+    )
+
+
+@router.get(CHANNELS, response=Page[Channel])
+def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    rows = channels.listed(Project.named(project))
+    return page(request, query, rows, lambda rows: map(Channel.model_validate, rows))
+
+
+@router.get(CHANNEL, response=Channel)
+def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
+    return Channel.model_validate(channels.find(Project.named(project), name))
+
+
+@router.put(
+    CHANNEL,
+    response={200: SavedChannel, 201: SavedChannel},
+    openapi_extra=openapi.json_body(channels.ChannelInput, required=True),
+)
+def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedChannel]:
+    """Create the channel (201) or replace its settings (200)."""
+    saved = channels.save(
+        Project.named(project), name, read_object(request), by=caller(request), now=database_now()
+    )
+    answer = SavedChannel.model_validate(vars(saved.channel) | {"secret": saved.secret})
+    return Status(201 if saved.is_new else 200, answer)
+
+
+@router.delete(CHANNEL, response={204: None})
+def delete_channel(request: ApiRequest, project: str, name: str) -> None:
+    """Its deliveries go with it, sent or not."""
+    channels.delete(Project.named(project), name)
+
+
+@router.post(CHANNEL + "/test", response={202: Delivery})
+def send_test(request: ApiRequest, project: str, name: str) -> Status[Delivery]:
+    """Put a test in the outbox. Read its `alert` to see how it went."""
+    test = channels.send_test(Project.named(project), name, by=caller(request), now=database_now())
+    return Status(202, Delivery.of(test))
