@@ -76,9 +76,12 @@ def note_redis(now: datetime, *, is_down: bool) -> None:
 
 @retrying
 def note_disks(now: datetime) -> None:
-    disks = Node.objects.filter(state=NodeState.ALIVE).values_list("name", "disk_free", "disk_size")
+    # A crash frees no space.
+    disks = Node.objects.exclude(state=NodeState.STOPPED).values_list(
+        "name", "disk_free", "disk_size"
+    )
     low = {
-        f"node:{name}": f"The journal disk of node {name} is filling: "
+        f"disk:{name}": f"The journal disk of node {name} is filling: "
         f"{format_size(free)} of {format_size(size)} free"
         for name, free, size in disks
         if size and free is not None and free < min(LOW_SHARE * size, LOW_BYTES)

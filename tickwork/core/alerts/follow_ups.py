@@ -1,11 +1,13 @@
 """Later messages about an open alert: reminders, and what a silence held back."""
 
+from collections import defaultdict
+from copy import copy
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Max, Q
 
 from tickwork.core.alerts import raising
-from tickwork.core.alerts.outbox import Audience
+from tickwork.core.alerts.outbox import UNSENT, Audience, post
 from tickwork.core.database import retrying, transactional
 from tickwork.core.models import Alert, Channel, Delivery, DeliveryState
 
@@ -14,23 +16,28 @@ from tickwork.core.models import Alert, Channel, Delivery, DeliveryState
 def release_silenced(now: datetime) -> None:
     held = Delivery.objects.filter(state=DeliveryState.SILENCED, alert__in=raising.ongoing())
     audiences: dict[int, Audience] = {}
+    freed: dict[tuple[int, str], dict[int, Delivery]] = defaultdict(dict)
     for delivery in held.select_related("alert", "channel").order_by("pk"):
         alert = delivery.alert
         audience = audiences.setdefault(alert.project_id, Audience(alert.project_id, now))
         renewed = audience.message(alert, delivery.channel)
         if renewed and renewed.state == DeliveryState.PENDING:
-            _release(delivery, renewed)
+            freed[delivery.channel_id, alert.event][delivery.pk] = renewed
+    for renewals in freed.values():
+        _release(renewals, now)
 
 
 @transactional
-def _release(held: Delivery, renewed: Delivery) -> None:
-    if _lock_if_unattended(held.alert_id):
-        Delivery.objects.filter(pk=held.pk, state=DeliveryState.SILENCED).update(
-            state=DeliveryState.PENDING,
-            message=renewed.message,
-            created_at=renewed.created_at,
-            next_at=renewed.next_at,
-        )
+def _release(renewals: dict[int, Delivery], now: datetime) -> None:
+    """Replace held messages, by their ids: all to one channel, and of one event."""
+    held = Delivery.objects.filter(state=DeliveryState.SILENCED)
+    released = [
+        copy(renewed)  # Saving changes it, and the transaction may be repeated.
+        for pk, renewed in sorted(renewals.items(), key=lambda each: each[1].alert_id)
+        if _lock_if_unattended(renewed.alert_id) and held.filter(pk=pk).delete()[0]
+    ]
+    if released:
+        post(Audience(released[0].alert.project_id, now).gathered(released))
 
 
 @retrying
@@ -44,7 +51,7 @@ def _due_for_reminder(channel: Channel, now: datetime, **only: int) -> list[int]
     """Not while an earlier message is unsent: a dead receiver must not come back to a heap."""
     unattended = raising.ongoing().filter(project=channel.project_id, acknowledged_at=None, **only)
     sent = channel.deliveries.filter(alert__in=unattended).values("alert")
-    unsent = Q(state__in=(DeliveryState.PENDING, DeliveryState.SILENCED))
+    unsent = Q(state__in=(DeliveryState.PENDING, *UNSENT))
     due = sent.annotate(last=Max("next_at"), unsent=Count("pk", filter=unsent)).filter(
         last__lte=now - timedelta(seconds=channel.remind_every or 0), unsent=0
     )

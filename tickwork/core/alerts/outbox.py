@@ -16,6 +16,7 @@ MOST_APART: dict[str, int] = {
     AlertEvent.LATE: 10,
     AlertEvent.NO_SUCCESS: 10,
 }
+UNSENT = (DeliveryState.SILENCED, DeliveryState.SHARED)
 
 
 def address(
@@ -91,23 +92,26 @@ class Audience:
         for channel in self.channels:
             if channel.wants(alerts[0].event):
                 news = [self.message(a, channel) for a in alerts if (a.pk, channel.pk) not in told]
-                post(self._gathered([each for each in news if each]))
+                post(self.gathered([each for each in news if each]))
 
-    def _gathered(self, messages: list[Delivery]) -> list[Delivery]:
+    def gathered(self, messages: list[Delivery]) -> list[Delivery]:
+        """Make one message of too many. The others stay as rows, so that they count as told."""
         crowd = [each for each in messages if each.state == DeliveryState.PENDING]
         if not crowd or len(crowd) <= MOST_APART.get(crowd[0].event, len(crowd)):
             return messages
         first = crowd[0]
         cases = [case for each in crowd for case in each.message["cases"]]
         summary = f"{first.alert.summary}; likewise {count_of(len(crowd) - 1, 'other task')}"
-        held = [each for each in messages if each.state != DeliveryState.PENDING]
-        return [address(first.alert, first.channel, cases, self._now, summary=summary), *held]
+        for each in crowd[1:]:
+            each.state = DeliveryState.SHARED
+        others = [each for each in messages if each is not first]
+        return [address(first.alert, first.channel, cases, self._now, summary=summary), *others]
 
     def tell_recovered(self, alerts: Sequence[Alert], summary: str, cases: Sequence[Case]) -> None:
         """One message for these alerts of one subject, to each channel that heard of any."""
         if not self.channels:
             return
-        heard = Delivery.objects.filter(alert__in=alerts).exclude(state=DeliveryState.SILENCED)
+        heard = Delivery.objects.filter(alert__in=alerts).exclude(state__in=UNSENT)
         last_heard = dict(heard.order_by("pk").values_list("channel", "alert"))
         by_id = {alert.pk: alert for alert in alerts}
         event = AlertEvent.RECOVERED

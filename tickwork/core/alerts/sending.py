@@ -13,6 +13,7 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from tickwork.core import activity
 from tickwork.core.alerts import envelopes, messages
 from tickwork.core.alerts.courier import errand
+from tickwork.core.alerts.courier.mail import PARTLY_SENT
 from tickwork.core.database import OUTAGES, retrying, transactional
 from tickwork.core.models import Channel, Delivery, DeliveryState, RunState
 from tickwork.core.models.alerts import TEST_EVENT
@@ -23,6 +24,7 @@ TURN = timedelta(seconds=errand.LIFE_SECONDS + 2)
 LONGEST_DELAY = 300
 GIVE_UP_AFTER = timedelta(days=3)
 WAIT_FOR_LOG = timedelta(seconds=3)
+MOST_COPIES = 3  # Each try of a mail that some recipients put off reaches the others again.
 ERRORS_KEPT = 10
 MOST_IN_A_ROW = 20  # Then the thread is free for another channel.
 
@@ -105,6 +107,7 @@ def _settle(delivery: Delivery, error: str, now: datetime) -> None:
         activity.note_once_committed("Alert delivered", **_label(delivery))
         return
     is_last = delivery.event == TEST_EVENT or now - delivery.created_at > GIVE_UP_AFTER
+    is_last |= error == PARTLY_SENT and delivery.tries >= MOST_COPIES
     row.update(
         state=DeliveryState.FAILED if is_last else DeliveryState.PENDING,
         errors=[*delivery.errors, {"at": now.isoformat(), "error": error}][-ERRORS_KEPT:],

@@ -11,7 +11,18 @@ from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import batches, retrying, transactional
-from tickwork.core.models import Alert, AlertEvent, Attempt, QueueEntry, Run, RunState, Stage, Task
+from tickwork.core.models import (
+    Alert,
+    AlertEvent,
+    Attempt,
+    Event,
+    EventKind,
+    QueueEntry,
+    Run,
+    RunState,
+    Stage,
+    Task,
+)
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 
@@ -38,6 +49,8 @@ def note_late(now: datetime) -> None:
 def _late_runs(now: datetime) -> list[Run]:
     """Each task's first scheduled run that should have started by now."""
     limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
+    if Event.objects.filter(kind=EventKind.RELEASED, created_at__gt=limit).exists():
+        return []
     entries = QueueEntry.objects.filter(
         Q(run__not_before=None) | Q(run__not_before__lt=limit),
         stage__in=(Stage.READY, Stage.PARKED),
@@ -119,13 +132,22 @@ def _lacking_success(tasks: QuerySet[Task], now: datetime) -> dict[int, Trouble]
     for task in tasks.select_related("definition").annotate(succeeded_at=latest):
         period, last = task.spec.expect_success_every, task.succeeded_at
         since = max(last or task.created_at, task.created_at)
-        if period and (now - since).total_seconds() > period:
+        start = now - timedelta(seconds=period or 0)
+        if period and since < start and not _has_succeeded_since(task, start):
             why = f"its last success was at {moment(last)}" if last else "it has never succeeded"
             why += ", and it is paused" * task.paused
             summary = f"{task.name} has had no success within {format_duration(period)}: {why}"
             case = cases.of_task(task, why)
             troubles[task.pk] = Trouble(task.project_id, task_subject(task.pk), summary, [case])
     return troubles
+
+
+def _has_succeeded_since(task: Task, start: datetime) -> bool:
+    """Of runs that overlap, the newest need not be the last to end."""
+    successes = task.runs.filter(state=RunState.SUCCEEDED, shard=None).order_by("-pk")
+    return any(
+        end and end >= start for end in successes.values_list("finished_at", flat=True)[:100]
+    )
 
 
 @retrying

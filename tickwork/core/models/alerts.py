@@ -97,6 +97,7 @@ class DeliveryState(models.TextChoices):
     DELIVERED = "delivered"
     FAILED = "failed"  # Given up.
     SILENCED = "silenced"  # It becomes pending if its alert outlasts the silence.
+    SHARED = "shared"  # Another alert's message tells of this one too.
 
 
 class Delivery(models.Model):

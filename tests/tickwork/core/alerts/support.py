@@ -2,6 +2,7 @@ from datetime import timedelta
 
 from tests.support.domain import request_run
 from tickwork.core.alerts import channels, messages, sending
+from tickwork.core.alerts.outbox import UNSENT
 from tickwork.core.clock import database_now
 from tickwork.core.models import Delivery, Project
 
@@ -15,7 +16,7 @@ def add_channel(name="ops", *, project="default", url=NOWHERE, **fields):
 
 def outbox(channel):
     """What the channel has been or will be sent."""
-    rows = Delivery.objects.filter(channel=channel).exclude(state="silenced").order_by("pk")
+    rows = Delivery.objects.filter(channel=channel).exclude(state__in=UNSENT).order_by("pk")
     return [messages.document(delivery) for delivery in rows]
 
 

@@ -7,6 +7,8 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from tickwork.core.alerts.courier.errand import Errand, Undelivered
 
+PARTLY_SENT = "The mail server put off some of the recipients."
+
 
 def send(errand: Errand) -> None:
     mail = EmailMessage()
@@ -25,7 +27,7 @@ def send(errand: Errand) -> None:
         raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
     # The others have the mail, so only a refusal that may pass is worth sending it again.
     if any(code < 500 for code, _ in refused.values()):
-        raise Undelivered("The mail server put off some of the recipients.")
+        raise Undelivered(PARTLY_SENT)
 
 
 def _connect(url: SplitResult) -> smtplib.SMTP:
