@@ -1538,6 +1538,7 @@ class Migration(migrations.Migration):
                             ("delivered", "Delivered"),
                             ("failed", "Failed"),
                             ("silenced", "Silenced"),
+                            ("shared", "Shared"),
                         ],
                         max_length=16,
                     ),
