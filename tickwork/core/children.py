@@ -8,13 +8,23 @@ from typing import Any
 
 from django.db import transaction
 
-from tickwork.core import bulk, dependencies, launch, limits, lock_order, parents, queue, targets
+from tickwork.core import (
+    allowances,
+    bulk,
+    dependencies,
+    launch,
+    limits,
+    lock_order,
+    parents,
+    queue,
+    targets,
+)
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import OUTAGES
 from tickwork.core.demands import Demand
 from tickwork.core.launch import Unstartable
-from tickwork.core.models import Attempt, Definition, Run, RunState, Task
-from tickwork.core.steps import Step
+from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
+from tickwork.core.steps import MAX_STEPS, Step
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +82,7 @@ class _Family:
 
     def _add_steps(self) -> None:
         lock_order.require_at_start(self._parent)
+        _require_bounded_queue(self._parent.project)
         steps = {step.name: step for step in self._spec.steps or []}
         definitions = {row.step: row for row in self._parent.definition.steps.all()}
         named = Task.objects.filter(
@@ -164,3 +175,10 @@ class _Family:
         queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
         dependencies.link(links, self._now)
+
+
+def _require_bounded_queue(project: Project) -> None:
+    """Steps are let past the quota, but workflows within workflows would multiply without end."""
+    most = project.max_queued
+    if most is not None and allowances.queued(project) > most + MAX_STEPS:
+        raise Unstartable(f"the project is far past its quota of {most:,} queued runs")

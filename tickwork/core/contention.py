@@ -45,6 +45,7 @@ class Contention:
         self._capacities = locks.capacities(guarded)
         self._heads = _heads() if any(e.demand != Demand() for e in entries) else []
         self._lanes_ahead: dict[tuple[int, str], list[_Head]] = {}
+        self._fronts: dict[int, list[tuple[str, int, datetime, int]]] = {}
 
     def reason_of(self, entry: QueueEntry) -> str:
         where = (entry.target, entry.user, entry.demand.amount)
@@ -58,6 +59,7 @@ class Contention:
             or self._full_quota(entry, earlier)
             or self._capacity.lack_of_slots(*where)
             or self._capacity.lack_of_resources(*where, rivals)
+            or self._kept_place(entry)
         )
 
     def _earlier(self, entry: QueueEntry) -> list[_Head]:
@@ -110,6 +112,20 @@ class Contention:
             if not entry.demand.amount.fits(left := left - head.demand.amount):
                 return f"waiting behind run {head.place[2]} for the project's quota"
         return ""
+
+    def _kept_place(self, entry: QueueEntry) -> str:
+        """An earlier run that waits for another group's slot keeps its place among the running."""
+        if entry.project.max_running is None or not targets.takes_a_slot(entry.target):
+            return ""
+        project, place = entry.project_id, (entry.rank, entry.due_at, entry.pk)
+        if project not in self._fronts:
+            ready = QueueEntry.objects.filter(project=project, stage=Stage.READY)
+            fronts = ready.values_list("lane", "rank").annotate(Min("due_at"), Min("run"))
+            self._fronts[project] = list(fronts)
+        ahead = {front[0] for front in self._fronts[project] if front[1:] < place} - {entry.lane}
+        if self._uses[project].runs + len(ahead) < entry.project.max_running:
+            return ""
+        return "waiting behind earlier runs for the project's quota of running runs"
 
 
 def _heads() -> list[_Head]:

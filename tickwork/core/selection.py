@@ -1,6 +1,6 @@
 """What a claim takes when projects compete, or runs need resources, locks or quota."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -22,6 +22,7 @@ class Reservation:
 
     project_id: int
     run_id: int
+    amount: Amount
     ahead_of: set[int]  # Projects. Any other may pass it once, if that one's turn comes first.
 
 
@@ -55,6 +56,7 @@ class Selection:
         self._avoided = turns.waits()
         self._contenders = {c.project_id: c for c in hot_sql.contenders(lanes.WITH_LOCKS)}
         self._free = seeker.offer
+        self._own: defaultdict[int, Amount] = defaultdict(Amount)  # Held or awaited, by project.
         self._lines: dict[int, tuple[Admission, Iterator[Ready]]] = {}
         self._heads: dict[int, Ready | None] = {}
         self._put_off: set[int] = set()  # Projects whose gate another trigger has.
@@ -85,6 +87,8 @@ class Selection:
         rows = hot_sql.stays(node_id, shares.watched) if node_id else []
         stays = [Stay(*row[:4]) for row in rows]
         self._free -= sum((row[4] for row in rows if row[3] is None), NOTHING)
+        for _, project, _, finished_at, amount in rows:
+            self._own[project] += NOTHING if finished_at else amount
         weights = {project: max(1, each.weight) for project, each in self._contenders.items()}
         shares.begin(weights, stays, self._now)
 
@@ -99,6 +103,11 @@ class Selection:
                 continue
             del self._heads[project]
             amount = entry.demand.amount
+            is_behind_own = not amount.fits(self._seeker.offer - self._own[project])
+            self._own[project] += amount
+            if is_behind_own:  # Draining other projects' runs would not let it start.
+                self._lines[project][0].close(entry.lane)
+                continue
             if amount.fits(self._free):
                 chosen.append((project, entry.lane))
                 shares.give(project)
@@ -123,12 +132,16 @@ class Selection:
             return project
         self._earlier = None
         head = self._head_of(earlier.project_id) if earlier.project_id in wanting else None
+        if earlier.project_id in self._put_off:  # It cannot be asked now, so its room is kept.
+            self._free -= earlier.amount
+            self._reservation = earlier
         return earlier.project_id if head and head.run_id == earlier.run_id else project
 
     def _wait_for_room(self, project: int, entry: Ready) -> None:
         self._lines[project][0].close(entry.lane)
         if self._reservation is None:
-            self._reservation = Reservation(project, entry.run_id, set(self._contenders))
+            amount, rivals = entry.demand.amount, set(self._contenders)
+            self._reservation = Reservation(project, entry.run_id, amount, rivals)
             if (last := self._past.reservation) and last.run_id == entry.run_id:
                 self._reservation.ahead_of = last.ahead_of
 
@@ -169,9 +182,8 @@ class Selection:
             and amount.fits(seeker.offer)
         ):
             return Taker.LATER_CLAIM if entry.limit_id in self._avoided else Taker.THIS_CLAIM
-        if others_matter and self._capacity.takers(entry.target, entry.user, amount):
-            return Taker.OTHER_NODE
-        return Taker.NOBODY
+        others = self._capacity.takers(entry.target, entry.user, amount) if others_matter else []
+        return Taker.OTHER_NODE if any(not node.mismatch for node in others) else Taker.NOBODY
 
     @cached_property
     def _capacity(self) -> Capacity:

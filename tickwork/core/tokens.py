@@ -94,5 +94,9 @@ def revoke(project: Project | None, token_id: int) -> Token:
     if not (token := of(project).filter(pk=token_id).first()):
         raise NotFound(f"There is no token {token_id}.")
     if Token.objects.filter(pk=token_id).delete()[0]:
+        # What was made with it must stay traceable to its maker.
+        reach = of(project) if project else Token.objects.all()
+        if not of(project).filter(name=token.name).exists():
+            reach.filter(created_by=f"token {token.name}").update(created_by=token.created_by)
         audit.record("token.revoke", token.name, project=project, before=_terms(token))
     return token

@@ -7,10 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from prometheus_client import generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tickwork.core import tokens
+from tickwork.core import rates, tokens
 from tickwork.core.clock import database_now
 from tickwork.core.digests import digest
+from tickwork.core.errors import TooFast
 from tickwork.core.metrics.scrape import Scrape
+from webui.api.problems import too_fast
 from webui.server.streams import PLAIN_TEXT
 
 NO_TOKEN = (
@@ -23,7 +25,11 @@ def metrics(request: HttpRequest) -> HttpResponse:
     if request.method not in ("GET", "HEAD"):
         return HttpResponse("Use GET.\n", PLAIN_TEXT, 405, headers={"Allow": "GET, HEAD"})
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    if not (scheme.lower() == "bearer" and (scrape := _scrape_for(secret.strip()))):
+    try:
+        scrape = _scrape_for(secret.strip()) if scheme.lower() == "bearer" else None
+    except TooFast as refusal:
+        return too_fast(str(refusal))
+    if not scrape:
         return HttpResponse(NO_TOKEN, PLAIN_TEXT, 401, headers={"WWW-Authenticate": "Bearer"})
     private = {"Cache-Control": "no-store"}
     return HttpResponse(generate_latest(scrape), CONTENT_TYPE_PLAIN_0_0_4, headers=private)
@@ -35,6 +41,8 @@ def _scrape_for(secret: str) -> Scrape | None:
         return Scrape(None, database_now())
     if not (token := tokens.find(secret)):
         return None
+    if token.project:
+        rates.count_request(token.project)
     now = database_now()
     tokens.note_use(token, now)
     return Scrape(token.project_id, now)

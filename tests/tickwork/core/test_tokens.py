@@ -16,7 +16,7 @@ def test_a_token_is_found_by_its_exact_secret_which_is_not_stored(project):
         assert tokens.find(wrong) is None
 
 
-def test_a_token_needs_a_good_name():
+def test_a_token_needs_a_good_name(project):
     with pytest.raises(Invalid, match="name"):
         tokens.create_for_superuser("my token")
 
@@ -42,3 +42,16 @@ def test_a_use_is_noted_once_a_minute(project):
         noted.append((tokens.find(secret).last_used_at - first).seconds)
 
     assert noted == [0, 0, 60]
+
+
+def test_a_token_stays_its_makers_after_the_one_that_made_it_is_revoked(project):
+    def make(name, by):
+        wish = tokens.TokenRequest(name=name, role="admin")
+        return tokens.create(project, wish, by=by, now=database_now())[0]
+
+    old = make("old", "ana")
+    make("new", "token old")
+
+    tokens.revoke(project, old.pk)
+
+    assert Token.objects.get().created_by == "ana"
