@@ -59,13 +59,13 @@ _PAGES = {
         tasks, task, task_versions, task_version, calendars, calendar,
         scripts, script, script_version, script_file,
         runs, run, run_log, export_runs, log_search, test_run,
-        settings, usage, export_usage, quotas,
+        settings, usage, export_usage, quotas, alerts, alert,
         pulse_socket, log_socket
     """,
     Rank.OPERATOR: """
         run_task, run_task_with, backfill, pause_task, resume_task, task_actions,
         pause_run, resume_run, stop_run, withdraw_run, rerun, retry,
-        review_stops, stop_runs, review_reruns, rerun_runs
+        review_stops, stop_runs, review_reruns, rerun_runs, acknowledge, new_silence, end_silence
     """,
     Rank.EDITOR: """
         new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview, new_run,
@@ -75,7 +75,7 @@ _PAGES = {
     """,
     Rank.ADMIN: """
         members, member, remove_member, revoke_invitation, tokens, revoke_token,
-        audit_log, export_audit
+        audit_log, export_audit, channels, new_channel, edit_channel, test_channel, delete_channel
     """,
     Rank.SUPERUSER: """
         POST node, reset_groups, dismiss_crash, drain, undrain, hold, release,

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import Max, Prefetch, QuerySet
 
 from tickwork.core import audit
 from tickwork.core.database import BATCH_SIZE, retrying, transactional
@@ -28,9 +28,12 @@ def latest_deliveries(alert: Alert) -> list[Delivery]:
     return list(vars(alert)["latest_deliveries"])
 
 
-def deliveries(project: Project) -> QuerySet[Delivery]:
-    rows = Delivery.objects.filter(channel__project=project)
-    return rows.select_related("channel", "alert").order_by("-pk")
+def last_of_each_channel(project: Project) -> dict[int, Delivery]:
+    """By the channel's id."""
+    by_channel = Delivery.objects.filter(channel__project=project).values("channel")
+    last_ids = list(by_channel.annotate(last=Max("pk")).values_list("last", flat=True))
+    rows = Delivery.objects.filter(pk__in=last_ids).defer("message")
+    return {delivery.channel_id: delivery for delivery in rows}
 
 
 def find(project: Project, alert_id: int) -> Alert:
