@@ -33,8 +33,8 @@ ABOUT_COMMANDS = {
     "no-break space, which a shell takes as part of a word.",
 }
 ABOUT_VARIABLES = {
-    "MAILTO": "Each full address in MAILTO gets an alert when a job goes wrong; a bare user name "
-    "gets none. Output is kept in the run's log, and is not mailed.",
+    "MAILTO": "After an admin's import, each full address in MAILTO gets an alert when a job goes "
+    "wrong; a bare user name gets none. Output is kept in the run's log, and is not mailed.",
     "TZ": "TZ reaches the commands, but does not move their schedules. CRON_TZ does that.",
     "CRON_TZ": "CRON_TZ sets the zone of the jobs below, as in cronie. Debian's cron ignores it: "
     "if this ran on Debian or Ubuntu, take the line out to keep their times.",
