@@ -34,7 +34,7 @@ class Delivery(BaseModel):
     channel: str
     event: str
     reminder: bool
-    state: Literal["pending", "delivered", "failed", "silenced"]
+    state: Literal["pending", "delivered", "failed", "silenced", "shared"]
     tries: int
     errors: list[DeliveryError] = Field(description="The latest ten, oldest first.")
     created_at: datetime

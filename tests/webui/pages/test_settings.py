@@ -27,7 +27,7 @@ def links_in(response, label):
 def test_a_lone_user_sees_one_quiet_entry_and_no_project(console):
     page = console.get("/tasks")
 
-    assert links_in(page, "Resources") == ["Scripts", "Secrets", "Calendars", "Settings"]
+    assert links_in(page, "Resources") == ["Alerts", "Scripts", "Secrets", "Calendars", "Settings"]
     for path in ("/", "/tasks", "/runs", "/nodes", "/tasks/new", "/secrets"):
         assert "project" not in words(console.get(path)).lower(), path
     assert 'id="switcher"' not in page.text
@@ -56,7 +56,7 @@ def test_settings_has_the_tabs_of_the_role(project, console):
     def tabs(client):
         return links_in(client.get("/settings", follow=True), "Settings")
 
-    of_admin = ["Members", "Tokens", "Audit log", "Usage", "Quotas"]
+    of_admin = ["Members", "Tokens", "Channels", "Audit log", "Usage", "Quotas"]
     assert tabs(console_as(project, "editor")) == ["Usage", "Quotas"]
     assert tabs(console_as(project, "admin")) == of_admin
     assert tabs(console) == [*of_admin, "Projects", "Users"]

@@ -9,14 +9,13 @@ from tests.webui.pages.support import count_queries, file_of, start, words
 from tickwork.core import hold, services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Node, Role
-from webui.pages.urls import urlpatterns
+from webui.pages.urls import project_pages
 
 PAGES = ["/tasks", "/tasks/new", "/tasks/job", "/tasks/job/edit", "/runs", "/nodes", "/scripts"]
-OPEN_TO_ALL = ("login", "logout", "setup/<secret>")
 GUARDED = [
     "/" + re.sub("<.*?>", "1", str(route.pattern))
-    for route in urlpatterns
-    if str(route.pattern) not in OPEN_TO_ALL
+    for route in project_pages
+    if route.name != "sign_out"
 ]
 
 

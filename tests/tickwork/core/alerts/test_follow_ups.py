@@ -40,7 +40,7 @@ def test_what_outlasts_a_silence_is_sent_at_its_end(project, paper):
     follow_ups.release_silenced(later(minutes=59))
     assert [each["task"] for each in outbox(channel)] == ["other"]
     follow_ups.release_silenced(later(minutes=61))
-    assert [each["task"] for each in outbox(channel)] == ["lasting", "other"]
+    assert [each["task"] for each in outbox(channel)] == ["other", "lasting"]
 
 
 def test_a_silence_can_be_ended_early(project, paper):

@@ -1,6 +1,7 @@
 """What must not become many messages, or a false one."""
 
 from tests.support.domain import PaperNode, define, request_run
+from tests.support.teams import api_as
 from tests.tickwork.core.alerts.support import add_channel, events, later, outbox
 from tickwork.core import hold, nodes, planning
 from tickwork.core.alerts import cluster_checks, follow_ups, sending, task_checks
@@ -17,6 +18,10 @@ def test_a_crowd_that_is_found_at_every_check_is_told_once(project):
         task_checks.note_lack_of_success(later(minutes=61, seconds=seconds))
 
     assert [len(message["runs"]) for message in outbox(channel)] == [12]
+    listed = api_as(project, "viewer").get("/projects/default/alerts")["items"]
+    assert sorted(alert["deliveries"][0]["state"] for alert in listed) == ["pending"] + 11 * [
+        "shared"
+    ]
 
 
 def test_a_crowd_that_a_silence_held_back_shares_one_message(project):
