@@ -15,7 +15,10 @@ import system_packages
 from bootstrap import ROOT, prepare_environment, require_supported_python, say
 
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
-SQLITE_TESTS = ["tests/tickwork/core", "tests/webui"]
+# One more than two cores: many tests mostly wait for real processes.
+WORKERS = "3"
+# The browser's tests always use SQLite, so the pages meet it there.
+SQLITE_TESTS = ["tests/tickwork/core", "tests/webui/api"]
 # Arguments that choose tests. A second run, on SQLite, would find none or the wrong ones.
 SELECTORS = ("tests", "./tests", str(ROOT / "tests"), "-k", "-m", "--lf", "--last-failed")
 PIP_ARGUMENTS = ["-r", "requirements.txt", "-r", "requirements-dev.txt", "--editable", "."]
@@ -26,7 +29,7 @@ export TICKWORK_TEST_MYSQLD=~/mysql84/bin/mysqld"""
 
 
 def checks(arguments: "list[str]") -> "list[list[str]]":
-    pytest = ["pytest", "-n", "2", "--database"]
+    pytest = ["pytest", "-n", WORKERS, "--dist=worksteal", "--database"]
     extra = [argument for argument in arguments if argument != "--mysql"]
     if "--mysql" in arguments:
         return [*LINTERS, [*pytest, "mysql", *extra]]

@@ -34,6 +34,7 @@ def a_run(state="queued", attempts=(), **fields):
         "due_at": "2030-01-01T00:00:00Z",
         "attempts": list(attempts),
         "log_complete": False,
+        "log_expired": False,
         "params": {},
         "outputs": {},
         "count": 1,

@@ -28,7 +28,7 @@ def written():
     for model in models.Task._meta.app_config.get_models():
         fields = [f for f in model._meta.concrete_fields if not f.is_relation]
         columns = [f.name for f in fields if f.name != "id"]
-        columns += ["task__name"] * any(f.name == "task" for f in model._meta.concrete_fields)
+        columns += ["task__name"] * any(f.attname == "task_id" for f in model._meta.concrete_fields)
         columns += ["limit__capacity", "definition__json"] * (model is models.Task)
         if columns:
             tables[model] = sorted(map(repr, model._base_manager.values_list(*columns)))

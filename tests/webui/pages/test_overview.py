@@ -7,7 +7,7 @@ from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, start, words, write_log
 from tickwork.core import attention, control, hold, nodes, pulse, services
 from tickwork.core.clock import database_now
-from tickwork.core.models import Attempt, Node, Role, Run, Signal, Task
+from tickwork.core.models import Attempt, Node, Project, Role, Run, Signal, Task
 from tickwork.core.sight import Sight
 
 ALL_WELL = "Nothing needs attention"
@@ -216,6 +216,6 @@ def test_the_overview_and_the_pulse_do_not_read_history(console, node):
         before = rows_read()
 
         assert "failing failed" in overview(console)
-        pulse.take()
+        pulse.take(Project.named("default"))
 
         assert rows_read() - before < 1000

@@ -3,6 +3,7 @@ from pathlib import Path
 
 from aiosmtpd.smtp import AuthResult
 
+from settings.environment import console_url
 from tests.support.domain import define, fresh, request_run
 from tests.support.receivers import closed_port, mail_server
 from tests.tickwork.core.alerts.support import add_channel, execute, later, serve
@@ -93,7 +94,7 @@ def test_mail_goes_through_the_operators_server_and_text_stays_text(paper, setti
     assert got.mail["Subject"].startswith("[default] job failed: could not start: nö Bcc: eve")
     assert str(Delivery.objects.get().message_id) in got.mail["Message-ID"]
     lines = got.mail.get_content().splitlines()
-    assert {"Cause: start_error", f"http://127.0.0.1:8000/runs/{run.pk}", ".", "bye"} <= set(lines)
+    assert {"Cause: start_error", f"{console_url()}/runs/{run.pk}", ".", "bye"} <= set(lines)
 
 
 def test_a_test_has_one_try_and_says_what_is_missing(project):
