@@ -105,10 +105,7 @@ class Selection:
             amount = entry.demand.amount
             is_behind_own = not amount.fits(self._seeker.offer - self._own[project])
             self._own[project] += amount
-            if is_behind_own:  # Draining other projects' runs would not let it start.
-                self._lines[project][0].close(entry.lane)
-                continue
-            if amount.fits(self._free):
+            if amount.fits(self._free) and not is_behind_own:
                 chosen.append((project, entry.lane))
                 shares.give(project)
                 if not amount:
@@ -116,7 +113,9 @@ class Selection:
             else:
                 self._wait_for_room(project, entry)
                 cramped.add(project)
-            self._free -= amount  # Also if it waits: smaller runs go after it.
+            # Also if it waits, so that smaller runs go after it; unless their end would not help.
+            if not is_behind_own:
+                self._free -= amount
         # One whose last run took the last slot has had all that it asked for.
         wanting -= {p for p in wanting & self._lines.keys() if self._head_of(p) is None}
         shares.end(wanting | cramped | self._put_off)

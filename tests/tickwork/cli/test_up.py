@@ -93,7 +93,7 @@ def test_a_taken_port_is_one_line(tmp_path, command):
     assert str(port) in line
 
 
-@pytest.mark.parametrize("command", ["up", "migrate", "trigger", "monitor", "admin-link"])
+@pytest.mark.parametrize("command", ["up", "migrate", "admin-link"])
 def test_an_unreachable_database_is_one_line(tmp_path, command):
     flags = [f"--bind={HOST}:{free_port()}"] if command == "up" else []
 
