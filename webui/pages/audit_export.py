@@ -1,14 +1,12 @@
 """The audit log as CSV."""
 
-import csv
-import io
 import json
 from collections.abc import Iterator
 from datetime import tzinfo
 
 from tickwork.core.models import AuditEntry
 from tickwork.core.scanning import Scan
-from webui.pages.run_export import BATCH, as_text
+from webui.pages.run_export import BATCH, as_text, csv_lines
 
 COLUMNS = ("id", "at", "project", "actor", "via", "address", "action", "subject", "before", "after")
 
@@ -17,10 +15,8 @@ def parts(entries: Scan[AuditEntry], zone: tzinfo) -> Iterator[str]:
     yield "\ufeff" + ",".join(COLUMNS) + "\r\n"  # The mark tells Excel that this is UTF-8.
     before = None
     while True:
-        found, text = entries.page(before=before, limit=BATCH), io.StringIO()
-        rows = (_cells(entry, zone) for entry in found.items)
-        csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-        yield text.getvalue()
+        found = entries.page(before=before, limit=BATCH)
+        yield csv_lines(_cells(entry, zone) for entry in found.items)
         if not (before := found.next):
             return
 

@@ -1,6 +1,5 @@
 """Importing a crontab that is pasted or uploaded. Only what was previewed is imported."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from django.http import HttpResponse
 from django.utils import timezone
 
+from tickwork.core import digests
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.crontabs.order import (
     MAX_BYTES,
@@ -74,7 +74,7 @@ def ask(request: Visit) -> HttpResponse:
 def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
     about_encoding = _take_upload(request, texts)
     order = _read(texts)
-    digest = hashlib.sha256(order.model_dump_json().encode()).hexdigest()
+    digest = digests.digest(order.model_dump_json())
     is_confirmed = texts.get("confirmed") == digest
     order = order.model_copy(update={"dry_run": not is_confirmed})
     with_channels = policy.may_change_channels(request.rank)

@@ -30,11 +30,11 @@ _READ_AS_VALUE = re.compile(
 
 
 def parts(runs: Scan[Run], zone: tzinfo, now: datetime, *, by: str) -> Iterator[str]:
-    yield _BYTE_ORDER_MARK + _lines([COLUMNS])
+    yield _BYTE_ORDER_MARK + csv_lines([COLUMNS])
     cursor = None
     while True:
         rows, cursor = replica.read(partial(page_of_rows, runs, cursor, BATCH, now), by=by)
-        yield _lines([_cell(value, zone) for value in _values(*row)] for row in rows)
+        yield csv_lines([_cell(value, zone) for value in _values(*row)] for row in rows)
         if not cursor:
             return
 
@@ -78,7 +78,7 @@ def _cell(value: object, zone: tzinfo) -> object:
     return as_text(value) if isinstance(value, str) else value
 
 
-def _lines(rows: Iterable[Iterable[object]]) -> str:
+def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()

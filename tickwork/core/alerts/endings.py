@@ -1,6 +1,5 @@
 """The alerts that follow from the end of runs, written in the transaction that ends them."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -11,6 +10,7 @@ from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.database import batches
+from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -31,7 +31,7 @@ def subject_of(run: Run) -> str:
     """One-off runs of the very same work count as one task."""
     if run.task_id:
         return task_subject(run.task_id)
-    return f"work:{run.project_id}:{hashlib.sha256(run.definition.json.encode()).hexdigest()}"
+    return f"work:{run.project_id}:{digest(run.definition.json)}"
 
 
 def can_alert(run: Run) -> bool:

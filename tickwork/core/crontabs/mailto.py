@@ -1,6 +1,5 @@
 """A crontab's MAILTO, as a mail channel for the tasks of its jobs."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -9,6 +8,7 @@ from django.conf import settings
 
 from tickwork.core.alerts import channels, destinations
 from tickwork.core.crontabs.report import ImportReport
+from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import AlertEvent, Channel, Project
 from tickwork.schedules.crontab import Note
@@ -47,7 +47,7 @@ class _Plan:
                 saved.add(job.name)
                 if addresses := destinations.addresses_among(task["env"].get("MAILTO", "")):
                     by_url[f"mailto:{','.join(addresses)}"].append(job.name)
-        wanted = {PREFIX + hashlib.sha256(url.encode()).hexdigest()[:8]: url for url in by_url}
+        wanted = {PREFIX + digest(url)[:8]: url for url in by_url}
         present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
         self.sends_mail = bool(wanted)
         self.new = [

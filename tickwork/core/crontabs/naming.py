@@ -1,12 +1,12 @@
 """Names and tags for imported tasks. They must never change: a later import finds tasks by them."""
 
-import hashlib
 import json
 import re
 import unicodedata
 from pathlib import PurePosixPath
 
 from tickwork.core.crontabs.order import CrontabFile, CrontabImport
+from tickwork.core.digests import digest
 from tickwork.schedules.crontab import Job
 
 TAG_PREFIX = "cron:"
@@ -38,7 +38,7 @@ def tag_of(file: CrontabFile, order: CrontabImport) -> str:
 
 
 def _digest(*parts: str | None) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:6]
+    return digest(json.dumps(parts))[:6]
 
 
 def _label(command: str) -> str:
