@@ -8,6 +8,7 @@ from settings.web import *  # noqa: F403
 
 TICKWORK_HOME = environment.home()
 TICKWORK_REDIS_URL = environment.redis_url()
+TICKWORK_SHARD = environment.shard()
 TICKWORK_TIMING = environment.timing()
 
 DATABASES = {"default": databases.database()}

@@ -186,6 +186,17 @@ def _write_keys(path: Path, keys: list[str]) -> None:
         os.close(folder)
 
 
+def shard() -> int | None:
+    """None leaves it to the database, which is shard 0 until it is given a number."""
+    if not (text := variable("TICKWORK_SHARD")):
+        return None
+    if not re.fullmatch(r"[0-9]{1,2}", text):
+        raise ImproperlyConfigured(
+            f"TICKWORK_SHARD must be a whole number from 0 to 99, not {text!r}."
+        )
+    return int(text)
+
+
 def timing() -> Timing:
     heartbeat = seconds("TICKWORK_HEARTBEAT", 2)
     lease = seconds("TICKWORK_LEASE", 15)

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core import scripts, storage
+from tickwork.core import scripts, shards, storage
 from tickwork.core.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.idempotency import KEYS_KEPT_FOR
 from tickwork.core.models import (
@@ -30,6 +30,7 @@ def tidy(now: datetime) -> None:
         _drop_if_spent(draft, now)
     _drop_abandoned_uploads(now)
     storage.finish_counting()
+    shards.keep_room()
 
 
 @transactional

@@ -10,9 +10,9 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
-from tickwork.core import compatibility
+from tickwork.core import compatibility, forwarding, shards
 from tickwork.core.errors import TickworkError
-from tickwork.core.models import NodeGroup, Project, Schema
+from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600
@@ -29,6 +29,8 @@ def require_ready() -> None:
         raise TickworkError(mismatch)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise TickworkError("The database's tables are missing or old. Run: tickwork migrate")
+    if mismatch := shards.mismatch():
+        raise TickworkError(mismatch)
 
 
 def _exists(model: type[Model]) -> bool:
@@ -65,6 +67,8 @@ def prefer_utf8mb4(**_signal: object) -> None:
 def create_defaults(**_signal: object) -> None:
     if _exists(Schema):
         compatibility.record()
-    if _exists(Project):
-        Project.objects.get_or_create(name=DEFAULT)
+    if _exists(Shard):
+        shards.apply_setting()
+        if not forwarding.of_project(DEFAULT):
+            Project.objects.get_or_create(name=DEFAULT)
         NodeGroup.objects.get_or_create(name=DEFAULT)

@@ -29,6 +29,20 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Forward",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("project", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                ("url", models.CharField(max_length=300)),
+                ("shard", models.PositiveSmallIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Guesses",
             fields=[
                 (
@@ -341,6 +355,18 @@ class Migration(migrations.Migration):
                 ),
                 ("version", models.PositiveIntegerField()),
                 ("oldest_served", models.PositiveIntegerField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Shard",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("block", models.PositiveBigIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -1574,6 +1600,30 @@ class Migration(migrations.Migration):
                     models.Index(
                         fields=["channel", "state", "subject"], name="deliveries_in_order"
                     ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ForwardedRuns",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("stretch", models.PositiveBigIntegerField()),
+                ("bits", models.BinaryField()),
+                (
+                    "forward",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, to="tickwork.forward"
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(fields=("stretch", "forward"), name="stretch_once")
                 ],
             },
         ),

@@ -28,6 +28,7 @@ from tickwork.core.models.runs import (
 )
 from tickwork.core.models.schema import Schema
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
+from tickwork.core.models.shards import Forward, ForwardedRuns, Shard
 from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, Task
@@ -51,6 +52,8 @@ __all__ = [
     "Edge",
     "Event",
     "EventKind",
+    "Forward",
+    "ForwardedRuns",
     "Hold",
     "IdempotencyKey",
     "Invitation",
@@ -82,6 +85,7 @@ __all__ = [
     "ScriptVersion",
     "Secret",
     "Service",
+    "Shard",
     "Signal",
     "SignalKind",
     "Silence",

@@ -1,0 +1,29 @@
+from django.db import models
+
+from tickwork.core.models.fields import NameField
+
+
+class Shard(models.Model):
+    """One row, which `shards` alone changes. Without it, this is shard 0 in its first block."""
+
+    # The id before the first of the block that new runs are numbered in. It names the shard too.
+    block = models.PositiveBigIntegerField(default=0)
+
+
+class Forward(models.Model):
+    """Where a project that has left this installation went."""
+
+    project = NameField(unique=True)
+    url = models.CharField(max_length=300)  # That installation itself, and not a proxy of several.
+    shard = models.PositiveSmallIntegerField()
+
+
+class ForwardedRuns(models.Model):
+    """Which runs of a stretch of ids left with a project. `forwarding` has the stretch's length."""
+
+    forward = models.ForeignKey(Forward, models.CASCADE)
+    stretch = models.PositiveBigIntegerField()
+    bits = models.BinaryField()  # One for each id, compressed.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["stretch", "forward"], name="stretch_once")]
