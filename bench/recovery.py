@@ -3,11 +3,11 @@
 import argparse
 import random
 import signal
+import statistics
 import sys
 import time
 from collections.abc import Callable
 
-from bench.burst import summary
 from bench.installation import installation
 from tests.support.cluster import Cluster, Role
 from tests.support.waiting import wait_until
@@ -62,7 +62,8 @@ def main() -> None:
             names = [f"{title.replace(' ', '-')}-{number}" for number in range(options.rounds)]
             seconds = [seconds_to_retry(cluster, name, fault) for name in names]
             verdict = "met" if max(seconds) <= TARGET else "MISSED"
-            print(f"{title}: {summary(seconds, '.1f')}; target {TARGET} {verdict}")
+            spread = f"{statistics.median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})"
+            print(f"{title}: {spread}; target {TARGET} {verdict}")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,179 @@
+"""Tickwork at its default settings, driven through its REST API."""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from http.client import HTTPConnection
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from bench.peers.job import SLOTS, Job, Spoiled, wait_for
+from bench.peers.processes import families
+from tests.support.cluster import Cluster
+from tests.support.servers import HOST, free_port
+from tests.support.up import Up
+
+PROJECT = "/projects/default"
+NODE = "node-1"
+LARGEST_BATCH = 1000
+# The server closes an idle connection, and a request must not race with that.
+REUSE_SECONDS = 1
+
+
+class Api:
+    """One kept-alive connection. `http.client` adds less to a kick than `httpx` would."""
+
+    def __init__(self, address: str, token: str) -> None:
+        self._connection = HTTPConnection(address, timeout=120)
+        self._headers = {"Authorization": f"Bearer {token}"}
+        self._used_at = -math.inf
+
+    def __call__(self, method: str, path: str, body: object = None) -> Any:
+        if time.monotonic() - self._used_at > REUSE_SECONDS:
+            self.close()
+        data = None if body is None else json.dumps(body).encode()
+        self._connection.request(method, f"/api/v1{path}", data, self._headers)
+        response = self._connection.getresponse()
+        answer = response.read()
+        self._used_at = time.monotonic()
+        if response.status >= 300:
+            raise Spoiled(f"{method} {path} was answered {response.status}: {answer.decode()}")
+        return json.loads(answer)
+
+    def is_served(self) -> bool:
+        try:
+            return bool(self("GET", "/nodes")["items"])
+        except ConnectionError:
+            return False
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+class Embedded:
+    name = "Tickwork, embedded"
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        wait_for(api.is_served, f"{self.name} to serve its API")
+
+    def burst(self, job: Job, runs: int) -> None:
+        self._define(job.name, command=job.command, concurrency=None)
+        self._release_at_once([job.name] * runs)
+
+    def settle(self) -> None:
+        wait_for(lambda: not self._any_run("waiting", "queued", "running"), "the runs to end")
+        if run := self._any_run("failed", "crashed", "stopped", "skipped", "missed"):
+            raise Spoiled(f"A run did not succeed: {run}")
+
+    def _define(self, name: str, **fields: object) -> None:
+        self._api("PUT", f"{PROJECT}/tasks/{name}", fields)
+
+    def _release_at_once(self, tasks: list[str]) -> None:
+        self._api("POST", "/hold")
+        for first in range(0, len(tasks), LARGEST_BATCH):
+            batch = [{"task": task} for task in tasks[first : first + LARGEST_BATCH]]
+            self._api("POST", f"{PROJECT}/runs/batch", {"runs": batch})
+        self._api("POST", "/release")
+
+    def _any_run(self, *states: str) -> object:
+        for state in states:
+            if runs := self._api("GET", f"{PROJECT}/runs?state={state}&limit=1")["items"]:
+                return runs[0]
+        return None
+
+
+class Tickwork(Embedded):
+    name = "Tickwork"
+
+    def __init__(self, api: Api, cluster: Cluster, trigger_pid: int) -> None:
+        super().__init__(api)
+        self._cluster, self._trigger_pid = cluster, trigger_pid
+
+    def serial_burst(self, job: Job, runs: int, tasks: int) -> None:
+        names = [f"serial-{number}" for number in range(tasks)]
+        for name in names:
+            self._define(name, command=job.command, concurrency=1)
+        self._release_at_once([names[number % tasks] for number in range(runs)])
+
+    def herd(self, job: Job, schedules: int) -> int:
+        # The due time must lie beyond the saving of every schedule, which a first one times.
+        seconds_each = self._schedule_herd(job, min(schedules, 10), due=int(time.time()) - 60)
+        due = math.ceil(time.time() + 1.5 * seconds_each * schedules + 1)
+        self._schedule_herd(job, schedules, due)
+        if time.time() > due - 0.25:
+            raise Spoiled("The herd was due before it was saved: the machine is too busy.")
+        return due
+
+    def kicker(self, job: Job) -> Callable[[], int]:
+        self._define(job.name, command=job.command)
+
+        def kick() -> int:
+            asked = time.time_ns()
+            self._api("POST", f"{PROJECT}/tasks/{job.name}/runs")
+            return asked
+
+        return kick
+
+    def direct_kicker(self, job: Job) -> Callable[[], int]:
+        from tickwork.core import requests
+        from tickwork.core.clock import database_now
+        from tickwork.core.models import Project
+
+        self._define(job.name, command=job.command)
+        project = Project.named("default")
+
+        def kick() -> int:
+            asked = time.time_ns()
+            requests.run_now(project, job.name, by="bench", now=database_now())
+            return asked
+
+        return kick
+
+    def chain(self, job: Job, steps: int) -> None:
+        chain = [
+            {"name": f"step-{n}", "command": job.command, "after": [f"step-{n - 1}"] if n else []}
+            for n in range(steps)
+        ]
+        self._define(job.name, steps=chain)
+        self._api("POST", f"{PROJECT}/tasks/{job.name}/runs")
+
+    def processes(self) -> set[psutil.Process]:
+        return families([self._trigger_pid, *(each.pid for each in self._cluster.runners(NODE))])
+
+    trigger_processes = processes
+
+    def _schedule_herd(self, job: Job, schedules: int, due: int) -> float:
+        """Return the seconds that each took to save."""
+        began, cron = time.monotonic(), f"{datetime.fromtimestamp(due, UTC):%S %M %H} * * *"
+        for number in range(schedules):
+            self._define(f"herd-{number}", command=job.command, cron=cron)
+        return (time.monotonic() - began) / schedules
+
+
+@contextmanager
+def running(cluster: Cluster) -> Iterator[Tickwork]:
+    from tickwork.core import tokens
+
+    address = f"{HOST}:{free_port()}"
+    web = cluster.start("web", f"--bind={address}")
+    try:
+        cluster.monitor()
+        trigger = cluster.trigger(NODE, f"--slots={SLOTS}")
+        with closing(Api(address, tokens.create_for_superuser("bench"))) as api:
+            yield Tickwork(api, cluster, trigger.process.pid)
+    finally:
+        web.process.terminate()  # A kill would leave its workers behind.
+        web.wait()
+
+
+@contextmanager
+def embedded(folder: Path) -> Iterator[Embedded]:
+    (folder / "embedded").mkdir()
+    with Up(folder / "embedded", f"--slots={SLOTS}") as up, closing(Api(up.bind, up.token)) as api:
+        yield Embedded(api)
