@@ -9,17 +9,23 @@ from tickwork.core.later_fields import FromLaterRelease
 from tickwork.core.models import Attempt
 from tickwork.core.redis_link import shared_link
 from tickwork.core.turns import Turns
+from trigger.call_listener import CallListener, pass_on
 
 Claim = Callable[[claims.Claimant, int, Turns, datetime], list[Attempt]]
 
 
 class Claimer:
     def __init__(
-        self, claimant: claims.Claimant, claim: Claim, start: Callable[[list[Attempt]], None]
+        self,
+        claimant: claims.Claimant,
+        claim: Claim,
+        start: Callable[[list[Attempt]], None],
+        calls: CallListener,
     ) -> None:
         self._claimant = claimant
         self._claim = claim
         self._start = start
+        self._calls = calls
         self.turns = Turns(shared_link())
         self._should_look = True
         self._expects_more = False
@@ -31,7 +37,15 @@ class Claimer:
     def aim_at(self, targets: Sequence[str]) -> None:
         if targets != self._claimant.targets:
             self._claimant = replace(self._claimant, targets=targets)
+            self._calls.aim_at(targets, self._claimant.entry_users)
             self.look_again()
+
+    def await_calls(self, can_claim: bool) -> None:
+        """Listen while there is nothing to do. Pass on the calls that cannot be answered."""
+        if not can_claim and (heard := self._calls.take()):
+            pass_on(heard, claimed=0, had_room=False)
+            self.look_again()
+        self._calls.want_calls(can_claim and not (self._expects_more or self._calls.is_called))
 
     @property
     def is_busy(self) -> bool:
@@ -42,7 +56,8 @@ class Claimer:
     def wait(self) -> float:
         """Seconds until another claim is worth a try."""
         waits = self.turns.waits()
-        if self._should_look or self._expects_more or waits.keys() != self._avoided:
+        has_cause = self._should_look or self._expects_more or self._calls.is_called
+        if has_cause or waits.keys() != self._avoided:
             return 0.0
         return min(waits.values(), default=float("inf"))
 
@@ -51,7 +66,7 @@ class Claimer:
             return
         # If this claim loses a limit, the next goes on at once with other work.
         self._avoided = set(self.turns.waits())
-        if self._expects_more or claims.has_work(self._claimant):
+        if (heard := self._calls.take()) or self._expects_more or claims.has_work(self._claimant):
             try:
                 attempts = self._claim(self._claimant, room, self.turns, now)
                 self._start(attempts)
@@ -61,4 +76,5 @@ class Claimer:
             finally:
                 self.turns.give_back()
             self._expects_more = len(attempts) == room
+            pass_on(heard, claimed=len(attempts), had_room=len(attempts) < room)
         self._should_look = False

@@ -9,6 +9,7 @@ from tickwork.core.hints import Hint
 from tickwork.core.loops import Backoff
 from tickwork.core.nodes import Membership
 from trigger.claimer import Claimer
+from trigger.hint_listener import HintListener
 from trigger.meter import Meter
 from trigger.options import Options
 from trigger.planner import Planner
@@ -16,7 +17,9 @@ from trigger.workload import Workload
 
 
 class Dispatcher:
-    def __init__(self, node: Options, membership: Membership, workload: Workload) -> None:
+    def __init__(
+        self, node: Options, membership: Membership, workload: Workload, hints: HintListener
+    ) -> None:
         self.is_reconciled = False
         self._name = node.name
         self._slots = node.slots
@@ -25,8 +28,10 @@ class Dispatcher:
         self._planner = Planner()
         # Reconciling supplies the targets, as an operator may have moved the node to other groups.
         claimant, opener = (Claimant(membership, [], node.allowed_users) for _ in range(2))
-        self._claimer = Claimer(claimant, claims.claim, workload.add)
-        self._opener = Claimer(opener, claims.open_parents, lambda _: self._claimer.look_again())
+        self._claimer = Claimer(claimant, claims.claim, workload.add, hints.slot_calls)
+        self._opener = Claimer(
+            opener, claims.open_parents, lambda _: self._claimer.look_again(), hints.parent_calls
+        )
         turns = [self._claimer.turns, self._opener.turns]
         self._meter = Meter(membership.node_id, node.folder, turns)
         # Apart, so that trouble with one kind of work cannot stop the others.
@@ -41,8 +46,9 @@ class Dispatcher:
     def heed(self, hints: Collection[str]) -> None:
         if Hint.CHANGE in hints:
             self.is_reconciled = False
+        if Hint.CHANGE in hints or Hint.DUE in hints:
             self._planner.look_again()
-        if hints:
+        if Hint.CHANGE in hints or Hint.WORK in hints:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
@@ -60,6 +66,8 @@ class Dispatcher:
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
+        self._opener.await_calls(may_claim and not self._opening.wait)
+        self._claimer.await_calls(self._can_claim(may_claim))
         self._measuring.attempt(lambda: self._meter.step(now))
 
     def wait(self, now: datetime, *, may_claim: bool) -> float:

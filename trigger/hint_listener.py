@@ -1,4 +1,4 @@
-"""Hearing the hints that other roles publish."""
+"""Hearing the hints and calls of other roles."""
 
 import time
 from collections.abc import Callable
@@ -6,7 +6,10 @@ from collections.abc import Callable
 import redis
 
 from tickwork.core import redis_link
+from tickwork.core.calls import Call
 from tickwork.core.hints import CHANNEL, Hint
+from tickwork.core.loops import Loop
+from trigger.call_listener import CallListener
 
 PING_AFTER = 5.0
 
@@ -14,18 +17,27 @@ PING_AFTER = 5.0
 class HintListener:
     def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
         self.is_listening = False
+        # Apart, as a node with no free slot still opens workflows.
+        self.slot_calls, self.parent_calls = CallListener(url, wake), CallListener(url, wake)
         self._url = url
         self._wake = wake
         self._heard: set[str] = set()
+
+    def start(self) -> None:
+        if self._url:
+            for listen in (self._listen, self.slot_calls.listen, self.parent_calls.listen):
+                Loop("Listening for hints", listen, interval=1).start()
+
+    def keep(self, call: Call) -> bool:
+        return self.slot_calls.keep(call) or self.parent_calls.keep(call)
 
     def take(self) -> set[str]:
         """The hints that came since the last call."""
         return {self._heard.pop() for _ in range(len(self._heard))}
 
-    def listen(self) -> None:
+    def _listen(self) -> None:
         """Return when the connection is lost. The heartbeat logs that, and polls fill the gap."""
-        if not self._url:
-            return
+        assert self._url
         try:
             with redis_link.connect(self._url) as client, client.pubsub() as channel:
                 channel.subscribe(CHANNEL)

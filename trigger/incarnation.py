@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from tickwork.core import compatibility, nodes
+from tickwork.core import calls, compatibility, nodes
 from tickwork.core.clock import SyncedClock
 from tickwork.core.hints import Hint
 from tickwork.core.loops import Loop
@@ -58,7 +58,7 @@ class Incarnation:
         self._membership = membership
         self._workload = workload
         self._shipper = shipper
-        self._dispatcher = Dispatcher(station.options, membership, workload)
+        self._dispatcher = Dispatcher(station.options, membership, workload, station.hints)
         self._heartbeat = Heartbeat(station.options.name, membership, station.clock, link.send)
         self._lookout = compatibility.Lookout(f"Node {station.options.name} claims nothing")
         self._own_mismatch = link.mismatch or journal_format.mismatch(station.options.folder)
@@ -99,7 +99,8 @@ class Incarnation:
         clock = self._station.clock
         mismatch = self._own_mismatch or self._lookout.mismatch
         may_claim = self._heartbeat.is_granted and not (self._exit or mismatch)
-        self._dispatcher.step(clock(), may_claim=may_claim)
+        with calls.offered_first_to(self._station.hints.keep):
+            self._dispatcher.step(clock(), may_claim=may_claim)
         wait = self._dispatcher.wait(clock(), may_claim=may_claim)
         return max(0.0, min(wait, self._poll_at - lease_clock()))
 

@@ -13,7 +13,7 @@ from tickwork.core import logs, nodes, startup
 from tickwork.core.clock import SyncedClock
 from tickwork.core.database import OUTAGES, explain
 from tickwork.core.errors import TickworkError
-from tickwork.core.loops import Backoff, Loop
+from tickwork.core.loops import Backoff
 from tickwork.core.words import count_of
 from trigger import journal_expiry
 from trigger.alarm import Alarm
@@ -42,8 +42,7 @@ def run_node(options: Options) -> None:
     exit_request.listen()
     alarm.ring_on_signals()
     hints = HintListener(settings.TICKWORK_REDIS_URL, alarm.ring)
-    if settings.TICKWORK_REDIS_URL:
-        Loop("Listening for hints", hints.listen, interval=1).start()
+    hints.start()
     # The runner first: with a trigger attached, an outage freezes its tasks and does not kill them.
     with _only_trigger_of(options), closing(_open_runner(options)) as link:
         if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from tickwork.core import planning, queue
+from trigger.planning_turn import PlanningTurn
 
 # How long to leave due tasks to the trigger that has locked them.
 COURTESY = timedelta(milliseconds=50)
@@ -12,6 +13,7 @@ class Planner:
     def __init__(self) -> None:
         self.next_at: datetime | None = None
         self._is_stale = True
+        self._turn = PlanningTurn()
 
     def look_again(self) -> None:
         self._is_stale = True
@@ -21,6 +23,9 @@ class Planner:
         if self._is_stale:
             self.next_at, self._is_stale = planning.next_moment(), False
         if self.next_at is None or self.next_at > now:
+            return False
+        if not self._turn.take(self.next_at, now):
+            self.next_at = None  # The next poll shows whether the winner did its work.
             return False
         planned = planning.plan_due(now)
         released = queue.release_delayed(now)

@@ -1,4 +1,7 @@
-"""Wake-up hints over Redis pub/sub. A lost hint costs one poll interval, and nothing else."""
+"""Wake-up hints for all triggers, over Redis pub/sub. Ready runs make `calls`, which wake one.
+
+A lost hint costs one poll interval, and nothing else.
+"""
 
 import enum
 
@@ -10,8 +13,9 @@ CHANNEL = "tickwork:hints"
 
 
 class Hint(enum.StrEnum):
-    WORK = "work"  # A run is ready to be claimed.
-    CHANGE = "change"  # A due time, a wanted state, a drain or the hold has changed.
+    WORK = "work"  # A lock or a quota may now let in runs that were ready already.
+    DUE = "due"  # A run is delayed, perhaps until before the next due time.
+    CHANGE = "change"  # A task, a wanted state, a drain or the hold has changed.
 
 
 def wake_triggers(hint: Hint) -> None:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
-from tickwork.core import lanes, limits, targets
+from tickwork.core import calls, lanes, limits, targets
 from tickwork.core.database import BATCH_SIZE, batches, transactional
 from tickwork.core.demands import Demand
 from tickwork.core.hints import Hint, wake_triggers
@@ -30,6 +30,8 @@ class _Place(NamedTuple):
     run_id: int
     limit_id: int
     stage: str
+    target: str
+    user: str
 
 
 def placement(spec: TaskSpec) -> dict[str, Any]:
@@ -54,11 +56,9 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
     """Put queued runs in line, and let in whatever these limits have room for."""
     entries = [_entry(run, locked, now) for run in runs]
     QueueEntry.objects.bulk_create(entries, batch_size=BATCH_SIZE)
-    stages = {entry.stage for entry in entries}
-    if Stage.DELAYED in stages:
-        wake_triggers(Hint.CHANGE)
-    elif Stage.READY in stages:
-        wake_triggers(Hint.WORK)
+    if any(entry.stage == Stage.DELAYED for entry in entries):
+        wake_triggers(Hint.DUE)
+    calls.announce((entry.target, entry.user) for entry in entries if entry.stage == Stage.READY)
     admit(locked)
 
 
@@ -107,7 +107,8 @@ def release_delayed(now: datetime) -> int:
             if _first_stage(_capacity(limit, locked)) == stage
         ]
         due.filter(pk__in=ids).update(stage=stage, not_before=None)
-    wake_triggers(Hint.WORK)
+    ready = QueueEntry.objects.filter(pk__in=limit_of).values_list("stage", "target", "user")
+    calls.announce((target, user) for stage, target, user in ready if stage == Stage.READY)
     admit(locked)
     return len(limit_of)
 
@@ -120,17 +121,16 @@ def admit(locked: LockedLimits) -> int:
     lines = _first_parked(room)
     for place in _places(ready):
         lines[place.limit_id].add(place)
-    moves: dict[Stage, list[int]] = {Stage.READY: [], Stage.PARKED: []}
+    moves: dict[Stage, list[_Place]] = {Stage.READY: [], Stage.PARKED: []}
     for limit, line in lines.items():
         for position, place in enumerate(sorted(line)):
             stage = Stage.READY if position < room[limit] else Stage.PARKED
             if stage != place.stage:
-                moves[stage].append(place.run_id)
-    for stage, run_ids in moves.items():
-        for batch in batches(run_ids):
+                moves[stage].append(place)
+    for stage, places in moves.items():
+        for batch in batches([place.run_id for place in places]):
             QueueEntry.objects.filter(pk__in=batch).update(stage=stage)
-    if moves[Stage.READY]:
-        wake_triggers(Hint.WORK)
+    calls.announce((place.target, place.user) for place in moves[Stage.READY])
     return len(moves[Stage.READY])
 
 
@@ -154,4 +154,4 @@ def _first_parked(room: dict[int, int]) -> defaultdict[int, set[_Place]]:
 
 
 def _places(entries: QuerySet[QueueEntry]) -> list[_Place]:
-    return [_Place(*row) for row in entries.values_list(*ORDER, "limit", "stage")]
+    return [_Place(*row) for row in entries.values_list(*ORDER, "limit", "stage", "target", "user")]

@@ -19,11 +19,12 @@ DEADLINE = 0.5
 REST_AFTER_FAILURE = 2.0
 
 
-def connect(url: str) -> redis.Redis:
+def connect(url: str, longest_wait: float = 0) -> redis.Redis:
+    """`longest_wait` is for a client whose commands ask the server to wait."""
     return redis.Redis.from_url(
         url,
         decode_responses=True,
-        socket_timeout=DEADLINE,
+        socket_timeout=DEADLINE + longest_wait,
         socket_connect_timeout=DEADLINE,
         # One more try replaces a connection that a restart closed. A hung server gets none.
         retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),

@@ -1,6 +1,6 @@
 from django.db import transaction
 
-from tests.tickwork.core.support import define, request_run
+from tests.tickwork.core.support import define
 from tickwork.core import hints, redis_link
 
 
@@ -9,9 +9,8 @@ def test_a_hint_is_sent_only_once_its_change_is_committed(redis_server, project,
     with redis_link.connect(redis_server.url) as client, client.pubsub() as listener:
         listener.subscribe(hints.CHANNEL)
         assert listener.get_message(timeout=30)["type"] == "subscribe"
-        task = define()
         with transaction.atomic():
-            request_run(task)
+            define()
             client.publish(hints.CHANNEL, "before the commit")
-        heard = [listener.get_message(timeout=30)["data"] for _ in range(3)]
-    assert heard == ["change", "before the commit", "work"]
+        heard = [listener.get_message(timeout=30)["data"] for _ in range(2)]
+    assert heard == ["before the commit", "change"]

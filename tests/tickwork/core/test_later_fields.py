@@ -9,6 +9,7 @@ from tickwork.core import claims, control, later_fields, planning
 from tickwork.core.compatibility import VERSION
 from tickwork.core.later_fields import FromLaterRelease
 from tickwork.core.models import Definition, Schema
+from trigger.call_listener import CallListener
 from trigger.claimer import Claimer
 
 SOON = START + timedelta(seconds=61)
@@ -57,7 +58,7 @@ def test_its_run_stays_queued_and_holds_up_no_other(node, demands):
     run, other = request_run(task), request_run(define("other", **demands))
     from_later_release(task, novelty=1)
     started = []
-    claimer = Claimer(node.claimant, claims.claim, started.extend)
+    claimer = Claimer(node.claimant, claims.claim, started.extend, CallListener(None, print))
     for _ in range(3):
         claimer.step(1, SOON)
     assert [attempt.run_id for attempt in started] == [other.pk]
