@@ -3,10 +3,10 @@
 Whatever is not listed here is refused. In a route, `P` stands for `/projects/{project}`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from tickwork.core import control, names
+from tickwork.core import control, hot_sql, names
 from tickwork.core.actors import Actor, Rank
 from tickwork.core.errors import Forbidden, NotFound
 from tickwork.core.models import Project
@@ -84,6 +84,9 @@ _PAGES = {
     """,
 }
 
+# Of the actions on many tasks, this one changes their definitions.
+_MOVING_TASKS = Rank.EDITOR
+
 
 def _by_entry(table: Mapping[Rank, str]) -> dict[str, Rank]:
     return {entry.strip(): rank for rank, text in table.items() for entry in text.split(",")}
@@ -99,14 +102,28 @@ def rank_for_page(method: str, name: str) -> Rank:
 def allows(rank: Rank, entry: str) -> bool:
     """Whether to offer a page, with "POST name" the form on it, or the button `move_tasks`."""
     if entry == "move_tasks":
-        return rank >= rank_for_task_action("move")
+        return rank >= _MOVING_TASKS
     method, _, name = entry.rpartition(" ")
     return rank >= rank_for_page(method, name)
 
 
-def rank_for_task_action(action: object) -> Rank:
-    """One of the actions on many tasks changes their definitions."""
-    return Rank.EDITOR if action == "move" else Rank.OPERATOR
+def require_route(rank: Rank, route: str, read_fields: Callable[[], Mapping[str, Any]]) -> None:
+    require(rank, ROUTES[route])
+    if route == "POST P/task-actions":
+        _require_task_action(rank, read_fields())
+
+
+def require_page(
+    rank: Rank, method: str, name: str, read_form: Callable[[], Mapping[str, Any]]
+) -> None:
+    require(rank, rank_for_page(method, name))
+    if name == "task_actions":
+        _require_task_action(rank, read_form())
+
+
+def _require_task_action(rank: Rank, fields: Mapping[str, Any]) -> None:
+    if fields.get("action") == "move":
+        require(rank, _MOVING_TASKS)
 
 
 def may_change_channels(rank: Rank) -> bool:
@@ -121,10 +138,11 @@ def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
         if not actor.rank_in(project):
             raise NotFound(f"There is no run {run_id}.")
         return project
-    project = Project.named(arguments.get("project", names.DEFAULT))
-    if not actor.rank_in(project):
-        raise Project.not_found(project.name)
-    return project
+    name = arguments.get("project", names.DEFAULT)
+    named = hot_sql.project_by_name(name) if names.is_name(name) else None
+    if not (named and actor.rank_in(named)):
+        raise Project.not_found(name)
+    return named
 
 
 def require(rank: Rank, needed: Rank) -> None:

@@ -4,6 +4,7 @@ Building one with the ORM takes several times as long as the database takes to a
 only fetch and lock: the rules are with their callers.
 """
 
+import json
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
 from functools import cache
@@ -15,7 +16,7 @@ from django.db.models import BooleanField, DateTimeField
 from tickwork.core import compatibility, later_fields
 from tickwork.core.database import batches, read_instant
 from tickwork.core.demands import Amount, Demand
-from tickwork.core.models import Attempt, Definition, Run
+from tickwork.core.models import Attempt, Definition, Project, Run, Task, Token
 from tickwork.core.models.fields import JsonField
 
 
@@ -294,3 +295,31 @@ def _layout(model: Any) -> tuple[str, list[str], list[tuple[int, Callable[[Any],
             readers.append((index, field.from_db_value))
     columns = ", ".join(f"`{field.column}`" for field in fields)
     return f"SELECT {columns} FROM {model._meta.db_table}", [f.attname for f in fields], readers
+
+
+def token_by_digest(digest: str) -> Token | None:
+    return next(iter(_load(Token, "digest", [digest])), None)
+
+
+def project_by_name(name: str) -> Project | None:
+    if project := next(iter(_load(Project, "name", [name])), None):
+        project.groups = project.groups and json.loads(project.groups)
+        project.users = project.users and json.loads(project.users)
+    return project
+
+
+def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:
+    """Those that exist, each with its definition."""
+    select, columns, readers = _layout(Task)
+    where = f"project_id = %s AND name IN {_list(names)} AND deleted_at IS NULL"
+    tasks = []
+    for row in map(
+        list, _rows(f"{select} WHERE {where} ORDER BY id{_for_update()}", project_id, *names)
+    ):
+        for index, read in readers:
+            row[index] = None if row[index] is None else read(row[index])
+        tasks.append(Task.from_db(DEFAULT_DB_ALIAS, columns, row))
+    definitions = {d.pk: d for d in _load(Definition, "id", {task.definition_id for task in tasks})}
+    for task in tasks:
+        task.definition = definitions[task.definition_id]
+    return tasks

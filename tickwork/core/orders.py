@@ -12,6 +12,7 @@ from tickwork.core import (
     bulk,
     definitions,
     dependencies,
+    hot_sql,
     limits,
     locking,
     needs,
@@ -19,7 +20,7 @@ from tickwork.core import (
     queue,
 )
 from tickwork.core.errors import Invalid, NotFound
-from tickwork.core.models import Definition, Project, Run, RunState, Task
+from tickwork.core.models import Definition, Project, Run, RunState
 from tickwork.core.names import is_name
 from tickwork.core.params import Values
 from tickwork.core.spec import TaskSpec
@@ -92,13 +93,14 @@ class _Desk:
         self._project, self._by, self._now = project, by, now
         self._one_offs: dict[str, Definition] = {}
         names = {o.what for o in orders if isinstance(o.what, str) and is_name(o.what)}
-        tasks = Task.objects.existing().filter(project=project, name__in=names).order_by("pk")
-        self._tasks = {task.name: task for task in tasks.select_for_update()}
+        tasks = hot_sql.lock_tasks(project.pk, names) if names else []
+        self._tasks = {task.name: task for task in tasks}
         self.limits = limits.lock(task.limit_id for task in self._tasks.values())
-        after = {pk for order in orders for pk in order.request.after}
-        upstreams = Run.objects.filter(project=project, pk__in=after)
-        locking.lock_rows(list(upstreams.values_list("pk", flat=True)))
-        self.upstreams = {run.pk: run for run in upstreams}
+        self.upstreams: dict[int, Run] = {}
+        if after := {pk for order in orders for pk in order.request.after}:
+            upstreams = Run.objects.filter(project=project, pk__in=after)
+            locking.lock_rows(list(upstreams.values_list("pk", flat=True)))
+            self.upstreams = {run.pk: run for run in upstreams}
 
     def run_for(self, order: Order) -> Run:
         request = order.request

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import audit
+from tickwork.core import audit, hot_sql
 from tickwork.core.clock import database_now
 from tickwork.core.database import OUTAGES, retrying, transactional
 from tickwork.core.digests import digest
@@ -79,7 +79,7 @@ def of(project: Project | None) -> QuerySet[Token]:
 @retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
-    token = Token.objects.select_related("project").filter(digest=digest(secret)).first()
+    token = hot_sql.token_by_digest(digest(secret))
     return None if token and token.expires_at and token.expires_at <= database_now() else token
 
 

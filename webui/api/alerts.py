@@ -10,7 +10,6 @@ from pydantic import BaseModel, Field
 from tickwork.core import models
 from tickwork.core.alerts import records, silences
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -104,26 +103,26 @@ class Silence(BaseModel):
 
 @router.get(ALERTS, response=Page[Alert])
 def list_alerts(request: ApiRequest, project: str, query: Query[AlertQuery]) -> dict[str, Any]:
-    rows = records.alerts(Project.named(project), only_open=query.open)
+    rows = records.alerts(request.project, only_open=query.open)
     return page(request, query, rows, lambda rows: map(Alert.of, rows))
 
 
 @router.get(ALERT, response=Alert)
 def get_alert(request: ApiRequest, project: str, alert_id: int) -> Alert:
-    return Alert.of(records.find(Project.named(project), alert_id))
+    return Alert.of(records.find(request.project, alert_id))
 
 
 @router.post(ALERT + "/acknowledge", response=Alert)
 def acknowledge_alert(request: ApiRequest, project: str, alert_id: int) -> Alert:
     """End its reminders. Refused (409) if it closed before anyone acknowledged it."""
-    owner = Project.named(project)
+    owner = request.project
     return Alert.of(records.acknowledge(owner, alert_id, by=caller(request), now=database_now()))
 
 
 @router.get(SILENCES, response=Page[Silence])
 def list_silences(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """Those that have not ended."""
-    rows = silences.active(Project.named(project), database_now())
+    rows = silences.active(request.project, database_now())
     return page(request, query, rows, lambda rows: map(Silence.of, rows))
 
 
@@ -133,7 +132,7 @@ def list_silences(request: ApiRequest, project: str, query: Query[PageQuery]) ->
     openapi_extra=openapi.json_body(silences.SilenceInput, required=True),
 )
 def create_silence(request: ApiRequest, project: str) -> Status[Silence]:
-    owner, data = Project.named(project), read_object(request)
+    owner, data = request.project, read_object(request)
     silence = silences.create(owner, data, by=caller(request), now=database_now())
     return Status(201, Silence.of(silence))
 
@@ -141,4 +140,4 @@ def create_silence(request: ApiRequest, project: str) -> Status[Silence]:
 @router.delete(SILENCES + "/{int:silence_id}", response={204: None})
 def end_silence(request: ApiRequest, project: str, silence_id: int) -> None:
     """What it held back is sent, if that is still open."""
-    silences.end(Project.named(project), silence_id, by=caller(request), now=database_now())
+    silences.end(request.project, silence_id, by=caller(request), now=database_now())

@@ -42,7 +42,7 @@ def list_project_audit(
     request: ApiRequest, project: str, query: Query[AuditQuery]
 ) -> dict[str, Any]:
     """With a filter, a page may be short or empty and still have a `next`."""
-    return _page(request, query, Project.named(project))
+    return _page(request, query, request.project)
 
 
 @router.get("/audit", response=Page[AuditRecord])

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from tickwork.core import backfill
 from tickwork.core.clock import database_now
-from tickwork.core.models import Cause, Project
+from tickwork.core.models import Cause
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -50,7 +50,7 @@ def _range_in_query() -> dict[str, Any]:
 @router.get(BACKFILL, response=BackfillPreview, openapi_extra=_range_in_query())
 def preview_backfill(request: ApiRequest, project: str, name: str) -> BackfillPreview:
     """What a backfill of this range would run. It changes nothing."""
-    owner = Project.named(project)
+    owner = request.project
     asked = validate(backfill.Range, request.GET.dict())
     found = backfill.preview(owner, name, asked, now=database_now())
     return BackfillPreview(
@@ -71,7 +71,7 @@ def start_backfill(
     request: ApiRequest, project: str, name: str, key: str | None = KEY
 ) -> Status[Backfill]:
     """Queue a run for each due time (201), unless this `Idempotency-Key` has done so (200)."""
-    owner = Project.named(project)
+    owner = request.project
     asked = validate(backfill.BackfillRequest, read_object(request))
     by, now = caller(request), database_now()
     records, is_new = backfill.start(owner, name, asked, by=by, now=now, key=key)

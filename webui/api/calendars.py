@@ -11,7 +11,6 @@ from tickwork.core import calendars, models
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Project
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -53,19 +52,19 @@ def _put_body() -> dict[str, Any]:
 
 @router.get(CALENDARS, response=Page[Calendar])
 def list_calendars(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = models.Calendar.objects.filter(project=Project.named(project))
+    rows = models.Calendar.objects.filter(project=request.project)
     return page(request, query, rows, lambda rows: map(Calendar.of, rows))
 
 
 @router.get(CALENDAR, response=Calendar)
 def get_calendar(request: ApiRequest, project: str, name: str) -> Calendar:
-    return Calendar.of(calendars.find(Project.named(project), name))
+    return Calendar.of(calendars.find(request.project, name))
 
 
 @router.put(CALENDAR, response={200: Calendar, 201: Calendar}, openapi_extra=_put_body())
 def put_calendar(request: ApiRequest, project: str, name: str) -> Status[Calendar]:
     """Create the calendar (201) or replace it (200). A change applies to due times from now on."""
-    owner = Project.named(project)
+    owner = request.project
     data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
     if data.setdefault("name", name) != name:
         raise Invalid({"name": "This is not the name in the path. A calendar cannot be renamed."})
@@ -76,4 +75,4 @@ def put_calendar(request: ApiRequest, project: str, name: str) -> Status[Calenda
 @router.delete(CALENDAR, response={204: None})
 def delete_calendar(request: ApiRequest, project: str, name: str) -> None:
     """Refused (409) while a task names it."""
-    calendars.delete(Project.named(project), name)
+    calendars.delete(request.project, name)

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.alerts import channels
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from tickwork.core.values import Duration
 from webui.api import openapi
 from webui.api.alerts import Delivery
@@ -43,13 +42,13 @@ class SavedChannel(Channel):
 
 @router.get(CHANNELS, response=Page[Channel])
 def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = channels.listed(Project.named(project))
+    rows = channels.listed(request.project)
     return page(request, query, rows, lambda rows: map(Channel.model_validate, rows))
 
 
 @router.get(CHANNEL, response=Channel)
 def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
-    return Channel.model_validate(channels.find(Project.named(project), name))
+    return Channel.model_validate(channels.find(request.project, name))
 
 
 @router.put(
@@ -60,7 +59,7 @@ def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
 def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedChannel]:
     """Create the channel (201) or replace its settings (200)."""
     saved = channels.save(
-        Project.named(project), name, read_object(request), by=caller(request), now=database_now()
+        request.project, name, read_object(request), by=caller(request), now=database_now()
     )
     answer = SavedChannel.model_validate(vars(saved.channel) | {"secret": saved.secret})
     return Status(201 if saved.is_new else 200, answer)
@@ -69,11 +68,11 @@ def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedCha
 @router.delete(CHANNEL, response={204: None})
 def delete_channel(request: ApiRequest, project: str, name: str) -> None:
     """Its deliveries go with it, sent or not."""
-    channels.delete(Project.named(project), name)
+    channels.delete(request.project, name)
 
 
 @router.post(CHANNEL + "/test", response={202: Delivery})
 def send_test(request: ApiRequest, project: str, name: str) -> Status[Delivery]:
     """Put a test in the outbox. Read its `alert` to see how it went."""
-    test = channels.send_test(Project.named(project), name, by=caller(request), now=database_now())
+    test = channels.send_test(request.project, name, by=caller(request), now=database_now())
     return Status(202, Delivery.of(test))

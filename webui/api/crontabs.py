@@ -6,7 +6,6 @@ from tickwork.core.clock import database_now
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.crontabs.order import CrontabImport, read_order
 from tickwork.core.crontabs.report import ImportReport
-from tickwork.core.models import Project
 from webui import policy
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -22,7 +21,7 @@ router = Router(tags=["crontabs"])
 )
 def import_crontab(request: ApiRequest, project: str) -> ImportReport:
     """Make a paused task of each job. Sending the same again changes nothing."""
-    owner, order = Project.named(project), read_order(read_object(request))
+    owner, order = request.project, read_order(read_object(request))
     with_channels = policy.may_change_channels(request.auth.rank_in(owner))
     return import_crontabs(
         owner, order, by=caller(request), now=database_now(), with_channels=with_channels

@@ -12,7 +12,6 @@ from tickwork.core.clock import database_now
 from tickwork.core.definition_file import Application, Outcome
 from tickwork.core.errors import NotFound
 from tickwork.core.exporting import Export
-from tickwork.core.models import Project
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -47,7 +46,7 @@ class Upload(BaseModel):
 )
 def apply_definitions(request: ApiRequest, project: str) -> Outcome:
     """Create and change tasks, calendars and scripts: all or none."""
-    owner, asked = Project.named(project), validate(Application, read_object(request))
+    owner, asked = request.project, validate(Application, read_object(request))
     return applying.apply(owner, asked, by=caller(request), now=database_now())
 
 
@@ -58,7 +57,7 @@ def apply_definitions(request: ApiRequest, project: str) -> Outcome:
 )
 def upload_content(request: ApiRequest, project: str) -> Upload:
     """Keep the body for a day, so that an apply can make it a script. It changes no script."""
-    owner = Project.named(project)
+    owner = request.project
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
         return Upload(sha256=str(scripts.store(file, database_now(), owner=owner).checksum))
@@ -68,13 +67,13 @@ def upload_content(request: ApiRequest, project: str) -> Upload:
 def export_definitions(request: ApiRequest, project: str, query: Query[ExportQuery]) -> Export:
     """The definitions of tasks, with the tasks, calendars and scripts that they need."""
     names = [name for name in request.GET.getlist("task") if name]
-    return exporting.export(Project.named(project), names)
+    return exporting.export(request.project, names)
 
 
 @router.get(PROJECT + "/export/scripts/{name}", response=Part)
 def export_script(request: ApiRequest, project: str, name: str, query: Query[PartQuery]) -> Part:
     """Up to 512 KB of a script, so that a broken download can go on. Parts count from 0."""
-    version = scripts.find(Project.named(project), name, query.version)
+    version = scripts.find(request.project, name, query.version)
     if (data := scripts.read_part(version.blob_id, query.part)) is None:
         raise NotFound(f"The script {name} has no part {query.part}.")
     return Part(base64=base64.b64encode(data).decode())

@@ -7,7 +7,6 @@ from pydantic import BaseModel, Field
 
 from tickwork.core import diagnosis, tasks
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from webui.api.run_schemas import Run
 from webui.api.runs import show_runs
 from webui.api.tasks import TASK
@@ -30,7 +29,7 @@ class Diagnosis(BaseModel):
 @router.get(TASK + "/why", response=Diagnosis)
 def diagnose_task(request: ApiRequest, project: str, name: str) -> Diagnosis:
     """Why the task is not running now, and when it will."""
-    found = diagnosis.diagnose(tasks.find(Project.named(project), name), database_now())
+    found = diagnosis.diagnose(tasks.find(request.project, name), database_now())
     return Diagnosis(
         task=name,
         summary=found.summary,

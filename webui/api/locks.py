@@ -6,7 +6,6 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from tickwork.core import locks
-from tickwork.core.models import Project
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, refuse_unknown
@@ -36,7 +35,7 @@ class Lock(BaseModel):
 def list_locks(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """Every lock that is set, named by a task, held or waited for, by name."""
     refuse_unknown(request, query)
-    owner, start = Project.named(project), int(query.cursor or 0)
+    owner, start = request.project, int(query.cursor or 0)
     found, end = locks.survey(owner), start + query.limit
     locks.add_waiters(owner, shown := found[start:end])
     return {"items": list(map(Lock.of, shown)), "next": str(end) if end < len(found) else None}
@@ -44,7 +43,7 @@ def list_locks(request: ApiRequest, project: str, query: Query[PageQuery]) -> di
 
 @router.get(LOCK, response=Lock)
 def get_lock(request: ApiRequest, project: str, name: str) -> Lock:
-    return Lock.of(locks.find(Project.named(project), name))
+    return Lock.of(locks.find(request.project, name))
 
 
 @router.put(
@@ -54,7 +53,7 @@ def get_lock(request: ApiRequest, project: str, name: str) -> Lock:
 )
 def put_lock(request: ApiRequest, project: str, name: str) -> Status[Lock]:
     """Set its capacity for the first time (201) or anew (200). Runs that hold it keep it."""
-    owner = Project.named(project)
+    owner = request.project
     is_new = locks.save(owner, name, read_object(request))
     return Status(201 if is_new else 200, Lock.of(locks.find(owner, name)))
 
@@ -62,4 +61,4 @@ def put_lock(request: ApiRequest, project: str, name: str) -> Status[Lock]:
 @router.delete(LOCK, response={204: None})
 def delete_lock(request: ApiRequest, project: str, name: str) -> None:
     """Forget its capacity. For the tasks that still name it, that is 1 again."""
-    locks.delete(Project.named(project), name)
+    locks.delete(request.project, name)

@@ -6,7 +6,6 @@ from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
 from tickwork.core import members, models
-from tickwork.core.models import Project
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -37,7 +36,7 @@ class Removal(BaseModel):
 
 @router.get(MEMBERS, response=Page[Member])
 def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = members.of(Project.named(project))
+    rows = members.of(request.project)
     return page(request, query, rows, lambda rows: map(Member.of, rows))
 
 
@@ -48,7 +47,7 @@ def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> 
 )
 def put_member(request: ApiRequest, project: str, user: str) -> Status[Member]:
     """Change a member's role (200). A superuser may also add any user (201)."""
-    owner = Project.named(project)
+    owner = request.project
     role = validate(members.RoleRequest, read_object(request)).role
     member, is_new = members.set_role(owner, user, role.value, by=request.auth)
     return Status(201 if is_new else 200, Member.of(member))
@@ -58,4 +57,4 @@ def put_member(request: ApiRequest, project: str, user: str) -> Status[Member]:
 def remove_member(request: ApiRequest, project: str, user: str, query: Query[Removal]) -> None:
     """Refused (409) for the last admin."""
     refuse_unknown(request, query)
-    members.remove(Project.named(project), user, by=request.auth, **dict(query))
+    members.remove(request.project, user, by=request.auth, **dict(query))

@@ -8,7 +8,6 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import tokens
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -38,7 +37,7 @@ class NewToken(Token):
 
 @router.get(TOKENS, response=Page[Token])
 def list_tokens(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = tokens.of(Project.named(project))
+    rows = tokens.of(request.project)
     return page(request, query, rows, lambda rows: map(Token.model_validate, rows))
 
 
@@ -48,7 +47,7 @@ def list_tokens(request: ApiRequest, project: str, query: Query[PageQuery]) -> d
     openapi_extra=openapi.json_body(tokens.TokenRequest, required=True),
 )
 def create_token(request: ApiRequest, project: str) -> Status[NewToken]:
-    owner = Project.named(project)
+    owner = request.project
     wish = validate(tokens.TokenRequest, read_object(request))
     token, secret = tokens.create(owner, wish, by=caller(request), now=database_now())
     return Status(201, NewToken.model_validate(vars(token) | {"token": secret}))
@@ -56,4 +55,4 @@ def create_token(request: ApiRequest, project: str) -> Status[NewToken]:
 
 @router.delete(TOKENS + "/{int:token_id}", response={204: None})
 def revoke_token(request: ApiRequest, project: str, token_id: int) -> None:
-    tokens.revoke(Project.named(project), token_id)
+    tokens.revoke(request.project, token_id)

@@ -38,7 +38,7 @@ def list_projects(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any
 
 @router.get(PROJECT, response=Project)
 def get_project(request: ApiRequest, project: str) -> Project:
-    return Project.as_seen_by(request.auth, models.Project.named(project))
+    return Project.as_seen_by(request.auth, request.project)
 
 
 @router.put(

@@ -8,7 +8,6 @@ from pydantic import BaseModel, Field
 
 from tickwork.core import log_search, replica, run_actions
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -83,7 +82,7 @@ class LogHits(Page[LogHit]):
 )
 def stop_runs(request: ApiRequest, project: str) -> RunOutcomes:
     """Stop each of these runs that can be stopped."""
-    owner, by, now = Project.named(project), caller(request), database_now()
+    owner, by, now = request.project, caller(request), database_now()
     chosen = validate(run_actions.Selection, read_object(request))
     return RunOutcomes.of(run_actions.stop(owner, chosen, by=by, now=now))
 
@@ -95,7 +94,7 @@ def stop_runs(request: ApiRequest, project: str) -> RunOutcomes:
 )
 def rerun_runs(request: ApiRequest, project: str, key: str | None = KEY) -> RunOutcomes:
     """Rerun each of these runs that can be rerun: under one `Idempotency-Key`, only once."""
-    owner, by, now = Project.named(project), caller(request), database_now()
+    owner, by, now = request.project, caller(request), database_now()
     chosen = validate(run_actions.Reruns, read_object(request))
     return RunOutcomes.of(run_actions.rerun(owner, chosen, by=by, now=now, key=key))
 
@@ -103,7 +102,7 @@ def rerun_runs(request: ApiRequest, project: str, key: str | None = KEY) -> RunO
 @router.get("/projects/{project}/logs", response=LogHits)
 def search_logs(request: ApiRequest, project: str, query: Query[LogQuery]) -> LogHits:
     """Lines that match, newest first. A page may be short or empty: go on until `next` is null."""
-    owner = Project.named(project)
+    owner = request.project
     refuse_unknown(request, query)
     query.require_known(owner)
     found = replica.read(

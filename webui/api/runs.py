@@ -22,7 +22,6 @@ from tickwork.core import (
 )
 from tickwork.core.clock import database_now
 from tickwork.core.errors import NotFound
-from tickwork.core.models import Project
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -90,9 +89,9 @@ def _requested(run: models.Run, is_new: bool) -> Status[Run]:
 )
 def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY) -> Status[Run]:
     """Queue a run (201), unless this `Idempotency-Key` has queued it already (200)."""
-    owner = Project.named(project)
+    owner = request.project
     wish = validate(orders.RunRequest, read_object(request))
-    by, now = caller(request), database_now()
+    by, now = caller(request), request.now
     return _requested(*requests.run_now(owner, name, wish, by=by, now=now, key=key))
 
 
@@ -101,7 +100,7 @@ def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY
 )
 def submit_run(request: ApiRequest, project: str, key: str | None = KEY) -> Status[Run]:
     """Queue a one-off run, or a run of the task that the body names."""
-    owner, by, now = Project.named(project), caller(request), database_now()
+    owner, by, now = request.project, caller(request), request.now
     return _requested(*requests.submit(owner, read_object(request), by=by, now=now, key=key))
 
 
@@ -112,7 +111,7 @@ def submit_run(request: ApiRequest, project: str, key: str | None = KEY) -> Stat
 )
 def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> Status[BatchAnswer]:
     """Queue all of these runs, or none."""
-    owner, by, now = Project.named(project), caller(request), database_now()
+    owner, by, now = request.project, caller(request), request.now
     runs, is_new = requests.submit_batch(owner, read_object(request), by=by, now=now, key=key)
     fresh = history.runs(owner).in_bulk([run.pk for run in runs])
     return Status(
@@ -123,7 +122,7 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
     """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
-    runs = run_search.scan(Project.named(project), query)
+    runs = run_search.scan(request.project, query)
     return replica.read(
         lambda: page(request, query, runs, show_runs),
         by=caller(request),
@@ -167,21 +166,21 @@ def pause_run(request: ApiRequest, id: int) -> Run:
 
 @router.post(RUN + "/resume", response=Run)
 def resume_run(request: ApiRequest, id: int) -> Run:
-    control.resume(id, by=caller(request), now=database_now())
+    control.resume(id, by=caller(request), now=request.now)
     return _as_it_is_now(id)
 
 
 @router.post(RUN + "/stop", response=Run)
 def stop_run(request: ApiRequest, id: int) -> Run:
     """Stop a run, or cancel one that has not started. It makes no further attempt."""
-    control.stop(id, by=caller(request), now=database_now())
+    control.stop(id, by=caller(request), now=request.now)
     return _as_it_is_now(id)
 
 
 @router.post(RUN + "/withdraw", response=Run)
 def withdraw_run(request: ApiRequest, id: int) -> Run:
     """Stop a run only if it has not started."""
-    control.withdraw(id, by=caller(request), now=database_now())
+    control.withdraw(id, by=caller(request), now=request.now)
     return _as_it_is_now(id)
 
 
@@ -193,4 +192,4 @@ def withdraw_run(request: ApiRequest, id: int) -> Run:
 def rerun(request: ApiRequest, id: int, key: str | None = KEY) -> Status[Run]:
     """Queue a new run for a finished one's due time, as its task is defined now."""
     how = validate(requests.Rerun, read_object(request))
-    return _requested(*requests.rerun(id, how, by=caller(request), now=database_now(), key=key))
+    return _requested(*requests.rerun(id, how, by=caller(request), now=request.now, key=key))

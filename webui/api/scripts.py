@@ -69,14 +69,14 @@ def _expected(if_match: str | None, project: Project, name: str) -> int | None:
 
 @router.get(SCRIPTS, response=Page[Script])
 def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = scripts.listed(Project.named(project))
+    rows = scripts.listed(request.project)
     return page(request, query, rows, lambda rows: map(Script.of, rows))
 
 
 @router.get(SCRIPT, openapi_extra=openapi.answers(openapi.FILE))
 def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpResponse:
     """The content of the latest version."""
-    return download(scripts.find(Project.named(project), name))
+    return download(scripts.find(request.project, name))
 
 
 def download(version: ScriptVersion) -> StreamingHttpResponse:
@@ -100,7 +100,7 @@ def put_script(
     if_match: str | None = IF_MATCH,
 ) -> Status[Script]:
     """The body is the file. It becomes a new version (201), unless it is unchanged (200)."""
-    owner = Project.named(project)
+    owner = request.project
     expected = _expected(if_match, owner, name)
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(request, file)  # A request cannot seek.
@@ -115,7 +115,7 @@ def put_script(
 def list_script_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
-    rows = scripts.versions_of(scripts.find(Project.named(project), name).script)
+    rows = scripts.versions_of(scripts.find(request.project, name).script)
     return page(request, query, rows, lambda rows: map(Script.of, rows))
 
 
@@ -124,7 +124,7 @@ def get_script_version(
     request: ApiRequest, project: str, name: str, number: int
 ) -> StreamingHttpResponse:
     """The content of that version."""
-    return download(scripts.find(Project.named(project), name, number))
+    return download(scripts.find(request.project, name, number))
 
 
 @router.post(VERSION + "/restore", response={200: Script, 201: Script}, openapi_extra=OUTDATED)
@@ -137,7 +137,7 @@ def restore_script_version(
     if_match: str | None = IF_MATCH,
 ) -> Status[Script]:
     """Its content becomes a new version (201), unless the latest has the same (200)."""
-    owner = Project.named(project)
+    owner = request.project
     expected = _expected(if_match, owner, name)
     version, is_new = scripts.restore(
         owner, name, number, by=caller(request), now=database_now(), expected_version=expected

@@ -8,7 +8,6 @@ from pydantic import BaseModel
 
 from tickwork.core import models, secrets
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page
@@ -32,7 +31,7 @@ class Secret(BaseModel):
 
 @router.get(SECRETS, response=Page[Secret])
 def list_secrets(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = models.Secret.objects.filter(project=Project.named(project)).defer("ciphertext")
+    rows = models.Secret.objects.filter(project=request.project).defer("ciphertext")
     return page(request, query, rows, lambda rows: map(Secret.of, rows))
 
 
@@ -44,7 +43,7 @@ def list_secrets(request: ApiRequest, project: str, query: Query[PageQuery]) -> 
 def put_secret(request: ApiRequest, project: str, name: str) -> Status[Secret]:
     """Create the secret (201) or replace its value (200). The name is that of a variable."""
     secret, is_new = secrets.save(
-        Project.named(project), name, read_object(request), by=caller(request), now=database_now()
+        request.project, name, read_object(request), by=caller(request), now=database_now()
     )
     return Status(201 if is_new else 200, Secret.of(secret))
 
@@ -52,4 +51,4 @@ def put_secret(request: ApiRequest, project: str, name: str) -> Status[Secret]:
 @router.delete(SECRET, response={204: None})
 def delete_secret(request: ApiRequest, project: str, name: str) -> None:
     """Refused (409) while a task names it."""
-    secrets.delete(Project.named(project), name)
+    secrets.delete(request.project, name)

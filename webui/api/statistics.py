@@ -8,7 +8,6 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from tickwork.core import replica
 from tickwork.core.clock import database_now
-from tickwork.core.models import Project
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import Period, require_plausible
@@ -88,7 +87,7 @@ class Ranking(BaseModel):
 @router.get(STATISTICS, response=Statistics)
 def get_statistics(request: ApiRequest, project: str, query: Query[ReportQuery]) -> Statistics:
     """Of the project, or of one task, node or group. The period is widened to whole roll-ups."""
-    owner, now = Project.named(project), database_now()
+    owner, now = request.project, database_now()
     subject = reports.subject_of(owner, task=query.task, node=query.node, group=query.group)
     period = query.period(now)
     report = replica.read(lambda: reports.report(subject, period, now), by=caller(request))
@@ -109,7 +108,7 @@ def get_statistics(request: ApiRequest, project: str, query: Query[ReportQuery])
 @router.get(STATISTICS + "/ranking", response=Ranking)
 def get_ranking(request: ApiRequest, project: str, query: Query[RankingQuery]) -> Ranking:
     """The busiest, slowest or flakiest tasks, nodes or groups."""
-    owner, period = Project.named(project), query.period(database_now())
+    owner, period = request.project, query.period(database_now())
     found = replica.read(
         lambda: reports.rankings(owner, query.by, period, {query.order: query.limit})[query.order],
         by=caller(request),

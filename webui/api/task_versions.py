@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tickwork.core import tasks, versions
 from tickwork.core.clock import database_now
-from tickwork.core.models import Definition, Project
+from tickwork.core.models import Definition
 from tickwork.core.spec import TaskSpec
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tasks import IF_MATCH, OUTDATED, TASK, Task, expected_version, tagged
@@ -39,13 +39,13 @@ def _facts(version: Definition) -> dict[str, Any]:
 def list_task_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
-    rows = versions.of(tasks.find(Project.named(project), name)).defer("json")
+    rows = versions.of(tasks.find(request.project, name)).defer("json")
     return page(request, query, rows, lambda rows: (TaskVersion(**_facts(row)) for row in rows))
 
 
 @router.get(VERSION, response=WholeTaskVersion)
 def get_task_version(request: ApiRequest, project: str, name: str, number: int) -> WholeTaskVersion:
-    version = versions.find(tasks.find(Project.named(project), name), number)
+    version = versions.find(tasks.find(request.project, name), number)
     return WholeTaskVersion(**_facts(version), definition=version.spec)
 
 
@@ -59,7 +59,7 @@ def restore_task_version(
     if_match: str | None = IF_MATCH,
 ) -> Task:
     """Save that version's definition as a new version."""
-    owner, by, now = Project.named(project), caller(request), database_now()
+    owner, by, now = request.project, caller(request), database_now()
     expected = expected_version(if_match, owner, name)
     task = versions.restore(owner, name, number, by=by, now=now, expected_version=expected)
     return tagged(task, response)

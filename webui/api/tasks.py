@@ -116,13 +116,13 @@ def _put_body() -> dict[str, Any]:
 def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> dict[str, Any]:
     tags = [tag for tag in request.GET.getlist("tag") if tag]
     search = task_search.Search(query.q, query.state, query.group, tags)
-    rows = task_search.find(Project.named(project), search)
+    rows = task_search.find(request.project, search)
     return page(request, query, rows.select_related("definition"), lambda rows: map(Task.of, rows))
 
 
 @router.get(TASK, response=Task)
 def get_task(request: ApiRequest, response: HttpResponse, project: str, name: str) -> Task:
-    return tagged(tasks.find(Project.named(project), name), response)
+    return tagged(tasks.find(request.project, name), response)
 
 
 @router.put(TASK, response={200: Task, 201: Task}, openapi_extra=_put_body())
@@ -134,7 +134,7 @@ def put_task(
     if_match: str | None = IF_MATCH,
 ) -> Status[Task]:
     """Create the task (201) or replace its definition (200)."""
-    owner = Project.named(project)
+    owner = request.project
     data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
     if data.setdefault("name", name) != name:
         raise Invalid({"name": "This is not the name in the path. A task cannot be renamed."})
@@ -148,7 +148,7 @@ def put_task(
 @router.delete(TASK, response={204: None})
 def delete_task(request: ApiRequest, project: str, name: str) -> None:
     """Its queued runs are stopped, a running one goes on, and its history stays."""
-    tasks.delete(Project.named(project), name, by=caller(request), now=database_now())
+    tasks.delete(request.project, name, by=caller(request), now=database_now())
 
 
 @router.post(
@@ -156,7 +156,7 @@ def delete_task(request: ApiRequest, project: str, name: str) -> None:
 )
 def pause_task(request: ApiRequest, project: str, name: str) -> Task:
     """Pause the schedule. Runs that are queued or running go on."""
-    owner, terms = Project.named(project), validate(tasks.Pause, read_object(request))
+    owner, terms = request.project, validate(tasks.Pause, read_object(request))
     by, now = caller(request), database_now()
     return Task.of(tasks.set_paused(owner, name, True, terms, by=by, now=now))
 
@@ -164,7 +164,7 @@ def pause_task(request: ApiRequest, project: str, name: str) -> Task:
 @router.post(TASK + "/resume", response=Task)
 def resume_task(request: ApiRequest, project: str, name: str) -> Task:
     """Resume the schedule, from now."""
-    return Task.of(tasks.set_paused(Project.named(project), name, False, now=database_now()))
+    return Task.of(tasks.set_paused(request.project, name, False, now=database_now()))
 
 
 @router.post(
@@ -174,7 +174,7 @@ def resume_task(request: ApiRequest, project: str, name: str) -> Task:
 )
 def act_on_tasks(request: ApiRequest, project: str) -> TaskActionResult:
     """Pause, resume, run or move many tasks: all or none."""
-    owner, asked = Project.named(project), validate(task_actions.TaskAction, read_object(request))
+    owner, asked = request.project, validate(task_actions.TaskAction, read_object(request))
     done = task_actions.apply(owner, asked, by=caller(request), now=database_now())
     runs = [run.pk for run in done.runs]
     return TaskActionResult(affected=done.affected, unchanged=done.unchanged, runs=runs)

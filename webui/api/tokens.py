@@ -1,6 +1,9 @@
 """Who is calling the API, and whether they may."""
 
 import re
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
 
 from django.http import HttpRequest
 from django.urls import ResolverMatch
@@ -9,7 +12,7 @@ from ninja.security import HttpBearer
 from tickwork.core import rates, tokens
 from tickwork.core.actors import Actor, Rank
 from tickwork.core.clock import database_now
-from tickwork.core.models import Token
+from tickwork.core.models import Project, Token
 from webui import policy
 from webui.api.bodies import read_object
 
@@ -24,6 +27,8 @@ class ApiRequest(HttpRequest):
     """A request as a route sees it, after `Gate` has let it in."""
 
     auth: Actor
+    now: datetime  # By the database's clock.
+    project: Project  # The one that its path names.
     resolver_match: ResolverMatch
 
 
@@ -38,18 +43,17 @@ class Gate(BearerToken):
     def __call__(self, request: ApiRequest) -> Actor | None:  # type: ignore[override]
         if not (token := super().__call__(request)):
             return None
-        tokens.note_use(token, database_now())
+        request.now = database_now()
+        tokens.note_use(token, request.now)
         actor = Actor.of_token(token)
         route = route_of(request.method or "", request.resolver_match.route)
-        rank = _rank_of(actor, request.resolver_match)
-        policy.require(rank, policy.ROUTES[route])
-        halts = route in _NEVER_TOO_FAST
-        if route == "POST P/task-actions":
-            action = read_object(request).get("action")
-            policy.require(rank, policy.rank_for_task_action(action))
-            halts = action == "pause"
-        if token.project and not halts:
-            rates.count_request(token.project)
+        rank = Rank.SUPERUSER if actor.is_superuser else Rank.VIEWER  # Outside any project.
+        if project := _project_of(actor, route, request.resolver_match.kwargs):
+            request.project, rank = project, actor.rank_in(project)
+        policy.require_route(rank, route, lambda: read_object(request))
+        own = None if actor.is_superuser else project or token.project
+        if own and not _halts_work(request, route):
+            rates.count_request(own)
         return actor
 
 
@@ -59,14 +63,19 @@ def route_of(method: str, pattern: str) -> str:
     return f"{method} {path.replace('/projects/{project}', 'P')}"
 
 
-def _rank_of(actor: Actor, match: ResolverMatch) -> Rank:
-    if actor.is_superuser:
-        return Rank.SUPERUSER
-    if "id" in match.kwargs:
-        return actor.rank_in(policy.find_project(actor, {"run_id": match.kwargs["id"]}))
-    if "project" in match.kwargs:
-        return actor.rank_in(policy.find_project(actor, match.kwargs))
-    return Rank.VIEWER  # Of the installation, which is no project's.
+def _project_of(actor: Actor, route: str, arguments: Mapping[str, Any]) -> Project | None:
+    if "id" in arguments and not actor.is_superuser:
+        return policy.find_project(actor, {"run_id": arguments["id"]})
+    may_create_it = route == "PUT P" and actor.is_superuser
+    if "project" in arguments and not may_create_it:
+        return policy.find_project(actor, arguments)
+    return None
+
+
+def _halts_work(request: HttpRequest, route: str) -> bool:
+    if route == "POST P/task-actions":
+        return read_object(request).get("action") == "pause"
+    return route in _NEVER_TOO_FAST
 
 
 def caller(request: ApiRequest) -> str:

@@ -67,7 +67,7 @@ def get_project_usage(
     request: ApiRequest, project: str, query: Query[DaysQuery]
 ) -> Usage | HttpResponse:
     """What the project has used, by day in UTC."""
-    return _answer([Project.named(project)], query)
+    return _answer([request.project], query)
 
 
 @router.get("/usage", response=Usage, openapi_extra=OR_CSV)
@@ -79,7 +79,7 @@ def get_usage(request: ApiRequest, query: Query[DaysQuery]) -> Usage | HttpRespo
 @router.get(PROJECT + "/quotas", response=QuotaUses)
 def get_quotas(request: ApiRequest, project: str) -> QuotaUses:
     """Each quota, with its present use."""
-    found = gauges.read(Project.named(project))
+    found = gauges.read(request.project)
     return QuotaUses(
         items=[QuotaUse(**gauge._asdict()) for gauge in found],
         reached=[gauge.name for gauge in found if gauge.is_reached],

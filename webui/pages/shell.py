@@ -99,9 +99,7 @@ def _behind_login(view: View, methods: list[str]) -> Route:
 def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
     name = request.resolver_match.url_name or ""
     try:
-        policy.require(request.rank, policy.rank_for_page(request.method or "", name))
-        if name == "task_actions":
-            policy.require(request.rank, policy.rank_for_task_action(request.POST.get("action")))
+        policy.require_page(request.rank, request.method or "", name, lambda: request.POST)
         return view(request, **arguments)
     except NotFound as missing:
         return show(request, "missing.html", {"why": missing}, status=404)
