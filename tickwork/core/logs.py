@@ -8,7 +8,7 @@ from django.db.models import Max, Q
 
 from tickwork.core import log_quota
 from tickwork.core.database import batches, retrying, statement_bytes, transactional
-from tickwork.core.models import Attempt, JournalCursor, LogChunk, Stream
+from tickwork.core.models import Attempt, Counted, JournalCursor, LogChunk, Stream
 
 PAGE_CHUNKS = 64
 EXPIRED = "[tickwork] this log has expired\n"
@@ -109,7 +109,8 @@ def lacking_results(tokens: Sequence[str]) -> set[str]:
 @transactional
 def seal(node_id: int) -> None:
     """Declare the logs of a node's crashed attempts whole, as its journal holds no more of them."""
-    crashed = Attempt.objects.filter(node=node_id, log_chunks=None).exclude(finished_at=None)
+    unheard_of = Attempt.objects.filter(counted__in=(Counted.NO, Counted.BUT_FOR_LATE_RESULT))
+    crashed = unheard_of.filter(node=node_id, log_chunks=None).exclude(finished_at=None)
     for attempt_id, last in crashed.values_list("pk").annotate(Max("chunks__seq")):
         Attempt.objects.filter(pk=attempt_id, log_chunks=None).update(log_chunks=last or 0)
 

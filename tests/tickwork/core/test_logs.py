@@ -3,6 +3,7 @@ import pytest
 from tests.tickwork.core.support import START, at, crash, define, start
 from tickwork.core import logs
 from tickwork.core.models import Attempt
+from tickwork.core.statistics import rolling
 
 
 @pytest.fixture
@@ -64,8 +65,11 @@ def test_a_last_notice_waits_for_the_output_before_it(node, attempt):
     assert (text_of(attempt), is_complete(attempt)) == ("a[disk full]", True)
 
 
-def test_a_crashed_attempts_late_output_is_kept_until_its_node_seals_it(node, attempt):
+@pytest.mark.parametrize("is_counted", [False, True])
+def test_a_crashed_attempts_late_output_is_kept_until_its_node_seals_it(node, attempt, is_counted):
     crash(node)
+    if is_counted:
+        rolling.roll_up(at(60))
     ship(attempt.token, {1: "late"})
     assert not is_complete(attempt)
     logs.seal(node.membership.node_id)

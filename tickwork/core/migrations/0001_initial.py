@@ -969,6 +969,7 @@ class Migration(migrations.Migration):
             name="project",
             field=models.ForeignKey(
                 db_constraint=False,
+                db_index=False,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 to="tickwork.project",
             ),
@@ -978,6 +979,7 @@ class Migration(migrations.Migration):
             name="task",
             field=models.ForeignKey(
                 db_constraint=False,
+                db_index=False,
                 null=True,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 related_name="runs",
@@ -1240,7 +1242,7 @@ class Migration(migrations.Migration):
                     tickwork.core.models.fields.ClippedField(default="", max_length=500),
                 ),
                 ("started_at", models.DateTimeField()),
-                ("finished_at", models.DateTimeField(db_index=True, null=True)),
+                ("finished_at", models.DateTimeField(null=True)),
                 ("times_out_at", models.DateTimeField(null=True)),
                 ("paused_at", models.DateTimeField(null=True)),
                 ("progress", models.FloatField(null=True)),
@@ -1255,9 +1257,7 @@ class Migration(migrations.Migration):
                 (
                     "counted",
                     models.PositiveSmallIntegerField(
-                        choices=[(0, "No"), (1, "Yes"), (2, "But For Late Result")],
-                        db_index=True,
-                        default=0,
+                        choices=[(0, "No"), (1, "Yes"), (2, "But For Late Result")], default=0
                     ),
                 ),
                 (
@@ -1794,15 +1794,23 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="run",
+            index=models.Index(fields=["project"], name="runs_of_project"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["task"], name="runs_of_task"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
+            index=models.Index(fields=["parent"], name="runs_of_parent"),
+        ),
+        migrations.AddIndex(
+            model_name="run",
             index=models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
         ),
         migrations.AddIndex(
             model_name="run",
             index=models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
-        ),
-        migrations.AddIndex(
-            model_name="run",
-            index=models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
         ),
         migrations.AddIndex(
             model_name="run",
@@ -1875,7 +1883,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="attempt",
-            index=models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
+            index=models.Index(fields=["finished_at"], name="attempts_by_end"),
+        ),
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(fields=["counted", "late_result"], name="attempts_to_count"),
         ),
         migrations.AddIndex(
             model_name="attempt",

@@ -83,11 +83,9 @@ class RunQuerySet(models.QuerySet["Run"]):
 
 
 class Run(models.Model):
-    project = models.ForeignKey(Project, models.DO_NOTHING, db_constraint=False)
+    project = models.ForeignKey(Project, models.DO_NOTHING, **UNCHECKED)
     # A one-off run has no task and no limit, and nor has a step unless it names a task.
-    task = models.ForeignKey(
-        Task, models.DO_NOTHING, null=True, db_constraint=False, related_name="runs"
-    )
+    task = models.ForeignKey(Task, models.DO_NOTHING, null=True, related_name="runs", **UNCHECKED)
     definition = models.ForeignKey(Definition, models.DO_NOTHING, **UNCHECKED)
     limit = models.ForeignKey(Limit, models.DO_NOTHING, null=True, **UNCHECKED)
 
@@ -144,10 +142,13 @@ class Run(models.Model):
                 name="finished_runs_say_when",
             ),
         ]
+        # An index costs each run an insert, and several times that for each change to its columns.
         indexes = [
+            models.Index(fields=["project"], name="runs_of_project"),
+            models.Index(fields=["task"], name="runs_of_task"),
+            models.Index(fields=["parent"], name="runs_of_parent"),
             models.Index(fields=["task", "state"], name="runs_of_task_by_state"),
             models.Index(fields=["project", "state"], name="runs_of_project_by_state"),
-            models.Index(fields=["parent", "state"], name="runs_of_parent_by_state"),
             models.Index(fields=["due_at"], name="runs_by_due_time"),
             models.Index(fields=["counted", "finished_at"], name="runs_to_count"),
             models.Index(fields=["project", "finished_at"], name="runs_to_expire"),
@@ -238,7 +239,7 @@ class Attempt(Demanding):
     late_result = ClippedField()
 
     started_at = models.DateTimeField()
-    finished_at = models.DateTimeField(null=True, db_index=True)
+    finished_at = models.DateTimeField(null=True)
     # No runner times a parent's attempt, so it keeps the time itself.
     times_out_at = models.DateTimeField(null=True)
     paused_at = models.DateTimeField(null=True)
@@ -249,14 +250,15 @@ class Attempt(Demanding):
     # How many chunks its whole log has; null until its node has said.
     log_chunks = models.PositiveIntegerField(null=True)
     log_expired = models.BooleanField(default=False)
-    counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO, db_index=True)
+    counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO)
 
     objects = AttemptQuerySet.as_manager()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="attempt_once")]
         indexes = [
-            models.Index(fields=["log_chunks", "node"], name="attempts_with_open_logs"),
+            models.Index(fields=["finished_at"], name="attempts_by_end"),
+            models.Index(fields=["counted", "late_result"], name="attempts_to_count"),
             models.Index(fields=["script_version"], name="attempts_by_script"),
         ]
 

@@ -42,7 +42,7 @@ def _ended_attempts() -> QuerySet[Attempt]:
 
 
 def _late_results() -> QuerySet[Attempt]:
-    return Attempt.objects.filter(counted=Counted.BUT_FOR_LATE_RESULT).exclude(late_result="")
+    return Attempt.objects.filter(counted=Counted.BUT_FOR_LATE_RESULT, late_result__gt="")
 
 
 @transactional
