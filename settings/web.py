@@ -8,12 +8,11 @@ from settings.pages import PAGE_APPS, PAGE_MIDDLEWARE
 
 WEB_APPS = ["webui", "django.contrib.sessions", "django.contrib.staticfiles", *PAGE_APPS]
 
+# All of these run in the request's own thread, so none may be asynchronous only.
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "webui.server.health.health_check",
     "django.middleware.common.CommonMiddleware",
-    "servestatic.middleware.ServeStaticMiddleware",
-    "webui.server.admission.admission",
     "webui.server.origins.note_origin",
     "webui.server.failures.FailureMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

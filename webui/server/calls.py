@@ -13,4 +13,4 @@ Application = Callable[
     [Any, Any, Any], Awaitable[None]
 ]  # Each library has its own types for these.
 
-Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
+Handler = Callable[[HttpRequest], HttpResponseBase]

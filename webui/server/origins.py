@@ -1,7 +1,6 @@
 """Telling the audit log where each request comes from."""
 
 from django.http import HttpRequest, HttpResponseBase
-from django.utils.decorators import async_only_middleware
 
 from tickwork.core import audit
 from tickwork.core.models import Via
@@ -9,11 +8,10 @@ from webui.server.addresses import client_address
 from webui.server.calls import Handler
 
 
-@async_only_middleware
 def note_origin(get_response: Handler) -> Handler:
-    async def middleware(request: HttpRequest) -> HttpResponseBase:
+    def middleware(request: HttpRequest) -> HttpResponseBase:
         with audit.coming_from(_origin_of(request)):
-            return await get_response(request)
+            return get_response(request)
 
     return middleware
 

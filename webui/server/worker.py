@@ -10,21 +10,11 @@ from webui.server.request_log import logged
 PAUSE = 0.2
 
 
-def uncancelled(application: Application) -> Application:
-    """Django winds up a request whose client has left. gunicorn's cancel can cut that short."""
-
-    async def shielded(scope: Scope, receive: Receive, send: Send) -> None:
-        call = application(scope, receive, send)
-        await (asyncio.shield(call) if scope["type"] == "http" else call)
-
-    return shielded
-
-
 class Worker(ASGIWorker):  # type: ignore[misc]
     """On SIGTERM the plain worker waits for every connection: for idle ones, and WebSockets too."""
 
     def load_wsgi(self) -> None:
-        self._application: Application = uncancelled(logged(self.app.wsgi()))
+        self._application: Application = logged(self.app.wsgi())
         self._open_requests = 0
         self.asgi = self._count_requests
 

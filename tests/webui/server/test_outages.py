@@ -16,7 +16,7 @@ from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_t
 from tickwork.core import services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Hold, Role, Run
-from webui.server.admission import MOST_AT_ONCE
+from webui.server.threads import MOST_AT_ONCE
 
 pytestmark = pytest.mark.mysql
 
