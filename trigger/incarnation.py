@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from tickwork.core import calls, compatibility, nodes
+from tickwork.core import calls, compatibility, definition_memory, nodes
 from tickwork.core.clock import SyncedClock
 from tickwork.core.hints import Hint
 from tickwork.core.loops import Loop
@@ -76,6 +76,7 @@ class Incarnation:
 
     def run(self) -> None:
         """Return to exit or to replace the runner. Raise `RunnerGone` or `Condemned` otherwise."""
+        definition_memory.start_anew()
         self._heartbeat.to_redis()  # So that the first beat to the database records the server.
         for loop in self._loops:
             loop.start()

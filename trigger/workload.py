@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
-from tickwork.core import activity, assignments, attempts, hot_sql
+from tickwork.core import activity, assignments, attempts
 from tickwork.core.attempts import Condition
 from tickwork.core.clock import SyncedClock
-from tickwork.core.database import retrying
 from tickwork.core.grants import Gate
 from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt
@@ -35,9 +34,6 @@ class _Slot:
 
     told: Wanted | None = None
     stored: Condition | None = None
-
-
-_attempts_by_token = retrying(hot_sql.attempts_by_token)
 
 
 def _label(attempt: Attempt) -> dict[str, object]:
@@ -145,7 +141,7 @@ class Workload:
     def _label_adopted(self, tokens: Iterable[str]) -> None:
         """An earlier trigger started these, and the runner knows only their tokens."""
         if unknown := set(tokens) - self._labels.keys():
-            self._labels.update((a.token, _label(a)) for a in _attempts_by_token(unknown))
+            self._labels.update((a.token, _label(a)) for a in assignments.load(unknown))
 
     def reconcile(self, membership: Membership) -> None:
         """Start what the runner lacks, kill what is no longer ours, and pass on what is wanted."""

@@ -42,7 +42,7 @@ def record_conditions(conditions: Sequence[Condition]) -> None:
 def record_results(results: Sequence[Result], now: datetime) -> None:
     """Close the attempts and do all that follows from it, all or nothing."""
     runs = _close_attempts(results, now)
-    parents.follow([run for run in runs if run.is_finished], now)
+    parents.follow([run for run in runs if run.is_finished], now, held=parents.ids_of(runs))
     parents.show_pauses(parents.ids_of(run for run in runs if run.state == RunState.PAUSED))
 
 
@@ -72,9 +72,10 @@ def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
 
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
-    rows = hot_sql.owners_of(tokens)
-    locked = locking.lock_known({row[0] for row in rows}, [row[1:] for row in rows])
-    return locked, hot_sql.attempts_by_token(tokens)
+    owners = hot_sql.owners_of_attempts(tokens)
+    locked, runs = locking.lock_and_load(owners.values())
+    hot_sql.add_definitions(runs.values())
+    return locked, hot_sql.attempts_of(runs, owners)
 
 
 def _record_late(attempt: Attempt, result: Result) -> bool:

@@ -1,22 +1,15 @@
 """A node takes ready runs, a batch at a time. A claim never waits for another claim."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import chain
 
 from tickwork.core import activity, bulk, children, hot_sql, later_fields, limits
 from tickwork.core.database import retrying, transactional
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.hot_sql import Candidate
-from tickwork.core.models import (
-    Attempt,
-    QueueEntry,
-    Run,
-    ScriptVersion,
-    Stage,
-)
+from tickwork.core.models import Attempt, Run, ScriptVersion, Stage
 from tickwork.core.nodes import Membership
 from tickwork.core.selection import Recollection, Seeker, Selection
 from tickwork.core.turns import Turns
@@ -59,6 +52,7 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
         attempt.node_id = claimant.membership.node_id
         attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
     bulk.insert(attempts)
+    _add_ancestors([attempt.run for attempt in attempts])
     if not claimant.past.expects_plain:
         claimant.past.shares.watch(attempt.pk for attempt in attempts)
     return attempts
@@ -94,19 +88,25 @@ def _take(
     if not run_ids:
         return []
     hot_sql.mark_running(run_ids, now)
-    runs = hot_sql.runs_by_id(run_ids)
+    runs = hot_sql.load(Run, run_ids)
+    hot_sql.add_definitions(runs.values())
     # This undoes the claim, and the next one passes such runs by.
     later_fields.require_known(*(run.definition for run in runs.values()))
     return [
         Attempt(
             run=run,
             number=run.attempt_count,
-            token=secrets.token_hex(16),
+            token=_new_token(now),
             started_at=now,
             **Demand.of(run.definition.spec, is_shard=run.shard is not None).columns,
         )
         for run in (runs[run_id] for run_id in run_ids)
     ]
+
+
+def _new_token(now: datetime) -> str:
+    """It starts with the time, so that new tokens share a page of their index, however large."""
+    return f"{int(now.timestamp()) % 2**32:08x}{secrets.token_hex(12)}"
 
 
 def _candidates(
@@ -121,15 +121,12 @@ def _candidates(
 
 
 def _first_in_line(seeker: Seeker, room: int, turns: Turns) -> list[Candidate]:
-    users, avoided = seeker.users, turns.waits()
-    # One query a target reads the index in order. One for all would sort the whole backlog.
-    found = [hot_sql.lock_first_ready(target, users, avoided, room) for target in seeker.targets]
-    return sorted(chain(*found))[:room]
+    found = hot_sql.lock_first_ready(seeker.targets, seeker.users, turns.waits(), room)
+    return sorted(found)[:room]
 
 
 def _within_limits(candidates: list[Candidate], turns: Turns) -> list[int]:
-    involved = {candidate.limit_id for candidate in candidates if candidate.limit_id}
-    if not (capped := involved and hot_sql.capped_limits(involved)):
+    if not (capped := {each.limit_id for each in candidates if each.limit_id and each.is_capped}):
         return [candidate.run_id for candidate in candidates]
     locked = limits.lock(turns.take(capped), skip_locked=True)
     lost = capped - locked.keys()
@@ -146,8 +143,17 @@ def _within_limits(candidates: list[Candidate], turns: Turns) -> list[int]:
             admitted.append(candidate.run_id)
     if overfull:
         # Their limit is full, so the ending that frees it will let them in again.
-        QueueEntry.objects.filter(pk__in=overfull).update(stage=Stage.PARKED)
+        hot_sql.move_entries(overfull, Stage.PARKED)
     return admitted
+
+
+def _add_ancestors(runs: Collection[Run]) -> None:
+    """A step starts with the parameters and inputs of the workflows that it is part of."""
+    while parents := hot_sql.load(Run, {run.parent_id for run in runs if run.parent_id}):
+        for run in runs:
+            if run.parent_id:
+                run.parent = parents[run.parent_id]
+        runs = parents.values()
 
 
 def _current_scripts(runs: list[Run]) -> dict[tuple[int, str | None], ScriptVersion]:

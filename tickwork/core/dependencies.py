@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from django.db.models import prefetch_related_objects
-
-from tickwork.core import bulk, locking, queue
+from tickwork.core import bulk, hot_sql, locking, queue
+from tickwork.core.hot_sql import Owners
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
 from tickwork.core.words import name_of_run
@@ -35,12 +34,12 @@ def link(links: Sequence[Link], now: datetime) -> list[Run]:
     for upstream in awaited.values():
         upstream.has_dependants = True
     bulk.update(list(awaited.values()), ["has_dependants"])
-    return _Wave(now).spread([(run.pk, up) for run, up in links if up.is_finished])
+    return _Wave(now).spread([(_owners(run), up) for run, up in links if up.is_finished])
 
 
-def pass_on(ended: Iterable[Run], now: datetime) -> list[Run]:
+def pass_on(ended: Iterable[Run], now: datetime, held_parents: Collection[int]) -> list[Run]:
     """Tell the dependants of runs that have just ended; return those that are skipped for it."""
-    wave = _Wave(now)
+    wave = _Wave(now, held_parents)
     return wave.spread(wave.edges_from([run for run in ended if run.has_dependants]))
 
 
@@ -48,7 +47,11 @@ def recount(run: Run, now: datetime) -> list[Run]:
     """Count a locked run's edges anew; return the runs that are skipped for it."""
     upstreams = [edge.upstream for edge in Edge.objects.filter(run=run).select_related("upstream")]
     Run.objects.filter(pk=run.pk).update(waiting_for=len(upstreams))
-    return _Wave(now).spread([(run.pk, up) for up in upstreams if up.is_finished])
+    return _Wave(now).spread([(_owners(run), up) for up in upstreams if up.is_finished])
+
+
+def _owners(run: Run) -> Owners:
+    return run.pk, run.parent_id, run.limit_id
 
 
 def _outcome(run: Run) -> Upstream:
@@ -67,24 +70,25 @@ def _may_go(run: Run) -> bool:
 class _Wave:
     """Endings on their way down the graph. A skipped run is an ending too."""
 
-    def __init__(self, now: datetime) -> None:
+    def __init__(self, now: datetime, held_parents: Collection[int] = ()) -> None:
         self._now = now
+        self._held_parents = held_parents
         self._runs: dict[int, Run] = {}
         self._limits: LockedLimits = {}
-        self._dependants: dict[int, list[int]] = {}
+        self._dependants: dict[int, list[Owners]] = {}
         self._parents_read: set[int] = set()
 
-    def edges_from(self, ended: Collection[Run]) -> list[tuple[int, Run]]:
+    def edges_from(self, ended: Collection[Run]) -> list[tuple[Owners, Run]]:
         self._read_edges([run.pk for run in ended])
-        return [(run_id, up) for up in ended for run_id in self._dependants[up.pk]]
+        return [(owners, up) for up in ended for owners in self._dependants[up.pk]]
 
-    def spread(self, edges: list[tuple[int, Run]]) -> list[Run]:
+    def spread(self, edges: list[tuple[Owners, Run]]) -> list[Run]:
         told: dict[int, Run] = {}
         depth = 0
         while edges:
-            self._lock([run_id for run_id, _ in edges])
+            self._lock(owners for owners, _ in edges)
             skipped: list[Run] = []
-            for run_id, upstream in edges:
+            for (run_id, _, _), upstream in edges:
                 if not (run := self._runs[run_id]).is_finished:
                     told[run_id] = self._tell(run, upstream)
                     skipped += [run] if run.is_finished and run.has_dependants else []
@@ -107,27 +111,28 @@ class _Wave:
         if parents := {run.parent_id for run in skipped if run.parent_id} - self._parents_read:
             self._parents_read |= parents
             steps = Run.objects.unfinished().filter(parent__in=parents, waiting_for__gt=0)
-            self._lock(waiting := list(steps.values_list("pk", flat=True)))
-            self._read_edges(waiting)
+            self._lock(waiting := list(steps.values_list("pk", "parent", "limit")))
+            self._read_edges(pk for pk, _, _ in waiting)
 
-    def _lock(self, run_ids: Iterable[int]) -> None:
-        if new := {pk for pk in run_ids if pk not in self._runs}:
-            self._limits.update(locking.lock_runs(new))
-            self._runs.update((run.pk, run) for run in Run.objects.filter(pk__in=new))
+    def _lock(self, wanted: Iterable[Owners]) -> None:
+        if new := {owners for owners in wanted if owners[0] not in self._runs}:
+            locked, runs = locking.lock_and_load(new, self._held_parents)
+            self._limits.update(locked)
+            self._runs.update(runs)
 
     def _read_edges(self, upstream_ids: Iterable[int]) -> None:
         if new := {pk for pk in upstream_ids if pk not in self._dependants}:
             self._dependants.update((upstream, []) for upstream in new)
-            edges = Edge.objects.filter(upstream__in=new).values_list("upstream", "run")
-            for upstream, run_id in edges:
-                self._dependants[upstream].append(run_id)
+            for upstream, dependant in hot_sql.dependants_of(new):
+                self._dependants[upstream].append(dependant)
 
     def _save(self, told: list[Run]) -> list[Run]:
         skipped = [run for run in told if run.is_finished]
-        self._give_reasons(skipped)
+        if skipped:
+            self._give_reasons(skipped)
         bulk.update(told, _FIELDS)
         if queued := [run for run in told if run.state == RunState.QUEUED]:
-            prefetch_related_objects(queued, "definition")
+            hot_sql.add_definitions(queued)
             queue.enqueue(queued, self._limits, self._now)
         return skipped
 

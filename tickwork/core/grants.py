@@ -8,7 +8,7 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from tickwork.core import targets
+from tickwork.core import hot_sql, targets
 from tickwork.core.database import retrying
 from tickwork.core.launch import Unstartable
 from tickwork.core.models import Attempt, Node, Project
@@ -110,8 +110,7 @@ class Gate:
 
 @retrying
 def _grants_of(project_ids: Collection[int]) -> dict[int, Grants]:
-    rows = Project.objects.filter(pk__in=project_ids).values_list("pk", *Grants._fields)
-    return {pk: Grants(*fields) for pk, *fields in rows}
+    return {row[0]: Grants(*row[1:]) for row in hot_sql.grants_of(project_ids)}
 
 
 @retrying

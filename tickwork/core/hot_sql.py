@@ -5,19 +5,22 @@ only fetch and lock: the rules are with their callers.
 """
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import DEFAULT_DB_ALIAS, connection
-from django.db.models import BooleanField, DateTimeField
+from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from tickwork.core import compatibility, later_fields
 from tickwork.core.database import batches, read_instant
+from tickwork.core.definition_memory import remembered
 from tickwork.core.demands import Amount, Demand
 from tickwork.core.models import Attempt, Definition, Project, Run, Task, Token
-from tickwork.core.models.fields import JsonField
+from tickwork.core.models.runs import UNFINISHED
+from tickwork.core.row_shapes import M, shape_of
+
+# A run's id, its parent's and its limit's: all that must be known to lock it.
+Owners = tuple[int, int | None, int | None]
 
 
 class Candidate(NamedTuple):
@@ -27,11 +30,24 @@ class Candidate(NamedTuple):
     due_at: datetime
     run_id: int
     limit_id: int | None
-    is_plain: bool = True  # Whether only its task's limit stands between it and a free slot.
+    is_capped: bool
+    is_plain: bool  # Whether only its task's limit stands between it and a free slot.
+
+
+class Place(NamedTuple):
+    """An entry in the line behind a limit. These too compare in the queue's order."""
+
+    rank: int
+    due_at: datetime
+    run_id: int
+    limit_id: int
+    stage: str
+    target: str
+    user: str
 
 
 class Ready(NamedTuple):
-    """An entry that was read without a lock. These too compare in the queue's order."""
+    """An entry that was read without a lock. These also compare in the queue's order."""
 
     rank: int
     due_at: datetime
@@ -63,28 +79,52 @@ _IS_LONE = (
     "FROM tickwork_project)"
 )
 _IN_ORDER = "`rank`, due_at, run_id"
+_UNFINISHED = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
+_MOST_UNIONS = 100
 
 
 def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
-    with connection.cursor() as cursor:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, values)
-        return list(cursor.fetchall()) if cursor.description else []
+        return list(cursor.cursor.fetchall()) if cursor.cursor.description else []
 
 
 def _list(values: Collection[object]) -> str:
     return f"({', '.join(['%s'] * len(values)) or 'NULL'})"
 
 
+def _ids(numbers: Iterable[int]) -> str:
+    return f"({', '.join([f'{number:d}' for number in numbers]) or 'NULL'})"
+
+
+def _is_mysql() -> bool:
+    return connections[DEFAULT_DB_ALIAS].vendor == "mysql"
+
+
 def _for_update(*, skip_locked: bool = False) -> str:
-    if connection.vendor != "mysql":
+    if not _is_mysql():
         return ""  # On SQLite the transaction has locked everything.
     return " FOR UPDATE SKIP LOCKED" if skip_locked else " FOR UPDATE"
 
 
-def _entries_by(index: str) -> str:
+def _then() -> str:
+    """A join that reads its tables in the order written, whatever the statistics say."""
+    return "STRAIGHT_JOIN" if _is_mysql() else "CROSS JOIN"
+
+
+def _by(index: str) -> str:
     """Left to choose, a planner whose statistics are old may walk a long line."""
-    hint = f"FORCE INDEX ({index})" if connection.vendor == "mysql" else f"INDEXED BY {index}"
-    return f"tickwork_queueentry {hint}"
+    return f"FORCE INDEX ({index})" if _is_mysql() else f"INDEXED BY {index}"
+
+
+def _entries_by(index: str) -> str:
+    return f"tickwork_queueentry {_by(index)}"
+
+
+def _union(selects: Iterable[str]) -> str:
+    """Each keeps its own order, limit and locks."""
+    part = "({})" if _is_mysql() else "SELECT * FROM ({})"
+    return " UNION ALL ".join(map(part.format, selects))
 
 
 def _is_ready() -> str:
@@ -109,37 +149,47 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | Non
 
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     sql = (
-        "SELECT 1 FROM tickwork_queueentry "
+        f"SELECT 1 FROM {_entries_by('claim_order')} "
         f"WHERE {_is_ready()} AND target IN {_list(targets)} AND `user` IN {_list(users)} LIMIT 1"
     )
     return bool(_rows(sql, *targets, *users))
 
 
 def lock_first_ready(
-    target: str, users: Sequence[str], avoided_limits: Collection[int], count: int
+    targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
+    """So many of each target. One range for all would have to sort the whole backlog."""
     is_plain = f"millicpus = 0 AND memory = 0 AND locks = '' AND {_IS_LONE}"
     where = f"target = %s AND `user` IN {_list(users)}"
-    return _lock_first("claim_order", is_plain, where, [target, *users], avoided_limits, count)
+    select = _lock_first("claim_order", is_plain, where, avoided_limits, count)
+    return [
+        candidate
+        for batch in batches(targets, _MOST_UNIONS)
+        for candidate in _candidates(
+            _union([select] * len(batch)), *(v for target in batch for v in (target, *users))
+        )
+    ]
 
 
 def lock_first_of_lane(
     project_id: int, lane: str, avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
-    where = "project_id = %s AND lane = %s"
-    return _lock_first("lane_order", "0", where, [project_id, lane], avoided_limits, count)
+    sql = _lock_first("lane_order", "0", "project_id = %s AND lane = %s", avoided_limits, count)
+    return _candidates(sql, project_id, lane)
 
 
-def _lock_first(
-    index: str, is_plain: str, where: str, values: list[Any], avoided: Collection[int], count: int
-) -> list[Candidate]:
-    avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_list(avoided)})" if avoided else ""
-    sql = (
-        f"SELECT {_IN_ORDER}, limit_id, {is_plain} FROM {_entries_by(index)} "
-        f"WHERE {_is_ready()} AND {where} {avoid} ORDER BY {_IN_ORDER} LIMIT %s"
+def _lock_first(index: str, is_plain: str, where: str, avoided: Collection[int], count: int) -> str:
+    capacity = "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id)"
+    avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_ids(avoided)})" if avoided else ""
+    return (
+        f"SELECT {_IN_ORDER}, limit_id, {capacity} IS NOT NULL, {is_plain} "
+        f"FROM {_entries_by(index)} WHERE {_is_ready()} AND {where} {avoid} "
+        f"ORDER BY {_IN_ORDER} LIMIT {count:d}{_for_update(skip_locked=True)}"
     )
-    found = _rows(sql + _for_update(skip_locked=True), *values, *avoided, count)
-    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in found]
+
+
+def _candidates(sql: str, *values: Any) -> list[Candidate]:
+    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in _rows(sql, *values)]
 
 
 def contenders(first_lane_with_locks: str) -> list[Contender]:
@@ -220,106 +270,164 @@ def open_demands(project_ids: Collection[int]) -> list[tuple[int, bool, Demand]]
     return [(project, node is None, Demand.read(*demand)) for project, node, *demand in rows]
 
 
-def capped_limits(limit_ids: Collection[int]) -> set[int]:
-    sql = f"SELECT id FROM tickwork_limit WHERE id IN {_list(limit_ids)} AND capacity IS NOT NULL"
-    return {pk for (pk,) in _rows(sql, *limit_ids)}
-
-
 def lock_limits(limit_ids: Collection[int], *, skip_locked: bool) -> dict[int, int | None]:
-    sql = f"SELECT id, capacity FROM tickwork_limit WHERE id IN {_list(limit_ids)} ORDER BY id"
-    return dict(_rows(sql + _for_update(skip_locked=skip_locked), *limit_ids))
+    sql = f"SELECT id, capacity FROM tickwork_limit WHERE id IN {_ids(limit_ids)} ORDER BY id"
+    return dict(_rows(sql + _for_update(skip_locked=skip_locked)))
+
+
+def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
+    """By way of each limit's task, so that what else is executing costs nothing."""
+    sql = (
+        "SELECT t.limit_id, COUNT(*) - COUNT(a.finished_at) FROM tickwork_task t "
+        f"{_then()} tickwork_run r {_by('runs_of_task_by_state')} {_then()} tickwork_attempt a "
+        f"WHERE t.limit_id IN {_ids(limit_ids)} AND r.task_id = t.id "
+        "AND r.state IN ('running', 'paused') AND r.limit_id = t.limit_id "
+        "AND a.run_id = r.id AND a.number = r.attempt_count GROUP BY t.limit_id"
+    )
+    return dict(_rows(sql))
+
+
+def ready_and_parked(limit_ids: Collection[int], most_parked: int) -> list[Place]:
+    """All that are ready behind these limits, and the first that are parked, limit by limit."""
+    select = _select_places(f"limit_id IN {_ids(limit_ids)}")
+    parked = f"{select} = 'parked' ORDER BY limit_id, {_IN_ORDER} LIMIT {most_parked:d}"
+    return _places([f"{select} = 'ready'", parked])
+
+
+def first_parked(counts: Mapping[int, int]) -> list[Place]:
+    """So many of each limit's line."""
+    selects = [
+        f"{_select_places(f'limit_id = {limit:d}')} = 'parked' ORDER BY {_IN_ORDER} LIMIT {count:d}"
+        for limit, count in counts.items()
+    ]
+    return [place for batch in batches(selects, _MOST_UNIONS) for place in _places(batch)]
+
+
+def _select_places(where: str) -> str:
+    entries = _entries_by("limit_order")
+    columns = f"{_IN_ORDER}, limit_id, stage, target, `user`"
+    return f"SELECT {columns} FROM {entries} WHERE {where} AND stage"
+
+
+def _places(selects: Sequence[str]) -> list[Place]:
+    return [Place(rank, read_instant(due), *rest) for rank, due, *rest in _rows(_union(selects))]
+
+
+def move_entries(run_ids: Collection[int], stage: str) -> None:
+    _rows(f"UPDATE tickwork_queueentry SET stage = %s WHERE run_id IN {_ids(run_ids)}", stage)
 
 
 def lock_runs(run_ids: Collection[int]) -> None:
-    sql = f"SELECT id FROM tickwork_run WHERE id IN {_list(run_ids)} ORDER BY id"
-    _rows(sql + _for_update(), *run_ids)
+    if _is_mysql():
+        _rows(f"SELECT id FROM tickwork_run WHERE id IN {_ids(run_ids)} ORDER BY id FOR UPDATE")
 
 
 def mark_running(run_ids: Collection[int], now: datetime) -> None:
-    _rows(f"DELETE FROM tickwork_queueentry WHERE run_id IN {_list(run_ids)}", *run_ids)
+    _rows(f"DELETE FROM tickwork_queueentry WHERE run_id IN {_ids(run_ids)}")
     sql = (
         "UPDATE tickwork_run SET state = 'running', reason = '', attempt_count = attempt_count + 1,"
-        f" started_at = COALESCE(started_at, %s) WHERE id IN {_list(run_ids)}"
+        f" started_at = COALESCE(started_at, %s) WHERE id IN {_ids(run_ids)}"
     )
-    _rows(sql, connection.ops.adapt_datetimefield_value(now), *run_ids)
+    _rows(sql, connection.ops.adapt_datetimefield_value(now))
 
 
-def owners_of(tokens: Collection[str]) -> list[tuple[int, int | None, int | None]]:
-    """The run of each of these attempts, with its parent and its limit."""
+def owners_of_attempts(tokens: Collection[str]) -> dict[int, Owners]:
+    """By the id of each attempt that has one of these tokens."""
     sql = (
-        "SELECT r.id, r.parent_id, r.limit_id FROM tickwork_attempt a "
-        f"JOIN tickwork_run r ON r.id = a.run_id WHERE a.token IN {_list(tokens)}"
+        f"SELECT a.id, r.id, r.parent_id, r.limit_id FROM tickwork_attempt a {_then()} "
+        f"tickwork_run r WHERE a.token IN {_list(tokens)} AND r.id = a.run_id"
     )
-    return _rows(sql, *tokens)
+    return {row[0]: row[1:] for row in _rows(sql, *tokens)}
 
 
-def runs_by_id(run_ids: Collection[int]) -> dict[int, Run]:
-    """Each with its definition."""
-    runs = _load(Run, "id", run_ids)
-    definitions = {d.pk: d for d in _load(Definition, "id", {run.definition_id for run in runs})}
-    for run in runs:
-        run.definition = definitions[run.definition_id]
-    return {run.pk: run for run in runs}
+def dependants_of(upstream_ids: Collection[int]) -> list[tuple[int, Owners]]:
+    """Each edge from these runs: where it starts, and the run that waits at its end."""
+    sql = (
+        f"SELECT e.upstream_id, r.id, r.parent_id, r.limit_id FROM tickwork_edge e {_then()} "
+        f"tickwork_run r WHERE e.upstream_id IN {_ids(upstream_ids)} AND r.id = e.run_id"
+    )
+    return [(row[0], row[1:]) for row in _rows(sql)]
 
 
-def attempts_by_token(tokens: Collection[str]) -> list[Attempt]:
-    """Each with its run and definition."""
-    attempts: list[Attempt] = _load(Attempt, "token", tokens)
-    runs = runs_by_id({attempt.run_id for attempt in attempts})
-    for attempt in attempts:
-        attempt.run = runs[attempt.run_id]
-    return attempts
+def outputs_before(run_ids: Collection[int]) -> list[tuple[str, dict[str, str]]]:
+    """The step's name and the outputs of each run that these come after, in the order of ids."""
+    sql = (
+        f"SELECT r.step, r.outputs FROM tickwork_edge e {_then()} tickwork_run r "
+        f"WHERE e.run_id IN {_ids(run_ids)} AND r.id = e.upstream_id AND r.outputs <> '' "
+        "ORDER BY e.run_id, e.upstream_id"
+    )
+    return [(step, json.loads(outputs)) for step, outputs in _rows(sql)]
 
 
-def _load(model: Any, column: str, keys: Collection[object]) -> list[Any]:
-    select, names, readers = _layout(model)
-    loaded = []
-    for row in map(list, _rows(f"{select} WHERE {column} IN {_list(keys)} ORDER BY id", *keys)):
-        for index, read in readers:
-            row[index] = None if row[index] is None else read(row[index])
-        loaded.append(model.from_db(DEFAULT_DB_ALIAS, names, row))
-    return loaded
+def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, str]]:
+    """Each one's id, whether a child of it has yet to end, and its wanted state."""
+    # From the last child backwards, as that one is the most likely to be unfinished.
+    unfinished = (
+        f"SELECT c.id FROM tickwork_run c {_by('runs_of_parent')} "
+        f"WHERE c.parent_id = p.id AND c.state IN {_UNFINISHED} ORDER BY c.id DESC LIMIT 1"
+    )
+    select = f"SELECT p.id, ({unfinished}) IS NOT NULL, p.wanted FROM tickwork_run p"
+    return _rows(f"{select} WHERE p.id IN {_ids(parent_ids)} ORDER BY p.id") if parent_ids else []
 
 
-@cache
-def _layout(model: Any) -> tuple[str, list[str], list[tuple[int, Callable[[Any], Any]]]]:
-    """How to select a model's columns, their names, and what reads those that need it."""
-    fields = model._meta.concrete_fields
-    readers: list[tuple[int, Callable[[Any], Any]]] = []
-    for index, field in enumerate(fields):
-        if isinstance(field, DateTimeField):
-            readers.append((index, read_instant))
-        elif isinstance(field, BooleanField):
-            readers.append((index, bool))
-        elif isinstance(field, JsonField):
-            readers.append((index, field.from_db_value))
-    columns = ", ".join(f"`{field.column}`" for field in fields)
-    return f"SELECT {columns} FROM {model._meta.db_table}", [f.attname for f in fields], readers
+def grants_of(project_ids: Collection[int]) -> list[tuple[int, str, Any, Any, str]]:
+    """Each project's id, name, groups, users and OS user."""
+    sql = "SELECT id, name, `groups`, users, os_user FROM tickwork_project WHERE id IN "
+    return [
+        (pk, name, groups and json.loads(groups), users and json.loads(users), os_user)
+        for pk, name, groups, users, os_user in _rows(sql + _ids(project_ids))
+    ]
+
+
+def subjects_in_trouble(subjects: Sequence[str]) -> set[str]:
+    """Those of these that have an ongoing alert."""
+    sql = "SELECT subject FROM tickwork_alert WHERE ongoing = 1 AND subject IN "
+    return {found for batch in batches(subjects) for (found,) in _rows(sql + _list(batch), *batch)}
+
+
+def load(model: type[M], ids: Collection[int], *, lock: bool = False) -> dict[int, M]:
+    return {row.pk: row for row in map(shape_of(model).read, _rows_by_id(model, ids, lock=lock))}
+
+
+def _rows_by_id(model: type[M], ids: Collection[int], *, lock: bool = False) -> list[Any]:
+    return _rows_of(model, f"id IN {_ids(ids)}", lock=lock) if ids else []
+
+
+def _rows_of(model: type[M], where: str, *values: Any, lock: bool = False) -> list[Any]:
+    sql = f"SELECT {shape_of(model).columns} FROM {model._meta.db_table} WHERE {where} ORDER BY id"
+    return _rows(sql + (_for_update() if lock else ""), *values)
 
 
 def token_by_digest(digest: str) -> Token | None:
-    return next(iter(_load(Token, "digest", [digest])), None)
+    return next(map(shape_of(Token).read, _rows_of(Token, "digest = %s", digest)), None)
 
 
 def project_by_name(name: str) -> Project | None:
-    if project := next(iter(_load(Project, "name", [name])), None):
-        project.groups = project.groups and json.loads(project.groups)
-        project.users = project.users and json.loads(project.users)
-    return project
+    return next(map(shape_of(Project).read, _rows_of(Project, "name = %s", name)), None)
 
 
 def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:
     """Those that exist, each with its definition."""
-    select, columns, readers = _layout(Task)
     where = f"project_id = %s AND name IN {_list(names)} AND deleted_at IS NULL"
-    tasks = []
-    for row in map(
-        list, _rows(f"{select} WHERE {where} ORDER BY id{_for_update()}", project_id, *names)
-    ):
-        for index, read in readers:
-            row[index] = None if row[index] is None else read(row[index])
-        tasks.append(Task.from_db(DEFAULT_DB_ALIAS, columns, row))
-    definitions = {d.pk: d for d in _load(Definition, "id", {task.definition_id for task in tasks})}
-    for task in tasks:
-        task.definition = definitions[task.definition_id]
+    tasks = list(map(shape_of(Task).read, _rows_of(Task, where, project_id, *names, lock=True)))
+    add_definitions(tasks)
     return tasks
+
+
+def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
+    rows = remembered(ids, lambda lacking: _rows_by_id(Definition, lacking))
+    return {definition.pk: definition for definition in map(shape_of(Definition).read, rows)}
+
+
+def add_definitions(owners: Collection[Run] | Collection[Task]) -> None:
+    definitions = _definitions_by_id({owner.definition_id for owner in owners})
+    for owner in owners:
+        owner.definition = definitions[owner.definition_id]
+
+
+def attempts_of(runs: Mapping[int, Run], attempt_ids: Collection[int]) -> list[Attempt]:
+    """These attempts of these runs, each with its run."""
+    attempts = list(load(Attempt, attempt_ids).values())
+    for attempt in attempts:
+        attempt.run = runs[attempt.run_id]
+    return attempts

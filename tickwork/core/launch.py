@@ -3,10 +3,10 @@
 import re
 from datetime import UTC
 
-from tickwork.core import params
+from tickwork.core import hot_sql, params
 from tickwork.core.database import retrying
 from tickwork.core.errors import Invalid, TickworkError
-from tickwork.core.models import Attempt, Edge, Run
+from tickwork.core.models import Attempt, Run
 
 MAX_INPUT_BYTES = 256 * 1024
 
@@ -69,11 +69,8 @@ def _inputs(run_ids: list[int]) -> dict[str, str]:
     """The outputs of the runs that these come after. Of two with one name, the later run's wins."""
     if not run_ids:
         return {}
-    edges = Edge.objects.filter(run__in=run_ids).exclude(upstream__outputs={})
     found, size = {}, 0
-    for step, outputs in edges.order_by("run", "upstream").values_list(
-        "upstream__step", "upstream__outputs"
-    ):
+    for step, outputs in hot_sql.outputs_before(run_ids):
         for name, value in outputs.items():
             found[_variable(name)] = value
             if step:

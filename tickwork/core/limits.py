@@ -2,10 +2,8 @@
 
 from collections.abc import Collection, Iterable
 
-from django.db.models import Count
-
 from tickwork.core import hot_sql
-from tickwork.core.models import Attempt, Limit
+from tickwork.core.models import Limit
 
 # The capacity of each limit that this transaction has locked; None for no cap.
 LockedLimits = dict[int, int | None]
@@ -22,12 +20,11 @@ def gate_of(project_id: int) -> int:
 
 
 def in_use(limit_ids: Collection[int]) -> dict[int, int]:
-    attempts = Attempt.objects.open().filter(run__limit__in=limit_ids)
-    return dict(attempts.values_list("run__limit").annotate(Count("pk")))
+    return hot_sql.open_attempts_by_limit(limit_ids) if limit_ids else {}
 
 
 def room(limits: LockedLimits) -> dict[int, int]:
     """How many more attempts each capped limit allows."""
     capped = {limit: capacity for limit, capacity in limits.items() if capacity is not None}
-    used = in_use(capped) if capped else {}
+    used = in_use(capped)
     return {limit: max(0, capacity - used.get(limit, 0)) for limit, capacity in capped.items()}

@@ -9,30 +9,33 @@ first locks are held. The rare deadlock that follows is found by the database, a
 from collections.abc import Collection
 
 from tickwork.core import hot_sql, limits
+from tickwork.core.hot_sql import Owners
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import QueueEntry, Run
 
 
 def lock_runs(run_ids: Collection[int], *, with_entries: bool = False) -> LockedLimits:
     """Lock these runs and all that comes before them; return their limits."""
-    shared = list(Run.objects.filter(pk__in=run_ids).values_list("parent", "limit"))
-    return lock_known(run_ids, shared, with_entries=with_entries)
-
-
-def lock_known(
-    run_ids: Collection[int],
-    shared: Collection[tuple[int | None, int | None]],
-    *,
-    with_entries: bool = False,
-) -> LockedLimits:
-    """The same, for a caller that has read each run's parent and limit, which never change."""
-    lock_rows({parent for parent, _ in shared if parent})
-    locked = limits.lock(limit for _, limit in shared)
+    owners = Run.objects.filter(pk__in=run_ids).values_list("pk", "parent", "limit")
+    locked = _lock_shared(list(owners), held_parents=())
     if with_entries:
         entries = QueueEntry.objects.filter(pk__in=run_ids).order_by("pk")
         list(entries.select_for_update().values_list("pk"))
     lock_rows(run_ids)
     return locked
+
+
+def lock_and_load(
+    owners: Collection[Owners], held_parents: Collection[int] = ()
+) -> tuple[LockedLimits, dict[int, Run]]:
+    """The same, for a caller that has read each run's parent and limit, which never change."""
+    locked = _lock_shared(owners, held_parents)
+    return locked, hot_sql.load(Run, {run for run, _, _ in owners}, lock=True)
+
+
+def _lock_shared(owners: Collection[Owners], held_parents: Collection[int]) -> LockedLimits:
+    lock_rows({parent for _, parent, _ in owners if parent}.difference(held_parents))
+    return limits.lock(limit for _, _, limit in owners)
 
 
 def lock_rows(run_ids: Collection[int]) -> None:

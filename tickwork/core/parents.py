@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from tickwork.core import closing, dependencies, limits, locking
+from tickwork.core import closing, dependencies, hot_sql, limits, locking
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.verdicts import Ending, Result
 from tickwork.core.words import count_of
@@ -16,19 +16,25 @@ def ids_of(runs: Iterable[Run]) -> set[int]:
     return {run.parent_id for run in runs if run.parent_id}
 
 
-def follow(ended: Sequence[Run], now: datetime) -> None:
-    """Do what follows from the end of these locked runs, for their dependants and parents."""
+def follow(ended: Sequence[Run], now: datetime, held: Collection[int] = ()) -> None:
+    """Do what follows from the end of these locked runs, for their dependants and parents.
+
+    `held` are parents that the caller has locked, which spares locking them again.
+    """
     while ended:
-        skipped = dependencies.pass_on(ended, now)
-        ended = close_finished(ids_of([*ended, *skipped]), now)
+        skipped = dependencies.pass_on(ended, now, held)
+        ended = close_finished(ids_of([*ended, *skipped]), now, held)
 
 
-def close_finished(parent_ids: Collection[int], now: datetime) -> list[Run]:
+def close_finished(
+    parent_ids: Collection[int], now: datetime, held: Collection[int] = ()
+) -> list[Run]:
     """Close the attempts whose children have all ended; return the runs that end with them."""
     # Only with the parent locked can the last of two children see that the other has ended.
-    locking.lock_rows(parent_ids)
-    done = [pk for pk in parent_ids if not Run.objects.unfinished().filter(parent=pk).exists()]
-    show_pauses(set(parent_ids).difference(done))
+    locking.lock_rows(set(parent_ids).difference(held))
+    progress = hot_sql.progress_of_parents(parent_ids)
+    done = [pk for pk, goes_on, _ in progress if not goes_on]
+    show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
     if not done:
         return []
     attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))

@@ -4,34 +4,19 @@ Of the runs behind a limit, only the first few, as many as it has room for, are 
 are parked out of the claims' way. Callers hold the locks of the limits they pass in.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db.models import QuerySet
-
-from tickwork.core import calls, lanes, limits, targets
+from tickwork.core import bulk, calls, hot_sql, lanes, limits, targets
 from tickwork.core.database import BATCH_SIZE, batches, transactional
 from tickwork.core.demands import Demand
 from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.hot_sql import Place
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.spec import TaskSpec
-
-ORDER = ("rank", "due_at", "pk")
-
-
-class _Place(NamedTuple):
-    """Tuples of these compare in the queue's order."""
-
-    rank: int
-    due_at: datetime
-    run_id: int
-    limit_id: int
-    stage: str
-    target: str
-    user: str
 
 
 def placement(spec: TaskSpec) -> dict[str, Any]:
@@ -55,11 +40,11 @@ def _placement(spec: TaskSpec, target: str, demand: Demand, *, is_step: bool) ->
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
     """Put queued runs in line, and let in whatever these limits have room for."""
     entries = [_entry(run, locked, now) for run in runs]
-    QueueEntry.objects.bulk_create(entries, batch_size=BATCH_SIZE)
+    admit(locked, [entry for entry in entries if entry.stage == Stage.PARKED])
+    bulk.insert(entries)
     if any(entry.stage == Stage.DELAYED for entry in entries):
         wake_triggers(Hint.DUE)
     calls.announce((entry.target, entry.user) for entry in entries if entry.stage == Stage.READY)
-    admit(locked)
 
 
 def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
@@ -113,45 +98,41 @@ def release_delayed(now: datetime) -> int:
     return len(limit_of)
 
 
-def admit(locked: LockedLimits) -> int:
-    """Make the first runs of each limit's line ready and park the rest; return how many got in."""
+def admit(locked: LockedLimits, unsaved: Sequence[QueueEntry] = ()) -> int:
+    """Make the first runs of each limit's line ready and park the rest; return how many got in.
+
+    Entries that are yet to be saved take their places too, and so are written only once.
+    """
     if not (room := limits.room(locked)):
         return 0
-    ready = QueueEntry.objects.filter(limit__in=room, stage=Stage.READY)
-    lines = _first_parked(room)
-    for place in _places(ready):
+    lines, newcomers = _heads_of_lines(room), {entry.run_id: entry for entry in unsaved}
+    for entry in unsaved:
+        place = Place._make(getattr(entry, field) for field in Place._fields)
         lines[place.limit_id].add(place)
-    moves: dict[Stage, list[_Place]] = {Stage.READY: [], Stage.PARKED: []}
+    moves: dict[Stage, list[Place]] = {Stage.READY: [], Stage.PARKED: []}
     for limit, line in lines.items():
         for position, place in enumerate(sorted(line)):
             stage = Stage.READY if position < room[limit] else Stage.PARKED
-            if stage != place.stage:
+            if place.run_id in newcomers:
+                newcomers[place.run_id].stage = stage
+            elif stage != place.stage:
                 moves[stage].append(place)
     for stage, places in moves.items():
         for batch in batches([place.run_id for place in places]):
-            QueueEntry.objects.filter(pk__in=batch).update(stage=stage)
+            hot_sql.move_entries(batch, stage)
     calls.announce((place.target, place.user) for place in moves[Stage.READY])
     return len(moves[Stage.READY])
 
 
-def _first_parked(room: dict[int, int]) -> defaultdict[int, set[_Place]]:
-    """The head of each parked line: one query for many short lines, and no walk of a long one."""
-    heads: defaultdict[int, set[_Place]] = defaultdict(set)
-    pending = [limit for limit in room if room[limit]]
-    while pending:
-        size = sum(room[limit] for limit in pending)
-        parked = QueueEntry.objects.filter(limit__in=pending, stage=Stage.PARKED)
-        page = _places(parked.order_by("limit_id", *ORDER)[:size])
-        for place in page:
-            heads[place.limit_id].add(place)
-        if len(page) < size:
-            break
-        reached = page[-1].limit_id
-        pending = [
-            limit for limit in pending if limit >= reached and len(heads[limit]) < room[limit]
-        ]
-    return heads
-
-
-def _places(entries: QuerySet[QueueEntry]) -> list[_Place]:
-    return [_Place(*row) for row in entries.values_list(*ORDER, "limit", "stage", "target", "user")]
+def _heads_of_lines(room: dict[int, int]) -> defaultdict[int, set[Place]]:
+    """What is ready, and what might become so: one query for many short lines, two for long."""
+    places = hot_sql.ready_and_parked(room, most := sum(room.values()))
+    parked = Counter(place.limit_id for place in places if place.stage == Stage.PARKED)
+    if parked and parked.total() == most:
+        reached = max(parked)
+        unread = {pk: free for pk, free in room.items() if pk >= reached and parked[pk] < free}
+        places += hot_sql.first_parked(unread)
+    lines: defaultdict[int, set[Place]] = defaultdict(set)
+    for place in places:
+        lines[place.limit_id].add(place)
+    return lines

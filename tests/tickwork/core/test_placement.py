@@ -177,8 +177,8 @@ def test_a_lone_projects_plain_runs_cost_no_more_once_the_others_have_gone(node)
             assert len(claimed(node)) == 1
         return sum("tickwork_" in query["sql"] for query in made)
 
-    assert queries() == 9
+    assert queries() == 7
     one_run("locked", locks=["db"])
     claimed(node)
-    assert queries() > 9
-    assert queries() == 9
+    assert queries() > 7
+    assert queries() == 7

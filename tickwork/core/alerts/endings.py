@@ -1,15 +1,13 @@
 """The alerts that follow from the end of runs, written in the transaction that ends them."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 
-from django.db import connection
-
+from tickwork.core import hot_sql
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.database import batches
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
 
@@ -50,7 +48,7 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
         success = last_good.get(subject_of(run))
         (before if success and _order(run) < _order(success) else after).append(run)
     _raise(before, attempts, now)
-    for subject in sorted(_in_trouble(last_good)):
+    for subject in sorted(hot_sql.subjects_in_trouble(list(last_good))):
         _recover(subject, last_good[subject], now)
     _raise(after, attempts, now)
 
@@ -63,20 +61,6 @@ def _is_a_success(run: Run) -> bool:
 
 def _order(run: Run) -> tuple[datetime, int]:
     return run.finished_at or run.due_at, run.pk
-
-
-def _in_trouble(subjects: Collection[str]) -> set[str]:
-    found: set[str] = set()
-    for batch in batches(list(subjects)):
-        # Every batch of results asks this, and the ORM would cost more than the query.
-        with connection.cursor() as cursor:
-            cursor.execute(
-                "SELECT subject FROM tickwork_alert "
-                f"WHERE ongoing = 1 AND subject IN ({', '.join(['%s'] * len(batch))})",
-                batch,
-            )
-            found.update(subject for (subject,) in cursor.fetchall())
-    return found
 
 
 def _raise(runs: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:
