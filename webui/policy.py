@@ -1,14 +1,20 @@
-"""Who may do what: the least rank that each route, page and socket asks for.
+"""Who may do what: the least rank that each route, page and socket asks for, and `/metrics`.
 
 Whatever is not listed here is refused. In a route, `P` stands for `/projects/{project}`.
 """
 
+import hmac
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from tickwork.core import control, hot_sql, names
+from django.conf import settings
+
+from tickwork.core import control, hot_sql, names, rates, tokens
 from tickwork.core.actors import Actor, Rank
+from tickwork.core.clock import database_now
+from tickwork.core.digests import digest
 from tickwork.core.errors import Forbidden, NotFound
+from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project
 
 _ROUTES = {
@@ -129,6 +135,20 @@ def _require_task_action(rank: Rank, fields: Mapping[str, Any]) -> None:
 def may_change_channels(rank: Rank) -> bool:
     """The import of a crontab changes them too, for its MAILTO."""
     return rank >= ROUTES["PUT P/channels/{name}"]
+
+
+def metrics_for(secret: str) -> Scrape | None:
+    """What the bearer of a secret may read of `/metrics`: all, a project's, or nothing."""
+    given = digest(secret)
+    if any(hmac.compare_digest(given, digest(own)) for own in settings.TICKWORK_METRICS_TOKENS):
+        return Scrape(None, database_now())
+    if not (token := tokens.find(secret)):
+        return None
+    if token.project:
+        rates.count_request(token.project)
+    now = database_now()
+    tokens.note_use(token, now)
+    return Scrape(token.project_id, now)
 
 
 def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:

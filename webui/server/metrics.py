@@ -1,17 +1,11 @@
-"""`/metrics`, and who may read how much of it."""
+"""`/metrics`, in the format that Prometheus reads."""
 
-import hmac
-
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from prometheus_client import generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tickwork.core import rates, tokens
-from tickwork.core.clock import database_now
-from tickwork.core.digests import digest
 from tickwork.core.errors import TooFast
-from tickwork.core.metrics.scrape import Scrape
+from webui import policy
 from webui.api.problems import too_fast
 from webui.server.streams import PLAIN_TEXT
 
@@ -26,23 +20,10 @@ def metrics(request: HttpRequest) -> HttpResponse:
         return HttpResponse("Use GET.\n", PLAIN_TEXT, 405, headers={"Allow": "GET, HEAD"})
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
     try:
-        scrape = _scrape_for(secret.strip()) if scheme.lower() == "bearer" else None
+        scrape = policy.metrics_for(secret.strip()) if scheme.lower() == "bearer" else None
     except TooFast as refusal:
         return too_fast(str(refusal))
     if not scrape:
         return HttpResponse(NO_TOKEN, PLAIN_TEXT, 401, headers={"WWW-Authenticate": "Bearer"})
     private = {"Cache-Control": "no-store"}
     return HttpResponse(generate_latest(scrape), CONTENT_TYPE_PLAIN_0_0_4, headers=private)
-
-
-def _scrape_for(secret: str) -> Scrape | None:
-    given = digest(secret)
-    if any(hmac.compare_digest(given, digest(own)) for own in settings.TICKWORK_METRICS_TOKENS):
-        return Scrape(None, database_now())
-    if not (token := tokens.find(secret)):
-        return None
-    if token.project:
-        rates.count_request(token.project)
-    now = database_now()
-    tokens.note_use(token, now)
-    return Scrape(token.project_id, now)
