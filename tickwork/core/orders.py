@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -24,7 +24,7 @@ from tickwork.core.models import Definition, Project, Run, RunState
 from tickwork.core.names import is_name
 from tickwork.core.params import Values
 from tickwork.core.spec import TaskSpec
-from tickwork.core.values import Instant, Priority, RunId
+from tickwork.core.values import Priority, RunId, UtcInstant
 
 MAX_AFTER = 1000
 MAX_EDGES = 10_000
@@ -35,7 +35,7 @@ class RunRequest(BaseModel):
 
     params: Values = {}
     priority: Priority | None = None
-    not_before: Instant | None = None
+    not_before: UtcInstant | None = None
     after: list[RunId] = Field([], max_length=MAX_AFTER)
 
 
@@ -110,8 +110,7 @@ class _Desk:
             allowances.require_priority(self._project, request.priority)
         run = self._blank_run(order)
         run.max_priority = self._project.max_priority
-        if start := request.not_before:
-            run.not_before = start.replace(tzinfo=start.tzinfo or UTC)
+        run.not_before = request.not_before
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
         run.carries_on_id = order.carries_on

@@ -12,7 +12,7 @@ from tickwork.core.models import Project, Run, RunState
 from tickwork.core.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
 from tickwork.core.params import Param, Values
 from tickwork.core.spec import TaskSpec, Work, refuse
-from tickwork.core.values import Instant, Name, RunId, validate
+from tickwork.core.values import Name, RunId, UtcInstant, validate
 from tickwork.core.words import count_of
 
 MAX_BATCH = 1000
@@ -25,7 +25,7 @@ class TaskRun(RunRequest):
 
 class OneOffRun(Work):
     params: Values = {}
-    not_before: Instant | None = None
+    not_before: UtcInstant | None = None
     after: list[RunId] = Field([], max_length=MAX_AFTER)
 
 

@@ -1,10 +1,9 @@
 """Picking runs out of history by their task, state, cause, node and due time."""
 
-from datetime import UTC, datetime
-from typing import Annotated
+from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q
-from pydantic import AfterValidator, BaseModel, Field, ValidationInfo, field_validator
+from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from tickwork.core import history
 from tickwork.core.models import UNFINISHED, Attempt, Cause, Node, Project, Run, RunState, Task
@@ -12,9 +11,7 @@ from tickwork.core.names import is_name
 from tickwork.core.run_options import Problems
 from tickwork.core.scanning import Scan
 from tickwork.core.spec import refuse
-from tickwork.core.values import Instant, RunId
-
-ZonedInstant = Annotated[Instant, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
+from tickwork.core.values import RunId, UtcInstant
 
 
 class Scope(BaseModel):
@@ -22,8 +19,8 @@ class Scope(BaseModel):
 
     task: str | None = None
     node: str | None = None
-    since: ZonedInstant | None = Field(None, description="From this time on. UTC by default.")
-    until: ZonedInstant | None = Field(None, description="Before this time. UTC by default.")
+    since: UtcInstant | None = Field(None, description="From this time on. UTC by default.")
+    until: UtcInstant | None = Field(None, description="Before this time. UTC by default.")
 
     @field_validator("until")
     @classmethod

@@ -2,7 +2,7 @@
 
 import secrets
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
@@ -14,7 +14,7 @@ from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, ProjectRole, Token
 from tickwork.core.names import require_name
-from tickwork.core.values import Instant, Name
+from tickwork.core.values import Name, UtcInstant
 from tickwork.core.words import moment
 
 PREFIX = "tw_"  # So that a scanner can spot one in a repository.
@@ -28,7 +28,7 @@ class TokenRequest(BaseModel):
 
     name: Name
     role: ProjectRole
-    expires_at: Instant | None = Field(None, description="Without an offset, in UTC.")
+    expires_at: UtcInstant | None = Field(None, description="Without an offset, in UTC.")
 
 
 @transactional
@@ -40,8 +40,7 @@ def create_for_superuser(name: str, *, by: str = "", expires_at: datetime | None
 @transactional
 def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> tuple[Token, str]:
     """Return the token and its secret, which cannot be had again."""
-    end = wish.expires_at and wish.expires_at.replace(tzinfo=wish.expires_at.tzinfo or UTC)
-    if end and end <= now:
+    if wish.expires_at and wish.expires_at <= now:
         raise Invalid({"expires_at": f"This time has passed: it is now {moment(now)}."})
     project.lock()
     if of(project).count() >= MOST_IN_A_PROJECT:
@@ -52,7 +51,7 @@ def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> t
         role=wish.role,
         created_by=by,
         created_at=now,
-        expires_at=end,
+        expires_at=wish.expires_at,
     )
     return token, _issue(token)
 

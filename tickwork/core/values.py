@@ -4,7 +4,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -156,6 +156,8 @@ Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Priority = Annotated[Whole, Field(ge=0, le=9)]
 RunId = Annotated[Whole, Field(ge=1, le=MAX_ID)]
 Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
+# An instant that belongs to no task, and so to no zone: without an offset it is in UTC.
+UtcInstant = Annotated[Instant, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
 Duration = Annotated[
     float,
     Field(ge=0, allow_inf_nan=False),
