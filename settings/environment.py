@@ -14,6 +14,8 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
+from tickwork import data_folder
+
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 EVERY_INTERFACE = ("0.0.0.0", "[::]", "")
@@ -36,7 +38,7 @@ def variable(name: str) -> str:
 
 def home() -> Path:
     """This machine's data folder, made private on first use."""
-    folder = Path(variable("TICKWORK_HOME") or "~/.local/share/tickwork")
+    folder = data_folder.path()
     try:
         folder = folder.expanduser().absolute()
     except RuntimeError:

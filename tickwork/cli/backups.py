@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from tickwork import data_folder
 from tickwork.cli.django_site import django_site, migrated_site, operator
 from tickwork.cli.errors import BadInput, Failure
 from tickwork.cli.progress import progress_bar
@@ -58,8 +59,8 @@ def restore(
 ) -> None:
     """Fill an empty database from a backup, and leave it on hold."""
     old_keys = [key for path in key_files or [] for key in _keys_in(path)]
-    if local.running(local.data_folder()):
-        raise Failure(f"`tickwork up` is using {local.data_folder()}. Stop it first.")
+    if local.running(data_folder.path()):
+        raise Failure(f"`tickwork up` is using {data_folder.path()}. Stop it first.")
     _clean_up_when_terminated()
     with django_site(), progress_bar("Restoring") as report:
         from tickwork.core.backup import restoring

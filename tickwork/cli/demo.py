@@ -4,9 +4,10 @@ import io
 import os
 from pathlib import Path
 
+from tickwork import data_folder
 from tickwork.cli import demo_tasks
 
-DEFAULT_HOME = "~/.local/share/tickwork-demo"
+DEFAULT_HOME = f"{data_folder.DEFAULT}-demo"
 AUTHOR = "demo"
 
 

@@ -4,6 +4,7 @@ import os
 import re
 from urllib.parse import urlsplit
 
+from tickwork import data_folder
 from tickwork.client import local
 from tickwork.client.errors import BadSetting, Unreachable
 from tickwork.client.local import Server
@@ -13,7 +14,7 @@ class Destination:
     def __init__(self, url: str | None, token: str | None) -> None:
         self._url = _checked_url((url or os.environ.get("TICKWORK_URL", "")).strip())
         self._token = _checked_token((token or os.environ.get("TICKWORK_TOKEN", "")).strip())
-        self._home = local.data_folder()
+        self._home = data_folder.path()
 
     @property
     def is_local(self) -> bool:

@@ -6,7 +6,6 @@ drops the lock however `up` ends, so nobody sends the token to whatever takes it
 
 import fcntl
 import json
-import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,11 +19,6 @@ FILE_NAME = "client.json"
 class Server:
     url: str
     token: str = field(repr=False)
-
-
-def data_folder() -> Path:
-    folder = os.environ.get("TICKWORK_HOME", "").strip() or "~/.local/share/tickwork"
-    return Path(os.path.expanduser(folder))  # noqa: PTH111 - It never raises.
 
 
 @contextmanager

@@ -16,6 +16,7 @@ import pytest
 from tests.support.cluster import Role, tickwork
 from tests.support.up import Up
 from tests.support.waiting import wait_until
+from tickwork import data_folder
 from tickwork.cli.main import main
 from tickwork.client import Client, local
 
@@ -203,7 +204,7 @@ def test_django_is_not_imported(up, arguments):
 
 
 def test_a_log_is_followed_through_the_death_and_return_of_up(up, client, tmp_path):
-    home = local.data_folder()
+    home = data_folder.path()
     before = local.running(home)
     command = "trap 'seq 501 1000; exit 0' USR1; seq 500; while :; do sleep 0.1; done"
     client.put_task("counts", command=command)
