@@ -1,9 +1,9 @@
 """The routes of usage and quotas."""
 
-import csv
 from collections.abc import Iterable
 from dataclasses import asdict, astuple, fields
 from datetime import date
+from decimal import Decimal
 from typing import Literal
 
 from django.http import HttpResponse
@@ -17,7 +17,7 @@ from tickwork.core.statistics import billing
 from tickwork.core.statistics.billing import Days, Statement
 from webui.api import openapi
 from webui.api.tokens import ApiRequest
-from webui.pages.run_export import as_text
+from webui.csv_text import as_text, csv_lines
 
 router = Router(tags=["usage"])
 
@@ -97,13 +97,17 @@ def _answer(projects: Iterable[Project], query: DaysQuery) -> Usage | HttpRespon
 
 
 def as_csv(found: Statement) -> HttpResponse:
-    response = HttpResponse(content_type="text/csv; charset=utf-8")
+    columns = ["project", "day", *(field.name for field in fields(billing.Usage))]
+    rows = [
+        [as_text(line.project), line.day, *map(_figure, astuple(line.usage))]
+        for line in found.lines
+    ]
+    response = HttpResponse(csv_lines([columns, *rows]), "text/csv; charset=utf-8")
     file_name = f"usage-{found.days.since}-to-{found.days.until}.csv"
     response["Content-Disposition"] = f'attachment; filename="{file_name}"'
-    writer = csv.writer(response)
-    writer.writerow(["project", "day", *(field.name for field in fields(billing.Usage))])
-    for line in found.lines:
-        # Written out, as Python would give a small number an exponent.
-        figures = (f"{each:.6f}".rstrip("0").rstrip(".") for each in astuple(line.usage))
-        writer.writerow([as_text(line.project), line.day, *figures])
     return response
+
+
+def _figure(number: float) -> Decimal:
+    """A small float would be written with an exponent."""
+    return Decimal(f"{number:.6f}".rstrip("0").rstrip("."))

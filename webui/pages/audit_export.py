@@ -6,7 +6,8 @@ from datetime import tzinfo
 
 from tickwork.core.models import AuditEntry
 from tickwork.core.scanning import Scan
-from webui.pages.run_export import BATCH, as_text, csv_lines
+from webui.csv_text import as_text, csv_lines
+from webui.pages.run_export import BATCH
 
 COLUMNS = ("id", "at", "project", "actor", "via", "address", "action", "subject", "before", "after")
 

@@ -1,10 +1,7 @@
-"""Runs as CSV, written so that a spreadsheet takes no text for anything else."""
+"""Runs as CSV."""
 
-import csv
-import io
 import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from functools import partial
 
@@ -12,6 +9,7 @@ from tickwork.core import replica
 from tickwork.core.history import RunReport
 from tickwork.core.models import Run
 from tickwork.core.scanning import Scan
+from webui.csv_text import as_text, csv_lines
 from webui.pages.run_rows import page_of_rows
 
 BATCH = 500
@@ -22,11 +20,6 @@ COLUMNS = (
 )
 
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read the file as UTF-8.
-# Text that starts with a letter is left alone, unless it is a truth value or a date like `mar-1`.
-_READ_AS_VALUE = re.compile(
-    r"(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\s.,/-]*\d[\d\s.,/:-]*$",
-    re.IGNORECASE,
-)
 
 
 def parts(runs: Scan[Run], zone: tzinfo, now: datetime, *, by: str) -> Iterator[str]:
@@ -37,12 +30,6 @@ def parts(runs: Scan[Run], zone: tzinfo, now: datetime, *, by: str) -> Iterator[
         yield csv_lines([_cell(value, zone) for value in _values(*row)] for row in rows)
         if not cursor:
             return
-
-
-def as_text(text: str) -> str:
-    """With an apostrophe before it, if it could pass for a formula, a number or a date."""
-    is_plain = (text[:1].isalpha() or text[:1] in ("", "{")) and not _READ_AS_VALUE.match(text)
-    return text if is_plain else f"'{text}"
 
 
 def _values(report: RunReport, title: str) -> list[object]:
@@ -76,9 +63,3 @@ def _cell(value: object, zone: tzinfo) -> object:
     if isinstance(value, datetime):
         return value.astimezone(zone).isoformat(timespec="seconds")
     return as_text(value) if isinstance(value, str) else value
-
-
-def csv_lines(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
-    return text.getvalue()

@@ -13,8 +13,9 @@ from tickwork.core import tokens
 from tickwork.core.statistics import rolling
 
 JANUARY = "?since=2030-01-01&until=2030-01-31"
-HEADER = "project,day,runs,executions,slot_seconds,cpu_seconds,memory_gib_hours"
-OURS, THEIRS = "default,2030-01-01,1,1,3600,1.5,2", "'2030,2030-01-01,1,1,3600,1.5,0"
+HEADER = '"project","day","runs","executions","slot_seconds","cpu_seconds","memory_gib_hours"'
+OURS = '"default","2030-01-01",1,1,3600,1.5,2'
+THEIRS = '"\'2030","2030-01-01",1,1,3600,1.5,0'
 
 
 def use(project):
