@@ -8,7 +8,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from tickwork.core import allowances, calendars, drift, pruning, script_text, scripts, wanted
+from tickwork.core import allowances, audit, calendars, drift, pruning, script_text, scripts, wanted
 from tickwork.core.calendar_spec import CalendarSpec
 from tickwork.core.database import batches, transactional
 from tickwork.core.definition_file import (
@@ -142,6 +142,8 @@ class _Work:
         is_managed = item.source and (action != "unchanged" or self._may_manage(version.script))
         if is_managed:
             marks = {"source": item.source, "applied_checksum": checksum}
+            if action != "create":
+                self._audit_adoption(version.script, source=item.source)
             Script.objects.filter(pk=version.script_id).update(**marks)
 
     def _spare_other_users(self, script: Script) -> None:
@@ -202,10 +204,19 @@ class _Work:
             return
         is_owned = row.is_owned or action == "create" or self.asked.adopt
         marks = {"source": source, "is_owned": is_owned, **applied}
+        if action != "create":
+            self._audit_adoption(row, source=source, is_owned=is_owned)
         if row.pk is None:  # It waits in the batch.
             vars(row).update(marks)
         elif any(getattr(row, name) != value for name, value in marks.items()):
             type(row).objects.filter(pk=row.pk).update(**marks)
+
+    def _audit_adoption(self, row: Task | Calendar | Script, **marks: object) -> None:
+        if (old := {name: getattr(row, name) for name in marks}) != marks:
+            action, project = f"{row._meta.model_name}.adopt", self.project
+            audit.record(
+                action, row.name, project=project, by=self.by, now=self.now, before=old, after=marks
+            )
 
 
 def _content_of(version: ScriptVersion) -> dict[str, Any]:

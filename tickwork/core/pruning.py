@@ -1,9 +1,8 @@
 """What becomes of the tasks and calendars that their source no longer defines."""
 
-from collections.abc import Callable
 from datetime import datetime
 
-from tickwork.core import calendars, needs, tasks
+from tickwork.core import audit, calendars, needs, tasks
 from tickwork.core.definition_file import Change, Kind
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Project, Task
@@ -25,10 +24,8 @@ def tidy(project: Project, want: Wanted, *, prune: bool, by: str, now: datetime)
     for task in old_tasks:
         if task.is_owned:
             needs.forget(task)  # So that a workflow and its tasks can go in any order.
-    return [
-        *(_prune(t, lambda name: tasks.delete(project, name, by=by, now=now)) for t in old_tasks),
-        *(_prune(c, lambda name: calendars.delete(project, name)) for c in old_calendars),
-    ]
+    old: list[Task | Calendar] = [*old_tasks, *old_calendars]
+    return [(_delete if row.is_owned else _release)(project, row, by, now) for row in old]
 
 
 def _kind(row: Task | Calendar) -> Kind:
@@ -39,13 +36,20 @@ def _keep(row: Task | Calendar) -> Change:
     return Change(kind=_kind(row), name=row.name, action="keep", note=NOT_PRUNED)
 
 
-def _prune(row: Task | Calendar, delete: Callable[[str], None]) -> Change:
-    if not row.is_owned:
-        cleared = {"source": "", "drift": ""} if isinstance(row, Task) else {"source": ""}
-        type(row).objects.filter(pk=row.pk).update(**cleared)
-        return Change(kind=_kind(row), name=row.name, action="release", note=NOT_OWNED)
+def _release(project: Project, row: Task | Calendar, by: str, now: datetime) -> Change:
+    cleared = {"source": "", "drift": ""} if isinstance(row, Task) else {"source": ""}
+    type(row).objects.filter(pk=row.pk).update(**cleared)
+    action, old = f"{_kind(row)}.release", {"source": row.source}
+    audit.record(action, row.name, project=project, by=by, now=now, before=old)
+    return Change(kind=_kind(row), name=row.name, action="release", note=NOT_OWNED)
+
+
+def _delete(project: Project, row: Task | Calendar, by: str, now: datetime) -> Change:
     try:
-        delete(row.name)
+        if isinstance(row, Task):
+            tasks.delete(project, row.name, by=by, now=now)
+        else:
+            calendars.delete(project, row.name)
     except Conflict as refusal:
         raise Invalid({"prune": str(refusal)}) from None
     return Change(kind=_kind(row), name=row.name, action="delete")

@@ -1,3 +1,5 @@
+import hashlib
+import io
 import json
 import socket
 
@@ -13,6 +15,7 @@ from tickwork.core import (
     calendars,
     projects,
     requests,
+    scripts,
     task_actions,
     tasks,
 )
@@ -161,3 +164,34 @@ def test_a_command_is_put_down_to_its_user_and_host(project, monkeypatch):
     assert list(AuditEntry.objects.values_list("actor", "via", "address")) == 2 * [
         ("ana", "command_line", socket.gethostname())
     ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"), [("task", {"command": "true"}), ("calendar", {"dates": ["2040-01-01"]})]
+)
+def test_an_apply_that_only_changes_who_manages_something_is_recorded(project, kind, fields):
+    def entries_of(source, items, **options):
+        AuditEntry.objects.all().delete()
+        asked = Application(files=[{"source": source, f"{kind}s": items}], **options)
+        applying.apply(project, asked, by="ana", now=database_now())
+        return logged()
+
+    same = [{"name": "job", **fields}]
+    entries_of("", same)
+
+    assert entries_of("a.yml", same) == [(f"{kind}.adopt", {"source": ""}, {"source": "a.yml"})]
+    assert entries_of("a.yml", same) == entries_of("b.yml", same) == []
+    assert entries_of("a.yml", [], prune=True) == [(f"{kind}.release", {"source": "a.yml"}, {})]
+    assert entries_of("b.yml", same, adopt=True) == [
+        (f"{kind}.adopt", {"source": "", "is_owned": False}, {"source": "b.yml", "is_owned": True})
+    ]
+
+
+def test_so_is_one_that_adopts_a_script(project):
+    common = {"by": "ana", "now": database_now()}
+    scripts.upload(project, "run.sh", io.BytesIO(b"true"), **common)
+    same = [{"name": "run.sh", "sha256": hashlib.sha256(b"true").hexdigest()}]
+
+    applying.apply(project, Application(files=[{"source": "a.yml", "scripts": same}]), **common)
+
+    assert logged()[-1] == ("script.adopt", {"source": ""}, {"source": "a.yml"})
