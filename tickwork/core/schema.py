@@ -16,14 +16,18 @@ from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600
+UNFINISHED_RESTORE = "tickwork_unfinished_restore"  # A table that is there until a restore ends.
 
 
-def migrate() -> None:
+def migrate(*, as_part_of_restore: bool = False) -> None:
+    if not as_part_of_restore:
+        _refuse_unfinished_restore()
     with _one_at_a_time():
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 
 def require_ready() -> None:
+    _refuse_unfinished_restore()
     executor = MigrationExecutor(connection)
     if _exists(Schema) and (mismatch := compatibility.mismatch()):
         raise TickworkError(mismatch)
@@ -31,6 +35,15 @@ def require_ready() -> None:
         raise TickworkError("The database's tables are missing or old. Run: tickwork migrate")
     if mismatch := shards.mismatch():
         raise TickworkError(mismatch)
+
+
+def _refuse_unfinished_restore() -> None:
+    if UNFINISHED_RESTORE in connection.introspection.table_names():
+        afresh = "a new database" if connection.vendor == "mysql" else "a new TICKWORK_HOME"
+        raise TickworkError(
+            "A restore is at work in this database, or was killed and left it incomplete. "
+            f"Wait for it to end, or run `tickwork restore` again, into {afresh}."
+        )
 
 
 def _exists(model: type[Model]) -> bool:

@@ -14,8 +14,6 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from tickwork.core import schema
 
-UNFINISHED = "tickwork_unfinished_restore"
-
 Names = Collection[tuple[str, str]]
 
 
@@ -63,7 +61,7 @@ class _Record(models.Model):
     class Meta:
         apps = Apps()
         app_label = "migrations"
-        db_table = UNFINISHED
+        db_table = schema.UNFINISHED_RESTORE
 
 
 @contextmanager
@@ -71,7 +69,7 @@ def all_or_nothing() -> Iterator[None]:
     """Build in an empty database, which counts as migrated only once the block has ended well.
 
     MySQL cannot roll a new table back. So migrations are recorded aside, and one rename publishes
-    them: whenever this process is killed, no role starts on what it leaves, and `migrate` fails.
+    them: whenever this process is killed, no role starts on what it leaves, and `migrate` refuses.
     """
     usual = MigrationRecorder.Migration
     with connection.schema_editor() as editor:
@@ -80,7 +78,7 @@ def all_or_nothing() -> Iterator[None]:
     try:
         yield
         with connection.schema_editor() as editor:
-            editor.alter_db_table(_Record, UNFINISHED, usual._meta.db_table)
+            editor.alter_db_table(_Record, schema.UNFINISHED_RESTORE, usual._meta.db_table)
     except BaseException:
         _drop_everything()
         raise
@@ -91,5 +89,7 @@ def all_or_nothing() -> Iterator[None]:
 def _drop_everything() -> None:
     connection.close()  # It may have been interrupted in the middle of a statement.
     with connection.cursor() as cursor, connection.constraint_checks_disabled():
-        for name in sorted(connection.introspection.table_names(), key=UNFINISHED.__eq__):
+        for name in sorted(
+            connection.introspection.table_names(), key=schema.UNFINISHED_RESTORE.__eq__
+        ):
             cursor.execute(f"DROP TABLE {connection.ops.quote_name(name)}")

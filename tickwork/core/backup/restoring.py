@@ -49,7 +49,7 @@ def restore(
             history.migrate_to(header.migrations)
             rows = _load(reader, its_tables)
             _skip_ids(headings, its_tables, header.taken_at)
-            schema.migrate()
+            schema.migrate(as_part_of_restore=True)
             unreadable = keys.adopt(known_keys)
             taken_at = f"{header.taken_at:%Y-%m-%dT%H:%M:%SZ}"
             hold.hold(by=by, reason=f"restored from a backup of {taken_at}")
@@ -64,7 +64,7 @@ def _require_empty() -> None:
     afresh = "a new TICKWORK_HOME"
     if connection.vendor == "mysql":
         afresh = "a new database, without running `tickwork migrate` first"
-    if history.UNFINISHED in names:
+    if schema.UNFINISHED_RESTORE in names:
         raise Conflict(f"Another restore is at work here, or was killed. Restore into {afresh}.")
     if names:
         raise Conflict(

@@ -180,10 +180,11 @@ def test_what_a_killed_restore_leaves_is_no_installation(empty):
     assert subprocess.run(command).returncode == -signal.SIGKILL
 
     assert Project.objects.exists()
-    with pytest.raises(TickworkError, match="missing or old"):
-        schema.require_ready()
-    with pytest.raises(Exception, match="already exists"):
-        schema.migrate()
+    for attempt in (schema.require_ready, schema.migrate):
+        with pytest.raises(
+            TickworkError, match=r"was killed.*`tickwork restore` again, into a new"
+        ):
+            attempt()
     with pytest.raises(Conflict, match="was killed"):
         restore()
 
