@@ -20,12 +20,13 @@ from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, Text
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.publishing import OutputsRefused, take_outputs
 from trigger.runner.scripts import Copy, ScriptCache
-from trigger.runner.spawner import LONGEST_ERROR, Exit, Request
+from trigger.runner.spawner import LONGEST_ERROR, Exit, Request, Started
 from trigger.runner.spawning import Spawning
 from trigger.runner.trees import MARKER, Forest
 from trigger.runner.workspace import Workspace
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
+QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
 # Every user can read a process's arguments, but only its own user its environment.
 _COMMAND_VARIABLE = "TICKWORK_COMMAND"
@@ -85,6 +86,7 @@ class Attempt:
         self._timer: Timer | None = None
         self._started_at = lease_clock()
         self._spawning = False
+        self._is_finished = False
 
         self._wants_pause = False
         self._uses_checkpoints = start.pause_mode == "checkpoint"
@@ -100,12 +102,17 @@ class Attempt:
 
         self._progress: float | None = None
         self._progress_note = ""
-        self._status_at = -math.inf
+        self._phase: Phase = "running"
+        self._next_report = math.inf
         self.status: Status | None = None
 
         self._account = services.accounts.fresh(start.user)
         if self._account is None:
             services.accounts.ask(start.user, self._on_account)
+
+    @property
+    def age(self) -> float:
+        return lease_clock() - self._started_at
 
     @property
     def label(self) -> dict[str, object]:
@@ -140,12 +147,12 @@ class Attempt:
 
     # News from the spawner
 
-    def on_started(self, pid: int, descriptors: list[int]) -> None:
+    def on_started(self, started: Started, descriptors: list[int]) -> None:
         stdout, stderr, control, self._lifeline = descriptors
         loop = self._services.loop
         self._spawning = False
-        self._tree.leader = pid
-        self._tree.pipes = {os.fstat(pipe).st_ino for pipe in (stdout, stderr, self._lifeline)}
+        self._next_report = lease_clock() + QUIET_SECONDS
+        self._tree.begin(started, (stdout, stderr, self._lifeline))
         self._pipes = [
             TextPipe(loop, stdout, partial(self._on_text, Source("stdout"))),
             TextPipe(loop, stderr, partial(self._on_text, Source("stderr"))),
@@ -166,11 +173,9 @@ class Attempt:
         self._fail(error)
         self.settle()
 
-    def on_start_late(self, request: Request) -> None:
+    def on_start_late(self) -> None:
         """Nothing was started, so it is asked for again once there is a lease."""
         self._spawning = False
-        if request.spare_folder is not None:
-            self._services.workspace.give_back(request.spare_folder)
         self.settle()
 
     def on_exited(self, child: Exit) -> None:
@@ -193,7 +198,7 @@ class Attempt:
             self._settle_at(lease_clock())
 
     def on_progress(self, fraction: float, note: str) -> None:
-        was_reported = not self._has_new_progress()
+        was_reported = not self._has_news()
         self._progress, self._progress_note = fraction, self._masker.mask(note, LONGEST_NOTE)
         if was_reported:
             self._settle_at(lease_clock())
@@ -211,6 +216,8 @@ class Attempt:
     # Acting on them
 
     def settle(self) -> None:
+        if self._is_finished:
+            return
         now = lease_clock()
         if self._tree.leader is None and not self._spawning and self._ending is None:
             self._spawn_when_ready()
@@ -231,7 +238,7 @@ class Attempt:
             return
         self._tree.uid = account.uid
         try:
-            self._services.workspace.repair()
+            self._place.furnish(account)
             command = self._command(account)
         except (StartError, OSError) as error:
             self._fail(str(error))
@@ -241,15 +248,15 @@ class Attempt:
         env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
         if self._start.command and self._start.user and _knows_eval(command[0]):
             env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
+        cgroup, next_cgroup = self._services.forest.route_spawner(self._tree)
         request = Request(
             argv=command,
             env=env,
             stdin=self._start.stdin,
             workdir=self._place.working_folder(self._start.workdir, home=env["HOME"]),
-            folder=self._place.folder,
-            spare_folder=self._services.workspace.take_spare_folder(account),
             control=self._place.control,
-            cgroup=self._tree.cgroup.path if self._tree.cgroup else None,
+            cgroup=cgroup,
+            next_cgroup=next_cgroup,
             user=account.name,
             uid=account.uid,
             gid=account.gid,
@@ -279,19 +286,17 @@ class Attempt:
         phase = self._settle_pause()
         self._set_frozen(self._frozen_for_pause or not self._services.has_lease())
         self._countdown.set_running(phase != "paused" and not self._frozen, now)
-        next_report = self._status_at + PROGRESS_SECONDS
-        is_new_phase = self.status is None or self.status.phase != phase
-        if is_new_phase or (self._has_new_progress() and now >= next_report):
+        if phase != self._phase or (self._has_news() and now >= self._next_report):
             self._report(phase, now)
-        waits_to_report = self._has_new_progress()
-        self._settle_at(min(self._countdown.ends_at, next_report if waits_to_report else math.inf))
+        report_at = self._next_report if self._has_news() else math.inf
+        self._settle_at(min(self._countdown.ends_at, report_at))
 
     def _settle_pause(self) -> Phase:
         if not self._wants_pause:
             self._at_checkpoint = self._frozen_for_pause = False
             self._place.ask_to_pause(False)
             return "running"
-        if self.status is not None and self.status.phase == "running":
+        if self._phase == "running":
             self._pipes[-1].drain()  # Its first checkpoint may be unread yet.
             self._at_checkpoint = False  # Any wait that it spoke of was for an earlier pause.
         if self._frozen_for_pause or not self._uses_checkpoints:
@@ -341,12 +346,12 @@ class Attempt:
             self._timer.cancel()
         self._timer = None if when == math.inf else self._services.loop.call_at(when, self.settle)
 
-    def _has_new_progress(self) -> bool:
-        reported = (self.status.progress, self.status.progress_note) if self.status else (None, "")
-        return reported != (self._progress, self._progress_note)
+    def _has_news(self) -> bool:
+        progress = self._progress, self._progress_note
+        return self.status is None or (self.status.progress, self.status.progress_note) != progress
 
     def _report(self, phase: Phase, now: float) -> None:
-        self._status_at = now
+        self._phase, self._next_report = phase, now + PROGRESS_SECONDS
         self.status = Status(
             token=self._start.token,
             started_at=self._started_at,
@@ -363,9 +368,11 @@ class Attempt:
             return {}, str(refusal)
 
     def _finish(self, ending: Ending) -> None:
+        self._is_finished = True
         for pipe in self._pipes:
             pipe.drain()
             pipe.close()
+        self._pipes.clear()  # They refer back to it, and it should go without the collector.
         self._settle_at(math.inf)
         if self._memory_watch is not None:
             self._memory_watch.stop()
@@ -391,10 +398,13 @@ class Attempt:
             chunks=self._log.chunks,
             unlogged=unlogged,
         )
+        self._services.forest.remove(self._tree)
+        self._services.on_ended(self._start, ended)
+        self._services.loop.put_off(self._clear_up)
+
+    def _clear_up(self) -> None:
         if self._lifeline is not None:
             os.close(self._lifeline)
         if self._script is not None:
             self._services.scripts.release(self._script, self.settle)
         self._place.remove()
-        self._services.forest.remove(self._tree)
-        self._services.on_ended(self._start, ended)

@@ -1,5 +1,6 @@
 """The runner's socket, and the one trigger that is attached to it."""
 
+import select
 import socket
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,7 @@ class _Connection:
         self.socket = accepted
         self.inbox = Inbox(accepted)
         self.outbox = Outbox(accepted)
+        self.waits_for_room = False
 
 
 class Door:
@@ -54,9 +56,17 @@ class Door:
             self._trigger.outbox.unsent += encode(message)
 
     def flush(self) -> None:
+        if (trigger := self._trigger) is not None:
+            trigger.outbox.flush()
+            if trigger.waits_for_room != self.is_backed_up:
+                trigger.waits_for_room = self.is_backed_up
+                self._loop.wake_when_writable(trigger.socket.fileno(), trigger.waits_for_room)
+
+    def wait_for_order(self, seconds: float) -> None:
         if self._trigger is not None:
-            self._trigger.outbox.flush()
-            self._loop.wake_when_writable(self._trigger.socket.fileno(), self.is_backed_up)
+            orders = select.poll()
+            orders.register(self._trigger.socket, select.POLLIN)
+            orders.poll(1000 * seconds)
 
     def stop_listening(self) -> None:
         self._loop.forget(self._listener.fileno())

@@ -5,7 +5,6 @@ import fcntl
 import os
 import signal
 import struct
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ from pathlib import Path
 _PR_SET_CHILD_SUBREAPER = 36
 _LIBC = ctypes.CDLL(None)
 _MOST_GROUPS = 65536
+_SIGNAL_SET_BYTES = 128
 # From linux/posix_acl.h.
 _ACL_VERSION, _ACL_NO_ID = 2, 0xFFFFFFFF
 _ACL_OWNER, _ACL_USER, _ACL_GROUP, _ACL_MASK, _ACL_OTHER = 0x01, 0x02, 0x04, 0x10, 0x20
@@ -20,8 +20,17 @@ _ACL_OWNER, _ACL_USER, _ACL_GROUP, _ACL_MASK, _ACL_OTHER = 0x01, 0x02, 0x04, 0x1
 
 def adopt_orphans() -> None:
     """Become the parent of every descendant whose own parent exits."""
-    if sys.platform == "linux":
-        _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def signal_descriptor(number: int) -> int:
+    """A descriptor that is readable while this signal, which must be blocked, is pending."""
+    signals = ctypes.create_string_buffer(_SIGNAL_SET_BYTES)
+    _LIBC.sigaddset(signals, number)
+    descriptor: int = _LIBC.signalfd(-1, signals, os.O_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(f"signal {number} cannot be waited for")
+    return descriptor
 
 
 @contextmanager
@@ -31,7 +40,7 @@ def as_owner_of(path: str) -> Iterator[None]:
     Root in a container usually lacks CAP_SYS_PTRACE, and cannot look into another user's process.
     """
     try:
-        owner = Path(path).stat() if sys.platform == "linux" and os.geteuid() == 0 else None
+        owner = Path(path).stat() if os.geteuid() == 0 else None
     except OSError:
         owner = None
     if owner is None:
@@ -72,7 +81,6 @@ def lend_to_user(path: Path, uid: int) -> None:
 
 def kill_group_on_hangup(read_end: int, group: int) -> None:
     """Have the kernel kill a process group as soon as this pipe's write end closes."""
-    if sys.platform == "linux":
-        fcntl.fcntl(read_end, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(read_end, fcntl.F_SETOWN, -group)
+    fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(read_end, fcntl.F_SETFL, os.O_ASYNC)

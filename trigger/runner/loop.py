@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+import math
 import os
 import select
 import signal
@@ -16,8 +17,7 @@ from trigger.runner.clock import lease_clock
 Callback = Callable[[], None]
 T = TypeVar("T")
 
-# The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
-_LONGEST_SLEEP = 0.5
+_LONGEST_SLEEP = 3600.0
 _TIMERS_WORTH_PRUNING = 1024
 _THREAD_RETRY_SECONDS = 0.25
 
@@ -32,11 +32,13 @@ class Timer:
 
 class Loop:
     def __init__(self) -> None:
-        self._poll = select.poll()
+        self._poll = select.epoll()  # `poll` would look at every task's pipes in each step.
         self._watched: dict[int, Callback] = {}
         self._timers: list[tuple[float, int, Timer]] = []
         self._prune_at = _TIMERS_WORTH_PRUNING
         self._order = itertools.count()
+        self._longest_sleep = math.inf
+        self._chores: deque[Callback] = deque()
         self._handed_over: deque[Callback] = deque()
         self._wake_reader, self._wake_writer = os.pipe()
         os.set_blocking(self._wake_writer, False)
@@ -46,10 +48,10 @@ class Loop:
     def watch(self, descriptor: int, callback: Callback) -> None:
         """Call back when there is something to read."""
         self._watched[descriptor] = callback
-        self._poll.register(descriptor, select.POLLIN)
+        self._poll.register(descriptor, select.EPOLLIN)
 
     def wake_when_writable(self, descriptor: int, wanted: bool) -> None:
-        self._poll.modify(descriptor, select.POLLIN | (select.POLLOUT if wanted else 0))
+        self._poll.modify(descriptor, select.EPOLLIN | (select.EPOLLOUT if wanted else 0))
 
     def forget(self, descriptor: int) -> None:
         del self._watched[descriptor]
@@ -62,6 +64,18 @@ class Loop:
         timer = Timer(callback)
         heapq.heappush(self._timers, (when, next(self._order), timer))
         return timer
+
+    def wake_within(self, seconds: float) -> None:
+        """Have the next step wait no longer than this."""
+        self._longest_sleep = min(self._longest_sleep, seconds)
+
+    def put_off(self, chore: Callback) -> None:
+        """Leave until `do_chores` what nobody waits for."""
+        self._chores.append(chore)
+
+    def do_chores(self) -> None:
+        while self._chores:
+            self._chores.popleft()()
 
     def on_signal(self, number: int, callback: Callback) -> None:
         signal.signal(number, lambda *_: self._handed_over.append(callback))
@@ -82,9 +96,8 @@ class Loop:
 
     def step(self) -> None:
         """Wait until there is something to do, and give each such thing one turn."""
-        sleep = self._timers[0][0] - lease_clock() if self._timers else _LONGEST_SLEEP
-        ready = self._poll.poll(1000 * min(max(sleep, 0), _LONGEST_SLEEP))
-        turns = [(fd, self._watched[fd]) for fd, events in ready if events != select.POLLOUT]
+        ready = self._poll.poll(self._time_to_sleep())
+        turns = [(fd, self._watched[fd]) for fd, events in ready if events != select.EPOLLOUT]
         for descriptor, turn in turns:
             # An earlier turn may have closed this descriptor, and its number been reused.
             if self._watched.get(descriptor) is turn:
@@ -95,6 +108,13 @@ class Loop:
         while self._timers and self._timers[0][0] <= now:
             if callback := heapq.heappop(self._timers)[2].callback:
                 callback()
+
+    def _time_to_sleep(self) -> float:
+        while self._timers and self._timers[0][2].callback is None:
+            heapq.heappop(self._timers)
+        until_timer = self._timers[0][0] - lease_clock() if self._timers else math.inf
+        sleep, self._longest_sleep = min(until_timer, self._longest_sleep), math.inf
+        return min(max(sleep, 0), _LONGEST_SLEEP)
 
     def _clear_wake_ups(self) -> None:
         os.read(self._wake_reader, 4096)

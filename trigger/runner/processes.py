@@ -13,6 +13,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.kernel import as_owner_of
 
 TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
+_READ_BYTES = 65536
 _KERNEL_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 
@@ -27,8 +28,14 @@ class Process(NamedTuple):
 def read(path: str) -> bytes:
     """A kernel file's content, or nothing if it has gone or is not ours to read."""
     try:
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-            return file.readall()
+        descriptor = os.open(path, os.O_RDONLY)  # `open` would double the system calls.
+        try:
+            content = b""
+            while more := os.read(descriptor, _READ_BYTES):
+                content += more
+            return content
+        finally:
+            os.close(descriptor)
     except OSError:
         return b""
 

@@ -4,13 +4,12 @@ The runner may be root, and the task decides what stands under that name.
 """
 
 # pathlib would be a large part of what a task without outputs costs here.
-# ruff: noqa: PTH108, PTH120
+# ruff: noqa: PTH120
 
 import codecs
 import os
 import re
 import stat
-from contextlib import suppress
 
 from trigger.runner.masking import Masker
 
@@ -25,15 +24,13 @@ class OutputsRefused(Exception):
 
 
 def take_outputs(path: str, masker: Masker) -> dict[str, str]:
-    """Read the file, if there is one, and remove it."""
+    """Read the file, if there is one."""
     try:
         data = _read(path)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise OutputsRefused(f"TICKWORK_OUTPUT cannot be read ({error.strerror})") from None
-    with suppress(OSError):
-        os.unlink(path)  # An empty folder can be used again.
     text = _decode(data)
     lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n|\r|\n", text)]
     if masker.finds_secret_in(text) or masker.finds_secret_in("\n".join(lines)):

@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import signal
-import time
 from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +30,9 @@ logger = logging.getLogger(__name__)
 FIRST_ATTACH_SECONDS = 10.0
 EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
 REMEMBERED_TOKENS = 50_000
-RUSH_ATTEMPTS = 6
+# The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
+WATCHFUL_SECONDS = 0.5
+RUSH_ATTEMPTS = 6  # So many attempts, all younger than RUSH_SECONDS, are a rush.
 RUSH_SECONDS = 0.03
 RUSH_NAP_SECONDS = 0.003
 
@@ -71,23 +72,27 @@ class Runner:
         self._unsent_statuses: dict[str, Status] = {}
         self._expects_trigger_until = lease_clock() + FIRST_ATTACH_SECONDS
         self._exit_by = math.inf
-        self._rush_until = -math.inf
+        self._lease_timer: Timer | None = None
         loop.on_signal(signal.SIGTERM, self._shut_down)
 
     def run(self) -> None:
         while not (self._is_exiting() and (not self._attempts or lease_clock() > self._exit_by)):
+            if self._attempts or not self._door.is_attached:
+                self._loop.wake_within(WATCHFUL_SECONDS)
             self._loop.step()
             self._enforce_lease()
             self._spawning.flush()
             self._update_record()
             self._send_news()
+            self._loop.do_chores()
             self._let_work_gather()
         self._exit()
 
     def _let_work_gather(self) -> None:
         """In a rush of short tasks, waking for each event costs more than handling it."""
-        if len(self._attempts) >= RUSH_ATTEMPTS and lease_clock() < self._rush_until:
-            time.sleep(RUSH_NAP_SECONDS)
+        older = itertools.islice(reversed(self._attempts.values()), RUSH_ATTEMPTS - 1, None)
+        if (attempt := next(older, None)) and attempt.age < RUSH_SECONDS:
+            self._door.wait_for_order(RUSH_NAP_SECONDS)
 
     def _greet(self) -> None:
         self._expects_trigger_until = -math.inf
@@ -131,7 +136,6 @@ class Runner:
             return
         self._attempts[token] = Attempt(start, str(next(self._numbers)), self._services)
         self._attempts[token].settle()
-        self._rush_until = lease_clock() + RUSH_SECONDS
 
     def _note_status(self, status: Status) -> None:
         self._unsent_statuses[status.token] = status
@@ -189,7 +193,9 @@ class Runner:
         self._follow_lease()
         self._lease.renew(lease, lease_clock())
         self._follow_lease()
-        self._loop.call_at(max(self._lease.until, 0), self._follow_lease)
+        if self._lease_timer is not None:
+            self._lease_timer.cancel()
+        self._lease_timer = self._loop.call_at(max(self._lease.until, 0), self._follow_lease)
         self._door.send(protocol.Pulse())
 
     def _follow_lease(self) -> None:

@@ -6,7 +6,7 @@ dead file server may hang it. The runner can afford neither, and can replace its
 """
 
 # pathlib would be a large part of what a start costs.
-# ruff: noqa: PTH102, PTH104, PTH108, PTH113, PTH118
+# ruff: noqa: PTH108, PTH113, PTH118
 
 import errno
 import marshal
@@ -23,12 +23,14 @@ from typing import Any, NamedTuple
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
-from trigger.runner.kernel import kill_group_on_hangup
+from trigger.runner.kernel import kill_group_on_hangup, signal_descriptor
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
 _LIFELINE_FD = 19  # Above those that a shell script can name, and so close by accident.
 LONGEST_ERROR = 400
+
+_Reply = tuple[str, Any]  # A kind, and its detail.
 
 
 class Request(NamedTuple):
@@ -36,16 +38,20 @@ class Request(NamedTuple):
     env: dict[str, str]
     stdin: str | None
     workdir: str
-    folder: str  # To create, for the task alone.
-    spare_folder: str | None  # An empty one of the same user's, to use for it.
-    control: str  # The named pipe to create.
+    control: str  # The task's named pipe.
     cgroup: str | None
+    next_cgroup: str | None  # Where to wait afterwards: the next task will probably start there.
     user: str
     uid: int
     gid: int
     groups: list[int]
     lease_until: float  # It may wait behind a start that hangs, and must not begin after this.
     is_routine: bool = False  # It becomes the user by itself, and its input holds secrets.
+
+
+class Started(NamedTuple):
+    pid: int
+    earlier_cpu_seconds: float  # What its cgroup had used before.
 
 
 class Exit(NamedTuple):
@@ -60,8 +66,7 @@ def reap() -> Iterator[Exit]:
     with suppress(ChildProcessError):
         while (child := os.wait4(-1, os.WNOHANG))[0]:
             pid, status, usage = child
-            peak_memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-            yield Exit(pid, status, usage.ru_utime + usage.ru_stime, peak_memory)
+            yield Exit(pid, status, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024)
 
 
 class Spawner:
@@ -69,81 +74,84 @@ class Spawner:
 
     def __init__(self) -> None:
         self._replies = socket.socket(fileno=REPLIES_FD)
-        self._home_cgroup = Cgroup.own()
+        self._home_cgroup = self._cgroup = Cgroup.own()
         self._uid, self._gid, self._groups = os.geteuid(), os.getegid(), os.getgroups()
         self._no_input = os.open(os.devnull, os.O_RDONLY)
 
     def serve(self) -> None:
-        exits, wake_writer = os.pipe()
-        os.set_blocking(wake_writer, False)
-        signal.set_wakeup_fd(wake_writer, warn_on_full_buffer=False)
-        signal.signal(signal.SIGCHLD, lambda *_: None)
+        exits = signal_descriptor(signal.SIGCHLD)
         while True:
             ready = select.select([REQUESTS_FD, exits], [], [])[0]
             if exits in ready:
                 os.read(exits, 4096)
                 for child in reap():
-                    self._reply("exited", tuple(child))
+                    self._replies.send(marshal.dumps(("exited", tuple(child))))
             if REQUESTS_FD in ready:
                 length = int.from_bytes(_read_exactly(LENGTH_BYTES))
                 self._answer(Request(*marshal.loads(_read_exactly(length))))
 
+    def go_home(self) -> None:
+        if self._home_cgroup is not None:
+            self._enter(self._home_cgroup.path)
+
     def _answer(self, request: Request) -> None:
-        if lease_clock() >= request.lease_until:
-            self._reply("late", None)
-            return
         opened: list[int] = []
+        reply, descriptors = self._try_to_start(request, opened)
+        self._move_on(request)  # First, because the runner may freeze or kill on the answer.
+        socket.send_fds(self._replies, [marshal.dumps(reply)], descriptors)
+        for descriptor in opened:
+            os.close(descriptor)
+
+    def _try_to_start(self, request: Request, opened: list[int]) -> tuple[_Reply, list[int]]:
+        if lease_clock() >= request.lease_until:
+            return ("late", None), []
         try:
-            pid, descriptors = self._start(request, opened)
+            started, descriptors = self._start(request, opened)
         except StartError as error:
-            self._reply("failed", str(error)[:LONGEST_ERROR])
+            return ("failed", str(error)[:LONGEST_ERROR]), []
         except (OSError, ValueError) as error:
-            self._reply("failed", f"The task cannot be set up: {error}"[:LONGEST_ERROR])
-        else:
-            socket.send_fds(self._replies, [marshal.dumps(("started", pid))], descriptors)
-        finally:
-            for descriptor in opened:
-                os.close(descriptor)
+            return ("failed", f"The task cannot be set up: {error}"[:LONGEST_ERROR]), []
+        return ("started", tuple(started)), descriptors
 
-    def _reply(self, kind: str, detail: Any) -> None:
-        self._replies.send(marshal.dumps((kind, detail)))
-
-    def _start(self, request: Request, opened: list[int]) -> tuple[int, list[int]]:
-        """Return the task's pid, and the runner's ends of stdout, stderr, control and lifeline."""
-        _create_folder(request)
-        os.mkfifo(request.control, 0o600)
+    def _start(self, request: Request, opened: list[int]) -> tuple[Started, list[int]]:
+        """Return the task, and the runner's ends of stdout, stderr, control and lifeline."""
         # Open for writing too, so that it does not read as ended between the task's messages.
-        opened.append(os.open(request.control, os.O_RDWR | os.O_NONBLOCK))
+        opened.append(os.open(request.control, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW))
         for _ in range(3):
             opened += os.pipe()
         control, stdout, task_stdout, stderr, task_stderr, task_lifeline, lifeline = opened
         given = {0: self._no_input, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
-        owned = [control, stdout, stderr]  # Or the task could not open /dev/stdout and the like.
+        owned = [stdout, stderr]  # Or the task could not open /dev/stdout and the like.
         if request.stdin is not None:
             given[0] = _memory_of(request) if request.is_routine else _file_of(request)
             opened.append(given[0])
             owned.append(given[0])
         if request.uid != self._uid:
-            os.chown(request.folder, request.uid, request.gid)
             for descriptor in owned:
                 os.fchown(descriptor, request.uid, request.gid)
-        pid = self._spawn_in_cgroup(request, given)
+        earlier_cpu_seconds = self._enter(request.cgroup).cpu_seconds() if request.cgroup else 0.0
+        pid = self._spawn_as_user(request, given)
         kill_group_on_hangup(task_lifeline, pid)
-        return pid, [stdout, stderr, control, lifeline]
+        return Started(pid, earlier_cpu_seconds), [stdout, stderr, control, lifeline]
 
-    def _spawn_in_cgroup(self, request: Request, descriptors: dict[int, int]) -> int:
-        if request.cgroup is None or self._home_cgroup is None:
-            return self._spawn_as_user(request, descriptors)
-        cgroup = Cgroup(request.cgroup)
-        try:
-            cgroup.enter()
-        except FileNotFoundError:
-            cgroup.create()
-            cgroup.enter()
-        try:
-            return self._spawn_as_user(request, descriptors)
-        finally:
-            self._home_cgroup.enter()
+    def _move_on(self, request: Request) -> None:
+        """Each move takes a lock of the whole machine, so make one for a task and not two."""
+        if request.next_cgroup is not None:
+            try:
+                self._enter(request.next_cgroup)
+            except OSError:  # The task that needs it will say why.
+                self.go_home()
+
+    def _enter(self, path: str) -> Cgroup:
+        if self._cgroup is None or self._cgroup.path != path:
+            cgroup = Cgroup(path)
+            try:
+                cgroup.enter()
+            except FileNotFoundError:
+                cgroup.create()
+                cgroup.enter()
+            self._cgroup = cgroup
+        return self._cgroup
 
     def _spawn_as_user(self, request: Request, descriptors: dict[int, int]) -> int:
         if request.uid == self._uid or request.is_routine:
@@ -158,14 +166,6 @@ class Spawner:
             os.setresuid(self._uid, self._uid, self._uid)
             os.setresgid(self._gid, self._gid, self._gid)
             os.setgroups(self._groups)
-
-
-def _create_folder(request: Request) -> None:
-    if request.spare_folder is not None:
-        with suppress(FileNotFoundError):
-            os.rename(request.spare_folder, request.folder)
-            return
-    os.mkdir(request.folder, 0o700)
 
 
 def _spawn(request: Request, descriptors: dict[int, int]) -> int:
@@ -243,16 +243,19 @@ def _read_exactly(length: int) -> bytes:
 def main() -> None:
     node_folder, runner_pid, file_limit = sys.argv[1:]
     # Blocked and not ignored, because a task would inherit an ignored signal.
-    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals())
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     # Tasks get the limit on open files that the runner had before it raised its own.
     hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (int(file_limit), hard_limit))
+    spawner = Spawner()
     with suppress(EOFError, ConnectionError):
-        Spawner().serve()
+        spawner.serve()
     # The runner has died. Its trigger may be dead or hung too, so do not wait for a successor.
     # Imported late, because this process's size is the floor of every task's peak memory.
     from trigger.runner.succession import clear_up_after
 
+    with suppress(OSError):
+        spawner.go_home()  # Or it would kill itself with the tasks.
     clear_up_after(node_folder, int(runner_pid))

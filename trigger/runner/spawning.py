@@ -1,5 +1,6 @@
 """The runner's side of the spawner: its requests, its answers, and replacing it."""
 
+import array
 import marshal
 import os
 import resource
@@ -14,19 +15,28 @@ from trigger.runner import processes
 from trigger.runner.clock import lease_clock
 from trigger.runner.interpreter import lean_python
 from trigger.runner.loop import Loop
-from trigger.runner.spawner import LENGTH_BYTES, REPLIES_FD, REQUESTS_FD, Exit, Request, reap
+from trigger.runner.spawner import (
+    LENGTH_BYTES,
+    REPLIES_FD,
+    REQUESTS_FD,
+    Exit,
+    Request,
+    Started,
+    reap,
+)
 from trigger.runner.trees import Forest
 from trigger.runner.wire import Outbox
 
 STUCK_SECONDS = 30.0
 _RESEND_SECONDS = 0.005
 _DESCRIPTORS = 4
+_DESCRIPTORS_ROOM = socket.CMSG_LEN(_DESCRIPTORS * array.array("i").itemsize)
 
 
 class Client(Protocol):
-    def on_started(self, pid: int, descriptors: list[int]) -> None: ...
+    def on_started(self, started: Started, descriptors: list[int]) -> None: ...
     def on_start_failed(self, error: str) -> None: ...
-    def on_start_late(self, request: Request) -> None: ...
+    def on_start_late(self) -> None: ...
     def on_exited(self, child: Exit) -> None: ...
 
 
@@ -53,6 +63,11 @@ class _SpawnerProcess:
         data = marshal.dumps(tuple(request))
         self.outbox.unsent += len(data).to_bytes(LENGTH_BYTES) + data
 
+    def receive(self) -> tuple[bytes, list[int]]:
+        """`socket.recv_fds` drops its flags, and would leave the descriptors inheritable."""
+        data, extras, _, _ = self.replies.recvmsg(4096, _DESCRIPTORS_ROOM, socket.MSG_CMSG_CLOEXEC)
+        return data, array.array("i", extras[0][2]).tolist() if extras else []
+
 
 class Spawning:
     def __init__(self, node_folder: Path, loop: Loop, forest: Forest) -> None:
@@ -72,6 +87,8 @@ class Spawning:
         self._unanswered.append((client, request))
         if self._spawner is not None:
             self._spawner.send(request)
+            if len(self._unanswered) == 1:  # It is idle, and need not wait for the whole batch.
+                self._spawner.outbox.flush()
 
     def flush(self) -> None:
         # Replaced only when needed, so that one which dies at once is not started for ever.
@@ -84,7 +101,7 @@ class Spawning:
             return
         spawner.outbox.flush()
         if spawner.outbox.unsent:
-            self._loop.call_at(lease_clock() + _RESEND_SECONDS, lambda: None)
+            self._loop.wake_within(_RESEND_SECONDS)
         if self._is_stuck():
             self._read_replies()  # It may be the runner that stood still.
             if self._is_stuck():
@@ -142,28 +159,27 @@ class Spawning:
     def _read_replies(self) -> None:
         while self._spawner is not None:
             try:
-                data, descriptors, _, _ = socket.recv_fds(self._spawner.replies, 4096, _DESCRIPTORS)
+                data, descriptors = self._spawner.receive()
             except (BlockingIOError, ConnectionError):
                 return
             kind, detail = marshal.loads(data)
             if kind == "exited":
                 self._on_exit(Exit(*detail))
                 continue
-            client, request = self._unanswered.popleft()
+            client, _ = self._unanswered.popleft()
             self._waiting_since = lease_clock()
-            for descriptor in descriptors:
-                os.set_inheritable(descriptor, False)
             if kind == "failed":
                 client.on_start_failed(detail)
             elif kind == "late":
-                client.on_start_late(request)
+                client.on_start_late()
             elif len(descriptors) < _DESCRIPTORS:
                 for descriptor in descriptors:
                     os.close(descriptor)
                 client.on_start_failed("The runner has too many open files: raise its limit")
             else:
-                self._running[detail] = client
-                client.on_started(detail, descriptors)
+                started = Started(*detail)
+                self._running[started.pid] = client
+                client.on_started(started, descriptors)
 
     def _on_exit(self, child: Exit) -> None:
         if client := self._running.pop(child.pid, None):

@@ -1,30 +1,36 @@
 """An attempt's process tree: finding all of it, and freezing, signalling or killing it."""
 
+import math
 import os
 import signal
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 
 from trigger.runner import processes
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
+from trigger.runner.spawner import Started
 
 MARKER = "TICKWORK_TREE"
 _MOST_PASSES = 20
+MOST_SPARE_CGROUPS = 128
 
 
 class Tree(ABC):
-    cgroup: Cgroup | None = None
-
     def __init__(self, marker: str) -> None:
         self.marker = marker
         self.created_at = lease_clock()
         self.uid: int | None = None  # The task's user, once that is known.
         self.leader: int | None = None  # The main process, and so the session and the group.
         self.leader_exited = False
-        self.pipes: set[int] = set()
+        self.pipes: set[int] = set()  # By inode, where orphans are traced by them.
         self.seen: set[int] = set()  # Its members when they were last listed.
         self.peak_memory = 0
         self._reaped_cpu_seconds = 0.0
+
+    @abstractmethod
+    def begin(self, started: Started, pipes: Iterable[int]) -> None:
+        """Note its main process, and the runner's ends of that process's pipes."""
 
     @abstractmethod
     def members(self) -> set[int]: ...
@@ -67,15 +73,16 @@ class Tree(ABC):
 class CgroupTree(Tree):
     """The kernel keeps track, so no process gets away."""
 
-    cgroup: Cgroup
-
-    def __init__(self, marker: str, cgroup: Cgroup, can_limit: bool) -> None:
+    def __init__(self, marker: str, cgroup: Cgroup, *, can_limit: bool, reusable: bool) -> None:
         super().__init__(marker)
         self.cgroup = cgroup
-        self.reusable = True
+        self.reusable = reusable
         self._can_limit = can_limit
         self._limits_memory = False
-        self._earlier_cpu_seconds = cgroup.cpu_seconds()
+        self._earlier_cpu_seconds = math.inf
+
+    def begin(self, started: Started, pipes: Iterable[int]) -> None:
+        self.leader, self._earlier_cpu_seconds = started
 
     def members(self) -> set[int]:
         return self.cgroup.pids()
@@ -118,6 +125,10 @@ class SessionTree(Tree):
         super().__init__(marker)
         self._forest = forest
 
+    def begin(self, started: Started, pipes: Iterable[int]) -> None:
+        self.leader = started.pid
+        self.pipes = {os.fstat(pipe).st_ino for pipe in pipes}
+
     def members(self) -> set[int]:
         has_leader = self.leader is not None and not self.leader_exited
         found = processes.with_descendants([self.leader] if self.leader and has_leader else [])
@@ -155,6 +166,7 @@ class Forest:
         self._runner_id = runner_id
         self._cgroup = cgroup
         self._spare_cgroups: list[Cgroup] = []  # Making and removing one costs more than a start.
+        self._spawners_cgroup = cgroup and cgroup.child("0")
         self._owners: dict[int, Tree | None] = {}  # Of the orphans that are not yet reaped.
         self.can_limit = cgroup is not None and cgroup.passes_controllers_on()
         self.trees: set[Tree] = set()
@@ -166,17 +178,29 @@ class Forest:
         tree: Tree
         if self._cgroup is None:
             tree = SessionTree(marker, self)
-        elif self._spare_cgroups and not limits_memory:  # A used one has an earlier run's peak.
-            tree = CgroupTree(marker, self._spare_cgroups.pop(), self.can_limit)
         else:
-            tree = CgroupTree(marker, self._cgroup.child(name), self.can_limit)
+            shares = not limits_memory  # A used cgroup has an earlier run's peak.
+            spares = self._spare_cgroups
+            cgroup = spares.pop() if shares and spares else self._cgroup.child(name)
+            tree = CgroupTree(marker, cgroup, can_limit=self.can_limit, reusable=shares)
         self.trees.add(tree)
         return tree
+
+    def route_spawner(self, tree: Tree) -> tuple[str | None, str | None]:
+        """The cgroup in which the spawner is to start this tree, and the one to go to next.
+
+        The two trade places, so that the spawner is there already.
+        """
+        if not isinstance(tree, CgroupTree) or self._spawners_cgroup is None:
+            return None, None
+        if tree.reusable:
+            tree.cgroup, self._spawners_cgroup = self._spawners_cgroup, tree.cgroup
+        return tree.cgroup.path, self._spawners_cgroup.path
 
     def remove(self, tree: Tree) -> None:
         self.trees.remove(tree)
         if isinstance(tree, CgroupTree):
-            if tree.reusable:
+            if tree.reusable and len(self._spare_cgroups) < MOST_SPARE_CGROUPS:
                 self._spare_cgroups.append(tree.cgroup)
             else:
                 tree.cgroup.remove()

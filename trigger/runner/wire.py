@@ -14,6 +14,7 @@ Message = Order | Report | Pulse
 
 SOCKET_NAME = "runner.sock"
 _LONGEST_ADDRESS = 100
+_READ_BYTES = 65536
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
 _to_json = json.JSONEncoder(separators=(",", ":"), default=vars).encode
 
@@ -76,13 +77,15 @@ class Inbox:
     def read(self) -> list[Any]:
         while not self.ended:
             try:
-                data = self._connection.recv(65536)
+                data = self._connection.recv(_READ_BYTES)
             except BlockingIOError:
                 break
             except OSError:
                 data = b""
             self.ended = not data
             self._unread += data
+            if len(data) < _READ_BYTES:
+                break
         whole = self._unread.rfind(b"\n") + 1
         lines = bytes(self._unread[:whole]).splitlines()
         del self._unread[:whole]

@@ -1,14 +1,16 @@
 """The runner's folder outside the data folder, where tasks can reach what they need."""
 
 # pathlib would be a large part of what a start costs, and knows no folder descriptors.
-# ruff: noqa: PTH108, PTH208
+# ruff: noqa: PTH102, PTH104, PTH208
 
 import fcntl
 import os
 import stat
+import time
 from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from trigger.runner.accounts import Account, isolates_tasks
 from trigger.runner.interpreter import PACKAGES
@@ -16,6 +18,8 @@ from trigger.runner.loop import Loop
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
+MOST_SPARES = 128  # For each user.
+_COARSEST_FILE_TIME = 2.0
 
 
 def new_workspace_path() -> Path:
@@ -28,12 +32,45 @@ def new_workspace_path() -> Path:
     return (parent if is_usable else Path("/tmp")) / f"tickwork-{os.urandom(8).hex()}"
 
 
+class _Quarters(NamedTuple):
+    """A folder with one user's working folder and control pipe in it.
+
+    Making and removing them costs half a start, so untouched ones serve again under a new name.
+    """
+
+    path: str
+    uid: int
+    as_made: list[tuple[int, ...]]
+
+    def is_untouched(self) -> bool:
+        try:
+            return _state_of(self.path) == self.as_made
+        except OSError:
+            return False
+
+
+def _make_quarters(path: str, account: Account) -> _Quarters:
+    os.mkdir(path, PASSABLE)
+    os.mkdir(f"{path}/work", 0o700)
+    os.mkfifo(f"{path}/control", 0o600)
+    past = time.time() - _COARSEST_FILE_TIME  # Or a change within the same tick would not show.
+    for part in (f"{path}/work", f"{path}/control"):
+        os.utime(part, (past, past))
+        if account.uid != os.geteuid():
+            os.chown(part, account.uid, account.gid)
+    return _Quarters(path, account.uid, _state_of(path))
+
+
+def _state_of(quarters: str) -> list[tuple[int, ...]]:
+    parts = os.lstat(f"{quarters}/work"), os.lstat(f"{quarters}/control")
+    return [(part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns) for part in parts]
+
+
 class Workspace:
     def __init__(self, path: Path, loop: Loop) -> None:
         self.path = path
         self._loop = loop
-        # By owner alone: a folder's group is the runner's, which need not be its user's own.
-        self._spare_folders: defaultdict[int, list[str]] = defaultdict(list)
+        self._spares: defaultdict[int, list[_Quarters]] = defaultdict(list)  # By user.
         self._sdk = str(path / "sdk")
         self._sdk_files = {
             source.name: source.read_bytes() for source in (PACKAGES / "tickwork/sdk").glob("*.py")
@@ -53,15 +90,6 @@ class Workspace:
         for name, content in self._sdk_files.items():
             (package / name).write_bytes(content)
 
-    def repair(self) -> None:
-        """Put back what a cleaner of temporary folders has removed."""
-        if not self._is_in_place():
-            removed = self._held
-            self._create()  # Fails if a stranger has taken the name.
-            os.close(removed)
-        elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
-            self._install_sdk()
-
     def _is_in_place(self) -> bool:
         try:
             return os.path.samestat(os.lstat(self.path), os.fstat(self._held))
@@ -71,32 +99,62 @@ class Workspace:
     def place(self, name: str) -> "Place":
         return Place(f"{self.path}/{name}", self._sdk, self)
 
-    def take_spare_folder(self, account: Account) -> str | None:
-        spares = self._spare_folders[account.uid]
-        return spares.pop() if spares else None
+    def furnish(self, path: str, account: Account) -> _Quarters:
+        """This also puts back what a cleaner of temporary folders has removed."""
+        quarters = self._take_spare(path, account.uid)
+        if quarters is None and not self._is_in_place():
+            removed = self._held
+            self._create()  # Fails if a stranger has taken the name.
+            os.close(removed)
+        elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
+            self._install_sdk()
+        try:
+            return quarters or _make_quarters(path, account)
+        except OSError:
+            remove_folder(path)
+            raise
 
-    def give_back(self, folder: str) -> None:
-        """Keep an untouched folder to rename: on some disks, removing one takes half a start."""
-        with suppress(OSError):
-            status = os.lstat(folder)
-            if status.st_mode == stat.S_IFDIR | 0o700 and _is_empty(folder):
-                self._spare_folders[status.st_uid].append(folder)
-            else:
-                self._loop.in_thread(lambda: remove_folder(folder), lambda _: None)
+    def _take_spare(self, path: str, uid: int) -> _Quarters | None:
+        spares = self._spares[uid]
+        while spares:
+            spare = spares.pop()
+            if spare.is_untouched():
+                os.rename(spare.path, path)
+                return _Quarters(path, uid, spare.as_made)
+            self._discard(spare)
+        return None
+
+    def give_back(self, quarters: _Quarters) -> None:
+        spares = self._spares[quarters.uid]
+        if len(spares) < MOST_SPARES and quarters.is_untouched():
+            spares.append(quarters)
+        else:
+            self._discard(quarters)
+
+    def _discard(self, quarters: _Quarters) -> None:
+        if self._is_in_place():  # Otherwise the name may be a stranger's by now.
+            self._loop.in_thread(lambda: remove_folder(quarters.path), lambda _: None)
 
 
 class Place:
-    """What one attempt has in the workspace. The spawner creates the folder and the pipe."""
+    """What one attempt has in the workspace."""
 
-    def __init__(self, folder: str, sdk: str, workspace: Workspace) -> None:
-        self.folder = folder
-        self.control = f"{folder}.control"
+    def __init__(self, path: str, sdk: str, workspace: Workspace) -> None:
+        self._path = path
+        self._quarters: _Quarters | None = None
+        self.folder = f"{path}/work"
+        self.control = f"{path}/control"
         # In the task's own folder, so that nothing need be created for a task that has none.
-        self.output_file = f"{folder}/.tickwork-output"
-        self._pause_file = f"{folder}.pause"
+        self.output_file = f"{self.folder}/.tickwork-output"
+        self._pause_file = f"{path}.pause"
         self._pause_asked = False
         self._sdk = sdk
         self._workspace = workspace
+
+    def furnish(self, account: Account) -> None:
+        """Provide the folder and the pipe. Repeating it changes nothing."""
+        if self._quarters is None:
+            self._quarters = self._workspace.furnish(self._path, account)
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
@@ -131,15 +189,8 @@ class Place:
 
     def remove(self) -> None:
         self.ask_to_pause(False)
-        with suppress(OSError):
-            os.unlink(self.control)
-        self._workspace.give_back(self.folder)
-
-
-def _is_empty(folder: str) -> bool:
-    """Without listing it all: a task may leave a million files."""
-    with os.scandir(folder) as entries:
-        return next(entries, None) is None
+        if self._quarters is not None:
+            self._workspace.give_back(self._quarters)
 
 
 def remove_folder(path: str | Path) -> None:

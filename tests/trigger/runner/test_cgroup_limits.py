@@ -33,7 +33,15 @@ def test_limits_are_written_and_do_not_pass_to_another_run(forest, tmp_path):
     written = [(tmp_path / "1" / name).read_text() for name in LIMITS]
     assert written == ["10000", "150000 100000", "67108864", "0", "1"]
     forest.remove(tree)
-    assert forest.plant("2", limits_memory=False).cgroup.path != tree.cgroup.path
+    assert tree.cgroup.path not in forest.route_spawner(forest.plant("2", limits_memory=False))
+
+
+def test_a_run_with_a_memory_limit_gets_a_cgroup_that_nobody_has_used(forest, tmp_path):
+    earlier = forest.plant("2", limits_memory=False)
+    used = forest.route_spawner(earlier)
+    forest.remove(earlier)
+    cgroup, next_cgroup = forest.route_spawner(forest.plant("1", limits_memory=True))
+    assert (cgroup, next_cgroup) == (str(tmp_path / "1"), used[1])
 
 
 def test_a_limit_that_cannot_be_written_is_left_to_the_watch(forest, tmp_path):

@@ -34,9 +34,11 @@ def test_an_ending_has_its_true_cause_and_touches_no_other_run(
     bystander = node.start('until [ -e "$SHARED/go" ]; do sleep 0.02; done')
     ended = node.run(command)
     assert (ended.ending, ended.exit_code, ended.signal) == (ending, exit_code, number)
-    assert node.heard(Status, ended.token)[0].started_at == ended.started_at <= ended.ended_at
+    started_at = node.status(bystander).started_at
     (node.shared / "go").touch()
-    assert node.ended(bystander).exit_code == 0
+    spared = node.ended(bystander)
+    assert spared.exit_code == 0
+    assert started_at == spared.started_at <= spared.ended_at
 
 
 @pytest.mark.parametrize(
@@ -111,6 +113,38 @@ def test_each_attempt_has_a_fresh_folder_that_goes_with_it(node):
     wait_until(lambda: sum(f.exists() for f in folders) == 1, "all but one empty spare to go")
 
 
+@pytest.mark.parametrize(
+    "trace",
+    [
+        "touch file; rm file",
+        'chmod 666 "$TICKWORK_CONTROL"',
+        'echo checkpoint > "$TICKWORK_CONTROL"',
+        """python3 -c 'import os; os.chown(".", -1, -1)'""",
+    ],
+)
+def test_a_folder_that_a_run_has_touched_serves_no_other(node, trace):
+    folder = Path(node.output_of(f"sleep 0.02; pwd; {trace}").strip())
+    wait_until(lambda: not folder.parent.exists(), "the folder and the pipe to go")
+
+
+def test_what_is_put_into_a_finished_run_s_folder_reaches_no_other(node):
+    folder = Path(node.output_of("pwd").strip())
+    node.run("true", user="no-such-user")  # By its end, the folder has been put aside.
+    (folder / "late").touch()
+    assert node.output_of("ls -A") == ""
+
+
+def test_only_a_run_that_lasts_says_that_it_runs(monkeypatch):
+    shorten(monkeypatch, "attempt", "QUIET_SECONDS", 600)
+    with temporary_node() as node:
+        node.attach()
+        node.run("true")
+        paused = node.start("sleep 300")
+        node.want(paused, "paused")
+        node.status(paused)
+        assert [(s.token, s.phase) for s in node.heard(Status)] == [(paused, "paused")]
+
+
 def test_clearing_a_folder_follows_no_link(node):
     (node.shared / "precious").touch()
     folder = Path(node.output_of('ln -s "$SHARED" link; pwd').strip())
@@ -148,7 +182,7 @@ def test_input_is_delivered_whether_or_not_it_is_read(node):
 
 def test_tasks_start_after_a_cleaner_has_emptied_tmp(node):
     script = node.script("job.py", "import tickwork.sdk, os; print(os.getcwd())")
-    shutil.rmtree(Path(node.output_of(script=script).strip()).parent)
+    shutil.rmtree(Path(node.output_of(script=script).strip()).parents[1])
     assert node.run(script=script).exit_code == 0
 
 
@@ -170,9 +204,9 @@ def test_a_rush_of_tasks_each_get_their_own_result_and_output(each_node):
 def test_cpu_and_memory_are_measured_for_each_attempt(each_node):
     work = "import time\nb = b'x' * 100_000_000\nwhile time.process_time() < 0.4: pass"
     heavy = each_node.run(script=each_node.script("work.py", work))
-    light = each_node.run("true")
-    assert light.cpu_seconds < 0.39 < heavy.cpu_seconds
-    assert light.peak_memory < 100_000_000 < heavy.peak_memory
+    for light in [each_node.run("true") for _ in range(3)]:  # One of them gets its cgroup.
+        assert light.cpu_seconds < 0.39 < heavy.cpu_seconds
+        assert light.peak_memory < 100_000_000 < heavy.peak_memory
 
 
 def test_tasks_outlive_the_process_that_started_them(each_node):
@@ -216,9 +250,9 @@ def test_a_start_that_is_held_up_past_the_lease_waits_for_the_next():
             node.lease(1)
             node.link.send(held_up)
             pass_time(1)
-        wait_until(lambda: node.heard(Status, hanging.token), "the hang to pass")
+        wait_until(lambda: node.heard(Status | Ended, hanging.token), "the hang to pass")
         pass_time(0.3)
-        assert not node.heard(Status, held_up.token)
+        assert not node.heard(Status | Ended, held_up.token)
         node.lease(600)
         if node.heard(Refused, held_up.token):  # The machine was too busy for so short a lease.
             node.link.send(held_up)
