@@ -162,7 +162,8 @@ class Place:
             "HOME": account.home or self.folder,
             "USER": account.name,
             "LOGNAME": account.name,
-            "LANG": "C.UTF-8",
+            # As LANG, it would have most programs open twelve files to learn nothing more.
+            **({} if "LANG" in own else {"LC_CTYPE": "C.UTF-8"}),
             "PYTHONUNBUFFERED": "1",
             **own,
             "PYTHONPATH": ":".join(filter(None, [own.get("PYTHONPATH"), self._sdk])),

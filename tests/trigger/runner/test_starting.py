@@ -70,6 +70,11 @@ def test_neither_runner_nor_task_gets_the_triggers_settings(monkeypatch):
     assert (env["LANG"], env["GREETING"], env["PYTHONUNBUFFERED"]) == ("C", "héllo", "1")
 
 
+def test_text_is_utf_8_unless_the_task_chooses_a_locale(node):
+    assert node.output_of("printf é | wc -m") == "1\n"
+    assert node.output_of("printf é | wc -m", env={"LANG": "C"}) == "2\n"
+
+
 def test_a_task_is_unprivileged_for_good(node):
     user = pwd.getpwnam("nobody") if isolates_tasks() else pwd.getpwuid(os.geteuid())
     lines = node.output_of('cat /proc/self/status; echo "Env: $USER"; test -d "$HOME"').splitlines()
