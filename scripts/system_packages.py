@@ -39,6 +39,7 @@ def needs() -> "list[Need]":
         Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
         Need(_found("git"), "git", "git", "git"),
+        Need(_found("nginx"), "nginx", "nginx", "nginx"),
         Need(_found("openssl"), "openssl", "openssl", "openssl"),
         # Tasks run as an unprivileged user, who may be unable to read this interpreter.
         Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),
@@ -91,7 +92,10 @@ def _apt_install(packages: "list[str]") -> bool:
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "--no-remove"]
     subprocess.call([*apt, "update"])  # One broken source fails it, yet the install may work.
     with _without_postgresql_service(sudo) if "postgresql" in packages else nullcontext():
-        return subprocess.call([*apt, "install", "--no-install-recommends", *packages]) == 0
+        status = subprocess.call([*apt, "install", "--no-install-recommends", *packages])
+    if "nginx" in packages:  # Debian has no package of it without the system service.
+        _succeeds(*sudo, "systemctl", "disable", "--now", "nginx")
+    return status == 0
 
 
 @contextmanager

@@ -13,6 +13,12 @@ PATIENCE = 60_000
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 
 
+def chromium():
+    program = next(filter(None, map(shutil.which, BROWSERS)), None)
+    assert program, f"None of {BROWSERS} is on the PATH."
+    return program
+
+
 @pytest.fixture(scope="package")
 def installation(tmp_path_factory):
     with Up(tmp_path_factory.mktemp("up"), "--slots=8") as up:
@@ -22,11 +28,9 @@ def installation(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     """Playwright's event loop keeps Django from its database, so it must not outlive a module."""
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    assert program, f"None of {BROWSERS} is on the PATH."
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=chromium())
 
 
 @pytest.fixture

@@ -14,44 +14,24 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.conftest import PATIENCE
 from tests.browser.steps import PASSWORD, USERNAME, await_more_lines, counted_lines, press
-from tests.deploy.support import DEPLOY, adapted, program
-from tests.support.cluster import Role, tickwork
+from tests.deploy import nginx
+from tests.deploy.nginx import answers
+from tests.deploy.support import program
+from tests.support.cluster import tickwork
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
 from tickwork.core import scripts
 from tickwork.core.models import AuditEntry
 
-MAIN = """daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-http {
-    client_body_temp_path t1; proxy_temp_path t2; fastcgi_temp_path t3; uwsgi_temp_path t4;
-    scgi_temp_path t5; access_log off; include upstream.conf; include tickwork.conf;
-}"""
 COUNTER = "n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done"
 CLIENT = "127.0.0.5"
 
 
-def answers(url, **options):
-    try:
-        return httpx.get(f"{url}/healthz", **options).is_success
-    except httpx.TransportError:
-        return False
-
-
 def start_nginx(cluster, folder, plain, secure, binds):
-    key, certificate = folder / "privkey.pem", folder / "fullchain.pem"
-    request = f"req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:{HOST}"
-    subprocess.run(["openssl", *request.split(), "-keyout", key, "-out", certificate], check=True)
-    here = {
-        "listen 80": f"listen {HOST}:{plain}",
-        "listen 443": f"listen {HOST}:{secure}",
-        "/etc/tickwork/tls": folder,
-    }
+    certificate = nginx.make_certificate(folder)
     nodes = dict(zip(["127.0.0.1:8001", "127.0.0.1:8002"], binds, strict=True))
-    (folder / "tickwork.conf").write_text(adapted(DEPLOY / "nginx/tickwork.conf", here))
-    (folder / "upstream.conf").write_text(adapted(DEPLOY / "nginx/upstream.conf", nodes))
-    (folder / "nginx.conf").write_text(MAIN)
-    command = [program("nginx"), "-e", "stderr", "-p", folder, "-c", "nginx.conf"]
-    cluster.roles.append(Role(command, os.environ, folder / "nginx.log"))
+    files = {"upstream.conf": nodes, "tickwork.conf": nginx.on_ports(folder, plain, secure)}
+    cluster.roles.append(nginx.start(folder, files))
     return ssl.create_default_context(cafile=certificate)
 
 

@@ -76,6 +76,16 @@ def test_mysql_needs_a_given_key(env):
     assert environment.secret_key_fallbacks() == ["old", "older"]
 
 
+@pytest.mark.parametrize("value", ["100", "-1", "one", "1.0", "\N{ARABIC-INDIC DIGIT ONE}"])
+def test_a_shard_is_a_number_of_two_digits(env, value):
+    assert environment.shard() is None
+    env(SHARD=99)
+    assert environment.shard() == 99
+    env(SHARD=value)
+    with pytest.raises(ImproperlyConfigured, match="TICKWORK_SHARD must be a whole number"):
+        environment.shard()
+
+
 def test_max_silence_follows_a_longer_lease(env):
     env(HEARTBEAT=0.5, LEASE=600)
     assert environment.timing() == Timing(0.5, 600, 600)

@@ -12,6 +12,7 @@ from tickwork.cli import (
     backups,
     crontab,
     definitions,
+    forwards,
     nodes,
     roles,
     runs,
@@ -53,6 +54,7 @@ app.add_typer(nodes.app, name="nodes", rich_help_panel=OPERATING)
 
 _add(ADMINISTERING, doctor, administration.migrate, administration.admin_link)
 _add(ADMINISTERING, administration.hold, administration.release)
+app.add_typer(forwards.app, name="forwards", rich_help_panel=ADMINISTERING)
 
 token = typer.Typer(help="Manage tokens for the REST API.")
 token.command("create")(administration.create_token)

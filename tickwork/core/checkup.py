@@ -14,7 +14,7 @@ from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from tickwork.core import database, diagnosis, hold, redis_link, services
+from tickwork.core import database, diagnosis, hold, redis_link, services, shards
 from tickwork.core.capacity import Capacity
 from tickwork.core.clock import database_now
 from tickwork.core.models import Node, NodeState, QueueEntry, Role, Task
@@ -43,7 +43,7 @@ def examine() -> Iterator[Finding]:
             else "Check the file's owner and its disk, or restore it from a backup."
         )
         yield Finding("database", "failed", database.explain(error), remedy)
-        yield from _skipped("migrations", "clocks", "roles", "groups")
+        yield from _skipped("migrations", "shard", "clocks", "roles", "groups")
         yield _redis([])
 
 
@@ -61,14 +61,15 @@ def _examine() -> Iterator[Finding]:
             "Run `tickwork up`, or set TICKWORK_HOME or TICKWORK_DATABASE_URL as your nodes do."
         )
         yield Finding("database", "failed", f"There is no database at {name}.", remedy)
-        yield from _skipped("migrations", "clocks", "roles", "groups")
+        yield from _skipped("migrations", "shard", "clocks", "roles", "groups")
         yield _redis([])
         return
     yield _database()
     yield (tables := _migrations())
     if tables.status == "failed":
-        yield from (_clocks([]), *_skipped("roles", "groups"), _redis([]))
+        yield from (*_skipped("shard"), _clocks([]), *_skipped("roles", "groups"), _redis([]))
         return
+    yield _shard()
     nodes = list(Node.objects.order_by("name"))
     now = database_now()
     live = [node for node in nodes if node.state == NodeState.ALIVE and not node.is_silent(now)]
@@ -106,6 +107,13 @@ def _migrations() -> Finding:
         message = "The tables have migrations that this version does not know."
         return Finding("migrations", "warning", message, "Upgrade Tickwork on this machine.")
     return Finding("migrations", "ok", "The tables are up to date.")
+
+
+def _shard() -> Finding:
+    if mismatch := shards.mismatch():
+        message, _, remedy = mismatch.partition(". ")
+        return Finding("shard", "failed", f"{message}.", remedy)
+    return Finding("shard", "ok", f"This installation is shard {shards.current()}.")
 
 
 def _clocks(live: list[Node]) -> Finding:

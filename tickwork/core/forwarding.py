@@ -10,10 +10,10 @@ from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import urlsplit
 
-from tickwork.core import names, shards
+from tickwork.core import audit, names, shards
 from tickwork.core.database import transactional
-from tickwork.core.errors import Invalid
-from tickwork.core.models import Forward, ForwardedRuns
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.models import Forward, ForwardedRuns, Run
 from tickwork.core.values import MAX_ID
 
 STRETCH = 2**16  # So many ids share a row, of at most 8 KiB.
@@ -32,6 +32,25 @@ def of_run(run_id: int) -> Forward | None:
         if _bits_of(row)[place // 8] >> place % 8 & 1:
             return row.forward
     return None
+
+
+def that_may_lead_to(run_id: int) -> list[Forward]:
+    """One forward to each shard, if the run was numbered elsewhere and is not here.
+
+    A project goes on to have runs after it has left, of which nothing is recorded here.
+    """
+    if not 0 < run_id <= MAX_ID or shards.of(run_id) == shards.current():
+        return []
+    by_shard = {forward.shard: forward for forward in Forward.objects.order_by("pk")}
+    return [] if Run.objects.filter(pk=run_id).exists() else list(by_shard.values())
+
+
+def require_name_free(project: str) -> None:
+    if forward := of_project(project):
+        raise Conflict(
+            f"The project {project} has moved to shard {forward.shard}, and its requests are sent "
+            f"there. To free its name here, run: tickwork forwards drop {project}"
+        )
 
 
 @transactional
@@ -55,8 +74,29 @@ def record(project: str, *, url: str, shard: int, run_ids: Iterable[int] = ()) -
 
 @transactional
 def clear(project: str) -> None:
-    """The project has come back, or is no more."""
+    """The project has come back."""
     Forward.objects.filter(project=project).delete()
+
+
+@transactional
+def change_address(project: str, url: str) -> None:
+    forward = _named(project)
+    before, forward.url = {"url": forward.url}, base_url(url)
+    forward.save()
+    audit.record("forward.update", project, before=before, after={"url": forward.url})
+
+
+@transactional
+def drop(project: str) -> None:
+    forward = _named(project)
+    clear(project)
+    audit.record("forward.delete", project, before={"url": forward.url, "shard": forward.shard})
+
+
+def _named(project: str) -> Forward:
+    if forward := of_project(project):
+        return forward
+    raise NotFound(f"No project named {project!r} has left this installation.")
 
 
 def base_url(text: str) -> str:

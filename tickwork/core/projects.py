@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from django.db.models import ProtectedError
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from tickwork.core import audit, names, quotas
+from tickwork.core import audit, forwarding, names, quotas
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Rollup
@@ -78,6 +78,8 @@ def save(name: str, data: Mapping[str, Any]) -> tuple[Project, bool]:
 @transactional
 def _save(name: str, terms: Terms) -> tuple[Project, bool]:
     project, is_new = Project.objects.select_for_update().get_or_create(name=name)
+    if is_new:
+        forwarding.require_name_free(name)
     old = {} if is_new else Terms.of(project).model_dump()
     given = terms.model_dump(exclude_unset=not is_new)
     for quota, amount in given.pop("quotas", {}).items():

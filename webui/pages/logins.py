@@ -12,6 +12,7 @@ from django.urls import reverse
 from tickwork.core import throttle
 from tickwork.core.clock import database_now
 from webui.server.addresses import client_address, may_be_a_proxy
+from webui.server.shard_routing import cookie_name
 
 BROWSER_COOKIE, BROWSER_KNOWN_FOR = "tickwork_browser", timedelta(days=365)
 CODE_AWAITED_FOR = timedelta(minutes=10)
@@ -28,7 +29,7 @@ def begin(
     request.session.set_expiry(lasting)  # A timedelta fixes the end: no activity extends it.
     response = HttpResponseRedirect(destination)
     response.set_signed_cookie(
-        BROWSER_COOKIE,
+        cookie_name(BROWSER_COOKIE),
         str(user.pk),
         max_age=BROWSER_KNOWN_FOR,
         path=reverse("sign_in"),
@@ -49,7 +50,8 @@ def allowances(request: HttpRequest, username: str) -> list[throttle.Allowance]:
     # MySQL finds a user under many spellings, which must not each get an allowance.
     if user := User.objects.filter(username=username).first():
         username = user.username
-        known_as = request.get_signed_cookie(BROWSER_COOKIE, None, max_age=BROWSER_KNOWN_FOR)
+        cookie = cookie_name(BROWSER_COOKIE)
+        known_as = request.get_signed_cookie(cookie, None, max_age=BROWSER_KNOWN_FOR)
         if known_as == str(user.pk):
             return [throttle.for_owner(username)]
     address = client_address(request)

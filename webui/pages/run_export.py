@@ -20,6 +20,8 @@ COLUMNS = (
 )
 
 _BYTE_ORDER_MARK = "\ufeff"  # Without it, Excel does not read the file as UTF-8.
+# From here on a spreadsheet shows and saves 1E+11, and from 16 digits it changes the value.
+_SHOWN_ROUNDED = 10**11
 
 
 def parts(runs: Scan[Run], zone: tzinfo, now: datetime, *, by: str) -> Iterator[str]:
@@ -36,10 +38,10 @@ def _values(report: RunReport, title: str) -> list[object]:
     run, last = report.run, report.last_attempt
     took = run.finished_at - run.started_at if run.finished_at and run.started_at else None
     return [
-        run.pk,
+        _id(run.pk),
         run.task.name if run.task else None,
         title,
-        run.parent_id,
+        _id(run.parent_id),
         run.state,
         run.cause,
         report.reason,
@@ -57,6 +59,10 @@ def _values(report: RunReport, title: str) -> list[object]:
             for each in (run.params, run.outputs)
         ),
     ]
+
+
+def _id(run_id: int | None) -> int | str | None:
+    return str(run_id) if run_id and run_id >= _SHOWN_ROUNDED else run_id
 
 
 def _cell(value: object, zone: tzinfo) -> object:

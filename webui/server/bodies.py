@@ -68,7 +68,7 @@ class BodyGuard:
         except _Refused as refused:
             await _answer_early(refused.response, body, send)
         except OSError as error:
-            if not (answer := answer_to_full_disk(_head(scope), error)):
+            if not (answer := answer_to_full_disk(head_of(scope), error)):
                 raise
             await _answer_early(answer, body, send)
 
@@ -93,7 +93,7 @@ class _Body:
         """Raise `_Refused` unless this sender may send so many bytes to this route."""
         if size <= self._allowed:
             return
-        head = _head(self._scope)
+        head = head_of(self._scope)
         limit = _limit_of(head)
         if size > limit.size:
             raise _Refused(refusal(head, 413, "body", limit.message))
@@ -111,7 +111,7 @@ class _Body:
         return message
 
 
-def _head(scope: Scope) -> HttpRequest:
+def head_of(scope: Scope) -> HttpRequest:
     """The request's method, path and credentials."""
     headers = [header for header in scope["headers"] if header[0] in (b"authorization", b"cookie")]
     return ASGIRequest({**scope, "headers": headers, "query_string": b""}, io.BytesIO())
@@ -125,7 +125,7 @@ def _require_readable_type(scope: Scope) -> None:
         if _is_codec(charset := parameters.get("charset", "")):
             b"\xff".decode(charset, errors="replace")
     except (ValueError, LookupError):
-        raise _Refused(refusal(_head(scope), 400, "Content-Type", UNKNOWN_CHARSET)) from None
+        raise _Refused(refusal(head_of(scope), 400, "Content-Type", UNKNOWN_CHARSET)) from None
 
 
 def _is_codec(name: str) -> bool:

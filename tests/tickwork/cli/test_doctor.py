@@ -67,6 +67,12 @@ def test_a_group_with_no_node_fails_unless_its_tasks_are_paused(examine):
     ]
 
 
+def test_a_setting_of_another_shard_is_found(examine, settings):
+    assert examine("shard") == ["ok: This installation is shard 0."]
+    settings.TICKWORK_SHARD = 2
+    assert examine("shard") == ["failed: TICKWORK_SHARD is 2, but this database is shard 0."]
+
+
 def test_a_clock_that_is_off_is_found(examine, monkeypatch):
     monkeypatch.setattr(checkup, "database_now", database_now)
     assert "agrees" in examine("clocks")[0]

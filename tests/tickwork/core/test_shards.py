@@ -1,8 +1,10 @@
 import pytest
 from django.db import connection
 
+from tests.support.databases import installation
 from tests.support.domain import define, request_run
 from tickwork.core import forwarding, housekeeping, schema, shards
+from tickwork.core.backup import restoring, taking
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict, Invalid, TickworkError
@@ -92,6 +94,19 @@ def test_the_jump_outlives_a_crash_of_the_server(next_id, settings, database_ser
         database_server.kill()
         database_server.start()
     assert next_id() == 7_000_000_000_001
+
+
+def test_a_restored_shard_keeps_its_range(next_id, settings, tmp_path):
+    become(settings, 7)
+    shards.advance_past(8 * shards.BLOCK)
+    before = next_id()
+    taking.take(tmp_path / "backup.gz")
+    settings.TICKWORK_SHARD = None
+    with installation(tmp_path / "restored"):
+        restoring.restore(tmp_path / "backup.gz", by="ana")
+        after = request_run(define()).pk
+        assert (shards.current(), shards.of(after)) == (7, 7)
+    assert before + restoring.IDS_SKIPPED <= after < before + shards.BLOCK
 
 
 def test_exactly_the_runs_that_left_are_forwarded(project):

@@ -150,6 +150,11 @@ def test_a_bad_choice_of_runs_is_refused(console):
         assert message in words(console.post("/runs/stop/review", sent, follow=True))
 
 
+def test_the_export_keeps_a_spreadsheet_from_rounding_a_shards_ids():
+    cells = [run_export._cell(run_export._id(pk), UTC) for pk in (None, 7, 1_003_000_000_000_042)]
+    assert cells == [None, 7, "'1003000000000042"]
+
+
 def test_the_export_streams_the_filtered_runs(console, monkeypatch):
     monkeypatch.setattr(run_export, "BATCH", 1)
     task, node = define("007"), PaperNode()

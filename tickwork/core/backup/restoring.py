@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from django.db import DataError, IntegrityError, connection
 
-from tickwork.core import attempts, audit, encryption, hold, nodes, schema
+from tickwork.core import attempts, audit, encryption, hold, nodes, schema, shards
 from tickwork.core.backup import archive, history, keys, tables
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.database import batches
 from tickwork.core.errors import Conflict
-from tickwork.core.models import Attempt, Node, NodeState, Service
+from tickwork.core.models import Attempt, Node, NodeState, Run, Service
 from tickwork.core.verdicts import Result
 from tickwork.core.words import count_of
 
@@ -48,8 +48,9 @@ def restore(
         with history.all_or_nothing():
             history.migrate_to(header.migrations)
             rows = _load(reader, its_tables)
-            _skip_ids(headings, its_tables, header.taken_at)
+            last_ids = _skip_ids(headings, its_tables, header.taken_at)
             schema.migrate(as_part_of_restore=True)
+            shards.advance_past(last_ids[Run._meta.db_table])
             unreadable = keys.adopt(known_keys)
             taken_at = f"{header.taken_at:%Y-%m-%dT%H:%M:%SZ}"
             hold.hold(by=by, reason=f"restored from a backup of {taken_at}")
@@ -131,12 +132,16 @@ def _load(reader: archive.Reader, its_tables: dict[str, Table]) -> int:
 
 def _skip_ids(
     headings: list[archive.Heading], its_tables: dict[str, Table], taken_at: datetime
-) -> None:
+) -> dict[str, int]:
+    """Return the last id that each table has skipped."""
     age = max(0, int((database_now() - taken_at).total_seconds()))
     gap = IDS_SKIPPED + age * IDS_SKIPPED_A_SECOND
+    last_ids = {}
     for heading in headings:
         table = its_tables[heading.table]
-        table.give_ids_after(heading.last_id + (gap if table.has_wide_ids else 0))
+        last_ids[table.name] = heading.last_id + (gap if table.has_wide_ids else 0)
+        table.give_ids_after(last_ids[table.name])
+    return last_ids
 
 
 def _give_up_nodes() -> int:

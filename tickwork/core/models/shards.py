@@ -14,7 +14,7 @@ class Forward(models.Model):
     """Where a project that has left this installation went."""
 
     project = NameField(unique=True)
-    url = models.CharField(max_length=300)  # That installation itself, and not a proxy of several.
+    url = models.CharField(max_length=300)  # Its own address, or a proxy's that it shares.
     shard = models.PositiveSmallIntegerField()
 
 

@@ -6,7 +6,8 @@ from django.core.management import BaseCommand
 
 from settings import environment
 from tickwork.cli.roles import DEFAULT_BIND
-from tickwork.core import database
+from tickwork.core import database, shards
+from webui.server import shard_routing
 from webui.server.process import DEFAULT_WORKERS, WebServer
 
 
@@ -20,4 +21,5 @@ class Command(BaseCommand):
     def handle(self, *, bind: str, workers: int | None, **_options: Any) -> None:
         settings.ALLOWED_HOSTS = environment.allowed_hosts(bind)
         database.use_deadlines()
+        shard_routing.adopt(shards.current())
         WebServer(bind, workers or DEFAULT_WORKERS).run()

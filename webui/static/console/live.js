@@ -14,6 +14,9 @@ const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
 const pulse = new Pulse(poller.dataset.pulse, markStale);
 
+// Behind a proxy of several shards, this says which gets the addresses that name no project.
+const shard = document.cookie.match(/\btickwork_shard=\d+/)?.[0];
+
 let timer;
 let polledAt = Date.now();
 let isPolling = false;
@@ -52,7 +55,13 @@ function finishPoll({ xhr, successful }) {
   pollLater();
 }
 
+// Another tab may have gone to another shard meanwhile.
+function returnToShard() {
+  if (shard && !document.hidden) document.cookie = `${shard}; path=/; secure; samesite=lax`;
+}
+
 function followVisibility() {
+  returnToShard();
   if (document.hidden) pulse.stop();
   else pulse.listen();
   markStale();
@@ -133,6 +142,7 @@ for (const release of ["pointerup", "pointercancel"]) {
   document.addEventListener(release, () => (pointerIsDown = false));
 }
 addEventListener("offline", markStale);
+addEventListener("focus", returnToShard);
 document.addEventListener("visibilitychange", followVisibility);
 // Until then htmx is not listening, and a poll that is lost would be the last.
 document.addEventListener("DOMContentLoaded", followVisibility);

@@ -1,0 +1,54 @@
+"""`tickwork forwards`."""
+
+from typing import Annotated
+
+import typer
+
+from tickwork.cli.connection import JsonOption
+from tickwork.cli.django_site import migrated_site
+from tickwork.cli.tables import print_table
+from tickwork.cli.terminal import note, print_json_list
+
+app = typer.Typer()
+
+ProjectArgument = Annotated[str, typer.Argument(metavar="PROJECT", help="One that has left.")]
+
+
+@app.callback(invoke_without_command=True)
+def list_forwards(ctx: typer.Context, as_json: JsonOption = False) -> None:
+    """List the projects that have moved to another shard, or change where their requests go."""
+    if ctx.invoked_subcommand:
+        return
+    with migrated_site():
+        from tickwork.core.models import Forward
+
+        forwards = list(Forward.objects.order_by("project").values("project", "shard", "url"))
+    if as_json:
+        print_json_list(map(dict, forwards))
+    elif forwards:
+        print_table(["PROJECT", "SHARD", "URL"], (list(each.values()) for each in forwards))
+    else:
+        note("No project has left this installation.")
+
+
+@app.command()
+def change(
+    project: ProjectArgument,
+    url: Annotated[str, typer.Argument(metavar="URL", help="The new address of its shard.")],
+) -> None:
+    """Send a project's requests to another address of the same shard."""
+    with migrated_site():
+        from tickwork.core import forwarding
+
+        forwarding.change_address(project, url)
+    typer.echo(f"Requests for {project} and its runs go to {url}.")
+
+
+@app.command()
+def drop(project: ProjectArgument) -> None:
+    """Stop forwarding a project and its runs, for good, and free its name."""
+    with migrated_site():
+        from tickwork.core import forwarding
+
+        forwarding.drop(project)
+    typer.echo(f"Requests for {project} and its runs are no longer forwarded.")

@@ -1,0 +1,189 @@
+"""Sending on the requests for projects and runs that have moved to another shard.
+
+A browser is redirected, as it must sign in there. A program's request is relayed: few follow a
+redirect, and those that do leave their token behind. Only a request that has been refused here
+looks for a forward, so the others pay nothing for it.
+"""
+
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property, partial
+from urllib.parse import urlsplit
+
+from channels.db import database_sync_to_async  # type: ignore[import-untyped]
+from django.core.exceptions import RequestAborted
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import Resolver404, resolve, reverse
+
+from tickwork.core import forwarding, names, shards
+from tickwork.core.actors import Actor
+from tickwork.core.database import OUTAGES
+from tickwork.core.models import Forward
+from webui import policy
+from webui.api.problems import problem
+from webui.api.tokens import BearerToken
+from webui.server import shard_routing
+from webui.server.bodies import ORDINARY, head_of
+from webui.server.calls import Application, Message, Receive, Scope, Send
+from webui.server.failures import refusal, unavailable
+from webui.server.relay import relay, send_whole
+
+# An answer, or the shards to ask for one. With none, this shard's own answer stands.
+Verdict = HttpResponse | list[Forward]
+
+# However many requests are refused, they share one connection to the database.
+_in_own_thread = partial(
+    database_sync_to_async, thread_sensitive=False, executor=ThreadPoolExecutor(1, "forwards")
+)
+
+
+class Forwarder:
+    def __init__(self, application: Application) -> None:
+        self._application = application
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope, shard = shard_routing.without_number(scope)
+        call = _Call(scope, names_a_shard=shard is not None)
+        if shard not in (None, shard_routing.own_number()):
+            return await send_whole(call.misdirected(shard), send)
+        if call.is_for_api and call.may_be_large:
+            return await self._ask_first(call, receive, send)
+        return await self._ask_if_refused(call, receive, send)
+
+    async def _ask_first(self, call: "_Call", receive: Receive, send: Send) -> None:
+        """An upload cannot be kept for a second try."""
+        verdict = await _in_own_thread(call.judge)()
+        if isinstance(verdict, list) and verdict:
+            with suppress(RequestAborted):
+                await relay(call.scope, _parts(receive), send, verdict[:1])
+        else:
+            await self._application(call.scope, receive, send)
+
+    async def _ask_if_refused(self, call: "_Call", receive: Receive, send: Send) -> None:
+        body: list[bytes] = []
+        verdict: Verdict = []
+
+        async def receive_and_keep() -> Message:
+            message = await receive()
+            body.append(message.get("body", b""))
+            return message
+
+        async def send_unless_moved(message: Message) -> None:
+            nonlocal verdict
+            if message["type"] == "http.response.start" and call.is_refused_by(message):
+                verdict = await _in_own_thread(call.judge)()
+            if not verdict:
+                await send(message)
+
+        keeping = receive_and_keep if call.is_for_api else receive
+        await self._application(call.scope, keeping, send_unless_moved)
+        if isinstance(verdict, HttpResponse):
+            await send_whole(verdict, send)
+        elif verdict:
+            await relay(call.scope, b"".join(body), send, verdict)
+
+
+async def _parts(receive: Receive) -> AsyncIterator[bytes]:
+    while (message := await receive())["type"] == "http.request":
+        yield message.get("body", b"")
+        if not message.get("more_body"):
+            return
+    raise RequestAborted
+
+
+def _forward_of(project: str, run_id: int) -> Forward | None:
+    return forwarding.of_run(run_id) or forwarding.of_project(project)
+
+
+def _likeliest(forwards: list[Forward], run_id: int) -> list[Forward]:
+    """The shard that numbered the run either has it, or knows where it went."""
+    return [each for each in forwards if each.shard == shards.of(run_id)] or forwards
+
+
+class _Call:
+    def __init__(self, scope: Scope, *, names_a_shard: bool) -> None:
+        self.scope = scope
+        self._names_a_shard = names_a_shard
+        self._headers = dict(scope["headers"])
+        self.is_for_api: bool = scope["path"].startswith("/api/")
+
+    @cached_property
+    def _head(self) -> HttpRequest:
+        return head_of(self.scope)
+
+    @property
+    def may_be_large(self) -> bool:
+        size = int(self._headers.get(b"content-length", 0))
+        return size > ORDINARY.size or b"transfer-encoding" in self._headers
+
+    def is_refused_by(self, start: Message) -> bool:
+        status = start["status"]
+        if self.is_for_api:
+            return status in (401, 404) and b"authorization" in self._headers
+        if status == 302:
+            place = next(value for name, value in start["headers"] if name.lower() == b"location")
+            return bool(urlsplit(place.decode()).path == reverse("sign_in"))
+        return status in (403, 404)  # A form of the other shard's fails the check for forgery here.
+
+    def misdirected(self, shard: int | None) -> HttpResponse:
+        message = (
+            f"This request is for shard {shard}, but reached shard {shard_routing.own_number()}. "
+            "Correct the proxy's list of shards, or the address in `tickwork forwards`."
+        )
+        return refusal(self._head, 421, "shard", message)
+
+    def judge(self) -> Verdict:
+        try:
+            return self._judge_program() if self.is_for_api else self._judge_page()
+        except OUTAGES:
+            return unavailable(self._head)
+
+    def _judge_program(self) -> Verdict:
+        project, run_id = self._subject()
+        known = _forward_of(project, run_id)
+        # A new run of a project that has moved on again has an id of some shard further along.
+        forwards = [known] if known else forwarding.that_may_lead_to(run_id)
+        if not forwards:
+            return []
+        if not (token := BearerToken()(self._head)):
+            asked = shard_routing.already_asked(self.scope)
+            return _likeliest([each for each in forwards if each.shard not in asked], run_id)
+        # A token of this shard's is worth nothing there, and is not the other's to see.
+        if not (known and Actor.of_token(token).is_superuser):
+            return []
+        message = f"This has moved to shard {known.shard}, at {known.url}. Use a token of that one."
+        response = problem(307, message)
+        response["Location"] = self._address_at(known)
+        return response
+
+    def _judge_page(self) -> Verdict:
+        project, run_id = self._subject()
+        forward = _forward_of(project, run_id)
+        # A browser that was sent here for a run that has since expired must not be sent back.
+        if not (forward or project or self._names_a_shard):
+            leads = forwarding.that_may_lead_to(run_id)
+            forward = next((each for each in leads if each.shard == shards.of(run_id)), None)
+        if not forward:
+            return []
+        is_same_site = urlsplit(forward.url).netloc.encode() == self._headers.get(b"host")
+        if b"hx-request" in self._headers and not is_same_site:
+            return []  # A page may not fetch from there. Refused, it loads itself anew.
+        response = HttpResponseRedirect(self._address_at(forward), preserve_request=True)
+        response["Cache-Control"] = "no-store"  # The project may come back.
+        return response
+
+    def _subject(self) -> tuple[str, int]:
+        """The project and the run that the path names, if any."""
+        try:
+            route = resolve(self.scope["path"])
+        except Resolver404:
+            return "", 0
+        run_id = route.kwargs.get("id" if self.is_for_api else "run_id", 0)
+        # The pages of `default` have no prefix. Its lists are also the way to a user's own project.
+        is_in_default = route.kwargs and not (run_id or self.is_for_api)
+        unnamed = names.DEFAULT if is_in_default and route.url_name in policy.PAGES else ""
+        return route.kwargs.get("project", unnamed), run_id
+
+    def _address_at(self, forward: Forward) -> str:
+        return forward.url + shard_routing.target_at(self.scope, forward.shard)
