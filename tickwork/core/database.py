@@ -3,11 +3,12 @@
 import functools
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db.models.expressions import RawSQL
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -109,6 +110,11 @@ def statement_bytes() -> int:
 def read_instant(value: datetime | str) -> datetime:
     """An instant from a hand-written query: MySQL gives it without a zone, SQLite as text."""
     return (datetime.fromisoformat(value) if isinstance(value, str) else value).replace(tzinfo=UTC)
+
+
+def id_list(ids: Iterable[int]) -> RawSQL:
+    """For `__in`. The ORM takes longer to prepare a list of ids than the database to find them."""
+    return RawSQL(", ".join(f"{pk:d}" for pk in ids) or "NULL", ())
 
 
 def batches(items: Sequence[T], size: int = BATCH_SIZE) -> Iterator[Sequence[T]]:

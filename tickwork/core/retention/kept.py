@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Case, Max, OuterRef, Q, QuerySet, Subquery, When
 
 from tickwork.core import locking
-from tickwork.core.database import batches
+from tickwork.core.database import batches, id_list
 from tickwork.core.failures import BAD_STATES, last_run_in
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
 from tickwork.core.retention.terms import DAY, cutoff
@@ -111,4 +111,4 @@ class Families:
 def among(rows: QuerySet[Any], field: str, ids: Collection[int], *columns: Any) -> Iterator[Any]:
     """These columns of the rows whose field is one of any number of ids."""
     for batch in batches(sorted(ids), IDS_AT_ONCE):
-        yield from rows.filter(**{f"{field}__in": batch}).values_list(*columns)
+        yield from rows.filter(**{f"{field}__in": id_list(batch)}).values_list(*columns)

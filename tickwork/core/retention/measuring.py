@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tickwork.core import storage
+from tickwork.core.database import id_list
 from tickwork.core.models import Attempt, LogChunk
 from tickwork.core.retention.kept import among
 from tickwork.core.retention.progress import Line, Meter, Place
@@ -52,7 +53,7 @@ def weigh(meter: Meter, runs: Line, limit: int | None, now: datetime) -> bool:
 
 def _size_of(lengths: dict[int, int]) -> int:
     """Given each attempt's number of chunks. One query for a long log would miss its deadline."""
-    chunks = LogChunk.objects.filter(attempt__in=lengths)
+    chunks = LogChunk.objects.filter(attempt__in=id_list(lengths))
     size = after = 0
     while (until := after + CHUNKS_A_WEIGHING) < max(lengths.values(), default=0):
         size += storage.size_of(chunks.filter(seq__gt=after, seq__lte=until))

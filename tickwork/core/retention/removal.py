@@ -3,11 +3,11 @@
 from django.db.models import Exists, Model, OuterRef
 
 from tickwork.core import storage
-from tickwork.core.database import batches
+from tickwork.core.database import batches, id_list
 from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Run, Signal, SparedLog
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
 
-CHUNKS_A_BATCH = 1000
+CHUNKS_A_BATCH = 2000
 
 # The rows that go with a run, by the field that points to it.
 HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
@@ -25,16 +25,16 @@ def remove_logs(project_id: int, run_ids: list[int]) -> bool:
     attempt_ids = sorted(pk for (pk,) in among(Attempt.objects.all(), "run", run_ids, "pk"))
     chunk_ids: list[int] = []
     for batch in batches(attempt_ids, IDS_AT_ONCE):
-        attempts = Attempt.objects.filter(pk__in=batch).order_by("pk")
+        attempts = Attempt.objects.filter(pk__in=id_list(batch)).order_by("pk")
         states = attempts.select_for_update().values_list("pk", "log_chunks")
         if unmarked := [pk for pk, chunks in states if chunks != 0]:
-            Attempt.objects.filter(pk__in=unmarked).update(log_expired=True, log_chunks=0)
+            Attempt.objects.filter(pk__in=id_list(unmarked)).update(log_expired=True, log_chunks=0)
         # From the end, so that what is left for a reader is a shorter log and not a broken one.
-        chunks = LogChunk.objects.filter(attempt__in=batch).order_by("-attempt_id", "-seq")
+        chunks = LogChunk.objects.filter(attempt__in=id_list(batch)).order_by("-attempt_id", "-seq")
         chunk_ids += chunks.values_list("pk", flat=True)[: CHUNKS_A_BATCH - len(chunk_ids)]
     if not chunk_ids:
         return True
-    doomed = LogChunk.objects.filter(pk__in=chunk_ids)
+    doomed = LogChunk.objects.filter(pk__in=id_list(chunk_ids))
     if counter := storage.lock([project_id]).get(project_id):
         if not counter.is_counted:
             raise BeingCounted
@@ -50,7 +50,7 @@ class BeingCounted(Exception):
 def remove_runs(run_ids: list[int]) -> None:
     """Delete locked runs whose logs are gone."""
     definition_ids = {pk for (pk,) in among(Run.objects.all(), "pk", run_ids, "definition")}
-    for batch in batches(run_ids, IDS_AT_ONCE):
+    for batch in map(id_list, batches(run_ids, IDS_AT_ONCE)):
         for model, field in HANGING_ON_RUNS:
             model._default_manager.filter(**{f"{field}__in": batch}).delete()
         Run.objects.filter(pk__in=batch).delete()

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from tickwork.core.database import BATCH_SIZE, retrying, transactional
+from tickwork.core.database import BATCH_SIZE, id_list, retrying, transactional
 from tickwork.core.models import AuditEntry, Project, Run, SparedLog, Sweep
 from tickwork.core.names import DEFAULT
 from tickwork.core.retention import measuring, removal
@@ -16,7 +16,7 @@ from tickwork.core.retention.kept import IDS_AT_ONCE, Families
 from tickwork.core.retention.progress import Line, Meter, Place, Progress
 from tickwork.core.retention.terms import Retention, cutoff
 
-RUNS_A_BATCH = 2 * IDS_AT_ONCE
+RUNS_A_BATCH = 5 * IDS_AT_ONCE
 REVIEW_EVERY = timedelta(hours=1)
 
 
@@ -151,7 +151,7 @@ class _Look:
         if not removal.remove_logs(self._project.pk, families.going):
             return None
         done, kept = places[: families.taken], families.kept_heads
-        SparedLog.objects.filter(run__in=[pk for _, pk in done if pk not in kept]).delete()
+        SparedLog.objects.filter(run__in=id_list(pk for _, pk in done if pk not in kept)).delete()
         spared = [
             SparedLog(run_id=pk, project=self._project, finished_at=at)
             for at, pk in done

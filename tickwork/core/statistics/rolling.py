@@ -12,7 +12,7 @@ from typing import Any
 from django.db.models import QuerySet
 
 from tickwork.core import activity
-from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
+from tickwork.core.database import BATCH_SIZE, batches, id_list, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.endings import EndedRun, Execution, Origin, Subject, origins
@@ -106,7 +106,7 @@ def _first(rows: QuerySet[Run] | QuerySet[Attempt], columns: list[str]) -> list[
 
 def _mark(rows: QuerySet[Run] | QuerySet[Attempt], ids: Sequence[int], mark: Counted) -> None:
     for batch in batches(sorted(ids)):
-        rows.filter(pk__in=batch).update(counted=mark)
+        rows.filter(pk__in=id_list(batch)).update(counted=mark)
 
 
 @retrying
