@@ -1,7 +1,6 @@
 """A trigger's main loop, for as long as one runner lives and the cluster counts it alive."""
 
 import logging
-import time
 from dataclasses import dataclass
 
 from django.conf import settings
@@ -19,7 +18,6 @@ from trigger.hint_listener import HintListener
 from trigger.options import Options
 from trigger.runner import journal_format
 from trigger.runner.clock import lease_clock
-from trigger.runner.journal import Output
 from trigger.runner.link import RunnerLink, reap_as_init
 from trigger.runner.protocol import JournalGrew
 from trigger.shipper import Shipper
@@ -29,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 POLL_WITH_HINTS = 0.5
 POLL_WITHOUT_HINTS = 0.25
-SHIPPING_PAUSE = 0.05  # Lets output gather, so that a chatty task costs few commits.
 STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
 
 
@@ -115,10 +112,8 @@ class Incarnation:
             self._lookout.note(mismatch)
 
     def _ship(self) -> None:
-        # Results have come by a quicker way already, so only output is a reason to hurry.
-        if any(isinstance(entry, Output) for entry in self._shipper.step()):
+        if self._shipper.step_and_rest():
             self._shipping.wake()
-            time.sleep(SHIPPING_PAUSE)
 
     def _hints(self) -> set[str]:
         listener = self._station.hints

@@ -1,6 +1,7 @@
 """Carrying the node's journal to the database."""
 
 import threading
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from trigger.runner.journal import JournalReader, Output, Position
 from trigger.runner.protocol import Ended
 
 BATCH_BYTES = 1024 * 1024
+PAUSE = 0.1  # Lets output gather, so that a chatty task costs few commits.
 
 
 def unshipped_bytes(folder: Path, shipped: Position) -> int:
@@ -50,6 +52,18 @@ class Shipper:
                 logs.ship(pieces, JournalCursor(self.journal_id, after.file, after.offset))
             self._position = after
             return entries
+
+    def step_and_rest(self) -> bool:
+        """Ship one batch; return whether to look again without waiting for news."""
+        before = self._position
+        has_output = any(isinstance(entry, Output) for entry in self.step())
+        after = self._position
+        if before and after and after >= Position(before.file, before.offset + BATCH_BYTES):
+            return True  # It is behind.
+        # Results have come by a quicker way already, so only output is a reason to hurry.
+        if has_output:
+            time.sleep(PAUSE)
+        return has_output
 
     def catch_up(self) -> None:
         while self.step():

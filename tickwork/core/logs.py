@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import Max, Q
+from django.db.models import BooleanField, Max
+from django.db.models.expressions import RawSQL
 
 from tickwork.core import log_quota
-from tickwork.core.database import batches, retrying, statement_bytes, transactional
+from tickwork.core.database import batches, id_list, retrying, statement_bytes, transactional
 from tickwork.core.models import Attempt, Counted, JournalCursor, LogChunk, Stream
 
 PAGE_CHUNKS = 64
@@ -34,11 +35,19 @@ def cursor_of(journal_id: str) -> JournalCursor:
 @transactional
 def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
     """Store output together with the journal position after it. Shipping twice does no harm."""
+    if pieces:
+        _store(pieces)
+    cursor.save()
+
+
+def _store(pieces: Sequence[Piece]) -> None:
     attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
-    rows = list(attempts.values_list("token", "pk", "run__project", "run__project__max_stored"))
-    is_kept = _hold_back_expiry([pk for _, pk, _, _ in rows])
-    rows = [row for row in rows if row[1] in is_kept]
-    attempt_ids = {token: pk for token, pk, _, _ in rows}
+    columns = "token", "pk", "finished_at", "run__project", "run__project__max_stored"
+    rows = list(attempts.values_list(*columns))
+    # An open one is not locked, or its result would wait for this output.
+    expired = _hold_back_expiry({pk for _, pk, end, *_ in rows if end})
+    rows = [row for row in rows if row[1] not in expired]
+    attempt_ids = {token: pk for token, pk, *_ in rows}
     chunks = [
         LogChunk(
             attempt_id=attempt_ids[piece.token],
@@ -51,22 +60,20 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
         for piece in pieces
         if piece.token in attempt_ids
     ]
-    under_quota = {pk: project_id for _, pk, project_id, quota in rows if quota is not None}
+    under_quota = {pk: project_id for _, pk, _, project_id, quota in rows if quota is not None}
     chunks = log_quota.fit(chunks, under_quota)
     _count_lines(chunks)
     for batch in _by_size(chunks):
         LogChunk.objects.bulk_create(batch, ignore_conflicts=True)
-    cursor.save()
 
 
-def _hold_back_expiry(attempt_ids: list[int]) -> set[int]:
-    """Return the attempts whose logs have not expired, and cannot before the transaction ends."""
-    attempts = Attempt.objects.filter(pk__in=attempt_ids).order_by("pk")
-    ends = dict(attempts.values_list("pk", "finished_at"))
-    # An open one is not locked, or its result would wait for this output.
-    ended = attempts.filter(pk__in=[pk for pk, end in ends.items() if end]).select_for_update()
-    unexpired = {pk for pk, is_expired in ended.values_list("pk", "log_expired") if not is_expired}
-    return unexpired | {pk for pk, end in ends.items() if not end}
+def _hold_back_expiry(attempt_ids: set[int]) -> set[int]:
+    """Return the attempts whose logs have expired. No other's can before the transaction ends."""
+    if not attempt_ids:
+        return set()
+    attempts = Attempt.objects.filter(pk__in=id_list(attempt_ids)).order_by("pk")
+    states = attempts.select_for_update().values_list("pk", "log_expired")
+    return attempt_ids - {pk for pk, is_expired in states if not is_expired}
 
 
 def _count_lines(chunks: list[LogChunk]) -> None:
@@ -75,7 +82,9 @@ def _count_lines(chunks: list[LogChunk]) -> None:
     before = {(attempt_id, seq - 1) for attempt_id, seq in shipped} - shipped
     counts: dict[tuple[int, int], int | None] = {key: 0 for key in before if key[1] == 0}
     for keys in batches(list(before - counts.keys())):
-        wanted = Q(*(Q(attempt=attempt_id, seq=seq) for attempt_id, seq in keys), _connector=Q.OR)
+        # As `Q` objects, these would cost more than all the rest of shipping.
+        either = " OR ".join(f"attempt_id = {pk:d} AND seq = {seq:d}" for pk, seq in keys)
+        wanted = RawSQL(either, (), output_field=BooleanField())
         rows = LogChunk.objects.filter(wanted).values_list("attempt", "seq", "lines_so_far")
         counts.update(((attempt_id, seq), count) for attempt_id, seq, count in rows)
     for chunk in sorted(chunks, key=lambda chunk: chunk.seq):
