@@ -8,10 +8,13 @@ import asyncio
 import json
 import logging
 import time
-from typing import Annotated, Any, Literal
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
 
-from channels.db import database_sync_to_async  # type: ignore[import-untyped]
 from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
+from django.db import close_old_connections
 from django.urls import path
 from pydantic import BaseModel, Field, ValidationError
 
@@ -21,13 +24,18 @@ from tickwork.core.errors import NotFound
 from tickwork.core.log_tail import Excerpt, Extent, Filter, Fragment, Place
 from webui.pages.runs import find_attempt
 from webui.server.sockets import SIGNED_OUT
+from webui.server.threads import Busy, Threads
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
 # With nothing new, an empty answer goes out after this long. It shows that the line is alive.
 LONGEST_WAIT = 2.0
 LONGEST_QUESTION = 4000
+READS_AT_ONCE = 3
+# Shared by all who follow live logs, so that a crowd gets longer answers and not more of them.
+LOOKS_A_SECOND = 40
 
 SERVER_ERROR, BAD_REQUEST, NO_SUCH_LOG = 4500, 4400, 4404
 
@@ -57,8 +65,46 @@ class Question(BaseModel, extra="forbid", strict=True):
         return None
 
 
+class _Followers:
+    """The questions of this process that ask what follows in a live log."""
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    @property
+    def pause(self) -> float:
+        return self._count / LOOKS_A_SECOND
+
+    @contextmanager
+    def joined(self) -> Iterator[float]:
+        """Gives the seconds to wait first, which for a lone follower are none."""
+        wait = self.pause
+        self._count += 1
+        try:
+            yield wait
+        finally:
+            self._count -= 1
+
+
+_followers = _Followers()
+_threads, _turns = Threads(), asyncio.Semaphore(READS_AT_ONCE)
+
+
+async def _reading(read: Callable[[], T]) -> T:
+    """However many logs are open, they share a few threads and their connections."""
+
+    def on_a_sound_connection() -> T:
+        close_old_connections()
+        return read()
+
+    async with _turns:
+        return await _threads.run(on_a_sound_connection)
+
+
 class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
     _answering: asyncio.Task[None] | None = None
+    _attempt_id: int | None = None
+    _is_live = False
     _has_named_threads = False
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
@@ -83,7 +129,7 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self._answer(question)
         except NotFound:
             await self.close(NO_SUCH_LOG)
-        except OUTAGES:
+        except (*OUTAGES, Busy):
             await asyncio.sleep(LONGEST_WAIT)
             await self.send(json.dumps({"id": question.id, "state": "outage"}))
         except Exception:  # Nobody awaits this task, so nobody else would report it.
@@ -91,26 +137,35 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.close(SERVER_ERROR)
 
     async def _answer(self, question: Question) -> None:
-        if not await database_sync_to_async(self.scope["is_allowed"])():
+        if not await _reading(self.scope["is_allowed"]):
             await self.close(SIGNED_OUT)
             return
-        named = self.scope["url_route"]["kwargs"]
-        attempt = await database_sync_to_async(find_attempt)(named["run_id"], named["number"])
         give_up_at = time.monotonic() + LONGEST_WAIT
-        while True:
-            log = await database_sync_to_async(log_tail.measure)(attempt.pk)
-            excerpt = await database_sync_to_async(question.read)(log)
-            is_idle = not excerpt or (question.after and excerpt.start == excerpt.end)
-            if not is_idle or log.state == "complete" or time.monotonic() > give_up_at:
-                break
-            await asyncio.sleep(POLL_SECONDS)
+        look = partial(self._look, question)
+        with _followers.joined() if question.after and self._is_live else nullcontext(0) as wait:
+            await asyncio.sleep(wait)
+            while not (answer := await _reading(partial(look, time.monotonic() > give_up_at))):
+                await asyncio.sleep(max(POLL_SECONDS, _followers.pause))
+        await self.send(answer)
+        self._has_named_threads = True
+
+    def _look(self, question: Question, is_last_look: bool) -> str | None:
+        """The answer, unless it is worth waiting for news."""
+        if self._attempt_id is None:
+            named = self.scope["url_route"]["kwargs"]
+            self._attempt_id = find_attempt(named["run_id"], named["number"]).pk
+        log = log_tail.measure(self._attempt_id)
+        self._is_live = log.state == "live"
+        excerpt = question.read(log)
+        is_idle = not excerpt or (question.after and excerpt.start == excerpt.end)
+        if is_idle and log.state != "complete" and not is_last_look:
+            return None
         answer: dict[str, Any] = {"id": question.id, "state": log.state, "lines": log.lines}
         if excerpt:
             answer |= _as_json(excerpt)
         if not self._has_named_threads:
-            answer["threads"] = await database_sync_to_async(log_tail.threads)(log)
-        await self.send(json.dumps(answer, ensure_ascii=False))
-        self._has_named_threads = True
+            answer["threads"] = log_tail.threads(log)
+        return json.dumps(answer, ensure_ascii=False)
 
 
 def _as_json(excerpt: Excerpt) -> dict[str, Any]:
