@@ -1,0 +1,1 @@
+"""Many chatty tasks with browsers tailing them, beside a tenth as many."""

@@ -1,0 +1,1 @@
+"""A long, steady load with retention on, under which nothing may keep growing."""
