@@ -16,8 +16,11 @@ DATABASES = ("mariadb", "mysql", "sqlite")
 
 
 @contextmanager
-def installation(database: str) -> Iterator[Cluster]:
-    """Models can be imported only inside this. `sqlite` is embedded mode, without Redis."""
+def installation(database: str, server: DatabaseServer | None = None) -> Iterator[Cluster]:
+    """Models can be imported only inside this. `sqlite` is embedded mode, without Redis.
+
+    It starts a database server of its own, unless it is given a running one.
+    """
     with ExitStack() as exits:
         folder = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="tickwork-bench-")))
         for name in list(os.environ):
@@ -27,7 +30,7 @@ def installation(database: str) -> Iterator[Cluster]:
         os.environ["TICKWORK_SECRET_KEY"] = secrets.token_urlsafe(48)
         os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
         if database != "sqlite":
-            server = exits.enter_context(DatabaseServer(database, folder / database))
+            server = server or exits.enter_context(DatabaseServer(database, folder / database))
             os.environ["TICKWORK_DATABASE_URL"] = server.create_database("tickwork")
             os.environ["TICKWORK_REDIS_URL"] = exits.enter_context(
                 RedisServer(folder / "redis")

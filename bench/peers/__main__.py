@@ -1,68 +1,101 @@
 """Tickwork beside a bare `posix_spawn` loop, Celery and Airflow, on the same work."""
 
 import argparse
-import secrets
+import os
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
-from bench.installation import installation
-from bench.peers import report, targets
-from bench.peers.job import SLOTS, Job, Spoiled
-from bench.peers.systems import bare, tickwork
+from bench.peers import chart, report, targets
+from bench.peers.job import NoFigure
 from bench.peers.targets import Results
-from bench.peers.workloads import WORKLOADS, Sizes, System, Workload, burst
+from bench.peers.turns import DEFAULT_SYSTEMS, SYSTEMS, Plan, measure
+from bench.peers.workloads import WORKLOADS, Sizes
 
-SYSTEMS = ("bare", "tickwork", "embedded")
-FLAGS = tuple(dict.fromkeys(workload.flag for workload in WORKLOADS))
+WORKLOAD_FLAGS = tuple(dict.fromkeys(workload.flag for workload in WORKLOADS))
+DEFAULT_POOLS = [name for name in DEFAULT_SYSTEMS if name.startswith("celery-")]
+SIZES = {
+    "runs": "in a burst",
+    "serial_tasks": "that share the serial burst's runs",
+    "schedules": "in the herd",
+    "kicks": "in a round",
+    "steps": "in the chain",
+    "idle_seconds": "over which idle CPU is measured",
+}
 
 
-def take_turns(
-    systems: Sequence[System], chosen: Sequence[Workload], sizes: Sizes, rounds: int, folder: Path
-) -> Results:
-    def new_job() -> Job:
-        return Job(folder / f"job-{secrets.token_hex(4)}")
+def some_of(known: Sequence[str]) -> Callable[[str], list[str]]:
+    def read(text: str) -> list[str]:
+        names = text.split(",")
+        if unknown := [name for name in names if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]!r} is none of {', '.join(known)}")
+        return names
 
-    for system in systems:
-        burst(system, new_job(), Sizes(runs=2 * SLOTS))  # Warms every slot, and is not counted.
-    results: Results = {}
-    for workload in chosen:
-        for number in range(1, rounds + 1):
-            for system in (system for system in systems if hasattr(system, workload.needs)):
-                value = workload.measure(system, new_job(), sizes)
-                results.setdefault(workload, {}).setdefault(system.name, []).append(value)
-                figure = f"{report.figure(value)} {workload.unit}"
-                print(f"{workload.title}, round {number}: {system.name}, {figure}", file=sys.stderr)
-    return results
+    return read
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"give a whole number of at least {least}")
+        return int(text)
+
+    return read
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench.peers", description=__doc__)
+    add = parser.add_argument
+    systems = (*SYSTEMS, "celery")
+    meaning = f"of {','.join(systems)}; celery is {' and '.join(DEFAULT_POOLS)}"
+    add("--systems", type=some_of(systems), default=DEFAULT_SYSTEMS, help=meaning)
+    flags = WORKLOAD_FLAGS
+    add("--workloads", type=some_of(flags), default=flags, help=f"of {','.join(flags)}")
+    add("--rounds", type=at_least(1), default=5, help="default: 5; Airflow has at most 3")
+    add("--svg", type=Path, default=Path("build/peers.svg"), help="default: %(default)s")
+    for size, default in asdict(Sizes()).items():
+        least = 2 if size in ("runs", "steps") else 1  # A rate needs two stamps.
+        flag, meaning = f"--{size.replace('_', '-')}", f"{SIZES[size]}; default: {default}"
+        add(flag, type=at_least(least), default=default, metavar="N", help=meaning)
+    return parser.parse_args()
+
+
+def show(plan: Plan, results: Results, svg: Path) -> None:
+    airflow = f" For Airflow, {plan.for_airflow()}." if "airflow" in plan.systems else ""
+    print(f"Cores: {len(os.sched_getaffinity(0))}, {plan}.{airflow}", end="\n\n")
+    print(report.medians(results), end="\n\n")
+    if verdicts := list(targets.judge(results)):
+        print(report.verdicts(verdicts), end="\n\n")
+    print(chart.text(results), end="\n\n")
+    svg.parent.mkdir(parents=True, exist_ok=True)
+    svg.write_text(chart.svg(results))
+    print(f"The chart is also in {svg}.")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.peers", description=__doc__)
-    parser.add_argument("--systems", type=lambda text: text.split(","), default=SYSTEMS)
-    parser.add_argument("--workloads", type=lambda text: text.split(","), default=FLAGS)
-    parser.add_argument("--rounds", type=int, default=5)
-    for size in fields(Sizes):
-        parser.add_argument(
-            f"--{size.name.replace('_', '-')}", type=size.type, default=size.default
-        )
-    options = parser.parse_args()
-    sizes = Sizes(**{size.name: getattr(options, size.name) for size in fields(Sizes)})
-    chosen = [workload for workload in WORKLOADS if workload.flag in options.workloads]
-    with installation("mariadb") as cluster, ExitStack() as exits:
-        starts = {
-            "bare": bare.running(cluster.folder),
-            "tickwork": tickwork.running(cluster),
-            "embedded": tickwork.embedded(cluster.folder),
-        }
-        systems = [exits.enter_context(starts[name]) for name in options.systems]
-        results = take_turns(systems, chosen, sizes, options.rounds, cluster.shared)
-    print(report.medians(results), report.verdicts(targets.judge(results)), sep="\n\n")
+    options = read_options()
+    plan = Plan(
+        systems=[*options.systems, *(DEFAULT_POOLS if "celery" in options.systems else ())],
+        workloads=[workload for workload in WORKLOADS if workload.flag in options.workloads],
+        sizes=Sizes(**{size: getattr(options, size) for size in SIZES}),
+        rounds=options.rounds,
+    )
+    results: Results = {}
+    try:
+        measure(plan, results)
+    except NoFigure as error:
+        sys.exit(str(error))
+    except KeyboardInterrupt:
+        sys.exit("Interrupted.")
+    finally:
+        if results:
+            show(plan, results, options.svg)
+    if not results:
+        sys.exit("None of these systems takes part in these workloads.")
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except Spoiled as error:
-        sys.exit(str(error))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that no peer is left running.
+    main()

@@ -10,8 +10,8 @@ SLOTS = 16
 PATIENCE_SECONDS = 180
 
 
-class Spoiled(Exception):
-    """A system did not do the work that it was given, so there is no figure."""
+class NoFigure(Exception):
+    """A system could not be started, or did not do the work that it was given."""
 
 
 def wait_for(condition: Callable[[], object], what: str) -> None:
@@ -19,7 +19,7 @@ def wait_for(condition: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise Spoiled(f"Waited {PATIENCE_SECONDS} s in vain for {what}.")
+            raise NoFigure(f"Waited {PATIENCE_SECONDS} s in vain for {what}.")
         time.sleep(0.05)
 
 
@@ -43,7 +43,7 @@ class Job:
         """When each run began, in nanoseconds and in order."""
         stamps = sorted(map(int, self._written().split()))
         if len(stamps) != count:
-            raise Spoiled(f"{self.name} should have run {count} times, and ran {len(stamps)}.")
+            raise NoFigure(f"{self.name} should have run {count} times, and ran {len(stamps)}.")
         return stamps
 
     def _written(self) -> bytes:

@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 
 import psutil
 
-from bench.peers.job import Spoiled
+from bench.peers.job import NoFigure
 
 PROGRAMS = Path(__file__).with_name("programs")
 
@@ -42,7 +42,9 @@ class Service:
 
     def kill(self) -> None:
         if self.process.poll() is None:
-            for member in families([self.process.pid]):
+            members = families([self.process.pid])
+            self.process.kill()  # First, or it would replace the others.
+            for member in members:
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
         self.process.communicate()
@@ -53,8 +55,15 @@ class Service:
 
     def require_life(self) -> None:
         if self.process.poll() is not None:
-            tail = self.log.read_text(errors="replace")[-3000:]
-            raise Spoiled(f"{self.log.stem} exited with status {self.process.returncode}:\n{tail}")
+            raise self._failure()
+
+    def await_success(self) -> None:
+        if self.process.wait():
+            raise self._failure()
+
+    def _failure(self) -> NoFigure:
+        tail = self.log.read_text(errors="replace")[-3000:]
+        return NoFigure(f"{self.log.stem} exited with status {self.process.returncode}:\n{tail}")
 
     def _stdout(self, log: IO[bytes]) -> IO[bytes] | int:
         return log

@@ -14,6 +14,8 @@ def figure(value: float) -> str:
 
 
 def spread(rounds: Sequence[float]) -> str:
+    if len(rounds) == 1:
+        return "one round"
     return f"{figure(min(rounds))} to {figure(max(rounds))}"
 
 

@@ -20,7 +20,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from bench.peers.job import Job, Spoiled
+from bench.peers.job import Job, NoFigure
 from bench.peers.processes import cpu_seconds, pss_bytes
 
 System = Any
@@ -36,7 +36,7 @@ class Sizes:
     schedules: int = 100
     kicks: int = 15
     steps: int = 20
-    idle_seconds: float = 4
+    idle_seconds: int = 4
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def herd(system: System, job: Job, sizes: Sizes) -> float:
     due = system.herd(job, sizes.schedules) * 10**9
     stamps = _stamps(system, job, sizes.schedules)
     if stamps[0] < due:
-        raise Spoiled(f"{system.name} began the herd before it was due.")
+        raise NoFigure(f"{system.name} began the herd before it was due.")
     return (stamps[math.ceil(0.99 * len(stamps)) - 1] - due) / MILLISECOND
 
 

@@ -1,58 +1,25 @@
 """Tickwork at its default settings, driven through its REST API."""
 
-import json
 import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
-from http.client import HTTPConnection
 from pathlib import Path
-from typing import Any
 
 import psutil
 
-from bench.peers.job import SLOTS, Job, Spoiled, wait_for
+from bench.peers.api import Api
+from bench.peers.job import SLOTS, Job, NoFigure, wait_for
 from bench.peers.processes import families
 from tests.support.cluster import Cluster
 from tests.support.servers import HOST, free_port
 from tests.support.up import Up
 
+API = "/api/v1"
 PROJECT = "/projects/default"
 NODE = "node-1"
 LARGEST_BATCH = 1000
-# The server closes an idle connection, and a request must not race with that.
-REUSE_SECONDS = 1
-
-
-class Api:
-    """One kept-alive connection. `http.client` adds less to a kick than `httpx` would."""
-
-    def __init__(self, address: str, token: str) -> None:
-        self._connection = HTTPConnection(address, timeout=120)
-        self._headers = {"Authorization": f"Bearer {token}"}
-        self._used_at = -math.inf
-
-    def __call__(self, method: str, path: str, body: object = None) -> Any:
-        if time.monotonic() - self._used_at > REUSE_SECONDS:
-            self.close()
-        data = None if body is None else json.dumps(body).encode()
-        self._connection.request(method, f"/api/v1{path}", data, self._headers)
-        response = self._connection.getresponse()
-        answer = response.read()
-        self._used_at = time.monotonic()
-        if response.status >= 300:
-            raise Spoiled(f"{method} {path} was answered {response.status}: {answer.decode()}")
-        return json.loads(answer)
-
-    def is_served(self) -> bool:
-        try:
-            return bool(self("GET", "/nodes")["items"])
-        except ConnectionError:
-            return False
-
-    def close(self) -> None:
-        self._connection.close()
 
 
 class Embedded:
@@ -60,7 +27,7 @@ class Embedded:
 
     def __init__(self, api: Api) -> None:
         self._api = api
-        wait_for(api.is_served, f"{self.name} to serve its API")
+        wait_for(api.is_listening, f"the API of {self.name}")
 
     def burst(self, job: Job, runs: int) -> None:
         self._define(job.name, command=job.command, concurrency=None)
@@ -69,7 +36,7 @@ class Embedded:
     def settle(self) -> None:
         wait_for(lambda: not self._any_run("waiting", "queued", "running"), "the runs to end")
         if run := self._any_run("failed", "crashed", "stopped", "skipped", "missed"):
-            raise Spoiled(f"A run did not succeed: {run}")
+            raise NoFigure(f"A run did not succeed: {run}")
 
     def _define(self, name: str, **fields: object) -> None:
         self._api("PUT", f"{PROJECT}/tasks/{name}", fields)
@@ -107,7 +74,7 @@ class Tickwork(Embedded):
         due = math.ceil(time.time() + 1.5 * seconds_each * schedules + 1)
         self._schedule_herd(job, schedules, due)
         if time.time() > due - 0.25:
-            raise Spoiled("The herd was due before it was saved: the machine is too busy.")
+            raise NoFigure("The herd was due before it was saved: the machine is too busy.")
         return due
 
     def kicker(self, job: Job) -> Callable[[], int]:
@@ -165,7 +132,7 @@ def running(cluster: Cluster) -> Iterator[Tickwork]:
     try:
         cluster.monitor()
         trigger = cluster.trigger(NODE, f"--slots={SLOTS}")
-        with closing(Api(address, tokens.create_for_superuser("bench"))) as api:
+        with closing(Api(address, API, tokens.create_for_superuser("bench"))) as api:
             yield Tickwork(api, cluster, trigger.process.pid)
     finally:
         web.process.terminate()  # A kill would leave its workers behind.
@@ -175,5 +142,6 @@ def running(cluster: Cluster) -> Iterator[Tickwork]:
 @contextmanager
 def embedded(folder: Path) -> Iterator[Embedded]:
     (folder / "embedded").mkdir()
-    with Up(folder / "embedded", f"--slots={SLOTS}") as up, closing(Api(up.bind, up.token)) as api:
+    up = Up(folder / "embedded", f"--slots={SLOTS}")
+    with up, closing(Api(up.bind, API, up.token)) as api:
         yield Embedded(api)
