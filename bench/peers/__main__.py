@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import psutil
+
 from bench.peers import chart, report, targets
 from bench.peers.job import NoFigure
 from bench.peers.targets import Results
@@ -16,6 +18,7 @@ from bench.peers.workloads import WORKLOADS, Sizes
 
 WORKLOAD_FLAGS = tuple(dict.fromkeys(workload.flag for workload in WORKLOADS))
 DEFAULT_POOLS = [name for name in DEFAULT_SYSTEMS if name.startswith("celery-")]
+BUSY_PERCENT = 15
 SIZES = {
     "runs": "in a burst",
     "serial_tasks": "that share the serial burst's runs",
@@ -83,6 +86,7 @@ def main() -> None:
         rounds=options.rounds,
     )
     results: Results = {}
+    load_before = psutil.cpu_percent(interval=0.5)
     try:
         measure(plan, results)
     except NoFigure as error:
@@ -92,6 +96,8 @@ def main() -> None:
     finally:
         if results:
             show(plan, results, options.svg)
+            if (load := max(load_before, psutil.cpu_percent(interval=0.5))) > BUSY_PERCENT:
+                print(f"Other work kept the machine {load:.0f}% busy, so trust none of this.")
     if not results:
         sys.exit("None of these systems takes part in these workloads.")
 

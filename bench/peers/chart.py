@@ -52,7 +52,8 @@ def svg(results: Results) -> str:
 
 
 def _panels(results: Results) -> Iterator[tuple[str, list[Bar]]]:
-    for workload, figures in results.items():
+    contests = {workload: figures for workload, figures in results.items() if len(figures) > 1}
+    for workload, figures in (contests or results).items():  # One bar alone says little.
         medians = {name: statistics.median(rounds) for name, rounds in figures.items()}
         limit = OFF_SCALE * statistics.median_high(medians.values())
         scale = max(max(figures[name]) for name in figures if medians[name] <= limit) or 1

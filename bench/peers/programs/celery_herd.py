@@ -8,7 +8,10 @@ from datetime import UTC, datetime, timedelta
 from celery.signals import beat_init
 from celery_app import app
 
+__all__ = ["app"]
+
 DAY = timedelta(days=1)
+WARM_UP_SECONDS = 2
 
 
 def daily(command: str, due: float) -> dict[str, object]:
@@ -19,15 +22,11 @@ def daily(command: str, due: float) -> dict[str, object]:
 
 @beat_init.connect
 def schedule_herd(sender, **_: object) -> None:
-    due = math.ceil(time.time() + 1)
+    due = math.ceil(time.time() + WARM_UP_SECONDS)
     herd = {
         f"herd-{number}": daily(os.environ["COMMAND"], due)
         for number in range(int(os.environ["SCHEDULES"]))
     }
     # A beat that has run for long has connected already, and has imported what it sends with.
     sender.scheduler.update_from_dict({"warm-up": daily("true", time.time()), **herd})
-    sender.scheduler.sync()
     os.write(1, f"The herd is due at {due}.\n".encode())
-
-
-__all__ = ["app"]
