@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from tickwork.core import bulk
 from tickwork.core.audit_changes import changes
 from tickwork.core.clock import database_now
 from tickwork.core.models import AuditEntry, Project, Via
@@ -54,7 +55,8 @@ def record(
     after={"role": "editor"})`. Without `project` the entry is the installation's; without `by`
     it names whoever sent the request. Of `before` and `after`, only what differs is kept.
     """
-    entry(action, subject, project=project, by=by, now=now, before=before, after=after).save()
+    made = entry(action, subject, project=project, by=by, now=now, before=before, after=after)
+    bulk.insert([made])
 
 
 def entry(

@@ -5,11 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Count, Sum
-
-from tickwork.core import targets
+from tickwork.core import hot_sql, targets
 from tickwork.core.demands import NOTHING, Amount
-from tickwork.core.models import Attempt, Node, NodeState
+from tickwork.core.models import Node
 
 
 class Load(NamedTuple):
@@ -21,18 +19,21 @@ class Load(NamedTuple):
 
 def loads() -> defaultdict[int, Load]:
     """By node."""
-    by_node = Attempt.objects.open().values_list("node")
-    rows = by_node.annotate(Count("pk"), Sum("millicpus"), Sum("memory"))
-    return defaultdict(Load, {node: Load(runs, Amount(*amount)) for node, runs, *amount in rows})
+    rows = hot_sql.open_attempts_by_node()
+    return defaultdict(Load, {node: Load(runs, amount) for node, runs, amount in rows})
 
 
 class Capacity:
     """A snapshot of the live nodes."""
 
     def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
-        alive = Node.objects.filter(state=NodeState.ALIVE).prefetch_related("groups")
-        self._alive = {node.name: node for node in alive}
-        self._nodes = [node for node in alive if count_silent or not node.is_silent(now)]
+        alive = hot_sql.live_nodes()
+        self._alive = {node.name: node for node, _ in alive}
+        self._by_target: defaultdict[str, list[Node]] = defaultdict(list)
+        for node, groups in alive:
+            if count_silent or not node.is_silent(now):
+                for target in targets.executed_by(node.name, groups) + targets.opened_by(groups):
+                    self._by_target[target].append(node)
         self._loads = loads()
 
     def lack_of_nodes(self, target: str, user: str, amount: Amount = NOTHING) -> str:
@@ -88,11 +89,4 @@ class Capacity:
         return f"node {node_name} is draining" if node.status == "draining" else ""
 
     def _serving(self, target: str, user: str) -> list[Node]:
-        return [
-            node
-            for node in self._nodes
-            if target
-            in targets.executed_by(node.name, node.group_names)
-            + targets.opened_by(node.group_names)
-            and (not user or user in node.allowed_users)
-        ]
+        return [node for node in self._by_target[target] if not user or user in node.allowed_users]

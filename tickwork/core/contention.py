@@ -42,7 +42,7 @@ class Contention:
         self._capacity = capacity
         guarded = {e.project_id for e in entries if e.locks or Quota.of(e.project).is_set}
         self._uses = quotas.in_use(guarded) if guarded else defaultdict(quotas.Use)
-        self._capacities = locks.capacities(guarded)
+        self._capacities = locks.capacities(guarded) if guarded else defaultdict(dict)
         self._heads = _heads() if any(e.demand != Demand() for e in entries) else []
         self._lanes_ahead: dict[tuple[int, str], list[_Head]] = {}
         self._fronts: dict[int, list[tuple[str, int, datetime, int]]] = {}

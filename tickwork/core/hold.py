@@ -1,6 +1,6 @@
 """The switch that keeps anything from starting anywhere. Due times are still recorded."""
 
-from tickwork.core import audit, events
+from tickwork.core import audit, events, hot_sql
 from tickwork.core.clock import database_now
 from tickwork.core.database import transactional
 from tickwork.core.hints import Hint, wake_triggers
@@ -10,7 +10,7 @@ _ONLY_ROW = 1
 
 
 def current() -> Hold | None:
-    return Hold.objects.filter(pk=_ONLY_ROW).first()
+    return hot_sql.load(Hold, [_ONLY_ROW]).get(_ONLY_ROW)
 
 
 @transactional

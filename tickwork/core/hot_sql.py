@@ -15,7 +15,7 @@ from tickwork.core import compatibility, later_fields
 from tickwork.core.database import batches, read_instant
 from tickwork.core.definition_memory import remembered
 from tickwork.core.demands import Amount, Demand
-from tickwork.core.models import Attempt, Definition, Project, Run, Task, Token
+from tickwork.core.models import Attempt, Definition, Node, Project, QueueEntry, Run, Task, Token
 from tickwork.core.models.runs import UNFINISHED
 from tickwork.core.row_shapes import M, shape_of
 
@@ -431,3 +431,36 @@ def attempts_of(runs: Mapping[int, Run], attempt_ids: Collection[int]) -> list[A
     for attempt in attempts:
         attempt.run = runs[attempt.run_id]
     return attempts
+
+
+def live_nodes() -> list[tuple[Node, list[str]]]:
+    """Each with the names of its groups."""
+    sql = (
+        "SELECT m.node_id, g.name FROM tickwork_node_groups m "
+        "JOIN tickwork_nodegroup g ON g.id = m.nodegroup_id WHERE m.node_id IN "
+    )
+    nodes = list(map(shape_of(Node).read, _rows_of(Node, "state = 'alive'")))
+    groups: dict[int, list[str]] = {node.pk: [] for node in nodes}
+    for node_id, name in _rows(sql + _ids(groups)) if nodes else ():
+        groups[node_id].append(name)
+    return [(node, groups[node.pk]) for node in nodes]
+
+
+def open_attempts_by_node() -> list[tuple[int, int, Amount]]:
+    """Each node's id, how many it has, and what they reserve."""
+    sql = (
+        "SELECT node_id, COUNT(*), SUM(millicpus), SUM(memory) FROM tickwork_attempt "
+        "WHERE finished_at IS NULL GROUP BY node_id"
+    )
+    return [(node, runs, Amount(int(cpus), int(memory))) for node, runs, cpus, memory in _rows(sql)]
+
+
+def queue_entries(run_ids: Collection[int]) -> dict[int, QueueEntry]:
+    """Each with its project."""
+    shape = shape_of(QueueEntry)
+    sql = f"SELECT {shape.columns} FROM tickwork_queueentry WHERE run_id IN {_ids(run_ids)}"
+    entries = list(map(shape.read, _rows(sql)))
+    projects = load(Project, {entry.project_id for entry in entries})
+    for entry in entries:
+        entry.project = projects[entry.project_id]
+    return {entry.pk: entry for entry in entries}

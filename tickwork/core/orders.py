@@ -109,7 +109,7 @@ class _Desk:
         if not order.is_rerun:
             allowances.require_priority(self._project, request.priority)
         run = self._blank_run(order)
-        run.max_priority = self._project.max_priority
+        run.project, run.max_priority = self._project, self._project.max_priority
         run.not_before = request.not_before
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now

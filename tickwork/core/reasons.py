@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Min
 
-from tickwork.core import hold, limits
+from tickwork.core import hold, hot_sql, limits
 from tickwork.core.capacity import Capacity
 from tickwork.core.contention import Contention, beyond_quota
 from tickwork.core.models import (
@@ -26,6 +26,8 @@ from tickwork.core.models import (
 )
 from tickwork.core.words import count_of, moment, name_of_run, roughly
 
+ABOUT_TO_START = "about to start"
+
 
 def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
     """Each run's reason, by its id, in a fixed number of queries. Empty for one that just runs."""
@@ -37,7 +39,16 @@ def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
     return reasons
 
 
+def _last_attempts(run_ids: list[int]) -> dict[int, Attempt]:
+    if not run_ids:
+        return {}
+    attempts = Attempt.objects.filter(run__in=run_ids).select_related("node").order_by("number")
+    return {attempt.run_id: attempt for attempt in attempts}
+
+
 def _first_awaited(run_ids: list[int]) -> dict[int, Run]:
+    if not run_ids:
+        return {}
     edges = Edge.objects.filter(run__in=run_ids, upstream__state__in=UNFINISHED)
     first_of = dict(edges.values_list("run").annotate(Min("upstream")))
     runs = Run.objects.only("step").in_bulk(first_of.values())
@@ -49,12 +60,13 @@ class _Scene:
         self.now = now
         self.hold = hold.current()
         self.capacity = Capacity(now)
-        self.in_use = limits.in_use({run.limit_id for run in runs if run.limit_id})
-        entries = QueueEntry.objects.filter(run__in=runs).select_related("limit", "project")
-        self.entries = {entry.pk: entry for entry in entries}
+        self.entries = hot_sql.queue_entries([run.pk for run in runs])
         self.contention = Contention(self.entries.values(), self.capacity)
-        attempts = Attempt.objects.filter(run__in=runs).select_related("node").order_by("number")
-        self.last_attempts = {attempt.run_id: attempt for attempt in attempts}
+        parked = {
+            e.limit_id for e in self.entries.values() if e.limit_id and e.stage == Stage.PARKED
+        }
+        self.limits, self.in_use = hot_sql.load(Limit, parked), limits.in_use(parked)
+        self.last_attempts = _last_attempts([run.pk for run in runs if run.attempt_count])
         self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
 
     def reason_of(self, run: Run) -> str:
@@ -67,7 +79,7 @@ class _Scene:
             more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
             return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"
         if not (entry := self.entries.get(run.pk)):
-            return ""  # It has ended or been paused since the caller read it.
+            return ""  # It has started, ended or been paused since the caller read it.
         waiting = self._of_queued(entry)
         return (
             f"attempt {attempt.number} {attempt.state} ({attempt.reason}); {waiting}"
@@ -97,9 +109,9 @@ class _Scene:
             return lack
         if excess := beyond_quota(entry):
             return excess
-        if entry.limit and entry.stage == Stage.PARKED:
-            return self._of_parked(entry.limit)
-        return self.contention.reason_of(entry) or "about to start"
+        if entry.limit_id and entry.stage == Stage.PARKED:
+            return self._of_parked(self.limits[entry.limit_id])
+        return self.contention.reason_of(entry) or ABOUT_TO_START
 
     def _of_parked(self, limit: Limit) -> str:
         capacity, used = limit.capacity or 0, self.in_use.get(limit.pk, 0)

@@ -129,6 +129,10 @@ def _plausible_year(instant: datetime) -> datetime:
     return instant
 
 
+def _in_utc(instant: datetime) -> datetime:
+    return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
+
+
 def split_words(value: object) -> object:
     """Text is split as a shell would split it; a list stays as it is."""
     if not isinstance(value, str):
@@ -157,7 +161,7 @@ Priority = Annotated[Whole, Field(ge=0, le=9)]
 RunId = Annotated[Whole, Field(ge=1, le=MAX_ID)]
 Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
 # An instant that belongs to no task, and so to no zone: without an offset it is in UTC.
-UtcInstant = Annotated[Instant, AfterValidator(lambda at: at.replace(tzinfo=at.tzinfo or UTC))]
+UtcInstant = Annotated[Instant, AfterValidator(_in_utc)]
 Duration = Annotated[
     float,
     Field(ge=0, allow_inf_nan=False),

@@ -15,6 +15,7 @@ from tickwork.core import (
     logs,
     models,
     orders,
+    reasons,
     replica,
     requests,
     run_search,
@@ -78,8 +79,22 @@ def _attempt_of(run: models.Run, number: int | None) -> models.Attempt | None:
     return chosen
 
 
-def _requested(run: models.Run, is_new: bool) -> Status[Run]:
-    return Status(201 if is_new else 200, _as_it_is_now(run.pk))
+def _requested(request: ApiRequest, run: models.Run, is_new: bool) -> Status[Run]:
+    return Status(201 if is_new else 200, _show_requested(request, [run], is_new)[0])
+
+
+def _show_requested(request: ApiRequest, runs: list[models.Run], are_new: bool) -> list[Run]:
+    """New runs are shown as they were saved: to read them back would hold up their start."""
+    if not are_new or any(run.upstream for run in runs):
+        fresh = models.Run.objects.prefetch_related("task", "project").in_bulk(
+            [run.pk for run in runs]
+        )
+        return show_runs([fresh[run.pk] for run in runs])
+    why = reasons.explain(runs, request.now)
+    reports = (
+        history.RunReport(run, why[run.pk] or reasons.ABOUT_TO_START, [], []) for run in runs
+    )
+    return [Run.of(report, []) for report in reports]
 
 
 @router.post(
@@ -92,7 +107,7 @@ def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY
     owner = request.project
     wish = validate(orders.RunRequest, read_object(request))
     by, now = caller(request), request.now
-    return _requested(*requests.run_now(owner, name, wish, by=by, now=now, key=key))
+    return _requested(request, *requests.run_now(owner, name, wish, by=by, now=now, key=key))
 
 
 @router.post(
@@ -101,7 +116,9 @@ def run_task(request: ApiRequest, project: str, name: str, key: str | None = KEY
 def submit_run(request: ApiRequest, project: str, key: str | None = KEY) -> Status[Run]:
     """Queue a one-off run, or a run of the task that the body names."""
     owner, by, now = request.project, caller(request), request.now
-    return _requested(*requests.submit(owner, read_object(request), by=by, now=now, key=key))
+    return _requested(
+        request, *requests.submit(owner, read_object(request), by=by, now=now, key=key)
+    )
 
 
 @router.post(
@@ -113,10 +130,7 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
     """Queue all of these runs, or none."""
     owner, by, now = request.project, caller(request), request.now
     runs, is_new = requests.submit_batch(owner, read_object(request), by=by, now=now, key=key)
-    fresh = history.runs(owner).in_bulk([run.pk for run in runs])
-    return Status(
-        201 if is_new else 200, BatchAnswer(items=show_runs([fresh[run.pk] for run in runs]))
-    )
+    return Status(201 if is_new else 200, BatchAnswer(items=_show_requested(request, runs, is_new)))
 
 
 @router.get(RUNS, response=Page[Run])
@@ -192,4 +206,6 @@ def withdraw_run(request: ApiRequest, id: int) -> Run:
 def rerun(request: ApiRequest, id: int, key: str | None = KEY) -> Status[Run]:
     """Queue a new run for a finished one's due time, as its task is defined now."""
     how = validate(requests.Rerun, read_object(request))
-    return _requested(*requests.rerun(id, how, by=caller(request), now=request.now, key=key))
+    return _requested(
+        request, *requests.rerun(id, how, by=caller(request), now=request.now, key=key)
+    )

@@ -1,5 +1,6 @@
 """The web role's processes: a gunicorn master and its workers."""
 
+import gc
 import logging
 import threading
 
@@ -64,6 +65,8 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         logging.getLogger("django.security.DisallowedHost").disabled = True
         application = import_string("settings.asgi.application")
         get_resolver().check()  # Imports the views now, and not in each worker's first request.
+        # Or requests would stall while all that is loaded by now is searched for garbage.
+        gc.freeze()
         return application
 
     def _start_beating(self) -> None:

@@ -84,7 +84,7 @@ def test_a_run_that_ends_while_it_is_being_read_is_not_said_to_wait(node):
     assert reasons.explain([attempt.run], at(1)) == {attempt.run_id: ""}
 
 
-def test_a_page_of_reasons_costs_no_more_queries_than_one():
+def test_a_page_of_reasons_costs_no_more_queries_than_two():
     runs = [fresh(request_run(define(f"task-{n % 3}"))) for n in range(9)]
 
     def queries(some):
@@ -92,4 +92,4 @@ def test_a_page_of_reasons_costs_no_more_queries_than_one():
             reasons.explain(some, START)
         return len(made)
 
-    assert queries(runs) == queries(runs[:1])
+    assert queries(runs) == queries(runs[2:4])  # One is ready, and one behind its limit.

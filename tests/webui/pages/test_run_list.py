@@ -108,9 +108,9 @@ def test_a_short_period_is_found_however_old_it_is(console, monkeypatch):
 
 def test_history_is_paged_and_keeps_its_filter(console):
     task = define()
-    runs = [request_run(task).pk]
+    runs = [request_run(task).pk for _ in range(2)]  # One is ready, and one behind its limit.
     few = count_queries(console, "/runs?task=job&since=2020-01-01")
-    runs += [request_run(task).pk for _ in range(PAGE_SIZE)]
+    runs += [request_run(task).pk for _ in range(PAGE_SIZE - 1)]
 
     assert count_queries(console, "/runs?task=job&since=2020-01-01") == few
     for query in ("task=job", "since=2020-01-01"):

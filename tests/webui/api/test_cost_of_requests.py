@@ -1,0 +1,70 @@
+"""A request for runs costs few queries, and its answer is still the truth."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from tests.support.domain import PaperNode, define
+from tests.support.teams import api_as
+from tests.webui.api.support import P
+from tickwork.core import hold, reasons
+
+UNTIL_THE_COMMIT, AFTER_IT = 11, 6
+
+
+def queries_of(api, path, body=b""):
+    api.get(P)  # A token's first use is noted.
+    with CaptureQueriesContext(connection) as queries:
+        api.post(f"{P}/{path}", body, status=201)
+    # Only MySQL has to ask for the ids of new rows.
+    return [query["sql"] for query in queries if "LAST_INSERT_ID" not in query["sql"]]
+
+
+@pytest.mark.parametrize("role", ["superuser", "operator"])
+def test_a_run_of_a_serial_task_is_requested_in_few_queries(api, project, role):
+    define(), PaperNode()
+
+    queries = queries_of(api if role == "superuser" else api_as(project, role), "tasks/job/runs")
+
+    statements = [sql for sql in queries if sql not in ("BEGIN", "COMMIT")]
+    audit = next(n for n, sql in enumerate(statements, 1) if "tickwork_auditentry" in sql)
+    assert audit <= UNTIL_THE_COMMIT, statements
+    assert len(statements) - audit <= AFTER_IT, statements
+
+
+@pytest.mark.parametrize("item", [{"task": "job"}, {"command": "true"}])
+def test_a_larger_batch_takes_no_more_queries(api, item):
+    define(concurrency=None), PaperNode()
+
+    few, many = (queries_of(api, "runs/batch", {"runs": [item] * size}) for size in (2, 50))
+
+    assert len(few) == len(many)
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_new_runs_are_shown_as_they_are_read_later(api, is_held):
+    define(params={"n": {"type": "integer", "default": 1}}), PaperNode()
+    if is_held:
+        hold.hold(by="ana")
+    items = [
+        {"task": "job", "params": {"n": "2"}},
+        {"task": "job"},
+        {"task": "job", "not_before": "2040-01-01T10:00+01:00"},
+        {"command": "true", "group": "nowhere", "params": {"word": "a"}},
+        {"steps": [{"name": "only", "command": "true"}]},
+    ]
+
+    shown = api.post(f"{P}/runs/batch", {"runs": items}, status=201)["items"]
+    shown.append(api.post(f"{P}/tasks/job/runs", {"after": [shown[0]["id"]]}, status=201))
+
+    assert shown == [api.get(f"/runs/{run['id']}") for run in shown]
+
+
+def test_a_run_that_is_claimed_before_the_answer_still_says_why_it_waited(api, monkeypatch):
+    define()
+    node, explain = PaperNode(), reasons.explain
+    monkeypatch.setattr(reasons, "explain", lambda *given: node.claim() and explain(*given))
+
+    run = api.post(f"{P}/tasks/job/runs", status=201)
+
+    assert (run["state"], run["reason"]) == ("queued", "about to start")
