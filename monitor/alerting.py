@@ -35,8 +35,8 @@ REDIS_PATIENCE = 5
 def loops(seeing_for: Callable[[], float]) -> list[Loop]:
     """`seeing_for` says for how many seconds the database has been taking this monitor's beats."""
     checks: list[Callable[[datetime], None]] = [
-        task_checks.note_lack_of_success,
-        task_checks.note_late,
+        task_checks.LackOfSuccess().note,
+        task_checks.LateRuns().note,
         task_checks.SlowRuns().note,
         task_checks.close_abandoned,
         quota_checks.note_reached,

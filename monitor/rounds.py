@@ -30,10 +30,12 @@ def run_monitor(name: str) -> None:
     interval = timing.heartbeat / 2
     watchdog = Watchdog(name, shared_link(), time.monotonic, interval)
 
+    stuck = safety_net.StuckRuns()
+
     def cast_net_when_settled() -> None:
         # After an outage the triggers get a lease to catch up, before anything counts as late.
         if watchdog.seeing_for > timing.lease:
-            cast_net(database_now(), patience=timedelta(seconds=timing.lease))
+            cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
 
     watching = Loop("Watching the nodes", lambda: watchdog.step(database_now), interval)
     loops = [
@@ -56,9 +58,9 @@ def run_monitor(name: str) -> None:
         services.sign_off(Role.MONITOR, name)
 
 
-def cast_net(now: datetime, *, patience: timedelta) -> None:
+def cast_net(stuck: safety_net.StuckRuns, now: datetime, *, patience: timedelta) -> None:
     safety_net.plan_overdue(now, patience=patience)
-    safety_net.free_stuck_runs(now)
+    stuck.free(now)
     oversight.give_up_on_lost_shards(now)
     safety_net.note_missing_nodes(now)
 

@@ -10,6 +10,7 @@ from tests.support.waiting import wait_until
 from tickwork.core import housekeeping, requests, scripts, services
 from tickwork.core.clock import database_now
 from tickwork.core.models import Blob, BlobPart, Event, IdempotencyKey, QueueEntry, Role, Service
+from tickwork.core.safety_net import StuckRuns
 
 PATIENCE = timedelta(seconds=15)
 
@@ -25,7 +26,7 @@ def test_a_healthy_installation_is_left_alone(project):
         request_run(task)
     paper.claim()
 
-    cast_net(database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
 
     assert not Event.objects.exists()
     assert paper.claim() == []
@@ -43,7 +44,7 @@ def test_a_run_that_waits_for_nothing_is_freed(project, damage, concurrency):
     damage(QueueEntry.objects.all())
     assert paper.claim() == []
 
-    cast_net(database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
 
     assert [attempt.run_id for attempt in paper.claim()] == [run.pk]
     assert messages("runs_freed") == ["A monitor freed 1 run that waited for nothing"]
@@ -53,10 +54,10 @@ def test_a_group_with_no_node_is_recorded_once_for_as_long_as_it_lasts(project):
     request_run(define(group="billing"))
 
     for _ in range(3):
-        cast_net(database_now(), patience=PATIENCE)
+        cast_net(StuckRuns(), database_now(), patience=PATIENCE)
     assert messages("no_node") == ["Runs are waiting: no live node in group billing"]
     PaperNode(groups=["billing"])
-    cast_net(database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
 
     assert not Event.objects.filter(ongoing=True).exists()
 
@@ -65,10 +66,10 @@ def test_due_times_that_no_trigger_plans_are_recorded(project):
     task = define(every=60, overlap="queue")
     due = task.next_at
 
-    cast_net(due + timedelta(seconds=10), patience=PATIENCE)
+    cast_net(StuckRuns(), due + timedelta(seconds=10), patience=PATIENCE)
     assert not task.runs.exists()
     for seconds in (20, 40, 80):
-        cast_net(due + timedelta(seconds=seconds), patience=PATIENCE)
+        cast_net(StuckRuns(), due + timedelta(seconds=seconds), patience=PATIENCE)
 
     assert task.runs.count() == 2
     assert len(messages("unplanned")) == 1

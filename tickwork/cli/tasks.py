@@ -15,6 +15,8 @@ from tickwork.cli.watching import describe
 from tickwork.client import Client, Task, TaskChanges
 from tickwork.schedules import format_duration
 
+MOST_COUNTED = 10_000  # Of a task's unfinished runs, by the API.
+
 app = typer.Typer()
 
 Names = Annotated[
@@ -93,7 +95,8 @@ def why(task: TaskArgument, as_json: JsonOption = False, project: ProjectOption 
         return
     lines = [found.summary, *map(describe, found.runs[1:])]
     if (more := found.unfinished - len(found.runs)) > 0:
-        lines.append(f"It has {more:,} more unfinished: tickwork runs --task {task}")
+        least = "at least " if found.unfinished > MOST_COUNTED else ""
+        lines.append(f"It has {least}{more:,} more unfinished: tickwork runs --task {task}")
     lines += [found.outlook, *(f"In the way: {obstacle}" for obstacle in found.obstacles)]
     if last := found.last_run:
         lines.append(f"Last, due at {in_utc(last.due_at)} UTC: {describe(last)}")

@@ -1,11 +1,12 @@
 """The quotas on what a project asks for: queued runs, tasks and priority."""
 
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
+from tickwork.core import queue_length
 from tickwork.core.errors import Invalid, OverQuota
-from tickwork.core.models import Project, Run, RunState, Task
-from tickwork.core.models.projects import QueueTurn
+from tickwork.core.models import Project, Run, Task
 from tickwork.core.run_options import RunOptions
 from tickwork.core.spec import TaskSpec
 from tickwork.core.words import count_of
@@ -14,20 +15,23 @@ from tickwork.core.words import count_of
 DEFAULT_PRIORITY = RunOptions().priority
 
 
-def queued(project: Project) -> int:
-    """Its unfinished runs that have not started."""
-    states = (RunState.WAITING, RunState.QUEUED, RunState.PAUSED)
-    return Run.objects.filter(project=project, state__in=states, attempt_count=0).count()
-
-
 def lock_queues(projects: Collection[Project]) -> dict[int, int]:
-    """How many more runs each may queue, if it has a quota. Negative if it is past that."""
+    """How many more runs each may queue, if it has a quota. Negative if it is past that.
+
+    The caller tells `note_queued` of the runs that it then makes.
+    """
     rooms = {}
     for project in sorted(set(projects), key=lambda project: project.pk):
         if project.max_queued is not None:
-            QueueTurn.objects.select_for_update().get_or_create(project=project)
-            rooms[project.pk] = project.max_queued - queued(project)
+            rooms[project.pk] = project.max_queued - queue_length.lock(project)
     return rooms
+
+
+def note_queued(runs: Iterable[Run], with_quota: Collection[int]) -> None:
+    """These new runs were made outside `queueing`. The projects are named by their ids."""
+    counts = Counter(run.project_id for run in runs if not run.is_finished)
+    for project_id in with_quota:
+        queue_length.add(project_id, counts[project_id])
 
 
 @contextmanager
@@ -40,9 +44,9 @@ def queueing(project: Project, count: int) -> Iterator[None]:
         yield
         return
     if count > 1:  # Much work may be saved.
-        _require_room(project, most, count, most - queued(project))
+        _require_room(project, most, count, most - queue_length.read(project))
     yield
-    _require_room(project, most, count, lock_queues([project])[project.pk] + count)
+    _require_room(project, most, count, most - queue_length.lock(project, added=count) + count)
 
 
 def _require_room(project: Project, most: int, count: int, room: int) -> None:

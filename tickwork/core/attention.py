@@ -1,14 +1,15 @@
 """What needs an operator's attention, in a fixed number of queries."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence, Sized
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Generic, TypeVar
 
-from django.db.models import Count, Exists, Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Greatest
 
-from tickwork.core import failures, hold, reasons, services
+from tickwork.core import backlog, failures, hold, reasons, services
 from tickwork.core.capacity import Capacity
 from tickwork.core.failures import Failure
 from tickwork.core.models import (
@@ -29,6 +30,7 @@ from tickwork.core.models import (
 from tickwork.core.sight import Sight
 
 MOST_OF_A_KIND = 8
+RUNS_READ = 1000  # Of each stage of the queue.
 LONG_WAIT = timedelta(minutes=5)
 # A paused run keeps its slot and its place in its task's limit, so it is missed sooner.
 LONG_RUN_PAUSE = timedelta(hours=1)
@@ -74,10 +76,11 @@ class Attention:
     paused_runs: Some[Signal]
     paused_tasks: Some[Task]
     drained_nodes: Some[Node]
+    queue_is_long: bool  # If so, there may be more lines, and each may be longer.
 
     @property
     def count(self) -> int:
-        return sum(len(getattr(self, kind.name)) for kind in fields(self))
+        return sum(len(kind) for kind in vars(self).values() if isinstance(kind, Sized))
 
 
 def survey(project: Project, sight: Sight, now: datetime) -> Attention:
@@ -85,18 +88,20 @@ def survey(project: Project, sight: Sight, now: datetime) -> Attention:
     alive = [node for node in nodes if node.state == NodeState.ALIVE]
     drained = [node for node in alive if node.drained_at and now - node.drained_at > LONG_PAUSE]
     tasks = Task.objects.existing().filter(project=project)
-    endless_pauses = tasks.filter(paused=True, paused_until=None, paused_at__lt=now - LONG_PAUSE)
+    endless_pauses = tasks.paused().filter(paused_until=None, paused_at__lt=now - LONG_PAUSE)
     has_role = {"trigger": bool(alive), "monitor": services.live(Role.MONITOR, now).exists()}
+    queued, queue_is_long = _front_of_queue(project)
     return Attention(
         holds=[placed] if (placed := hold.current()) else [],
         lacking_roles=[role for role, is_live in has_role.items() if not is_live],
         lost_nodes=_some([n for n in nodes if n.state == NodeState.CRASHED or n.is_silent(now)]),
         failures=Some(*failures.find(project, MOST_OF_A_KIND)),
-        broken_schedules=_some(tasks.exclude(schedule_error="").order_by("name")),
-        lines=_stuck_lines(project, now),
+        broken_schedules=_some(tasks.unplannable().order_by("name")),
+        lines=_stuck_lines(queued, now),
         paused_runs=_some(_old_run_pauses(project, now)),
         paused_tasks=_some(endless_pauses.order_by("paused_at")),
         drained_nodes=_some(drained),
+        queue_is_long=queue_is_long,
     )
 
 
@@ -112,9 +117,23 @@ def _old_run_pauses(project: Project, now: datetime) -> QuerySet[Signal]:
     return pauses.filter(sent_at__lt=now - LONG_RUN_PAUSE).order_by("sent_at")
 
 
-def _stuck_lines(project: Project, now: datetime) -> Some[Line]:
+def _front_of_queue(project: Project) -> tuple[set[int], bool]:
+    """The runs to judge the lines by, and whether some are left out."""
+    fronts = [
+        list(backlog.of_project(project.pk, stage).values_list("pk", flat=True)[:RUNS_READ])
+        for stage in backlog.IN_LINE
+    ]
+    run_ids = set(chain(*fronts))
+    if is_long := RUNS_READ in map(len, fronts):
+        # One long line must not hide another that has no node, or is behind a run that hangs.
+        run_ids.update(head.pk for head in backlog.heads([project.pk]))
+        run_ids.update(backlog.first_parked_behind(Attempt.objects.open_in(project.pk)).values())
+    return run_ids, is_long
+
+
+def _stuck_lines(run_ids: set[int], now: datetime) -> Some[Line]:
     """The lines that no node serves, and those that have waited long for a slot or a limit."""
-    queued = QueueEntry.objects.filter(run__project=project, stage__in=(Stage.READY, Stage.PARKED))
+    queued = QueueEntry.objects.filter(pk__in=run_ids)
     lines = queued.values_list("target", "user", "limit").annotate(
         first=Min("run"),
         length=Count("pk"),
@@ -140,8 +159,7 @@ def _stuck_lines(project: Project, now: datetime) -> Some[Line]:
     return Some(shown, len(stuck))
 
 
-def _limits_with_moving_backfills(now: datetime) -> set[int | None]:
+def _limits_with_moving_backfills(now: datetime) -> set[int]:
     """The end of a long backfill has waited long, and nothing is wrong with it."""
-    waiting = QueueEntry.objects.filter(limit=OuterRef("run__limit"), stage=Stage.PARKED)
     lately = Attempt.objects.open().filter(started_at__gt=now - LONG_WAIT, run__planned_at=None)
-    return set(lately.filter(Exists(waiting)).values_list("run__limit", flat=True))
+    return set(backlog.first_parked_behind(lately))

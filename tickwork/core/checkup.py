@@ -14,10 +14,10 @@ from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from tickwork.core import database, diagnosis, hold, redis_link, services, shards
+from tickwork.core import backlog, database, diagnosis, hold, redis_link, services, shards
 from tickwork.core.capacity import Capacity
 from tickwork.core.clock import database_now
-from tickwork.core.models import Node, NodeState, QueueEntry, Role, Task
+from tickwork.core.models import Node, NodeState, Role, Stage, Task
 from tickwork.core.words import count_of, roughly
 
 CLOCK_TOLERANCE = 2.0
@@ -164,7 +164,7 @@ def _groups(now: datetime) -> Iterator[Finding]:
     for task in Task.objects.existing().select_related("definition").order_by("name").iterator():
         for lack in diagnosis.lacks_of_nodes(task, capacity):
             stranded[lack].append(task)
-    wishes = QueueEntry.objects.values_list("target", "user").distinct()
+    wishes = {(head.target, head.user) for head in backlog.heads(stages=Stage.values)}
     queued = {capacity.lack_of_nodes(*wish) for wish in wishes} - {""}
     for lack in sorted(stranded.keys() | queued):
         names = [task.name for task in stranded[lack]]

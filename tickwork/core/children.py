@@ -9,7 +9,6 @@ from typing import Any
 from django.db import transaction
 
 from tickwork.core import (
-    allowances,
     bulk,
     dependencies,
     launch,
@@ -17,6 +16,7 @@ from tickwork.core import (
     lock_order,
     parents,
     queue,
+    queue_length,
     targets,
 )
 from tickwork.core.capacity import Capacity
@@ -175,10 +175,12 @@ class _Family:
         queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
         dependencies.link(links, self._now)
+        if self._parent.project.max_queued is not None:
+            queue_length.add(self._parent.project_id, len(new))
 
 
 def _require_bounded_queue(project: Project) -> None:
     """Steps are let past the quota, but workflows within workflows would multiply without end."""
     most = project.max_queued
-    if most is not None and allowances.queued(project) > most + MAX_STEPS:
+    if most is not None and queue_length.read(project) > most + MAX_STEPS:
         raise Unstartable(f"the project is far past its quota of {most:,} queued runs")

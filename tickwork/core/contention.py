@@ -5,12 +5,10 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Min
-
-from tickwork.core import lanes, locks, quotas, targets
+from tickwork.core import backlog, lanes, locks, quotas, targets
 from tickwork.core.capacity import Capacity
 from tickwork.core.demands import Demand
-from tickwork.core.models import Project, QueueEntry, Stage
+from tickwork.core.models import QueueEntry, Stage
 from tickwork.core.quotas import Quota
 from tickwork.core.words import count_of
 
@@ -119,9 +117,8 @@ class Contention:
             return ""
         project, place = entry.project_id, (entry.rank, entry.due_at, entry.pk)
         if project not in self._fronts:
-            ready = QueueEntry.objects.filter(project=project, stage=Stage.READY)
-            fronts = ready.values_list("lane", "rank").annotate(Min("due_at"), Min("run"))
-            self._fronts[project] = list(fronts)
+            heads = backlog.heads([project], [Stage.READY])
+            self._fronts[project] = [(h.lane, h.rank, h.due_at, h.pk) for h in heads]
         ahead = {front[0] for front in self._fronts[project] if front[1:] < place} - {entry.lane}
         if self._uses[project].runs + len(ahead) < entry.project.max_running:
             return ""
@@ -129,15 +126,8 @@ class Contention:
 
 
 def _heads() -> list[_Head]:
-    projects = list(Project.objects.values_list("pk", flat=True))  # Named, they suit the index.
-    ready = QueueEntry.objects.filter(
-        project__in=projects, stage=Stage.READY, lane__gte=lanes.WITH_RESOURCES
-    )
-    kinds = ready.values_list("rank", "project", "target", "user", "millicpus", "memory", "locks")
     heads = [
-        _Head((rank, due_at, run_id), project, target, user, Demand.read(*demand))
-        for rank, project, target, user, *demand, due_at, run_id in kinds.annotate(
-            Min("due_at"), Min("run")
-        )
+        _Head((e.rank, e.due_at, e.pk), e.project_id, e.target, e.user, e.demand)
+        for e in backlog.heads(stages=[Stage.READY], first_lane=lanes.WITH_RESOURCES)
     ]
     return sorted(heads, key=lambda head: head.place)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import islice
 
-from tickwork.core import grants, hold, jitter, queue, reasons, targets
+from tickwork.core import backlog, bounded, grants, hold, jitter, queue, reasons, targets
+from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
 from tickwork.core.contention import Contention, beyond_quota
 from tickwork.core.demands import Demand
@@ -30,15 +31,18 @@ class Diagnosis:
     next_at: datetime | None
     obstacles: list[str]
     runs: list[Run]  # The first few unfinished ones.
-    unfinished: int
+    unfinished: int  # See `bounded.count`.
     last_run: Run | None
 
 
 def diagnose(task: Task, now: datetime) -> Diagnosis:
-    whole_runs = task.runs.filter(shard=None).select_related("project", "task")
-    by_state = (whole_runs.filter(state=state).order_by("pk") for state in _MOST_TELLING_FIRST)
-    runs = [run for rows in by_state for run in rows[:MOST_RUNS]][:MOST_RUNS]
-    unfinished = whole_runs.unfinished().count()
+    in_order = along("runs_of_task_by_state", task.runs.filter(shard=None))
+    ids = in_order.order_by("task_id", "state", "pk").values_list("pk", flat=True)
+    first = [pk for state in _MOST_TELLING_FIRST for pk in ids.filter(state=state)[:MOST_RUNS]]
+    last = backlog.last_finished(task.pk, 1, shard=None)
+    found = Run.objects.prefetch_related("project", "task").in_bulk(first[:MOST_RUNS] + last)
+    runs = [found[pk] for pk in first if pk in found]
+    unfinished = bounded.count(in_order.unfinished())
     next_at, outlook = _outlook(task, now)
     return Diagnosis(
         summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
@@ -50,7 +54,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
         ],
         runs=runs,
         unfinished=unfinished,
-        last_run=whole_runs.exclude(finished_at=None).order_by("-pk").first(),
+        last_run=found.get(last[0]) if last else None,
     )
 
 
@@ -183,5 +187,5 @@ def _crowding(task: Task, unfinished: int) -> Iterator[str]:
             f"due times are skipped while it is at its concurrency of {spec.concurrency:,} "
             "(overlap: skip)"
         )
-    elif task.runs.filter(state=RunState.QUEUED).count() >= spec.max_queued:
+    elif bounded.count(task.runs.filter(state=RunState.QUEUED), spec.max_queued) >= spec.max_queued:
         yield f"due times are skipped while its queue is full (max_queued {spec.max_queued:,})"

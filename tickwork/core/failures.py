@@ -5,12 +5,28 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import F, Max, Min, OuterRef, Q, Subquery
+from django.db.models import F, Max, Min, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce, Greatest, Right
+from django.db.models.lookups import GreaterThan
 
-from tickwork.core.models import Attempt, LogChunk, Project, Run, RunState, Stream, Task
+from tickwork.core import bounded
+from tickwork.core.bounded import along
+from tickwork.core.models import (
+    UNFINISHED,
+    Attempt,
+    Counted,
+    Listing,
+    LogChunk,
+    Project,
+    Run,
+    RunState,
+    Stream,
+    Task,
+)
 
 BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.MISSED)
+FEW_TASKS = 100
+MOST_SUSPECTS = 10_000  # With more, every task is looked at.
 LONGEST_LINE = 300
 _LAST_CHUNKS = 4
 _LAST_CHARACTERS = 2000
@@ -30,7 +46,7 @@ class Failure:
 def find(project: Project, most: int) -> tuple[list[Failure], int]:
     """The latest failures, those of paused tasks last, and how many tasks fail in all."""
     last_bad = Greatest(*map(last_run_in, BAD_STATES))
-    tasks = Task.objects.existing().filter(project=project)
+    tasks = suspects(Task.objects.existing().filter(project=project))
     results = tasks.annotate(bad=last_bad, good=last_run_in(RunState.SUCCEEDED))
     failing = results.filter(bad__gt=F("good")).values_list("paused", "bad", "good")
     ranked = sorted(failing, key=lambda row: (row[0], -row[1]))
@@ -55,6 +71,39 @@ def find(project: Project, most: int) -> tuple[list[Failure], int]:
     return failures, len(ranked)
 
 
+def is_failing() -> Q:
+    """For a query of tasks. It costs four looks at an index for each, so see `suspects`."""
+    return Q(GreaterThan(Greatest(*map(last_run_in, BAD_STATES)), last_run_in(RunState.SUCCEEDED)))
+
+
+def suspects(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Narrow them to those that are marked as failing, or have had a bad run since the marking.
+
+    The statistics move a task from the second kind to the first, so they are read in that order.
+    """
+    if bounded.count(tasks, FEW_TASKS) <= FEW_TASKS:
+        return tasks
+    uncounted = Run.objects.filter(counted=Counted.NO, finished_at__isnull=False)
+    news = list(uncounted.values_list("task", "state")[:MOST_SUSPECTS])
+    marked = Listing.objects.filter(is_failing__in=[True]).values_list("pk", flat=True)
+    ids = {task for task, state in news if task and state in BAD_STATES}
+    ids.update(marked[:MOST_SUSPECTS])
+    return tasks if max(len(news), len(ids)) >= MOST_SUSPECTS else tasks.filter(pk__in=ids)
+
+
+def mark(endings: Collection[tuple[int | None, str]]) -> None:
+    """Call in the transaction that counts these endings, each a task's id and a state."""
+    bad = {task for task, state in endings if task and state in BAD_STATES}
+    good = {task for task, state in endings if task and state == RunState.SUCCEEDED}
+    listings = Listing.objects.values_list("pk", flat=True)
+    marked = set(listings.filter(pk__in=good, is_failing__in=[True]))
+    # Runs end in any order, so the latest ending need not be that of the latest run.
+    tasks = Task.objects.filter(is_failing(), pk__in=bad | marked)
+    failing = set(tasks.values_list("pk", flat=True))
+    Listing.objects.filter(pk__in=failing).update(is_failing=True)
+    Listing.objects.filter(pk__in=marked - failing).update(is_failing=False)
+
+
 def last_run_in(state: RunState) -> Coalesce:
     """For a query of tasks: the id of each one's last run in this state, or 0."""
     # This reads one entry of an index. With any further condition, MariaDB may read all history.
@@ -70,11 +119,16 @@ def _culprits(run_ids: Collection[int]) -> dict[int, int]:
 
 
 def _next_tries(failed: list[Run]) -> dict[int | None, Run]:
-    later = Q(pk__in=[])
-    for run in failed:
-        later |= Q(task=run.task_id, pk__gt=run.pk)
-    firsts = Run.objects.unfinished().filter(later).values("task").annotate(first=Min("pk"))
-    found = Run.objects.filter(pk__in=list(firsts.values_list("first", flat=True)))
+    def first_in(state: str) -> Subquery:
+        runs = Run.objects.filter(task=OuterRef("task"), state=state)
+        later = along("runs_of_task_by_state", runs.filter(pk__gt=OuterRef("pk")))
+        return Subquery(later.order_by("task_id", "state", "pk").values("pk")[:1])
+
+    rows = Run.objects.filter(pk__in=[run.pk for run in failed])
+    firsts = [
+        min(filter(None, ids), default=0) for ids in rows.values_list(*map(first_in, UNFINISHED))
+    ]
+    found = Run.objects.filter(pk__in=firsts)
     return {run.task_id: run for run in found}
 
 

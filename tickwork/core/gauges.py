@@ -1,8 +1,9 @@
 """Each quota of a project, beside its present use."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-from tickwork.core import allowances, quotas, storage
+from tickwork.core import allowances, queue_length, quotas, storage
 from tickwork.core.log_quota import ROOM_TO_GO_ON
 from tickwork.core.models import Project
 
@@ -21,20 +22,26 @@ class Gauge(NamedTuple):
         return self.used >= self.limit - slack
 
 
-def read(project: Project) -> list[Gauge]:
+def read(project: Project, *, only_set: bool = False) -> list[Gauge]:
+    """With `only_set`, nothing is counted that has no quota."""
     use = quotas.in_use([project.pk])[project.pk]
+    measures: list[tuple[str, float | None, Callable[[], float | None]]] = [
+        ("running", project.max_running, lambda: use.runs),
+        ("cpus", project.max_cpus, lambda: use.amount.cpus),
+        ("memory", project.max_memory, lambda: use.amount.memory),
+        ("queued", project.max_queued, lambda: queue_length.read(project)),
+        ("tasks", project.max_tasks, lambda: allowances.tasks(project)),
+        ("stored", project.max_stored, lambda: storage.used(project)),
+        ("priority", project.max_priority, lambda: None),
+        ("rate", project.max_rate, lambda: None),
+    ]
     return [
-        Gauge("running", project.max_running, use.runs),
-        Gauge("cpus", project.max_cpus, use.amount.cpus),
-        Gauge("memory", project.max_memory, use.amount.memory),
-        Gauge("queued", project.max_queued, allowances.queued(project)),
-        Gauge("tasks", project.max_tasks, allowances.tasks(project)),
-        Gauge("stored", project.max_stored, storage.used(project)),
-        Gauge("priority", project.max_priority, None),
-        Gauge("rate", project.max_rate, None),
+        Gauge(name, limit, measure())
+        for name, limit, measure in measures
+        if limit is not None or not only_set
     ]
 
 
 def reached(project: Project) -> list[Gauge]:
     """The quotas that it has used up."""
-    return [gauge for gauge in read(project) if gauge.is_reached]
+    return [gauge for gauge in read(project, only_set=True) if gauge.is_reached]

@@ -1,11 +1,14 @@
-"""Copying out of a task's definition what a list of tasks is searched and filtered by."""
+"""Copying out of a task's definition what tasks are searched and filtered by."""
 
 from tickwork.core import bulk
 from tickwork.core.models import Listing, Tag, Task
 
 
 def record(task: Task) -> None:
-    of(task).save()
+    listing = of(task)
+    copied = {name: getattr(listing, name) for name in ("group", "words", "expects_success")}
+    if not Listing.objects.filter(pk=task.pk).update(**copied):
+        listing.save(force_insert=True)
     Tag.objects.filter(task=task).delete()
     bulk.insert(tags_of(task))
 
@@ -26,4 +29,8 @@ def of(task: Task) -> Listing:
     texts = [spec.name, spec.description, *spec.tags, *routine]
     words = "\n".join(text for text in texts if isinstance(text, str))
     # SQLite reads text no further than a NUL.
-    return Listing(task=task, group=spec.group, words=words.casefold().replace("\0", " "))
+    words = words.casefold().replace("\0", " ")
+    expects_success = bool(spec.expect_success_every)
+    return Listing(
+        task=task, group=spec.group, words=words, expects_success=expects_success, is_failing=False
+    )

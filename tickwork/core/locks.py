@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Annotated, Any
 
 from django.db.models import Count, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import audit, lanes, limits, names
+from tickwork.core import audit, backlog, bounded, lanes, limits, names
 from tickwork.core.database import transactional
 from tickwork.core.errors import NotFound
 from tickwork.core.hints import Hint, wake_triggers
-from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry, Stage
+from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry
 from tickwork.core.values import Whole, validate
 
 CAPACITY = 1  # Of a lock that was named and never set.
@@ -35,7 +36,7 @@ class LockReport:
     declared: bool = False
     tasks: list[str] = field(default_factory=list)
     holders: list[int] = field(default_factory=list)  # Runs.
-    waiting: int = 0
+    waiting: int = 0  # See `bounded.count`.
     first_waiting: list[int] = field(default_factory=list)
 
 
@@ -100,25 +101,44 @@ def survey(project: Project) -> list[LockReport]:
     for held, run_id in holding.order_by("pk").values_list("locks", "run"):
         for name in held.split():
             report(name).holders.append(run_id)
-    for _, wanted, count in _in_line(project).values_list("lane", "locks").annotate(Count("pk")):
+    for wanted, count in _lengths_of_lanes(project):
         for name in wanted.split():
-            report(name).waiting += count
+            report(name).waiting = min(report(name).waiting + count, bounded.MOST_COUNTED + 1)
     return [found[name] for name in sorted(found)]
 
 
 def add_waiters(project: Project, reports: Sequence[LockReport]) -> None:
     """Name the first runs that wait for each, as far as they are near the front of the line."""
     by_name = {report.name: report for report in reports}
-    line = _in_line(project).order_by("rank", "due_at", "pk")
-    if len(reports) == 1:
-        line = line.filter(locks__contains=reports[0].name)
-    for wanted, run_id in line.values_list("locks", "pk")[:WAITERS_READ]:
+    for *_, run_id, wanted in _front(project, reports[0].name if len(reports) == 1 else ""):
         for name in by_name.keys() & wanted.split():
             if len(waiters := by_name[name].first_waiting) < WAITERS_SHOWN:
                 waiters.append(run_id)
 
 
+def _lengths_of_lanes(project: Project) -> list[tuple[str, int]]:
+    if heads := _heads_if_long(project):
+        return [(head.locks, bounded.count(backlog.lane_of(head))) for head in heads]
+    lanes_with_locks = _in_line(project).values_list("lane", "locks").annotate(Count("pk"))
+    return [(wanted, count) for _, wanted, count in lanes_with_locks]
+
+
+def _front(project: Project, name: str) -> list[tuple[int, datetime, int, str]]:
+    """The place and the locks of each run near the front, if its locks hold this text."""
+    columns = ("rank", "due_at", "pk", "locks")
+    if heads := _heads_if_long(project):
+        lines = (backlog.lane_of(head) for head in heads if name in head.locks)
+        return sorted(row for line in lines for row in line.values_list(*columns)[:WAITERS_SHOWN])
+    line = _in_line(project).filter(locks__contains=name).order_by(*columns[:3])
+    return list(line.values_list(*columns)[:WAITERS_READ])
+
+
+def _heads_if_long(project: Project) -> list[QueueEntry]:
+    """Too many to read at once are read lane by lane."""
+    is_long = bounded.count(_in_line(project)) > bounded.MOST_COUNTED
+    return backlog.heads([project.pk], first_lane=lanes.WITH_LOCKS) if is_long else []
+
+
 def _in_line(project: Project) -> QuerySet[QueueEntry]:
-    return QueueEntry.objects.filter(
-        project=project, stage__in=(Stage.READY, Stage.PARKED), lane__gte=lanes.WITH_LOCKS
-    )
+    entries = QueueEntry.objects.filter(project=project, stage__in=backlog.IN_LINE)
+    return bounded.along("lane_order", entries.filter(lane__gte=lanes.WITH_LOCKS))

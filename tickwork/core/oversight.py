@@ -4,10 +4,11 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.core import control, locking
+from tickwork.core import backlog, control, locking, targets
+from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import retrying, transactional
-from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState
+from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Stage
 
 
 @retrying
@@ -32,12 +33,20 @@ def _time_out(run_id: int, now: datetime) -> None:
 @retrying
 def give_up_on_lost_shards(now: datetime) -> None:
     """One node that has gone must not hold up a broadcast, and with it every later one."""
-    open_parents = Attempt.objects.open().filter(node=None).values("run")
-    shards = Run.objects.filter(parent__in=open_parents, state=RunState.QUEUED, shard__isnull=False)
+    open_parents = list(Attempt.objects.open().filter(node=None).values_list("run", flat=True))
+    if not open_parents:
+        return
     capacity = Capacity(now)
-    for run_id, node in list(shards.values_list("pk", "step")):
-        if why := capacity.absence_of(node):
-            _give_up(run_id, why, now)
+    for head in backlog.heads(stages=Stage.values):
+        if (node := targets.node_of(head.target)) and (why := capacity.absence_of(node)):
+            for run_id in _shards_queued_for(node, open_parents):
+                _give_up(run_id, why, now)
+
+
+def _shards_queued_for(node: str, open_parents: list[int]) -> list[int]:
+    children = along("runs_of_parent", Run.objects.filter(parent__in=open_parents))
+    shards = children.filter(state=RunState.QUEUED, shard__isnull=False, step=node)
+    return list(shards.values_list("pk", flat=True))
 
 
 @transactional

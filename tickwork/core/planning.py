@@ -120,6 +120,7 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
         if task.project_id in rooms:
             rooms[task.project_id] -= sum(not run.is_finished for run in new)
     bulk.insert(records)
+    allowances.note_queued(records, rooms)
     bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
     endings.report([run for run in records if run.is_finished], now)

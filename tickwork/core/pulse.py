@@ -8,13 +8,14 @@ import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db.models import Count, Max, Q, Sum
+from django.db.models import Count, Max, Sum
 
-from tickwork.core import hold
+from tickwork.core import backlog, hold
 from tickwork.core.alerts import raising, silences
 from tickwork.core.clock import database_now
 from tickwork.core.history import has_whole_log
 from tickwork.core.models import (
+    UNFINISHED,
     Alert,
     Attempt,
     Calendar,
@@ -30,6 +31,7 @@ from tickwork.core.models import (
     Task,
 )
 
+RUNS_OF_A_STATE = 2000
 LAST_ENDINGS = 50  # Of any project: a quiet one's own could lie far back in history.
 
 
@@ -43,7 +45,11 @@ def take(project: Project) -> str:
 def _of_runs(project: Project) -> Iterator[object]:
     runs = Run.objects.filter(project=project)
     yield runs.aggregate(Max("pk"))
-    yield sorted(runs.unfinished().values_list("state").annotate(Count("pk"), Sum("pk")))
+    # Far back in a long queue, a run that changes is seen by its ending or by its new state.
+    yield runs.aggregate(Max("finished_at"))
+    for state in UNFINISHED:
+        newest = backlog.runs_in(state, project.pk).reverse().values("pk")[:RUNS_OF_A_STATE]
+        yield newest.aggregate(Count("pk"), Sum("pk"))
     attempts = Attempt.objects.filter(run__project=project)
     shown = ("pk", "state", "progress", "progress_note", "run__wanted")
     yield sorted(attempts.open().values_list(*shown))
@@ -55,13 +61,10 @@ def _of_runs(project: Project) -> Iterator[object]:
 
 def _of_definitions(project: Project) -> Iterator[object]:
     yield Definition.objects.filter(project=project).aggregate(Max("pk"))
-    tasks = Task.objects.existing().filter(project=project)
-    yield tasks.aggregate(
-        Count("pk"),
-        Max("paused_at"),
-        pauses=Sum("pk", filter=Q(paused=True)),
-        errors=Sum("pk", filter=~Q(schedule_error="")),
-    )
+    tasks = Task.objects.filter(project=project)  # A new one has a new definition.
+    yield tasks.aggregate(Max("deleted_at"))
+    yield tasks.existing().paused().aggregate(Sum("pk"), Max("paused_at"))
+    yield tasks.unplannable().aggregate(Sum("pk"))
     yield ScriptVersion.objects.filter(script__project=project).aggregate(Count("pk"), Max("pk"))
     for kept in (Secret.objects, Calendar.objects):
         yield kept.filter(project=project).aggregate(Count("pk"), Max("updated_at"))

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from tickwork.core import hot_sql, storage
+from tickwork.core import hot_sql, queue_length, storage
 from tickwork.core.demands import NOTHING, UNLIMITED, Amount
 from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import Node, NodeState, Project
@@ -59,5 +59,6 @@ def changed(project: Project) -> None:
         # A claim holds its node's row. One that began with no quota must end before any counts.
         alive = Node.objects.filter(state=NodeState.ALIVE).order_by("pk")
         list(alive.select_for_update().values_list("pk"))
+    queue_length.forget(project)
     storage.follow_quota(project)
     wake_triggers(Hint.WORK)

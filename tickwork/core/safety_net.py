@@ -1,15 +1,15 @@
 """The net under the triggers: it catches work that should have moved and did not."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Exists, OuterRef, QuerySet
 
-from tickwork.core import dependencies, events, limits, locking, parents, planning, queue
+from tickwork.core import backlog, dependencies, events, limits, locking, parents, planning, queue
 from tickwork.core.alerts import cluster_checks
+from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
-from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
-from tickwork.core.demands import Amount
+from tickwork.core.database import batches, retrying, transactional
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -18,12 +18,12 @@ from tickwork.core.models import (
     Limit,
     Node,
     NodeState,
-    Project,
     QueueEntry,
     Run,
     RunState,
     Stage,
 )
+from tickwork.core.patrol import Patrol
 from tickwork.core.words import count_of, moment
 
 
@@ -51,44 +51,54 @@ def plan_overdue(now: datetime, *, patience: timedelta) -> None:
 def note_missing_nodes(now: datetime) -> None:
     """Record each place where runs are queued that no live node would take."""
     capacity = Capacity(now)
-    in_line = QueueEntry.objects.filter(stage__in=(Stage.READY, Stage.PARKED))
-    kinds = in_line.values_list("target", "user", "millicpus", "memory").distinct()
-    lacks = {
-        (target, user): lack
-        for target, user, millicpus, memory in sorted(kinds)
-        if (lack := capacity.lack_of_nodes(target, user, Amount(millicpus, memory)))
+    stranded = {
+        head: lack
+        for head in sorted(backlog.heads(), key=lambda head: (head.millicpus, head.memory))
+        if (lack := capacity.lack_of_nodes(head.target, head.user, head.demand.amount))
     }
     conditions = {
-        cluster_checks.name_of_place(*place): f"Runs are waiting: {lack}"
-        for place, lack in lacks.items()
+        cluster_checks.name_of_place(head): f"Runs are waiting: {lack}"
+        for head, lack in stranded.items()
     }
     events.track(EventKind.NO_NODE, conditions, now)
-    cluster_checks.note_lack_of_nodes(lacks, now)
+    cluster_checks.note_lack_of_nodes(stranded, now)
 
 
-@retrying
-def free_stuck_runs(now: datetime) -> None:
-    """Move on the runs that wait for nothing. Only a fault leaves any."""
-    freed = sum(_admit(batch) for batch in batches(_limits_with_idle_room()))
-    strays = _runs_in(RunState.QUEUED).filter(entry=None)
-    if stray_ids := list(strays.values_list("pk", flat=True)[:BATCH_SIZE]):
-        freed += _put_back_in_line(stray_ids, now)
-    freed += sum(
-        _recount(pk, now) for pk in list(_waiting_for_nothing().values_list("pk", flat=True))
-    )
-    freed += sum(_close(pk, now) for pk in list(_parents_left_open().values_list("run", flat=True)))
-    if freed:
-        message = f"A monitor freed {count_of(freed, 'run')} that waited for nothing"
-        events.record(EventKind.RUNS_FREED, "cluster", message, now)
+class StuckRuns:
+    """Moves on the runs that wait for nothing. Only a fault leaves any."""
+
+    def __init__(self) -> None:
+        self._queued, self._waiting = Patrol(Run), Patrol(Run)
+
+    @retrying
+    def free(self, now: datetime) -> None:
+        """Look at a stretch of the queued runs and one of the waiting, and at every open parent."""
+        freed = self._free_queued(now) + self._free_waiting(now)
+        freed += sum(_close(pk, now) for pk in _parents_left_open().values_list("run", flat=True))
+        if freed:
+            message = f"A monitor freed {count_of(freed, 'run')} that waited for nothing"
+            events.record(EventKind.RUNS_FREED, "cluster", message, now)
+
+    def _free_queued(self, now: datetime) -> int:
+        queued = backlog.runs_by_project(RunState.QUEUED)
+        with self._queued.stretch(queued, ["entry__stage", "entry__limit"], now) as stretch:
+            full = {limit for _, stage, limit in stretch.rows if stage == Stage.PARKED}
+            strays = [pk for pk, stage, _ in stretch.rows if stage is None]
+            freed = sum(map(_admit, batches(_with_idle_room(full))))
+            return freed + sum(_put_back_in_line(batch, now) for batch in batches(strays))
+
+    def _free_waiting(self, now: datetime) -> int:
+        waiting = backlog.runs_by_project(RunState.WAITING)
+        with self._waiting.stretch(waiting, [_awaits_a_run()], now) as stretch:
+            return sum(_recount(pk, now) for pk, awaits in stretch.rows if not awaits)
 
 
-def _limits_with_idle_room() -> list[int]:
+def _with_idle_room(limit_ids: Collection[int]) -> list[int]:
     """A guess without locks, so that a healthy installation's limits are left alone."""
-    parked = QueueEntry.objects.filter(stage=Stage.PARKED).values("limit")
-    capacities = dict(Limit.objects.filter(pk__in=parked).values_list("pk", "capacity"))
-    ready = QueueEntry.objects.filter(stage=Stage.READY, limit__in=capacities)
-    ready_counts = dict(ready.values_list("limit").annotate(Count("pk")))
+    capacities = dict(Limit.objects.filter(pk__in=limit_ids).values_list("pk", "capacity"))
     room = limits.room(capacities)
+    ready = along("limit_order", QueueEntry.objects.filter(stage=Stage.READY, limit__in=room))
+    ready_counts = dict(ready.values_list("limit").annotate(Count("pk")))
     return [pk for pk in capacities if pk not in room or room[pk] > ready_counts.get(pk, 0)]
 
 
@@ -101,7 +111,7 @@ def _admit(limit_ids: Sequence[int]) -> int:
 
 
 @transactional
-def _put_back_in_line(run_ids: list[int], now: datetime) -> int:
+def _put_back_in_line(run_ids: Sequence[int], now: datetime) -> int:
     runs = Run.objects.filter(pk__in=run_ids)
     locked = locking.lock_runs(run_ids)
     strays = list(runs.filter(state=RunState.QUEUED, entry=None).select_related("definition"))
@@ -109,15 +119,14 @@ def _put_back_in_line(run_ids: list[int], now: datetime) -> int:
     return len(strays)
 
 
-def _waiting_for_nothing() -> QuerySet[Run]:
-    awaited = Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED)
-    return _runs_in(RunState.WAITING).filter(~Exists(awaited))
+def _awaits_a_run() -> Exists:
+    return Exists(Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED))
 
 
 @transactional
 def _recount(run_id: int, now: datetime) -> int:
     locking.lock_runs([run_id])
-    if run := _waiting_for_nothing().filter(pk=run_id).first():
+    if run := Run.objects.filter(~_awaits_a_run(), pk=run_id, state=RunState.WAITING).first():
         skipped = dependencies.recount(run, now)
         parents.follow(parents.close_finished(parents.ids_of(skipped), now), now)
     return run is not None
@@ -134,9 +143,3 @@ def _close(run_id: int, now: datetime) -> int:
     if is_open := _parents_left_open().filter(run=run_id).exists():
         parents.follow(parents.close_finished([run_id], now), now)
     return is_open
-
-
-def _runs_in(state: RunState) -> QuerySet[Run]:
-    """Naming every project lets the database use the index, and not read all of history."""
-    projects = list(Project.objects.values_list("pk", flat=True))
-    return Run.objects.filter(project__in=projects, state=state)

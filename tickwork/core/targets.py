@@ -31,6 +31,12 @@ def takes_a_slot(target: str) -> bool:
     return target.startswith(("node:", "group:"))
 
 
+def node_of(target: str) -> str | None:
+    """The one node that it names, if it does."""
+    kind, _, name = target.partition(":")
+    return name if kind == "node" else None
+
+
 def executed_by(node: str, groups: Sequence[str]) -> list[str]:
     """The targets whose runs this node takes into its slots."""
     return [f"node:{node}", *(f"group:{group}" for group in groups)]

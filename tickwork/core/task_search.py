@@ -1,29 +1,34 @@
 """Finding tasks by their words, tags, group and condition."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet
-from django.db.models.functions import Greatest
-from django.db.models.lookups import GreaterThan
+from django.db.models import Count, F, OuterRef, QuerySet, Subquery
 
+from tickwork.core import bounded, failures
+from tickwork.core.bounded import along
 from tickwork.core.errors import Invalid
-from tickwork.core.failures import BAD_STATES, last_run_in
-from tickwork.core.models import Listing, Project, Run, RunState, Tag, Task
+from tickwork.core.models import Listing, NodeGroup, Project, Run, RunState, Tag, Task
+from tickwork.core.models.tasks import TaskQuerySet
 
 MAX_TERMS = 10
 MAX_TEXT = 200
 
-_EXECUTING = (RunState.RUNNING, RunState.PAUSED)
-CONDITIONS = {
-    "failing": Q(
-        GreaterThan(Greatest(*map(last_run_in, BAD_STATES)), last_run_in(RunState.SUCCEEDED))
-    ),
-    "running": Q(Exists(Run.objects.filter(task=OuterRef("pk"), state__in=_EXECUTING))),
-    "paused": Q(paused=True),
-    "scheduled": Q(paused=False, next_at__isnull=False),
-    "unscheduled": Q(paused=False, next_at=None, schedule_error=""),
-    "bad_schedule": ~Q(schedule_error=""),
+
+def _running(tasks: TaskQuerySet) -> QuerySet[Task]:
+    # A paused run that has not started has no attempt, and counts all the same.
+    projects = list(Project.objects.values_list("pk", flat=True))
+    runs = Run.objects.filter(project__in=projects, state__in=(RunState.RUNNING, RunState.PAUSED))
+    return tasks.filter(pk__in=along("runs_of_project_by_state", runs).values("task"))
+
+
+CONDITIONS: dict[str, Callable[[TaskQuerySet], QuerySet[Task]]] = {
+    "failing": lambda tasks: failures.suspects(tasks).filter(failures.is_failing()),
+    "running": _running,
+    "paused": TaskQuerySet.paused,
+    "scheduled": lambda tasks: tasks.filter(paused=False, next_at__isnull=False),
+    "unscheduled": lambda tasks: tasks.filter(paused=False, next_at=None, schedule_error=""),
+    "bad_schedule": TaskQuerySet.unplannable,
 }
 
 
@@ -46,7 +51,7 @@ def find(project: Project, search: Search) -> QuerySet[Task]:
         rows = rows.filter(pk__in=Tag.objects.filter(name=tag).values("task"))
     if search.group:
         rows = rows.filter(listing__group=search.group)
-    return rows.filter(CONDITIONS[search.state]) if search.state else rows
+    return CONDITIONS[search.state](rows) if search.state else rows
 
 
 def _check(search: Search) -> None:
@@ -70,4 +75,9 @@ def commonest_tags(rows: QuerySet[Task], most: int) -> list[tuple[str, int]]:
 
 def groups_in_use(project: Project) -> list[str]:
     listings = Listing.objects.filter(task__project=project, task__deleted_at=None)
-    return list(listings.order_by("group").values_list("group", flat=True).distinct())
+    if bounded.count(Task.objects.existing().filter(project=project)) <= bounded.MOST_COUNTED:
+        return list(listings.order_by("group").values_list("group", flat=True).distinct())
+    one = Subquery(listings.filter(group=OuterRef("name")).values("pk")[:1])
+    return [
+        name for name, task in NodeGroup.objects.order_by("name").values_list("name", one) if task
+    ]

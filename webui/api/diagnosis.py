@@ -22,7 +22,9 @@ class Diagnosis(BaseModel):
     next_at: datetime | None = Field(description="The next due time that no calendar excludes.")
     obstacles: list[str] = Field(description="For people: what would hold back its next run.")
     runs: list[Run] = Field(description="The first few unfinished runs, running ones first.")
-    unfinished: int = Field(description="How many of its runs are unfinished.")
+    unfinished: int = Field(
+        description="How many of its runs are unfinished. 10001 stands for more."
+    )
     last_run: Run | None = Field(description="The newest run that has ended.")
 
 

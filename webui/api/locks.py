@@ -23,7 +23,7 @@ class Lock(BaseModel):
     declared: bool = Field(description="Whether its capacity was set. If not, it is 1.")
     tasks: list[str] = Field(description="The tasks that name it.")
     holders: list[int] = Field(description="The runs that hold it.")
-    waiting: int = Field(description="How many queued runs need it.")
+    waiting: int = Field(description="How many queued runs need it. 10001 stands for more.")
     first_waiting: list[int] = Field(description="Up to ten of those, in order.")
 
     @classmethod

@@ -5,6 +5,7 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 
 from tickwork.core import locks
+from tickwork.core.bounded import MOST_COUNTED
 from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.locks import LockReport
 from tickwork.core.usage import Users
@@ -47,6 +48,7 @@ def _row(report: LockReport, title: dict[int, str]) -> dict[str, object]:
         "more_holders": len(report.holders) - len(holders),
         "waiters": waiters,
         "more_waiters": report.waiting - len(waiters),
+        "is_uncounted": report.waiting > MOST_COUNTED,
     }
 
 

@@ -1,11 +1,13 @@
 """The first page: what needs attention, what is running, and what is next."""
 
+from typing import Any
+
 from django.contrib import messages
-from django.db.models import Count, Sum
+from django.db.models import Count, QuerySet, Sum
 from django.http import HttpResponse
 
-from tickwork.core import attention, requests
-from tickwork.core.models import Attempt, NodeState, Run, Task
+from tickwork.core import attention, backlog, bounded, requests
+from tickwork.core.models import UNFINISHED, Attempt, NodeState, Task
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, page, show
 
@@ -16,8 +18,8 @@ MOST_ROWS = 10
 def overview(request: Visit) -> HttpResponse:
     found = attention.survey(request.project, request.sight, request.now)
     tasks = Task.objects.existing().filter(project=request.project)
-    unfinished = Run.objects.unfinished().filter(project=request.project)
-    executing = Attempt.objects.open().filter(run__project=request.project)
+    coming = tasks.filter(paused=False, next_at__isnull=False)
+    executing = Attempt.objects.open_in(request.project.pk)
     running = list(executing.select_related("node").order_by("pk")[:MOST_ROWS])
     running_count = executing.count()
     title = titles(
@@ -33,12 +35,11 @@ def overview(request: Visit) -> HttpResponse:
         "paused_runs": [(pause, title[pause.run_id]) for pause in found.paused_runs.first],
         "running": [(attempt, title[attempt.run_id]) for attempt in running],
         "more_running": running_count - len(running),
-        "coming": tasks.filter(paused=False).exclude(next_at=None).order_by("next_at")[:MOST_ROWS],
-        "runs": dict(unfinished.values_list("state").annotate(Count("pk"))),
-        "tasks": {
-            "paused" if is_paused else "active": count
-            for is_paused, count in tasks.values_list("paused").annotate(Count("pk"))
-        },
+        "coming": coming.order_by("next_at")[:MOST_ROWS],
+        "runs": _counts(
+            {state: backlog.runs_in(state, request.project.pk) for state in UNFINISHED}
+        ),
+        "tasks": _counts({"active": tasks.paused(False), "paused": tasks.paused()}),
         "nodes": request.sight.nodes()
         .filter(state=NodeState.ALIVE)
         .aggregate(count=Count("pk"), slots=Sum("slots", default=0)),
@@ -46,6 +47,12 @@ def overview(request: Visit) -> HttpResponse:
         "lists_troubles": True,
     }
     return show(request, "overview/page.html", context)
+
+
+def _counts(kinds: dict[Any, QuerySet[Any]]) -> dict[str, str]:
+    """Of the kinds of which there are any."""
+    counts = {str(kind): bounded.count(rows) for kind, rows in kinds.items()}
+    return {kind: bounded.in_words(count) for kind, count in counts.items() if count}
 
 
 @action

@@ -1,19 +1,29 @@
 """The list of tasks, with its search and filters."""
 
 from django.core.paginator import Paginator
-from django.db.models import prefetch_related_objects
+from django.db.models import QuerySet, prefetch_related_objects
 from django.http import HttpResponse
 
-from tickwork.core import overview, task_actions, task_search
+from tickwork.core import bounded, overview, task_actions, task_search
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
 from tickwork.core.task_search import Search
-from webui.pages.shell import PAGE_SIZE, Visit, page, show
+from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
 from webui.pages.summaries import routine_of
 from webui.pages.tasks import schedule_in_words
 
 LAST_RESULTS = 8
 TAGS_OFFERED = 20
+
+
+class _Pages(Paginator):  # type: ignore[type-arg]
+    """Counts only so far past the page that is wanted. `count` is then the least that there are."""
+
+    def __init__(self, rows: QuerySet[Task], wanted: int) -> None:
+        super().__init__(rows, PAGE_SIZE)
+        most = min(wanted - 1, 10**9) * PAGE_SIZE + max(PAGE_SIZE, bounded.MOST_COUNTED)
+        self.count = bounded.count(rows, most)
+        self.more_than = most if self.count > most else None
 
 
 def search_in(request: Visit) -> Search:
@@ -31,12 +41,13 @@ def task_list(request: Visit) -> HttpResponse:
         found, problem = Task.objects.none(), str(refusal)
     by_next = request.GET.get("order") == "next"
     ordered = task_search.soonest_first(found) if by_next else found.order_by("name")
-    shown = Paginator(ordered, PAGE_SIZE).get_page(request.GET.get("page"))
+    pages = _Pages(ordered, number_in(request, "page") or 1)
+    shown = pages.get_page(request.GET.get("page"))
     # Joined, every definition would go through the database's sort.
     prefetch_related_objects(tasks := list(shown), "definition")
     runs = overview.latest_runs(tasks, LAST_RESULTS)
     groups = {*task_search.groups_in_use(request.project), search.group} - {""}
-    counts = dict.fromkeys(search.tags, 0) | dict(task_search.commonest_tags(found, TAGS_OFFERED))
+    counts = dict.fromkeys(search.tags, 0) | _tags_offered(found, tasks, pages.count)
     context = {
         "page": shown,
         "rows": [(t, routine_of(t.spec), schedule_in_words(t), runs[t.pk]) for t in tasks],
@@ -50,6 +61,14 @@ def task_list(request: Visit) -> HttpResponse:
         "most_at_once": task_actions.MAX_TASKS,
     }
     return show(request, "tasks/list.html", context, status=400 if problem else 200)
+
+
+def _tags_offered(found: QuerySet[Task], shown: list[Task], count: int) -> dict[str, int]:
+    """Of too many tasks to count, the tags of those on the page, with no number."""
+    if count <= bounded.MOST_COUNTED:
+        return dict(task_search.commonest_tags(found, TAGS_OFFERED))
+    on_page = Task.objects.filter(pk__in=[task.pk for task in shown])
+    return {tag: 0 for tag, _ in task_search.commonest_tags(on_page, TAGS_OFFERED)}
 
 
 def _toggled(search: Search, tag: str) -> list[str]:

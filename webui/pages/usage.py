@@ -50,7 +50,7 @@ def usage(request: Visit) -> HttpResponse:
         "lines": found.lines[::-1],
         "month_before": Days(end_before.replace(day=1), end_before),
         "reached": [_row(gauge) for gauge in gauges.reached(request.project)],
-        "rows": [_row(gauge) for gauge in gauges.read(request.project) if gauge.limit is not None],
+        "rows": [_row(gauge) for gauge in gauges.read(request.project, only_set=True)],
         "exports_all": policy.ROUTES["GET /usage"] <= request.rank and _has_company(request),
     }
     return show(request, "usage/usage.html", context)

@@ -8,7 +8,15 @@ from django.test.utils import CaptureQueriesContext
 
 from tests.support.teams import make_project
 from tests.tickwork.core.support import START, at, define, history, plan, request_run, together
-from tickwork.core import allowances, applying, backfill, control, gauges, requests, tasks
+from tickwork.core import (
+    applying,
+    backfill,
+    control,
+    gauges,
+    queue_length,
+    requests,
+    tasks,
+)
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.definition_file import Application
@@ -80,7 +88,7 @@ def test_due_times_past_the_quota_are_recorded_as_skipped(project):
 
     plan(20, 40)
 
-    assert allowances.queued(project) == 3
+    assert queue_length.read(project) == 3
     assert [sum(count for *_, count in history(task)) for task in (first, second)] == [4, 4]
     assert [state for _, state, _ in history(stranger)] == ["queued"] * 4
     for run in Run.objects.filter(state="skipped"):
@@ -117,7 +125,7 @@ def test_requests_and_the_planner_together_never_pass_the_quota(project):
     for second in range(1, 9):
         team = allow(queued=3 * second)
         together(partial(plan, second), *(partial(ask, team, name) for name in names))
-        assert allowances.queued(team) == 3 * second
+        assert queue_length.read(team) == 3 * second
 
 
 def test_with_no_quota_nothing_is_asked_about_one(project):

@@ -101,7 +101,7 @@ def test_an_edit_passes_on_to_unstarted_runs_but_a_holder_keeps_what_it_took(nod
 def test_the_net_puts_a_stray_run_back_in_its_locks_line(node):
     runs = backlog("a", 2, locks=["db"])
     QueueEntry.objects.all().delete()
-    safety_net.free_stuck_runs(START)
+    safety_net.StuckRuns().free(START)
     assert claimed(node) == runs[:1]
 
 

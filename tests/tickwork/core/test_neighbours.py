@@ -3,7 +3,7 @@
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, claimed, define, reason, request_run
 from tests.tickwork.core.teams import backlog, one_run, team
-from tickwork.core import allowances, children, limits
+from tickwork.core import children, limits, queue_length
 from tickwork.core.models import Node, Project, Run
 from tickwork.core.turns import Turns
 
@@ -71,6 +71,6 @@ def test_nested_workflows_cannot_multiply_past_the_queues_quota(project, monkeyp
     request_run(task)
 
     while node.open_parents(now=START):
-        assert allowances.queued(project) <= 1 + 6 + 6
+        assert queue_length.read(project) <= 1 + 6 + 6
 
     assert Run.objects.filter(reason__contains="far past its quota").exists()

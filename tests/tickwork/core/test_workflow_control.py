@@ -131,11 +131,11 @@ def test_the_net_frees_a_step_and_a_workflow_that_wait_for_nothing(crew):
     def end_unheard(name):
         crew.executing.pop(name).delete()
         run.children.filter(step=name).update(state="succeeded", finished_at=database_now())
-        safety_net.free_stuck_runs(database_now())
+        safety_net.StuckRuns().free(database_now())
         crew.take()
 
     run = crew.start(workflow(DIAMOND[:2]))
-    safety_net.free_stuck_runs(database_now())
+    safety_net.StuckRuns().free(database_now())
     assert not Event.objects.exists()
 
     end_unheard("a")

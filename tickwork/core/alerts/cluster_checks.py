@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
-from django.db.models import Min
 
-from tickwork.core import names, planning
+from tickwork.core import backlog, names, planning
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.database import retrying
@@ -20,10 +19,10 @@ from tickwork.core.models import (
     Project,
     QueueEntry,
     Run,
-    Stage,
 )
 from tickwork.core.values import format_size
 
+RUNS_AT_AN_END = 500
 LOW_SHARE = 0.1
 LOW_BYTES = 5 * 1024**3
 # What hovers around its limit is still the same alert.
@@ -41,30 +40,40 @@ def _for_the_operator(summaries: Mapping[str, str]) -> list[Trouble]:
     return [Trouble(project.pk, subject, summary) for subject, summary in summaries.items()]
 
 
-def name_of_place(target: str, user: str) -> str:
-    return f"{target} user:{user}" if user else target
+def name_of_place(entry: QueueEntry) -> str:
+    return f"{entry.target} user:{entry.user}" if entry.user else entry.target
 
 
-def note_lack_of_nodes(lacks: Mapping[tuple[str, str], str], now: datetime) -> None:
-    """`lacks` says why, by target and user. Each project hears of its own waiting runs, too."""
+def note_lack_of_nodes(lacks: Mapping[QueueEntry, str], now: datetime) -> None:
+    """`lacks` says why, by the head of each lane. Each project hears of its own runs, too."""
+    places: defaultdict[str, list[QueueEntry]] = defaultdict(list)
+    for head in lacks:
+        places[name_of_place(head)].append(head)
     troubles = []
-    for (target, user), lack in lacks.items():
-        entries = QueueEntry.objects.filter(
-            stage__in=(Stage.READY, Stage.PARKED),
-            target=target,
-            user=user,
-            due_at__lt=now - _lease(),  # Not while a node merely restarts.
-        )
-        firsts = entries.values("project", "limit").annotate(first=Min("run"))
-        ids = [row["first"] for row in firsts[: raising.MOST_CASES]]
+    for subject, heads in places.items():
+        lack = lacks[heads[-1]]
+        ids = _first_of_each_task(heads, due_before=now - _lease())  # Not while a node restarts.
         waiting = defaultdict(list)
         for run in Run.objects.filter(pk__in=ids).select_related("definition").order_by("pk"):
             waiting[run.project_id].append(cases.of_run(run, lack))
         if waiting:
             waiting.setdefault(Project.named(names.DEFAULT).pk, [])
-        subject, summary = name_of_place(target, user), f"Runs are waiting: {lack}"
+        summary = f"Runs are waiting: {lack}"
         troubles += [Trouble(pk, subject, summary, listed) for pk, listed in waiting.items()]
     raising.track(AlertEvent.NO_NODE, troubles, now, linger=_lease())
+
+
+def _first_of_each_task(heads: list[QueueEntry], *, due_before: datetime) -> list[int]:
+    """A long lane is read at both ends, so that a task that joins it is still named."""
+    firsts: dict[tuple[int, int | None], int] = {}
+    for head in heads:
+        lane = backlog.lane_of(head).values_list("pk", "limit", "due_at")
+        if len(rows := list(lane[:RUNS_AT_AN_END])) == RUNS_AT_AN_END:
+            rows += lane.reverse()[:RUNS_AT_AN_END]
+        for run_id, limit, due_at in sorted(rows):
+            if due_at < due_before:
+                firsts.setdefault((head.project_id, limit), run_id)
+    return list(firsts.values())[: raising.MOST_CASES]
 
 
 @retrying

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from tickwork.core import gauges
+from tickwork.core import gauges, queue_length
 from tickwork.core.alerts import raising
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.alerts.task_checks import LINGER
@@ -23,6 +23,8 @@ _NOUNS = {
 
 @retrying
 def note_reached(now: datetime) -> None:
+    for project in Project.objects.exclude(max_queued=None):
+        queue_length.renew(project, now)
     has_one = Q(*(Q(**{f"max_{quota}__isnull": False}) for quota in _NOUNS), _connector=Q.OR)
     troubles = [
         Trouble(

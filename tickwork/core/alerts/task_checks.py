@@ -1,11 +1,12 @@
 """The troubles of tasks that no ending reveals: late, slow, and no success. A monitor looks."""
 
 from datetime import datetime, timedelta
+from functools import cache
 
 from django.conf import settings
-from django.db.models import Min, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
 
-from tickwork.core import hold, reasons, track_record
+from tickwork.core import backlog, hold, reasons, track_record
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
@@ -17,52 +18,82 @@ from tickwork.core.models import (
     Attempt,
     Event,
     EventKind,
-    QueueEntry,
+    Listing,
     Run,
     RunState,
-    Stage,
     Task,
 )
+from tickwork.core.patrol import Patrol
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 
 # A task that is late or slow again within this time is still the same alert.
 LINGER = timedelta(hours=1)
+MOST_NEW = 1000  # Any more that become late between two looks are left to the lap.
+TASKS_A_STRETCH = 500
 SLOW_FACTOR = 3
 SLOW_MARGIN = timedelta(minutes=1)
 FEWEST_SUCCESSES = 5
 ONE_OFF_FORGOTTEN_AFTER = timedelta(days=1)
 
 
-@retrying
-def note_late(now: datetime) -> None:
-    """A hold is meant, and a lack of nodes is an alert of its own, so neither counts."""
-    runs = [] if hold.current() else _late_runs(now)
-    why = reasons.explain(runs, now) if runs else {}
-    troubles = [
-        _of_run(run, f"is {roughly(now - run.due_at)} late: {why[run.pk]}", why[run.pk])
-        for run in runs
-    ]
-    raising.track(AlertEvent.LATE, troubles, now, linger=LINGER, with_recovery=False)
+class LateRuns:
+    """Looks at the runs that have just become late, and at a stretch of all that are queued."""
+
+    def __init__(self) -> None:
+        self._patrol = Patrol(Run)
+        self._looked_until: datetime | None = None
+        self._noted: set[int] = set()  # The tasks whose first late run this lap has met.
+
+    @retrying
+    def note(self, now: datetime) -> None:
+        """A hold is meant, and a lack of nodes is an alert of its own, so neither counts."""
+        limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
+        columns = [_task_if_late(limit), "entry__target", "entry__user"]
+        queued = backlog.runs_by_project(RunState.QUEUED)
+        with self._patrol.stretch(queued, columns, now) as stretch:
+            noted = set() if stretch.starts_lap else self._noted
+            rows = stretch.rows
+            if self._looked_until and not (stretch.starts_lap and stretch.ends_lap):
+                newly = Run.objects.filter(due_at__gte=self._looked_until, due_at__lt=limit)
+                rows = [*rows, *newly.order_by("due_at").values_list("pk", *columns)[:MOST_NEW]]
+            late = [row for row in rows if row[1] and row[1] not in noted]
+            runs = _first_of_each_task(late, now) if late and not _was_held(limit) else []
+            why = reasons.explain(runs, now)
+            troubles = [
+                _of_run(run, f"is {roughly(now - run.due_at)} late: {why[run.pk]}", why[run.pk])
+                for run in runs
+            ]
+            linger = max(LINGER, stretch.all_seen_within)
+            raising.track(AlertEvent.LATE, troubles, now, linger=linger, with_recovery=False)
+        self._looked_until = limit
+        self._noted = noted | {run.task_id for run in runs if run.task_id}
 
 
-def _late_runs(now: datetime) -> list[Run]:
-    """Each task's first scheduled run that should have started by now."""
-    limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
-    if Event.objects.filter(kind=EventKind.RELEASED, created_at__gt=limit).exists():
-        return []
-    entries = QueueEntry.objects.filter(
-        Q(run__not_before=None) | Q(run__not_before__lt=limit),
-        stage__in=(Stage.READY, Stage.PARKED),
+def _task_if_late(limit: datetime) -> Case:
+    """For a query of runs: the task of a scheduled one that should have started by now."""
+    is_late = Q(
+        Q(not_before=None) | Q(not_before__lt=limit),
+        entry__stage__in=backlog.IN_LINE,
         due_at__lt=limit,
-        run__planned_at__isnull=False,
-        run__attempt_count=0,
+        planned_at__isnull=False,
+        attempt_count=0,
     )
-    if not (lines := list(entries.values_list("run__task", "target", "user").annotate(Min("run")))):
-        return []
-    capacity = Capacity(now)
-    first = [run for _, target, user, run in lines if not capacity.lack_of_nodes(target, user)]
-    return list(Run.objects.select_related("definition").in_bulk(first).values())
+    return Case(When(is_late, "task"))
+
+
+def _was_held(since: datetime) -> bool:
+    releases = Event.objects.filter(kind=EventKind.RELEASED, created_at__gt=since)
+    return bool(hold.current()) or releases.exists()
+
+
+def _first_of_each_task(late: list[tuple[int, int, str, str]], now: datetime) -> list[Run]:
+    lack_of_nodes = cache(Capacity(now).lack_of_nodes)
+    firsts: dict[int, int] = {}
+    for run_id, task_id, target, user in sorted(late):
+        if not lack_of_nodes(target, user):
+            firsts.setdefault(task_id, run_id)
+    return list(Run.objects.select_related("definition").in_bulk(firsts.values()).values())
 
 
 class SlowRuns:
@@ -103,26 +134,33 @@ def _of_run(run: Run, predicate: str, reason: str) -> Trouble:
     return Trouble(run.project_id, task_subject(run.task_id), summary, [cases.of_run(run, reason)])
 
 
-@retrying
-def note_lack_of_success(now: datetime) -> None:
-    expecting = (
-        Task.objects.existing()
-        .filter(definition__json__contains='"expect_success_every":')
-        .exclude(definition__json__contains='"expect_success_every":null,')
-    )
-    alerts = raising.ongoing().filter(event=AlertEvent.NO_SUCCESS)
-    if (suspects := list(_lacking_success(expecting, now))) or alerts.exists():
-        _confirm(suspects, alerts, now)
+class LackOfSuccess:
+    """Looks at a stretch of the tasks that expect a success."""
+
+    def __init__(self) -> None:
+        self._patrol = Patrol(Listing, TASKS_A_STRETCH)
+
+    @retrying
+    def note(self, now: datetime) -> None:
+        expecting = Listing.objects.filter(expects_success__in=[True]).order_by("pk")
+        with self._patrol.stretch({0: expecting}, [], now) as stretch:
+            tasks = Task.objects.existing().filter(pk__in=[pk for (pk,) in stretch.rows])
+            alerts = raising.ongoing().filter(event=AlertEvent.NO_SUCCESS)
+            if (suspects := list(_lacking_success(tasks, now))) or alerts.exists():
+                _confirm(suspects, alerts, stretch.all_seen_within, now)
 
 
 @transactional
-def _confirm(task_ids: list[int], alerts: QuerySet[Alert], now: datetime) -> None:
+def _confirm(
+    task_ids: list[int], alerts: QuerySet[Alert], linger: timedelta, now: datetime
+) -> None:
     """Look again under the lock, or an alert that a success has just closed would open anew."""
-    open_ids = list(alerts.values_list("pk", flat=True))
+    theirs = alerts.filter(subject__in=list(map(task_subject, task_ids)))
+    open_ids = list(theirs.values_list("pk", flat=True))
     list(Alert.objects.filter(pk__in=open_ids).order_by("pk").select_for_update().values_list("pk"))
-    troubles = _lacking_success(Task.objects.filter(pk__in=task_ids), now)
+    troubles = list(_lacking_success(Task.objects.filter(pk__in=task_ids), now).values())
     # The success itself announces the recovery.
-    raising.track(AlertEvent.NO_SUCCESS, list(troubles.values()), now, with_recovery=False)
+    raising.track(AlertEvent.NO_SUCCESS, troubles, now, linger=linger, with_recovery=False)
 
 
 def _lacking_success(tasks: QuerySet[Task], now: datetime) -> dict[int, Trouble]:

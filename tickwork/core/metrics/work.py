@@ -7,12 +7,12 @@ import math
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 
-from django.db.models import Count, F, Min
+from django.db.models import Count, F
 from prometheus_client.core import HistogramMetricFamily, Metric
 
-from tickwork.core import lanes
+from tickwork.core.metrics import queue_census
 from tickwork.core.metrics.families import PREFIX, age, counter, gauge
-from tickwork.core.models import Attempt, QueueEntry, Run, Stage, Total
+from tickwork.core.models import Attempt, Stage, Total
 from tickwork.core.statistics.histogram import RATIO, bin_of
 from tickwork.core.statistics.tally import LATENESS, Tally
 
@@ -75,12 +75,8 @@ def executing(projects: Names) -> Iterator[Metric]:
 
 
 def queue(projects: Names, now: datetime) -> Iterator[Metric]:
-    """One pass along an index counts the backlog. Only the first run of each stage is read."""
-    entries = QueueEntry.objects.filter(project__in=projects)
-    lines = list(entries.values_list("project", "stage").annotate(Count("pk"), Min("pk")))
-    depths = {(project, stage): depth for project, stage, depth, _ in lines}
-    first_of = {(project, stage): first for project, stage, _, first in lines}
-    since = _startable_since(list(first_of.values()))
+    census = queue_census.of(projects, now)
+    depths, since, waiting = census.depths, census.startable_since, census.with_locks
     yield gauge(
         "queued_runs",
         "Queued runs: ready, parked behind their task's concurrency, or delayed until a time.",
@@ -96,23 +92,14 @@ def queue(projects: Names, now: datetime) -> Iterator[Metric]:
         "For how long the oldest run of this stage has been due.",
         ["project", "stage"],
         (
-            (name, stage, age(since.get(first_of.get((pk, stage), 0)), now))
+            (name, stage, age(since.get((pk, stage)), now))
             for pk, name in projects.items()
             for stage in (Stage.READY.value, Stage.PARKED.value)
         ),
     )
-    locking = entries.filter(stage=Stage.READY, lane__gte=lanes.WITH_LOCKS)
-    waiting = dict(locking.values_list("project").annotate(Count("pk")))
     yield gauge(
         "lock_waiting_runs",
         "Ready runs that need a named lock.",
         ["project"],
         ((name, waiting.get(pk, 0)) for pk, name in projects.items()),
     )
-
-
-def _startable_since(run_ids: list[int]) -> dict[int, datetime]:
-    """A backfill's due time is long past, and a retry was not meant to start before its delay."""
-    runs = Run.objects.filter(pk__in=run_ids)
-    rows = runs.values_list("pk", "due_at", "requested_at", "not_before")
-    return {pk: max(filter(None, instants)) for pk, *instants in rows}

@@ -417,7 +417,9 @@ class Migration(migrations.Migration):
                 (
                     "project",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -494,8 +496,10 @@ class Migration(migrations.Migration):
                         to="tickwork.task",
                     ),
                 ),
-                ("group", tickwork.core.models.fields.NameField(max_length=128)),
+                ("group", tickwork.core.models.fields.NameField(db_index=True, max_length=128)),
                 ("words", models.TextField()),
+                ("expects_success", models.BooleanField(db_default=False, db_index=True)),
+                ("is_failing", models.BooleanField(db_default=False, db_index=True)),
             ],
         ),
         migrations.AddField(
@@ -1025,6 +1029,9 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("counted", models.PositiveBigIntegerField(default=0)),
+                ("counted_at", models.DateTimeField(null=True)),
+                ("added", models.PositiveBigIntegerField(default=0)),
                 (
                     "project",
                     models.OneToOneField(
@@ -1703,6 +1710,16 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["kind", "name"], name="needs_by_name")],
             },
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(
+                fields=["project", "deleted_at", "paused", "paused_at"], name="tasks_by_pause"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["project", "schedule_error"], name="tasks_by_error"),
+        ),
         migrations.AddConstraint(
             model_name="task",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="task_name_once"),
@@ -1718,6 +1735,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="idempotencykey",
             constraint=models.UniqueConstraint(fields=("project", "key_digest"), name="key_once"),
+        ),
+        migrations.AddIndex(
+            model_name="definition",
+            index=models.Index(fields=["project"], name="definitions_of_project"),
         ),
         migrations.AddConstraint(
             model_name="definition",

@@ -47,6 +47,10 @@ class QueueTurn(models.Model):
 
     # With no constraint, as checking one would wait for whoever holds the project's own row.
     project = models.OneToOneField(Project, models.CASCADE, db_constraint=False, related_name="+")
+    # The last count, if the queue was long, and the runs queued since. See `queue_length`.
+    counted = models.PositiveBigIntegerField(default=0)
+    counted_at = models.DateTimeField(null=True)
+    added = models.PositiveBigIntegerField(default=0)
 
 
 class Storage(models.Model):

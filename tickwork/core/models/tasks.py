@@ -16,7 +16,7 @@ class Definition(models.Model):
     It never changes, so a run can point to it.
     """
 
-    project = models.ForeignKey(Project, models.PROTECT)
+    project = models.ForeignKey(Project, models.PROTECT, db_index=False)
     task_name = NameField()  # Empty for a one-off run and its steps.
     number = models.PositiveIntegerField(null=True)  # Only a task's versions have one.
     workflow = models.ForeignKey("self", models.PROTECT, null=True, related_name="steps")
@@ -31,6 +31,7 @@ class Definition(models.Model):
                 fields=["project", "task_name", "number"], name="definition_number_once"
             )
         ]
+        indexes = [models.Index(fields=["project"], name="definitions_of_project")]
 
     @property
     def spec(self) -> TaskSpec:
@@ -45,6 +46,13 @@ class Definition(models.Model):
 class TaskQuerySet(models.QuerySet["Task"]):
     def existing(self) -> "TaskQuerySet":
         return self.filter(deleted_at=None)
+
+    def paused(self, is_paused: bool = True) -> "TaskQuerySet":
+        # Written so, a database uses the index; `paused=True` becomes a bare `WHERE paused`.
+        return self.filter(paused__in=[is_paused])
+
+    def unplannable(self) -> "TaskQuerySet":
+        return self.filter(schedule_error__gt="")
 
 
 class Task(Managed):
@@ -76,6 +84,13 @@ class Task(Managed):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="task_name_once")]
+        # None holds `next_at`, so planning writes to neither.
+        indexes = [
+            models.Index(
+                fields=["project", "deleted_at", "paused", "paused_at"], name="tasks_by_pause"
+            ),
+            models.Index(fields=["project", "schedule_error"], name="tasks_by_error"),
+        ]
 
     @property
     def spec(self) -> TaskSpec:
@@ -106,8 +121,11 @@ class Listing(models.Model):
     """What a task is found by in a list: kept apart, so that the planner's rows stay small."""
 
     task = models.OneToOneField(Task, models.DO_NOTHING, primary_key=True, db_constraint=False)
-    group = NameField()
+    group = NameField(db_index=True)
     words = models.TextField()  # Case-folded.
+    expects_success = models.BooleanField(db_default=False, db_index=True)
+    # As of the endings that the statistics hold. See `failures.suspects`.
+    is_failing = models.BooleanField(db_default=False, db_index=True)
 
 
 class Tag(models.Model):

@@ -5,14 +5,16 @@ from datetime import datetime
 from typing import Any
 
 from django.db.models import Case, Max, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.lookups import IsNull
 
-from tickwork.core import locking
+from tickwork.core import backlog, locking
 from tickwork.core.database import batches, id_list
 from tickwork.core.failures import BAD_STATES, last_run_in
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
 from tickwork.core.retention.terms import DAY, cutoff
 
 MOST_MEMBERS = 1000
+LONG_QUEUE = 200
 # From 200 values on, MySQL goes by an index's averages, and reads all of one that is mostly null.
 IDS_AT_ONCE = 190
 OUTPUT_AWAITED_FOR = DAY
@@ -60,13 +62,23 @@ class Families:
 
     def keep_latest(self, count: int) -> None:
         """Each task's latest runs, and its last that succeeded, failed, crashed and was missed."""
-        finished = Run.objects.filter(task=OuterRef("pk")).exclude(finished_at=None)
+        runs = Run.objects.filter(task=OuterRef("pk"))
+        finished = runs.exclude(finished_at=None)
         nth_latest = finished.order_by("-task_id", "-pk").values("pk")[count - 1 : count]
-        columns = Subquery(nth_latest), *map(last_run_in, (RunState.SUCCEEDED, *BAD_STATES))
+        # That would walk back through all of a long queue.
+        far_back = runs.filter(state=RunState.QUEUED).values("pk")[LONG_QUEUE : LONG_QUEUE + 1]
+        nth_unless_long = Case(
+            When(IsNull(Subquery(far_back), True), Subquery(nth_latest)),
+            default=-1,
+            output_field=Run._meta.pk,
+        )
+        columns = nth_unless_long, *map(last_run_in, (RunState.SUCCEEDED, *BAD_STATES))
         task_ids = {task for task in self._task_of.values() if task}
         first_kept = {}
         for task, nth, *lasts in among(Task.objects.existing(), "pk", task_ids, "pk", *columns):
-            first_kept[task] = nth or 0
+            first_kept[task] = (
+                min(backlog.last_finished(task, count), default=0) if nth == -1 else nth or 0
+            )
             self._keep(lasts)
         of_tasks = [(pk, task) for pk, task in self._task_of.items() if task in first_kept]
         self._keep([pk for pk, task in of_tasks if pk >= first_kept[task]])

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
+from django.db.models import OuterRef, Subquery
+
 from tickwork.core import jitter
 from tickwork.core.database import batches
-from tickwork.core.models import Definition, RunState, Scope
+from tickwork.core.models import Definition, Project, RunState, Scope
 from tickwork.core.spec import load_spec
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.histogram import bin_of
@@ -32,7 +34,9 @@ class Origin(NamedTuple):
 
 def origins(definition_ids: Iterable[int]) -> dict[int, Origin]:
     found = {}
-    rows = Definition.objects.values_list("pk", "project", "project__name", "task_name", "json")
+    # Joined, the project could lead the database through all of its definitions.
+    name = Subquery(Project.objects.filter(pk=OuterRef("project")).values("name"))
+    rows = Definition.objects.values_list("pk", "project", name, "task_name", "json")
     for batch in batches(list(set(definition_ids))):
         for pk, project_id, project, task, stored in rows.filter(pk__in=batch):
             spec = load_spec(stored)

@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from tickwork.core import activity
+from tickwork.core import activity, failures
 from tickwork.core.database import BATCH_SIZE, batches, id_list, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
 from tickwork.core.statistics import tally
@@ -78,6 +78,7 @@ def _count_batch(now: datetime) -> bool:
         task = origin_of[run.definition_id].task_name
         activity.note_once_committed("Run ended", run=run.pk, task=task, state=run.state)
     ledger.save()
+    failures.mark([(run.task_id, run.state) for run in runs])
 
     # Last, so that these rows are locked only for a moment; runs first, as everywhere.
     _mark(Run.objects.all(), [run.pk for run in runs], Counted.YES)

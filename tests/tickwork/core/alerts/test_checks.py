@@ -14,14 +14,14 @@ GIB = 1024**3
 def test_no_success_within_the_expected_time_alerts_once_and_recovers(paper):
     channel, task = add_channel(), define(expect_success_every="1h")
     define("unwatched")
-    task_checks.note_lack_of_success(later(minutes=59))
+    task_checks.LackOfSuccess().note(later(minutes=59))
     assert events(channel) == []
     for minutes in (61, 62):
-        task_checks.note_lack_of_success(later(minutes=minutes))
+        task_checks.LackOfSuccess().note(later(minutes=minutes))
     execute(paper, task, 0, now=later(minutes=63))
-    task_checks.note_lack_of_success(later(minutes=122))
+    task_checks.LackOfSuccess().note(later(minutes=122))
     assert events(channel) == ["no_success", "recovered"]
-    task_checks.note_lack_of_success(later(minutes=124))
+    task_checks.LackOfSuccess().note(later(minutes=124))
     assert "job has had no success within 1h: its last success" in outbox(channel)[2]["summary"]
 
 
@@ -38,7 +38,7 @@ def test_a_late_run_says_why_it_waits(paper):
     planning.plan_due(later(minutes=60.5))
     for minutes, expected in ((64, []), (66, ["late"]), (67, ["late"])):
         Node.objects.update(beat_at=later(minutes=minutes))
-        task_checks.note_late(later(minutes=minutes))
+        task_checks.LateRuns().note(later(minutes=minutes))
         assert events(channel) == expected
     assert "late: waiting for" in outbox(channel)[0]["summary"]
 

@@ -15,7 +15,7 @@ def test_a_crowd_that_is_found_at_every_check_is_told_once(project):
         define(f"job-{number}", expect_success_every="1h")
 
     for seconds in (0, 2, 4):
-        task_checks.note_lack_of_success(later(minutes=61, seconds=seconds))
+        task_checks.LackOfSuccess().note(later(minutes=61, seconds=seconds))
 
     assert [len(message["runs"]) for message in outbox(channel)] == [12]
     listed = api_as(project, "viewer").get("/projects/default/alerts")["items"]
@@ -61,7 +61,7 @@ def test_a_run_is_not_late_by_the_time_of_a_hold(project):
 
     for minutes, told in ((70, []), (76, ["late"])):
         Node.objects.update(beat_at=later(minutes=minutes))
-        task_checks.note_late(later(minutes=minutes))
+        task_checks.LateRuns().note(later(minutes=minutes))
         assert events(channel) == told
 
 
@@ -72,10 +72,10 @@ def test_an_older_run_that_ends_last_counts_as_the_last_success(project):
     request_run(task)
     older, newer = paper.claim()
     paper.finish(newer)
-    task_checks.note_lack_of_success(later(minutes=61))
+    task_checks.LackOfSuccess().note(later(minutes=61))
 
     paper.finish(older, now=later(minutes=62))
-    task_checks.note_lack_of_success(later(minutes=63))
+    task_checks.LackOfSuccess().note(later(minutes=63))
 
     assert events(channel) == ["no_success", "recovered"]
 
@@ -83,7 +83,7 @@ def test_an_older_run_that_ends_last_counts_as_the_last_success(project):
 def test_a_mail_that_some_recipients_put_off_is_not_repeated_for_days(project):
     add_channel()
     define(expect_success_every="1h")
-    task_checks.note_lack_of_success(later(minutes=61))
+    task_checks.LackOfSuccess().note(later(minutes=61))
     states = []
     for tries in (2, 3):
         Delivery.objects.update(tries=tries)
