@@ -65,4 +65,4 @@ def with_rests(batches: Iterator[None]) -> None:
 
 @retrying
 def _projects() -> list[Project]:
-    return list(Project.objects.order_by("pk"))
+    return list(Project.objects.settled().order_by("pk"))

@@ -160,7 +160,7 @@ def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
         return project
     name = arguments.get("project", names.DEFAULT)
     named = hot_sql.project_by_name(name) if names.is_name(name) else None
-    if not (named and actor.rank_in(named)):
+    if not named or named.is_hidden or not actor.rank_in(named):
         raise Project.not_found(name)
     return named
 

@@ -15,6 +15,15 @@ from tickwork.core.words import count_of, moment
 
 LARGEST_KEY_FILE = 1024**2
 
+KeyFiles = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--key-file",
+        metavar="FILE",
+        help="Holds the old installation's secret key, or several, one a line. Repeatable.",
+    ),
+]
+
 
 def backup(
     file: Annotated[
@@ -24,7 +33,7 @@ def backup(
     """Write one consistent copy of the database, while Tickwork runs."""
     if str(file) == "-":
         raise BadInput("FILE: Name a file. On standard output, half a backup would look whole.")
-    _clean_up_when_terminated()
+    clean_up_when_terminated()
     with migrated_site():
         from settings import environment
         from tickwork.core.backup import taking
@@ -45,23 +54,16 @@ def backup(
 
 def restore(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Written by `tickwork backup`.")],
-    key_files: Annotated[
-        list[Path] | None,
-        typer.Option(
-            "--key-file",
-            metavar="FILE",
-            help="Holds the old installation's secret key, or several, one a line. Repeatable.",
-        ),
-    ] = None,
+    key_files: KeyFiles = None,
     lose_secrets: Annotated[
         bool, typer.Option("--lose-secrets", help="Go on without the key to what is encrypted.")
     ] = False,
 ) -> None:
     """Fill an empty database from a backup, and leave it on hold."""
-    old_keys = [key for path in key_files or [] for key in _keys_in(path)]
+    old_keys = keys_in(key_files)
     if local.running(data_folder.path()):
         raise Failure(f"`tickwork up` is using {data_folder.path()}. Stop it first.")
-    _clean_up_when_terminated()
+    clean_up_when_terminated()
     with django_site(), progress_bar("Restoring") as report:
         from tickwork.core.backup import restoring
 
@@ -79,6 +81,10 @@ def restore(
         "old installation has stopped, start this one, review its queue, then: tickwork release"
     )
     _warn_of_unreadable(restored.unreadable)
+
+
+def keys_in(paths: list[Path] | None) -> list[str]:
+    return [key for path in paths or [] for key in _keys_in(path)]
 
 
 def _keys_in(path: Path) -> list[str]:
@@ -105,5 +111,5 @@ def _warn_of_unreadable(count: int) -> None:
         )
 
 
-def _clean_up_when_terminated() -> None:
+def clean_up_when_terminated() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)

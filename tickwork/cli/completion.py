@@ -1,9 +1,11 @@
-"""Names from the server, for the shell to complete."""
+"""Names from the installation, for the shell to complete."""
 
 from collections.abc import Callable, Iterable
 
 import typer
 
+from tickwork.cli.django_site import migrated_site
+from tickwork.cli.errors import BadInput, Failure
 from tickwork.client import Client, ClientError, Node, Task
 
 TIMEOUT = 2
@@ -15,6 +17,18 @@ def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
 
 def node_names(ctx: typer.Context, incomplete: str) -> list[str]:
     return _names(ctx, incomplete, Client.nodes)
+
+
+def project_names(incomplete: str) -> list[str]:
+    """From the database, as the commands that take them may run where no server is set."""
+    try:
+        with migrated_site():
+            from tickwork.core.models import Project
+
+            names = Project.objects.order_by("name").values_list("name", flat=True)
+            return [name for name in names if name.startswith(incomplete)]
+    except (BadInput, Failure):
+        return []
 
 
 def _names(

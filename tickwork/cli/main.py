@@ -13,6 +13,7 @@ from tickwork.cli import (
     crontab,
     definitions,
     forwards,
+    moves,
     nodes,
     roles,
     runs,
@@ -42,6 +43,7 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
 
 _add(SERVING, up, roles.web, roles.trigger, roles.monitor, worker)
 _add(ADMINISTERING, backups.backup, backups.restore)
+app.add_typer(moves.app, name="move", rich_help_panel=ADMINISTERING)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)

@@ -42,5 +42,5 @@ class Actor:
         return Rank[self.roles[project.pk].upper()] if project.pk in self.roles else Rank.OUTSIDER
 
     def projects(self) -> QuerySet[Project]:
-        found = Project.objects.order_by("name")
+        found = Project.objects.visible().order_by("name")
         return found if self.is_superuser else found.filter(pk__in=self.roles)

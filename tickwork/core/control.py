@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import prefetch_related_objects
+
 from tickwork.core import bulk, locking, parents, queue, signals
 from tickwork.core.clock import database_now
 from tickwork.core.database import batches, transactional
@@ -19,7 +21,8 @@ from tickwork.core.values import MAX_ID
 
 def find(run_id: int) -> Run:
     runs = Run.objects.select_related("project", "task", "definition")
-    if 0 < run_id <= MAX_ID and (run := runs.filter(pk=run_id).first()):
+    run = runs.filter(pk=run_id).first() if 0 < run_id <= MAX_ID else None
+    if run and not run.project.is_hidden:
         return run
     raise NotFound(f"There is no run {run_id}.")
 
@@ -61,17 +64,33 @@ def pause(run_id: int, *, by: str) -> None:
     affected = parents.ids_of([target])
     for batch in _walk([run_id]):
         runs = [run for run in batch.runs if _can_pause(run, batch)]
-        for run in runs:
-            run.wanted, run.reason = Wanted.PAUSED, f"paused by {by}"
-            run.state = run.state if run.pk in batch.attempts else RunState.PAUSED
-        bulk.update(runs, ["state", "wanted", "reason"])
-        QueueEntry.objects.filter(run__in=runs).delete()
+        _pause(runs, batch, f"paused by {by}")
         queue.admit(batch.limits)
-        if timed := [attempt.pk for attempt in batch.parent_attempts]:
-            Attempt.objects.filter(pk__in=timed, paused_at=None).update(paused_at=database_now())
         affected.update(attempt.run_id for attempt in batch.parent_attempts)
     parents.show_pauses(affected)
     wake_triggers(Hint.CHANGE)
+
+
+@transactional
+def hold_back(run_ids: Sequence[int], reason: str) -> None:
+    """Pause those of these runs that no node executes, without their children and with no signal.
+
+    No other run gets their places in a limit's line, so hold back all of its runs.
+    """
+    for batch in _walk(run_ids, with_children=False):
+        executing = {pk for pk, attempt in batch.attempts.items() if attempt.node_id}
+        idle = [run for run in batch.runs if run.pk not in executing]
+        _pause([run for run in idle if run.wanted == Wanted.RUNNING], batch, reason)
+
+
+def _pause(runs: list[Run], batch: _Batch, reason: str) -> None:
+    for run in runs:
+        run.wanted, run.reason = Wanted.PAUSED, reason
+        run.state = run.state if run.pk in batch.attempts else RunState.PAUSED
+    bulk.update(runs, ["state", "wanted", "reason"])
+    QueueEntry.objects.filter(run__in=runs).delete()
+    if timed := [attempt.pk for attempt in batch.parent_attempts]:
+        Attempt.objects.filter(pk__in=timed, paused_at=None).update(paused_at=database_now())
 
 
 def _can_pause(run: Run, batch: _Batch) -> bool:
@@ -89,17 +108,30 @@ def resume(run_id: int, *, by: str = "", now: datetime) -> None:
     if target.wanted == Wanted.PAUSED:
         signals.record_request(target, SignalKind.RESUMED, by, now)
     for batch in _walk([run_id]):
-        runs = [run for run in batch.runs if run.wanted == Wanted.PAUSED]
-        for run in runs:
-            run.wanted, run.reason = Wanted.RUNNING, ""
-            if (attempt := batch.attempts.get(run.pk)) is None:
-                run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
-            elif attempt.node_id is None:
-                run.state = RunState.RUNNING
-                _resume_clock(attempt, now)
-        bulk.update(runs, ["state", "wanted", "reason"])
-        queue.enqueue([run for run in runs if run.state == RunState.QUEUED], batch.limits, now)
+        _resume(batch, now)
     wake_triggers(Hint.CHANGE)
+
+
+@transactional
+def let_go(run_ids: Sequence[int], now: datetime) -> None:
+    """Undo `hold_back`."""
+    for batch in _walk(run_ids, with_children=False):
+        _resume(batch, now)
+
+
+def _resume(batch: _Batch, now: datetime) -> None:
+    runs = [run for run in batch.runs if run.wanted == Wanted.PAUSED]
+    for run in runs:
+        run.wanted, run.reason = Wanted.RUNNING, ""
+        if (attempt := batch.attempts.get(run.pk)) is None:
+            run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
+        elif attempt.node_id is None:
+            run.state = RunState.RUNNING
+            _resume_clock(attempt, now)
+    bulk.update(runs, ["state", "wanted", "reason"])
+    queued = [run for run in runs if run.state == RunState.QUEUED]
+    prefetch_related_objects(queued, "definition")
+    queue.enqueue(queued, batch.limits, now)
 
 
 def _resume_clock(attempt: Attempt, now: datetime) -> None:

@@ -25,6 +25,10 @@ class Outdated(Conflict):
     """A change was meant for a version that is no longer the present one."""
 
 
+class BeingMoved(Conflict):
+    """The project is frozen for a move. The same request will do once that is over."""
+
+
 class OverQuota(Conflict, Invalid):
     """A conflict that a form can show at one of its fields."""
 

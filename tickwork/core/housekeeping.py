@@ -10,6 +10,7 @@ from tickwork.core.models import (
     Blob,
     Definition,
     IdempotencyKey,
+    Presence,
     Run,
     Script,
     Service,
@@ -26,7 +27,8 @@ def tidy(now: datetime) -> None:
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):
         IdempotencyKey.objects.filter(pk__in=batch).delete()
-    for draft in Script.objects.filter(name__startswith="test-run.").select_related("project"):
+    drafts = Script.objects.filter(name__startswith="test-run.", project__presence=Presence.HERE)
+    for draft in drafts.select_related("project"):
         _drop_if_spent(draft, now)
     _drop_abandoned_uploads(now)
     storage.finish_counting()
@@ -53,6 +55,6 @@ def _drop_if_spent(draft: Script, now: datetime) -> None:
 def _drop_abandoned_uploads(now: datetime) -> None:
     """Those that broke off, and those whose form was refused."""
     old = Blob.objects.filter(created_at__lt=now - ABANDONED_AFTER)
-    for blob in old.filter(scriptversion=None):
+    for blob in old.filter(scriptversion=None, project__presence=Presence.HERE):
         if old.filter(pk=blob.pk).update(checksum=None):  # Else it has just been uploaded again.
             scripts.discard(blob)

@@ -67,7 +67,7 @@ def _admit(person: Person, given: list[GroupRole]) -> User | None:
 def _best_roles(given: list[GroupRole]) -> dict[Project, str]:
     rising = sorted(given, key=lambda rule: Rank[rule.role.upper()])
     by_name = {rule.project: rule.role for rule in rising if rule.project}
-    projects = Project.objects.filter(name__in=by_name)
+    projects = Project.objects.visible().filter(name__in=by_name)
     for name in by_name.keys() - {project.name for project in projects}:
         logger.warning("TICKWORK_OIDC_ROLES names the project %s, which does not exist.", name)
     return {project: by_name[project.name] for project in projects}

@@ -78,6 +78,7 @@ def save(name: str, data: Mapping[str, Any]) -> tuple[Project, bool]:
 @transactional
 def _save(name: str, terms: Terms) -> tuple[Project, bool]:
     project, is_new = Project.objects.select_for_update().get_or_create(name=name)
+    project.require_settled()
     if is_new:
         forwarding.require_name_free(name)
     old = {} if is_new else Terms.of(project).model_dump()
@@ -103,6 +104,7 @@ def delete(name: str) -> None:
     project = Project.named(name)
     if name == names.DEFAULT:
         raise Conflict("The project default cannot be deleted.")
+    project.require_settled()
     project.lock()
     audit.record("project.delete", name, project=project, before=Terms.of(project).model_dump())
     in_use = Conflict(

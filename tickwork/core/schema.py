@@ -1,10 +1,5 @@
 """Creating and upgrading the tables."""
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
@@ -12,6 +7,7 @@ from django.db.models import Model
 
 from tickwork.core import compatibility, forwarding, shards
 from tickwork.core.errors import TickworkError
+from tickwork.core.exclusive import one_at_a_time
 from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.names import DEFAULT
 
@@ -22,7 +18,8 @@ UNFINISHED_RESTORE = "tickwork_unfinished_restore"  # A table that is there unti
 def migrate(*, as_part_of_restore: bool = False) -> None:
     if not as_part_of_restore:
         _refuse_unfinished_restore()
-    with _one_at_a_time():
+    busy = "Another migration of this database has been running for an hour."
+    with one_at_a_time("migrate", wait=MIGRATION_WAIT, refusal=busy):
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 
@@ -48,24 +45,6 @@ def _refuse_unfinished_restore() -> None:
 
 def _exists(model: type[Model]) -> bool:
     return model._meta.db_table in connection.introspection.table_names()
-
-
-@contextmanager
-def _one_at_a_time() -> Iterator[None]:
-    if connection.vendor != "mysql":
-        with (settings.TICKWORK_HOME / "migrate.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
-        return
-    lock_name = "CONCAT('tickwork.migrate.', LEFT(DATABASE(), 40))"
-    with connection.cursor() as cursor:
-        cursor.execute(f"SELECT GET_LOCK({lock_name}, {MIGRATION_WAIT})")
-        if not cursor.fetchone()[0]:
-            raise TickworkError("Another migration of this database has been running for an hour.")
-    try:
-        yield
-    finally:
-        connection.close()  # Releases the lock.
 
 
 def prefer_utf8mb4(**_signal: object) -> None:

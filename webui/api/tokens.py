@@ -51,6 +51,8 @@ class Gate(BearerToken):
         if project := _project_of(actor, route, request.resolver_match.kwargs):
             request.project, rank = project, actor.rank_in(project)
         policy.require_route(rank, route, lambda: read_object(request))
+        if project and request.method != "GET":
+            project.require_settled()
         own = None if actor.is_superuser else project or token.project
         if own and not _halts_work(request, route):
             rates.count_request(own)
@@ -64,7 +66,7 @@ def route_of(method: str, pattern: str) -> str:
 
 
 def _project_of(actor: Actor, route: str, arguments: Mapping[str, Any]) -> Project | None:
-    if "id" in arguments and not actor.is_superuser:
+    if "id" in arguments and not (actor.is_superuser and route.startswith("GET")):
         return policy.find_project(actor, {"run_id": arguments["id"]})
     may_create_it = route == "PUT P" and actor.is_superuser
     if "project" in arguments and not may_create_it:

@@ -73,7 +73,7 @@ def get_project_usage(
 @router.get("/usage", response=Usage, openapi_extra=OR_CSV)
 def get_usage(request: ApiRequest, query: Query[DaysQuery]) -> Usage | HttpResponse:
     """The same, of every project."""
-    return _answer(Project.objects.all(), query)
+    return _answer(Project.objects.visible(), query)
 
 
 @router.get(PROJECT + "/quotas", response=QuotaUses)

@@ -10,7 +10,16 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from tickwork.core.errors import Conflict, Forbidden, Invalid, NotFound, Outdated, TooFast, TooLarge
+from tickwork.core.errors import (
+    BeingMoved,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Outdated,
+    TooFast,
+    TooLarge,
+)
 from webui.api import (
     alerts,
     audit,
@@ -111,6 +120,13 @@ def _not_found(request: HttpRequest, error: NotFound) -> HttpResponse:
 @api.exception_handler(Conflict)
 def _conflict(request: HttpRequest, error: Conflict) -> HttpResponse:
     return problem(409, str(error))
+
+
+@api.exception_handler(BeingMoved)
+def _being_moved(request: HttpRequest, error: BeingMoved) -> HttpResponse:
+    response = problem(503, str(error))
+    response["Retry-After"] = "5"
+    return response
 
 
 @api.exception_handler(Outdated)

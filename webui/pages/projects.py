@@ -85,7 +85,7 @@ RETENTION = [
 @page
 def project_list(request: Visit) -> HttpResponse:
     is_admin = Q(members__role=ProjectRole.ADMIN, members__user__is_active=True)
-    rows = Project.objects.annotate(
+    rows = Project.objects.visible().annotate(
         member_count=Count("members"), admin_count=Count("members", filter=is_admin)
     )
     shown = Paginator(rows.order_by("name"), PAGE_SIZE).get_page(request.GET.get("page"))
@@ -96,7 +96,7 @@ def project_list(request: Visit) -> HttpResponse:
 
 def _exposures() -> defaultdict[str, str]:
     """Why each project is not isolated from the others, by its name. Empty for one that is."""
-    every = list(Project.objects.order_by("name"))
+    every = list(Project.objects.visible().order_by("name"))
     unbounded = [project.name for project in every if project.users is None]
     holders = defaultdict(list)
     for project in every:

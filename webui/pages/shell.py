@@ -23,7 +23,7 @@ from django_htmx.middleware import HtmxDetails
 from tickwork.core import hold, names, overview, services
 from tickwork.core.actors import Actor, Rank
 from tickwork.core.clock import database_now
-from tickwork.core.errors import Forbidden, NotFound, TickworkError
+from tickwork.core.errors import BeingMoved, Forbidden, NotFound, TickworkError
 from tickwork.core.models import Lock, LockUse, Project, Role
 from tickwork.core.sight import Sight
 from tickwork.schedules import ScheduleError, load_zone
@@ -100,7 +100,13 @@ def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpRespon
     name = request.resolver_match.url_name or ""
     try:
         policy.require_page(request.rank, request.method or "", name, lambda: request.POST)
+        if request.method == "POST" and policy.rank_for_page("POST", name) < Rank.SUPERUSER:
+            request.project.require_settled()
         return view(request, **arguments)
+    except BeingMoved as refusal:
+        if request.htmx:
+            return _in_a_sentence(refusal, status=409)
+        return show(request, "forbidden.html", {"why": refusal}, status=409)
     except NotFound as missing:
         return show(request, "missing.html", {"why": missing}, status=404)
     except Forbidden as refusal:

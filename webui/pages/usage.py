@@ -61,7 +61,7 @@ def export_usage(request: Visit) -> HttpResponse:
     projects = [request.project]
     if "all" in request.GET:
         policy.require(request.rank, policy.ROUTES["GET /usage"])
-        projects = list(Project.objects.all())
+        projects = list(Project.objects.visible())
     try:
         return as_csv(billing.statement(projects, _days(request)))
     except Invalid as refusal:

@@ -25,11 +25,15 @@ def task_subject(task_id: int) -> str:
     return f"task:{task_id}"
 
 
+def work_subject(project_id: int, work_digest: str) -> str:
+    return f"work:{project_id}:{work_digest}"
+
+
 def subject_of(run: Run) -> str:
     """One-off runs of the very same work count as one task."""
     if run.task_id:
         return task_subject(run.task_id)
-    return f"work:{run.project_id}:{digest(run.definition.json)}"
+    return work_subject(run.project_id, digest(run.definition.json))
 
 
 def can_alert(run: Run) -> bool:

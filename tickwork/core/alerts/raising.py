@@ -10,7 +10,8 @@ from django.db.models import QuerySet
 from tickwork.core.alerts.cases import Case
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.database import batches, transactional
-from tickwork.core.models import Alert, AlertEvent
+from tickwork.core.models import Alert, AlertEvent, Project
+from tickwork.core.models.projects import ELSEWHERE
 
 MOST_CASES = 1000
 
@@ -103,6 +104,7 @@ def track(
 def _track(
     event: str, troubles: Sequence[Trouble], now: datetime, linger: timedelta, with_recovery: bool
 ) -> None:
-    tell(note(event, troubles, now), now)
-    over = ongoing().filter(event=event, seen_at__lt=now - linger)
+    elsewhere = set(Project.objects.filter(presence__in=ELSEWHERE).values_list("pk", flat=True))
+    tell(note(event, [each for each in troubles if each.project_id not in elsewhere], now), now)
+    over = ongoing().filter(event=event, seen_at__lt=now - linger).exclude(project__in=elsewhere)
     (recover if with_recovery else close)(over, now)

@@ -17,6 +17,7 @@ from tickwork.core.alerts.courier.mail import PARTLY_SENT
 from tickwork.core.database import OUTAGES, retrying, transactional
 from tickwork.core.models import Channel, Delivery, DeliveryState, RunState
 from tickwork.core.models.alerts import TEST_EVENT
+from tickwork.core.models.projects import ELSEWHERE
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,8 @@ def _due(by: datetime) -> QuerySet[Delivery]:
     earlier = pending.filter(
         channel=OuterRef("channel"), subject=OuterRef("subject"), pk__lt=OuterRef("pk")
     )
-    return pending.filter(~Exists(earlier), next_at__lte=by)
+    due = pending.filter(~Exists(earlier), next_at__lte=by)
+    return due.exclude(channel__project__presence__in=ELSEWHERE)
 
 
 def _is_free(by: datetime, path: str = "") -> Q:

@@ -12,20 +12,34 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from pydantic import AwareDatetime, BaseModel
 
 from tickwork.core.errors import Conflict, Invalid
 
-FORMAT, VERSION = "tickwork-backup", 1
+VERSION = 1
 LONGEST_LINE = 64 * 1024**2
 BATCH_BYTES = 1024**2
 _GZIP = b"\x1f\x8b"
-_START = f'{{"format":"{FORMAT}",'.encode()
 _to_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
 
 Row = list[Any]
+
+
+class Format(NamedTuple):
+    """What a file is for."""
+
+    name: str
+    noun: str
+    command: str  # That writes it.
+
+    @property
+    def start(self) -> bytes:
+        return f'{{"format":"{self.name}",'.encode()
+
+
+BACKUP = Format("tickwork-backup", "backup", "tickwork backup")
 
 
 class KeyUse(BaseModel):
@@ -42,10 +56,13 @@ class Header(BaseModel):
     keys: list[KeyUse]
 
 
+H = TypeVar("H", bound=Header)
+
+
 class Heading(BaseModel):
     table: str
     columns: list[str]
-    last_id: int  # The highest that was ever given out, even if its row is gone.
+    last_id: int = 0  # The highest that was ever given out, even if its row is gone.
 
 
 def refusal(why: str) -> Invalid:
@@ -84,13 +101,14 @@ class Writer:
 
 
 @contextmanager
-def writing(path: Path, header: Header) -> Iterator[Writer]:
+def writing(path: Path, header: Header, form: Format = BACKUP) -> Iterator[Writer]:
     """The file appears once it is whole and on the disk, and only its owner may read it."""
     with tempfile.TemporaryDirectory(prefix=".tickwork-unfinished-", dir=path.parent) as drafts:
         with tempfile.NamedTemporaryFile(dir=drafts, delete=False) as draft:
             with gzip.GzipFile("", "wb", compresslevel=3, fileobj=draft) as packed:
                 writer = Writer(packed)
-                writer.add({"format": FORMAT, "version": VERSION, **header.model_dump(mode="json")})
+                fields = header.model_dump(mode="json")
+                writer.add({"format": form.name, "version": VERSION, **fields})
                 yield writer
                 writer.finish()
             draft.flush()
@@ -103,20 +121,20 @@ def writing(path: Path, header: Header) -> Iterator[Writer]:
         os.close(folder)
 
 
-def require_writable(path: Path) -> None:
+def require_writable(path: Path, form: Format = BACKUP) -> None:
     """A slip of the hand must not replace the database, its key or a device."""
     if not path.parent.is_dir():
         raise refusal(f"There is no folder {path.parent}.")
     if not os.access(path.parent, os.W_OK):
         raise refusal(f"This user may not write in {path.parent}.")
-    if path.exists() and not (path.is_file() and _may_be_replaced(path)):
-        raise refusal(f"{path} exists and is not a backup, so it is not replaced.")
+    if path.exists() and not (path.is_file() and _may_be_replaced(path, form)):
+        raise refusal(f"{path} exists and is not a {form.noun}, so it is not replaced.")
 
 
-def _may_be_replaced(path: Path) -> bool:
+def _may_be_replaced(path: Path, form: Format) -> bool:
     with path.open("rb") as file:
         try:
-            return _unpacked(file).read(len(_START)) in (_START, b"")
+            return _unpacked(file).read(len(form.start)) in (form.start, b"")
         except (EOFError, zlib.error, gzip.BadGzipFile):
             return False
 
@@ -131,24 +149,32 @@ def _unpacked(file: BinaryIO) -> BinaryIO | gzip.GzipFile:
 class Reader:
     """Each pass starts from the top, and raises at its end unless the checksum is right."""
 
-    def __init__(self, file: BinaryIO, on_progress: Callable[[int, int], None]) -> None:
+    def __init__(
+        self, file: BinaryIO, on_progress: Callable[[int, int], None], form: Format
+    ) -> None:
         self._file = file
+        self._form = form
         self._on_progress = on_progress
-        with _as_damage():
+        with _as_damage(self._form):
             fields = json.loads(next(self._lines()))
             if fields["version"] > VERSION:
                 raise too_new(fields["release"])
             self.header = Header.model_validate(fields)
 
+    def header_as(self, kind: type[H]) -> H:
+        """For a format whose header has more fields."""
+        with _as_damage(self._form):
+            return kind.model_validate_json(next(self._lines()))
+
     def check(self) -> list[Heading]:
-        with _as_damage():
+        with _as_damage(self._form):
             return [Heading.model_validate_json(line) for line in self._body() if line[:1] == b"{"]
 
     def batches(self) -> Iterator[tuple[Heading, list[Row]]]:
         """For a file that has passed `check`."""
         lines: list[bytes] = []
         size = 0
-        with _as_damage():
+        with _as_damage(self._form):
             body = self._body()
             heading = Heading.model_validate_json(next(body))
             for line in body:
@@ -182,8 +208,8 @@ class Reader:
 
     def _lines(self) -> Iterator[bytes]:
         text = _unpacked(self._file)
-        if text.read(len(_START)) != _START:
-            raise refusal("This is not a file as `tickwork backup` writes it.")
+        if text.read(len(self._form.start)) != self._form.start:
+            raise refusal(f"This is not a file as `{self._form.command}` writes it.")
         text.seek(0)
         while line := text.readline(LONGEST_LINE):
             if not line.endswith(b"\n"):
@@ -192,18 +218,22 @@ class Reader:
 
 
 @contextmanager
-def reading(path: Path, on_progress: Callable[[int, int], None]) -> Iterator[Reader]:
+def reading(
+    path: Path, on_progress: Callable[[int, int], None], form: Format = BACKUP
+) -> Iterator[Reader]:
     if not path.is_file():  # A pipe could not be read twice.
         raise refusal(f"{path} is not a regular file." if path.exists() else f"There is no {path}.")
     with path.open("rb") as file:
-        yield Reader(file, on_progress)
+        yield Reader(file, on_progress, form)
 
 
 @contextmanager
-def _as_damage() -> Iterator[None]:
+def _as_damage(form: Format) -> Iterator[None]:
     try:
         yield
     except EOFError:
-        raise refusal("This backup is cut short.") from None
+        raise refusal(f"This {form.noun} is cut short.") from None
     except (ValueError, KeyError, TypeError, RecursionError, zlib.error, gzip.BadGzipFile):
-        raise refusal("This backup is damaged, or was changed after it was written.") from None
+        raise refusal(
+            f"This {form.noun} is damaged, or was changed after it was written."
+        ) from None

@@ -1,7 +1,7 @@
 """The keys that a backup's encrypted values need. It holds a proof of each, and never the key."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from django.db.models import Model
@@ -38,12 +38,12 @@ KINDS: dict[type[Model], _Kind] = {
 }
 
 
-def in_use() -> tuple[list[KeyUse], int]:
-    """And how many values none of this installation's keys decrypts."""
+def in_use(among: Iterable[Model] | None = None) -> tuple[list[KeyUse], int]:
+    """By these rows, or by all. And how many values none of this installation's keys decrypts."""
     keys = encryption.accepted_keys()
+    rows = _encrypted() if among is None else ((row, KINDS[type(row)]) for row in among)
     uses = Counter(
-        next((key for key in keys if kind.unseal(row, [key]) is not None), "")
-        for row, kind in _encrypted()
+        next((key for key in keys if kind.unseal(row, [key]) is not None), "") for row, kind in rows
     )
     unreadable = uses.pop("", 0)
     proofs = {key: encryption.encrypt(_PROOF, key, _PROOF) for key in uses}

@@ -44,10 +44,11 @@ class Table:
     def heading(self) -> Heading:
         return Heading(table=self.name, columns=list(self.kinds), last_id=self._last_id())
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self, ids: Sequence[int] | None = None) -> Iterator[Row]:
         columns = list(self.kinds)
         convert = self._converter(columns, TO_FILE)
-        query = f"SELECT {_listed(columns)} FROM {self._quoted} ORDER BY {_listed([self._key])}"
+        source = self._quoted if ids is None else self._only(ids)
+        query = f"SELECT {_listed(columns)} FROM {source} ORDER BY {_listed([self._key])}"
         with connection.wrap_database_errors, closing(_streaming_cursor()) as cursor:
             cursor.execute(query)
             for row in cursor:
@@ -57,12 +58,32 @@ class Table:
         with connection.cursor() as cursor:
             cursor.execute(f"DELETE FROM {self._quoted}")
 
+    def delete(self, ids: Sequence[int]) -> None:
+        with connection.cursor() as cursor:
+            cursor.execute(f"DELETE FROM {self._only(ids)}")
+
+    def _only(self, ids: Sequence[int]) -> str:
+        listed = ",".join(f"{pk:d}" for pk in ids)
+        return f"{self._quoted} WHERE {_listed([self._key])} IN ({listed})"
+
     def insert(self, columns: Sequence[str], rows: list[Row]) -> None:
+        values = list(map(self._converter(columns, _FROM_FILE), rows))
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.executemany(self._insertion(columns), values)
+
+    def insert_each(self, columns: Sequence[str], rows: list[Row]) -> list[int]:
+        """Slower, but it returns the id that each row was given."""
+        statement, ids = self._insertion(columns), []
+        with transaction.atomic(), connection.cursor() as cursor:
+            for row in map(self._converter(columns, _FROM_FILE), rows):
+                cursor.execute(statement, row)
+                ids.append(cursor.lastrowid)
+        return ids
+
+    def _insertion(self, columns: Sequence[str]) -> str:
         binary = "_binary %s" if connection.vendor == "mysql" else "%s"
         places = ",".join(binary if self.kinds[name] == "BinaryField" else "%s" for name in columns)
-        statement = f"INSERT INTO {self._quoted} ({_listed(columns)}) VALUES ({places})"
-        with transaction.atomic(), connection.cursor() as cursor:
-            cursor.executemany(statement, list(map(self._converter(columns, _FROM_FILE), rows)))
+        return f"INSERT INTO {self._quoted} ({_listed(columns)}) VALUES ({places})"
 
     def give_ids_after(self, last_id: int) -> None:
         if not self.kinds[self._key].endswith("AutoField"):

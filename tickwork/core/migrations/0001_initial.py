@@ -113,6 +113,7 @@ class Migration(migrations.Migration):
                 ),
                 ("paused_until", models.DateTimeField(null=True)),
                 ("next_at", models.DateTimeField(db_index=True, null=True)),
+                ("frozen_next_at", models.DateTimeField(null=True)),
                 ("planned_until", models.DateTimeField(null=True)),
                 ("runs_planned", models.PositiveBigIntegerField(default=0)),
                 (
@@ -198,6 +199,19 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                (
+                    "presence",
+                    models.CharField(
+                        choices=[
+                            ("here", "Here"),
+                            ("leaving", "Leaving"),
+                            ("arriving", "Arriving"),
+                            ("hidden", "Hidden"),
+                        ],
+                        default="here",
+                        max_length=8,
+                    ),
+                ),
                 ("groups", models.JSONField(null=True)),
                 ("users", models.JSONField(null=True)),
                 ("os_user", tickwork.core.models.fields.NameField(default="", max_length=64)),
@@ -595,6 +609,47 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
             ),
+        ),
+        migrations.CreateModel(
+            name="Move",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                (
+                    "stage",
+                    models.CharField(
+                        choices=[
+                            ("freezing", "Freezing"),
+                            ("exported", "Exported"),
+                            ("handed_over", "Handed Over"),
+                            ("cancelled", "Cancelled"),
+                            ("importing", "Importing"),
+                            ("imported", "Imported"),
+                            ("started", "Started"),
+                            ("discarded", "Discarded"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("changed_at", models.DateTimeField()),
+                ("key", models.CharField(max_length=32)),
+                ("fingerprint", models.CharField(default="", max_length=64)),
+                ("receipt", models.CharField(default="", max_length=64)),
+                (
+                    "project",
+                    models.OneToOneField(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Member",

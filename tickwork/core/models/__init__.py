@@ -8,8 +8,9 @@ from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.metrics import NodeReading, Total
+from tickwork.core.models.moves import Move, MoveStage
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
-from tickwork.core.models.projects import Project
+from tickwork.core.models.projects import Presence, Project
 from tickwork.core.models.resources import Calendar, Secret
 from tickwork.core.models.retention import SparedLog, Sweep
 from tickwork.core.models.runs import (
@@ -64,12 +65,15 @@ __all__ = [
     "LockUse",
     "LogChunk",
     "Member",
+    "Move",
+    "MoveStage",
     "Need",
     "Needed",
     "Node",
     "NodeGroup",
     "NodeReading",
     "NodeState",
+    "Presence",
     "Project",
     "ProjectRole",
     "QueueEntry",

@@ -1,12 +1,34 @@
 from django.db import models
 
-from tickwork.core.errors import NotFound
+from tickwork.core.errors import BeingMoved, NotFound
 from tickwork.core.models.fields import JsonField, NameField
 from tickwork.core.names import is_name
 
 
+class Presence(models.TextChoices):
+    """Where a project is in a move. Unless it is here, nobody may change it."""
+
+    HERE = "here"
+    LEAVING = "leaving"
+    ARRIVING = "arriving"
+    HIDDEN = "hidden"  # A copy that is being loaded or removed, and that nobody finds.
+
+
+# While its copy here is one of these, another installation sends the project's alerts.
+ELSEWHERE = (Presence.ARRIVING, Presence.HIDDEN)
+
+
+class ProjectQuerySet(models.QuerySet["Project"]):
+    def visible(self) -> "ProjectQuerySet":
+        return self.exclude(presence=Presence.HIDDEN)
+
+    def settled(self) -> "ProjectQuerySet":
+        return self.filter(presence=Presence.HERE)
+
+
 class Project(models.Model):
     name = NameField(unique=True)
+    presence = models.CharField(max_length=8, choices=Presence, default=Presence.HERE)
 
     # Grants. Null stands for any: a lone user has nothing to be kept from.
     groups = models.JSONField(null=True)
@@ -27,15 +49,29 @@ class Project(models.Model):
 
     retention = JsonField()  # Where it differs from the defaults of `retention.terms`.
 
+    objects = ProjectQuerySet.as_manager()
+
     @classmethod
     def named(cls, name: str) -> "Project":
-        if is_name(name) and (project := cls.objects.filter(name=name).first()):
+        project = cls.objects.filter(name=name).first() if is_name(name) else None
+        if project and not project.is_hidden:
             return project
         raise cls.not_found(name)
 
     @staticmethod
     def not_found(name: str) -> NotFound:
         return NotFound(f"There is no project named {name!r}.")
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.presence == Presence.HIDDEN
+
+    def require_settled(self) -> None:
+        if self.presence != Presence.HERE:
+            raise BeingMoved(
+                f"The project {self.name} is being moved between installations, and takes no "
+                "changes until that is done."
+            )
 
     def lock(self) -> None:
         """Hold its row until the transaction ends, so that changes to what it owns take turns."""

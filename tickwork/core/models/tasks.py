@@ -72,6 +72,7 @@ class Task(Managed):
 
     # When the planner is next needed: at the next due time or, while paused, at the pause's end.
     next_at = models.DateTimeField(null=True, db_index=True)
+    frozen_next_at = models.DateTimeField(null=True)  # Where a move keeps it from the planner.
     # No due time up to here is planned again, even if the database's clock is set back.
     planned_until = models.DateTimeField(null=True)
     runs_planned = models.PositiveBigIntegerField(default=0)

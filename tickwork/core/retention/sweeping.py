@@ -41,7 +41,7 @@ def interrupt(project: Project) -> None:
 
 @retrying
 def _look(project_id: int, now: datetime) -> "_Look | None":
-    if not (project := Project.objects.filter(pk=project_id).first()):
+    if not (project := Project.objects.settled().filter(pk=project_id).first()):
         return None
     sweep, _ = Sweep.objects.get_or_create(project=project)
     return _Look(project, sweep, now)
@@ -95,7 +95,7 @@ class _Look:
     def take_turn(self) -> bool:
         """False if another monitor is at it or has been since, or if the terms have changed."""
         sweep = Sweep.objects.filter(pk=self.sweep.pk).select_for_update(skip_locked=True).first()
-        project = Project.objects.filter(pk=self._project.pk).first()
+        project = Project.objects.settled().filter(pk=self._project.pk).first()
         is_as_seen = sweep and sweep.progress == self.sweep.progress
         return bool(is_as_seen and project and project.retention == self._project.retention)
 

@@ -76,7 +76,7 @@ function showFailure(text) {
 function whyItFailed(xhr) {
   const { status } = xhr;
   const isExplained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  if (isExplained && [403, 404].includes(status)) return `${xhr.responseText} Nothing was changed.`;
+  if (isExplained && [403, 404, 409].includes(status)) return `${xhr.responseText} Nothing was changed.`;
   if (status === 0) return "The server did not answer. Check whether the change was made.";
   if (status === 403) return "This page has expired, and nothing was changed. Reload it.";
   if (status === 404) return "This has been deleted meanwhile. Nothing was saved.";
