@@ -28,6 +28,7 @@ from trigger.runner.workspace import Workspace
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
+_STDOUT, _STDERR = Source("stdout"), Source("stderr")
 # Every user can read a process's arguments, but only its own user its environment.
 _COMMAND_VARIABLE = "TICKWORK_COMMAND"
 _HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
@@ -154,8 +155,8 @@ class Attempt:
         self._next_report = lease_clock() + QUIET_SECONDS
         self._tree.begin(started, (stdout, stderr, self._lifeline))
         self._pipes = [
-            TextPipe(loop, stdout, partial(self._on_text, Source("stdout"))),
-            TextPipe(loop, stderr, partial(self._on_text, Source("stderr"))),
+            TextPipe(loop, stdout, partial(self._on_text, _STDOUT)),
+            TextPipe(loop, stderr, partial(self._on_text, _STDERR)),
             ControlPipe(loop, control, self),
         ]
         # Only now: the spawner has been in the cgroup, and must be neither throttled nor killed.

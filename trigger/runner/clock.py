@@ -1,11 +1,8 @@
 """The clock that a trigger and its runner share."""
 
 import time
+from functools import partial
 
-# Unlike the monotonic clock, the boot clock counts the time that a machine spends suspended.
-_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
-
-
-def lease_clock() -> float:
-    """Seconds on a clock that nobody can set, and that restarts when the machine does."""
-    return time.clock_gettime(_CLOCK)
+# Seconds on a clock that nobody can set, and that restarts when the machine does. Unlike the
+# monotonic clock, it counts the time that a machine spends suspended.
+lease_clock = partial(time.clock_gettime, time.CLOCK_BOOTTIME)

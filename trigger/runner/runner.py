@@ -223,9 +223,9 @@ class Runner:
             attempt.kill(ending)
 
     def _update_record(self) -> None:
-        record, news = self._record, (max(self._lease.until, 0), self._forest.sessions())
-        if news != (record.lease_until, record.sessions):
-            record.lease_until, record.sessions = news
+        record, until, sessions = self._record, max(self._lease.until, 0), self._forest.sessions
+        if (until, sessions) != (record.lease_until, record.sessions):
+            record.lease_until, record.sessions = until, sessions.copy()
             with suppress(OSError):  # The markers remain.
                 self._office.write(record)
 

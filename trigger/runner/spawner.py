@@ -16,6 +16,7 @@ import select
 import signal
 import socket
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
 _LIFELINE_FD = 19  # Above those that a shell script can name, and so close by accident.
 LONGEST_ERROR = 400
+_RESEND_SECONDS = 0.01
 
 _Reply = tuple[str, Any]  # A kind, and its detail.
 
@@ -98,9 +100,20 @@ class Spawner:
         opened: list[int] = []
         reply, descriptors = self._try_to_start(request, opened)
         self._move_on(request)  # First, because the runner may freeze or kill on the answer.
-        socket.send_fds(self._replies, [marshal.dumps(reply)], descriptors)
+        self._send(reply, descriptors)
         for descriptor in opened:
             os.close(descriptor)
+
+    def _send(self, reply: _Reply, descriptors: list[int]) -> None:
+        while True:
+            try:
+                socket.send_fds(self._replies, [marshal.dumps(reply)], descriptors)
+                return
+            except OSError as error:
+                # Descriptors that the runner has yet to take count against our open files.
+                if error.errno != errno.ETOOMANYREFS:
+                    raise
+                time.sleep(_RESEND_SECONDS)
 
     def _try_to_start(self, request: Request, opened: list[int]) -> tuple[_Reply, list[int]]:
         if lease_clock() >= request.lease_until:

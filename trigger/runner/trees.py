@@ -127,6 +127,7 @@ class SessionTree(Tree):
 
     def begin(self, started: Started, pipes: Iterable[int]) -> None:
         self.leader = started.pid
+        self._forest.sessions.append(started.pid)
         self.pipes = {os.fstat(pipe).st_ino for pipe in pipes}
 
     def members(self) -> set[int]:
@@ -170,6 +171,7 @@ class Forest:
         self._owners: dict[int, Tree | None] = {}  # Of the orphans that are not yet reaped.
         self.can_limit = cgroup is not None and cgroup.passes_controllers_on()
         self.trees: set[Tree] = set()
+        self.sessions: list[int] = []  # Those that a successor could not find through a cgroup.
         self.spawner_pid: int | None = None
 
     def plant(self, name: str, *, limits_memory: bool) -> Tree:
@@ -204,12 +206,8 @@ class Forest:
                 self._spare_cgroups.append(tree.cgroup)
             else:
                 tree.cgroup.remove()
-
-    def sessions(self) -> list[int]:
-        """The sessions that a successor could not find through a cgroup."""
-        if self._cgroup is not None:
-            return []
-        return sorted(tree.leader for tree in self.trees if tree.leader is not None)
+        elif tree.leader is not None:
+            self.sessions.remove(tree.leader)
 
     def orphans_of(self, tree: Tree) -> list[int]:
         adopted = (pid for pid in processes.children(os.getpid()) if pid != self.spawner_pid)

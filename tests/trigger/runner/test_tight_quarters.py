@@ -6,6 +6,7 @@ from unittest.mock import create_autospec
 
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import pass_time, temporary_node
+from tests.trigger.runner.test_starting import script_that_hangs_at_its_start
 from trigger.runner import link
 from trigger.runner.accounts import find_account
 from trigger.runner.loop import Loop
@@ -28,6 +29,27 @@ def test_without_the_right_to_trace_root_still_finds_its_tasks_orphans(monkeypat
         node.want(token, "stopped")
         node.ended(token)
         assert node.task_processes() == [older]
+
+
+def test_a_low_soft_limit_on_open_files_holds_for_tasks_and_not_for_their_number(monkeypatch):
+    real, limited = link.lean_python, ["prlimit", "--nofile=32:"]
+    if link.isolates_tasks():  # As in Docker.
+        limited += ["setpriv", "--bounding-set=-sys_admin,-sys_resource"]
+    monkeypatch.setattr(link, "lean_python", lambda *args: [*limited, *real(*args)])
+    with temporary_node() as node:
+        node.attach()
+        with script_that_hangs_at_its_start(node) as script:
+            node.start(script=script)
+            wait_until(lambda: node.spawner().children(), "the start to hang")
+            tokens = [node.start("ulimit -n; exec sleep 300") for _ in range(20)]
+            node.run("true", user="no-such-user")  # By its end, the spawner has all the others.
+            node.runner.suspend()
+        # The hanging start's four descriptors and theirs are more than may be on their way.
+        wait_until(lambda: len(node.task_processes()) >= 9, "the spawner to get ahead")
+        node.runner.resume()
+        node.sleepers(20)
+        for token in tokens:
+            node.wait_for_log(token, "32\n")
 
 
 def test_work_that_needs_a_thread_waits_until_one_can_be_had(node):
