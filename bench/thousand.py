@@ -6,7 +6,7 @@ import resource
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -20,11 +20,10 @@ from tests.support.waiting import wait_until
 FLAT = 1.5  # How much more a run may cost among many than among few.
 IDLE_TARGET = 1.0  # Percent of a core, with no runs.
 USUAL_FILE_LIMIT = 1024
-PARTS = ("trigger", "runner", "spawner")
 EXTRA_RUNS = 15
 DEADLINE = 60
 
-Figures = dict[str, float]
+Figure = list[float]  # One number, or those of trigger, runner and spawner.
 
 
 class Usage(NamedTuple):
@@ -60,23 +59,28 @@ class Trial:
         self._lateness_of_one_more()  # The first run has imports and look-ups to pay for.
         runner = next(p for p in cluster.runners(name) if p.ppid() == self._trigger.process.pid)
         self._processes = [psutil.Process(runner.ppid()), runner, *runner.children()]
-        self.figures: Figures = {}
+        self.figures: dict[str, Figure] = {}
 
     def measure(self) -> None:
         empty = self._usage()
-        self.idle_when_empty = sum(self._idle_percent())
-        with self._sleeping_runs() as started:
-            self.figures["Starting them, ms a run"] = 1000 * started / self._runs
+        self.idle_percent_when_empty = 100 * sum(self._idle_shares())
+        with self._gate.open("r+b", buffering=0) as gate:
+            self._queue_sleepers()
+            with self._costs("Starting them"):
+                self._release_sleepers()
             self._note_sizes(empty)
-            for part, percent in zip(PARTS, self._idle_percent(), strict=True):
-                self.figures[f"Idle CPU of the {part}, µs a second and run"] = (
-                    1e4 * percent / self._runs
-                )
+            self._note("Idle CPU, µs a second", [1e6 * share for share in self._idle_shares()])
             lateness = statistics.median(self._lateness_of_one_more() for _ in range(EXTRA_RUNS))
-            self.figures["One more run starts after, ms"] = 1000 * lateness
-        self.figures["Ending them, ms a run"] = self._time_until_all("succeeded", lambda: None)
-        with self._sleeping_runs():
-            self.figures["Stopping them, ms a run"] = self._time_until_all("stopped", self._stop)
+            self.figures["One more run starts after, ms"] = [1000 * lateness]
+            with self._costs("Ending them"):
+                gate.close()
+                self._await_all("succeeded")
+        with self._gate.open("r+b", buffering=0):
+            self._queue_sleepers()
+            self._release_sleepers()
+            with self._costs("Stopping them"):
+                self._stop_sleepers()
+                self._await_all("stopped")
         if left := self._cluster.task_processes():
             sys.exit(f"{len(left)} processes have outlived their runs.")
         self._trigger.process.terminate()
@@ -85,51 +89,63 @@ class Trial:
     def _usage(self) -> list[Usage]:
         return [usage(process) for process in self._processes]
 
-    def _note_sizes(self, empty: list[Usage]) -> None:
-        for part, before, now in zip(PARTS, empty, self._usage(), strict=True):
-            growth = now.kibibytes - before.kibibytes, now.descriptors - before.descriptors
-            self.figures[f"Memory of the {part}, KiB a run"] = growth[0] / self._runs
-            self.figures[f"Descriptors of the {part}, a run"] = growth[1] / self._runs
+    def _note(self, name: str, totals: Figure) -> None:
+        self.figures[f"{name} for each run"] = [total / self._runs for total in totals]
 
-    def _idle_percent(self) -> list[float]:
+    def _note_sizes(self, empty: list[Usage]) -> None:
+        pairs = list(zip(empty, self._usage(), strict=True))
+        self._note("Memory, KiB", [now.kibibytes - was.kibibytes for was, now in pairs])
+        self._note("Descriptors", [now.descriptors - was.descriptors for was, now in pairs])
+
+    def _cpu_since(self, before: list[Usage]) -> Figure:
+        pairs = zip(before, self._usage(), strict=True)
+        return [now.cpu_seconds - was.cpu_seconds for was, now in pairs]
+
+    def _idle_shares(self) -> Figure:
         time.sleep(1)  # For the last reports.
         before = self._usage()
         time.sleep(self._idle_seconds)
-        pairs = zip(before, self._usage(), strict=True)
-        return [100 * (b.cpu_seconds - a.cpu_seconds) / self._idle_seconds for a, b in pairs]
+        return [seconds / self._idle_seconds for seconds in self._cpu_since(before)]
 
     @contextmanager
-    def _sleeping_runs(self) -> Iterator[float]:
-        """Yields the seconds from their release until the last had started."""
+    def _costs(self, name: str) -> Iterator[None]:
+        before, began = self._usage(), time.monotonic()
+        yield
+        self._note(f"{name}, ms", [1000 * (time.monotonic() - began)])
+        self._note(f"{name}, ms of CPU", [1000 * seconds for seconds in self._cpu_since(before)])
+
+    def _queue_sleepers(self) -> None:
         from tests.support.domain import request_run
         from tickwork.core import hold
 
-        with self._gate.open("r+b", buffering=0):
-            hold.hold(by="bench")
-            for _ in range(self._runs):
-                request_run(self._sleeper)
-            yield self._time_until_started(self._runs, lambda: hold.release(by="bench"))
+        hold.hold(by="bench")
+        for _ in range(self._runs):
+            request_run(self._sleeper)
+
+    def _release_sleepers(self) -> None:
+        from tickwork.core import hold
+
+        stamps = len(self._stamps())
+        hold.release(by="bench")
+        self._await_stamps(stamps + self._runs)
 
     def _lateness_of_one_more(self) -> float:
         from tests.support.domain import request_run
 
-        lateness = self._time_until_started(1, lambda: request_run(self._extra))
+        stamps, began = len(self._stamps()), time.time()
+        request_run(self._extra)
+        self._await_stamps(stamps + 1)
         wait_until(lambda: not self._extra.runs.unfinished().exists(), "the extra run to end")
-        return lateness
+        return int(self._stamps()[-1]) / 1e9 - began
 
-    def _time_until_started(self, runs: int, cause: Callable[[], object]) -> float:
-        """From when the cause has been committed, to the last stamp."""
-        earlier = len(self._cluster.lines(self._name))
-        began = time.time()
-        cause()
-        wait_until(
-            lambda: len(self._cluster.lines(self._name)) == earlier + runs,
-            f"{runs} runs to start",
-            DEADLINE,
-        )
-        return max(map(int, self._cluster.lines(self._name))) / 1e9 - began
+    def _stamps(self) -> list[str]:
+        stamps: list[str] = self._cluster.lines(self._name)
+        return stamps
 
-    def _stop(self) -> None:
+    def _await_stamps(self, count: int) -> None:
+        wait_until(lambda: len(self._stamps()) == count, "the runs to start", DEADLINE)
+
+    def _stop_sleepers(self) -> None:
         from django.db import transaction
 
         from tickwork.core import control
@@ -140,15 +156,14 @@ class Trial:
         with transaction.atomic():
             control.end(runs, Cause.REQUESTED, "stopped by bench", database_now())
 
-    def _time_until_all(self, state: str, cause: Callable[[], None]) -> float:
-        """Milliseconds a run, until the database has every result."""
-        began = time.monotonic()
-        cause()
+    def _await_all(self, state: str) -> None:
         wait_until(lambda: not self._sleeper.runs.unfinished().exists(), "the end", DEADLINE)
-        seconds = time.monotonic() - began
         if (count := self._sleeper.runs.filter(state=state).count()) != self._runs:
             sys.exit(f"{self._runs} runs should have {state}, and {count} have.")
-        return 1000 * seconds / self._runs
+
+
+def cell(figure: Figure) -> str:
+    return " + ".join(f"{number:.2f}" for number in figure)
 
 
 def verdict(is_met: bool) -> str:
@@ -175,11 +190,13 @@ def main() -> None:
     print(f"| Runs at once | {options.few:,} | {options.many:,} | At most {FLAT} times |")
     print("|---|---|---|---|")
     for name, small in few.figures.items():
-        small, large = round(small, 1), round(many.figures[name], 1)
-        print(f"| {name} | {small:.1f} | {large:.1f} | {verdict(large <= FLAT * small)} |")
-    idle = max(few.idle_when_empty, many.idle_when_empty)
+        large = many.figures[name]
+        is_flat = sum(large) <= FLAT * sum(small)
+        print(f"| {name} | {cell(small)} | {cell(large)} | {verdict(is_flat)} |")
+    print("\nThree numbers are those of trigger, runner and spawner, and their sum is judged.")
+    idle = max(trial.idle_percent_when_empty for trial in trials)
     print(
-        f"\nWith no runs, the three processes use {idle:.2f}% of a core; "
+        f"With no runs, the three processes use {idle:.2f}% of a core; "
         f"target {IDLE_TARGET:.0f}% {verdict(idle < IDLE_TARGET)}"
     )
 

@@ -13,7 +13,6 @@ from trigger.runner.spawner import Started
 
 MARKER = "TICKWORK_TREE"
 _MOST_PASSES = 20
-MOST_SPARE_CGROUPS = 128
 
 
 class Tree(ABC):
@@ -202,7 +201,7 @@ class Forest:
     def remove(self, tree: Tree) -> None:
         self.trees.remove(tree)
         if isinstance(tree, CgroupTree):
-            if tree.reusable and len(self._spare_cgroups) < MOST_SPARE_CGROUPS:
+            if tree.reusable:
                 self._spare_cgroups.append(tree.cgroup)
             else:
                 tree.cgroup.remove()

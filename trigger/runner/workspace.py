@@ -18,7 +18,6 @@ from trigger.runner.loop import Loop
 
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
-MOST_SPARES = 128  # For each user.
 _COARSEST_FILE_TIME = 2.0
 
 
@@ -125,9 +124,8 @@ class Workspace:
         return None
 
     def give_back(self, quarters: _Quarters) -> None:
-        spares = self._spares[quarters.uid]
-        if len(spares) < MOST_SPARES and quarters.is_untouched():
-            spares.append(quarters)
+        if quarters.is_untouched():
+            self._spares[quarters.uid].append(quarters)
         else:
             self._discard(quarters)
 
