@@ -17,7 +17,6 @@ from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import (
     Attempt,
     AuditEntry,
-    Counted,
     Project,
     Run,
     RunState,
@@ -25,6 +24,7 @@ from tickwork.core.models import (
     Wanted,
 )
 from tickwork.core.moving.paging import pages, then_resting
+from tickwork.core.moving.parts import TASKS
 from tickwork.core.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
 from tickwork.core.retention.terms import cutoff
 from tickwork.core.statistics import rolling
@@ -38,8 +38,8 @@ RUNS_SHOWN = 5
 
 def freeze(
     project: Project, *, wait: float, may_lose_output: bool, on_wait: Callable[[str], None]
-) -> None:
-    """Return once nothing executes, and all results and output are stored and counted."""
+) -> str:
+    """Wait until nothing executes, and all is stored and counted; return the fingerprint."""
     deadline = time.monotonic() + wait
 
     def wait_for(obstacle: Callable[[], str]) -> None:
@@ -49,20 +49,26 @@ def freeze(
             on_wait(what)
             time.sleep(LOOK_EVERY)
 
-    wait_for(lambda: _hold_back(project))
-    if not may_lose_output:
-        wait_for(_LateOutput(project).describe)
-    # Each side would count what is left, and not at one instant.
-    while _has_uncounted(project):
-        if not rolling.roll_up(database_now()):
-            time.sleep(LOOK_EVERY / 10)
+    before, after = "", fingerprint(project)
+    while before != after:  # A last request may have woken a task that had been put to rest.
+        _put_times_aside(project)
+        wait_for(lambda: _hold_back(project))
+        if not may_lose_output:
+            wait_for(_LateOutput(project).describe)
+        _count_endings(project)
+        before, after = after, fingerprint(project)
+    return after
+
+
+def _put_times_aside(project: Project) -> None:
+    for ids in TASKS.ids(project.pk):
+        planned = Task.objects.filter(pk__in=ids, next_at__isnull=False)
+        with then_resting():
+            transactional(planned.update)(frozen_next_at=F("next_at"), next_at=None)
 
 
 def _hold_back(project: Project) -> str:
     """Say what still executes. Its end may queue a retry, so this is repeated."""
-    for ids in pages(Task.objects.filter(project=project, next_at__isnull=False)):
-        with then_resting():
-            _put_times_aside(ids)
     # A broadcast's runs are for this installation's nodes, so one that has begun is waited for.
     going = Run.objects.filter(project=project, wanted=Wanted.RUNNING, shard=None)
     parents = Attempt.objects.open_in(project.pk).filter(node=None, run__wanted=Wanted.RUNNING)
@@ -78,12 +84,6 @@ def _hold_back(project: Project) -> str:
     for batch in batches(workflows, IDS_AT_ONCE):
         control.hold_back(batch, REASON)
     return f"{_listed(busy)} to end" if (busy := _busy(project)) else ""
-
-
-@transactional
-def _put_times_aside(task_ids: Sequence[int]) -> None:
-    planned = Task.objects.filter(pk__in=task_ids, next_at__isnull=False)
-    planned.update(frozen_next_at=F("next_at"), next_at=None)
 
 
 @retrying
@@ -119,13 +119,22 @@ def _listed(run_ids: Sequence[int]) -> str:
     return f"{count_of(len(run_ids), 'run')} ({', '.join(map(str, run_ids[:RUNS_SHOWN]))}{more})"
 
 
+def _count_endings(project: Project) -> None:
+    """If a monitor counted one during the export, the file would have it twice or not at all."""
+    while _has_uncounted(project):
+        if not rolling.roll_up(database_now()):
+            time.sleep(LOOK_EVERY / 10)
+
+
 @retrying
 def _has_uncounted(project: Project) -> bool:
-    ended = Q(counted=Counted.NO, finished_at__isnull=False)
+    runs, *attempts = rolling.uncounted()
     # With `+ 0`, the project's index cannot lead a query through all of its history.
-    runs = Run.objects.filter(ended).alias(owner=F("project") + 0)
-    attempts = Attempt.objects.filter(ended).alias(owner=F("run__project") + 0)
-    return any(rows.filter(owner=project.pk).exists() for rows in (runs, attempts))
+    owned = [
+        runs.alias(owner=F("project") + 0),
+        *(rows.alias(owner=F("run__project") + 0) for rows in attempts),
+    ]
+    return any(rows.filter(owner=project.pk).exists() for rows in owned)
 
 
 @retrying
@@ -145,7 +154,7 @@ def thaw(project: Project) -> None:
     # Workflows before their steps, or a step's retry would be paused with its parent.
     _let_go(held.filter(pk__in=Attempt.objects.open_in(project.pk).values("run")))
     _let_go(held.filter(state=RunState.PAUSED))
-    for ids in pages(Task.objects.filter(project=project, frozen_next_at__isnull=False)):
+    for ids in TASKS.ids(project.pk):
         with then_resting():
             _put_times_back(ids)
 
@@ -166,5 +175,6 @@ def _put_times_back(task_ids: Sequence[int]) -> None:
         When(paused=True, then="paused_until"),
         default="frozen_next_at",
     )
-    Task.objects.filter(pk__in=task_ids).update(next_at=next_at, frozen_next_at=None)
+    frozen = Task.objects.filter(pk__in=task_ids, frozen_next_at__isnull=False)
+    frozen.update(next_at=next_at, frozen_next_at=None)
     wake_triggers(Hint.CHANGE)

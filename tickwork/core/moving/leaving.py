@@ -31,8 +31,9 @@ def export(
         project = _movable(name, path := path.resolve())
         move = stages.under_way(name) or _begin(project)
         try:
-            freezing.freeze(project, wait=wait, may_lose_output=may_lose_output, on_wait=on_wait)
-            fingerprint = freezing.fingerprint(project)
+            fingerprint = freezing.freeze(
+                project, wait=wait, may_lose_output=may_lose_output, on_wait=on_wait
+            )
             header = manifest.of(project, move.key, fingerprint)
             with archive.writing(path, header, manifest.FORMAT) as writer:
                 rows = _write(project, writer, on_progress)

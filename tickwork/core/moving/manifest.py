@@ -1,6 +1,6 @@
 """The head of a move's file: all that the target needs in order to refuse it early."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -8,6 +8,7 @@ from django.db.models import Max, Min, QuerySet
 
 from tickwork.core import shards, targets
 from tickwork.core.backup import archive, history, keys
+from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict
 from tickwork.core.models import (
@@ -24,6 +25,7 @@ from tickwork.core.models import (
 from tickwork.core.models.access import Authenticator
 from tickwork.core.moving import accounts
 from tickwork.core.moving.paging import pages
+from tickwork.core.moving.parts import RUNS, TASKS
 from tickwork.core.words import count_of
 
 FORMAT = archive.Format("tickwork-move", "project's export", "tickwork move export")
@@ -86,7 +88,7 @@ def keys_of(project: Project) -> list[archive.KeyUse]:
 
 
 def highest_fence() -> int:
-    return Attempt.objects.aggregate(highest=Max("pk"))["highest"] or 0
+    return Table(Attempt).heading().last_id
 
 
 def places_with_nodes() -> set[str]:
@@ -98,14 +100,14 @@ def places_with_nodes() -> set[str]:
 def _places_of(project: Project) -> Iterator[str]:
     tasks = Task.objects.existing().filter(project=project)
     runs = (Run.objects.filter(project=project, state=state) for state in UNFINISHED)
-    for rows in (tasks, *runs):
-        for definition in _definitions_of(rows):
+    for rows, order in ((tasks, TASKS.order), *((each, RUNS.order) for each in runs)):
+        for definition in _definitions_of(rows, order):
             spec = definition.spec
             for job in [spec] if spec.steps is None else spec.step_jobs().values():
                 yield f"node:{job.node}" if job.node else f"group:{job.group}"
 
 
-def _definitions_of(rows: QuerySet[Any]) -> Iterator[Definition]:
-    for ids in pages(rows):
+def _definitions_of(rows: QuerySet[Any], order: Sequence[str]) -> Iterator[Definition]:
+    for ids in pages(rows, order):
         used = set(rows.model.objects.filter(pk__in=ids).values_list("definition", flat=True))
         yield from Definition.objects.filter(pk__in=used)

@@ -39,7 +39,7 @@ def _under(parent: Part, model: type[Model], link: str, *order: str) -> Part:
 
 
 _BLOBS, _SCRIPTS, _ALERTS = Part(models.Blob), Part(models.Script), Part(models.Alert)
-TASKS, RUNS = Part(models.Task), Part(models.Run)
+TASKS, RUNS = Part(models.Task, order=("name",)), Part(models.Run)
 _ATTEMPTS = _under(RUNS, models.Attempt, "run", "number")
 
 MOVED = [

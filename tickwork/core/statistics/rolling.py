@@ -30,7 +30,12 @@ def roll_up(now: datetime) -> bool:
 @retrying
 def _is_anything_uncounted() -> bool:
     """A look that takes no lock, which on SQLite would be the whole database's."""
-    return _ended_runs().exists() or _ended_attempts().exists() or _late_results().exists()
+    return any(rows.exists() for rows in uncounted())
+
+
+def uncounted() -> list[QuerySet[Any]]:
+    """The runs, and then the two kinds of attempts."""
+    return [_ended_runs(), _ended_attempts(), _late_results()]
 
 
 def _ended_runs() -> QuerySet[Run]:

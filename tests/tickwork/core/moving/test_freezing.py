@@ -100,6 +100,19 @@ def test_a_broadcast_that_has_begun_is_waited_for(here):
     assert fresh(run).state == "succeeded"
 
 
+def test_a_task_that_a_last_request_defines_is_frozen_too(here):
+    small_shop()
+    node = PaperNode()
+    (attempt,) = node.claim()
+
+    def slip_through(what):
+        request_run(define("late", project="shop", every=3600))
+        node.finish(attempt)
+
+    here.export(wait=60, on_wait=slip_through)
+    assert (node.claim(), planning.next_moment()) == ([], None)
+
+
 def test_a_timed_pause_keeps_its_end(here, there):
     small_shop()
     now = database_now()
