@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from tickwork.core import audit, names, shards
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
-from tickwork.core.models import Forward, ForwardedRuns, Run
+from tickwork.core.models import Forward, ForwardedRuns, Project, Run
 from tickwork.core.values import MAX_ID
 
 STRETCH = 2**16  # So many ids share a row, of at most 8 KiB.
@@ -42,7 +42,8 @@ def that_may_lead_to(run_id: int) -> list[Forward]:
     if not 0 < run_id <= MAX_ID or shards.of(run_id) == shards.current():
         return []
     by_shard = {forward.shard: forward for forward in Forward.objects.order_by("pk")}
-    return [] if Run.objects.filter(pk=run_id).exists() else list(by_shard.values())
+    is_here = Run.objects.filter(pk=run_id, project__in=Project.objects.visible()).exists()
+    return [] if is_here else list(by_shard.values())
 
 
 def require_name_free(project: str) -> None:

@@ -8,7 +8,8 @@ from django.db.models import Model
 from tickwork.core import compatibility, forwarding, shards
 from tickwork.core.errors import TickworkError
 from tickwork.core.exclusive import one_at_a_time
-from tickwork.core.models import NodeGroup, Project, Schema, Shard
+from tickwork.core.models import Move, NodeGroup, Project, Schema, Shard
+from tickwork.core.moving import counters
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600
@@ -64,3 +65,5 @@ def create_defaults(**_signal: object) -> None:
         if not forwarding.of_project(DEFAULT):
             Project.objects.get_or_create(name=DEFAULT)
         NodeGroup.objects.get_or_create(name=DEFAULT)
+    if _exists(Move):
+        counters.recall()

@@ -89,12 +89,16 @@ def _block_after(run_id: int, shard: int) -> int:
 
 
 def _enter(row: Shard, block: int) -> None:
+    use_up(block)
+    row.block = block
+    row.save()
+
+
+def use_up(run_id: int) -> None:
     """Every database keeps its counter beyond a row that it has once held, over a restart too.
 
     ALTER TABLE would wait for every open transaction, and stop all others meanwhile.
     """
     now = database_now()
     nobodys = {"project_id": -1, "definition_id": -1, "state": RunState.SKIPPED}
-    Run.objects.create(pk=block, due_at=now, finished_at=now, **nobodys).delete()
-    row.block = block
-    row.save()
+    Run.objects.create(pk=run_id, due_at=now, finished_at=now, **nobodys).delete()

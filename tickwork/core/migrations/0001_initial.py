@@ -637,6 +637,8 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("changed_at", models.DateTimeField()),
+                ("last_run", models.PositiveBigIntegerField(default=0)),
+                ("last_fence", models.PositiveBigIntegerField(default=0)),
                 ("key", models.CharField(max_length=32)),
                 ("fingerprint", models.CharField(default="", max_length=64)),
                 ("receipt", models.CharField(default="", max_length=64)),

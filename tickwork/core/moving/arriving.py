@@ -7,16 +7,21 @@ from typing import NamedTuple
 
 from tickwork.core import audit, encryption, forwarding, shards
 from tickwork.core.backup import archive
-from tickwork.core.clock import database_now
 from tickwork.core.database import transactional
 from tickwork.core.errors import Invalid, TickworkError
-from tickwork.core.models import Attempt, Move, MoveStage, Project
-from tickwork.core.moving import accounts, codes, freezing, manifest, objections, removal, stages
+from tickwork.core.models import Move, MoveStage, Project
+from tickwork.core.moving import (
+    accounts,
+    codes,
+    counters,
+    freezing,
+    manifest,
+    objections,
+    removal,
+    stages,
+)
 from tickwork.core.moving.loading import Loader
 from tickwork.core.moving.manifest import Manifest
-
-# The target's own triggers go on numbering attempts while its counter is raised.
-FENCES_SKIPPED = 100_000
 
 
 class Imported(NamedTuple):
@@ -58,8 +63,7 @@ def import_(
 
         if earlier:
             _discard(earlier)
-        shards.advance_past(its.highest_run)
-        _raise_fence(its.highest_fence)
+        counters.go_past(run_id=its.highest_run, fence=its.highest_fence)
         move = _begin(its)
         try:
             rows = _load(reader, Loader(its, stages.project_of(move), known_keys))
@@ -74,15 +78,6 @@ def import_(
 def _is_import_of(move: Move, its: Manifest) -> bool:
     is_same = (move.key, move.fingerprint) == (its.key, its.fingerprint)
     return is_same and move.stage == MoveStage.IMPORTED
-
-
-@transactional
-def _raise_fence(highest: int) -> None:
-    """A database keeps its counter beyond a row that it has once held."""
-    if manifest.highest_fence() < highest:
-        now, pk = database_now(), highest + FENCES_SKIPPED
-        nobodys = {"run_id": -1, "number": 0, "token": "", "started_at": now, "finished_at": now}
-        Attempt.objects.create(pk=pk, **nobodys).delete()
 
 
 @transactional

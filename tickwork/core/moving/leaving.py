@@ -11,8 +11,8 @@ from tickwork.core.backup import archive
 from tickwork.core.backup.tables import Table
 from tickwork.core.database import transactional
 from tickwork.core.errors import Conflict
-from tickwork.core.models import Forward, Member, Move, MoveStage, Project, Token
-from tickwork.core.moving import codes, freezing, manifest, parts, removal, stages
+from tickwork.core.models import Attempt, Forward, Member, Move, MoveStage, Project, Run, Token
+from tickwork.core.moving import codes, counters, freezing, manifest, parts, removal, stages
 from tickwork.core.moving.paging import then_resting
 from tickwork.core.retention import sweeping
 
@@ -134,7 +134,8 @@ def _hand_over(move: Move, receipt: str) -> None:
 
 @transactional
 def _commit_to(move: Move, receipt: str, forward: Forward) -> None:
-    stages.advance(move, MoveStage.HANDED_OVER, receipt=receipt)
+    given_out = {"last_run": counters.last_id(Run), "last_fence": counters.last_id(Attempt)}
+    stages.advance(move, MoveStage.HANDED_OVER, receipt=receipt, **given_out)
     for model in (Token, Member):
         model.objects.filter(project=move.project_id).delete()
     stages.record("finish", move, url=forward.url, shard=forward.shard)

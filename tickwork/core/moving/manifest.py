@@ -8,7 +8,6 @@ from django.db.models import Max, Min, QuerySet
 
 from tickwork.core import shards, targets
 from tickwork.core.backup import archive, history, keys
-from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict
 from tickwork.core.models import (
@@ -23,7 +22,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.models.access import Authenticator
-from tickwork.core.moving import accounts
+from tickwork.core.moving import accounts, counters
 from tickwork.core.moving.paging import pages
 from tickwork.core.moving.parts import RUNS, TASKS
 from tickwork.core.words import count_of
@@ -62,7 +61,7 @@ def of(project: Project, key: str = "", fingerprint: str = "") -> Manifest:
         terms={name: terms[name] for name in terms.keys() - {"id", "name", "presence"}},
         lowest_run=runs["low"] or 0,
         highest_run=runs["high"] or 0,
-        highest_fence=highest_fence(),
+        highest_fence=counters.last_id(Attempt),
         places=sorted(set(_places_of(project)) & places_with_nodes()),
         node_names=dict(Node.objects.values_list("pk", "name")),
         members=accounts.of(project),
@@ -85,10 +84,6 @@ def keys_of(project: Project) -> list[archive.KeyUse]:
             "TICKWORK_SECRET_KEY_FALLBACKS."
         )
     return uses
-
-
-def highest_fence() -> int:
-    return Table(Attempt).heading().last_id
 
 
 def places_with_nodes() -> set[str]:

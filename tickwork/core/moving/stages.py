@@ -51,7 +51,7 @@ def begin(project: Project, stage: MoveStage, key: str, fingerprint: str = "") -
     return Move.objects.create(name=project.name, project=project, stage=stage, **facts)
 
 
-def advance(move: Move, stage: MoveStage, **fields: str) -> None:
+def advance(move: Move, stage: MoveStage, **fields: object) -> None:
     """Call it in a transaction, and read the move again after that.
 
     It is conditional, because a command that loses its connection loses `alone` with it.

@@ -8,7 +8,7 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.moving.support import P, full_shop, small_shop
 from tests.tickwork.core.workflows import Crew, reason_of, states
 from tests.webui.api.support import Api, ship
-from tickwork.core import housekeeping, oversight, planning, projects, tasks, tokens
+from tickwork.core import housekeeping, oversight, planning, projects, safety_net, tasks, tokens
 from tickwork.core.alerts import sending, task_checks
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict
@@ -125,7 +125,7 @@ def test_a_timed_pause_keeps_its_end(here, there):
 
 def monitor_everything():
     later = database_now() + timedelta(days=2)
-    cast_net(later, patience=timedelta(0))
+    cast_net(safety_net.StuckRuns(), later, patience=timedelta(0))
     oversight.time_out_workflows(later)
     housekeeping.tidy(later)
     task_checks.note_lack_of_success(later)

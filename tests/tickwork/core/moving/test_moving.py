@@ -11,8 +11,9 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.moving.support import SECRET, URL, P, full_shop, small_shop
 from tests.tickwork.core.workflows import Crew, states
-from tickwork.core import forwarding, logs, planning, scripts, secrets, shards, storage
+from tickwork.core import forwarding, logs, planning, schema, scripts, secrets, shards, storage
 from tickwork.core.alerts import destinations, raising
+from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task
 from tickwork.core.moving import paging, parts
@@ -164,3 +165,16 @@ def test_ids_and_fences_keep_growing_in_either_direction(new_site, numbers):
     run_ids, fences = map(list, zip(*seen, strict=True))
     assert (run_ids, fences) == (sorted(set(run_ids)), sorted(set(fences)))
     assert [shards.of(pk) for pk in run_ids[::2]] == [*numbers, numbers[0]]
+
+
+def test_the_source_gives_out_no_moved_id_again_even_if_its_counters_are_lost(new_site):
+    source = new_site(2)
+    with source:
+        last_run, last_fence = small_shop().pk, Attempt.objects.get().pk
+    source.move_to(new_site(1))
+    with source:
+        for model in (Run, Attempt):
+            Table(model).give_ids_after(0)
+        schema.create_defaults()
+        assert request_run(define()).pk == last_run + 1
+        assert PaperNode().claim()[0].pk > last_fence
