@@ -128,7 +128,7 @@ def monitor_everything():
     cast_net(safety_net.StuckRuns(), later, patience=timedelta(0))
     oversight.time_out_workflows(later)
     housekeeping.tidy(later)
-    task_checks.note_lack_of_success(later)
+    task_checks.LackOfSuccess().note(later)
     for project_id in Project.objects.values_list("pk", flat=True):
         while sweeping.step(project_id, later + timedelta(days=1000)):
             pass
