@@ -15,6 +15,8 @@ from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
 
+GOOD_BATCH = 0.5  # Of the slots.
+
 
 class Dispatcher:
     def __init__(
@@ -60,12 +62,12 @@ class Dispatcher:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
         self._starting.attempt(self._workload.start_prepared)
         self._planning.attempt(lambda: self._plan(now))
-        if may_claim:
-            # One at a time, as each may have thousands of steps to create.
-            self._opening.attempt(lambda: self._opener.step(1, now))
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
+        if may_claim:
+            # One at a time, as each may have thousands of steps to create.
+            self._opening.attempt(lambda: self._opener.step(1, now))
         self._opener.await_calls(may_claim and not self._opening.wait)
         self._claimer.await_calls(self._can_claim(may_claim))
         self._measuring.attempt(lambda: self._meter.step(now))
@@ -84,6 +86,11 @@ class Dispatcher:
         if may_claim:
             waits.append(max(self._opening.wait, self._opener.wait))
         return min(waits)
+
+    @property
+    def is_swamped(self) -> bool:
+        """Whether runs wait for this node, and too few slots are free for a good batch."""
+        return self._claimer.is_busy and self._room < self._slots * GOOD_BATCH
 
     @property
     def _room(self) -> int:

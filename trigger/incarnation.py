@@ -27,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 POLL_WITH_HINTS = 0.5
 POLL_WITHOUT_HINTS = 0.25
+LONGEST_GATHERING = 0.02
+GATHERING_NAP = 0.002
 STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
 
 
@@ -82,7 +84,7 @@ class Incarnation:
                 wait = self.step()
                 if self._is_finished():
                     return
-                self._station.alarm.sleep(wait, self._link.fileno())
+                self._sleep(wait)
         finally:
             for loop in self._loops:
                 loop.stop()
@@ -101,6 +103,15 @@ class Incarnation:
             self._dispatcher.step(clock(), may_claim=may_claim)
         wait = self._dispatcher.wait(clock(), may_claim=may_claim)
         return max(0.0, min(wait, self._poll_at - lease_clock()))
+
+    def _sleep(self, seconds: float) -> None:
+        """In a burst, let slots come free first: a batch costs little more than a single run."""
+        gather_until = lease_clock() + LONGEST_GATHERING
+        self._station.alarm.sleep(seconds, self._link.fileno())
+        self._hear_runner()
+        while self._dispatcher.is_swamped and lease_clock() < gather_until:
+            time.sleep(GATHERING_NAP)
+            self._hear_runner()
 
     def _beat(self) -> None:
         was_granted = self._heartbeat.is_granted

@@ -42,15 +42,13 @@ def _label(attempt: Attempt) -> dict[str, object]:
     return {"run": run.pk, "attempt": attempt.number, "task": task, "parent": run.parent_id}
 
 
-def _note_end(ended: Ended, label: dict[str, object]) -> None:
-    activity.note(
-        "Attempt ended",
-        **label,
-        ending=ended.ending,
-        exit_code=ended.exit_code,
-        signal=ended.signal,
-        seconds=round(ended.ended_at - ended.started_at, 3),
-    )
+def _facts(ended: Ended) -> dict[str, object]:
+    return {
+        "ending": ended.ending,
+        "exit_code": ended.exit_code,
+        "signal": ended.signal,
+        "seconds": round(ended.ended_at - ended.started_at, 3),
+    }
 
 
 class Workload:
@@ -103,8 +101,8 @@ class Workload:
             self._executing[token] = _Slot("running", at_start)
         if starts:
             self._link.send(*starts)
-        for start in starts:  # Afterwards, so that no run waits for its line.
-            activity.note("Attempt started", **self._labels[start.token])
+            # Afterwards, so that no run waits for its line.
+            activity.note_each("Attempt started", [self._labels[start.token] for start in starts])
 
     def hear(self, report: Report) -> None:
         match report:
@@ -131,8 +129,8 @@ class Workload:
             self._label_adopted(self._endings)
             results.store(list(self._endings.values()), self._clock)
             self._link.send(Acknowledge(tokens=list(self._endings)))
-            for token, ended in self._endings.items():
-                _note_end(ended, self._labels.pop(token, {}))
+            lines = [self._labels.pop(e.token, {}) | _facts(e) for e in self._endings.values()]
+            activity.note_each("Attempt ended", lines)
             self._endings.clear()
         if self._conditions:
             attempts.record_conditions(list(self._conditions.values()))

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tickwork.log_lines import LONGEST_TEXT, Formatter, Handler
+from tickwork.log_lines import EACH, LONGEST_TEXT, Formatter, Handler
 
 FORGED = "2030-01-01T00:00:00.000Z INFO trigger run=1: Attempt ended"
 BREAKS = ["\n", "\r", "\x0b", "\x1b[2K", "\x85", "\u2028", "\u202e", "\0", "\udc80"]
@@ -29,6 +29,16 @@ def test_a_line_of_text_has_its_fields_before_the_message():
     assert Formatter("trigger", as_json=False).format(entry) == (
         '1970-01-02T00:00:00.250Z INFO trigger run=12 task="two words": Attempt ended'
     )
+
+
+@pytest.mark.parametrize("as_json", [False, True])
+def test_a_record_for_several_gives_the_lines_that_each_would(as_json):
+    formatter = Formatter("trigger", as_json, secrets=["hunter2"])
+    each = [{"run": 1, "task": "a\nb"}, {"run": 2, "task": "hunter2", "signal": None}]
+
+    lines = formatter.format(record("Attempt ended", **{EACH: each})).split("\n")
+
+    assert lines == [formatter.format(record("Attempt ended", **fields)) for fields in each]
 
 
 def test_a_line_of_json_keeps_numbers_and_its_own_keys():

@@ -11,6 +11,7 @@ from tickwork.core.demands import Amount, Demand
 from tickwork.core.hot_sql import Candidate
 from tickwork.core.models import Attempt, Run, ScriptVersion, Stage
 from tickwork.core.nodes import Membership
+from tickwork.core.row_shapes import shape_of
 from tickwork.core.selection import Recollection, Seeker, Selection
 from tickwork.core.turns import Turns
 
@@ -48,9 +49,10 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
     attempts = _take(seeker, claimant.past, room, turns, now)
     scripts = _current_scripts([attempt.run for attempt in attempts])
     for attempt in attempts:
-        run = attempt.run
         attempt.node_id = claimant.membership.node_id
-        attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
+        if scripts:
+            run = attempt.run
+            attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
     bulk.insert(attempts)
     _add_ancestors([attempt.run for attempt in attempts])
     if not claimant.past.expects_plain:
@@ -92,16 +94,16 @@ def _take(
     hot_sql.add_definitions(runs.values())
     # This undoes the claim, and the next one passes such runs by.
     later_fields.require_known(*(run.definition for run in runs.values()))
-    return [
-        Attempt(
-            run=run,
-            number=run.attempt_count,
-            token=_new_token(now),
-            started_at=now,
-            **Demand.of(run.definition.spec, is_shard=run.shard is not None).columns,
-        )
-        for run in (runs[run_id] for run_id in run_ids)
-    ]
+    return [_new_attempt(runs[run_id], now) for run_id in run_ids]
+
+
+def _new_attempt(run: Run, now: datetime) -> Attempt:
+    demand = Demand.of(run.definition.spec, is_shard=run.shard is not None)
+    attempt = shape_of(Attempt).new(
+        number=run.attempt_count, token=_new_token(now), started_at=now, **demand.columns
+    )
+    attempt.run = run
+    return attempt
 
 
 def _new_token(now: datetime) -> str:

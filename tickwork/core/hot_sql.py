@@ -135,6 +135,21 @@ def _is_ready() -> str:
     return f"stage = 'ready' AND NOT EXISTS ({runs})"
 
 
+def next_moment() -> datetime | None:
+    sql = "SELECT MIN(next_at) FROM tickwork_task UNION ALL SELECT MIN(not_before) FROM "
+    moments = _rows(sql + "tickwork_queueentry")
+    return min((read_instant(moment) for (moment,) in moments if moment), default=None)
+
+
+def unfinished_runs(task_ids: Collection[int]) -> list[tuple[int, str, int]]:
+    """How many each task has in each state, but for steps that wait for their turn."""
+    return _rows(
+        f"SELECT task_id, state, COUNT(*) FROM tickwork_run {_by('runs_of_task_by_state')} "
+        f"WHERE task_id IN {_ids(task_ids)} AND state IN {_UNFINISHED} "
+        "AND (parent_id IS NULL OR waiting_for = 0) GROUP BY task_id, state"
+    )
+
+
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | None:
     sql = (
         "SELECT cpus, memory FROM tickwork_node WHERE id = %s AND incarnation = %s "

@@ -7,16 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from django.db import connection
-from django.db.models import Count, Exists, Prefetch, prefetch_related_objects
+from django.db.models import Exists
 
 from tickwork.core import (
     allowances,
     bulk,
     compatibility,
     control,
-    database,
     events,
+    hot_sql,
     jitter,
     later_fields,
     limits,
@@ -27,16 +26,7 @@ from tickwork.core.database import retrying, transactional
 from tickwork.core.due_times import TICK, Load, Plan, Sorter
 from tickwork.core.exclusions import Exclusions
 from tickwork.core.hints import Hint, wake_triggers
-from tickwork.core.models import (
-    Cause,
-    Definition,
-    EventKind,
-    QueueEntry,
-    Run,
-    RunState,
-    Task,
-    Wanted,
-)
+from tickwork.core.models import Cause, EventKind, Project, Run, RunState, Task, Wanted
 from tickwork.schedules import ScheduleError
 
 logger = logging.getLogger(__name__)
@@ -49,14 +39,7 @@ PAUSE_FIELDS = ("paused", "paused_by", "paused_at", "pause_reason", "paused_unti
 @retrying
 def next_moment() -> datetime | None:
     """When the next due time, delayed run or end of a pause comes."""
-    # Every idle trigger asks this on every poll, and the ORM would cost more than the query.
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"SELECT MIN(next_at) FROM {Task._meta.db_table} "
-            f"UNION ALL SELECT MIN(not_before) FROM {QueueEntry._meta.db_table}"
-        )
-        moments = [database.read_instant(row[0]) for row in cursor.fetchall() if row[0]]
-    return min(moments, default=None)
+    return hot_sql.next_moment()
 
 
 @transactional
@@ -66,11 +49,9 @@ def plan_due(now: datetime) -> list[Task]:
     due = due.filter(~Exists(compatibility.objections()))
     if avoided := later_fields.avoided():
         due = due.exclude(definition__in=avoided)
-    tasks = list(due.select_for_update(skip_locked=True)[:TASKS_A_PASS])
-    if tasks:
-        definitions = Definition.objects.select_related("project")
-        definitions = definitions.defer("project__groups", "project__users")
-        prefetch_related_objects(tasks, Prefetch("definition", definitions))
+    ids = list(due.select_for_update(skip_locked=True).values_list("pk", flat=True)[:TASKS_A_PASS])
+    found = hot_sql.load(Task, ids)
+    hot_sql.add_definitions(tasks := [found[pk] for pk in ids])
     if tasks := [task for task in tasks if later_fields.is_known(task.definition)]:
         _plan(tasks, now)
     return tasks
@@ -111,10 +92,11 @@ def _plan(tasks: Sequence[Task], now: datetime) -> None:
     _end_pauses([task for task in tasks if task.paused])
     loads = _loads(tasks)
     exclusions = Exclusions(tasks)
-    prefetch_related_objects(tasks, "definition__project")
-    rooms = allowances.lock_queues([task.definition.project for task in tasks])
+    projects = hot_sql.load(Project, {task.project_id for task in tasks})
+    rooms = allowances.lock_queues(projects.values())
     records: list[Run] = []
     for task in tasks:
+        task.project = projects[task.project_id]
         load = replace(loads[task.pk], room_in_project=rooms.get(task.project_id))
         records += (new := _advance(task, load, exclusions, now))
         if task.project_id in rooms:
@@ -137,10 +119,7 @@ def _end_pauses(tasks: Sequence[Task]) -> None:
 def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
     unfinished: Counter[int] = Counter()
     queued: Counter[int] = Counter()
-    runs = Run.objects.unfinished().filter(task__in=tasks)
-    # A step that waits for its turn in a workflow is not yet the task's to wait for.
-    runs = runs.exclude(parent__isnull=False, waiting_for__gt=0)
-    for task_id, state, count in runs.values_list("task", "state").annotate(Count("pk")):
+    for task_id, state, count in hot_sql.unfinished_runs([task.pk for task in tasks]):
         unfinished[task_id] += count
         queued[task_id] += count if state == RunState.QUEUED else 0
     return {task.pk: Load(unfinished[task.pk], queued[task.pk]) for task in tasks}
@@ -191,7 +170,7 @@ def _make_way(task: Task, newcomers: int, now: datetime) -> int:
 
 
 def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
-    project = task.definition.project
+    project = task.project
     queued = [
         Run.of(task, due_at=due, planned_at=due, max_priority=project.max_priority)
         for due in plan.runs

@@ -16,6 +16,7 @@ from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.hot_sql import Place
 from tickwork.core.limits import LockedLimits
 from tickwork.core.models import QueueEntry, Run, Stage
+from tickwork.core.row_shapes import shape_of
 from tickwork.core.spec import TaskSpec
 
 
@@ -49,7 +50,7 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
 
 def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
     delayed = run.not_before is not None and run.not_before > now
-    return QueueEntry(
+    return shape_of(QueueEntry).new(
         run_id=run.pk,
         project_id=run.project_id,
         stage=Stage.DELAYED if delayed else _first_stage(_capacity(run.limit_id, locked)),

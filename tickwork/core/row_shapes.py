@@ -1,4 +1,4 @@
-"""Models from the rows of hand-written queries, without the ORM's cost for each column."""
+"""Models for the hot path, made without the ORM's cost for each column."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -23,6 +23,13 @@ class Shape(Generic[M]):
         self.columns = ", ".join(f"`{field.column}`" for field in fields)
         self._names = [field.attname for field in fields]
         self._readers = [(field.attname, read) for field in fields if (read := _reader_of(field))]
+        self._defaults = {field.attname: field.get_default() for field in fields}
+
+    def new(self, **values: object) -> M:
+        """An unsaved model. Values go by column (`run_id`), and no default may be mutable."""
+        made = self._model.__new__(self._model)
+        vars(made).update(self._defaults, **values, _state=ModelState())
+        return made
 
     def read(self, row: Sequence[Any]) -> M:
         made = self._model.__new__(self._model)

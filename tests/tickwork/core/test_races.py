@@ -90,6 +90,15 @@ def test_two_endings_at_once_let_in_two_runs(node, overlap):
     assert claimed(node) == runs[2:4]
 
 
+def test_a_claim_passes_over_what_another_holds_in_each_of_its_groups():
+    first, second = (PaperNode(name, groups=["a", "b"], now=START) for name in ("one", "two"))
+    a, b = (define(group, group=group, concurrency=None) for group in "ab")
+    runs = [request_run(task) for task in (a, b, a, b, a, b)]
+    with transaction.atomic():
+        assert claimed(first, 1) == runs[:1]  # It has locked the first of each group.
+        assert together(partial(claimed, second, 2)) == [runs[2:4]]
+
+
 def test_two_claims_at_once_do_not_both_take_the_last_place(node, overlap):
     task, other = define(), PaperNode("other")
     first, _ = request_run(task), request_run(task)

@@ -1,3 +1,4 @@
+import gc
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
@@ -31,4 +32,5 @@ class Command(BaseCommand):
             env_file=flags["env_file"],
         )
         database.use_deadlines()
+        gc.freeze()  # Or each full collection would walk all of Django, and delay a start.
         run_node(options)
