@@ -1,6 +1,7 @@
 """A trigger's main loop, for as long as one runner lives and the cluster counts it alive."""
 
 import logging
+import time
 from dataclasses import dataclass
 
 from django.conf import settings
