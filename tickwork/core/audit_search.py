@@ -3,9 +3,10 @@
 import json
 from typing import Annotated
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from pydantic import Field
 
+from tickwork.core.indexes import along
 from tickwork.core.models import AuditEntry, Project
 from tickwork.core.run_search import Scope
 from tickwork.core.scanning import Scan
@@ -24,15 +25,15 @@ def scan(
     project: Project | None, by: AuditFilter, *, with_installation: bool = False
 ) -> Scan[AuditEntry]:
     """Without a project, every entry."""
-    rows: QuerySet[AuditEntry] = AuditEntry.objects.all()
-    period = _period(by)
+    rows, period = AuditEntry.objects.all(), _period(by)
     wanted = period & _content(by)
+    in_period = rows.filter(period).order_by("at")
     if project and not with_installation:
-        # Given an equality, MariaDB reaches an old page through all of the project's newer entries.
-        rows = rows.filter(project__gte=project.pk, project__lte=project.pk)
-    elif project:
+        in_period = along("audit_by_project_and_age", in_period.filter(project=project))
+        return Scan(rows, {"project": project.pk}, wanted, in_period if period else None)
+    if project:
         wanted &= Q(project=project) | Q(project=None)  # No index gives both in one order.
-    return Scan(rows, wanted, (rows.filter(period).values("pk"),) if period else ())
+    return Scan(rows, {}, wanted, along("audit_by_age", in_period) if period else None)
 
 
 def _period(by: AuditFilter) -> Q:

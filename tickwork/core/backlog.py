@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from tickwork.core.bounded import along
+from tickwork.core.indexes import along
 from tickwork.core.models import UNFINISHED, Attempt, Project, QueueEntry, Run, RunState, Stage
 
 IN_LINE = (Stage.PARKED, Stage.READY)

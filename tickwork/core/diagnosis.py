@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from tickwork.core import backlog, bounded, grants, hold, jitter, queue, reasons, targets
-from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
 from tickwork.core.contention import Contention, beyond_quota
 from tickwork.core.demands import Demand
 from tickwork.core.due_times import TICK
 from tickwork.core.exclusions import Exclusions
+from tickwork.core.indexes import along
 from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
 from tickwork.core.spec import TaskSpec
 from tickwork.core.words import moment, roughly

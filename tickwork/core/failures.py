@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce, Greatest, Right
 from django.db.models.lookups import GreaterThan
 
 from tickwork.core import bounded
-from tickwork.core.bounded import along
+from tickwork.core.indexes import along, newest_first
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -106,10 +106,8 @@ def mark(endings: Collection[tuple[int | None, str]]) -> None:
 
 def last_run_in(state: RunState) -> Coalesce:
     """For a query of tasks: the id of each one's last run in this state, or 0."""
-    # This reads one entry of an index. With any further condition, MariaDB may read all history.
-    runs = Run.objects.filter(task=OuterRef("pk"), state=state)
-    newest_first = runs.order_by("-task_id", "-state", "-pk").values("pk")
-    return Coalesce(Subquery(newest_first[:1]), 0, output_field=Run._meta.pk)
+    runs = newest_first(Run.objects.all(), task=OuterRef("pk"), state=state)
+    return Coalesce(Subquery(runs.values("pk")[:1]), 0, output_field=Run._meta.pk)
 
 
 def _culprits(run_ids: Collection[int]) -> dict[int, int]:

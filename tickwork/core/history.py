@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Generic, TypeVar
 
-from django.db.models import F, Model, QuerySet
+from django.db.models import Model, QuerySet
 
 from tickwork.core import reasons
-from tickwork.core.models import Attempt, Edge, Project, Run, RunState, Task
-from tickwork.core.names import is_name
+from tickwork.core.models import Attempt, Edge, Project, Run, RunState
 
 M = TypeVar("M", bound=Model)
 
@@ -25,36 +24,20 @@ def page(rows: QuerySet[M], *, before: int | None, limit: int) -> Page[M]:
     """The newest rows with ids below `before`. Rows added meanwhile shift no later page."""
     if before is not None:
         rows = rows.filter(pk__lt=before)
-    found = list(rows.order_by("-pk")[: limit + 1])
+    if rows.query.order_by[-1:] != ("-pk",):  # Else it is in the order of an index already.
+        rows = rows.order_by("-pk")
+    found = list(rows[: limit + 1])
     return Page(found[:limit], found[limit - 1].pk if len(found) > limit else None)
 
 
-def runs(
-    project: Project,
-    *,
-    task: str | None = None,
-    state: str | None = None,
-    parent: int | None = None,
-) -> QuerySet[Run]:
-    """A project's runs, those of deleted tasks too."""
+def runs(project: Project) -> QuerySet[Run]:
+    """A project's runs, to be picked by their ids. `run_search` lists them."""
+    return shown_runs().filter(project=project)
+
+
+def shown_runs() -> QuerySet[Run]:
     # Joined, the task's table could lead the query, and MySQL would sort all of history.
-    rows = Run.objects.prefetch_related("task", "project")
-    if state is not None:
-        rows = rows.filter(state=state)
-    if parent is not None:
-        rows = rows.filter(parent=parent)
-    if task is None and state is None:
-        # By the project's index, MySQL would reach an old page through all the newer runs.
-        return rows.alias(owner=F("project") + 0).filter(owner=project.pk)
-    if task is None:
-        return rows.filter(project=project)
-    named = Task.objects.filter(project=project, name=task).first() if is_name(task) else None
-    return rows.filter(task=named) if named else rows.none()
-
-
-def without_children(rows: QuerySet[Run]) -> QuerySet[Run]:
-    # Asked for a null parent, MySQL could choose that index, and sort all of history.
-    return rows.filter(step="")
+    return Run.objects.prefetch_related("task", "project")
 
 
 def doer_of(run: Run) -> Run:

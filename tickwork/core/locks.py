@@ -13,6 +13,7 @@ from tickwork.core import audit, backlog, bounded, lanes, limits, names
 from tickwork.core.database import transactional
 from tickwork.core.errors import NotFound
 from tickwork.core.hints import Hint, wake_triggers
+from tickwork.core.indexes import along
 from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry
 from tickwork.core.values import Whole, validate
 
@@ -141,4 +142,4 @@ def _heads_if_long(project: Project) -> list[QueueEntry]:
 
 def _in_line(project: Project) -> QuerySet[QueueEntry]:
     entries = QueueEntry.objects.filter(project=project, stage__in=backlog.IN_LINE)
-    return bounded.along("lane_order", entries.filter(lane__gte=lanes.WITH_LOCKS))
+    return along("lane_order", entries.filter(lane__gte=lanes.WITH_LOCKS))

@@ -10,16 +10,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Self
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 from pydantic import Field
 
+from tickwork.core import run_search
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Attempt, LogChunk, Project, Run, Task
+from tickwork.core.indexes import along
+from tickwork.core.models import Attempt, LogChunk, Project, Run
 from tickwork.core.run_search import Scope
 from tickwork.core.scanning import Scan
+from tickwork.core.values import MAX_ID
 
 MAX_TEXT = 200
-MAX_ATTEMPTS = 2000
+MAX_RUNS = 2000
 MAX_CHUNKS = 10_000
 MAX_CHARACTERS = 16_000_000
 CHUNKS_AT_ONCE = 250
@@ -41,14 +45,22 @@ class Place(NamedTuple):
     seq: int = 0
     line: int = 0  # Within its chunk, from 0.
 
+
+class Cursor(NamedTuple):
+    """Runs are taken up a batch at a time, and a request may end in the middle of one."""
+
+    batch: range  # Of ids. It is empty between two batches.
+    place: Place = Place(0)
+
     def __str__(self) -> str:
-        return "-".join(map(str, self))
+        return "-".join(map(str, (self.batch.start, self.batch.stop, *self.place)))
 
     @classmethod
     def parse(cls, cursor: str) -> Self:
-        if not re.fullmatch(r"[0-9]{1,18}-[0-9]{1,9}-[0-9]{1,9}", cursor):
+        if not re.fullmatch(r"([0-9]{1,18}-){3}[0-9]{1,9}-[0-9]{1,9}", cursor):
             raise Invalid({"cursor": "Use the `next` of the previous page."})
-        return cls(*map(int, cursor.split("-")))
+        first, end, *place = map(int, cursor.split("-"))
+        return cls(range(first, end), Place(*place))
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,7 @@ class Hit:
 @dataclass
 class Findings:
     hits: list[Hit] = field(default_factory=list)
-    next: Place | None = None  # None once there is nothing further to look at.
+    next: Cursor | None = None  # None once there is nothing further to look at.
     back_to: datetime | None = None  # When the attempt started that it stopped at.
     logs: int = 0
     characters: int = 0
@@ -86,38 +98,60 @@ def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -
     """The caller has seen to `by.require_known`, which a replica could not answer."""
     if "\n" in by.text:
         raise Invalid({"text": "A search finds text within one line."})
-    start = Place.parse(cursor) if cursor else None
-    before = start.attempt_id + bool(start.seq) if start else None
-    candidates = _attempts(project, by).page(before=before, limit=MAX_ATTEMPTS)
-    attempts = {attempt.pk: attempt for attempt in candidates.items}
-    found = _Reader(by, attempts, start).read(limit)
-    if found.next is None and candidates.next:
-        found.next = Place(candidates.next)
-    if found.next:
-        reached = Attempt.objects.filter(pk=found.next.attempt_id)
-        found.back_to = reached.values_list("started_at", flat=True).first()
+    start = Cursor.parse(cursor) if cursor else None
+    logged = _logged(by)
+    runs = _runs(project, by, logged).page(before=start and start.batch.stop, limit=MAX_RUNS)
+    run_ids, older = [run.pk for run in runs.items], runs.next
+    place = start.place if start and start.batch else None
+    if start and place and (older or 0) < start.batch.start:
+        older = start.batch.start  # Or the place would hide attempts that were never read.
+    attempts = _attempts([pk for pk in run_ids if pk >= (older or 0)], logged, place)
+    found = Findings()
+    if stop := _Reader(by, attempts, place).read(found, limit):
+        found.next = Cursor(range(older or 0, run_ids[0] + 1), stop)
+        found.back_to = attempts[stop.attempt_id].started_at
+    elif older:
+        found.next, found.back_to = Cursor(range(older, older)), _start_of(older)
     return found
 
 
-def _attempts(project: Project, by: LogFilter) -> Scan[Attempt]:
-    # Joined, the table of runs could lead the query, and MySQL would sort all of history.
-    its_run = Run.objects.filter(pk=OuterRef("run"), project=project)
-    shortcuts = []
-    if by.task:
-        task = Task.objects.filter(project=project, name=by.task).first() or 0
-        its_run = its_run.filter(task=task)
-        shortcuts.append(Q(run__task=task))
-    wanted = Q(Exists(its_run), node__isnull=False) & ~Q(log_chunks=0)
+def _logged(by: LogFilter) -> QuerySet[Attempt]:
+    """The attempts that may have a line for this filter."""
+    attempts = Attempt.objects.filter(node__isnull=False).exclude(log_chunks=0)
     if by.since:
-        lasted = Q(finished_at__gte=by.since) | Q(finished_at=None)
-        wanted &= lasted
-        shortcuts.append(lasted)
+        attempts = attempts.filter(_lasted_until(by.since))
     if by.until:
-        wanted &= Q(started_at__lt=by.until)
+        attempts = attempts.filter(started_at__lt=by.until)
     if by.node:
-        wanted &= Q(node__name=by.node)
-    rows = Attempt.objects.only("run", "number", "node").prefetch_related("node")
-    return Scan(rows, wanted, tuple(Attempt.objects.filter(q).values("pk") for q in shortcuts))
+        attempts = attempts.filter(node=run_search.node_id_of(by))
+    return attempts
+
+
+def _lasted_until(instant: datetime) -> Q:
+    return Q(finished_at__gte=instant) | Q(finished_at=None)
+
+
+def _runs(project: Project, by: LogFilter, logged: QuerySet[Attempt]) -> Scan[Run]:
+    recent = None
+    if by.since:
+        recent = Run.objects.filter(_lasted_until(by.since), project=project)
+        recent = along("runs_to_expire", recent.order_by("finished_at"))
+    wanted = Q(Exists(logged.filter(run=OuterRef("pk"))))
+    return Scan(Run.objects.only("pk"), run_search.key_of(project, by), wanted, recent)
+
+
+def _attempts(
+    run_ids: list[int], logged: QuerySet[Attempt], place: Place | None
+) -> dict[int, Attempt]:
+    rows = logged.only("run", "number", "node", "started_at").prefetch_related("node")
+    end = place.attempt_id + 1 if place else MAX_ID
+    return {attempt.pk: attempt for attempt in rows.filter(run__in=run_ids) if attempt.pk < end}
+
+
+def _start_of(run_id: int) -> datetime | None:
+    """Or of the next run, if that one is gone. A run that never started gives its due time."""
+    runs = Run.objects.filter(pk__gte=run_id).order_by("pk")
+    return runs.values_list(Coalesce("started_at", "due_at"), flat=True).first()
 
 
 class _Reader:
@@ -129,21 +163,20 @@ class _Reader:
         # For each attempt, stream and thread: how its output goes on, up to the end of a line.
         self._carried: dict[tuple[int, str, str], str] = {}
 
-    def read(self, limit: int) -> Findings:
-        found, logs_read = Findings(), set()
+    def read(self, found: Findings, limit: int) -> Place | None:
+        """Add to the findings; return where it stopped, unless it has read all."""
+        logs_read = set()
         for count, chunk in enumerate(self._chunks(), 1):
             logs_read.add(chunk.attempt_id)
             found.logs = len(logs_read)
             found.characters += len(chunk.text)
             for line, hit in self._hits_in(chunk):
                 if len(found.hits) == limit:
-                    found.next = Place(chunk.attempt_id, chunk.seq, line + 1)
-                    return found
+                    return Place(chunk.attempt_id, chunk.seq, line + 1)
                 found.hits.append(hit)
             if count >= MAX_CHUNKS or found.characters >= MAX_CHARACTERS:
-                found.next = Place(chunk.attempt_id, chunk.seq)
-                break
-        return found
+                return Place(chunk.attempt_id, chunk.seq)
+        return None
 
     def _chunks(self) -> Iterator[_Chunk]:
         older = list(self._attempts)

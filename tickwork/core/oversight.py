@@ -5,9 +5,9 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from tickwork.core import backlog, control, locking, targets
-from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import retrying, transactional
+from tickwork.core.indexes import along
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Stage
 
 

@@ -7,6 +7,7 @@ from datetime import datetime
 
 from django.db.models import OuterRef, Q, Subquery
 
+from tickwork.core.indexes import along, newest_first
 from tickwork.core.models import Attempt, Node, NodeState, Run, Task
 from tickwork.core.requests import ONE_OFF_NAME
 from tickwork.core.sight import Sight
@@ -15,14 +16,14 @@ from tickwork.core.sight import Sight
 def latest_runs(tasks: Sequence[Task], count: int) -> dict[int, list[Run]]:
     """Each task's last runs, oldest first, by the task's id."""
     # A window function would number all of history. This reads only each task's end of the index.
-    newest_first = Run.objects.filter(task=OuterRef("pk")).order_by("-pk").values("pk")
-    oldest = Subquery(newest_first[count - 1 : count])
+    ids = newest_first(Run.objects.all(), task=OuterRef("pk")).values("pk")
+    oldest = Subquery(ids[count - 1 : count])
     bounds = Task.objects.filter(pk__in=[task.pk for task in tasks]).values_list("pk", oldest)
     wanted = Q(pk__in=[])
     for task_id, first in bounds:
         wanted |= Q(task=task_id, pk__gte=first or 0)
     runs: dict[int | None, list[Run]] = {task.pk: [] for task in tasks}
-    for run in sorted(Run.objects.filter(wanted), key=lambda run: run.pk):
+    for run in sorted(along("runs_of_task", Run.objects.filter(wanted)), key=lambda run: run.pk):
         runs[run.task_id].append(run)
     return {task.pk: runs[task.pk][-count:] for task in tasks}
 

@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
 from tickwork.core import history
+from tickwork.core.indexes import along
 from tickwork.core.models import UNFINISHED, Attempt, Cause, Node, Project, Run, RunState, Task
 from tickwork.core.names import is_name
 from tickwork.core.run_options import Problems
@@ -56,14 +57,33 @@ class RunFilter(Scope):
 
 def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan[Run]:
     """The time is a run's due time, and the node that of any of its attempts."""
-    rows = history.runs(project, task=by.task, state=by.state, parent=by.parent)
+    key = key_of(project, by) | ({"state": by.state} if by.state else {})
     due = Q(due_at__gte=by.since) if by.since else Q()
     if by.until:
         due &= Q(due_at__lt=by.until)
     wanted = due & Q(cause=by.cause) if by.cause else due
-    if by.node and is_name(by.node):
-        wanted &= Q(Exists(Attempt.objects.filter(run=OuterRef("pk"), node__name=by.node)))
-    elif by.node:
-        rows = rows.none()
-    shortcuts = (Run.objects.filter(due).values("pk"),) if due else ()
-    return Scan(rows if with_children else history.without_children(rows), wanted, shortcuts)
+    if by.node:
+        wanted &= Q(Exists(Attempt.objects.filter(run=OuterRef("pk"), node=node_id_of(by))))
+    if by.parent is not None:
+        key, wanted = {"parent": by.parent}, Q(wanted, **key)
+    if not with_children:
+        wanted &= Q(parent=None)
+    period = along("runs_by_due_time", Run.objects.filter(due).order_by("due_at"))
+    return Scan(history.shown_runs(), key, wanted, period if due else None)
+
+
+def key_of(project: Project, by: Scope) -> dict[str, object]:
+    """For a `Scan` of the project's runs, or of the task's."""
+    if not by.task:
+        return {"project": project.pk}
+    return {"task": _id_of(by.task, Task.objects.filter(project=project))}
+
+
+def node_id_of(by: Scope) -> int:
+    return _id_of(by.node or "", Node.objects.all())
+
+
+def _id_of(name: str, rows: QuerySet[Task] | QuerySet[Node]) -> int:
+    """0, which no row has, if there is none of that name."""
+    ids = rows.filter(name=name).values_list("pk", flat=True)
+    return (is_name(name) and ids.first()) or 0

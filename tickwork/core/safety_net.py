@@ -7,9 +7,9 @@ from django.db.models import Count, Exists, OuterRef, QuerySet
 
 from tickwork.core import backlog, dependencies, events, limits, locking, parents, planning, queue
 from tickwork.core.alerts import cluster_checks
-from tickwork.core.bounded import along
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import batches, retrying, transactional
+from tickwork.core.indexes import along
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,

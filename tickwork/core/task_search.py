@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from django.db.models import Count, F, OuterRef, QuerySet, Subquery
 
 from tickwork.core import bounded, failures
-from tickwork.core.bounded import along
 from tickwork.core.errors import Invalid
+from tickwork.core.indexes import along
 from tickwork.core.models import Listing, NodeGroup, Project, Run, RunState, Tag, Task
 from tickwork.core.models.tasks import TaskQuerySet
 

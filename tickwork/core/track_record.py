@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
+from tickwork.core.indexes import newest_first
 from tickwork.core.models import Run, RunState, Task
 
 RUNS_COUNTED = 50
@@ -30,9 +31,11 @@ class TrackRecord:
 
 
 def of(task: Task) -> TrackRecord:
-    whole_runs = task.runs.filter(shard=None).order_by("-pk")  # A broadcast counts once.
+    whole_runs = Run.objects.filter(shard=None)  # A broadcast counts once.
     # One state at a time is the order of an index, so nothing is sorted.
-    by_state = (whole_runs.filter(state=state)[:RUNS_COUNTED] for state in VERDICTS)
+    by_state = (
+        newest_first(whole_runs, task=task.pk, state=state)[:RUNS_COUNTED] for state in VERDICTS
+    )
     runs = sorted((run for rows in by_state for run in rows), key=lambda run: run.pk)
     return TrackRecord(runs[-RUNS_COUNTED:])
 

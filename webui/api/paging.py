@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, QueryDict
 from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
+from tickwork.core import history
 from tickwork.core.errors import Invalid
 from tickwork.core.scanning import Scan
 
@@ -58,6 +60,6 @@ def page(
     show: Callable[[list[Row]], Iterable[BaseModel]],
 ) -> dict[str, Any]:
     refuse_unknown(request, query)
-    scan = rows if isinstance(rows, Scan) else Scan(rows, Q())
-    found = scan.page(before=int(query.cursor) if query.cursor else None, limit=query.limit)
+    find = rows.page if isinstance(rows, Scan) else partial(history.page, rows)
+    found = find(before=int(query.cursor) if query.cursor else None, limit=query.limit)
     return {"items": list(show(found.items)), "next": str(found.next) if found.next else None}

@@ -1,15 +1,16 @@
 """Alerts with their deliveries, and the silences that hold them back."""
 
+from urllib.parse import urlencode
+
 from django.contrib import messages
-from django.core.paginator import Paginator
-from django.db.models import F
 from django.http import HttpResponse
 
+from tickwork.core import history
 from tickwork.core.alerts import channels, records, silences
 from tickwork.core.errors import Conflict, Invalid
-from tickwork.core.models import AlertEvent
+from tickwork.core.models import Alert, AlertEvent, Project
 from webui.pages.controls import Control, boxes
-from webui.pages.shell import Visit, action, back, form_page, go_to, page, show
+from webui.pages.shell import Visit, action, back, form_page, go_to, number_in, page, show
 from webui.pages.typed import read_fields
 
 ALERTS_IN_A_PAGE = 20
@@ -26,14 +27,33 @@ SILENCE = (
 
 @page
 def alert_list(request: Visit) -> HttpResponse:
-    rows = records.alerts(request.project).order_by(F("ongoing").desc(nulls_last=True), "-pk")
+    open_from, closed_from = number_in(request, "open"), number_in(request, "closed")
+    alerts, older = _open_then_closed(request.project, open_from, closed_from)
     context = {
-        "page": Paginator(rows, ALERTS_IN_A_PAGE).get_page(request.GET.get("page")),
+        "alerts": alerts,
+        "older": older and urlencode(older),
+        "is_older": open_from or closed_from,
         "most": DELIVERIES_IN_THE_LIST,
         "silences": silences.active(request.project, request.now),
         "has_channels": channels.listed(request.project).exists(),
     }
     return show(request, "alerts/list.html", context)
+
+
+def _open_then_closed(
+    project: Project, open_before: int | None, closed_before: int | None
+) -> tuple[list[Alert], dict[str, int]]:
+    """A page of alerts, and the query of the next."""
+    alerts: list[Alert] = []
+    if closed_before is None:
+        rows = records.alerts(project, only_open=True)
+        ongoing = history.page(rows, before=open_before, limit=ALERTS_IN_A_PAGE)
+        if ongoing.next:
+            return ongoing.items, {"open": ongoing.next}
+        alerts = ongoing.items
+    rows, room = records.closed_alerts(project), ALERTS_IN_A_PAGE - len(alerts)
+    closed = list((rows.filter(pk__lt=closed_before) if closed_before else rows)[: room + 1])
+    return alerts + closed[:room], {"closed": closed[room].pk + 1} if closed[room:] else {}
 
 
 @page

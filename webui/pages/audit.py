@@ -9,7 +9,7 @@ from tickwork.core import audit_search
 from tickwork.core.audit_changes import as_text
 from tickwork.core.audit_search import AuditFilter
 from tickwork.core.models import AuditEntry
-from tickwork.core.scanning import REACH, Scan
+from tickwork.core.scanning import Scan
 from webui.pages import audit_export
 from webui.pages.controls import Control
 from webui.pages.filters import TASK, Filters, period
@@ -56,7 +56,6 @@ def audit_log(request: Visit) -> HttpResponse:
             "rows": [_row(entry) for entry in found.items],
             "next_cursor": found.next,
             "is_cut_short": found.next and len(found.items) < PAGE_SIZE,
-            "reach": f"{REACH:,}",
         }
     return show(request, "audit/log.html", context)
 

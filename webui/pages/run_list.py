@@ -12,7 +12,7 @@ from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, Run, RunState
 from tickwork.core.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
 from tickwork.core.run_search import RunFilter
-from tickwork.core.scanning import REACH, Scan
+from tickwork.core.scanning import Scan
 from tickwork.core.values import validate
 from webui.pages import run_export
 from webui.pages.controls import Control
@@ -63,7 +63,6 @@ def run_list(request: Visit) -> HttpResponse:
             "rows": rows,
             "next_cursor": next_cursor,
             "is_cut_short": next_cursor and len(rows) < PAGE_SIZE,
-            "reach": f"{REACH:,}",
             "most": MAX_RUNS,
         }
     return show(request, "runs/list.html", context)

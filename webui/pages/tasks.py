@@ -9,6 +9,7 @@ from django.utils.text import Truncator
 
 from tickwork.core import history, requests, tasks, track_record
 from tickwork.core.errors import Conflict
+from tickwork.core.indexes import newest_first
 from tickwork.core.models import Task
 from tickwork.core.track_record import TrackRecord
 from tickwork.schedules import ScheduleError, load_zone
@@ -26,7 +27,7 @@ SHOWN_IN_HEADING = ("name", "description", "tags")
 @page
 def task_page(request: Visit, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
-    runs = history.page(history.runs(request.project, task=name), before=None, limit=LATEST_RUNS)
+    runs = list(newest_first(history.shown_runs(), task=task.pk)[:LATEST_RUNS])
     texts = task_form.texts_of(task.spec)
     settings = [
         (control.label, dict(control.choices).get(text := texts[control.name], text) or "None")
@@ -41,7 +42,7 @@ def task_page(request: Visit, name: str) -> HttpResponse:
         "trend": _trend(record),
         "schedule": schedule_in_words(task),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
-        "rows": rows_of(runs.items, request.now),
+        "rows": rows_of(runs, request.now),
     }
     return show(request, "tasks/task.html", context)
 

@@ -7,10 +7,11 @@ import pytest
 from asgiref.sync import async_to_sync
 from django.contrib.auth.models import User
 
+from tests.support.reach import reach_only
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.pages.support import count_queries, words
-from tickwork.core import audit, scanning, tokens
+from tickwork.core import audit, tokens
 from tickwork.core.models import AuditEntry, Via
 from webui.pages import audit_export
 
@@ -127,7 +128,7 @@ def test_a_new_project_does_not_inherit_the_entries_of_a_deleted_namesake(api):
 
 
 def test_a_search_stops_at_its_reach_and_an_export_goes_on(project, console, monkeypatch):
-    monkeypatch.setattr(scanning, "REACH", 3)
+    reach_only(monkeypatch, 3)
     monkeypatch.setattr(audit_export, "BATCH", 2)
     for subject in ["needle"] * 3 + ["hay"] * 5:
         audit.record("task.pause", subject, project=project)

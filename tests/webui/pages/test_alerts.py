@@ -1,8 +1,14 @@
+import re
+
+import pytest
+
 from tests.support.domain import PaperNode, define
 from tests.tickwork.core.alerts.support import NOWHERE, add_channel, execute
 from tests.webui.pages.support import count_queries, problems, words
 from tickwork.core.alerts import destinations
+from tickwork.core.clock import database_now
 from tickwork.core.models import Alert, Channel, Delivery
+from webui.pages import alerts as alert_pages
 
 
 def test_the_pages_make_a_fixed_number_of_queries(console):
@@ -47,3 +53,26 @@ def test_an_edit_shows_the_routing_and_keeps_the_url(console):
     channel = Channel.objects.get()
     assert (channel.events, channel.tasks) == (["failed", "late"], ["a"])
     assert destinations.unseal(channel).url == NOWHERE
+
+
+@pytest.mark.parametrize("ongoing", [0, 2, 3, 4])
+def test_the_list_goes_through_open_alerts_and_then_closed_ones(
+    console, project, monkeypatch, ongoing
+):
+    monkeypatch.setattr(alert_pages, "ALERTS_IN_A_PAGE", 2)
+    times = dict.fromkeys(("opened_at", "seen_at"), database_now())
+    ids = [
+        Alert.objects.create(
+            project=project, event="late", subject=number, ongoing=number < ongoing or None, **times
+        ).pk
+        for number in range(6)
+    ]
+
+    pages, older = [], [""]
+    while older:
+        text = console.get(f"/alerts{older[0]}").text
+        pages.append([int(pk) for pk in re.findall(r'id="alert-(\d+)"', text)])
+        older = re.findall(r'href="([^"]+)">Older', text)
+
+    expected = ids[:ongoing][::-1] + ids[ongoing:][::-1]
+    assert pages == [expected[:2], expected[2:4], expected[4:]]

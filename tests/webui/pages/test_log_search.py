@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.domain import PaperNode, define
 from tests.webui.pages.support import count_queries, start, words, write_log
-from tickwork.core import log_search, scanning
+from tickwork.core import log_search
 from tickwork.core.clock import database_now
 
 
@@ -34,9 +34,9 @@ def test_text_is_taken_as_it_is_in_any_case(attempt):
     assert find(attempt, "grosse") == []
 
 
-@pytest.mark.parametrize("bound", ["MAX_CHUNKS", "MAX_CHARACTERS", "MAX_ATTEMPTS", "REACH"])
+@pytest.mark.parametrize("bound", ["MAX_CHUNKS", "MAX_CHARACTERS", "MAX_RUNS"])
 def test_looking_further_finds_each_line_once_even_across_chunks(attempt, monkeypatch, bound):
-    monkeypatch.setattr(scanning if bound == "REACH" else log_search, bound, 1)
+    monkeypatch.setattr(log_search, bound, 1)
     monkeypatch.setattr(log_search, "CHUNKS_AT_ONCE", 4)
     write_log(attempt, "needle 1\nneedle 2\nne", "e")
     write_log(attempt, "between\n", first=3, stream="stderr")
@@ -83,7 +83,8 @@ def test_the_page_says_when_it_stopped_early(console, attempt, monkeypatch):
 
     assert "No line matches so far" in words(page)
     assert "Older output was not searched." in words(page)
-    assert f'href="?text=old&amp;cursor={attempt.pk}-2-0">Look further' in page.text
+    cursor = f"0-{attempt.run_id + 1}-{attempt.pk}-2-0"
+    assert f'href="?text=old&amp;cursor={cursor}">Look further' in page.text
 
 
 def test_a_bad_search_is_a_message(console):

@@ -8,8 +8,8 @@ import pytest
 from asgiref.sync import async_to_sync
 
 from tests.support.domain import PaperNode, define, fresh, request_run
+from tests.support.reach import reach_only
 from tests.webui.pages.support import count_queries, problems, start, words
-from tickwork.core import scanning
 from tickwork.core.models import Run
 from webui.pages import run_export
 from webui.pages.shell import PAGE_SIZE, ZONE_COOKIE
@@ -85,7 +85,7 @@ def test_a_bad_filter_is_a_message_and_shows_no_run(console):
 
 @pytest.mark.parametrize("query", ["cause=exit_code", "until=2030-01-01&cause=exit_code"])
 def test_a_filter_looks_only_so_far_and_says_so(console, monkeypatch, query):
-    monkeypatch.setattr(scanning, "REACH", 2)
+    reach_only(monkeypatch, 2)
     old = failed(define(), PaperNode())
     newer = [request_run(old.task) for _ in range(3)]
 
@@ -98,7 +98,7 @@ def test_a_filter_looks_only_so_far_and_says_so(console, monkeypatch, query):
 
 
 def test_a_short_period_is_found_however_old_it_is(console, monkeypatch):
-    monkeypatch.setattr(scanning, "REACH", 2)
+    reach_only(monkeypatch, 2)
     old = failed(define(), PaperNode(), due_at=datetime(2020, 1, 1, tzinfo=UTC))
     for _ in range(3):
         request_run(old.task)

@@ -2,12 +2,13 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Max, Prefetch, QuerySet
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from tickwork.core import audit
 from tickwork.core.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.errors import Conflict, NotFound
-from tickwork.core.models import Alert, Delivery, DeliveryState, Project, Silence
+from tickwork.core.indexes import newest_first
+from tickwork.core.models import Alert, Channel, Delivery, DeliveryState, Project, Silence
 from tickwork.core.values import MAX_ID
 
 KEPT_FOR = timedelta(days=90)
@@ -16,11 +17,19 @@ DELIVERIES_SHOWN = 200  # Reminders can make thousands. A message to each channe
 
 def alerts(project: Project, *, only_open: bool = False) -> QuerySet[Alert]:
     """Newest first, each ready for `latest_deliveries`."""
-    rows = Alert.objects.filter(project=project).order_by("-pk")
+    if only_open:
+        return newest_first(_with_deliveries(), project=project.pk, ongoing=True)
+    return newest_first(_with_deliveries(), project=project.pk)
+
+
+def closed_alerts(project: Project) -> QuerySet[Alert]:
+    return alerts(project).filter(ongoing=None)
+
+
+def _with_deliveries() -> QuerySet[Alert]:
     sent = Delivery.objects.select_related("channel").defer("message", "channel__tasks")
     latest = sent.order_by("-pk")[:DELIVERIES_SHOWN]
-    rows = rows.prefetch_related(Prefetch("deliveries", latest, to_attr="latest_deliveries"))
-    return rows.filter(ongoing__in=[True]) if only_open else rows
+    return Alert.objects.prefetch_related(Prefetch("deliveries", latest, "latest_deliveries"))
 
 
 def latest_deliveries(alert: Alert) -> list[Delivery]:
@@ -30,14 +39,15 @@ def latest_deliveries(alert: Alert) -> list[Delivery]:
 
 def last_of_each_channel(project: Project) -> dict[int, Delivery]:
     """By the channel's id."""
-    by_channel = Delivery.objects.filter(channel__project=project).values("channel")
-    last_ids = list(by_channel.annotate(last=Max("pk")).values_list("last", flat=True))
+    last = Subquery(newest_first(Delivery.objects.all(), channel=OuterRef("pk")).values("pk")[:1])
+    last_ids = list(Channel.objects.filter(project=project).values_list(last, flat=True))
     rows = Delivery.objects.filter(pk__in=last_ids).defer("message")
     return {delivery.channel_id: delivery for delivery in rows}
 
 
 def find(project: Project, alert_id: int) -> Alert:
-    if 0 < alert_id <= MAX_ID and (alert := alerts(project).filter(pk=alert_id).first()):
+    rows = _with_deliveries().filter(project=project)
+    if 0 < alert_id <= MAX_ID and (alert := rows.filter(pk=alert_id).first()):
         return alert
     raise NotFound(f"There is no alert {alert_id}.")
 

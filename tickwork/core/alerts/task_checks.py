@@ -12,6 +12,7 @@ from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import batches, retrying, transactional
+from tickwork.core.indexes import newest_first
 from tickwork.core.models import (
     Alert,
     AlertEvent,
@@ -164,8 +165,7 @@ def _confirm(
 
 
 def _lacking_success(tasks: QuerySet[Task], now: datetime) -> dict[int, Trouble]:
-    successes = Run.objects.filter(task=OuterRef("pk"), state=RunState.SUCCEEDED, shard=None)
-    latest = Subquery(successes.order_by("-pk").values("finished_at")[:1])
+    latest = Subquery(_successes(OuterRef("pk")).values("finished_at")[:1])
     troubles = {}
     for task in tasks.select_related("definition").annotate(succeeded_at=latest):
         period, last = task.spec.expect_success_every, task.succeeded_at
@@ -182,10 +182,12 @@ def _lacking_success(tasks: QuerySet[Task], now: datetime) -> dict[int, Trouble]
 
 def _has_succeeded_since(task: Task, start: datetime) -> bool:
     """Of runs that overlap, the newest need not be the last to end."""
-    successes = task.runs.filter(state=RunState.SUCCEEDED, shard=None).order_by("-pk")
-    return any(
-        end and end >= start for end in successes.values_list("finished_at", flat=True)[:100]
-    )
+    ends = _successes(task.pk).values_list("finished_at", flat=True)
+    return any(end and end >= start for end in ends[:100])
+
+
+def _successes(task: int | OuterRef) -> QuerySet[Run]:
+    return newest_first(Run.objects.filter(shard=None), task=task, state=RunState.SUCCEEDED)
 
 
 @retrying

@@ -469,6 +469,10 @@ class Migration(migrations.Migration):
                 ("ongoing", models.BooleanField(null=True)),
             ],
             options={
+                "indexes": [
+                    models.Index(fields=["subject"], name="events_of_subject"),
+                    models.Index(fields=["created_at"], name="events_by_age"),
+                ],
                 "constraints": [
                     models.UniqueConstraint(
                         fields=("ongoing", "kind", "subject"), name="condition_once"
@@ -902,6 +906,7 @@ class Migration(migrations.Migration):
                     "project",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         null=True,
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
@@ -937,6 +942,7 @@ class Migration(migrations.Migration):
                     "project",
                     models.ForeignKey(
                         db_constraint=False,
+                        db_index=False,
                         on_delete=django.db.models.deletion.CASCADE,
                         to="tickwork.project",
                     ),
@@ -1660,6 +1666,7 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [
+                    models.Index(fields=["channel"], name="deliveries_of_channel"),
                     models.Index(fields=["state", "next_at"], name="deliveries_due"),
                     models.Index(
                         fields=["channel", "state", "subject"], name="deliveries_in_order"
@@ -1821,6 +1828,10 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="auditentry",
+            index=models.Index(fields=["project"], name="audit_of_project"),
+        ),
+        migrations.AddIndex(
+            model_name="auditentry",
             index=models.Index(fields=["project", "at"], name="audit_by_project_and_age"),
         ),
         migrations.AddIndex(
@@ -1830,6 +1841,14 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="auditentry",
             index=models.Index(fields=["actor", "at"], name="audit_by_actor_and_age"),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["project", "ongoing"], name="alerts_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="alert",
+            index=models.Index(fields=["project"], name="alerts_of_project"),
         ),
         migrations.AddConstraint(
             model_name="alert",

@@ -56,7 +56,7 @@ class Channel(models.Model):
 class Alert(models.Model):
     """One trouble, from its first sign to its end."""
 
-    project = models.ForeignKey(Project, models.CASCADE, db_constraint=False)
+    project = models.ForeignKey(Project, models.CASCADE, db_constraint=False, db_index=False)
     event = models.CharField(max_length=16)
     subject = NameField(max_length=300)  # What is in trouble, such as `task:12` or `node:web-1`.
     ongoing = models.BooleanField(null=True)  # True or null, so that it is open only once.
@@ -74,6 +74,10 @@ class Alert(models.Model):
             models.UniqueConstraint(
                 fields=["ongoing", "subject", "event", "project"], name="alert_open_once"
             )
+        ]
+        indexes = [
+            models.Index(fields=["project", "ongoing"], name="alerts_by_state"),
+            models.Index(fields=["project"], name="alerts_of_project"),
         ]
 
     @property
@@ -123,6 +127,7 @@ class Delivery(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["channel"], name="deliveries_of_channel"),
             models.Index(fields=["state", "next_at"], name="deliveries_due"),
             models.Index(fields=["channel", "state", "subject"], name="deliveries_in_order"),
         ]

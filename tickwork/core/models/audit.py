@@ -16,7 +16,7 @@ class AuditEntry(models.Model):
 
     # Null is the installation. A constraint would have each entry lock its project's row.
     project = models.ForeignKey(
-        Project, models.DO_NOTHING, null=True, related_name="+", db_constraint=False
+        Project, models.DO_NOTHING, null=True, related_name="+", db_constraint=False, db_index=False
     )
     project_name = NameField(default="")
     at = models.DateTimeField()
@@ -30,6 +30,7 @@ class AuditEntry(models.Model):
 
     class Meta:
         indexes = [
+            models.Index(fields=["project"], name="audit_of_project"),
             models.Index(fields=["project", "at"], name="audit_by_project_and_age"),
             models.Index(fields=["at"], name="audit_by_age"),
             models.Index(fields=["actor", "at"], name="audit_by_actor_and_age"),

@@ -28,3 +28,7 @@ class Event(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["ongoing", "kind", "subject"], name="condition_once")
         ]
+        indexes = [
+            models.Index(fields=["subject"], name="events_of_subject"),
+            models.Index(fields=["created_at"], name="events_by_age"),
+        ]

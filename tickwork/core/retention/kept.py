@@ -10,6 +10,7 @@ from django.db.models.lookups import IsNull
 from tickwork.core import backlog, locking
 from tickwork.core.database import batches, id_list
 from tickwork.core.failures import BAD_STATES, last_run_in
+from tickwork.core.indexes import newest_first
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
 from tickwork.core.retention.terms import DAY, cutoff
 
@@ -62,11 +63,10 @@ class Families:
 
     def keep_latest(self, count: int) -> None:
         """Each task's latest runs, and its last that succeeded, failed, crashed and was missed."""
-        runs = Run.objects.filter(task=OuterRef("pk"))
-        finished = runs.exclude(finished_at=None)
-        nth_latest = finished.order_by("-task_id", "-pk").values("pk")[count - 1 : count]
+        runs, own = Run.objects.values("pk"), OuterRef("pk")
+        nth_latest = newest_first(runs.exclude(finished_at=None), task=own)[count - 1 : count]
         # That would walk back through all of a long queue.
-        far_back = runs.filter(state=RunState.QUEUED).values("pk")[LONG_QUEUE : LONG_QUEUE + 1]
+        far_back = newest_first(runs, task=own, state=RunState.QUEUED)[LONG_QUEUE : LONG_QUEUE + 1]
         nth_unless_long = Case(
             When(IsNull(Subquery(far_back), True), Subquery(nth_latest)),
             default=-1,

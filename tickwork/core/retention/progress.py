@@ -8,6 +8,7 @@ from django.db.models import Model
 from pydantic import BaseModel
 
 from tickwork.core.database import read_instant
+from tickwork.core.indexes import hint
 from tickwork.core.values import MAX_ID
 
 MARKS_A_LIMIT = 100
@@ -38,9 +39,8 @@ class Line(NamedTuple):
         time, pk = self.time, self.model._meta.pk.column
         owner = "IS NULL" if self.project_id is None else f"= {self.project_id:d}"
         # Left to choose, MariaDB merges two indexes, and sorts all that follows.
-        hint = "FORCE INDEX ({})" if connection.vendor == "mysql" else "INDEXED BY {}"
         sql = (
-            f"SELECT {time}, {pk} FROM {self.model._meta.db_table} {hint.format(self.index_name)} "
+            f"SELECT {time}, {pk} FROM {self.model._meta.db_table} {hint(self.index_name)} "
             f"WHERE project_id {owner} AND {time} <= %s"
         )
         instants = [through.at]
