@@ -3,6 +3,7 @@
 import logging
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -26,28 +27,10 @@ STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 
 def run_monitor(name: str) -> None:
-    timing = settings.TICKWORK_TIMING
-    interval = timing.heartbeat / 2
+    interval = settings.TICKWORK_TIMING.heartbeat / 2
     watchdog = Watchdog(name, shared_link(), time.monotonic, interval)
-
-    stuck = safety_net.StuckRuns()
-
-    def cast_net_when_settled() -> None:
-        # After an outage the triggers get a lease to catch up, before anything counts as late.
-        if watchdog.seeing_for > timing.lease:
-            cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
-
     watching = Loop("Watching the nodes", lambda: watchdog.step(database_now), interval)
-    loops = [
-        watching,
-        Loop("Timing workflows", lambda: oversight.time_out_workflows(database_now()), interval),
-        Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
-        Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
-        Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
-        Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
-        *alerting.loops(lambda: watchdog.seeing_for),
-        *expiry.loops(),
-    ]
+    loops = [watching, *other_loops(lambda: watchdog.seeing_for)]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.
     for loop in loops:
         loop.start()
@@ -56,6 +39,28 @@ def run_monitor(name: str) -> None:
     watching.stop(wait=interval)
     with suppress(*OUTAGES):
         services.sign_off(Role.MONITOR, name)
+
+
+def other_loops(seeing_for: Callable[[], float]) -> list[Loop]:
+    """All but the watch on the nodes, which says for how many seconds it has seen the database."""
+    timing = settings.TICKWORK_TIMING
+    interval = timing.heartbeat / 2
+    stuck = safety_net.StuckRuns()
+
+    def cast_net_when_settled() -> None:
+        # After an outage the triggers get a lease to catch up, before anything counts as late.
+        if seeing_for() > timing.lease:
+            cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
+
+    return [
+        Loop("Timing workflows", lambda: oversight.time_out_workflows(database_now()), interval),
+        Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
+        Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
+        Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
+        Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
+        *alerting.loops(seeing_for),
+        *expiry.loops(),
+    ]
 
 
 def cast_net(stuck: safety_net.StuckRuns, now: datetime, *, patience: timedelta) -> None:

@@ -1,6 +1,11 @@
 """How the database goes about the queries that it is sent."""
 
-from django.db import connection
+import re
+import secrets
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from django.db import connection, transaction
 
 
 def rows_read():
@@ -10,3 +15,73 @@ def rows_read():
         # An index entry that a pushed-down condition turns away is in no `Handler_read` count.
         cursor.execute("SHOW SESSION STATUS WHERE variable_name RLIKE '^Handler_(read|icp_att)'")
         return sum(int(count) for _, count in cursor.fetchall())
+
+
+@contextmanager
+def statements():
+    """Collects those that look for rows, each with its values."""
+    sent = []
+
+    def note(execute, sql, values, many, context):
+        if re.match(r"\W*(SELECT|UPDATE|DELETE)\b.*\bWHERE\b", sql, re.DOTALL):
+            sent.append((sql, values))
+        return execute(sql, values, many, context)
+
+    with connection.execute_wrapper(note):
+        yield sent
+
+
+class Access(NamedTuple):
+    """How a statement can get at one of its tables."""
+
+    tables: set[str]  # Subqueries may each give the same alias to another.
+    indexes: set[str]  # With none, it has to read the whole table.
+
+
+def explain(sql, values):
+    """MySQL and MariaDB choose by statistics, so these are the indexes that they choose from."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "mysql":
+            cursor.execute(f"EXPLAIN {sql}", values)
+            columns = [column[0] for column in cursor.description]
+            steps = [dict(zip(columns, row, strict=True)) for row in cursor.fetchall()]
+            found = [(step["table"], step["possible_keys"] or "") for step in steps]
+        else:
+            # The comment keeps a plan from being cached across a change of the schema.
+            cursor.execute(f"EXPLAIN QUERY PLAN {sql} -- {secrets.token_hex(4)}", values)
+            found = [step for *_, text in cursor.fetchall() if (step := _sqlite_step(text))]
+    return [
+        Access(_tables_called(alias, sql), set(filter(None, indexes.split(","))))
+        for alias, indexes in found
+    ]
+
+
+def _sqlite_step(text):
+    if not (step := re.match(r"(SCAN|SEARCH) (\w+)", text)):
+        return None
+    index = re.search(r"USING (?:(?:COVERING )?INDEX (\w+)|INTEGER (PRIMARY) KEY) \((?!ANY)", text)
+    return step[2], index[index.lastindex] if index and step[1] == "SEARCH" else ""
+
+
+def _tables_called(alias, sql):
+    named = re.findall(r"\b(tickwork_\w+)[`\"]?(?= (\w+)|)", sql)
+    return {table for table, its_alias in named if alias in (table, its_alias)}
+
+
+@contextmanager
+def without_index(table, name):
+    """To the planner, the index is gone."""
+    with connection.cursor() as cursor:
+        if connection.vendor != "mysql":
+            with transaction.atomic():
+                cursor.execute(f"DROP INDEX {name}")
+                yield
+                transaction.set_rollback(True)
+            return
+        is_mariadb = connection.mysql_is_mariadb
+        hide, show = ("IGNORED", "NOT IGNORED") if is_mariadb else ("INVISIBLE", "VISIBLE")
+        cursor.execute(f"ALTER TABLE {table} ALTER INDEX {name} {hide}")
+        try:
+            yield
+        finally:
+            cursor.execute(f"ALTER TABLE {table} ALTER INDEX {name} {show}")

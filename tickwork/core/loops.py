@@ -59,7 +59,7 @@ class Loop:
     """A thread that calls `step` at every interval, and sooner when woken."""
 
     def __init__(self, name: str, step: Callable[[], object], interval: float) -> None:
-        self._step = step
+        self.name, self.step = name, step
         self._interval = interval
         self._backoff = Backoff(name)
         self._woken = threading.Event()
@@ -82,7 +82,7 @@ class Loop:
     def _run(self) -> None:
         while not self._stopped:
             next_at = time.monotonic() + self._interval
-            done = self._backoff.attempt(self._step)
+            done = self._backoff.attempt(self.step)
             self._woken.wait(next_at - time.monotonic() if done else self._backoff.wait)
             self._woken.clear()
         connection.close()
