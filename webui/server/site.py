@@ -6,7 +6,7 @@ thread and back for every hook of every middleware. That takes longer than most 
 
 import asyncio
 from contextvars import Context
-from typing import Any
+from typing import Any, cast
 
 from asgiref.sync import sync_to_async
 from django.conf import settings
@@ -18,9 +18,9 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponseBase
 from django.middleware.common import CommonMiddleware
 from django.middleware.security import SecurityMiddleware
-from servestatic.middleware import ServeStaticMiddleware
+from servestatic.middleware import ServeStaticMiddleware  # type: ignore[import-untyped]
 
-from webui.server.calls import Receive, Scope, Send
+from webui.server.calls import Send
 from webui.server.failures import unavailable
 from webui.server.health import PROBES
 from webui.server.threads import Busy, Threads
@@ -40,7 +40,7 @@ class Site(ASGIHandler):
             files = convert_exception_to_response(guard(files))
         self._static_files = files
 
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def handle(self, scope: Any, receive: Any, send: Any) -> None:
         try:
             body = await self.read_body(receive)
         except RequestAborted:
@@ -48,7 +48,7 @@ class Site(ASGIHandler):
         request, refusal = self.create_request(scope, body)
         if request is None:
             body.close()
-            return await self.send_response(refusal, send)
+            return await self.send_response(cast(HttpResponseBase, refusal), send)
         try:
             async with asyncio.TaskGroup() as tasks:
                 answer = tasks.create_task(self._answer(request, send))

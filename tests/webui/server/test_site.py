@@ -7,6 +7,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from tests.webui.server.support import P, with_token
 from tickwork.core import tokens
 from webui.server.site import Site
+from webui.server.threads import MOST_AT_ONCE
 
 SCOPE = {"type": "http", "method": "GET", "path": "/"}
 
@@ -29,9 +30,9 @@ def test_a_request_that_is_cancelled_as_its_client_leaves_is_wound_up_in_silence
 
     async def leave_and_cancel():
         asyncio.get_running_loop().set_exception_handler(lambda _, what: complaints.append(what))
-        messages = asyncio.Queue()
+        site, messages = answering(view), asyncio.Queue()
         messages.put_nowait({"type": "http.request"})
-        call = asyncio.create_task(answering(view)(SCOPE, messages.get, ignore))
+        call = asyncio.create_task(site(SCOPE, messages.get, ignore))
         assert await asyncio.to_thread(has_begun.wait, 30)
 
         # In one turn of the loop, as in a worker that was frozen.
@@ -40,10 +41,12 @@ def test_a_request_that_is_cancelled_as_its_client_leaves_is_wound_up_in_silence
 
         await asyncio.wait([call])
         assert asyncio.all_tasks() == {asyncio.current_task()}
+        may_end.set()
+        while len(site._threads._free) < MOST_AT_ONCE:  # Its place comes back when the view ends.
+            await asyncio.sleep(0.01)
 
     has_begun, may_end, complaints = threading.Event(), threading.Event(), []
     asyncio.run(leave_and_cancel())
-    may_end.set()
     gc.collect()
 
     assert not complaints
