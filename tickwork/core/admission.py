@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 
-from tickwork.core import lanes, locks, quotas, targets
+from tickwork.core import backlog, lanes, locks, quotas, targets
 from tickwork.core.hot_sql import Ready
-from tickwork.core.models import QueueEntry, Stage
 from tickwork.core.quotas import Quota, Use
 
 
@@ -94,9 +93,5 @@ class Admission:
 
     @cached_property
     def _wanted_by_steps(self) -> set[str]:
-        steps = QueueEntry.objects.filter(
-            project=self._project_id,
-            stage__in=(Stage.READY, Stage.PARKED),
-            lane__gte=lanes.STEP_WITH_LOCKS,
-        )
-        return set(" ".join(steps.values_list("locks", flat=True).distinct()).split())
+        steps = backlog.heads([self._project_id], first_lane=lanes.STEP_WITH_LOCKS)
+        return {name for head in steps for name in head.demand.locks}

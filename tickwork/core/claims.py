@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 
 from tickwork.core import activity, bulk, children, hot_sql, later_fields, limits
 from tickwork.core.database import retrying, transactional
-from tickwork.core.demands import Amount, Demand
-from tickwork.core.hot_sql import Candidate
+from tickwork.core.demands import Demand
+from tickwork.core.hot_sql import Candidate, Offer
 from tickwork.core.models import Attempt, Run, ScriptVersion, Stage
 from tickwork.core.nodes import Membership
 from tickwork.core.row_shapes import shape_of
@@ -27,7 +27,7 @@ class Claimant:
     def entry_users(self) -> list[str]:
         return ["", *self.users]
 
-    def offer(self, *, lock: bool) -> Amount | None:
+    def offer(self, *, lock: bool) -> Offer | None:
         """The node's CPUs and memory; None unless it is alive and not drained, with no hold."""
         node = self.membership
         return hot_sql.offer_of_node(node.node_id, node.incarnation, lock=lock)
@@ -45,7 +45,7 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
     # With this row locked, a monitor's verdict either sees these attempts or prevents them.
     if (offer := claimant.offer(lock=True)) is None:
         return []
-    seeker = Seeker(claimant.membership.node_id, claimant.targets, claimant.entry_users, offer)
+    seeker = Seeker(claimant.membership.node_id, claimant.targets, claimant.entry_users, *offer)
     attempts = _take(seeker, claimant.past, room, turns, now)
     scripts = _current_scripts([attempt.run for attempt in attempts])
     for attempt in attempts:
@@ -65,7 +65,7 @@ def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> 
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
     if (offer := claimant.offer(lock=False)) is None:
         return []
-    seeker = Seeker(None, claimant.targets, claimant.entry_users, offer)
+    seeker = Seeker(None, claimant.targets, claimant.entry_users, *offer)
     attempts = _take(seeker, claimant.past, room, turns, now)
     for attempt in attempts:
         spec = attempt.run.definition.spec
@@ -115,7 +115,7 @@ def _candidates(
     seeker: Seeker, past: Recollection, room: int, turns: Turns, now: datetime
 ) -> list[Candidate]:
     """A lone project's plain runs are simply taken from the front."""
-    if past.expects_plain:
+    if past.expects_plain and seeker.is_uncontested:
         first = _first_in_line(seeker, room, turns)
         if all(candidate.is_plain for candidate in first):
             return first

@@ -24,6 +24,7 @@ class Load:
     unfinished: int = 0
     queued: int = 0
     room_in_project: int | None = None
+    is_cut: bool = False  # The counts may have stopped short, though past the task's limits.
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,8 @@ class Sorter:
             # which is no reason to drop them. But an outage must not end in a storm.
             if free <= room and (not free or after_misfire):
                 earlier = count_of(max(self.load.unfinished, spec.concurrency), "earlier run")
-                return free, Cause.OVERLAP, f"{earlier} had not finished"
+                least = "at least " if self.load.is_cut else ""
+                return free, Cause.OVERLAP, f"{least}{earlier} had not finished"
         return room, Cause.MAX_QUEUED, f"the task's queue was full (max_queued {spec.max_queued})"
 
     def _parts(self, plan: Plan, until: datetime) -> list[Part]:

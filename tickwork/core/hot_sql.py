@@ -7,6 +7,7 @@ only fetch and lock: the rules are with their callers.
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from django.db import DEFAULT_DB_ALIAS, connection, connections
@@ -23,6 +24,13 @@ from tickwork.core.row_shapes import M, shape_of
 Owners = tuple[int, int | None, int | None]
 
 
+class Offer(NamedTuple):
+    """What a node has to give, and whether one project without quotas is all that could ask."""
+
+    amount: Amount
+    is_uncontested: bool
+
+
 class Candidate(NamedTuple):
     """These compare in the queue's order."""
 
@@ -31,7 +39,7 @@ class Candidate(NamedTuple):
     run_id: int
     limit_id: int | None
     is_capped: bool
-    is_plain: bool  # Whether only its task's limit stands between it and a free slot.
+    is_plain: bool  # Whether it needs no resources and no named locks.
 
 
 class Place(NamedTuple):
@@ -141,25 +149,40 @@ def next_moment() -> datetime | None:
     return min((read_instant(moment) for (moment,) in moments if moment), default=None)
 
 
-def unfinished_runs(task_ids: Collection[int]) -> list[tuple[int, str, int]]:
-    """How many each task has in each state, but for steps that wait for their turn."""
-    return _rows(
-        f"SELECT task_id, state, COUNT(*) FROM tickwork_run {_by('runs_of_task_by_state')} "
-        f"WHERE task_id IN {_ids(task_ids)} AND state IN {_UNFINISHED} "
-        "AND (parent_id IS NULL OR waiting_for = 0) GROUP BY task_id, state"
+def unfinished_runs(task_ids: Collection[int], most: int) -> list[tuple[int, str, int]]:
+    """How many each task has in each state, among the first so many of them all."""
+    return _rows(_count_runs(f"task_id IN {_ids(task_ids)} AND state IN {_UNFINISHED}", most))
+
+
+def unfinished_runs_of_each(most: Mapping[int, int]) -> list[tuple[int, str, int]]:
+    """The same, with each task's own most for each state."""
+    selects = [
+        _count_runs(f"task_id = {task:d} AND state = '{state.value}'", count)
+        for task, count in most.items()
+        for state in UNFINISHED
+    ]
+    return [row for batch in batches(selects, _MOST_UNIONS) for row in _rows(_union(batch))]
+
+
+def _count_runs(where: str, most: int) -> str:
+    """A step that waits for its turn in a workflow is not yet the task's to wait for."""
+    runs = (
+        f"SELECT task_id, state FROM tickwork_run {_by('runs_of_task_by_state')} "
+        f"WHERE {where} AND (parent_id IS NULL OR waiting_for = 0) LIMIT {most:d}"
     )
+    return f"SELECT task_id, state, COUNT(*) FROM ({runs}) runs GROUP BY task_id, state"
 
 
-def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Amount | None:
+def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
     sql = (
-        "SELECT cpus, memory FROM tickwork_node WHERE id = %s AND incarnation = %s "
+        f"SELECT cpus, memory, {_IS_LONE} FROM tickwork_node WHERE id = %s AND incarnation = %s "
         "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold) "
         "AND NOT EXISTS "
         "(SELECT 1 FROM tickwork_schema WHERE %s NOT BETWEEN oldest_served AND version)"
     )
     values = node_id, incarnation, compatibility.VERSION
     found = _rows(sql + (_for_update() if lock else ""), *values)
-    return Amount.of(*found[0]) if found else None
+    return Offer(Amount.of(*found[0][:2]), bool(found[0][2])) if found else None
 
 
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
@@ -173,28 +196,26 @@ def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
 def lock_first_ready(
     targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
-    """So many of each target. One range for all would have to sort the whole backlog."""
-    is_plain = f"millicpus = 0 AND memory = 0 AND locks = '' AND {_IS_LONE}"
-    where = f"target = %s AND `user` IN {_list(users)}"
-    select = _lock_first("claim_order", is_plain, where, avoided_limits, count)
+    """So many of each target and user. One range for all would have to sort the whole backlog."""
+    where = "target = %s AND `user` = %s"
+    select = _lock_first("claim_order", where, avoided_limits, count)
     return [
         candidate
-        for batch in batches(targets, _MOST_UNIONS)
-        for candidate in _candidates(
-            _union([select] * len(batch)), *(v for target in batch for v in (target, *users))
-        )
+        for batch in batches(list(product(targets, users)), _MOST_UNIONS)
+        for candidate in _candidates(_union([select] * len(batch)), *chain(*batch))
     ]
 
 
 def lock_first_of_lane(
     project_id: int, lane: str, avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
-    sql = _lock_first("lane_order", "0", "project_id = %s AND lane = %s", avoided_limits, count)
+    sql = _lock_first("lane_order", "project_id = %s AND lane = %s", avoided_limits, count)
     return _candidates(sql, project_id, lane)
 
 
-def _lock_first(index: str, is_plain: str, where: str, avoided: Collection[int], count: int) -> str:
+def _lock_first(index: str, where: str, avoided: Collection[int], count: int) -> str:
     capacity = "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id)"
+    is_plain = "millicpus = 0 AND memory = 0 AND locks = ''"
     avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_ids(avoided)})" if avoided else ""
     return (
         f"SELECT {_IN_ORDER}, limit_id, {capacity} IS NOT NULL, {is_plain} "

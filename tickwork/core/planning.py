@@ -32,6 +32,7 @@ from tickwork.schedules import ScheduleError
 logger = logging.getLogger(__name__)
 
 TASKS_A_PASS = 200
+RUNS_COUNTED = 1000  # With more unfinished in a pass, each task's are counted only so far.
 PLANNING_FIELDS = ("next_at", "planned_until", "runs_planned", "schedule_error")
 PAUSE_FIELDS = ("paused", "paused_by", "paused_at", "pause_reason", "paused_until")
 
@@ -119,10 +120,15 @@ def _end_pauses(tasks: Sequence[Task]) -> None:
 def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
     unfinished: Counter[int] = Counter()
     queued: Counter[int] = Counter()
-    for task_id, state, count in hot_sql.unfinished_runs([task.pk for task in tasks]):
+    counts = hot_sql.unfinished_runs([task.pk for task in tasks], RUNS_COUNTED)
+    if is_cut := sum(count for *_, count in counts) == RUNS_COUNTED:
+        # Past both of a task's limits, the number changes nothing.
+        most = {t.pk: max(t.spec.max_queued, t.spec.concurrency or 0) for t in tasks}
+        counts = hot_sql.unfinished_runs_of_each(most)
+    for task_id, state, count in counts:
         unfinished[task_id] += count
         queued[task_id] += count if state == RunState.QUEUED else 0
-    return {task.pk: Load(unfinished[task.pk], queued[task.pk]) for task in tasks}
+    return {task.pk: Load(unfinished[task.pk], queued[task.pk], is_cut=is_cut) for task in tasks}
 
 
 def _advance(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> list[Run]:

@@ -43,6 +43,7 @@ class Seeker:
     targets: Sequence[str]
     users: Sequence[str]
     offer: Amount
+    is_uncontested: bool
 
 
 class Selection:

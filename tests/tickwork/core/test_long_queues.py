@@ -18,6 +18,7 @@ from tickwork.core import (
     attention,
     backlog,
     bounded,
+    claims,
     control,
     diagnosis,
     failures,
@@ -51,6 +52,7 @@ def low_bounds(monkeypatch):
         (cluster_checks, "RUNS_AT_AN_END"),
         (kept, "LONG_QUEUE"),
         (patrol, "ROWS_A_STRETCH"),
+        (planning, "RUNS_COUNTED"),
         (pulse, "RUNS_OF_A_STATE"),
         (queue_census, "RUNS_A_SECOND_KEPT"),
         (queue_length, "LONG"),
@@ -339,3 +341,28 @@ def test_the_count_of_a_long_queue_is_kept_for_a_time_in_proportion(project):
     request_run(task)
 
     assert (depth(1), depth(2)) == (2 * MANY, 2 * MANY + 1)
+
+
+@pytest.mark.mysql
+def test_a_poll_and_a_claim_do_not_walk_the_runs_of_a_user_that_the_node_lacks(project):
+    paper = PaperNode()
+    work_ahead.add_backlog(2000, ["no-user"])
+    run, before = request_run(define()), rows_read()
+
+    assert claims.has_work(paper.claimant)
+    assert [attempt.run_id for attempt in paper.claim()] == [run.pk]
+    assert rows_read() - before < 200
+
+
+@pytest.mark.parametrize(
+    ("overlap", "reason"),
+    [("skip", "at least 5 earlier runs had not finished"), ("queue", "(max_queued 5)")],
+)
+def test_a_task_with_a_long_queue_is_planned_without_a_count_of_it(project, overlap, reason):
+    long, short = (define(name, every=60, overlap=overlap, max_queued=5) for name in "ab")
+    queue_up(long, 3 * MANY)
+
+    planning.plan_due(later(seconds=61))
+
+    assert long.runs.get(state="skipped").reason.endswith(reason)
+    assert short.runs.get().state == "queued"

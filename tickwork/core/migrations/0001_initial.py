@@ -2000,7 +2000,9 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="queueentry",
-            index=models.Index(fields=["stage", "target", "rank", "due_at"], name="claim_order"),
+            index=models.Index(
+                fields=["stage", "target", "user", "rank", "due_at"], name="claim_order"
+            ),
         ),
         migrations.AddIndex(
             model_name="queueentry",

@@ -292,7 +292,7 @@ class QueueEntry(Demanding):
 
     class Meta:
         indexes = [
-            models.Index(fields=["stage", "target", "rank", "due_at"], name="claim_order"),
+            models.Index(fields=["stage", "target", "user", "rank", "due_at"], name="claim_order"),
             models.Index(fields=["limit", "stage", "rank", "due_at"], name="limit_order"),
             # Without the run at their end, SQLite would sort all that are due at one instant.
             models.Index(
