@@ -121,6 +121,21 @@ def test_rounds_and_pages_read_no_more_with_ten_times_the_tasks_and_runs(project
     assert {name: (small[name], n) for name, n in large.items() if n > small[name] + 200} == {}
 
 
+@pytest.mark.mysql
+@pytest.mark.parametrize("check", [task_checks.LackOfSuccess, task_checks.LateRuns])
+def test_a_late_stretch_of_a_lap_costs_what_an_early_one_does(project, monkeypatch, check):
+    monkeypatch.setattr(task_checks, "TASKS_A_STRETCH", 100)
+    monkeypatch.setattr(patrol, "ROWS_A_STRETCH", 100)
+    work_ahead.add_schedules(1000)
+    work_ahead.add_backlog(1000, ["ready"])
+    watch, totals = check(), []
+    for _ in range(9):
+        watch.note(later())
+        totals.append(rows_read())
+
+    assert totals[-1] - totals[-2] < totals[1] - totals[0] + 100
+
+
 def test_the_head_of_every_lane_is_found_behind_long_ones(project):
     make_project("other", groups=list("abcd"))
     lines = [

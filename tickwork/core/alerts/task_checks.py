@@ -12,7 +12,7 @@ from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.capacity import Capacity
 from tickwork.core.database import batches, retrying, transactional
-from tickwork.core.indexes import newest_first
+from tickwork.core.indexes import along, newest_first
 from tickwork.core.models import (
     Alert,
     AlertEvent,
@@ -50,7 +50,7 @@ class LateRuns:
     def note(self, now: datetime) -> None:
         """A hold is meant, and a lack of nodes is an alert of its own, so neither counts."""
         limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
-        columns = [_task_if_late(limit), "entry__target", "entry__user"]
+        columns: list[Case | str] = [_task_if_late(limit), "entry__target", "entry__user"]
         queued = backlog.runs_by_project(RunState.QUEUED)
         with self._patrol.stretch(queued, columns, now) as stretch:
             noted = set() if stretch.starts_lap else self._noted
@@ -143,7 +143,8 @@ class LackOfSuccess:
 
     @retrying
     def note(self, now: datetime) -> None:
-        expecting = Listing.objects.filter(expects_success__in=[True]).order_by("pk")
+        expecting = Listing.objects.filter(expects_success__in=[True])
+        expecting = along("listings_expecting", expecting).order_by("expects_success", "task_id")
         with self._patrol.stretch({0: expecting}, [], now) as stretch:
             tasks = Task.objects.existing().filter(pk__in=[pk for (pk,) in stretch.rows])
             alerts = raising.ongoing().filter(event=AlertEvent.NO_SUCCESS)

@@ -91,40 +91,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Task",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
-                ("is_owned", models.BooleanField(default=False)),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("created_at", models.DateTimeField()),
-                ("deleted_at", models.DateTimeField(null=True)),
-                ("paused", models.BooleanField(default=False)),
-                ("paused_by", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
-                ("paused_at", models.DateTimeField(null=True)),
-                (
-                    "pause_reason",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
-                ),
-                ("paused_until", models.DateTimeField(null=True)),
-                ("next_at", models.DateTimeField(db_index=True, null=True)),
-                ("frozen_next_at", models.DateTimeField(null=True)),
-                ("planned_until", models.DateTimeField(null=True)),
-                ("runs_planned", models.PositiveBigIntegerField(default=0)),
-                (
-                    "schedule_error",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
-                ),
-                ("applied_version", models.PositiveIntegerField(null=True)),
-                ("drift", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-            ],
-        ),
-        migrations.CreateModel(
             name="Node",
             fields=[
                 (
@@ -502,39 +468,58 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Listing",
+            name="Task",
             fields=[
                 (
-                    "task",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        primary_key=True,
-                        serialize=False,
-                        to="tickwork.task",
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("group", tickwork.core.models.fields.NameField(db_index=True, max_length=128)),
-                ("words", models.TextField()),
-                ("expects_success", models.BooleanField(db_default=False, db_index=True)),
-                ("is_failing", models.BooleanField(db_default=False, db_index=True)),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("created_at", models.DateTimeField()),
+                ("deleted_at", models.DateTimeField(null=True)),
+                ("paused", models.BooleanField(default=False)),
+                ("paused_by", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("paused_at", models.DateTimeField(null=True)),
+                (
+                    "pause_reason",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+                ("paused_until", models.DateTimeField(null=True)),
+                ("next_at", models.DateTimeField(db_index=True, null=True)),
+                ("frozen_next_at", models.DateTimeField(null=True)),
+                ("planned_until", models.DateTimeField(null=True)),
+                ("runs_planned", models.PositiveBigIntegerField(default=0)),
+                (
+                    "schedule_error",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+                ("applied_version", models.PositiveIntegerField(null=True)),
+                ("drift", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                (
+                    "definition",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tickwork.definition",
+                    ),
+                ),
+                (
+                    "limit",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.limit"
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
             ],
-        ),
-        migrations.AddField(
-            model_name="task",
-            name="definition",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT,
-                related_name="+",
-                to="tickwork.definition",
-            ),
-        ),
-        migrations.AddField(
-            model_name="task",
-            name="limit",
-            field=models.OneToOneField(
-                on_delete=django.db.models.deletion.PROTECT, to="tickwork.limit"
-            ),
         ),
         migrations.CreateModel(
             name="LockUse",
@@ -606,13 +591,6 @@ class Migration(migrations.Migration):
                 ),
                 ("counts", tickwork.core.models.fields.JsonField(default=dict)),
             ],
-        ),
-        migrations.AddField(
-            model_name="task",
-            name="project",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
-            ),
         ),
         migrations.CreateModel(
             name="Move",
@@ -1695,6 +1673,30 @@ class Migration(migrations.Migration):
             options={
                 "constraints": [
                     models.UniqueConstraint(fields=("stretch", "forward"), name="stretch_once")
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Listing",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        serialize=False,
+                        to="tickwork.task",
+                    ),
+                ),
+                ("group", tickwork.core.models.fields.NameField(db_index=True, max_length=128)),
+                ("words", models.TextField()),
+                ("expects_success", models.BooleanField(db_default=False)),
+                ("is_failing", models.BooleanField(db_default=False, db_index=True)),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["expects_success", "task"], name="listings_expecting")
                 ],
             },
         ),

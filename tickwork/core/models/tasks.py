@@ -124,9 +124,12 @@ class Listing(models.Model):
     task = models.OneToOneField(Task, models.DO_NOTHING, primary_key=True, db_constraint=False)
     group = NameField(db_index=True)
     words = models.TextField()  # Case-folded.
-    expects_success = models.BooleanField(db_default=False, db_index=True)
+    expects_success = models.BooleanField(db_default=False)
     # As of the endings that the statistics hold. See `failures.suspects`.
     is_failing = models.BooleanField(db_default=False, db_index=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["expects_success", "task"], name="listings_expecting")]
 
 
 class Tag(models.Model):
