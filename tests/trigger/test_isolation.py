@@ -55,14 +55,18 @@ def start_alphas_work(cluster):
 def private_paths(processes):
     """The scheduler's files, and what these processes have. Each is there for root to open."""
     home = Path(os.environ["TICKWORK_HOME"])
-    workspace = Path(processes[-1].cwd()).parent
+    workspace = Path(processes[-1].cwd()).parents[1]
     paths = [home, *home.rglob("*"), workspace]
     paths += [path for path in workspace.iterdir() if path.name != "sdk"]
-    paths += [*workspace.glob("*/notes"), *workspace.glob("*/job.sh")]
+    paths += [
+        path
+        for pattern in ("*/work", "*/work/notes", "*/control", "*/job.sh")
+        for path in workspace.glob(pattern)
+    ]
     for process in processes:
         paths += [Path(f"/proc/{process.pid}", name) for name in ("environ", "mem", "cwd", "fd/0")]
     names = {path.name for path in paths}
-    assert names >= {"runner.sock", "journal", "scripts", "notes", "job.sh", "1.control"}
+    assert names >= {"runner.sock", "journal", "scripts", "notes", "job.sh", "control"}
     return [path for path in paths if path.exists()]
 
 
