@@ -139,8 +139,7 @@ class Trial:
         return int(self._stamps()[-1]) / 1e9 - began
 
     def _stamps(self) -> list[str]:
-        stamps: list[str] = self._cluster.lines(self._name)
-        return stamps
+        return self._cluster.lines(self._name)
 
     def _await_stamps(self, count: int) -> None:
         wait_until(lambda: len(self._stamps()) == count, "the runs to start", DEADLINE)

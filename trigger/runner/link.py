@@ -17,7 +17,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.errors import RunnerError, RunnerGone
 from trigger.runner.interpreter import lean_python
 from trigger.runner.processes import boot_id
-from trigger.runner.protocol import VERSION, Hello, Order, Pulse, Report
+from trigger.runner.protocol import VERSION, Acknowledge, Hello, Order, Pulse, Report
 from trigger.runner.wire import Inbox, Outbox, encode, read_one, socket_address
 
 __all__ = ["RunnerError", "RunnerGone", "RunnerLink", "boot_id", "isolates_tasks", "reap_as_init"]
@@ -97,6 +97,8 @@ class RunnerLink:
         data = b"".join(map(encode, orders))
         with self._sending:
             self._outbox.unsent += data
+            if all(isinstance(order, Acknowledge) for order in orders):
+                return  # Not worth waking the runner: the next start or lease takes it along.
             self._outbox.flush()
             if self._outbox.unsent and self._backlog_sender is None:
                 self._backlog_sender = threading.Thread(target=self._send_backlog, daemon=True)
@@ -132,6 +134,7 @@ class RunnerLink:
         if sender := self._backlog_sender:
             sender.join(FLUSH_SECONDS)
         with self._sending:
+            self._outbox.flush()
             self._connection.close()
 
     def kill(self) -> None:

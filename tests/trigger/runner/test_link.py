@@ -145,6 +145,17 @@ def test_a_temporary_folder_that_tasks_cannot_reach_is_not_used(monkeypatch):
         assert node.run("touch file").exit_code == 0
 
 
+def test_a_runner_without_runs_does_not_wake(node):
+    node.run("true")
+
+    def sleeps_on():
+        before = node.runner.num_ctx_switches()
+        pass_time(0.7)
+        return node.runner.num_ctx_switches() == before
+
+    wait_until(sleeps_on, "the runner to sleep through")
+
+
 def test_a_runner_that_cannot_start_says_why_in_one_line(tmp_path):
     (tmp_path / "journal").touch()
     with pytest.raises(RunnerError, match=r"^The runner cannot start: .*File exists.*journal'$"):
