@@ -6,7 +6,7 @@ The copies take their columns from the models, so a new column needs no change h
 import math
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -67,8 +67,11 @@ def generate_quickly(shape: Shape, open_connection: Any) -> None:
 
     def in_thread(copy: "_Copy") -> None:
         connections["default"] = open_connection()
-        with _indexes_afterwards(copy.model._meta.db_table, is_worth_it=copy.model in GROWING[:2]):
+        table = copy.model._meta.db_table
+        with _indexes_afterwards(table) if copy.model in (Run, Attempt) else nullcontext():
             copy()
+        with connection.cursor() as cursor:
+            cursor.execute(f"ANALYZE TABLE {table}")
         connection.close()
 
     with ThreadPoolExecutor(3) as pool:
@@ -198,14 +201,13 @@ class _Statistics(_Copy):
 
 
 @contextmanager
-def _indexes_afterwards(table: str, *, is_worth_it: bool) -> Iterator[None]:
+def _indexes_afterwards(table: str) -> Iterator[None]:
     """To sort an index once is much quicker than to add each row to it."""
     with connection.cursor() as cursor:
         cursor.execute(f"SHOW CREATE TABLE {table}")
         lines = (line.strip(" ,") for line in cursor.fetchone()[1].splitlines())
-        keys = [line for line in lines if is_worth_it and line.startswith(("KEY", "UNIQUE KEY"))]
+        keys = [line for line in lines if line.startswith(("KEY", "UNIQUE KEY"))]
         drops = (f"DROP KEY `{key.split('`')[1]}`" for key in keys)
         cursor.execute(f"ALTER TABLE {table} {', '.join(drops)}")
         yield
         cursor.execute(f"ALTER TABLE {table} {', '.join(f'ADD {key}' for key in keys)}")
-        cursor.execute(f"ANALYZE TABLE {table}")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TARGET = 1.5
 NEAR_TARGET = 1.3
-MORE_TURNS = 20  # Among hundreds of cases, a few turns of some will meet a hiccup.
+MORE_TURNS = 9  # Among hundreds of cases, a few turns of some will meet a hiccup.
 
 
 @dataclass
@@ -27,7 +27,7 @@ class Case:
 
     probes: list["Probe"]
     seconds: tuple[list[float], list[float]] = field(default_factory=lambda: ([], []))
-    rows: list[int] = field(default_factory=list)
+    rows: list[int] = field(default_factory=lambda: [0, 0])
 
     @property
     def times(self) -> list[float]:
@@ -39,23 +39,16 @@ class Case:
         return large / small
 
     def take_turns(self, places: list[sites.Site], turns: int) -> None:
+        from tests.support.plans import rows_read
+
         for turn in range(turns):
             for size in (0, 1) if turn % 2 else (1, 0):
                 places[size].use()
                 with self.probes[size].ready() as work:
-                    began = time.perf_counter()
+                    rows_before, began = rows_read(), time.perf_counter()
                     work()
                     self.seconds[size].append(time.perf_counter() - began)
-
-    def count_rows(self, places: list[sites.Site]) -> None:
-        from tests.support.plans import rows_read
-
-        for place, probe in zip(places, self.probes, strict=True):
-            place.use()
-            with probe.ready() as work:
-                before = rows_read()
-                work()
-                self.rows.append(rows_read() - before)
+                    self.rows[size] = rows_read() - rows_before
 
 
 def measure(places: list[sites.Site], turns: int, only: str) -> list[Case]:
@@ -72,9 +65,8 @@ def measure(places: list[sites.Site], turns: int, only: str) -> list[Case]:
         if not probes.warm_up(pair, places):
             continue
         cases.append(case := Case(list(pair)))
-        case.count_rows(places)
         case.take_turns(places, turns)
-        if case.ratio > NEAR_TARGET and turns > 1:
+        if turns > 1 and not 1 / NEAR_TARGET < case.ratio < NEAR_TARGET:
             case.take_turns(places, MORE_TURNS)
     return cases
 
@@ -107,7 +99,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", choices=("mariadb", "mysql"), default="mariadb")
     parser.add_argument("--runs", type=int, default=500_000, help="of the smaller history")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the data here, or reuse it")
     parser.add_argument("--only", default="", metavar="TEXT", help="cases whose names hold this")
     parser.add_argument("--all", action="store_true", help="print every case")

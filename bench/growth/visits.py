@@ -95,7 +95,7 @@ class Visits:
                 continue
             filters, deep = filters_of.get(route, ([], None))
             # Routes and pages share their searches, and a route's time hides less of them.
-            for label, query in _mixes(filters, 2 if route.startswith("GET") else 1):
+            for label, query in _mixes(filters, 2 if route.startswith("GET P") else 1):
                 yield Visit(route, label, path, query)
                 if deep:
                     yield Visit(route, f"{label} deep".strip(), path, {**query, "cursor": deep})
@@ -153,7 +153,9 @@ class Visits:
 
         texts, threads = _each("text", "refused", "nowhere"), _each("thread", "none")
         place = str(Cursor(range(self._run.pk, self._run.pk)))
-        logs = [texts, tasks, nodes, self._periods, threads], place
+        hours = {name: self._periods[name] for name in ("the last hours", "an old hour")}
+        sources = _each("task", "task-0", "task-19", OLD_TASK), _each("node", OLD_NODE)
+        logs = [texts | threads, *sources, hours], place  # Fewer, as each is slow at any size.
 
         words = [_each("actor", USER, "nobody"), _each("action", "task.delete")]
         words += [_each("text", "nowhere"), _each("task", "task-0", OLD_TASK)]
