@@ -62,8 +62,8 @@ class Scan(Generic[M]):
                 ids = range(low, min(ids.stop, high + 1))
             if count <= FURTHER_REACH < len(ids):  # Few, but scattered, as those of a backfill are.
                 rows = self.period.order_by().values_list("pk", flat=True)
-                matches = _meeting(rows, Q(self.wanted, **self.key, pk__lt=ids.stop))
-                return _Tried(sorted(matches, reverse=True), None)
+                found = _meeting(rows, Q(self.wanted, **self.key, pk__lt=ids.stop))
+                return _Tried(sorted(found, reverse=True), None)
         near, far = ids[-SPAN:], ids[:-SPAN]
         matches, stop = self._try(near, FURTHER_REACH, limit)
         return _Tried(matches, stop or (near.start if far and self._candidates(far)[:1] else None))
@@ -76,6 +76,6 @@ def _ids_spanned(period: QuerySet[Any]) -> int:
     return int(last - first)
 
 
-def _meeting(rows: QuerySet[M, Any], wanted: Q) -> QuerySet[M, Any]:
+def _meeting(rows: QuerySet[Any, int], wanted: Q) -> QuerySet[Any, int]:
     # As a plain condition, it could lead the query through another table or index.
     return rows.alias(is_wanted=Case(When(wanted, 1), default=0)).filter(is_wanted=1)

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from django.db.models import Exists, F, OuterRef, Subquery
+from django.db.models import F, OuterRef, Subquery
 
 from tickwork.core.database import batches, retrying, transactional
+from tickwork.core.indexes import newest_first
 from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
 from tickwork.core.retention.terms import SETTLED_AFTER, Retention, cutoff
 
@@ -19,9 +20,12 @@ def _expired(project: Project, now: datetime) -> list[int]:
     """Only a script's latest version is ever started, so one of these cannot come into use."""
     terms = Retention.of(project)
     later = ScriptVersion.objects.filter(script=OuterRef("script"), number__gt=OuterRef("number"))
+    # Asked whether one exists, MariaDB would list the versions of all attempts in history.
+    uses = newest_first(Attempt.objects.all(), script_version=OuterRef("pk"))
     unused = (
         ScriptVersion.objects.filter(script__project=project, number__lt=F("script__latest"))
-        .filter(~Exists(Attempt.objects.filter(script_version=OuterRef("pk"))))
+        .alias(last_use=Subquery(uses.values("pk")[:1]))
+        .filter(last_use__isnull=True)
         .annotate(replaced_at=Subquery(later.order_by("number").values("created_at")[:1]))
         .filter(replaced_at__lte=now - SETTLED_AFTER)
         .order_by("-replaced_at", "-pk")
