@@ -1,8 +1,11 @@
 """The job that every system runs, and the stamps that it leaves."""
 
+import secrets
 import shlex
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,3 +51,10 @@ class Job:
 
     def _written(self) -> bytes:
         return self.file.read_bytes() if self.file.exists() else b""
+
+
+@contextmanager
+def new_job() -> Iterator[Job]:
+    with tempfile.TemporaryDirectory(prefix="tickwork-stamps-") as folder:
+        Path(folder).chmod(0o777)  # Under root, Tickwork's tasks run as nobody.
+        yield Job(Path(folder) / f"job-{secrets.token_hex(4)}")

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable, Sequence
 
-from bench.peers.targets import Results, Verdict
+from bench.peers.targets import TICKWORK, Results, Verdict
 
 
 def figure(value: float) -> str:
@@ -21,6 +21,7 @@ def spread(rounds: Sequence[float]) -> str:
 
 def medians(results: Results) -> str:
     systems = list(dict.fromkeys(name for figures in results.values() for name in figures))
+    systems.sort(key=lambda name: not name.startswith(TICKWORK))
     rows = [
         [f"{workload.title} ({workload.unit})", *(_cell(figures.get(name)) for name in systems)]
         for workload, figures in results.items()

@@ -1,6 +1,5 @@
 """Starts the chosen systems, and has them take turns at each workload, round by round."""
 
-import secrets
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -10,11 +9,11 @@ from pathlib import Path
 
 from bench.installation import installation
 from bench.peers import environments
-from bench.peers.job import SLOTS, Job
+from bench.peers.job import SLOTS, new_job
 from bench.peers.report import figure
 from bench.peers.systems import airflow, bare, celery, tickwork
 from bench.peers.targets import CELERY, Results
-from bench.peers.workloads import Sizes, System, Workload, burst
+from bench.peers.workloads import BURST, Sizes, System, Workload
 from tests.support.servers import DatabaseServer
 
 CELERY_POOLS = {f"celery-{pool}": pool for pool in celery.POOLS}
@@ -49,11 +48,16 @@ def measure(plan: Plan, results: Results) -> None:
         environments.prepare("airflow")
     if CELERY_POOLS.keys() & plan.systems:
         environments.prepare("celery")
-    with tempfile.TemporaryDirectory(prefix="tickwork-peers-") as folder:
-        if set(plan.systems) != {"airflow"}:
-            _side_by_side(plan, Path(folder), results)
-        if "airflow" in plan.systems:
-            _airflow_alone(plan.for_airflow(), Path(folder) / "airflow", results)
+    # Even idle, embedded mode and Airflow poll enough to take CPU from others. They run alone.
+    stretches = (
+        (_side_by_side, {"bare", "tickwork", *CELERY_POOLS}),
+        (_embedded, {"embedded"} if BURST in plan.workloads else set()),
+        (_airflow, {"airflow"}),
+    )
+    for stretch, systems in stretches:
+        if systems.intersection(plan.systems):
+            with tempfile.TemporaryDirectory(prefix="tickwork-peers-") as folder:
+                stretch(plan, Path(folder), results)
 
 
 def _side_by_side(plan: Plan, folder: Path, results: Results) -> None:
@@ -62,31 +66,39 @@ def _side_by_side(plan: Plan, folder: Path, results: Results) -> None:
         cluster = exits.enter_context(installation("mariadb", server))
         starts = {
             "bare": bare.running(folder),
-            "tickwork": tickwork.running(cluster),
-            "embedded": tickwork.embedded(folder),
+            "tickwork": tickwork.running(cluster, server),
             **{name: celery.running(pool, folder, server) for name, pool in CELERY_POOLS.items()},
         }
         systems = [exits.enter_context(starts[name]) for name in starts if name in plan.systems]
-        _take_turns(systems, plan, cluster.shared, results)
+        _take_turns(systems, plan, results)
 
 
-def _airflow_alone(plan: Plan, folder: Path, results: Results) -> None:
-    """Even idle, its polling would take CPU from the others."""
+def _embedded(plan: Plan, folder: Path, results: Results) -> None:
+    with tickwork.embedded(folder) as system:
+        _take_turns([system], plan, results)
+
+
+def _airflow(plan: Plan, folder: Path, results: Results) -> None:
+    plan = plan.for_airflow()
     with airflow.running(folder, [WARM_UP.runs, plan.sizes.runs], plan.sizes.steps) as system:
-        _take_turns([system], plan, folder, results)
+        _take_turns([system], plan, results)
 
 
-def _take_turns(systems: Sequence[System], plan: Plan, folder: Path, results: Results) -> None:
-    def new_job() -> Job:
-        return Job(folder / f"job-{secrets.token_hex(4)}")
+def _take_turns(systems: Sequence[System], plan: Plan, results: Results) -> None:
+    def turn(system: System, workload: Workload, sizes: Sizes) -> float:
+        for each in systems:
+            if hasattr(each, "notice_turn"):
+                each.notice_turn(system)
+        with new_job() as job:
+            return workload.measure(system, job, sizes)
 
     for system in systems:
-        burst(system, new_job(), WARM_UP)
+        turn(system, BURST, WARM_UP)
     for workload in plan.workloads:
         able = [system for system in systems if hasattr(system, workload.needs)]
         for number in range(1, plan.rounds + 1):
             for system in able:
-                value = workload.measure(system, new_job(), plan.sizes)
+                value = turn(system, workload, plan.sizes)
                 results.setdefault(workload, {}).setdefault(system.name, []).append(value)
                 outcome = f"{system.name}, {figure(value)} {workload.unit}"
                 print(f"{workload.title}, round {number}: {outcome}", file=sys.stderr)

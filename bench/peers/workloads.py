@@ -9,7 +9,8 @@ A system takes part in a workload if it has the method that the workload `needs`
 - `processes()` and `trigger_processes()` return those that count as the idle system.
 
 Every system has a `name`, and a `settle()` that returns once all its runs are on record as
-successes. So no work is left over for another system's turn.
+successes. So no work is left over for another system's turn. One that has `notice_turn(system)`
+is told whose turn begins.
 """
 
 import math

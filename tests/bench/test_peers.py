@@ -72,7 +72,7 @@ def test_each_target_is_judged_by_medians_and_against_the_best_pool():
 
 def test_the_table_gives_medians_with_their_range():
     row = report.medians(RESULTS).splitlines()[2]
-    assert row.startswith("| Burst (runs/s) | **1,500** (1,400 to 1,600) | **750** (700 to 9,000)")
+    assert row.startswith("| Burst (runs/s) | **750** (700 to 9,000) | **5,000** (one round) |")
 
 
 def test_only_a_pool_far_behind_the_default_one_sits_out():

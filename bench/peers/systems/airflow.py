@@ -114,6 +114,8 @@ def _settings(folder: Path, port: int, database_url: str) -> dict[str, str]:
         "AIRFLOW__API__PORT": str(port),
         "AIRFLOW__API__BASE_URL": f"http://{HOST}:{port}",
         "AIRFLOW__API_AUTH__JWT_SECRET": secrets.token_hex(64),
+        # With every slot starting at once on few cores, an answer can take over the usual 5 s.
+        "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": "60",
         # The DAGs never change, and parsing them again would take CPU from the runs.
         "AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL": "3600",
     }

@@ -1,6 +1,7 @@
 """Tickwork at its default settings, driven through its REST API."""
 
 import math
+import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -12,14 +13,15 @@ import psutil
 from bench.peers.api import Api
 from bench.peers.job import SLOTS, Job, NoFigure, wait_for
 from bench.peers.processes import families
-from tests.support.cluster import Cluster
-from tests.support.servers import HOST, free_port
+from tests.support.cluster import Cluster, Role
+from tests.support.servers import HOST, DatabaseServer, free_port
 from tests.support.up import Up
 
 API = "/api/v1"
 PROJECT = "/projects/default"
 NODE = "node-1"
 LARGEST_BATCH = 1000
+MOMENT_SECONDS = 0.2
 
 
 class Embedded:
@@ -55,12 +57,43 @@ class Embedded:
         return None
 
 
+class Monitor:
+    """The monitor works even when nothing runs, so it is frozen during other systems' turns."""
+
+    def __init__(self, role: Role, database: DatabaseServer) -> None:
+        self._role, self._database, self._is_frozen = role, database, False
+
+    def freeze(self) -> None:
+        wait_for(lambda: self._is_frozen or self._try_to_freeze(), "the monitor's transaction")
+
+    def thaw(self) -> None:
+        if self._is_frozen:
+            self._role.send(signal.SIGCONT)
+            self._is_frozen = False
+            time.sleep(MOMENT_SECONDS)  # For the passes that it has missed.
+
+    def _try_to_freeze(self) -> bool:
+        """Frozen inside a transaction, it could hold a lock that the trigger needs."""
+        self._role.send(signal.SIGSTOP)
+        time.sleep(MOMENT_SECONDS)
+        self._is_frozen = not self._database.execute("SELECT 1 FROM information_schema.innodb_trx")
+        if not self._is_frozen:
+            self._role.send(signal.SIGCONT)
+        return self._is_frozen
+
+
 class Tickwork(Embedded):
     name = "Tickwork"
 
-    def __init__(self, api: Api, cluster: Cluster, trigger_pid: int) -> None:
+    def __init__(self, api: Api, cluster: Cluster, trigger_pid: int, monitor: Monitor) -> None:
         super().__init__(api)
-        self._cluster, self._trigger_pid = cluster, trigger_pid
+        self._cluster, self._trigger_pid, self._monitor = cluster, trigger_pid, monitor
+
+    def notice_turn(self, system: object) -> None:
+        if system is self:
+            self._monitor.thaw()
+        else:
+            self._monitor.freeze()
 
     def serial_burst(self, job: Job, runs: int, tasks: int) -> None:
         names = [f"serial-{number}" for number in range(tasks)]
@@ -124,16 +157,16 @@ class Tickwork(Embedded):
 
 
 @contextmanager
-def running(cluster: Cluster) -> Iterator[Tickwork]:
+def running(cluster: Cluster, database: DatabaseServer) -> Iterator[Tickwork]:
     from tickwork.core import tokens
 
     address = f"{HOST}:{free_port()}"
     web = cluster.start("web", f"--bind={address}")
     try:
-        cluster.monitor()
+        monitor = Monitor(cluster.monitor(), database)
         trigger = cluster.trigger(NODE, f"--slots={SLOTS}")
         with closing(Api(address, API, tokens.create_for_superuser("bench"))) as api:
-            yield Tickwork(api, cluster, trigger.process.pid)
+            yield Tickwork(api, cluster, trigger.process.pid, monitor)
     finally:
         web.process.terminate()  # A kill would leave its workers behind.
         web.wait()
@@ -141,7 +174,6 @@ def running(cluster: Cluster) -> Iterator[Tickwork]:
 
 @contextmanager
 def embedded(folder: Path) -> Iterator[Embedded]:
-    (folder / "embedded").mkdir()
-    up = Up(folder / "embedded", f"--slots={SLOTS}")
+    up = Up(folder, f"--slots={SLOTS}")
     with up, closing(Api(up.bind, API, up.token)) as api:
         yield Embedded(api)
