@@ -147,7 +147,9 @@ class Workload:
         wanted = assignments.wanted_states(membership)
         if wanted.keys() - self._endings.keys() != held:
             wanted = assignments.confirmed_states(membership)
-            self._drop(held - wanted.keys())
+            closed = held - wanted.keys()
+            # The shipper may have found a result in the journal, and the runner's word will follow.
+            self._drop(closed - (assignments.with_results(closed) & self._executing.keys()))
             if lacking := wanted.keys() - held - self._endings.keys():
                 self._accept(assignments.load(lacking))
         for token, state in wanted.items():

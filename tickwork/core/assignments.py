@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from tickwork.core import hot_sql
 from tickwork.core.database import retrying, transactional
 from tickwork.core.models import Attempt, Node
 from tickwork.core.nodes import Membership
@@ -10,7 +11,7 @@ from tickwork.core.nodes import Membership
 @retrying
 def wanted_states(membership: Membership) -> dict[str, str]:
     """The state that each open attempt should be in, by its token."""
-    return dict(membership.open_attempts.values_list("token", "run__wanted"))
+    return hot_sql.wanted_of_node(membership.node_id, membership.incarnation)
 
 
 @transactional
@@ -18,6 +19,13 @@ def confirmed_states(membership: Membership) -> dict[str, str]:
     """The same, fit to start or kill by: a stale replica refuses the lock."""
     list(Node.objects.select_for_update().filter(pk=membership.node_id).values_list("pk"))
     return wanted_states(membership)
+
+
+@retrying
+def with_results(tokens: Collection[str]) -> set[str]:
+    """Those of these attempts whose end their node has reported."""
+    ended = Attempt.objects.filter(token__in=tokens, cpu_seconds__isnull=False)
+    return set(ended.values_list("token", flat=True))
 
 
 @retrying

@@ -105,14 +105,9 @@ class Gate:
 
     @cached_property
     def _node_groups(self) -> set[str]:
-        return _groups_of(self._node_ids)
+        return retrying(hot_sql.groups_of_nodes)(self._node_ids)
 
 
 @retrying
 def _grants_of(project_ids: Collection[int]) -> dict[int, Grants]:
     return {row[0]: Grants(*row[1:]) for row in hot_sql.grants_of(project_ids)}
-
-
-@retrying
-def _groups_of(node_ids: Collection[int]) -> set[str]:
-    return set(Node.objects.filter(pk__in=node_ids).values_list("groups__name", flat=True))

@@ -185,6 +185,24 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None
     return Offer(Amount.of(*found[0][:2]), bool(found[0][2])) if found else None
 
 
+def groups_of_nodes(node_ids: Collection[int]) -> set[str]:
+    sql = (
+        "SELECT g.name FROM tickwork_node_groups m JOIN tickwork_nodegroup g "
+        f"ON g.id = m.nodegroup_id WHERE m.node_id IN {_ids(node_ids)}"
+    )
+    return {name for (name,) in _rows(sql)}
+
+
+def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
+    """The wanted state of each open attempt's run, by the attempt's token."""
+    sql = (
+        f"SELECT a.token, r.wanted FROM tickwork_node n {_then()} tickwork_attempt a "
+        f"{_by('attempts_by_end')} {_then()} tickwork_run r WHERE n.id = %s "
+        "AND n.incarnation = %s AND a.finished_at IS NULL AND a.node_id = n.id AND r.id = a.run_id"
+    )
+    return dict(_rows(sql, node_id, incarnation))
+
+
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     sql = (
         f"SELECT 1 FROM {_entries_by('claim_order')} "

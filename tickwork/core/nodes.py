@@ -8,13 +8,13 @@ from django.db import IntegrityError
 from django.db.models import F, QuerySet
 
 from settings.environment import Timing
-from tickwork.core import attempts, audit, events
+from tickwork.core import attempts, audit, events, hot_sql
 from tickwork.core.alerts import node_crashes
 from tickwork.core.clock import database_now
 from tickwork.core.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.hints import Hint, wake_triggers
-from tickwork.core.models import Attempt, EventKind, Node, NodeGroup, NodeState
+from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
 from tickwork.core.names import MAX_LENGTH, RULE, is_name
 from tickwork.core.verdicts import Result
 from tickwork.core.words import count_of
@@ -52,10 +52,6 @@ class Membership:
         return Node.objects.filter(
             pk=self.node_id, incarnation=self.incarnation, state=NodeState.ALIVE
         )
-
-    @property
-    def open_attempts(self) -> QuerySet[Attempt]:
-        return Attempt.objects.open().filter(node=self.node_id, node__incarnation=self.incarnation)
 
 
 class NameInUse(Conflict):
@@ -143,7 +139,7 @@ def report_mismatch(membership: Membership, mismatch: str) -> None:
 @retrying
 def groups_of(membership: Membership) -> list[str]:
     """The groups whose runs the node takes at present."""
-    return sorted(NodeGroup.objects.filter(nodes=membership.node_id).values_list("name", flat=True))
+    return sorted(hot_sql.groups_of_nodes([membership.node_id]))
 
 
 @transactional

@@ -14,7 +14,7 @@ from tests.tickwork.core.support import (
     request_run,
     start,
 )
-from tickwork.core import nodes, services
+from tickwork.core import assignments, nodes, services
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Event, Role
 
@@ -58,7 +58,7 @@ def test_a_second_trigger_of_one_name_is_refused(node):
 def test_a_trigger_that_finds_its_runner_adopts_the_runs(node):
     attempt = start(node, define())
     membership = nodes.join(replace(node.applicant, groups=["db"]), at(1))
-    assert list(membership.open_attempts) == [attempt]
+    assert list(assignments.wanted_states(membership)) == [attempt.token]
     assert nodes.find("node-1").group_names == ["db"]
 
 
