@@ -155,7 +155,9 @@ def measure(cluster: Cluster, triggers: list[Role], runs: int) -> Figures:
     idle = queries_of_roles()
     requested, milliseconds = request_one_by_one(cluster.shared / f"requests-{size}")
     scheduled = follow_a_schedule()
+    monitor = cluster.monitor()  # Only now, as its queries would count as the triggers'.
     outcome = burst(cluster.shared / f"burst-{size}", runs)
+    monitor.kill()
     held = [footprint.connections(psutil.Process(role.process.pid)) for role in triggers]
     return Figures(
         size,
@@ -225,7 +227,6 @@ def main() -> None:
         with connection.cursor() as cursor:
             most = CONNECTIONS_A_TRIGGER * options.many + 20
             cursor.execute(f"SET GLOBAL max_connections = {most}")
-        cluster.monitor()
         triggers: list[Role] = []
         figures = []
         for size in (options.few, options.many):

@@ -17,7 +17,7 @@ from tests.webui.server.support import Web
 
 MAX_ROWS = 1500
 PAUSE_AT_THE_END = 0.1
-PAGE_PAUSE = 1.0
+PAGE_PAUSE, PAUSE_PER_SECOND_TAKEN, LONGEST_COURTESY = 1, 20, 3
 PATIENCE = 30
 
 
@@ -89,7 +89,9 @@ class Browser:
     def _refresh_the_page(self) -> None:
         headers = self._session | {"HX-Request": "true", "HX-Trigger": "poller"}
         with httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False) as http:
-            while not self._closed.wait(PAGE_PAUSE):
+            courtesy = 0.0
+            while not self._closed.wait(max(PAGE_PAUSE, courtesy)):
                 began = time.monotonic()
                 http.get(self._web.url + self._page).raise_for_status()
                 self.page_seconds.append(time.monotonic() - began)
+                courtesy = min(LONGEST_COURTESY, PAUSE_PER_SECOND_TAKEN * self.page_seconds[-1])

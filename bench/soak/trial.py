@@ -131,7 +131,7 @@ class Trial:
         ended, (least_seconds, least_runs, _) = stores.endings(), self._terms
         table = Findings("Work", "Measured")
         for name, amount, least in [
-            ("Minutes", seconds / 60, least_seconds / 60),
+            ("Seconds", seconds, least_seconds),
             ("Runs executed, without steps", ended["succeeded"] + ended["failed"], least_runs),
         ]:
             table.judge(name, amount, target=f"at least {least:,.0f}", is_met=amount >= least)

@@ -6,6 +6,9 @@ import { setServerTime } from "./times.js";
 
 // Some things change with time alone, such as which runs have waited too long.
 const IDLE_SECONDS = 30;
+// A server that is slow to answer is asked less often, or a crowd of open pages would keep it so.
+const PAUSE_PER_SECOND_TAKEN = 20;
+const LONGEST_COURTESY = 3;
 // A page that shows a running duration or a heartbeat has news whether or not the pulse changes.
 const TICKING = "main :is(.badge.running, [data-ticking])";
 
@@ -19,6 +22,7 @@ const shard = document.cookie.match(/\btickwork_shard=\d+/)?.[0];
 
 let timer;
 let polledAt = Date.now();
+let secondsTaken = 0;
 let isPolling = false;
 let isStale = false;
 let pollIsOvertaken = false;
@@ -35,12 +39,14 @@ function pollLater() {
   clearTimeout(timer);
   if (isPolling || document.hidden) return;
   const hurries = isStale || !pulse.isHeard || document.querySelector(TICKING);
-  const pause = Math.max(poller.dataset.seconds, hurries ? 0 : IDLE_SECONDS) * 1000;
+  const courtesy = Math.min(LONGEST_COURTESY, PAUSE_PER_SECOND_TAKEN * secondsTaken);
+  const pause = Math.max(poller.dataset.seconds, courtesy, hurries ? 0 : IDLE_SECONDS) * 1000;
   timer = setTimeout(poll, Math.min(pause, polledAt + pause - Date.now()));
 }
 
 function poll() {
   isPolling = true;
+  polledAt = Date.now();
   isStale = pollIsOvertaken = false;
   htmx.trigger(poller, "poll");
 }
@@ -51,6 +57,7 @@ function finishPoll({ xhr, successful }) {
   offline.hidden = Boolean(successful);
   isStale ||= !successful;
   isPolling = false;
+  secondsTaken = (Date.now() - polledAt) / 1000;
   polledAt = Date.now();
   pollLater();
 }
