@@ -1,0 +1,27 @@
+import time
+from contextlib import closing
+from types import SimpleNamespace
+
+from tests.support.domain import PaperNode, define, request_run
+from tickwork.core import log_tail
+from tickwork.core.clock import SyncedClock
+from trigger import shipper
+from trigger.runner.journal import JournalWriter, Output
+
+
+def test_a_shipper_rests_only_once_it_has_caught_up(project, tmp_path, monkeypatch):
+    rests = []
+    monkeypatch.setattr(shipper, "time", SimpleNamespace(sleep=rests.append))
+    monkeypatch.setattr(shipper, "BATCH_BYTES", 1500)
+    request_run(define())
+    [attempt] = PaperNode().claim()
+    with closing(JournalWriter(tmp_path)) as journal:
+        carrier = shipper.Shipper(tmp_path, SyncedClock(time.monotonic))
+        journal.write_output(Output(attempt.token, 1, 1, "job", 1, 0.0, "stdout", "", "one\n"))
+        carrier.catch_up()
+        for seq in range(2, 5):
+            text = "x" * 999 + "\n"
+            journal.write_output(Output(attempt.token, 1, 1, "job", seq, 0.0, "stdout", "", text))
+    steps = [(carrier.step_and_rest(), len(rests)) for _ in range(3)]
+    assert steps == [(True, 0), (True, 1), (False, 1)]
+    assert log_tail.measure(attempt.pk).lines == 4
