@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("--database", choices=("mariadb", "mysql"), default="mariadb")
     parser.add_argument("--runs", type=int, default=100_000, help="the smaller backlog")
     parser.add_argument("--shape", choices=SHAPES, action="append", help="default: all together")
-    parser.add_argument("--seconds", type=float, default=20, help="of probing, at each size")
+    parser.add_argument("--seconds", type=int, default=20, help="of probing, at each size")
     options = parser.parse_args()
     if options.runs < 1 or options.seconds < 3:
         parser.error("Use at least one run and three seconds.")

@@ -17,6 +17,7 @@ from bench.growth.work_ahead import BUSY_GROUP
 from tests.support.cluster import Cluster, Role
 from tests.support.domain import PaperNode, define
 from tests.support.plans import rows_read
+from tests.support.waiting import wait_until
 from tickwork.core import attempts, claims, requests, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.models import Node, Project, Run
@@ -30,7 +31,7 @@ Figures = dict[str, float]
 
 
 def compare(
-    cluster: Cluster, add: Callable[[int], None], size: int, seconds: float, noun: str
+    cluster: Cluster, add: Callable[[int], None], size: int, seconds: int, noun: str
 ) -> None:
     """`add` puts so many more into the installation."""
     measured = []
@@ -52,7 +53,7 @@ def compare(
     sys.exit(not findings.are_met)
 
 
-def _under_real_roles(cluster: Cluster, seconds: float) -> Figures:
+def _under_real_roles(cluster: Cluster, seconds: int) -> Figures:
     roles = {
         "monitor": cluster.monitor(),
         "trigger": cluster.trigger("probes", f"--slots={SLOTS}"),
@@ -61,25 +62,33 @@ def _under_real_roles(cluster: Cluster, seconds: float) -> Figures:
     time.sleep(settings.TICKWORK_TIMING.lease)  # Only then does a monitor cast its net.
     stamps = f"stamps-{time.time_ns()}"
     job = f"echo $TICKWORK_RUN_ID $(date +%s%N) >> {cluster.shared / stamps}"
-    start = database_now() + timedelta(seconds=1)
+    now = database_now()
+    start = now + timedelta(seconds=1)
     names = [f"probe-{number}" for number in range(PROBES)]
     for number, name in enumerate(names):
         first = start + timedelta(seconds=number / PROBES)
-        define(name, command=job, every=1, start_at=first.isoformat(), overlap="queue")
+        define(
+            name,
+            command=job,
+            every=1,
+            start_at=first.isoformat(),
+            max_runs=seconds,
+            concurrency=None,
+            now=now,
+        )
     cpu, rows = footprint.cpu_seconds(roles), _rows_read_by_all()
     time.sleep(seconds)
     cpu, rows = footprint.cpu_seconds(roles) - cpu, _rows_read_by_all() - rows
+    # To leave out those that have not started yet would hide the latest.
+    wait_until(lambda: len(cluster.lines(stamps)) == PROBES * seconds, "every run of the probes")
     lateness = _lateness(cluster.lines(stamps))
     for name in names:
         tasks.delete(Project.named("default"), name, by="bench", now=database_now())
     _stop(roles)
-    if len(lateness) < PROBES * (seconds - 2) * 0.9:
-        sys.exit(f"Only {len(lateness)} runs of {PROBES} probes started in {seconds} s.")
     return {
         JUDGED[0]: median(lateness),
         JUDGED[1]: percentile(lateness, 0.9),
         "Lateness, most, ms": max(lateness),
-        "Runs of probes": len(lateness),
         "Rows read a second, by all roles": rows / seconds,
         **{f"CPU of {name}, % of a core": 100 * cpu[name] / seconds for name in _users(roles)},
     }

@@ -9,7 +9,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", choices=("mariadb", "mysql"), default="mariadb")
     parser.add_argument("--schedules", type=int, default=10_000, help="the smaller number")
-    parser.add_argument("--seconds", type=float, default=20, help="of probing, at each size")
+    parser.add_argument("--seconds", type=int, default=20, help="of probing, at each size")
     options = parser.parse_args()
     if options.schedules < 1 or options.seconds < 3:
         parser.error("Use at least one schedule and three seconds.")
