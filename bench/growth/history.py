@@ -51,24 +51,28 @@ class Case:
                     self.rows[size] = rows_read() - rows_before
 
 
-def measure(places: list[sites.Site], turns: int, only: str) -> list[Case]:
+def measure(places: list[sites.Site], turns: int, only: str) -> tuple[list[Case], list[str]]:
     from bench.growth import probes
 
     by_size = []
     for place in places:
         place.use()
         by_size.append(probes.every())
-    cases = []
+    cases, failures = [], []
     for pair in zip(*by_size, strict=True):
         if only not in f"{pair[0].subject} {pair[0].label}":
             continue
-        if not probes.warm_up(pair, places):
-            continue
-        cases.append(case := Case(list(pair)))
-        case.take_turns(places, turns)
-        if turns > 1 and not 1 / NEAR_TARGET < case.ratio < NEAR_TARGET:
-            case.take_turns(places, MORE_TURNS)
-    return cases
+        try:
+            if not probes.warm_up(pair, places):
+                continue
+            case = Case(list(pair))
+            case.take_turns(places, turns)
+            if turns > 1 and not 1 / NEAR_TARGET < case.ratio < NEAR_TARGET:
+                case.take_turns(places, MORE_TURNS)
+            cases.append(case)
+        except Exception as error:  # One broken case must not cost the minutes of all the others.
+            failures.append(f"FAILED: {pair[0].subject} {pair[0].label}: {error!r}")
+    return cases, failures
 
 
 def print_table(cases: list[Case], sizes: list[int], *, with_all: bool) -> None:
@@ -110,10 +114,12 @@ def main() -> None:
         sites.set_up_django(folder.absolute())
         places = [exits.enter_context(sites.generated(options.database, folder, n)) for n in sizes]
         began = time.monotonic()
-        if not (cases := measure(places, options.turns, options.only)):
-            sys.exit(f"No case's name holds {options.only!r}.")
+        cases, failures = measure(places, options.turns, options.only)
         print(f"Measured in {time.monotonic() - began:.0f} s", file=sys.stderr)
-        print_table(cases, sizes, with_all=options.all)
+        if cases:
+            print_table(cases, sizes, with_all=options.all)
+        if failures or not cases:
+            sys.exit("\n".join(failures) or f"No case's name holds {options.only!r}.")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from tickwork.core.scanning import Scan
 
 Words = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 _PLAIN_COLUMNS = ("actor", "address", "action", "subject", "project_name")
+SPAN = 8000  # Less than for runs, as a text is looked for in seven columns of each entry.
 
 
 class AuditFilter(Scope):
@@ -30,10 +31,10 @@ def scan(
     in_period = rows.filter(period).order_by("at")
     if project and not with_installation:
         in_period = along("audit_by_project_and_age", in_period.filter(project=project))
-        return Scan(rows, {"project": project.pk}, wanted, in_period if period else None)
+        return Scan(rows, {"project": project.pk}, wanted, in_period if period else None, SPAN)
     if project:
         wanted &= Q(project=project) | Q(project=None)  # No index gives both in one order.
-    return Scan(rows, {}, wanted, along("audit_by_age", in_period) if period else None)
+    return Scan(rows, {}, wanted, along("audit_by_age", in_period) if period else None, SPAN)
 
 
 def _period(by: AuditFilter) -> Q:

@@ -29,6 +29,7 @@ class Scan(Generic[M]):
     key: Mapping[str, object]  # The values of an index, which gives its rows in the order of ids.
     wanted: Q  # This is tried on each of those in turn.
     period: QuerySet[M] | None = None  # It holds all wanted rows, in the order of an index of time.
+    span: int | None = None  # In place of `SPAN`.
 
     def page(self, *, before: int | None, limit: int) -> Page[M]:
         """As `history.page`, but it ends early, even with nothing, at the end of its reach."""
@@ -53,6 +54,7 @@ class Scan(Generic[M]):
         return _Tried(list(matches[: limit + 1]), stop)
 
     def _try_further(self, ids: range, limit: int) -> _Tried:
+        span = self.span or SPAN
         if self.period is not None and _ids_spanned(self.period) <= SURVEYED:
             survey = self.period.values("pk")[: SURVEYED + 1]
             count, low, high = survey.aggregate(Count("pk"), Min("pk"), Max("pk")).values()
@@ -60,11 +62,12 @@ class Scan(Generic[M]):
                 return _Tried([], None)
             if count <= SURVEYED:
                 ids = range(low, min(ids.stop, high + 1))
-            if count <= FURTHER_REACH < len(ids):  # Few, but scattered, as those of a backfill are.
+            # Few, but scattered, as those of a backfill are.
+            if count <= FURTHER_REACH and len(ids) > min(FURTHER_REACH, span):
                 rows = self.period.order_by().values_list("pk", flat=True)
                 found = _meeting(rows, Q(self.wanted, **self.key, pk__lt=ids.stop))
                 return _Tried(sorted(found, reverse=True), None)
-        near, far = ids[-SPAN:], ids[:-SPAN]
+        near, far = ids[-span:], ids[:-span]
         matches, stop = self._try(near, FURTHER_REACH, limit)
         return _Tried(matches, stop or (near.start if far and self._candidates(far)[:1] else None))
 
