@@ -128,9 +128,7 @@ def _choices(pairs: list[str]) -> dict[str, str]:
 def finish(
     project: ProjectName,
     receipt: Annotated[str, typer.Argument(metavar="RECEIPT", help="Printed by `move import`.")],
-    to: Annotated[
-        str, typer.Option(metavar="URL", help="The new installation's own address, not a proxy's.")
-    ],
+    to: Annotated[str, typer.Option(metavar="URL", help="The new installation's public address.")],
 ) -> None:
     """In the old installation: hand the project over for good, forward to it, and remove it."""
     with migrated_site():

@@ -5,7 +5,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.models import Model
 
-from tickwork.core import compatibility, forwarding, shards
+from tickwork.core import compatibility, shards
 from tickwork.core.errors import TickworkError
 from tickwork.core.exclusive import one_at_a_time
 from tickwork.core.models import Move, NodeGroup, Project, Schema, Shard
@@ -31,8 +31,8 @@ def require_ready() -> None:
         raise TickworkError(mismatch)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         raise TickworkError("The database's tables are missing or old. Run: tickwork migrate")
-    if mismatch := shards.mismatch():
-        raise TickworkError(mismatch)
+    if wrong_shard := shards.mismatch():
+        raise TickworkError(wrong_shard)
 
 
 def _refuse_unfinished_restore() -> None:
@@ -62,8 +62,7 @@ def create_defaults(**_signal: object) -> None:
         compatibility.record()
     if _exists(Shard):
         shards.apply_setting()
-        if not forwarding.of_project(DEFAULT):
-            Project.objects.get_or_create(name=DEFAULT)
+        Project.objects.get_or_create(name=DEFAULT)
         NodeGroup.objects.get_or_create(name=DEFAULT)
     if _exists(Move):
         counters.recall()

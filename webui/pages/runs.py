@@ -13,7 +13,6 @@ from webui.pages import run_family, run_timeline
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, number_in, page, show
 from webui.pages.summaries import routine_of
-from webui.server.shard_routing import query_for_run
 from webui.server.streams import streamed
 
 UPSTREAMS_SHOWN = 20
@@ -65,7 +64,6 @@ def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:
         return {"is_parent": shown is not None, "is_finished": work.run.is_finished}
     return {
         "attempt": shown,
-        "socket_query": query_for_run(shown.run_id),
         "of": len(work.attempts),
         "link": f"{request.path}?{query}attempt={shown.number}",
     }

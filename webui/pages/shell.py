@@ -29,6 +29,7 @@ from tickwork.core.sight import Sight
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.pages.accounts import actor_of
+from webui.server import shard_routing
 
 ZONE_COOKIE = "tickwork_zone"
 PAGE_SIZE = 50
@@ -172,6 +173,7 @@ def show(
     is_poll = request.htmx.trigger == "poller"
     frame = {
         "now": request.now,
+        "shard": shard_routing.own_number(),
         "zone": timezone.get_current_timezone_name(),
         "toasts": [] if is_poll else list(messages.get_messages(request)),
         "hold": hold.current(),

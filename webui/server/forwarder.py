@@ -16,11 +16,10 @@ from django.core.exceptions import RequestAborted
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import Resolver404, resolve, reverse
 
-from tickwork.core import forwarding, names, shards
+from tickwork.core import forwarding, shards
 from tickwork.core.actors import Actor
 from tickwork.core.database import OUTAGES
-from tickwork.core.models import Forward
-from webui import policy
+from tickwork.core.models import Forward, Project
 from webui.api.problems import problem
 from webui.api.tokens import BearerToken
 from webui.server import shard_routing
@@ -93,7 +92,10 @@ async def _parts(receive: Receive) -> AsyncIterator[bytes]:
 
 
 def _forward_of(project: str, run_id: int) -> Forward | None:
-    return forwarding.of_run(run_id) or forwarding.of_project(project)
+    forward = forwarding.of_run(run_id) or forwarding.of_project(project)
+    # While a project comes back, each of the two shards has a forward to the other.
+    is_back = forward and Project.objects.visible().filter(name=forward.project).exists()
+    return None if is_back else forward
 
 
 def _likeliest(forwards: list[Forward], run_id: int) -> list[Forward]:
@@ -180,10 +182,7 @@ class _Call:
         except Resolver404:
             return "", 0
         run_id = route.kwargs.get("id" if self.is_for_api else "run_id", 0)
-        # The pages of `default` have no prefix. Its lists are also the way to a user's own project.
-        is_in_default = route.kwargs and not (run_id or self.is_for_api)
-        unnamed = names.DEFAULT if is_in_default and route.url_name in policy.PAGES else ""
-        return route.kwargs.get("project", unnamed), run_id
+        return route.kwargs.get("project", ""), run_id
 
     def _address_at(self, forward: Forward) -> str:
         return forward.url + shard_routing.target_at(self.scope, forward.shard)

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from django.conf import settings
 
-from tickwork.core import shards
 from webui.server.calls import Scope
 
 # The shards that have had a relayed request, or will get it from an earlier one: so it cannot loop.
@@ -44,11 +43,6 @@ def target_at(scope: Scope, number: int) -> str:
     """The request's path and query, for that shard."""
     query = b"&".join(filter(None, [b"shard=%d" % number, scope["query_string"]]))
     return quote(scope["raw_path"] + b"?" + query, _AS_THEY_ARE)
-
-
-def query_for_run(run_id: int) -> str:
-    """What brings a socket here although its run was numbered elsewhere: it takes no redirect."""
-    return "" if shards.of(run_id) == own_number() else f"?shard={own_number()}"
 
 
 def already_asked(scope: Scope) -> set[int]:

@@ -8,7 +8,7 @@ from tickwork.core.backup import restoring, taking
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict, Invalid, TickworkError
-from tickwork.core.models import ForwardedRuns, Project, Run
+from tickwork.core.models import ForwardedRuns, Run
 
 THERE = {"url": "http://127.0.0.1:8001", "shard": 1}
 
@@ -139,10 +139,3 @@ def test_an_address_is_a_host_and_a_port(url):
 def test_nothing_is_forwarded_to_a_shard_of_the_same_number(project):
     with pytest.raises(Invalid, match="Both installations are shard 0"):
         forwarding.record("a", url=THERE["url"], shard=0)
-
-
-def test_migrate_does_not_make_a_default_project_that_has_left(project):
-    Project.objects.all().delete()
-    forwarding.record("default", **THERE)
-    schema.create_defaults()
-    assert not Project.objects.exists()

@@ -14,6 +14,8 @@ from tests.webui.server.support import MIB, signed_in, with_token
 from tickwork.core import forwarding, projects, tokens
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict
+from tickwork.core.models import Project
+from tickwork.core.models.projects import Presence
 
 THEIRS = {"Authorization": "Bearer tw_of-the-other-shard"}
 MOVED_RUN = 987_654_321
@@ -180,6 +182,12 @@ def test_a_browser_is_sent_to_the_new_shard_whether_or_not_it_is_signed_in(web, 
         assert web.http.get(path).headers["Location"].startswith("/login")
     polled = web.http.get(pages[0], headers=signed_in() | {"HX-Request": "true"})
     assert polled.status_code == 404
+
+
+def test_a_project_that_is_on_its_way_back_is_not_sent_away_again(web, there):
+    Project.objects.create(name="billing", presence=Presence.ARRIVING)
+    for path in ("/projects/billing/", f"/runs/{MOVED_RUN}"):
+        assert web.http.get(path).headers["Location"].startswith("/login")
 
 
 def test_the_parameter_that_names_the_shard_is_no_filter(web):

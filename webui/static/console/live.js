@@ -2,6 +2,7 @@
 
 import { markOf, morph } from "./morph.js";
 import { Pulse } from "./pulse.js";
+import { atOwnShard } from "./shard.js";
 import { setServerTime } from "./times.js";
 
 // Some things change with time alone, such as which runs have waited too long.
@@ -15,10 +16,7 @@ const TICKING = "main :is(.badge.running, [data-ticking])";
 const poller = document.getElementById("poller");
 const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
-const pulse = new Pulse(poller.dataset.pulse, markStale);
-
-// Behind a proxy of several shards, this says which gets the addresses that name no project.
-const shard = document.cookie.match(/\btickwork_shard=\d+/)?.[0];
+const pulse = new Pulse(atOwnShard(poller.dataset.pulse), markStale);
 
 let timer;
 let polledAt = Date.now();
@@ -62,13 +60,7 @@ function finishPoll({ xhr, successful }) {
   pollLater();
 }
 
-// Another tab may have gone to another shard meanwhile.
-function returnToShard() {
-  if (shard && !document.hidden) document.cookie = `${shard}; path=/; secure; samesite=lax`;
-}
-
 function followVisibility() {
-  returnToShard();
   if (document.hidden) pulse.stop();
   else pulse.listen();
   markStale();
@@ -149,7 +141,6 @@ for (const release of ["pointerup", "pointercancel"]) {
   document.addEventListener(release, () => (pointerIsDown = false));
 }
 addEventListener("offline", markStale);
-addEventListener("focus", returnToShard);
 document.addEventListener("visibilitychange", followVisibility);
 // Until then htmx is not listening, and a poll that is lost would be the last.
 document.addEventListener("DOMContentLoaded", followVisibility);

@@ -1,5 +1,7 @@
 // Puts one question at a time to a log's socket, until it is answered. See webui/pages/sockets.py.
 
+import { atOwnShard } from "./shard.js";
+
 const ANSWER_DEADLINE = 30_000;
 const LONGEST_RETRY = 5000;
 
@@ -16,7 +18,7 @@ export class LogFeed {
 
   /** The listener has onAnswer(question, answer) and onTrouble(kind). */
   constructor(path, listener) {
-    this.#url = location.origin.replace(/^http/, "ws") + path;
+    this.#url = location.origin.replace(/^http/, "ws") + atOwnShard(path);
     this.#listener = listener;
   }
 
