@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
 
 from tickwork.core.history import M, Page, page
-from tickwork.core.indexes import newest_first
+from tickwork.core.indexes import Rows, newest_first
 from tickwork.core.values import MAX_ID
 
 FIRST_REACH = 500  # Enough for a page of whatever is common.
@@ -79,6 +79,6 @@ def _ids_spanned(period: QuerySet[Any]) -> int:
     return int(last - first)
 
 
-def _meeting(rows: QuerySet[Any, int], wanted: Q) -> QuerySet[Any, int]:
+def _meeting(rows: Rows, wanted: Q) -> Rows:
     # As a plain condition, it could lead the query through another table or index.
     return rows.alias(is_wanted=Case(When(wanted, 1), default=0)).filter(is_wanted=1)
