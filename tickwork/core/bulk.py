@@ -67,7 +67,7 @@ class _Statement:
         self.text_size = 0
         self._connection = connections[DEFAULT_DB_ALIAS]
         self._rows = rows
-        self._parameters: dict[str, object] = {}
+        self._parameters: dict[str, Any] = {}
 
     def values(self, field: Any) -> list[str]:
         """The SQL for each row's value. Most columns hold one value throughout."""
