@@ -16,6 +16,7 @@ from tests.support.waiting import wait_until
 from tickwork.core import (
     access,
     control,
+    forwarding,
     hold,
     identities,
     invitations,
@@ -139,6 +140,7 @@ def _leave_work_unfinished(now):
 def _keep_house(project, now):
     rolling.roll_up(now)
     Total.objects.get_or_create(project=project)
+    forwarding.record("gone", url="https://shard1.example.com", shard=1, run_ids=[900_001])
     sweeping.interrupt(project)
     # Expiry would take a month to get here.
     oldest = Run.objects.exclude(finished_at=None).earliest("pk")

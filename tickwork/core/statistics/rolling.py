@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from tickwork.core import activity, failures
@@ -78,10 +79,12 @@ def _count_batch(now: datetime) -> bool:
         marks[Counted.YES].append(execution.pk)
         if ledger.is_full:
             break
+    lines: list[dict[str, object]] = []
     for run in runs:
         ledger.add(run.subjects(origin_of[run.definition_id]), run.finished_at, run.counts())
         task = origin_of[run.definition_id].task_name
-        activity.note_once_committed("Run ended", run=run.pk, task=task, state=run.state)
+        lines.append({"run": run.pk, "task": task, "state": run.state})
+    transaction.on_commit(lambda: activity.note_each("Run ended", lines))
     ledger.save()
     failures.mark([(run.task_id, run.state) for run in runs])
 
