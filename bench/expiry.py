@@ -19,9 +19,9 @@ def add_runs(tasks: list[Any], count: int) -> None:
     """As if they had ended an hour ago and been counted, each with an attempt and a short log."""
     from django.db import transaction
 
-    from tickwork.core import bulk
     from tickwork.core.clock import database_now
-    from tickwork.core.database import batches
+    from tickwork.core.db import bulk
+    from tickwork.core.db.database import batches
     from tickwork.core.models import Attempt, Counted, LogChunk, Run, RunState
 
     for batch in batches(range(count)):
@@ -57,8 +57,8 @@ def file_size() -> str:
 def measure(kept: int, added: int) -> None:
     from monitor import expiry
     from tests.support.domain import define
-    from tickwork.core import projects
     from tickwork.core.models import Run
+    from tickwork.core.tenancy import projects
 
     def sweep() -> float:
         began = time.monotonic()

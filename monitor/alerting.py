@@ -18,9 +18,9 @@ from tickwork.core.alerts import (
 )
 from tickwork.core.alerts.courier import errand
 from tickwork.core.clock import database_now
-from tickwork.core.database import retrying
+from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.db.database import retrying
 from tickwork.core.loops import Loop
-from tickwork.core.redis_link import RedisLink
 
 logger = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from django.db import connection
 
-from tickwork.core import services
 from tickwork.core.alerts import sending
-from tickwork.core.database import retrying
+from tickwork.core.cluster import services
+from tickwork.core.db.database import retrying
 from tickwork.core.loops import Backoff
 from tickwork.core.models import Role
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 from django.db import connection
 
 from tickwork.core.clock import database_now
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
 from tickwork.core.loops import Loop
 from tickwork.core.models import Project
 from tickwork.core.names import DEFAULT

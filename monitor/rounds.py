@@ -11,13 +11,16 @@ from django.conf import settings
 
 from monitor import alerting, expiry
 from monitor.watchdog import Watchdog
-from tickwork.core import housekeeping, oversight, safety_net, services
 from tickwork.core.clock import database_now
-from tickwork.core.database import OUTAGES
+from tickwork.core.cluster import services
+from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.loops import Loop
 from tickwork.core.models import Role
-from tickwork.core.redis_link import shared_link
+from tickwork.core.retention import housekeeping
+from tickwork.core.running import safety_net
 from tickwork.core.statistics import rolling
+from tickwork.core.workflows import oversight
 
 logger = logging.getLogger(__name__)
 

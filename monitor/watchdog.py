@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from datetime import datetime
 
-from tickwork.core import liveness, services
+from tickwork.core.cluster import liveness, services
+from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.models import Role
-from tickwork.core.redis_link import RedisLink
 
 logger = logging.getLogger(__name__)
 

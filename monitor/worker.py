@@ -16,13 +16,13 @@ from redis import RedisError
 
 from monitor.dispatch import MOST_AT_ONCE, POLL_INTERVAL, deliver
 from settings.celery import application
-from tickwork.core import services
 from tickwork.core.alerts import sending
 from tickwork.core.clock import database_now
-from tickwork.core.database import OUTAGES
+from tickwork.core.cluster import services
+from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.loops import Loop
 from tickwork.core.models import Role
-from tickwork.core.redis_link import shared_link
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import redis
 
-from tickwork.core import calls, redis_link
-from tickwork.core.calls import Call
+from tickwork.core.cluster import calls, redis_link
+from tickwork.core.cluster.calls import Call
 
 WAIT = 2  # Seconds. Only then does a change of addresses count; polls fill the gap.
 # A run that waits for a lock or a quota is refused by all, and must not be offered to all.

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from tickwork.core import claims
-from tickwork.core.later_fields import FromLaterRelease
+from tickwork.core.claiming import claims
+from tickwork.core.claiming.turns import Turns
+from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.models import Attempt
-from tickwork.core.redis_link import shared_link
-from tickwork.core.turns import Turns
+from tickwork.core.specs.later_fields import FromLaterRelease
 from trigger.call_listener import CallListener, pass_on
 
 Claim = Callable[[claims.Claimant, int, Turns, datetime], list[Attempt]]

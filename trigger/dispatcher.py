@@ -3,11 +3,13 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from tickwork.core import claims, nodes, targets
-from tickwork.core.claims import Claimant
-from tickwork.core.hints import Hint
+from tickwork.core.claiming import claims
+from tickwork.core.claiming.claims import Claimant
+from tickwork.core.cluster import nodes
+from tickwork.core.cluster.hints import Hint
+from tickwork.core.cluster.nodes import Membership
 from tickwork.core.loops import Backoff
-from tickwork.core.nodes import Membership
+from tickwork.core.queueing import targets
 from trigger.claimer import Claimer
 from trigger.hint_listener import HintListener
 from trigger.meter import Meter

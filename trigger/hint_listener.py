@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import redis
 
-from tickwork.core import redis_link
-from tickwork.core.calls import Call
-from tickwork.core.hints import CHANNEL, Hint
+from tickwork.core.cluster import redis_link
+from tickwork.core.cluster.calls import Call
+from tickwork.core.cluster.hints import CHANNEL, Hint
 from tickwork.core.loops import Loop
 from trigger.call_listener import CallListener
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from django.conf import settings
 
-from tickwork.core import calls, compatibility, definition_memory, nodes
 from tickwork.core.clock import SyncedClock
-from tickwork.core.hints import Hint
+from tickwork.core.cluster import calls, nodes
+from tickwork.core.cluster.hints import Hint
+from tickwork.core.db import compatibility, definition_memory
 from tickwork.core.loops import Loop
 from tickwork.core.words import count_of
 from trigger.alarm import Alarm

@@ -6,10 +6,10 @@ import socket
 
 from django.conf import settings
 
-from tickwork.core import liveness, nodes
 from tickwork.core.clock import SyncedClock
-from tickwork.core.database import OUTAGES
-from tickwork.core.redis_link import shared_link
+from tickwork.core.cluster import liveness, nodes
+from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.database import OUTAGES
 from trigger.options import Options
 from trigger.runner.clock import lease_clock
 from trigger.runner.link import boot_id, isolates_tasks

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tickwork.core import logs
 from tickwork.core.loops import Loop
+from tickwork.core.output import logs
 from tickwork.core.values import MIB
 from trigger.runner.journal import JournalReader
 

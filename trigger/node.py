@@ -9,11 +9,13 @@ from contextlib import closing, contextmanager, suppress
 
 from django.conf import settings
 
-from tickwork.core import logs, nodes, startup
 from tickwork.core.clock import SyncedClock
-from tickwork.core.database import OUTAGES, explain
+from tickwork.core.cluster import nodes
+from tickwork.core.db import startup
+from tickwork.core.db.database import OUTAGES, explain
 from tickwork.core.errors import TickworkError
 from tickwork.core.loops import Backoff
+from tickwork.core.output import logs
 from tickwork.core.words import count_of
 from trigger import journal_expiry
 from trigger.alarm import Alarm

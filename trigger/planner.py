@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core import planning, queue
+from tickwork.core.queueing import planning, queue
 from trigger.planning_turn import PlanningTurn
 
 # How long to leave due tasks to the trigger that has locked them.

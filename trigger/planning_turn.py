@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core.redis_link import impatient_link
+from tickwork.core.cluster.redis_link import impatient_link
 
 # After this, whoever sees the due time plans it: the winner has died, or has much to do.
 HEAD_START = timedelta(milliseconds=100)

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from django.db import connection
 
-from tickwork.core import scripts
-from tickwork.core.database import OUTAGES
-from tickwork.core.launch import Unstartable
+from tickwork.core.db.database import OUTAGES
+from tickwork.core.defining import scripts
 from tickwork.core.models import Blob
+from tickwork.core.running.launch import Unstartable
 
 UNUSED_FOR = 7 * 24 * 3600
 REST_AFTER_OUTAGE = 1.0

@@ -5,9 +5,11 @@ import shlex
 import sys
 from pathlib import Path
 
-from tickwork.core import grants, launch, secrets
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
+from tickwork.core.defining import secrets
 from tickwork.core.models import Attempt
+from tickwork.core.running import launch
+from tickwork.core.tenancy import grants
 from trigger.options import Options
 from trigger.routines.escapes import forms_of
 from trigger.runner.protocol import Routine, ScriptFile, Start

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
-from tickwork.core import activity, assignments, attempts
-from tickwork.core.attempts import Condition
+from tickwork.core import activity
 from tickwork.core.clock import SyncedClock
-from tickwork.core.grants import Gate
-from tickwork.core.launch import Unstartable
+from tickwork.core.cluster.nodes import Membership
 from tickwork.core.models import Attempt
-from tickwork.core.nodes import Membership
+from tickwork.core.running import assignments, attempts
+from tickwork.core.running.attempts import Condition
+from tickwork.core.running.launch import Unstartable
+from tickwork.core.tenancy.grants import Gate
 from trigger import results
 from trigger.runner.clock import lease_clock
 from trigger.runner.link import RunnerLink

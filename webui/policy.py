@@ -9,13 +9,17 @@ from typing import Any
 
 from django.conf import settings
 
-from tickwork.core import control, hot_sql, names, rates, tokens
-from tickwork.core.actors import Actor, Rank
+from tickwork.core import names
+from tickwork.core.accounts import tokens
+from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
+from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
 from tickwork.core.errors import Forbidden, NotFound
 from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project
+from tickwork.core.running import control
+from tickwork.core.tenancy import rates
 
 _ROUTES = {
     Rank.VIEWER: """

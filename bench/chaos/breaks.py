@@ -39,7 +39,13 @@ BREAKS = {
     "token": Break(
         "a result ends its run's newest attempt, whichever attempt's token it bears",
         ("limits", "strays", "results"),
-        (Patch("tickwork/core/attempts.py", _RECORD_RESULTS, _RECORD_RESULTS + _BY_RUN_ALONE),),
+        (
+            Patch(
+                "tickwork/core/running/attempts.py",
+                _RECORD_RESULTS,
+                _RECORD_RESULTS + _BY_RUN_ALONE,
+            ),
+        ),
     ),
     "unique-key": Break(
         "no unique key on a task's due times, nor the planner's row lock that backs it",
@@ -50,7 +56,7 @@ BREAKS = {
                 'fields=("task", "planned_at")',
                 'fields=("task", "planned_at", "id")',
             ),
-            Patch("tickwork/core/planning.py", ".select_for_update(skip_locked=True)", ""),
+            Patch("tickwork/core/queueing/planning.py", ".select_for_update(skip_locked=True)", ""),
         ),
     ),
 }

@@ -17,7 +17,6 @@ from django.db.models import DateTimeField, Max, Model
 
 from bench.growth import sample
 from bench.growth.sample import DAY
-from tickwork.core import projects
 from tickwork.core.alerts import records
 from tickwork.core.clock import database_now
 from tickwork.core.models import (
@@ -38,6 +37,7 @@ from tickwork.core.models import (
 from tickwork.core.retention.progress import Meter, Place, Progress
 from tickwork.core.retention.terms import Retention
 from tickwork.core.statistics import periods, rolling
+from tickwork.core.tenancy import projects
 
 GROWING = (Run, Attempt, LogChunk, Edge, Definition, Signal, AuditEntry, Event, Alert, Delivery)
 DECADE = 3660 * DAY

@@ -22,13 +22,16 @@ from bench.growth.visits import Visit, Visits
 from monitor import rounds
 from monitor.watchdog import Watchdog
 from tests.support.domain import PaperNode, define, request_run
-from tickwork.core import assignments, attempts, planning, pulse, tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.clock import database_now
+from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.models import Node, Project
-from tickwork.core.redis_link import shared_link
+from tickwork.core.queueing import planning
+from tickwork.core.reading import pulse
 from tickwork.core.retention import sweeping
+from tickwork.core.running import assignments, attempts
+from tickwork.core.running.verdicts import Result
 from tickwork.core.statistics import rolling
-from tickwork.core.verdicts import Result
 
 BATCH = 16
 Work = Callable[[], object]

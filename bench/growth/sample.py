@@ -10,9 +10,11 @@ from typing import Any
 from django.contrib.auth.models import User
 
 from tests.support.domain import PaperNode, define
-from tickwork.core import bulk, calendars, locks, projects, scripts
-from tickwork.core import secrets as stored_secrets
 from tickwork.core.alerts import cases, channels
+from tickwork.core.claiming import locks
+from tickwork.core.db import bulk
+from tickwork.core.defining import calendars, scripts
+from tickwork.core.defining import secrets as stored_secrets
 from tickwork.core.models import (
     Alert,
     Attempt,
@@ -31,6 +33,7 @@ from tickwork.core.models import (
     Signal,
     Task,
 )
+from tickwork.core.tenancy import projects
 
 DAY = timedelta(days=1)
 USER = "ana"

@@ -9,8 +9,8 @@ from typing import Any
 from django.urls import URLPattern
 
 from bench.growth.sample import BUSY_NODES, DAY, OLD_NODE, OLD_PROJECT, OLD_TASK, USER
-from tickwork.core.log_search import Cursor
 from tickwork.core.models import Alert, AuditEntry, Event, Run, Task
+from tickwork.core.output.log_search import Cursor
 from webui import policy
 from webui.pages import account_urls, urls
 

@@ -9,9 +9,10 @@ from django.db import connection, transaction
 from django.db.models import Max, Model
 
 from tests.support.domain import define, request_run
-from tickwork.core import projects, queue_length, requests
 from tickwork.core.clock import database_now
 from tickwork.core.models import Definition, Limit, Listing, Project, QueueEntry, Run, Tag, Task
+from tickwork.core.queueing import requests
+from tickwork.core.tenancy import projects, queue_length
 
 DAY = 24 * 3600
 BUSY_GROUP = "busy"  # Its node works the backlog off. That of the group `default` has slots free.

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.db import connection
 
 from bench.footprint import MIB
-from tickwork.core import redis_link
-from tickwork.core.database import retrying
+from tickwork.core.cluster import redis_link
+from tickwork.core.db.database import retrying
 from tickwork.core.models import QueueEntry, Run, Total
 from tickwork.core.statistics.tally import Tally
 

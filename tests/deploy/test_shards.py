@@ -19,7 +19,7 @@ from tests.support.cluster import tickwork
 from tests.support.servers import HOST, free_port
 from tests.support.up import Up
 from tests.support.waiting import wait_until
-from tickwork.core import shards
+from tickwork.core.cluster import shards
 
 pytestmark = pytest.mark.timeout(400)
 

@@ -13,9 +13,10 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.receivers import Receiver
 from tests.support.waiting import wait_until
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later
-from tickwork.core import secrets, services
 from tickwork.core.alerts import records
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import services
+from tickwork.core.defining import secrets
 from tickwork.core.models import Channel, Node, Role
 
 

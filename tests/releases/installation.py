@@ -13,32 +13,39 @@ from tests.releases.support import SECRET, apply_file
 from tests.support.cluster import Cluster
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.waiting import wait_until
-from tickwork.core import (
+from tickwork.core.accounts import (
     access,
-    control,
-    forwarding,
-    hold,
     identities,
     invitations,
-    locks,
     members,
-    orders,
-    projects,
-    requests,
-    scripts,
-    secrets,
-    services,
     throttle,
     tokens,
     totp,
     users,
 )
 from tickwork.core.alerts import channels, silences
+from tickwork.core.claiming import locks
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import forwarding, hold, services
+from tickwork.core.defining import scripts, secrets
 from tickwork.core.metrics import readings
-from tickwork.core.models import Attempt, Node, Project, Role, Run, SparedLog, Task, Total
+from tickwork.core.models import (
+    Attempt,
+    Move,
+    MoveStage,
+    Node,
+    Project,
+    Role,
+    Run,
+    SparedLog,
+    Task,
+    Total,
+)
+from tickwork.core.queueing import orders, requests
 from tickwork.core.retention import sweeping
+from tickwork.core.running import control
 from tickwork.core.statistics import rolling
+from tickwork.core.tenancy import projects
 
 BY = "ana"
 DEFINITIONS = """\
@@ -141,6 +148,7 @@ def _keep_house(project, now):
     rolling.roll_up(now)
     Total.objects.get_or_create(project=project)
     forwarding.record("gone", url="https://shard1.example.com", shard=1, run_ids=[900_001])
+    Move.objects.create(name="gone", stage=MoveStage.HANDED_OVER, changed_at=now, key="0" * 32)
     sweeping.interrupt(project)
     # Expiry would take a month to get here.
     oldest = Run.objects.exclude(finished_at=None).earliest("pk")

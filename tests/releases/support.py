@@ -7,10 +7,11 @@ from pathlib import Path
 
 from django.apps import apps
 
-from tickwork.core import applying, scripts
 from tickwork.core.clock import database_now
-from tickwork.core.definition_file import Application
+from tickwork.core.defining import scripts
 from tickwork.core.models import Project
+from tickwork.core.sources import applying
+from tickwork.core.specs.definition_file import Application
 from tickwork.definitions import files
 
 _FOLDER = Path(__file__).parent

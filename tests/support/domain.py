@@ -4,12 +4,16 @@ import secrets
 
 from django.conf import settings
 
-from tickwork.core import attempts, claims, nodes, orders, requests, targets, tasks
+from tickwork.core.claiming import claims
+from tickwork.core.claiming.turns import Turns
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import nodes
+from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.defining import tasks
 from tickwork.core.models import Project
-from tickwork.core.redis_link import shared_link
-from tickwork.core.turns import Turns
-from tickwork.core.verdicts import Result
+from tickwork.core.queueing import orders, requests, targets
+from tickwork.core.running import attempts
+from tickwork.core.running.verdicts import Result
 
 
 def define(name="job", *, now=None, project="default", **fields):

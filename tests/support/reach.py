@@ -1,6 +1,6 @@
 """Making searches stop after a few rows."""
 
-from tickwork.core import scanning
+from tickwork.core.db import scanning
 
 
 def reach_only(monkeypatch, rows):

@@ -4,9 +4,10 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from tests.webui.api.support import Api
-from tickwork.core import projects, tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.clock import database_now
 from tickwork.core.models import Member
+from tickwork.core.tenancy import projects
 
 
 def make_project(name, **terms):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tests.support.runs import await_state, whole_log
 from tests.webui.api.support import Api, P
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.models import Run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -10,10 +10,10 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import temporary_node
-from tickwork.core import secrets
+from tickwork.core.claiming.turns import Turns
 from tickwork.core.clock import SyncedClock, database_now
-from tickwork.core.redis_link import RedisLink
-from tickwork.core.turns import Turns
+from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.defining import secrets
 from trigger.meter import INTERVAL, Meter
 from trigger.runner.journal import JournalWriter, Output
 from trigger.runner.protocol import Kill

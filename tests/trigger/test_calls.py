@@ -8,8 +8,8 @@ from django.db import transaction
 
 from tests.support.domain import define, request_run
 from tests.support.waiting import wait_until
-from tickwork.core import calls, redis_link
-from tickwork.core.calls import Call
+from tickwork.core.cluster import calls, redis_link
+from tickwork.core.cluster.calls import Call
 from trigger import planning_turn
 from trigger.call_listener import MAX_REFUSALS, CallListener, pass_on
 from trigger.planning_turn import PlanningTurn

@@ -18,8 +18,9 @@ from tests.support.runs import (
     whole_log,
 )
 from tests.support.waiting import wait_until
-from tickwork.core import control, hold, nodes
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes
+from tickwork.core.running import control
 
 LONG_LEASE = {"TICKWORK_LEASE": "30"}
 

@@ -12,8 +12,8 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.support.runs import await_end, await_output, until_told, whole_log
 from tests.trigger.runner.support import needs_root
-from tickwork.core import scripts, secrets, tasks
 from tickwork.core.clock import database_now
+from tickwork.core.defining import scripts, secrets, tasks
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Project, Run
 

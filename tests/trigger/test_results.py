@@ -1,5 +1,5 @@
 from tests.support.domain import PaperNode, define, fresh, request_run
-from tests.tickwork.core.workflows import DIAMOND, Crew, states, workflow
+from tests.tickwork.core.workflows.support import DIAMOND, Crew, states, workflow
 from tickwork.core.clock import SyncedClock
 from trigger import results
 from trigger.runner.clock import lease_clock

@@ -10,9 +10,9 @@ import redis
 from tests.support.domain import define, request_run
 from tests.support.runs import await_state
 from tests.support.waiting import wait_until
+from tickwork.core.claiming.turns import lock_key
 from tickwork.core.clock import database_now
 from tickwork.core.models import Run
-from tickwork.core.turns import lock_key
 
 pytestmark = pytest.mark.mysql
 

@@ -15,10 +15,11 @@ from settings.asgi import SOCKETS
 from tests.support.domain import PaperNode, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.pages.support import write_log
-from tickwork.core import calendars, hold, nodes, scripts, secrets, tasks
-from tickwork.core.actors import Rank
+from tickwork.core.accounts.actors import Rank
 from tickwork.core.alerts import channels, silences
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes
+from tickwork.core.defining import calendars, scripts, secrets, tasks
 from tickwork.core.models import Node, Run
 from tickwork.core.statistics import rolling
 from webui import policy

@@ -11,7 +11,7 @@ from tickwork.cli.errors import BadInput
 def migrate() -> None:
     """Create or upgrade the tables."""
     with django_site():
-        from tickwork.core import schema
+        from tickwork.core.db import schema
 
         schema.migrate()
     typer.echo("The database is up to date.")
@@ -20,7 +20,7 @@ def migrate() -> None:
 def admin_link() -> None:
     """Print a one-time link that creates or resets a superuser."""
     with migrated_site():
-        from tickwork.core import access
+        from tickwork.core.accounts import access
 
         typer.echo(access.create_admin_link())
 
@@ -36,7 +36,7 @@ def create_token(
             "A project's tokens are made in the console or through the API."
         )
     with migrated_site():
-        from tickwork.core import tokens
+        from tickwork.core.accounts import tokens
 
         typer.echo(tokens.create_for_superuser(name, by=operator()))
 
@@ -46,7 +46,7 @@ def hold(
 ) -> None:
     """Start no run on any node until `tickwork release`."""
     with migrated_site():
-        from tickwork.core.hold import hold
+        from tickwork.core.cluster.hold import hold
 
         hold(by=operator(), reason=reason)
     typer.echo("On hold: running tasks go on, and no run starts until `tickwork release`.")
@@ -55,7 +55,7 @@ def hold(
 def release() -> None:
     """End a hold, so that runs start again."""
     with migrated_site():
-        from tickwork.core.hold import release
+        from tickwork.core.cluster.hold import release
 
         release(by=operator())
     typer.echo("Released: runs may start.")

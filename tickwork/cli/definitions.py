@@ -65,7 +65,7 @@ def apply(
 
 
 def _check_source(source: str | None) -> None:
-    from tickwork.core.definition_file import check_source
+    from tickwork.core.specs.definition_file import check_source
 
     try:
         # An unset variable in a script must not quietly mean another source.

@@ -28,9 +28,11 @@ def furnish() -> None:
     """Define the examples, once: what a visitor then changes or deletes stays so."""
     from django.db import transaction
 
-    from tickwork.core import names, requests, scripts, tasks
+    from tickwork.core import names
     from tickwork.core.clock import database_now
+    from tickwork.core.defining import scripts, tasks
     from tickwork.core.models import Project, Task
+    from tickwork.core.queueing import requests
 
     if Task.objects.exists():
         return

@@ -31,7 +31,7 @@ def django_site() -> Iterator[None]:
     except (TickworkError, CommandError) as error:
         raise Failure(str(error)) from error
     except db.Error as error:
-        from tickwork.core.database import explain
+        from tickwork.core.db.database import explain
 
         raise Failure(explain(error)) from error
 
@@ -40,7 +40,7 @@ def django_site() -> Iterator[None]:
 def migrated_site() -> Iterator[None]:
     """The same, for a command that needs the tables."""
     with django_site():
-        from tickwork.core.schema import require_ready
+        from tickwork.core.db.schema import require_ready
 
         require_ready()
         yield
@@ -49,7 +49,7 @@ def migrated_site() -> Iterator[None]:
 @contextmanager
 def _at_the_command_line() -> Iterator[None]:
     """Have the audit log put changes down to this machine, and to whoever is logged in to it."""
-    from tickwork.core import audit
+    from tickwork.core.auditing import audit
     from tickwork.core.models import Via
 
     with audit.coming_from(audit.Origin(Via.COMMAND_LINE, socket.gethostname(), operator)):

@@ -11,7 +11,7 @@ from tickwork.cli.terminal import coloured, harmless, print_json_list
 from tickwork.client import Client, ClientError
 
 if TYPE_CHECKING:
-    from tickwork.core.checkup import Finding
+    from tickwork.core.cluster.checkup import Finding
 
 TIMEOUT = 5
 
@@ -19,7 +19,7 @@ TIMEOUT = 5
 def doctor(as_json: JsonOption = False) -> None:
     """Check this installation, and say how to mend what is wrong."""
     with django_site():
-        from tickwork.core import checkup
+        from tickwork.core.cluster import checkup
 
         findings = list(checkup.examine())
         findings += _check_replica(findings)
@@ -40,8 +40,8 @@ def doctor(as_json: JsonOption = False) -> None:
 def _check_replica(so_far: list["Finding"]) -> list["Finding"]:
     from django.conf import settings
 
-    from tickwork.core.checkup import Finding
-    from tickwork.core.replica import Replica
+    from tickwork.core.cluster.checkup import Finding
+    from tickwork.core.db.replica import Replica
 
     if not settings.TICKWORK_REPLICA:
         return []
@@ -55,7 +55,7 @@ def _check_replica(so_far: list["Finding"]) -> list["Finding"]:
 
 
 def _check_api() -> "Finding":
-    from tickwork.core.checkup import Finding
+    from tickwork.core.cluster.checkup import Finding
 
     try:
         with Client(timeout=TIMEOUT, retry_for=0) as client:

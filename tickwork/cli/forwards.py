@@ -38,7 +38,7 @@ def change(
 ) -> None:
     """Send a project's requests to another address of the same shard."""
     with migrated_site():
-        from tickwork.core import forwarding
+        from tickwork.core.cluster import forwarding
 
         forwarding.change_address(project, url)
     typer.echo(f"Requests for {project} and its runs go to {url}.")
@@ -48,7 +48,7 @@ def change(
 def drop(project: ProjectArgument) -> None:
     """Stop forwarding a project and its runs, for good, and free its name."""
     with migrated_site():
-        from tickwork.core import forwarding
+        from tickwork.core.cluster import forwarding
 
         forwarding.drop(project)
     typer.echo(f"Requests for {project} and its runs are no longer forwarded.")

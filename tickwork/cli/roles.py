@@ -89,7 +89,7 @@ def monitor(name: Name = None) -> None:
 def role_site() -> Iterator[None]:
     """Django, once the database answers. Other commands fail at once if it does not."""
     with django_site():
-        from tickwork.core.startup import await_database
+        from tickwork.core.db.startup import await_database
 
         await_database()
         yield

@@ -9,7 +9,7 @@ def rotate() -> None:
     """Encrypt every secret again under TICKWORK_SECRET_KEY, or under a new generated key."""
     with migrated_site():
         from settings import environment
-        from tickwork.core import rotation
+        from tickwork.core.defining import rotation
 
         total, changed = rotation.rotate()
         typer.echo(f"Every secret is under the current key: {changed:,} of {total:,} were changed.")

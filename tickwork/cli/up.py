@@ -86,7 +86,7 @@ def _local_token(home: Path) -> str:
     """The token of this machine's client commands: that of the last start, while it is valid."""
     from django import db
 
-    from tickwork.core import tokens
+    from tickwork.core.accounts import tokens
 
     last = local.last_announced(home)
     is_valid = last and tokens.find(last.token)
@@ -97,7 +97,8 @@ def _local_token(home: Path) -> str:
 
 def _migrate_and_greet(is_demo: bool) -> str:
     from settings.environment import console_url, home
-    from tickwork.core import access, schema
+    from tickwork.core.accounts import access
+    from tickwork.core.db import schema
 
     schema.migrate()
     lines = [f"Tickwork is running at {console_url()}"]

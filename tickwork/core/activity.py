@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from django.db import transaction
 
-from tickwork.core.database import batches
+from tickwork.core.db.database import batches
 from tickwork.log_lines import EACH
 
 LINES_A_WRITE = 10  # So many fit the room that a pipe has when it says that it has some.

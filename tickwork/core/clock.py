@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from django.db import connection
 
-from tickwork.core.database import read_instant, retrying
+from tickwork.core.db.database import read_instant, retrying
 
 
 @retrying

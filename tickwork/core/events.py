@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.models import Event, EventKind
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import connection
 
-from tickwork.core.database import OUTAGES, explain
+from tickwork.core.db.database import OUTAGES, explain
 
 logger = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-from tickwork.core import yaml_text
-from tickwork.core.definition_file import DefinitionFile, ScriptEntry
 from tickwork.core.guesses import with_guess
-from tickwork.core.yaml_text import Document, YamlError
+from tickwork.core.specs import yaml_text
+from tickwork.core.specs.definition_file import DefinitionFile, ScriptEntry
+from tickwork.core.specs.yaml_text import Document, YamlError
 from tickwork.definitions import checks, contents, meaning, python_files
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from tickwork.core.definition_file import DefinitionFile
-from tickwork.core.yaml_text import Document, Path
+from tickwork.core.specs.definition_file import DefinitionFile
+from tickwork.core.specs.yaml_text import Document, Path
 
 
 def as_meant(document: Document) -> Document:

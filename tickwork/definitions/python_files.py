@@ -10,9 +10,10 @@ from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-from tickwork.core import names, yaml_text
-from tickwork.core.run_options import ROUTINES
-from tickwork.core.yaml_text import Document
+from tickwork.core import names
+from tickwork.core.specs import yaml_text
+from tickwork.core.specs.run_options import ROUTINES
+from tickwork.core.specs.yaml_text import Document
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.sdk import flows
 

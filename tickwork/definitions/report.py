@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from tickwork.core import yaml_text
-from tickwork.core.definition_file import Action, Change, Outcome, differing
+from tickwork.core.specs import yaml_text
+from tickwork.core.specs.definition_file import Action, Change, Outcome, differing
 from tickwork.definitions.contents import Content
 
 MOST_LINES = 200

@@ -6,8 +6,8 @@ from typing import Any, Self
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import audit_search
-from tickwork.core.audit_search import AuditFilter
+from tickwork.core.auditing import audit_search
+from tickwork.core.auditing.audit_search import AuditFilter
 from tickwork.core.models import AuditEntry, Project
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest

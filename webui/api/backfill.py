@@ -6,9 +6,9 @@ from typing import Any
 from ninja import Router, Status
 from pydantic import BaseModel, Field
 
-from tickwork.core import backfill
 from tickwork.core.clock import database_now
 from tickwork.core.models import Cause
+from tickwork.core.queueing import backfill
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

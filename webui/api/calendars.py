@@ -7,10 +7,11 @@ from typing import Any
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from tickwork.core import calendars, models
-from tickwork.core.calendar_spec import CalendarSpec
+from tickwork.core import models
 from tickwork.core.clock import database_now
+from tickwork.core.defining import calendars
 from tickwork.core.errors import Invalid
+from tickwork.core.specs.calendar_spec import CalendarSpec
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page

@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 from ninja import Query, Router
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import capacity, hold, models, nodes
-from tickwork.core.sight import Sight
+from tickwork.core import models
+from tickwork.core.cluster import capacity, hold, nodes
+from tickwork.core.tenancy.sight import Sight
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

@@ -7,11 +7,12 @@ import tempfile
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import applying, exporting, scripts
 from tickwork.core.clock import database_now
-from tickwork.core.definition_file import Application, Outcome
+from tickwork.core.defining import scripts
 from tickwork.core.errors import NotFound
-from tickwork.core.exporting import Export
+from tickwork.core.sources import applying, exporting
+from tickwork.core.sources.exporting import Export
+from tickwork.core.specs.definition_file import Application, Outcome
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

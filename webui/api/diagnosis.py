@@ -5,8 +5,9 @@ from datetime import datetime
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import diagnosis, tasks
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks
+from tickwork.core.reading import diagnosis
 from webui.api.run_schemas import Run
 from webui.api.runs import show_runs
 from webui.api.tasks import TASK

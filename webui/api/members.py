@@ -5,7 +5,8 @@ from typing import Any, Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from tickwork.core import members, models
+from tickwork.core import models
+from tickwork.core.accounts import members
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

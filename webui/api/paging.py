@@ -10,9 +10,9 @@ from django.http import HttpRequest, QueryDict
 from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
-from tickwork.core import history
+from tickwork.core.db.scanning import Scan
 from tickwork.core.errors import Invalid
-from tickwork.core.scanning import Scan
+from tickwork.core.reading import history
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")

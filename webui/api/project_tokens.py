@@ -6,7 +6,7 @@ from typing import Any
 from ninja import Query, Router, Status
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.clock import database_now
 from tickwork.core.values import validate
 from webui.api import openapi

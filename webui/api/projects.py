@@ -5,8 +5,9 @@ from typing import Any, Self
 from ninja import Query, Router, Status
 from pydantic import Field
 
-from tickwork.core import models, projects
-from tickwork.core.actors import Actor
+from tickwork.core import models
+from tickwork.core.accounts.actors import Actor
+from tickwork.core.tenancy import projects
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page

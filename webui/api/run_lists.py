@@ -6,8 +6,10 @@ from typing import Self
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import log_search, replica, run_actions
 from tickwork.core.clock import database_now
+from tickwork.core.db import replica
+from tickwork.core.output import log_search
+from tickwork.core.running import run_actions
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

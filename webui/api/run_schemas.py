@@ -7,9 +7,9 @@ from typing import Self
 from pydantic import BaseModel, Field
 
 from tickwork.core import models
-from tickwork.core.history import RunReport, has_whole_log
 from tickwork.core.models import RunState
-from tickwork.core.params import Plain
+from tickwork.core.reading.history import RunReport, has_whole_log
+from tickwork.core.specs.params import Plain
 
 CAUSE = f"For programs: {', '.join(models.Cause.values)}. Later releases may add others."
 KIND = f"One of {', '.join(models.SignalKind.values)}. Later releases may add others."

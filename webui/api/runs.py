@@ -8,21 +8,14 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
-from tickwork.core import (
-    control,
-    history,
-    idempotency,
-    logs,
-    models,
-    orders,
-    reasons,
-    replica,
-    requests,
-    run_search,
-    signals,
-)
+from tickwork.core import models
 from tickwork.core.clock import database_now
+from tickwork.core.db import replica
 from tickwork.core.errors import NotFound
+from tickwork.core.output import logs
+from tickwork.core.queueing import idempotency, orders, requests
+from tickwork.core.reading import history, reasons, run_search
+from tickwork.core.running import control, signals
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

@@ -10,8 +10,8 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
-from tickwork.core import scripts
 from tickwork.core.clock import database_now
+from tickwork.core.defining import scripts
 from tickwork.core.errors import NotFound, Outdated
 from tickwork.core.models import Project, ScriptVersion
 from webui.api import openapi

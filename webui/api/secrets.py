@@ -6,8 +6,9 @@ from typing import Any, Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel
 
-from tickwork.core import models, secrets
+from tickwork.core import models
 from tickwork.core.clock import database_now
+from tickwork.core.defining import secrets
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.paging import Page, PageQuery, page

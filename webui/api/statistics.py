@@ -6,8 +6,8 @@ from typing import Literal
 from ninja import Query, Router
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from tickwork.core import replica
 from tickwork.core.clock import database_now
+from tickwork.core.db import replica
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import Period, require_plausible

@@ -7,10 +7,10 @@ from django.http import HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel
 
-from tickwork.core import tasks, versions
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks, versions
 from tickwork.core.models import Definition
-from tickwork.core.spec import TaskSpec
+from tickwork.core.specs.spec import TaskSpec
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tasks import IF_MATCH, OUTDATED, TASK, Task, expected_version, tagged
 from webui.api.tokens import ApiRequest, caller

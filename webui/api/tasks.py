@@ -9,11 +9,13 @@ from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import models, task_actions, task_search, tasks
+from tickwork.core import models
 from tickwork.core.clock import database_now
+from tickwork.core.defining import task_actions, tasks
 from tickwork.core.errors import Invalid, NotFound, Outdated
 from tickwork.core.models import Project
-from tickwork.core.spec import TaskInput, TaskSpec
+from tickwork.core.reading import task_search
+from tickwork.core.specs.spec import TaskInput, TaskSpec
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object

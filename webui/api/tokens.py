@@ -9,10 +9,11 @@ from django.http import HttpRequest
 from django.urls import ResolverMatch
 from ninja.security import HttpBearer
 
-from tickwork.core import rates, tokens
-from tickwork.core.actors import Actor, Rank
+from tickwork.core.accounts import tokens
+from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
 from tickwork.core.models import Project, Token
+from tickwork.core.tenancy import rates
 from webui import policy
 from webui.api.bodies import read_object
 

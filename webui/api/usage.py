@@ -10,11 +10,11 @@ from django.http import HttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from tickwork.core import gauges
 from tickwork.core.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.statistics import billing
 from tickwork.core.statistics.billing import Days, Statement
+from tickwork.core.tenancy import gauges
 from webui.api import openapi
 from webui.api.tokens import ApiRequest
 from webui.csv_text import as_text, csv_lines

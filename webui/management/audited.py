@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.core.management import BaseCommand
 from django.db.models.signals import post_save
 
-from tickwork.core import audit
+from tickwork.core.auditing import audit
 
 
 class SavesUser(BaseCommand):

@@ -15,8 +15,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from tickwork.core import access, throttle, totp
-from tickwork.core.actors import Actor
+from tickwork.core.accounts import access, throttle, totp
+from tickwork.core.accounts.actors import Actor
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Invalid, NotFound
 from webui.pages import logins

@@ -5,10 +5,10 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core import history
 from tickwork.core.alerts import channels, records, silences
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Alert, AlertEvent, Project
+from tickwork.core.reading import history
 from webui.pages.controls import Control, boxes
 from webui.pages.shell import Visit, action, back, form_page, go_to, number_in, page, show
 from webui.pages.typed import read_fields

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from tickwork.core import audit_search
-from tickwork.core.audit_changes import as_text
-from tickwork.core.audit_search import AuditFilter
+from tickwork.core.auditing import audit_search
+from tickwork.core.auditing.audit_changes import as_text
+from tickwork.core.auditing.audit_search import AuditFilter
+from tickwork.core.db.scanning import Scan
 from tickwork.core.models import AuditEntry
-from tickwork.core.scanning import Scan
 from webui.pages import audit_export
 from webui.pages.controls import Control
 from webui.pages.filters import TASK, Filters, period

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from datetime import tzinfo
 
+from tickwork.core.db.scanning import Scan
 from tickwork.core.models import AuditEntry
-from tickwork.core.scanning import Scan
 from webui.csv_text import as_text, csv_lines
 from webui.pages.run_export import BATCH
 

@@ -8,10 +8,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.utils import timezone
 
-from tickwork.core import backfill, tasks
-from tickwork.core.backfill import BackfillRequest
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Cause, Task
+from tickwork.core.queueing import backfill
+from tickwork.core.queueing.backfill import BackfillRequest
 from tickwork.core.values import validate
 from tickwork.core.words import count_of
 from webui.pages import run_form, wall_times

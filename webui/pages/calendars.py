@@ -12,7 +12,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.formats import date_format
 
-from tickwork.core import calendars, usage
+from tickwork.core.defining import calendars, usage
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Needed
 from tickwork.schedules import load_zone

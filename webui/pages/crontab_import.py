@@ -17,7 +17,7 @@ from tickwork.core.crontabs.order import (
     read_order,
 )
 from tickwork.core.errors import Invalid, TooLarge
-from tickwork.core.sight import Sight
+from tickwork.core.tenancy.sight import Sight
 from tickwork.core.values import validate
 from tickwork.schedules import zone_names
 from tickwork.schedules.crontab import Note, decode

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
-from tickwork.core.run_search import Scope
+from tickwork.core.reading.run_search import Scope
 from tickwork.core.values import validate
 from webui.pages.controls import Control, boxes
 from webui.pages.shell import Visit

@@ -7,7 +7,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from tickwork.core.models import RunState
-from tickwork.core.steps import Step
+from tickwork.core.specs.steps import Step
 from tickwork.core.words import count_of
 from webui.pages import graph_layout
 from webui.pages.graph_layout import BOX_HEIGHT, After, Layout, Slot

@@ -12,7 +12,7 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
 from settings import environment
-from tickwork.core import invitations, users
+from tickwork.core.accounts import invitations, users
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from webui.pages import logins

@@ -4,11 +4,11 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import locks
-from tickwork.core.bounded import MOST_COUNTED
+from tickwork.core.claiming import locks
+from tickwork.core.claiming.locks import LockReport
+from tickwork.core.db.bounded import MOST_COUNTED
+from tickwork.core.defining.usage import Users
 from tickwork.core.errors import Invalid, NotFound
-from tickwork.core.locks import LockReport
-from tickwork.core.usage import Users
 from webui.pages.controls import Control, boxes
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, form_page, go_to, show

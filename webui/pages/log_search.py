@@ -5,9 +5,10 @@ from functools import partial
 from django.http import HttpResponse
 from django.urls import reverse
 
-from tickwork.core import log_search, replica
+from tickwork.core.db import replica
 from tickwork.core.errors import Invalid
-from tickwork.core.log_search import Hit, LogFilter
+from tickwork.core.output import log_search
+from tickwork.core.output.log_search import Hit, LogFilter
 from webui.pages.controls import Control
 from webui.pages.filters import NODE, TASK, Filters, period
 from webui.pages.notation import VERBATIM

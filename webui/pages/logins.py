@@ -9,7 +9,7 @@ from django.contrib.auth.signals import user_login_failed
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
-from tickwork.core import throttle
+from tickwork.core.accounts import throttle
 from tickwork.core.clock import database_now
 from webui.server.addresses import client_address, may_be_a_proxy
 from webui.server.shard_routing import cookie_name

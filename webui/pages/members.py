@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseRedirect
 
-from tickwork.core import invitations, members, tokens, users
+from tickwork.core.accounts import invitations, members, tokens, users
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import ProjectRole
 from tickwork.core.values import validate

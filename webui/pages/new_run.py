@@ -8,11 +8,12 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core import requests, scripts
+from tickwork.core.defining import scripts
 from tickwork.core.errors import Invalid, NotFound
-from tickwork.core.idempotency import KEY_HEADER
 from tickwork.core.models import Run
-from tickwork.core.run_options import RunOptions
+from tickwork.core.queueing import requests
+from tickwork.core.queueing.idempotency import KEY_HEADER
+from tickwork.core.specs.run_options import RunOptions
 from tickwork.core.words import count_of
 from webui.api.bodies import read_json
 from webui.pages.controls import Control, boxes

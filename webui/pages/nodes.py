@@ -8,11 +8,12 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpResponse
 
-from tickwork.core import hold, nodes, overview, services
-from tickwork.core.demands import NOTHING
+from tickwork.core.cluster import hold, nodes, services
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Attempt, Event, Node, NodeGroup, NodeState, Role
-from tickwork.core.overview import NodeReport
+from tickwork.core.queueing.demands import NOTHING
+from tickwork.core.reading import overview
+from tickwork.core.reading.overview import NodeReport
 from tickwork.core.values import format_size
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show

@@ -12,19 +12,19 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tickwork.core import workflow_text, yaml_text
 from tickwork.core.errors import Invalid
-from tickwork.core.params import Param, as_text
-from tickwork.core.steps import Defaults
+from tickwork.core.specs import workflow_text, yaml_text
+from tickwork.core.specs.params import Param, as_text
+from tickwork.core.specs.steps import Defaults
+from tickwork.core.specs.yaml_text import Document, YamlError
 from tickwork.core.values import validate, write_size
-from tickwork.core.yaml_text import Document, YamlError
 from tickwork.schedules import format_duration
 from webui.api.bodies import read_json
 
 
 @dataclass(frozen=True)
 class Notation:
-    """`read` gives input for `core.spec`, which parses most text itself, or raises ValueError."""
+    """`read` gives input for `TaskSpec`, which parses most text itself, or raises ValueError."""
 
     write: Callable[[Any], str] = str
     read: Callable[[str], object] = str.strip

@@ -24,7 +24,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 
 from settings import environment
 from settings.sign_in import Oidc
-from tickwork.core import identities
+from tickwork.core.accounts import identities
 from webui.pages import logins
 
 logger = logging.getLogger(__name__)

@@ -6,8 +6,10 @@ from django.contrib import messages
 from django.db.models import Count, QuerySet, Sum
 from django.http import HttpResponse
 
-from tickwork.core import attention, backlog, bounded, requests
+from tickwork.core.db import bounded
 from tickwork.core.models import UNFINISHED, Attempt, NodeState, Task
+from tickwork.core.queueing import requests
+from tickwork.core.reading import attention, backlog
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, page, show
 

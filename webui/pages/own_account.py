@@ -15,10 +15,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_http_methods
 
-from tickwork.core import identities, passwords, totp
+from tickwork.core.accounts import identities, passwords, totp
+from tickwork.core.accounts.throttle import Throttled
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Conflict, Invalid
-from tickwork.core.throttle import Throttled
 from webui.pages.accounts import CODE, NEW_PASSWORD, PASSWORD, too_many_tries
 from webui.pages.controls import Control, boxes
 

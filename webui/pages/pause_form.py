@@ -8,7 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.utils import timezone
 
-from tickwork.core import tasks
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
 from tickwork.core.values import validate

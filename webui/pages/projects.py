@@ -10,10 +10,11 @@ from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import HttpResponse, HttpResponseRedirect
 
-from tickwork.core import names, projects
+from tickwork.core import names
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Project, ProjectRole
 from tickwork.core.retention.terms import Retention
+from tickwork.core.tenancy import projects
 from tickwork.core.values import validate
 from webui.pages.controls import Control, boxes
 from webui.pages.notation import DURATION, NUMBER, SIZE, Notation

@@ -13,9 +13,9 @@ from typing import Any
 from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
 from django.urls import path
 
-from tickwork.core import pulse
-from tickwork.core.database import OUTAGES
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Project
+from tickwork.core.reading import pulse
 from webui.server.sockets import TRY_AGAIN_LATER, in_shared_thread
 
 LOOK_EVERY = 0.5

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core import usage
+from tickwork.core.defining import usage
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Needed, Project
 from webui.pages.shell import Visit, go_to, show

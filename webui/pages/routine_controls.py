@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import get_args
 
-from tickwork.core.routines import BuiltIn, Celery, Http, Method, Sql
+from tickwork.core.specs.routines import BuiltIn, Celery, Http, Method, Sql
 from webui.pages.controls import Control
 from webui.pages.notation import FLAG, HEADERS, LIST, STATEMENTS, TEXT_BODY, YAML, Notation
 

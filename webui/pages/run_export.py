@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from functools import partial
 
-from tickwork.core import replica
-from tickwork.core.history import RunReport
+from tickwork.core.db import replica
+from tickwork.core.db.scanning import Scan
 from tickwork.core.models import Run
-from tickwork.core.scanning import Scan
+from tickwork.core.reading.history import RunReport
 from webui.csv_text import as_text, csv_lines
 from webui.pages.run_rows import page_of_rows
 

@@ -6,12 +6,13 @@ from typing import Any
 
 from django.core.paginator import Paginator
 
-from tickwork.core import control, history
 from tickwork.core.errors import NotFound
-from tickwork.core.family import Family, Member, Span
-from tickwork.core.history import RunReport
 from tickwork.core.models import Run
-from tickwork.core.steps import Step
+from tickwork.core.reading import history
+from tickwork.core.reading.history import RunReport
+from tickwork.core.running import control
+from tickwork.core.specs.steps import Step
+from tickwork.core.workflows.family import Family, Member, Span
 from webui.pages import graph
 from webui.pages.shell import PAGE_SIZE, Visit, number_in
 from webui.templatetags.console import seconds

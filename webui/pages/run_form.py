@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from django.http import HttpResponse
 
-from tickwork.core import requests, tasks
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Invalid
-from tickwork.core.orders import RunRequest
-from tickwork.core.params import Param, Plain, as_text
+from tickwork.core.queueing import requests
+from tickwork.core.queueing.orders import RunRequest
+from tickwork.core.specs.params import Param, Plain, as_text
 from tickwork.core.values import validate
 from webui.pages.controls import Control, boxes
 from webui.pages.shell import Visit, form_page, go_to, show

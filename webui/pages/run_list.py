@@ -7,12 +7,14 @@ from django.contrib import messages
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from tickwork.core import replica, run_actions, run_search
+from tickwork.core.db import replica
+from tickwork.core.db.scanning import Scan
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, Run, RunState
-from tickwork.core.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
-from tickwork.core.run_search import RunFilter
-from tickwork.core.scanning import Scan
+from tickwork.core.reading import run_search
+from tickwork.core.reading.run_search import RunFilter
+from tickwork.core.running import run_actions
+from tickwork.core.running.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
 from tickwork.core.values import validate
 from webui.pages import run_export
 from webui.pages.controls import Control

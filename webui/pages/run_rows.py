@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from tickwork.core import history, overview
-from tickwork.core.history import RunReport
+from tickwork.core.db.scanning import Scan
 from tickwork.core.models import Run
-from tickwork.core.scanning import Scan
+from tickwork.core.reading import history, overview
+from tickwork.core.reading.history import RunReport
 
 SEPARATOR = " \N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK} "
 

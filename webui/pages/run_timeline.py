@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core import signals
 from tickwork.core.models import Attempt, Run, RunState, Signal, SignalKind
+from tickwork.core.running import signals
 from webui.templatetags.console import STATE_ICONS
 
 SIGNAL_LOOKS = {

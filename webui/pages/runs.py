@@ -5,10 +5,14 @@ from typing import Any
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import capfirst
 
-from tickwork.core import control, history, launch, logs, overview, params, requests
 from tickwork.core.errors import NotFound
-from tickwork.core.history import RunReport
 from tickwork.core.models import Attempt, RunState
+from tickwork.core.output import logs
+from tickwork.core.queueing import requests
+from tickwork.core.reading import history, overview
+from tickwork.core.reading.history import RunReport
+from tickwork.core.running import control, launch
+from tickwork.core.specs import params
 from webui.pages import run_family, run_timeline
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, number_in, page, show

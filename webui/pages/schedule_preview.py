@@ -8,10 +8,10 @@ from itertools import islice
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from tickwork.core import tasks
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
-from tickwork.core.spec import SCHEDULE_FIELDS, TaskSpec
+from tickwork.core.specs.spec import SCHEDULE_FIELDS, TaskSpec
 from tickwork.schedules import Cron, Schedule, load_zone
 from tickwork.schedules.changes import next_change
 from webui.pages import task_form

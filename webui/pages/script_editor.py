@@ -7,10 +7,11 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import names, script_text, scripts
+from tickwork.core import names
+from tickwork.core.defining import script_text, scripts
+from tickwork.core.defining.script_text import NotText
 from tickwork.core.errors import Invalid, Outdated, OverQuota
 from tickwork.core.models import ScriptVersion
-from tickwork.core.script_text import NotText
 from webui.pages import uploads
 from webui.pages.controls import Control, boxes, number_of
 from webui.pages.scripts import comparison, report_stored

@@ -6,10 +6,10 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 
-from tickwork.core import script_text, scripts, usage
+from tickwork.core.defining import script_text, scripts, usage
+from tickwork.core.defining.script_text import NotText
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Needed, ScriptVersion
-from tickwork.core.script_text import NotText
 from webui.api import scripts as api
 from webui.pages import diffs, uploads
 from webui.pages.controls import boxes

@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import secrets, usage
+from tickwork.core.defining import secrets, usage
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Needed, Secret
 from webui.pages.controls import Control, boxes

@@ -20,12 +20,14 @@ from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
 from django_htmx.middleware import HtmxDetails
 
-from tickwork.core import hold, names, overview, services
-from tickwork.core.actors import Actor, Rank
+from tickwork.core import names
+from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, services
 from tickwork.core.errors import BeingMoved, Forbidden, NotFound, TickworkError
 from tickwork.core.models import Lock, LockUse, Project, Role
-from tickwork.core.sight import Sight
+from tickwork.core.reading import overview
+from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.pages.accounts import actor_of

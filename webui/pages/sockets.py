@@ -18,10 +18,10 @@ from django.db import close_old_connections
 from django.urls import path
 from pydantic import BaseModel, Field, ValidationError
 
-from tickwork.core import log_tail
-from tickwork.core.database import OUTAGES
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.errors import NotFound
-from tickwork.core.log_tail import Excerpt, Extent, Filter, Fragment, Place
+from tickwork.core.output import log_tail
+from tickwork.core.output.log_tail import Excerpt, Extent, Filter, Fragment, Place
 from webui.pages.runs import find_attempt
 from webui.server.sockets import SIGNED_OUT
 from webui.server.threads import Busy, Threads

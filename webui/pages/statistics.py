@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 
-from tickwork.core import replica
+from tickwork.core.db import replica
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, RunState, Scope
 from tickwork.core.statistics import reports

@@ -1,6 +1,6 @@
 """What a definition runs, in a line."""
 
-from tickwork.core.spec import Work
+from tickwork.core.specs.spec import Work
 from tickwork.core.words import count_of
 
 

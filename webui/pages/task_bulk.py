@@ -6,11 +6,12 @@ from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpResponse
 
-from tickwork.core import task_actions, task_search
+from tickwork.core.defining import task_actions
+from tickwork.core.defining.task_actions import MAX_TASKS, Outcome, TaskAction
 from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import NodeState
-from tickwork.core.sight import Sight
-from tickwork.core.task_actions import MAX_TASKS, Outcome, TaskAction
+from tickwork.core.reading import task_search
+from tickwork.core.tenancy.sight import Sight
 from tickwork.core.values import validate
 from tickwork.core.words import count_of
 from webui.pages import pause_form

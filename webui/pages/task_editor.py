@@ -7,12 +7,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django_htmx.http import reselect, retarget
 
-from tickwork.core import names, scripts, tasks
-from tickwork.core.database import transactional
+from tickwork.core import names
+from tickwork.core.db.database import transactional
+from tickwork.core.defining import scripts, tasks
 from tickwork.core.errors import Invalid, NotFound, Outdated
 from tickwork.core.models import Blob, Secret, Task
-from tickwork.core.sight import Sight
-from tickwork.core.spec import TaskSpec
+from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules import zone_names
 from webui.pages import (
     schedule_preview,

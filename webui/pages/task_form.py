@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import Any
 
 from tickwork.core.errors import Invalid
-from tickwork.core.run_options import ROUTINES
-from tickwork.core.spec import SCHEDULE_KINDS, TaskSpec, read_task
+from tickwork.core.specs.run_options import ROUTINES
+from tickwork.core.specs.spec import SCHEDULE_KINDS, TaskSpec, read_task
 from tickwork.core.values import validate
 from tickwork.schedules import ScheduleError, load_zone
 from webui.pages.controls import Control
@@ -79,7 +79,7 @@ def unusual_fields(spec: TaskSpec) -> list[Control]:
 
 
 def read(texts: Mapping[str, str], stored: TaskSpec) -> tuple[dict[str, Any], dict[str, str]]:
-    """Input for `core.spec`, and a problem for each control that could not be made into any."""
+    """Input for `TaskSpec`, and a problem for each control that could not be made into any."""
     data: dict[str, Any] = {}
     problems: dict[str, str] = {}
     hidden = _hidden_fields(texts, problems)

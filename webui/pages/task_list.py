@@ -4,10 +4,12 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet, prefetch_related_objects
 from django.http import HttpResponse
 
-from tickwork.core import bounded, overview, task_actions, task_search
+from tickwork.core.db import bounded
+from tickwork.core.defining import task_actions
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
-from tickwork.core.task_search import Search
+from tickwork.core.reading import overview, task_search
+from tickwork.core.reading.task_search import Search
 from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
 from webui.pages.summaries import routine_of
 from webui.pages.tasks import schedule_in_words

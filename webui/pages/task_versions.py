@@ -8,10 +8,10 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import tasks, versions
+from tickwork.core.defining import tasks, versions
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Definition
-from tickwork.core.spec import TaskSpec
+from tickwork.core.specs.spec import TaskSpec
 from webui.pages import diffs
 from webui.pages.shell import Visit, form_page, go_to, page, show
 

@@ -7,11 +7,13 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from tickwork.core import history, requests, tasks, track_record
+from tickwork.core.db.indexes import newest_first
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict
-from tickwork.core.indexes import newest_first
 from tickwork.core.models import Task
-from tickwork.core.track_record import TrackRecord
+from tickwork.core.queueing import requests
+from tickwork.core.reading import history, track_record
+from tickwork.core.reading.track_record import TrackRecord
 from tickwork.schedules import ScheduleError, load_zone
 from webui.pages import charts, task_form
 from webui.pages.run_rows import rows_of

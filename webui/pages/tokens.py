@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Project
 from tickwork.core.values import validate

@@ -6,13 +6,18 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from rich.text import Text
 
-from tickwork.core import control, history, log_tail, params, requests, scripts
 from tickwork.core.alerts.endings import TEST_RUN
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
+from tickwork.core.defining import scripts
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Blob, Run
-from tickwork.core.params import Plain
-from tickwork.core.spec import TaskSpec, Work
+from tickwork.core.output import log_tail
+from tickwork.core.queueing import requests
+from tickwork.core.reading import history
+from tickwork.core.running import control
+from tickwork.core.specs import params
+from tickwork.core.specs.params import Plain
+from tickwork.core.specs.spec import TaskSpec, Work
 from webui.pages.notation import VARIABLES
 from webui.pages.routine_controls import code_box
 from webui.pages.shell import Visit, page

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import IO, cast
 
-from tickwork.core import names, scripts
+from tickwork.core import names
+from tickwork.core.defining import scripts
 from tickwork.core.errors import Invalid, TooLarge
 from tickwork.core.models import Blob, Project
 from webui.pages.controls import Control

@@ -1,6 +1,6 @@
 from django.urls import include, path, register_converter
 
-from tickwork.core.access import ADMIN_LINK_PATH
+from tickwork.core.accounts.access import ADMIN_LINK_PATH
 from webui.pages import (
     accounts,
     alerts,

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from django.http import HttpResponse
 
-from tickwork.core import gauges
 from tickwork.core.errors import Invalid
-from tickwork.core.gauges import Gauge
 from tickwork.core.models import Project
 from tickwork.core.statistics import billing
 from tickwork.core.statistics.billing import Days
+from tickwork.core.tenancy import gauges
+from tickwork.core.tenancy.gauges import Gauge
 from tickwork.core.values import format_size
 from webui import policy
 from webui.api.usage import as_csv

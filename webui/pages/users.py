@@ -8,7 +8,7 @@ from django.core.paginator import Paginator
 from django.db.models import Exists, OuterRef, Prefetch, QuerySet
 from django.http import HttpResponse, HttpResponseRedirect
 
-from tickwork.core import users
+from tickwork.core.accounts import users
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Member, Token
 from tickwork.core.models.access import Authenticator, Identity

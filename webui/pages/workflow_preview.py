@@ -8,13 +8,14 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from tickwork.core import needs, steps, workflow_text
+from tickwork.core.defining import needs
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Project
-from tickwork.core.spec import TaskSpec
-from tickwork.core.steps import Step
+from tickwork.core.specs import steps, workflow_text
+from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.specs.steps import Step
+from tickwork.core.specs.workflow_text import Fault
 from tickwork.core.values import validate
-from tickwork.core.workflow_text import Fault
 from webui.pages import graph
 from webui.pages.notation import PARAMS, STEP_DEFAULTS
 from webui.pages.shell import Visit, form_page

@@ -20,8 +20,8 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import parse_header_parameters
 
-from tickwork.core import scripts
-from tickwork.core.database import OUTAGES
+from tickwork.core.db.database import OUTAGES
+from tickwork.core.defining import scripts
 from webui.api.problems import unauthorized
 from webui.api.tokens import BearerToken
 from webui.server.calls import Application, Message, Receive, Scope, Send

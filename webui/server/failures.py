@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
-from tickwork.core import database
+from tickwork.core.db import database
 from webui.api.problems import field_problem, problem
 from webui.server.streams import PLAIN_TEXT
 

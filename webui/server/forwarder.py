@@ -16,9 +16,9 @@ from django.core.exceptions import RequestAborted
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import Resolver404, resolve, reverse
 
-from tickwork.core import forwarding, shards
-from tickwork.core.actors import Actor
-from tickwork.core.database import OUTAGES
+from tickwork.core.accounts.actors import Actor
+from tickwork.core.cluster import forwarding, shards
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Forward, Project
 from webui.api.problems import problem
 from webui.api.tokens import BearerToken

@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
-from tickwork.core.database import OUTAGES
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Project
 from webui.server.calls import Handler
 from webui.server.failures import RETRY_AFTER

@@ -6,8 +6,9 @@ import threading
 from django import db
 from django.conf import settings
 
-from tickwork.core import database, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import services
+from tickwork.core.db import database
 from tickwork.core.loops import Loop
 from tickwork.core.models import Role
 

@@ -2,7 +2,7 @@
 
 from django.http import HttpRequest, HttpResponseBase
 
-from tickwork.core import audit
+from tickwork.core.auditing import audit
 from tickwork.core.models import Via
 from webui.server.addresses import client_address
 from webui.server.calls import Handler

@@ -10,7 +10,7 @@ from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 
-from tickwork.core import services
+from tickwork.core.cluster import services
 from webui.server import failures
 from webui.server.heartbeat import Heartbeat
 

@@ -20,7 +20,7 @@ from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 from django.urls import URLPattern, path, re_path
 
-from tickwork.core import database
+from tickwork.core.db import database
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Project
 from webui import policy

@@ -16,8 +16,8 @@ from typing import Any, TypeVar
 from django import db
 from django.db import close_old_connections, connection
 
-from tickwork.core import database
 from tickwork.core.clock import database_now
+from tickwork.core.db import database
 
 T = TypeVar("T")
 

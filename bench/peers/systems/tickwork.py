@@ -121,9 +121,9 @@ class Tickwork(Embedded):
         return kick
 
     def direct_kicker(self, job: Job) -> Callable[[], int]:
-        from tickwork.core import requests
         from tickwork.core.clock import database_now
         from tickwork.core.models import Project
+        from tickwork.core.queueing import requests
 
         self._define(job.name, command=job.command)
         project = Project.named("default")
@@ -158,7 +158,7 @@ class Tickwork(Embedded):
 
 @contextmanager
 def running(cluster: Cluster, database: DatabaseServer) -> Iterator[Tickwork]:
-    from tickwork.core import tokens
+    from tickwork.core.accounts import tokens
 
     address = f"{HOST}:{free_port()}"
     web = cluster.start("web", f"--bind={address}")

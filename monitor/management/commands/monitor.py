@@ -3,7 +3,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from monitor.rounds import run_monitor
-from tickwork.core import database, names, services
+from tickwork.core import names
+from tickwork.core.cluster import services
+from tickwork.core.db import database
 
 
 class Command(BaseCommand):

@@ -5,7 +5,9 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandParser
 
-from tickwork.core import database, names, services
+from tickwork.core import names
+from tickwork.core.cluster import services
+from tickwork.core.db import database
 
 
 class Command(BaseCommand):

@@ -8,8 +8,8 @@ import pytest
 from tests.support.cluster import tickwork
 from tests.support.domain import PaperNode, define
 from tests.support.up import plain_env
-from tickwork.core import checkup, hold, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import checkup, hold, services
 from tickwork.core.models import Role
 
 

@@ -3,10 +3,10 @@ from functools import partial
 
 import pytest
 
-from tickwork.core.orders import RunRequest
-from tickwork.core.requests import OneOffRun
-from tickwork.core.run_search import Scope
-from tickwork.core.tokens import TokenRequest
+from tickwork.core.accounts.tokens import TokenRequest
+from tickwork.core.queueing.orders import RunRequest
+from tickwork.core.queueing.requests import OneOffRun
+from tickwork.core.reading.run_search import Scope
 
 
 @pytest.mark.parametrize("text", ["2040-01-01T09:00", "2040-01-01T10:00+01:00"])

@@ -15,7 +15,7 @@ def cli(project, monkeypatch, capsys):
     # pytest may load this file before Django is set up.
     from tests.tickwork.definitions.support import Commands
     from tests.webui.api.support import Api
-    from tickwork.core import tokens
+    from tickwork.core.accounts import tokens
 
     token = tokens.create_for_superuser("deploy")
     api = Api(token)

@@ -6,7 +6,7 @@ from textwrap import dedent
 import pytest
 
 from tickwork.cli.main import main
-from tickwork.core import yaml_text
+from tickwork.core.specs import yaml_text
 from tickwork.definitions import files
 from tickwork.definitions.faults import Faults
 

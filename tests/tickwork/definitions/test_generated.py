@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 
 from tests.tickwork.definitions.support import EXAMPLES, ROOT, write
 from tickwork.cli.definitions import SCHEMA
-from tickwork.core import yaml_text
+from tickwork.core.specs import yaml_text
 
 VALIDATOR = Draft202012Validator(json.loads(SCHEMA.read_text()))
 

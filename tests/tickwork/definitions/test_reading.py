@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
-from tickwork.core import yaml_text
+from tickwork.core.specs import yaml_text
 from tickwork.definitions import files
 from tickwork.definitions.sources import default_source
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 
 from tests.support.waiting import wait_until
-from tickwork.core.spec import read_task
+from tickwork.core.specs.spec import read_task
 from trigger.routines.escapes import forms_of
 from trigger.runner.protocol import Ended, Routine
 

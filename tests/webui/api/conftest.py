@@ -5,6 +5,6 @@ import pytest
 def api(project):
     # pytest may load this file before Django is set up.
     from tests.webui.api.support import Api
-    from tickwork.core import tokens
+    from tickwork.core.accounts import tokens
 
     return Api(tokens.create_for_superuser("deploy"))

@@ -10,9 +10,9 @@ from tests.support.receivers import Receiver
 from tests.support.teams import api_as
 from tests.tickwork.core.alerts.support import NOWHERE, add_channel, execute, serve
 from tests.webui.api.support import P, fields_at_fault
-from tickwork.core import pulse
 from tickwork.core.alerts import records
 from tickwork.core.models import Channel
+from tickwork.core.reading import pulse
 
 OPS = f"{P}/channels/ops"
 

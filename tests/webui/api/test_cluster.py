@@ -2,8 +2,8 @@ import pytest
 
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import fields_at_fault
-from tickwork.core import nodes
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import nodes
 
 
 def test_nodes_are_listed_with_their_state_and_load(api):

@@ -7,7 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.domain import PaperNode, define
 from tests.support.teams import api_as
 from tests.webui.api.support import P
-from tickwork.core import hold, reasons
+from tickwork.core.cluster import hold
+from tickwork.core.reading import reasons
 
 UNTIL_THE_COMMIT, AFTER_IT = 11, 6
 

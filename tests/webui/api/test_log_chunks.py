@@ -1,6 +1,6 @@
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import fields_at_fault, ship
-from tickwork.core.logs import PAGE_CHUNKS
+from tickwork.core.output.logs import PAGE_CHUNKS
 
 
 def test_chunks_come_in_order_from_any_place_and_never_past_a_gap(api):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.domain import define
 from tests.webui.api.support import P, fields_at_fault
-from tickwork.core import secrets
+from tickwork.core.defining import secrets
 from tickwork.core.models import Secret
 
 VALUE = "hunter2-correct-horse"

@@ -5,9 +5,9 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.support.secrets import set_secret
 from tests.webui.api.support import P, fields_at_fault
-from tickwork.core import secrets
+from tickwork.core.defining import secrets
+from tickwork.core.defining.task_actions import MAX_TASKS
 from tickwork.core.models import Definition, QueueEntry, Run, Task
-from tickwork.core.task_actions import MAX_TASKS
 
 JOB = f"{P}/tasks/job"
 ACTIONS = f"{P}/task-actions"

@@ -15,21 +15,14 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.webui.api.support import Api
 from tests.webui.pages.support import file_of, form_values
-from tickwork.core import (
-    calendars,
-    control,
-    hold,
-    invitations,
-    locks,
-    members,
-    nodes,
-    scripts,
-    secrets,
-    tokens,
-)
+from tickwork.core.accounts import invitations, members, tokens
 from tickwork.core.alerts import channels, silences
+from tickwork.core.claiming import locks
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes
+from tickwork.core.defining import calendars, scripts, secrets
 from tickwork.core.models import Alert, AuditEntry, Node, NodeState
+from tickwork.core.running import control
 from webui import policy
 from webui.pages.urls import project_pages
 

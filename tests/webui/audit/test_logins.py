@@ -7,9 +7,10 @@ from django.db.models import F
 from django.test import Client
 
 from tests.webui.api.support import Api, P
-from tickwork.core import access, invitations, secrets, tokens, users
-from tickwork.core.audit_logins import MOST_FAILURES
+from tickwork.core.accounts import access, invitations, tokens, users
+from tickwork.core.auditing.audit_logins import MOST_FAILURES
 from tickwork.core.clock import database_now
+from tickwork.core.defining import secrets
 from tickwork.core.digests import digest
 from tickwork.core.models import AuditEntry, Secret
 

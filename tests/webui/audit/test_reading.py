@@ -11,7 +11,8 @@ from tests.support.reach import reach_only
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.pages.support import count_queries, words
-from tickwork.core import audit, tokens
+from tickwork.core.accounts import tokens
+from tickwork.core.auditing import audit
 from tickwork.core.models import AuditEntry, Via
 from webui.pages import audit_export
 

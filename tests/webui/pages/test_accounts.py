@@ -5,7 +5,7 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 
 from tests.webui.pages.support import problems, words
-from tickwork.core import access
+from tickwork.core.accounts import access
 
 ADA = {"username": "ada", "password": "analytical-engine"}
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tickwork.core.steps import Step
+from tickwork.core.specs.steps import Step
 from webui.pages import graph, graph_layout
 
 

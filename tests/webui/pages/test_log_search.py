@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.domain import PaperNode, define
 from tests.webui.pages.support import count_queries, start, words, write_log
-from tickwork.core import log_search
 from tickwork.core.clock import database_now
+from tickwork.core.output import log_search
 
 
 @pytest.fixture

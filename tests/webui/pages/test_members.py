@@ -10,7 +10,7 @@ from django.test import Client
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.api.support import Api
 from tests.webui.pages.support import count_queries, problems, shown_once, words
-from tickwork.core import invitations, tokens
+from tickwork.core.accounts import invitations, tokens
 from tickwork.core.clock import database_now
 from tickwork.core.models import AuditEntry, Invitation, Member
 

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 from tests.support.domain import PaperNode, define
 from tests.webui.pages.support import count_queries, start, words
-from tickwork.core import hold, nodes, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes, services
 from tickwork.core.models import Node, Role
 
 

@@ -15,7 +15,7 @@ from tests.support.oidc import Provider
 from tests.support.servers import free_port
 from tests.support.teams import make_project
 from tests.webui.pages.support import problems, words
-from tickwork.core import access
+from tickwork.core.accounts import access
 from tickwork.core.models.access import Member
 
 ROLES = "ops=superuser,readers=blue:viewer,devs=blue:editor,devs=red:operator,old=gone:admin"

@@ -5,10 +5,12 @@ from django.db import connection
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, start, words, write_log
-from tickwork.core import attention, control, hold, nodes, pulse, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes, services
 from tickwork.core.models import Attempt, Node, Project, Role, Run, Signal, Task
-from tickwork.core.sight import Sight
+from tickwork.core.reading import attention, pulse
+from tickwork.core.running import control
+from tickwork.core.tenancy.sight import Sight
 
 ALL_WELL = "Nothing needs attention"
 

@@ -10,7 +10,7 @@ from django.test import Client
 from tests.support.logins import audited, heard_signals, user_of
 from tests.support.teams import make_project
 from tests.webui.pages.support import count_queries, problems, words
-from tickwork.core import access, totp
+from tickwork.core.accounts import access, totp
 from tickwork.core.clock import database_now
 from tickwork.core.models.access import Authenticator, Member, RecoveryCode
 from webui.pages import account_urls, accounts, logins, own_account

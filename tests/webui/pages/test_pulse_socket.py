@@ -11,7 +11,7 @@ from websockets.sync.client import connect
 from tests.support.domain import define
 from tests.support.waiting import wait_until
 from tests.webui.pages.support import start_web
-from tickwork.core import pulse
+from tickwork.core.reading import pulse
 
 
 def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console, project):

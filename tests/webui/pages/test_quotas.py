@@ -8,10 +8,13 @@ from django.urls import reverse
 from tests.support.domain import PaperNode
 from tests.support.teams import make_project
 from tests.tickwork.core.support import START, define, start, together
-from tests.tickwork.core.test_allowances import WHO, allow, priorities, submit, workflow
+from tests.tickwork.core.tenancy.test_allowances import WHO, allow, priorities, submit, workflow
 from tests.webui.pages.support import file_of, form_values, words, write_log
-from tickwork.core import control, log_tail, requests, storage
 from tickwork.core.models import Blob
+from tickwork.core.output import log_tail
+from tickwork.core.queueing import requests
+from tickwork.core.running import control
+from tickwork.core.tenancy import storage
 
 
 def test_each_form_names_the_quota_that_refused_it(project, console):

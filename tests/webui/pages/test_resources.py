@@ -6,8 +6,8 @@ from datetime import timedelta
 
 from tests.support.domain import define, fresh
 from tests.webui.pages.support import count_queries, problems, words
-from tickwork.core import calendars, secrets
 from tickwork.core.clock import database_now
+from tickwork.core.defining import calendars, secrets
 from tickwork.core.models import Calendar, Secret
 from webui.pages import calendar_notation
 

@@ -4,9 +4,10 @@ from asgiref.sync import async_to_sync
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, start, words, write_log
-from tickwork.core import attempts, nodes
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import nodes
 from tickwork.core.models import Run
+from tickwork.core.running import attempts
 
 
 def buttons(console, run):

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.domain import define
 from tests.webui.pages.support import count_queries, file_of, form_values, problems, words
-from tickwork.core import script_text, scripts
+from tickwork.core.defining import script_text, scripts
 from tickwork.core.models import Blob
 
 

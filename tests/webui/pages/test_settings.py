@@ -11,10 +11,10 @@ from tests.support.domain import define
 from tests.support.teams import console_as, make_project
 from tests.webui.api.support import Api
 from tests.webui.pages.support import count_queries, problems, shown_once, words
-from tickwork.core import projects
 from tickwork.core.clock import database_now
 from tickwork.core.models import AuditEntry, Member, Project, ResetLink, Token
 from tickwork.core.models.access import Authenticator, Identity
+from tickwork.core.tenancy import projects
 
 PASSWORD = {"password": "a long new password"}
 

@@ -6,8 +6,8 @@ from django.test import Client
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, file_of, start, words
-from tickwork.core import hold, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, services
 from tickwork.core.models import Node, Role
 from webui.pages.urls import project_pages
 

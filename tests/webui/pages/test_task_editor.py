@@ -4,10 +4,10 @@ import pytest
 
 from tests.support.domain import define, fresh
 from tests.webui.pages.support import count_queries, file_of, form_values, problems, words
-from tickwork.core import calendars, scripts
 from tickwork.core.clock import database_now
+from tickwork.core.defining import calendars, scripts
 from tickwork.core.models import Blob, Definition, Run, ScriptVersion, Secret, Task
-from tickwork.core.spec import TaskSpec
+from tickwork.core.specs.spec import TaskSpec
 from webui.pages.routine_controls import PARTS
 
 AWKWARD = [

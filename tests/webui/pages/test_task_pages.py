@@ -8,8 +8,8 @@ import pytest
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.webui.pages.support import count_queries, problems, start, words
-from tickwork.core import tasks
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks
 from tickwork.core.models import Run, Task
 from webui.pages.shell import PAGE_SIZE, ZONE_COOKIE
 from webui.pages.task_versions import VERSIONS_A_PAGE

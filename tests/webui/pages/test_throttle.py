@@ -8,7 +8,7 @@ from django.test import Client
 from settings import sign_in
 from tests.support.logins import heard_signals
 from tests.webui.pages.support import words
-from tickwork.core import access, throttle
+from tickwork.core.accounts import access, throttle
 from tickwork.core.clock import database_now
 from tickwork.core.models.access import Guesses
 

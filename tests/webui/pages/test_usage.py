@@ -9,7 +9,7 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.support import HOUR, START, at, define, request_run, start
 from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.pages.support import count_queries, words
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.statistics import rolling
 
 JANUARY = "?since=2030-01-01&until=2030-01-31"

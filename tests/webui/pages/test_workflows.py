@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.pages.support import count_queries, problems, words
-from tickwork.core import requests
 from tickwork.core.clock import database_now
 from tickwork.core.models import Run
+from tickwork.core.queueing import requests
 
 STEPS = [
     {"name": "extract", "command": "true"},

@@ -14,7 +14,7 @@ from websockets.sync.client import connect
 from tests.support.cluster import QUICK, Role, tickwork
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 
 MIB = 1024 * 1024
 P = "/api/v1/projects/default"

@@ -10,7 +10,7 @@ from tests.support.metrics import parse
 from tests.support.teams import make_project
 from tests.support.waiting import wait_until
 from tests.webui.server.support import P, Web, with_token
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.clock import database_now
 from tickwork.core.models import Token
 from tickwork.core.statistics import rolling

@@ -1,6 +1,6 @@
 from tests.support.teams import api_as, make_project
-from tickwork.core import rates
 from tickwork.core.errors import TooFast
+from tickwork.core.tenancy import rates
 
 
 def test_a_projects_scrape_counts_against_its_rate(project, monkeypatch):

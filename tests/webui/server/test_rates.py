@@ -8,9 +8,10 @@ from tests.support.waiting import wait_until
 from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.server.support import Web
 from tickwork import Client
-from tickwork.core import rates, tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.clock import database_now
-from tickwork.core.redis_link import ImpatientLink
+from tickwork.core.cluster.redis_link import ImpatientLink
+from tickwork.core.tenancy import rates
 
 
 def test_past_the_rate_only_halting_and_superusers_get_through(project, monkeypatch):

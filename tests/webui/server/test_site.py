@@ -5,7 +5,7 @@ import threading
 from django.http import HttpResponse, StreamingHttpResponse
 
 from tests.webui.server.support import P, with_token
-from tickwork.core import tokens
+from tickwork.core.accounts import tokens
 from webui.server.site import Site
 from webui.server.threads import MOST_AT_ONCE
 

@@ -12,9 +12,10 @@ from settings.asgi import SOCKETS
 from tests.support.domain import PaperNode, request_run
 from tests.support.teams import console_as, make_project
 from tests.support.waiting import wait_until
-from tickwork.core import members, tasks, users
-from tickwork.core.actors import Actor, Rank
+from tickwork.core.accounts import members, users
+from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks
 from tickwork.core.models import ProjectRole
 from webui import policy
 

@@ -9,14 +9,15 @@ from typing import Annotated, Any, NamedTuple
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import audit, names
+from tickwork.core import names
 from tickwork.core.alerts import destinations, outbox
 from tickwork.core.alerts.destinations import WEBHOOK, Destination
-from tickwork.core.database import transactional
+from tickwork.core.auditing import audit
+from tickwork.core.db.database import transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Project
 from tickwork.core.models.alerts import TEST_EVENT
-from tickwork.core.spec import Tag
+from tickwork.core.specs.spec import Tag
 from tickwork.core.values import Duration, Name, validate
 
 MOST_CHANNELS = 100

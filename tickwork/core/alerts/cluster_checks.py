@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from tickwork.core import backlog, names, planning
+from tickwork.core import names
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
 from tickwork.core.models import (
     AlertEvent,
     Event,
@@ -20,6 +20,8 @@ from tickwork.core.models import (
     QueueEntry,
     Run,
 )
+from tickwork.core.queueing import planning
+from tickwork.core.reading import backlog
 from tickwork.core.values import format_size
 
 RUNS_AT_AN_END = 500

@@ -8,8 +8,8 @@ from urllib.parse import unquote, urlsplit
 from django.conf import settings
 
 from settings import environment
-from tickwork.core import encryption
 from tickwork.core.alerts.courier import errand, guard
+from tickwork.core.defining import encryption
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Channel
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from tickwork.core import hot_sql
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
+from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
 

@@ -8,7 +8,7 @@ from django.db.models import Count, Max, Q
 
 from tickwork.core.alerts import raising
 from tickwork.core.alerts.outbox import UNSENT, Audience, post
-from tickwork.core.database import retrying, transactional
+from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Alert, Channel, Delivery, DeliveryState
 
 

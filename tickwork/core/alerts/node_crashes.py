@@ -8,7 +8,7 @@ from tickwork.core import names
 from tickwork.core.alerts import cases, endings, outbox, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.models import AlertEvent, Node, NodeState, Project, Run, RunState
 
 

@@ -4,12 +4,12 @@ from datetime import datetime
 
 from django.db.models import Q
 
-from tickwork.core import gauges, queue_length
 from tickwork.core.alerts import raising
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.alerts.task_checks import LINGER
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
 from tickwork.core.models import AlertEvent, Project
+from tickwork.core.tenancy import gauges, queue_length
 
 _NOUNS = {
     "running": "running runs",

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from tickwork.core.alerts.cases import Case
 from tickwork.core.alerts.outbox import Audience
-from tickwork.core.database import batches, transactional
+from tickwork.core.db.database import batches, transactional
 from tickwork.core.models import Alert, AlertEvent, Project
 from tickwork.core.models.projects import ELSEWHERE
 

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
-from tickwork.core import audit
-from tickwork.core.database import BATCH_SIZE, retrying, transactional
+from tickwork.core.auditing import audit
+from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
+from tickwork.core.db.indexes import newest_first
 from tickwork.core.errors import Conflict, NotFound
-from tickwork.core.indexes import newest_first
 from tickwork.core.models import Alert, Channel, Delivery, DeliveryState, Project, Silence
 from tickwork.core.values import MAX_ID
 

@@ -14,7 +14,7 @@ from tickwork.core import activity
 from tickwork.core.alerts import envelopes, messages
 from tickwork.core.alerts.courier import errand
 from tickwork.core.alerts.courier.mail import PARTLY_SENT
-from tickwork.core.database import OUTAGES, retrying, transactional
+from tickwork.core.db.database import OUTAGES, retrying, transactional
 from tickwork.core.models import Channel, Delivery, DeliveryState, RunState
 from tickwork.core.models.alerts import TEST_EVENT
 from tickwork.core.models.projects import ELSEWHERE

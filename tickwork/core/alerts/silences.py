@@ -7,11 +7,11 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import audit
-from tickwork.core.database import transactional
+from tickwork.core.auditing import audit
+from tickwork.core.db.database import transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import AlertEvent, Project, Silence, Task
-from tickwork.core.spec import Tag
+from tickwork.core.specs.spec import Tag
 from tickwork.core.values import MAX_ID, Duration, Name, validate
 
 LONGEST = timedelta(days=90)

@@ -6,13 +6,14 @@ from functools import cache
 from django.conf import settings
 from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
 
-from tickwork.core import backlog, hold, reasons, track_record
 from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.capacity import Capacity
-from tickwork.core.database import batches, retrying, transactional
-from tickwork.core.indexes import along, newest_first
+from tickwork.core.cluster import hold
+from tickwork.core.cluster.capacity import Capacity
+from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.db.indexes import along, newest_first
+from tickwork.core.db.patrol import Patrol
 from tickwork.core.models import (
     Alert,
     AlertEvent,
@@ -24,7 +25,7 @@ from tickwork.core.models import (
     RunState,
     Task,
 )
-from tickwork.core.patrol import Patrol
+from tickwork.core.reading import backlog, reasons, track_record
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 

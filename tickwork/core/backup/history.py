@@ -12,7 +12,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
-from tickwork.core import schema
+from tickwork.core.db import schema
 
 Names = Collection[tuple[str, str]]
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from django.db.models import Model
 
 from settings import environment
-from tickwork.core import encryption, secrets, totp
+from tickwork.core.accounts import totp
 from tickwork.core.alerts import destinations
 from tickwork.core.backup.archive import KeyUse
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
+from tickwork.core.defining import encryption, secrets
 from tickwork.core.models import Channel, Secret
 from tickwork.core.models.access import Authenticator
 

@@ -7,14 +7,18 @@ from typing import NamedTuple
 
 from django.db import DataError, IntegrityError, connection
 
-from tickwork.core import attempts, audit, encryption, hold, nodes, schema, shards
+from tickwork.core.auditing import audit
 from tickwork.core.backup import archive, history, keys, tables
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
-from tickwork.core.database import batches
+from tickwork.core.cluster import hold, nodes, shards
+from tickwork.core.db import schema
+from tickwork.core.db.database import batches
+from tickwork.core.defining import encryption
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Node, NodeState, Run, Service
-from tickwork.core.verdicts import Result
+from tickwork.core.running import attempts
+from tickwork.core.running.verdicts import Result
 from tickwork.core.words import count_of
 
 # The lost installation went on giving out ids. New ones start beyond where it can have got to.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from tickwork.core import audit
+from tickwork.core.auditing import audit
 from tickwork.core.backup import archive, history, keys, tables
 from tickwork.core.clock import database_now
-from tickwork.core.database import OUTAGES
+from tickwork.core.db.database import OUTAGES
 from tickwork.core.errors import Conflict
 
 

@@ -3,18 +3,18 @@
 import socket
 from datetime import datetime
 
-from tickwork.core import allowances, grants
 from tickwork.core.crontabs import mailto, naming, switching, users
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.crontabs.preview import preview
 from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
-from tickwork.core.database import transactional
-from tickwork.core.definition_file import changed_fields
+from tickwork.core.db.database import transactional
+from tickwork.core.db.write_budget import sparing_leases
+from tickwork.core.defining.task_batches import Batch
 from tickwork.core.models import Node, NodeState, Project, Task
-from tickwork.core.sight import Sight
-from tickwork.core.spec import TaskSpec, read_task
-from tickwork.core.task_batches import Batch
-from tickwork.core.write_budget import sparing_leases
+from tickwork.core.specs.definition_file import changed_fields
+from tickwork.core.specs.spec import TaskSpec, read_task
+from tickwork.core.tenancy import allowances, grants
+from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules.crontab import Note
 
 # Follows the author of each version that an import saves, which tells it from a person's edit.

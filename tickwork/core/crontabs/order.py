@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core.run_options import Problems
-from tickwork.core.spec import refuse
+from tickwork.core.specs.run_options import Problems
+from tickwork.core.specs.spec import refuse
 from tickwork.core.values import Name, UserName, validate
 from tickwork.schedules import ScheduleError, load_zone
 

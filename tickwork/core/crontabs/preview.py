@@ -11,7 +11,7 @@ from tickwork.core.crontabs.definition import task_of
 from tickwork.core.crontabs.order import CrontabFile, CrontabImport
 from tickwork.core.crontabs.report import ImportedJob, ImportReport, in_order
 from tickwork.core.errors import Invalid
-from tickwork.core.spec import read_task
+from tickwork.core.specs.spec import read_task
 from tickwork.schedules import Cron
 from tickwork.schedules.crontab import Job, Note, read_crontab
 

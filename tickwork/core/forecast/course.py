@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from tickwork.core.spec import TaskSpec
+from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.statistics.periods import instant
 from tickwork.schedules import Schedule
 from tickwork.schedules.blackouts import Blackouts

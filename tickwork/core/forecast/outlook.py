@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Q
 
-from tickwork.core import jitter, targets
-from tickwork.core.capacity import Capacity
-from tickwork.core.due_times import TICK
-from tickwork.core.exclusions import Exclusions
+from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.forecast.course import Course, Due, due_times
 from tickwork.core.forecast.pools import Pool
 from tickwork.core.models import Attempt, Project, Scope, Task
+from tickwork.core.queueing import jitter, targets
+from tickwork.core.queueing.due_times import TICK
+from tickwork.core.queueing.exclusions import Exclusions
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import DAY, MOST_STEPS, STEPS, Period, round_down, round_up

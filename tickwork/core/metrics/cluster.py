@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db.models import Count, Min
 from prometheus_client.core import Metric
 
-from tickwork.core import capacity, hold, planning
+from tickwork.core.cluster import capacity, hold
 from tickwork.core.metrics.families import Rows, age, counter, gauge, single
 from tickwork.core.models import (
     Counted,
@@ -19,6 +19,7 @@ from tickwork.core.models import (
     Run,
     Service,
 )
+from tickwork.core.queueing import planning
 
 
 def health(now: datetime) -> Iterator[Metric]:

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from django.db.models import Count, Min
 
-from tickwork.core import lanes
-from tickwork.core.indexes import along
+from tickwork.core.claiming import lanes
+from tickwork.core.db.indexes import along
 from tickwork.core.models import QueueEntry, Run, Stage
 
 RUNS_A_SECOND_KEPT = 10_000

@@ -1,6 +1,6 @@
 """Keeping what a trigger measures of itself."""
 
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
 from tickwork.core.models import NodeReading
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from prometheus_client.core import Metric
 
-from tickwork.core.database import retrying
+from tickwork.core.db.database import retrying
 from tickwork.core.metrics import cluster, outbox, work
 from tickwork.core.models import Project
 

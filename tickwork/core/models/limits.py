@@ -1,8 +1,8 @@
 from django.db import models
 
-from tickwork.core.demands import Demand
 from tickwork.core.models.fields import NameField
 from tickwork.core.models.projects import Project
+from tickwork.core.queueing.demands import Demand
 
 
 class Limit(models.Model):

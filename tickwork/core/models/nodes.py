@@ -2,8 +2,8 @@ from datetime import datetime, timedelta
 
 from django.db import models
 
-from tickwork.core.demands import Amount
 from tickwork.core.models.fields import ClippedField, NameField
+from tickwork.core.queueing.demands import Amount
 
 
 class NodeGroup(models.Model):

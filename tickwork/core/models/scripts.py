@@ -1,8 +1,8 @@
 from django.db import models
 
-from tickwork.core.definition_file import MAX_SOURCE
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
+from tickwork.core.specs.definition_file import MAX_SOURCE
 
 
 class Blob(models.Model):

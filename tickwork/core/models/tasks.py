@@ -6,7 +6,7 @@ from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.limits import Limit
 from tickwork.core.models.projects import Project
 from tickwork.core.models.sources import Managed
-from tickwork.core.spec import TaskSpec, load_spec, read_stored
+from tickwork.core.specs.spec import TaskSpec, load_spec, read_stored
 from tickwork.schedules import Schedule
 
 
@@ -79,7 +79,7 @@ class Task(Managed):
     schedule_error = ClippedField()
 
     applied_version = models.PositiveIntegerField(null=True)  # The one that its source defined.
-    drift = ClippedField()  # What has changed since, in words; `core.drift` keeps it current.
+    drift = ClippedField()  # What has changed since, in words; `sources.drift` keeps it current.
 
     objects = TaskQuerySet.as_manager()
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from pydantic import BaseModel
 
-from tickwork.core import audit, members, totp
+from tickwork.core.accounts import members, totp
+from tickwork.core.auditing import audit
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Member, Project
 from tickwork.core.models.access import Authenticator, Identity, RecoveryCode

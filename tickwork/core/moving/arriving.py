@@ -5,9 +5,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
-from tickwork.core import audit, encryption, forwarding, shards
+from tickwork.core.auditing import audit
 from tickwork.core.backup import archive
-from tickwork.core.database import transactional
+from tickwork.core.cluster import forwarding, shards
+from tickwork.core.db.database import transactional
+from tickwork.core.defining import encryption
 from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import Move, MoveStage, Project
 from tickwork.core.moving import (

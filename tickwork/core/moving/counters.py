@@ -2,10 +2,10 @@
 
 from django.db.models import Max, Model
 
-from tickwork.core import shards
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
-from tickwork.core.database import transactional
+from tickwork.core.cluster import shards
+from tickwork.core.db.database import transactional
 from tickwork.core.models import Attempt, Move, Run
 
 # The target's own triggers go on numbering attempts while its counter is raised.

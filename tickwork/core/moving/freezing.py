@@ -9,11 +9,10 @@ from collections.abc import Callable, Sequence
 
 from django.db.models import Case, F, Q, QuerySet, When
 
-from tickwork.core import control, quotas
 from tickwork.core.clock import database_now
-from tickwork.core.database import BATCH_SIZE, batches, retrying, transactional
+from tickwork.core.cluster.hints import Hint, wake_triggers
+from tickwork.core.db.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.errors import Conflict
-from tickwork.core.hints import Hint, wake_triggers
 from tickwork.core.models import (
     Attempt,
     AuditEntry,
@@ -27,7 +26,9 @@ from tickwork.core.moving.paging import pages, then_resting
 from tickwork.core.moving.parts import TASKS
 from tickwork.core.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
 from tickwork.core.retention.terms import cutoff
+from tickwork.core.running import control
 from tickwork.core.statistics import rolling
+from tickwork.core.tenancy import quotas
 from tickwork.core.words import count_of
 
 # This also tells the runs that a thaw resumes from those that somebody has paused.

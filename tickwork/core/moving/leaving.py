@@ -6,10 +6,11 @@ from pathlib import Path
 
 from django.db import Error, connection
 
-from tickwork.core import forwarding, names
+from tickwork.core import names
 from tickwork.core.backup import archive
 from tickwork.core.backup.tables import Table
-from tickwork.core.database import transactional
+from tickwork.core.cluster import forwarding
+from tickwork.core.db.database import transactional
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Forward, Member, Move, MoveStage, Project, Run, Token
 from tickwork.core.moving import codes, counters, freezing, manifest, parts, removal, stages

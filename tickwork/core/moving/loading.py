@@ -13,7 +13,7 @@ from tickwork.core.backup import keys
 from tickwork.core.backup.archive import Heading, Row
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
-from tickwork.core.database import batches
+from tickwork.core.db.database import batches
 from tickwork.core.errors import Conflict
 from tickwork.core.models import (
     Alert,

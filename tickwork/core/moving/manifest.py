@@ -6,9 +6,9 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
-from tickwork.core import shards, targets
 from tickwork.core.backup import archive, history, keys
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import shards
 from tickwork.core.errors import Conflict
 from tickwork.core.models import (
     UNFINISHED,
@@ -25,6 +25,7 @@ from tickwork.core.models.access import Authenticator
 from tickwork.core.moving import accounts, counters
 from tickwork.core.moving.paging import pages
 from tickwork.core.moving.parts import RUNS, TASKS
+from tickwork.core.queueing import targets
 from tickwork.core.words import count_of
 
 FORMAT = archive.Format("tickwork-move", "project's export", "tickwork move export")

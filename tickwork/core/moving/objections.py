@@ -1,14 +1,15 @@
 """Why this installation cannot take a project. All of it is found before anything is changed."""
 
-from tickwork.core import shards, targets
 from tickwork.core.backup import archive, history, keys
 from tickwork.core.backup.tables import Table
-from tickwork.core.database import batches
+from tickwork.core.cluster import shards
+from tickwork.core.db.database import batches
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run
 from tickwork.core.moving import manifest
 from tickwork.core.moving.loading import MODELS
 from tickwork.core.moving.manifest import Manifest
+from tickwork.core.queueing import targets
 from tickwork.core.words import count_of
 
 PLACES_SHOWN = 10

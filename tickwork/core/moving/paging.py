@@ -8,7 +8,7 @@ from typing import Any
 from django.db import connection
 from django.db.models import QuerySet
 
-from tickwork.core.database import BATCH_SIZE
+from tickwork.core.db.database import BATCH_SIZE
 
 
 def pages(rows: QuerySet[Any], order: Sequence[str] = ("pk",)) -> Iterator[list[int]]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from django.db.models import Model, Q
 
 from tickwork.core import models
-from tickwork.core.database import batches
+from tickwork.core.db.database import batches
 from tickwork.core.moving.paging import pages
 from tickwork.core.retention.kept import IDS_AT_ONCE
 

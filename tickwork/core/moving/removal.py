@@ -1,7 +1,7 @@
 """Removing a hidden copy of a project. It can be interrupted and repeated."""
 
 from tickwork.core.backup.tables import Table
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.models import Limit, Move
 from tickwork.core.moving import parts, stages
 from tickwork.core.moving.paging import pages, then_resting

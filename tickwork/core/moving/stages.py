@@ -2,11 +2,11 @@
 
 from contextlib import AbstractContextManager
 
-from tickwork.core import audit
+from tickwork.core.auditing import audit
 from tickwork.core.clock import database_now
-from tickwork.core.database import transactional
+from tickwork.core.db.database import transactional
+from tickwork.core.db.exclusive import one_at_a_time
 from tickwork.core.errors import Conflict, NotFound
-from tickwork.core.exclusive import one_at_a_time
 from tickwork.core.models import Move, MoveStage, Presence, Project
 from tickwork.core.moving import codes
 from tickwork.core.names import is_name

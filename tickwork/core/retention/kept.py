@@ -7,11 +7,12 @@ from typing import Any
 from django.db.models import Case, Max, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.lookups import IsNull
 
-from tickwork.core import backlog, locking
-from tickwork.core.database import batches, id_list
-from tickwork.core.failures import BAD_STATES, last_run_in
-from tickwork.core.indexes import newest_first
+from tickwork.core.db import locking
+from tickwork.core.db.database import batches, id_list
+from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
+from tickwork.core.reading import backlog
+from tickwork.core.reading.failures import BAD_STATES, last_run_in
 from tickwork.core.retention.terms import DAY, cutoff
 
 MOST_MEMBERS = 1000

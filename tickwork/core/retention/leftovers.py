@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from tickwork.core.database import BATCH_SIZE, batches, retrying
+from tickwork.core.db.database import BATCH_SIZE, batches, retrying
 from tickwork.core.models import AuditEntry, Event, JournalCursor, Node, Project
 from tickwork.core.retention.terms import Retention, cutoff
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from tickwork.core import storage
-from tickwork.core.database import id_list
+from tickwork.core.db.database import id_list
 from tickwork.core.models import Attempt, LogChunk
 from tickwork.core.retention.kept import among
 from tickwork.core.retention.progress import Line, Meter, Place
 from tickwork.core.retention.terms import SETTLED_AFTER
+from tickwork.core.tenancy import storage
 
 ROWS_A_COUNT = 5000
 RUNS_A_WEIGHING = 1000

@@ -7,8 +7,8 @@ from django.db import connection
 from django.db.models import Model
 from pydantic import BaseModel
 
-from tickwork.core.database import read_instant
-from tickwork.core.indexes import hint
+from tickwork.core.db.database import read_instant
+from tickwork.core.db.indexes import hint
 from tickwork.core.values import MAX_ID
 
 MARKS_A_LIMIT = 100

@@ -2,10 +2,10 @@
 
 from django.db.models import Exists, Model, OuterRef
 
-from tickwork.core import storage
-from tickwork.core.database import batches, id_list
+from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Run, Signal, SparedLog
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
+from tickwork.core.tenancy import storage
 
 CHUNKS_A_BATCH = 2000
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from django.db.models import F, OuterRef, Subquery
 
-from tickwork.core.database import batches, retrying, transactional
-from tickwork.core.indexes import newest_first
+from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
 from tickwork.core.retention.terms import SETTLED_AFTER, Retention, cutoff
 

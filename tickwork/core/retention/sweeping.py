@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 
-from tickwork.core.database import BATCH_SIZE, id_list, retrying, transactional
+from tickwork.core.db.database import BATCH_SIZE, id_list, retrying, transactional
 from tickwork.core.models import AuditEntry, Project, Run, SparedLog, Sweep
 from tickwork.core.names import DEFAULT
 from tickwork.core.retention import measuring, removal

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from django.db.models import OuterRef, Subquery
 
-from tickwork.core import jitter
-from tickwork.core.database import batches
+from tickwork.core.db.database import batches
 from tickwork.core.models import Definition, Project, RunState, Scope
-from tickwork.core.spec import load_spec
+from tickwork.core.queueing import jitter
+from tickwork.core.specs.spec import load_spec
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.histogram import bin_of
 from tickwork.schedules.base import EPOCH

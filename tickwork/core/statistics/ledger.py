@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from tickwork.core import bulk
-from tickwork.core.database import batches
+from tickwork.core.db import bulk
+from tickwork.core.db.database import batches
 from tickwork.core.metrics import totals
 from tickwork.core.models import Rollup, RunState, Scope
 from tickwork.core.statistics import tally

@@ -12,9 +12,10 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from tickwork.core import activity, failures
-from tickwork.core.database import BATCH_SIZE, batches, id_list, retrying, transactional
+from tickwork.core import activity
+from tickwork.core.db.database import BATCH_SIZE, batches, id_list, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
+from tickwork.core.reading import failures
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.endings import EndedRun, Execution, Origin, Subject, origins
 from tickwork.core.statistics.ledger import Ledger

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
-from tickwork.core import database
+from tickwork.core.db import database
 from trigger.node import run_node
 from trigger.options import Options
 

@@ -6,7 +6,8 @@ from django.core.management import BaseCommand
 
 from settings import environment
 from tickwork.cli.roles import DEFAULT_BIND
-from tickwork.core import database, shards
+from tickwork.core.cluster import shards
+from tickwork.core.db import database
 from webui.server import shard_routing
 from webui.server.process import DEFAULT_WORKERS, WebServer
 

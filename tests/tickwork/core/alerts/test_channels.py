@@ -2,8 +2,8 @@ import pytest
 from django.core import serializers
 
 from tests.tickwork.core.alerts.support import NOWHERE, add_channel, later
-from tickwork.core import rotation
 from tickwork.core.alerts import channels, destinations
+from tickwork.core.defining import rotation
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import AuditEntry, Channel, Delivery
 

@@ -3,10 +3,12 @@ import pytest
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
-from tickwork.core import nodes, planning, safety_net
 from tickwork.core.alerts import cluster_checks, quota_checks, task_checks
+from tickwork.core.cluster import nodes
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Alert, Node
+from tickwork.core.queueing import planning
+from tickwork.core.running import safety_net
 
 GIB = 1024**3
 

@@ -3,10 +3,11 @@
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as
 from tests.tickwork.core.alerts.support import add_channel, events, later, outbox
-from tickwork.core import hold, nodes, planning
 from tickwork.core.alerts import cluster_checks, follow_ups, sending, task_checks
 from tickwork.core.alerts.courier.mail import PARTLY_SENT
+from tickwork.core.cluster import hold, nodes
 from tickwork.core.models import Delivery, Event, Node, Silence
+from tickwork.core.queueing import planning
 
 
 def test_a_crowd_that_is_found_at_every_check_is_told_once(project):

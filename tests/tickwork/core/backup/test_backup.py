@@ -16,8 +16,10 @@ from tests.releases.test_releases import require_fresh_tables
 from tests.support.cluster import tickwork
 from tests.support.databases import every_row, installation, new_url
 from tests.support.domain import PaperNode, define, request_run
-from tickwork.core import hold, schema, secrets
 from tickwork.core.backup import keys, restoring, tables, taking
+from tickwork.core.cluster import hold
+from tickwork.core.db import schema
+from tickwork.core.defining import secrets
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Attempt, AuditEntry, Node, Project, Run, Service
 
@@ -172,7 +174,7 @@ def test_a_restore_that_fails_leaves_nothing(empty, tmp_path):
 def test_what_a_killed_restore_leaves_is_no_installation(empty):
     script = (
         "import os, sys; from tickwork.cli.main import main; from tickwork.cli import django_site\n"
-        "with django_site.django_site(): from tickwork.core import audit\n"
+        "with django_site.django_site(): from tickwork.core.auditing import audit\n"
         "audit.record = lambda *_, **__: os.kill(os.getpid(), 9)\n"
         "main()"
     )

@@ -2,11 +2,12 @@ import pytest
 
 from tests.support.domain import PaperNode, define, fresh
 from tests.tickwork.core.crontabs.support import order_of, preview_of, said
-from tickwork.core import needs, projects, tasks
 from tickwork.core.clock import database_now
 from tickwork.core.crontabs.importing import import_crontabs
+from tickwork.core.defining import needs, tasks
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Definition, Node, Task
+from tickwork.core.tenancy import projects
 
 TEXT = "@daily backup\n@hourly poll\n"
 

@@ -7,10 +7,12 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.metrics import scrape
 from tests.support.teams import make_project
-from tickwork.core import hold, nodes, planning, safety_net, services
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import hold, nodes, services
 from tickwork.core.models import Attempt, Role, Rollup, Run
 from tickwork.core.models.alerts import Alert, Channel, Delivery
+from tickwork.core.queueing import planning
+from tickwork.core.running import safety_net
 from tickwork.core.statistics import rolling
 
 SECOND, MINUTE, DAY = timedelta(seconds=1), timedelta(minutes=1), timedelta(days=1)

@@ -6,7 +6,7 @@ def blank_database(tmp_path_factory, django_db_blocker):
     """A migrated SQLite file, as a copy is much quicker than a migration."""
     # pytest may load this file before Django is set up.
     from tests.support.databases import installation
-    from tickwork.core import schema
+    from tickwork.core.db import schema
 
     home = tmp_path_factory.mktemp("blank")
     with django_db_blocker.unblock(), installation(home):

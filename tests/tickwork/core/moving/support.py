@@ -16,12 +16,14 @@ from tests.support.databases import installation
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as, make_project
 from tests.tickwork.core.alerts.support import add_channel
-from tests.tickwork.core.workflows import Crew, step, workflow
+from tests.tickwork.core.workflows.support import Crew, step, workflow
 from tests.webui.api.support import ship
-from tickwork.core import control, scripts, secrets, shards
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import shards
+from tickwork.core.defining import scripts, secrets
 from tickwork.core.models import Member
 from tickwork.core.moving import arriving, codes, leaving, stages
+from tickwork.core.running import control
 
 P = "/projects/shop"
 SECRET = "the-payment-key"

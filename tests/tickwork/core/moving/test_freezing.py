@@ -6,16 +6,21 @@ from monitor.rounds import cast_net
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.moving.support import P, full_shop, small_shop
-from tests.tickwork.core.workflows import Crew, reason_of, states
+from tests.tickwork.core.workflows.support import Crew, reason_of, states
 from tests.webui.api.support import Api, ship
-from tickwork.core import housekeeping, oversight, planning, projects, safety_net, tasks, tokens
+from tickwork.core.accounts import tokens
 from tickwork.core.alerts import sending, task_checks
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Project, Rollup, Run, Task
 from tickwork.core.moving import freezing
 from tickwork.core.moving.loading import Loader
-from tickwork.core.retention import sweeping
+from tickwork.core.queueing import planning
+from tickwork.core.retention import housekeeping, sweeping
+from tickwork.core.running import safety_net
+from tickwork.core.tenancy import projects
+from tickwork.core.workflows import oversight
 
 
 def test_a_frozen_project_starts_nothing_and_its_neighbour_goes_on(here):

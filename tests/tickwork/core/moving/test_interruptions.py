@@ -9,10 +9,11 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 
 from tests.support.domain import PaperNode, request_run
 from tests.tickwork.core.moving.support import small_shop
-from tickwork.core import control, forwarding
+from tickwork.core.cluster import forwarding
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Limit, Project, QueueEntry, Run, Task
 from tickwork.core.moving import leaving, stages
+from tickwork.core.running import control
 
 
 class Killed(BaseException):

@@ -10,14 +10,19 @@ from tests.support.databases import every_row
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.moving.support import SECRET, URL, P, full_shop, small_shop
-from tests.tickwork.core.workflows import Crew, states
-from tickwork.core import forwarding, logs, planning, schema, scripts, secrets, shards, storage
+from tests.tickwork.core.workflows.support import Crew, states
 from tickwork.core.alerts import destinations, raising
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import forwarding, shards
+from tickwork.core.db import schema
+from tickwork.core.defining import scripts, secrets
 from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task
 from tickwork.core.moving import paging, parts
+from tickwork.core.output import logs
+from tickwork.core.queueing import planning
 from tickwork.core.statistics import rolling
+from tickwork.core.tenancy import storage
 
 # The tables that are not among `parts.MOVED`, and why.
 NOT_MOVED = {

@@ -7,13 +7,15 @@ from tests.support.databases import every_row
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.moving.support import add_member, small_shop
-from tickwork.core import projects, secrets, totp
+from tickwork.core.accounts import totp
 from tickwork.core.backup import history, taking
 from tickwork.core.clock import database_now
+from tickwork.core.defining import secrets
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Member, Project, Run
 from tickwork.core.models.access import Authenticator, Identity
 from tickwork.core.moving import arriving, leaving
+from tickwork.core.tenancy import projects
 
 
 def assert_refused(source, target, words, **options):

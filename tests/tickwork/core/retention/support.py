@@ -2,11 +2,12 @@ from datetime import timedelta
 
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import ship
-from tickwork.core import projects, requests
 from tickwork.core.clock import database_now
 from tickwork.core.models import Run
+from tickwork.core.queueing import requests
 from tickwork.core.retention import sweeping
 from tickwork.core.statistics import rolling
+from tickwork.core.tenancy import projects
 
 
 class History:

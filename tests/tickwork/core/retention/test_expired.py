@@ -7,9 +7,11 @@ import pytest
 
 from tests.tickwork.core.retention.support import ids
 from tests.webui.api.support import Api, P
-from tickwork.core import log_tail, logs, scripts, tokens
+from tickwork.core.accounts import tokens
+from tickwork.core.defining import scripts
 from tickwork.core.errors import NotFound
 from tickwork.core.models import Attempt
+from tickwork.core.output import log_tail, logs
 from tickwork.core.retention import script_versions
 
 

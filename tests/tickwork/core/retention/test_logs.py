@@ -4,11 +4,12 @@ import pytest
 
 from tests.support.domain import define, fresh
 from tests.webui.api.support import ship
-from tickwork.core import history as reading
-from tickwork.core import logs, projects, storage
 from tickwork.core.models import Attempt, LogChunk
 from tickwork.core.models.projects import Storage
+from tickwork.core.output import logs
+from tickwork.core.reading import history as reading
 from tickwork.core.retention import measuring, removal
+from tickwork.core.tenancy import projects, storage
 
 
 def with_logs():

@@ -9,8 +9,8 @@ from django.test.utils import CaptureQueriesContext
 from bench import expiry as expiry_bench
 from tests.support.domain import define, request_run
 from tests.tickwork.core.retention.support import ids
-from tickwork.core import control, launch, planning, projects, tasks
 from tickwork.core.clock import database_now
+from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import (
     Attempt,
@@ -23,7 +23,10 @@ from tickwork.core.models import (
     Run,
     Signal,
 )
+from tickwork.core.queueing import planning
 from tickwork.core.retention import kept, removal, sweeping
+from tickwork.core.running import control, launch
+from tickwork.core.tenancy import projects
 
 STEPS = [{"name": "a", "command": "true"}, {"name": "b", "command": "true", "after": ["a"]}]
 

@@ -6,7 +6,10 @@ import pytest
 from tests.support.domain import define
 from tests.support.waiting import wait_until
 from tests.webui.api.support import Api, P, fields_at_fault
-from tickwork.core import audit, events, housekeeping, projects, scripts, storage, tokens
+from tickwork.core import events
+from tickwork.core.accounts import tokens
+from tickwork.core.auditing import audit
+from tickwork.core.defining import scripts
 from tickwork.core.errors import NotFound
 from tickwork.core.models import (
     AuditEntry,
@@ -18,8 +21,9 @@ from tickwork.core.models import (
     Project,
     ScriptVersion,
 )
-from tickwork.core.retention import leftovers, script_versions
+from tickwork.core.retention import housekeeping, leftovers, script_versions
 from tickwork.core.retention.terms import DAY, Retention
+from tickwork.core.tenancy import projects, storage
 
 
 def test_audit_entries_go_by_age_and_by_number(history):

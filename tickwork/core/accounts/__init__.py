@@ -1,0 +1,1 @@
+"""Who someone is: users, tokens, invitations and second factors."""

@@ -1,0 +1,84 @@
+"""Who has which role in a project."""
+
+from django.contrib.auth.models import User
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict
+
+from tickwork.core.accounts import tokens, users
+from tickwork.core.accounts.actors import Actor
+from tickwork.core.auditing import audit
+from tickwork.core.db.database import transactional
+from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.models import Member, Project, ProjectRole
+
+
+class RoleRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    role: ProjectRole
+
+
+def of(project: Project) -> QuerySet[Member]:
+    return Member.objects.filter(project=project).select_related("user")
+
+
+def find(project: Project, username: str) -> Member:
+    if not (member := _named(project, username)):
+        # The same words whether or not there is such a user: that is not the project's to know.
+        raise NotFound(f"The project has no member named {username[: users.LONGEST_NAME]!r}.")
+    return member
+
+
+def _named(project: Project, username: str) -> Member | None:
+    return of(project).filter(user__username=username).first() if users.is_name(username) else None
+
+
+@transactional
+def set_role(project: Project, username: str, role: str, *, by: Actor) -> tuple[Member, bool]:
+    """Return the member, and if they are new. Only a superuser adds one who was not invited."""
+    project.lock()
+    if by.is_superuser and not _named(project, username):
+        return add(project, users.find(username), role, by=by.name), True
+    member = find(project, username)
+    if role != ProjectRole.ADMIN:
+        _keep_an_admin(member)
+    if role != member.role:
+        old, new = {"role": member.role}, {"role": role}
+        member.role, member.is_from_groups = role, False
+        member.save()
+        name = member.user.username
+        audit.record("member.update", name, project=project, by=by.name, before=old, after=new)
+    return member, False
+
+
+def add(project: Project, user: User, role: str, *, by: str) -> Member:
+    """Call it with the project locked."""
+    audit.record("member.add", user.username, project=project, by=by, after={"role": role})
+    return Member.objects.create(project=project, user=user, role=role)
+
+
+@transactional
+def remove(
+    project: Project, username: str, *, by: Actor, revoke_tokens: bool, force: bool = False
+) -> None:
+    """With `force`, a superuser may remove the last admin."""
+    project.lock()
+    member = find(project, username)
+    if not (force and by.is_superuser):
+        _keep_an_admin(member)
+    if revoke_tokens:
+        users.revoke_tokens(member.user, among=tokens.of(project))
+    member.delete()
+    name, old = member.user.username, {"role": member.role}
+    audit.record("member.remove", name, project=project, by=by.name, before=old)
+
+
+def is_last_admin(member: Member) -> bool:
+    return users.sole_adminships(member.user).filter(pk=member.pk).exists()
+
+
+def _keep_an_admin(member: Member) -> None:
+    if is_last_admin(member):
+        raise Conflict(
+            f"{member.user.username} is the project's last admin. Make someone else an admin first."
+        )

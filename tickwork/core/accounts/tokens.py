@@ -1,0 +1,102 @@
+"""Tokens for the REST API."""
+
+import secrets
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from django.db.models import QuerySet
+from pydantic import BaseModel, ConfigDict, Field
+
+from tickwork.core.auditing import audit
+from tickwork.core.clock import database_now
+from tickwork.core.db import hot_sql
+from tickwork.core.db.database import OUTAGES, retrying, transactional
+from tickwork.core.digests import digest
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.models import Project, ProjectRole, Token
+from tickwork.core.names import require_name
+from tickwork.core.values import Name, UtcInstant
+from tickwork.core.words import moment
+
+PREFIX = "tw_"  # So that a scanner can spot one in a repository.
+MOST_IN_A_PROJECT = 1000
+# Noting every use would make each read a write.
+USE_NOTED_EVERY = timedelta(minutes=1)
+
+
+class TokenRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: Name
+    role: ProjectRole
+    expires_at: UtcInstant | None = Field(None, description="Without an offset, in UTC.")
+
+
+@transactional
+def create_for_superuser(name: str, *, by: str = "", expires_at: datetime | None = None) -> str:
+    name, now = require_name(name), database_now()
+    return _issue(Token(name=name, created_by=by, created_at=now, expires_at=expires_at))
+
+
+@transactional
+def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> tuple[Token, str]:
+    """Return the token and its secret, which cannot be had again."""
+    if wish.expires_at and wish.expires_at <= now:
+        raise Invalid({"expires_at": f"This time has passed: it is now {moment(now)}."})
+    project.lock()
+    if of(project).count() >= MOST_IN_A_PROJECT:
+        raise Conflict(f"A project may have {MOST_IN_A_PROJECT:,} tokens. Revoke one first.")
+    token = Token(
+        name=wish.name,
+        project=project,
+        role=wish.role,
+        created_by=by,
+        created_at=now,
+        expires_at=wish.expires_at,
+    )
+    return token, _issue(token)
+
+
+def _issue(token: Token) -> str:
+    secret = PREFIX + secrets.token_urlsafe(32)
+    token.digest = digest(secret)
+    token.save()
+    who, when, terms = token.created_by, token.created_at, _terms(token)
+    audit.record("token.create", token.name, project=token.project, by=who, now=when, after=terms)
+    return secret
+
+
+def _terms(token: Token) -> dict[str, object]:
+    expiry = {"expires_at": token.expires_at} if token.expires_at else {}
+    return {"id": token.pk, "role": token.role or "superuser", **expiry}
+
+
+def of(project: Project | None) -> QuerySet[Token]:
+    """A project's tokens; for None, those of superusers."""
+    return Token.objects.filter(project=project)
+
+
+@retrying
+def find(secret: str) -> Token | None:
+    """The token, unless it has expired or was revoked."""
+    token = hot_sql.token_by_digest(digest(secret))
+    return None if token and token.expires_at and token.expires_at <= database_now() else token
+
+
+def note_use(token: Token, now: datetime) -> None:
+    if token.last_used_at is None or now - token.last_used_at >= USE_NOTED_EVERY:
+        with suppress(*OUTAGES):  # A read-only database still answers reads.
+            Token.objects.filter(pk=token.pk).update(last_used_at=now)
+
+
+@transactional
+def revoke(project: Project | None, token_id: int) -> Token:
+    if not (token := of(project).filter(pk=token_id).first()):
+        raise NotFound(f"There is no token {token_id}.")
+    if Token.objects.filter(pk=token_id).delete()[0]:
+        # What was made with it must stay traceable to its maker.
+        reach = of(project) if project else Token.objects.all()
+        if not of(project).filter(name=token.name).exists():
+            reach.filter(created_by=f"token {token.name}").update(created_by=token.created_by)
+        audit.record("token.revoke", token.name, project=project, before=_terms(token))
+    return token

@@ -1,0 +1,124 @@
+"""What a superuser does to accounts: shut one out, promote it, or let its owner back in."""
+
+import re
+import secrets
+from datetime import datetime, timedelta
+
+from django.contrib.auth.models import User
+from django.db.models import Exists, OuterRef, QuerySet
+
+from tickwork.core.accounts import identities, passwords, throttle, tokens, totp
+from tickwork.core.auditing import audit
+from tickwork.core.db.database import transactional
+from tickwork.core.digests import digest
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.models import Member, ProjectRole, ResetLink, Token
+from tickwork.core.models.access import Identity
+
+LONGEST_NAME = 150
+RESET_LINK_LIFE = timedelta(hours=24)
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(rf"[\w.@+-]{{1,{LONGEST_NAME}}}", text) is not None
+
+
+def find(username: str) -> User:
+    if is_name(username) and (user := User.objects.filter(username=username).first()):
+        return user
+    raise NotFound(f"There is no user named {username[:LONGEST_NAME]!r}.")
+
+
+def sole_adminships(user: User) -> QuerySet[Member]:
+    """The user's places in the projects that have no other active admin."""
+    admins = Member.objects.filter(role=ProjectRole.ADMIN, user__is_active=True)
+    others = admins.filter(project=OuterRef("project")).exclude(user=user)
+    return admins.filter(~Exists(others), user=user)
+
+
+def tokens_made_by(user: User, *, among: QuerySet[Token]) -> list[Token]:
+    """With those that were made with one of them, which the user has seen as well."""
+    found = {token.pk: token for token in among.filter(created_by=user.username)}
+    makers = list(found.values())
+    while makers:
+        made = among.filter(created_by__in=[f"token {maker.name}" for maker in makers])
+        reach = {maker.project_id for maker in makers}
+        makers = [t for t in made.exclude(pk__in=found) if reach & {None, t.project_id}]
+        found |= {token.pk: token for token in makers}
+    return list(found.values())
+
+
+def revoke_tokens(user: User, *, among: QuerySet[Token]) -> None:
+    for token in tokens_made_by(user, among=among):
+        tokens.revoke(token.project, token.pk)
+
+
+@transactional
+def change(username: str, flags: dict[str, bool], *, by: str, with_tokens: bool = False) -> None:
+    """Set `is_active` or `is_superuser`. `with_tokens` revokes the tokens that the user made."""
+    # Or two superusers could each demote the other.
+    superusers = User.objects.select_for_update().filter(is_superuser=True, is_active=True)
+    in_charge = list(superusers.order_by("pk"))
+    user = find(username)
+    if in_charge == [user] and not all(flags.values()):
+        raise Conflict(f"{user.username} is the last superuser. Make someone else one first.")
+    if with_tokens:
+        revoke_tokens(user, among=Token.objects.all())
+    before = {flag: getattr(user, flag) for flag in flags}
+    if before == flags:
+        return
+    User.objects.filter(pk=user.pk).update(**flags)
+    ResetLink.objects.filter(user=user).delete()  # It was meant for the account as it was.
+    if "is_superuser" in flags:
+        Identity.objects.filter(user=user).update(is_superuser_from_groups=False)
+    audit.record("user.update", user.username, by=by, before=before, after=flags)
+
+
+@transactional
+def create_reset_link(username: str, *, by: str, now: datetime) -> str:
+    """Return its secret. It takes the place of the user's earlier link."""
+    user = find(username)
+    if identities.is_external(user):
+        raise Conflict(f"{user.username} comes from single sign-on, and has no password here.")
+    if not user.is_active:
+        raise Conflict(f"{user.username} is deactivated. Activate the account first.")
+    secret = secrets.token_urlsafe(32)
+    link = {"digest": digest(secret), "issuer": find(by), "expires_at": now + RESET_LINK_LIFE}
+    ResetLink.objects.update_or_create(link, user=user)
+    audit.record("user.offer_reset", user.username, by=by, now=now)
+    return secret
+
+
+def find_reset_link(secret: str, now: datetime) -> ResetLink:
+    # A link must not bring back a superuser who has since been shut out.
+    live = ResetLink.objects.filter(
+        expires_at__gt=now, issuer__is_active=True, issuer__is_superuser=True
+    )
+    if not (link := live.filter(digest=digest(secret)).select_related("user").first()):
+        raise NotFound("This link has expired, or was used. Ask a superuser for a new one.")
+    return link
+
+
+def reset_password(secret: str, password: str, now: datetime) -> User:
+    """Use the link up. The user's sessions, second factor and lock-out end."""
+    link = find_reset_link(secret, now)
+    give_password(link.user, password)
+    _save_password(link, secret, now)
+    return link.user
+
+
+def give_password(user: User, password: str) -> None:
+    """Without saving. It is slow on purpose, so call it outside a transaction."""
+    if weakness := passwords.weakness(password, user):
+        raise Invalid({"password": weakness})
+    user.set_password(password)
+
+
+@transactional
+def _save_password(link: ResetLink, secret: str, now: datetime) -> None:
+    list(ResetLink.objects.select_for_update().filter(pk=link.pk))
+    find_reset_link(secret, now).delete()
+    link.user.save(update_fields=["password"])
+    totp.turn_off(link.user)
+    throttle.pardon(link.user.username)
+    audit.record("user.reset_password", link.user.username, by=link.user.username, now=now)

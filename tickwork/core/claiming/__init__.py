@@ -1,0 +1,1 @@
+"""Which ready runs a node takes."""

@@ -1,0 +1,1 @@
+"""Nodes, their heartbeats, what wakes them, and the installation's shard."""

@@ -1,0 +1,93 @@
+"""Whether there are nodes and slots for queued work."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from tickwork.core.db import hot_sql
+from tickwork.core.models import Node
+from tickwork.core.queueing import targets
+from tickwork.core.queueing.demands import NOTHING, Amount
+
+
+class Load(NamedTuple):
+    """What a node's open attempts have taken of it."""
+
+    runs: int = 0
+    amount: Amount = NOTHING
+
+
+def loads() -> defaultdict[int, Load]:
+    """By node."""
+    rows = hot_sql.open_attempts_by_node()
+    return defaultdict(Load, {node: Load(runs, amount) for node, runs, amount in rows})
+
+
+class Capacity:
+    """A snapshot of the live nodes."""
+
+    def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
+        alive = hot_sql.live_nodes()
+        self._alive = {node.name: node for node, _ in alive}
+        self._by_target: defaultdict[str, list[Node]] = defaultdict(list)
+        for node, groups in alive:
+            if count_silent or not node.is_silent(now):
+                for target in targets.executed_by(node.name, groups) + targets.opened_by(groups):
+                    self._by_target[target].append(node)
+        self._loads = loads()
+
+    def lack_of_nodes(self, target: str, user: str, amount: Amount = NOTHING) -> str:
+        """Why no node would take such a run, even with a slot free; empty if one would."""
+        place = targets.place(target)
+        if not self._serving(target, ""):
+            return f"no live node {place}"
+        if not (nodes := self._serving(target, user)):
+            return f"no live node {place} allows the user {user} (see --allow-user)"
+        if not (large := [node for node in nodes if amount.fits(node.offer)]):
+            most = Amount(max(n.offer.millicpus for n in nodes), max(n.memory for n in nodes))
+            return f"no live node {place} offers {amount.beyond(most) or amount}"
+        if all(node.status == "draining" for node in large):
+            which = "" if large == nodes else f" that offers {amount}"
+            return f"every live node {place}{which} is draining"
+        if all(node.mismatch for node in large if node.status != "draining"):
+            first = next(node for node in large if node.mismatch)
+            return f"node {first.name} claims nothing. {first.mismatch}"
+        return ""
+
+    def lack_of_slots(self, target: str, user: str, amount: Amount = NOTHING) -> str:
+        if not targets.takes_a_slot(target) or self._with_a_slot(target, user, amount):
+            return ""
+        return f"waiting for a free slot {targets.where(target)}"
+
+    def lack_of_resources(
+        self, target: str, user: str, amount: Amount, others: Sequence[tuple[str, str, Amount]]
+    ) -> str:
+        """`others` are the target, user and amount of the runs that may be ahead of this one."""
+        if not (amount and (nodes := self._with_a_slot(target, user, amount))):
+            return ""
+        if not (roomy := {node for node in nodes if amount.fits(self._free(node))}):
+            lacking = amount.beyond(self._free(nodes[0])) if len(nodes) == 1 else amount
+            return f"waiting for {lacking} to be free {targets.where(target)}"
+        for other in others:
+            roomy -= {node for node in self.takers(*other) if not other[2].fits(self._free(node))}
+        return "" if roomy else f"waiting behind a larger run for room {targets.where(target)}"
+
+    def takers(self, target: str, user: str, amount: Amount = NOTHING) -> list[Node]:
+        serving = self._serving(target, user)
+        return [node for node in serving if node.status != "draining" and amount.fits(node.offer)]
+
+    def _with_a_slot(self, target: str, user: str, amount: Amount) -> list[Node]:
+        return [n for n in self.takers(target, user, amount) if self._loads[n.pk].runs < n.slots]
+
+    def _free(self, node: Node) -> Amount:
+        return node.offer - self._loads[node.pk].amount
+
+    def absence_of(self, node_name: str) -> str:
+        """Why this node will take no run, short of a silence that may yet end; else empty."""
+        if (node := self._alive.get(node_name)) is None:
+            return f"node {node_name} has gone"
+        return f"node {node_name} is draining" if node.status == "draining" else ""
+
+    def _serving(self, target: str, user: str) -> list[Node]:
+        return [node for node in self._by_target[target] if not user or user in node.allowed_users]

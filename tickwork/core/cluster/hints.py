@@ -1,0 +1,23 @@
+"""Wake-up hints for all triggers, over Redis pub/sub. Ready runs make `calls`, which wake one.
+
+A lost hint costs one poll interval, and nothing else.
+"""
+
+import enum
+
+from django.db import transaction
+
+from tickwork.core.cluster.redis_link import impatient_link
+
+CHANNEL = "tickwork:hints"
+
+
+class Hint(enum.StrEnum):
+    WORK = "work"  # A lock or a quota may now let in runs that were ready already.
+    DUE = "due"  # A run is delayed, perhaps until before the next due time.
+    CHANGE = "change"  # A task, a wanted state, a drain or the hold has changed.
+
+
+def wake_triggers(hint: Hint) -> None:
+    # A trigger woken before the commit would find nothing, and sleep until its next poll.
+    transaction.on_commit(lambda: impatient_link().ask(lambda r: r.publish(CHANNEL, hint.value)))

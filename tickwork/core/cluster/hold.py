@@ -1,0 +1,36 @@
+"""The switch that keeps anything from starting anywhere. Due times are still recorded."""
+
+from tickwork.core import events
+from tickwork.core.auditing import audit
+from tickwork.core.clock import database_now
+from tickwork.core.cluster.hints import Hint, wake_triggers
+from tickwork.core.db import hot_sql
+from tickwork.core.db.database import transactional
+from tickwork.core.models import EventKind, Hold
+
+_ONLY_ROW = 1
+
+
+def current() -> Hold | None:
+    return hot_sql.load(Hold, [_ONLY_ROW]).get(_ONLY_ROW)
+
+
+@transactional
+def hold(*, by: str, reason: str = "") -> Hold:
+    now = database_now()
+    fields = {"placed_by": by, "placed_at": now, "reason": reason}
+    row, is_new = Hold.objects.get_or_create(pk=_ONLY_ROW, defaults=fields)
+    if is_new:
+        message = f"{by} put every node on hold" + (f": {reason}" if reason else "")
+        events.record(EventKind.HELD, "cluster", message, now)
+        audit.record("cluster.hold", by=by, now=now, after={"reason": reason} if reason else {})
+    return row
+
+
+@transactional
+def release(*, by: str) -> None:
+    removed, _ = Hold.objects.filter(pk=_ONLY_ROW).delete()
+    if removed:
+        events.record(EventKind.RELEASED, "cluster", f"{by} released the hold", database_now())
+        audit.record("cluster.release", by=by)
+        wake_triggers(Hint.CHANGE)

@@ -1,0 +1,35 @@
+"""The heartbeats of monitors, web nodes and workers."""
+
+import os
+import socket
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from tickwork.core.db import compatibility
+from tickwork.core.db.database import transactional
+from tickwork.core.models import Role, Service
+
+_lookout = compatibility.Lookout("This node may not work as it should")
+
+
+def default_name() -> str:
+    return f"{socket.gethostname()}:{os.getpid()}"
+
+
+@transactional
+def beat(role: Role, name: str, now: datetime) -> None:
+    alive_until = now + timedelta(seconds=settings.TICKWORK_TIMING.lease)
+    fields = {"beat_at": now, "alive_until": alive_until}
+    Service.objects.update_or_create(role=role, name=name, defaults=fields)
+    _lookout.note(compatibility.mismatch())
+
+
+@transactional
+def sign_off(role: Role, name: str) -> None:
+    Service.objects.filter(role=role, name=name).delete()
+
+
+def live(role: Role, now: datetime) -> QuerySet[Service]:
+    return Service.objects.filter(role=role, alive_until__gt=now)

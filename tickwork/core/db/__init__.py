@@ -1,0 +1,1 @@
+"""Talking to the database: transactions, locks, the schema and hand-written SQL."""

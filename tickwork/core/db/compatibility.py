@@ -1,0 +1,60 @@
+"""Which code may work on which schema. A release has the version of its last migration."""
+
+import logging
+import pkgutil
+
+from django.db.models import Q, QuerySet
+
+from tickwork.core import migrations
+from tickwork.core.db.database import retrying
+from tickwork.core.models import Schema
+
+logger = logging.getLogger(__name__)
+
+VERSION = max((int(each.name[:4]) for each in pkgutil.iter_modules(migrations.__path__)), default=1)
+# Raise this when older code would do harm, though the tables were only added to. Never raise it
+# past the previous release's version, or there is no rolling upgrade.
+OLDEST_SERVED = 1
+
+
+def record() -> None:
+    """Note that the tables are this release's, unless they are a later one's."""
+    ours = {"version": VERSION, "oldest_served": OLDEST_SERVED}
+    Schema.objects.get_or_create(pk=1, defaults=ours)
+    Schema.objects.filter(version__lte=VERSION).update(**ours)
+
+
+def objections() -> QuerySet[Schema]:
+    """The schema's row, if this code may not work on it."""
+    return Schema.objects.filter(Q(version__lt=VERSION) | Q(oldest_served__gt=VERSION))
+
+
+@retrying
+def mismatch() -> str:
+    """Why this code may not work on the schema; empty if it may."""
+    if (schema := objections().first()) is None:
+        return ""
+    if schema.version < VERSION:
+        return (
+            f"This Tickwork is too new for the database: it needs schema {VERSION}, "
+            f"and the database has {schema.version}. Run: tickwork migrate"
+        )
+    return (
+        f"This Tickwork is too old for the database: it knows schema {VERSION}, and the database "
+        f"serves only {schema.oldest_served} and later. Upgrade it."
+    )
+
+
+class Lookout:
+    """Says in a running role's log when a mismatch begins, and when it ends."""
+
+    def __init__(self, consequence: str) -> None:
+        self.mismatch = ""
+        self._consequence = consequence
+
+    def note(self, found: str) -> None:
+        if found and found != self.mismatch:
+            logger.error("%s. %s", self._consequence, found)
+        elif self.mismatch and not found:
+            logger.info("This Tickwork fits the database again")
+        self.mismatch = found

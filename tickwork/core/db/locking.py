@@ -1,0 +1,44 @@
+"""The order in which rows are locked: node, task, parent run, limit, queue entry, run.
+
+Only a claim takes a project's gate together with other rows, and it does not wait for the gate.
+
+What an ending sets off (its dependants, or its parent's own ending) cannot be known before the
+first locks are held. The rare deadlock that follows is found by the database, and repeated.
+"""
+
+from collections.abc import Collection
+
+from tickwork.core.db import hot_sql
+from tickwork.core.db.hot_sql import Owners
+from tickwork.core.models import QueueEntry, Run
+from tickwork.core.queueing import limits
+from tickwork.core.queueing.limits import LockedLimits
+
+
+def lock_runs(run_ids: Collection[int], *, with_entries: bool = False) -> LockedLimits:
+    """Lock these runs and all that comes before them; return their limits."""
+    owners = Run.objects.filter(pk__in=run_ids).values_list("pk", "parent", "limit")
+    locked = _lock_shared(list(owners), held_parents=())
+    if with_entries:
+        entries = QueueEntry.objects.filter(pk__in=run_ids).order_by("pk")
+        list(entries.select_for_update().values_list("pk"))
+    lock_rows(run_ids)
+    return locked
+
+
+def lock_and_load(
+    owners: Collection[Owners], held_parents: Collection[int] = ()
+) -> tuple[LockedLimits, dict[int, Run]]:
+    """The same, for a caller that has read each run's parent and limit, which never change."""
+    locked = _lock_shared(owners, held_parents)
+    return locked, hot_sql.load(Run, {run for run, _, _ in owners}, lock=True)
+
+
+def _lock_shared(owners: Collection[Owners], held_parents: Collection[int]) -> LockedLimits:
+    lock_rows({parent for _, parent, _ in owners if parent}.difference(held_parents))
+    return limits.lock(limit for _, _, limit in owners)
+
+
+def lock_rows(run_ids: Collection[int]) -> None:
+    if run_ids:
+        hot_sql.lock_runs(run_ids)

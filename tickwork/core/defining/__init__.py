@@ -1,0 +1,1 @@
+"""Saving tasks, scripts, calendars and secrets."""

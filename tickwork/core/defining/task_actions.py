@@ -1,0 +1,129 @@
+"""Pausing, resuming, running or moving many tasks at once: all or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from tickwork.core.db.database import transactional
+from tickwork.core.defining import tasks, versions
+from tickwork.core.defining.tasks import Pause
+from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.models import Project, Run, Task
+from tickwork.core.queueing import limits, orders, requests
+from tickwork.core.queueing.orders import Order
+from tickwork.core.values import Name, Whole
+
+# The tasks' rows stay locked throughout, and planning waits for them.
+MAX_TASKS = 200
+
+Action = Literal["pause", "resume", "run", "move"]
+_OWN_FIELDS = {"reason": "pause", "until": "pause", "group": "move"}
+
+
+class TaskAction(Pause):
+    """`reason` and `until` go with `pause`, and `group` with `move`."""
+
+    action: Action
+    tasks: list[Name] = Field(min_length=1, max_length=MAX_TASKS)
+    group: Name | None = None
+    versions: dict[Name, Whole] = Field(
+        {}, max_length=MAX_TASKS, description="The version that each of these tasks must be at."
+    )
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What an action means for one task."""
+
+    task: Task
+    is_needless: bool  # The task is as the action would leave it.
+    obstacle: str
+
+    @property
+    def applies(self) -> bool:
+        return not (self.is_needless or self.obstacle)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    affected: list[str]
+    unchanged: list[str]
+    runs: list[Run]
+
+
+def preview(project: Project, asked: TaskAction) -> list[Effect]:
+    found = _find(project, asked.tasks, lock=False)
+    return [_effect(task, asked) for task in sorted(found, key=lambda task: task.name)]
+
+
+@transactional
+def apply(project: Project, asked: TaskAction, *, by: str, now: datetime) -> Outcome:
+    _check_fields(asked)
+    if asked.action == "move":
+        project.lock()  # As `tasks.save` does, first.
+    found = _find(project, asked.tasks, lock=True)
+    limits.lock(task.limit_id for task in found)
+    affected, unchanged = [], []
+    for task in sorted(found, key=lambda task: task.name):
+        if task.name in asked.versions:
+            tasks.require_version(task, asked.versions[task.name])
+        if (effect := _effect(task, asked)).obstacle:
+            raise Conflict(f"{task.name}: {effect.obstacle}")
+        if effect.applies:
+            affected.append(task.name)
+            _change(project, task, asked, by, now)
+        else:
+            unchanged.append(task.name)
+    wanted = [Order(name) for name in affected if asked.action == "run"]
+    runs = orders.place(project, wanted, by=by, now=now) if wanted else []
+    if runs:
+        requests.record_batch(project, runs, by=by, now=now)
+    return Outcome(affected, unchanged, runs)
+
+
+def _check_fields(asked: TaskAction) -> None:
+    for field, action in _OWN_FIELDS.items():
+        if getattr(asked, field) and asked.action != action:
+            raise Invalid({field: f"This goes with the action {action}."})
+    if asked.action == "move" and not asked.group:
+        raise Invalid({"group": "Name the group to move to."})
+    if strangers := asked.versions.keys() - set(asked.tasks):
+        raise Invalid({"versions": f"{min(strangers)} is not one of `tasks`."})
+
+
+def _find(project: Project, names: Sequence[str], *, lock: bool) -> list[Task]:
+    rows = Task.objects.existing().filter(project=project, name__in=names).order_by("pk")
+    found = list((rows.select_for_update() if lock else rows).prefetch_related("definition"))
+    if missing := set(names) - {task.name for task in found}:
+        raise NotFound(f"There is no task named {min(missing)!r}.")
+    return found
+
+
+def _effect(task: Task, asked: TaskAction) -> Effect:
+    spec = task.spec
+    match asked.action:
+        case "pause" | "resume":
+            return Effect(task, task.paused == (asked.action == "pause"), "")
+        case "run":
+            required = [name for name, param in spec.params.items() if param.required]
+            return Effect(task, False, f"It needs a value for {required[0]}." if required else "")
+        case "move":
+            pinned = f"It runs on node {spec.node}, whatever its group." if spec.node else ""
+            return Effect(task, spec.group == asked.group, pinned)
+
+
+def _change(project: Project, task: Task, asked: TaskAction, by: str, now: datetime) -> None:
+    try:
+        if asked.action == "move":
+            tasks.save(
+                project, versions.fields(task.definition) | {"group": asked.group}, by=by, now=now
+            )
+        elif asked.action != "run":
+            tasks.set_paused(project, task.name, asked.action == "pause", asked, by=by, now=now)
+    except (Conflict, Invalid) as refusal:
+        if isinstance(refusal, Invalid) and "until" in refusal.problems:
+            raise
+        raise Conflict(f"{task.name}: {refusal}") from None

@@ -1,0 +1,1 @@
+"""What runs print: storing, following and searching it."""

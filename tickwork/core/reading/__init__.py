@@ -1,0 +1,1 @@
+"""What pages and routes show of tasks and runs. Nothing here changes anything."""

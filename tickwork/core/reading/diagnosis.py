@@ -1,0 +1,195 @@
+"""Why a task is not running now, and when it will. Nothing here changes anything."""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+
+from tickwork.core.cluster import hold
+from tickwork.core.cluster.capacity import Capacity
+from tickwork.core.db import bounded
+from tickwork.core.db.indexes import along
+from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
+from tickwork.core.queueing import jitter, queue, targets
+from tickwork.core.queueing.demands import Demand
+from tickwork.core.queueing.due_times import TICK
+from tickwork.core.queueing.exclusions import Exclusions
+from tickwork.core.reading import backlog, reasons
+from tickwork.core.reading.contention import Contention, beyond_quota
+from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.tenancy import grants
+from tickwork.core.words import moment, roughly
+
+MOST_RUNS = 5
+HORIZON = timedelta(days=10 * 366)
+# A trigger plans a due time within a moment. Later than this, none is at work.
+OVERDUE = timedelta(seconds=10)
+_MOST_TELLING_FIRST = (RunState.RUNNING, RunState.PAUSED, RunState.QUEUED, RunState.WAITING)
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    summary: str
+    outlook: str
+    next_at: datetime | None
+    obstacles: list[str]
+    runs: list[Run]  # The first few unfinished ones.
+    unfinished: int  # See `bounded.count`.
+    last_run: Run | None
+
+
+def diagnose(task: Task, now: datetime) -> Diagnosis:
+    in_order = along("runs_of_task_by_state", task.runs.filter(shard=None))
+    ids = in_order.order_by("task_id", "state", "pk").values_list("pk", flat=True)
+    first = [pk for state in _MOST_TELLING_FIRST for pk in ids.filter(state=state)[:MOST_RUNS]]
+    last = backlog.last_finished(task.pk, 1, shard=None)
+    found = Run.objects.prefetch_related("project", "task").in_bulk(first[:MOST_RUNS] + last)
+    runs = [found[pk] for pk in first if pk in found]
+    unfinished = bounded.count(in_order.unfinished())
+    next_at, outlook = _outlook(task, now)
+    return Diagnosis(
+        summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
+        outlook=outlook,
+        next_at=next_at,
+        obstacles=[
+            *_obstacles(task, now, is_idle=not unfinished),
+            *(_crowding(task, unfinished) if next_at else []),
+        ],
+        runs=runs,
+        unfinished=unfinished,
+        last_run=found.get(last[0]) if last else None,
+    )
+
+
+def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
+    """Why no node would take the task's runs, or those of its steps."""
+    wishes = dict.fromkeys(
+        (targets.of_spec(spec), spec.user or "", Demand.of(spec, is_shard=True).amount)
+        for spec in _jobs(task)
+    )
+    return list(dict.fromkeys(lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))))
+
+
+def _jobs(task: Task) -> list[TaskSpec]:
+    if task.spec.steps is None:
+        return [task.spec]
+    return [step.spec for step in task.definition.steps.all()]
+
+
+def describe_hold(placed: Hold) -> str:
+    note = f" ({placed.reason})" if placed.reason else ""
+    return f"{placed.placed_by} has put every node on hold{note}"
+
+
+def _of_run(task: Task, run: Run, now: datetime) -> str:
+    reason = reasons.explain([run], now)[run.pk]
+    tail = f": {reason}." if reason else "."
+    if run.state == RunState.RUNNING:
+        return f"{task.name} is running, as run {run.pk}{tail}"
+    return f"{task.name} is not running. Its run {run.pk} is {run.state}{tail}"
+
+
+def _of_idle(task: Task, next_at: datetime | None, now: datetime) -> str:
+    if task.paused:
+        who = f" by {task.paused_by}" if task.paused_by else ""
+        when = f" at {moment(task.paused_at)}" if task.paused_at else ""
+        note = f" ({task.pause_reason})" if task.pause_reason else ""
+        why = f"it was paused{who}{when}{note}"
+    elif next_at:
+        why = (
+            "it is not due yet" if next_at > now else "it is due, and no trigger has queued it yet"
+        )
+    else:
+        why = "nothing is queued, and no due time is ahead"
+    return f"{task.name} is not running: {why}."
+
+
+def _outlook(task: Task, now: datetime) -> tuple[datetime | None, str]:
+    """The next due time that is to run, and a sentence on it or on why there is none."""
+    try:
+        if why := _why_never(task):
+            return None, why
+        due, passed_over = _next_allowed(task, now)
+    except ValueError as error:
+        return None, f"Its schedule must be mended: {error}"
+    if due is None:
+        return None, f"{passed_over}No {'later ' if passed_over else ''}due time was found."
+    distance = f"in {roughly(due - now)}" if due > now else f"{roughly(now - due)} ago"
+    words = f"{passed_over}Its next due time is {moment(due)}, {distance}."
+    if task.paused and task.paused_until:
+        words = f"Its pause ends at {moment(task.paused_until)}. {words}"
+    if task.spec.jitter:
+        delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
+        words += f" Its jitter delays the start by {roughly(delay)}."
+    return due, words
+
+
+def _why_never(task: Task) -> str:
+    spec = task.spec
+    if task.schedule_error:
+        return f"Its schedule must be mended: {task.schedule_error}"
+    if task.schedule is None:
+        return f"It has no schedule, and runs on request: tickwork run {task.name}"
+    if task.runs_left == 0:
+        return f"It has used up its max_runs of {spec.max_runs:,}."
+    if task.paused and not task.paused_until:
+        return f"It has no due times until it is resumed: tickwork tasks resume {task.name}"
+    if task.next_at:
+        return ""
+    if spec.at:
+        return f"Its one due time, {moment(spec.at)}, has passed."
+    if spec.end_at:
+        return f"It has no more due times before its end_at, {moment(spec.end_at)}."
+    return "Its schedule has no more due times."
+
+
+def _next_allowed(task: Task, now: datetime) -> tuple[datetime | None, str]:
+    """The first due time that no calendar excludes, and a sentence on those before it."""
+    schedule, blackouts = task.schedule, Exclusions([task]).of(task)
+    assert schedule
+    assert task.next_at
+    parts = blackouts.divide(schedule, task.next_at - TICK, max(now, task.next_at) + HORIZON)
+    passed_over = ""
+    for part in islice(parts, blackouts.most_parts):
+        due = schedule.next_after(part.after)
+        if not (due and part.why_excluded):
+            return due, passed_over
+        passed_over = passed_over or f"{moment(due)} will be skipped: {part.why_excluded}. "
+    return None, passed_over
+
+
+def _obstacles(task: Task, now: datetime, *, is_idle: bool) -> Iterator[str]:
+    if placed := hold.current():
+        yield f"{describe_hold(placed)}; end that with: tickwork release"
+    capacity = Capacity(now)
+    lasting = [problem for _, problem in grants.problems(task.project, task.spec)]
+    lasting += lacks_of_nodes(task, capacity)
+    entries = _entries_if_queued(task, now)
+    lasting += filter(None, map(beyond_quota, entries))
+    yield from dict.fromkeys(lasting)
+    # A run of its own has a reason already, and may itself hold what the next would wait for.
+    if is_idle and not lasting:
+        waits = filter(None, map(Contention(entries, capacity).reason_of, entries))
+        yield from (f"a run queued now would be {wait}" for wait in dict.fromkeys(waits))
+    if task.next_at and now - task.next_at > OVERDUE:
+        yield f"no trigger has planned it for {roughly(now - task.next_at)}; run: tickwork doctor"
+
+
+def _entries_if_queued(task: Task, now: datetime) -> list[QueueEntry]:
+    """Unsaved places at the end of the line: one for each kind of need that a run would have."""
+    specs = _jobs(task) if task.spec.steps is None else [task.spec, *_jobs(task)]
+    places = [{**queue.placement(spec), "rank": -spec.priority} for spec in specs]
+    kinds = {tuple(place.values()): place for place in places}.values()
+    return [QueueEntry(pk=sys.maxsize, project=task.project, due_at=now, **kind) for kind in kinds]
+
+
+def _crowding(task: Task, unfinished: int) -> Iterator[str]:
+    spec = task.spec
+    if spec.overlap == "skip" and spec.concurrency and unfinished >= spec.concurrency:
+        yield (
+            f"due times are skipped while it is at its concurrency of {spec.concurrency:,} "
+            "(overlap: skip)"
+        )
+    elif bounded.count(task.runs.filter(state=RunState.QUEUED), spec.max_queued) >= spec.max_queued:
+        yield f"due times are skipped while its queue is full (max_queued {spec.max_queued:,})"

@@ -1,0 +1,115 @@
+"""What a node reports of its attempts. A late or repeated report changes nothing it should not."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tickwork.core.db import bulk, hot_sql, locking
+from tickwork.core.db.database import transactional
+from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, Run, RunState, Stream
+from tickwork.core.queueing.limits import LockedLimits
+from tickwork.core.running import closing
+from tickwork.core.running.verdicts import Result, Verdict, judge
+from tickwork.core.workflows import parents
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """How an open attempt is doing."""
+
+    token: str
+    paused: bool
+    progress: float | None
+    progress_note: str
+
+
+@transactional
+def record_conditions(conditions: Sequence[Condition]) -> None:
+    by_token = {condition.token: condition for condition in conditions}
+    _, found = _lock(by_token)
+    attempts = [attempt for attempt in found if attempt.finished_at is None]
+    for attempt in attempts:
+        condition = by_token[attempt.token]
+        attempt.run.state = attempt.state = (
+            RunState.PAUSED if condition.paused else RunState.RUNNING
+        )
+        attempt.progress, attempt.progress_note = condition.progress, condition.progress_note
+    runs = [attempt.run for attempt in attempts]
+    bulk.update(attempts, ["state", "progress", "progress_note"])
+    bulk.update(runs, ["state"])
+    parents.show_pauses(parents.ids_of(runs))
+
+
+@transactional
+def record_results(results: Sequence[Result], now: datetime) -> None:
+    """Close the attempts and do all that follows from it, all or nothing."""
+    runs = _close_attempts(results, now)
+    parents.follow([run for run in runs if run.is_finished], now, held=parents.ids_of(runs))
+    parents.show_pauses(parents.ids_of(run for run in runs if run.state == RunState.PAUSED))
+
+
+@transactional
+def record_alone(result: Result, now: datetime) -> None:
+    """A last resort that frees the attempt's slot and limit. A monitor's net does the rest."""
+    _close_attempts([result], now)
+
+
+def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
+    by_token = {result.token: result for result in results}
+    locked, attempts = _lock(by_token)
+    changed, runs = [], []
+    for attempt in attempts:
+        result = by_token[attempt.token]
+        if attempt.finished_at is None:
+            runs.append(closing.close(attempt, result))
+        elif attempt.is_unheard_of and result.ending != "lost":
+            if _record_late(attempt, result):
+                runs.append(attempt.run)
+        else:
+            continue
+        _take_measures(attempt, result)
+        changed.append(attempt)
+    closing.save(changed, runs, locked, now)
+    return runs
+
+
+def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
+    owners = hot_sql.owners_of_attempts(tokens)
+    locked, runs = locking.lock_and_load(owners.values())
+    hot_sql.add_definitions(runs.values())
+    return locked, hot_sql.attempts_of(runs, owners)
+
+
+def _record_late(attempt: Attempt, result: Result) -> bool:
+    """Show the result on its crashed attempt; return whether it cancels a retry not yet started."""
+    run = attempt.run
+    verdict = judge(result, run)
+    attempt.late_result = f"{verdict.state}: {verdict.reason}"
+    if (
+        verdict.state != RunState.SUCCEEDED
+        or run.is_finished
+        or run.attempt_count != attempt.number
+    ):
+        return False
+    QueueEntry.objects.filter(pk=run.pk).delete()
+    reason = f"{verdict.reason}, as its node reported after it had been given up"
+    closing.finish(run, Verdict(verdict.state, Cause.EXIT_CODE, reason), result.finished_at)
+    run.outputs = result.outputs
+    return True
+
+
+def _take_measures(attempt: Attempt, result: Result) -> None:
+    if result.ending == "lost":
+        return
+    for field in closing.MEASURES:
+        setattr(attempt, field, getattr(result, field))
+    if result.last_notice:
+        attempt.log_chunks = (result.log_chunks or 0) + 1
+        notice = LogChunk(
+            attempt=attempt,
+            seq=attempt.log_chunks,
+            at=result.finished_at,
+            stream=Stream.SYSTEM,
+            text=result.last_notice,
+        )
+        LogChunk.objects.bulk_create([notice], ignore_conflicts=True)

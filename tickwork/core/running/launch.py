@@ -1,0 +1,86 @@
+"""What an attempt's process is told of its run."""
+
+import re
+from datetime import UTC
+
+from tickwork.core.db import hot_sql
+from tickwork.core.db.database import retrying
+from tickwork.core.errors import Invalid, TickworkError
+from tickwork.core.models import Attempt, Run
+from tickwork.core.specs import params
+
+MAX_INPUT_BYTES = 256 * 1024
+
+
+class Unstartable(TickworkError):
+    """The attempt fails with this message, and no process."""
+
+
+@retrying
+def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
+    run: Run = attempt.run
+    require_sound(run)
+    lineage = _lineage(run)
+    found = {
+        **_inputs([member.pk for member in lineage if member.upstream]),
+        **params.as_variables(param_values(run)),
+        "TICKWORK_RUN_ID": str(run.pk),
+        "TICKWORK_ATTEMPT": str(attempt.number),
+        "TICKWORK_FENCE": str(attempt.pk),
+        "TICKWORK_TASK": run.definition.task_name,
+        "TICKWORK_NODE": node_name,
+        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+    }
+    if run.parent_id:
+        found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
+    if steps := [member.step for member in lineage if member.step and member.shard is None]:
+        found["TICKWORK_STEP"] = steps[-1]
+    if run.shard is not None:
+        found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
+        found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
+    return found
+
+
+def param_values(run: Run) -> dict[str, params.Plain]:
+    """Its own parameters, over those of the workflows that it is part of."""
+    inherited = {n: value for older in _lineage(run)[:-1] for n, value in older.params.items()}
+    declared = run.definition.spec.params
+    given = {name: value for name, value in (inherited | run.params).items() if name in declared}
+    try:
+        # Again, as the task may have been edited since the run was asked for.
+        return inherited | params.defaults(declared) | params.check(declared, given)
+    except Invalid as error:
+        raise Unstartable(str(error)) from None
+
+
+def require_sound(run: Run) -> None:
+    if run.fault:
+        raise Unstartable(run.fault)
+
+
+def _lineage(run: Run) -> list[Run]:
+    """The run's ancestors from the top, and then itself."""
+    lineage = [run]
+    while parent := lineage[0].parent:
+        lineage.insert(0, parent)
+    return lineage
+
+
+def _inputs(run_ids: list[int]) -> dict[str, str]:
+    """The outputs of the runs that these come after. Of two with one name, the later run's wins."""
+    if not run_ids:
+        return {}
+    found, size = {}, 0
+    for step, outputs in hot_sql.outputs_before(run_ids):
+        for name, value in outputs.items():
+            found[_variable(name)] = value
+            if step:
+                found[_variable(f"{step}__{name}")] = value
+            size += len(f"{step}{name}{value}".encode())
+    if size > MAX_INPUT_BYTES:
+        raise Unstartable(f"the outputs of the runs before it exceed {MAX_INPUT_BYTES // 1024} KiB")
+    return found
+
+
+def _variable(name: str) -> str:
+    return "TICKWORK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -1,0 +1,1 @@
+"""Definitions that are kept in files: applying, exporting, and how they drift."""

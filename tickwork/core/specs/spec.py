@@ -1,0 +1,199 @@
+"""A task's definition. Every page, route and file that defines a task is read through this."""
+
+import functools
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from itertools import chain
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from tickwork.core.errors import Invalid
+from tickwork.core.specs import later_fields
+from tickwork.core.specs import steps as graph
+from tickwork.core.specs.params import Declarations
+from tickwork.core.specs.run_options import Job, Problems
+from tickwork.core.specs.steps import MAX_STEPS, Defaults, Step
+from tickwork.core.values import MIB, YEARS, Duration, Instant, Name, Whole, validate
+from tickwork.schedules import (
+    Cron,
+    Dialect,
+    Every,
+    Once,
+    Schedule,
+    ScheduleError,
+    Window,
+    format_duration,
+    load_zone,
+)
+
+MAX_WORKFLOW_BYTES = 2 * MIB
+SCHEDULE_KINDS = ("cron", "every", "at")
+# A change to one of these makes the next due time follow from now.
+SCHEDULE_FIELDS = (*SCHEDULE_KINDS, "dialect", "timezone", "start_at", "end_at")
+
+Tag = Annotated[str, Field(min_length=1, max_length=64)]
+
+
+class Work(Job):
+    """A job, or a workflow of them."""
+
+    description: str = Field("", max_length=10_000)
+    steps: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
+    defaults: Defaults | None = None
+
+    def step_jobs(self) -> dict[str, Job]:
+        """What each step executes, but for those that name a task."""
+        inherited = graph.inheritance(self, self.defaults)
+        return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
+
+    def problems(self) -> Problems:
+        if self.steps is None:
+            yield from super().problems()
+            if self.defaults is not None:
+                yield "defaults", "This goes with steps."
+            return
+        for kind in self.routines:
+            yield kind, f"Give {kind} or steps, not both."
+        if self.broadcast:
+            yield "broadcast", "A workflow cannot be broadcast, but each of its steps can."
+        own = {field: getattr(self, field) for field in Job.model_fields}
+        yield from Job.model_construct(**{**own, "command": "true"}).problems()
+        if len(self.model_dump_json().encode()) > MAX_WORKFLOW_BYTES:
+            yield "steps", f"A workflow may take at most {MAX_WORKFLOW_BYTES // MIB} MiB."
+        elif problem := next(
+            graph.problems(self.steps, graph.inheritance(self, self.defaults)), ""
+        ):
+            yield "steps", problem
+
+
+class TaskSpec(Work):
+    name: Name
+    tags: list[Tag] = Field([], max_length=50)
+    params: Declarations = {}
+
+    cron: str | None = None
+    dialect: Dialect | None = None
+    every: Duration | None = None
+    at: Instant | None = None
+    timezone: str = "UTC"
+    start_at: Instant | None = None
+    end_at: Instant | None = None
+    max_runs: Annotated[Whole, Field(ge=0, le=10**9)] | None = None
+    misfire: Literal["skip", "once", "all"] = "once"
+    misfire_grace: Duration = 60
+    overlap: Literal["skip", "queue", "replace"] = "skip"
+    max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = 100
+    jitter: Duration = 0
+    calendars: list[Name] = Field([], max_length=20)
+    expect_success_every: Duration | None = None
+
+    concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = 1
+
+    def schedule(self, created_at: datetime, back_to: datetime | None = None) -> Schedule | None:
+        """This task's due times; None if it runs on request only. May raise `ScheduleError`.
+
+        With `back_to`, a period is also counted backwards from the task's creation, that far.
+        """
+        times: Schedule
+        if self.cron is not None:
+            times = Cron(self.cron, self.timezone, self.dialect)
+        elif self.every is not None:
+            anchor = self.start_at or created_at.replace(microsecond=0)
+            period = timedelta(seconds=self.every)
+            if back_to and back_to < anchor:
+                anchor -= (anchor - back_to) // period * period
+            times = Every(period, anchor)
+        elif self.at is not None:
+            times = Once(self.at)
+        else:
+            return None
+        return Window(times, self.start_at, self.end_at) if self.start_at or self.end_at else times
+
+
+class TaskInput(TaskSpec):
+    """What a caller sends. `paused` is an operator's switch, and no part of the definition."""
+
+    paused: bool | None = None
+
+
+def _parse(stored: str) -> later_fields.Reading[TaskSpec]:
+    return later_fields.read(TaskSpec, stored)
+
+
+_parse_small = functools.lru_cache(maxsize=1024)(_parse)
+_parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
+
+
+def read_stored(stored: str) -> later_fields.Reading[TaskSpec]:
+    return _parse_small(stored) if len(stored) < 8192 else _parse_large(stored)
+
+
+def load_spec(stored: str) -> TaskSpec:
+    """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
+    return read_stored(stored).known
+
+
+def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:
+    """Check a caller's input; return the definition, and `paused` if that was given."""
+    given = validate(TaskInput, data)
+    try:
+        spec = TaskSpec.model_construct(**_in_utc(given))
+        if spec.cron is not None:
+            Cron(spec.cron, spec.timezone, spec.dialect)
+    except ScheduleError as error:
+        raise Invalid({error.field: str(error)}) from None
+    refuse(chain(spec.problems(), _schedule_problems(spec)))
+    return spec, given.paused
+
+
+def refuse(problems: Problems) -> None:
+    """Raise `Invalid` with the first problem of each field, if there is any."""
+    if found := dict(reversed(list(problems))):
+        raise Invalid(found)
+
+
+def _in_utc(given: TaskInput) -> dict[str, Any]:
+    """The definition's fields, with a time that has no offset read in the task's zone."""
+    zone = load_zone(given.timezone)
+    return {
+        field: value.replace(tzinfo=value.tzinfo or zone).astimezone(UTC)
+        if isinstance(value, datetime)
+        else value
+        for field, value in given
+        if field != "paused"
+    }
+
+
+def _shortest_gap(spec: TaskSpec) -> float | None:
+    if spec.cron is None:
+        return spec.every
+    return Cron(spec.cron, spec.timezone, spec.dialect).shortest_gap()
+
+
+def _range_problems(spec: TaskSpec) -> Problems:
+    for field in ("at", "start_at", "end_at"):
+        if (instant := getattr(spec, field)) and instant.year not in YEARS:
+            yield field, f"In UTC, the year must be from {YEARS[0]} to {YEARS[-1]}."
+    for field in ("every", "expect_success_every"):
+        if (period := getattr(spec, field)) is not None and period < 1:
+            yield field, "The period must be at least one second."
+
+
+def _schedule_problems(spec: TaskSpec) -> Problems:
+    yield from _range_problems(spec)
+    kinds = [kind for kind in SCHEDULE_KINDS if getattr(spec, kind) is not None]
+    for kind in kinds[1:]:
+        yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."
+    if spec.dialect and spec.cron is None:
+        yield "dialect", "A dialect goes with a cron expression."
+    if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
+        yield "end_at", "The end must not come before the start."
+    if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):
+        yield "at", "This time is outside the window from start_at to end_at."
+    if spec.jitter and (gap := _shortest_gap(spec)) and spec.jitter >= gap:
+        apart = f"Due times can be {format_duration(gap)} apart"
+        yield "jitter", f"{apart}. Use less, or a run could still be waiting at the next one."
+    required = [name for name, param in spec.params.items() if param.required]
+    if kinds and required:
+        yield "params", f"A scheduled run is given no values, so {required[0]} needs a default."

@@ -1,0 +1,1 @@
+"""Projects, with their grants and quotas."""

@@ -1,0 +1,1 @@
+"""Runs that have children, or that wait for other runs."""

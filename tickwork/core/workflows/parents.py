@@ -1,0 +1,88 @@
+"""A workflow's or a broadcast's own run, which goes as its children go."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from tickwork.core.db import hot_sql, locking
+from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
+from tickwork.core.queueing import limits
+from tickwork.core.running import closing
+from tickwork.core.running.verdicts import Ending, Result
+from tickwork.core.words import count_of
+from tickwork.core.workflows import dependencies
+
+_BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
+NAMES_SHOWN = 5
+
+
+def ids_of(runs: Iterable[Run]) -> set[int]:
+    return {run.parent_id for run in runs if run.parent_id}
+
+
+def follow(ended: Sequence[Run], now: datetime, held: Collection[int] = ()) -> None:
+    """Do what follows from the end of these locked runs, for their dependants and parents.
+
+    `held` are parents that the caller has locked, which spares locking them again.
+    """
+    while ended:
+        skipped = dependencies.pass_on(ended, now, held)
+        ended = close_finished(ids_of([*ended, *skipped]), now, held)
+
+
+def close_finished(
+    parent_ids: Collection[int], now: datetime, held: Collection[int] = ()
+) -> list[Run]:
+    """Close the attempts whose children have all ended; return the runs that end with them."""
+    # Only with the parent locked can the last of two children see that the other has ended.
+    locking.lock_rows(set(parent_ids).difference(held))
+    progress = hot_sql.progress_of_parents(parent_ids)
+    done = [pk for pk, goes_on, _ in progress if not goes_on]
+    show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
+    if not done:
+        return []
+    attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
+    locked = limits.lock(attempt.run.limit_id for attempt in attempts)
+    return closing.save(attempts, [_close(attempt, now) for attempt in attempts], locked, now)
+
+
+def fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
+    result = Result(token=attempt.token, ending="start_error", finished_at=now, error=why)
+    locked = limits.lock([attempt.run.limit_id])
+    follow(closing.save([attempt], [closing.close(attempt, result)], locked, now), now)
+
+
+def _close(attempt: Attempt, now: datetime) -> Run:
+    run = attempt.run
+    # A retry adds new runs for the steps that it repeats, and the last of each counts.
+    rows = run.children.order_by("pk").values_list("step", "state", "cause")
+    last = {step: (state, cause) for step, state, cause in rows}
+    noun = "node" if run.definition.spec.broadcast else "step"
+    bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
+    ending: Ending
+    if not bad:
+        good = sum(state == RunState.SUCCEEDED for state, _ in last.values())
+        ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
+    elif run.wanted == Wanted.STOPPED:
+        ending, words = "stopped", ""
+    elif attempt.cause == Cause.TIMEOUT:
+        ending, words = "timeout", ""
+    else:
+        shown = ", ".join(bad[:NAMES_SHOWN]) + (", ..." if len(bad) > NAMES_SHOWN else "")
+        ending, words = "children_failed", f"{count_of(len(bad), noun)} did not succeed: {shown}"
+    result = Result(token=attempt.token, ending=ending, finished_at=now, error=words)
+    # A retry must not start again what someone has stopped.
+    may_retry = (RunState.STOPPED, Cause.REQUESTED) not in last.values()
+    return closing.close(attempt, result, may_retry=may_retry)
+
+
+def show_pauses(parent_ids: Collection[int]) -> None:
+    """A locked parent that is to pause is `paused` once none of its children executes."""
+    while parent_ids:
+        pausing = Run.objects.filter(
+            pk__in=parent_ids, wanted=Wanted.PAUSED, state=RunState.RUNNING
+        )
+        still = [run for run in pausing if not run.children.filter(state=RunState.RUNNING).exists()]
+        if still:
+            Run.objects.filter(pk__in=[run.pk for run in still]).update(state=RunState.PAUSED)
+            Attempt.objects.open().filter(run__in=still).update(state=RunState.PAUSED)
+        locking.lock_rows(parent_ids := ids_of(still))
