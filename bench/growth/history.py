@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from bench.growth.probes import Probe
 
 TARGET = 1.5
-NEAR_TARGET = 1.3
-MORE_TURNS = 9  # Among hundreds of cases, a few turns of some will meet a hiccup.
+NEAR_TARGET = 1.4
+MORE_TURNS = 5  # Among hundreds of cases, a few turns of some will meet a hiccup.
 
 
 @dataclass
@@ -67,7 +67,7 @@ def measure(places: list[sites.Site], turns: int, only: str) -> tuple[list[Case]
                 continue
             case = Case(list(pair))
             case.take_turns(places, turns)
-            if turns > 1 and not 1 / NEAR_TARGET < case.ratio < NEAR_TARGET:
+            if turns > 1 and case.ratio > NEAR_TARGET:
                 case.take_turns(places, MORE_TURNS)
             cases.append(case)
         except Exception as error:  # One broken case must not cost the minutes of all the others.

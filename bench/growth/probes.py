@@ -52,8 +52,8 @@ def every() -> list[Probe]:
     api = {"Authorization": f"Bearer {tokens.create_for_superuser('bench')}"}
     requests = [Request(client, api if v.route.startswith("GET") else {}, v) for v in Visits()]
     return [
-        *(Probe(r.visit.route, r.visit.label, partial(nullcontext, r.send), r) for r in requests),
         *_Runs().probes(),
+        *(Probe(r.visit.route, r.visit.label, partial(nullcontext, r.send), r) for r in requests),
         *_rounds(),
     ]
 

@@ -95,9 +95,13 @@ class Visits:
                 continue
             filters, deep = filters_of.get(route, ([], None))
             # Routes and pages share their searches, and a route's time hides less of them.
-            for label, query in _mixes(filters, 2 if route.startswith("GET P") else 1):
-                yield Visit(route, label, path, query)
-                if deep:
+            singles = dict(_mixes(filters, 1))
+            mixes = _mixes(filters, 2 if route.startswith("GET P") else 1)
+            for number, (label, query) in enumerate(mixes):
+                # To save time, pairs start at the top and at the cursor by turns.
+                if label in singles or not deep or number % 2:
+                    yield Visit(route, label, path, query)
+                if deep and (label in singles or not number % 2):
                     yield Visit(route, f"{label} deep".strip(), path, {**query, "cursor": deep})
             for label, other in self._other_paths(template):
                 yield Visit(route, label, other)
