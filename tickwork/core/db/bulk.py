@@ -46,11 +46,19 @@ def _insert(rows: Sequence[M]) -> None:
 def update(rows: Sequence[M], field_names: Sequence[str]) -> None:
     """Save these fields of rows that the caller has locked."""
     for batch in batches(rows, ROWS_A_STATEMENT):
-        statement, meta = _Statement(batch), batch[0]._meta
-        ids = [f"{row.pk:d}" for row in batch]
-        fields: list[Any] = [meta.get_field(name) for name in field_names]
-        settings = ", ".join(f"`{f.column}` = {_by_id(ids, statement.values(f))}" for f in fields)
-        statement.execute(f"UPDATE {meta.db_table} SET {settings} WHERE id IN ({', '.join(ids)})")
+        _update(batch, field_names)
+
+
+def _update(rows: Sequence[M], field_names: Sequence[str]) -> None:
+    statement, meta = _Statement(rows), rows[0]._meta
+    ids = [f"{row.pk:d}" for row in rows]
+    fields: list[Any] = [meta.get_field(name) for name in field_names]
+    settings = ", ".join(f"`{f.column}` = {_by_id(ids, statement.values(f))}" for f in fields)
+    if (half := len(rows) // 2) and statement.text_size > TEXT_A_STATEMENT:
+        _update(rows[:half], field_names)
+        _update(rows[half:], field_names)
+        return
+    statement.execute(f"UPDATE {meta.db_table} SET {settings} WHERE id IN ({', '.join(ids)})")
 
 
 def _by_id(ids: list[str], values: list[str]) -> str:
