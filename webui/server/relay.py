@@ -26,6 +26,7 @@ MOST_AT_ONCE = 200
 NO_ANSWER = "This has moved to another installation, which does not answer. Try again in a moment."
 
 _DEADLINES = httpx.Timeout(LONGEST_SILENCE, connect=CONNECT_DEADLINE, pool=CONNECT_DEADLINE)
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _OF_ONE_HOP = {
     *(b"connection", b"keep-alive", b"transfer-encoding", b"te", b"trailer", b"upgrade"),
     *(b"host", b"expect", b"date", b"server", b"cookie", b"set-cookie", b"proxy-authorization"),
@@ -43,7 +44,9 @@ async def relay(scope: Scope, body: Body, send: Send, forwards: Sequence[Forward
             )
         except httpx.TransportError as error:
             failure = _no_answer(forward, error)
-            continue
+            if scope["method"] == "GET" or isinstance(error, _NEVER_SENT):
+                continue
+            break  # It may have been carried out, and the next shard may lead to the same one.
         async with aclosing(answer):
             if answer.status_code != HTTPStatus.UNAUTHORIZED:
                 return await _pass_on(answer, forward, send)

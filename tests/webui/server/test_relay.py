@@ -2,13 +2,14 @@
 
 import asyncio
 import json
+import select
 import socket
 from contextlib import ExitStack
 
 import httpx
 import pytest
 
-from tests.support.servers import HOST
+from tests.support.servers import HOST, free_port
 from tickwork.core.models import Forward
 from webui.server import relay
 
@@ -42,3 +43,20 @@ def port_of(shard):
 def test_a_shard_that_stays_silent_is_a_time_out(silent_shard):
     status, headers, problem = relayed("GET", [port_of(silent_shard())])
     assert (status, headers[b"Retry-After"], problem["detail"]) == (504, b"5", relay.NO_ANSWER)
+
+
+def was_asked(shard):
+    return bool(select.select([shard], [], [], 0)[0])
+
+
+@pytest.mark.parametrize(("method", "goes_on"), [("GET", True), ("POST", False)])
+def test_a_change_that_may_have_been_made_is_put_to_no_other_shard(silent_shard, method, goes_on):
+    first, second = silent_shard(), silent_shard()
+    status, _, _ = relayed(method, [port_of(first), port_of(second)])
+    assert (status, was_asked(first), was_asked(second)) == (504, True, goes_on)
+
+
+def test_a_change_goes_past_a_shard_that_is_down(silent_shard):
+    second = silent_shard()
+    relayed("POST", [free_port(), port_of(second)])
+    assert was_asked(second)
