@@ -46,7 +46,7 @@ class Forwarder:
         call = _Call(scope, names_a_shard=shard is not None)
         if shard not in (None, shard_routing.own_number()):
             return await send_whole(call.misdirected(shard), send)
-        if call.is_for_api and call.may_be_large:
+        if call.is_for_api and call.has_token and call.may_be_large:
             return await self._ask_first(call, receive, send)
         return await self._ask_if_refused(call, receive, send)
 
@@ -75,7 +75,7 @@ class Forwarder:
             if not verdict:
                 await send(message)
 
-        keeping = receive_and_keep if call.is_for_api else receive
+        keeping = receive_and_keep if call.is_for_api and call.has_token else receive
         await self._application(call.scope, keeping, send_unless_moved)
         if isinstance(verdict, HttpResponse):
             await send_whole(verdict, send)
@@ -109,6 +109,7 @@ class _Call:
         self._names_a_shard = names_a_shard
         self._headers = dict(scope["headers"])
         self.is_for_api: bool = scope["path"].startswith("/api/")
+        self.has_token = b"authorization" in self._headers
 
     @cached_property
     def _head(self) -> HttpRequest:
@@ -122,7 +123,7 @@ class _Call:
     def is_refused_by(self, start: Message) -> bool:
         status = start["status"]
         if self.is_for_api:
-            return status in (401, 404) and b"authorization" in self._headers
+            return status in (401, 404) and self.has_token
         if status == 302:
             place = next(value for name, value in start["headers"] if name.lower() == b"location")
             return bool(urlsplit(place.decode()).path == reverse("sign_in"))

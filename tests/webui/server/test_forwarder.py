@@ -95,6 +95,11 @@ def test_a_large_upload_is_relayed(web, there, is_chunked):
     assert (answer.status_code, there.requests[0].body == script) == (200, True)
 
 
+def test_an_upload_without_a_token_is_not_relayed(web, there):
+    answer = web.http.put("/api/v1/projects/billing/scripts/a", content=iter([b"echo"]))
+    assert (answer.status_code, there.requests) == (401, [])
+
+
 def test_a_log_streams_and_one_that_breaks_off_does_not_seem_whole(web, there):
     there.may_go_on.clear()
     there.rest = b""
