@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db.models import BooleanField, Max
-from django.db.models.expressions import RawSQL
+from django.db.models import Max
 
 from tickwork.core.db.database import batches, id_list, retrying, statement_bytes, transactional
 from tickwork.core.models import Attempt, Counted, JournalCursor, LogChunk, Stream
@@ -84,8 +83,9 @@ def _count_lines(chunks: list[LogChunk]) -> None:
     for keys in batches(list(before - counts.keys())):
         # As `Q` objects, these would cost more than all the rest of shipping.
         either = " OR ".join(f"attempt_id = {pk:d} AND seq = {seq:d}" for pk, seq in keys)
-        wanted = RawSQL(either, (), output_field=BooleanField())
-        rows = LogChunk.objects.filter(wanted).values_list("attempt", "seq", "lines_so_far")
+        # A `RawSQL` filter would be compared with 1, and MariaDB would read every log.
+        stored = LogChunk.objects.extra(where=[either])
+        rows = stored.values_list("attempt", "seq", "lines_so_far")
         counts.update(((attempt_id, seq), count) for attempt_id, seq, count in rows)
     for chunk in sorted(chunks, key=lambda chunk: chunk.seq):
         if (count := counts.get((chunk.attempt_id, chunk.seq - 1))) is not None:

@@ -1,7 +1,8 @@
 import pytest
 
+from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, crash, define, start
-from tickwork.core.models import Attempt
+from tickwork.core.models import Attempt, LogChunk
 from tickwork.core.output import logs
 from tickwork.core.statistics import rolling
 
@@ -74,3 +75,21 @@ def test_a_crashed_attempts_late_output_is_kept_until_its_node_seals_it(node, at
     assert not is_complete(attempt)
     logs.seal(node.membership.node_id)
     assert (text_of(attempt), is_complete(attempt)) == ("late", True)
+
+
+@pytest.mark.mysql
+@pytest.mark.parametrize("log_count", [1, 3])
+def test_shipping_counts_lines_on_without_reading_the_stored_output(node, log_count):
+    tokens = [start(node, define(f"job-{number}")).token for number in range(log_count)]
+    line = {"at": START, "stream": "stdout", "thread": "", "text": "line\n"}
+
+    def ship_to_each(seqs):
+        pieces = [logs.Piece(token=token, seq=seq, **line) for token in tokens for seq in seqs]
+        logs.ship(pieces, logs.cursor_of("journal"))
+
+    ship_to_each(range(1, 301))
+    before = rows_read()
+    ship_to_each([301])
+
+    assert rows_read() - before < 100
+    assert [chunk.lines_so_far for chunk in LogChunk.objects.filter(seq=301)] == [301] * log_count
