@@ -8,11 +8,11 @@ import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, F, Max, Sum
 
 from tickwork.core.alerts import raising, silences
 from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold
+from tickwork.core.cluster import hold, shards
 from tickwork.core.models import (
     UNFINISHED,
     Alert,
@@ -50,7 +50,8 @@ def _of_runs(project: Project) -> Iterator[object]:
     yield runs.aggregate(Max("finished_at"))
     for state in UNFINISHED:
         newest = backlog.runs_in(state, project.pk).reverse().values("pk")[:RUNS_OF_A_STATE]
-        yield newest.aggregate(Count("pk"), Sum("pk"))
+        # A sum of a shard's whole ids could overflow on SQLite.
+        yield newest.aggregate(Count("pk"), serials=Sum(F("pk") % shards.BLOCK))
     attempts = Attempt.objects.filter(run__project=project)
     shown = ("pk", "state", "progress", "progress_note", "run__wanted")
     yield sorted(attempts.open().values_list(*shown))

@@ -7,10 +7,12 @@ from tickwork.core.backup import restoring, taking
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import forwarding, shards
-from tickwork.core.db import schema
+from tickwork.core.db import bulk, schema
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import ForwardedRuns, Run
+from tickwork.core.reading import pulse
 from tickwork.core.retention import housekeeping
+from tickwork.core.running import control
 
 THERE = {"url": "http://127.0.0.1:8001", "shard": 1}
 
@@ -141,3 +143,14 @@ def test_an_address_is_a_host_and_a_port(url):
 def test_nothing_is_forwarded_to_a_shard_of_the_same_number(project):
     with pytest.raises(Invalid, match="Both installations are shard 0"):
         forwarding.record("a", url=THERE["url"], shard=0)
+
+
+def test_the_pulse_of_a_long_queue_is_taken_in_the_last_era(next_id, project):
+    shards.advance_past((shards.ERAS - 2) * shards.ERA)
+    first, now = Run.objects.get(pk=next_id()), database_now()
+    bulk.insert([Run.of(first.task, due_at=now) for _ in range(1100)])
+    before = pulse.take(project)
+
+    control.pause(first.pk, by="ada")
+
+    assert pulse.take(project) != before
