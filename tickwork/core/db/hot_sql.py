@@ -15,6 +15,7 @@ from django.db import DEFAULT_DB_ALIAS, connection, connections
 from tickwork.core.db import compatibility
 from tickwork.core.db.database import batches, read_instant
 from tickwork.core.db.definition_memory import remembered
+from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_shapes import M, shape_of
 from tickwork.core.models import Attempt, Definition, Node, Project, QueueEntry, Run, Task, Token
 from tickwork.core.models.runs import UNFINISHED
@@ -121,13 +122,8 @@ def _then() -> str:
     return "STRAIGHT_JOIN" if _is_mysql() else "CROSS JOIN"
 
 
-def _by(index: str) -> str:
-    """Left to choose, a planner whose statistics are old may walk a long line."""
-    return f"FORCE INDEX ({index})" if _is_mysql() else f"INDEXED BY {index}"
-
-
 def _entries_by(index: str) -> str:
-    return f"tickwork_queueentry {_by(index)}"
+    return f"tickwork_queueentry {hint(index)}"
 
 
 def _union(selects: Iterable[str]) -> str:
@@ -168,7 +164,7 @@ def unfinished_runs_of_each(most: Mapping[int, int]) -> list[tuple[int, str, int
 def _count_runs(where: str, most: int) -> str:
     """A step that waits for its turn in a workflow is not yet the task's to wait for."""
     runs = (
-        f"SELECT task_id, state FROM tickwork_run {_by('runs_of_task_by_state')} "
+        f"SELECT task_id, state FROM tickwork_run {hint('runs_of_task_by_state')} "
         f"WHERE {where} AND (parent_id IS NULL OR waiting_for = 0) LIMIT {most:d}"
     )
     return f"SELECT task_id, state, COUNT(*) FROM ({runs}) runs GROUP BY task_id, state"
@@ -198,7 +194,7 @@ def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
     """The wanted state of each open attempt's run, by the attempt's token."""
     sql = (
         f"SELECT a.token, r.wanted FROM tickwork_node n {_then()} tickwork_attempt a "
-        f"{_by('attempts_by_end')} {_then()} tickwork_run r WHERE n.id = %s "
+        f"{hint('attempts_by_end')} {_then()} tickwork_run r WHERE n.id = %s "
         "AND n.incarnation = %s AND a.finished_at IS NULL AND a.node_id = n.id AND r.id = a.run_id"
     )
     return dict(_rows(sql, node_id, incarnation))
@@ -334,7 +330,7 @@ def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
     """By way of each limit's task, so that what else is executing costs nothing."""
     sql = (
         "SELECT t.limit_id, COUNT(*) - COUNT(a.finished_at) FROM tickwork_task t "
-        f"{_then()} tickwork_run r {_by('runs_of_task_by_state')} {_then()} tickwork_attempt a "
+        f"{_then()} tickwork_run r {hint('runs_of_task_by_state')} {_then()} tickwork_attempt a "
         f"WHERE t.limit_id IN {_ids(limit_ids)} AND r.task_id = t.id "
         "AND r.state IN ('running', 'paused') AND r.limit_id = t.limit_id "
         "AND a.run_id = r.id AND a.number = r.attempt_count GROUP BY t.limit_id"
@@ -418,7 +414,7 @@ def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, st
     """Each one's id, whether a child of it has yet to end, and its wanted state."""
     # From the last child backwards, as that one is the most likely to be unfinished.
     unfinished = (
-        f"SELECT c.id FROM tickwork_run c {_by('runs_of_parent')} "
+        f"SELECT c.id FROM tickwork_run c {hint('runs_of_parent')} "
         f"WHERE c.parent_id = p.id AND c.state IN {_UNFINISHED} ORDER BY c.id DESC LIMIT 1"
     )
     select = f"SELECT p.id, ({unfinished}) IS NOT NULL, p.wanted FROM tickwork_run p"
