@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable
 
 import psutil
-from django.db import connection
 
+from bench import sql
 from bench.installation import installation
 
 COUNTERS = ("Questions", "Com_commit", "Innodb_os_log_written", "Bytes_received", "Bytes_sent")
@@ -24,14 +24,8 @@ BATCH = 1000
 Reading = dict[str, float]
 
 
-def ask(sql: str) -> list[tuple[str, str]]:
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
-        return list(cursor.fetchall())
-
-
 def reading() -> Reading:
-    status = ask(f"SHOW GLOBAL STATUS WHERE variable_name IN {COUNTERS}")
+    status = sql.rows(f"SHOW GLOBAL STATUS WHERE variable_name IN {COUNTERS}")
     found = {name: float(value) for name, value in status}
     [server] = [p for p in psutil.Process().children() if p.name() in ("mariadbd", "mysqld")]
     found["network"] = found["Bytes_received"] + found["Bytes_sent"]
@@ -46,8 +40,8 @@ def spent_on(work: Callable[[], object]) -> Reading:
 
 def stored_bytes() -> int:
     tables = "tickwork_run, tickwork_attempt"
-    ask(f"ANALYZE TABLE {tables}")
-    sizes = ask(
+    sql.rows(f"ANALYZE TABLE {tables}")
+    sizes = sql.rows(
         "SELECT table_name, data_length + index_length FROM information_schema.tables "
         f"WHERE table_schema = DATABASE() AND table_name IN {tuple(tables.split(', '))}"
     )

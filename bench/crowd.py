@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 from django.db import connection
 
-from bench import footprint
+from bench import footprint, sql
 from bench.findings import Findings
 from bench.installation import installation
 from tests.support.cluster import Cluster, Role
@@ -49,19 +49,13 @@ class Figures:
     lock_wait_ms: int
 
 
-def ask(sql: str) -> str:
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
-        return str(cursor.fetchone()[-1])
-
-
 def status(name: str, scope: str = "GLOBAL") -> int:
-    return int(ask(f"SHOW {scope} STATUS LIKE '{name}'"))
+    return int(sql.value(f"SHOW {scope} STATUS LIKE '{name}'"))
 
 
 def lock_counts() -> list[int]:
     metric = "SELECT count FROM information_schema.innodb_metrics WHERE name = 'lock_deadlocks'"
-    return [int(ask(metric)), status("Innodb_row_lock_waits"), status("Innodb_row_lock_time")]
+    return [int(sql.value(metric)), status("Innodb_row_lock_waits"), status("Innodb_row_lock_time")]
 
 
 def queries_of_roles(act: Callable[[], object] = lambda: None, times: int = 1) -> int:

@@ -15,6 +15,7 @@ from typing import Any
 from django.db import connection, connections, transaction
 from django.db.models import DateTimeField, Max, Model
 
+from bench import sql
 from bench.growth import sample
 from bench.growth.sample import DAY
 from tickwork.core.alerts import records
@@ -174,19 +175,9 @@ class _Days(_Copy):
                 shift = f"CASE WHEN {column} >= {ids.start} THEN {day * len(ids)} ELSE 0 END"
                 yield field.column, f"{column} + {shift}"
             elif isinstance(field, DateTimeField):
-                yield field.column, _earlier(column, seconds_back)
+                yield field.column, sql.earlier(column, seconds_back)
             elif field.name == "token":
-                yield field.column, _joined(f"'{day:08x}'", "substr(token, 9)")
-
-
-def _joined(*parts: str) -> str:
-    return f"CONCAT({', '.join(parts)})" if connection.vendor == "mysql" else " || ".join(parts)
-
-
-def _earlier(column: str, seconds: int) -> str:
-    if connection.vendor == "mysql":
-        return f"{column} - INTERVAL {seconds} SECOND"
-    return f"datetime(substr({column}, 1, 19), '-{seconds} seconds') || substr({column}, 20)"
+                yield field.column, sql.joined(f"'{day:08x}'", "substr(token, 9)")
 
 
 class _Statistics(_Copy):

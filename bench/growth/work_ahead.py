@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection, transaction
 from django.db.models import Max, Model
 
+from bench import sql
 from tests.support.domain import define, request_run
 from tickwork.core.clock import database_now
 from tickwork.core.models import Definition, Limit, Listing, Project, QueueEntry, Run, Tag, Task
@@ -27,10 +28,10 @@ def add_schedules(count: int) -> None:
     task = define(prefix, every=DAY, tags=["daily"], expect_success_every=2 * DAY, now=now)
     last = {model: _last_id(model) for model in (Limit, Definition, Task)}
     limit, definition, pk = (f"{last[model]} + n" for model in last)
-    name, seconds = _joined(f"'{prefix}-'", "n"), f"ROUND(n * {DAY / count})"
+    name, seconds = sql.joined(f"'{prefix}-'", "n"), f"ROUND(n * {DAY / count})"
     renamed = f"REPLACE({{}}, '{prefix}', {name})".format
     own = {"id": pk, "name": name, "limit_id": limit, "definition_id": definition}
-    times = {column: _earlier(column, seconds) for column in ("created_at", "next_at")}
+    times = {column: sql.earlier(column, seconds) for column in ("created_at", "next_at")}
     copies: list[tuple[type[Model], int, dict[str, str]]] = [
         (Limit, task.limit_id, {"id": limit}),
         (
@@ -124,13 +125,3 @@ def _copy(model: type[Model], ids: range, times: int, changes: Mapping[str, str]
                 f"SELECT {', '.join(changes.get(column, f'`{column}`') for column in columns)} "
                 f"FROM times, {table} WHERE {key} BETWEEN {ids[0]} AND {ids[-1]} ORDER BY n, {key}"
             )
-
-
-def _joined(left: str, right: str) -> str:
-    return f"CONCAT({left}, {right})" if connection.vendor == "mysql" else f"{left} || {right}"
-
-
-def _earlier(column: str, seconds: str) -> str:
-    if connection.vendor == "mysql":
-        return f"{column} - INTERVAL {seconds} SECOND"
-    return f"datetime(substr({column}, 1, 19), -{seconds} || ' seconds') || substr({column}, 20)"

@@ -5,13 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from django.conf import settings
-from django.db import connection
 
+from bench import sql
 from bench.footprint import MIB
 from tickwork.core.cluster import redis_link
 from tickwork.core.db.database import retrying
 from tickwork.core.models import QueueEntry, Run, Total
 from tickwork.core.statistics.tally import Tally
+
+_ask = retrying(sql.value)
 
 
 def measure() -> dict[str, float]:
@@ -37,13 +39,6 @@ def queued() -> int:
 def endings() -> Counter[str]:
     """By state, as the statistics have counted them. Steps are not runs here."""
     return Counter(Tally(Total.objects.values_list("counts", flat=True).first()).runs)
-
-
-@retrying
-def _ask(sql: str) -> str:
-    with connection.cursor() as cursor:
-        cursor.execute(sql)
-        return str(cursor.fetchone()[-1])
 
 
 def _size_of(folder: Path) -> float:
