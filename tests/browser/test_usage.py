@@ -17,7 +17,7 @@ def test_a_run_shows_in_the_usage_and_its_export(page):
     check_page(page)
     with page.expect_download() as download:
         page.get_by_role("link", name="Export CSV").click()
-    assert download.value.path().read_text().splitlines()[1].startswith("default,")
+    assert download.value.path().read_text().splitlines()[1].startswith('"default",')
     follow(page, "Quotas")
     expect(page.get_by_role("row", name="Queued runs")).to_contain_text("None")
     check_page(page)

@@ -33,7 +33,8 @@ def _insert(rows: Sequence[M]) -> None:
         _insert(rows[half:])
         return
     columns = ", ".join(f"`{field.column}`" for field in fields)
-    sql = f"INSERT INTO {meta.db_table} ({columns}) VALUES ({'), ('.join(map(', '.join, values))})"
+    tuples = ", ".join(f"({', '.join(row)})" for row in values)
+    sql = f"INSERT INTO `{meta.db_table}` ({columns}) VALUES {tuples}"
     if meta.auto_field:
         for row, pk in zip(rows, statement.execute_for_ids(sql), strict=True):
             row.pk = pk
@@ -58,7 +59,7 @@ def _update(rows: Sequence[M], field_names: Sequence[str]) -> None:
         _update(rows[:half], field_names)
         _update(rows[half:], field_names)
         return
-    statement.execute(f"UPDATE {meta.db_table} SET {settings} WHERE id IN ({', '.join(ids)})")
+    statement.execute(f"UPDATE `{meta.db_table}` SET {settings} WHERE id IN ({', '.join(ids)})")
 
 
 def _by_id(ids: list[str], values: list[str]) -> str:

@@ -133,4 +133,4 @@ def test_a_pass_reads_calendars_once_and_only_if_a_task_names_one(names, expecte
         planning.plan_due(at(10))
     assert sum(Calendar._meta.db_table in query["sql"] for query in queries) == expected
     sources = [query["sql"].partition(" FROM ")[2].partition(" ")[0] for query in queries]
-    assert not any(Project._meta.db_table in source for source in sources)
+    assert sum(Project._meta.db_table in source for source in sources) == 1

@@ -46,6 +46,7 @@ def test_expiry_knows_every_column_that_refers_to_a_run():
         (Run, "carries_on"),
         (QueueEntry, "run"),  # Only an unfinished run has one.
         (apps.get_model("tickwork.IdempotencyKey"), "run_ids"),  # It says that they have expired.
+        (apps.get_model("tickwork.Move"), "last_run"),  # A bound on ids, and no run.
     }
     assert found == {*removal.HANGING_ON_RUNS, *handled_apart}
 

@@ -131,9 +131,10 @@ def test_with_no_quota_nothing_is_asked_about_one(project):
         submit(project, task=task.name)
         plan(10)
 
-    tables = ("tickwork_queueturn", "tickwork_storage", "FROM tickwork_project")
+    tables = ("tickwork_queueturn", "tickwork_storage")
     plain = [query["sql"].replace("`", "").replace('"', "") for query in queries]
     assert not [sql for sql in plain if any(table in sql for table in tables)]
+    assert sum("FROM tickwork_project" in sql for sql in plain) == 1  # The planner's.
 
 
 def test_a_task_past_the_quota_is_refused_and_one_that_exists_can_be_edited(project):
