@@ -93,6 +93,24 @@ def test_two_endings_at_once_let_in_two_runs(node, overlap):
     assert claimed(node) == runs[2:4]
 
 
+def test_two_results_of_a_task_without_a_cap_do_not_wait_for_each_other(node):
+    task = define(concurrency=None)
+    first, second = start(node, task), start(node, task)
+    with transaction.atomic():
+        node.finish(first, now=START)
+        together(partial(node.finish, second, now=START))
+    assert [outcome(each.run)[0] for each in (first, second)] == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize("is_capped_first", [True, False])
+def test_a_cap_that_is_set_as_a_run_ends_leaves_no_run_parked(node, overlap, is_capped_first):
+    task = define(concurrency=None)
+    attempt, waiting = start(node, task), request_run(task)
+    calls = [partial(define, concurrency=1), partial(node.finish, attempt, now=START)]
+    overlap(*(calls if is_capped_first else reversed(calls)))
+    assert claimed(node) == [waiting]
+
+
 def test_a_claim_passes_over_what_another_holds_in_each_of_its_groups():
     first, second = (PaperNode(name, groups=["a", "b"], now=START) for name in ("one", "two"))
     a, b = (define(group, group=group, concurrency=None) for group in "ab")

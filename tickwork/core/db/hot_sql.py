@@ -22,8 +22,14 @@ from tickwork.core.models.runs import UNFINISHED
 from tickwork.core.queueing.demands import Amount, Demand
 from tickwork.core.specs import later_fields
 
-# A run's id, its parent's and its limit's: all that must be known to lock it.
-Owners = tuple[int, int | None, int | None]
+
+class Owners(NamedTuple):
+    """All that must be known of a run to lock it."""
+
+    run_id: int
+    parent_id: int | None
+    limit_id: int | None
+    seems_uncapped: bool = False  # Read without a lock.
 
 
 class Offer(NamedTuple):
@@ -89,6 +95,10 @@ _IS_LONE = (
     "FROM tickwork_project)"
 )
 _IN_ORDER = "`rank`, due_at, run_id"
+_OWNERS = (
+    "r.id, r.parent_id, r.limit_id, "
+    "(SELECT capacity FROM tickwork_limit l WHERE l.id = r.limit_id) IS NULL"
+)
 _UNFINISHED = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
 _MOST_UNIONS = 100
 
@@ -322,8 +332,16 @@ def open_demands(project_ids: Collection[int]) -> list[tuple[int, bool, Demand]]
 
 
 def lock_limits(limit_ids: Collection[int], *, skip_locked: bool) -> dict[int, int | None]:
+    return _capacities(limit_ids, _for_update(skip_locked=skip_locked))
+
+
+def share_limits(limit_ids: Collection[int]) -> dict[int, int | None]:
+    return _capacities(limit_ids, " LOCK IN SHARE MODE" if _is_mysql() else "")
+
+
+def _capacities(limit_ids: Collection[int], lock: str) -> dict[int, int | None]:
     sql = f"SELECT id, capacity FROM tickwork_limit WHERE id IN {_ids(limit_ids)} ORDER BY id"
-    return dict(_rows(sql + _for_update(skip_locked=skip_locked)))
+    return dict(_rows(sql + lock))
 
 
 def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
@@ -385,19 +403,19 @@ def mark_running(run_ids: Collection[int], now: datetime) -> None:
 def owners_of_attempts(tokens: Collection[str]) -> dict[int, Owners]:
     """By the id of each attempt that has one of these tokens."""
     sql = (
-        f"SELECT a.id, r.id, r.parent_id, r.limit_id FROM tickwork_attempt a {_then()} "
+        f"SELECT a.id, {_OWNERS} FROM tickwork_attempt a {_then()} "
         f"tickwork_run r WHERE a.token IN {_list(tokens)} AND r.id = a.run_id"
     )
-    return {row[0]: row[1:] for row in _rows(sql, *tokens)}
+    return {row[0]: Owners(*row[1:]) for row in _rows(sql, *tokens)}
 
 
 def dependants_of(upstream_ids: Collection[int]) -> list[tuple[int, Owners]]:
     """Each edge from these runs: where it starts, and the run that waits at its end."""
     sql = (
-        f"SELECT e.upstream_id, r.id, r.parent_id, r.limit_id FROM tickwork_edge e {_then()} "
+        f"SELECT e.upstream_id, {_OWNERS} FROM tickwork_edge e {_then()} "
         f"tickwork_run r WHERE e.upstream_id IN {_ids(upstream_ids)} AND r.id = e.run_id"
     )
-    return [(row[0], row[1:]) for row in _rows(sql)]
+    return [(row[0], Owners(*row[1:])) for row in _rows(sql)]
 
 
 def outputs_before(run_ids: Collection[int]) -> list[tuple[str, dict[str, str]]]:

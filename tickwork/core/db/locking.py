@@ -18,7 +18,7 @@ from tickwork.core.queueing.limits import LockedLimits
 def lock_runs(run_ids: Collection[int], *, with_entries: bool = False) -> LockedLimits:
     """Lock these runs and all that comes before them; return their limits."""
     owners = Run.objects.filter(pk__in=run_ids).values_list("pk", "parent", "limit")
-    locked = _lock_shared(list(owners), held_parents=())
+    locked = _lock_before([Owners(*row) for row in owners], held_parents=())
     if with_entries:
         entries = QueueEntry.objects.filter(pk__in=run_ids).order_by("pk")
         list(entries.select_for_update().values_list("pk"))
@@ -30,13 +30,14 @@ def lock_and_load(
     owners: Collection[Owners], held_parents: Collection[int] = ()
 ) -> tuple[LockedLimits, dict[int, Run]]:
     """The same, for a caller that has read each run's parent and limit, which never change."""
-    locked = _lock_shared(owners, held_parents)
-    return locked, hot_sql.load(Run, {run for run, _, _ in owners}, lock=True)
+    locked = _lock_before(owners, held_parents)
+    return locked, hot_sql.load(Run, {each.run_id for each in owners}, lock=True)
 
 
-def _lock_shared(owners: Collection[Owners], held_parents: Collection[int]) -> LockedLimits:
-    lock_rows({parent for _, parent, _ in owners if parent}.difference(held_parents))
-    return limits.lock(limit for _, _, limit in owners)
+def _lock_before(owners: Collection[Owners], held_parents: Collection[int]) -> LockedLimits:
+    lock_rows({each.parent_id for each in owners if each.parent_id}.difference(held_parents))
+    uncapped = {each.limit_id for each in owners if each.limit_id and each.seems_uncapped}
+    return limits.lock_capped((each.limit_id for each in owners), uncapped)
 
 
 def lock_rows(run_ids: Collection[int]) -> None:

@@ -1,6 +1,7 @@
 """Limits: lock the row, then count the open attempts."""
 
 from collections.abc import Collection, Iterable
+from itertools import groupby
 
 from tickwork.core.db import hot_sql
 from tickwork.core.models import Limit
@@ -12,6 +13,23 @@ LockedLimits = dict[int, int | None]
 def lock(limit_ids: Iterable[int | None], *, skip_locked: bool = False) -> LockedLimits:
     ids = set(filter(None, limit_ids))
     return hot_sql.lock_limits(ids, skip_locked=skip_locked) if ids else {}
+
+
+def lock_capped(limit_ids: Iterable[int | None], seem_uncapped: Collection[int]) -> LockedLimits:
+    """The same, but those with no cap are only kept from getting one.
+
+    So any number of triggers can report runs of one such task at once.
+    """
+    locked: LockedLimits = {}
+    for is_shared, group in groupby(
+        sorted(set(filter(None, limit_ids))), seem_uncapped.__contains__
+    ):
+        if is_shared:
+            shared = hot_sql.share_limits(list(group))
+            locked |= shared | lock(pk for pk, capacity in shared.items() if capacity is not None)
+        else:
+            locked |= lock(group)
+    return locked
 
 
 def gate_of(project_id: int) -> int:

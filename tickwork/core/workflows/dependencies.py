@@ -52,7 +52,7 @@ def recount(run: Run, now: datetime) -> list[Run]:
 
 
 def _owners(run: Run) -> Owners:
-    return run.pk, run.parent_id, run.limit_id
+    return Owners(run.pk, run.parent_id, run.limit_id)
 
 
 def _outcome(run: Run) -> Upstream:
@@ -89,9 +89,9 @@ class _Wave:
         while edges:
             self._lock(owners for owners, _ in edges)
             skipped: list[Run] = []
-            for (run_id, _, _), upstream in edges:
-                if not (run := self._runs[run_id]).is_finished:
-                    told[run_id] = self._tell(run, upstream)
+            for owners, upstream in edges:
+                if not (run := self._runs[owners.run_id]).is_finished:
+                    told[run.pk] = self._tell(run, upstream)
                     skipped += [run] if run.is_finished and run.has_dependants else []
             if (depth := depth + 1) >= _DEEP:
                 self._read_workflows_of(skipped)
@@ -112,11 +112,12 @@ class _Wave:
         if parents := {run.parent_id for run in skipped if run.parent_id} - self._parents_read:
             self._parents_read |= parents
             steps = Run.objects.unfinished().filter(parent__in=parents, waiting_for__gt=0)
-            self._lock(waiting := list(steps.values_list("pk", "parent", "limit")))
-            self._read_edges(pk for pk, _, _ in waiting)
+            waiting = [Owners(*row) for row in steps.values_list("pk", "parent", "limit")]
+            self._lock(waiting)
+            self._read_edges(owners.run_id for owners in waiting)
 
     def _lock(self, wanted: Iterable[Owners]) -> None:
-        if new := {owners for owners in wanted if owners[0] not in self._runs}:
+        if new := {owners for owners in wanted if owners.run_id not in self._runs}:
             locked, runs = locking.lock_and_load(new, self._held_parents)
             self._limits.update(locked)
             self._runs.update(runs)
