@@ -40,8 +40,9 @@ class Scan(Generic[M]):
         if stop and len(matches) <= limit:
             further, stop = self._try_further(range(stop), limit - len(matches))
             matches += further
-        found = page(self.rows.filter(pk__in=matches[: limit + 1]), before=None, limit=limit)
-        return Page(found.items, found.next or stop)
+        # The cursor follows from the ids, as one of their rows may have expired since.
+        found = page(self.rows.filter(pk__in=matches[:limit]), before=None, limit=limit)
+        return Page(found.items, matches[limit - 1] if len(matches) > limit else stop)
 
     def _candidates(self, ids: range) -> QuerySet[M, int]:
         rows = newest_first(self.rows, **self.key).filter(pk__gte=ids.start, pk__lt=ids.stop)
