@@ -114,7 +114,12 @@ def read_instant(value: datetime | str) -> datetime:
 
 def id_list(ids: Iterable[int]) -> RawSQL:
     """For `__in`. The ORM takes longer to prepare a list of ids than the database to find them."""
-    return RawSQL(", ".join(f"{pk:d}" for pk in ids) or "NULL", ())
+    return RawSQL(written_out(ids), ())
+
+
+def written_out(ids: Iterable[int]) -> str:
+    """For the brackets of an `IN`. Anything but a whole number is refused."""
+    return ", ".join([f"{pk:d}" for pk in ids]) or "NULL"
 
 
 def batches(items: Sequence[T], size: int = BATCH_SIZE) -> Iterator[Sequence[T]]:

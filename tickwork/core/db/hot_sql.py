@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from django.db import DEFAULT_DB_ALIAS, connection, connections
 
 from tickwork.core.db import compatibility
-from tickwork.core.db.database import batches, read_instant
+from tickwork.core.db.database import batches, read_instant, written_out
 from tickwork.core.db.definition_memory import remembered
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_shapes import M, shape_of
@@ -114,7 +114,7 @@ def _list(values: Collection[object]) -> str:
 
 
 def _ids(numbers: Iterable[int]) -> str:
-    return f"({', '.join([f'{number:d}' for number in numbers]) or 'NULL'})"
+    return f"({written_out(numbers)})"
 
 
 def _is_mysql() -> bool:
@@ -144,9 +144,9 @@ def _union(selects: Iterable[str]) -> str:
 
 def _is_ready() -> str:
     """The condition for an entry that is ready, and whose definition this release can read."""
-    if not (avoided := ", ".join(map(str, later_fields.avoided()))):
+    if not (avoided := later_fields.avoided()):
         return "stage = 'ready'"
-    runs = f"SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN ({avoided})"
+    runs = f"SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN {_ids(avoided)}"
     return f"stage = 'ready' AND NOT EXISTS ({runs})"
 
 
@@ -193,11 +193,14 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None
 
 
 def groups_of_nodes(node_ids: Collection[int]) -> set[str]:
-    sql = (
-        "SELECT g.name FROM tickwork_node_groups m JOIN tickwork_nodegroup g "
+    return {name for _, name in _nodes_and_groups(node_ids)}
+
+
+def _nodes_and_groups(node_ids: Collection[int]) -> list[tuple[int, str]]:
+    return _rows(
+        "SELECT m.node_id, g.name FROM tickwork_node_groups m JOIN tickwork_nodegroup g "
         f"ON g.id = m.nodegroup_id WHERE m.node_id IN {_ids(node_ids)}"
     )
-    return {name for (name,) in _rows(sql)}
 
 
 def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
@@ -504,13 +507,9 @@ def attempts_of(runs: Mapping[int, Run], attempt_ids: Collection[int]) -> list[A
 
 def live_nodes() -> list[tuple[Node, list[str]]]:
     """Each with the names of its groups."""
-    sql = (
-        "SELECT m.node_id, g.name FROM tickwork_node_groups m "
-        "JOIN tickwork_nodegroup g ON g.id = m.nodegroup_id WHERE m.node_id IN "
-    )
     nodes = list(map(shape_of(Node).read, _rows_of(Node, "state = 'alive'")))
     groups: dict[int, list[str]] = {node.pk: [] for node in nodes}
-    for node_id, name in _rows(sql + _ids(groups)) if nodes else ():
+    for node_id, name in _nodes_and_groups(groups) if nodes else ():
         groups[node_id].append(name)
     return [(node, groups[node.pk]) for node in nodes]
 
