@@ -48,7 +48,7 @@ def _mysql(variable: str, url: SplitResult) -> dict[str, Any]:
     if not (name := unquote(url.path.lstrip("/"))):
         raise ImproperlyConfigured(f"{variable} names no database, as in {EXAMPLE_URL}")
     return {
-        "ENGINE": "django.db.backends.mysql",
+        "ENGINE": "tickwork.core.db.mysql",
         "NAME": name,
         "USER": unquote(url.username or ""),
         "PASSWORD": unquote(url.password or ""),

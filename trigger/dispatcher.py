@@ -17,7 +17,7 @@ from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
 
-GOOD_BATCH = 0.5  # Of the slots.
+GOOD_BATCH = 1 / 3  # Of the slots.
 
 
 class Dispatcher:
@@ -56,10 +56,8 @@ class Dispatcher:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
-        if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
-            self._claimer.look_again()
-            if not self._claimer.is_busy:  # In a burst, the hints and polls are enough.
-                self._opener.look_again()
+        if self._workload.has_awaited_news or not self._claimer.is_busy:
+            self._report()
         if not self.is_reconciled:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
         self._starting.attempt(self._workload.start_prepared)
@@ -67,6 +65,8 @@ class Dispatcher:
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
+        if not self._patience:
+            self._report()
         if may_claim:
             # One at a time, as each may have thousands of steps to create.
             self._opening.attempt(lambda: self._opener.step(1, now))
@@ -78,7 +78,7 @@ class Dispatcher:
         """Seconds until a step has something to do, unless news comes first."""
         waits = [float("inf")]
         if self._workload.has_news:
-            waits.append(self._reporting.wait)
+            waits.append(max(self._reporting.wait, self._patience))
         if not self.is_reconciled:
             waits.append(self._reconciling.wait)
         if self._planner.next_at:
@@ -97,6 +97,16 @@ class Dispatcher:
     @property
     def _room(self) -> int:
         return self._slots - len(self._workload)
+
+    @property
+    def _patience(self) -> float:
+        return self._workload.patience if self._claimer.is_busy else 0.0
+
+    def _report(self) -> None:
+        if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
+            self._claimer.look_again()
+            if not self._claimer.is_busy:  # In a burst, the hints and polls are enough.
+                self._opener.look_again()
 
     def _can_claim(self, may_claim: bool) -> bool:
         return may_claim and self.is_reconciled and self._room > 0 and not self._claiming.wait

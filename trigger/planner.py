@@ -28,8 +28,10 @@ class Planner:
             self.next_at = None  # The next poll shows whether the winner did its work.
             return False
         planned = planning.plan_due(now)
-        released = queue.release_delayed(now)
-        self.next_at = planning.next_moment()
+        self.next_at, released = planning.next_moment(), 0
+        if self.next_at and self.next_at <= now:
+            released = queue.release_delayed(now)
+            self.next_at = planning.next_moment()
         if self.next_at and self.next_at <= now and not (planned or released):
             self.next_at = now + COURTESY
         return True

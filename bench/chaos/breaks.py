@@ -56,7 +56,11 @@ BREAKS = {
                 'fields=("task", "planned_at")',
                 'fields=("task", "planned_at", "id")',
             ),
-            Patch("tickwork/core/queueing/planning.py", ".select_for_update(skip_locked=True)", ""),
+            Patch(
+                "tickwork/core/db/hot_sql.py",
+                "next_at LIMIT {count:d}{_for_update(skip_locked=True)}",
+                "next_at LIMIT {count:d}",
+            ),
         ),
     ),
 }

@@ -51,8 +51,7 @@ class Schedule(ABC):
 
     def next_after(self, instant: datetime) -> datetime | None:
         """The first due time strictly after `instant`, or None if there are no more."""
-        batch = next(self._batches_in(to_micros(instant), LATEST), None)
-        return from_micros(batch.first) if batch else None
+        return self._first_after(to_micros(instant))
 
     def upcoming(self, after: datetime) -> Iterator[datetime]:
         """Every due time strictly after `after`, in order."""
@@ -76,6 +75,10 @@ class Schedule(ABC):
     @abstractmethod
     def batches(self, start: int, end: int) -> Iterator[Batch]:
         """The due times from `start` to `end` inclusive, lazily and in order."""
+
+    def _first_after(self, micros: int) -> datetime | None:
+        batch = next(self._batches_in(micros, LATEST), None)
+        return from_micros(batch.first) if batch else None
 
     def _batches_in(self, after: int, until: int) -> Iterator[Batch]:
         return self.batches(max(after + 1, EARLIEST), min(until, LATEST))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 from tickwork.schedules.base import MICROS_PER_SECOND, Batch, Schedule
 from tickwork.schedules.clock import DAY, Clock, Stretch
@@ -19,6 +20,7 @@ class Cron(Schedule):
     ) -> None:
         self._pattern = parse(expression, dialect)
         self._clock = Clock(load_zone(timezone))
+        self._given = expression, timezone, dialect
 
     def describe(self) -> str:
         return describe(self._pattern)
@@ -44,6 +46,9 @@ class Cron(Schedule):
             for size, first, last in self._due_in(stretch):
                 yield Batch(size, first * MICROS_PER_SECOND, last * MICROS_PER_SECOND)
 
+    def _first_after(self, micros: int) -> datetime | None:
+        return _shared_first_after(self._given, micros)
+
     def _stretches(self, start: int, stop: int) -> Iterator[Stretch]:
         """Cover the period, leaping over days that cannot match in any zone."""
         while start < stop:
@@ -65,3 +70,9 @@ class Cron(Schedule):
             begin = shown + 1
         for size, first, last in self._pattern.matches(begin, stop + offset):
             yield Batch(size, first - offset, last - offset)
+
+
+# Tasks that are due together mostly have one expression, and so ask the same questions.
+@lru_cache(maxsize=256)
+def _shared_first_after(given: tuple[str, str, Dialect | None], micros: int) -> datetime | None:
+    return Schedule._first_after(Cron(*given), micros)

@@ -99,7 +99,7 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
             | {
                 "groups": row.group_names,
                 "state": row.status,
-                "running": loads[row.pk].runs,
+                "running": row.used_slots(loads[row.pk].runs),
                 "cpus_reserved": loads[row.pk].amount.cpus,
                 "memory_reserved": loads[row.pk].amount.memory,
             }

@@ -3,9 +3,10 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import QuerySet
 from django.http import HttpResponse
 
+from tickwork.core.cluster import capacity
 from tickwork.core.db import bounded
 from tickwork.core.models import UNFINISHED, Attempt, NodeState, Task
 from tickwork.core.queueing import requests
@@ -31,6 +32,7 @@ def overview(request: Visit) -> HttpResponse:
             *(pause.run_id for pause in found.paused_runs.first),
         ]
     )
+    alive, loads = request.sight.nodes().filter(state=NodeState.ALIVE), capacity.loads()
     context = {
         "found": found,
         "lines": [(line, title[line.first.pk]) for line in found.lines.first],
@@ -42,10 +44,8 @@ def overview(request: Visit) -> HttpResponse:
             {state: backlog.runs_in(state, request.project.pk) for state in UNFINISHED}
         ),
         "tasks": _counts({"active": tasks.paused(False), "paused": tasks.paused()}),
-        "nodes": request.sight.nodes()
-        .filter(state=NodeState.ALIVE)
-        .aggregate(count=Count("pk"), slots=Sum("slots", default=0)),
-        "slots_in_use": Attempt.objects.open().filter(node__in=request.sight.nodes()).count(),
+        "nodes": {"count": len(alive), "slots": sum(node.slots for node in alive)},
+        "slots_in_use": sum(node.used_slots(loads[node.pk].runs) for node in alive),
         "lists_troubles": True,
     }
     return show(request, "overview/page.html", context)

@@ -11,7 +11,7 @@ from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.nodes import Membership
 from tickwork.core.db import bulk, hot_sql
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.db.hot_sql import Candidate, Offer
+from tickwork.core.db.hot_rows import Candidate, Offer
 from tickwork.core.db.row_shapes import shape_of
 from tickwork.core.models import Attempt, Run, ScriptVersion, Stage
 from tickwork.core.queueing import limits
@@ -90,15 +90,26 @@ def _take(
     seeker: Seeker, past: Recollection, room: int, turns: Turns, now: datetime
 ) -> list[Attempt]:
     """Take runs out of the queue; return an unsaved attempt for each."""
-    run_ids = _within_limits(_candidates(seeker, past, room, turns, now), turns)
-    if not run_ids:
+    candidates = _candidates(seeker, past, room, turns, now)
+    if not (run_ids := _within_limits(candidates, turns)):
         return []
     hot_sql.mark_running(run_ids, now)
     runs = hot_sql.load(Run, run_ids)
     hot_sql.add_definitions(runs.values())
+    hot_sql.remove_entries(run_ids)  # Last, so that the attempts are made meanwhile.
     # This undoes the claim, and the next one passes such runs by.
     later_fields.require_known(*(run.definition for run in runs.values()))
-    return [_new_attempt(runs[run_id], now) for run_id in run_ids]
+    attempts = [_new_attempt(runs[run_id], now) for run_id in run_ids]
+    # Among projects, or with locks or resources, any ending may change whose turn it is.
+    if past.expects_plain and len(run_ids) == len(candidates):
+        lines = {candidate.limit_id for candidate in candidates if candidate.has_line}
+        for attempt in attempts:
+            attempt.is_unfollowed = attempt.run.limit_id not in lines and _stands_alone(attempt.run)
+    return attempts
+
+
+def _stands_alone(run: Run) -> bool:
+    return not (run.parent_id or run.has_dependants or run.definition.spec.retries)
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
@@ -120,14 +131,18 @@ def _candidates(
 ) -> list[Candidate]:
     """A lone project's plain runs are simply taken from the front."""
     if past.expects_plain and seeker.is_uncontested:
-        first = _first_in_line(seeker, room, turns)
+        first = _first_in_line(seeker, past, room, turns)
         if all(candidate.is_plain for candidate in first):
             return first
     return Selection(seeker, past, room, turns, now).lock()
 
 
-def _first_in_line(seeker: Seeker, room: int, turns: Turns) -> list[Candidate]:
-    found = hot_sql.lock_first_ready(seeker.targets, seeker.users, turns.waits(), room)
+def _first_in_line(seeker: Seeker, past: Recollection, room: int, turns: Turns) -> list[Candidate]:
+    wanted = seeker.targets, seeker.users, turns.waits()
+    if past.expects_few and len(found := hot_sql.lock_any_ready(*wanted, room + 1)) <= room:
+        return sorted(found)
+    found = hot_sql.lock_first_ready(*wanted, room)
+    past.expects_few = len(found) < room
     return sorted(found)[:room]
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import count, islice
 
 from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_sql import Ready
+from tickwork.core.db.hot_rows import Ready
 from tickwork.core.queueing.demands import Demand
 
 # A lane's name starts with its kind, so that a range of the index holds each kind and the later.

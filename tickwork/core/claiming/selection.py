@@ -12,7 +12,7 @@ from tickwork.core.claiming.shares import Shares, Stay
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_sql import Candidate, Contender, Ready
+from tickwork.core.db.hot_rows import Candidate, Contender, Ready
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import NOTHING, Amount
 from tickwork.core.tenancy.quotas import Quota
@@ -35,6 +35,7 @@ class Recollection:
     shares: Shares = field(default_factory=Shares)
     reservation: Reservation | None = None
     expects_plain: bool = True
+    expects_few: bool = True  # Whether there will be room for all that is ready.
 
 
 @dataclass(frozen=True)

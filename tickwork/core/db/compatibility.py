@@ -3,7 +3,7 @@
 import logging
 import pkgutil
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 
 from tickwork.core import migrations
 from tickwork.core.db.database import retrying
@@ -24,15 +24,11 @@ def record() -> None:
     Schema.objects.filter(version__lte=VERSION).update(**ours)
 
 
-def objections() -> QuerySet[Schema]:
-    """The schema's row, if this code may not work on it."""
-    return Schema.objects.filter(Q(version__lt=VERSION) | Q(oldest_served__gt=VERSION))
-
-
 @retrying
 def mismatch() -> str:
     """Why this code may not work on the schema; empty if it may."""
-    if (schema := objections().first()) is None:
+    unfit = Schema.objects.filter(Q(version__lt=VERSION) | Q(oldest_served__gt=VERSION))
+    if (schema := unfit.first()) is None:
         return ""
     if schema.version < VERSION:
         return (

@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import ParamSpec, TypeVar
 
-from django.db import InterfaceError, OperationalError, connection, transaction
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    InterfaceError,
+    OperationalError,
+    connection,
+    connections,
+    transaction,
+)
 from django.db.models.expressions import RawSQL
 
 P = ParamSpec("P")
@@ -22,6 +29,15 @@ IDLE_DEADLINE = 5
 RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
+
+
+class Unawaited(str):
+    """SQL whose answer nobody reads. In a transaction on MySQL, the caller need not wait for it.
+
+    Its failure is then raised by the next statement, or as the `transactional` function returns.
+    """
+
+    __slots__ = ()
 
 
 def use_deadlines() -> None:
@@ -56,17 +72,23 @@ def transactional(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        committing = False
+        engine, committing = connections[DEFAULT_DB_ALIAS], False
+
+        def call() -> T:
+            result = function(*args, **kwargs)
+            if catch_up := getattr(engine, "catch_up", None):
+                catch_up()
+            return result
 
         def commit() -> T:
             nonlocal committing
             with transaction.atomic(savepoint=False):
-                result = function(*args, **kwargs)
+                result = call()
                 committing = True
             return result
 
-        if connection.in_atomic_block:
-            return function(*args, **kwargs)
+        if engine.in_atomic_block:
+            return call()
         return _persist(commit, may_repeat=lambda: not committing)
 
     return wrapper

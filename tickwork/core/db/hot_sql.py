@@ -8,13 +8,14 @@ import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, product
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db import DEFAULT_DB_ALIAS, connections
 
 from tickwork.core.db import compatibility
-from tickwork.core.db.database import batches, read_instant, written_out
+from tickwork.core.db.database import Unawaited, batches, read_instant, written_out
 from tickwork.core.db.definition_memory import remembered
+from tickwork.core.db.hot_rows import Candidate, Contender, Offer, Owners, Place, Ready
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_shapes import M, shape_of
 from tickwork.core.models import Attempt, Definition, Node, Project, QueueEntry, Run, Task, Token
@@ -22,77 +23,12 @@ from tickwork.core.models.runs import UNFINISHED
 from tickwork.core.queueing.demands import Amount, Demand
 from tickwork.core.specs import later_fields
 
-
-class Owners(NamedTuple):
-    """All that must be known of a run to lock it."""
-
-    run_id: int
-    parent_id: int | None
-    limit_id: int | None
-    seems_uncapped: bool = False  # Read without a lock.
-
-
-class Offer(NamedTuple):
-    """What a node has to give, and whether one project without quotas is all that could ask."""
-
-    amount: Amount
-    is_uncontested: bool
-
-
-class Candidate(NamedTuple):
-    """These compare in the queue's order."""
-
-    rank: int
-    due_at: datetime
-    run_id: int
-    limit_id: int | None
-    is_capped: bool
-    is_plain: bool  # Whether it needs no resources and no named locks.
-
-
-class Place(NamedTuple):
-    """An entry in the line behind a limit. These too compare in the queue's order."""
-
-    rank: int
-    due_at: datetime
-    run_id: int
-    limit_id: int
-    stage: str
-    target: str
-    user: str
-
-
-class Ready(NamedTuple):
-    """An entry that was read without a lock. These also compare in the queue's order."""
-
-    rank: int
-    due_at: datetime
-    run_id: int
-    lane: str
-    limit_id: int | None
-    target: str
-    user: str
-    demand: Demand
-
-    @property
-    def place(self) -> tuple[int, datetime, int]:
-        return self.rank, self.due_at, self.run_id
-
-
-class Contender(NamedTuple):
-    """A project that has ready runs."""
-
-    project_id: int
-    weight: int
-    gate_id: int | None
-    wants_locks: bool
-    is_lone: bool
-    quotas: tuple[int | None, float | None, int | None]
-
-
 _IS_LONE = (
     "(SELECT COUNT(*) = 1 AND COUNT(max_running) + COUNT(max_cpus) + COUNT(max_memory) = 0 "
     "FROM tickwork_project)"
+)
+_FITS_SCHEMA = (
+    "NOT EXISTS (SELECT 1 FROM tickwork_schema WHERE %s NOT BETWEEN oldest_served AND version)"
 )
 _IN_ORDER = "`rank`, due_at, run_id"
 _OWNERS = (
@@ -109,12 +45,20 @@ def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
         return list(cursor.cursor.fetchall()) if cursor.cursor.description else []
 
 
+def _send(sql: str, *values: Any) -> None:
+    _rows(Unawaited(sql), *values)
+
+
 def _list(values: Collection[object]) -> str:
     return f"({', '.join(['%s'] * len(values)) or 'NULL'})"
 
 
 def _ids(numbers: Iterable[int]) -> str:
     return f"({written_out(numbers)})"
+
+
+def _instant(moment: datetime) -> object:
+    return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(moment)
 
 
 def _is_mysql() -> bool:
@@ -156,6 +100,15 @@ def next_moment() -> datetime | None:
     return min((read_instant(moment) for (moment,) in moments if moment), default=None)
 
 
+def lock_due_tasks(now: datetime, count: int) -> list[int]:
+    """The longest overdue first, of those whose definition this release can read."""
+    avoided = later_fields.avoided()
+    avoid = f"AND definition_id NOT IN {_ids(avoided)}" if avoided else ""
+    due = f"SELECT id FROM tickwork_task WHERE next_at <= %s AND {_FITS_SCHEMA} {avoid}"
+    sql = f"{due} ORDER BY next_at LIMIT {count:d}{_for_update(skip_locked=True)}"
+    return [pk for (pk,) in _rows(sql, _instant(now), compatibility.VERSION)]
+
+
 def unfinished_runs(task_ids: Collection[int], most: int) -> list[tuple[int, str, int]]:
     """How many each task has in each state, among the first so many of them all."""
     return _rows(_count_runs(f"task_id IN {_ids(task_ids)} AND state IN {_UNFINISHED}", most))
@@ -184,8 +137,7 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None
     sql = (
         f"SELECT cpus, memory, {_IS_LONE} FROM tickwork_node WHERE id = %s AND incarnation = %s "
         "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold) "
-        "AND NOT EXISTS "
-        "(SELECT 1 FROM tickwork_schema WHERE %s NOT BETWEEN oldest_served AND version)"
+        f"AND {_FITS_SCHEMA}"
     )
     values = node_id, incarnation, compatibility.VERSION
     found = _rows(sql + (_for_update() if lock else ""), *values)
@@ -221,6 +173,15 @@ def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     return bool(_rows(sql, *targets, *users))
 
 
+def lock_any_ready(
+    targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
+) -> list[Candidate]:
+    """In no order, which spares a select for each target and user."""
+    where = f"target IN {_list(targets)} AND `user` IN {_list(users)}"
+    sql = _lock_first("claim_order", where, avoided_limits, count, order="")
+    return _candidates(sql, *targets, *users)
+
+
 def lock_first_ready(
     targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
@@ -241,14 +202,24 @@ def lock_first_of_lane(
     return _candidates(sql, project_id, lane)
 
 
-def _lock_first(index: str, where: str, avoided: Collection[int], count: int) -> str:
+def _lock_first(
+    index: str,
+    where: str,
+    avoided: Collection[int],
+    count: int,
+    order: str = f"ORDER BY {_IN_ORDER}",
+) -> str:
     capacity = "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id)"
+    parked = (
+        f"(SELECT 1 FROM tickwork_queueentry p {hint('limit_order')} "
+        "WHERE p.limit_id = tickwork_queueentry.limit_id AND p.stage = 'parked' LIMIT 1)"
+    )
     is_plain = "millicpus = 0 AND memory = 0 AND locks = ''"
     avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {_ids(avoided)})" if avoided else ""
     return (
-        f"SELECT {_IN_ORDER}, limit_id, {capacity} IS NOT NULL, {is_plain} "
+        f"SELECT {_IN_ORDER}, limit_id, {capacity} IS NOT NULL, {is_plain}, {parked} IS NOT NULL "
         f"FROM {_entries_by(index)} WHERE {_is_ready()} AND {where} {avoid} "
-        f"ORDER BY {_IN_ORDER} LIMIT {count:d}{_for_update(skip_locked=True)}"
+        f"{order} LIMIT {count:d}{_for_update(skip_locked=True)}"
     )
 
 
@@ -386,21 +357,24 @@ def _places(selects: Sequence[str]) -> list[Place]:
 
 
 def move_entries(run_ids: Collection[int], stage: str) -> None:
-    _rows(f"UPDATE tickwork_queueentry SET stage = %s WHERE run_id IN {_ids(run_ids)}", stage)
+    _send(f"UPDATE tickwork_queueentry SET stage = %s WHERE run_id IN {_ids(run_ids)}", stage)
 
 
 def lock_runs(run_ids: Collection[int]) -> None:
     if _is_mysql():
-        _rows(f"SELECT id FROM tickwork_run WHERE id IN {_ids(run_ids)} ORDER BY id FOR UPDATE")
+        _send(f"SELECT id FROM tickwork_run WHERE id IN {_ids(run_ids)} ORDER BY id FOR UPDATE")
 
 
 def mark_running(run_ids: Collection[int], now: datetime) -> None:
-    _rows(f"DELETE FROM tickwork_queueentry WHERE run_id IN {_ids(run_ids)}")
     sql = (
         "UPDATE tickwork_run SET state = 'running', reason = '', attempt_count = attempt_count + 1,"
         f" started_at = COALESCE(started_at, %s) WHERE id IN {_ids(run_ids)}"
     )
-    _rows(sql, connection.ops.adapt_datetimefield_value(now))
+    _send(sql, _instant(now))
+
+
+def remove_entries(run_ids: Collection[int]) -> None:
+    _send(f"DELETE FROM tickwork_queueentry WHERE run_id IN {_ids(run_ids)}")
 
 
 def owners_of_attempts(tokens: Collection[str]) -> dict[int, Owners]:
@@ -491,18 +465,32 @@ def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
     return {definition.pk: definition for definition in map(shape_of(Definition).read, rows)}
 
 
+def steps_of(definition_id: int) -> list[Definition]:
+    """Read so, they are remembered when each step's turn comes."""
+    ids = _rows(f"SELECT id FROM tickwork_definition WHERE workflow_id = {definition_id:d}")
+    return list(_definitions_by_id([pk for (pk,) in ids]).values())
+
+
 def add_definitions(owners: Collection[Run] | Collection[Task]) -> None:
     definitions = _definitions_by_id({owner.definition_id for owner in owners})
     for owner in owners:
         owner.definition = definitions[owner.definition_id]
 
 
-def attempts_of(runs: Mapping[int, Run], attempt_ids: Collection[int]) -> list[Attempt]:
-    """These attempts of these runs, each with its run."""
-    attempts = list(load(Attempt, attempt_ids).values())
-    for attempt in attempts:
-        attempt.run = runs[attempt.run_id]
-    return attempts
+def lock_attempts(run_ids: Collection[int], attempt_ids: Collection[int]) -> list[Attempt]:
+    """These attempts of these runs, each with its run, which is locked first."""
+    of_run, of_attempt = shape_of(Run), shape_of(Attempt)
+    sql = (
+        f"SELECT {of_run.columns_as('r')}, {of_attempt.columns_as('a')} FROM tickwork_run r "
+        f"{_then()} tickwork_attempt a WHERE r.id IN {_ids(run_ids)} AND a.run_id = r.id "
+        f"AND a.id + 0 IN {_ids(attempt_ids)} ORDER BY r.id{_for_update()}"
+    )
+    runs: dict[int, Run] = {}
+    attempts = []
+    for row in _rows(sql) if attempt_ids else ():
+        attempts.append(attempt := of_attempt.read(row[of_run.width :]))
+        attempt.run = runs.setdefault(attempt.run_id, of_run.read(row[: of_run.width]))
+    return sorted(attempts, key=lambda attempt: attempt.pk)
 
 
 def live_nodes() -> list[tuple[Node, list[str]]]:

@@ -9,7 +9,7 @@ first locks are held. The rare deadlock that follows is found by the database, a
 from collections.abc import Collection
 
 from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_sql import Owners
+from tickwork.core.db.hot_rows import Owners
 from tickwork.core.models import QueueEntry, Run
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.limits import LockedLimits
@@ -18,7 +18,7 @@ from tickwork.core.queueing.limits import LockedLimits
 def lock_runs(run_ids: Collection[int], *, with_entries: bool = False) -> LockedLimits:
     """Lock these runs and all that comes before them; return their limits."""
     owners = Run.objects.filter(pk__in=run_ids).values_list("pk", "parent", "limit")
-    locked = _lock_before([Owners(*row) for row in owners], held_parents=())
+    locked = lock_owners([Owners(*row) for row in owners])
     if with_entries:
         entries = QueueEntry.objects.filter(pk__in=run_ids).order_by("pk")
         list(entries.select_for_update().values_list("pk"))
@@ -30,11 +30,12 @@ def lock_and_load(
     owners: Collection[Owners], held_parents: Collection[int] = ()
 ) -> tuple[LockedLimits, dict[int, Run]]:
     """The same, for a caller that has read each run's parent and limit, which never change."""
-    locked = _lock_before(owners, held_parents)
+    locked = lock_owners(owners, held_parents)
     return locked, hot_sql.load(Run, {each.run_id for each in owners}, lock=True)
 
 
-def _lock_before(owners: Collection[Owners], held_parents: Collection[int]) -> LockedLimits:
+def lock_owners(owners: Collection[Owners], held_parents: Collection[int] = ()) -> LockedLimits:
+    """Lock all that comes before these runs, and return their limits."""
     lock_rows({each.parent_id for each in owners if each.parent_id}.difference(held_parents))
     uncapped = {each.limit_id for each in owners if each.limit_id and each.seems_uncapped}
     return limits.lock_capped((each.limit_id for each in owners), uncapped)

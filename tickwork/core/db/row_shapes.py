@@ -9,7 +9,6 @@ from django.db import DEFAULT_DB_ALIAS, models
 from django.db.models.base import ModelState
 
 from tickwork.core.db.database import read_instant
-from tickwork.core.models.fields import JsonField
 
 M = TypeVar("M", bound=models.Model)
 
@@ -21,14 +20,20 @@ class Shape(Generic[M]):
         fields = model._meta.concrete_fields
         self._model = model
         self.columns = ", ".join(f"`{field.column}`" for field in fields)
+        self.width = len(fields)
         self._names = [field.attname for field in fields]
         self._readers = [(field.attname, read) for field in fields if (read := _reader_of(field))]
         self._defaults = {field.attname: field.get_default() for field in fields}
+        self._makers = [(f.attname, f.default) for f in fields if f.default in (dict, list)]
+
+    def columns_as(self, alias: str) -> str:
+        return f"{alias}.{self.columns.replace(', ', f', {alias}.')}"
 
     def new(self, **values: object) -> M:
-        """An unsaved model. Values go by column (`run_id`), and no default may be mutable."""
+        """An unsaved model. Values go by column (`run_id`)."""
         made = self._model.__new__(self._model)
-        vars(made).update(self._defaults, **values, _state=ModelState())
+        own = {name: make() for name, make in self._makers}
+        vars(made).update(self._defaults, **own | values, _state=ModelState())
         return made
 
     def read(self, row: Sequence[Any]) -> M:
@@ -55,8 +60,6 @@ def _reader_of(field: object) -> Callable[[Any], Any] | None:
             return read_instant
         case models.BooleanField():
             return bool
-        case JsonField():
-            return field.from_db_value
         case models.JSONField():
             return json.loads
-    return None
+    return getattr(field, "from_db_value", None)

@@ -82,7 +82,7 @@ def nodes(now: datetime) -> Iterator[Metric]:
         "node_used_slots",
         "How many it executes.",
         ["node"],
-        of_nodes(lambda node: loads[node.pk].runs),
+        of_nodes(lambda node: node.used_slots(loads[node.pk].runs)),
     )
     yield gauge(
         "node_heartbeat_age_seconds",

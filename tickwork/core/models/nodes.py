@@ -78,6 +78,10 @@ class Node(models.Model):
         """Whether its heartbeat is overdue, though no monitor has declared it crashed."""
         return self.state == NodeState.ALIVE and now - self.beat_at > timedelta(seconds=self.lease)
 
+    def used_slots(self, open_attempts: int) -> int:
+        """In a burst, some of those have ended and wait for the next report."""
+        return min(open_attempts, self.slots)
+
 
 class Role(models.TextChoices):
     MONITOR = "monitor"

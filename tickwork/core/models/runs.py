@@ -9,6 +9,7 @@ from typing import Any
 from django.db import models
 from django.db.models.functions import Greatest
 
+from tickwork.core.db.row_shapes import shape_of
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
 from tickwork.core.models.limits import Demanding, Limit
 from tickwork.core.models.nodes import Node
@@ -159,14 +160,11 @@ class Run(models.Model):
     @classmethod
     def of(cls, task: Task, *, state: RunState = RunState.QUEUED, **fields: Any) -> "Run":
         """A new, unsaved run of the task as it is defined now."""
-        return cls(
-            project_id=task.project_id,
-            task=task,
-            definition=task.definition,
-            limit_id=task.limit_id,
-            state=state,
-            **fields,
-        )
+        run = shape_of(cls).new(project_id=task.project_id, limit_id=task.limit_id, state=state)
+        run.task, run.definition = task, task.definition
+        for name, value in fields.items():
+            setattr(run, name, value)
+        return run
 
     @property
     def is_finished(self) -> bool:
@@ -251,6 +249,8 @@ class Attempt(Demanding):
     log_chunks = models.PositiveIntegerField(null=True)
     log_expired = models.BooleanField(default=False)
     counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO)
+
+    is_unfollowed = False  # Not stored. Its claim saw no run that its end would let in.
 
     objects = AttemptQuerySet.as_manager()
 

@@ -7,12 +7,10 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from django.db.models import Exists
-
 from tickwork.core import events
 from tickwork.core.alerts import endings
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import bulk, compatibility, hot_sql
+from tickwork.core.db import bulk, hot_sql
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Cause, EventKind, Project, Run, RunState, Task, Wanted
 from tickwork.core.queueing import jitter, limits, queue
@@ -40,11 +38,7 @@ def next_moment() -> datetime | None:
 @transactional
 def plan_due(now: datetime) -> list[Task]:
     """Record the due times of a batch of tasks; return those tasks."""
-    due = Task.objects.filter(next_at__lte=now).order_by("next_at")
-    due = due.filter(~Exists(compatibility.objections()))
-    if avoided := later_fields.avoided():
-        due = due.exclude(definition__in=avoided)
-    ids = list(due.select_for_update(skip_locked=True).values_list("pk", flat=True)[:TASKS_A_PASS])
+    ids = hot_sql.lock_due_tasks(now, TASKS_A_PASS)
     found = hot_sql.load(Task, ids)
     hot_sql.add_definitions(tasks := [found[pk] for pk in ids])
     if tasks := [task for task in tasks if later_fields.is_known(task.definition)]:

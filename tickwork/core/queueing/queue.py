@@ -14,7 +14,7 @@ from tickwork.core.cluster import calls
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import bulk, hot_sql
 from tickwork.core.db.database import BATCH_SIZE, batches, transactional
-from tickwork.core.db.hot_sql import Place
+from tickwork.core.db.hot_rows import Place
 from tickwork.core.db.row_shapes import shape_of
 from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.queueing import limits, targets

@@ -52,6 +52,10 @@ class NodeReport:
     attempts: list[Attempt]  # The open ones.
     is_silent: bool  # Its heartbeat is overdue, though no monitor has declared it crashed.
 
+    @property
+    def used_slots(self) -> int:
+        return self.node.used_slots(len(self.attempts))
+
 
 def nodes(sight: Sight, now: datetime) -> list[NodeReport]:
     """The nodes in sight: the live ones first, then by name."""

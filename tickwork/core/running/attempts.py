@@ -75,9 +75,10 @@ def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
     owners = hot_sql.owners_of_attempts(tokens)
-    locked, runs = locking.lock_and_load(owners.values())
-    hot_sql.add_definitions(runs.values())
-    return locked, hot_sql.attempts_of(runs, owners)
+    locked = locking.lock_owners(owners.values())
+    attempts = hot_sql.lock_attempts({each.run_id for each in owners.values()}, owners)
+    hot_sql.add_definitions([attempt.run for attempt in attempts])
+    return locked, attempts
 
 
 def _record_late(attempt: Attempt, result: Result) -> bool:

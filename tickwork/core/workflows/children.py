@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db import bulk
+from tickwork.core.db import bulk, hot_sql
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.queueing import limits, queue, targets
@@ -78,7 +78,7 @@ class _Family:
         lock_order.require_at_start(self._parent)
         _require_bounded_queue(self._parent.project)
         steps = {step.name: step for step in self._spec.steps or []}
-        definitions = {row.step: row for row in self._parent.definition.steps.all()}
+        definitions = {row.step: row for row in hot_sql.steps_of(self._parent.definition_id)}
         named = Task.objects.filter(
             project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
         )

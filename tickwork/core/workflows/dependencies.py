@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from tickwork.core.db import bulk, hot_sql, locking
-from tickwork.core.db.hot_sql import Owners
+from tickwork.core.db.hot_rows import Owners
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
 from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits

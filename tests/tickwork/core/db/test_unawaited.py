@@ -1,0 +1,107 @@
+"""A write that is not waited for must fail as surely as one that is."""
+
+from contextlib import suppress
+
+import pytest
+from django.db import IntegrityError, connection, transaction
+
+from tests.support.domain import fresh
+from tests.tickwork.core.support import define, request_run
+from tickwork.core.db import bulk
+from tickwork.core.db.database import Unawaited, transactional
+from tickwork.core.models import NodeGroup
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def write(name):
+    with connection.cursor() as cursor:
+        cursor.execute(Unawaited("INSERT INTO tickwork_nodegroup (name) VALUES (%s)"), [name])
+
+
+def written():
+    return sorted(NodeGroup.objects.exclude(name="default").values_list("name", flat=True))
+
+
+def test_what_follows_a_write_sees_it():
+    @transactional
+    def write_and_read():
+        write("100% 雪'")
+        write("b")
+        return written()
+
+    assert write_and_read() == written() == ["100% 雪'", "b"]
+
+
+@pytest.mark.parametrize("begin", [transactional, transaction.atomic])
+@pytest.mark.parametrize("names", ["aa", "aab"])
+def test_a_failed_write_undoes_its_transaction_and_no_later_one(begin, names):
+    with pytest.raises(IntegrityError):
+        begin(lambda: [write(name) for name in names])()
+    begin(lambda: write("later"))()
+    assert written() == ["later"]
+
+
+@pytest.mark.mysql
+@pytest.mark.parametrize("begin", [transactional, transaction.atomic])
+def test_a_handler_for_another_failure_cannot_swallow_it(begin):
+    def careless():
+        write("a")
+        write("a")
+        with suppress(IntegrityError):
+            written()
+
+    with pytest.raises(IntegrityError):
+        begin(careless)()
+    assert written() == []
+
+
+def test_within_a_savepoint_only_that_is_undone():
+    with transaction.atomic():
+        write("a")
+        with pytest.raises(IntegrityError), transaction.atomic():
+            write("a")
+        write("b")
+    assert written() == ["a", "b"]
+
+
+def test_a_nested_call_raises_its_own_failure():
+    write("a")
+    with transaction.atomic():
+        with pytest.raises(IntegrityError):
+            transactional(write)("a")
+        transaction.set_rollback(True)
+
+
+def test_a_broken_check_is_not_taken_for_an_outage():
+    run = request_run(define())
+    run.state = "succeeded"  # With no time of its end.
+    with pytest.raises(IntegrityError):
+        transactional(bulk.update)([run], ["state"])
+    assert fresh(run).state == "queued"
+
+
+def test_an_error_of_the_callers_own_undoes_a_write_that_is_under_way():
+    @transactional
+    def change_of_mind():
+        write("a")
+        raise LookupError
+
+    with pytest.raises(LookupError):
+        change_of_mind()
+    assert written() == []
+
+
+@pytest.mark.mysql
+def test_a_connection_lost_before_the_last_answer_is_no_doubtful_commit(database_server):
+    tries = []
+
+    @transactional
+    def interrupted():
+        tries.append(written())
+        if len(tries) == 1:
+            database_server.execute(f"KILL {connection.connection.thread_id()}")
+        write(f"try-{len(tries)}")
+
+    interrupted()
+    assert written() == ["try-2"]

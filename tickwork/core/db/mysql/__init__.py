@@ -1,0 +1,1 @@
+"""The database engine for MySQL and MariaDB. Django looks for it in `base`."""

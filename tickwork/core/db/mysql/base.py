@@ -1,0 +1,95 @@
+"""Django's engine, but it goes on working while the server begins a transaction or makes a write.
+
+One statement at most is unanswered. Its answer is read before anything else is sent.
+"""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import MySQLdb
+from django.db.backends.mysql import base
+from MySQLdb.connections import Connection
+from MySQLdb.constants import FIELD_TYPE
+
+from tickwork.core.db.database import Unawaited
+
+
+class Driver(Connection):  # type: ignore[misc]
+    _is_owed_an_answer = False
+    _failure: Exception | None = None
+
+    def send_ahead(self, sql: bytes) -> None:
+        self.catch_up()
+        self.send_query(sql)
+        self._is_owed_an_answer = True
+
+    def catch_up(self) -> None:
+        """A failure shows late, where a handler may take it for another. So it lasts."""
+        if self._is_owed_an_answer:
+            self._is_owed_an_answer = False
+            try:
+                self.read_query_result()
+                self.discard_result()
+            except MySQLdb.Error as error:
+                self._failure = _as_django_classes_it(error)
+        if self._failure:
+            raise self._failure
+
+    def query(self, query: Any) -> None:
+        self.catch_up()
+        super().query(query)
+
+    def commit(self) -> None:
+        self.catch_up()
+        super().commit()
+
+    def rollback(self) -> None:
+        with suppress(MySQLdb.Error):
+            self.catch_up()
+        self._failure = None
+        super().rollback()
+
+
+def _as_django_classes_it(error: Exception) -> Exception:
+    is_broken_rule = error.args and error.args[0] in base.CursorWrapper.codes_for_integrityerror
+    return MySQLdb.IntegrityError(*error.args) if is_broken_rule else error
+
+
+class Cursor(base.CursorWrapper):
+    def __init__(self, engine: "DatabaseWrapper") -> None:
+        super().__init__(engine.connection.cursor())
+        self._engine = engine
+
+    def execute(self, query: str, args: Any = None) -> Any:
+        # Whoever makes a savepoint means to go on after a failure.
+        engine = self._engine
+        if (
+            isinstance(query, Unawaited)
+            and engine.in_atomic_block
+            and not any(engine.savepoint_ids)
+        ):
+            sql = self.cursor.mogrify(query, args).encode(engine.connection.encoding)
+            self.cursor._executed = sql  # Where Django's log of queries looks.
+            return engine.connection.send_ahead(sql)
+        return super().execute(query, args)
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Driver:
+        # The driver's own reader of instants is written in Python.
+        readers = conn_params["conv"] | {FIELD_TYPE.DATETIME: datetime.fromisoformat}
+        return Driver(**conn_params | {"conv": readers})
+
+    def create_cursor(self, name: str | None = None) -> Cursor:
+        return Cursor(self)
+
+    def catch_up(self) -> None:
+        if self.connection is not None:
+            with self.wrap_database_errors:
+                self.connection.catch_up()
+
+    def _start_transaction_under_autocommit(self) -> None:
+        """Django would turn autocommit off and on again, which is two round trips."""
+        with self.wrap_database_errors:
+            self.connection.send_ahead(b"BEGIN")
