@@ -28,11 +28,15 @@ class Claimer:
         self._calls = calls
         self.turns = Turns(shared_link())
         self._should_look = True
-        self._expects_more = False
+        self._expects_more = self._saw_work = False
         self._avoided: set[int] = set()
 
     def look_again(self) -> None:
         self._should_look = True
+
+    def look_again_at_what_was_left(self) -> None:
+        """For a lock or a quota that has come free. New runs make calls."""
+        self._should_look |= self._saw_work
 
     def aim_at(self, targets: Sequence[str]) -> None:
         if targets != self._claimant.targets:
@@ -66,7 +70,9 @@ class Claimer:
             return
         # If this claim loses a limit, the next goes on at once with other work.
         self._avoided = set(self.turns.waits())
-        if (heard := self._calls.take()) or self._expects_more or claims.has_work(self._claimant):
+        heard = self._calls.take()
+        self._saw_work = bool(heard) or self._expects_more or claims.has_work(self._claimant)
+        if self._saw_work:
             try:
                 attempts = self._claim(self._claimant, room, self.turns, now)
                 self._start(attempts)

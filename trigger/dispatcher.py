@@ -105,8 +105,7 @@ class Dispatcher:
     def _report(self) -> None:
         if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
             self._claimer.look_again()
-            if not self._claimer.is_busy:  # In a burst, the hints and polls are enough.
-                self._opener.look_again()
+            self._opener.look_again_at_what_was_left()
 
     def _can_claim(self, may_claim: bool) -> bool:
         return may_claim and self.is_reconciled and self._room > 0 and not self._claiming.wait

@@ -18,8 +18,8 @@ from tickwork.core.digests import digest
 from tickwork.core.errors import Forbidden, NotFound
 from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project
-from tickwork.core.running import control
 from tickwork.core.tenancy import rates
+from tickwork.core.values import MAX_ID
 
 _ROUTES = {
     Rank.VIEWER: """
@@ -158,8 +158,8 @@ def metrics_for(secret: str) -> Scrape | None:
 def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
     """The project that a path is about. Another's, and its runs, are as if they did not exist."""
     if (run_id := arguments.get("run_id")) is not None:
-        project: Project = control.find(run_id).project
-        if not actor.rank_in(project):
+        project = hot_sql.project_of_run(run_id) if 0 < run_id <= MAX_ID else None
+        if not project or project.is_hidden or not actor.rank_in(project):
             raise NotFound(f"There is no run {run_id}.")
         return project
     name = arguments.get("project", names.DEFAULT)

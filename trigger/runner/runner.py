@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import signal
-from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import Ended, Ending, Order, Start, Status
 from trigger.runner.scripts import ScriptCache
 from trigger.runner.spawning import Spawning
+from trigger.runner.spent_tokens import SpentTokens
 from trigger.runner.succession import Office, Record
 from trigger.runner.trees import Forest
 from trigger.runner.workspace import Workspace, remove_folder
@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 
 FIRST_ATTACH_SECONDS = 10.0
 EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
-REMEMBERED_TOKENS = 50_000
 # The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
 WATCHFUL_SECONDS = 0.5
 RUSH_ATTEMPTS = 6  # So many attempts, all younger than RUSH_SECONDS, are a rush.
@@ -68,7 +67,7 @@ class Runner:
         self._results: dict[str, Ended] = {}
         self._unjournalled: dict[str, Start] = {}
         self._journal_retry: Timer | None = None
-        self._acknowledged: OrderedDict[str, None] = OrderedDict()
+        self._acknowledged = SpentTokens()
         self._unsent_statuses: dict[str, Status] = {}
         self._expects_trigger_until = lease_clock() + FIRST_ATTACH_SECONDS
         self._exit_by = math.inf
@@ -169,9 +168,7 @@ class Runner:
         for token in tokens:
             if self._results.pop(token, None):
                 self._unjournalled.pop(token, None)
-                self._acknowledged[token] = None
-        while len(self._acknowledged) > REMEMBERED_TOKENS:
-            self._acknowledged.popitem(last=False)
+                self._acknowledged.add(token)
 
     def _send_news(self) -> None:
         """News that later news replaces is held while the trigger does not read."""

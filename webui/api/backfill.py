@@ -12,7 +12,7 @@ from tickwork.core.queueing import backfill
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
-from webui.api.runs import KEY
+from webui.api.idempotency_key import KEY
 from webui.api.tasks import TASK
 from webui.api.tokens import ApiRequest, caller
 

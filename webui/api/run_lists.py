@@ -13,8 +13,9 @@ from tickwork.core.running import run_actions
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
+from webui.api.idempotency_key import KEY
 from webui.api.paging import Page, refuse_unknown
-from webui.api.runs import KEY, RUNS
+from webui.api.runs import RUNS
 from webui.api.tokens import ApiRequest, caller
 
 router = Router(tags=["runs"])

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 from django.http import StreamingHttpResponse
 from ninja import Query, Router, Status
-from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
 from tickwork.core import models
@@ -13,12 +12,13 @@ from tickwork.core.clock import database_now
 from tickwork.core.db import replica
 from tickwork.core.errors import NotFound
 from tickwork.core.output import logs
-from tickwork.core.queueing import idempotency, orders, requests
+from tickwork.core.queueing import orders, requests
 from tickwork.core.reading import history, reasons, run_search
 from tickwork.core.running import control, signals
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
+from webui.api.idempotency_key import KEY
 from webui.api.paging import Page, PageQuery, page
 from webui.api.run_schemas import LogChunk, LogChunks, Run
 from webui.api.tasks import TASK
@@ -31,9 +31,6 @@ RUNS = "/projects/{project}/runs"
 RUN = "/runs/{int:id}"
 NEW_OR_REPEATED = {200: Run, 201: Run}
 
-KEY: Any = Header(
-    None, alias=idempotency.KEY_HEADER, min_length=1, max_length=idempotency.MAX_KEY_LENGTH
-)
 AttemptNumber = Annotated[int, Field(ge=1, le=10**6)]
 ChunkNumber = Annotated[int, Field(ge=0, le=2**53)]
 

@@ -19,6 +19,7 @@ from tickwork.core.specs.spec import TaskInput, TaskSpec
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
+from webui.api.idempotency_key import KEY
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
 
@@ -174,9 +175,9 @@ def resume_task(request: ApiRequest, project: str, name: str) -> Task:
     response=TaskActionResult,
     openapi_extra=openapi.json_body(task_actions.TaskAction, required=True) | OUTDATED,
 )
-def act_on_tasks(request: ApiRequest, project: str) -> TaskActionResult:
+def act_on_tasks(request: ApiRequest, project: str, key: str | None = KEY) -> TaskActionResult:
     """Pause, resume, run or move many tasks: all or none."""
     owner, asked = request.project, validate(task_actions.TaskAction, read_object(request))
-    done = task_actions.apply(owner, asked, by=caller(request), now=database_now())
+    done = task_actions.apply(owner, asked, by=caller(request), now=database_now(), key=key)
     runs = [run.pk for run in done.runs]
     return TaskActionResult(affected=done.affected, unchanged=done.unchanged, runs=runs)

@@ -169,15 +169,17 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
 
 
 def _as_json(excerpt: Excerpt) -> dict[str, Any]:
-    fragments = [_fragment_as_json(fragment) for fragment in excerpt.fragments]
+    instants = {fragment.chunk.at for fragment in excerpt.fragments}
+    written = {at: at.isoformat(timespec="milliseconds") for at in instants}
+    fragments = [_fragment_as_json(each, written[each.chunk.at]) for each in excerpt.fragments]
     return vars(excerpt) | {"fragments": fragments}
 
 
-def _fragment_as_json(fragment: Fragment) -> dict[str, Any]:
+def _fragment_as_json(fragment: Fragment, at: str) -> dict[str, Any]:
     return {
         "line": fragment.line,
         "start": fragment.start,
-        "at": fragment.chunk.at.isoformat(timespec="milliseconds"),
+        "at": at,
         "stream": fragment.chunk.stream,
         "thread": fragment.chunk.thread,
         "text": fragment.text,

@@ -16,6 +16,8 @@ from webui.server.heartbeat import Heartbeat
 
 DEFAULT_WORKERS = 2
 GRACE = 10
+# Longer than clients and load balancers keep a connection, or a request may cross its closing.
+KEEP_ALIVE = 75
 MAX_SOCKET_MESSAGE = 64 * 1024
 
 
@@ -45,6 +47,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "preload_app": True,
             "asgi_lifespan": "off",
             "graceful_timeout": GRACE,
+            "keepalive": KEEP_ALIVE,
             "websocket_max_message_size": MAX_SOCKET_MESSAGE,
             # It has one path for each OS user, which several web nodes would fight over.
             "control_socket_disable": True,

@@ -152,3 +152,15 @@ def test_an_action_is_all_or_none(api, body, status):
     assert Definition.objects.count() == 3
     assert not Run.objects.exists()
     assert not Task.objects.filter(paused=True).exists()
+
+
+def test_running_many_tasks_can_be_retried_with_a_key(api):
+    define("a"), define("b")
+    asked, key = {"action": "run", "tasks": ["b", "a"]}, {"Idempotency-Key": "once"}
+
+    first = api.post(ACTIONS, asked, **key)
+
+    assert api.post(ACTIONS, asked, **key) == first
+    assert first["affected"] == [Run.objects.get(pk=pk).task.name for pk in first["runs"]]
+    api.post(ACTIONS, asked | {"tasks": ["a"]}, status=422, **key)
+    assert Run.objects.count() == 2

@@ -1,7 +1,10 @@
+import select
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from django.contrib.auth.models import User
@@ -35,6 +38,16 @@ def test_web_nodes_share_a_data_folder_and_each_signs_off(project, tmp_path):
         assert not listed(first).exists()
         assert second.is_healthy()
         assert listed(second).exists()
+
+
+def test_a_client_that_polls_every_few_seconds_keeps_its_connection(project, tmp_path):
+    with Web(tmp_path) as web, closing(HTTPConnection(HOST, web.port)) as client:
+        client.request("GET", "/healthz")
+        client.getresponse().read()
+
+        has_hung_up, _, _ = select.select([client.sock], [], [], 3)
+
+        assert not has_hung_up
 
 
 def test_sigterm_waits_for_a_request_and_not_for_idle_connections(project, tmp_path):

@@ -48,8 +48,8 @@ def that_may_lead_to(run_id: int) -> list[Forward]:
     return [] if is_here else list(by_shard.values())
 
 
-def require_name_free(project: str) -> None:
-    if forward := of_project(project):
+def require_name_free(project: str, *, unless_identity: str | None = None) -> None:
+    if (forward := of_project(project)) and forward.identity != unless_identity:
         raise Conflict(
             f"The project {project} has moved to shard {forward.shard}, and its requests are sent "
             f"there. To free its name here, run: tickwork forwards drop {project}"
@@ -57,14 +57,16 @@ def require_name_free(project: str) -> None:
 
 
 @transactional
-def record(project: str, *, url: str, shard: int, run_ids: Iterable[int] = ()) -> None:
+def record(
+    project: str, *, url: str, shard: int, identity: str = "", run_ids: Iterable[int] = ()
+) -> None:
     """Send requests for the project and these runs to that installation, whose number is `shard`.
 
     Another call adds its runs, and replaces the address. Ids are quickest in order.
     """
     if shard == shards.current():
         raise Invalid({"shard": f"Both installations are shard {shard}. Each needs its own."})
-    place = {"url": base_url(url), "shard": shard}
+    place = {"url": base_url(url), "shard": shard, "identity": identity}
     forward, _ = Forward.objects.update_or_create(project=project, defaults=place)
     for stretch, ids in groupby(run_ids, lambda run_id: run_id // STRETCH):
         row, _ = ForwardedRuns.objects.get_or_create(forward=forward, stretch=stretch)

@@ -452,6 +452,11 @@ def project_by_name(name: str) -> Project | None:
     return next(map(shape_of(Project).read, _rows_of(Project, "name = %s", name)), None)
 
 
+def project_of_run(run_id: int) -> Project | None:
+    where = f"id = (SELECT project_id FROM tickwork_run r WHERE r.id = {run_id:d})"
+    return next(map(shape_of(Project).read, _rows_of(Project, where)), None)
+
+
 def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:
     """Those that exist, each with its definition."""
     where = f"project_id = %s AND name IN {_list(names)} AND deleted_at IS NULL"

@@ -12,7 +12,7 @@ from tickwork.core.defining import tasks, versions
 from tickwork.core.defining.tasks import Pause
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, Run, Task
-from tickwork.core.queueing import limits, orders, requests
+from tickwork.core.queueing import idempotency, limits, orders, requests
 from tickwork.core.queueing.orders import Order
 from tickwork.core.values import Name, Whole
 
@@ -59,8 +59,21 @@ def preview(project: Project, asked: TaskAction) -> list[Effect]:
     return [_effect(task, asked) for task in sorted(found, key=lambda task: task.name)]
 
 
+def apply(
+    project: Project, asked: TaskAction, *, by: str, now: datetime, key: str | None = None
+) -> Outcome:
+    """Only `run` has a use for a key: the other actions can be repeated as they are."""
+    if asked.action != "run":
+        return _apply(project, asked, by, now)
+    request = ["task-actions", asked.model_dump(mode="json", exclude_defaults=True)]
+    runs, _ = idempotency.once(
+        project, key, request, lambda: _apply(project, asked, by, now).runs, now
+    )
+    return Outcome(sorted(set(asked.tasks)), [], runs)
+
+
 @transactional
-def apply(project: Project, asked: TaskAction, *, by: str, now: datetime) -> Outcome:
+def _apply(project: Project, asked: TaskAction, by: str, now: datetime) -> Outcome:
     _check_fields(asked)
     if asked.action == "move":
         project.lock()  # As `tasks.save` does, first.

@@ -5,6 +5,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import tickwork.core.models.fields
+import tickwork.core.models.projects
 
 
 class Migration(migrations.Migration):
@@ -38,6 +39,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("project", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                ("identity", models.CharField(max_length=32)),
                 ("url", models.CharField(max_length=300)),
                 ("shard", models.PositiveSmallIntegerField()),
             ],
@@ -165,6 +167,12 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", tickwork.core.models.fields.NameField(max_length=128, unique=True)),
+                (
+                    "identity",
+                    models.CharField(
+                        default=tickwork.core.models.projects.new_identity, max_length=32
+                    ),
+                ),
                 (
                     "presence",
                     models.CharField(

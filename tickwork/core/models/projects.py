@@ -1,3 +1,5 @@
+import secrets
+
 from django.db import models
 
 from tickwork.core.errors import BeingMoved, NotFound
@@ -26,8 +28,14 @@ class ProjectQuerySet(models.QuerySet["Project"]):
         return self.filter(presence=Presence.HERE)
 
 
+def new_identity() -> str:
+    return secrets.token_hex(16)
+
+
 class Project(models.Model):
     name = NameField(unique=True)
+    # It goes along in a move, and so tells a project that comes back from another of its name.
+    identity = models.CharField(max_length=32, default=new_identity)
     presence = models.CharField(max_length=8, choices=Presence, default=Presence.HERE)
 
     # Grants. Null stands for any: a lone user has nothing to be kept from.

@@ -14,6 +14,7 @@ class Forward(models.Model):
     """Where a project that has left this installation went."""
 
     project = NameField(unique=True)
+    identity = models.CharField(max_length=32)
     url = models.CharField(max_length=300)  # Its own address, or a proxy's that it shares.
     shard = models.PositiveSmallIntegerField()
 

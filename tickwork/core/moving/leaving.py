@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from django.db import Error, connection
@@ -110,11 +111,15 @@ def finish(name: str, receipt: str, url: str, on_handed_over: Callable[[Move], N
             raise stages.out_of_turn(move)
         shard = codes.shard_in(receipt, move)
         if not is_repeated:
-            forwarding.record(name, url=url, shard=shard)
+            project = stages.project_of(move)
+            record = partial(
+                forwarding.record, name, url=url, shard=shard, identity=project.identity
+            )
+            record()
             # These are asked only for what is not found here, so they may come first.
-            for ids in parts.RUNS.ids(stages.project_of(move).pk):
+            for ids in parts.RUNS.ids(project.pk):
                 with then_resting():
-                    forwarding.record(name, url=url, shard=shard, run_ids=ids)
+                    record(run_ids=ids)
             _hand_over(move, receipt)
             move.refresh_from_db()
         elif (forward := forwarding.of_project(name)) and forward.url != forwarding.base_url(url):

@@ -2,7 +2,7 @@
 
 from tickwork.core.backup import archive, history, keys
 from tickwork.core.backup.tables import Table
-from tickwork.core.cluster import shards
+from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db.database import batches
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run
@@ -42,6 +42,7 @@ def require_other_shard(its: Manifest) -> None:
 def require_free_name(its: Manifest) -> None:
     if Project.objects.filter(name=its.name).exists():
         raise Conflict(f"There is a project named {its.name} here already.")
+    forwarding.require_name_free(its.name, unless_identity=its.terms["identity"])
 
 
 def require_keys(its: Manifest, known_keys: list[str]) -> None:

@@ -15,6 +15,7 @@ from tickwork.core.models import Attempt, LogChunk
 
 # The most that one read returns, and the most that it looks through.
 MAX_FRAGMENTS = 200
+MAX_FRAGMENTS_TO_KEEP_UP = 1000  # Forwards in a live log.
 MAX_CHARACTERS = 150_000
 MAX_CHUNKS_SCANNED = 4000
 MAX_CHARACTERS_SCANNED = 4_000_000
@@ -65,7 +66,7 @@ class Filter:
     text: str = ""
 
     def finds(self, output: str) -> bool:
-        return self.text.lower() in _ESCAPES.sub("", output).lower()
+        return not self.text or self.text.lower() in _ESCAPES.sub("", output).lower()
 
 
 EVERYTHING = Filter()
@@ -185,6 +186,8 @@ class _Scan:
         self._step = -1 if backwards else 1
         self._scanned_to = self.origin = self.reached = origin
         self.is_last = False
+        is_chasing = log.state == "live" and not backwards
+        self._most = MAX_FRAGMENTS_TO_KEEP_UP if is_chasing else MAX_FRAGMENTS
 
     def collect(self) -> list[Fragment]:
         found: list[Fragment] = []
@@ -195,7 +198,7 @@ class _Scan:
                 found += group
                 characters += len(text)
             self.reached = group[-1].start if self._backwards else group[-1].end
-            if len(found) >= MAX_FRAGMENTS or characters >= MAX_CHARACTERS:
+            if len(found) >= self._most or characters >= MAX_CHARACTERS:
                 self.is_last = self.reached == (START if self._backwards else self._log.end)
                 return found
         self.reached = self._scanned_to
@@ -230,9 +233,10 @@ class _Scan:
             # Most chunks hold no match, unless it begins or ends in a neighbour.
             is_dull = chunk.text.count("\n") > 2 and not self._only.finds(chunk.text)
             fragments = (_outer_fragments if is_dull else _split)(self._log, chunk)
-            for fragment in fragments[:: self._step]:
-                if (fragment.start < self.origin) == self._backwards:
-                    yield fragment
+            if chunk.seq == self.origin.seq:
+                offset = self.origin.offset
+                fragments = [f for f in fragments if (f.offset < offset) == self._backwards]
+            yield from fragments[:: self._step]
 
     def _chunks(self) -> Iterator[LogChunk]:
         chunks = LogChunk.objects.filter(attempt=self._log.attempt_id)

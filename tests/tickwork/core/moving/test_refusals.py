@@ -10,6 +10,7 @@ from tests.tickwork.core.moving.support import add_member, small_shop
 from tickwork.core.accounts import totp
 from tickwork.core.backup import history, taking
 from tickwork.core.clock import database_now
+from tickwork.core.cluster import forwarding
 from tickwork.core.defining import secrets
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Member, Project, Run
@@ -50,6 +51,18 @@ def test_the_target_refuses_before_it_changes_anything(here, there, new_site, mo
     with there:
         Run.objects.filter(pk=run.pk).update(id=taken)
     assert_refused(here, there, f"Run {taken} of shop has the id of a run", may_lack_nodes=True)
+
+
+def test_a_namesake_does_not_take_the_place_of_a_project_that_has_left(here, there):
+    small_shop()
+    here.export()
+    with there:
+        forwarding.record("shop", url="https://c.test", shard=2, identity="other", run_ids=[900])
+    assert_refused(here, there, "tickwork forwards drop shop")
+    with there:
+        assert forwarding.of_run(900).url == "https://c.test"
+        forwarding.drop("shop")
+    assert there.import_from(here)
 
 
 def test_a_damaged_or_foreign_file_is_refused(here, there):

@@ -67,6 +67,18 @@ def test_lines_are_those_of_the_download_however_it_is_cut(node, attempt, monkey
     assert log_tail.place_of(log, len(lines) + 1) == log.end
 
 
+def test_a_live_log_is_followed_in_longer_steps_than_it_is_browsed(node, attempt):
+    ship(attempt, *["line\n" * 500] * 3)
+    live = log_tail.measure(attempt.pk)
+    node.finish(attempt, log_chunks=3, now=at(1))
+    excerpts = [
+        log_tail.read_after(live, log_tail.START),
+        log_tail.read_before(live, live.end),
+        log_tail.read_after(log_tail.measure(attempt.pk), log_tail.START),
+    ]
+    assert [len(excerpt.fragments) for excerpt in excerpts] == [1000, 200, 200]
+
+
 def test_filters_keep_the_numbers_and_a_search_sees_through_colours(attempt):
     ship(attempt, "one\n", "\x1b[1mdisk\x1b[0m full\n")
     ship(attempt, "oops\n", first=3, stream="stderr")
