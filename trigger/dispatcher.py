@@ -17,7 +17,7 @@ from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
 
-GOOD_BATCH = 1 / 3  # Of the slots.
+GOOD_CLAIM = 1 / 3  # Of the slots.
 
 
 class Dispatcher:
@@ -56,7 +56,9 @@ class Dispatcher:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
-        if self._workload.has_awaited_news or not self._claimer.is_busy:
+        # A due time must not be skipped for a run that is known to have ended.
+        is_due = self._planner.next_at and self._planner.next_at <= now
+        if is_due or self._workload.has_awaited_news or not self._claimer.is_busy:
             self._report()
         if not self.is_reconciled:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
@@ -92,7 +94,7 @@ class Dispatcher:
     @property
     def is_swamped(self) -> bool:
         """Whether runs wait for this node, and too few slots are free for a good batch."""
-        return self._claimer.is_busy and self._room < self._slots * GOOD_BATCH
+        return self._claimer.is_busy and self._room < self._slots * GOOD_CLAIM
 
     @property
     def _room(self) -> int:

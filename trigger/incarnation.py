@@ -125,8 +125,14 @@ class Incarnation:
             self._lookout.note(mismatch)
 
     def _ship(self) -> None:
-        if self._shipper.step_and_rest():
-            self._shipping.wake()
+        with calls.offered_first_to(self._keep_call):  # It may be the first to store a result.
+            if self._shipper.step_and_rest():
+                self._shipping.wake()
+
+    def _keep_call(self, call: calls.Call) -> bool:
+        if is_kept := self._station.hints.keep(call):
+            self._station.alarm.ring()
+        return is_kept
 
     def _hints(self) -> set[str]:
         listener = self._station.hints

@@ -1,7 +1,7 @@
 """The node's attempts, between the database that assigns them and the runner that executes them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -66,13 +66,16 @@ class Workload:
         self._executing = {token: _Slot() for token in link.hello.tokens}
         self._conditions: dict[str, Condition] = {}
         self._unreported = Unreported()
-        self._endings = self._unreported.by_token
         self._labels: dict[str, dict[str, object]] = {}  # What names an attempt in the log.
         self._is_stopping = False
 
     def __len__(self) -> int:
         """How many slots are taken."""
         return len(self._unstarted) + len(self._executing)
+
+    @property
+    def _endings(self) -> Mapping[str, Ended]:
+        return self._unreported.by_token
 
     @property
     def has_news(self) -> bool:

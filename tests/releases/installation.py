@@ -147,7 +147,9 @@ def _leave_work_unfinished(now):
 def _keep_house(project, now):
     rolling.roll_up(now)
     Total.objects.get_or_create(project=project)
-    forwarding.record("gone", url="https://shard1.example.com", shard=1, run_ids=[900_001])
+    forwarding.record(
+        "gone", url="https://shard1.example.com", shard=1, identity="0" * 32, run_ids=[900_001]
+    )
     Move.objects.create(name="gone", stage=MoveStage.HANDED_OVER, changed_at=now, key="0" * 32)
     sweeping.interrupt(project)
     # Expiry would take a month to get here.

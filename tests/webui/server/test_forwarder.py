@@ -64,7 +64,9 @@ def move(web):
             threading.Thread(target=shard.serve_forever, args=(0.01,), daemon=True).start()
             exits.callback(shard.shutdown)
             exits.callback(shard.may_go_on.set)
-            forwarding.record(project, url=shard.url, shard=number, run_ids=run_ids)
+            forwarding.record(
+                project, url=shard.url, shard=number, identity=project, run_ids=run_ids
+            )
             return shard
 
         yield record
@@ -113,7 +115,7 @@ def test_a_log_streams_and_one_that_breaks_off_does_not_seem_whole(web, there):
 
 def test_a_shard_that_is_down_is_an_outage_whose_address_is_only_in_the_log(web):
     url = f"http://{HOST}:{free_port()}"
-    forwarding.record("billing", url=url, shard=1)
+    forwarding.record("billing", url=url, shard=1, identity="b")
     answer = web.http.get("/api/v1/projects/billing/tasks", headers=THEIRS)
     assert (answer.status_code, answer.headers["Retry-After"]) == (502, "5")
     assert url not in answer.text

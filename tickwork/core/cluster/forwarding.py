@@ -58,7 +58,7 @@ def require_name_free(project: str, *, unless_identity: str | None = None) -> No
 
 @transactional
 def record(
-    project: str, *, url: str, shard: int, identity: str = "", run_ids: Iterable[int] = ()
+    project: str, *, url: str, shard: int, identity: str, run_ids: Iterable[int] = ()
 ) -> None:
     """Send requests for the project and these runs to that installation, whose number is `shard`.
 

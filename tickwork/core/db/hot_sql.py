@@ -361,6 +361,7 @@ def move_entries(run_ids: Collection[int], stage: str) -> None:
 
 
 def lock_runs(run_ids: Collection[int]) -> None:
+    """The locks are held by the time that the next statement runs."""
     if _is_mysql():
         _send(f"SELECT id FROM tickwork_run WHERE id IN {_ids(run_ids)} ORDER BY id FOR UPDATE")
 
@@ -471,7 +472,7 @@ def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
 
 
 def steps_of(definition_id: int) -> list[Definition]:
-    """Read so, they are remembered when each step's turn comes."""
+    """Read so, they will mostly be remembered when each step's turn comes."""
     ids = _rows(f"SELECT id FROM tickwork_definition WHERE workflow_id = {definition_id:d}")
     return list(_definitions_by_id([pk for (pk,) in ids]).values())
 
@@ -482,20 +483,20 @@ def add_definitions(owners: Collection[Run] | Collection[Task]) -> None:
         owner.definition = definitions[owner.definition_id]
 
 
-def lock_attempts(run_ids: Collection[int], attempt_ids: Collection[int]) -> list[Attempt]:
-    """These attempts of these runs, each with its run, which is locked first."""
+def attempts_with_runs(attempt_ids: Collection[int]) -> list[Attempt]:
+    """Attempts of one run share it."""
     of_run, of_attempt = shape_of(Run), shape_of(Attempt)
     sql = (
-        f"SELECT {of_run.columns_as('r')}, {of_attempt.columns_as('a')} FROM tickwork_run r "
-        f"{_then()} tickwork_attempt a WHERE r.id IN {_ids(run_ids)} AND a.run_id = r.id "
-        f"AND a.id + 0 IN {_ids(attempt_ids)} ORDER BY r.id{_for_update()}"
+        f"SELECT {of_run.columns_as('r')}, {of_attempt.columns_as('a')} FROM tickwork_attempt a "
+        f"{_then()} tickwork_run r WHERE a.id IN {_ids(attempt_ids)} AND r.id = a.run_id "
+        "ORDER BY a.id"
     )
     runs: dict[int, Run] = {}
     attempts = []
     for row in _rows(sql) if attempt_ids else ():
         attempts.append(attempt := of_attempt.read(row[of_run.width :]))
         attempt.run = runs.setdefault(attempt.run_id, of_run.read(row[: of_run.width]))
-    return sorted(attempts, key=lambda attempt: attempt.pk)
+    return attempts
 
 
 def live_nodes() -> list[tuple[Node, list[str]]]:

@@ -62,7 +62,7 @@ def preview(project: Project, asked: TaskAction) -> list[Effect]:
 def apply(
     project: Project, asked: TaskAction, *, by: str, now: datetime, key: str | None = None
 ) -> Outcome:
-    """Only `run` has a use for a key: the other actions can be repeated as they are."""
+    """The key counts only for `run`. To repeat another action doubles nothing."""
     if asked.action != "run":
         return _apply(project, asked, by, now)
     request = ["task-actions", asked.model_dump(mode="json", exclude_defaults=True)]

@@ -80,7 +80,7 @@ def nodes(now: datetime) -> Iterator[Metric]:
     )
     yield gauge(
         "node_used_slots",
-        "How many it executes.",
+        "How many of those slots are in use.",
         ["node"],
         of_nodes(lambda node: node.used_slots(loads[node.pk].runs)),
     )

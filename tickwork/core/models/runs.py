@@ -163,6 +163,8 @@ class Run(models.Model):
         run = shape_of(cls).new(project_id=task.project_id, limit_id=task.limit_id, state=state)
         run.task, run.definition = task, task.definition
         for name, value in fields.items():
+            if not hasattr(cls, name):
+                raise TypeError(f"A run has no field {name}")
             setattr(run, name, value)
         return run
 

@@ -76,7 +76,8 @@ def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
     owners = hot_sql.owners_of_attempts(tokens)
     locked = locking.lock_owners(owners.values())
-    attempts = hot_sql.lock_attempts({each.run_id for each in owners.values()}, owners)
+    locking.lock_rows({each.run_id for each in owners.values()})
+    attempts = hot_sql.attempts_with_runs(owners)
     hot_sql.add_definitions([attempt.run for attempt in attempts])
     return locked, attempts
 

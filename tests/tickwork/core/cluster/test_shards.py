@@ -14,7 +14,7 @@ from tickwork.core.reading import pulse
 from tickwork.core.retention import housekeeping
 from tickwork.core.running import control
 
-THERE = {"url": "http://127.0.0.1:8001", "shard": 1}
+THERE = {"url": "http://127.0.0.1:8001", "shard": 1, "identity": "a"}
 
 
 @pytest.fixture
@@ -118,7 +118,7 @@ def test_exactly_the_runs_that_left_are_forwarded(project):
     left = range(first, first + 200_000, 3)
     forwarding.record("a", **THERE, run_ids=left)
     forwarding.record("a", **THERE, run_ids=[9, 2])
-    forwarding.record("b", url="https://b.test/", shard=2, run_ids=[first + 1, 3])
+    forwarding.record("b", url="https://b.test/", shard=2, identity="b", run_ids=[first + 1, 3])
 
     def owner(run_id):
         return getattr(forwarding.of_run(run_id), "project", None)
@@ -142,7 +142,7 @@ def test_an_address_is_a_host_and_a_port(url):
 
 def test_nothing_is_forwarded_to_a_shard_of_the_same_number(project):
     with pytest.raises(Invalid, match="Both installations are shard 0"):
-        forwarding.record("a", url=THERE["url"], shard=0)
+        forwarding.record("a", **THERE | {"shard": 0})
 
 
 def test_the_pulse_of_a_long_queue_is_taken_in_the_last_era(next_id, project):

@@ -1,12 +1,13 @@
 """A write that is not waited for must fail as surely as one that is."""
 
+import threading
 from contextlib import suppress
 
 import pytest
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
 
 from tests.support.domain import fresh
-from tests.tickwork.core.support import define, request_run
+from tests.tickwork.core.support import define, request_run, together
 from tickwork.core.db import bulk
 from tickwork.core.db.database import Unawaited, transactional
 from tickwork.core.models import NodeGroup
@@ -54,6 +55,26 @@ def test_a_handler_for_another_failure_cannot_swallow_it(begin):
     with pytest.raises(IntegrityError):
         begin(careless)()
     assert written() == []
+
+
+@pytest.mark.mysql
+def test_nothing_is_saved_after_a_deadlock_that_a_handler_swallowed():
+    write("a"), write("b")
+    both_hold_one = threading.Barrier(2, timeout=60)
+
+    def lock(name):
+        NodeGroup.objects.select_for_update().get(name=name)
+
+    def cross(first, second):
+        with suppress(OperationalError), transaction.atomic():
+            lock(first)
+            both_hold_one.wait()
+            with suppress(OperationalError):
+                lock(second)
+            write(f"after-{first}")
+
+    together(lambda: cross("a", "b"), lambda: cross("b", "a"))
+    assert written() in (["a", "after-a", "b"], ["a", "after-b", "b"])
 
 
 def test_within_a_savepoint_only_that_is_undone():

@@ -14,10 +14,16 @@ from MySQLdb.constants import FIELD_TYPE
 
 from tickwork.core.db.database import Unawaited
 
+_DEADLOCK, _LOCK_TIMEOUT = 1213, 1205
+
 
 class Driver(Connection):  # type: ignore[misc]
-    _is_owed_an_answer = False
+    _has_begun = _is_owed_an_answer = False
     _failure: Exception | None = None
+
+    def begin(self) -> None:
+        self.send_ahead(b"BEGIN")
+        self._has_begun = True
 
     def send_ahead(self, sql: bytes) -> None:
         self.catch_up()
@@ -38,16 +44,23 @@ class Driver(Connection):  # type: ignore[misc]
 
     def query(self, query: Any) -> None:
         self.catch_up()
-        super().query(query)
+        try:
+            super().query(query)
+        except MySQLdb.OperationalError as error:
+            # The server may have ended the transaction, and would commit what follows one by one.
+            if self._has_begun and error.args[0] in (_DEADLOCK, _LOCK_TIMEOUT):
+                self._failure = error
+            raise
 
     def commit(self) -> None:
         self.catch_up()
+        self._has_begun = False
         super().commit()
 
     def rollback(self) -> None:
         with suppress(MySQLdb.Error):
             self.catch_up()
-        self._failure = None
+        self._has_begun, self._failure = False, None
         super().rollback()
 
 
@@ -92,4 +105,4 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def _start_transaction_under_autocommit(self) -> None:
         """Django would turn autocommit off and on again, which is two round trips."""
         with self.wrap_database_errors:
-            self.connection.send_ahead(b"BEGIN")
+            self.connection.begin()
