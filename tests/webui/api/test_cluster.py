@@ -75,3 +75,11 @@ def test_only_a_crash_can_be_dismissed(api):
     nodes.declare_crashed(node.membership, beats=1, now=database_now())
 
     assert api.post("/nodes/node-1/dismiss")["state"] == "stopped"
+
+
+def test_results_that_are_yet_to_be_reported_take_no_slots(api):
+    task = define(concurrency=None)
+    request_run(task), request_run(task), request_run(task)
+    assert len(PaperNode(slots=2).claim()) == 3
+
+    assert [node["running"] for node in api.get("/nodes")["items"]] == [2]

@@ -100,7 +100,8 @@ def _take(
     # This undoes the claim, and the next one passes such runs by.
     later_fields.require_known(*(run.definition for run in runs.values()))
     attempts = [_new_attempt(runs[run_id], now) for run_id in run_ids]
-    # Among projects, or with locks or resources, any ending may change whose turn it is.
+    # Among projects, or with locks or resources, any ending may change whose turn it is. And a
+    # candidate that was left out may just have been parked.
     if past.expects_plain and len(run_ids) == len(candidates):
         lines = {candidate.limit_id for candidate in candidates if candidate.has_line}
         for attempt in attempts:
