@@ -15,9 +15,9 @@ from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
 from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
-from tickwork.core.errors import Forbidden, NotFound
+from tickwork.core.errors import Forbidden
 from tickwork.core.metrics.scrape import Scrape
-from tickwork.core.models import Project
+from tickwork.core.models import Project, Run
 from tickwork.core.tenancy import rates
 from tickwork.core.values import MAX_ID
 
@@ -160,7 +160,7 @@ def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
     if (run_id := arguments.get("run_id")) is not None:
         project = hot_sql.project_of_run(run_id) if 0 < run_id <= MAX_ID else None
         if not project or project.is_hidden or not actor.rank_in(project):
-            raise NotFound(f"There is no run {run_id}.")
+            raise Run.not_found(run_id)
         return project
     name = arguments.get("project", names.DEFAULT)
     named = hot_sql.project_by_name(name) if names.is_name(name) else None

@@ -165,10 +165,14 @@ def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
     return dict(_rows(sql, node_id, incarnation))
 
 
+def _is_for(targets: Sequence[str], users: Sequence[str]) -> str:
+    return f"target IN {_list(targets)} AND `user` IN {_list(users)}"
+
+
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     sql = (
         f"SELECT 1 FROM {_entries_by('claim_order')} "
-        f"WHERE {_is_ready()} AND target IN {_list(targets)} AND `user` IN {_list(users)} LIMIT 1"
+        f"WHERE {_is_ready()} AND {_is_for(targets, users)} LIMIT 1"
     )
     return bool(_rows(sql, *targets, *users))
 
@@ -177,8 +181,7 @@ def lock_any_ready(
     targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
 ) -> list[Candidate]:
     """In no order, which spares a select for each target and user."""
-    where = f"target IN {_list(targets)} AND `user` IN {_list(users)}"
-    sql = _lock_first("claim_order", where, avoided_limits, count, order="")
+    sql = _lock_first("claim_order", _is_for(targets, users), avoided_limits, count, order="")
     return _candidates(sql, *targets, *users)
 
 
@@ -445,17 +448,20 @@ def _rows_of(model: type[M], where: str, *values: Any, lock: bool = False) -> li
     return _rows(sql + (_for_update() if lock else ""), *values)
 
 
+def _one_of(model: type[M], where: str, *values: Any) -> M | None:
+    return next(map(shape_of(model).read, _rows_of(model, where, *values)), None)
+
+
 def token_by_digest(digest: str) -> Token | None:
-    return next(map(shape_of(Token).read, _rows_of(Token, "digest = %s", digest)), None)
+    return _one_of(Token, "digest = %s", digest)
 
 
 def project_by_name(name: str) -> Project | None:
-    return next(map(shape_of(Project).read, _rows_of(Project, "name = %s", name)), None)
+    return _one_of(Project, "name = %s", name)
 
 
 def project_of_run(run_id: int) -> Project | None:
-    where = f"id = (SELECT project_id FROM tickwork_run r WHERE r.id = {run_id:d})"
-    return next(map(shape_of(Project).read, _rows_of(Project, where)), None)
+    return _one_of(Project, f"id = (SELECT project_id FROM tickwork_run r WHERE r.id = {run_id:d})")
 
 
 def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:

@@ -10,6 +10,7 @@ from django.db import models
 from django.db.models.functions import Greatest
 
 from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.errors import NotFound
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
 from tickwork.core.models.limits import Demanding, Limit
 from tickwork.core.models.nodes import Node
@@ -167,6 +168,11 @@ class Run(models.Model):
                 raise TypeError(f"A run has no field {name}")
             setattr(run, name, value)
         return run
+
+    @staticmethod
+    def not_found(run_id: int) -> NotFound:
+        """The same words for a run that is missing, hidden or another project's."""
+        return NotFound(f"There is no run {run_id}.")
 
     @property
     def is_finished(self) -> bool:

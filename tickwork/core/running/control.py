@@ -13,7 +13,7 @@ from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import batches, transactional
-from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
 from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits
@@ -27,7 +27,7 @@ def find(run_id: int) -> Run:
     run = runs.filter(pk=run_id).first() if 0 < run_id <= MAX_ID else None
     if run and not run.project.is_hidden:
         return run
-    raise NotFound(f"There is no run {run_id}.")
+    raise Run.not_found(run_id)
 
 
 @dataclass(frozen=True)
