@@ -81,7 +81,9 @@ def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
     processes = [psutil.Process(trigger.process.pid), runner, spawner, *theirs]
     paths = private_paths(processes)
     pids = " ".join(str(process.pid) for process in processes)
+    # The spawner is a task's user while it starts that task, so no start may overlap a probe.
     probe = f"""
+        until [ "$(grep Uid /proc/{spawner.pid}/status | cut -f 2)" = 0 ]; do sleep 0.01; done
         id -un
         for path in {shlex.join(map(str, paths))} /etc/passwd; do
             if [ -r "$path" ] || [ -w "$path" ]; then echo "opens $path"; fi
@@ -100,7 +102,10 @@ def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
     attach = {"connection": "DATABASE", "transaction": False, "statements": "ATTACH :file AS f"}
     files = [notes, Path(os.environ["TICKWORK_HOME"], "nodes/node-1/runner.json")]
 
-    probes = [run_in(beta, "command", command=probe), run_in(beta, "script", script="probe.sh")]
+    probes = [
+        await_end(run_in(beta, "command", command=probe)),
+        await_end(run_in(beta, "script", script="probe.sh")),
+    ]
     routines = [
         run_in(beta, file.name, sql=attach | {"bind": {"file": str(file)}}) for file in files
     ]
