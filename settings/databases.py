@@ -28,7 +28,7 @@ def replica() -> dict[str, Any] | None:
 
 def _sqlite() -> dict[str, Any]:
     return {
-        "ENGINE": "django.db.backends.sqlite3",
+        "ENGINE": "tickwork.core.db.sqlite",
         "NAME": environment.home() / "tickwork.sqlite3",
         "OPTIONS": {
             # SQLite has no row locks: taking the write lock up front stands in for them.

@@ -49,9 +49,6 @@ def apply_setting() -> None:
         _enter(row, _block_after(max(row.block, _highest_id()), settings.TICKWORK_SHARD))
     elif problem := mismatch():
         raise Conflict(problem)
-    elif _highest_id() < row.block:
-        # SQLite forgets the counter when a migration rebuilds the table.
-        _enter(row, row.block)
 
 
 @transactional
@@ -89,12 +86,12 @@ def _block_after(run_id: int, shard: int) -> int:
 
 
 def _enter(row: Shard, block: int) -> None:
-    use_up(block)
+    _use_up(block)
     row.block = block
     row.save()
 
 
-def use_up(run_id: int) -> None:
+def _use_up(run_id: int) -> None:
     """Every database keeps its counter beyond a row that it has once held, over a restart too.
 
     ALTER TABLE would wait for every open transaction, and stop all others meanwhile.

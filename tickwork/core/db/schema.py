@@ -9,8 +9,7 @@ from tickwork.core.cluster import shards
 from tickwork.core.db import compatibility
 from tickwork.core.db.exclusive import one_at_a_time
 from tickwork.core.errors import TickworkError
-from tickwork.core.models import Move, NodeGroup, Project, Schema, Shard
-from tickwork.core.moving import counters
+from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.names import DEFAULT
 
 MIGRATION_WAIT = 3600
@@ -65,5 +64,3 @@ def create_defaults(**_signal: object) -> None:
         shards.apply_setting()
         Project.objects.get_or_create(name=DEFAULT)
         NodeGroup.objects.get_or_create(name=DEFAULT)
-    if _exists(Move):
-        counters.recall()

@@ -25,7 +25,7 @@ class Move(models.Model):
     project = models.OneToOneField(Project, models.SET_NULL, null=True, related_name="+")
     stage = models.CharField(max_length=16, choices=MoveStage)
     changed_at = models.DateTimeField()
-    # What the source had given out at the handover. See `moving.counters`.
+    # What the source had given out at the handover.
     last_run = models.PositiveBigIntegerField(default=0)
     last_fence = models.PositiveBigIntegerField(default=0)
     # Both sides know these three. See `moving.codes`.

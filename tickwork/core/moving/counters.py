@@ -1,12 +1,12 @@
 """Run ids and fencing numbers, which must go on growing on both sides of a move."""
 
-from django.db.models import Max, Model
+from django.db.models import Model
 
 from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import shards
 from tickwork.core.db.database import transactional
-from tickwork.core.models import Attempt, Move, Run
+from tickwork.core.models import Attempt
 
 # The target's own triggers go on numbering attempts while its counter is raised.
 FENCES_SKIPPED = 100_000
@@ -23,16 +23,6 @@ def go_past(*, run_id: int, fence: int) -> None:
     _raise_fence(fence)
 
 
-def recall() -> None:
-    """SQLite forgets a counter when a migration rebuilds its table, and goes on from the highest
-    row that is left. That may be below those that went with a project."""
-    last = Move.objects.aggregate(
-        run=Max("last_run", default=0), fence=Max("last_fence", default=0)
-    )
-    _raise_fence(last["fence"])
-    _raise_run_ids(last["run"])
-
-
 @transactional
 def _raise_fence(highest: int) -> None:
     """A database keeps its counter beyond a row that it has once held."""
@@ -40,9 +30,3 @@ def _raise_fence(highest: int) -> None:
         now = database_now()
         nobodys = {"run_id": -1, "number": 0, "token": "", "started_at": now, "finished_at": now}
         Attempt.objects.create(pk=highest + FENCES_SKIPPED, **nobodys).delete()
-
-
-@transactional
-def _raise_run_ids(highest: int) -> None:
-    if last_id(Run) < highest:
-        shards.use_up(highest)

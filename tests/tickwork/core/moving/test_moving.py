@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 from django.apps import apps
 from django.contrib.auth import authenticate
+from django.db import connection, models
 from django.db.models import Max
 
 from tests.support.databases import every_row
@@ -12,10 +13,8 @@ from tests.support.teams import make_project
 from tests.tickwork.core.moving.support import SECRET, URL, P, full_shop, small_shop
 from tests.tickwork.core.workflows.support import Crew, states
 from tickwork.core.alerts import destinations, raising
-from tickwork.core.backup.tables import Table
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import forwarding, shards
-from tickwork.core.db import schema
 from tickwork.core.defining import scripts, secrets
 from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task
 from tickwork.core.moving import paging, parts
@@ -172,14 +171,16 @@ def test_ids_and_fences_keep_growing_in_either_direction(new_site, numbers):
     assert [shards.of(pk) for pk in run_ids[::2]] == [*numbers, numbers[0]]
 
 
-def test_the_source_gives_out_no_moved_id_again_even_if_its_counters_are_lost(new_site):
+def test_the_source_gives_out_no_moved_id_again_after_a_migration_rebuilds_its_tables(new_site):
     source = new_site(2)
     with source:
         last_run, last_fence = small_shop().pk, Attempt.objects.get().pk
     source.move_to(new_site(1))
     with source:
-        for model in (Run, Attempt):
-            Table(model).give_ids_after(0)
-        schema.create_defaults()
+        novelty = models.BooleanField(db_default=False)
+        novelty.set_attributes_from_name("novelty")
+        with connection.schema_editor() as editor:
+            for model in (Run, Attempt):
+                editor.add_field(model, novelty)
         assert request_run(define()).pk == last_run + 1
         assert PaperNode().claim()[0].pk > last_fence
