@@ -17,7 +17,9 @@ from tickwork.definitions import files
 _FOLDER = Path(__file__).parent
 _PROJECT = tomllib.loads((_FOLDER.parent.parent / "pyproject.toml").read_text())["project"]
 CURRENT = _FOLDER / _PROJECT["version"]
+IS_IN_DEVELOPMENT = ".dev" in CURRENT.name  # Such a version has no fixtures of its own.
 RELEASES = sorted(path for path in _FOLDER.glob("[0-9]*") if path.is_dir())
+LATEST = RELEASES[-1]
 SECRET = "a value for the fixtures"
 STALE = (
     f"The fixtures of {CURRENT.name} are missing or stale. Unless that version is released (then "

@@ -31,12 +31,6 @@ def headings(release):
     return [json.loads(line) for line in lines[1:-1] if line.startswith(b"{")]
 
 
-def require_fresh_tables():
-    assert CURRENT in RELEASES, STALE
-    theirs = {each["table"]: set(each["columns"]) for each in headings(CURRENT)}
-    assert theirs == {name: set(table.kinds) for name, table in tables.of(apps).items()}, STALE
-
-
 def assert_whole(release):
     rows = every_row()
     assert {each["table"] for each in headings(release)} <= set(rows)
@@ -47,15 +41,18 @@ def assert_whole(release):
     assert "Grüße 🕰, ***\n" in "".join(logs.pages(Attempt.objects.get(run__step="first").pk))
 
 
-def test_the_fixtures_are_of_this_version():
-    require_fresh_tables()
+def test_a_final_version_has_fresh_fixtures_and_no_other_has_any():
+    assert (CURRENT in RELEASES) != support.IS_IN_DEVELOPMENT, STALE
+    if support.IS_IN_DEVELOPMENT:
+        return
+    theirs = {each["table"]: set(each["columns"]) for each in headings(CURRENT)}
+    assert theirs == {name: set(table.kinds) for name, table in tables.of(apps).items()}, STALE
     assert not list(breaks.in_surface(surface.describe(), load(CURRENT, "surface.json"))), STALE
     assert not list(breaks.in_api(surface.openapi(), load(CURRENT, "openapi.json"))), STALE
 
 
 @every_release
 def test_its_database_migrates_and_its_yaml_changes_nothing(release, tmp_path, django_db_blocker):
-    require_fresh_tables()
     with closing(sqlite3.connect(tmp_path / "tickwork.sqlite3")) as database:
         database.executescript((release / "database.sql").read_text(encoding="utf-8"))
     with django_db_blocker.unblock(), installation(tmp_path, key=key_of(release)):
@@ -70,7 +67,6 @@ def test_its_database_migrates_and_its_yaml_changes_nothing(release, tmp_path, d
 
 @every_release
 def test_its_backup_restores(release, tmp_path, database_server, django_db_blocker):
-    require_fresh_tables()
     with django_db_blocker.unblock(), installation(tmp_path, new_url(database_server)):
         restoring.restore(release / "backup.jsonl.gz", by="ana", old_keys=[key_of(release)])
         schema.require_ready()

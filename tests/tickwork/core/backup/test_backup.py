@@ -11,8 +11,7 @@ from django.apps import apps
 from django.db import connection
 
 from settings import environment
-from tests.releases.support import CURRENT, SECRET, key_of
-from tests.releases.test_releases import require_fresh_tables
+from tests.releases.support import LATEST, SECRET, key_of
 from tests.support.cluster import tickwork
 from tests.support.databases import every_row, installation, new_url
 from tests.support.domain import PaperNode, define, request_run
@@ -23,18 +22,17 @@ from tickwork.core.defining import secrets
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Attempt, AuditEntry, Node, Project, Run, Service
 
-BACKUP = CURRENT / "backup.jsonl.gz"
+BACKUP = LATEST / "backup.jsonl.gz"
 
 
 @pytest.fixture
 def empty(tmp_path, database_server, django_db_blocker):
-    require_fresh_tables()
     with django_db_blocker.unblock(), installation(tmp_path / "new", new_url(database_server)):
         yield
 
 
 def restore(path=BACKUP, **options):
-    return restoring.restore(path, by="ana", **{"old_keys": [key_of(CURRENT)], **options})
+    return restoring.restore(path, by="ana", **{"old_keys": [key_of(LATEST)], **options})
 
 
 def entries(path):
@@ -61,7 +59,6 @@ def rewritten(folder, change):
 
 
 def test_the_round_trip_keeps_every_row(tmp_path, database_server, django_db_blocker):
-    require_fresh_tables()
     file, last = tmp_path / "backup.gz", None
     with django_db_blocker.unblock():
         with installation(tmp_path / "first"):
