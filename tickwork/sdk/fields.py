@@ -55,6 +55,8 @@ class Defaults(TypedDict, total=False):
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
     stop_grace: float | str | timedelta
+    background: Literal["auto", "wait"]
+    system_env: bool
     retries: int
     retry_delay: float | str | timedelta
     retry_max_delay: float | str | timedelta
@@ -86,6 +88,8 @@ class StepFields(TypedDict, total=False):
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
     stop_grace: float | str | timedelta
+    background: Literal["auto", "wait"]
+    system_env: bool
     retries: int
     retry_delay: float | str | timedelta
     retry_max_delay: float | str | timedelta
@@ -122,6 +126,8 @@ class TaskFields(TypedDict, total=False):
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
     stop_grace: float | str | timedelta
+    background: Literal["auto", "wait"]
+    system_env: bool
     retries: int
     retry_delay: float | str | timedelta
     retry_max_delay: float | str | timedelta
@@ -165,6 +171,8 @@ class WorkflowFields(TypedDict, total=False):
     success_codes: Sequence[int]
     timeout: float | str | timedelta | None
     stop_grace: float | str | timedelta
+    background: Literal["auto", "wait"]
+    system_env: bool
     retries: int
     retry_delay: float | str | timedelta
     retry_max_delay: float | str | timedelta

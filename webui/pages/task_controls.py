@@ -191,6 +191,12 @@ _RESOURCES = (
 _ENDINGS = (
     Control("timeout", "Timeout", "For each attempt.", notation=DURATION, example="None"),
     Control("stop_grace", "Time to stop", "From SIGTERM to SIGKILL.", notation=DURATION),
+    Control(
+        "background",
+        "Processes left in the background",
+        kind="select",
+        choices=[("auto", "Wait while they work, and end idle ones"), ("wait", "Wait for all")],
+    ),
     Control("retries", "Retries", "Further attempts after a failure or a crash."),
     Control("success_codes", "Exit codes of success", "With commas between them.", notation=LIST),
     Control("retry_delay", "First retry after", "The delay then doubles.", notation=DURATION),
@@ -206,6 +212,13 @@ _PROCESS = (
         notation=VARIABLES,
         code=True,
         wide=True,
+    ),
+    Control(
+        "system_env",
+        "The node's own variables",
+        kind="select",
+        notation=FLAG,
+        choices=[("false", "None"), ("true", "LANG and /etc/environment, as under cron")],
     ),
     Control(
         "secrets",

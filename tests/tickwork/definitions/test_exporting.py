@@ -51,6 +51,8 @@ OPTIONS = {
     "success_codes": st.lists(st.integers(0, 255), min_size=1, max_size=2),
     "timeout": st.none() | SECONDS,
     "stop_grace": SECONDS,
+    "background": st.sampled_from(["auto", "wait"]),
+    "system_env": st.booleans(),
     "retries": st.integers(0, 2),
     "retry_delay": st.floats(0, 10),
     "retry_max_delay": SECONDS,

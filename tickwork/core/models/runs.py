@@ -100,6 +100,7 @@ class Run(models.Model):
     # Only the planner sets this, so a due time cannot be recorded twice.
     planned_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField()
+    is_backfill = models.BooleanField(default=False, db_default=False)
     count = models.PositiveBigIntegerField(default=1)
     requested_by = ClippedField(max_length=150)
     requested_at = models.DateTimeField(null=True)

@@ -67,6 +67,9 @@ class RunOptions(BaseModel):
     success_codes: list[ExitCode] = Field([0], min_length=1, max_length=256)
     timeout: Duration | None = None
     stop_grace: Duration = 10
+    background: Literal["auto", "wait"] = "auto"
+    # With it, a run gets the node's LANG and /etc/environment, as under Debian's cron.
+    system_env: bool = False
     retries: Annotated[Whole, Field(ge=0, le=1000)] = 0
     retry_delay: Duration = 10
     retry_max_delay: Duration = 3600

@@ -54,6 +54,8 @@ def test_every_field_has_its_documented_default():
         "pause_mode": "auto",
         "success_codes": [0],
         "stop_grace": 10,
+        "background": "auto",
+        "system_env": False,
         "retries": 0,
         "retry_delay": 10,
         "retry_max_delay": 3600,
