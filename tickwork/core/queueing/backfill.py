@@ -89,7 +89,7 @@ def _prepare(
         _check_count(past.span.count)
         due_times, excluded = past.sort()
     request = RunRequest(params=asked.params, priority=asked.priority)
-    wanted = [Order(task_name, request, due_at=due) for due in due_times]
+    wanted = [Order(task_name, request, due_at=due, is_backfill=True) for due in due_times]
 
     def create() -> list[Run]:
         queued = orders.place(project, wanted, by=by, now=now)

@@ -42,6 +42,7 @@ class Order:
     request: RunRequest = AS_DEFINED
     due_at: datetime | None = None
     carries_on: int | None = None
+    is_backfill: bool = False
     is_rerun: bool = False  # What it asks for was allowed once, so it is capped and not refused.
 
 
@@ -107,7 +108,7 @@ class _Desk:
         run.not_before = request.not_before
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
-        run.carries_on_id = order.carries_on
+        run.carries_on_id, run.is_backfill = order.carries_on, order.is_backfill
         dependencies.wait_for(run, len(set(request.after)))
         return run
 
