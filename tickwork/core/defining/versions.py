@@ -10,6 +10,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Definition, Project, Task
+from tickwork.core.specs import stored
 
 
 def of(task: Task) -> QuerySet[Definition]:
@@ -25,7 +26,7 @@ def find(task: Task, number: int) -> Definition:
 
 def fields(version: Definition) -> dict[str, Any]:
     """The definition as `tasks.save` takes it."""
-    return dict(json.loads(version.json))
+    return dict(json.loads(stored.read(version.json)))
 
 
 @transactional

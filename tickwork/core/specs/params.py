@@ -1,8 +1,8 @@
 """A task's parameters. Their values reach a process as variables, never as part of a command."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -18,6 +18,7 @@ from pydantic import (
 
 from tickwork.core.errors import Invalid
 from tickwork.core.values import VariableName
+from tickwork.json_numbers import spelling
 
 T = TypeVar("T")
 
@@ -26,10 +27,13 @@ MAX_TEXT = 4096
 MAX_WHOLE = 2**63
 PREFIX = "TICKWORK_PARAM_"
 
+_WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
+_DECIMAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,9})?")
+
 Plain = str | bool | int | float
 
 
-def _plain(value: object) -> Plain:
+def require_plain(value: object) -> Plain:
     if isinstance(value, str):
         if len(value) > MAX_TEXT or "\0" in value:
             raise ValueError(f"Use at most {MAX_TEXT:,} characters, and no NUL.")
@@ -39,7 +43,18 @@ def _plain(value: object) -> Plain:
     raise ValueError("Give text, true, false or a number of up to 18 digits.")
 
 
-Value = Annotated[Plain, PlainValidator(_plain, json_schema_input_type=Plain)]
+def _number_or_text(text: str) -> Plain:
+    """A number only if every program would write that number as this same text."""
+    number = int(text) if _WHOLE.fullmatch(text) else float(text)
+    return number if str(number) == text and "e" not in text else text
+
+
+def _as_typed(given: object) -> Plain:
+    value = require_plain(given)
+    return require_plain(_number_or_text(spelling(value))) if isinstance(value, float) else value
+
+
+Value = Annotated[Plain, PlainValidator(_as_typed, json_schema_input_type=Plain)]
 
 
 class Param(BaseModel):
@@ -59,29 +74,56 @@ class Param(BaseModel):
         example = given.get("default")
         if example is None and isinstance(choices := given.get("choices"), list) and choices:
             example = choices[0]
-        kinds: dict[object, str] = {bool: "boolean", int: "integer", float: "number"}
-        return {**given, "type": kinds.get(type(example), "string")}
+        kinds = {bool: "boolean", int: "integer", float: "number"}
+        named = (name for kind, name in kinds.items() if isinstance(example, kind))
+        return {**given, "type": next(named, "string")}
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if self.choices and len(self._typed_choices) < len(self.choices):
+        if self.choices and len(self._choice_texts) < len(self.choices):
             raise ValueError("Two of the choices are the same.")
         if self.default is not None:
             if self.required:
                 raise ValueError("A required parameter cannot have a default.")
-            self.read(self.default)
+            if self.choices and self._amount(self.default) not in map(self._amount, self.choices):
+                raise ValueError(self._choose)
+            self._as_type(self.default)
         return self
 
     def read(self, value: Plain) -> Plain:
-        """The value as this type. Text is read too, as forms and command lines give only text."""
+        """The value as this type, which checks its text and never rewrites it.
+
+        So `100` and `2.5` become numbers, while `007` and `2.10` stay text.
+        """
         typed = self._as_type(value)
-        if self.choices and typed not in self._typed_choices:
-            raise ValueError(f"Choose from: {', '.join(map(as_text, self.choices))[:300]}.")
+        is_a_choice = not self.choices or as_text(typed) in self._choice_texts
+        if not (is_a_choice or typed == self.default or self._amount(typed) in self._plain_choices):
+            raise ValueError(self._choose)
         return typed
 
+    @property
+    def has_spelled_numbers(self) -> bool:
+        """Whether a number in it would be written another way, were it not kept as text."""
+        values = [*(self.choices or []), *([] if self.default is None else [self.default])]
+        return self.type != "string" and any(isinstance(self._as_type(v), str) for v in values)
+
+    @property
+    def _choose(self) -> str:
+        return f"Choose from: {', '.join(map(as_text, self.choices or []))[:300]}."
+
     @cached_property
-    def _typed_choices(self) -> frozenset[Plain]:
-        return frozenset(map(self._as_type, self.choices or []))
+    def _choice_texts(self) -> frozenset[str]:
+        return frozenset(as_text(self._as_type(choice)) for choice in self.choices or [])
+
+    @cached_property
+    def _plain_choices(self) -> frozenset[object]:
+        """`2.50` will do for the choice `2.5`. But a script that offers `01` may not know `1`."""
+        typed = map(self._as_type, self.choices or [])
+        return frozenset(self._amount(choice) for choice in typed if not isinstance(choice, str))
+
+    def _amount(self, value: Plain) -> object:
+        typed = self._as_type(value)
+        return Decimal(as_text(typed)) if self.type in ("integer", "number") else typed
 
     def _as_type(self, value: Plain) -> Plain:
         text = as_text(value)
@@ -89,11 +131,11 @@ class Param(BaseModel):
             return text
         if self.type == "boolean" and text in ("true", "false"):
             return text == "true"
-        if self.type != "boolean" and re.fullmatch(r"[-+]?[0-9]{1,18}", text):
-            return int(text)
-        is_decimal = re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?", text)
-        if self.type == "number" and is_decimal and math.isfinite(float(text)):
-            return _plain(float(text))
+        if self.type == "integer" and _WHOLE.fullmatch(text):
+            return _number_or_text(text)
+        if self.type == "number" and _DECIMAL.fullmatch(text):
+            require_plain(float(text))
+            return _number_or_text(text)
         wanted = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
         raise ValueError(f"{text[:40]!r} is not {wanted[self.type]}.")
 

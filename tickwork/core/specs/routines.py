@@ -1,6 +1,7 @@
 """The definitions of the built-in routines. Their programs are in `trigger/routines`."""
 
 import json
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
@@ -11,11 +12,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     model_validator,
 )
 
-from tickwork.core.specs.params import Value
+from tickwork.core.specs.params import Plain, require_plain
 from tickwork.core.values import Argument, SecretName, VariableName, Whole
+from tickwork.json_numbers import Spelled
 
 MAX_NESTING = 32
 
@@ -23,6 +26,9 @@ MAX_NESTING = 32
 def _json_data(data: Any) -> Any:
     level = [data]
     for _ in range(MAX_NESTING + 1):
+        for item in level:
+            if isinstance(item, Spelled) and math.isfinite(item) and item.is_rounded:
+                raise ValueError(f"{item.text:.40} would be rounded. Put it in quotes.")
         nests = [item for item in level if isinstance(item, dict | list)]
         level = [i for nest in nests for i in (nest.values() if isinstance(nest, dict) else nest)]
     if nests:
@@ -86,6 +92,7 @@ Status = Annotated[Whole, Field(ge=200, le=599)]
 Statement = Annotated[str, Field(min_length=1), AfterValidator(_not_blank)]
 CeleryName = Annotated[str, Field(max_length=255), AfterValidator(_not_blank)]
 UrlSecret = Annotated[SecretName, BeforeValidator(_not_a_url)]
+Bound = Annotated[Plain, PlainValidator(require_plain, json_schema_input_type=Plain)]
 AS_JSON = AfterValidator(_json_data)
 
 
@@ -118,7 +125,7 @@ class Sql(BuiltIn):
     statements: Annotated[list[Statement], BeforeValidator(_as_list)] = Field(
         min_length=1, max_length=1000
     )
-    bind: Annotated[dict[VariableName, Value | None], AS_JSON] = Field({}, max_length=1000)
+    bind: Annotated[dict[VariableName, Bound | None], AS_JSON] = Field({}, max_length=1000)
     transaction: bool = True
 
     @property

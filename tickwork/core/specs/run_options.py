@@ -27,6 +27,9 @@ from tickwork.core.values import (
 
 MAX_DEFINITION_BYTES = 256 * 1024
 MAX_LOCKS = 16
+DEFAULT_MAX_DELAY = 3600
+# Of a program that takes its code after -c.
+_SHEBANG = re.compile(r"#! ?(?:\S*/env +)?((?:\S*/)?(?:[a-z]{0,2}sh|python[0-9.]*)) *\n")
 
 ExitCode = Annotated[Whole, Field(ge=0, le=255)]
 Problems = Iterator[tuple[str, str]]
@@ -47,6 +50,12 @@ class Routine(BaseModel):
     @property
     def built_in(self) -> BuiltIn | None:
         return self.http or self.sql or self.celery
+
+    @property
+    def command_shell(self) -> str | None:
+        """The program that runs `command`: `shell`, or that of a pasted script's shebang."""
+        shebang = _SHEBANG.match(self.command or "")
+        return self.shell or (shebang[1] if shebang else None)
 
 
 ROUTINES = ("command", "script", "http", "sql", "celery")
@@ -72,7 +81,7 @@ class RunOptions(BaseModel):
     system_env: bool = False
     retries: Annotated[Whole, Field(ge=0, le=1000)] = 0
     retry_delay: Duration = 10
-    retry_max_delay: Duration = 3600
+    retry_max_delay: Duration = DEFAULT_MAX_DELAY
 
     env: dict[VariableName, Argument] = Field({}, max_length=1000)
     secrets: list[SecretName] = Field([], max_length=100)
@@ -81,9 +90,16 @@ class RunOptions(BaseModel):
     user: UserName | None = None
     max_log: Annotated[Whole, Field(ge=1024, le=1024 * MIB)] = 64 * MIB
 
+    @property
+    def longest_retry_delay(self) -> float:
+        """The default of `retry_max_delay` does not cut a longer `retry_delay` short."""
+        if self.retry_max_delay == DEFAULT_MAX_DELAY:
+            return max(self.retry_delay, DEFAULT_MAX_DELAY)
+        return self.retry_max_delay
+
     def delay_after(self, attempt_number: int) -> timedelta:
         doubled = self.retry_delay * 2.0 ** min(attempt_number - 1, 64)
-        return timedelta(seconds=min(doubled, self.retry_max_delay))
+        return timedelta(seconds=min(doubled, self.longest_retry_delay))
 
 
 class Job(RunOptions, Routine):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from tickwork.core.errors import Invalid
-from tickwork.core.specs import later_fields
+from tickwork.core.specs import later_fields, stored
 from tickwork.core.specs import steps as graph
 from tickwork.core.specs.params import Declarations
 from tickwork.core.specs.run_options import Job, Problems
@@ -117,21 +117,21 @@ class TaskInput(TaskSpec):
     paused: bool | None = None
 
 
-def _parse(stored: str) -> later_fields.Reading[TaskSpec]:
-    return later_fields.read(TaskSpec, stored)
+def _parse(text: str) -> later_fields.Reading[TaskSpec]:
+    return later_fields.read(TaskSpec, stored.read(text))
 
 
 _parse_small = functools.lru_cache(maxsize=1024)(_parse)
 _parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
 
 
-def read_stored(stored: str) -> later_fields.Reading[TaskSpec]:
-    return _parse_small(stored) if len(stored) < 8192 else _parse_large(stored)
+def read_stored(text: str) -> later_fields.Reading[TaskSpec]:
+    return _parse_small(text) if len(text) < 8192 else _parse_large(text)
 
 
-def load_spec(stored: str) -> TaskSpec:
+def load_spec(text: str) -> TaskSpec:
     """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
-    return read_stored(stored).known
+    return read_stored(text).known
 
 
 def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:
