@@ -6,7 +6,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,17 @@ INSTALL_COMMANDS = {
     "dnf": "sudo dnf install",
     "brew": "brew install",
 }
+# Debian has no package of these programs without a system service. The tests start their own.
+SERVICES = {
+    "nginx": ["nginx"],
+    "rabbitmq-server": ["rabbitmq-server"],
+    "erlang-base": ["epmd.socket", "epmd.service"],
+}
+NO_POSTGRESQL_CLUSTER = (
+    "/etc/postgresql-common/createcluster.d/tickwork-tests.conf",
+    "create_main_cluster = false\n",
+)
+NO_SERVICE_STARTS = ("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")  # See invoke-rc.d(8).
 
 
 class Need(NamedTuple):
@@ -35,6 +46,8 @@ def needs() -> "list[Need]":
         Need(_found("my_print_defaults"), "mariadb-client-core", "mariadb-server", "mariadb"),
         Need(_found("redis-server", "redis-check-rdb"), "redis-tools", "redis", "redis"),
         Need(_has_postgresql(), "postgresql", "postgresql-server", "postgresql"),
+        Need(_found("epmd"), "erlang-base", "erlang-erts", "erlang"),
+        Need(_found("rabbitmq-server"), "rabbitmq-server", "rabbitmq-server", "rabbitmq"),
         Need(_found("chromium", "chromium-browser"), "chromium", "chromium", "chromium"),
         Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
@@ -91,20 +104,24 @@ def _apt_install(packages: "list[str]") -> bool:
     sudo = [] if os.geteuid() == 0 else ["sudo", "-n"]
     apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "--no-remove"]
     subprocess.call([*apt, "update"])  # One broken source fails it, yet the install may work.
-    with _without_postgresql_service(sudo) if "postgresql" in packages else nullcontext():
+    services = [service for package in packages for service in SERVICES.get(package, [])]
+    with ExitStack() as files:
+        if "postgresql" in packages:
+            files.enter_context(_temporary_file(sudo, *NO_POSTGRESQL_CLUSTER))
+        if services and not os.path.lexists(NO_SERVICE_STARTS[0]):
+            files.enter_context(_temporary_file(sudo, *NO_SERVICE_STARTS))
         status = subprocess.call([*apt, "install", "--no-install-recommends", *packages])
-    if "nginx" in packages:  # Debian has no package of it without the system service.
-        _succeeds(*sudo, "systemctl", "disable", "--now", "nginx")
+    for service in services:  # Or the next boot would start it.
+        _succeeds(*sudo, "systemctl", "disable", service)
+        _succeeds(*sudo, "systemctl", "stop", service)  # The machine's own policy may allow starts.
     return status == 0
 
 
 @contextmanager
-def _without_postgresql_service(sudo: "list[str]") -> "Iterator[None]":
-    """Debian's package would create a cluster and start it. The tests make their own."""
-    setting = "/etc/postgresql-common/createcluster.d/tickwork-tests.conf"
-    write = [*sudo, "install", "-D", "-m644", "/dev/stdin", setting]
-    subprocess.run(write, input=b"create_main_cluster = false\n", check=False)
+def _temporary_file(sudo: "list[str]", path: str, text: str) -> "Iterator[None]":
+    write = [*sudo, "install", "-D", "-m755", "/dev/stdin", path]
+    subprocess.run(write, input=text.encode(), check=False)
     try:
         yield
     finally:
-        subprocess.call([*sudo, "rm", "-f", setting])
+        subprocess.call([*sudo, "rm", "-f", path])
