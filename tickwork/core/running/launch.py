@@ -1,12 +1,14 @@
 """What an attempt's process is told of its run."""
 
-import re
+from contextlib import suppress
 from datetime import UTC
 
 from tickwork.core.db import hot_sql
 from tickwork.core.db.database import retrying
+from tickwork.core.defining import script_text
 from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import Attempt, Run
+from tickwork.core.running.inputs import Inputs
 from tickwork.core.specs import params
 
 MAX_INPUT_BYTES = 256 * 1024
@@ -22,7 +24,7 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     require_sound(run)
     lineage = _lineage(run)
     found = {
-        **_inputs([member.pk for member in lineage if member.upstream]),
+        **_inputs(attempt, [member.pk for member in lineage if member.upstream]),
         **params.as_variables(param_values(run)),
         "TICKWORK_RUN_ID": str(run.pk),
         "TICKWORK_ATTEMPT": str(attempt.number),
@@ -66,21 +68,23 @@ def _lineage(run: Run) -> list[Run]:
     return lineage
 
 
-def _inputs(run_ids: list[int]) -> dict[str, str]:
-    """The outputs of the runs that these come after. Of two with one name, the later run's wins."""
-    if not run_ids:
-        return {}
-    found, size = {}, 0
-    for step, outputs in hot_sql.outputs_before(run_ids):
-        for name, value in outputs.items():
-            found[_variable(name)] = value
-            if step:
-                found[_variable(f"{step}__{name}")] = value
-            size += len(f"{step}{name}{value}".encode())
+def _inputs(attempt: Attempt, run_ids: list[int]) -> dict[str, str]:
+    """The outputs of the runs that these come after. A step's own hide its workflow's."""
+    inputs, size = Inputs(), 0
+    for run_id in run_ids:
+        inputs.add(published := hot_sql.outputs_before([run_id]))
+        size += sum(len(f"{s}{n}{v}".encode()) for s, each in published for n, v in each.items())
     if size > MAX_INPUT_BYTES:
         raise Unstartable(f"the outputs of the runs before it exceed {MAX_INPUT_BYTES // 1024} KiB")
-    return found
+    if inputs.clashes and (problem := inputs.problem_with(_code_of(attempt))):
+        raise Unstartable(problem)
+    return inputs.values
 
 
-def _variable(name: str) -> str:
-    return "TICKWORK_INPUT_" + re.sub(r"[^A-Z0-9]", "_", name.upper())
+def _code_of(attempt: Attempt) -> str:
+    code = attempt.run.definition.spec.model_dump_json(exclude={"description"})
+    # A Python file of definitions holds the functions of other steps too.
+    if attempt.script_version and "tickwork.sdk.call" not in code:
+        with suppress(script_text.NotText):
+            code += script_text.read(attempt.script_version).text
+    return code

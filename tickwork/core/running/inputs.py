@@ -1,0 +1,42 @@
+"""The TICKWORK_INPUT_ variables. One that could stand for two values is not set."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+PREFIX = "TICKWORK_INPUT_"
+
+
+@dataclass
+class Inputs:
+    values: dict[str, str] = field(default_factory=dict)
+    # For each variable that is not set: the two outputs that would have shared it.
+    clashes: dict[str, str] = field(default_factory=dict)
+
+    def add(self, published: Iterable[tuple[str, Mapping[str, str]]]) -> None:
+        """Take the outputs of one run's upstream steps. They hide those that were added before."""
+        origins: dict[str, str] = {}
+        for step, outputs in published:
+            for name, value in outputs.items():
+                origin = f"{name} of step {step}" if step else f"{name} of a run before it"
+                for variable in map(_variable, [name, f"{step}__{name}"] if step else [name]):
+                    if variable not in origins:
+                        origins[variable], self.values[variable] = origin, value
+                        self.clashes.pop(variable, None)
+                    elif self.values.get(variable, value) != value:
+                        del self.values[variable]
+                        self.clashes[variable] = f"{origins[variable]} and {origin}"
+
+    def problem_with(self, code: str) -> str:
+        """Why a job with this text must not start. Empty if it names no variable that clashes."""
+        named = self.clashes.keys() & re.findall(rf"{PREFIX}[A-Z0-9_]+", code)
+        if not named:
+            return ""
+        return (
+            f"{min(named)} could be two different outputs: {self.clashes[min(named)]}. "
+            f"Rename one, or in a workflow use {PREFIX}STEP__NAME"
+        )
+
+
+def _variable(name: str) -> str:
+    return PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper())
