@@ -1,7 +1,9 @@
 """The steps of a workflow, and what makes a list of them a sound graph."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from graphlib import CycleError, TopologicalSorter
+from operator import and_, or_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
@@ -15,6 +17,7 @@ MAX_STEPS = 5000
 MAX_EDGES = 50_000
 MAX_EXPANDED_BYTES = 8 * MIB
 LONGEST_PATH_SHOWN = 50
+_EVERY_STEP = -1
 
 
 class _AsGiven(BaseModel):
@@ -88,6 +91,10 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
             yield f"Step {step.name!r}: {problem}"
     if cycle := find_cycle(after):
         yield f"The steps form a cycle: {show_path(cycle)}"
+    elif all(name in after for names in after.values() for name in names) and (
+        problem := never_runs(after, {step.name: step.when for step in steps})
+    ):
+        yield problem
 
 
 def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[str]:
@@ -108,6 +115,54 @@ def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[
             validate(RunOptions, {"env": job.env, "secrets": job.secrets})
         except Invalid as error:
             yield f"with what it inherits, {error}"
+
+
+def never_runs(after: Mapping[str, Sequence[str]], when: Mapping[str, str]) -> str:
+    """Why a step can never run, in a graph with no cycle or unknown name; empty if all can.
+
+    A `success` step needs certain steps to succeed: those in its `after`, and theirs if they are
+    `success` steps too. Each `failure` step among these needs a failure before it. The best chance
+    of that is for every other step to fail, so one course of events decides for each step.
+
+    All those courses are followed at once: an integer is a set of steps, with a bit for each.
+    """
+    order = list(TopologicalSorter(after).static_order())
+    needed_by = dict.fromkeys(order, 0)  # The steps that run only if this one has succeeded.
+    for bit, name in reversed(list(enumerate(order))):
+        if when[name] == "success":
+            for earlier in after[name]:
+                needed_by[earlier] |= needed_by[name] | 1 << bit
+    fails_for: dict[str, int] = {}  # The steps in whose course this one counts as a failure.
+    blocked = []
+    for name in order:
+        follows_failure = reduce(or_, (fails_for[each] for each in after[name]), 0)
+        follows_success = reduce(and_, (needed_by[each] for each in after[name]), _EVERY_STEP)
+        can_fail = {
+            "success": follows_failure | follows_success,
+            "failure": follows_failure,
+            "always": _EVERY_STEP,
+        }
+        fails_for[name] = can_fail[when[name]] & ~needed_by[name]
+        if when[name] == "failure" and (steps := needed_by[name] & ~follows_failure):
+            blocked.append((_lowest_bit(steps), name))
+    if not blocked:
+        return ""
+    bit, handler = min(blocked)  # The first in order, as those after it only share its fault.
+    return _advice(order[bit], handler, after[handler])
+
+
+def _lowest_bit(steps: int) -> int:
+    return (steps & -steps).bit_length() - 1
+
+
+def _advice(step: str, handler: str, watched: Sequence[str]) -> str:
+    shown = " or ".join(map(repr, watched[:3])) + (" or another" if watched[3:] else "")
+    return (
+        f"Step {step!r} can never run. It needs {handler!r}, which runs only if {shown} fails, "
+        f"and it also needs steps whose success rules that out. To run it after either outcome, "
+        f"give it `when: always`. To run it only after a success, take {handler!r}, and the steps "
+        f"that follow from it, out of its `after`."
+    )
 
 
 def find_cycle(after: Mapping[str, Sequence[str]]) -> list[str] | None:
