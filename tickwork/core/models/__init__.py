@@ -10,6 +10,7 @@ from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.metrics import NodeReading, Total
 from tickwork.core.models.moves import Move, MoveStage
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
+from tickwork.core.models.pins import Pin
 from tickwork.core.models.projects import Presence, Project
 from tickwork.core.models.resources import Calendar, Secret
 from tickwork.core.models.retention import SparedLog, Sweep
@@ -73,6 +74,7 @@ __all__ = [
     "NodeGroup",
     "NodeReading",
     "NodeState",
+    "Pin",
     "Presence",
     "Project",
     "ProjectRole",

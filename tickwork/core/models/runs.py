@@ -100,6 +100,8 @@ class Run(models.Model):
     # Only the planner sets this, so a due time cannot be recorded twice.
     planned_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField()
+    # The zone that `due_at` is told in, where that is not its definition's or its parent's.
+    timezone = models.CharField(max_length=64, default="", db_default="")
     is_backfill = models.BooleanField(default=False, db_default=False)
     count = models.PositiveBigIntegerField(default=1)
     requested_by = ClippedField(max_length=150)
@@ -120,14 +122,22 @@ class Run(models.Model):
     carries_on = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, related_name="+", **UNCHECKED
     )
+    # The run that it repeats, which may have expired since.
+    rerun_of = models.ForeignKey(
+        "self", models.DO_NOTHING, null=True, related_name="+", **UNCHECKED
+    )
     outputs = JsonField()
     fault = ClippedField()  # Why a step will fail to start, if its turn comes.
 
     when = models.CharField(max_length=8, default="success")
     waiting_for = models.PositiveIntegerField(default=0)  # Its upstream runs that have not ended.
     upstream = models.CharField(max_length=16, choices=Upstream, default="")  # Empty with no edge.
+    expired_upstreams = models.JSONField(null=True)  # See `upstreams`.
     # Read under the row's lock, this spares the ending of a lone run the search for edges.
     has_dependants = models.BooleanField(default=False)
+
+    # When a step that cleans up after a stop or a timeout is itself stopped. See `cleanup`.
+    cleanup_deadline = models.DateTimeField(null=True)
 
     attempt_count = models.PositiveIntegerField(default=0)
     started_at = models.DateTimeField(null=True)
@@ -182,7 +192,9 @@ class Run(models.Model):
     @property
     def queue_priority(self) -> int:
         asked = self.definition.spec.priority if self.priority is None else self.priority
-        return asked if self.max_priority is None else min(asked, self.max_priority)
+        allowed = asked if self.max_priority is None else min(asked, self.max_priority)
+        # Its old due time would put a whole backfill ahead of everything that is due now.
+        return allowed - 1 if self.is_backfill and self.priority is None else allowed
 
     @property
     def is_parent(self) -> bool:
@@ -249,7 +261,9 @@ class Attempt(Demanding):
     finished_at = models.DateTimeField(null=True)
     # No runner times a parent's attempt, so it keeps the time itself.
     times_out_at = models.DateTimeField(null=True)
-    paused_at = models.DateTimeField(null=True)
+    paused_at = models.DateTimeField(null=True)  # Since when that time stands still.
+    # A workflow that was stopped or has timed out, and still has steps that clean up.
+    is_cleaning_up = models.BooleanField(default=False, db_default=False)
     progress = models.FloatField(null=True)
     progress_note = ClippedField(max_length=200)
     cpu_seconds = models.FloatField(null=True)

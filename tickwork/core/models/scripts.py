@@ -36,6 +36,8 @@ class Script(models.Model):
     latest = models.PositiveIntegerField(default=0)
     source = NameField(max_length=MAX_SOURCE, default="")  # Empty unless a file manages it.
     applied_checksum = models.CharField(max_length=64, default="")  # Of what its source gave.
+    # The row outlives the script, so that a new one of this name goes on with its numbers.
+    deleted_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="script_name_once")]
@@ -53,6 +55,8 @@ class ScriptVersion(models.Model):
     blob = models.ForeignKey(Blob, models.PROTECT)
     author = ClippedField(max_length=150)
     created_at = models.DateTimeField()
+    # The row outlives the content, so that past attempts keep its number.
+    deleted_at = models.DateTimeField(null=True)
 
     objects = ScriptVersionQuerySet.as_manager()
 

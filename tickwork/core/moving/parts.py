@@ -60,6 +60,7 @@ MOVED = [
     _under(TASKS, models.LockUse, "task", "pk"),
     RUNS,
     _under(RUNS, models.Edge, "run", "upstream_id"),
+    _under(RUNS, models.Pin, "run", "kind", "name"),
     _under(RUNS, models.Signal, "run", "pk"),
     _ATTEMPTS,
     _under(_ATTEMPTS, models.LogChunk, "attempt", "seq"),

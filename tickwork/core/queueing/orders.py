@@ -43,7 +43,8 @@ class Order:
     due_at: datetime | None = None
     carries_on: int | None = None
     is_backfill: bool = False
-    is_rerun: bool = False  # What it asks for was allowed once, so it is capped and not refused.
+    timezone: str = ""
+    rerun_of: int | None = None
 
 
 @contextmanager
@@ -101,7 +102,7 @@ class _Desk:
         request = order.request
         if unknown := set(request.after) - self.upstreams.keys():
             raise Invalid({"after": f"There is no run {min(unknown)}."})
-        if not order.is_rerun:
+        if not order.rerun_of:  # Its priority was allowed once, so it is capped and not refused.
             allowances.require_priority(self._project, request.priority)
         run = self._blank_run(order)
         run.project, run.max_priority = self._project, self._project.max_priority
@@ -109,6 +110,7 @@ class _Desk:
         run.due_at = order.due_at or max(self._now, run.not_before or self._now)
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
         run.carries_on_id, run.is_backfill = order.carries_on, order.is_backfill
+        run.rerun_of_id, run.timezone = order.rerun_of, order.timezone
         dependencies.wait_for(run, len(set(request.after)))
         return run
 

@@ -12,7 +12,7 @@ from tickwork.core.errors import Conflict
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.queueing import idempotency, orders
 from tickwork.core.queueing.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
-from tickwork.core.running import control
+from tickwork.core.running import control, launch
 from tickwork.core.specs.params import Param, Values
 from tickwork.core.specs.spec import TaskSpec, Work, refuse
 from tickwork.core.values import Name, RunId, UtcInstant, validate
@@ -133,7 +133,9 @@ def _repeat(run: Run, how: Rerun) -> Order:
         RunRequest(params=given, priority=run.priority),
         due_at=run.due_at,
         carries_on=run.source_of_children if keeps else None,
-        is_rerun=True,
+        is_backfill=run.is_backfill,
+        timezone=launch.timezone_of(run),
+        rerun_of=run.pk,
     )
 
 

@@ -3,7 +3,7 @@
 from django.db.models import Exists, Model, OuterRef
 
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Run, Signal, SparedLog
+from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Pin, Run, Signal, SparedLog
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.tenancy import storage
 
@@ -13,6 +13,7 @@ CHUNKS_A_BATCH = 2000
 HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
     (Attempt, "run"),
     (Signal, "run"),
+    (Pin, "run"),
     (Edge, "run"),
     (Edge, "upstream"),
     (SparedLog, "run"),

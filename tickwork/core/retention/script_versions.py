@@ -8,6 +8,7 @@ from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
 from tickwork.core.retention.terms import SETTLED_AFTER, Retention, cutoff
+from tickwork.core.running import pins
 
 
 def expire(project: Project, now: datetime) -> None:
@@ -17,15 +18,17 @@ def expire(project: Project, now: datetime) -> None:
 
 @retrying
 def _expired(project: Project, now: datetime) -> list[int]:
-    """Only a script's latest version is ever started, so one of these cannot come into use."""
+    """A run starts with a script's latest version, so one of these cannot come into use."""
     terms = Retention.of(project)
     later = ScriptVersion.objects.filter(script=OuterRef("script"), number__gt=OuterRef("number"))
     # Asked whether one exists, MariaDB would list the versions of all attempts in history.
     uses = newest_first(Attempt.objects.all(), script_version=OuterRef("pk"))
+    pinned = pins.of_unfinished_runs(project.pk).values_list("script_version", flat=True).distinct()
     unused = (
         ScriptVersion.objects.filter(script__project=project, number__lt=F("script__latest"))
         .alias(last_use=Subquery(uses.values("pk")[:1]))
         .filter(last_use__isnull=True)
+        .exclude(pk__in=list(pinned))
         .annotate(replaced_at=Subquery(later.order_by("number").values("created_at")[:1]))
         .filter(replaced_at__lte=now - SETTLED_AFTER)
         .order_by("-replaced_at", "-pk")

@@ -178,7 +178,7 @@ def end(
     told = _end(run_ids, cause, reason, now, unstarted=unstarted, spare_executing=spare_executing)
     if cause == Cause.TIMEOUT:  # Steps are named, but it is their workflow whose time is up.
         signals.record(parents.ids_of(told), SignalKind.TIMED_OUT, now)
-    else:
+    elif cause != Cause.MISFIRE:  # Nobody told such a run anything: it was missed.
         kind = SignalKind.REPLACED if cause == Cause.OVERLAP else SignalKind.STOPPED
         signals.record([run.pk for run in told], kind, now, reason=reason)
 

@@ -10,6 +10,7 @@ from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import Attempt, Run
 from tickwork.core.running.inputs import Inputs
 from tickwork.core.specs import params
+from tickwork.schedules import ScheduleError, load_zone
 
 MAX_INPUT_BYTES = 256 * 1024
 
@@ -31,7 +32,7 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
         "TICKWORK_FENCE": str(attempt.pk),
         "TICKWORK_TASK": run.definition.task_name,
         "TICKWORK_NODE": node_name,
-        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        **_due_time(run),
     }
     if run.parent_id:
         found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
@@ -41,6 +42,28 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
         found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
         found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
     return found
+
+
+def _due_time(run: Run) -> dict[str, str]:
+    zone = timezone_of(run) or "UTC"
+    try:
+        local = run.due_at.astimezone(load_zone(zone))
+    except ScheduleError as error:  # This node's list of zones may be an older one.
+        raise Unstartable(str(error)) from None
+    return {
+        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        "TICKWORK_DUE_LOCAL": local.isoformat(),
+        "TICKWORK_DUE_DATE": local.date().isoformat(),
+        "TICKWORK_TIMEZONE": zone,
+    }
+
+
+def timezone_of(run: Run) -> str:
+    """That of the outermost task, whose due time all steps share. Empty for a one-off run."""
+    for member in _lineage(run):
+        if member.timezone or member.task_id:
+            return member.timezone or member.definition.spec.timezone
+    return ""
 
 
 def param_values(run: Run) -> dict[str, params.Plain]:
@@ -82,7 +105,7 @@ def _inputs(attempt: Attempt, run_ids: list[int]) -> dict[str, str]:
 
 
 def _code_of(attempt: Attempt) -> str:
-    code = attempt.run.definition.spec.model_dump_json(exclude={"description"})
+    code: str = attempt.run.definition.spec.model_dump_json(exclude={"description"})
     # A Python file of definitions holds the functions of other steps too.
     if attempt.script_version and "tickwork.sdk.call" not in code:
         with suppress(script_text.NotText):

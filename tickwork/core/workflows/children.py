@@ -14,7 +14,7 @@ from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.queueing import limits, queue, targets
 from tickwork.core.queueing.demands import Demand
-from tickwork.core.running import launch
+from tickwork.core.running import launch, pins
 from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs.steps import MAX_STEPS, Step
 from tickwork.core.tenancy import queue_length
@@ -27,6 +27,7 @@ def create(attempt: Attempt, now: datetime) -> None:
     """The attempt's run is locked."""
     try:
         with transaction.atomic():
+            pins.record(attempt.run)
             _Family(attempt.run, now).create()
     except Unstartable as error:
         parents.fail_to_start(attempt, str(error), now)
@@ -56,6 +57,7 @@ class _Family:
         # Children read these when they start, and so need not load the whole workflow.
         values = launch.param_values(self._parent)
         self._parent.params = {name: values[name] for name in self._spec.params if name in values}
+        self._parent.timezone = launch.timezone_of(self._parent)
         if self._spec.broadcast:
             self._add_shards()
         else:
@@ -83,6 +85,7 @@ class _Family:
             project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
         )
         tasks = {task.name: task for task in named.prefetch_related("definition")}
+        pinned = pins.definitions(self._parent, tasks.values()) if tasks else {}
         above = self._tasks_above() if tasks else set()
         kept: set[str] = set()
         graph = {name: step.after for name, step in steps.items()}
@@ -94,7 +97,7 @@ class _Family:
             elif step.task is None:
                 run = self._child(name, definition=definitions[name], when=step.when)
             else:
-                run = self._task_step(step, tasks[step.task], above)
+                run = self._task_step(step, tasks[step.task], pinned[step.task], above)
             self._members[name] = run
             if not run.is_finished:
                 self._after[name].update(step.after)
@@ -108,8 +111,10 @@ class _Family:
             run = run.parent
         return found
 
-    def _task_step(self, step: Step, task: Task, above: set[int | None]) -> Run:
-        fields = {"task": task, "definition": task.definition, "params": step.params}
+    def _task_step(
+        self, step: Step, task: Task, definition: Definition, above: set[int | None]
+    ) -> Run:
+        fields = {"task": task, "definition": definition, "params": step.params}
         # Saving checks these too, but a run's definition may be older than the last save.
         if task.deleted_at:
             fields["fault"] = f"the task {task.name} was deleted"
@@ -164,7 +169,7 @@ class _Family:
         for run in new:
             dependencies.wait_for(run, len(self._after[run.step]))
         locked = limits.lock(run.limit_id for run in new)
-        bulk.update([self._parent], ["params"])
+        bulk.update([self._parent], ["params", "timezone"])
         bulk.insert(new)
         queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]

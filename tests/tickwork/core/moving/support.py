@@ -133,7 +133,8 @@ def full_shop():
     crew.finish(attempt, exit_code=1, log_chunks=2)
     api.post(f"{P}/runs", {"command": "false"}, status=201)
     crew.finish(*crew.claim(), exit_code=1)
-    crew.start(workflow([step("a"), step("b", "a"), step("c", "b")], project="shop", timeout=600))
+    steps = [step("a"), step("b", "a"), step("c", "b", command=None, script="bill.sh")]
+    crew.start(workflow(steps, project="shop", timeout=600))
     crew.finish(crew.executing.pop("a"))
     api.post(f"{P}/tasks/bill/runs", {}, status=201, idempotency_key="december")
     control.pause(request_run(bill).pk, by="ana")

@@ -44,6 +44,7 @@ def test_expiry_knows_every_column_that_refers_to_a_run():
         (LogChunk, "attempt"),
         (Run, "parent"),
         (Run, "carries_on"),
+        (Run, "rerun_of"),  # It may name a run that has expired.
         (QueueEntry, "run"),  # Only an unfinished run has one.
         (apps.get_model("tickwork.IdempotencyKey"), "run_ids"),  # It says that they have expired.
         (apps.get_model("tickwork.Move"), "last_run"),  # A bound on ids, and no run.
