@@ -10,27 +10,41 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER = 36
-_LIBC = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None, use_errno=True)
 _MOST_GROUPS = 65536
-_SIGNAL_SET_BYTES = 128
+_MFD_CLOEXEC = 1
+SIGNAL_SET_BYTES = 128
 # From linux/posix_acl.h.
 _ACL_VERSION, _ACL_NO_ID = 2, 0xFFFFFFFF
 _ACL_OWNER, _ACL_USER, _ACL_GROUP, _ACL_MASK, _ACL_OTHER = 0x01, 0x02, 0x04, 0x10, 0x20
 
 
+def checked(result: int) -> int:
+    """The result of a C call that sets `errno`, unless that failed."""
+    if result < 0:
+        raise OSError(error := ctypes.get_errno(), os.strerror(error))
+    return result
+
+
+def memory_file(text: str) -> int:
+    """A descriptor to read this text from a file that is on no disk."""
+    descriptor = checked(LIBC.memfd_create(b"input", _MFD_CLOEXEC))  # Some Pythons lack the call.
+    with open(descriptor, "w+", encoding="utf-8", errors="replace", newline="") as file:
+        file.write(text)
+        file.seek(0)
+        return os.dup(descriptor)
+
+
 def adopt_orphans() -> None:
     """Become the parent of every descendant whose own parent exits."""
-    _LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+    LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def signal_descriptor(number: int) -> int:
     """A descriptor that is readable while this signal, which must be blocked, is pending."""
-    signals = ctypes.create_string_buffer(_SIGNAL_SET_BYTES)
-    _LIBC.sigaddset(signals, number)
-    descriptor: int = _LIBC.signalfd(-1, signals, os.O_CLOEXEC)
-    if descriptor < 0:
-        raise OSError(f"signal {number} cannot be waited for")
-    return descriptor
+    signals = ctypes.create_string_buffer(SIGNAL_SET_BYTES)
+    LIBC.sigaddset(signals, number)
+    return checked(LIBC.signalfd(-1, signals, os.O_CLOEXEC))
 
 
 @contextmanager
@@ -46,18 +60,18 @@ def as_owner_of(path: str) -> Iterator[None]:
     if owner is None:
         yield
         return
-    group, user = _LIBC.setfsgid(owner.st_gid), _LIBC.setfsuid(owner.st_uid)
+    group, user = LIBC.setfsgid(owner.st_gid), LIBC.setfsuid(owner.st_uid)
     try:
         yield
     finally:
-        _LIBC.setfsuid(user)
-        _LIBC.setfsgid(group)
+        LIBC.setfsuid(user)
+        LIBC.setfsgid(group)
 
 
 def groups_of(user: str, gid: int) -> list[int]:
     """`os.getgrouplist` would keep the interpreter's lock while a directory server hangs."""
     groups, count = (ctypes.c_uint * _MOST_GROUPS)(), ctypes.c_int(_MOST_GROUPS)
-    if _LIBC.getgrouplist(os.fsencode(user), ctypes.c_uint(gid), groups, ctypes.byref(count)) < 0:
+    if LIBC.getgrouplist(os.fsencode(user), ctypes.c_uint(gid), groups, ctypes.byref(count)) < 0:
         raise OSError(f"the groups of {user} cannot be listed")
     return list(groups[: count.value])
 

@@ -6,7 +6,7 @@ dead file server may hang it. The runner can afford neither, and can replace its
 """
 
 # pathlib would be a large part of what a start costs.
-# ruff: noqa: PTH108, PTH113, PTH118
+# ruff: noqa: PTH113, PTH118
 
 import errno
 import marshal
@@ -24,7 +24,8 @@ from typing import Any, NamedTuple
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
-from trigger.runner.kernel import kill_group_on_hangup, signal_descriptor
+from trigger.runner.kernel import kill_group_on_hangup, memory_file, signal_descriptor
+from trigger.runner.spawn_call import spawn_in_new_session
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
@@ -48,7 +49,7 @@ class Request(NamedTuple):
     gid: int
     groups: list[int]
     lease_until: float  # It may wait behind a start that hangs, and must not begin after this.
-    is_routine: bool = False  # It becomes the user by itself, and its input holds secrets.
+    is_routine: bool = False  # It becomes the user by itself.
 
 
 class Started(NamedTuple):
@@ -136,7 +137,7 @@ class Spawner:
         given = {0: self._no_input, 1: task_stdout, 2: task_stderr, _LIFELINE_FD: task_lifeline}
         owned = [stdout, stderr]  # Or the task could not open /dev/stdout and the like.
         if request.stdin is not None:
-            given[0] = _memory_of(request) if request.is_routine else _file_of(request)
+            given[0] = memory_file(request.stdin)
             opened.append(given[0])
             owned.append(given[0])
         if request.uid != self._uid:
@@ -190,14 +191,7 @@ def _spawn(request: Request, descriptors: dict[int, int]) -> int:
             f"{error.strerror}"
         ) from None
     try:
-        return os.posix_spawn(
-            _find_program(request),
-            request.argv,
-            request.env,
-            file_actions=[(os.POSIX_SPAWN_DUP2, ours, its) for its, ours in descriptors.items()],
-            setsid=True,
-            setsigmask=(),
-        )
+        return spawn_in_new_session(_find_program(request), request.argv, request.env, descriptors)
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise StartError("The command or its environment is too long for this system") from None
@@ -218,30 +212,6 @@ def _find_program(request: Request) -> str:
         if os.access(path, os.X_OK) and os.path.isfile(path):
             return path
     raise StartError(f"The interpreter {name} is not on the task's PATH ({search_path})")
-
-
-def _file_of(request: Request) -> int:
-    """The task's input as a nameless file, which needs nobody to feed it."""
-    path = f"{request.control}.stdin"
-    with open(path, "x", encoding="utf-8", errors="replace", newline="", opener=_private) as file:
-        try:
-            file.write(request.stdin or "")
-            file.flush()
-            return os.open(path, os.O_RDONLY)
-        finally:
-            os.unlink(path)
-
-
-def _memory_of(request: Request) -> int:
-    """The same, in a file that is on no disk."""
-    with os.fdopen(os.memfd_create("input"), "w+", encoding="utf-8") as file:
-        file.write(request.stdin or "")
-        file.seek(0)
-        return os.dup(file.fileno())
-
-
-def _private(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)
 
 
 def _read_exactly(length: int) -> bytes:

@@ -47,7 +47,7 @@ def test_an_ending_has_its_true_cause_and_touches_no_other_run(
         ({"user": "no-such-user"}, "There is no user 'no-such-user'"),
         ({"workdir": "/no/such/folder"}, "working folder /no/such/folder: No such file"),
         ({"workdir": "/etc/passwd"}, "working folder /etc/passwd: Not a directory"),
-        ({"env": {"A": "\0"}}, "null byte"),
+        ({"env": {"A": "\0"}}, "NUL character"),
         ({"env": {"A": "x" * 3_000_000}}, "too long"),
     ],
 )
