@@ -50,6 +50,7 @@ def _result(ended: Ended, clock: SyncedClock) -> Result:
         exit_code=ended.exit_code,
         signal=ended.signal,
         error=ended.error,
+        ended_idle=ended.ended_idle,
         cpu_seconds=ended.cpu_seconds,
         peak_memory=ended.peak_memory,
         progress=ended.progress,

@@ -10,6 +10,7 @@ from tickwork.core.defining import secrets
 from tickwork.core.models import Attempt
 from tickwork.core.running import launch
 from tickwork.core.tenancy import grants
+from trigger import system_env
 from trigger.options import Options
 from trigger.routines.escapes import forms_of
 from trigger.runner.protocol import Routine, ScriptFile, Start
@@ -37,6 +38,7 @@ def start_order(
         raise launch.Unstartable(f"its script {spec.script} has been removed")
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets}
+    machine_env = system_env.read() if spec.system_env else {}
     return Start(
         token=attempt.token,
         run=attempt.run_id,
@@ -46,7 +48,13 @@ def start_order(
         shell=spec.shell,
         script=script,
         routine=_routine(attempt, revealed),
-        env={**node.env, **spec.env, **given, **launch.variables(attempt, node.name)},
+        env={
+            **machine_env,
+            **node.env,
+            **spec.env,
+            **given,
+            **launch.variables(attempt, node.name),
+        },
         masked=forms_of(revealed.values()) if spec.built_in else list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
@@ -55,6 +63,7 @@ def start_order(
         cpus=spec.cpus,
         memory=spec.memory,
         timeout=spec.timeout,
+        waits_for_idle=spec.background == "wait",
         stop_grace=spec.stop_grace,
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,

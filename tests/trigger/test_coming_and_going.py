@@ -44,18 +44,24 @@ def test_a_signal_drains_a_trigger(cluster, number):
     wait_until(lambda: not cluster.runners(), "the runner to exit")
 
 
-def test_a_second_signal_stops_the_runs(cluster):
+def test_a_second_signal_cuts_the_runs_short_as_a_crash_would(cluster):
     trigger = cluster.trigger()
     run = request_run(define(command="trap '' TERM; echo begun; sleep 300", stop_grace=0.5))
+    once = "trap 'exit 0' TERM; echo begun; [ $TICKWORK_ATTEMPT = 2 ] || sleep 300"
+    retried = request_run(define("retried", command=once, retries=1, retry_delay=0))
     await_output(run, "begun")
+    await_output(retried, "begun")
 
     trigger.send(signal.SIGTERM)
     trigger.await_line("Draining")
     trigger.send(signal.SIGTERM)
 
     assert trigger.wait() == 0
-    assert (fresh(run).state, fresh(run).cause) == ("stopped", "shutdown")
+    assert (fresh(run).state, fresh(run).cause) == ("crashed", "shutdown")
     assert not cluster.task_processes()
+    cluster.trigger()
+    attempts = await_state(retried, "succeeded").attempts.order_by("number")
+    assert [attempt.state for attempt in attempts] == ["crashed", "succeeded"]
 
 
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGKILL])

@@ -16,6 +16,7 @@ FIRST_START_TRIES = 3
 RESTART_DELAYS = (0, 0.5, 1, 2, 4, 8)
 DRAIN_SECONDS = 5
 STOP_SECONDS = 15  # Longer than a task's default `stop_grace`.
+ALERT_SECONDS = 10
 KILL_SECONDS = 5
 
 
@@ -29,6 +30,7 @@ def say(line: str) -> None:
 class Role:
     name: str
     command: list[str]
+    sends_alerts: bool = False  # It stops last, to tell of the runs that were cut short.
     child: Child | None = None
     start_at: float = 0.0
     has_settled: bool = False
@@ -59,8 +61,15 @@ class Role:
             self.child.send(number)
 
 
+def _have_ended(roles: list[Role]) -> bool:
+    return not any(role.child for role in roles)
+
+
 class Supervisor:
-    def __init__(self, *, trigger: Role, others: list[Role]) -> None:
+    def __init__(
+        self, *, trigger: Role, others: list[Role], has_unsent_alerts: Callable[[], bool]
+    ) -> None:
+        self._has_unsent_alerts = has_unsent_alerts
         self._trigger = trigger
         self._roles = [trigger, *others]
         self._descendants = Descendants()
@@ -105,10 +114,14 @@ class Supervisor:
         def request_stop(*_: object) -> None:
             self._stop_requests += 1
 
+        def hang_up(*_: object) -> None:
+            # A closing terminal may send several, and none of them means "now".
+            self._stop_requests = max(self._stop_requests, 1)
+
         signal.signal(signal.SIGINT, request_stop)
         signal.signal(signal.SIGTERM, request_stop)
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
-            signal.signal(signal.SIGHUP, request_stop)
+            signal.signal(signal.SIGHUP, hang_up)
 
     def _reap(self) -> list[tuple[Role, int]]:
         statuses = dict(self._descendants.reap())
@@ -121,17 +134,25 @@ class Supervisor:
         return ended
 
     def _stop(self) -> None:
-        for role in self._roles:
+        first = [role for role in self._roles if not role.sends_alerts]
+        for role in first:
             role.send(signal.SIGTERM)
-        self._wait(DRAIN_SECONDS, lambda: self._all_ended() or self._stop_requests > 1)
+        self._wait(DRAIN_SECONDS, lambda: _have_ended(first) or self._stop_requests > 1)
         if self._trigger.child:
             say(f"Stopping the running tasks. What is left in {STOP_SECONDS} s is killed.")
             self._trigger.send(signal.SIGINT)  # Two SIGTERMs in quick succession may count as one.
             self._wait(STOP_SECONDS, lambda: not self._trigger.child or self._stop_requests > 2)
+        senders = [role for role in self._roles if role.sends_alerts]
+        self._wait(
+            ALERT_SECONDS,
+            lambda: (
+                _have_ended(senders) or self._stop_requests > 2 or not self._has_unsent_alerts()
+            ),
+        )
+        for role in senders:
+            role.send(signal.SIGTERM)
+        self._wait(KILL_SECONDS, lambda: _have_ended(senders) or self._stop_requests > 2)
         self._wait(KILL_SECONDS, self._kill_the_rest)
-
-    def _all_ended(self) -> bool:
-        return not any(role.child for role in self._roles)
 
     def _kill_the_rest(self) -> bool:
         self._descendants.kill()

@@ -53,13 +53,14 @@ def up(
         environment.remember_address(str(address))
         greeting = _migrate_and_greet(is_demo)
         server = local.Server(f"http://{address.from_here}", _local_token(environment.home()))
+        senders = ["monitor", "worker"] if environment.redis_url() else ["monitor"]
         supervisor = Supervisor(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
                 Role("web", _tickwork("web", f"--bind={address}")),
-                Role("monitor", _tickwork("monitor")),
-                *([Role("worker", _tickwork("worker"))] if environment.redis_url() else []),
+                *(Role(name, _tickwork(name), sends_alerts=True) for name in senders),
             ],
+            has_unsent_alerts=_has_unsent_alerts,
         )
         serving = local.announced(environment.home(), server)
         supervisor.run(is_ready=address.is_healthy, greeting=greeting, serving=serving)
@@ -80,6 +81,18 @@ def _only_up_on(home: Path) -> Iterator[None]:
                 f"Another `tickwork up` is using {home}. Stop it, or set another TICKWORK_HOME."
             ) from None
         yield
+
+
+def _has_unsent_alerts() -> bool:
+    """Only those that have had no answer yet: one that failed waits for the next start."""
+    from django.db import Error
+
+    from tickwork.core.models import Delivery, DeliveryState
+
+    try:
+        return Delivery.objects.filter(state=DeliveryState.PENDING, errors=[]).exists()
+    except Error:
+        return False
 
 
 def _local_token(home: Path) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from trigger.runner import routines
+from trigger.runner import background, routines
 from trigger.runner.accounts import Account, Accounts, Answer
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
@@ -36,6 +36,11 @@ _HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
 
 def _knows_eval(shell: str) -> bool:
     return shell.rpartition("/")[2] in ("sh", "ash", "bash", "dash", "ksh", "zsh")
+
+
+def _next_poll(since: float, now: float) -> float:
+    """Nothing announces that a tree has emptied. Most do at once, so look often at first."""
+    return now + min(max((now - since) / 4, _SHORTEST_POLL), _LONGEST_POLL)
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,9 @@ class Attempt:
         self._ending_since = math.inf
         self._kill_at = math.inf
         self._exit_status: int | None = None
+        self._background: background.Background | None = None  # Once the main process has exited.
+        self._has_announced_wait = False
+        self._ended_idle = ""
         self._error = ""
 
         self._progress: float | None = None
@@ -183,11 +191,7 @@ class Attempt:
         self._exit_status = child.status
         self._tree.leader_exited = True
         self._tree.add_usage(child.cpu_seconds, child.peak_memory)
-        if (use := self._tree.use_when_killed_for_memory()) is not None:
-            self._on_too_much_memory(use)
-            return
-        # After a stop, the rest of the tree keeps its grace: a shell exits before its children.
-        self._end("signalled" if os.WIFSIGNALED(child.status) else "exited", grace=0)
+        self._background = background.Background(self._tree, lease_clock())
         self.settle()
 
     # Messages from the task. They may be read in the middle of `settle`, so they only ask for it.
@@ -224,6 +228,15 @@ class Attempt:
             self._spawn_when_ready()
         if self._spawning or (self._tree.leader is None and self._ending is None):
             return
+        if self._background and self._ending is None:
+            is_empty = self._tree.is_empty()
+            if (use := self._tree.use_when_killed_for_memory()) is not None:
+                self._on_too_much_memory(use)
+                return
+            if is_empty:
+                self._finish(self._own_ending)
+                return
+            self._settle_background(self._background, now)
         if now >= self._countdown.ends_at:
             self._end("timeout", grace=self._start.stop_grace)
         if self._ending is None:
@@ -283,6 +296,26 @@ class Attempt:
             raise StartError(self._script.error)
         return self._script.command(script) if self._script.ready else None
 
+    @property
+    def _own_ending(self) -> Ending:
+        return "signalled" if os.WIFSIGNALED(self._exit_status or 0) else "exited"
+
+    def _settle_background(self, left: background.Background, now: float) -> None:
+        if self._frozen or self._phase == "paused":
+            left.excuse(now)
+        elif not self._start.waits_for_idle and left.is_idle(now):
+            self._ended_idle = self._masker.mask(left.names(), LONGEST_NOTE)
+            self._log.announce(
+                f"Ending what was left in the background, as it has been idle for "
+                f"{background.IDLE_SECONDS:g} s: {self._ended_idle}. "
+                "With `background: wait`, the attempt would wait for it."
+            )
+            self._end(self._own_ending, grace=self._start.stop_grace)
+        elif now > left.since + background.NOTICE_SECONDS and not self._has_announced_wait:
+            self._has_announced_wait = True
+            names = self._masker.mask(left.names(), LONGEST_NOTE)
+            self._log.announce(f"The main process has exited. Waiting for what it left: {names}.")
+
     def _settle_running(self, now: float) -> None:
         phase = self._settle_pause()
         self._set_frozen(self._frozen_for_pause or not self._services.has_lease())
@@ -290,7 +323,8 @@ class Attempt:
         if phase != self._phase or (self._has_news() and now >= self._next_report):
             self._report(phase, now)
         report_at = self._next_report if self._has_news() else math.inf
-        self._settle_at(min(self._countdown.ends_at, report_at))
+        poll_at = _next_poll(self._background.since, now) if self._background else math.inf
+        self._settle_at(min(self._countdown.ends_at, report_at, poll_at))
 
     def _settle_pause(self) -> Phase:
         if not self._wants_pause:
@@ -316,9 +350,8 @@ class Attempt:
         else:
             self._set_frozen(not self._services.has_lease())
             self._place.ask_to_pause(False)
-        # Nothing announces that a tree has emptied. Most do at once, so look often at first.
-        poll = min(max((now - self._ending_since) / 4, _SHORTEST_POLL), _LONGEST_POLL)
-        self._settle_at(min(now + poll, self._kill_at if self._kill_at > now else math.inf))
+        kill_at = self._kill_at if self._kill_at > now else math.inf
+        self._settle_at(min(_next_poll(self._ending_since, now), kill_at))
 
     def _end(self, ending: Ending, grace: float) -> None:
         if self._ending is None:
@@ -390,6 +423,7 @@ class Attempt:
             exit_code=code if code is not None and code >= 0 else None,
             signal=-code if code is not None and code < 0 else None,
             error=self._error,
+            ended_idle=self._ended_idle,
             cpu_seconds=self._tree.cpu_seconds(),
             peak_memory=self._tree.peak_memory,
             progress=self._progress,

@@ -84,6 +84,11 @@ class AttemptLog:
                 self._announce_cap()
             self._left_out += dropped
 
+    def announce(self, notice: str) -> None:
+        """Add a line of Tickwork's own, whatever the cap."""
+        self._flush()
+        self._record("system", "", lease_clock(), self._as_line(notice))
+
     def close(self, last_word: str = "") -> str:
         """Write what is held back. Return the last notices that the journal had no room for."""
         self._cancel_timer()
@@ -102,12 +107,10 @@ class AttemptLog:
 
     def _announce_cap(self) -> None:
         """Tell whoever follows the log why it has stopped."""
-        self._flush()
-        notice = self._as_line(
+        self.announce(
             f"The log is capped at {self._start.max_log:,} bytes. "
             "Its last part follows when the attempt ends."
         )
-        self._record("system", "", lease_clock(), notice)
 
     def _gather(self, stream: Stream, thread: str, data: bytes) -> None:
         self._gathered.add(stream, thread, data)

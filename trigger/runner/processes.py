@@ -55,6 +55,24 @@ def find(pid: int) -> Process | None:
     return Process(pid, int(fields[1]), int(fields[3]), int(fields[19]) * TICK_SECONDS, dead)
 
 
+def name(pid: int) -> str:
+    return " ".join(read(f"/proc/{pid}/comm").decode(errors="replace").split())
+
+
+def cpu_nanoseconds(pid: int) -> int:
+    """Of all its threads. /proc counts in ticks, and would miss a slow trickle of work."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | 2)  # The id that `clock_getcpuclockid` gives.
+    except OSError:
+        return 0
+
+
+def is_busy(pid: int) -> bool:
+    """Whether a thread of it waits for a CPU or a disk."""
+    stats = (read(f"/proc/{pid}/task/{each}/stat") for each in _numbers_in(f"/proc/{pid}/task"))
+    return any(stat.rpartition(b") ")[2][:1] in (b"R", b"D") for stat in stats)
+
+
 def status(pid: int) -> bytes:
     """Once a process's first thread has exited, only the others tell of its memory."""
     text = read(f"/proc/{pid}/status")

@@ -10,7 +10,7 @@ must not be ignored, so a new one takes a new `VERSION`: no run is claimed for a
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-VERSION = 1
+VERSION = 2
 
 Wanted = Literal["running", "paused", "stopped"]
 Phase = Literal["running", "pause_requested", "paused"]
@@ -63,6 +63,7 @@ class Start:
     cpus: float | None = None
     memory: int | None = None  # Bytes.
     timeout: float | None = None
+    waits_for_idle: bool = False  # For the idle processes that the main one leaves behind.
     stop_grace: float
     pause_mode: PauseMode
     max_log: int
@@ -146,6 +147,7 @@ class Ended:
     exit_code: int | None = None
     signal: int | None = None
     error: str = ""  # Why it could not start, or why its routine failed, for people.
+    ended_idle: str = ""  # The names of the idle processes that the runner ended.
     cpu_seconds: float = 0.0
     peak_memory: int = 0  # Bytes.
     progress: float | None = None

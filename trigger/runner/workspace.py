@@ -32,7 +32,7 @@ def new_workspace_path() -> Path:
 
 
 class _Quarters(NamedTuple):
-    """A folder with one user's working folder and control pipe in it.
+    """A folder with one user's working folder, folder for outputs and control pipe in it.
 
     Making and removing them costs half a start, so untouched ones serve again under a new name.
     """
@@ -51,17 +51,23 @@ class _Quarters(NamedTuple):
 def _make_quarters(path: str, account: Account) -> _Quarters:
     os.mkdir(path, PASSABLE)
     os.mkdir(f"{path}/work", 0o700)
+    os.mkdir(f"{path}/out", 0o700)
     os.mkfifo(f"{path}/control", 0o600)
     past = time.time() - _COARSEST_FILE_TIME  # Or a change within the same tick would not show.
-    for part in (f"{path}/work", f"{path}/control"):
+    for part in _parts_of(path):
         os.utime(part, (past, past))
         if account.uid != os.geteuid():
             os.chown(part, account.uid, account.gid)
     return _Quarters(path, account.uid, _state_of(path))
 
 
+def _parts_of(quarters: str) -> list[str]:
+    """What belongs to the task's user."""
+    return [f"{quarters}/work", f"{quarters}/out", f"{quarters}/control"]
+
+
 def _state_of(quarters: str) -> list[tuple[int, ...]]:
-    parts = os.lstat(f"{quarters}/work"), os.lstat(f"{quarters}/control")
+    parts = map(os.lstat, _parts_of(quarters))
     return [(part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns) for part in parts]
 
 
@@ -142,9 +148,8 @@ class Place:
         self._quarters: _Quarters | None = None
         self.folder = f"{path}/work"
         self.control = f"{path}/control"
-        # In the task's own folder, so that nothing need be created for a task that has none.
-        self.output_file = f"{self.folder}/.tickwork-output"
-        self._pause_file = f"{path}.pause"
+        self.output_file = f"{path}/out/outputs"
+        self._pause_file = f"{path}/pause"
         self._pause_asked = False
         self._sdk = sdk
         self._workspace = workspace

@@ -19,7 +19,8 @@ from tickwork.cli import errors, supervisor
 supervisor.DRAIN_SECONDS = supervisor.STOP_SECONDS = float(sys.argv[2])
 trigger = supervisor.Role("trigger", ["/bin/sh", "-c", sys.argv[1]])
 with errors.one_line_errors():
-    supervisor.Supervisor(trigger=trigger, others=[]).run(is_ready=lambda: True, greeting="ready")
+    watcher = supervisor.Supervisor(trigger=trigger, others=[], has_unsent_alerts=lambda: False)
+    watcher.run(is_ready=lambda: True, greeting="ready")
 """
 FOREVER = "touch started; while :; do sleep 0.05; done"
 PATIENT = 1000

@@ -10,6 +10,7 @@ import httpx
 import pytest
 
 from tests.support.cluster import tickwork
+from tests.support.receivers import Receiver
 from tests.support.servers import HOST, free_port
 from tests.support.up import Up, plain_env
 from tests.support.waiting import wait_until
@@ -49,6 +50,39 @@ def test_up_restarts_every_role_and_leaves_nothing_on_ctrl_c(tmp_path):
         up.role.send(signal.SIGINT)
         assert up.role.wait() == 0
         assert not [process for process in everything if is_running(process)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_run_that_a_shutdown_cuts_short_is_retried_or_alerts(tmp_path, number):
+    settings = {"TICKWORK_ALERT_NETWORKS": "127.0.0.0/8"}
+    command = "echo begun; [ $TICKWORK_ATTEMPT = 2 ] || sleep 300"
+    steps = [
+        {"name": "first", "command": command, "retries": 1, "retry_delay": 0},
+        {"name": "second", "command": "true", "after": ["first"]},
+    ]
+    with Receiver() as receiver, Up(tmp_path, settings=settings) as up:
+        up.api("PUT", "/projects/default/channels/ops", json={"url": receiver.url})
+        flow = up.start_run("flow", steps=steps)
+        retried = up.start_run("retried", command=command, retries=3, retry_delay=0)
+        lost = up.start_run("lost", command=command)
+        up.await_output(retried, "begun")
+        up.await_output(lost, "begun")
+        up.role.send(number)
+        assert up.role.wait() == 0
+        [message] = receiver.messages
+        assert "lost" in str(message)
+        assert "its node was shut down" in str(message)
+
+    with Up(tmp_path, settings=settings) as up:
+        up.token = up.command("token", "create", "again", "--superuser").stdout.strip()
+        wait_until(lambda: answers(f"{up.url}/healthz"), "the web role", timeout=120)
+
+        def states():
+            return [up.api("GET", f"/runs/{run}").json()["state"] for run in (flow, retried, lost)]
+
+        wait_until(lambda: states() == ["succeeded", "succeeded", "crashed"], "the retries")
+        failing = up.api("GET", "/projects/default/tasks?state=failing").json()["items"]
+        assert [task["name"] for task in failing] == ["lost"]
 
 
 def answers(url):

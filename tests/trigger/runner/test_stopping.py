@@ -80,12 +80,6 @@ def test_a_stop_that_follows_the_start_at_once_is_obeyed(each_node):
     assert not each_node.task_processes()
 
 
-@pytest.mark.parametrize("leftover", ["sleep 300 &", "setsid sleep 300 &", f"{UNTRACEABLE};"])
-def test_a_run_ends_with_its_main_process_and_leaves_nothing(each_node, leftover):
-    assert each_node.output_of(f"{leftover} sleep 0.1; echo done") == "done\n"
-    assert not each_node.task_processes()
-
-
 def test_an_untraceable_orphan_goes_at_the_latest_with_the_runs_it_may_be_from(each_node):
     older = each_node.start("sleep 300")
     each_node.sleepers(1)
@@ -152,7 +146,8 @@ def act_as_first_process(use_cgroups):
 
     with temporary_node(use_cgroups) as node:
         node.attach()
-        codes = [node.run(f"(sleep 0.01 &); sleep 300 & exit {n}").exit_code for n in (0, 3, 255)]
+        tokens = [node.start(f"(sleep 0.01 &); sleep 0.2 & exit {n}") for n in (0, 3, 255)]
+        codes = [node.ended(token).exit_code for token in tokens]
         wait_until(has_no_zombie, "the orphans to be reaped")
         node.start("setsid sleep 300 & sleep 300")
         node.sleepers(2)

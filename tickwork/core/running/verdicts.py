@@ -40,6 +40,7 @@ class Result:
     exit_code: int | None = None
     signal: int | None = None
     error: str = ""
+    ended_idle: str = ""
     cpu_seconds: float | None = None
     peak_memory: int | None = None
     progress: float | None = None
@@ -56,7 +57,15 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
+def judge(result: Result, run: Run) -> Verdict:
+    verdict = _of_ending(result, run)
+    if not result.ended_idle:
+        return verdict
+    idle = f"ended what it left idle in the background: {result.ended_idle}"
+    return verdict._replace(reason=f"{verdict.reason}; {idle}")
+
+
+def _of_ending(result: Result, run: Run) -> Verdict:  # noqa: C901
     spec = run.definition.spec
     match result.ending:
         case "exited" if spec.built_in and result.exit_code != 0:
@@ -86,7 +95,7 @@ def judge(result: Result, run: Run) -> Verdict:  # noqa: C901
         case "stopped" if run.wanted == Wanted.STOPPED:
             return Verdict(RunState.STOPPED, run.cause, run.reason)
         case "stopped":
-            return Verdict(RunState.STOPPED, Cause.SHUTDOWN, "stopped as its node was shut down")
+            return Verdict(RunState.CRASHED, Cause.SHUTDOWN, "cut short as its node was shut down")
         case "lease_lost":
             return Verdict(RunState.CRASHED, Cause.NODE_LOST, "killed as its node lost its lease")
         case "children_succeeded":

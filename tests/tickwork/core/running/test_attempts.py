@@ -27,7 +27,7 @@ from tickwork.core.queueing import queue
         ({"ending": "signalled", "signal": 40}, "failed", "signal", "killed by signal 40"),
         ({"ending": "timeout"}, "failed", "timeout", "timed out after 1m30s"),
         ({"ending": "start_error", "error": "no java"}, "failed", "start_error", "start: no java"),
-        ({"ending": "stopped"}, "stopped", "shutdown", "its node was shut down"),
+        ({"ending": "stopped"}, "crashed", "shutdown", "its node was shut down"),
         ({"ending": "lease_lost"}, "crashed", "node_lost", "lost its lease"),
         ({"ending": "lost", "error": "it vanished"}, "crashed", "node_lost", "it vanished"),
     ],
@@ -90,7 +90,7 @@ def test_retries_wait_twice_as_long_each_time_up_to_the_cap(node):
     [
         *((ending, True) for ending in ("signalled", "timeout", "start_error", "lease_lost")),
         ("exited", False),
-        ("stopped", False),
+        ("stopped", True),
     ],
 )
 def test_only_failures_and_crashes_are_retried(node, ending, is_retried):
