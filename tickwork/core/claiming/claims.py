@@ -13,9 +13,10 @@ from tickwork.core.db import bulk, hot_sql
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.db.hot_rows import Candidate, Offer
 from tickwork.core.db.row_shapes import shape_of
-from tickwork.core.models import Attempt, Run, ScriptVersion, Stage
+from tickwork.core.models import Attempt, Run, Stage
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import Demand
+from tickwork.core.running import pins
 from tickwork.core.specs import later_fields
 from tickwork.core.workflows import children
 
@@ -51,14 +52,11 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
         return []
     seeker = Seeker(claimant.membership.node_id, claimant.targets, claimant.entry_users, *offer)
     attempts = _take(seeker, claimant.past, room, turns, now)
-    scripts = _current_scripts([attempt.run for attempt in attempts])
+    _add_ancestors([attempt.run for attempt in attempts])
+    pins.choose_scripts(attempts)
     for attempt in attempts:
         attempt.node_id = claimant.membership.node_id
-        if scripts:
-            run = attempt.run
-            attempt.script_version = scripts.get((run.project_id, run.definition.spec.script))
     bulk.insert(attempts)
-    _add_ancestors([attempt.run for attempt in attempts])
     if not claimant.past.expects_plain:
         claimant.past.shares.watch(attempt.pk for attempt in attempts)
     return attempts
@@ -176,12 +174,3 @@ def _add_ancestors(runs: Collection[Run]) -> None:
             if run.parent_id:
                 run.parent = parents[run.parent_id]
         runs = parents.values()
-
-
-def _current_scripts(runs: list[Run]) -> dict[tuple[int, str | None], ScriptVersion]:
-    if not (names := {run.definition.spec.script for run in runs} - {None}):
-        return {}
-    versions = ScriptVersion.objects.current().filter(
-        script__project__in={run.project_id for run in runs}, script__name__in=names
-    )
-    return {(version.script.project_id, version.script.name): version for version in versions}
