@@ -37,7 +37,7 @@ def start_order(
     elif spec.script:  # The file of an old test run.
         raise launch.Unstartable(f"its script {spec.script} has been removed")
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
-    given = {name: revealed[name] for name in spec.secrets}
+    given = {name: revealed[name] for name in spec.secrets} | launch.variables(attempt, node.name)
     machine_env = system_env.read() if spec.system_env else {}
     return Start(
         token=attempt.token,
@@ -45,16 +45,11 @@ def start_order(
         attempt=attempt.number,
         task=spec.name,
         command=spec.command,
-        shell=spec.shell,
+        shell=spec.command_shell,
         script=script,
         routine=_routine(attempt, revealed),
-        env={
-            **machine_env,
-            **node.env,
-            **spec.env,
-            **given,
-            **launch.variables(attempt, node.name),
-        },
+        env={**machine_env, **node.env, **given},
+        written_env={name: text for name, text in spec.env.items() if name not in given},
         masked=forms_of(revealed.values()) if spec.built_in else list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
@@ -76,7 +71,7 @@ def _routine(attempt: Attempt, revealed: dict[str, str]) -> Routine | None:
         return None
     return Routine(
         kind=spec.routines[0],
-        definition=spec.built_in.model_dump(),
+        definition={**spec.built_in.model_dump(), "timeout": spec.timeout},
         urls={name: revealed[name] for name in spec.built_in.secret_names},
         idempotency_key=_idempotency_key(attempt),
         import_path=[folder for folder in sys.path if Path(folder).is_absolute()],

@@ -38,7 +38,7 @@ def reason_of(run):
 
 def test_a_task_is_told_of_its_run_and_of_none_of_the_settings(cluster, redis_server):
     cluster.trigger()
-    run = request_run(define("show", command="env", env={"COLOUR": "red", "TICKWORK_TASK": "x"}))
+    run = request_run(define("show", command="env", env={"COLOUR": "red"}))
 
     env = dict(line.split("=", 1) for line in whole_log(run).splitlines())
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from trigger.runner import background, routines
+from trigger.runner import background, placeholders, routines
 from trigger.runner.accounts import Account, Accounts, Answer
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
@@ -253,6 +253,8 @@ class Attempt:
         self._tree.uid = account.uid
         try:
             self._place.furnish(account)
+            environment = partial(self._place.environment, account)
+            self._start = placeholders.filled(self._start, environment)
             command = self._command(account)
         except (StartError, OSError) as error:
             self._fail(str(error))

@@ -29,7 +29,7 @@ def checked(result: int) -> int:
 def memory_file(text: str) -> int:
     """A descriptor to read this text from a file that is on no disk."""
     descriptor = checked(LIBC.memfd_create(b"input", _MFD_CLOEXEC))  # Some Pythons lack the call.
-    with open(descriptor, "w+", encoding="utf-8", errors="replace", newline="") as file:
+    with os.fdopen(descriptor, "w+", encoding="utf-8", errors="replace", newline="") as file:
         file.write(text)
         file.seek(0)
         return os.dup(descriptor)

@@ -55,6 +55,8 @@ class Start:
     script: ScriptFile | None = None
     routine: Routine | None = None
     env: dict[str, str] = field(default_factory=dict, repr=False)
+    # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.
+    written_env: dict[str, str] | None = field(default=None, repr=False)
     masked: list[str] = field(default_factory=list, repr=False)  # Secrets, kept out of reports.
     stdin: str | None = None
     workdir: str | None = None
