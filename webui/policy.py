@@ -18,6 +18,7 @@ from tickwork.core.digests import digest
 from tickwork.core.errors import Forbidden
 from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project, Run
+from tickwork.core.queueing.requests import OneOffRun, TaskRun
 from tickwork.core.tenancy import rates
 from tickwork.core.values import MAX_ID
 
@@ -36,14 +37,14 @@ _ROUTES = {
     """,
     Rank.OPERATOR: """
         POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
-        POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
+        POST P/runs, POST P/runs/batch, POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
         POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
         POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun,
         POST P/alerts/{alert_id}/acknowledge, POST P/silences, DELETE P/silences/{silence_id}
     """,
     Rank.EDITOR: """
         PUT P/tasks/{name}, DELETE P/tasks/{name}, POST P/tasks/{name}/versions/{number}/restore,
-        POST P/runs, POST P/runs/batch, POST P/apply, POST P/uploads, POST P/crontab-imports,
+        POST P/apply, POST P/uploads, POST P/crontab-imports,
         PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
         PUT P/secrets/{name}, DELETE P/secrets/{name},
         PUT P/calendars/{name}, DELETE P/calendars/{name},
@@ -73,12 +74,12 @@ _PAGES = {
         pulse_socket, log_socket
     """,
     Rank.OPERATOR: """
-        run_task, run_task_with, backfill, pause_task, resume_task, task_actions,
+        run_task, run_task_with, backfill, pause_task, resume_task, task_actions, new_run,
         pause_run, resume_run, stop_run, withdraw_run, rerun, retry,
         review_stops, stop_runs, review_reruns, rerun_runs, acknowledge, new_silence, end_silence
     """,
     Rank.EDITOR: """
-        new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview, new_run,
+        new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview,
         POST scripts, POST script, new_script, restore_script,
         POST secrets, replace_secret, delete_secret,
         import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
@@ -96,6 +97,10 @@ _PAGES = {
 
 # Of the actions on many tasks, this one changes their definitions.
 _MOVING_TASKS = Rank.EDITOR
+# Of the runs that can be asked for, these say themselves what executes.
+_ONE_OFF_RUNS = Rank.EDITOR
+_ONE_OFF_FIELDS = OneOffRun.model_fields.keys() - TaskRun.model_fields.keys()
+_PARTS = {"move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
 
 
 def _by_entry(table: Mapping[Rank, str]) -> dict[str, Rank]:
@@ -110,9 +115,9 @@ def rank_for_page(method: str, name: str) -> Rank:
 
 
 def allows(rank: Rank, entry: str) -> bool:
-    """Whether to offer a page, with "POST name" the form on it, or the button `move_tasks`."""
-    if entry == "move_tasks":
-        return rank >= _MOVING_TASKS
+    """Whether to offer a page, with "POST name" the form on it, or one of `_PARTS`."""
+    if entry in _PARTS:
+        return rank >= _PARTS[entry]
     method, _, name = entry.rpartition(" ")
     return rank >= rank_for_page(method, name)
 
@@ -121,6 +126,8 @@ def require_route(rank: Rank, route: str, read_fields: Callable[[], Mapping[str,
     require(rank, ROUTES[route])
     if route == "POST P/task-actions":
         _require_task_action(rank, read_fields())
+    elif route in ("POST P/runs", "POST P/runs/batch"):
+        require_runs(rank, read_fields)
 
 
 def require_page(
@@ -134,6 +141,22 @@ def require_page(
 def _require_task_action(rank: Rank, fields: Mapping[str, Any]) -> None:
     if fields.get("action") == "move":
         require(rank, _MOVING_TASKS)
+
+
+def require_runs(rank: Rank, read_fields: Callable[[], Mapping[str, Any]]) -> None:
+    """The fields are those of one run, or of a batch."""
+    if rank >= _ONE_OFF_RUNS:
+        return
+    _refuse_one_off(rank, fields := read_fields())
+    runs = fields.get("runs")
+    for number, run in enumerate(runs if isinstance(runs, list) else [], 1):
+        _refuse_one_off(rank, run, f"Item {number}: ")
+
+
+def _refuse_one_off(rank: Rank, run: object, place: str = "") -> None:
+    if isinstance(run, Mapping) and (fields := _ONE_OFF_FIELDS & run.keys()):
+        why = f"{place}`{min(fields)}` is a field of a one-off run."
+        raise Forbidden(f"{why} {_lacking(rank, _ONE_OFF_RUNS)}")
 
 
 def may_change_channels(rank: Rank) -> bool:
@@ -174,4 +197,8 @@ def require(rank: Rank, needed: Rank) -> None:
         return
     if needed == Rank.SUPERUSER:
         raise Forbidden("Only a superuser may do this.")
-    raise Forbidden(f"This needs the role {needed.name.lower()}, and yours is {rank.name.lower()}.")
+    raise Forbidden(_lacking(rank, needed))
+
+
+def _lacking(rank: Rank, needed: Rank) -> str:
+    return f"This needs the role {needed.name.lower()}, and yours is {rank.name.lower()}."

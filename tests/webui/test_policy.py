@@ -45,7 +45,7 @@ class Team:
     def __init__(self, project, word, node):
         self.project, self.word = project, word
         common = {"by": word, "now": database_now()}
-        secrets.save(project, word, {"value": word}, **common)
+        secrets.save(project, word, {"value": word * 2}, **common)
         calendars.save(project, {"name": word, "dates": ["2040-01-01"]}, **common)
         scripts.upload(project, word, io.BytesIO(word.encode()), **common)
         job = {"name": word, "command": word, "cron": "@daily", "tags": [word], "locks": [word]}
@@ -121,12 +121,12 @@ def test_the_rules_give_each_role_what_the_manual_says():
     def of(rank):
         return {route for route, needed in policy.ROUTES.items() if needed == rank}
 
-    signals = "pause|resume|stop|withdraw|rerun|backfill|task-actions|{name}/runs"
+    signals = "pause|resume|stop|withdraw|rerun|backfill|task-actions|runs|batch"
     assert all(route.startswith("GET") for route in of(Rank.VIEWER))
     quieting = {route for route in ROUTES if re.match("(?!GET).* P/(alerts|silences)", route)}
     assert quieting <= of(Rank.OPERATOR)
     assert all(re.fullmatch(f"POST .*/({signals})", r) for r in of(Rank.OPERATOR) - quieting)
-    assert {"POST P/runs", "PUT P/secrets/{name}"} <= of(Rank.EDITOR)
+    assert {"POST P/apply", "PUT P/secrets/{name}"} <= of(Rank.EDITOR)
     assert {
         route for route in ROUTES if re.search(" P/(tokens|members|audit|channels)", route)
     } <= of(Rank.ADMIN)
@@ -279,6 +279,41 @@ def test_a_definition_cannot_reach_into_another_project(ours, theirs):
 
         assert response.status_code in (404, 422), reference
         assert "There is no" in response.json()["detail"]
+
+
+def test_an_operator_runs_tasks_by_any_route_and_no_one_off_work(ours):
+    caller, task = api_as(ours.project, "operator"), {"task": ours.word, "priority": 3}
+    caller.post("/projects/blue/runs", task, status=201)
+    caller.post("/projects/blue/runs/batch", {"runs": [task, task]}, status=201)
+    before = Run.objects.count()
+
+    for run in (
+        {"command": "id"},
+        {"steps": [{"name": "a", "task": ours.word}]},
+        task | {"env": {"LD_PRELOAD": "x.so"}},
+        {"task": None, "script": ours.word},
+    ):
+        alone = caller.post("/projects/blue/runs", run, status=403)
+        batch = caller.post("/projects/blue/runs/batch", {"runs": [task, run]}, status=403)
+
+        assert "one-off run. This needs the role editor" in alone["detail"]
+        assert batch["detail"] == f"Item 2: {alone['detail']}"
+    for runs in ([task, {"task": ours.word, "parms": {}}], [task, 7], [{}], {"command": "id"}):
+        caller.post("/projects/blue/runs/batch", {"runs": runs}, status=422)
+    assert Run.objects.count() == before
+
+
+def test_an_operator_may_paste_the_same_into_the_console(ours):
+    console, before = console_as(ours.project, "operator"), Run.objects.count()
+
+    def paste(text, **fields):
+        return console.post("/projects/blue/runs/new", {"kind": "json", "json": text, **fields})
+
+    assert "needs the role editor" in paste('[{"task": "ours"}, {"command": "id"}]').text
+    assert paste("", kind="command", command="id").status_code == 200
+    assert Run.objects.count() == before
+    assert paste('[{"task": "ours"}, {"task": "ours"}]').status_code == 302
+    assert Run.objects.count() == before + 2
 
 
 def test_moving_tasks_takes_an_editor(ours):

@@ -9,12 +9,13 @@ from django.contrib import messages
 from django.http import HttpResponse
 
 from tickwork.core.defining import scripts
-from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.errors import Forbidden, Invalid, NotFound
 from tickwork.core.models import Run
 from tickwork.core.queueing import requests
 from tickwork.core.queueing.idempotency import KEY_HEADER
 from tickwork.core.specs.run_options import RunOptions
 from tickwork.core.words import count_of
+from webui import policy
 from webui.api.bodies import read_json
 from webui.pages.controls import Control, boxes
 from webui.pages.notation import VARIABLES, Notation
@@ -69,7 +70,7 @@ PASTED = Control(
     f'As in the API: one run, or up to {requests.MAX_BATCH:,} in {{"runs": […]}}. A run names '
     "a task, or gives a command, script, http, sql, celery or steps. All are queued, or none.",
     kind="lines",
-    example='{"runs": [\n  {"task": "export", "params": {"customer": 17}}, {"command": "date"}]}',
+    example='{"runs": [\n  {"task": "export", "params": {"customer": 17}}, {"task": "report"}]}',
     code=True,
     wide=True,
 )
@@ -85,12 +86,16 @@ _DEFAULTS = {
 @form_page
 def ask(request: Visit) -> HttpResponse:
     texts = {"kind": "command", **_DEFAULTS, "key": secrets.token_urlsafe(), **request.POST.dict()}
+    if not policy.allows(request.rank, "one_off_runs"):
+        texts["kind"] = "json"  # The only kind that can name tasks.
     problems: dict[str, str] = {}
     if request.method == "POST":
         try:
             return _show_queued(request, _submit(request, texts))
         except Invalid as refusal:
             problems = refusal.problems
+        except Forbidden as refusal:
+            problems = {"body": str(refusal)}
     is_resent = problems.pop(KEY_HEADER, None)
     if is_resent:
         texts["key"] = secrets.token_urlsafe()
@@ -117,6 +122,7 @@ def ask(request: Visit) -> HttpResponse:
 def _submit(request: Visit, texts: Mapping[str, str]) -> list[Run]:
     project, by, now, key = request.project, request.by, request.now, texts["key"]
     data = _pasted(texts.get("json", "")) if texts["kind"] == "json" else _typed(texts)
+    policy.require_runs(request.rank, lambda: data)
     if "runs" in data:
         return requests.submit_batch(project, data, by=by, now=now, key=key)[0]
     try:
