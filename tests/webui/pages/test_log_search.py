@@ -48,6 +48,30 @@ def test_looking_further_finds_each_line_once_even_across_chunks(attempt, monkey
     assert find(attempt, "needle") == find(attempt, "needle", limit=1) == expected
 
 
+def test_a_line_is_one_hit_however_it_is_cut(attempt):
+    write_log(attempt, "error a, error b\nerror c", ", no", ", err", "or d\nerror e\n", "error f")
+    lines = [(4, "error f"), (3, "error e"), (2, "error c, no, error d"), (1, "error a, error b")]
+
+    for text in ("error", ""):
+        assert find(attempt, text) == find(attempt, text, limit=1) == lines
+
+
+@pytest.mark.parametrize("most_chunks", [1, 3, 10_000])
+@pytest.mark.parametrize("limit", [1, 100])
+def test_nor_does_the_next_page_give_it_again(attempt, monkeypatch, most_chunks, limit):
+    monkeypatch.setattr(log_search, "MAX_CHUNKS", most_chunks)
+    monkeypatch.setattr(log_search, "CHUNKS_AT_ONCE", 2)
+    write_log(attempt, "x0\nx1 ", *"......")
+    write_log(attempt, "x2 ", first=8, thread="worker")
+    write_log(attempt, "x3\n", "x4\n", first=9, stream="stderr")
+    write_log(attempt, "x1\n", first=11)
+    write_log(attempt, "x2\n", first=12, thread="worker")
+
+    found = find(attempt, "x", limit=limit)
+
+    assert sorted(text[:2] for _, text in found) == ["x0", "x1", "x2", "x3", "x4"]
+
+
 def test_each_filter_picks_its_lines(attempt):
     write_log(attempt, "x first\n", thread="worker")
     write_log(attempt, "x second\n", first=2)

@@ -29,6 +29,7 @@ MAX_CHARACTERS = 16_000_000
 CHUNKS_AT_ONCE = 250
 CONTEXT = 160
 
+_MOST_OPEN_LINES = 100  # In a cursor, which must fit a URL.
 _LONGEST_CARRY = 4096  # Room for the text, what follows it, and their escape sequences.
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
@@ -51,16 +52,19 @@ class Cursor(NamedTuple):
 
     batch: range  # Of ids. It is empty between two batches.
     place: Place = Place(0)
+    # The chunks of that attempt with a hit whose line may have begun before the place.
+    open_lines: tuple[int, ...] = ()
 
     def __str__(self) -> str:
-        return "-".join(map(str, (self.batch.start, self.batch.stop, *self.place)))
+        numbers = self.batch.start, self.batch.stop, *self.place, *self.open_lines
+        return "-".join(map(str, numbers))
 
     @classmethod
     def parse(cls, cursor: str) -> Self:
-        if not re.fullmatch(r"([0-9]{1,18}-){3}[0-9]{1,9}-[0-9]{1,9}", cursor):
+        if not re.fullmatch(r"([0-9]{1,18}-){3}[0-9]{1,9}(-[0-9]{1,9}){1,101}", cursor):
             raise Invalid({"cursor": "Use the `next` of the previous page."})
-        first, end, *place = map(int, cursor.split("-"))
-        return cls(range(first, end), Place(*place))
+        first, end, attempt_id, seq, line, *open_lines = map(int, cursor.split("-"))
+        return cls(range(first, end), Place(attempt_id, seq, line), tuple(open_lines))
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,20 @@ class _Chunk(NamedTuple):
     text: str
     lines_so_far: int | None
 
+    @property
+    def writer(self) -> "_Writer":
+        return self.attempt_id, self.stream, self.thread
+
+
+_Writer = tuple[int, str, str]  # An attempt's stream and thread, whose lines are its own.
+
+
+class _OpenLine(NamedTuple):
+    """A line that has its hit, and may have begun in an earlier chunk."""
+
+    seq: int
+    position: int | None  # Among the hits. None if an earlier request gave it.
+
 
 def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -> Findings:
     """The caller has seen to `by.require_known`, which a replica could not answer."""
@@ -107,8 +125,10 @@ def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -
         older = start.batch.start  # Or the place would hide attempts that were never read.
     attempts = _attempts([pk for pk in run_ids if pk >= (older or 0)], logged, place)
     found = Findings()
-    if stop := _Reader(by, attempts, place).read(found, limit):
-        found.next = Cursor(range(older or 0, run_ids[0] + 1), stop)
+    reader = _Reader(by, attempts, place, start.open_lines if start else ())
+    if stop := reader.read(found, limit):
+        batch = range(older or 0, run_ids[0] + 1)
+        found.next = Cursor(batch, stop, reader.open_lines(stop.attempt_id))
         found.back_to = attempts[stop.attempt_id].started_at
     elif older:
         found.next, found.back_to = Cursor(range(older, older)), _start_of(older)
@@ -157,11 +177,25 @@ def _start_of(run_id: int) -> datetime | None:
 class _Reader:
     """Reads logs backwards, so the rest of a line is known by the time its start is."""
 
-    def __init__(self, by: LogFilter, attempts: dict[int, Attempt], start: Place | None) -> None:
+    def __init__(
+        self,
+        by: LogFilter,
+        attempts: dict[int, Attempt],
+        start: Place | None,
+        open_lines: tuple[int, ...],
+    ) -> None:
         self._by, self._attempts, self._start = by, attempts, start
         self._needle = _fold(by.text)
-        # For each attempt, stream and thread: how its output goes on, up to the end of a line.
-        self._carried: dict[tuple[int, str, str], str] = {}
+        # How each one's output goes on, up to the end of a line.
+        self._carried: dict[_Writer, str] = {}
+        self._open: dict[_Writer, _OpenLine] = {}
+        if start and open_lines and start.attempt_id in attempts:
+            for chunk in _fetch(Q(attempt=start.attempt_id, seq__in=open_lines)):
+                self._open[chunk.writer] = _OpenLine(chunk.seq, None)
+
+    def open_lines(self, attempt_id: int) -> tuple[int, ...]:
+        seqs = sorted(line.seq for writer, line in self._open.items() if writer[0] == attempt_id)
+        return tuple(seqs[:_MOST_OPEN_LINES])
 
     def read(self, found: Findings, limit: int) -> Place | None:
         """Add to the findings; return where it stopped, unless it has read all."""
@@ -170,12 +204,25 @@ class _Reader:
             logs_read.add(chunk.attempt_id)
             found.logs = len(logs_read)
             found.characters += len(chunk.text)
-            for line, hit in self._hits_in(chunk):
-                if len(found.hits) == limit:
-                    return Place(chunk.attempt_id, chunk.seq, line + 1)
-                found.hits.append(hit)
+            if stop := self._add_hits(chunk, found.hits, limit):
+                return stop
             if count >= MAX_CHUNKS or found.characters >= MAX_CHARACTERS:
                 return Place(chunk.attempt_id, chunk.seq)
+        return None
+
+    def _add_hits(self, chunk: _Chunk, hits: list[Hit], limit: int) -> Place | None:
+        last = chunk.text.count("\n")
+        known = self._open.pop(chunk.writer, None) if last else self._open.get(chunk.writer)
+        for index, hit in self._hits_in(chunk):
+            if known and index == last:
+                if known.position is not None:
+                    hits[known.position] = hit  # It shows more of the same line.
+                continue
+            if len(hits) == limit:
+                return Place(chunk.attempt_id, chunk.seq, index + 1)
+            if index == 0:
+                self._open[chunk.writer] = _OpenLine(chunk.seq, len(hits))
+            hits.append(hit)
         return None
 
     def _chunks(self) -> Iterator[_Chunk]:
@@ -202,9 +249,8 @@ class _Reader:
 
     def _carry(self, chunk: _Chunk) -> str:
         """Keep the chunk's first line for the one before it; return how its last line goes on."""
-        source = chunk.attempt_id, chunk.stream, chunk.thread
-        rest = self._carried.get(source, "")
-        self._carried[source] = (chunk.text + rest)[:_LONGEST_CARRY].partition("\n")[0]
+        rest = self._carried.get(chunk.writer, "")
+        self._carried[chunk.writer] = (chunk.text + rest)[:_LONGEST_CARRY].partition("\n")[0]
         return rest
 
     def _hits_in(self, chunk: _Chunk) -> Iterator[tuple[int, Hit]]:
