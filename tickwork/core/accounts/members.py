@@ -30,7 +30,8 @@ def find(project: Project, username: str) -> Member:
 
 
 def _named(project: Project, username: str) -> Member | None:
-    return of(project).filter(user__username=username).first() if users.is_name(username) else None
+    user = users.named(username)
+    return of(project).filter(user=user).first() if user else None
 
 
 @transactional

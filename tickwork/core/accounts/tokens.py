@@ -76,6 +76,11 @@ def of(project: Project | None) -> QuerySet[Token]:
     return Token.objects.filter(project=project)
 
 
+def made_by(makers: list[str], among: QuerySet[Token]) -> list[Token]:
+    # Compared here too, since MySQL takes the tokens `ci` and `CI` for one.
+    return [token for token in among.filter(created_by__in=makers) if token.created_by in makers]
+
+
 @retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
@@ -97,6 +102,7 @@ def revoke(project: Project | None, token_id: int) -> Token:
         # What was made with it must stay traceable to its maker.
         reach = of(project) if project else Token.objects.all()
         if not of(project).filter(name=token.name).exists():
-            reach.filter(created_by=f"token {token.name}").update(created_by=token.created_by)
+            made = [each.pk for each in made_by([f"token {token.name}"], reach)]
+            reach.filter(pk__in=made).update(created_by=token.created_by)
         audit.record("token.revoke", token.name, project=project, before=_terms(token))
     return token

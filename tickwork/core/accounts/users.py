@@ -23,8 +23,14 @@ def is_name(text: str) -> bool:
     return re.fullmatch(rf"[\w.@+-]{{1,{LONGEST_NAME}}}", text) is not None
 
 
+def named(username: str) -> User | None:
+    """Compared here too, since MySQL takes `jose` for `José`, who is somebody else."""
+    alike = User.objects.filter(username=username) if is_name(username) else []
+    return next((user for user in alike if user.username == username), None)
+
+
 def find(username: str) -> User:
-    if is_name(username) and (user := User.objects.filter(username=username).first()):
+    if user := named(username):
         return user
     raise NotFound(f"There is no user named {username[:LONGEST_NAME]!r}.")
 
@@ -38,12 +44,12 @@ def sole_adminships(user: User) -> QuerySet[Member]:
 
 def tokens_made_by(user: User, *, among: QuerySet[Token]) -> list[Token]:
     """With those that were made with one of them, which the user has seen as well."""
-    found = {token.pk: token for token in among.filter(created_by=user.username)}
+    found = {token.pk: token for token in tokens.made_by([user.username], among)}
     makers = list(found.values())
     while makers:
-        made = among.filter(created_by__in=[f"token {maker.name}" for maker in makers])
+        made = tokens.made_by([f"token {maker.name}" for maker in makers], among)
         reach = {maker.project_id for maker in makers}
-        makers = [t for t in made.exclude(pk__in=found) if reach & {None, t.project_id}]
+        makers = [t for t in made if t.pk not in found and reach & {None, t.project_id}]
         found |= {token.pk: token for token in makers}
     return list(found.values())
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from django.contrib.auth.models import User
 from pydantic import BaseModel
 
-from tickwork.core.accounts import members, totp
+from tickwork.core.accounts import members, totp, users
 from tickwork.core.auditing import audit
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Member, Project
@@ -88,14 +88,14 @@ def match(accounts: Sequence[Account], choices: Choices) -> list[Match]:
             f"{', '.join(doubtful)}. For each, say which account is theirs, as in "
             f"--member {first}={first}, or leave them out with --member {first}="
         )
-    users = [each.user for each in matches if each.user]
-    if twice := [user.username for user in users if users.count(user) > 1]:
+    taken = [each.user for each in matches if each.user]
+    if twice := [user.username for user in taken if taken.count(user) > 1]:
         raise Invalid({"--member": f"Two members would share the account {twice[0]}."})
     return matches
 
 
 def _chosen(username: str) -> User:
-    if not (user := User.objects.filter(username=username).first()):
+    if not (user := users.named(username)):
         raise Invalid({"--member": f"There is no account named {username!r} here."})
     return user
 
