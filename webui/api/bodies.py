@@ -2,10 +2,12 @@
 
 import json
 import math
+from collections.abc import Collection
 from typing import Any
 
 from django.http import HttpRequest
 
+from tickwork import json_numbers
 from tickwork.core.errors import Invalid
 
 MAX_FIELDS = 100
@@ -22,9 +24,25 @@ def read_object(request: HttpRequest) -> dict[str, Any]:
     return data
 
 
+def read_replacement(
+    request: HttpRequest, shown_only: Collection[str], **path: str
+) -> dict[str, Any]:
+    """The fields of a PUT, which may be an answer that is sent back.
+
+    Without those that are only shown, and those that repeat the path, which must agree with it.
+    """
+    data = read_object(request)
+    for field, value in path.items():
+        if data.pop(field, value) != value:
+            raise Invalid({field: f"This is not the {field} in the path. A PUT does not rename."})
+    return {field: value for field, value in data.items() if field not in shown_only}
+
+
 def read_json(text: str | bytes) -> object:
     try:
-        data = json.loads(text, parse_int=_int, object_pairs_hook=_object)
+        data = json.loads(
+            text, parse_int=_int, parse_float=json_numbers.read_float, object_pairs_hook=_object
+        )
         _require_unicode(data if isinstance(data, dict) else {"body": data})
     except json.JSONDecodeError as error:
         raise Invalid({"body": f"This is not JSON: {error}."}) from None

@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwork.core.db import bulk
 from tickwork.core.models import Definition, NodeGroup, Project
+from tickwork.core.specs import stored
 from tickwork.core.specs.spec import TaskSpec
 
 
@@ -18,7 +19,7 @@ def store(
         "author": by,
         "created_at": now,
     }
-    definition = Definition.objects.create(number=number, json=spec.model_dump_json(), **common)
+    definition = Definition.objects.create(number=number, json=stored.write(spec), **common)
     jobs = spec.step_jobs()
     steps = [
         Definition(workflow=definition, step=name, json=_as_task(name, dict(job)), **common)
@@ -32,4 +33,4 @@ def store(
 
 def _as_task(name: str, fields: dict[str, Any]) -> str:
     spec = TaskSpec.model_construct(None, name=name, **fields)
-    return spec.model_dump_json(exclude_defaults=True)
+    return stored.write(spec, exclude_defaults=True)

@@ -8,6 +8,7 @@ from tickwork.core.db import bulk
 from tickwork.core.defining import listings, needs, tasks
 from tickwork.core.models import AuditEntry, Definition, Limit, Listing, NodeGroup, Project, Task
 from tickwork.core.queueing import planning
+from tickwork.core.specs import stored
 from tickwork.core.specs.spec import TaskSpec
 
 MOST_BYTES = 8192  # A statement carries a hundred listings.
@@ -28,7 +29,7 @@ class Batch:
     def save(self, spec: TaskSpec, paused: bool | None) -> Task:
         """As `tasks.save_spec`, once for each name. Until `flush`, the task may have no id."""
         project, by, now = self._project, self._by, self._now
-        json = spec.model_dump_json()
+        json = stored.write(spec)
         if spec.steps:
             self.flush()  # It may run those tasks.
         is_simple = not (spec.steps or spec.locks or spec.at) and len(json.encode()) <= MOST_BYTES
