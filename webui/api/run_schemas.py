@@ -98,6 +98,7 @@ class Run(BaseModel):
     outputs: dict[str, str] = Field(description="What it published for the runs after it.")
     after: list[int] = Field(description="The runs that it comes after.")
     not_before: datetime | None
+    rerun_of: int | None = Field(description="The run that it repeats. That may have expired.")
     carries_on: int | None = Field(description="The earlier run whose results it keeps.")
     count: int = Field(description="How many due times a skipped or missed record stands for.")
 
@@ -127,6 +128,7 @@ class Run(BaseModel):
             outputs=run.outputs,
             after=report.after,
             not_before=run.not_before,
+            rerun_of=run.rerun_of_id,
             carries_on=run.carries_on_id,
             count=run.count,
         )

@@ -6,13 +6,14 @@ from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import capfirst
 
 from tickwork.core.errors import NotFound
-from tickwork.core.models import Attempt, RunState
+from tickwork.core.models import Attempt, Run, RunState
 from tickwork.core.output import logs
 from tickwork.core.queueing import requests
 from tickwork.core.reading import history, overview
 from tickwork.core.reading.history import RunReport
 from tickwork.core.running import control, launch
 from tickwork.core.specs import params
+from tickwork.core.workflows import upstreams
 from webui.pages import run_family, run_timeline
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, number_in, page, show
@@ -39,6 +40,8 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
         "after": [(pk, title[pk]) for pk in after],
         "more_after": len(report.after) - len(after),
         "params": [(name, params.as_text(v)) for name, v in launch.param_values(doer).items()],
+        "has_original": run.rerun_of_id and Run.objects.filter(pk=run.rerun_of_id).exists(),
+        "inputs": _inputs(run)[:ENTRIES_SHOWN],
         "outputs": list(run.outputs.items()),
         "latest": work.last_attempt,
         "usage": work.last_attempt,
@@ -58,6 +61,12 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
     if not (run.task_id or doer.is_parent):  # No task's page tells what it runs.
         context["routine"] = routine_of(doer.definition.spec)
     return show(request, "runs/run.html", context)
+
+
+def _inputs(run: Run) -> list[tuple[str, str]]:
+    """A step's are on its workflow's page. Other runs may outlive those that gave them theirs."""
+    published = upstreams.outputs(run) if run.attempt_count and not run.parent_id else []
+    return [output for _, outputs in published for output in outputs.items()]
 
 
 def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:

@@ -41,6 +41,7 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "outputs": {},
         "after": [],
         "not_before": None,
+        "rerun_of": None,
         "carries_on": None,
         "count": 1,
     }

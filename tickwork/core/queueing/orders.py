@@ -18,7 +18,7 @@ from tickwork.core.specs.params import Values
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.tenancy import allowances
 from tickwork.core.values import Priority, RunId, UtcInstant
-from tickwork.core.workflows import dependencies
+from tickwork.core.workflows import dependencies, upstreams
 
 MAX_AFTER = 1000
 MAX_EDGES = 10_000
@@ -45,6 +45,7 @@ class Order:
     is_backfill: bool = False
     timezone: str = ""
     rerun_of: int | None = None
+    expired_upstreams: Sequence[upstreams.Copy] = ()
 
 
 @contextmanager
@@ -94,9 +95,9 @@ class _Desk:
         self.limits = limits.lock(task.limit_id for task in self._tasks.values())
         self.upstreams: dict[int, Run] = {}
         if after := {pk for order in orders for pk in order.request.after}:
-            upstreams = Run.objects.filter(project=project, pk__in=after)
-            locking.lock_rows(list(upstreams.values_list("pk", flat=True)))
-            self.upstreams = {run.pk: run for run in upstreams}
+            named = Run.objects.filter(project=project, pk__in=after)
+            locking.lock_rows(list(named.values_list("pk", flat=True)))
+            self.upstreams = {run.pk: run for run in named}
 
     def run_for(self, order: Order) -> Run:
         request = order.request
@@ -111,6 +112,7 @@ class _Desk:
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
         run.carries_on_id, run.is_backfill = order.carries_on, order.is_backfill
         run.rerun_of_id, run.timezone = order.rerun_of, order.timezone
+        run.expired_upstreams = list(order.expired_upstreams) or None
         dependencies.wait_for(run, len(set(request.after)))
         return run
 

@@ -8,16 +8,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.auditing import audit, audit_states
 from tickwork.core.db import locking
-from tickwork.core.errors import Conflict
+from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.queueing import idempotency, orders
 from tickwork.core.queueing.orders import AS_DEFINED, MAX_AFTER, Order, RunRequest
 from tickwork.core.running import control, launch
+from tickwork.core.specs import params
 from tickwork.core.specs.params import Param, Values
 from tickwork.core.specs.spec import TaskSpec, Work, refuse
 from tickwork.core.values import Name, RunId, UtcInstant, validate
 from tickwork.core.words import count_of
-from tickwork.core.workflows import lock_order
+from tickwork.core.workflows import lock_order, upstreams
 
 MAX_BATCH = 1000
 ONE_OFF_NAME = "one-off"
@@ -95,7 +96,7 @@ def record_batch(project: Project, runs: Sequence[Run], *, by: str, now: datetim
 def rerun(
     run_id: int, how: Rerun = FROM_THE_FAILURES, *, by: str, now: datetime, key: str | None = None
 ) -> tuple[Run, bool]:
-    """Queue a finished run again, for the same due time, as its task is defined now."""
+    """Queue a finished run again, with its due time, parameters and inputs, as its task is now."""
     original = control.find(run_id)
 
     def create() -> list[Run]:
@@ -114,29 +115,42 @@ def rerun(
 
 
 def why_not_rerun(run: Run) -> str:
-    if not run.is_finished:
-        return f"Run {run.pk} has not finished yet."
-    if run.parent_id:
-        return f"Run {run.pk} is part of run {run.parent_id}. Rerun that one."
-    if run.task and run.task.deleted_at:
-        return f"Run {run.pk} cannot be repeated: its task was deleted."
+    try:
+        _repeat(run, FROM_THE_FAILURES)
+    except (Conflict, Invalid) as refusal:
+        return str(refusal)
     return ""
 
 
 def _repeat(run: Run, how: Rerun) -> Order:
-    if refusal := why_not_rerun(run):
-        raise Conflict(refusal)
-    given = {n: v for n, v in run.params.items() if not run.task or n in run.task.spec.params}
+    if not run.is_finished:
+        raise Conflict(f"Run {run.pk} has not finished yet.")
+    if run.parent_id:
+        raise Conflict(f"Run {run.pk} is part of run {run.parent_id}. Rerun that one.")
+    if run.task and run.task.deleted_at:
+        raise Conflict(f"Run {run.pk} cannot be repeated: its task was deleted.")
+    after, expired = upstreams.for_rerun(run)
     keeps = how.keep_succeeded and run.is_parent and run.state != RunState.SUCCEEDED
     return Order(
         run.task.name if run.task else run.definition,
-        RunRequest(params=given, priority=run.priority),
+        RunRequest(params=_same_params(run), priority=run.priority, after=after),
         due_at=run.due_at,
         carries_on=run.source_of_children if keeps else None,
         is_backfill=run.is_backfill,
         timezone=launch.timezone_of(run),
         rerun_of=run.pk,
+        expired_upstreams=expired,
     )
+
+
+def _same_params(run: Run) -> dict[str, params.Plain]:
+    """With the defaults that it took, which its task may have changed since."""
+    values = launch.param_values(run)
+    try:
+        return params.check(run.task.spec.params, values) if run.task else values
+    except Invalid as error:
+        why = f"Those of run {run.pk} no longer fit its task. {error.problems['params']}"
+        raise Invalid({"params": why}) from None
 
 
 def _place_one(

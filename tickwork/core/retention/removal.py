@@ -6,6 +6,7 @@ from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Pin, Run, Signal, SparedLog
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.tenancy import storage
+from tickwork.core.workflows import upstreams
 
 CHUNKS_A_BATCH = 2000
 
@@ -51,6 +52,9 @@ class BeingCounted(Exception):
 def remove_runs(run_ids: list[int]) -> None:
     """Delete locked runs whose logs are gone."""
     definition_ids = {pk for (pk,) in among(Run.objects.all(), "pk", run_ids, "definition")}
+    going = set(run_ids)
+    edges = among(Edge.objects.all(), "upstream", run_ids, "run", "upstream")
+    upstreams.keep_copies((run, upstream) for run, upstream in edges if run not in going)
     for batch in map(id_list, batches(run_ids, IDS_AT_ONCE)):
         for model, field in HANGING_ON_RUNS:
             model._default_manager.filter(**{f"{field}__in": batch}).delete()

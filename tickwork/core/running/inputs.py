@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 PREFIX = "TICKWORK_INPUT_"
+MAX_INPUT_BYTES = 256 * 1024
 
 
 @dataclass
@@ -36,6 +37,10 @@ class Inputs:
             f"{min(named)} could be two different outputs: {self.clashes[min(named)]}. "
             f"Rename one, or in a workflow use {PREFIX}STEP__NAME"
         )
+
+
+def size_of(published: Iterable[tuple[str, Mapping[str, str]]]) -> int:
+    return sum(len(f"{s}{n}{v}".encode()) for s, each in published for n, v in each.items())
 
 
 def _variable(name: str) -> str:

@@ -3,16 +3,14 @@
 from contextlib import suppress
 from datetime import UTC
 
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import retrying
 from tickwork.core.defining import script_text
 from tickwork.core.errors import Invalid, TickworkError
 from tickwork.core.models import Attempt, Run
-from tickwork.core.running.inputs import Inputs
+from tickwork.core.running.inputs import MAX_INPUT_BYTES, Inputs, size_of
 from tickwork.core.specs import params
+from tickwork.core.workflows import upstreams
 from tickwork.schedules import ScheduleError, load_zone
-
-MAX_INPUT_BYTES = 256 * 1024
 
 
 class Unstartable(TickworkError):
@@ -25,8 +23,8 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     require_sound(run)
     lineage = _lineage(run)
     found = {
-        **_inputs(attempt, [member.pk for member in lineage if member.upstream]),
-        **params.as_variables(param_values(run)),
+        **_inputs(attempt, lineage),
+        **params.as_variables(checked_params(run)),
         "TICKWORK_RUN_ID": str(run.pk),
         "TICKWORK_ATTEMPT": str(attempt.number),
         "TICKWORK_FENCE": str(attempt.pk),
@@ -67,13 +65,20 @@ def timezone_of(run: Run) -> str:
 
 
 def param_values(run: Run) -> dict[str, params.Plain]:
-    """Its own parameters, over those of the workflows that it is part of."""
-    inherited = {n: value for older in _lineage(run)[:-1] for n, value in older.params.items()}
-    declared = run.definition.spec.params
-    given = {name: value for name, value in (inherited | run.params).items() if name in declared}
+    """Its own parameters, over those of the workflows that it is part of, over its defaults."""
+    return params.defaults(run.definition.spec.params) | inherited_params(run) | run.params
+
+
+def inherited_params(run: Run) -> dict[str, params.Plain]:
+    return {name: value for older in _lineage(run)[:-1] for name, value in older.params.items()}
+
+
+def checked_params(run: Run) -> dict[str, params.Plain]:
+    """`param_values`, checked again: the task may have been edited since the run was asked for."""
+    declared, values = run.definition.spec.params, param_values(run)
+    own = {name: value for name, value in values.items() if name in declared or name in run.params}
     try:
-        # Again, as the task may have been edited since the run was asked for.
-        return inherited | params.defaults(declared) | params.check(declared, given)
+        return values | params.check(declared, own)
     except Invalid as error:
         raise Unstartable(str(error)) from None
 
@@ -91,12 +96,12 @@ def _lineage(run: Run) -> list[Run]:
     return lineage
 
 
-def _inputs(attempt: Attempt, run_ids: list[int]) -> dict[str, str]:
+def _inputs(attempt: Attempt, lineage: list[Run]) -> dict[str, str]:
     """The outputs of the runs that these come after. A step's own hide its workflow's."""
     inputs, size = Inputs(), 0
-    for run_id in run_ids:
-        inputs.add(published := hot_sql.outputs_before([run_id]))
-        size += sum(len(f"{s}{n}{v}".encode()) for s, each in published for n, v in each.items())
+    for published in map(upstreams.outputs, lineage):
+        inputs.add(published)
+        size += size_of(published)
     if size > MAX_INPUT_BYTES:
         raise Unstartable(f"the outputs of the runs before it exceed {MAX_INPUT_BYTES // 1024} KiB")
     if inputs.clashes and (problem := inputs.problem_with(_code_of(attempt))):

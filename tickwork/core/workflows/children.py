@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from datetime import datetime
+from functools import cached_property
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -14,8 +15,10 @@ from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.queueing import limits, queue, targets
 from tickwork.core.queueing.demands import Demand
+from tickwork.core.reading import history
 from tickwork.core.running import launch, pins
 from tickwork.core.running.launch import Unstartable
+from tickwork.core.specs import params
 from tickwork.core.specs.steps import MAX_STEPS, Step
 from tickwork.core.tenancy import queue_length
 from tickwork.core.workflows import dependencies, lock_order, parents
@@ -55,7 +58,7 @@ class _Family:
     def create(self) -> None:
         launch.require_sound(self._parent)
         # Children read these when they start, and so need not load the whole workflow.
-        values = launch.param_values(self._parent)
+        values = launch.checked_params(self._parent)
         self._parent.params = {name: values[name] for name in self._spec.params if name in values}
         self._parent.timezone = launch.timezone_of(self._parent)
         if self._spec.broadcast:
@@ -115,6 +118,9 @@ class _Family:
         self, step: Step, task: Task, definition: Definition, above: set[int | None]
     ) -> Run:
         fields = {"task": task, "definition": definition, "params": step.params}
+        if (original := self._originals.get(step.name)) and original.task_id == task.pk:
+            fields["rerun_of"] = original
+            fields["params"] = self._params_of(original, definition) | step.params
         # Saving checks these too, but a run's definition may be older than the last save.
         if task.deleted_at:
             fields["fault"] = f"the task {task.name} was deleted"
@@ -123,6 +129,24 @@ class _Family:
         else:
             fields["limit_id"] = task.limit_id
         return self._child(step.name, when=step.when, **fields)
+
+    @cached_property
+    def _originals(self) -> dict[str, Run]:
+        """In a rerun: by step, the run that did the work in the workflow that is repeated."""
+        if not (repeated := self._parent.rerun_of_id):
+            return {}
+        steps = Run.objects.filter(parent=repeated).order_by("pk")
+        return {
+            run.step: history.doer_of(run)
+            for run in steps.prefetch_related("definition", "carries_on")
+        }
+
+    def _params_of(self, original: Run, definition: Definition) -> dict[str, params.Plain]:
+        """Its values, where the workflow gives none: today's defaults may be other ones."""
+        values = params.defaults(original.definition.spec.params) | original.params
+        passed_on = launch.inherited_params(self._parent) | self._parent.params
+        wanted = definition.spec.params.keys() - passed_on.keys()
+        return {name: value for name, value in values.items() if name in wanted}
 
     def _kept(self, name: str) -> Run | None:
         earlier = self._earlier.get(name)
