@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
+from tickwork import placeholders
 from tickwork.core.errors import Invalid
 from tickwork.core.specs.params import Values
 from tickwork.core.specs.run_options import Job, RunOptions
@@ -45,7 +46,7 @@ class Step(_AsGiven, Job):
     def job(self, inherited: Mapping[str, Any]) -> Job:
         """What the step executes. Its `env` and `secrets` add to those that it inherits."""
         fields = {**inherited, **_given(self, Job)}
-        fields["env"] = {**inherited.get("env", {}), **self.env}
+        fields["env"] = placeholders.extend(inherited.get("env", {}), self.env)
         fields["secrets"] = list(dict.fromkeys([*inherited.get("secrets", []), *self.secrets]))
         if {"group", "broadcast"} & self.model_fields_set and "node" not in self.model_fields_set:
             fields.pop("node", None)  # It would override the step's own choice.
