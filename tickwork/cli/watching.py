@@ -75,10 +75,23 @@ def report_queued(client: Client, run: Run, *, wait: bool, as_json: bool) -> Non
         run = follow(client, run, 1, LogPrinter(run.id, sys.stderr if as_json else sys.stdout))
     if as_json:
         print_json(run.data)
+    elif wait:
+        _note_outputs(run)
     if wait and not run.has_succeeded:
         raise Failure(describe(run))
     if not as_json:
         note(describe(run), sys.stderr if wait else sys.stdout)
+
+
+def _note_outputs(run: Run) -> None:
+    for name, value in run.outputs.items():
+        lines = value.splitlines()
+        if len(lines) > 1:
+            note(f"Output {name}:")
+            for line in lines:
+                note(f"  {line}")
+        else:
+            note(f"Output {name}: {value}")
 
 
 def _print_json_line(chunk: LogChunk) -> None:

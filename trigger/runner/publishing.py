@@ -10,17 +10,25 @@ import codecs
 import os
 import re
 import stat
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from trigger.runner.masking import Masker
 
 MAX_BYTES = 4096  # As UTF-8.
 _LARGEST_FILE = 2 * MAX_BYTES + len(codecs.BOM_UTF16)
 _TOO_LARGE = f"they exceed {MAX_BYTES // 1024} KiB"
-_LINE = re.compile(r"([A-Za-z0-9_-]{1,64})=([^\0]*)")
+_LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|$)")
+_ENTRY = re.compile(r"([A-Za-z0-9_-]{1,64})(?:=([^\0]*)|<<([^\0]+))")
 
 
 class OutputsRefused(Exception):
     """The message is shown on the run."""
+
+
+class _Line(NamedTuple):
+    text: str
+    end: str
 
 
 def take_outputs(path: str, masker: Masker) -> dict[str, str]:
@@ -32,8 +40,9 @@ def take_outputs(path: str, masker: Masker) -> dict[str, str]:
     except OSError as error:
         raise OutputsRefused(f"TICKWORK_OUTPUT cannot be read ({error.strerror})") from None
     text = _decode(data)
-    lines = [line.removeprefix("\ufeff") for line in re.split(r"\r\n|\r|\n", text)]
-    if masker.finds_secret_in(text) or masker.finds_secret_in("\n".join(lines)):
+    # Some programs write a byte order mark each time they append.
+    lines = [_Line(line.removeprefix("\ufeff"), end) for line, end in _LINE.findall(text)]
+    if any(map(masker.finds_secret_in, (text, "\n".join(line.text for line in lines)))):
         raise OutputsRefused("they hold the value of a secret")
     return _parse(lines)
 
@@ -68,19 +77,36 @@ def _decode(data: bytes) -> str:
     return text
 
 
-def _parse(lines: list[str]) -> dict[str, str]:
+def _parse(lines: list[_Line]) -> dict[str, str]:
     outputs: dict[str, str] = {}
     spellings: dict[str, str] = {}
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
+    numbered = enumerate(lines, start=1)
+    for number, line in numbered:
+        if not line.text.strip():
             continue
-        if not (match := _LINE.fullmatch(line)):
+        if not (match := _ENTRY.fullmatch(line.text)):
             raise OutputsRefused(
-                f"line {number} is not NAME=value, with a name of up to 64 ASCII letters, "
-                "digits, '_' and '-', and a value without NUL"
+                f"line {number} is not NAME=value or NAME<<END, with a name of up to 64 ASCII "
+                "letters, digits, '_' and '-', and a value without NUL"
             )
-        name, value = match.groups()
+        name, value, delimiter = match.groups()
         if (first := spellings.setdefault(name.upper().replace("-", "_"), name)) != name:
             raise OutputsRefused(f"{first} and {name} would be the same variable")
+        if delimiter:
+            value = _read_block(name, delimiter.strip(), line.end, numbered)
         outputs[name] = value
     return outputs
+
+
+def _read_block(name: str, delimiter: str, newline: str, lines: Iterator[tuple[int, _Line]]) -> str:
+    """The file's own kind of line end becomes LF. Any other kind is a part of the value."""
+    value = ""
+    for number, line in lines:
+        if delimiter and line.text.rstrip() == delimiter:
+            return value.removesuffix("\n")
+        if "\0" in line.text:
+            raise OutputsRefused(f"the value of {name} holds a NUL character, in line {number}")
+        value += line.text + ("\n" if line.end == newline else line.end)
+    raise OutputsRefused(
+        f"the value of {name} is not closed by {delimiter[:64]!r} on a line of its own"
+    )

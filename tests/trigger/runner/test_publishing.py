@@ -5,8 +5,8 @@ import pytest
 from trigger.runner.masking import Masker
 from trigger.runner.publishing import MAX_BYTES, OutputsRefused, take_outputs
 
-TEXT = "rows=3\n\nfile-name= é=😀 \nempty=\nrows=7\n"
-OUTPUTS = {"rows": "7", "file-name": " é=😀 ", "empty": ""}
+TEXT = "rows=3\n\nfile-name= é=😀 \nempty=\nlist<<END\n a\n\nb \nEND\nrows=7\n"
+OUTPUTS = {"rows": "7", "file-name": " é=😀 ", "empty": "", "list": " a\n\nb "}
 LARGEST = "a=" + "x" * (MAX_BYTES - 2)
 
 
@@ -23,6 +23,25 @@ def take(tmp_path, data, secrets=()):
 def test_any_common_encoding_is_read_even_if_appended_twice(tmp_path, newline, mark, encoding):
     data = (mark + TEXT.replace("\n", newline)).encode(encoding)
     assert take(tmp_path, data) == take(tmp_path, data * 2) == OUTPUTS
+
+
+@pytest.mark.parametrize(
+    ("data", "value"),
+    [
+        (b"a<<END\nEND", ""),
+        (b"a<<END\n\nEND\n", ""),
+        (b"a<<END\n\nx\n\nEND\n", "\nx\n"),
+        (b"a<<END\nb=1\nc<<EOF\n END\nENDS\nEOF\nEND\n", "b=1\nc<<EOF\n END\nENDS\nEOF"),
+        (b"a=1<<END\n", "1<<END"),
+        (b"a<<q8+/Zw==\nx\nq8+/Zw==\n", "x"),
+        (b"a<< END \nx\nEND \n", "x"),
+        (b"a<<END\r\nx\ny\r\nEND\r\n", "x\ny"),
+        (b"a<<END\nx\r\ny\nEND\n", "x\r\ny"),
+        (b"a=1\na<<END\n2\nEND\n", "2"),
+    ],
+)
+def test_a_value_may_have_several_lines(tmp_path, data, value):
+    assert take(tmp_path, data) == {"a": value}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -45,6 +64,15 @@ def test_the_limit_is_exact(tmp_path, encoding):
         (b"url=db://me:hunter2@host", "value of a secret"),
         (b"hunter2=1\nHUNTER2=2", "value of a secret"),
         (b"a=x\r\nb=y", "value of a secret"),
+        (b"a<<END\nx\nb=y\nEND", "value of a secret"),
+        (b"a=1\nnotes<<END\ntext", "value of notes is not closed by 'END'"),
+        (b"notes<<END\nno newlineEND\n", "value of notes is not closed"),
+        (b"notes<<'END'\ntext\nEND\n", "value of notes is not closed by \"'END'\""),
+        (b"notes<< \ntext\n\n", "value of notes is not closed"),
+        (b"notes<<\ntext\n", "line 1 is not NAME=value or NAME<<END"),
+        (b"a<<END\n\0\nEND", "value of a holds a NUL character, in line 2"),
+        (b"a<<END\n1\nEND\nEND", "line 4"),
+        (b"a-b=1\nA_B<<END\nEND", "a-b and A_B would be the same variable"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_fault(tmp_path, data, reason):
@@ -88,12 +116,12 @@ def test_a_file_that_the_tasks_user_could_not_read_is_not_published(node):
     assert ("task's user" if os.geteuid() == 0 else "Permission denied") in ended.outputs_error
 
 
-def test_the_sdk_publishes_and_refuses_what_would_break_a_line(node):
+def test_the_sdk_publishes_and_refuses_what_no_variable_can_hold(node):
     job = """
 from tickwork import sdk
 sdk.output("rows", 7)
 sdk.output("city", "Zürich")
-for name, value in [("a", "1\\nb=2"), ("a", "\\r"), ("a", "\\0"), ("a=b", 1), ("", 1)]:
+for name, value in [("a", "\\0"), ("a=b", 1), ("", 1)]:
     try:
         sdk.output(name, value)
     except ValueError:
@@ -101,4 +129,4 @@ for name, value in [("a", "1\\nb=2"), ("a", "\\r"), ("a", "\\0"), ("a=b", 1), ("
 """
     ended = node.run(script=node.script("job.py", job))
     assert ended.outputs == {"rows": "7", "city": "Zürich"}
-    assert node.log(ended.token) == "refused\n" * 5
+    assert node.log(ended.token) == "refused\n" * 3
