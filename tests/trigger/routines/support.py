@@ -7,7 +7,6 @@ import psutil
 
 from tests.support.waiting import wait_until
 from tickwork.core.specs.spec import read_task
-from trigger.routines.escapes import forms_of
 from trigger.runner.protocol import Ended, Routine
 
 
@@ -30,7 +29,7 @@ class Routines:
             idempotency_key="the-key",
             import_path=import_path or sys.path,
         )
-        masked = forms_of([*urls.values(), *secrets.values()])
+        masked = [*urls.values(), *secrets.values()]
         env = {**(env or {}), **secrets}
         return self.node.start(routine=routine, env=env, masked=masked, **options)
 
