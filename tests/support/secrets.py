@@ -4,5 +4,6 @@ from tickwork.core.models import Project
 
 
 def set_secret(name, value):
+    """Of any length, as 1.0.0 stored it."""
     project = Project.named("default")
-    return secrets.save(project, name, {"value": value}, by="tester", now=database_now())[0]
+    return secrets._store(project, name, value, "tester", database_now(), True)[0]

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from ninja import Query, Router, Status
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from tickwork.core import models
 from tickwork.core.clock import database_now
@@ -24,15 +24,21 @@ class Secret(BaseModel):
     name: str
     updated_by: str
     updated_at: datetime
+    masked: bool = Field(description="False if its value is too short to be masked in logs.")
 
     @classmethod
     def of(cls, secret: models.Secret) -> Self:
-        return cls(name=secret.name, updated_by=secret.updated_by, updated_at=secret.updated_at)
+        return cls(
+            name=secret.name,
+            updated_by=secret.updated_by,
+            updated_at=secret.updated_at,
+            masked=secrets.is_masked(secret),
+        )
 
 
 @router.get(SECRETS, response=Page[Secret])
 def list_secrets(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    rows = models.Secret.objects.filter(project=request.project).defer("ciphertext")
+    rows = models.Secret.objects.filter(project=request.project)
     return page(request, query, rows, lambda rows: map(Secret.of, rows))
 
 

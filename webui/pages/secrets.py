@@ -15,7 +15,7 @@ NAME = Control("name", "Name", "A task gets it as a variable of this name.", exa
 VALUE = Control(
     "value",
     "Value",
-    "Stored encrypted, exactly as typed. It is never shown again.",
+    f"At least {secrets.MIN_CHARACTERS} characters. Stored encrypted, and never shown again.",
     kind="lines",
     code=True,
 )
@@ -27,12 +27,12 @@ def secret_list(request: Visit) -> HttpResponse:
     problems = _save(request, name, may_replace=False) if request.method == "POST" else None
     if problems == {}:
         return go_to(request, "secrets")
-    rows = Secret.objects.filter(project=request.project).defer("ciphertext").order_by("name")
+    rows = Secret.objects.filter(project=request.project).order_by("name")
     shown = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
     users = usage.of_each(request.project, Needed.SECRET, [secret.name for secret in shown])
     context = {
         "page": shown,
-        "rows": [(secret, users[secret.name]) for secret in shown],
+        "rows": [(secret, users[secret.name], secrets.is_masked(secret)) for secret in shown],
         "boxes": boxes([NAME, VALUE], {"name": name}, problems or {}),
         "problems": problems,
     }
@@ -61,7 +61,10 @@ def delete(request: Visit, name: str) -> HttpResponse:
 
 def _save(request: Visit, name: str, *, may_replace: bool) -> dict[str, str]:
     """Store the value that was sent, or return what is wrong with each field."""
-    data = {"value": request.POST.get("value", "").replace("\r\n", "\n")}
+    value = request.POST.get("value", "").replace("\r\n", "\n")
+    # A pasted password often brings a line break along, and nobody could see it afterwards.
+    line = value.strip("\n")
+    data = {"value": value if "\n" in line else line}
     try:
         _, is_new = secrets.save(
             request.project, name, data, by=request.by, now=request.now, may_replace=may_replace

@@ -3,6 +3,7 @@ import logging
 import pytest
 
 from tests.support.domain import define
+from tests.support.secrets import set_secret
 from tests.webui.api.support import P, fields_at_fault
 from tickwork.core.defining import secrets
 from tickwork.core.models import Secret
@@ -12,10 +13,10 @@ URL = f"{P}/secrets/DB_PASSWORD"
 
 
 def test_a_secret_is_set_replaced_listed_and_deleted_but_never_read(api, project):
-    created = api.put(URL, {"value": "first"}, status=201)
+    created = api.put(URL, {"value": "the first"}, status=201)
     replaced = api.put(URL, {"value": VALUE})
 
-    assert set(replaced) == {"name", "updated_by", "updated_at"}
+    assert set(replaced) == {"name", "updated_by", "updated_at", "masked"}
     assert replaced["updated_at"] > created["updated_at"]
     assert "deploy" in replaced["updated_by"]
     assert api.get(f"{P}/secrets") == {"items": [replaced], "next": None}
@@ -64,3 +65,12 @@ def test_a_name_is_that_of_a_variable(api, method):
         response = api.send(method, f"{P}/secrets/{name}", {"value": VALUE})
 
         assert list(fields_at_fault(response, 422)) == ["name"]
+
+
+def test_a_value_too_short_to_mask_is_refused_and_a_stored_one_is_marked(api):
+    set_secret("DB_PASSWORD", "1")
+    refusal = api.send("PUT", URL, {"value": " 54321\n"})
+    assert "value" in fields_at_fault(refusal, 422)
+    assert "env" in refusal.text
+    assert [each["masked"] for each in api.get(f"{P}/secrets")["items"]] == [False]
+    assert api.put(URL, {"value": "654321"})["masked"] is True

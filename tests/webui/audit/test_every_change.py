@@ -70,7 +70,7 @@ ROUTES = {
     "POST /runs/{id}/rerun": Case("run.rerun", "failed"),
     "PUT P/scripts/{name}": Case("script.update", "job.sh", b"echo third"),
     "POST P/scripts/{name}/versions/{number}/restore": Case("script.update", "job.sh 1"),
-    "PUT P/secrets/{name}": Case("secret.update", "KEY", {"value": "other"}),
+    "PUT P/secrets/{name}": Case("secret.update", "KEY", {"value": "another"}),
     "DELETE P/secrets/{name}": Case("secret.delete", "KEY"),
     "PUT P/calendars/{name}": Case("calendar.update", "closed", {"dates": ["2041-01-01"]}),
     "DELETE P/calendars/{name}": Case("calendar.delete", "closed"),
@@ -122,8 +122,8 @@ PAGES = {
     "new_script": Case("script.create", body={"name": "other.sh", "text": "true"}),
     "script": Case("script.update", "job.sh", {"version": "2", "text": "true"}),
     "restore_script": Case("script.update", "job.sh 1", {"version": "2"}),
-    "secrets": Case("secret.create", body={"name": "OTHER", "value": "other"}),
-    "replace_secret": Case("secret.update", "KEY", {"value": "other"}),
+    "secrets": Case("secret.create", body={"name": "OTHER", "value": "another"}),
+    "replace_secret": Case("secret.update", "KEY", {"value": "another"}),
     "delete_secret": Case("secret.delete", "KEY"),
     "new_calendar": Case("calendar.create", body={"name": "other", "dates": "2041-01-01"}),
     "edit_calendar": Case("calendar.update", "closed", {"dates": "2041-01-01"}),
@@ -182,7 +182,7 @@ class Scene:
         control.pause(paused.pk, by="setup")
         for text in (b"echo first", b"echo second"):
             scripts.upload(project, "job.sh", io.BytesIO(text), **common)
-        secrets.save(project, "KEY", {"value": "first"}, **common)
+        secrets.save(project, "KEY", {"value": "the first"}, **common)
         calendars.save(project, {"name": "closed", "dates": ["2040-01-01"]}, **common)
         locks.save(project, "db", {"capacity": 2})
         make_project("unused")

@@ -17,7 +17,12 @@ from tickwork.core.running.launch import Unstartable
 from tickwork.core.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024
+MIN_CHARACTERS = 6  # Ports, flags and words such as `prod` are shorter, and logs are full of them.
 _KEYS = "TICKWORK_SECRET_KEY or its fallbacks"
+
+
+def is_maskable(value: str) -> bool:
+    return len("".join(value.split())) >= MIN_CHARACTERS
 
 
 def _fitting(value: str) -> str:
@@ -25,6 +30,11 @@ def _fitting(value: str) -> str:
         raise ValueError("The value is empty.")
     if "\0" in value:
         raise ValueError("A variable cannot hold a NUL character. Encode the value as Base64.")
+    if not is_maskable(value):
+        raise ValueError(
+            f"The value is too short to be masked in logs: use at least {MIN_CHARACTERS} "
+            "characters besides white space. Put a port, a flag or the like in the task's env."
+        )
     if len(value.encode(errors="replace")) > MAX_BYTES:
         raise ValueError(f"Use at most {MAX_BYTES // 1024} KiB.")
     return value
@@ -34,7 +44,9 @@ class SecretValue(BaseModel):
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
     value: Annotated[str, AfterValidator(_fitting)] = Field(
-        description=f"Up to {MAX_BYTES // 1024} KiB as UTF-8. It is never read back.", repr=False
+        description=f"At least {MIN_CHARACTERS} characters besides white space, and up to "
+        f"{MAX_BYTES // 1024} KiB as UTF-8. It is never read back.",
+        repr=False,
     )
 
 
@@ -149,6 +161,12 @@ def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
 
 def decrypt(secret: Secret, keys: list[str]) -> str | None:
     return encryption.decrypt(secret.ciphertext, keys, label_of(secret.project_id, secret.name))
+
+
+def is_masked(secret: Secret) -> bool:
+    """False for a short value from before those were refused. What no key opens reaches no log."""
+    value = decrypt(secret, encryption.accepted_keys())
+    return value is None or is_maskable(value)
 
 
 def label_of(project_id: int, name: str) -> str:

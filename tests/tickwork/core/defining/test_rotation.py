@@ -17,7 +17,7 @@ def use_code(project):
     """A project has a secret and Ada has TOTP. Call it to have her next code accepted."""
     ada, app, now = User.objects.create_user("ada"), pyotp.TOTP(totp.new_secret()), database_now()
     totp.turn_on(ada, app.secret, app.at(now), now)
-    secrets.save(project, "KEY", {"value": "hush"}, by="ada", now=now)
+    secrets.save(project, "KEY", {"value": "hush-hush"}, by="ada", now=now)
     later = now + timedelta(hours=1)
     return lambda: totp.confirm(ada, app.at(later), later)
 

@@ -33,7 +33,7 @@ def test_the_target_refuses_before_it_changes_anything(here, there, new_site, mo
     shop = projects.save("shop", {"groups": None})[0]
     PaperNode("db-1", groups=["db"])
     define("dump", project="shop", group="db")
-    secrets.save(shop, "KEY", {"value": "x"}, by="ana", now=database_now())
+    secrets.save(shop, "KEY", {"value": "another"}, by="ana", now=database_now())
     here.export()
     assert_refused(here, new_site(0), "comes from shard 0, and so is this installation")
     assert_refused(here, there, "key to 1 encrypted value of shop is missing", old_keys=[])
