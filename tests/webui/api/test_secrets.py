@@ -62,7 +62,8 @@ def test_a_bad_body_is_refused_without_an_echo(api, caplog):
 @pytest.mark.parametrize("method", ["PUT", "DELETE"])
 def test_a_name_is_that_of_a_variable(api, method):
     for name in ["db-password", "1A", "tickwork_x", "A" * 300, "A%20", "%F0%9F%98%80", "%00"]:
-        response = api.send(method, f"{P}/secrets/{name}", {"value": VALUE})
+        body = {"value": VALUE} if method == "PUT" else b""
+        response = api.send(method, f"{P}/secrets/{name}", body)
 
         assert list(fields_at_fault(response, 422)) == ["name"]
 
