@@ -80,10 +80,11 @@ class Course:
             if self.runs >= self.runs_left:
                 return
             start = due.first + self.delay
-            while self._ends and self._ends[0][0] <= start:
+            # The planner judges an overlap at the due time, before any jitter.
+            while self._ends and self._ends[0][0] <= due.first:
                 heapq.heappop(self._ends)
             if due.number == 1:
-                self._play_one(start)
+                self._play_one(due.first)
             else:
                 self._play_many(start, due)
 
@@ -91,16 +92,17 @@ class Course:
     def _limit(self) -> float:
         return self.spec.concurrency or math.inf
 
-    def _play_one(self, start: float) -> None:
-        self._note_overlap(start, len(self._ends))
+    def _play_one(self, due: float) -> None:
+        start = due + self.delay
+        self._note_overlap(due, len(self._ends))
         if len(self._ends) >= self._limit:
             if self.spec.overlap == "skip":
                 return
             end, index = heapq.heappop(self._ends)
             if self.spec.overlap == "replace":
-                self.blocks[index] = self.blocks[index]._replace(end=start)
+                self.blocks[index] = self.blocks[index]._replace(end=due)
             else:
-                start = end
+                start = max(start, end)
         self.runs += 1
         self._begin(start, start + self.duration)
 

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from typing import Any
 
 from tickwork.core.models import Cause, Run, RunState, Task
+from tickwork.core.queueing.loads import Load
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.words import count_of, moment
 from tickwork.schedules import Schedule, Span, format_duration
@@ -17,14 +18,8 @@ LEAST_GRACE = 1.0
 MOST_RUNS_A_PASS = 1000
 
 
-@dataclass(frozen=True)
-class Load:
-    """A task's unfinished runs, how many are queued, and how many more its project allows."""
-
-    unfinished: int = 0
-    queued: int = 0
-    room_in_project: int | None = None
-    is_cut: bool = False  # The counts may have stopped short, though past the task's limits.
+def grace_of(spec: TaskSpec) -> timedelta:
+    return timedelta(seconds=max(spec.misfire_grace, LEAST_GRACE))
 
 
 @dataclass(frozen=True)
@@ -93,14 +88,14 @@ class Sorter:
         return plan
 
     def _apply_misfire(self, plan: Plan, now: datetime) -> bool:
-        grace = max(self.spec.misfire_grace, LEAST_GRACE)
-        late_until = now - timedelta(seconds=grace)
+        grace = grace_of(self.spec)
+        late_until = now - grace
         if late_until <= plan.until:
             return False
         parts = self._parts(plan, late_until)
         latest = self._latest_allowed(parts)
         until = latest - TICK if latest and self.spec.misfire == "once" else late_until
-        why = f"found more than {format_duration(grace)} late"
+        why = f"found more than {format_duration(grace.total_seconds())} late"
         self._pass_over(plan, parts, until, RunState.MISSED, Cause.MISFIRE, why)
         return latest is not None
 
@@ -143,11 +138,11 @@ class Sorter:
         spec = self.spec
         room = max(0, spec.max_queued - self.load.queued)
         if spec.overlap == "skip" and spec.concurrency is not None:
-            free = max(0, spec.concurrency - self.load.unfinished)
+            free = max(0, spec.concurrency - self.load.overlapping)
             # Due times found together did not overlap when they were due: the planner was late,
             # which is no reason to drop them. But an outage must not end in a storm.
             if free <= room and (not free or after_misfire):
-                earlier = count_of(max(self.load.unfinished, spec.concurrency), "earlier run")
+                earlier = count_of(max(self.load.overlapping, spec.concurrency), "earlier run")
                 least = "at least " if self.load.is_cut else ""
                 return free, Cause.OVERLAP, f"{least}{earlier} had not finished"
         return room, Cause.MAX_QUEUED, f"the task's queue was full (max_queued {spec.max_queued})"

@@ -1,22 +1,27 @@
 """Turning due times into runs. Any trigger may, at any time: row locks keep them apart."""
 
 import logging
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from tickwork.core import events
 from tickwork.core.alerts import endings
+from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import bulk, hot_sql
-from tickwork.core.db.database import retrying, transactional
-from tickwork.core.models import Cause, EventKind, Project, Run, RunState, Task, Wanted
-from tickwork.core.queueing import jitter, limits, queue
-from tickwork.core.queueing.due_times import TICK, Load, Plan, Sorter
+from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.models import Cause, EventKind, Project, QueueEntry, Run, Stage, Task
+from tickwork.core.models.projects import Presence
+from tickwork.core.queueing import jitter, limits, loads, overlaps, queue, stalls
+from tickwork.core.queueing.due_times import TICK, Plan, Sorter
 from tickwork.core.queueing.exclusions import Exclusions
-from tickwork.core.running import control
+from tickwork.core.queueing.loads import Load
+from tickwork.core.queueing.stalls import Stall, Stalls
+from tickwork.core.reading import backlog
 from tickwork.core.specs import later_fields
 from tickwork.core.tenancy import allowances
 from tickwork.schedules import ScheduleError
@@ -24,9 +29,11 @@ from tickwork.schedules import ScheduleError
 logger = logging.getLogger(__name__)
 
 TASKS_A_PASS = 200
-RUNS_COUNTED = 1000  # With more unfinished in a pass, each task's are counted only so far.
 PLANNING_FIELDS = ("next_at", "planned_until", "runs_planned", "schedule_error")
 PAUSE_FIELDS = ("paused", "paused_by", "paused_at", "pause_reason", "paused_until")
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @retrying
@@ -42,7 +49,7 @@ def plan_due(now: datetime) -> list[Task]:
     found = hot_sql.load(Task, ids)
     hot_sql.add_definitions(tasks := [found[pk] for pk in ids])
     if tasks := [task for task in tasks if later_fields.is_known(task.definition)]:
-        _plan(tasks, now)
+        _plan(tasks, Stalls(now), now)
     return tasks
 
 
@@ -51,10 +58,44 @@ def catch_up(task: Task, now: datetime) -> None:
     catch_up_all([task], now)
 
 
-def catch_up_all(tasks: Sequence[Task], now: datetime) -> None:
+def catch_up_all(tasks: Sequence[Task], now: datetime, found: Stalls | None = None) -> None:
     while overdue := [task for task in tasks if task.next_at and task.next_at <= now]:
         later_fields.require_known(*(task.definition for task in overdue))
-        _plan(overdue[:TASKS_A_PASS], now)
+        _plan(overdue[:TASKS_A_PASS], found or Stalls(now), now)
+
+
+def may_end_a_stall(change: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a change that lets runs start again. What is too late by then must not be among them."""
+
+    @wraps(change)
+    def settle_first(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        settle_stalled(database_now())
+        return change(*args, **kwargs)
+
+    return settle_first
+
+
+@retrying
+def settle_stalled(now: datetime) -> None:
+    """Apply `misfire` to the queued runs of stalled tasks, without waiting for their next times."""
+    # A trigger that was killed and starts again is silent, and may not have been found crashed.
+    found = Stalls(now, count_silent=False)
+    heads = backlog.heads(stages=Stage.values)
+    if any(found.at(head.target, head.user, head.demand.amount) for head in heads):
+        in_line = QueueEntry.objects.exclude(limit=None).values_list("limit", flat=True).distinct()
+        for limit_ids in batches(list(in_line), TASKS_A_PASS):
+            _settle(limit_ids, found, now)
+
+
+@transactional
+def _settle(limit_ids: Sequence[int], found: Stalls, now: datetime) -> None:
+    planned = Task.objects.existing().filter(limit__in=limit_ids, planned_until__isnull=False)
+    ids = list(planned.filter(project__presence=Presence.HERE).values_list("pk", flat=True))
+    hot_sql.add_definitions(tasks := list(hot_sql.load(Task, ids, lock=True).values()))
+    known = (task for task in tasks if later_fields.is_known(task.definition))
+    stalled = {task: stall for task in known if (stall := found.of(task))}
+    catch_up_all(list(stalled), now, found)
+    bulk.update(_apply_misfire(stalled, now), PLANNING_FIELDS)
 
 
 def try_again(task: Task, now: datetime) -> None:
@@ -76,25 +117,56 @@ def next_due(task: Task, after: datetime) -> datetime | None:
     return schedule.next_after(max(after, task.planned_until or after))
 
 
-def _plan(tasks: Sequence[Task], now: datetime) -> None:
+def _plan(tasks: Sequence[Task], found: Stalls, now: datetime) -> None:
     locked = limits.lock(task.limit_id for task in tasks)
     _end_pauses([task for task in tasks if task.paused])
-    loads = _loads(tasks)
+    load_of = loads.of_tasks(tasks, now)
+    # A task with nothing in its way is planned alike, stalled or not, and so costs no query.
+    busy = (task for task in tasks if _may_be_in_the_way(task, load_of[task.pk]))
+    stalled = {task: stall for task in busy if (stall := found.of(task))}
+    load_of |= _stalled_loads(stalled, load_of, now)
     exclusions = Exclusions(tasks)
     projects = hot_sql.load(Project, {task.project_id for task in tasks})
     rooms = allowances.lock_queues(projects.values())
     records: list[Run] = []
     for task in tasks:
         task.project = projects[task.project_id]
-        load = replace(loads[task.pk], room_in_project=rooms.get(task.project_id))
+        load = replace(load_of[task.pk], room_in_project=rooms.get(task.project_id))
         records += (new := _advance(task, load, exclusions, now))
         if task.project_id in rooms:
             rooms[task.project_id] -= sum(not run.is_finished for run in new)
     bulk.insert(records)
     allowances.note_queued(records, rooms)
-    bulk.update(tasks, PLANNING_FIELDS)
     queue.enqueue([run for run in records if not run.is_finished], locked, now)
+    _apply_misfire(stalled, now)
+    bulk.update(tasks, PLANNING_FIELDS)
     endings.report([run for run in records if run.is_finished], now)
+
+
+def _may_be_in_the_way(task: Task, load: Load) -> bool:
+    return bool(load.queued or (load.executing and task.spec.concurrency))
+
+
+def _stalled_loads(
+    stalled: Mapping[Task, Stall], load_of: Mapping[int, Load], now: datetime
+) -> dict[int, Load]:
+    """Runs that are past their grace give up their places in the queue to later ones."""
+    waiting, changed = stalls.waiting(stalled), {}
+    for task in stalled:
+        load, late = load_of[task.pk], stalls.past_grace(task, waiting.get(task, []), now)
+        changed[task.pk] = replace(load, is_stalled=True, queued=max(0, load.queued - len(late)))
+    return changed
+
+
+def _apply_misfire(stalled: Mapping[Task, Stall], now: datetime) -> list[Task]:
+    """A missed run does not count towards `max_runs`. Return the tasks that this changed."""
+    missed = stalls.apply_misfire(stalled, now)
+    for task, count in missed.items():
+        was_used_up = task.runs_left == 0
+        task.runs_planned = max(0, task.runs_planned - count)
+        if was_used_up and not task.schedule_error:
+            task.next_at = next_due(task, now)
+    return list(missed)
 
 
 def _end_pauses(tasks: Sequence[Task]) -> None:
@@ -105,31 +177,28 @@ def _end_pauses(tasks: Sequence[Task]) -> None:
     bulk.update(tasks, PAUSE_FIELDS)
 
 
-def _loads(tasks: Sequence[Task]) -> dict[int, Load]:
-    unfinished: Counter[int] = Counter()
-    queued: Counter[int] = Counter()
-    counts = hot_sql.unfinished_runs([task.pk for task in tasks], RUNS_COUNTED)
-    if is_cut := sum(count for *_, count in counts) == RUNS_COUNTED:
-        # Past both of a task's limits, the number changes nothing.
-        most = {t.pk: max(t.spec.max_queued, t.spec.concurrency or 0) for t in tasks}
-        counts = hot_sql.unfinished_runs_of_each(most)
-    for task_id, state, count in counts:
-        unfinished[task_id] += count
-        queued[task_id] += count if state == RunState.QUEUED else 0
-    return {task.pk: Load(unfinished[task.pk], queued[task.pk], is_cut=is_cut) for task in tasks}
-
-
 def _advance(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> list[Run]:
     """Move the task past its due times, and return their records, unsaved."""
     if (plan := _sort(task, load, exclusions, now)) is None:
         task.next_at = None
         return []
-    if task.spec.overlap == "replace" and plan.runs and load.unfinished:
-        task.runs_planned -= _make_way(task, len(plan.runs), now)
+    _meet_earlier_runs(task, plan, load, now)
     task.runs_planned += len(plan.runs)
     task.planned_until = plan.until
     task.next_at = next_due(task, plan.until)
     return sorted(_records(task, plan, now), key=lambda run: run.due_at)
+
+
+def _meet_earlier_runs(task: Task, plan: Plan, load: Load, now: datetime) -> None:
+    spec = task.spec
+    if load.is_stalled or spec.concurrency is None:
+        return
+    if spec.overlap != "skip" and load.executing >= spec.concurrency:
+        overlaps.give_backfill_a_turn(task)
+    if spec.overlap == "replace" and plan.runs and (load.executing or load.ready):
+        task.runs_planned -= overlaps.replace_oldest(task, len(plan.runs), now)
+    if load.paused and any(each.cause == Cause.OVERLAP for each in plan.passed_over):
+        overlaps.alert_if_paused(task, now)
 
 
 def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan | None:
@@ -148,19 +217,6 @@ def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan
         logger.error(message)
         events.record(EventKind.BAD_SCHEDULE, f"task:{task.name}", message, now)
         return None
-
-
-def _make_way(task: Task, newcomers: int, now: datetime) -> int:
-    """End the oldest runs; return how many scheduled ones so ended without executing."""
-    if task.spec.concurrency is None:
-        return 0
-    replaceable = task.runs.unfinished().filter(parent=None)
-    live = list(replaceable.exclude(wanted=Wanted.STOPPED).order_by("due_at", "pk"))
-    oldest = live[: max(0, len(live) + newcomers - task.spec.concurrency)]
-    why = "replaced by a later due time"
-    control.end([run.pk for run in oldest], Cause.OVERLAP, why, now, unstarted=RunState.SKIPPED)
-    skipped = task.runs.filter(pk__in=[run.pk for run in oldest], state=RunState.SKIPPED)
-    return min(task.runs_planned, skipped.exclude(planned_at=None).count())
 
 
 def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:

@@ -12,7 +12,7 @@ def test_on_hold_nothing_starts_but_work_ends_and_due_times_are_recorded(node):
 
     assert claimed(node) == []
     assert outcome(attempt.run) == ("succeeded", "exit_code")
-    assert history(task) == [(10, "queued", 1), (20, "skipped", 1)]
+    assert history(task) == [(10, "queued", 1), (20, "queued", 1)]
     hold.release(by="ann")
     assert [run.due_at for run in claimed(node)] == [at(10)]
 

@@ -58,13 +58,13 @@ def test_excluded_times_are_counted_and_recorded_as_skipped(project):
     assert history(task) == expected
 
 
-def test_a_time_that_was_planned_runs_again_and_the_schedule_is_skipped_meanwhile(node):
+def test_a_time_that_was_planned_runs_again_and_the_schedule_goes_on(node):
     task = define(every=10)
     plan(10)
     node.finish(*node.claim(now=at(10)), now=at(11))
     fill(task, 10, 10, now=at(12))
     plan(20)
-    assert history(task) == [(10, "succeeded", 1), (10, "queued", 1), (20, "skipped", 1)]
+    assert history(task) == [(10, "succeeded", 1), (10, "queued", 1), (20, "queued", 1)]
 
 
 def test_a_workflows_steps_get_the_due_time(node):

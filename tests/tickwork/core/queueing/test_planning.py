@@ -23,9 +23,8 @@ from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Definition, Event, Run, Task
 from tickwork.core.queueing import planning, queue
-from tickwork.core.running import control
 
-pytestmark = pytest.mark.usefixtures("project")
+pytestmark = pytest.mark.usefixtures("node")
 
 
 def test_a_due_time_is_planned_when_it_comes_and_only_once():
@@ -94,16 +93,12 @@ def test_a_long_catch_up_takes_several_passes_and_loses_nothing(overlap, queued)
     assert sum(count for _, _, count in history(task)) == 1005
 
 
-@pytest.mark.parametrize("kind", ["queued", "running", "paused", "postponed", "retrying"])
-def test_skip_counts_every_unfinished_run(node, kind):
-    task = define(every=10, retries=1, retry_delay=HOUR)
-    run = request_run(task, not_before=at(DAY) if kind == "postponed" else None)
-    if kind == "paused":
-        control.pause(run.pk, by="ann")
-    elif kind in ("running", "retrying"):
-        [attempt] = node.claim(now=START)
-        if kind == "retrying":
-            node.finish(attempt, exit_code=1, now=START)
+@pytest.mark.parametrize("is_running", [False, True])
+def test_skip_counts_a_run_that_executes_or_could_start(node, is_running):
+    task = define(every=10)
+    request_run(task)
+    if is_running:
+        node.claim(now=START)
     plan(10)
     skipped = task.runs.get(due_at=at(10))
     assert outcome(skipped) == ("skipped", "overlap")
@@ -118,7 +113,7 @@ def test_skip_begins_at_the_concurrency(concurrency, queued):
 
 
 def test_the_queue_of_a_group_without_nodes_stays_bounded():
-    task = define(every=HOUR, overlap="queue", max_queued=3, group="empty")
+    task = define(every=HOUR, overlap="queue", max_queued=3, group="empty", misfire="all")
     plan(*range(HOUR, DAY + 1, HOUR))
     assert task.runs.filter(state="queued").count() == 3
     assert task.runs.filter(state="skipped", cause="max_queued").count() == 21

@@ -21,7 +21,7 @@ from tickwork.core.defining import tasks
 from tickwork.core.errors import OverQuota
 from tickwork.core.metrics import queue_census
 from tickwork.core.models import Alert, Listing, Node, QueueEntry, Run
-from tickwork.core.queueing import planning, requests
+from tickwork.core.queueing import loads, planning, requests
 from tickwork.core.reading import attention, backlog, diagnosis, failures, pulse, task_search
 from tickwork.core.retention import kept
 from tickwork.core.running import control, safety_net
@@ -41,7 +41,7 @@ def low_bounds(monkeypatch):
         (cluster_checks, "RUNS_AT_AN_END"),
         (kept, "LONG_QUEUE"),
         (patrol, "ROWS_A_STRETCH"),
-        (planning, "RUNS_COUNTED"),
+        (loads, "RUNS_COUNTED"),
         (pulse, "RUNS_OF_A_STATE"),
         (queue_census, "RUNS_A_SECOND_KEPT"),
         (queue_length, "LONG"),
@@ -363,6 +363,7 @@ def test_a_poll_and_a_claim_do_not_walk_the_runs_of_a_user_that_the_node_lacks(p
     [("skip", "at least 5 earlier runs had not finished"), ("queue", "(max_queued 5)")],
 )
 def test_a_task_with_a_long_queue_is_planned_without_a_count_of_it(project, overlap, reason):
+    PaperNode()
     long, short = (define(name, every=60, overlap=overlap, max_queued=5) for name in "ab")
     queue_up(long, 3 * MANY)
 

@@ -1,0 +1,68 @@
+"""What a due time does to the earlier runs of its task that are in its way."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef, Q
+
+from tickwork.core.alerts import cases, endings, raising
+from tickwork.core.db.indexes import along
+from tickwork.core.models import (
+    AlertEvent,
+    Attempt,
+    Cause,
+    QueueEntry,
+    Run,
+    RunState,
+    Stage,
+    Task,
+    Wanted,
+)
+from tickwork.core.running import control
+
+
+def replace_oldest(task: Task, newcomers: int, now: datetime) -> int:
+    """End the oldest runs; return how many scheduled ones so ended without executing.
+
+    A requested run that has not started is spared: no due time does its work for it.
+    """
+    if task.spec.concurrency is None:
+        return 0
+    is_ready = Q(Q(not_before=None) | Q(not_before__lte=now), state=RunState.QUEUED)
+    is_replaceable = _has_open_attempt() | (is_ready & Q(planned_at__isnull=False))
+    own = task.runs.unfinished().filter(is_replaceable, parent=None, is_backfill=False)
+    live = list(own.exclude(wanted=Wanted.STOPPED).order_by("due_at", "pk"))
+    oldest = live[: max(0, len(live) + newcomers - task.spec.concurrency)]
+    why = "replaced by a later due time"
+    control.end([run.pk for run in oldest], Cause.OVERLAP, why, now, unstarted=RunState.SKIPPED)
+    skipped = task.runs.filter(pk__in=[run.pk for run in oldest], state=RunState.SKIPPED)
+    return min(task.runs_planned, skipped.exclude(planned_at=None).count())
+
+
+def _has_open_attempt() -> Q:
+    return Q(Exists(Attempt.objects.open().filter(run=OuterRef("pk"))))
+
+
+def give_backfill_a_turn(task: Task) -> None:
+    """A backfill ranks below the schedule, and would never start behind one that leaves no gap."""
+    parked = QueueEntry.objects.filter(limit=task.limit_id, stage=Stage.PARKED)
+    line = along("limit_order", parked).order_by("limit_id", "stage", "rank", "due_at")
+    most = task.project.max_priority
+    rank = -(task.spec.priority if most is None else min(task.spec.priority, most))
+    for entries in (line, line.filter(rank=rank + 1)):
+        first = entries.values_list("pk", flat=True).first()
+        if first and Run.objects.filter(pk=first, is_backfill=True, priority=None).exists():
+            QueueEntry.objects.filter(pk=first).update(rank=rank)
+            return
+
+
+def alert_if_paused(task: Task, now: datetime) -> None:
+    """A paused attempt keeps its place and has no timeout, so it may block a schedule for good."""
+    long_ago = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
+    paused = task.runs.filter(_has_open_attempt(), state=RunState.PAUSED, started_at__lt=long_ago)
+    if run := paused.filter(is_backfill=False, shard=None).first():
+        why = f"run {run.pk} is paused"
+        summary = f"{task.name} skips its due times: {why}"
+        case = cases.of_task(task, why) | {"run": run.pk, "state": run.state}
+        trouble = raising.Trouble(task.project_id, endings.task_subject(task.pk), summary, [case])
+        raising.tell(raising.note(AlertEvent.LATE, [trouble], now), now)
