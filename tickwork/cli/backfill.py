@@ -43,11 +43,13 @@ def backfill(
             print_json(preview.data)
         else:
             print(_in_words(preview))
+        _warn(preview.data.get("warning"))
         return
     queued = client.backfill(task, start, end, params=values, priority=priority, key=key)
     if not as_json:
         excluded = f"; calendars exclude {queued.excluded:,}" if queued.excluded else ""
         note(f"Queued {len(queued.runs):,} of {queued.count:,} due times{excluded}.", sys.stdout)
+    _warn(queued.data.get("warning"))
     unsuccessful = _wait_for(client, task, queued.runs) if wait else []
     if as_json:
         print_json(queued.data | ({"unsuccessful": unsuccessful} if wait else {}))
@@ -55,6 +57,11 @@ def backfill(
         raise Failure(f"{len(unsuccessful):,} of {len(queued.runs):,} runs did not succeed.")
     if wait:
         note("Every run succeeded.")
+
+
+def _warn(warning: str | None) -> None:
+    if warning:
+        note(f"Warning: {warning}")
 
 
 def _wait_for(client: Client, task: str, run_ids: list[int]) -> list[int]:

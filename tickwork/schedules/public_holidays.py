@@ -3,13 +3,37 @@
 It is imported late, so that an installation without such a calendar never loads it.
 """
 
+import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 from tickwork.schedules.blackouts import Blackout, Listed, Source
 from tickwork.schedules.errors import quote
+
+if TYPE_CHECKING:
+    from holidays import HolidayBase
+
+LAST_YEAR = 2099  # The package claims 2100, but several of its lunar tables end before that.
+# These places take holidays from tables that end long before the years which the package claims
+# for them. Each has the holiday whose table ends first, so a release that extends it is believed.
+_TABLED = {
+    ("BT", None): "Dassain",
+    ("FJ", None): "Diwali",
+    ("GY", None): "Diwali",
+    ("IN", None): "Dussehra",
+    ("IN", "SK"): "Tamu Lochhar",
+    ("MU", None): "Diwali",
+    ("NP", None): "Constitution Day",
+    ("NZ", None): "Matariki",
+    ("SR", None): "Holi",
+    ("US", "CA"): "Diwali",
+}
+# Here the table also begins later than the holiday itself did.
+_TABLE_BEGINS_LATE = {"GY", "IN", "MU", "SR"}
 
 
 @dataclass(frozen=True)
@@ -38,6 +62,20 @@ def check_region(country: str, subdivision: str | None) -> None:
 
 
 @cache
+def known_years(country: str, subdivision: str | None) -> range:
+    """The years for which the package has all regular holidays."""
+    claimed = _holidays(country, subdivision, ())
+    first, last = claimed.start_year, min(claimed.end_year, LAST_YEAR)
+    for place in {(country, None), (country, subdivision)} & _TABLED.keys():
+        days = _holidays(*place, range(claimed.start_year, last + 1))
+        if years := [day.year for day in days.get_named(_TABLED[place], lookup="startswith")]:
+            last = min(last, max(years))
+            if country in _TABLE_BEGINS_LATE and place[1] is None:
+                first = min(years)
+    return range(first, last + 1)
+
+
+@cache
 def _subdivisions() -> dict[str, list[str]]:
     import holidays
 
@@ -46,13 +84,19 @@ def _subdivisions() -> dict[str, list[str]]:
 
 @lru_cache(maxsize=1024)
 def _year(place: PublicHolidays, year: int) -> Listed:
-    import holidays
-
-    try:
-        # Without a language, the names would follow each node's locale.
-        days = holidays.country_holidays(place.country, place.subdivision, year, language="en_US")
-    except Exception as error:  # Whatever the package raises must stop only the tasks that need it.
-        raise ValueError(f"no holidays of {place.country} for {year}: {error}") from error
+    days = _holidays(place.country, place.subdivision, [year])
     return Listed(
         Blackout.of_days(day, day, place.zone, f"{place.why}: {name}") for day, name in days.items()
     )
+
+
+def _holidays(country: str, subdivision: str | None, years: Iterable[int]) -> "HolidayBase":
+    import holidays
+
+    # `known_years` says the same of every country, and to those who can act on it.
+    warnings.filterwarnings("ignore", "Requested Holidays are available only")
+    try:
+        # Without a language, the names would follow each node's locale.
+        return holidays.country_holidays(country, subdivision, years, language="en_US")
+    except Exception as error:  # Whatever the package raises must stop only the tasks that need it.
+        raise ValueError(f"no holidays of {country}: {error}") from error

@@ -19,6 +19,7 @@ from webui.api.tokens import ApiRequest, caller
 router = Router(tags=["backfill"])
 
 BACKFILL = TASK + "/backfill"
+_WARNING = "For people: set if the range has years whose holidays its calendars do not know."
 
 
 class BackfillPreview(BaseModel):
@@ -29,12 +30,14 @@ class BackfillPreview(BaseModel):
         description="How many of them calendars exclude; null if `count` is over `limit`."
     )
     limit: int = Field(description="The highest `count` that one backfill takes.")
+    warning: str | None = Field(description=_WARNING)
 
 
 class Backfill(BaseModel):
     count: int = Field(description="The due times in the range, excluded ones too.")
     excluded: int = Field(description="How many of them calendars exclude.")
     runs: list[int] = Field(description="The ids of the queued runs, in order of due time.")
+    warning: str | None = Field(description=_WARNING)
 
 
 def _range_in_query() -> dict[str, Any]:
@@ -59,6 +62,7 @@ def preview_backfill(request: ApiRequest, project: str, name: str) -> BackfillPr
         last=found.due.last,
         excluded=found.excluded,
         limit=backfill.MAX_DUE_TIMES,
+        warning=found.warning or None,
     )
 
 
@@ -77,5 +81,6 @@ def start_backfill(
     records, is_new = backfill.start(owner, name, asked, by=by, now=now, key=key)
     runs = [run.pk for run in records if run.cause != Cause.CALENDAR]
     count = sum(run.count for run in records)
-    answer = Backfill(count=count, excluded=count - len(runs), runs=runs)
+    warning = backfill.warning_of(records) or None
+    answer = Backfill(count=count, excluded=count - len(runs), runs=runs, warning=warning)
     return Status(201 if is_new else 200, answer)

@@ -12,7 +12,7 @@ from django.http import HttpResponse
 from django.utils import timezone
 from django.utils.formats import date_format
 
-from tickwork.core.defining import calendars, usage
+from tickwork.core.defining import calendars, holiday_coverage, usage
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Needed
 from tickwork.schedules import load_zone
@@ -87,6 +87,7 @@ def calendar_page(request: Visit, name: str) -> HttpResponse:
     context: dict[str, Any] = {
         "calendar": calendar,
         "texts": _texts_of(stored),
+        "coverage": holiday_coverage.describe(calendar),
         "users": usage.of(request.project, Needed.CALENDAR, name),
     }
     try:
@@ -137,7 +138,8 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
         except Conflict as refusal:
             problems, conflict = ({}, str(refusal)) if calendar else ({"name": str(refusal)}, "")
         else:
-            messages.success(request, f"Saved the calendar {saved.name}.")
+            known = holiday_coverage.describe(saved)
+            messages.success(request, f"Saved the calendar {saved.name}. {known}".rstrip())
             return go_to(request, "calendar", saved.name)
     context = {
         "calendar": calendar,

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.auditing import audit
 from tickwork.core.db import bulk
-from tickwork.core.defining import tasks
+from tickwork.core.defining import holiday_coverage, tasks
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Cause, Project, Run, RunState, Task
 from tickwork.core.queueing import idempotency, orders
@@ -44,6 +44,7 @@ class BackfillRequest(Range):
 class Preview:
     due: Span
     excluded: int | None  # Not counted in a range that is too large to run.
+    warning: str = ""
 
 
 def preview(project: Project, task_name: str, asked: Range, *, now: datetime) -> Preview:
@@ -53,7 +54,17 @@ def preview(project: Project, task_name: str, asked: Range, *, now: datetime) ->
         if past.span.count > MAX_DUE_TIMES:
             return Preview(past.span, None)
         _, excluded = past.sort()
-    return Preview(past.span, sum(passed.span.count for passed in excluded))
+    first, last = past.span.first, past.span.last
+    warning = holiday_coverage.warning(task, first, last) if first and last else ""
+    return Preview(past.span, sum(passed.span.count for passed in excluded), warning)
+
+
+def warning_of(records: list[Run]) -> str:
+    """What `preview` warns of, for a backfill that has started."""
+    if not (records and (task := records[0].task)):
+        return ""
+    due_times = [run.due_at for run in records]
+    return holiday_coverage.warning(task, min(due_times), max(due_times))
 
 
 def start(

@@ -10,17 +10,26 @@ from tickwork.core.cluster import hold
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import bounded
 from tickwork.core.db.indexes import along
+from tickwork.core.defining import holiday_coverage
 from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
-from tickwork.core.queueing import jitter, queue, targets
+from tickwork.core.queueing import jitter, loads, queue, targets
 from tickwork.core.queueing.demands import Demand
-from tickwork.core.queueing.due_times import TICK
+from tickwork.core.queueing.due_times import TICK, grace_of
 from tickwork.core.queueing.exclusions import Exclusions
+from tickwork.core.queueing.loads import Load
+from tickwork.core.queueing.stalls import Stalls
 from tickwork.core.reading import backlog, reasons
 from tickwork.core.reading.contention import Contention, beyond_quota
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.tenancy import grants
 from tickwork.core.words import moment, roughly
+from tickwork.schedules import format_duration
 
+_AFTER_A_STALL = {
+    "skip": "are missed",
+    "once": "are missed, but for the latest",
+    "all": "stay queued, up to max_queued",
+}
 MOST_RUNS = 5
 HORIZON = timedelta(days=10 * 366)
 # A trigger plans a due time within a moment. Later than this, none is at work.
@@ -54,7 +63,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
         next_at=next_at,
         obstacles=[
             *_obstacles(task, now, is_idle=not unfinished),
-            *(_crowding(task, unfinished) if next_at else []),
+            *(_crowding(task, now) if next_at else []),
         ],
         runs=runs,
         unfinished=unfinished,
@@ -122,7 +131,7 @@ def _outlook(task: Task, now: datetime) -> tuple[datetime | None, str]:
     if task.spec.jitter:
         delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
         words += f" Its jitter delays the start by {roughly(delay)}."
-    return due, words
+    return due, f"{words} {holiday_coverage.warning(task, due, due)}".rstrip()
 
 
 def _why_never(task: Task) -> str:
@@ -184,12 +193,21 @@ def _entries_if_queued(task: Task, now: datetime) -> list[QueueEntry]:
     return [QueueEntry(pk=sys.maxsize, project=task.project, due_at=now, **kind) for kind in kinds]
 
 
-def _crowding(task: Task, unfinished: int) -> Iterator[str]:
-    spec = task.spec
-    if spec.overlap == "skip" and spec.concurrency and unfinished >= spec.concurrency:
+def _crowding(task: Task, now: datetime) -> Iterator[str]:
+    spec, load = task.spec, loads.of_tasks([task], now)[task.pk]
+    if load.queued and Stalls(now).of(task):
+        grace = format_duration(grace_of(spec).total_seconds())
+        fate = _AFTER_A_STALL[spec.misfire]
+        yield f"due times that cannot start within {grace} {fate} (misfire: {spec.misfire})"
+    elif _is_at_concurrency(task, load, now):
         yield (
             f"due times are skipped while it is at its concurrency of {spec.concurrency:,} "
             "(overlap: skip)"
         )
-    elif bounded.count(task.runs.filter(state=RunState.QUEUED), spec.max_queued) >= spec.max_queued:
+    elif load.queued >= spec.max_queued:
         yield f"due times are skipped while its queue is full (max_queued {spec.max_queued:,})"
+
+
+def _is_at_concurrency(task: Task, load: Load, now: datetime) -> bool:
+    most = task.spec.concurrency if task.spec.overlap == "skip" else None
+    return most is not None and load.overlapping >= most and not Stalls(now).of(task)

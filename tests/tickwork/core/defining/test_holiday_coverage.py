@@ -1,0 +1,64 @@
+from collections import defaultdict
+from datetime import UTC, datetime, timedelta
+
+import holidays
+import pytest
+
+from tests.support.domain import define
+from tickwork.core.defining import calendars
+from tickwork.core.queueing import backfill
+from tickwork.schedules.public_holidays import known_years
+
+LAST = known_years("LK", None)[-1]
+END = datetime(LAST + 1, 1, 1, tzinfo=UTC)
+DAY = timedelta(days=1)
+KNOWN = f"Holidays are known for LK from 2003 to {LAST}."
+
+
+def save(project, country):
+    data = {"name": "closed", "holidays": [{"country": country}]}
+    return calendars.save(project, data, by="ann", now=END - 100 * DAY)[0]
+
+
+@pytest.mark.parametrize(
+    ("place", "first", "last"),
+    [
+        (("LK", None), 2003, 2027),
+        (("IN", "MH"), 2001, 2035),
+        (("IN", "SK"), 2001, 2032),
+        (("NZ", None), 1894, 2052),
+        (("US", "CA"), 1777, 2035),
+        (("US", "NY"), 1777, 2099),
+    ],
+)
+def test_the_years_of_the_locked_release(place, first, last):
+    assert known_years(*place) == range(first, last + 1)
+
+
+@pytest.mark.filterwarnings("ignore:Requested Holidays")
+def test_no_country_loses_a_regular_holiday_within_its_years():
+    """After an upgrade of the package, this names what `_TABLED` lacks."""
+    lost = []
+    for country in holidays.list_supported_countries(include_aliases=False):
+        last = known_years(country, None)[-1]
+        early, late = {2029, 2030, 2031}, set(range(last - 4, last + 1))
+        days = holidays.country_holidays(
+            country, years=early | late, observed=False, language="en_US"
+        )
+        years = defaultdict(set)
+        for day in days:
+            for name in days.get_list(day):
+                years[name.replace(" (estimated)", "")].add(day.year)
+        lost += [(country, name) for name, own in years.items() if early <= own and not own & late]
+    assert lost == []
+
+
+@pytest.mark.parametrize(("year", "is_known"), [(2002, False), (2003, True), (LAST + 1, False)])
+def test_a_backfill_beyond_the_holidays_warns(project, year, is_known):
+    save(project, "LK")
+    define(cron="0 12 * * *", calendars=["closed"], now=END)
+    asked = backfill.BackfillRequest(start=f"{year}-01-01", end=f"{year}-01-03")
+    warning = backfill.preview(project, "job", asked, now=END + 9 * DAY).warning
+    records, _ = backfill.start(project, "job", asked, by="ann", now=END + 9 * DAY)
+    expected = "" if is_known else f"{KNOWN} In other years, runs may fall on holidays."
+    assert warning == backfill.warning_of(records) == expected
