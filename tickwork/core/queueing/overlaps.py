@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from tickwork.core.alerts import cases, endings, raising
 from tickwork.core.db.indexes import along
 from tickwork.core.models import (
+    UNFINISHED,
     AlertEvent,
     Attempt,
     Cause,
@@ -56,13 +57,21 @@ def give_backfill_a_turn(task: Task) -> None:
             return
 
 
-def alert_if_paused(task: Task, now: datetime) -> None:
-    """A paused attempt keeps its place and has no timeout, so it may block a schedule for good."""
+def alert_if_blocked(task: Task, now: datetime) -> None:
+    """Tell of a run that makes due times skip, has no timeout running, and is never itself late."""
     long_ago = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
-    paused = task.runs.filter(_has_open_attempt(), state=RunState.PAUSED, started_at__lt=long_ago)
-    if run := paused.filter(is_backfill=False, shard=None).first():
-        why = f"run {run.pk} is paused"
+    is_paused = Q(_has_open_attempt(), state=RunState.PAUSED, started_at__lt=long_ago)
+    has_waited = Q(
+        Q(requested_at__lt=long_ago) | Q(attempt_count__gt=0) | Q(parent__isnull=False),
+        Q(not_before=None) | Q(not_before__lt=long_ago),
+        state=RunState.QUEUED,
+        due_at__lt=long_ago,
+    )
+    own = along("runs_of_task_by_state", task.runs.filter(is_backfill=False, shard=None))
+    for run in own.filter(is_paused | has_waited, state__in=UNFINISHED)[:1]:
+        why = f"run {run.pk} is {'paused' if run.state == RunState.PAUSED else 'still queued'}"
         summary = f"{task.name} skips its due times: {why}"
-        case = cases.of_task(task, why) | {"run": run.pk, "state": run.state}
+        case = cases.of_task(task, why)
+        case["run"], case["state"] = run.pk, run.state
         trouble = raising.Trouble(task.project_id, endings.task_subject(task.pk), summary, [case])
         raising.tell(raising.note(AlertEvent.LATE, [trouble], now), now)

@@ -191,14 +191,17 @@ def _advance(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> l
 
 def _meet_earlier_runs(task: Task, plan: Plan, load: Load, now: datetime) -> None:
     spec = task.spec
-    if load.is_stalled or spec.concurrency is None:
+    if load.is_stalled:
+        return
+    is_crowded = any(each.cause in (Cause.OVERLAP, Cause.MAX_QUEUED) for each in plan.passed_over)
+    if is_crowded and not plan.runs and (load.paused or load.ready):
+        overlaps.alert_if_blocked(task, now)
+    if spec.concurrency is None:
         return
     if spec.overlap != "skip" and load.executing >= spec.concurrency:
         overlaps.give_backfill_a_turn(task)
     if spec.overlap == "replace" and plan.runs and (load.executing or load.ready):
         task.runs_planned -= overlaps.replace_oldest(task, len(plan.runs), now)
-    if load.paused and any(each.cause == Cause.OVERLAP for each in plan.passed_over):
-        overlaps.alert_if_paused(task, now)
 
 
 def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan | None:

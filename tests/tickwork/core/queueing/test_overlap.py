@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.domain import fresh
+from tests.tickwork.core.alerts.support import add_channel, outbox
 from tests.tickwork.core.support import (
     DAY,
     HOUR,
@@ -90,6 +91,16 @@ def test_a_paused_attempt_counts_and_the_skipping_is_alerted(node):
     assert [state for _, state, _ in history(task)] == ["paused", *["skipped"] * 3]
     alert = Alert.objects.get(event="late")
     assert alert.summary == f"job skips its due times: run {attempt.run_id} is paused"
+
+
+def test_skipping_for_a_requested_run_that_does_not_get_its_turn_is_told_once():
+    channel, task = add_channel(), define(every=200)
+    run = request_run(task)
+    plan(200)
+    assert outbox(channel) == []
+    plan(400, 600)
+    [message] = outbox(channel)
+    assert message["summary"] == f"job skips its due times: run {run.pk} is still queued"
 
 
 def test_replace_spares_a_requested_run_that_has_not_started(node):
