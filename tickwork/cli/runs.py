@@ -111,7 +111,7 @@ def resume(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOpt
 
 
 def stop(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
-    """Stop a run, or cancel one that has not started."""
+    """Stop a run, or cancel one that has not started. A second stop ends a workflow's clean-up."""
     _show(connect(project).stop(run_id), as_json)
 
 

@@ -119,7 +119,8 @@ class Client(BaseClient):
         return Run.of(self._set(f"/runs/{run_id:d}/resume"))
 
     def stop(self, run_id: int) -> Run:
-        return Run.of(self._set(f"/runs/{run_id:d}/stop"))
+        """Of a workflow that is cleaning up, this ends the clean-up."""
+        return Run.of(self._queue(f"/runs/{run_id:d}/stop", {}, None))
 
     def wait(self, run_id: int, *, timeout: float = math.inf) -> Run:
         """The run, once it has ended in any state. Raises TimeoutError after `timeout` seconds."""

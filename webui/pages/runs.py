@@ -13,7 +13,7 @@ from tickwork.core.reading import history, overview
 from tickwork.core.reading.history import RunReport
 from tickwork.core.running import control, launch
 from tickwork.core.specs import params
-from tickwork.core.workflows import upstreams
+from tickwork.core.workflows import cleanup, upstreams
 from webui.pages import run_family, run_timeline
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, number_in, page, show
@@ -42,6 +42,8 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
         "params": [(name, params.as_text(v)) for name, v in launch.param_values(doer).items()],
         "has_original": run.rerun_of_id and Run.objects.filter(pk=run.rerun_of_id).exists(),
         "inputs": _inputs(run)[:ENTRIES_SHOWN],
+        "is_cleaning_up": run.is_parent and not run.is_finished and cleanup.is_under_way(run),
+        "has_cleanup": any(step.when == "always" for step in doer.definition.spec.steps or []),
         "outputs": list(run.outputs.items()),
         "latest": work.last_attempt,
         "usage": work.last_attempt,
@@ -120,7 +122,8 @@ def resume(request: Visit, run_id: int) -> HttpResponse:
 
 @action
 def stop(request: Visit, run_id: int) -> HttpResponse:
-    control.stop(run_id, by=request.by, now=request.now)
+    # The page may be older than another person's stop.
+    control.stop(run_id, by=request.by, now=request.now, ends_cleanup="cleanup" in request.GET)
     return back(request)
 
 

@@ -6,7 +6,8 @@ from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import hot_sql
 from tickwork.core.db.database import transactional
-from tickwork.core.models import EventKind, Hold
+from tickwork.core.models import Attempt, EventKind, Hold
+from tickwork.core.queueing import planning
 
 _ONLY_ROW = 1
 
@@ -21,12 +22,15 @@ def hold(*, by: str, reason: str = "") -> Hold:
     fields = {"placed_by": by, "placed_at": now, "reason": reason}
     row, is_new = Hold.objects.get_or_create(pk=_ONLY_ROW, defaults=fields)
     if is_new:
+        # Now, as no monitor may be up during the hold. One starts these clocks again afterwards.
+        Attempt.objects.open().filter(times_out_at__gt=now, paused_at=None).update(paused_at=now)
         message = f"{by} put every node on hold" + (f": {reason}" if reason else "")
         events.record(EventKind.HELD, "cluster", message, now)
         audit.record("cluster.hold", by=by, now=now, after={"reason": reason} if reason else {})
     return row
 
 
+@planning.may_end_a_stall
 @transactional
 def release(*, by: str) -> None:
     removed, _ = Hold.objects.filter(pk=_ONLY_ROW).delete()

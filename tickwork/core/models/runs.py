@@ -4,6 +4,7 @@ These tables are written for every run, so their foreign keys have no constraint
 locks the row it points to, out of the order that keeps transactions from deadlocking.
 """
 
+from datetime import datetime
 from typing import Any
 
 from django.db import models
@@ -136,7 +137,7 @@ class Run(models.Model):
     # Read under the row's lock, this spares the ending of a lone run the search for edges.
     has_dependants = models.BooleanField(default=False)
 
-    # When a step that cleans up after a stop or a timeout is itself stopped. See `cleanup`.
+    # When a step that cleans up after a stop or a timeout is itself stopped. See `oversight`.
     cleanup_deadline = models.DateTimeField(null=True)
 
     attempt_count = models.PositiveIntegerField(default=0)
@@ -284,6 +285,12 @@ class Attempt(Demanding):
             models.Index(fields=["counted", "late_result"], name="attempts_to_count"),
             models.Index(fields=["script_version"], name="attempts_by_script"),
         ]
+
+    def resume_clock(self, now: datetime) -> None:
+        """In memory: give back the time since `paused_at`."""
+        if self.times_out_at and self.paused_at:
+            self.times_out_at += now - self.paused_at
+        self.paused_at = None
 
     @property
     def is_unheard_of(self) -> bool:

@@ -3,7 +3,7 @@
 An executing run is only told what is wanted; its trigger brings it there and reports back.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -15,11 +15,12 @@ from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
-from tickwork.core.queueing import queue
+from tickwork.core.queueing import idempotency, queue
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running import signals
 from tickwork.core.values import MAX_ID
-from tickwork.core.workflows import parents
+from tickwork.core.workflows import cleanup, parents
+from tickwork.core.workflows.cleanup import Cleanup
 
 
 def find(run_id: int) -> Run:
@@ -43,18 +44,28 @@ class _Batch:
         return [attempt for attempt in self.attempts.values() if attempt.node_id is None]
 
 
-def _walk(run_ids: Sequence[int], *, with_children: bool = True) -> Iterator[_Batch]:
+def _children_of(parent_ids: list[int]) -> list[int]:
+    children = Run.objects.unfinished().filter(parent__in=parent_ids).order_by("pk")
+    return list(children.values_list("pk", flat=True))
+
+
+def _walk(
+    run_ids: Sequence[int],
+    *,
+    children: Callable[[list[int]], list[int]] | None = _children_of,
+    with_stopping: bool = False,
+) -> Iterator[_Batch]:
     while run_ids:
         parent_ids = []
         for ids in batches(run_ids):
             locked = locking.lock_runs(ids, with_entries=True)
-            runs = list(Run.objects.unfinished().filter(pk__in=ids).exclude(wanted=Wanted.STOPPED))
+            unfinished = Run.objects.unfinished().filter(pk__in=ids)
+            runs = [run for run in unfinished if with_stopping or run.wanted != Wanted.STOPPED]
             attempts = Attempt.objects.open().filter(run__in=runs)
             batch = _Batch(runs, {attempt.run_id: attempt for attempt in attempts}, locked)
-            parent_ids += [attempt.run_id for attempt in batch.parent_attempts if with_children]
+            parent_ids += [attempt.run_id for attempt in batch.parent_attempts]
             yield batch
-        children = Run.objects.unfinished().filter(parent__in=parent_ids).order_by("pk")
-        run_ids = list(children.values_list("pk", flat=True))
+        run_ids = children(parent_ids) if children and parent_ids else []
 
 
 @transactional
@@ -80,7 +91,7 @@ def hold_back(run_ids: Sequence[int], reason: str) -> None:
 
     No other run gets their places in a limit's line, so hold back all of its runs.
     """
-    for batch in _walk(run_ids, with_children=False):
+    for batch in _walk(run_ids, children=None):
         executing = {pk for pk, attempt in batch.attempts.items() if attempt.node_id}
         idle = [run for run in batch.runs if run.pk not in executing]
         _pause([run for run in idle if run.wanted == Wanted.RUNNING], batch, reason)
@@ -118,7 +129,7 @@ def resume(run_id: int, *, by: str = "", now: datetime) -> None:
 @transactional
 def let_go(run_ids: Sequence[int], now: datetime) -> None:
     """Undo `hold_back`."""
-    for batch in _walk(run_ids, with_children=False):
+    for batch in _walk(run_ids, children=None):
         _resume(batch, now)
 
 
@@ -130,23 +141,30 @@ def _resume(batch: _Batch, now: datetime) -> None:
             run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
         elif attempt.node_id is None:
             run.state = RunState.RUNNING
-            _resume_clock(attempt, now)
+            attempt.state = RunState.RUNNING
+            attempt.resume_clock(now)
+            attempt.save(update_fields=["state", "times_out_at", "paused_at"])
     bulk.update(runs, ["state", "wanted", "reason"])
     queued = [run for run in runs if run.state == RunState.QUEUED]
     prefetch_related_objects(queued, "definition")
     queue.enqueue(queued, batch.limits, now)
 
 
-def _resume_clock(attempt: Attempt, now: datetime) -> None:
-    if attempt.times_out_at and attempt.paused_at:
-        attempt.times_out_at += now - attempt.paused_at
-    attempt.state, attempt.paused_at = RunState.RUNNING, None
-    attempt.save(update_fields=["state", "times_out_at", "paused_at"])
+def stop(
+    run_id: int, *, by: str, now: datetime, key: str | None = None, ends_cleanup: bool = True
+) -> None:
+    """Stop a run or, if it is a workflow that is cleaning up, its clean-up.
 
+    So a request that may arrive twice needs a `key`, or must say that it is no second stop.
+    """
 
-@transactional
-def stop(run_id: int, *, by: str, now: datetime) -> None:
-    _end_on_request(_lock(run_id), SignalKind.STOPPED, by, now)
+    def stop_once() -> list[Run]:
+        run = _lock(run_id)
+        is_second = ends_cleanup and cleanup.is_under_way(run)
+        _end_on_request(run, SignalKind.STOPPED, by, now, is_second_stop=is_second)
+        return [run]
+
+    idempotency.once(find(run_id).project, key, ["stop", run_id], stop_once, now)
 
 
 @transactional
@@ -158,11 +176,22 @@ def withdraw(run_id: int, *, by: str, now: datetime) -> None:
     _end_on_request(run, SignalKind.WITHDRAWN, by, now)
 
 
-def _end_on_request(run: Run, kind: SignalKind, by: str, now: datetime) -> None:
+def _end_on_request(
+    run: Run, kind: SignalKind, by: str, now: datetime, *, is_second_stop: bool = False
+) -> None:
     if run.is_finished and run.state != RunState.STOPPED:
         raise _already_ended(run)
-    if _end([run.pk], Cause.REQUESTED, f"{kind} by {by}", now):
+    steps = Cleanup(Cause.REQUESTED, is_second_stop=is_second_stop)
+    if _end([run.pk], Cause.REQUESTED, f"{kind} by {by}", now, steps):
         signals.record_request(run, kind, by, now)
+
+
+def time_out(attempt: Attempt, now: datetime) -> None:
+    """Stop the steps of a locked workflow. It ends with the last of them, and finds this cause."""
+    Attempt.objects.filter(pk=attempt.pk).update(cause=Cause.TIMEOUT)
+    signals.record([attempt.run_id], SignalKind.TIMED_OUT, now)
+    steps = Cleanup(Cause.TIMEOUT)
+    _end(steps.to_stop([attempt.run_id]), Cause.TIMEOUT, "its workflow timed out", now, steps)
 
 
 def end(
@@ -175,10 +204,9 @@ def end(
     spare_executing: bool = False,
 ) -> None:
     """End runs that are not executing, and have the others stopped. The first request stands."""
-    told = _end(run_ids, cause, reason, now, unstarted=unstarted, spare_executing=spare_executing)
-    if cause == Cause.TIMEOUT:  # Steps are named, but it is their workflow whose time is up.
-        signals.record(parents.ids_of(told), SignalKind.TIMED_OUT, now)
-    elif cause != Cause.MISFIRE:  # Nobody told such a run anything: it was missed.
+    steps = None if spare_executing else Cleanup(cause)
+    told = _end(run_ids, cause, reason, now, steps, unstarted=unstarted)
+    if cause != Cause.MISFIRE:  # Nobody told such a run anything: it was missed.
         kind = SignalKind.REPLACED if cause == Cause.OVERLAP else SignalKind.STOPPED
         signals.record([run.pk for run in told], kind, now, reason=reason)
 
@@ -188,29 +216,45 @@ def _end(
     cause: Cause,
     reason: str,
     now: datetime,
+    steps: Cleanup | None,
     *,
     unstarted: RunState = RunState.STOPPED,
-    spare_executing: bool = False,
 ) -> list[Run]:
-    """Return those of the named runs to which this was news."""
+    """Return those of the named runs to which this was news.
+
+    `steps` chooses among the children. With None, whatever executes is left alone.
+    """
     named, told, ended = set(run_ids), [], []
-    for batch in _walk(run_ids, with_children=not spare_executing):
-        runs = [run for run in batch.runs if not (spare_executing and run.pk in batch.attempts)]
+    again = steps is not None and steps.is_second_stop
+    for batch in _walk(run_ids, children=steps.to_stop if steps else None, with_stopping=again):
+        runs = [run for run in batch.runs if steps or run.pk not in batch.attempts]
         told += [run for run in runs if run.pk in named]
         for run in runs:
-            run.wanted, run.cause, run.reason = Wanted.STOPPED, cause, reason
-            if run.pk not in batch.attempts:
+            if run.wanted != Wanted.STOPPED:
+                run.wanted, run.cause, run.reason = Wanted.STOPPED, cause, reason
+            if steps and steps.must_await_its_turn(run):
+                run.state = RunState.WAITING
+            elif run.pk not in batch.attempts:
                 is_unstarted = run.pk in named and not run.attempt_count
                 run.state, run.finished_at = unstarted if is_unstarted else RunState.STOPPED, now
                 ended.append(run)
         QueueEntry.objects.filter(run__in=runs).delete()
         bulk.update(runs, ["state", "wanted", "cause", "reason", "finished_at"])
         queue.admit(batch.limits)
-        if batch.attempts and not spare_executing:
+        if batch.attempts and steps:
             wake_triggers(Hint.CHANGE)
+    if steps:
+        _begin_cleanup(steps, now)
     # Last, or a step would be let in, or skipped, because the one before it was stopped first.
     parents.follow(ended, now)
     return told
+
+
+def _begin_cleanup(steps: Cleanup, now: datetime) -> None:
+    steps.begin()
+    for batch in _walk(steps.spared):  # The workflow may have been paused.
+        _resume(batch, now)
+        wake_triggers(Hint.CHANGE)
 
 
 def _lock(run_id: int) -> Run:

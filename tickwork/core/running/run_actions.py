@@ -14,6 +14,7 @@ from tickwork.core.queueing import requests
 from tickwork.core.reading import history
 from tickwork.core.running import control
 from tickwork.core.values import RunId
+from tickwork.core.workflows import cleanup
 
 MAX_RUNS = 200
 
@@ -88,4 +89,5 @@ def _each(runs: list[Run], act: Callable[[Run], Outcome]) -> list[Outcome]:
 def _why_not_stop(run: Run) -> str:
     if run.is_finished:
         return f"Run {run.pk} has already ended."
-    return f"Run {run.pk} is being stopped." if run.wanted == Wanted.STOPPED else ""
+    is_settled = run.wanted == Wanted.STOPPED and not cleanup.is_under_way(run)
+    return f"Run {run.pk} is being stopped." if is_settled else ""

@@ -101,7 +101,9 @@ class _Wave:
     def _tell(self, run: Run, upstream: Run) -> Run:
         run.waiting_for -= 1
         run.upstream = max(Upstream(run.upstream), _outcome(upstream), key=_WORSE)
-        if not run.waiting_for and not _may_go(run):
+        if not run.waiting_for and run.wanted == Wanted.STOPPED:  # See `cleanup`.
+            run.state, run.finished_at = RunState.STOPPED, self._now
+        elif not run.waiting_for and not _may_go(run):
             run.state, run.cause, run.finished_at = RunState.SKIPPED, Cause.UPSTREAM, self._now
         elif not run.waiting_for and run.wanted != Wanted.PAUSED:
             run.state = RunState.QUEUED
@@ -129,14 +131,13 @@ class _Wave:
                 self._dependants[upstream].append(dependant)
 
     def _save(self, told: list[Run]) -> list[Run]:
-        skipped = [run for run in told if run.is_finished]
-        if skipped:
+        if skipped := [run for run in told if run.state == RunState.SKIPPED]:
             self._give_reasons(skipped)
         bulk.update(told, _FIELDS)
         if queued := [run for run in told if run.state == RunState.QUEUED]:
             hot_sql.add_definitions(queued)
             queue.enqueue(queued, self._limits, self._now)
-        return skipped
+        return [run for run in told if run.is_finished]
 
     def _give_reasons(self, skipped: Sequence[Run]) -> None:
         troubles = defaultdict(list)

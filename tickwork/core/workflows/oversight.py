@@ -1,36 +1,73 @@
 """What a monitor does for parent runs, which no node executes."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q
 
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import locking
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.db.indexes import along
-from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Stage
+from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Stage, Wanted
 from tickwork.core.queueing import targets
 from tickwork.core.reading import backlog
 from tickwork.core.running import control
+from tickwork.core.workflows.held import Held
+from tickwork.schedules import format_duration
+
+# What a clean-up step has beyond its own `timeout`, to wait for a node and to be retried.
+CLEANUP_SECONDS = 600
 
 
 @retrying
 def time_out_workflows(now: datetime) -> None:
-    for run_id in list(_overdue(now).values_list("run", flat=True)):
-        _time_out(run_id, now)
-
-
-def _overdue(now: datetime) -> QuerySet[Attempt]:
-    return Attempt.objects.open().filter(times_out_at__lte=now, paused_at=None)
+    """Keep each workflow's `timeout`, and the bound on its clean-up. Held time does not count."""
+    watched = Attempt.objects.open().filter(Q(times_out_at__isnull=False) | Q(is_cleaning_up=True))
+    if not (attempts := list(watched.select_related("run"))):
+        return
+    held = Held()
+    for attempt in attempts:
+        if attempt.times_out_at and attempt.run.wanted == Wanted.RUNNING:
+            is_held = held.is_on_hold or attempt.run_id in held.runs
+            if is_held != bool(attempt.paused_at) or (not is_held and attempt.times_out_at <= now):
+                _keep_time(attempt.run_id, is_held, now)
+    if cleaning := [attempt.run_id for attempt in attempts if attempt.is_cleaning_up]:
+        _bound_cleanups(cleaning, held, now)
 
 
 @transactional
-def _time_out(run_id: int, now: datetime) -> None:
+def _keep_time(run_id: int, is_held: bool, now: datetime) -> None:
     locking.lock_runs([run_id])
-    # The attempt ends with its last step, and then finds this cause.
-    if _overdue(now).filter(run=run_id).update(cause=Cause.TIMEOUT, times_out_at=None):
-        steps = Run.objects.unfinished().filter(parent=run_id).values_list("pk", flat=True)
-        control.end(list(steps), Cause.TIMEOUT, "its workflow timed out", now)
+    timed = Attempt.objects.open().filter(run=run_id, run__wanted=Wanted.RUNNING)
+    if not (attempt := timed.first()) or attempt.times_out_at is None:
+        return
+    if is_held:
+        attempt.paused_at = attempt.paused_at or now
+    else:
+        attempt.resume_clock(now)
+    attempt.save(update_fields=["times_out_at", "paused_at"])
+    if not is_held and attempt.times_out_at <= now:
+        control.time_out(attempt, now)
+
+
+def _bound_cleanups(workflow_ids: list[int], held: Held, now: datetime) -> None:
+    steps = along("runs_of_parent", Run.objects.unfinished().filter(parent__in=workflow_ids))
+    due = steps.filter(waiting_for=0).exclude(wanted=Wanted.STOPPED)
+    for step in due.prefetch_related("definition"):
+        seconds = CLEANUP_SECONDS + (step.definition.spec.timeout or 0)
+        deadline = step.cleanup_deadline or now + timedelta(seconds=seconds)
+        if step.wanted == Wanted.PAUSED or step.pk in held.runs:
+            _set_deadline(step, None)
+        elif now < deadline:
+            _set_deadline(step, deadline)
+        else:
+            why = f"it did not end within the {format_duration(seconds)} that it had to clean up"
+            transactional(control.end)([step.pk], Cause.TIMEOUT, why, now)
+
+
+def _set_deadline(step: Run, deadline: datetime | None) -> None:
+    if step.cleanup_deadline != deadline:
+        Run.objects.filter(pk=step.pk).update(cleanup_deadline=deadline)
 
 
 @retrying

@@ -52,27 +52,38 @@ def fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
 
 
 def _close(attempt: Attempt, now: datetime) -> Run:
-    run = attempt.run
+    run: Run = attempt.run
     # A retry adds new runs for the steps that it repeats, and the last of each counts.
-    rows = run.children.order_by("pk").values_list("step", "state", "cause")
-    last = {step: (state, cause) for step, state, cause in rows}
+    rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
+    last = {step: (state, cause) for step, state, cause, _ in rows}
+    cleanups = {step for step, *_, when in rows if when == "always"}
     noun = "node" if run.definition.spec.broadcast else "step"
     bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
     ending: Ending
     if not bad:
         good = sum(state == RunState.SUCCEEDED for state, _ in last.values())
         ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
+    elif attempt.cause == Cause.TIMEOUT:  # First, or a stop during its clean-up would hide this.
+        ending, words = "timeout", ""
     elif run.wanted == Wanted.STOPPED:
         ending, words = "stopped", ""
-    elif attempt.cause == Cause.TIMEOUT:
-        ending, words = "timeout", ""
     else:
-        shown = ", ".join(bad[:NAMES_SHOWN]) + (", ..." if len(bad) > NAMES_SHOWN else "")
-        ending, words = "children_failed", f"{count_of(len(bad), noun)} did not succeed: {shown}"
+        ending, words = "children_failed", _did_not_succeed(bad, noun)
     result = Result(token=attempt.token, ending=ending, finished_at=now, error=words)
     # A retry must not start again what someone has stopped.
-    may_retry = (RunState.STOPPED, Cause.REQUESTED) not in last.values()
-    return closing.close(attempt, result, may_retry=may_retry)
+    is_stopped = (
+        run.wanted == Wanted.STOPPED or (RunState.STOPPED, Cause.REQUESTED) in last.values()
+    )
+    closing.close(attempt, result, may_retry=not is_stopped)
+    if not words and (undone := [step for step in bad if step in cleanups]):
+        attempt.reason += f"; {_did_not_succeed(undone, 'clean-up step')}"
+        run.reason = attempt.reason if run.is_finished else run.reason
+    return run
+
+
+def _did_not_succeed(steps: Sequence[str], noun: str) -> str:
+    shown = ", ".join(steps[:NAMES_SHOWN]) + (", ..." if len(steps) > NAMES_SHOWN else "")
+    return f"{count_of(len(steps), noun)} did not succeed: {shown}"
 
 
 def show_pauses(parent_ids: Collection[int]) -> None:

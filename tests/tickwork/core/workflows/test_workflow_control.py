@@ -69,7 +69,7 @@ def test_a_step_that_cannot_pause_finishes_and_nothing_follows_it(crew):
     assert crew.play() == ["b", "c", "d"]
 
 
-def test_stop_reaches_every_step_and_starts_no_other(crew):
+def test_stop_reaches_every_step_and_starts_only_the_cleanup(crew):
     run = crew.start(nested(retries=3))
     crew.end("a")
 
@@ -77,9 +77,10 @@ def test_stop_reaches_every_step_and_starts_no_other(crew):
     assert fresh(run).state == "running"
     assert {fresh(a.run).wanted for a in crew.executing.values()} == {"stopped"}
     crew.end("b", "c", ending="stopped")
+    assert crew.play() == ["tidy"]
 
     assert (fresh(run).state, fresh(run).reason) == ("stopped", "stopped by ada")
-    assert states(run) == {"nested": "stopped", "tidy": "stopped"}
+    assert states(run) == {"nested": "stopped", "tidy": "succeeded"}
     assert not Run.objects.unfinished().exists()
     assert not QueueEntry.objects.exists()
 
