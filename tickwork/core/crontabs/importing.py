@@ -29,6 +29,7 @@ def import_crontabs(
 ) -> ImportReport:
     """New tasks are paused. A task that exists keeps its pause, and any edit that it has had."""
     draft = preview(order, now)
+    _keep_earlier_names(project, draft)
     specs = {task["name"]: read_task(task)[0] for task in draft.tasks}
     if order.dry_run:
         report = _compared(project, order, draft, specs)
@@ -41,6 +42,18 @@ def import_crontabs(
         _check_nodes(Sight.of(project), report, order)
     switching.explain(report, order)
     return report
+
+
+def _keep_earlier_names(project: Project, draft: ImportReport) -> None:
+    """An earlier version may have taken another word of a job's command for its program."""
+    tags = {task["tags"][0] for task in draft.tasks}
+    rows = Task.objects.existing().filter(project=project, tags__name__in=tags)
+    stored = set(rows.values_list("tags__name", "name"))
+    names = {job.name for job in draft.jobs}
+    others = {(tag, naming.identity_in(name)): name for tag, name in stored if name not in names}
+    for job, task in zip(draft.jobs, draft.tasks, strict=True):
+        if ((tag := task["tags"][0]), job.name) not in stored:
+            job.name = task["name"] = others.pop((tag, naming.identity_in(job.name)), job.name)
 
 
 @transactional

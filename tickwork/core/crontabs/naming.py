@@ -1,4 +1,4 @@
-"""Names and tags for imported tasks. They must never change: a later import finds tasks by them."""
+"""Names and tags for imported tasks. A later import finds a task by its tag and its name's end."""
 
 import json
 import re
@@ -6,20 +6,12 @@ import unicodedata
 from pathlib import PurePosixPath
 
 from tickwork.core.crontabs.order import CrontabFile, CrontabImport
+from tickwork.core.crontabs.programs import main_program
 from tickwork.core.digests import digest
 from tickwork.schedules.crontab import Job
 
 TAG_PREFIX = "cron:"
 MAX_TAG = 64
-# Steps of a command that only prepare for its work, or guard it.
-PRELUDES = {"cd", "test", "[", "[[", "sleep", "source", ".", "export", "umask", "set", "command"}
-# Programs that run another, whose name says more.
-LAUNCHERS = re.compile(
-    r"(ba|da|z|k)?sh|python[0-9.]*|php[0-9.]*|perl|ruby|node|java|env|exec|nice|ionice|nohup|"
-    r"timeout|time|chronic|cronic|flock|run-one|setsid|sudo|bundle|then|do"
-)
-# Their options, numbers and lock files, and variables set for one command.
-NOT_A_PROGRAM = re.compile(r"-.*|[0-9.]+[smhd]?|\w+=.*|.*\.(lock|lck|pid)|.*/lock/.*|[{!]")
 
 
 def name_of(job: Job, user: str, order: CrontabImport) -> str:
@@ -27,6 +19,12 @@ def name_of(job: Job, user: str, order: CrontabImport) -> str:
     identity = _digest(order.node, order.group, user, job.schedule, job.command, job.stdin)
     name = f"{_label(job.command)}-{identity}"
     return f"{order.place[:64]}.{name}" if order.place else name
+
+
+def identity_in(name: str) -> str | None:
+    """The digest, with the number of a repeated line. Unlike the label, it must never change."""
+    found = re.search(r"-[0-9a-f]{6}(-[0-9]{1,4})?$", name)
+    return found[0] if found else None
 
 
 def tag_of(file: CrontabFile, order: CrontabImport) -> str:
@@ -43,20 +41,10 @@ def _digest(*parts: str | None) -> str:
 
 def _label(command: str) -> str:
     """The program that does the work, and its subcommand if it has one."""
-    for step in re.split(r"[;&|]+", command.partition(" #")[0]):
-        words = re.sub(r"""["'(){}]""", "", re.split(r"[0-9]?[<>]", step)[0]).split()
-        while words and (NOT_A_PROGRAM.fullmatch(words[0]) or LAUNCHERS.fullmatch(_base(words[0]))):
-            del words[0]
-        if words and words[0] not in PRELUDES | {"if"}:
-            program = re.sub(r"\.(sh|bash|py|php|pl|rb|js|jar)$", "", _base(words[0]))
-            subcommand = [word for word in words[1:2] if re.fullmatch(r"[a-z][\w:-]*", word)]
-            if label := _slug("-".join([program, *subcommand])):
-                return label
-    return "job"
-
-
-def _base(path: str) -> str:
-    return path.rpartition("/")[2]
+    program, *arguments = main_program(command) or [""]
+    program = re.sub(r"\.(sh|bash|py|php|pl|rb|js|jar)$", "", program)
+    subcommand = [word for word in arguments[:1] if re.fullmatch(r"[a-z][\w:-]*", word)]
+    return _slug("-".join([program, *subcommand])) or "job"
 
 
 def _slug(text: str) -> str:
