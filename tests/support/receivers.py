@@ -16,9 +16,10 @@ from tests.support.servers import free_port
 class Receiver:
     """Keeps every request. While `may_answer` is clear, it leaves them hanging."""
 
-    def __init__(self, host="127.0.0.1", port=0):
+    def __init__(self, host="127.0.0.1", port=0, tls=None):
         self.requests = []
         self.status, self.headers = 200, {}
+        self.answer = lambda request: (self.status, b"")
         self.may_answer = threading.Event()
         self.may_answer.set()
         receiver = self
@@ -30,10 +31,12 @@ class Receiver:
                 receiver.requests.append(seen)
                 receiver.may_answer.wait()
                 with suppress(OSError):  # The sender may have been killed meanwhile.
-                    self.send_response(receiver.status)
-                    for name, value in {"Content-Length": "0", **receiver.headers}.items():
+                    status, text = receiver.answer(seen)
+                    self.send_response(status)
+                    for name, value in {"Content-Length": len(text), **receiver.headers}.items():
                         self.send_header(name, value)
                     self.end_headers()
+                    self.wfile.write(text)
 
             def do_GET(self):
                 self.do_POST()
@@ -42,6 +45,8 @@ class Receiver:
                 pass
 
         self._server = ThreadingHTTPServer((host, port), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port
         self.url = f"http://{host}:{self.port}/hook/s3cret-path"
 
@@ -73,10 +78,18 @@ def closed_port():
 
 @contextmanager
 def mail_server(**options):
-    mails = []
+    """Its `refusals` hold the reply to an address, or to `DATA`."""
+    mails, refusals = [], {}
 
     class Handler:
+        async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+            if address not in refusals:
+                envelope.rcpt_tos.append(address)
+            return refusals.get(address, "250 OK")
+
         async def handle_DATA(self, server, session, envelope):  # noqa: N802
+            if "DATA" in refusals:
+                return refusals["DATA"]
             mail = email.message_from_bytes(envelope.content, policy=email.policy.default)
             mails.append(SimpleNamespace(to=envelope.rcpt_tos, mail=mail))
             return "250 OK"
@@ -84,6 +97,6 @@ def mail_server(**options):
     server = Controller(Handler(), "127.0.0.1", free_port(), ready_timeout=30, **options)
     server.start()
     try:
-        yield SimpleNamespace(address=f"127.0.0.1:{server.port}", mails=mails)
+        yield SimpleNamespace(address=f"127.0.0.1:{server.port}", mails=mails, refusals=refusals)
     finally:
         server.stop()

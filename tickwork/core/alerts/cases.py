@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from tickwork.core.models import Channel, Run, Silence, Task
+from tickwork.core.models import AlertEvent, Channel, Run, Silence, Task
 
 MOST_REASON = 500
 
@@ -47,6 +47,6 @@ def is_routed(case: Case | None, channel: Channel) -> bool:
 
 def is_silenced(case: Case | None, event: str, silence: Silence) -> bool:
     task, tags = (case["task"], case["tags"]) if case else (None, [])
-    return (
-        silence.event in ("", event) and silence.task in ("", task) and silence.tag in ("", *tags)
-    )
+    # Held output is never sent, so only a silence that names it holds it back.
+    events = (event,) if event == AlertEvent.OUTPUT else ("", event)
+    return silence.event in events and silence.task in ("", task) and silence.tag in ("", *tags)

@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import names
-from tickwork.core.alerts import destinations, outbox
+from tickwork.core.alerts import destinations, incidents, outbox, sending
 from tickwork.core.alerts.destinations import WEBHOOK, Destination
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import transactional
@@ -42,7 +42,7 @@ class ChannelInput(BaseModel):
         description="Signs a webhook's messages. Left out, it stays, or a new webhook gets one.",
     )
     events: Annotated[list[AlertEvent], Field(min_length=1, max_length=100)] | None = Field(
-        None, description="Null for all."
+        None, description="Null for all but `output`."
     )
     tasks: list[Name] = Field([], max_length=MOST_ROUTES, description="Only alerts of these tasks…")
     tags: list[Tag] = Field([], max_length=100, description="…and of tasks with one of these tags.")
@@ -119,7 +119,7 @@ def _store(
     after = _described(channel)
     if old and destination != kept:
         after["destination"] = "changed"
-        channel.deliveries.filter(state=DeliveryState.PENDING).update(next_at=now)
+        sending.start_over(channel, now, is_new_url=url != kept.url)
     action = "channel.update" if old else "channel.create"
     audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
     return Saved(channel, not old, generated)
@@ -149,10 +149,12 @@ def send_test(project: Project, name: str, *, by: str, now: datetime) -> Deliver
     channel = find(project, name)
     if waiting := channel.deliveries.filter(state=DeliveryState.PENDING, event=TEST_EVENT).first():
         return waiting
+    subject = f"channel:{name}"
     alert = Alert.objects.create(
         project=project,
         event=TEST_EVENT,
-        subject=f"channel:{name}",
+        subject=subject,
+        incident_key=incidents.new_key(project, subject, TEST_EVENT),
         summary=f"{by} sent a test to the channel {name}",
         opened_at=now,
         seen_at=now,

@@ -1,23 +1,23 @@
 """A channel's URL: which kind it is, whether it may be used, and how it is kept secret."""
 
 import json
-import re
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from django.conf import settings
 
 from settings import environment
+from tickwork.core.alerts import pasted_urls
 from tickwork.core.alerts.courier import errand, guard
+from tickwork.core.alerts.courier.outcome import Outcome
+from tickwork.core.alerts.mailto import MOST_RECIPIENTS, is_address
 from tickwork.core.defining import encryption
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Channel
 
 WEBHOOK = "webhook"
 EMAIL = "email"
-MOST_RECIPIENTS = 50
 
-_ADDRESS = re.compile(r"[\w.+'=-]{1,64}@[A-Za-z0-9][A-Za-z0-9.-]{0,252}", re.ASCII)
 _EXAMPLES = "https://example.com/hook, mailto:ops@example.com or slack://TOKEN/#ops"
 
 
@@ -52,33 +52,42 @@ def kind_of(url: str) -> str:
         raise _bad(f"Give a URL on one line, such as {_EXAMPLES}.")
     if scheme in ("http", "https"):
         _check_host(url)
-        return WEBHOOK
+        return _kind_of_web(url)
     if scheme == "mailto" and recipients(url):
         return EMAIL
     if scheme == "mailto" and not url.lower().startswith("mailto://"):
         raise _bad(f"After mailto:, list 1 to {MOST_RECIPIENTS} addresses with commas between.")
-    try:
-        return errand.run(errand.Errand(kind="check", url=url, networks=[]))
-    except errand.Undelivered as refusal:
-        raise _bad(str(refusal)) from None
+    outcome = _ask_apprise(url)
+    if outcome.error:
+        raise _bad(outcome.error)
+    return outcome.service
+
+
+def _kind_of_web(url: str) -> str:
+    if not (apprise_url := pasted_urls.for_apprise(url)):
+        return WEBHOOK
+    outcome = _ask_apprise(apprise_url)
+    if outcome.is_permanent:
+        raise _bad(
+            "This is a chat service's host, but not a whole webhook URL of that service. Copy it "
+            f"again, or end it with {pasted_urls.OWN_FORMAT} to have Tickwork's own JSON sent."
+        )
+    if outcome.error:
+        raise _bad(outcome.error)
+    return outcome.service
+
+
+def _ask_apprise(url: str) -> Outcome:
+    return errand.attempt(errand.Errand(kind="check", url=url, networks=[]))
 
 
 def recipients(url: str) -> list[str]:
     """The addresses of a `mailto:` URL; none if it is anything more than a list of them."""
     listed = unquote(url.partition(":")[2].removeprefix("//"))
-    addresses = [address.strip() for address in listed.split(",")]
+    addresses = list(dict.fromkeys(address.strip() for address in listed.split(",")))
     return (
         addresses if len(addresses) <= MOST_RECIPIENTS and all(map(is_address, addresses)) else []
     )
-
-
-def addresses_among(listed: str) -> list[str]:
-    """Those of a comma-separated list that have a domain."""
-    return sorted(set(filter(is_address, map(str.strip, listed.split(",")))))[:MOST_RECIPIENTS]
-
-
-def is_address(text: str) -> bool:
-    return _ADDRESS.fullmatch(text) is not None
 
 
 def _check_host(url: str) -> None:

@@ -5,11 +5,15 @@ from typing import Any
 
 from settings.environment import console_url
 from tickwork.core import names
+from tickwork.core.alerts.courier.texts import Text
 from tickwork.core.models import Attempt, Delivery, LogChunk, Project, Run, RunState
+from tickwork.core.output import logs
 
 LOG_LINES = 20
 LOG_CHARACTERS = 2000
 RUNS_IN_TEXT = 20
+# Of a longer output, a mail has so many characters from its start, and as many from its end.
+HALF_A_MAIL = 250_000
 _BAD_STATES = (RunState.FAILED, RunState.CRASHED)
 _UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -41,17 +45,16 @@ def document(delivery: Delivery) -> dict[str, Any]:
 
 
 def title(said: dict[str, Any]) -> str:
-    return f"[{said['project']}] {'Reminder: ' * said['reminder']}{said['summary']}"[:200]
+    return f"[{said['project']}] {'Reminder: ' * said['reminder']}{said['summary']}"
 
 
-def text(said: dict[str, Any]) -> str:
-    """The link comes before the log, since some services cut a message short."""
+def text(said: dict[str, Any]) -> Text:
     facts = {
         "Task": said["task"],
         "Run": said["run"],
         "Cause": said["cause"] if said["state"] != RunState.SUCCEEDED else None,
     }
-    lines = [said["summary"], ""]
+    lines: list[str] = []
     if len(runs := said["runs"]) > 1:
         lines += map(_line, runs[:RUNS_IN_TEXT])
         if more := len(runs[RUNS_IN_TEXT:]) + said["runs_left_out"]:
@@ -60,10 +63,7 @@ def text(said: dict[str, Any]) -> str:
         lines += [f"{label}: {fact}" for label, fact in facts.items() if fact]
     if said["count"] > 1:
         lines.append(f"Bad runs in a row: {said['count']:,}")
-    lines.append(said["url"])
-    if said["log"]:
-        lines += ["", "The end of the log:", said["log"]]
-    return _printable("\n".join(lines))
+    return Text(said["summary"], _printable("\n".join(lines)), said["url"], said["log"])
 
 
 def _line(case: dict[str, Any]) -> str:
@@ -81,7 +81,9 @@ def _link(project: Project, task: str | None, run_id: int | None) -> str:
 def telling_attempt(delivery: Delivery) -> Attempt | None:
     """The one whose log explains a message about one run. For a workflow, a failed step's."""
     listed = delivery.message["cases"]
-    if len(listed) != 1 or not listed[0]["run"] or listed[0]["state"] == RunState.SUCCEEDED:
+    if len(listed) != 1 or not listed[0]["run"]:
+        return None
+    if listed[0]["state"] == RunState.SUCCEEDED and not delivery.has_output:
         return None
     run_id = listed[0]["run"]
     bad = Run.objects.filter(state__in=_BAD_STATES).order_by("-pk")
@@ -99,8 +101,25 @@ def _end_of_log(attempt: Attempt) -> str:
         tail = piece[-2 * LOG_CHARACTERS :] + tail
         if len(tail) >= 2 * LOG_CHARACTERS:
             break
-    lines = _printable(tail.replace("\r\n", "\n").replace("\r", "\n")).rstrip().split("\n")
+    lines = _plain_lines(tail).split("\n")
     return "\n".join(lines[-LOG_LINES:])[-LOG_CHARACTERS:]
+
+
+def whole_log(attempt: Attempt) -> str:
+    """It says what it lacks."""
+    start, end, size = "", "", 0
+    for page in logs.pages(attempt.pk):
+        room = HALF_A_MAIL - len(start)
+        start, end, size = start + page[:room], (end + page[room:])[-HALF_A_MAIL:], size + len(page)
+    if left_out := size - len(start) - len(end):
+        start += f"\n[tickwork] {left_out:,} characters are left out here; the link has them\n"
+    if not attempt.log_complete:  # type: ignore[attr-defined]
+        end += "\n[tickwork] the node has not sent the end of this log"
+    return _plain_lines(start + end)
+
+
+def _plain_lines(log: str) -> str:
+    return _printable(log.replace("\r\n", "\n").replace("\r", "\n")).rstrip()
 
 
 def _printable(words: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
+from tickwork.core.alerts import incidents
 from tickwork.core.alerts.cases import Case, is_routed, is_silenced
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.words import count_of
@@ -119,7 +120,9 @@ class Audience:
             if channel.pk in last_heard and channel.wants(event):
                 # Even in a silence: whoever was told of the trouble is told of its end.
                 alert = by_id[last_heard[channel.pk]]
-                address(alert, channel, cases, self._now, event=event, summary=summary).save()
+                delivery = address(alert, channel, cases, self._now, event=event, summary=summary)
+                delivery.message["incident_keys"] = sorted(set(map(incidents.key_of, alerts)))
+                delivery.save()
             elif channel.events == [event]:
                 post([self.message(alerts[0], channel, cases, event=event, summary=summary)])
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 
+from tickwork.core.alerts import incidents
 from tickwork.core.alerts.cases import Case
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.db.database import batches, transactional
@@ -41,6 +42,9 @@ def note(event: str, troubles: Sequence[Trouble], now: datetime) -> list[Alert]:
     if missing := sorted(by_key.keys() - alerts.keys()):
         blank = {"event": event, "ongoing": True, "count": 0, "opened_at": now, "seen_at": now}
         new = [Alert(project_id=project, subject=subject, **blank) for project, subject in missing]
+        projects = Project.objects.in_bulk({alert.project_id for alert in new})
+        for alert in new:
+            alert.incident_key = incidents.new_key(projects[alert.project_id], alert.subject, event)
         Alert.objects.bulk_create(new, ignore_conflicts=True, batch_size=100)
         alerts |= _lock(event, missing)
     for key, alert in alerts.items():

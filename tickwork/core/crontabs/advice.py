@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import lru_cache
 
+from tickwork.core.alerts.mailto import MOST_RECIPIENTS, addresses_among
 from tickwork.core.words import count_of
 from tickwork.schedules import Cron, load_zone
 from tickwork.schedules.changes import ClockChange, next_change
@@ -21,10 +22,10 @@ ABOUT_COMMANDS = {
         "it, and would record each skipped time."
     ),
     r">\s*/dev/null": "Output sent to /dev/null is missing from the run's log. Without that "
-    "redirection Tickwork keeps it, and mails nobody.",
+    "redirection Tickwork keeps it, and mails it only if MAILTO is set.",
     r"(?<![&>\\])&\s*($|[)#])|(^|[\s/;&|(])(nohup|setsid|daemonize|screen|tmux)\s": (
-        "Unlike cron, Tickwork ends whatever a job leaves running in the background. "
-        "Run it in the foreground, or as a service."
+        "The run lasts, and holds a slot, until all that it leaves in the background has ended. "
+        "Run what never ends as a service."
     ),
     r"(?<!\\)\\$": "The command ends in a backslash, but cron does not continue a line.",
     r"\\\\": "Debian's cron turns \\\\ into \\ before the shell sees it, and cronie does not. Both "
@@ -33,8 +34,9 @@ ABOUT_COMMANDS = {
     "no-break space, which a shell takes as part of a word.",
 }
 ABOUT_VARIABLES = {
-    "MAILTO": "After an admin's import, each full address in MAILTO gets an alert when a job goes "
-    "wrong; a bare user name gets none. Output is kept in the run's log, and is not mailed.",
+    "MAILTO": "After an admin's import, the addresses in MAILTO are mailed what a job prints, and "
+    "get an alert when one goes wrong.",
+    "MAILFROM": "MAILFROM does not set the sender of Tickwork's mail. TICKWORK_MAIL_FROM does.",
     "TZ": "TZ reaches the commands, but does not move their schedules. CRON_TZ does that.",
     "CRON_TZ": "CRON_TZ sets the zone of the jobs below, as in cronie. Debian's cron ignores it: "
     "if this ran on Debian or Ubuntu, take the line out to keep their times.",
@@ -46,7 +48,8 @@ ABOUT_VARIABLES = {
 def about_crontab(crontab: Crontab) -> Iterator[Note]:
     explained: set[str] = set()
     for variable in crontab.variables:
-        if variable.value and variable.name in ABOUT_VARIABLES.keys() - explained:
+        takes_effect = variable.name != "MAILTO" or addresses_among(variable.value)
+        if variable.value and takes_effect and variable.name in ABOUT_VARIABLES.keys() - explained:
             explained.add(variable.name)
             yield Note(variable.line, ABOUT_VARIABLES[variable.name])
         yield from (Note(variable.line, text) for text in _about_value(variable))
@@ -58,10 +61,21 @@ def about_crontab(crontab: Crontab) -> Iterator[Note]:
 def _about_value(variable: Variable) -> Iterator[str]:
     if found := re.search(r"\$\{?[A-Za-z_]\w{0,40}\}?|\$\(|(?:^|(?<=:))~(?=/)", variable.value):
         yield f"Cron expands nothing in a value, so {found[0]} stays as it is in {variable.name}."
+    if variable.name == "MAILTO" and (unmailed := _unmailed(variable.value)):
+        yield (
+            f"No mail goes to {unmailed[0][:64]!r}, as Tickwork does not reach a node's own "
+            f"mailboxes. List up to {MOST_RECIPIENTS} full addresses, such as "
+            "ops@example.com, with commas between."
+        )
     if re.search(r"\s#", variable.value):
         yield f"The # starts no comment here: it is part of the value of {variable.name}."
     if variable.value.endswith((" ", "\t")):
         yield f"{variable.name} keeps its trailing blanks, as in cronie. Debian's cron drops them."
+
+
+def _unmailed(mailto: str) -> list[str]:
+    mailed = {"", *addresses_among(mailto)}
+    return [each for each in map(str.strip, mailto.split(",")) if each not in mailed]
 
 
 def about_job(job: Job, timezone: str, now: datetime) -> Iterator[str]:

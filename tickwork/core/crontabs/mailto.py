@@ -6,7 +6,8 @@ from datetime import datetime
 
 from django.conf import settings
 
-from tickwork.core.alerts import channels, destinations
+from tickwork.core.alerts import channels
+from tickwork.core.alerts.mailto import addresses_among
 from tickwork.core.crontabs.report import ImportReport
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid
@@ -14,13 +15,14 @@ from tickwork.core.models import AlertEvent, Channel, Project
 from tickwork.schedules.crontab import Note
 
 PREFIX = "mailto-"
-EVENTS = [AlertEvent.FAILED, AlertEvent.CRASHED, AlertEvent.MISSED, AlertEvent.RECOVERED]
+TROUBLES = [AlertEvent.FAILED, AlertEvent.CRASHED, AlertEvent.MISSED, AlertEvent.RECOVERED]
+EVENTS = [*TROUBLES, AlertEvent.OUTPUT]
 
 
 def route(project: Project, report: ImportReport, *, by: str, now: datetime) -> None:
     plan = _Plan(project, report)
-    for channel, tasks in plan.changed:
-        _reroute(channel, tasks, report, by, now)
+    for channel, changes in plan.changed:
+        _reroute(channel, changes, report, by, now)
     for name, url, tasks in plan.new:
         _save(project, name, {"url": url, "events": EVENTS, "tasks": tasks}, report, by, now)
     if plan.sends_mail and not settings.TICKWORK_SMTP_URL:
@@ -30,8 +32,12 @@ def route(project: Project, report: ImportReport, *, by: str, now: datetime) -> 
 def warn_unrouted(project: Project, report: ImportReport) -> None:
     """Say what `route` would do, to someone who may not change channels."""
     plan = _Plan(project, report)
-    steps = [f"add a channel for {url}" for _, url, _ in plan.new]
-    steps += [f"update the tasks of the channel {channel.name}" for channel, _ in plan.changed]
+    steps = [f"add a channel for {url} with the event `output`" for _, url, _ in plan.new]
+    for channel, changes in plan.changed:
+        if "tasks" in changes:
+            steps.append(f"update the tasks of the channel {channel.name}")
+        if "events" in changes:
+            steps.append(f"add the event `output` to the channel {channel.name}")
     for step in steps:
         why = "MAILTO takes no effect, because changing channels needs the role admin."
         report.warn(Note(None, f"{why} Ask an admin to {step}, under Settings."))
@@ -45,7 +51,7 @@ class _Plan:
         for job, task in zip(report.jobs, report.tasks, strict=True):
             if job.outcome in ("new", "updated"):
                 saved.add(job.name)
-                if addresses := destinations.addresses_among(task["env"].get("MAILTO", "")):
+                if addresses := addresses_among(task["env"].get("MAILTO", "")):
                     by_url[f"mailto:{','.join(addresses)}"].append(job.name)
         wanted = {PREFIX + digest(url)[:8]: url for url in by_url}
         present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
@@ -53,22 +59,31 @@ class _Plan:
         self.new = [
             (name, url, sorted(by_url[url])) for name, url in wanted.items() if name not in present
         ]
-        self.changed: list[tuple[Channel, list[str]]] = []
+        self.changed: list[tuple[Channel, dict[str, Sequence[str]]]] = []
         for name, channel in present.items():
             joining = by_url[wanted[name]] if name in wanted else []
             tasks = sorted({*channel.tasks} - saved | {*joining})
+            changes: dict[str, Sequence[str]] = {}
             if channel.tasks and tasks != sorted(channel.tasks):
-                self.changed.append((channel, tasks))
+                changes["tasks"] = tasks
+            if joining and channel.events == TROUBLES:  # As 1.0.0 made it.
+                changes["events"] = EVENTS
+            if changes:
+                self.changed.append((channel, changes))
 
 
 def _reroute(
-    channel: Channel, tasks: Sequence[str], report: ImportReport, by: str, now: datetime
+    channel: Channel,
+    changes: Mapping[str, Sequence[str]],
+    report: ImportReport,
+    by: str,
+    now: datetime,
 ) -> None:
-    if not (tasks or channel.tags):  # It would get the whole project's alerts.
+    if changes.get("tasks") == [] and not channel.tags:  # It would get the whole project's alerts.
         channels.delete(channel.project, channel.name)
         return
-    kept = {field: getattr(channel, field) for field in ("events", "tags", "remind_every")}
-    _save(channel.project, channel.name, kept | {"tasks": tasks}, report, by, now)
+    kept = {field: getattr(channel, field) for field in ("events", "tasks", "tags", "remind_every")}
+    _save(channel.project, channel.name, {**kept, **changes}, report, by, now)
 
 
 def _save(

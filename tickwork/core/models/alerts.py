@@ -24,6 +24,8 @@ class AlertEvent(models.TextChoices):
     REDIS_DOWN = "redis_down", "Redis is unreachable"
     DISK_FILLING = "disk_filling", "A journal disk is filling"
     QUOTA_REACHED = "quota_reached", "A quota is reached"
+    HOLIDAYS_END = "holidays_end", "A calendar's holidays run out"
+    OUTPUT = "output", "A task with MAILTO printed something"
 
 
 TEST_EVENT = "test"  # No channel asks for it, and no silence holds it back.
@@ -34,7 +36,7 @@ class Channel(models.Model):
     name = NameField()
     kind = ClippedField(max_length=64)  # `webhook`, `email`, or the name of an Apprise service.
     ciphertext = models.TextField()  # Its URL and its signing secret.
-    events = models.JSONField(null=True)  # Null for all.
+    events = models.JSONField(null=True)  # Null for all but `output`.
     # With neither, it is told of the whole project.
     tasks = models.JSONField(default=list)
     tags = models.JSONField(default=list)
@@ -50,7 +52,7 @@ class Channel(models.Model):
         ]
 
     def wants(self, event: str) -> bool:
-        return self.events is None or event in self.events
+        return event != AlertEvent.OUTPUT if self.events is None else event in self.events
 
 
 class Alert(models.Model):
@@ -60,6 +62,7 @@ class Alert(models.Model):
     event = models.CharField(max_length=16)
     subject = NameField(max_length=300)  # What is in trouble, such as `task:12` or `node:web-1`.
     ongoing = models.BooleanField(null=True)  # True or null, so that it is open only once.
+    incident_key = models.CharField(max_length=255, default="", db_default="")  # See `incidents`.
     summary = ClippedField(max_length=1000)
     cases = models.JSONField(default=list)  # The runs or tasks concerned: see `alerts.cases`.
     count = models.PositiveBigIntegerField(default=1)  # How many runs in a row.
@@ -123,6 +126,7 @@ class Delivery(models.Model):
     next_at = models.DateTimeField()
     tries = models.PositiveIntegerField(default=0)
     errors = models.JSONField(default=list)  # The latest, each with `at` and `error`.
+    settled = JsonField(null=True)  # The targets that need no further try: see `Outcome`.
     delivered_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -131,6 +135,15 @@ class Delivery(models.Model):
             models.Index(fields=["state", "next_at"], name="deliveries_due"),
             models.Index(fields=["channel", "state", "subject"], name="deliveries_in_order"),
         ]
+
+    @property
+    def has_output(self) -> bool:
+        """Whether it carries all that its run printed."""
+        return self.event == AlertEvent.OUTPUT or "with_output" in self.message
+
+    @property
+    def has_reached_some(self) -> bool:
+        return "" in self.settled.values()
 
 
 class Silence(models.Model):

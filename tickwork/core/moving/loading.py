@@ -9,6 +9,7 @@ from django.db import DataError, IntegrityError
 from django.db.models import Model
 
 from tickwork.core.alerts.endings import task_subject, work_subject
+from tickwork.core.alerts.incidents import first_release_key
 from tickwork.core.backup import keys
 from tickwork.core.backup.archive import Heading, Row
 from tickwork.core.backup.tables import Table
@@ -82,6 +83,9 @@ class Loader:
                 ) from error
 
     def _adopted(self, model: type[Model], records: list[Record]) -> list[Record]:
+        for record in records if model is Alert else []:
+            sent_so_far = first_release_key(record["project_id"], record["subject"])
+            record["incident_key"] = record["incident_key"] or sent_so_far
         for field in model._meta.concrete_fields:
             if isinstance(target := field.related_model, type) and target is not Run:
                 new_id = self._renumbering(target)

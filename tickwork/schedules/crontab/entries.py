@@ -38,6 +38,7 @@ class Job:
     stdin: str | None
     env: Mapping[str, str]  # What the file has set above it, and no defaults.
     comment: str
+    mails_only_failures: bool = False  # cronie's `-n`.
 
     @property
     def timezone(self) -> str | None:

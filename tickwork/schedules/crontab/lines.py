@@ -13,6 +13,7 @@ FIELDS = (fields.MINUTE, fields.HOUR, fields.DAY_OF_MONTH, fields.MONTH, fields.
 ASSIGNMENT = re.compile(r"""("[^"=]*"|'[^'=]*'|[^ \t="']+)[ \t]*=(.*)""", re.DOTALL)
 DAY_NAME = "(?:SUN|MON|TUE|WED|THU|FRI|SAT)"
 SIXTH_FIELD = re.compile(rf"(?:[0-9*?,/-]|{DAY_NAME})+|{DAY_NAME}(?:L|#[1-5])")
+ONLY_FAILURES = re.compile(r"^-n[ \t]+")  # With this, cronie mails only about a failure.
 USER_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.@$-]*")
 
 
@@ -95,7 +96,7 @@ def read_user(text: str) -> tuple[str, str]:
 
 def read_command(text: str) -> tuple[str, str | None]:
     """The command, and the standard input that follows its first unescaped %."""
-    text = re.sub(r"^-n[ \t]+", "", text)  # With this, cronie mails only about a failure.
+    text = ONLY_FAILURES.sub("", text)
     cut = next((found for found in re.finditer(r"\\.|%", text) if found[0] == "%"), None)
     command, given = (text[: cut.start()], text[cut.end() :]) if cut else (text, "")
     trimmed = command.rstrip(BLANKS)

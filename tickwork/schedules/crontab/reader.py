@@ -91,7 +91,8 @@ class _Reader:
         command, stdin = lines.read_command(rest)
         if cron and self._bad_zone_line:
             raise BadLine(f"Its time zone, set on line {self._bad_zone_line}, is unknown.")
-        job = Job(number, schedule, cron, user, command, stdin, self._env, comment)
+        is_quiet = bool(lines.ONLY_FAILURES.match(rest))
+        job = Job(number, schedule, cron, user, command, stdin, self._env, comment, is_quiet)
         self.crontab.jobs.append(job)
 
 

@@ -70,7 +70,7 @@ def test_dns_cannot_lead_to_a_forbidden_server(servers, answers, reached):
     errand = json.dumps(asdict(post(f"http://receiver.invalid:{allowed.port}/")))
     command = [sys.executable, "-c", WITH_FAKE_DNS, *answers]
     ended = subprocess.run(command, input=errand, capture_output=True, text=True, check=False)
-    assert ended.stdout == ("" if reached else guard.PRIVATE)
+    assert json.loads(ended.stdout)["error"] == ("" if reached else guard.PRIVATE)
     assert (len(allowed.requests), len(forbidden.requests)) == (reached, 0)
 
 
@@ -83,7 +83,7 @@ def test_neither_a_redirect_nor_a_proxy_leads_there(servers, monkeypatch, kind, 
     monkeypatch.setenv("http_proxy", forbidden.url)
     monkeypatch.delenv("no_proxy", raising=False)
     with pytest.raises(Undelivered, match=error):
-        run(post(f"{scheme}://127.0.0.1:{allowed.port}/", kind=kind))
+        run(post(f"{scheme}://127.0.0.1:{allowed.port}/", kind=kind, text={"summary": "x"}))
     assert (len(allowed.requests), len(forbidden.requests)) == (1, 0)
 
 

@@ -3,8 +3,7 @@
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as
 from tests.tickwork.core.alerts.support import add_channel, events, later, outbox
-from tickwork.core.alerts import cluster_checks, follow_ups, sending, task_checks
-from tickwork.core.alerts.courier.mail import PARTLY_SENT
+from tickwork.core.alerts import cluster_checks, follow_ups, task_checks
 from tickwork.core.cluster import hold, nodes
 from tickwork.core.models import Delivery, Event, Node, Silence
 from tickwork.core.queueing import planning
@@ -79,16 +78,3 @@ def test_an_older_run_that_ends_last_counts_as_the_last_success(project):
     task_checks.LackOfSuccess().note(later(minutes=63))
 
     assert events(channel) == ["no_success", "recovered"]
-
-
-def test_a_mail_that_some_recipients_put_off_is_not_repeated_for_days(project):
-    add_channel()
-    define(expect_success_every="1h")
-    task_checks.LackOfSuccess().note(later(minutes=61))
-    states = []
-    for tries in (2, 3):
-        Delivery.objects.update(tries=tries)
-        sending._settle(Delivery.objects.get(), PARTLY_SENT, later(minutes=62))
-        states.append(Delivery.objects.get().state)
-
-    assert states == ["pending", "failed"]

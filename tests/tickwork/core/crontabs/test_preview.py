@@ -3,6 +3,7 @@ import pytest
 from tests.tickwork.core.crontabs.support import preview_of, said
 from tests.tickwork.schedules.test_crontab import CASES, EXPECTED
 from tickwork.core.errors import Invalid
+from tickwork.placeholders import escape
 from tickwork.schedules.crontab import decode
 
 WARNED_LINES = {
@@ -31,7 +32,7 @@ def test_each_case_gets_its_tasks_and_warnings(name):
     for task, job in zip(report.tasks, expected["jobs"], strict=True):
         assert task["command"] == job["command"]
         assert task.get("shell", "/bin/sh") == job["env"].get("SHELL", "/bin/sh")
-        assert job["env"].items() <= task["env"].items()
+        assert {k: escape(v) for k, v in job["env"].items()}.items() <= task["env"].items()
         assert task.get("stdin") == job["stdin"]
         assert task.get("cron", "@reboot") == job["schedule"]
         assert task["user"] == (job["user"] or "alice")
@@ -54,6 +55,8 @@ def test_a_job_s_whole_task():
             "node": "web-1",
             "user": "alice",
             "env": {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin", "MAILTO": "ops"},
+            "background": "wait",
+            "system_env": True,
             "concurrency": None,
             "misfire": "skip",
             "max_queued": 1,
@@ -108,7 +111,8 @@ def test_the_longest_names_fit():
         ("0 22-2 * * * backup", "refuses 22-2"),
         ("5/15 * * * * backup", "refuses 5/15"),
         ("~ * * * * backup", "at random"),
-        ("MAILTO=ops", "alert"),
+        ("MAILTO=ops", "No mail goes to 'ops'"),
+        ("MAILTO=ops@example.com", "are mailed what a job prints"),
         ("17 * * * * root cd / && run-parts /etc/cron.hourly", "like a system crontab"),
         ("@daily shop /srv/shop/bin/dump", "like a system crontab"),
         ("#!/bin/sh\nset -e", "like a script"),

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from ipaddress import ip_network
 from typing import NoReturn
 
 from tickwork.core.alerts.courier import faults
 from tickwork.core.alerts.courier.errand import Errand
 from tickwork.core.alerts.courier.guard import Guard
+from tickwork.core.alerts.courier.outcome import Outcome, Undelivered
 
 
 def main() -> NoReturn:
@@ -19,16 +21,19 @@ def main() -> NoReturn:
     guard = Guard([ip_network(network) for network in errand.networks or []])
     if errand.networks is not None:
         sys.addaudithook(guard.inspect)
+    outcome = Outcome(settled=errand.settled)
     late = f"The receiver did not answer within {errand.seconds:g} s."
-    signal.signal(signal.SIGALRM, lambda *_: _leave(1, late))
+    signal.signal(signal.SIGALRM, lambda *_: _leave(outcome, late))
     signal.setitimer(signal.ITIMER_REAL, errand.seconds)
     try:
-        _leave(0, carry(errand) or "")
+        carry(errand, outcome)
     except Exception as error:
-        _leave(1, guard.refusal or faults.explain(error))
+        outcome.is_permanent = isinstance(error, Undelivered) and error.is_permanent
+        _leave(outcome, guard.refusal or faults.explain(error))
+    _leave(outcome, "")
 
 
-def _carrier(kind: str) -> Callable[[Errand], str | None]:
+def _carrier(kind: str) -> Callable[[Errand, Outcome], None]:
     """Loads only the libraries that this errand needs."""
     if kind in ("post", "get"):
         from tickwork.core.alerts.courier import web
@@ -43,9 +48,11 @@ def _carrier(kind: str) -> Callable[[Errand], str | None]:
     return services.send if kind == "apprise" else services.check
 
 
-def _leave(status: int, words: str) -> NoReturn:
-    os.write(1, words.encode("ascii", errors="replace"))
-    os._exit(status)  # A library could catch an exception, or wait for a thread.
+def _leave(outcome: Outcome, error: str) -> NoReturn:
+    signal.signal(signal.SIGALRM, signal.SIG_IGN)
+    outcome.error = error
+    print(json.dumps(asdict(outcome)), flush=True)
+    os._exit(0)  # A library could catch an exception, or wait for a thread.
 
 
 if __name__ == "__main__":

@@ -7,6 +7,9 @@ import sys
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from tickwork.core.alerts.courier.outcome import Outcome
+from tickwork.core.alerts.courier.outcome import Undelivered as Undelivered
+
 TALK_SECONDS = 10  # For the whole exchange with the receiver.
 LIFE_SECONDS = 20  # With the start of the process, on a busy machine.
 # No proxy, and none of Tickwork's keys.
@@ -19,10 +22,6 @@ _INHERITED = (
 )
 
 
-class Undelivered(Exception):
-    """Its message is for people, and quotes neither the URL nor what the receiver answered."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class Errand:
     kind: Literal["post", "get", "mail", "apprise", "check"]
@@ -32,13 +31,15 @@ class Errand:
     headers: dict[str, str] = field(default_factory=dict)
     title: str = ""
     body: str = ""
+    recipients: list[str] = field(default_factory=list)  # Of a mail.
+    text: dict[str, str] = field(default_factory=dict)  # For Apprise: the fields of a `Text`.
     tone: str = "info"  # One of Apprise's types of message.
-    thread: str = ""  # The same for an alert and its recovery.
+    incident_keys: list[str] = field(default_factory=list)  # A recovery may resolve several.
+    settled: dict[str, str] = field(default_factory=dict)  # From the last try's outcome.
     seconds: float = TALK_SECONDS
 
 
-def run(errand: Errand) -> str:
-    """Return what the courier has to say of its success, or raise `Undelivered`."""
+def attempt(errand: Errand) -> Outcome:
     try:
         ended = subprocess.run(
             [sys.executable, "-P", "-m", "tickwork.core.alerts.courier"],
@@ -51,9 +52,15 @@ def run(errand: Errand) -> str:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise Undelivered(f"The sending process did not end within {LIFE_SECONDS} s.") from None
+        return Outcome(error=f"The sending process did not end within {LIFE_SECONDS} s.")
     except OSError as error:
-        raise Undelivered(f"The sending process could not start: {error.strerror}.") from None
+        return Outcome(error=f"The sending process could not start: {error.strerror}.")
     if ended.returncode:
-        raise Undelivered(ended.stdout or f"The sending process ended with {ended.returncode}.")
-    return ended.stdout
+        return Outcome(error=f"The sending process ended with {ended.returncode}.")
+    return Outcome(**json.loads(ended.stdout))
+
+
+def run(errand: Errand) -> None:
+    """For an errand whose failure needs no more than its words."""
+    if error := attempt(errand).error:
+        raise Undelivered(error)

@@ -4,7 +4,7 @@ import os
 import socket
 import ssl
 
-from tickwork.core.alerts.courier.errand import Undelivered
+from tickwork.core.alerts.courier.outcome import Undelivered
 
 
 def explain(error: BaseException) -> str:

@@ -5,29 +5,62 @@ import ssl
 from email.message import EmailMessage
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from tickwork.core.alerts.courier.errand import Errand, Undelivered
+from tickwork.core.alerts.courier.errand import Errand
+from tickwork.core.alerts.courier.outcome import (
+    Outcome,
+    Undelivered,
+    is_permanent_reply,
+    target_key,
+)
 
-PARTLY_SENT = "The mail server put off some of the recipients."
+_LOGIN_REQUIRED = 530
 
 
-def send(errand: Errand) -> None:
+def send(errand: Errand, outcome: Outcome) -> None:
+    """To those recipients who have neither got it nor been refused for good."""
+    everyone = errand.recipients
+    waiting = [each for each in everyone if target_key(each) not in outcome.settled]
+    refused = _submit(errand, waiting) if waiting else {}
+    put_off = []
+    for address in waiting:
+        if address not in refused:
+            outcome.settled[target_key(address)] = ""
+            continue
+        code, which = refused[address][0], f"{everyone.index(address) + 1} of {len(everyone)}"
+        words = f"The mail server answered {code} for recipient {which}."
+        if _is_permanent(code):
+            outcome.settled[target_key(address)] = words
+        else:
+            put_off.append(words)
+    if put_off:
+        raise Undelivered(" ".join(put_off))
+    outcome.raise_refusals()
+
+
+def _submit(errand: Errand, recipients: list[str]) -> dict[str, tuple[int, bytes]]:
+    """Return the refusal of each who did not get it."""
     mail = EmailMessage()
     # The library would decode an "encoded word", which can spell anything, even a line break.
     mail["Subject"] = errand.title.replace("=?", "= ?")
+    mail["To"] = ", ".join(errand.recipients)
     for name, value in errand.headers.items():
         mail[name] = value
     mail.set_content(errand.body, cte="quoted-printable")
     try:
-        refused = _connect(urlsplit(errand.url)).send_message(mail)
-    except smtplib.SMTPRecipientsRefused:
-        raise Undelivered("The mail server refused every recipient.") from None
+        return _connect(urlsplit(errand.url)).send_message(mail, to_addrs=recipients)
+    except smtplib.SMTPRecipientsRefused as error:
+        # Nobody got it. After a 421 the library gives up, and lists only those refused so far.
+        return dict.fromkeys(recipients, (421, b"")) | error.recipients
     except smtplib.SMTPAuthenticationError:
         raise Undelivered("The mail server refused the login of TICKWORK_SMTP_URL.") from None
     except smtplib.SMTPResponseException as error:
-        raise Undelivered(f"The mail server answered {error.smtp_code}.") from None
-    # The others have the mail, so only a refusal that may pass is worth sending it again.
-    if any(code < 500 for code, _ in refused.values()):
-        raise Undelivered(PARTLY_SENT)
+        words = f"The mail server answered {error.smtp_code}."
+        raise Undelivered(words, is_permanent=_is_permanent(error.smtp_code)) from None
+
+
+def _is_permanent(code: int) -> bool:
+    """A bad login is no verdict on the message, which waits until the operator has mended it."""
+    return is_permanent_reply(code) and code != _LOGIN_REQUIRED
 
 
 def _connect(url: SplitResult) -> smtplib.SMTP:

@@ -1,59 +1,80 @@
 """Slack, Teams, PagerDuty and the rest, through Apprise."""
 
-import io
-import logging
 import re
 import sys
+from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote
 
 import apprise
+from apprise.conversion import convert_between
 
-from tickwork.core.alerts.courier.errand import Errand, Undelivered
+from tickwork.core.alerts.courier.errand import Errand
+from tickwork.core.alerts.courier.outcome import Outcome, Undelivered
+from tickwork.core.alerts.courier.targets import Targets
+from tickwork.core.alerts.courier.texts import Text, size_of, without_mentions
 
 _FILE_OPTION = re.compile(r"[?&;]\s*(template|\w*file|pgp\w*)\s*=", re.IGNORECASE)
-# What a chat would take for a mention, a tag or a link's label: <!here>, @all, [text](url).
-_MARKUP = re.compile(r"<(?=\S)|@(?=\S)|\](?=\()")
-_STATUS = re.compile(r"error=([1-5]\d\d)\b")
-_ZERO_WIDTH_SPACE = "\u200b"
+_AROUND_TITLE = 16  # For the markup that joins a title to its body.
+# Less than Apprise says. ntfy takes 4,096 bytes, in JSON of 8,000 in which escapes can triple them.
+_MOST_BYTES = {"ntfy": 2400}
 
 # Loaded now, before the deadline starts and the guard closes the file system.
 apprise.Apprise.instantiate("json://example.invalid")
 
 
-def check(errand: Errand) -> str:
-    return str(_service(errand.url).service_name)
+def check(errand: Errand, outcome: Outcome) -> None:
+    outcome.service = str(_service(errand.url).service_name)
 
 
-def send(errand: Errand) -> None:
+def send(errand: Errand, outcome: Outcome) -> None:
     service = _service(errand.url)
-    if service.service_name == "Pager Duty" and not getattr(service, "dedup", True):
-        service.dedup, service.action = errand.thread, "map"  # A recovery resolves its incident.
+    # An `optional` service would pass a failure off as a success. Retries are the outbox's.
+    service.optional, service.retry = False, 0
     sender = apprise.Apprise()
     sender.add(service)
-    body, title = as_text(errand.body), as_text(errand.title)
-    log = io.StringIO()
-    logging.getLogger("apprise").addHandler(logging.StreamHandler(log))
-    if not sender.notify(body, title, notify_type=errand.tone, body_format="text"):
-        status = _STATUS.search(log.getvalue())  # The rest of the log may quote the URL.
-        how = f"answered {status[1]}" if status else "could not be reached, or refused the message"
-        raise Undelivered(f"{service.service_name} {how}.")
+    targets = Targets(service, outcome)
+    title, body = _fitted(service, errand.title, Text(**errand.text))
+    has_incidents = service.service_name == "Pager Duty" and not service.dedup
+    for key in errand.incident_keys if has_incidents else [None]:
+        if key:
+            service.dedup, service.action = key, "map"  # A recovery resolves its incident.
+        targets.send(lambda: sender.notify(body, title, errand.tone, body_format="text"))
+    outcome.raise_refusals()
 
 
-def as_text(text: str) -> str:
-    """Apprise escapes Markdown and HTML, but takes care to let mentions through."""
-    return _MARKUP.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
+def _fitted(service: Any, title: str, text: Text) -> tuple[str, str]:
+    """Apprise would pass a long message on whole, or cut off the link with its end."""
+    form = service.resolve_format("text")
+
+    def size(words: str) -> int:
+        converted = convert_between("text", form, without_mentions(words))
+        return max(size_of(converted), size_of(service.dialect_convert(converted, form)))
+
+    room = _MOST_BYTES.get(service.service_name, service.body_maxlen)
+    if service.title_maxlen <= 0:
+        title, text = "", replace(text, summary=title)
+    title = Text(title).fitted(lambda words: size(words) <= service.title_maxlen)
+    if service.overflow_amalgamate_title:
+        room -= size(title) + _AROUND_TITLE
+    is_split = service.overflow_mode == apprise.OverflowMode.SPLIT
+    body = text.fitted(lambda words: is_split or size(words) <= room)
+    return without_mentions(title), without_mentions(body)
 
 
 def _service(url: str) -> Any:
     if _FILE_OPTION.search(unquote(url)):
-        raise Undelivered("A channel's URL may not name a template, a key file or any other file.")
+        raise Undelivered(
+            "A channel's URL may not name a template, a key file or any other file.",
+            is_permanent=True,
+        )
     asset = apprise.AppriseAsset(app_id="Tickwork", app_desc="Tickwork", async_mode=False)
     service = apprise.Apprise.instantiate(url, asset=asset)
     if service is None or not _is_remote(type(service)):
         raise Undelivered(
             "This is no URL of a web or mail service that Apprise knows. "
-            "See its documentation for the form of each."
+            "See its documentation for the form of each.",
+            is_permanent=True,
         )
     return service
 

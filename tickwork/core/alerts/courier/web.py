@@ -5,10 +5,11 @@ import string
 from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import quote, unquote, urlsplit, urlunsplit
 
-from tickwork.core.alerts.courier.errand import Errand, Undelivered
+from tickwork.core.alerts.courier.errand import Errand
+from tickwork.core.alerts.courier.outcome import Outcome, Undelivered, is_permanent_status
 
 
-def request(errand: Errand) -> None:
+def request(errand: Errand, outcome: Outcome) -> None:
     url = urlsplit(errand.url)
     headers = {"User-Agent": "Tickwork", **errand.headers}
     if url.username:
@@ -18,8 +19,9 @@ def request(errand: Errand) -> None:
     connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
     connection = connect(url.hostname or "", url.port or connect.default_port)
     connection.request(errand.kind.upper(), target, errand.body.encode() or None, headers)
-    status = connection.getresponse().status
-    if 300 <= status < 400:
-        raise Undelivered(f"The receiver answered {status}, a redirect. Give the final URL.")
-    if not 200 <= status < 300:
-        raise Undelivered(f"The receiver answered {status}.")
+    response = connection.getresponse()
+    if not 200 <= (status := response.status) < 300:
+        outcome.note_retry_after(response.getheader("Retry-After"))
+        advice = ", a redirect. Give the final URL" if 300 <= status < 400 else ""
+        words = f"The receiver answered {status}{advice}."
+        raise Undelivered(words, is_permanent=is_permanent_status(status))
