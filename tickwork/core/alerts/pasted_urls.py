@@ -28,7 +28,7 @@ def for_apprise(url: str) -> str | None:
     if _DISCORD.fullmatch(host):
         found = _DISCORD_PATH.fullmatch(parts.path)
         options = {"thread": query["thread_id"]} if "thread_id" in query else {}
-        return f"discord://{found[1]}?{urlencode(options)}" if found else url
+        return f"discord://{found[1]}/?{urlencode(options)}".rstrip("/?") if found else url
     if host == "oapi.dingtalk.com":
         return f"dingtalk://{query.get('access_token', '')}"
     if host == "open.feishu.cn":

@@ -17,6 +17,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="delivery",
             name="settled",
-            field=tickwork.core.models.fields.JsonField(default=dict, null=True),
+            field=tickwork.core.models.fields.JsonField(db_default="", default=dict),
         ),
     ]

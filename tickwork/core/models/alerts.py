@@ -126,7 +126,7 @@ class Delivery(models.Model):
     next_at = models.DateTimeField()
     tries = models.PositiveIntegerField(default=0)
     errors = models.JSONField(default=list)  # The latest, each with `at` and `error`.
-    settled = JsonField(null=True)  # The targets that need no further try: see `Outcome`.
+    settled = JsonField(db_default="")  # The targets that need no further try: see `Outcome`.
     delivered_at = models.DateTimeField(null=True)
 
     class Meta:

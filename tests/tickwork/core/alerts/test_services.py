@@ -83,7 +83,7 @@ def test_a_pasted_url_is_saved_as_its_service_or_refused_if_it_is_cut(project):
 @pytest.mark.parametrize(
     ("pasted", "read"),
     [
-        ("https://discord.com/api/webhooks/1/t/slack?thread_id=5", "discord://1/t?thread=5"),
+        ("https://discord.com/api/webhooks/1/t/slack?thread_id=5", "discord://1/t/?thread=5"),
         ("https://oapi.dingtalk.com/robot/send?access_token=abc", "dingtalk://abc"),
         ("https://open.feishu.cn/open-apis/bot/v2/hook/a-b", "feishu://a-b"),
         ("https://hooks.slack.com.example.invalid/services/T/B/x", None),

@@ -48,7 +48,7 @@ def _fitted(service: Any, title: str, text: Text) -> tuple[str, str]:
     form = service.resolve_format("text")
 
     def size(words: str) -> int:
-        converted = convert_between("text", form, without_mentions(words))
+        converted = convert_between("text", form, without_mentions(words))  # type: ignore[no-untyped-call]
         return max(size_of(converted), size_of(service.dialect_convert(converted, form)))
 
     room = _MOST_BYTES.get(service.service_name, service.body_maxlen)
