@@ -19,10 +19,15 @@ from webui.api.tokens import ApiRequest, caller
 router = Router(tags=["backfill"])
 
 BACKFILL = TASK + "/backfill"
-_WARNING = "For people: set if the range has years whose holidays its calendars do not know."
 
 
-class BackfillPreview(BaseModel):
+class _Warned(BaseModel):
+    warning: str = Field(
+        "", description="For people. Only there if the range has years of unknown holidays."
+    )
+
+
+class BackfillPreview(_Warned):
     count: int = Field(description="The due times in the range, excluded ones too.")
     first: datetime | None
     last: datetime | None
@@ -30,14 +35,12 @@ class BackfillPreview(BaseModel):
         description="How many of them calendars exclude; null if `count` is over `limit`."
     )
     limit: int = Field(description="The highest `count` that one backfill takes.")
-    warning: str | None = Field(description=_WARNING)
 
 
-class Backfill(BaseModel):
+class Backfill(_Warned):
     count: int = Field(description="The due times in the range, excluded ones too.")
     excluded: int = Field(description="How many of them calendars exclude.")
     runs: list[int] = Field(description="The ids of the queued runs, in order of due time.")
-    warning: str | None = Field(description=_WARNING)
 
 
 def _range_in_query() -> dict[str, Any]:
@@ -50,7 +53,9 @@ def _range_in_query() -> dict[str, Any]:
     }
 
 
-@router.get(BACKFILL, response=BackfillPreview, openapi_extra=_range_in_query())
+@router.get(
+    BACKFILL, response=BackfillPreview, exclude_defaults=True, openapi_extra=_range_in_query()
+)
 def preview_backfill(request: ApiRequest, project: str, name: str) -> BackfillPreview:
     """What a backfill of this range would run. It changes nothing."""
     owner = request.project
@@ -62,13 +67,14 @@ def preview_backfill(request: ApiRequest, project: str, name: str) -> BackfillPr
         last=found.due.last,
         excluded=found.excluded,
         limit=backfill.MAX_DUE_TIMES,
-        warning=found.warning or None,
+        warning=found.warning,
     )
 
 
 @router.post(
     BACKFILL,
     response={200: Backfill, 201: Backfill},
+    exclude_defaults=True,
     openapi_extra=openapi.json_body(backfill.BackfillRequest, required=True),
 )
 def start_backfill(
@@ -81,6 +87,6 @@ def start_backfill(
     records, is_new = backfill.start(owner, name, asked, by=by, now=now, key=key)
     runs = [run.pk for run in records if run.cause != Cause.CALENDAR]
     count = sum(run.count for run in records)
-    warning = backfill.warning_of(records) or None
+    warning = backfill.warning_of(records)
     answer = Backfill(count=count, excluded=count - len(runs), runs=runs, warning=warning)
     return Status(201 if is_new else 200, answer)
