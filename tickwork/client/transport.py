@@ -1,6 +1,5 @@
 """Sending a request, and sending it again when that cannot do a thing twice."""
 
-import json
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
@@ -10,6 +9,7 @@ from typing import IO, Any
 
 import httpx
 
+from tickwork import json_numbers
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
 from tickwork.client.patience import Patience, retry_after
@@ -98,7 +98,7 @@ class Transport:
         content: bytes | Iterator[bytes] | None
         if call.json is not None:
             headers["Content-Type"] = "application/json"
-            content = json.dumps(call.json, default=_plain).encode()
+            content = json_numbers.dumps(call.json, _plain).encode()
         elif call.content is None or isinstance(call.content, bytes):
             content = call.content
         else:

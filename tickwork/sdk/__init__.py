@@ -55,11 +55,15 @@ def output(name: str, value: object) -> None:
     text = str(value)
     if not re.fullmatch(_OUTPUT_NAME, name):
         raise ValueError("An output's name has 1 to 64 ASCII letters, digits, '_' and '-'.")
-    if re.search(r"[\r\n\0]", text):
-        raise ValueError(f"The output {name} must be one line, with no NUL. Encode it as JSON.")
+    if "\0" in text:
+        raise ValueError(f"The output {name} cannot hold a NUL character. Encode it as Base64.")
+    end = "END"
+    while end in text:
+        end += "_"
+    entry = f"{name}<<{end}\n{text}\n{end}\n" if re.search(r"[\r\n]", text) else f"{name}={text}\n"
     if path := os.environ.get("TICKWORK_OUTPUT"):
         with open(path, "ab") as file:  # noqa: PTH123
-            file.write(f"{name}={text}\n".encode())
+            file.write(entry.encode())
 
 
 class LogHandler(logging.Handler):

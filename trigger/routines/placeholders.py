@@ -1,56 +1,85 @@
-"""`${NAME}` in a routine's definition stands for one of the run's variables."""
+"""Filling in the placeholders of a routine, whose data may hold more than text."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from tickwork import json_numbers
+from tickwork.json_numbers import Spelled
+from tickwork.placeholders import PLACEHOLDER, Filler, Unfillable, look_up
 from trigger.routines.program import Failure
 
-PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::(?P<type>json|time))?\}")
+__all__ = ["PLACEHOLDER", "as_json", "fill", "fill_data", "fill_json"]
+
+# A numeric parameter may be written in ways that JSON forbids: +7, 007, .5 and 5.
+_NUMBER = re.compile(r"\+?(-?)(?=\.?[0-9])0*+([0-9]*)(?:(\.[0-9]+)|\.)?([eE][-+]?[0-9]+)?")
 
 
 def fill(text: str, variables: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
-    """One pass, so a value that looks like a placeholder stays as it is."""
-
-    def replacement(found: re.Match[str]) -> str:
-        if found["type"]:
-            raise Failure(f"{found[0]} must be a whole value, in JSON data or in `bind`")
-        return escape(_look_up(found["name"], variables)) if found["name"] else "${"
-
-    return PLACEHOLDER.sub(replacement, text)
+    try:
+        return Filler(variables).fill(text, escape)
+    except Unfillable as error:
+        raise Failure(str(error)) from None
 
 
 def fill_data(data: Any, variables: Mapping[str, str]) -> Any:
-    """Fill in every string of JSON data, but not its keys."""
-    if isinstance(data, dict):
-        return {key: fill_data(value, variables) for key, value in data.items()}
-    if isinstance(data, list):
-        return [fill_data(item, variables) for item in data]
-    if not isinstance(data, str):
-        return data
-    whole = PLACEHOLDER.fullmatch(data)
-    if not whole or not whole["type"]:
-        return fill(data, variables)
-    text = _look_up(whole["name"], variables)
-    try:
-        return json.loads(text) if whole["type"] == "json" else _instant(text)
-    except (ValueError, OverflowError, RecursionError):
-        wanted = "JSON" if whole["type"] == "json" else "an ISO 8601 time"
-        raise Failure(f"The value of {whole['name']} is not {wanted}") from None
+    """As Python values. A number that a float would round stays text."""
+    return _fill_data(
+        data, variables, lambda text: text if Spelled(text).is_rounded else float(text)
+    )
+
+
+def fill_json(data: Any, variables: Mapping[str, str]) -> str:
+    """As JSON text, in which a filled-in number has every digit that it came with."""
+    return as_json(_fill_data(data, variables, Spelled))
 
 
 def as_json(data: Any) -> str:
-    return json.dumps(data, ensure_ascii=False, allow_nan=False, default=datetime.isoformat)
+    return json_numbers.dumps(data, datetime.isoformat, ensure_ascii=False)
+
+
+def _fill_data(data: Any, variables: Mapping[str, str], read_float: Callable[[str], Any]) -> Any:
+    """Fill in every string of JSON data, but not its keys."""
+    filler = Filler(variables)
+
+    def filled(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: filled(value) for key, value in item.items()}
+        if isinstance(item, list):
+            return list(map(filled, item))
+        if not isinstance(item, str):
+            return item
+        whole = PLACEHOLDER.fullmatch(item)
+        if not whole or not whole["type"]:
+            return filler.fill(item)
+        text = look_up(whole["name"], variables)
+        try:
+            return _from_json(text, read_float) if whole["type"] == "json" else _instant(text)
+        except (ValueError, OverflowError, RecursionError):
+            wanted = "JSON" if whole["type"] == "json" else "an ISO 8601 time"
+            raise Unfillable(f"The value of {whole['name']} is not {wanted}") from None
+
+    try:
+        return filled(data)
+    except Unfillable as error:
+        raise Failure(str(error)) from None
+
+
+def _from_json(text: str, read_float: Callable[[str], Any]) -> Any:
+    def finite(number: str) -> Any:
+        if not math.isfinite(float(number)):
+            raise ValueError(number)
+        return read_float(number)
+
+    if number := _NUMBER.fullmatch(text):
+        sign, whole, fraction, exponent = number.groups("")
+        text = sign + (whole or "0") + fraction + exponent
+    return json.loads(text, parse_float=finite, parse_constant=finite)
 
 
 def _instant(text: str) -> datetime:
     instant = datetime.fromisoformat(text)
     return instant.replace(tzinfo=instant.tzinfo or UTC).astimezone(UTC)
-
-
-def _look_up(name: str, variables: Mapping[str, str]) -> str:
-    if name not in variables:
-        raise Failure(f"This run has no variable {name}. A secret must be listed in `secrets`")
-    return variables[name]

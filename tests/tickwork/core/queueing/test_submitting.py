@@ -166,13 +166,13 @@ def test_a_batch_is_all_or_none(project, items, words):
     assert not Definition.objects.exists()
 
 
-def test_parameters_arrive_as_their_types_with_their_defaults(project):
+def test_parameters_arrive_as_typed_with_their_defaults(project):
     request_run(define(params=PARAMS), params={"day": "a b; c", "size": "+07", "rate": "1e-3"})
 
     assert param_variables(PaperNode().claim()[0]) == {
         "DAY": "a b; c",
-        "SIZE": "7",
-        "RATE": "0.001",
+        "SIZE": "+07",
+        "RATE": "1e-3",
         "DRY": "false",
         "ZONE": "eu",
     }
