@@ -2,10 +2,13 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Self
 
+# A JSON number that has a fraction or an exponent.
+FLOAT = re.compile(r"-?(0|[1-9][0-9]*)(?=[.eE])(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _LONGEST = 100
 
 

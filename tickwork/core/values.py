@@ -36,6 +36,9 @@ MAX_SIZE = 1024**5
 MAX_CPUS = 100_000
 
 _BYTE_SIZE = TypeAdapter(ByteSize)
+# An escaped character, or text in quotes.
+_SHELL_PIECE = re.compile(r"""(?s)\\.|'[^']*'?|"(?:\\.|[^"\\])*"?""")
+_SHELL_SIGN = re.compile(r"(?<!\S)(\|\|?|&&?|[;<]|[12&]?>>?(&[12]|/\S{1,40})?)(?!\S)")
 
 
 def _name(text: str) -> str:
@@ -133,6 +136,34 @@ def _in_utc(instant: datetime) -> datetime:
     return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
 
 
+def unix_text(text: str) -> str:
+    """Without the byte-order mark and the line ends that text from Windows has."""
+    return "\n".join(line.rstrip("\r") for line in text.removeprefix("\ufeff").split("\n"))
+
+
+def _joined_lines(text: str) -> str:
+    """As in a shell, a backslash at the end of a line continues it. `shlex` does not know that."""
+    return _SHELL_PIECE.sub(
+        lambda piece: piece[0] if piece[0][0] == "'" else _without_continuations(piece[0]),
+        unix_text(text),
+    )
+
+
+def _without_continuations(text: str) -> str:
+    return re.sub(r"(?s)\\.", lambda pair: "" if pair[0] == "\\\n" else pair[0], text)
+
+
+def split_arguments(value: object) -> object:
+    """As `split_words`. No shell sees the words, so a pipe or a redirection is refused."""
+    words = split_words(value)
+    if isinstance(value, str) and (sign := _SHELL_SIGN.search(_SHELL_PIECE.sub("_", value))):
+        raise ValueError(
+            f"No shell reads this, so the script would get {sign[0]} as an argument. "
+            "Put it in quotes if that is meant, or else use a `command`."
+        )
+    return words
+
+
 def split_words(value: object) -> object:
     """Text is split as a shell would split it; a list stays as it is."""
     if not isinstance(value, str):
@@ -140,18 +171,19 @@ def split_words(value: object) -> object:
     if len(value) > MAX_ARGUMENT:
         raise ValueError(f"Use at most {MAX_ARGUMENT:,} characters.")
     try:
-        return shlex.split(value)
+        return shlex.split(_joined_lines(value))
     except ValueError:
         raise ValueError("A quotation mark is not closed, or a backslash ends the text.") from None
 
 
 def _splittable(text: str) -> str:
     split_words(text)
-    return text
+    return _joined_lines(text)
 
 
 Name = Annotated[str, AfterValidator(_name)]
 Argument = Annotated[str, Field(max_length=MAX_ARGUMENT), AfterValidator(_without_nul)]
+Pasted = Annotated[Argument, AfterValidator(unix_text)]
 Words = Annotated[Argument, AfterValidator(_splittable)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 SecretName = Annotated[str, AfterValidator(_secret_name)]

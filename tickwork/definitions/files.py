@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
+from pydantic import TypeAdapter
+
 from tickwork.core.guesses import with_guess
-from tickwork.core.specs import yaml_text
+from tickwork.core.specs import meaning, yaml_text
 from tickwork.core.specs.definition_file import DefinitionFile, ScriptEntry
 from tickwork.core.specs.yaml_text import Document, YamlError
-from tickwork.definitions import checks, contents, meaning, python_files
+from tickwork.definitions import checks, contents, python_files
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.sources import default_source
@@ -95,7 +97,7 @@ def _yaml_in(file: IO[bytes]) -> Document:
     # With --prune, a file that was cut short would else delete everything.
     if data.keys() <= {"source"} or data.get("tasks", []) is None:
         raise YamlError(document.line_of("tasks"), NO_TASKS)
-    return meaning.as_meant(replace(document, data=data))
+    return meaning.as_meant(replace(document, data=data), TypeAdapter(DefinitionFile))
 
 
 def locate(files: Sequence[File], problems: Mapping[str, str]) -> Iterator[Fault]:

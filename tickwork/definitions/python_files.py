@@ -1,5 +1,6 @@
 """Evaluating a Python file into the same document that a YAML file gives."""
 
+import json
 import os
 import re
 import sys
@@ -7,13 +8,16 @@ import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from datetime import date, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from tickwork import json_numbers
 from tickwork.core import names
 from tickwork.core.specs import yaml_text
 from tickwork.core.specs.run_options import ROUTINES
 from tickwork.core.specs.yaml_text import Document
+from tickwork.definitions import python_numbers
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.sdk import flows
 
@@ -26,7 +30,7 @@ def read(file: Path) -> Document:
     try:
         # What the file prints must not get into the command's JSON.
         with _importing_from(file.absolute().parent) as neighbours, redirect_stdout(sys.stderr):
-            defined = flows.evaluate(whole)
+            defined = flows.evaluate(whole, python_numbers.parse(whole))
     except (Exception, SystemExit) as error:
         raise Faults([_fault_of(error, str(file), whole)]) from None
     if not defined:
@@ -128,6 +132,8 @@ def _plain(value: object, depth: int) -> Any:
     match value:
         case None | str() | bool() | int() | float():
             return value
+        case Decimal() if value.is_finite():
+            return json.loads(f"{value:f}", parse_float=json_numbers.read_float)
         case Mapping():
             return {key: _plain(item, depth + 1) for key, item in value.items()}
         case list() | tuple():

@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Sequence, TypeVar
 
 if TYPE_CHECKING:
+    import ast
+
     from typing_extensions import Self, Unpack
 
     from tickwork.sdk.fields import StepFields, TaskFields, WorkflowFields
@@ -121,13 +123,14 @@ def task(name: str | Function | None = None, **fields: Unpack[TaskFields]) -> Ta
     return defined(name) if callable(name) else defined
 
 
-def evaluate(path: str) -> list[Definition]:
-    """Execute a file, and return the tasks and workflows that it defined."""
+def evaluate(path: str, tree: ast.Module | None = None) -> list[Definition]:
+    """Execute a file, or its parsed `tree`, and return the tasks and workflows that it defined."""
     module = sys.modules[_MODULE] = ModuleType(_MODULE)  # pickle and dataclasses look it up.
     module.__file__ = path
     _gathering.append([])
     try:
-        exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        source = Path(path).read_bytes() if tree is None else tree
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
         return _gathering[-1]
     finally:
         _gathering.pop()

@@ -10,16 +10,20 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from tickwork.core.errors import Invalid
-from tickwork.core.specs import workflow_text, yaml_text
-from tickwork.core.specs.params import Param, as_text
+from tickwork.core.specs import meaning, workflow_text, yaml_text
+from tickwork.core.specs.params import Declarations, Param, as_text
 from tickwork.core.specs.steps import Defaults
 from tickwork.core.specs.yaml_text import Document, YamlError
 from tickwork.core.values import validate, write_size
 from tickwork.schedules import format_duration
 from webui.api.bodies import read_json
+
+_ANY_DATA: TypeAdapter[Any] = TypeAdapter(Any)
+_DECLARATIONS: TypeAdapter[Any] = TypeAdapter(Declarations)
+_DEFAULTS = TypeAdapter(Defaults)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ def _write_variables(variables: dict[str, str]) -> str:
 
 
 def _write_value(value: str) -> str:
-    is_plain = value.isprintable() and value == value.strip() and not value.startswith('"')
+    is_plain = value.isprintable() and value == value.strip() and not value.startswith(('"', "'"))
     return value if is_plain else json.dumps(value, ensure_ascii=False)
 
 
@@ -77,6 +81,11 @@ def _read_variables(text: str) -> dict[str, str]:
 
 
 def _read_value(value: str, line_number: int) -> str:
+    if re.fullmatch(r"'[^']*'", value):  # As pasted from a shell or an .env file.
+        raise ValueError(
+            f"Line {line_number}: the single quotes would be part of the value. Leave them out, "
+            "or put double quotes around them."
+        )
     try:
         return str(json.loads(value)) if value.startswith('"') else value
     except ValueError:
@@ -134,11 +143,12 @@ def _write_yaml(data: list[Any] | dict[str, Any]) -> str:
 
 
 def _read_yaml(text: str) -> object:
-    return "" if (data := yaml_text.read(text).data) is None else data
+    data = meaning.as_meant(yaml_text.read(text), _ANY_DATA, "data").data
+    return "" if data is None else data
 
 
 def _read_steps(text: str) -> object:
-    if not isinstance(steps := yaml_text.read(text).data, list):
+    if not isinstance(steps := workflow_text.document_of(text).data, list):
         raise YamlError(1, workflow_text.NOT_A_LIST)
     return steps
 
@@ -148,7 +158,7 @@ def _write_defaults(defaults: Defaults) -> str:
 
 
 def _read_defaults(text: str) -> object:
-    if (document := _mapping_in(text)).data is None:
+    if (document := _mapping_in(text, _DEFAULTS, "defaults")).data is None:
         return ""
     _require(Defaults, document.data, document)
     return document.data
@@ -162,15 +172,15 @@ def _write_params(params: dict[str, Param]) -> str:
 
 
 def _read_params(text: str) -> object:
-    document = _mapping_in(text)
+    document = _mapping_in(text, _DECLARATIONS, "params")
     for name, declared in (document.data or {}).items():
         if isinstance(declared, dict):
             _require(Param, declared, document, name)
     return document.data or ""
 
 
-def _mapping_in(text: str) -> Document:
-    document = yaml_text.read(text)
+def _mapping_in(text: str, kind: TypeAdapter[Any], field: str) -> Document:
+    document = meaning.as_meant(yaml_text.read(text), kind, field)
     if not isinstance(document.data, dict | None):
         raise YamlError(document.line_of(), "Write `name: value`, with a space after the colon.")
     return document

@@ -59,7 +59,7 @@ MAIN = (
     Control(
         "args",
         "Arguments",
-        "Optional. Quote them as in a shell; nothing is expanded.",
+        "Optional. Quote them as in a shell. ${TICKWORK_PARAM_NAME} is filled in.",
         kind="lines",
         notation=WORDS,
         code=True,
@@ -207,7 +207,8 @@ _PROCESS = (
     Control(
         "env",
         "Environment",
-        'One NAME=value a line. A value in double quotes is a JSON string: "two\\nlines".',
+        "One NAME=value a line, such as PATH=$PATH:/opt/bin. A value in double quotes is a JSON "
+        'string: "two\\nlines".',
         kind="lines",
         notation=VARIABLES,
         code=True,

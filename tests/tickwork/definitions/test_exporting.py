@@ -40,6 +40,16 @@ def by_key(values):
     return st.dictionaries(KEY, values, max_size=2)
 
 
+def without_conflicts(fields):
+    """Saving refuses a field that the others would leave without effect."""
+    unused = {"stdin", "success_codes"} if fields.keys() & {"http", "sql", "celery"} else set()
+    if not fields.keys() & {"cron", "every", "at"}:
+        unused.add("start_at")
+    if fields.get("concurrency", 1) is None:
+        unused.add("overlap")
+    return {name: value for name, value in fields.items() if name not in unused}
+
+
 def instants(year):
     return st.sampled_from([f"{year}-10-27T02:30:00", f"{year}-01-01 00:00:00.000001+05:45"])
 
@@ -57,7 +67,7 @@ OPTIONS = {
     "retry_delay": st.floats(0, 10),
     "retry_max_delay": SECONDS,
     "env": by_key(TEXT),
-    "secrets": st.lists(KEY, max_size=2),
+    "secrets": st.lists(st.sampled_from(["on", "True"]), max_size=2),
     "stdin": st.none() | TEXT,
     "workdir": TEXT.map("/".__add__),
     "user": NAME,
@@ -77,7 +87,7 @@ JOB = st.tuples(
     st.one_of(*ROUTINES.values()),
     some(**OPTIONS),
     some(node=NAME) | some(broadcast=st.booleans()),
-).map(lambda parts: parts[0] | parts[1] | parts[2])
+).map(lambda parts: without_conflicts(parts[0] | parts[1] | parts[2]))
 STEPS = st.tuples(JOB, by_key(VALUE)).map(
     lambda parts: [
         {"name": "007", **parts[0]},
@@ -92,7 +102,7 @@ SCHEDULE = (
 )
 OWN = {
     "description": TEXT,
-    "tags": st.lists(TEXT.filter(bool), max_size=2),
+    "tags": st.lists(TEXT.map(str.strip).filter(bool), max_size=2),
     "params": by_key(VALUE | some({"type": st.just("string")}, default=VALUE, description=TEXT)),
     "timezone": st.sampled_from(["UTC", "Europe/Berlin"]),
     "start_at": instants(2030),
@@ -108,7 +118,7 @@ OWN = {
 }
 TASK = st.tuples(
     JOB | some({"steps": STEPS}, defaults=some(**OPTIONS)), SCHEDULE, some({"name": NAME}, **OWN)
-).map(lambda parts: parts[0] | parts[1] | parts[2])
+).map(lambda parts: without_conflicts(parts[0] | parts[1] | parts[2]))
 
 
 def test_every_field_is_generated():

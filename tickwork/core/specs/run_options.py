@@ -16,13 +16,14 @@ from tickwork.core.values import (
     Duration,
     Memory,
     Name,
+    Pasted,
     Priority,
     SecretName,
     UserName,
     VariableName,
     Whole,
     Words,
-    split_words,
+    split_arguments,
 )
 
 MAX_DEFINITION_BYTES = 256 * 1024
@@ -38,10 +39,10 @@ Problems = Iterator[tuple[str, str]]
 class Routine(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    command: Argument | None = None
-    shell: Argument | None = None
+    command: Pasted | None = None
+    shell: Pasted | None = None
     script: Name | None = None
-    args: Annotated[list[Argument], BeforeValidator(split_words)] = Field([], max_length=1000)
+    args: Annotated[list[Argument], BeforeValidator(split_arguments)] = Field([], max_length=1000)
     interpreter: Words | None = None
     http: HttpOrUrl | None = None
     sql: Sql | None = None
@@ -86,7 +87,7 @@ class RunOptions(BaseModel):
     env: dict[VariableName, Argument] = Field({}, max_length=1000)
     secrets: list[SecretName] = Field([], max_length=100)
     stdin: str | None = Field(None, max_length=MAX_DEFINITION_BYTES)
-    workdir: Argument | None = None
+    workdir: Pasted | None = None
     user: UserName | None = None
     max_log: Annotated[Whole, Field(ge=1024, le=1024 * MIB)] = 64 * MIB
 
@@ -127,10 +128,31 @@ class Job(RunOptions, Routine):
                 yield field, "This goes with a script. A command holds all of its own words."
         if self.shell is not None and not (self.command and self.shell.strip()):
             yield "shell", "This goes with a command, and names a program such as /bin/bash."
+        elif self.shell and re.search(r"\s-|^\s|\s\Z", self.shell):
+            yield "shell", "Give only the program. Set its options in the command, as with set -e."
+        if (self.command or "").startswith("#!") and self.command_shell is None:
+            yield "command", "This first line would be ignored. Upload it as a script instead."
+
+    def ignored_fields(self) -> Problems:
+        """Ask a job's own definition: what a step inherits need not apply to it."""
+        if self.built_in is None:
+            return
+        unused = {
+            "stdin": bool(self.stdin),
+            "success_codes": self.success_codes != [0],
+            "pause_mode": self.pause_mode == "checkpoint",
+        }
+        for field in (field for field, is_given in unused.items() if is_given):
+            advice = " For an HTTP status, use `statuses`." * (field == "success_codes")
+            yield field, f"This has no effect on {self.routines[0]}.{advice if self.http else ''}"
+        if self.http and len({name.lower() for name in self.http.headers}) < len(self.http.headers):
+            yield "http", "Two headers differ only in case, and just one would be sent."
+        if self.celery and any(n != n.strip() for n in (self.celery.task, self.celery.queue)):
+            yield "celery", "The task or the queue has a space at one end, so no worker knows it."
 
     def problems(self) -> Problems:
         yield from self._routine_problems()
-        if self.workdir is not None and not re.match(r"/|~/|~\Z", self.workdir):
+        if self.workdir is not None and not re.match(r"/|~/|~\Z|\$\{\w", self.workdir):
             yield "workdir", "Give an absolute path, or ~ or ~/PATH for the user's home folder."
         if self.timeout == 0:
             yield "timeout", "A timeout must be above 0. Leave it out for none."

@@ -1,15 +1,15 @@
 """A task's definition. Every page, route and file that defines a task is read through this."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from itertools import chain
+from itertools import chain, islice
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from tickwork.core.errors import Invalid
-from tickwork.core.specs import later_fields, stored
+from tickwork.core.specs import later_fields, stored, variables
 from tickwork.core.specs import steps as graph
 from tickwork.core.specs.params import Declarations
 from tickwork.core.specs.run_options import Job, Problems
@@ -31,6 +31,11 @@ MAX_WORKFLOW_BYTES = 2 * MIB
 SCHEDULE_KINDS = ("cron", "every", "at")
 # A change to one of these makes the next due time follow from now.
 SCHEDULE_FIELDS = (*SCHEDULE_KINDS, "dialect", "timezone", "start_at", "end_at")
+_MOST_PROBLEMS = 20
+_PASSED_ON = (
+    "The task gets the workflow's parameter of the same name, and earlier steps' outputs as "
+    "TICKWORK_INPUT_<NAME>."
+)
 
 Tag = Annotated[str, Field(min_length=1, max_length=64)]
 
@@ -48,6 +53,33 @@ class Work(Job):
         return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
 
     def problems(self) -> Problems:
+        # The later checks read all that the steps inherit, which must first be bounded and sound.
+        yield from (
+            list(self._problems_of_form())
+            or list(_problems_of_values(self, self, self._param_names))
+            or (("steps", problem) for problem in islice(self._problems_in_steps(), 1))
+        )
+        if self.defaults is not None:
+            for _, problem in variables.shadowed(
+                self.defaults, self.secrets + self.defaults.secrets
+            ):
+                yield "defaults", f"env: {problem}"
+
+    @property
+    def _param_names(self) -> Collection[str]:
+        """A task declares its parameters, and a one-off run gives their values."""
+        return getattr(self, "params", {})
+
+    def _problems_in_steps(self) -> Iterator[str]:
+        jobs, scope = self.step_jobs(), variables.Scope(self, self._param_names)
+        for step in self.steps or []:
+            if step.task is None:
+                found = _problems_of_values(step, jobs[step.name], self._param_names)
+            else:
+                found = (("params", each) for each in scope.unfilled(step.params, _PASSED_ON))
+            yield from (f"Step {step.name!r}: {field}: {problem}" for field, problem in found)
+
+    def _problems_of_form(self) -> Problems:
         if self.steps is None:
             yield from super().problems()
             if self.defaults is not None:
@@ -55,6 +87,8 @@ class Work(Job):
             return
         for kind in self.routines:
             yield kind, f"Give {kind} or steps, not both."
+        if self.shell is not None:
+            yield "shell", "This goes with a command, so give it on each step that has one."
         if self.broadcast:
             yield "broadcast", "A workflow cannot be broadcast, but each of its steps can."
         own = {field: getattr(self, field) for field in Job.model_fields}
@@ -65,6 +99,13 @@ class Work(Job):
             graph.problems(self.steps, graph.inheritance(self, self.defaults)), ""
         ):
             yield "steps", problem
+
+
+def _problems_of_values(own: Job, job: Job, declared: Collection[str]) -> Problems:
+    """`job` is `own` with what it inherits."""
+    yield from own.ignored_fields()
+    yield from variables.shadowed(own, job.secrets)
+    yield from islice(variables.Scope(job, declared).problems(), _MOST_PROBLEMS)
 
 
 class TaskSpec(Work):
@@ -143,7 +184,7 @@ def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:
             Cron(spec.cron, spec.timezone, spec.dialect)
     except ScheduleError as error:
         raise Invalid({error.field: str(error)}) from None
-    refuse(chain(spec.problems(), _schedule_problems(spec)))
+    refuse(chain(spec.problems(), _schedule_problems(spec), _task_problems(spec)))
     return spec, given.paused
 
 
@@ -163,6 +204,18 @@ def _in_utc(given: TaskInput) -> dict[str, Any]:
         for field, value in given
         if field != "paused"
     }
+
+
+def _task_problems(spec: TaskSpec) -> Problems:
+    if any(tag != tag.strip() for tag in spec.tags):  # MySQL would take it for the tag without.
+        yield "tags", "A tag cannot have a space at either end."
+    if spec.overlap == "replace" and spec.concurrency is None:
+        yield "overlap", "Without a limit in `concurrency`, no run would ever be replaced."
+    scope = variables.Scope(spec, ())
+    advice = "A value is used as it is, so use the variable in `args`, `env` or the command."
+    for name, param in spec.params.items():
+        for problem in scope.unfilled([param.default, param.choices], advice):
+            yield "params", f"{name}: {problem}"
 
 
 def _shortest_gap(spec: TaskSpec) -> float | None:
@@ -187,6 +240,8 @@ def _schedule_problems(spec: TaskSpec) -> Problems:
         yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."
     if spec.dialect and spec.cron is None:
         yield "dialect", "A dialect goes with a cron expression."
+    if spec.start_at and not kinds:
+        yield "start_at", "By itself this starts nothing. Give cron or every too, or use `at`."
     if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):

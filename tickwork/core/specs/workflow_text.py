@@ -4,17 +4,20 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, TypeAdapter
 
 from tickwork.core.errors import Invalid
+from tickwork.core.specs import meaning, yaml_text
 from tickwork.core.specs import steps as graph
-from tickwork.core.specs import yaml_text
 from tickwork.core.specs.steps import MAX_STEPS, Step
 from tickwork.core.specs.yaml_text import Document, Path, YamlError
 from tickwork.core.values import validate
 
 MAX_FAULTS = 20
 NOT_A_LIST = "Give a list of steps, each starting with `- name:`."
+_STEPS: TypeAdapter[list[Step]] = TypeAdapter(Annotated[list[Step], Field(max_length=MAX_STEPS)])
 
 
 class Fault(NamedTuple):
@@ -65,10 +68,15 @@ def _in_reading_order(fields: dict[str, Any]) -> dict[str, Any]:
     return dict(sorted(fields.items(), key=lambda item: places.get(item[0], 0)))
 
 
+def document_of(text: str) -> Document:
+    """Raises `YamlError`."""
+    return meaning.as_meant(yaml_text.read(text), _STEPS, "steps")
+
+
 def read(text: str, inherited: Mapping[str, Any]) -> Draft:
     """`inherited` is what `steps.inheritance` gives."""
     try:
-        document = yaml_text.read(text)
+        document = document_of(text)
     except YamlError as error:
         return Draft([Fault(error.line, error.problem)])
     if not (document.data and isinstance(document.data, list)):
