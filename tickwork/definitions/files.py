@@ -31,10 +31,12 @@ class File:
     scripts: list[tuple[str, Content]]
 
     def as_sent(self) -> dict[str, Any]:
+        data = self.document.data
         return {
             "source": self.source,
-            "tasks": self.document.data.get("tasks", []),
-            "calendars": self.document.data.get("calendars", []),
+            # The server prunes no task for a file that does not speak of tasks.
+            **({"tasks": data["tasks"]} if "tasks" in data else {}),
+            "calendars": data.get("calendars", []),
             "scripts": [{"name": name, "sha256": each.sha256} for name, each in self.scripts],
         }
 

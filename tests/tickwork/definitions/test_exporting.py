@@ -43,8 +43,6 @@ def by_key(values):
 def without_conflicts(fields):
     """Saving refuses a field that the others would leave without effect."""
     unused = {"stdin", "success_codes"} if fields.keys() & {"http", "sql", "celery"} else set()
-    if not fields.keys() & {"cron", "every", "at"}:
-        unused.add("start_at")
     if fields.get("concurrency", 1) is None:
         unused.add("overlap")
     return {name: value for name, value in fields.items() if name not in unused}

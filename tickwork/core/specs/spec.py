@@ -240,8 +240,6 @@ def _schedule_problems(spec: TaskSpec) -> Problems:
         yield kind, f"Give only one of cron, every and at; {kinds[0]} is set too."
     if spec.dialect and spec.cron is None:
         yield "dialect", "A dialect goes with a cron expression."
-    if spec.start_at and not kinds:
-        yield "start_at", "By itself this starts nothing. Give cron or every too, or use `at`."
     if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):

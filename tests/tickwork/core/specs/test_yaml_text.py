@@ -64,7 +64,7 @@ def test_what_is_written_reads_back(data):
     ("second_step", "fault"),
     [
         ("name: b\n  comand: date", "Line 4: comand: Unknown field. Did you mean command?"),
-        ("name: b\n  command: null", "Line 4: command: Input should be a valid string. Put it"),
+        ("name: b\n  command: [x]", "Line 4: command: Input should be a valid string. Put it"),
         ("name: a\n  command: date", "Line 3: Two steps"),
         ("name: b\n  command: date\n  after: [x]", "Line 5: Step 'b': there is no step 'x'"),
         ("name: b\n  command: date\n  after: [b]", "Line 5: The steps form a cycle"),
