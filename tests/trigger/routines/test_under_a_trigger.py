@@ -9,6 +9,7 @@ from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
 from tickwork.core.clock import database_now
 from tickwork.core.defining import secrets
+from tickwork.core.models import Run
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
@@ -55,8 +56,9 @@ def test_retries_timeouts_and_reasons(cluster, web):
     assert first == again != other
 
     url = f"{web.url}/status/404"
-    failing = request_run(define("failing", command=None, http=url, success_codes=[1]))
+    steps = [{"name": "call", "http": url}]
+    flow = request_run(define("failing", command=None, steps=steps, success_codes=[1]))
     slow = request_run(define("slow", command=None, http=f"{web.url}/hang", timeout=1))
-    failing = await_end(failing)
+    failing = Run.objects.get(parent=await_end(flow))
     assert (failing.state, failing.reason) == ("failed", "The server answered 404 Not Found")
     assert await_end(slow).cause == "timeout"

@@ -207,8 +207,8 @@ def _in_utc(given: TaskInput) -> dict[str, Any]:
 
 
 def _task_problems(spec: TaskSpec) -> Problems:
-    if any(tag != tag.strip() for tag in spec.tags):  # MySQL would take it for the tag without.
-        yield "tags", "A tag cannot have a space at either end."
+    if any(tag.endswith(" ") for tag in spec.tags):  # MySQL would take it for the tag without.
+        yield "tags", "A tag cannot end in a space."
     if spec.overlap == "replace" and spec.concurrency is None:
         yield "overlap", "Without a limit in `concurrency`, no run would ever be replaced."
     scope = variables.Scope(spec, ())
