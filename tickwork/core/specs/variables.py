@@ -49,8 +49,8 @@ class Scope:
             for token in tokens(text):
                 if problem := self._problem_of(token, field, may_have_type):
                     yield field, problem
-        for field, text, advice in self._unfilled_texts():
-            yield from ((field, problem) for problem in self.unfilled(text, advice))
+        for field, data, advice in self._unfilled_texts():
+            yield from ((field, problem) for problem in self.unfilled(data, advice))
         try:
             secret = self._holding_secrets()
         except Unfillable as error:
