@@ -7,12 +7,15 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import islice
 from typing import Literal
 
 from django.db.models import QuerySet
 
-from tickwork.core.models import Calendar, Task
+from tickwork.core.alerts import cases, raising
+from tickwork.core.db.database import retrying
+from tickwork.core.models import AlertEvent, Calendar, Needed, Task
 from tickwork.schedules import load_zone
 from tickwork.schedules.public_holidays import known_years
 
@@ -90,3 +93,25 @@ def findings(now: datetime) -> Iterator[tuple[Literal["ok", "warning"], str, str
             yield "warning", f"{_trouble(name, ending)}.", REMEDY
     if known:
         yield "ok", _in_words(sorted(known, key=str)), None
+
+
+@retrying
+def note_running_out(now: datetime) -> None:
+    troubles = []
+    for calendar in _with_holidays():
+        if ending := _running_out(calendar, now):
+            summary = _trouble(calendar.name, ending)
+            tasks = _due_after(calendar, min(each.last_year for each in ending))
+            if listed := [cases.of_task(t, REMEDY) for t in islice(tasks, raising.MOST_CASES)]:
+                subject = f"calendar:{calendar.pk}"
+                troubles.append(raising.Trouble(calendar.project_id, subject, summary, listed))
+    raising.track(AlertEvent.HOLIDAYS_END, troubles, now, linger=LINGER)
+
+
+def _due_after(calendar: Calendar, year: int) -> Iterator[Task]:
+    end = datetime(year, 12, 31, tzinfo=UTC)  # Early enough for every zone.
+    users = Task.objects.filter(needs__kind=Needed.CALENDAR, needs__name=calendar.name)
+    planned = users.filter(project=calendar.project_id, next_at__isnull=False)
+    for task in planned.select_related("definition").order_by("name"):
+        if task.schedule and task.schedule.next_after(end):
+            yield task

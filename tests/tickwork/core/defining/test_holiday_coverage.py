@@ -4,9 +4,11 @@ from datetime import UTC, datetime, timedelta
 import holidays
 import pytest
 
-from tests.support.domain import define
-from tickwork.core.defining import calendars
-from tickwork.core.queueing import backfill
+from tests.support.domain import define, fresh
+from tickwork.core.defining import calendars, holiday_coverage
+from tickwork.core.models import Alert
+from tickwork.core.queueing import backfill, planning
+from tickwork.core.reading import diagnosis
 from tickwork.schedules.public_holidays import known_years
 
 LAST = known_years("LK", None)[-1]
@@ -51,6 +53,30 @@ def test_no_country_loses_a_regular_holiday_within_its_years():
                 years[name.replace(" (estimated)", "")].add(day.year)
         lost += [(country, name) for name, own in years.items() if early <= own and not own & late]
     assert lost == []
+
+
+def test_the_end_of_the_holidays_is_alerted_ahead_and_the_task_goes_on(project):
+    assert holiday_coverage.describe(save(project, "LK")) == KNOWN
+    task = define(cron="0 12 * * *", calendars=["closed"], now=END)
+    define(
+        "ending", cron="0 12 * * *", calendars=["closed"], end_at=END - 9 * DAY, now=END - 40 * DAY
+    )
+    holiday_coverage.note_running_out(END - 31 * DAY)
+    assert not Alert.objects.exists()
+    assert list(holiday_coverage.findings(END - 31 * DAY)) == [("ok", KNOWN, None)]
+
+    holiday_coverage.note_running_out(END - 29 * DAY)
+    alert = Alert.objects.get(event="holidays_end")
+    assert alert.summary.startswith(f"The calendar closed lacks holidays of LK after {LAST}")
+    assert [case["task"] for case in alert.cases] == ["job"]
+    assert next(holiday_coverage.findings(END - 29 * DAY))[0] == "warning"
+    assert KNOWN in diagnosis.diagnose(task, END).outlook
+    planning.plan_due(END + DAY / 2)
+    assert task.runs.get().state == "queued"
+
+    save(project, "DE")
+    holiday_coverage.note_running_out(END + DAY)
+    assert not fresh(alert).ongoing
 
 
 @pytest.mark.parametrize(("year", "is_known"), [(2002, False), (2003, True), (LAST + 1, False)])
