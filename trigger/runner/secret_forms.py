@@ -32,6 +32,8 @@ def forms_of(values: Iterable[str]) -> set[str]:
     for text in texts[:_MOST_ENCODED]:
         data = text.encode(errors="replace")
         forms.update(_shell_forms(text, data), _escaped_forms(text, data), _base64_forms(data))
+        if (in_json := json.dumps(text)[1:-1]) != text:  # An encoded document that holds it.
+            forms.update(_base64_forms(in_json.encode()))
     return forms - {""}
 
 

@@ -83,6 +83,13 @@ def test_a_basic_header_hides_the_password_of_a_url(node):
     assert node.log(node.run(command, masked=[url]).token) == "Authorization: Basic Ym9iOn***\n"
 
 
+def test_a_key_is_masked_in_the_base64_of_a_document_that_holds_it():
+    document = json.dumps({"key": json.loads(ACCOUNT)["private_key"]})
+    assert streamed([ACCOUNT], [base64.encodebytes(document.encode()).decode()]) == (
+        "eyJrZXkiOiAi***XG4ifQ==\n"
+    )
+
+
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.integers(0, 80), st.sampled_from(["\n", "\r\n", "\n  "]), st.integers(1, 90))
 def test_wrapped_base64_is_masked_the_same_wherever_the_reads_end(before, newline, size):
