@@ -34,6 +34,7 @@ class Joining:
             enforcement=hello.enforcement,
             allowed_users=node.allowed_users,
             isolates_tasks=isolates_tasks(),
+            confinement=node.confinement(hello),
             host=socket.gethostname(),
             pid=os.getpid(),
             incarnation=hello.runner_id,

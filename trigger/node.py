@@ -66,7 +66,8 @@ class _Life:
     def __init__(self, station: Station, link: RunnerLink, predecessor: "_Life | None") -> None:
         options = station.options
         cache = ScriptCache(options.folder / "scripts", station.alarm.ring)
-        prepare = functools.partial(start_order, node=options, cache=cache)
+        is_confined = bool(options.confinement(link.hello))
+        prepare = functools.partial(start_order, node=options, cache=cache, is_confined=is_confined)
         self.is_final = False
         self._station = station
         self._link = link

@@ -16,6 +16,7 @@ from tickwork.core.errors import Invalid
 from tickwork.core.values import Cpus, Memory, validate
 from trigger import machine
 from trigger.env_file import read_env_file
+from trigger.runner.protocol import Hello
 
 DEFAULT_SLOTS = 32
 MAX_SLOTS = 10_000
@@ -35,6 +36,7 @@ class Options:
     memory: int
     allowed_users: list[str]
     env: dict[str, str]
+    is_unconfined: bool
 
     @classmethod
     def from_flags(
@@ -47,9 +49,12 @@ class Options:
         memory: str | None = None,
         allowed_users: Sequence[str] = (),
         env_file: str | None = None,
+        is_unconfined: bool = False,
     ) -> "Options":
         if slots is not None and not 0 < slots <= MAX_SLOTS:
             raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
+        if is_unconfined and os.geteuid() == 0:
+            raise Invalid({"--unconfined": "Under root, tasks have other users instead."})
         offer = validate(_Offer, {"--cpus": cpus, "--memory": memory})
         return cls(
             name=_host_name() if name is None else names.require_name(name, "--name"),
@@ -59,7 +64,12 @@ class Options:
             memory=offer.memory or machine.memory(),
             allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
             env=read_env_file(Path(env_file)) if env_file else {},
+            is_unconfined=is_unconfined,
         )
+
+    def confinement(self, runner: Hello) -> str:
+        """How this node confines its tasks; empty if it does not."""
+        return "" if self.is_unconfined else runner.confinement
 
     @property
     def folder(self) -> Path:

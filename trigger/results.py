@@ -53,6 +53,7 @@ def _result(ended: Ended, clock: SyncedClock) -> Result:
         ended_idle=ended.ended_idle,
         cpu_seconds=ended.cpu_seconds,
         peak_memory=ended.peak_memory,
+        memory_limit=ended.memory_limit,
         progress=ended.progress,
         progress_note=ended.progress_note,
         outputs=ended.outputs,
@@ -71,6 +72,7 @@ def _bare_result(ended: Ended, clock: SyncedClock) -> Result:
         signal=ended.signal,
         cpu_seconds=0.0,
         peak_memory=ended.peak_memory if ended.ending == "memory" else None,
+        memory_limit=ended.memory_limit,
         outputs_error=ended.outputs_error or ("they could not be stored" if ended.outputs else ""),
         log_chunks=ended.chunks,
     )

@@ -5,24 +5,27 @@ import shlex
 import sys
 from pathlib import Path
 
+from tickwork.core import names
 from tickwork.core.db.database import retrying
 from tickwork.core.defining import secrets
 from tickwork.core.models import Attempt
 from tickwork.core.running import launch
 from tickwork.core.tenancy import grants
-from trigger import system_env
+from tickwork.core.tenancy.quotas import Quota
+from trigger import protected, system_env
 from trigger.options import Options
-from trigger.routines.escapes import forms_of
 from trigger.runner.protocol import Routine, ScriptFile, Start
 from trigger.script_cache import ScriptCache
 
 
 def start_order(
-    attempt: Attempt, gate: grants.Gate, node: Options, cache: ScriptCache
+    attempt: Attempt, gate: grants.Gate, node: Options, cache: ScriptCache, is_confined: bool
 ) -> Start | None:
     """None while its script is being fetched. May raise `Unstartable`."""
     spec = attempt.run.definition.spec
-    project_user = gate.admit(attempt).os_user or None
+    project = gate.admit(attempt)
+    project_user = project.os_user or None
+    limits = Quota.of(project).charge(attempt.demand.amount)
     script = None
     if version := attempt.script_version:
         if not (path := cache.path_of(version.blob)):
@@ -39,6 +42,7 @@ def start_order(
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | launch.variables(attempt, node.name)
     machine_env = system_env.read() if spec.system_env else {}
+    hidden = [*revealed.values(), node.env.get("TICKWORK_TOKEN", "")]
     return Start(
         token=attempt.token,
         run=attempt.run_id,
@@ -50,13 +54,16 @@ def start_order(
         routine=_routine(attempt, revealed),
         env={**machine_env, **node.env, **given},
         written_env={name: text for name, text in spec.env.items() if name not in given},
-        masked=forms_of(revealed.values()) if spec.built_in else list(revealed.values()),
+        masked=list(filter(secrets.is_maskable, hidden)),
         stdin=spec.stdin,
         workdir=spec.workdir,
         user=spec.user or project_user,
         is_project_user=spec.user is None and project_user is not None,
-        cpus=spec.cpus,
-        memory=spec.memory,
+        # `default` keeps the user `nobody`, who owns what its tasks have written so far.
+        project=None if project.name == names.DEFAULT else [project.name, project.identity],
+        protected=protected.paths() if is_confined else None,
+        cpus=limits.cpus or None,
+        memory=limits.memory or None,
         timeout=spec.timeout,
         waits_for_idle=spec.background == "wait",
         stop_grace=spec.stop_grace,

@@ -56,6 +56,7 @@ class PaperNode:
             enforcement="watch",
             allowed_users=users,
             isolates_tasks=True,
+            confinement="",
             host="paper",
             pid=1,
             incarnation=secrets.token_hex(8),

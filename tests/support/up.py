@@ -23,14 +23,14 @@ def plain_env(folder, **settings):
 
 
 class Up:
-    def __init__(self, folder, *flags, program=None, settings=None):
+    def __init__(self, folder, *flags, program=None, settings=None, wrapper=()):
         self.bind = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.bind}"
         self.env = plain_env(folder, **(settings or {}))
         self._orphans = []
         if not program and "PYTHONPATH" in os.environ:
-            self.env["PYTHONPATH"] = os.environ["PYTHONPATH"]
-        self._program = [program] if program else tickwork()
+            self.env.setdefault("PYTHONPATH", os.environ["PYTHONPATH"])
+        self._program = [*wrapper, *([program] if program else tickwork())]
         command = [*self._program, "up", f"--bind={self.bind}", *flags]
         self.role = Role(command, self.env, folder / "up.log")
 

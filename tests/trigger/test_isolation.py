@@ -1,4 +1,4 @@
-"""Two projects under one real trigger, as the system accounts `daemon` and `bin`."""
+"""Two projects under one real trigger, with users of their own or as `daemon` and `bin`."""
 
 import io
 import os
@@ -33,9 +33,9 @@ def set_secret(project, name, value):
     secrets.save(project, name, {"value": value}, by="tester", now=database_now())
 
 
-def start_alphas_work(cluster):
+def start_alphas_work(cluster, os_user):
     """A command, a script and a routine that go on until they are told to end or stopped."""
-    alpha = Project.objects.create(name="alpha", os_user="daemon")
+    alpha = Project.objects.create(name="alpha", os_user=os_user)
     set_secret(alpha, "TOKEN", PRIVATE)
     set_secret(alpha, "DATABASE", "sqlite://")
     text = f"echo {PRIVATE} > notes; id -un; {until_told(cluster)}"
@@ -47,7 +47,9 @@ def start_alphas_work(cluster):
         run_in(alpha, "script", script="job.sh", **given),
         run_in(alpha, "sql", sql={"connection": "DATABASE", "statements": endless}, **given),
     ]
-    for run, line in zip(runs, ["daemon\n", "daemon\n", "[1] WITH"], strict=True):
+    for run, line in zip(
+        runs, [f"{os_user or 'tickwork-alpha'}\n"] * 2 + ["[1] WITH"], strict=True
+    ):
         await_output(run, line)
     return runs
 
@@ -60,7 +62,7 @@ def private_paths(processes):
     paths += [path for path in workspace.iterdir() if path.name != "sdk"]
     paths += [
         path
-        for pattern in ("*/work", "*/work/notes", "*/control", "*/job.sh")
+        for pattern in ("*/work", "*/work/notes", "*/out", "*/control", "*/job.sh")
         for path in workspace.glob(pattern)
     ]
     for process in processes:
@@ -71,13 +73,15 @@ def private_paths(processes):
 
 
 @needs_root
-def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
+@pytest.mark.parametrize(("alphas_user", "betas_user"), [("daemon", "bin"), ("", "")])
+def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster, alphas_user, betas_user):
     trigger = cluster.trigger()
-    alphas = start_alphas_work(cluster)
+    alphas = start_alphas_work(cluster, alphas_user)
     runner = cluster.runner("node-1")
     [spawner] = runner.children()
     theirs = spawner.children()
-    assert [process.username() for process in theirs] == ["daemon"] * 3
+    [uid] = {process.uids().real for process in theirs}
+    assert uid == 1 if alphas_user else uid > 65534
     processes = [psutil.Process(trigger.process.pid), runner, spawner, *theirs]
     paths = private_paths(processes)
     pids = " ".join(str(process.pid) for process in processes)
@@ -95,7 +99,8 @@ def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
         env | grep -E 'only-for-[a]lpha|^TICKWORK_(SECRET|DATABASE|REDIS|HOME)'
         true
     """
-    beta = Project.objects.create(name="beta", os_user="bin")
+    beta = Project.objects.create(name="beta", os_user=betas_user)
+    user = betas_user or "tickwork-beta"
     upload(beta, "probe.sh", probe)
     set_secret(beta, "DATABASE", "sqlite://")
     notes = next(path for path in paths if path.name == "notes")
@@ -112,11 +117,11 @@ def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster):
     in_folder = run_in(beta, "in-folder", command="true", workdir=str(notes.parent))
     routine_in_folder = run_in(beta, "sql-in-folder", sql=attach, workdir=str(notes.parent))
 
-    assert [whole_log(run) for run in probes] == ["bin\nopens /etc/passwd\n"] * 2
+    assert [whole_log(run) for run in probes] == [f"{user}\nopens /etc/passwd\n"] * 2
     for run in routines:
         assert "unable to open database" in await_end(run).reason
     for run in (in_folder, routine_in_folder):
-        assert "User bin cannot enter the working folder" in await_end(run).reason
+        assert f"User {user} cannot enter the working folder" in await_end(run).reason
     assert [fresh(run).state for run in alphas] == ["running"] * 3
 
 
@@ -143,6 +148,17 @@ def test_a_run_past_its_memory_fails_with_the_limit_and_the_use(cluster):
         r"ran out of memory: it used (.+) MiB, and its limit is 32 MiB", run.reason
     )
     assert 32 <= float(found[1]) < 100
+
+
+def test_a_projects_quotas_bind_runs_that_declare_nothing(cluster):
+    cluster.trigger()
+    team = Project.objects.create(name="team", max_cpus=1, max_memory=64 * 2**20)
+    hog = """python3 -c 'import time; b = b"x" * 100 * 10**6; time.sleep(300)'"""
+    hogs = [await_end(run) for run in [run_in(team, f"hog-{n}", command=hog) for n in range(2)]]
+    assert [run.cause for run in hogs] == ["memory"] * 2
+    assert "its limit is 64 MiB, its share of the project's quota" in hogs[0].reason
+    assert hogs[0].finished_at <= hogs[1].started_at
+    assert await_end(run_in(team, "small", command="true")).state == "succeeded"
 
 
 def test_values_that_an_operator_chooses_stay_values(cluster):

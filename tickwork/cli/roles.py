@@ -33,6 +33,14 @@ AllowedUsers = Annotated[
     list[str] | None,
     typer.Option("--allow-user", metavar="USER", help="An OS user that tasks may ask to run as."),
 ]
+IsUnconfined = Annotated[
+    bool,
+    typer.Option(
+        "--unconfined",
+        help="Without root: let tasks do all that this user can, such as sudo. "
+        "Only what a superuser defined then runs here.",
+    ),
+]
 
 
 def web(
@@ -64,6 +72,7 @@ def trigger(
     env_file: Annotated[
         str | None, typer.Option(metavar="FILE", help="NAME=value lines, given to every task.")
     ] = None,
+    is_unconfined: IsUnconfined = False,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""
     with django_site():  # It waits for the database itself, once it has its runner.
@@ -76,6 +85,7 @@ def trigger(
             memory=memory,
             allowed_users=allowed_users or [],
             env_file=env_file,
+            is_unconfined=is_unconfined,
         )
 
 

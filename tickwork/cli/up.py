@@ -1,7 +1,6 @@
 """`tickwork up`: every role on one machine."""
 
 import fcntl
-import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -15,14 +14,10 @@ from tickwork.cli import demo
 from tickwork.cli.address import Address
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
-from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Cpus, Memory, Slots
+from tickwork.cli.roles import DEFAULT_BIND, AllowedUsers, Bind, Cpus, IsUnconfined, Memory, Slots
 from tickwork.client import local
 
 TOKEN_NAME = "local"
-SAME_USER_WARNING = (
-    "Warning: tasks run as the same OS user as Tickwork, "
-    "so whoever can define a task controls this installation."
-)
 
 IsDemo = Annotated[
     bool, typer.Option("--demo", help="Run example tasks, in a data folder of their own.")
@@ -35,6 +30,7 @@ def up(
     cpus: Cpus = None,
     memory: Memory = None,
     allowed_users: AllowedUsers = None,
+    is_unconfined: IsUnconfined = False,
     is_demo: IsDemo = False,
 ) -> None:
     """Migrate, then run and supervise every role on this machine."""
@@ -45,6 +41,8 @@ def up(
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
     offer = {"slots": slots, "cpus": cpus, "memory": memory}
     trigger_flags += [f"--{flag}={value}" for flag, value in offer.items() if value is not None]
+    if is_unconfined:
+        trigger_flags.append("--unconfined")
     if is_demo:
         demo.isolate()
 
@@ -121,6 +119,4 @@ def _migrate_and_greet(is_demo: bool) -> str:
         lines.append(f"To try commands on it: export TICKWORK_HOME={shlex.quote(str(home()))}")
     if not access.has_admin():
         lines.append(f"Create the first admin (one-time link): {access.create_admin_link()}")
-    if os.geteuid() != 0:
-        lines.append(SAME_USER_WARNING)
     return "\n".join(lines)

@@ -10,6 +10,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.kernel import groups_of
 from trigger.runner.loop import Loop
+from trigger.runner.project_users import ProjectUser
 
 UNPRIVILEGED_USER = "nobody"
 FRESH_SECONDS = 10
@@ -23,9 +24,11 @@ class Account(NamedTuple):
     gid: int
     groups: list[int]
     home: str | None  # None if there is no such folder.
+    is_unlisted: bool = False  # Whether the machine has no entry for it.
 
 
 Answer = Account | StartError
+User = str | ProjectUser | None  # None for the default user.
 
 
 def isolates_tasks() -> bool:
@@ -38,14 +41,14 @@ class Accounts:
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
-        self._known: dict[str | None, tuple[Account, float]] = {}
-        self._waiting: dict[str | None, list[Callable[[Answer], None]]] = {}  # A thread for each.
+        self._known: dict[User, tuple[Account, float]] = {}
+        self._waiting: dict[User, list[Callable[[Answer], None]]] = {}  # A thread for each.
 
-    def fresh(self, user: str | None) -> Account | None:
+    def fresh(self, user: User) -> Account | None:
         account, found_at = self._known.get(user, (None, 0.0))
         return account if lease_clock() < found_at + FRESH_SECONDS else None
 
-    def ask(self, user: str | None, tell: Callable[[Answer], None]) -> None:
+    def ask(self, user: User, tell: Callable[[Answer], None]) -> None:
         """`tell` is called once, in a later turn of the loop."""
         if user not in self._waiting:
             self._waiting[user] = []
@@ -54,7 +57,7 @@ class Accounts:
         patience = SHORT_PATIENCE_SECONDS if user in self._known else PATIENCE_SECONDS
         self._loop.call_at(lease_clock() + patience, partial(self._give_up, user, tell))
 
-    def _on_answer(self, user: str | None, answer: Answer) -> None:
+    def _on_answer(self, user: User, answer: Answer) -> None:
         if isinstance(answer, Account):
             self._known[user] = answer, lease_clock()
         else:
@@ -62,18 +65,18 @@ class Accounts:
         for tell in self._waiting.pop(user):
             tell(answer)
 
-    def _give_up(self, user: str | None, tell: Callable[[Answer], None]) -> None:
+    def _give_up(self, user: User, tell: Callable[[Answer], None]) -> None:
         if tell not in self._waiting.get(user, []):
             return
         self._waiting[user].remove(tell)
         if user in self._known:
             tell(self._known[user][0])
         else:
-            whom = f"the user {user!r}" if user else "the task's user"
+            whom = f"the user {user!r}" if isinstance(user, str) else "the task's user"
             tell(StartError(f"Looking up {whom} took more than {PATIENCE_SECONDS} s on this node"))
 
 
-def _answer_for(user: str | None) -> Answer:
+def _answer_for(user: User) -> Answer:
     try:
         return find_account(user)
     except StartError as error:
@@ -82,9 +85,12 @@ def _answer_for(user: str | None) -> Answer:
         return StartError(f"The task's user cannot be looked up: {error}")
 
 
-def find_account(user: str | None) -> Account:
-    if user is None and not isolates_tasks():
+def find_account(user: User) -> Account:
+    if not isinstance(user, str) and not isolates_tasks():
         return _own_account()
+    if isinstance(user, ProjectUser):
+        number = user.number()
+        return Account(user.name, number, number, [number], None, is_unlisted=True)
     name = user or UNPRIVILEGED_USER
     try:
         entry = pwd.getpwnam(name)

@@ -3,61 +3,32 @@
 import math
 import os
 import signal
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
-from trigger.runner import background, placeholders, routines
-from trigger.runner.accounts import Account, Accounts, Answer
+from trigger.runner import background
+from trigger.runner.accounts import Account, Answer
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
-from trigger.runner.journal import JournalWriter
-from trigger.runner.loop import Loop, Timer
+from trigger.runner.loop import Timer
 from trigger.runner.masking import Masker, Source
 from trigger.runner.memory import MemoryWatch
 from trigger.runner.output import AttemptLog
 from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
+from trigger.runner.preparation import Preparation
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.publishing import OutputsRefused, take_outputs
-from trigger.runner.scripts import Copy, ScriptCache
-from trigger.runner.spawner import LONGEST_ERROR, Exit, Request, Started
-from trigger.runner.spawning import Spawning
-from trigger.runner.trees import MARKER, Forest
-from trigger.runner.workspace import Workspace
+from trigger.runner.services import Services
+from trigger.runner.spawner import LONGEST_ERROR, Exit, Started
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
 _STDOUT, _STDERR = Source("stdout"), Source("stderr")
-# Every user can read a process's arguments, but only its own user its environment.
-_COMMAND_VARIABLE = "TICKWORK_COMMAND"
-_HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
-
-
-def _knows_eval(shell: str) -> bool:
-    return shell.rpartition("/")[2] in ("sh", "ash", "bash", "dash", "ksh", "zsh")
 
 
 def _next_poll(since: float, now: float) -> float:
     """Nothing announces that a tree has emptied. Most do at once, so look often at first."""
     return now + min(max((now - since) / 4, _SHORTEST_POLL), _LONGEST_POLL)
-
-
-@dataclass(frozen=True)
-class Services:
-    """What a runner lends to its attempts."""
-
-    loop: Loop
-    accounts: Accounts
-    journal: JournalWriter
-    workspace: Workspace
-    scripts: ScriptCache
-    forest: Forest
-    spawning: Spawning
-    has_lease: Callable[[], bool]
-    lease_until: Callable[[], float]
-    on_status: Callable[[Status], None]
-    on_ended: Callable[[Start, Ended], None]
 
 
 class Countdown:
@@ -86,7 +57,7 @@ class Attempt:
         self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
         self._memory_watch: MemoryWatch | None = None
-        self._script: Copy | None = None
+        self._preparation = Preparation(start, self._place, self._tree, services, self.settle)
         self._pipes: list[TextPipe] = []
         self._lifeline: int | None = None
         self._timer: Timer | None = None
@@ -115,9 +86,9 @@ class Attempt:
         self._next_report = math.inf
         self.status: Status | None = None
 
-        self._account = services.accounts.fresh(start.user)
+        self._account = services.accounts.fresh(self._preparation.user)
         if self._account is None:
-            services.accounts.ask(start.user, self._on_account)
+            services.accounts.ask(self._preparation.user, self._on_account)
 
     @property
     def age(self) -> float:
@@ -247,56 +218,16 @@ class Attempt:
     def _spawn_when_ready(self) -> None:
         if (account := self._account) is None:
             return
-        if account.uid == 0 and self._start.is_project_user:
-            self._fail(f"A project's OS user cannot be root, as {account.name!r} is on this node")
-            return
         self._tree.uid = account.uid
         try:
-            self._place.furnish(account)
-            environment = partial(self._place.environment, account)
-            self._start = placeholders.filled(self._start, environment)
-            command = self._command(account)
+            request = self._preparation.request(account)
         except (StartError, OSError) as error:
             self._fail(str(error))
             return
-        if command is None or not self._services.has_lease():
-            return
-        env = self._place.environment(account, self._start.env) | {MARKER: self._tree.marker}
-        if self._start.command and self._start.user and _knows_eval(command[0]):
-            env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
-        cgroup, next_cgroup = self._services.forest.route_spawner(self._tree)
-        request = Request(
-            argv=command,
-            env=env,
-            stdin=self._start.stdin,
-            workdir=self._place.working_folder(self._start.workdir, home=env["HOME"]),
-            control=self._place.control,
-            cgroup=cgroup,
-            next_cgroup=next_cgroup,
-            user=account.name,
-            uid=account.uid,
-            gid=account.gid,
-            groups=account.groups,
-            lease_until=self._services.lease_until(),
-        )
-        if self._start.routine is not None:
-            request = routines.prepare(request, self._start.routine, self._start.masked)
-        self._spawning = True
-        self._started_at = lease_clock()
-        self._services.spawning.spawn(self, request)
-
-    def _command(self, account: Account) -> list[str] | None:
-        """None while the script is still being copied."""
-        if self._start.routine is not None:
-            return routines.COMMAND
-        script = self._start.script
-        if script is None:
-            return [self._start.shell or "/bin/sh", "-c", self._start.command or ""]
-        if self._script is None:
-            self._script = self._services.scripts.acquire(script, account, self.settle)
-        if self._script.error:
-            raise StartError(self._script.error)
-        return self._script.command(script) if self._script.ready else None
+        if request is not None:
+            self._spawning = True
+            self._started_at = lease_clock()
+            self._services.spawning.spawn(self, request)
 
     @property
     def _own_ending(self) -> Ending:
@@ -428,6 +359,7 @@ class Attempt:
             ended_idle=self._ended_idle,
             cpu_seconds=self._tree.cpu_seconds(),
             peak_memory=self._tree.peak_memory,
+            memory_limit=self._start.memory,
             progress=self._progress,
             progress_note=self._progress_note,
             outputs=outputs,
@@ -442,6 +374,4 @@ class Attempt:
     def _clear_up(self) -> None:
         if self._lifeline is not None:
             os.close(self._lifeline)
-        if self._script is not None:
-            self._services.scripts.release(self._script, self.settle)
-        self._place.remove()
+        self._preparation.clear_up()

@@ -1,10 +1,13 @@
 """The runner's socket, and the one trigger that is attached to it."""
 
+import os
 import select
 import socket
+import struct
 from collections.abc import Callable
 from pathlib import Path
 
+from trigger.runner import processes
 from trigger.runner.loop import Loop
 from trigger.runner.protocol import Order
 from trigger.runner.wire import SOCKET_NAME, Inbox, Message, Outbox, encode, socket_address
@@ -85,6 +88,9 @@ class Door:
             accepted, _ = self._listener.accept()
         except OSError:
             return
+        if _is_a_task(accepted):
+            accepted.close()
+            return
         self._read()  # The last trigger's last orders.
         self._detach()
         self._trigger = _Connection(accepted)
@@ -103,3 +109,13 @@ class Door:
             self._loop.forget(self._trigger.socket.fileno())
             self._trigger.socket.close()
             self._trigger = None
+
+
+def _is_a_task(connection: socket.socket) -> bool:
+    """Landlock keeps no task from a socket. A peer that has gone may have left it to a task."""
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    pid: int = struct.unpack("iII", credentials)[0]
+    peer = processes.find(pid)
+    if peer is None:
+        return pid != 0  # It is 0 for a process of another container.
+    return processes.descends_from(peer, os.getpid())

@@ -5,11 +5,11 @@ import fcntl
 import os
 import signal
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 LIBC = ctypes.CDLL(None, use_errno=True)
 _MOST_GROUPS = 65536
 _MFD_CLOEXEC = 1
@@ -38,6 +38,21 @@ def memory_file(text: str) -> int:
 def adopt_orphans() -> None:
     """Become the parent of every descendant whose own parent exits."""
     LIBC.prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def forbid_new_privileges() -> None:
+    checked(LIBC.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+
+
+def works_in_a_child(trial: Callable[[], None]) -> bool:
+    """For what cannot be undone. The caller has no other thread."""
+    if (pid := os.fork()) == 0:
+        try:
+            trial()
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return os.waitpid(pid, 0)[1] == 0
 
 
 def signal_descriptor(number: int) -> int:

@@ -70,7 +70,7 @@ def _set_up(folder: Path, use_cgroups: bool) -> Runner:
         pid_space=pid_space(),
         pid=os.getpid(),
         started_at=process.started_at if process else 0.0,
-        workspace=str(new_workspace_path()),
+        workspace=str(new_workspace_path(folder)),
         cgroup=cgroup.path if cgroup else None,
     )
     try:

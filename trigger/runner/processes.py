@@ -100,6 +100,21 @@ def children(pid: int) -> list[int]:
     ]
 
 
+def descends_from(process: Process, ancestor: int) -> bool:
+    """Also true if the process goes meanwhile, as nothing can then be said for it."""
+    line = process
+    while line.parent != ancestor:
+        if parent := find(line.parent):
+            line = parent
+        elif (again := find(line.pid)) is None:
+            return True
+        elif again.parent == line.parent:  # The top, or one that /proc hides.
+            return False
+        else:
+            line = again
+    return True
+
+
 def with_descendants(pids: Iterable[int]) -> set[int]:
     found: set[int] = set()
     unvisited = list(pids)

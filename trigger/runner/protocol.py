@@ -62,6 +62,9 @@ class Start:
     workdir: str | None = None
     user: str | None = None
     is_project_user: bool = False  # No trigger was asked to allow it, so it must not be root.
+    # The name and identity of a project that, under root, gets a user of its own for want of one.
+    project: list[str] | None = None
+    protected: dict[str, str] | None = None  # The rules of `confinement`; None to run unconfined.
     cpus: float | None = None
     memory: int | None = None  # Bytes.
     timeout: float | None = None
@@ -118,6 +121,7 @@ class Hello:
     pid: int
     tokens: list[str]
     enforcement: Enforcement = "watch"  # What holds a run to its memory.
+    confinement: str = ""  # How it can confine a task that has its own user; empty if it cannot.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +156,7 @@ class Ended:
     ended_idle: str = ""  # The names of the idle processes that the runner ended.
     cpu_seconds: float = 0.0
     peak_memory: int = 0  # Bytes.
+    memory_limit: int | None = None
     progress: float | None = None
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.

@@ -4,7 +4,7 @@ import json
 
 from trigger.runner.interpreter import lean_python
 from trigger.runner.protocol import Routine
-from trigger.runner.spawner import Request
+from trigger.runner.starting import Request
 from trigger.runner.trees import MARKER
 
 COMMAND = lean_python("trigger.routines.main")

@@ -8,9 +8,9 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from trigger.runner import protocol
-from trigger.runner.accounts import Accounts
-from trigger.runner.attempt import Attempt, Services
+from trigger.runner import confinement, protocol
+from trigger.runner.accounts import Accounts, isolates_tasks
+from trigger.runner.attempt import Attempt
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.door import Door
@@ -19,6 +19,7 @@ from trigger.runner.lease import LeaseTerm
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import Ended, Ending, Order, Start, Status
 from trigger.runner.scripts import ScriptCache
+from trigger.runner.services import Services
 from trigger.runner.spawning import Spawning
 from trigger.runner.spent_tokens import SpentTokens
 from trigger.runner.succession import Office, Record
@@ -38,6 +39,7 @@ RUSH_NAP_SECONDS = 0.003
 
 class Runner:
     def __init__(self, folder: Path, office: Office, record: Record) -> None:
+        way = "" if isolates_tasks() else confinement.best_way(str(folder.resolve()))
         self._office = office
         self._record = record
         self._loop = loop = Loop()
@@ -50,6 +52,8 @@ class Runner:
         self._services = Services(
             loop=loop,
             accounts=Accounts(loop),
+            project_users=folder.parent / ".project-users",  # The machine's nodes share it.
+            confinement=way,
             journal=self._journal,
             workspace=workspace,
             scripts=ScriptCache(workspace.path, loop),
@@ -103,6 +107,7 @@ class Runner:
                 pid=os.getpid(),
                 tokens=tokens,
                 enforcement="cgroup" if self._forest.can_limit else "watch",
+                confinement=self._services.confinement,
             )
         )
         for attempt in self._attempts.values():

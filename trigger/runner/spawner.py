@@ -5,9 +5,6 @@ takes them on for the moment of the call. For that moment the task's user may si
 dead file server may hang it. The runner can afford neither, and can replace its spawner.
 """
 
-# pathlib would be a large part of what a start costs.
-# ruff: noqa: PTH113, PTH118
-
 import errno
 import marshal
 import os
@@ -21,11 +18,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from trigger.runner import user_names
 from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.kernel import kill_group_on_hangup, memory_file, signal_descriptor
-from trigger.runner.spawn_call import spawn_in_new_session
+from trigger.runner.starting import Request, spawn
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
@@ -34,22 +32,6 @@ LONGEST_ERROR = 400
 _RESEND_SECONDS = 0.01
 
 _Reply = tuple[str, Any]  # A kind, and its detail.
-
-
-class Request(NamedTuple):
-    argv: list[str]
-    env: dict[str, str]
-    stdin: str | None
-    workdir: str
-    control: str  # The task's named pipe.
-    cgroup: str | None
-    next_cgroup: str | None  # Where to wait afterwards: the next task will probably start there.
-    user: str
-    uid: int
-    gid: int
-    groups: list[int]
-    lease_until: float  # It may wait behind a start that hangs, and must not begin after this.
-    is_routine: bool = False  # It becomes the user by itself.
 
 
 class Started(NamedTuple):
@@ -80,11 +62,14 @@ class Spawner:
         self._home_cgroup = self._cgroup = Cgroup.own()
         self._uid, self._gid, self._groups = os.geteuid(), os.getegid(), os.getgroups()
         self._no_input = os.open(os.devnull, os.O_RDONLY)
+        self._names = user_names.UserNames()
 
     def serve(self) -> None:
         exits = signal_descriptor(signal.SIGCHLD)
         while True:
-            ready = select.select([REQUESTS_FD, exits], [], [])[0]
+            patience = user_names.FRESH_SECONDS if self._names.keeps_any else None
+            if not (ready := select.select([REQUESTS_FD, exits], [], [], patience)[0]):
+                self._names.drop_stale()
             if exits in ready:
                 os.read(exits, 4096)
                 for child in reap():
@@ -144,7 +129,11 @@ class Spawner:
             for descriptor in owned:
                 os.fchown(descriptor, request.uid, request.gid)
         earlier_cpu_seconds = self._enter(request.cgroup).cpu_seconds() if request.cgroup else 0.0
-        pid = self._spawn_as_user(request, given)
+        if request.is_unlisted:
+            with self._names.naming(request.uid, request.user, request.control.rpartition("/")[0]):
+                pid = self._spawn_as_user(request, given)
+        else:
+            pid = self._spawn_as_user(request, given)
         kill_group_on_hangup(task_lifeline, pid)
         return Started(pid, earlier_cpu_seconds), [stdout, stderr, control, lifeline]
 
@@ -169,49 +158,17 @@ class Spawner:
 
     def _spawn_as_user(self, request: Request, descriptors: dict[int, int]) -> int:
         if request.uid == self._uid or request.is_routine:
-            return _spawn(request, descriptors)
+            return spawn(request, descriptors)
         # Root stays the saved id, which is the way back. `exec` overwrites it in the task.
         try:
             os.setgroups(request.groups)
             os.setresgid(request.gid, request.gid, self._gid)
             os.setresuid(request.uid, request.uid, self._uid)
-            return _spawn(request, descriptors)
+            return spawn(request, descriptors)
         finally:
             os.setresuid(self._uid, self._uid, self._uid)
             os.setresgid(self._gid, self._gid, self._gid)
             os.setgroups(self._groups)
-
-
-def _spawn(request: Request, descriptors: dict[int, int]) -> int:
-    try:
-        os.chdir(request.workdir)
-    except OSError as error:
-        raise StartError(
-            f"User {request.user} cannot enter the working folder {request.workdir}: "
-            f"{error.strerror}"
-        ) from None
-    try:
-        return spawn_in_new_session(_find_program(request), request.argv, request.env, descriptors)
-    except OSError as error:
-        if error.errno == errno.E2BIG:
-            raise StartError("The command or its environment is too long for this system") from None
-        raise StartError(
-            f"User {request.user} cannot run {request.argv[0]}: {error.strerror}"
-        ) from None
-    finally:
-        os.chdir("/")
-
-
-def _find_program(request: Request) -> str:
-    name = request.argv[0]
-    if "/" in name:
-        return name
-    search_path = request.env["PATH"]
-    for folder in search_path.split(":"):
-        path = os.path.join(folder, name)
-        if os.access(path, os.X_OK) and os.path.isfile(path):
-            return path
-    raise StartError(f"The interpreter {name} is not on the task's PATH ({search_path})")
 
 
 def _read_exactly(length: int) -> bytes:

@@ -20,10 +20,10 @@ from trigger.runner.spawner import (
     REPLIES_FD,
     REQUESTS_FD,
     Exit,
-    Request,
     Started,
     reap,
 )
+from trigger.runner.starting import Request
 from trigger.runner.trees import Forest
 from trigger.runner.wire import Outbox
 

@@ -1,4 +1,4 @@
-"""The runner's folder outside the data folder, where tasks can reach what they need."""
+"""The runner's folder for what tasks need: working folders, pipes, scripts and the SDK."""
 
 # pathlib would be a large part of what a start costs, and knows no folder descriptors.
 # ruff: noqa: PTH102, PTH104, PTH208
@@ -21,14 +21,16 @@ PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the 
 _COARSEST_FILE_TIME = 2.0
 
 
-def new_workspace_path() -> Path:
-    """A new name under TMPDIR, or under /tmp if a task's user could not get there."""
+def new_workspace_path(node_folder: Path) -> Path:
+    """Under root, a new name under TMPDIR, or under /tmp if a task's user could not get there."""
+    name = f"tickwork-{os.urandom(8).hex()}"
+    if not isolates_tasks():  # Confinement hides the data folder, and so every runner's runs.
+        return node_folder.resolve() / name
     parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
-    is_usable = parent.is_dir() and (
-        not isolates_tasks()
-        or all(folder.stat().st_mode & stat.S_IXOTH for folder in (parent, *parent.parents))
+    is_usable = parent.is_dir() and all(
+        folder.stat().st_mode & stat.S_IXOTH for folder in (parent, *parent.parents)
     )
-    return (parent if is_usable else Path("/tmp")) / f"tickwork-{os.urandom(8).hex()}"
+    return (parent if is_usable else Path("/tmp")) / name
 
 
 class _Quarters(NamedTuple):
@@ -174,6 +176,11 @@ class Place:
             "TICKWORK_OUTPUT": self.output_file,
             "TICKWORK_PAUSE_FILE": self._pause_file,
         }
+
+    def access(self) -> dict[str, str]:
+        """What a confined task needs of the workspace."""
+        readable = dict.fromkeys([self._path, self._sdk], "read")
+        return readable | dict.fromkeys(_parts_of(self._path), "write")
 
     def working_folder(self, workdir: str | None, *, home: str) -> str:
         """As in a shell and under cron, `~` is whatever the task has as its HOME."""

@@ -42,7 +42,7 @@ class Admission:
         self._reader = lanes.Reader(project_id, depth)
         use = quotas.in_use([project_id])[project_id] if has_gate else Use()
         self._runs_left = quota.runs - use.runs
-        self._amount_left = quota.amount - use.amount
+        self._amount_left = quota.amount - quota.used(use)
         self._taken = Counter(use.locks)
         self._behind_workflows = use.locks_of_workflows
 
@@ -85,8 +85,9 @@ class Admission:
     def _take_quota(self, entry: Ready) -> bool:
         if not targets.takes_a_slot(entry.target):
             return True
-        fits = self._runs_left > 0 and entry.demand.amount.fits(self._amount_left)
-        self._amount_left -= entry.demand.amount  # Also if it must wait: smaller runs go after it.
+        charge = self._quota.charge(entry.demand.amount)
+        fits = self._runs_left > 0 and charge.fits(self._amount_left)
+        self._amount_left -= charge  # Also if it must wait: smaller runs go after it.
         self._runs_left -= fits
         return fits
 

@@ -18,6 +18,7 @@ from tickwork.core.db.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
 from tickwork.core.names import MAX_LENGTH, RULE, is_name
+from tickwork.core.queueing import planning
 from tickwork.core.running import attempts
 from tickwork.core.running.verdicts import Result
 from tickwork.core.words import count_of
@@ -37,6 +38,7 @@ class Applicant:
     enforcement: str
     allowed_users: Sequence[str]
     isolates_tasks: bool
+    confinement: str
     host: str
     pid: int
     incarnation: str
@@ -65,6 +67,7 @@ class Condemned(Conflict):
     """This incarnation was declared crashed. Its tasks must die before the node joins again."""
 
 
+@planning.may_end_a_stall
 def join(applicant: Applicant, now: datetime) -> Membership:
     """Take the name: anew, or from this node's last trigger, whose live runs are so adopted."""
     try:
@@ -84,7 +87,7 @@ def _join(applicant: Applicant, now: datetime) -> Membership:
     else:
         # The runner may still hold a lease from its last trigger, which had its own settings.
         node.lease = max(node.lease, applicant.timing.lease)
-    offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks")
+    offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks", "confinement")
     for field in (*offered, "host", "pid", "incarnation", "site"):
         setattr(node, field, getattr(applicant, field))
     node.allowed_users = list(applicant.allowed_users)
@@ -185,6 +188,7 @@ def find(name: str) -> Node:
     raise NotFound(f"There is no node named {name!r}.")
 
 
+@planning.may_end_a_stall
 @transactional
 def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
     node = _lock(name)
@@ -210,6 +214,7 @@ def dismiss_crash(name: str) -> Node:
     return node
 
 
+@planning.may_end_a_stall
 @transactional
 def move(name: str, groups: Sequence[str], *, by: str) -> Node:
     """Put the node in these groups alone, whatever its flags say. Its runs go on."""
@@ -221,6 +226,7 @@ def move(name: str, groups: Sequence[str], *, by: str) -> Node:
     return _regroup(_lock(name), sorted(set(groups)), moved=True, by=by)
 
 
+@planning.may_end_a_stall
 @transactional
 def reset_groups(name: str, *, by: str) -> Node:
     """Let the node's own `--group` flags count again."""

@@ -109,30 +109,6 @@ def lock_due_tasks(now: datetime, count: int) -> list[int]:
     return [pk for (pk,) in _rows(sql, _instant(now), compatibility.VERSION)]
 
 
-def unfinished_runs(task_ids: Collection[int], most: int) -> list[tuple[int, str, int]]:
-    """How many each task has in each state, among the first so many of them all."""
-    return _rows(_count_runs(f"task_id IN {_ids(task_ids)} AND state IN {_UNFINISHED}", most))
-
-
-def unfinished_runs_of_each(most: Mapping[int, int]) -> list[tuple[int, str, int]]:
-    """The same, with each task's own most for each state."""
-    selects = [
-        _count_runs(f"task_id = {task:d} AND state = '{state.value}'", count)
-        for task, count in most.items()
-        for state in UNFINISHED
-    ]
-    return [row for batch in batches(selects, _MOST_UNIONS) for row in _rows(_union(batch))]
-
-
-def _count_runs(where: str, most: int) -> str:
-    """A step that waits for its turn in a workflow is not yet the task's to wait for."""
-    runs = (
-        f"SELECT task_id, state FROM tickwork_run {hint('runs_of_task_by_state')} "
-        f"WHERE {where} AND (parent_id IS NULL OR waiting_for = 0) LIMIT {most:d}"
-    )
-    return f"SELECT task_id, state, COUNT(*) FROM ({runs}) runs GROUP BY task_id, state"
-
-
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
     sql = (
         f"SELECT cpus, memory, {_IS_LONE} FROM tickwork_node WHERE id = %s AND incarnation = %s "
@@ -418,15 +394,6 @@ def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, st
     )
     select = f"SELECT p.id, ({unfinished}) IS NOT NULL, p.wanted FROM tickwork_run p"
     return _rows(f"{select} WHERE p.id IN {_ids(parent_ids)} ORDER BY p.id") if parent_ids else []
-
-
-def grants_of(project_ids: Collection[int]) -> list[tuple[int, str, Any, Any, str]]:
-    """Each project's id, name, groups, users and OS user."""
-    sql = "SELECT id, name, `groups`, users, os_user FROM tickwork_project WHERE id IN "
-    return [
-        (pk, name, groups and json.loads(groups), users and json.loads(users), os_user)
-        for pk, name, groups, users, os_user in _rows(sql + _ids(project_ids))
-    ]
 
 
 def subjects_in_trouble(subjects: Sequence[str]) -> set[str]:

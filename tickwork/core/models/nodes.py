@@ -33,6 +33,8 @@ class Node(models.Model):
     allowed_users = models.JSONField(default=list)
     # Whether tasks run as a user that cannot touch the scheduler.
     isolates_tasks = models.BooleanField()
+    # What else keeps them from it: `namespaces` or `landlock`.
+    confinement = models.CharField(max_length=16, default="", db_default="")
     host = ClippedField(max_length=255)
     pid = models.PositiveIntegerField()
 
@@ -65,6 +67,11 @@ class Node(models.Model):
         """`alive`, `draining`, `stopped` or `crashed`."""
         draining = self.state == NodeState.ALIVE and (self.drained or self.leaving)
         return "draining" if draining else self.state
+
+    @property
+    def is_unprotected(self) -> bool:
+        """Whether a task here could take over the installation. See `tenancy.trust`."""
+        return not (self.isolates_tasks or self.confinement)
 
     @property
     def offer(self) -> Amount:

@@ -9,7 +9,7 @@ from tickwork.core.claiming import lanes, locks
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.models import QueueEntry, Stage
 from tickwork.core.queueing import targets
-from tickwork.core.queueing.demands import Demand
+from tickwork.core.queueing.demands import NOTHING, Amount, Demand
 from tickwork.core.reading import backlog
 from tickwork.core.tenancy import quotas
 from tickwork.core.tenancy.quotas import Quota
@@ -26,6 +26,10 @@ class _Head(NamedTuple):
     demand: Demand
 
 
+def _charge(head: _Head, quota: Quota) -> Amount:
+    return quota.charge(head.demand.amount) if targets.takes_a_slot(head.target) else NOTHING
+
+
 def beyond_quota(entry: QueueEntry) -> str:
     """Why it would not start even if its project ran nothing else; empty if it would."""
     quota, amount = Quota.of(entry.project), entry.demand.amount
@@ -33,7 +37,9 @@ def beyond_quota(entry: QueueEntry) -> str:
         return ""
     if not quota.runs:
         return "the project's quota allows no running runs"
-    return f"it needs {amount.beyond(quota.amount)}, which is more than the project's whole quota"
+    if not (excess := amount.beyond(quota.amount)):
+        return f"the project's quota allows no {'memory' if quota.amount.millicpus else 'CPUs'}"
+    return f"it needs {excess}, which is more than the project's whole quota"
 
 
 class Contention:
@@ -44,7 +50,11 @@ class Contention:
         guarded = {e.project_id for e in entries if e.locks or Quota.of(e.project).is_set}
         self._uses = quotas.in_use(guarded) if guarded else defaultdict(quotas.Use)
         self._capacities = locks.capacities(guarded) if guarded else defaultdict(dict)
-        self._heads = _heads() if any(e.demand != Demand() for e in entries) else []
+        if any(Quota.of(e.project).charge(NOTHING) for e in entries):
+            self._heads = _heads(lanes.PLAIN)
+        else:
+            wants_any = any(e.demand != Demand() for e in entries)
+            self._heads = _heads(lanes.WITH_RESOURCES) if wants_any else []
         self._lanes_ahead: dict[tuple[int, str], list[_Head]] = {}
         self._fronts: dict[int, list[tuple[str, int, datetime, int]]] = {}
 
@@ -72,8 +82,8 @@ class Contention:
                 for head in self._heads
                 if head.project_id == entry.project_id
                 and head[2:] != (entry.target, entry.user, entry.demand)
-                and (head.demand.amount or set(head.demand.locks) & set(entry.demand.locks))
-                and head.demand.amount.fits(quota.amount)
+                and (_charge(head, quota) or set(head.demand.locks) & set(entry.demand.locks))
+                and _charge(head, quota).fits(quota.amount)
                 and self._capacity.takers(head.target, head.user, head.demand.amount)
             ]
         place = (entry.rank, entry.due_at, entry.pk)
@@ -106,11 +116,13 @@ class Contention:
         quota, use = Quota.of(entry.project), self._uses[entry.project_id]
         if use.runs >= quota.runs:
             return f"waiting for the project's quota of {count_of(quota.runs, 'running run')}"
-        left = quota.amount - use.amount
-        if lacking := entry.demand.amount.beyond(left):
-            return f"waiting for {lacking} to be free in the project's quota"
+        left, charge = quota.amount - quota.used(use), quota.charge(entry.demand.amount)
+        if lacking := charge.beyond(left):
+            is_share = lacking.beyond(entry.demand.amount)
+            why = " (the share of a run that does not give `cpus` or `memory`)" if is_share else ""
+            return f"waiting for {lacking} to be free in the project's quota{why}"
         for head in earlier:
-            if not entry.demand.amount.fits(left := left - head.demand.amount):
+            if not charge.fits(left := left - _charge(head, quota)):
                 return f"waiting behind run {head.place[2]} for the project's quota"
         return ""
 
@@ -128,9 +140,9 @@ class Contention:
         return "waiting behind earlier runs for the project's quota of running runs"
 
 
-def _heads() -> list[_Head]:
+def _heads(first_lane: str) -> list[_Head]:
     heads = [
         _Head((e.rank, e.due_at, e.pk), e.project_id, e.target, e.user, e.demand)
-        for e in backlog.heads(stages=[Stage.READY], first_lane=lanes.WITH_RESOURCES)
+        for e in backlog.heads(stages=[Stage.READY], first_lane=first_lane)
     ]
     return sorted(heads, key=lambda head: head.place)

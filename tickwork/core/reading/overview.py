@@ -68,5 +68,5 @@ def nodes(sight: Sight, now: datetime) -> list[NodeReport]:
 
 def unisolated_nodes() -> list[str]:
     """The live nodes on which a task can reach Tickwork's own files and settings."""
-    found = Node.objects.filter(state=NodeState.ALIVE, isolates_tasks=False)
+    found = Node.objects.filter(state=NodeState.ALIVE, isolates_tasks=False, confinement="")
     return list(found.order_by("name").values_list("name", flat=True))

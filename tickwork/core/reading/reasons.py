@@ -93,6 +93,9 @@ class _Scene:
         node = attempt.node
         if node and (silence := self.now - node.beat_at) > timedelta(seconds=node.lease):
             return f"node {node.name} has been silent for {roughly(silence)}"
+        if attempt.is_cleaning_up and run.wanted != Wanted.PAUSED:
+            why = "timed out" if attempt.cause == Cause.TIMEOUT else run.reason
+            return f"cleaning up ({why}); stop it again to end that"
         if attempt.cause == Cause.TIMEOUT:
             return "timed out, and its steps are being stopped"
         if run.wanted == Wanted.STOPPED:

@@ -43,6 +43,7 @@ class Result:
     ended_idle: str = ""
     cpu_seconds: float | None = None
     peak_memory: int | None = None
+    memory_limit: int | None = None
     progress: float | None = None
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
@@ -87,8 +88,10 @@ def _of_ending(result: Result, run: Run) -> Verdict:  # noqa: C901
             reason = f"timed out after {format_duration(spec.timeout or 0)}"
             return Verdict(RunState.FAILED, Cause.TIMEOUT, reason)
         case "memory":
-            use, limit = _size(result.peak_memory or 0), _size(spec.memory or 0)
-            reason = f"ran out of memory: it used {use}, and its limit is {limit}"
+            use, limit = result.peak_memory or 0, spec.memory or result.memory_limit or 0
+            reason = f"ran out of memory: it used {_size(use)}, and its limit is {_size(limit)}"
+            if not spec.memory:
+                reason += ", its share of the project's quota. Give it `memory` for another"
             return Verdict(RunState.FAILED, Cause.MEMORY, reason)
         case "start_error":
             return Verdict(RunState.FAILED, Cause.START_ERROR, f"could not start: {result.error}")

@@ -25,10 +25,11 @@ class Gauge(NamedTuple):
 def read(project: Project, *, only_set: bool = False) -> list[Gauge]:
     """With `only_set`, nothing is counted that has no quota."""
     use = quotas.in_use([project.pk])[project.pk]
+    amount = quotas.Quota.of(project).used(use)
     measures: list[tuple[str, float | None, Callable[[], float | None]]] = [
         ("running", project.max_running, lambda: use.runs),
-        ("cpus", project.max_cpus, lambda: use.amount.cpus),
-        ("memory", project.max_memory, lambda: use.amount.memory),
+        ("cpus", project.max_cpus, lambda: amount.cpus),
+        ("memory", project.max_memory, lambda: amount.memory),
         ("queued", project.max_queued, lambda: queue_length.read(project)),
         ("tasks", project.max_tasks, lambda: allowances.tasks(project)),
         ("stored", project.max_stored, lambda: storage.used(project)),

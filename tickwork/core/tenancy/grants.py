@@ -25,6 +25,10 @@ class Grants(NamedTuple):
     users: list[str] | None
     os_user: str
 
+    @classmethod
+    def of(cls, project: Project) -> "Grants":
+        return cls(project.name, project.groups, project.users, project.os_user)
+
     def has_group(self, group: str) -> bool:
         return self.groups is None or group in self.groups
 
@@ -37,7 +41,7 @@ class Grants(NamedTuple):
 
 def problems(project: Project, work: Work) -> Problems:
     """What the definition names that its project may not use."""
-    grants = Grants(project.name, project.groups, project.users, project.os_user)
+    grants = Grants.of(project)
     if work.steps is None:
         yield from _problems_of(work, grants, _usable_nodes(grants, [work]))
         return
@@ -84,13 +88,14 @@ class Gate:
         self._project_ids = {attempt.run.project_id for attempt in attempts}
         self._node_ids = {attempt.node_id for attempt in attempts if attempt.node_id}
 
-    def admit(self, attempt: Attempt) -> Grants:
-        """Its project's grants. Raises `Unstartable` unless they cover the attempt."""
-        grants, spec = self._by_project[attempt.run.project_id], attempt.run.definition.spec
+    def admit(self, attempt: Attempt) -> Project:
+        """Its project. Raises `Unstartable` unless that one's grants cover the attempt."""
+        project = self._projects[attempt.run.project_id]
+        grants, spec = Grants.of(project), attempt.run.definition.spec
         if not grants.has_user(spec.user):
             raise Unstartable(f"the {grants.lacks(f'the user {spec.user}')}")
         if grants.groups is None:
-            return grants
+            return project
         # A retry goes where its task now points, which need not be where its definition does.
         target = targets.of_spec(spec) if attempt.number == 1 else targets.of_run(attempt.run)
         kind, _, name = target.partition(":")
@@ -98,17 +103,12 @@ class Gate:
             raise Unstartable(f"the {grants.lacks(f'the group {name}')}")
         if self._node_groups.isdisjoint(grants.groups):
             raise Unstartable(f"the {grants.lacks('any group of this node')}")
-        return grants
+        return project
 
     @cached_property
-    def _by_project(self) -> dict[int, Grants]:
-        return _grants_of(self._project_ids)
+    def _projects(self) -> dict[int, Project]:
+        return retrying(hot_sql.load)(Project, self._project_ids)
 
     @cached_property
     def _node_groups(self) -> set[str]:
         return retrying(hot_sql.groups_of_nodes)(self._node_ids)
-
-
-@retrying
-def _grants_of(project_ids: Collection[int]) -> dict[int, Grants]:
-    return {row[0]: Grants(*row[1:]) for row in hot_sql.grants_of(project_ids)}

@@ -3,12 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import hot_sql
 from tickwork.core.models import Node, NodeState, Project
 from tickwork.core.queueing.demands import NOTHING, UNLIMITED, Amount
 from tickwork.core.tenancy import queue_length, storage
+from tickwork.core.values import MIB
+
+# Runs that ask for no CPUs or no memory share the quota equally, in shares no smaller than this.
+LEAST_SHARE = Amount.of(cpus=1, memory=256 * MIB)
+DEFAULT_SHARES = 4  # Under a quota of memory alone, which does not say how many run at once.
 
 
 @dataclass(frozen=True)
@@ -30,25 +36,46 @@ class Quota:
 
     def allows(self, amount: Amount) -> bool:
         """Whether such a run could start if the project ran nothing else."""
-        return self.runs > 0 and amount.fits(self.amount)
+        return self.runs > 0 and self.charge(amount).fits(self.amount)
+
+    def charge(self, asked: Amount) -> Amount:
+        """What a run counts for, and is held to: what it asks for, or else a share."""
+        share = self._share
+        return Amount(asked.millicpus or share.millicpus, asked.memory or share.memory)
+
+    def used(self, use: "Use") -> Amount:
+        return sum(map(self.charge, use.amounts), NOTHING)
+
+    @cached_property
+    def _share(self) -> Amount:
+        cpus, memory = self.amount.millicpus, self.amount.memory
+        at_once = [self.runs, cpus // LEAST_SHARE.millicpus, memory // LEAST_SHARE.memory]
+        if self.runs == cpus == UNLIMITED:
+            at_once.append(DEFAULT_SHARES)
+        shares = max(1, min(at_once))
+        # Never nothing, or a quota of 0 would bind no such run.
+        return Amount(*(0 if most == UNLIMITED else most // shares or 1 for most in (cpus, memory)))
 
 
 @dataclass
 class Use:
     """What a project's open attempts hold. A workflow's own run holds only locks."""
 
-    runs: int = 0
-    amount: Amount = NOTHING
+    amounts: list[Amount] = field(default_factory=list)  # What each with a slot asked for.
     locks: Counter[str] = field(default_factory=Counter)
     locks_of_workflows: set[str] = field(default_factory=set)
+
+    @property
+    def runs(self) -> int:
+        return len(self.amounts)
 
 
 def in_use(project_ids: Collection[int]) -> defaultdict[int, Use]:
     uses: defaultdict[int, Use] = defaultdict(Use)
     for project_id, is_parent, demand in hot_sql.open_demands(project_ids):
         use = uses[project_id]
-        use.runs += not is_parent
-        use.amount += demand.amount
+        if not is_parent:
+            use.amounts.append(demand.amount)
         use.locks.update(demand.locks)
         use.locks_of_workflows.update(demand.locks if is_parent else ())
     return uses

@@ -20,6 +20,7 @@ class Command(BaseCommand):
         parser.add_argument("--memory")
         parser.add_argument("--allow-user", dest="allowed_users", action="append", default=[])
         parser.add_argument("--env-file")
+        parser.add_argument("--unconfined", dest="is_unconfined", action="store_true")
 
     def handle(self, *args: Any, **flags: Any) -> None:
         options = Options.from_flags(
@@ -30,6 +31,7 @@ class Command(BaseCommand):
             memory=flags["memory"],
             allowed_users=flags["allowed_users"],
             env_file=flags["env_file"],
+            is_unconfined=flags["is_unconfined"],
         )
         database.use_deadlines()
         gc.freeze()  # Or each full collection would walk all of Django, and delay a start.

@@ -118,6 +118,30 @@ def test_a_quota_holds_across_nodes_until_it_is_lifted(node, quota, words):
     assert claimed(node) == runs[3:]
 
 
+@pytest.mark.parametrize(
+    ("quota", "at_once", "share"),
+    [
+        ({"max_cpus": 1, "max_memory": GIB // 16}, 1, "1 CPU and 64MiB of memory"),
+        ({"max_cpus": 0.5}, 1, "0.5 CPUs"),
+        ({"max_cpus": 3, "max_memory": 6 * GIB}, 3, "1 CPU and 2GiB of memory"),
+        ({"max_memory": 400 * GIB}, 4, "100GiB of memory"),
+        ({"max_memory": GIB // 2, "max_running": 100}, 2, "256MiB of memory"),
+    ],
+)
+def test_a_run_that_declares_nothing_takes_a_share_of_the_quota(node, quota, at_once, share):
+    team(**quota)
+    task = define(concurrency=None)
+    runs = [request_run(task) for _ in range(5)]
+    assert claimed(node) == runs[:at_once]
+    assert reason(runs[-1]).startswith(f"waiting for {share} to be free in the project's quota (")
+
+
+def test_a_quota_of_nothing_binds_a_run_that_declares_nothing(node):
+    team(max_memory=0)
+    run = request_run(define())
+    assert (claimed(node), reason(run)) == ([], "the project's quota allows no memory")
+
+
 def test_a_run_larger_than_the_quota_says_so_and_blocks_nothing(node):
     team(max_cpus=2)
     large, small = one_run("large", cpus=3), one_run("small", cpus=2)
@@ -147,7 +171,7 @@ def test_a_long_line_that_must_wait_is_not_read(node, monkeypatch, quota, fields
     backlog("long", 1000, project="busy", priority=9, **fields)
     assert len(claimed(node)) == 1
     expected = {one_run("single")}
-    if fields:
+    if not quota:
         expected.add(one_run("behind", project="busy", priority=0))
     rows, read = [], hot_sql._rows
     monkeypatch.setattr(hot_sql, "_rows", lambda *q: rows.extend(got := read(*q)) or got)

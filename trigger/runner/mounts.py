@@ -1,0 +1,50 @@
+"""Mount namespaces. Python has no `mount`, and `unshare` and `setns` only from 3.12 on."""
+
+import ctypes
+import os
+
+from trigger.runner.kernel import LIBC, checked
+
+NEW_MOUNTS, NEW_USERS = 0x20000, 0x10000000  # From linux/sched.h.
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+_DETACH = 2
+
+
+def unshare(kinds: int) -> None:
+    """From here on the machine's new mounts reach this process, and its own reach nobody."""
+    checked(LIBC.unshare(kinds))
+    _mount("", "/", _RECURSIVE | _SLAVE)
+
+
+def open_own() -> int:
+    return os.open("/proc/self/ns/mnt", os.O_RDONLY)
+
+
+def enter(namespace: int) -> None:
+    checked(LIBC.setns(namespace, NEW_MOUNTS))
+
+
+def cover(folder: str) -> None:
+    """Put an empty folder, which is in memory, in its place."""
+    _mount("tmpfs", folder, 0, kind=b"tmpfs", options=b"mode=755")
+
+
+def uncover(folder: str) -> None:
+    checked(LIBC.umount2(os.fsencode(folder), _DETACH))
+
+
+def bind(source: str, target: str) -> None:
+    _mount(source, target, _BIND | _RECURSIVE)
+
+
+def make_read_only(mount_point: str) -> None:
+    # An ordinary user may not drop these, and `statvfs` numbers them as `mount` does.
+    kept = os.statvfs(mount_point).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)
+    _mount("", mount_point, _REMOUNT | _BIND | _READ_ONLY | kept)
+
+
+def _mount(
+    source: str, target: str, flags: int, kind: bytes | None = None, options: bytes | None = None
+) -> None:
+    paths = os.fsencode(source), os.fsencode(target)
+    checked(LIBC.mount(*paths, kind, ctypes.c_ulong(flags), options))

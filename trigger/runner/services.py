@@ -1,0 +1,31 @@
+"""What a runner lends to its attempts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from trigger.runner.accounts import Accounts
+from trigger.runner.journal import JournalWriter
+from trigger.runner.loop import Loop
+from trigger.runner.protocol import Ended, Start, Status
+from trigger.runner.scripts import ScriptCache
+from trigger.runner.spawning import Spawning
+from trigger.runner.trees import Forest
+from trigger.runner.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Services:
+    loop: Loop
+    accounts: Accounts
+    project_users: Path  # Their registry.
+    confinement: str  # The way; empty for none.
+    journal: JournalWriter
+    workspace: Workspace
+    scripts: ScriptCache
+    forest: Forest
+    spawning: Spawning
+    has_lease: Callable[[], bool]
+    lease_until: Callable[[], float]
+    on_status: Callable[[Status], None]
+    on_ended: Callable[[Start, Ended], None]
