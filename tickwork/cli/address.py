@@ -39,13 +39,18 @@ class Address:
 
     def require_free(self) -> None:
         """Fail now and in plain words, where gunicorn would retry and log."""
-        family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
+        self.listen().close()
+
+    def listen(self) -> socket.socket:
+        listener = socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET)
         try:
-            with socket.socket(family) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind((self.host, self.port))
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind((self.host, self.port))
+            listener.listen(socket.SOMAXCONN)
         except OSError as error:
+            listener.close()
             raise self._explain(error) from error
+        return listener
 
     def is_healthy(self) -> bool:
         from http.client import HTTPConnection, HTTPException

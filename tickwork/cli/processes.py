@@ -4,26 +4,27 @@ import ctypes
 import fcntl
 import os
 import signal
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
 import psutil
 
+LISTENER = 3  # The descriptor under which a child finds the socket that it is given.
 _PR_SET_CHILD_SUBREAPER = 36
 
 
 class Child:
     """A process in a group of its own, which a terminal's Ctrl-C does not reach."""
 
-    def __init__(self, command: list[str]) -> None:
+    def __init__(self, command: list[str], listener: socket.socket | None = None) -> None:
         self._lifeline = stdin, _ = os.pipe()
+        actions = [(os.POSIX_SPAWN_DUP2, stdin, 0)]
+        if listener:
+            actions.append((os.POSIX_SPAWN_DUP2, listener.fileno(), LISTENER))
         self.pid = os.posix_spawn(
-            command[0],
-            command,
-            os.environ,
-            file_actions=[(os.POSIX_SPAWN_DUP2, stdin, 0)],
-            setpgroup=0,
+            command[0], command, os.environ, file_actions=actions, setpgroup=0
         )
         if sys.platform == "linux":
             # The kernel kills the whole group when the pipe's other end closes, as it does

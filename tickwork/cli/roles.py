@@ -48,15 +48,17 @@ def web(
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many processes serve requests.")
     ] = None,
+    listener: Annotated[int | None, typer.Option(hidden=True)] = None,  # The socket of `up`.
 ) -> None:
     """Serve the console and the REST API."""
     from settings.environment import remember_address
 
     address = Address.parse(bind)
-    address.require_free()
+    if listener is None:
+        address.require_free()
     with role_site():
         remember_address(str(address))
-        _call("web", bind=str(address), workers=workers)
+        _call("web", bind=str(address), workers=workers, listener=listener)
 
 
 def trigger(

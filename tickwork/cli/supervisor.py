@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -31,6 +32,7 @@ class Role:
     name: str
     command: list[str]
     sends_alerts: bool = False  # It stops last, to tell of the runs that were cut short.
+    listener: socket.socket | None = None
     child: Child | None = None
     start_at: float = 0.0
     has_settled: bool = False
@@ -38,7 +40,7 @@ class Role:
 
     def start_if_due(self, now: float) -> None:
         if self.child is None and now >= self.start_at:
-            self.child = Child(self.command)
+            self.child = Child(self.command, self.listener)
             self.start_at = now
 
     def plan_restart(self, status: int, now: float) -> float:

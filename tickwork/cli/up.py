@@ -2,6 +2,7 @@
 
 import fcntl
 import shlex
+import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ def up(
 ) -> None:
     """Migrate, then run and supervise every role on this machine."""
     from settings import environment
+    from tickwork.cli.processes import LISTENER
     from tickwork.cli.supervisor import Role, Supervisor
 
     address = Address.parse(bind)
@@ -52,16 +54,25 @@ def up(
         greeting = _migrate_and_greet(is_demo)
         server = local.Server(f"http://{address.from_here}", _local_token(environment.home()))
         senders = ["monitor", "worker"] if environment.redis_url() else ["monitor"]
+        listener = address.listen()
+        web = _tickwork("web", f"--bind={address}", f"--listener={LISTENER}")
         supervisor = Supervisor(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
-                Role("web", _tickwork("web", f"--bind={address}")),
+                Role("web", web, listener=listener),
                 *(Role(name, _tickwork(name), sends_alerts=True) for name in senders),
             ],
             has_unsent_alerts=_has_unsent_alerts,
         )
-        serving = local.announced(environment.home(), server)
+        serving = _serving(listener, environment.home(), server)
         supervisor.run(is_ready=address.is_healthy, greeting=greeting, serving=serving)
+
+
+@contextmanager
+def _serving(listener: socket.socket, home: Path, server: local.Server) -> Iterator[None]:
+    """Hold the port while the web role restarts, or a task could take it and get the token."""
+    with listener, local.announced(home, server):
+        yield
 
 
 def _tickwork(*arguments: str) -> list[str]:

@@ -18,9 +18,13 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--bind", default=DEFAULT_BIND, metavar="HOST:PORT")
         parser.add_argument("--workers", type=int, metavar="N")
+        parser.add_argument("--listener", type=int, metavar="FD", help="A socket bound there.")
 
-    def handle(self, *, bind: str, workers: int | None, **_options: Any) -> None:
+    def handle(
+        self, *, bind: str, workers: int | None, listener: int | None, **_options: Any
+    ) -> None:
         settings.ALLOWED_HOSTS = environment.allowed_hosts(bind)
         database.use_deadlines()
         shard_routing.adopt(shards.current())
-        WebServer(bind, workers or DEFAULT_WORKERS).run()
+        address = bind if listener is None else f"fd://{listener}"
+        WebServer(address, workers or DEFAULT_WORKERS).run()
