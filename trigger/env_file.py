@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tickwork.core.errors import Invalid
 from tickwork.core.values import Argument, VariableName
+from trigger.runner.workspace import SYSTEM_PATH
 
 MAX_BYTES = 256 * 1024
 # The others are the scheduler's own secrets, or are set for each run.
@@ -50,4 +51,13 @@ def _variable(binding: Binding) -> tuple[str, str]:
         raise ValueError(f"line {line} is not NAME=value, with every quote closed.") from None
     if name.startswith("TICKWORK_") and name not in CLIENT_SETTINGS:
         raise ValueError(f"line {line} sets {name}, which is Tickwork's own and not for tasks.")
-    return name, value
+    return name, _extended(name, value) if name.endswith("PATH") else value
+
+
+def _extended(name: str, path: str) -> str:
+    """Fill in a path's own name, as in `PATH=$PATH:/opt/bin`. Only PATH has an earlier value."""
+    earlier = [SYSTEM_PATH] if name == "PATH" else []
+    items: list[str] = []
+    for item in path.split(":"):
+        items += earlier if item in (f"${name}", f"${{{name}}}") else [item]
+    return ":".join(items)

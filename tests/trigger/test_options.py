@@ -32,6 +32,14 @@ def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, content):
     assert read(tmp_path, content) == VARIABLES
 
 
+def test_an_env_file_can_extend_a_path(tmp_path):
+    found = read(
+        tmp_path, b"PATH=/opt/bin:$PATH\nLD_LIBRARY_PATH=${LD_LIBRARY_PATH}:/opt/lib\nA=$A"
+    )
+    assert found["PATH"].startswith("/opt/bin:/usr/local/sbin:")
+    assert (found["LD_LIBRARY_PATH"], found["A"]) == ("/opt/lib", "$A")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

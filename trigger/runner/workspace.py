@@ -16,7 +16,7 @@ from trigger.runner.accounts import Account, isolates_tasks
 from trigger.runner.interpreter import PACKAGES
 from trigger.runner.loop import Loop
 
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
 _COARSEST_FILE_TIME = 2.0
 
@@ -163,7 +163,7 @@ class Place:
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
-            "PATH": _SYSTEM_PATH,
+            "PATH": SYSTEM_PATH,
             "HOME": account.home or self.folder,
             "USER": account.name,
             "LOGNAME": account.name,
