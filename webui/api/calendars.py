@@ -13,7 +13,7 @@ from tickwork.core.defining import calendars
 from tickwork.core.errors import Invalid
 from tickwork.core.specs.calendar_spec import CalendarSpec
 from webui.api import openapi
-from webui.api.bodies import read_object
+from webui.api.bodies import read_replacement
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
 
@@ -66,9 +66,10 @@ def get_calendar(request: ApiRequest, project: str, name: str) -> Calendar:
 def put_calendar(request: ApiRequest, project: str, name: str) -> Status[Calendar]:
     """Create the calendar (201) or replace it (200). A change applies to due times from now on."""
     owner = request.project
-    data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
-    if data.setdefault("name", name) != name:
-        raise Invalid({"name": "This is not the name in the path. A calendar cannot be renamed."})
+    data = read_replacement(request, READ_ONLY, name=name)
+    if not data and models.Calendar.objects.filter(project=owner, name=name).exists():
+        raise Invalid({"body": 'Send its fields. To have it exclude nothing: {"dates": []}'})
+    data["name"] = name
     calendar, is_new = calendars.save(owner, data, by=caller(request), now=database_now())
     return Status(201 if is_new else 200, Calendar.of(calendar))
 

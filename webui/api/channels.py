@@ -8,10 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.alerts import channels
 from tickwork.core.clock import database_now
+from tickwork.core.errors import Invalid
 from tickwork.core.values import Duration
 from webui.api import openapi
 from webui.api.alerts import Delivery
-from webui.api.bodies import read_object
+from webui.api.bodies import read_replacement
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
 
@@ -40,6 +41,9 @@ class SavedChannel(Channel):
     )
 
 
+READ_ONLY = Channel.model_fields.keys() - channels.ChannelInput.model_fields.keys()
+
+
 @router.get(CHANNELS, response=Page[Channel])
 def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     rows = channels.listed(request.project)
@@ -58,9 +62,9 @@ def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
 )
 def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedChannel]:
     """Create the channel (201) or replace its settings (200)."""
-    saved = channels.save(
-        request.project, name, read_object(request), by=caller(request), now=database_now()
-    )
+    if not (data := read_replacement(request, READ_ONLY, name=name)):
+        raise Invalid({"body": 'Send its fields. To have it get every alert: {"events": null}'})
+    saved = channels.save(request.project, name, data, by=caller(request), now=database_now())
     answer = SavedChannel.model_validate(vars(saved.channel) | {"secret": saved.secret})
     return Status(201 if saved.is_new else 200, answer)
 

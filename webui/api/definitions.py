@@ -16,6 +16,7 @@ from tickwork.core.specs.definition_file import Application, Outcome
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
+from webui.api.inputs import repeatable
 from webui.api.tokens import ApiRequest, caller
 
 router = Router(tags=["definitions"])
@@ -24,7 +25,7 @@ PROJECT = "/projects/{project}"
 
 
 class ExportQuery(BaseModel):
-    task: str = Field("", description="May be repeated. Left out, the whole project is exported.")
+    task: str = repeatable("Left out, the whole project is exported.")
 
 
 class PartQuery(BaseModel):

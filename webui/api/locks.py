@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 
 from tickwork.core.claiming import locks
 from webui.api import openapi
-from webui.api.bodies import read_object
-from webui.api.paging import Page, PageQuery, refuse_unknown
+from webui.api.bodies import read_replacement
+from webui.api.paging import Page, PageQuery
 from webui.api.tokens import ApiRequest
 
 router = Router(tags=["locks"])
@@ -31,10 +31,12 @@ class Lock(BaseModel):
         return cls.model_validate(vars(report))
 
 
+READ_ONLY = Lock.model_fields.keys() - locks.LockSetting.model_fields.keys()
+
+
 @router.get(LOCKS, response=Page[Lock])
 def list_locks(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """Every lock that is set, named by a task, held or waited for, by name."""
-    refuse_unknown(request, query)
     owner, start = request.project, int(query.cursor or 0)
     found, end = locks.survey(owner), start + query.limit
     locks.add_waiters(owner, shown := found[start:end])
@@ -54,7 +56,7 @@ def get_lock(request: ApiRequest, project: str, name: str) -> Lock:
 def put_lock(request: ApiRequest, project: str, name: str) -> Status[Lock]:
     """Set its capacity for the first time (201) or anew (200). Runs that hold it keep it."""
     owner = request.project
-    is_new = locks.save(owner, name, read_object(request))
+    is_new = locks.save(owner, name, read_replacement(request, READ_ONLY, name=name))
     return Status(201 if is_new else 200, Lock.of(locks.find(owner, name)))
 
 

@@ -9,8 +9,8 @@ from tickwork.core import models
 from tickwork.core.accounts import members
 from tickwork.core.values import validate
 from webui.api import openapi
-from webui.api.bodies import read_object
-from webui.api.paging import Page, PageQuery, page, refuse_unknown
+from webui.api.bodies import read_replacement
+from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest
 
 router = Router(tags=["projects"])
@@ -49,7 +49,8 @@ def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> 
 def put_member(request: ApiRequest, project: str, user: str) -> Status[Member]:
     """Change a member's role (200). A superuser may also add any user (201)."""
     owner = request.project
-    role = validate(members.RoleRequest, read_object(request)).role
+    data = read_replacement(request, ["active", "from_groups"], user=user)
+    role = validate(members.RoleRequest, data).role
     member, is_new = members.set_role(owner, user, role.value, by=request.auth)
     return Status(201 if is_new else 200, Member.of(member))
 
@@ -57,5 +58,4 @@ def put_member(request: ApiRequest, project: str, user: str) -> Status[Member]:
 @router.delete(MEMBERS + "/{user}", response={204: None})
 def remove_member(request: ApiRequest, project: str, user: str, query: Query[Removal]) -> None:
     """Refused (409) for the last admin."""
-    refuse_unknown(request, query)
     members.remove(request.project, user, by=request.auth, **dict(query))

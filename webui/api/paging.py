@@ -11,7 +11,6 @@ from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
 from tickwork.core.db.scanning import Scan
-from tickwork.core.errors import Invalid
 from tickwork.core.reading import history
 
 Row = TypeVar("Row", bound=Model)
@@ -46,20 +45,12 @@ class WithoutBlanks(Parser):
         return {name: value for name, value in data.items() if value}
 
 
-def refuse_unknown(request: HttpRequest, query: BaseModel) -> None:
-    # A misspelt filter would else list everything, to a script that may act on each item.
-    known = type(query).model_fields
-    if unknown := request.GET.keys() - known.keys():
-        raise Invalid({min(unknown): f"Unknown parameter. This list takes {', '.join(known)}."})
-
-
 def page(
     request: HttpRequest,
     query: PageQuery,
     rows: QuerySet[Row] | Scan[Row],
     show: Callable[[list[Row]], Iterable[BaseModel]],
 ) -> dict[str, Any]:
-    refuse_unknown(request, query)
     find = rows.page if isinstance(rows, Scan) else partial(history.page, rows)
     found = find(before=int(query.cursor) if query.cursor else None, limit=query.limit)
     return {"items": list(show(found.items)), "next": str(found.next) if found.next else None}

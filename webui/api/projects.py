@@ -9,7 +9,7 @@ from tickwork.core import models
 from tickwork.core.accounts.actors import Actor
 from tickwork.core.tenancy import projects
 from webui.api import openapi
-from webui.api.bodies import read_object
+from webui.api.bodies import read_replacement
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest
 
@@ -49,7 +49,7 @@ def get_project(request: ApiRequest, project: str) -> Project:
 )
 def put_project(request: ApiRequest, project: str) -> Status[Project]:
     """Create the project (201), or change the fields that the body gives (200)."""
-    saved, is_new = projects.save(project, read_object(request))
+    saved, is_new = projects.save(project, read_replacement(request, ["role"], name=project))
     return Status(201 if is_new else 200, Project.as_seen_by(request.auth, saved))
 
 

@@ -14,7 +14,7 @@ from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.idempotency_key import KEY
-from webui.api.paging import Page, refuse_unknown
+from webui.api.paging import Page
 from webui.api.runs import RUNS
 from webui.api.tokens import ApiRequest, caller
 
@@ -106,7 +106,6 @@ def rerun_runs(request: ApiRequest, project: str, key: str | None = KEY) -> RunO
 def search_logs(request: ApiRequest, project: str, query: Query[LogQuery]) -> LogHits:
     """Lines that match, newest first. A page may be short or empty: go on until `next` is null."""
     owner = request.project
-    refuse_unknown(request, query)
     query.require_known(owner)
     found = replica.read(
         lambda: log_search.search(owner, query, cursor=query.cursor, limit=query.limit),

@@ -11,15 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core import models
 from tickwork.core.clock import database_now
-from tickwork.core.defining import task_actions, tasks
+from tickwork.core.defining import task_actions, task_replacing, tasks
 from tickwork.core.errors import Invalid, NotFound, Outdated
 from tickwork.core.models import Project
 from tickwork.core.reading import task_search
 from tickwork.core.specs.spec import TaskInput, TaskSpec
 from tickwork.core.values import validate
 from webui.api import openapi
-from webui.api.bodies import read_object
+from webui.api.bodies import read_object, read_replacement
 from webui.api.idempotency_key import KEY
+from webui.api.inputs import repeatable
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
 
@@ -72,13 +73,14 @@ class Task(TaskSpec):
 
 
 READ_ONLY = Task.model_fields.keys() - TaskInput.model_fields.keys()
+IGNORED = READ_ONLY - task_replacing.PauseFields.model_fields.keys()
 
 
 class TaskQuery(PageQuery):
     q: str = Field("", description="Words in the name, description, tags or routine.")
     state: str = Field("", description=f"One of: {', '.join(task_search.CONDITIONS)}.")
     group: str = ""
-    tag: str = Field("", description="May be repeated: a task must have them all.")
+    tag: str = repeatable("A task must have them all.")
 
 
 class TaskActionResult(BaseModel):
@@ -111,7 +113,8 @@ def _put_body() -> dict[str, Any]:
     schema = body["requestBody"]["content"]["application/json"]["schema"]
     schema["required"].remove("name")
     schema["description"] = "Give one routine, or `steps`. `name` may be left out."
-    schema["properties"].update({field: {"description": "Ignored."} for field in sorted(READ_ONLY)})
+    schema["properties"].update({field: {"description": "Ignored."} for field in sorted(IGNORED)})
+    schema["properties"].update(task_replacing.PauseFields.model_json_schema()["properties"])
     return body | OUTDATED
 
 
@@ -138,11 +141,9 @@ def put_task(
 ) -> Status[Task]:
     """Create the task (201) or replace its definition (200)."""
     owner = request.project
-    data = {field: value for field, value in read_object(request).items() if field not in READ_ONLY}
-    if data.setdefault("name", name) != name:
-        raise Invalid({"name": "This is not the name in the path. A task cannot be renamed."})
+    data = read_replacement(request, IGNORED, name=name) | {"name": name}
     expected = expected_version(if_match, owner, name)
-    task, is_new = tasks.save(
+    task, is_new = task_replacing.replace(
         owner, data, by=caller(request), now=database_now(), expected_version=expected
     )
     return Status(201 if is_new else 200, tagged(task, response))

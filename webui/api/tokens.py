@@ -1,12 +1,13 @@
 """Who is calling the API, and whether they may."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 
 from django.http import HttpRequest
 from django.urls import ResolverMatch
+from ninja import Router
 from ninja.security import HttpBearer
 
 from tickwork.core.accounts import tokens
@@ -16,6 +17,7 @@ from tickwork.core.models import Project, Token
 from tickwork.core.tenancy import rates
 from webui import policy
 from webui.api.bodies import read_object
+from webui.api.inputs import Inputs
 
 # Whoever has lost control of a flood of requests must still be able to halt its work.
 _NEVER_TOO_FAST = (
@@ -41,6 +43,10 @@ class BearerToken(HttpBearer):
 class Gate(BearerToken):
     """It runs before a route's parameters are read, so a refusal tells nothing about them."""
 
+    def __init__(self, inputs: Mapping[str, Inputs]) -> None:
+        super().__init__()
+        self._inputs = inputs
+
     def __call__(self, request: ApiRequest) -> Actor | None:  # type: ignore[override]
         if not (token := super().__call__(request)):
             return None
@@ -57,6 +63,7 @@ class Gate(BearerToken):
         own = None if actor.is_superuser else project or token.project
         if own and not _halts_work(request, route):
             rates.count_request(own)
+        self._inputs[route].refuse_others(request)
         return actor
 
 
@@ -64,6 +71,16 @@ def route_of(method: str, pattern: str) -> str:
     """The route as the policy writes it."""
     path = re.sub(r"<(?:\w+:)?(\w+)>", r"{\1}", pattern.removeprefix("api/v1"))
     return f"{method} {path.replace('/projects/{project}', 'P')}"
+
+
+def inputs_by_route(routers: Iterable[Router]) -> dict[str, Inputs]:
+    return {
+        route_of(method, re.sub(r"{(.+?)}", r"<\1>", path)): Inputs.of(operation)
+        for router in routers
+        for path, view in router.path_operations.items()
+        for operation in view.operations
+        for method in operation.methods
+    }
 
 
 def _project_of(actor: Actor, route: str, arguments: Mapping[str, Any]) -> Project | None:

@@ -46,7 +46,7 @@ from webui.api import (
 )
 from webui.api.paging import WithoutBlanks
 from webui.api.problems import field_problem, problem, too_fast, unauthorized
-from webui.api.tokens import Gate
+from webui.api.tokens import Gate, inputs_by_route
 
 
 class _Json(BaseRenderer):
@@ -67,16 +67,7 @@ class _Api(NinjaAPI):
         return document
 
 
-api = _Api(
-    title="Tickwork",
-    version="1",
-    urls_namespace="api",
-    docs_url=None,  # That page would load its scripts from a CDN.
-    auth=Gate(),
-    parser=WithoutBlanks(),
-    renderer=_Json(),
-)
-for module in (
+_MODULES = (
     tasks,
     task_versions,
     projects,
@@ -98,7 +89,18 @@ for module in (
     usage,
     channels,
     alerts,
-):
+)
+
+api = _Api(
+    title="Tickwork",
+    version="1",
+    urls_namespace="api",
+    docs_url=None,  # That page would load its scripts from a CDN.
+    auth=Gate(inputs_by_route(module.router for module in _MODULES)),
+    parser=WithoutBlanks(),
+    renderer=_Json(),
+)
+for module in _MODULES:
     api.add_router("", module.router)
 
 
