@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from tickwork.core import models
 from tickwork.core.clock import database_now
-from tickwork.core.defining import calendars
+from tickwork.core.defining import calendars, holiday_coverage
 from tickwork.core.errors import Invalid
 from tickwork.core.specs.calendar_spec import CalendarSpec
 from webui.api import openapi
@@ -32,12 +32,21 @@ class Calendar(BaseModel):
     dates: list[dict[str, Any]]
     holidays: list[dict[str, Any]]
     windows: list[dict[str, Any]]
+    holiday_years: list[holiday_coverage.Coverage] = Field(
+        description="For each of `holidays`, the years in which they are known.",
+        json_schema_extra={"readOnly": True},
+    )
     updated_by: str = Field(json_schema_extra={"readOnly": True})
     updated_at: datetime = Field(json_schema_extra={"readOnly": True})
 
     @classmethod
     def of(cls, row: models.Calendar) -> "Calendar":
-        return cls(**json.loads(row.json), updated_by=row.updated_by, updated_at=row.updated_at)
+        return cls(
+            **json.loads(row.json),
+            holiday_years=holiday_coverage.of(row),
+            updated_by=row.updated_by,
+            updated_at=row.updated_at,
+        )
 
 
 READ_ONLY = Calendar.model_fields.keys() - CalendarSpec.model_fields.keys()

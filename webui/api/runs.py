@@ -175,9 +175,12 @@ def resume_run(request: ApiRequest, id: int) -> Run:
 
 
 @router.post(RUN + "/stop", response=Run)
-def stop_run(request: ApiRequest, id: int) -> Run:
-    """Stop a run, or cancel one that has not started. It makes no further attempt."""
-    control.stop(id, by=caller(request), now=request.now)
+def stop_run(request: ApiRequest, id: int, key: str | None = KEY) -> Run:
+    """Stop a run, or cancel one that has not started. It makes no further attempt.
+
+    A workflow still runs its `always` steps. A second stop ends those, unless it has the same key.
+    """
+    control.stop(id, by=caller(request), now=request.now, key=key)
     return _as_it_is_now(id)
 
 
