@@ -1,24 +1,38 @@
 """Copying out of a task's definition what tasks are searched and filtered by."""
 
+from collections.abc import Sequence
+
+from django.db import connection
+
 from tickwork.core.db import bulk
-from tickwork.core.models import Listing, Tag, Task
+from tickwork.core.db.database import batches, id_list
+from tickwork.core.models import Listing, Tag
+from tickwork.core.specs.spec import TaskSpec
+
+_COPIED = ("group", "words", "expects_success")
 
 
-def record(task: Task) -> None:
-    listing = of(task)
-    copied = {name: getattr(listing, name) for name in ("group", "words", "expects_success")}
-    if not Listing.objects.filter(pk=task.pk).update(**copied):
-        listing.save(force_insert=True)
-    Tag.objects.filter(task=task).delete()
-    bulk.insert(tags_of(task))
+def record(tasks: Sequence[tuple[int, Listing, list[str]]], replacing: Sequence[int]) -> None:
+    """Each task's id, listing and tags. Those of `replacing` have had a definition before."""
+    for task_id, listing, _ in tasks:
+        listing.task_id = task_id
+    key = ["task"] if connection.features.supports_update_conflicts_with_target else None
+    longest = max((len(listing.words) for _, listing, _ in tasks), default=0)
+    Listing.objects.bulk_create(
+        [listing for _, listing, _ in tasks],
+        batch_size=min(bulk.ROWS_A_STATEMENT, 1 + bulk.TEXT_A_STATEMENT // (longest + 1)),
+        update_conflicts=True,
+        update_fields=_COPIED,
+        unique_fields=key,
+    )
+    for ids in batches(replacing):
+        Tag.objects.filter(task__in=id_list(ids)).delete()
+    bulk.insert(
+        [Tag(task_id=pk, name=name) for pk, _, tags in tasks for name in dict.fromkeys(tags)]
+    )
 
 
-def tags_of(task: Task) -> list[Tag]:
-    return [Tag(task=task, name=name) for name in dict.fromkeys(task.spec.tags)]
-
-
-def of(task: Task) -> Listing:
-    spec = task.spec
+def of(spec: TaskSpec) -> Listing:
     routine = [
         spec.command,
         spec.script,
@@ -31,6 +45,4 @@ def of(task: Task) -> Listing:
     # SQLite reads text no further than a NUL.
     words = words.casefold().replace("\0", " ")
     expects_success = bool(spec.expect_success_every)
-    return Listing(
-        task=task, group=spec.group, words=words, expects_success=expects_success, is_failing=False
-    )
+    return Listing(group=spec.group, words=words, expects_success=expects_success, is_failing=False)

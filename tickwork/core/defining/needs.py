@@ -4,19 +4,22 @@ Whoever checks or removes one of these holds the lock of the project's row.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from tickwork.core.db import bulk
+from tickwork.core.db.database import batches, id_list
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Calendar, Need, Needed, Project, Script, Secret, Task
 from tickwork.core.specs import params
 from tickwork.core.specs import steps as graph
+from tickwork.core.specs.params import Declarations
 from tickwork.core.specs.run_options import Problems
 from tickwork.core.specs.spec import TaskSpec, refuse
 from tickwork.core.tenancy import allowances, grants
 
 NAMES_SHOWN = 5
+
+Names = dict[Needed, set[str]]
 
 _KINDS: dict[Needed, tuple[Any, str, str]] = {
     Needed.SCRIPT: (Script.objects, "script", " Upload it first."),
@@ -26,7 +29,7 @@ _KINDS: dict[Needed, tuple[Any, str, str]] = {
 }
 
 
-def of(spec: TaskSpec) -> dict[Needed, set[str]]:
+def of(spec: TaskSpec) -> Names:
     jobs = [spec, *spec.step_jobs().values()]
     return {
         Needed.SCRIPT: {job.script for job in jobs if job.script},
@@ -38,30 +41,55 @@ def of(spec: TaskSpec) -> dict[Needed, set[str]]:
 
 def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
     """Raise `Invalid` unless all that the definition names is there, is granted, and fits."""
-    refuse(grants.problems(project, spec))
-    allowances.require_priorities(project, spec, is_task=is_task)
+    require_granted(project, spec, is_task=is_task)
     needed = of(spec)
-    if is_task and needed[Needed.TASK]:
-        _refuse_cycle(project, spec.name, needed[Needed.TASK])
-    refuse(_missing(project, spec, needed))
-    if needed[Needed.TASK]:
-        refuse(("steps", problem) for problem in _unfit_params(project, spec, needed[Needed.TASK]))
+    if is_task:
+        refuse_cycle(project, spec.name, needed[Needed.TASK])
+    Catalog(project, [needed]).require(spec, needed)
     if is_task:
         allowances.require_room_for_task(project, spec.name)
 
 
-def _missing(project: Project, spec: TaskSpec, needed: dict[Needed, set[str]]) -> Problems:
-    for kind, names in needed.items():
-        if not names:
-            continue
-        rows, field, advice = _KINDS[kind]
-        found = rows.filter(project=project, name__in=names).values_list("name", flat=True)
-        if missing := names.difference(found):
-            field = "steps" if spec.steps and kind == Needed.SCRIPT else field
-            yield field, f"There is no {kind} named {min(missing)!r}.{advice}"
+def require_granted(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
+    """The part that needs no lock: grants are checked again when a run starts."""
+    refuse(grants.problems(project, spec))
+    allowances.require_priorities(project, spec, is_task=is_task)
 
 
-def _refuse_cycle(project: Project, name: str, called: set[str]) -> None:
+class Catalog:
+    """What the project has, of all that some definitions name."""
+
+    def __init__(self, project: Project, wanted: Collection[Names]) -> None:
+        self._present: Names = {kind: set() for kind in Needed}
+        self._params: dict[str, Declarations] = {}
+        for kind, (manager, _, _) in _KINDS.items():
+            for names in batches(sorted({name for each in wanted for name in each[kind]})):
+                rows = manager.filter(project=project, name__in=names)
+                if kind == Needed.TASK:
+                    for task in rows.select_related("definition"):
+                        self.add(task.spec)
+                else:
+                    self._present[kind].update(rows.values_list("name", flat=True))
+
+    def add(self, task: TaskSpec) -> None:
+        self._present[Needed.TASK].add(task.name)
+        self._params[task.name] = task.params
+
+    def require(self, spec: TaskSpec, needed: Names) -> None:
+        refuse(self._missing(spec, needed))
+        refuse(("steps", problem) for problem in _unfit_params(spec, self._params))
+
+    def _missing(self, spec: TaskSpec, needed: Names) -> Problems:
+        for kind, names in needed.items():
+            if missing := names - self._present[kind]:
+                _, field, advice = _KINDS[kind]
+                field = "steps" if spec.steps and kind == Needed.SCRIPT else field
+                yield field, f"There is no {kind} named {min(missing)!r}.{advice}"
+
+
+def refuse_cycle(project: Project, name: str, called: set[str]) -> None:
+    if not called:
+        return
     calls = Need.objects.filter(kind=Needed.TASK, task__project=project).exclude(task__name=name)
     callers: dict[str, list[str]] = defaultdict(list, {name: []})
     for caller, callee in [*calls.values_list("task__name", "name"), *((name, c) for c in called)]:
@@ -70,9 +98,7 @@ def _refuse_cycle(project: Project, name: str, called: set[str]) -> None:
         raise Invalid({"steps": f"The workflow would run itself: {graph.show_path(cycle)}"})
 
 
-def _unfit_params(project: Project, spec: TaskSpec, called: set[str]) -> Iterator[str]:
-    rows = Task.objects.filter(project=project, name__in=called).select_related("definition")
-    declared_by = {task.name: task.spec.params for task in rows}
+def _unfit_params(spec: TaskSpec, declared_by: Mapping[str, Declarations]) -> Iterator[str]:
     for step in spec.steps or []:
         if step.task:
             # A value that the workflow passes on is known, and checked, only in a run.
@@ -87,18 +113,25 @@ def _unfit_params(project: Project, spec: TaskSpec, called: set[str]) -> Iterato
                 yield f"Step {step.name!r}: {error}"
 
 
-def record(task: Task) -> None:
-    forget(task)
-    bulk.insert(rows_of(task))
+def rows_of(by_task: Mapping[int, Names]) -> list[Need]:
+    return [
+        Need(task_id=task_id, kind=kind, name=name)
+        for task_id, needed in by_task.items()
+        for kind, names in needed.items()
+        for name in sorted(names)
+    ]
 
 
-def rows_of(task: Task) -> list[Need]:
-    needed = of(task.spec).items()
-    return [Need(task=task, kind=kind, name=n) for kind, names in needed for n in sorted(names)]
+def forget(task_ids: Sequence[int]) -> None:
+    for ids in batches(task_ids):
+        Need.objects.filter(task__in=id_list(ids)).delete()
 
 
-def forget(task: Task) -> None:
-    Need.objects.filter(task=task).delete()
+def refuse_removals(project: Project, kind: Needed, names: Sequence[str]) -> None:
+    needs = Need.objects.filter(kind=kind, task__project=project).values_list("name", flat=True)
+    for some in batches(names):
+        for name in needs.filter(name__in=some).order_by("name")[:1]:
+            refuse_removal(project, kind, name)
 
 
 def refuse_removal(project: Project, kind: Needed, name: str) -> None:

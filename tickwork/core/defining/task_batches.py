@@ -1,72 +1,230 @@
-"""Saving many tasks in one transaction. Those that are new and simple share their statements."""
+"""Saving tasks: one or thousands, in a few statements for each hundred."""
 
-from datetime import datetime
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import prefetch_related_objects
 
 from tickwork.core.auditing import audit, audit_states
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import bulk
-from tickwork.core.defining import listings, needs, tasks
-from tickwork.core.models import AuditEntry, Definition, Limit, Listing, NodeGroup, Project, Task
+from tickwork.core.db.database import batches, id_list
+from tickwork.core.defining import definitions, listings, needs, task_drafts, unstarted_runs
+from tickwork.core.defining.task_drafts import Draft, Version, Wish
+from tickwork.core.errors import Invalid
+from tickwork.core.models import AuditEntry, Limit, LockUse, Need, Needed, Project, Task
 from tickwork.core.queueing import planning
-from tickwork.core.specs import stored
+from tickwork.core.queueing.due_times import LEAST_GRACE, TICK
 from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.tenancy import allowances
+from tickwork.core.words import moment
+from tickwork.core.workflows import lock_order
 
-MOST_BYTES = 8192  # A statement carries a hundred listings.
+_SAVED_FIELDS = (
+    *("definition", "created_at", "deleted_at", "source", "is_owned", "applied_version", "drift"),
+    *planning.PLANNING_FIELDS,
+    *planning.PAUSE_FIELDS,
+)
+
+OnRefusal = Callable[[str, Invalid], None]
 
 
 class Batch:
-    """The caller holds the project's lock, is in `allowances.changing_tasks`, and calls `flush`.
+    """The caller holds the project's lock and, for several tasks, is in `changing_tasks`.
 
-    Drift is not refreshed.
+    Give each name once, and a workflow after the tasks that it runs. Drift is not refreshed.
     """
 
     def __init__(self, project: Project, *, by: str, now: datetime) -> None:
         self._project, self._by, self._now = project, by, now
-        # Deleted ones too: their rows are used again.
-        self._taken = set(Task.objects.filter(project=project).values_list("name", flat=True))
-        self._waiting: list[Task] = []
+        self._wishes: list[Wish] = []
 
-    def save(self, spec: TaskSpec, paused: bool | None) -> Task:
-        """As `tasks.save_spec`, once for each name. Until `flush`, the task may have no id."""
+    def save(self, spec: TaskSpec, paused: bool | None) -> None:
+        self._wishes.append((spec, paused))
+
+    def flush(self) -> dict[str, Task]:
         project, by, now = self._project, self._by, self._now
-        json = stored.write(spec)
-        if spec.steps:
-            self.flush()  # It may run those tasks.
-        is_simple = not (spec.steps or spec.locks or spec.at) and len(json.encode()) <= MOST_BYTES
-        if spec.name in self._taken or not is_simple:
-            return tasks.save_spec(project, spec, paused, by=by, now=now, refresh_drift=False)[0]
-        needs.require(project, spec, is_task=True)
-        task = Task(project=project, name=spec.name, created_at=now)
-        task.limit = Limit(capacity=spec.concurrency)
-        task.definition = Definition(
-            project=project, task_name=spec.name, number=1, json=json, author=by, created_at=now
-        )
-        if paused:
-            task.paused, task.paused_by, task.paused_at = True, by, now
-        task.next_at = planning.next_due(task, now)
-        self._waiting.append(task)
-        return task
+        wishes, self._wishes = self._wishes, []
+        drafts = task_drafts.prepare(project, wishes, by=by, now=now)
+        return save_drafts(project, drafts.values(), by=by, now=now)
 
-    def flush(self) -> None:
-        new, self._waiting = self._waiting, []
-        if not new:
+
+def save_drafts(
+    project: Project,
+    drafts: Collection[Draft],
+    *,
+    by: str,
+    now: datetime,
+    on_refusal: OnRefusal | None = None,
+) -> dict[str, Task]:
+    """As `Batch`, for drafts that still hold. After `on_refusal`, the caller rolls back."""
+    writer = _Writer(project, drafts, by, now)
+    refused: set[str] = set()
+    for draft in drafts:
+        name = draft.spec.name
+        try:
+            # Such a workflow would only be told that its task does not exist.
+            if refused & draft.needed[Needed.TASK]:
+                refused.add(name)
+            else:
+                writer.add(draft)
+        except Invalid as refusal:
+            if not on_refusal:
+                raise
+            refused.add(name)
+            on_refusal(name, refusal)
+    writer.write()
+    return writer.tasks
+
+
+def lock_tasks(task_ids: Iterable[int], now: datetime) -> list[Task]:
+    """Lock them for a change, and record the overdue times that it would lose."""
+    rows = Task.objects.select_for_update().order_by("pk")
+    found = [task for ids in batches(sorted(task_ids)) for task in rows.filter(pk__in=id_list(ids))]
+    overdue = [task for task in found if task.next_at and task.next_at <= now]
+    for some in batches(overdue):
+        prefetch_related_objects(list(some), "definition")
+    planning.catch_up_all(overdue, now)
+    return found
+
+
+def set_next_due(task: Task, *, after: datetime, keep_next: bool) -> None:
+    if not (keep_next and task.next_at) or task.paused or task.runs_left == 0:
+        task.next_at = planning.next_due(task, after)
+    if task.next_at and not task.paused:
+        task.schedule_error = ""
+
+
+class _Writer:
+    """Checks each draft and changes its task in memory; then writes them together."""
+
+    def __init__(self, project: Project, drafts: Collection[Draft], by: str, now: datetime) -> None:
+        self._project, self._drafts, self._by, self._now = project, drafts, by, now
+        ids = Task.objects.filter(project=project).values_list("pk", flat=True)
+        names = [draft.spec.name for draft in drafts if draft.basis]
+        found = lock_tasks((pk for some in batches(names) for pk in ids.filter(name__in=some)), now)
+        self.tasks = {task.name: task for task in found}
+        self._catalog = needs.Catalog(project, [draft.needed for draft in drafts])
+        self._waiting: list[tuple[Task, Draft]] = []
+        self._entries: list[AuditEntry] = []
+
+    def add(self, draft: Draft) -> None:
+        spec, version, now = draft.spec, draft.version, self._now
+        self._check(draft)
+        task = self.tasks.get(spec.name) or Task(name=spec.name, limit=Limit())
+        task.project = self._project  # Or it would be fetched again.
+        after = _before(version.new_at, spec, task, now) if version and version.new_at else now
+        if draft.is_new:
+            task.created_at, task.deleted_at, task.runs_planned = now, None, 0
+            task.clear_pause()
+            task.clear_source()
+        task.definition = draft.definition
+        if version:
+            task.schedule_error = ""
+            self._entries.append(version.audit_entry)
+        if draft.paused not in (None, task.paused):
+            self._switch(task, is_new=draft.is_new)
+        set_next_due(task, after=after, keep_next=not (version and version.is_rescheduled))
+        self.tasks[spec.name] = task
+        self._catalog.add(spec)
+        self._waiting.append((task, draft))
+
+    def _check(self, draft: Draft) -> None:
+        project, spec = self._project, draft.spec
+        if draft.refusal:
+            raise draft.refusal
+        # A cycle goes through a task only if something waits for it: a workflow, or its lock.
+        may_close_cycle = (
+            draft.version
+            and draft.version.is_rewired
+            and ((spec.steps and spec.locks) or spec.name in self._called)
+        )
+        if may_close_cycle:
+            self.write()  # These checks read the tables.
+            needs.refuse_cycle(project, spec.name, draft.needed[Needed.TASK])
+        self._catalog.require(spec, draft.needed)
+        allowances.require_room_for_task(project, spec.name)
+        if may_close_cycle:
+            lock_order.require(project, spec, is_task=True)
+
+    @cached_property
+    def _called(self) -> set[str]:
+        """The tasks that a workflow runs, or will run."""
+        calls = Need.objects.filter(kind=Needed.TASK, task__project=self._project)
+        coming = (draft.needed[Needed.TASK] for draft in self._drafts)
+        return set(calls.values_list("name", flat=True)).union(*coming)
+
+    def _switch(self, task: Task, *, is_new: bool) -> None:
+        project, by, now, old = self._project, self._by, self._now, audit_states.of_pause(task)
+        if task.paused:
+            task.resume()
+        else:
+            task.pause(by=by, now=now)
+        if not is_new:
+            action, new = (
+                "task.pause" if task.paused else "task.resume",
+                audit_states.of_pause(task),
+            )
+            self._entries.append(
+                audit.entry(
+                    action, task.name, project=project, by=by, now=now, before=old, after=new
+                )
+            )
+
+    def write(self) -> None:
+        waiting, self._waiting = self._waiting, []
+        if not waiting:
             return
-        bulk.insert([task.limit for task in new])
-        bulk.insert([task.definition for task in new])
-        for task in new:
-            task.limit, task.definition = task.limit, task.definition  # They have their ids now.
-        bulk.insert(new)
-        groups = [NodeGroup(name=name) for name in sorted({task.spec.group for task in new})]
-        NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
-        Listing.objects.bulk_create(map(listings.of, new), batch_size=bulk.ROWS_A_STATEMENT)
-        bulk.insert([tag for task in new for tag in listings.tags_of(task)])
-        bulk.insert([need for task in new for need in needs.rows_of(task)])
-        bulk.insert([self._audit_entry(task) for task in new])
+        changed = [(task, draft, draft.version) for task, draft in waiting if draft.version]
+        new = [(task, draft.spec) for task, draft in waiting if task.pk is None]
+        old = [task for task, _ in waiting if task.pk]
+        redefined = [(task, draft.spec, version) for task, draft, version in changed if task.pk]
+
+        definitions.save([version.rows for _, _, version in changed])
+        for task, _, version in changed:
+            task.definition = version.rows.definition  # It has its id now.
+        bulk.update(old, _SAVED_FIELDS)
+        _insert(new)
+        _redefine(self._project, redefined)
+        _index(changed, replacing=[task.pk for task, _, _ in redefined])
+        bulk.insert(self._entries)
+        self._entries = []
         wake_triggers(Hint.CHANGE)
 
-    def _audit_entry(self, task: Task) -> AuditEntry:
-        state = audit_states.of_task(task) | ({"paused": True} if task.paused else {})
-        project, by, now = self._project, self._by, self._now
-        return audit.entry(
-            "task.create", task.name, project=project, by=by, now=now, before=None, after=state
-        )
+
+def _before(at: datetime, spec: TaskSpec, task: Task, now: datetime) -> datetime:
+    """Where planning starts for a new `at`, which may have passed on its way here."""
+    grace = timedelta(seconds=max(spec.misfire_grace, LEAST_GRACE))
+    # The planner never goes back, so a time that it has been past would silently never run.
+    if at < now - grace or (task.planned_until and at <= task.planned_until):
+        raise Invalid({"at": f"This time has passed: it is now {moment(now)}."})
+    return min(at - TICK, now)
+
+
+def _insert(new: list[tuple[Task, TaskSpec]]) -> None:
+    for task, spec in new:
+        task.limit.capacity = spec.concurrency
+    bulk.insert([task.limit for task, _ in new])
+    for task, _ in new:
+        task.limit = task.limit  # It has its id now.
+    bulk.insert([task for task, _ in new])
+
+
+def _redefine(project: Project, redefined: list[tuple[Task, TaskSpec, Version]]) -> None:
+    capacities = {task.limit_id: spec.concurrency for task, spec, _ in redefined}
+    rows = [Limit(pk=pk, capacity=capacities[pk]) for pk in sorted(capacities)]
+    bulk.update(rows, ["capacity"])  # And so lock them.
+    for some in batches(redefined):
+        unstarted_runs.follow(project, {task: version.edit for task, _, version in some})
+
+
+def _index(changed: list[tuple[Task, Draft, Version]], *, replacing: list[int]) -> None:
+    """Write what tasks are found by: their words and tags, and what they name."""
+    needs.forget(replacing)
+    for ids in batches(replacing):
+        LockUse.objects.filter(task__in=id_list(ids)).delete()
+    listings.record([(t.pk, v.listing, draft.spec.tags) for t, draft, v in changed], replacing)
+    bulk.insert(needs.rows_of({task.pk: draft.needed for task, draft, _ in changed}))
+    uses = [(task.pk, *use) for task, _, version in changed for use in sorted(version.lock_uses)]
+    bulk.insert([LockUse(task_id=pk, name=name, by=by) for pk, name, by in uses])

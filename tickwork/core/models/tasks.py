@@ -113,6 +113,16 @@ class Task(Managed):
     def clear_source(self) -> None:
         self.source, self.is_owned, self.applied_version, self.drift = "", False, None, ""
 
+    def pause(
+        self, *, by: str, now: datetime, reason: str = "", until: datetime | None = None
+    ) -> None:
+        self.paused, self.paused_by, self.paused_at = True, by, now
+        self.pause_reason, self.paused_until = reason, until
+
+    def resume(self) -> None:
+        self.clear_pause()
+        self.next_at = None
+
     def clear_pause(self) -> None:
         self.paused, self.paused_by, self.pause_reason = False, "", ""
         self.paused_at = self.paused_until = None

@@ -1,24 +1,42 @@
 """Making a project match its files of definitions: all of it, or nothing."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from tickwork.core.auditing import audit
+from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.db.write_budget import sparing_leases
-from tickwork.core.defining import calendars, script_text, scripts
-from tickwork.core.defining.task_batches import Batch
+from tickwork.core.defining import (
+    calendars,
+    holiday_coverage,
+    script_text,
+    scripts,
+    task_batches,
+    task_drafts,
+)
+from tickwork.core.defining.task_drafts import Draft
 from tickwork.core.errors import Invalid
 from tickwork.core.guesses import with_guess
-from tickwork.core.models import Blob, Calendar, Project, Script, ScriptVersion, Secret, Task
+from tickwork.core.models import (
+    AuditEntry,
+    Blob,
+    Calendar,
+    Project,
+    Script,
+    ScriptVersion,
+    Secret,
+    Task,
+)
 from tickwork.core.models.sources import Managed
 from tickwork.core.sources import drift, pruning, wanted
-from tickwork.core.sources.wanted import Item, Problems, TaskItem, Wanted
+from tickwork.core.sources.wanted import Item, Problems, Wanted
 from tickwork.core.specs.calendar_spec import CalendarSpec
 from tickwork.core.specs.definition_file import (
     Action,
@@ -29,10 +47,12 @@ from tickwork.core.specs.definition_file import (
     StoredScript,
     calendar_fields,
     differing,
-    task_fields,
 )
 from tickwork.core.tenancy import allowances
 
+Row = TypeVar("Row", Task, Calendar)
+
+_TASK_MARKS = ("source", "is_owned", "applied_version")
 _NAMED: dict[str, Any] = {
     "script": Script.objects,
     "secret": Secret.objects,
@@ -46,18 +66,33 @@ def apply(project: Project, asked: Application, *, by: str, now: datetime) -> Ou
 
     A dry run does the same work and rolls it back, so it finds what a real one would.
     """
-    return _carry_out(project, asked, wanted.read(asked), by, now)
+    want = wanted.read(asked)
+    # Before the transaction, since on SQLite every other writer waits for that.
+    drafts = task_drafts.prepare(
+        project, [item.value for item in want.tasks.values()], by=by, now=now
+    )
+    deletions = pruning.prepare(project, want, by=by, now=now) if asked.prune else {}
+    return _carry_out(project, asked, want, drafts, deletions, by, now)
 
 
 @transactional
 def _carry_out(
-    project: Project, asked: Application, want: Wanted, by: str, now: datetime
+    project: Project,
+    asked: Application,
+    want: Wanted,
+    drafts: dict[str, Draft],
+    deletions: pruning.Entries,
+    by: str,
+    now: datetime,
 ) -> Outcome:
     project.lock()
     work = _Work(project, asked, want, by, now)
     with sparing_leases(), allowances.changing_tasks(project):
-        work.define()
-        left_over = pruning.tidy(project, want, prune=asked.prune, by=by, now=now)
+        work.define(drafts)
+        if asked.prune:
+            left_over = pruning.prune(project, want, deletions, by=by, now=now)
+        else:
+            left_over = pruning.keep(project, want)
         drift.refresh(project, Q())
     transaction.set_rollback(asked.dry_run)
     return Outcome(dry_run=asked.dry_run, changes=work.changes + left_over, missing=work.missing)
@@ -72,82 +107,118 @@ class _Work:
     now: datetime
     changes: list[Change] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
+    adoptions: list[AuditEntry] = field(default_factory=list)
 
-    def define(self) -> None:
-        problems = Problems()
-        for script in self.want.scripts.values():
-            with problems.at(script.place):
-                self._define_script(script)
-        for calendar in self.want.calendars.values():
-            with problems.at(calendar.place):
-                self._define_calendar(calendar)
-        problems.refuse()
-        present = self._present_tasks()
-        failed: set[str] = set()
-        batch = Batch(self.project, by=self.by, now=self.now)
-        for name, item in self.want.tasks.items():
-            failed.add(name)
-            # Such a workflow would only be told that its task does not exist.
-            if not any(step.task in failed for step in item.value[0].steps or []):
-                with problems.at(item.place):
-                    self._define_task(item, present.get(name), batch)
-                    failed.remove(name)
-        problems.refuse()
-        batch.flush()
+    def define(self, drafts: dict[str, Draft]) -> None:
+        self._define_scripts()
+        self._define_calendars()
+        self.problems.refuse()
+        self._define_tasks(drafts)
+        bulk.insert(self.adoptions)
 
-    def _present_tasks(self) -> dict[str, Task]:
+    def _by_name(self, rows: QuerySet[Row], names: Collection[str]) -> dict[str, Row]:
+        rows = rows.filter(project=self.project)
+        return {
+            row.name: row for some in batches(list(names)) for row in rows.filter(name__in=some)
+        }
+
+    def _define_tasks(self, drafts: dict[str, Draft]) -> None:
         # Not locked, or the planner would have to pass over tasks that are not even changing.
-        rows = Task.objects.existing().filter(project=self.project).select_related("definition")
-        names = list(self.want.tasks)
-        return {task.name: task for some in batches(names) for task in rows.filter(name__in=some)}
+        rows = Task.objects.only("name", "definition", "deleted_at", "paused", *_TASK_MARKS)
+        present = self._by_name(rows, drafts)
+        overtaken = [
+            self.want.tasks[name].value
+            for name, draft in drafts.items()
+            if draft.basis != task_drafts.basis_of(present.get(name))
+        ]
+        drafts = drafts | task_drafts.prepare(self.project, overtaken, by=self.by, now=self.now)
+        changing = []
+        for name, draft in drafts.items():
+            with self.problems.at(self.want.tasks[name].place):
+                if self._record_task(draft, None if draft.is_new else present[name]) != "unchanged":
+                    changing.append(draft)
+        saved = task_batches.save_drafts(
+            self.project, changing, by=self.by, now=self.now, on_refusal=self._refuse_task
+        )
+        self.problems.refuse()
+        marked = []
+        for name, draft in drafts.items():
+            task = saved.get(name) or present[name]
+            number = draft.definition.number
+            if self._mark(task, self.want.tasks[name].source, draft.is_new, applied_version=number):
+                marked.append(task)
+        bulk.update(marked, _TASK_MARKS)
 
-    def _define_task(self, item: TaskItem, task: Task | None, batch: Batch) -> None:
-        spec, paused = item.value
-        before, after = task_fields(task.spec) if task else None, task_fields(spec)
-        if paused is not None:
-            after["paused"] = paused
+    def _record_task(self, draft: Draft, task: Task | None) -> Action:
+        name, before, after = draft.spec.name, draft.old_fields, draft.fields
+        is_switched = task is not None and draft.paused not in (None, task.paused)
+        if draft.paused is not None:
+            after = after | {"paused": draft.paused}
             before = before | {"paused": task.paused} if task and before else None
-        action = self._record("task", spec.name, item.source, task, before, after)
-        if task is None or action == "update":
-            try:
-                task = batch.save(spec, paused)
-            except Invalid as refusal:
-                problems = refusal.problems.items()
-                raise Invalid({f: with_guess(text, self._names) for f, text in problems}) from None
-        self._mark(task, item.source, action, applied_version=task.definition.number)
+        is_changed = bool(draft.version or is_switched)
+        source = self.want.tasks[name].source
+        return self._record("task", name, source, task, before, after, is_changed=is_changed)
+
+    def _refuse_task(self, name: str, refusal: Invalid) -> None:
+        with self.problems.at(self.want.tasks[name].place):
+            problems = refusal.problems.items()
+            raise Invalid({f: with_guess(text, self._names) for f, text in problems}) from None
 
     def _names(self, kind: str) -> list[str]:
-        return list(_NAMED[kind].filter(project=self.project).values_list("name", flat=True))
+        names = _NAMED[kind].filter(project=self.project).values_list("name", flat=True)
+        return [*names, *(self.want.tasks if kind == "task" else ())]
 
-    def _define_calendar(self, item: Item[CalendarSpec]) -> None:
-        spec, after = item.value, calendar_fields(item.value)
-        calendar = Calendar.objects.filter(project=self.project, name=spec.name).first()
+    def _define_calendars(self) -> None:
+        present = self._by_name(Calendar.objects.all(), self.want.calendars)
+        for name, item in self.want.calendars.items():
+            with self.problems.at(item.place):
+                self._define_calendar(item, present.get(name))
+
+    def _define_calendar(self, item: Item[CalendarSpec], calendar: Calendar | None) -> None:
+        name, after = item.value.name, calendar_fields(item.value)
         before = calendars.fields(calendar) if calendar else None
-        action = self._record("calendar", spec.name, item.source, calendar, before, after)
-        if calendar is None or action == "update":
+        is_changed = before is None or bool(differing(before, after))
+        self._record("calendar", name, item.source, calendar, before, after, is_changed=is_changed)
+        if calendar is None or is_changed:
             calendar, _ = calendars.save(self.project, after, by=self.by, now=self.now)
-        self._mark(calendar, item.source, action, applied_json=calendar.json)
+            change, known = self.changes[-1], holiday_coverage.describe(calendar)
+            change.note = " ".join(filter(None, [change.note, known]))
+        if self._mark(calendar, item.source, before is None, applied_json=calendar.json):
+            calendar.save(update_fields=["source", "is_owned", "applied_json"])
 
-    def _define_script(self, item: Item[StoredScript]) -> None:
-        name, checksum = item.value.name, item.value.sha256
+    def _define_scripts(self) -> None:
         latest = ScriptVersion.objects.current().filter(script__project=self.project)
-        version = latest.filter(script__name=name).first()
-        before = {"sha256": version.blob.checksum} if version else None
-        if version and version.blob.checksum != checksum:
+        present = {
+            version.script.name: version
+            for names in batches(list(self.want.scripts))
+            for version in latest.filter(script__name__in=names)
+        }
+        for name, item in self.want.scripts.items():
+            with self.problems.at(item.place):
+                self._define_script(item, present.get(name))
+
+    def _define_script(self, item: Item[StoredScript], version: ScriptVersion | None) -> None:
+        name, checksum = item.value.name, item.value.sha256
+        before, after = {"sha256": version.blob.checksum} if version else None, {"sha256": checksum}
+        if version and before != after:
             self._spare_other_users(version.script)
         # No row is given: a script is guarded by who uses it, and not by who brought it.
-        action = self._record("script", name, item.source, None, before, {"sha256": checksum})
+        action = self._record(
+            "script", name, item.source, None, before, after, is_changed=before != after
+        )
         if version and action == "update":
             self.changes[-1].before = _content_of(version)
         if version is None or action == "update":
             blob = self._blob(checksum)
             version, _ = scripts.add_version(self.project, name, blob, by=self.by, now=self.now)
-        is_managed = item.source and (action != "unchanged" or self._may_manage(version.script))
-        if is_managed:
-            marks = {"source": item.source, "applied_checksum": checksum}
+        script = version.script
+        if item.source and (action != "unchanged" or self._may_manage(script)):
             if action != "create":
-                self._audit_adoption(version.script, source=item.source)
-            Script.objects.filter(pk=version.script_id).update(**marks)
+                self._audit_adoption(script, source=item.source)
+            if (script.source, script.applied_checksum) != (item.source, checksum):
+                marks = {"source": item.source, "applied_checksum": checksum}
+                Script.objects.filter(pk=script.pk).update(**marks)
 
     def _spare_other_users(self, script: Script) -> None:
         """Two people's `run.sh` are rarely the same job, and the other task would change unseen."""
@@ -180,10 +251,12 @@ class _Work:
         row: Managed | None,
         before: dict[str, Any] | None,
         after: dict[str, Any],
+        *,
+        is_changed: bool,
     ) -> Action:
         """Note what is to be done, or raise `Invalid` if that is another source's to decide."""
         change = Change(kind=kind, name=name, action="unchanged")
-        if before is None or differing(before, after):
+        if is_changed:
             change.action = "create" if before is None else "update"
             change.before, change.after = before, after
         if row and not self._may_manage(row):
@@ -202,23 +275,30 @@ class _Work:
     def _may_manage(self, row: Managed | Script) -> bool:
         return self.asked.adopt or not row.source or row.source in self.want.sources
 
-    def _mark(self, row: Task | Calendar, source: str, action: Action, **applied: Any) -> None:
+    def _mark(self, row: Task | Calendar, source: str, is_new: bool, **applied: Any) -> bool:
+        """Return whether the row has changed, and is to be saved."""
         if not (source and self._may_manage(row)):
-            return
-        is_owned = row.is_owned or action == "create" or self.asked.adopt
-        marks = {"source": source, "is_owned": is_owned, **applied}
-        if action != "create":
+            return False
+        is_owned = row.is_owned or is_new or self.asked.adopt
+        if not is_new:
             self._audit_adoption(row, source=source, is_owned=is_owned)
-        if row.pk is None:  # It waits in the batch.
-            vars(row).update(marks)
-        elif any(getattr(row, name) != value for name, value in marks.items()):
-            type(row).objects.filter(pk=row.pk).update(**marks)
+        marks = {"source": source, "is_owned": is_owned, **applied}
+        is_changed = any(getattr(row, name) != value for name, value in marks.items())
+        vars(row).update(marks)
+        return is_changed
 
     def _audit_adoption(self, row: Task | Calendar | Script, **marks: object) -> None:
         if (old := {name: getattr(row, name) for name in marks}) != marks:
-            action, project = f"{row._meta.model_name}.adopt", self.project
-            audit.record(
-                action, row.name, project=project, by=self.by, now=self.now, before=old, after=marks
+            action, project, by, now = (
+                f"{row._meta.model_name}.adopt",
+                self.project,
+                self.by,
+                self.now,
+            )
+            self.adoptions.append(
+                audit.entry(
+                    action, row.name, project=project, by=by, now=now, before=old, after=marks
+                )
             )
 
 

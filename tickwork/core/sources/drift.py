@@ -3,34 +3,40 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from django.db.models import F, Q
+from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
+from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Calendar, Definition, Need, Needed, Project, ScriptVersion, Task
 from tickwork.core.specs.definition_file import changed_fields
+from tickwork.core.specs.spec import load_spec
 
 
 def refresh(project: Project, among: Q) -> None:
     """Work it out anew for some tasks. The caller holds the project's lock."""
     managed = Task.objects.existing().filter(among, project=project).exclude(source="")
-    if not (tasks := list(managed.select_related("definition").order_by("pk"))):
+    if not (stored := dict(managed.values_list("pk", "drift"))):
         return
-    resources = _changed_resources(project)
-    for task in tasks:
-        if (drift := ", ".join([*_changed_fields(task), *resources[task.pk]])) != task.drift:
-            Task.objects.filter(pk=task.pk).update(drift=drift)
+    fields, resources = _changed_fields(project, managed), _changed_resources(project)
+    outdated = defaultdict(list)
+    for pk in sorted(stored):
+        if (drift := ", ".join([*fields.get(pk, []), *resources[pk]])) != stored[pk]:
+            outdated[drift].append(pk)
+    for drift, task_ids in outdated.items():
+        for ids in batches(task_ids):
+            Task.objects.filter(pk__in=id_list(ids)).update(drift=drift)
 
 
 def refresh_users(project: Project, kind: Needed, name: str) -> None:
     refresh(project, Q(needs__kind=kind, needs__name=name))
 
 
-def _changed_fields(task: Task) -> list[str]:
-    if task.applied_version == task.definition.number:
-        return []
-    applied = Definition.objects.get(
-        project=task.project_id, task_name=task.name, number=task.applied_version
+def _changed_fields(project: Project, managed: QuerySet[Task]) -> dict[int, list[str]]:
+    applied = Definition.objects.filter(
+        project=project, task_name=OuterRef("name"), number=OuterRef("applied_version")
     )
-    return changed_fields(applied.spec, task.spec)
+    edited = managed.exclude(applied_version=F("definition__number"))
+    rows = edited.values_list("pk", Subquery(applied.values("json")), "definition__json")
+    return {pk: changed_fields(load_spec(old), load_spec(new)) for pk, old, new in rows}
 
 
 def _changed_resources(project: Project) -> dict[int, list[str]]:

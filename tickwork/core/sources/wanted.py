@@ -31,6 +31,7 @@ TaskItem = Item[tuple[TaskSpec, bool | None]]
 @dataclass(frozen=True)
 class Wanted:
     sources: set[str]
+    sources_without_tasks: set[str]  # None of their files has so much as `tasks: []`.
     scripts: dict[str, Item[StoredScript]]
     calendars: dict[str, Item[CalendarSpec]]
     tasks: dict[str, TaskItem]  # A workflow comes after the tasks that it runs.
@@ -63,7 +64,19 @@ def read(asked: Application) -> Wanted:
     tasks = _section(asked, "tasks", read_task, problems)
     problems.refuse()
     sources = {file.source for file in asked.files if file.source}
-    return Wanted(sources, scripts, calendars, _callees_first(tasks))
+    if asked.prune:
+        _require_prunable(asked)
+    with_tasks = {file.source for file in asked.files if "tasks" in file.model_fields_set}
+    return Wanted(sources, sources - with_tasks, scripts, calendars, _callees_first(tasks))
+
+
+def _require_prunable(asked: Application) -> None:
+    if not any(file.source for file in asked.files):
+        raise Invalid({"prune": "No file has a `source`, so there is nothing to prune by."})
+    for file in asked.files:
+        if file.source and file.model_fields_set == {"source"}:
+            problem = f"A file of {file.source} is empty. To delete its tasks, write `tasks: []`."
+            raise Invalid({"prune": problem})
 
 
 def _section(
