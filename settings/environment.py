@@ -62,14 +62,17 @@ def _unusable(folder: Path, why: str) -> ImproperlyConfigured:
     return ImproperlyConfigured(f"Cannot use {folder} as the data folder (TICKWORK_HOME): {why}.")
 
 
-def url_setting(name: str, schemes: tuple[str, ...], example: str) -> SplitResult | None:
+def url_setting(
+    name: str, schemes: tuple[str, ...], example: str, *, needs_host: bool = True
+) -> SplitResult | None:
     if not (text := variable(name)):
         return None
     try:
         url = urlsplit(text)
         # A password with a bare '/', '?' or '#' spills into the parts that follow the host.
         spilled = url.fragment or "@" in url.path + url.query
-        if url.scheme in schemes and url.hostname and url.port != 0 and not spilled:
+        has_host = url.hostname or not needs_host
+        if url.scheme in schemes and has_host and url.port != 0 and not spilled:
             return url
     except ValueError:
         pass
@@ -79,16 +82,17 @@ def url_setting(name: str, schemes: tuple[str, ...], example: str) -> SplitResul
     )
 
 
-def file_options(name: str, url: SplitResult, known: tuple[str, ...]) -> dict[str, str]:
-    """A URL's options, each of which names a file."""
-    options = dict(parse_qsl(url.query, keep_blank_values=True))
-    for option, path in options.items():
+def check_options(
+    name: str, options: dict[str, str], known: tuple[str, ...], files: tuple[str, ...]
+) -> None:
+    """Refuse a URL's option that is not known, or that should name a file and does not."""
+    for option, value in options.items():
         if option not in known:
-            choice = f"it may have {', '.join(known)}" if known else f"{url.scheme}:// takes none"
+            choice = f"it may have {', '.join(known)}" if known else "without TLS it takes none"
             raise ImproperlyConfigured(f"{name} has the unknown option {option!r}; {choice}.")
-        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises in a closed folder.
-            raise ImproperlyConfigured(f"{name}: {option} {path!r} is not a file.")
-    return options
+        # Not Path.is_file, which raises in a closed folder.
+        if option in files and not os.path.isfile(value):  # noqa: PTH113
+            raise ImproperlyConfigured(f"{name}: {option} {value!r} is not a file.")
 
 
 def redis_url() -> str | None:
@@ -97,7 +101,8 @@ def redis_url() -> str | None:
         return None
     if not re.fullmatch(r"/?[0-9]*", url.path):
         raise ImproperlyConfigured(f"{name} must end in a database's number, as in {example}")
-    file_options(name, url, REDIS_TLS_FILES if url.scheme == "rediss" else ())
+    known = REDIS_TLS_FILES if url.scheme == "rediss" else ()
+    check_options(name, dict(parse_qsl(url.query, keep_blank_values=True)), known, files=known)
     return url.geturl()
 
 

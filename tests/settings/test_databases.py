@@ -1,13 +1,10 @@
-import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
-from django.db import ConnectionHandler, OperationalError
 
 from settings import databases, environment
-from tests.support.servers import DatabaseServer
+from tickwork.mysql_tls import Mode
 
 
 def test_without_a_url_the_database_is_a_file_in_the_data_folder():
@@ -20,6 +17,9 @@ def test_without_a_url_the_database_is_a_file_in_the_data_folder():
         ("mysql://a%40b:p%2F%23%25@db:3307/tick", ["a@b", "p/#%", "db", 3307, "tick"]),
         ("mysql://ann@[::1]/tick", ["ann", "", "::1", 3306, "tick"]),
         ("mysql://ann@localhost:3307/tick", ["ann", "", "127.0.0.1", 3307, "tick"]),
+        ("mysql://ann@/tick?unix_socket=/run/My.sock", ["ann", "", "/run/My.sock", None, "tick"]),
+        ("mysql://ann@localhost/t?socket=/run/My.sock", ["ann", "", "/run/My.sock", None, "t"]),
+        ("mysql://ann@%2Frun%2FMy.sock/tick", ["ann", "", "/run/My.sock", None, "tick"]),
     ],
 )
 def test_a_url_is_taken_apart(env, url, parts):
@@ -28,10 +28,21 @@ def test_a_url_is_taken_apart(env, url, parts):
     assert [found[part] for part in ("USER", "PASSWORD", "HOST", "PORT", "NAME")] == parts
 
 
-def test_ssl_ca_asks_for_a_verified_server(env):
-    env(DATABASE_URL=f"mysql://ann@db/tick?ssl_ca={__file__}")
-    options = databases.database()["OPTIONS"]
-    assert (options["ssl"], options["ssl_mode"]) == ({"ca": __file__}, "VERIFY_IDENTITY")
+@pytest.mark.parametrize(
+    ("query", "mode"),
+    [
+        ("", Mode.PREFERRED),
+        (f"ssl_ca={__file__}", Mode.VERIFY_IDENTITY),
+        (f"ssl-cert={__file__}", Mode.REQUIRED),
+        ("ssl-mode=DISABLED", Mode.DISABLED),
+        ("ssl_mode=required", Mode.REQUIRED),
+        ("sslMode=VERIFY_CA", Mode.VERIFY_CA),
+        ("sslmode=verify-full", Mode.VERIFY_IDENTITY),
+    ],
+)
+def test_a_tls_mode_is_read_in_its_usual_spellings(env, query, mode):
+    env(DATABASE_URL=f"mysql://ann@db/tick?{query}")
+    assert databases.database()["OPTIONS"]["tls"].mode == mode
 
 
 @pytest.mark.parametrize(
@@ -42,7 +53,12 @@ def test_ssl_ca_asks_for_a_verified_server(env):
         ("mysql://ann:1/hunter2@db/tick", "percent-encoded"),
         ("mysql://ann:1#hunter2@db/tick", "percent-encoded"),
         ("mysql://ann:hunter2@db/", "names no database"),
-        ("mysql://ann:hunter2@db/tick?sslca=x", "unknown option 'sslca'"),
+        ("mysql://ann:hunter2@db/tick?tls=x", "unknown option 'tls'"),
+        ("mysql://ann:hunter2@db/tick?ssl_mode=on", "one of DISABLED, PREFERRED, REQUIRED, V"),
+        (f"mysql://ann:hunter2@db/t?ssl_mode=DISABLED&ssl_ca={__file__}", "REQUIRED or above"),
+        (f"mysql://ann:hunter2@db/tick?ssl_key={__file__}", "ssl_key needs ssl_cert"),
+        ("mysql://ann:hunter2@/tick", "either a host"),
+        ("mysql://ann:hunter2@db/tick?unix_socket=/run/my.sock", "either a host"),
         ("mysql://ann:hunter2@db/tick?ssl_ca=", "is not a file"),
     ],
 )
@@ -58,36 +74,3 @@ def test_a_missing_driver_says_how_to_install_it(env, monkeypatch):
     monkeypatch.setitem(sys.modules, "MySQLdb", None)
     with pytest.raises(ImproperlyConfigured, match="pip install mysqlclient"):
         databases.database()
-
-
-def self_signed(folder, name):
-    """A certificate for 127.0.0.1 that is its own authority, and its key."""
-    certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -addext subjectAltName=IP:127.0.0.1"
-    files = ["-subj", f"/CN={name}", "-out", certificate, "-keyout", key]
-    subprocess.run([*command.split(), *files], check=True, capture_output=True)
-    return certificate, key
-
-
-@pytest.fixture
-def tls_server(tmp_path, pytestconfig):
-    certificate, key = self_signed(tmp_path, "server")
-    options = [f"--ssl-cert={certificate}", f"--ssl-key={key}"]
-    with DatabaseServer(pytestconfig.getoption("database"), tmp_path / "db", options) as server:
-        yield server.create_database("tick"), certificate
-
-
-@pytest.mark.mysql
-def test_only_a_server_signed_by_ssl_ca_is_trusted(env, tls_server, tmp_path, django_db_blocker):
-    url, certificate = tls_server
-
-    def cipher(authority):
-        env(DATABASE_URL=f"{url}?ssl_ca={authority}")
-        connection = ConnectionHandler({"default": databases.database()})["default"]
-        with django_db_blocker.unblock(), closing(connection), connection.cursor() as cursor:
-            cursor.execute("SHOW SESSION STATUS LIKE 'Ssl_cipher'")
-            return cursor.fetchone()[1]
-
-    assert cipher(certificate)
-    with pytest.raises(OperationalError, match="SSL"):
-        cipher(self_signed(tmp_path, "stranger")[0])

@@ -34,6 +34,11 @@ class Authority:
         flags = [flag for extension in extensions for flag in ("-addext", extension)]
         return self._make(name, "-CA", self.file, "-CAkey", self._key, *flags)
 
+    def redis_options(self, port):
+        files = {"ca-cert": self.file, "cert": self.server.file, "key": self.server.key}
+        flags = [word for name, file in files.items() for word in (f"--tls-{name}-file", file)]
+        return ["--tls-port", str(port), "--tls-auth-clients", "optional", *flags]
+
     def _make(self, name, *flags):
         made = Certificate(self.folder / f"{name}.pem", self.folder / f"{name}.key")
         files = ["-subj", f"/CN={name}", "-out", made.file, "-keyout", made.key]

@@ -20,6 +20,8 @@ PORTS = range(15000, 32000)
 INSTALL_LINES = {
     "mariadb": "sudo apt-get install mariadb-server-core mariadb-client-core",
     "redis": "sudo apt-get install redis-tools",
+    "rabbitmq": "sudo apt-get install rabbitmq-server",
+    "epmd": "sudo apt-get install erlang-base",
     "mysql": "micromamba create -p ~/mysql84 -c conda-forge mysql-server=8.4"
     " && export TICKWORK_TEST_MYSQLD=~/mysql84/bin/mysqld",
 }
@@ -222,6 +224,8 @@ class DatabaseServer(Server):
             "--no-defaults",
             f"--datadir={self.folder / 'data'}",
             f"--tmpdir={self.folder / 'tmp'}",
+            # `Proxy` must be able to read what passes.
+            *(["--auto-generate-certs=OFF"] if self.kind == "mysql" else []),
             *(["--user=root"] if os.geteuid() == 0 else []),
         ]
 
@@ -283,8 +287,9 @@ def replicating(primary, folder):
 class RedisServer(Server):
     """Redis as it comes: `stop()` saves a snapshot, and `kill()` loses what came after one."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, options=()):
         super().__init__("redis", folder)
+        self.options = list(options)
         self.url = f"redis://{HOST}:{self.port}/0"
 
     def _prepare(self):
@@ -296,7 +301,7 @@ class RedisServer(Server):
 
     def _command(self):
         flags = ["--bind", HOST, "--port", str(self.port), "--dir", str(self.folder)]
-        return [self.folder / "redis-server", *flags]
+        return [self.folder / "redis-server", *flags, *self.options]
 
     def _answers(self):
         try:

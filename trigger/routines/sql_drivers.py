@@ -1,12 +1,16 @@
 """Finding the driver for a connection URL, and cancelling a query through it."""
 
 import importlib.util
+import ssl
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
+from sqlalchemy.util import asbool
 
+from tickwork import mysql_tls
 from trigger.routines import hive
 from trigger.routines.program import PASSWORD_ADVICE, Failure, load
 
@@ -60,6 +64,57 @@ def load_driver(name: str) -> None:
         advice = f"Run there: pip install {requirement}" if requirement else "Check its spelling"
         raise Failure(f"This node has no driver for {name} URLs. {advice}") from None
     load(*_LAZY_MODULES.get(driver, ()), *_LAZY_MODULES.get(database, ()))
+
+
+def engine_for(url: URL) -> Engine:
+    """Where a URL asks for TLS, the drivers left to themselves would check less than it means."""
+    if url.get_driver_name() in ("mysqldb", "pymysql"):
+        return _mysql_engine(url)
+    names_authority = url.get_backend_name() == "postgresql" and "sslrootcert" in url.query
+    if names_authority and "sslmode" not in url.query:
+        url = url.update_query_dict({"sslmode": "verify-full"})
+    return create_engine(url, poolclass=NullPool)
+
+
+def _mysql_engine(url: URL) -> Engine:
+    options = {
+        mysql_tls.option_name(name): last for name, (*_, last) in url.normalized_query.items()
+    }
+    is_pymysql = url.get_driver_name() == "pymysql"
+    is_socket = "unix_socket" in options or (not is_pymysql and url.host in (None, "localhost"))
+    if "ssl_check_hostname" in options and not asbool(options.pop("ssl_check_hostname")):
+        options.setdefault("ssl_mode", "REQUIRED")  # SQLAlchemy's way to leave the name unchecked.
+    try:
+        tls = mysql_tls.Tls.from_options(options, is_socket=is_socket)
+    except ValueError as error:
+        raise Failure(f"In the URL, {error}") from None
+    others = {name: value for name, value in options.items() if name not in mysql_tls.OPTIONS}
+    engine = create_engine(url.set(query=others), poolclass=NullPool)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _record: object, _positional: object, given: dict[str, Any]) -> Any:
+        if not is_pymysql:
+            return tls.connect(partial(dialect.connect, **given))
+        connection = dialect.connect(**given | _for_pymysql(tls))
+        tls.check(connection)
+        return connection
+
+    return engine
+
+
+def _for_pymysql(tls: mysql_tls.Tls) -> dict[str, Any]:
+    if tls.mode < mysql_tls.Mode.REQUIRED:
+        return {"ssl_disabled": True} if tls.mode == mysql_tls.Mode.DISABLED else {}
+    given = tls.settings
+    context = ssl.create_default_context(cafile=given.get("ca"), capath=given.get("capath"))
+    context.check_hostname = tls.mode == mysql_tls.Mode.VERIFY_IDENTITY
+    if tls.mode == mysql_tls.Mode.REQUIRED and not tls.has_authority:
+        context.verify_mode = ssl.CERT_NONE
+    if "cert" in given:
+        context.load_cert_chain(given["cert"], given["key"])
+    if "cipher" in given:
+        context.set_ciphers(given["cipher"])
+    return {"ssl": context}
 
 
 def canceller(connection: Connection) -> Callable[[Any], object] | None:

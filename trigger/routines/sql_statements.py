@@ -8,10 +8,8 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     CursorResult,
-    NullPool,
     TextClause,
     bindparam,
-    create_engine,
     event,
     text,
 )
@@ -38,6 +36,8 @@ class SqlStatements(Program):
     def run(self) -> None:
         values = fill_data(self.definition["bind"], self.variables)
         statements = [_bound(sql, values) for sql in self.definition["statements"]]
+        for sql in self.definition["statements"]:
+            _refuse_quoted_parameters(sql, self._url.get_backend_name())
         with self._connect() as connection:
             self._cancel_query = sql_drivers.canceller(connection)
             event.listen(connection, "before_cursor_execute", self._note_cursor)
@@ -62,7 +62,7 @@ class SqlStatements(Program):
 
     def _connect(self) -> Connection:
         try:
-            connection = create_engine(self._url, poolclass=NullPool).connect()
+            connection = sql_drivers.engine_for(self._url).connect()
         except Exception as error:
             raise Failure(f"Cannot connect: {_cause(error)}") from None
         if not self.definition["transaction"]:
@@ -144,6 +144,18 @@ def _bound(sql: str, values: Mapping[str, Any]) -> TextClause:
         kind = None if isinstance(value, datetime) else NullType()
         statement = statement.bindparams(bindparam(name, value, type_=kind))
     return statement
+
+
+def _refuse_quoted_parameters(sql: str, database: str) -> None:
+    """A driver that pastes the value in would end the string there, and run the value as SQL."""
+    escape = r"\\.|" if database in (*sql_drivers.MYSQL, "hive") else ""
+    comments = [r"--[^\n]*", r"/\*.*?\*/", *([r"#[^\n]*"] if database in sql_drivers.MYSQL else [])]
+    quoted = "|".join(f"{mark}(?:{escape}[^{mark}])*+{mark}" for mark in "'\"`")
+    for found in re.finditer("|".join([*comments, r"\$\$.*?\$\$", f"({quoted})"]), sql, re.DOTALL):
+        for name in text(found[1] or "").compile().params:
+            raise Failure(
+                f":{name} stands inside quotes. Leave them out, or write a plain colon as \\:"
+            )
 
 
 def _print_count(count: int) -> None:

@@ -166,3 +166,16 @@ def test_files_are_opened_as_the_tasks_user(routines, tmp_path):
     cause = Database(routines, f"sqlite:///{closed}/data.db").failure_of("CREATE TABLE t (n)")
     assert "unable to open database file" in cause
     assert not list(closed.iterdir())
+
+
+def test_a_parameter_inside_quotes_is_refused(mariadb):
+    definition = sql("SELECT 'it\\'s', '%:term%'", bind={"term": "a"})
+    cause = mariadb.routines.failure_of(definition, urls={"DB": mariadb.url})
+    assert cause.startswith(":term stands inside quotes")
+    assert "a\t12:30" in mariadb.log_of("-- don't\nSELECT :term, '12:30'", bind={"term": "a"})
+
+
+def test_naming_an_authority_rules_out_plain_text(postgresql):
+    url = f"{postgresql.url}?sslrootcert=/etc/ssl/certs/ca-certificates.crt"
+    cause = postgresql.routines.failure_of(sql("SELECT 1"), urls={"DB": url})
+    assert "server does not support SSL, but SSL was required" in cause

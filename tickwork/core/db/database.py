@@ -3,9 +3,10 @@
 import functools
 import random
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import ParamSpec, TypeVar
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
 
 from django.db import (
     DEFAULT_DB_ALIAS,
@@ -16,6 +17,8 @@ from django.db import (
     transaction,
 )
 from django.db.models.expressions import RawSQL
+
+from tickwork import data_folder
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,6 +32,7 @@ IDLE_DEADLINE = 5
 RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
+_MYSQL_FULL = (1021, 1114)  # "Disk full", and "The table is full", as InnoDB says it.
 
 
 class Unawaited(str):
@@ -113,10 +117,25 @@ def _persist(call: Callable[[], T], may_repeat: Callable[[], bool]) -> T:
 
 def explain(error: Exception) -> str:
     """One line on a database error, which says where the database is."""
-    where = connection.settings_dict
-    place = f"{where['HOST']}:{where['PORT']}/" if connection.vendor == "mysql" else ""
     detail = " ".join(str(error.args[-1] if error.args else error).split())
-    return f"Cannot use the database {place}{where['NAME']}: {detail or 'the connection was lost'}"
+    why = "its disk is full" if is_disk_full(error) else detail or "the connection was lost"
+    return f"Cannot use the database {address(connection.settings_dict)}: {why}"
+
+
+def address(where: Mapping[str, Any]) -> str:
+    """Where the database of these connection settings is."""
+    if where["PORT"]:
+        return f"{where['HOST']}:{where['PORT']}/{where['NAME']}"
+    return f"{where['NAME']} at {where['HOST']}" if where["HOST"] else str(where["NAME"])
+
+
+def is_disk_full(error: BaseException) -> bool:
+    if connection.vendor == "mysql":
+        return bool(error.args) and error.args[0] in _MYSQL_FULL
+    # SQLite says FULL only of a write. With no room for its other files, it blames I/O.
+    name = getattr(error.__cause__, "sqlite_errorname", "")
+    may_be = name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN"))
+    return may_be and data_folder.is_full(Path(connection.settings_dict["NAME"]).parent)
 
 
 def statement_bytes() -> int:

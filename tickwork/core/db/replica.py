@@ -17,7 +17,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.utils import load_backend
 
 from tickwork.core.clock import database_now
-from tickwork.core.db.database import retrying
+from tickwork.core.db.database import address, retrying
 from tickwork.core.loops import Loop
 from tickwork.core.models import AuditEntry, Service
 from tickwork.core.words import roughly
@@ -37,7 +37,7 @@ CALL_DEADLINE = 5
 
 class Replica:
     def __init__(self, place: dict[str, Any], clock: Callable[[], float] = time.monotonic) -> None:
-        self.address = f"{place['HOST']}:{place['PORT']}/{place['NAME']}"
+        self.address = address(place)
         self._place, self._clock = place, clock
         self._fit_until = self._shunned_until = float("-inf")
         self._trouble: str | None = None

@@ -5,16 +5,21 @@ One statement at most is unanswered. Its answer is read before anything else is 
 
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import MySQLdb
+from django.db import NotSupportedError
 from django.db.backends.mysql import base
 from MySQLdb.connections import Connection
 from MySQLdb.constants import FIELD_TYPE
 
 from tickwork.core.db.database import Unawaited
+from tickwork.mysql_tls import TLS_ERROR
 
 _DEADLOCK, _LOCK_TIMEOUT = 1213, 1205
+# The first with SKIP LOCKED, not counting previews.
+_OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 11)}
 
 
 class Driver(Connection):  # type: ignore[misc]
@@ -92,7 +97,22 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_new_connection(self, conn_params: dict[str, Any]) -> Driver:
         # The driver's own reader of instants is written in Python.
         readers = conn_params["conv"] | {FIELD_TYPE.DATETIME: datetime.fromisoformat}
-        return Driver(**conn_params | {"conv": readers})
+        tls = conn_params.pop("tls")
+        try:
+            driver: Driver = tls.connect(partial(Driver, **conn_params | {"conv": readers}))
+        except ConnectionError as error:
+            raise MySQLdb.OperationalError(TLS_ERROR, str(error)) from None
+        return driver
+
+    def check_database_version_supported(self) -> None:
+        """Django calls this on a process's first connection, and again until it has passed."""
+        name, version = self.display_name, self.mysql_version
+        if version < _OLDEST[name]:
+            self.close()
+            found, oldest = (".".join(map(str, each)) for each in (version, _OLDEST[name]))
+            raise NotSupportedError(
+                f"{name} {found} lacks SKIP LOCKED. Tickwork needs {name} {oldest} or later"
+            )
 
     def create_cursor(self, name: str | None = None) -> Cursor:
         return Cursor(self)
