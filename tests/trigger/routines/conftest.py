@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.servers import RedisServer
+from tests.support.certificates import Authority
+from tests.support.servers import HOST, RedisServer, free_port
 from tests.trigger.routines.servers import CeleryWorker, WebServer
 from tests.trigger.routines.support import Routines
 from tests.trigger.runner.support import temporary_node
@@ -20,7 +21,18 @@ def web():
 
 
 @pytest.fixture(scope="module")
-def worker(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("celery")
-    with RedisServer(folder / "redis") as redis, CeleryWorker(folder, redis.url) as worker:
+def authority():
+    with Authority() as made:
+        yield made
+
+
+@pytest.fixture(scope="module")
+def worker(tmp_path_factory, authority):
+    """Its Redis has a second port, `tls_url`, for TLS."""
+    folder, port = tmp_path_factory.mktemp("celery"), free_port()
+    with (
+        RedisServer(folder / "redis", authority.redis_options(port)) as redis,
+        CeleryWorker(folder, redis.url) as worker,
+    ):
+        worker.tls_url = f"rediss://{HOST}:{port}/0"
         yield worker

@@ -6,6 +6,7 @@ import pwd
 import secrets
 import shutil
 import signal
+import socket
 import ssl
 import subprocess
 import sys
@@ -16,9 +17,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
+import amqp
 import psycopg
 
-from tests.support.servers import HOST, Server
+from tests.support.servers import HOST, Server, free_port
 
 
 class Received(NamedTuple):
@@ -36,6 +38,9 @@ class _Handler(BaseHTTPRequestHandler):
         match self.path.partition("?")[0].split("/")[1:]:
             case ["status", number]:
                 status, headers = int(number), {"Location": "/"}
+            case ["moved", *_]:
+                status, headers = 301, {"Location": self.headers["X-To"]}
+                pieces = [f"Moved to {self.headers['X-To']}".encode()]
             case ["busy-once"]:
                 status = 503 if len(self.server.received) == 1 else 200
             case ["echo"]:
@@ -128,12 +133,98 @@ class PostgresServer(Server):
             return False
 
 
+class _PortMapper(Server):
+    """Erlang's epmd. RabbitMQ would start one on every interface, and leave it running."""
+
+    def __init__(self, folder):
+        super().__init__("epmd", folder)
+
+    def _command(self):
+        return [self._program("epmd"), "-address", HOST, "-port", str(self.port)]
+
+    def _answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, self.port)) == 0
+
+
+class RabbitServer(Server):
+    """`url` is plain, and `tls_url` has a certificate of the authority for 127.0.0.1."""
+
+    def __init__(self, folder, authority):
+        super().__init__("rabbitmq", folder)
+        self._authority, self._mapper = authority, _PortMapper(folder)
+        self._password, self._tls_port = secrets.token_hex(16), free_port()
+        self.url = f"amqp://admin:{self._password}@{HOST}:{self.port}//"
+        self.tls_url = f"amqps://admin:{self._password}@{HOST}:{self._tls_port}//"
+
+    def start(self):
+        self._mapper.start()
+        try:
+            return super().start()
+        except BaseException:
+            self._mapper.kill()
+            raise
+
+    def stop(self):
+        os.killpg(self.process.pid, signal.SIGKILL)  # Nothing in it is worth a slow shutdown.
+        self.kill()
+        self._mapper.kill()
+
+    def connect(self):
+        return amqp.Connection(f"{HOST}:{self.port}", "admin", self._password)
+
+    def _prepare(self):
+        settings = {
+            "listeners.tcp.1": f"{HOST}:{self.port}",
+            "listeners.ssl.1": f"{HOST}:{self._tls_port}",
+            "ssl_options.cacertfile": self._authority.file,
+            "ssl_options.certfile": self._authority.server.file,
+            "ssl_options.keyfile": self._authority.server.key,
+            "ssl_options.verify": "verify_peer",
+            "ssl_options.fail_if_no_peer_cert": "false",
+            "distribution.listener.interface": HOST,
+            "default_user": "admin",
+            "default_pass": self._password,
+        }
+        lines = [f"{name} = {value}\n" for name, value in settings.items()]
+        (self.folder / "rabbitmq.conf").write_text("".join(lines))
+
+    def _command(self):
+        variables = {
+            "HOME": self.folder,  # For Erlang's cookie.
+            "ERL_EPMD_PORT": self._mapper.port,
+            "ERL_EPMD_ADDRESS": HOST,
+            "RABBITMQ_NODENAME": "tests@localhost",
+            "RABBITMQ_DIST_PORT": free_port(),
+            "RABBITMQ_CONFIG_FILE": self.folder / "rabbitmq.conf",
+            "RABBITMQ_CONF_ENV_FILE": self.folder / "none",
+            "RABBITMQ_ADVANCED_CONFIG_FILE": self.folder / "none.config",
+            "RABBITMQ_ENABLED_PLUGINS_FILE": self.folder / "plugins",
+            "RABBITMQ_MNESIA_BASE": self.folder / "data",
+            "RABBITMQ_LOG_BASE": self.folder,
+            "RABBITMQ_LOGS": "-",
+            # Also for the short-lived node that it starts first.
+            "ERL_FLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}"
+            " +sbwt none +sbwtdcpu none +sbwtdio none",
+        }
+        # The program on the PATH is a wrapper, which insists on the system's user and folders.
+        program = self._program("/usr/lib/rabbitmq/bin/rabbitmq-server", "rabbitmq-server")
+        return ["env", *(f"{name}={value}" for name, value in variables.items()), program]
+
+    def _answers(self):
+        return "Server startup complete" in self.log.read_text(errors="replace")
+
+
 class CeleryWorker(Server):
     """A user's own worker, with the tasks of `worker.py`."""
 
     def __init__(self, folder, broker_url):
         super().__init__("celery", folder)
         self.url = broker_url
+
+    def stop(self):
+        os.killpg(self.process.pid, signal.SIGKILL)
+        self.kill()
 
     @property
     def output(self):

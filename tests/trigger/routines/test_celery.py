@@ -1,9 +1,12 @@
 import re
 
 import pytest
+import redis
 
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
+from trigger.routines import celery_urls
+from trigger.routines.program import Failure
 
 
 def celery(task, **fields):
@@ -45,3 +48,43 @@ def test_a_broker_that_is_down_is_the_cause(routines):
 def test_only_known_transports_are_used(routines):
     cause = routines.failure_of(celery("echo"), urls={"BROKER": "filesystem://"})
     assert cause.startswith("The broker's URL, in the secret BROKER, must start with redis://")
+
+
+def test_a_task_that_ignores_its_result_still_ends_its_run(routines, worker):
+    assert 'Result: "done"' in routines.log_of(celery("quiet"), urls={"BROKER": worker.url})
+
+
+def test_a_stop_takes_back_a_task_that_no_worker_has_taken(routines, worker):
+    token = routines.start(celery("echo", queue="unserved"), urls={"BROKER": worker.url})
+    with redis.Redis.from_url(worker.url) as client:
+        wait_until(lambda: client.llen("unserved"), "the message", timeout=60)
+        client.lpush("unserved", *["another's"] * 600)
+        assert "Removed it from the queue" in routines.stop(token).log
+        assert client.lrange("unserved", 0, -1) == [b"another's"] * 600
+
+
+def test_tls_to_redis_checks_the_certificate_and_the_name(routines, worker, authority):
+    trusted = f"{worker.tls_url}?ssl_ca_certs={authority.file}"
+    assert "Result:" in routines.log_of(celery("echo"), urls={"BROKER": trusted})
+    cause = routines.failure_of(celery("echo"), urls={"BROKER": worker.tls_url})
+    assert "unable to get local issuer" in cause or "self-signed" in cause
+
+    sent = worker.output.count("received")
+    urls = {"BROKER": worker.url, "RESULTS": trusted.replace(HOST, "localhost")}
+    cause = routines.failure_of(celery("echo", backend="RESULTS"), urls=urls)
+    assert cause.startswith("Cannot use the result backend")
+    assert "Hostname mismatch" in cause
+    assert worker.output.count("received") == sent
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("amqp://broker.test//?ssl=true", "must start with rediss:// or amqps://"),
+        ("rediss://broker.test/0?ssl_cert_reqs=yes", "neither required nor none"),
+        ("rediss://broker.test/0?ssl_ca_certs=/no/file", "Cannot read ssl_ca_certs /no/file"),
+    ],
+)
+def test_tls_options_that_would_check_nothing_are_refused(url, words):
+    with pytest.raises(Failure, match=words):
+        celery_urls.read(url, "broker", "BROKER")

@@ -4,8 +4,17 @@ import sys
 import time
 
 from celery import Celery
+from kombu import Queue
 
-app = Celery(broker=sys.argv[1], backend=sys.argv[1])
+QUEUES = {"celery": {}, "reports": {}}
+if is_rabbitmq := sys.argv[1].startswith("amqp"):
+    QUEUES |= {
+        "quorum": {"x-queue-type": "quorum"},
+        "priorities": {"x-max-priority": 10},
+        "dead-letters": {"x-dead-letter-exchange": "dead"},
+    }
+app = Celery(broker=sys.argv[1], backend="rpc://" if is_rabbitmq else sys.argv[1])
+app.conf.task_queues = [Queue(name, queue_arguments=given) for name, given in QUEUES.items()]
 
 
 @app.task(name="echo")
@@ -16,6 +25,11 @@ def echo(*args, **kwargs):
 @app.task(name="reports.build")
 def build(day):
     return f"built {day}"
+
+
+@app.task(name="quiet", ignore_result=True)
+def quiet():
+    return "done"
 
 
 @app.task(name="fail")
@@ -30,5 +44,5 @@ def linger(name):
 
 
 if __name__ == "__main__":
-    flags = ["--concurrency=1", "--queues=celery,reports", "--without-mingle", "--without-gossip"]
+    flags = ["--concurrency=1", "--without-mingle", "--without-gossip"]
     app.worker_main(["worker", "--loglevel=INFO", *flags])
