@@ -3,11 +3,12 @@
 import re
 import ssl
 import zlib
+from urllib.parse import urljoin, urlsplit
 
 import httpx
 
 from trigger.routines import escapes
-from trigger.routines.placeholders import PLACEHOLDER, as_json, fill, fill_data
+from trigger.routines.placeholders import PLACEHOLDER, fill, fill_json
 from trigger.routines.program import (
     CONNECT_SECONDS,
     PASSWORD_ADVICE,
@@ -18,6 +19,7 @@ from trigger.routines.program import (
 )
 
 _KEPT_BYTES = 4 * (SHOWN_CHARACTERS + 1)  # A character takes up to 4.
+_SHOWN_OF_ADDRESS = 500
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
@@ -41,8 +43,13 @@ class HttpRequest(Program):
                 client.stream(method, url, headers=headers, content=body) as answer,
             ):
                 status = f"{answer.status_code} {answer.reason_phrase}".strip()
-                print(status)
-                self._print_start(answer)
+                if 300 <= answer.status_code < 400 and "Location" in answer.headers:
+                    # Its body is left out, as that repeats the whole address.
+                    status += f", which leads to {self._destination(url, answer)}"
+                    print(status)
+                else:
+                    print(status)
+                    self._print_start(answer)
         except httpx.InvalidURL:
             raise Failure(f"The URL, or its proxy's, is invalid. {PASSWORD_ADVICE}") from None
         except httpx.HTTPError as error:
@@ -83,7 +90,7 @@ class HttpRequest(Program):
             content_type = headers.setdefault("Content-Type", "text/plain; charset=utf-8")
             return fill(body, self.variables, escapes.for_body(content_type)).encode()
         headers.setdefault("Content-Type", "application/json")
-        return as_json(fill_data(body, self.variables)).encode()
+        return fill_json(body, self.variables).encode()
 
     def _trust(self) -> ssl.SSLContext:
         if not (path := self.variables.get("SSL_CERT_FILE")):
@@ -92,6 +99,20 @@ class HttpRequest(Program):
             return ssl.create_default_context(cafile=path)
         except OSError as error:
             raise Failure(f"Cannot use SSL_CERT_FILE {path}: {error.strerror}") from None
+
+    def _destination(self, url: str, answer: httpx.Response) -> str:
+        """Where a redirect leads, without the parts that may hold a password or a token."""
+        try:
+            target = urlsplit(urljoin(url, answer.headers["Location"]))
+        except ValueError:
+            return "an invalid address"
+        segments = target.path.partition(";")[0].split("/")
+        if self.shortened(url, 2 * len(url)) != url:
+            # The URL has a secret. A part of that, or another spelling, would not be masked.
+            written = re.split(r"[/?]", self.definition["url"])
+            segments = [each if not each or each in written else "***" for each in segments]
+        address = f"{target.scheme}://{target.netloc.rpartition('@')[2]}{'/'.join(segments)}"
+        return self.shortened(address, _SHOWN_OF_ADDRESS) + ("?..." if target.query else "")
 
     def _print_start(self, answer: httpx.Response) -> None:
         # All of it is read, because a server may abandon its work when its client hangs up.

@@ -71,9 +71,30 @@ def test_a_value_that_cannot_stay_text_sends_nothing(routines, web, path, header
 
 def test_only_accepted_statuses_succeed_and_no_redirect_is_followed(routines, web):
     url = f"{web.url}/status/302"
-    assert routines.failure_of({"http": url}) == "The server answered 302 Found"
+    assert routines.failure_of({"http": url}) == (
+        f"The server answered 302 Found, which leads to {web.url}/"
+    )
     assert "302 Found" in routines.log_of({"http": {"url": url, "statuses": [302]}})
     assert len(web.received) == 2
+
+
+@pytest.mark.parametrize(
+    ("url", "location", "shown"),
+    [
+        (
+            "{}/moved",
+            "https://ann:hunter2@b.test/new;s=hunter2?t=hunter2",
+            "https://b.test/new?...",
+        ),
+        ("${HOOK}/close", "https://b.test/moved/hunter2/close/", "https://b.test/***/***/close/"),
+    ],
+)
+def test_a_redirect_says_where_it_leads_but_no_secret(routines, web, url, location, shown):
+    definition = {"http": {"url": url.replace("{}", web.url), "headers": {"X-To": location}}}
+    token = routines.start(definition, secrets={"HOOK": f"{web.url}/moved/hunter2"})
+    ended, log = routines.outcome(token)
+    assert ended.error == f"The server answered 301 Moved Permanently, which leads to {shown}"
+    assert "hunter2" not in log
 
 
 def test_a_closed_port_is_named_as_the_cause(routines):
