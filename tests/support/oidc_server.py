@@ -58,7 +58,17 @@ FORM = """<!doctype html><link rel=icon href="data:,"><title>Provider</title>
 
 
 class Validator(OAuth2Validator):
+    """Like a strict provider, it holds each client to the method that it was registered with."""
+
     oidc_claim_scope = None
+
+    def _authenticate_basic_auth(self, request):
+        accepted = super()._authenticate_basic_auth(request)
+        return accepted and request.client.name != "client_secret_post"
+
+    def _authenticate_request_body(self, request):
+        accepted = super()._authenticate_request_body(request)
+        return accepted and request.client.name == "client_secret_post"
 
     def get_additional_claims(self, request):
         claims = json.loads((FOLDER / "people.json").read_text())[request.user.username]
@@ -76,15 +86,21 @@ def login(request):
 urlpatterns = [path("login", login), path("", include("oauth2_provider.urls"))]
 
 call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)
-Application.objects.create(
-    client_id="tickwork",
-    client_secret="the-client-secret",
-    client_type=Application.CLIENT_CONFIDENTIAL,
-    authorization_grant_type=Application.GRANT_AUTHORIZATION_CODE,
-    algorithm=Application.RS256_ALGORITHM,
-    redirect_uris=" ".join(CALLBACKS),
-    skip_authorization=True,
-)
+for client_id, secret, method in [
+    ("tickwork", "the-client-secret", "client_secret_basic"),
+    ("urn:basic", "a+b %41:é/=&€", "client_secret_basic"),
+    ("urn:post", "a+b %41:é/=&€", "client_secret_post"),
+]:
+    Application.objects.create(
+        name=method,
+        client_id=client_id,
+        client_secret=secret,
+        client_type=Application.CLIENT_CONFIDENTIAL,
+        authorization_grant_type=Application.GRANT_AUTHORIZATION_CODE,
+        algorithm=Application.RS256_ALGORITHM,
+        redirect_uris=" ".join(CALLBACKS),
+        skip_authorization=True,
+    )
 run(
     "127.0.0.1",
     PORT,

@@ -6,12 +6,13 @@ Only a process that has allauth among its apps can import this.
 import logging
 from datetime import timedelta
 from typing import Any, NoReturn, cast
+from urllib.parse import quote
 
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialApp, SocialLogin
 from allauth.socialaccount.providers.base import AuthProcess
-from allauth.socialaccount.providers.oauth2.client import OAuth2Error
+from allauth.socialaccount.providers.oauth2.client import OAuth2Client, OAuth2Error
 from allauth.socialaccount.providers.oauth2.views import OAuth2CallbackView
 from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
@@ -105,9 +106,35 @@ class _Endpoints(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_provider(self) -> _Provider:
         return _Provider(self.request)
 
-    def get_access_token_data(self, *arguments: Any, **options: Any) -> Any:
+    def get_access_token_data(
+        self, request: HttpRequest, app: SocialApp, client: OAuth2Client, **options: Any
+    ) -> Any:
+        """A provider lists the ways to send a secret, but not the one that this client must use.
+
+        It authenticates the client before it redeems the code, so each way can be tried.
+        """
         connection.close()  # MySQL would hang up on it while a slow provider answers.
-        return super().get_access_token_data(*arguments, **options)
+        refusals = []
+        for way in self._ways_to_authenticate(app):
+            client.basic_auth, client.consumer_key, client.consumer_secret = way
+            try:
+                return super().get_access_token_data(request, app, client, **options)
+            except OAuth2Error as refusal:
+                if "invalid_grant" in str(refusal):  # The client was accepted, but not the code.
+                    raise
+                refusals.append(str(refusal))
+        raise OAuth2Error(*dict.fromkeys(refusals))
+
+    def _ways_to_authenticate(self, app: SocialApp) -> list[tuple[bool, bytes, bytes]]:
+        """Each is whether to use Basic, with the id and the secret to send."""
+        plain = app.client_id.encode(), app.secret.encode()
+        # RFC 6749, 2.3.1 has both percent-encoded for Basic. Not every provider decodes them.
+        encoded = quote(plain[0], safe="").encode(), quote(plain[1], safe="").encode()
+        basic, in_body = list(dict.fromkeys([(True, *encoded), (True, *plain)])), [(False, *plain)]
+        listed = self.openid_config.get("token_endpoint_auth_methods_supported")
+        return (
+            in_body + basic if listed and "client_secret_basic" not in listed else basic + in_body
+        )
 
     def get_callback_url(self, request: HttpRequest, _app: SocialApp) -> str:
         path = reverse("sso_callback")

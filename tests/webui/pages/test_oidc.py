@@ -253,3 +253,10 @@ def test_a_provider_that_is_down_is_a_page_and_a_failed_login(client, configure)
 
     assert (page.status_code, heard) == (502, [("failed", "")])
     assert "Single sign-on did not work" in words(page)
+
+
+@pytest.mark.parametrize("client_id", ["urn:basic", "urn:post"])
+def test_a_client_of_either_method_signs_in_with_any_secret(client, arrive, configure, client_id):
+    configure(CLIENT_ID=client_id, CLIENT_SECRET="a+b %41:é/=&€")
+    arrive(groups=["readers"])
+    assert user_of(client).username == "grace"
