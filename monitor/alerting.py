@@ -18,8 +18,9 @@ from tickwork.core.alerts import (
 )
 from tickwork.core.alerts.courier import errand
 from tickwork.core.clock import database_now
-from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.cluster.redis_link import RedisLink, probe
 from tickwork.core.db.database import retrying
+from tickwork.core.defining import holiday_coverage
 from tickwork.core.loops import Loop
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ def loops(seeing_for: Callable[[], float]) -> list[Loop]:
         retrying(node_crashes.note_returns),
         follow_ups.release_silenced,
         follow_ups.remind,
+        holiday_coverage.note_running_out,
         RedisWatch(settings.TICKWORK_REDIS_URL).look,
     ]
     found = [
@@ -85,7 +87,7 @@ class RedisWatch:
         self._down_since: datetime | None = None
 
     def look(self, now: datetime) -> None:
-        answers = self._link is None or self._link.ask(lambda redis: redis.ping())
+        answers = self._link is None or self._link.ask(probe)
         self._down_since = None if answers else self._down_since or now
         down_for = (now - (self._down_since or now)).total_seconds()
         if answers or down_for >= REDIS_PATIENCE:

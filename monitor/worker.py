@@ -5,11 +5,10 @@ again for as long as the outbox has that message, so nothing in Redis is worth k
 """
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 
-from celery import signals
+from celery import Celery, signals
 from django.conf import settings
 from kombu.exceptions import OperationalError
 from redis import RedisError
@@ -19,19 +18,21 @@ from settings.celery import application
 from tickwork.core.alerts import sending
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
-from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.cluster.redis_link import probe, shared_link
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.loops import Loop
 from tickwork.core.models import Role
 
 logger = logging.getLogger(__name__)
 
+TASK = "tickwork.deliver"
+
 
 def run_worker(name: str, redis_url: str) -> None:
     app = application(redis_url)
-    task = app.task(name="tickwork.deliver")(_deliver)
+    app.task(name=TASK)(_deliver)
     loops = [
-        Loop("Offering alerts", lambda: _offer(task.delay, database_now()), POLL_INTERVAL),
+        Loop("Offering alerts", lambda: _offer(app, database_now()), POLL_INTERVAL),
         Loop("Beating", lambda: _beat(name, database_now()), settings.TICKWORK_TIMING.heartbeat),
     ]
 
@@ -66,15 +67,18 @@ def _deliver(channel_id: int) -> None:
     deliver(channel_id, database_now)
 
 
-def _offer(enqueue: Callable[[int], object], now: datetime) -> None:
-    with suppress(OperationalError, RedisError):  # A monitor delivers meanwhile.
-        for channel_id in sending.waiting_channels(now)[:MOST_AT_ONCE]:
-            enqueue(channel_id)
+def _offer(app: Celery, now: datetime) -> None:
+    if not (waiting := sending.waiting_channels(now)[:MOST_AT_ONCE]):
+        return
+    # A monitor delivers meanwhile. A pooled connection would stay with a demoted primary.
+    with suppress(OperationalError, RedisError), app.connection_for_write() as connection:
+        for channel_id in waiting:
+            app.send_task(TASK, [channel_id], connection=connection)
 
 
 def _beat(name: str, now: datetime) -> None:
     """Only with Redis is it a worker that monitors should wait for."""
-    if shared_link().ask(lambda redis: redis.ping()):
+    if shared_link().ask(probe):
         services.beat(Role.WORKER, name, now)
 
 

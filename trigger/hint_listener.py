@@ -39,17 +39,26 @@ class HintListener:
         """Return when the connection is lost. The heartbeat logs that, and polls fill the gap."""
         assert self._url
         try:
-            with redis_link.connect(self._url) as client, client.pubsub() as channel:
+            # A subscriber is not told of a failover, so another connection probes its server.
+            with (
+                redis_link.connect(self._url) as prober,
+                redis_link.connect(self._url) as client,
+                client.pubsub() as channel,
+            ):
+                redis_link.probe(prober)
                 channel.subscribe(CHANNEL)
-                self._hear(channel)
+                self._hear(channel, prober)
         except (redis.RedisError, OSError):
             pass
         finally:
             self.is_listening = False
 
-    def _hear(self, channel: redis.client.PubSub) -> None:
-        heard_at = time.monotonic()
+    def _hear(self, channel: redis.client.PubSub, prober: redis.Redis) -> None:
+        heard_at = probed_at = time.monotonic()
         while time.monotonic() - heard_at < 2 * PING_AFTER:
+            if time.monotonic() - probed_at >= PING_AFTER:
+                redis_link.probe(prober)
+                probed_at = time.monotonic()
             if not (message := channel.get_message(timeout=PING_AFTER)):
                 channel.ping()
                 continue

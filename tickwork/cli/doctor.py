@@ -4,11 +4,12 @@ import os
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
+from tickwork import data_folder
 from tickwork.cli.connection import JsonOption
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
 from tickwork.cli.terminal import coloured, harmless, print_json_list
-from tickwork.client import Client, ClientError
+from tickwork.client import Client, ClientError, local
 
 if TYPE_CHECKING:
     from tickwork.core.cluster.checkup import Finding
@@ -21,7 +22,8 @@ def doctor(as_json: JsonOption = False) -> None:
     with django_site():
         from tickwork.core.cluster import checkup
 
-        findings = list(checkup.examine())
+        is_up_running = local.running(data_folder.path()) is not None
+        findings = list(checkup.examine(is_up_running=is_up_running))
         findings += _check_replica(findings)
     if os.environ.get("TICKWORK_URL", "").strip():
         findings.append(_check_api())

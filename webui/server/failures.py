@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 RETRY_AFTER = 5
 OUTAGE = "The database is down, slow or read-only. Running tasks go on. Try again in a moment."
+DISK_FULL = "The database's disk is full, so nothing can be saved. Running tasks go on."
 NO_ROOM = "This web node has no room for the upload in its folder for temporary files."
 UNKNOWN_HOST = "Tickwork does not answer to this host name. Set TICKWORK_PUBLIC_URL to its address."
 
@@ -38,7 +39,9 @@ def unavailable(request: HttpRequest, detail: str = OUTAGE) -> HttpResponse:
     response = (
         problem(503, detail)
         if is_for_api(request)
-        else HttpResponse(render_to_string("503.html"), status=503)
+        else HttpResponse(
+            render_to_string("503.html", {"is_disk_full": detail == DISK_FULL}), status=503
+        )
     )
     response["Retry-After"] = RETRY_AFTER
     return response
@@ -51,7 +54,7 @@ def answer_to_outage(request: HttpRequest, error: BaseException | None) -> HttpR
     if not isinstance(error, database.OUTAGES):
         return None
     logger.warning("Answered 503. %s", database.explain(error))
-    return unavailable(request)
+    return unavailable(request, DISK_FULL if database.is_disk_full(error) else OUTAGE)
 
 
 def answer_to_full_disk(request: HttpRequest, error: BaseException | None) -> HttpResponse | None:

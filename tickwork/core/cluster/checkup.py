@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Literal
+from urllib.parse import unquote, urlsplit
 
 import redis
 from django import db
@@ -14,10 +15,12 @@ from django.conf import settings
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from tickwork import data_folder
 from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold, redis_link, services, shards
+from tickwork.core.cluster import hold, redis_acl, redis_link, services, shards
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import database
+from tickwork.core.defining import holiday_coverage
 from tickwork.core.models import Node, NodeState, Role, Stage, Task
 from tickwork.core.reading import backlog, diagnosis
 from tickwork.core.words import count_of, roughly
@@ -34,19 +37,38 @@ class Finding:
     remedy: str | None = None
 
 
-def examine() -> Iterator[Finding]:
+def examine(*, is_up_running: bool = False) -> Iterator[Finding]:
     _set_deadline()
+    yield (disk := _disk())
+    if is_up_running:
+        first = "Free room on the disk" if disk.status == "failed" else "Read its log"
+        role_remedy = f"`tickwork up` is running, but this role does not report. {first}."
+    else:
+        role_remedy = "Run: tickwork {role}" if connection.vendor == "mysql" else "Run: tickwork up"
     try:
-        yield from _examine()
+        yield from _examine(role_remedy)
     except db.Error as error:
-        remedy = (
-            "Start the server, or correct TICKWORK_DATABASE_URL."
-            if connection.vendor == "mysql"
-            else "Check the file's owner and its disk, or restore it from a backup."
-        )
-        yield Finding("database", "failed", database.explain(error), remedy)
+        yield Finding("database", "failed", database.explain(error), _database_remedy(error))
         yield from _skipped("migrations", "shard", "clocks", "roles", "groups")
         yield _redis([])
+
+
+def _disk() -> Finding:
+    folder = data_folder.path()
+    if data_folder.is_full(folder):
+        remedy = "Free room on it, or enlarge it. Nothing needs a restart."
+        return Finding("disk", "failed", f"The disk of the data folder {folder} is full.", remedy)
+    return Finding("disk", "ok", f"The disk of the data folder {folder} has room.")
+
+
+def _database_remedy(error: db.Error) -> str:
+    if database.is_disk_full(error):
+        return "Free room on that disk."
+    if isinstance(error, db.NotSupportedError):
+        return "Upgrade the server."
+    if connection.vendor == "mysql":
+        return "Start the server, or correct TICKWORK_DATABASE_URL."
+    return "Check the file's owner and its disk, or restore it from a backup."
 
 
 def _set_deadline() -> None:
@@ -56,7 +78,7 @@ def _set_deadline() -> None:
         connection.close()
 
 
-def _examine() -> Iterator[Finding]:
+def _examine(role_remedy: str) -> Iterator[Finding]:
     name = connection.settings_dict["NAME"]
     if connection.vendor != "mysql" and not Path(name).exists():
         remedy = (
@@ -76,8 +98,9 @@ def _examine() -> Iterator[Finding]:
     now = database_now()
     live = [node for node in nodes if node.state == NodeState.ALIVE and not node.is_silent(now)]
     yield _clocks(live)
-    yield from _roles(nodes, live, now)
+    yield from _roles(nodes, live, now, role_remedy)
     yield from _groups(now)
+    yield from (Finding("holidays", *found) for found in holiday_coverage.findings(now))
     yield _redis(live)
 
 
@@ -93,7 +116,7 @@ def _database() -> Finding:
             return Finding("database", "ok", f"SQLite at {where['NAME']} answers.")
         cursor.execute("SELECT VERSION(), @@read_only")
         version, is_read_only = cursor.fetchone()
-    server = f"{where['HOST']}:{where['PORT']}/{where['NAME']} ({version})"
+    server = f"{database.address(where)} ({version})"
     if is_read_only not in (0, "OFF"):
         remedy = "Point TICKWORK_DATABASE_URL at the primary, or turn read_only off."
         return Finding("database", "failed", f"{server} is read-only.", remedy)
@@ -137,7 +160,9 @@ def _clocks(live: list[Node]) -> Finding:
     return Finding("clocks", "ok", "This machine's clock agrees with the database's.")
 
 
-def _roles(nodes: list[Node], live: list[Node], now: datetime) -> Iterator[Finding]:
+def _roles(
+    nodes: list[Node], live: list[Node], now: datetime, role_remedy: str
+) -> Iterator[Finding]:
     roles = [
         ("trigger", len(live), "nothing is planned or run"),
         ("monitor", services.live(Role.MONITOR, now).count(), "a crashed node goes unnoticed"),
@@ -145,9 +170,8 @@ def _roles(nodes: list[Node], live: list[Node], now: datetime) -> Iterator[Findi
     ]
     for role, count, effect in roles:
         if not count:
-            command = role if connection.vendor == "mysql" else "up"
             message = f"No {role} role is live, so {effect}."
-            yield Finding("roles", "failed", message, f"Run: tickwork {command}")
+            yield Finding("roles", "failed", message, role_remedy.format(role=role))
     if all(count for _, count, _ in roles):
         yield Finding("roles", "ok", f"Live: {', '.join(f'{n} {role}' for role, n, _ in roles)}.")
     for node in nodes:
@@ -191,7 +215,15 @@ def _redis(live: list[Node]) -> Finding:
         return Finding("redis", "ok", "None is set, and Tickwork works without.")
     try:
         with redis_link.connect(settings.TICKWORK_REDIS_URL) as client:
+            if missing := redis_acl.missing_rules(client):
+                rules = " ".join(missing)
+                quoted = " ".join(f"'{rule}'" for rule in missing)  # For a shell, too.
+                remedy = f"Run in Redis: ACL SETUSER {_redis_user()} {quoted}"
+                return Finding("redis", "failed", f"Its user is not allowed {rules}.", remedy)
             info = client.info()
+    except redis.exceptions.NoPermissionError as error:  # SELECT, which is sent on connecting.
+        remedy = f"Allow that with ACL SETUSER {_redis_user()}."
+        return Finding("redis", "failed", f"Redis refuses: {error}", remedy)
     except (redis.RedisError, OSError) as error:
         remedy = "Start Redis, or correct TICKWORK_REDIS_URL. Meanwhile work goes on, more slowly."
         return Finding("redis", "failed", f"Redis does not answer: {error}", remedy)
@@ -202,3 +234,7 @@ def _redis(live: list[Node]) -> Finding:
         message = f"This Redis is not used by {count_of(len(others), 'node')}, such as {others[0]}."
         return Finding("redis", "warning", message, remedy)
     return Finding("redis", "ok", f"Redis {info.get('redis_version')} answers.")
+
+
+def _redis_user() -> str:
+    return unquote(urlsplit(settings.TICKWORK_REDIS_URL or "").username or "default")

@@ -5,9 +5,10 @@ A lost hint costs one poll interval, and nothing else.
 
 import enum
 
+import redis
 from django.db import transaction
 
-from tickwork.core.cluster.redis_link import impatient_link
+from tickwork.core.cluster.redis_link import impatient_link, probe
 
 CHANNEL = "tickwork:hints"
 
@@ -20,4 +21,11 @@ class Hint(enum.StrEnum):
 
 def wake_triggers(hint: Hint) -> None:
     # A trigger woken before the commit would find nothing, and sleep until its next poll.
-    transaction.on_commit(lambda: impatient_link().ask(lambda r: r.publish(CHANNEL, hint.value)))
+    transaction.on_commit(lambda: impatient_link().ask(lambda client: _publish(client, hint)))
+
+
+def _publish(client: redis.Redis, hint: Hint) -> object:
+    with client.pipeline(transaction=False) as together:
+        probe(together)  # A demoted primary would take the hint, and no trigger would hear it.
+        together.publish(CHANNEL, hint.value)
+        return together.execute()

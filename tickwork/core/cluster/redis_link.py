@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 DEADLINE = 0.5
 REST_AFTER_FAILURE = 2.0
+_PROBE_KEY = "tickwork:probe"
 
 
 def connect(url: str, longest_wait: float = 0) -> redis.Redis:
@@ -29,6 +30,12 @@ def connect(url: str, longest_wait: float = 0) -> redis.Redis:
         # One more try replaces a connection that a restart closed. A hung server gets none.
         retry=Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,)),
     )
+
+
+def probe(client: redis.Redis) -> bool:
+    """Raise unless this is a primary. One that a failover has demoted still answers PING."""
+    client.delete(_PROBE_KEY)
+    return True
 
 
 class RedisLink:
@@ -44,6 +51,9 @@ class RedisLink:
         try:
             answer = question(self._client)
         except (redis.RedisError, OSError) as error:
+            # After a failover the old primary stays up, and answers READONLY. Only a new
+            # connection finds the new one.
+            self._client.connection_pool.disconnect(inuse_connections=False)
             if self._resting_until is None:
                 logger.warning("Going on without Redis: %s", error)
             self._resting_until = time.monotonic() + self._rest
@@ -75,7 +85,7 @@ class ImpatientLink:
         return None
 
     def _try_again(self) -> None:
-        self._failed_at = None if self._link.ask(lambda r: r.ping()) else time.monotonic()
+        self._failed_at = None if self._link.ask(probe) else time.monotonic()
         self._is_trying.release()
 
 
