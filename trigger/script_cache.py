@@ -12,13 +12,31 @@ from pathlib import Path
 
 from django.db import connection
 
-from tickwork.core.db.database import OUTAGES
+from tickwork.core.db.database import OUTAGES, batches
 from tickwork.core.defining import scripts
-from tickwork.core.models import Blob
+from tickwork.core.loops import Loop
+from tickwork.core.models import Blob, Project
 from tickwork.core.running.launch import Unstartable
 
 UNUSED_FOR = 7 * 24 * 3600
 REST_AFTER_OUTAGE = 1.0
+PURGE_INTERVAL = 10
+
+
+def purging(folder: Path) -> Loop:
+    return Loop("Purging deleted scripts", lambda: purge(folder), PURGE_INTERVAL)
+
+
+def purge(folder: Path) -> None:
+    """Remove the files whose content the database no longer has."""
+    for paths in batches(list(folder.glob("[0-9a-f]" * 64))):
+        # With the projects named, the index of checksums can be used.
+        blobs = Blob.objects.filter(project__in=Project.objects.all())
+        known = blobs.filter(checksum__in=[path.name for path in paths])
+        for name in {path.name for path in paths}.difference(
+            known.values_list("checksum", flat=True)
+        ):
+            (folder / name).unlink(missing_ok=True)
 
 
 class ScriptCache:
@@ -29,7 +47,9 @@ class ScriptCache:
 
     def path_of(self, blob: Blob) -> Path | None:
         """The file, or None while it is on its way. Raises `Unstartable` if it cannot be kept."""
-        path = self._folder / str(blob.checksum)
+        if blob.checksum is None:
+            raise Unstartable("its script has been deleted")
+        path = self._folder / blob.checksum
         if (fetch := self._fetches.get(path)) and fetch.done():
             self._fetches.pop(path).result()
         try:

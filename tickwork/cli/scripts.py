@@ -19,7 +19,7 @@ app = typer.Typer()
 def list_scripts(
     ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = None
 ) -> None:
-    """List the scripts, or upload some."""
+    """List the scripts, or upload or delete some."""
     if hand_down(ctx, as_json=as_json, project=project):
         return
     scripts = sorted(connect(project).scripts(), key=lambda script: script.name)
@@ -52,3 +52,16 @@ def upload(
             note(f"{script.name} is at version {script.version}.", sys.stdout)
     if as_json:
         print_json_list(script.data for script in stored)
+
+
+@app.command()
+def delete(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    version: Annotated[
+        int | None, typer.Option("--version", metavar="N", min=1, help="Only this old version.")
+    ] = None,
+    project: ProjectOption = None,
+) -> None:
+    """Delete a script with all its versions, for good, unless a task or a run needs it."""
+    connect(project).delete_script(name, version=version)
+    note(f"Deleted {name if version is None else f'version {version} of {name}'}.", sys.stdout)

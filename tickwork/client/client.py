@@ -189,6 +189,11 @@ class Client(BaseClient):
             content = file if file.seekable() else file.read()  # A pipe cannot be read again.
             return Script.of(self.request("PUT", target, content=content, on_progress=on_progress))
 
+    def delete_script(self, name: str, *, version: int | None = None) -> None:
+        """The whole script, or one old version."""
+        which = () if version is None else ("versions", f"{version:d}")
+        self.request("DELETE", self.in_project("scripts", name, *which))
+
     def nodes(self) -> Iterator[Node]:
         return map(Node.of, self.paged("/nodes"))
 

@@ -11,7 +11,7 @@ from ninja.params.functions import Header
 from pydantic import BaseModel, Field
 
 from tickwork.core.clock import database_now
-from tickwork.core.defining import scripts
+from tickwork.core.defining import script_deletion, scripts
 from tickwork.core.errors import NotFound, Outdated
 from tickwork.core.models import Project, ScriptVersion
 from webui.api import openapi
@@ -111,6 +111,12 @@ def put_script(
     return Status(201 if is_new else 200, Script.of(version))
 
 
+@router.delete(SCRIPT, response={204: None})
+def delete_script(request: ApiRequest, project: str, name: str) -> None:
+    """With all its versions, for good. Refused (409) while a task or an unfinished run needs it."""
+    script_deletion.delete(request.project, name, None, by=caller(request), now=request.now)
+
+
 @router.get(SCRIPT + "/versions", response=Page[Script])
 def list_script_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
@@ -125,6 +131,12 @@ def get_script_version(
 ) -> StreamingHttpResponse:
     """The content of that version."""
     return download(scripts.find(request.project, name, number))
+
+
+@router.delete(VERSION, response={204: None})
+def delete_script_version(request: ApiRequest, project: str, name: str, number: int) -> None:
+    """For good. Refused (409) for the latest version, and while an unfinished run needs it."""
+    script_deletion.delete(request.project, name, number, by=caller(request), now=request.now)
 
 
 @router.post(VERSION + "/restore", response={200: Script, 201: Script}, openapi_extra=OUTDATED)

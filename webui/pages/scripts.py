@@ -6,14 +6,16 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 
-from tickwork.core.defining import script_text, scripts, usage
+from tickwork.core.defining import script_deletion, script_text, scripts, usage
 from tickwork.core.defining.script_text import NotText
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Needed, ScriptVersion
 from webui.api import scripts as api
 from webui.pages import diffs, uploads
 from webui.pages.controls import boxes
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, number_in, page, show
+
+COPIES_SHOWN = 20
 
 
 @form_page
@@ -95,4 +97,28 @@ def restore(request: Visit, name: str, number: int) -> HttpResponse:
         expected_version=number_in(request, "latest"),
     )
     messages.success(request, report_stored(stored, is_new))
+    return go_to(request, "script", name)
+
+
+@form_page
+def delete(request: Visit, name: str, number: int | None = None) -> HttpResponse:
+    """Without a number, the whole script."""
+    context: dict[str, Any] = {"name": name, "number": number}
+    try:
+        if request.method == "POST":
+            return _delete(request, name, number)
+        script_deletion.require_unneeded(request.project, name, number)
+        context["copies"] = script_deletion.copies(request.project, name, number)[:COPIES_SHOWN]
+    except Conflict as refusal:
+        context["refusal"] = str(refusal)
+    noun = "script" if number is None else "version"
+    return show(request, "scripts/delete.html", context | {"noun": noun})
+
+
+def _delete(request: Visit, name: str, number: int | None) -> HttpResponse:
+    script_deletion.delete(request.project, name, number, by=request.by, now=request.now)
+    if number is None:
+        messages.success(request, f"Deleted the script {name}.")
+        return go_to(request, "scripts")
+    messages.success(request, f"Deleted version {number} of {name}.")
     return go_to(request, "script", name)

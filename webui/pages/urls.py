@@ -129,6 +129,12 @@ project_pages = [
     path("scripts/new", script_editor.create, name="new_script"),
     path("scripts/<task:name>", script_editor.edit, name="script"),
     path("scripts/<task:name>/versions/<int:number>", scripts.version, name="script_version"),
+    path("scripts/<task:name>/delete", scripts.delete, name="delete_script"),
+    path(
+        "scripts/<task:name>/versions/<int:number>/delete",
+        scripts.delete,
+        name="delete_script_version",
+    ),
     path("scripts/<task:name>/versions/<int:number>/file", scripts.download, name="script_file"),
     path(
         "scripts/<task:name>/versions/<int:number>/restore", scripts.restore, name="restore_script"

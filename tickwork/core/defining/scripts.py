@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import batches, retrying, statement_bytes, transactional
-from tickwork.core.errors import Invalid, NotFound, Outdated, TooLarge
+from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
 from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
 from tickwork.core.names import MAX_LENGTH, is_name, require_name
 from tickwork.core.sources import drift
@@ -18,7 +18,7 @@ from tickwork.core.tenancy import storage
 
 MAX_BYTES = 200 * 1024 * 1024
 TOO_LARGE = "A script may have at most 200 MB."
-# What `add_draft` puts before a name.
+# What `draft_name` puts before a name.
 _DRAFT = r"^test-run\.[0-9a-f]{16}\."
 
 
@@ -26,6 +26,12 @@ def listed(project: Project) -> QuerySet[ScriptVersion]:
     """The latest version of each script but the drafts."""
     versions = ScriptVersion.objects.current().filter(script__project=project)
     return versions.exclude(script__name__regex=_DRAFT)
+
+
+def drafts(project: Project) -> QuerySet[ScriptVersion]:
+    return ScriptVersion.objects.current().filter(
+        script__project=project, script__name__regex=_DRAFT
+    )
 
 
 def find(project: Project, name: str, number: int | None = None) -> ScriptVersion:
@@ -38,7 +44,7 @@ def find(project: Project, name: str, number: int | None = None) -> ScriptVersio
     if not 1 <= number < latest.number:
         raise NotFound(f"The script {name} has no version {number}.")
     if not (version := versions_of(latest.script).filter(number=number).first()):
-        raise NotFound(f"Version {number} of the script {name} has expired.")
+        raise NotFound(f"Version {number} of the script {name} has expired or was deleted.")
     return version
 
 
@@ -82,10 +88,13 @@ def restore(
 
 def add_draft(project: Project, name: str, blob: Blob, *, by: str, now: datetime) -> str:
     """Let a test run execute a file without changing the script `name`; return its own name."""
-    prefix = f"test-run.{blob.checksum!s:.16}."
-    draft = prefix + name[len(prefix) - MAX_LENGTH :]  # The end of a name says how it is run.
-    add_version(project, draft, blob, by=by, now=now)
+    add_version(project, draft := draft_name(name, blob), blob, by=by, now=now)
     return draft
+
+
+def draft_name(name: str, blob: Blob) -> str:
+    prefix = f"test-run.{blob.checksum!s:.16}."
+    return prefix + name[len(prefix) - MAX_LENGTH :]  # The end of a name says how it is run.
 
 
 def store(file: IO[bytes], now: datetime, *, owner: Project) -> Blob:
@@ -166,24 +175,26 @@ def add_version(
 ) -> tuple[ScriptVersion, bool]:
     """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
     project.lock()
-    script, _ = Script.objects.get_or_create(project=project, name=require_name(name))
+    if not Blob.objects.filter(pk=blob.pk, checksum__isnull=False).exists():
+        raise Conflict("A script with this content has just been deleted. Upload it again.")
+    script, _ = Script.with_deleted.get_or_create(project=project, name=require_name(name))
     previous = script.versions.filter(number=script.latest).select_related("blob").first()
     if previous and previous.blob_id == blob.pk:
         return previous, False
-    if expected_version not in (None, script.latest):
-        raise Outdated(f"The script {name} is at version {script.latest}, not {expected_version}.")
-    script.latest += 1
-    script.save(update_fields=["latest"])
+    if expected_version not in (None, present := previous.number if previous else 0):
+        raise Outdated(f"The script {name} is at version {present}, not {expected_version}.")
+    script.latest, script.deleted_at = script.latest + 1, None
+    script.save(update_fields=["latest", "deleted_at"])
     version = script.versions.create(number=script.latest, blob=blob, author=by, created_at=now)
     action = "script.update" if previous else "script.create"
-    before, after = _as_audited(previous) if previous else None, _as_audited(version)
+    before, after = as_audited(previous) if previous else None, as_audited(version)
     audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
     if script.source:
         drift.refresh_users(project, Needed.SCRIPT, name)
     return version, True
 
 
-def _as_audited(version: ScriptVersion) -> dict[str, object]:
+def as_audited(version: ScriptVersion) -> dict[str, object]:
     return {"version": version.number, "sha256": version.blob.checksum, "size": version.blob.size}
 
 

@@ -1,8 +1,12 @@
+from typing import TypeVar
+
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
 from tickwork.core.specs.definition_file import MAX_SOURCE
+
+M = TypeVar("M", bound=models.Model)
 
 
 class Blob(models.Model):
@@ -30,6 +34,11 @@ class BlobPart(models.Model):
         constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
 
 
+class _Existing(models.Manager[M]):
+    def get_queryset(self) -> models.QuerySet[M]:
+        return super().get_queryset().filter(deleted_at=None)
+
+
 class Script(models.Model):
     project = models.ForeignKey(Project, models.PROTECT)
     name = NameField()
@@ -39,12 +48,15 @@ class Script(models.Model):
     # The row outlives the script, so that a new one of this name goes on with its numbers.
     deleted_at = models.DateTimeField(null=True)
 
+    objects = _Existing["Script"]()
+    with_deleted = models.Manager["Script"]()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="script_name_once")]
 
 
-class ScriptVersionQuerySet(models.QuerySet["ScriptVersion"]):
-    def current(self) -> "ScriptVersionQuerySet":
+class ExistingVersions(_Existing["ScriptVersion"]):
+    def current(self) -> models.QuerySet["ScriptVersion"]:
         """Each script's latest version."""
         return self.filter(number=models.F("script__latest")).select_related("script", "blob")
 
@@ -58,7 +70,8 @@ class ScriptVersion(models.Model):
     # The row outlives the content, so that past attempts keep its number.
     deleted_at = models.DateTimeField(null=True)
 
-    objects = ScriptVersionQuerySet.as_manager()
+    objects = ExistingVersions()
+    with_deleted = models.Manager["ScriptVersion"]()
 
     class Meta:
         constraints = [

@@ -20,12 +20,14 @@ def expire(project: Project, now: datetime) -> None:
 def _expired(project: Project, now: datetime) -> list[int]:
     """A run starts with a script's latest version, so one of these cannot come into use."""
     terms = Retention.of(project)
-    later = ScriptVersion.objects.filter(script=OuterRef("script"), number__gt=OuterRef("number"))
+    later = ScriptVersion.with_deleted.filter(
+        script=OuterRef("script"), number__gt=OuterRef("number")
+    )
     # Asked whether one exists, MariaDB would list the versions of all attempts in history.
     uses = newest_first(Attempt.objects.all(), script_version=OuterRef("pk"))
     pinned = pins.of_unfinished_runs(project.pk).values_list("script_version", flat=True).distinct()
     unused = (
-        ScriptVersion.objects.filter(script__project=project, number__lt=F("script__latest"))
+        ScriptVersion.with_deleted.filter(script__project=project, number__lt=F("script__latest"))
         .alias(last_use=Subquery(uses.values("pk")[:1]))
         .filter(last_use__isnull=True)
         .exclude(pk__in=list(pinned))
@@ -44,7 +46,7 @@ def _expired(project: Project, now: datetime) -> list[int]:
 
 @transactional
 def _remove(version_ids: list[int], now: datetime) -> None:
-    versions = ScriptVersion.objects.filter(pk__in=version_ids)
+    versions = ScriptVersion.with_deleted.filter(pk__in=version_ids)
     # Housekeeping drops a file that no version has after a day: time for a restore under way.
     Blob.objects.filter(pk__in=list(versions.values_list("blob", flat=True))).update(created_at=now)
     versions.delete()

@@ -16,7 +16,7 @@ from tickwork.core.specs.spec import TaskSpec
 
 def record(run: Run) -> None:
     """Pin the present versions for a locked parent run, unless it or its workflow has done so."""
-    scripts, called = _named_by(run.definition.spec)
+    scripts, called = named_by(run.definition.spec)
     if run.parent_id or not (scripts or called) or Pin.objects.filter(run=run).exists():
         return
     pins, seen = [], set(called)
@@ -25,7 +25,7 @@ def record(run: Run) -> None:
         called = set()
         for task in tasks.prefetch_related("definition"):
             pins.append(Pin(run=run, kind=Needed.TASK, name=task.name, definition=task.definition))
-            its_scripts, its_tasks = _named_by(task.spec)
+            its_scripts, its_tasks = named_by(task.spec)
             scripts |= its_scripts
             called |= its_tasks - seen
             seen |= its_tasks
@@ -36,7 +36,7 @@ def record(run: Run) -> None:
     bulk.insert(pins)
 
 
-def _named_by(spec: TaskSpec) -> tuple[set[str], set[str]]:
+def named_by(spec: TaskSpec) -> tuple[set[str], set[str]]:
     """The scripts, and the tasks."""
     steps = spec.steps or []
     scripts = {job.script for job in (spec, *steps) if job.script}
