@@ -85,7 +85,8 @@ def test_a_workflows_retry_counts_each_step_once_and_charts_both_tries(console, 
 
 def test_each_run_is_drawn_from_its_own_definition(console, node):
     run = fail_at_load(node)
-    define("nightly", command=None, steps=[STEPS[0], {**STEPS[1], "name": "store"}])
+    steps = [STEPS[0], {**STEPS[1], "name": "store"}]
+    define("nightly", command=None, steps=steps, params={"day": "monday"})
     again = console.post(f"/runs/{run.pk}/rerun").url
     node.open_parents()
 

@@ -6,9 +6,8 @@ and wait for another, so there is no deadlock unless such waits form a cycle.
 
 from collections import defaultdict
 
-from tickwork.core.db import bulk
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Attempt, LockUse, Need, Needed, Project, Run, Task
+from tickwork.core.models import Attempt, LockUse, Need, Needed, Project, Run
 from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs import steps as graph
 from tickwork.core.specs.spec import TaskSpec
@@ -20,11 +19,6 @@ def uses(spec: TaskSpec) -> set[tuple[str, str]]:
     own = By.JOB if spec.steps is None else By.WORKFLOW
     of_steps = {(name, By.STEP) for job in spec.step_jobs().values() for name in job.locks}
     return {*of_steps, *((name, own) for name in spec.locks)}
-
-
-def record(task: Task) -> None:
-    LockUse.objects.filter(task=task).delete()
-    bulk.insert([LockUse(task=task, name=name, by=by) for name, by in sorted(uses(task.spec))])
 
 
 def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
