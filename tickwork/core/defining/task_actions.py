@@ -5,15 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from django.db.models import Q
 from pydantic import Field
 
 from tickwork.core.db.database import transactional
-from tickwork.core.defining import tasks, versions
+from tickwork.core.defining import task_batches, tasks, versions
+from tickwork.core.defining.task_drafts import Draft
 from tickwork.core.defining.tasks import Pause
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, Run, Task
 from tickwork.core.queueing import idempotency, limits, orders, requests
 from tickwork.core.queueing.orders import Order
+from tickwork.core.sources import drift
+from tickwork.core.specs.spec import read_task
+from tickwork.core.tenancy import allowances
 from tickwork.core.values import Name, Whole
 
 # The tasks' rows stay locked throughout, and planning waits for them.
@@ -87,9 +92,14 @@ def _apply(project: Project, asked: TaskAction, by: str, now: datetime) -> Outco
             raise Conflict(f"{task.name}: {effect.obstacle}")
         if effect.applies:
             affected.append(task.name)
-            _change(project, task, asked, by, now)
         else:
             unchanged.append(task.name)
+    if asked.action == "move":
+        by_name = {task.name: task for task in found}
+        _move(project, [by_name[name] for name in affected], asked.group, by, now)
+    elif asked.action != "run":
+        for name in affected:
+            _switch(project, name, asked, by, now)
     wanted = [Order(name) for name in affected if asked.action == "run"]
     runs = orders.place(project, wanted, by=by, now=now) if wanted else []
     if runs:
@@ -128,15 +138,24 @@ def _effect(task: Task, asked: TaskAction) -> Effect:
             return Effect(task, spec.group == asked.group, pinned)
 
 
-def _change(project: Project, task: Task, asked: TaskAction, by: str, now: datetime) -> None:
+def _switch(project: Project, name: str, asked: TaskAction, by: str, now: datetime) -> None:
     try:
-        if asked.action == "move":
-            tasks.save(
-                project, versions.fields(task.definition) | {"group": asked.group}, by=by, now=now
-            )
-        elif asked.action != "run":
-            tasks.set_paused(project, task.name, asked.action == "pause", asked, by=by, now=now)
-    except (Conflict, Invalid) as refusal:
-        if isinstance(refusal, Invalid) and "until" in refusal.problems:
-            raise
-        raise Conflict(f"{task.name}: {refusal}") from None
+        tasks.set_paused(project, name, asked.action == "pause", asked, by=by, now=now)
+    except Conflict as refusal:
+        raise Conflict(f"{name}: {refusal}") from None
+
+
+def _move(project: Project, moved: list[Task], group: str | None, by: str, now: datetime) -> None:
+    def refuse(name: str, refusal: Invalid) -> None:
+        raise Conflict(f"{name}: {refusal}") from None
+
+    drafts = []
+    for task in moved:
+        try:
+            wish = read_task(versions.fields(task.definition) | {"group": group})
+            drafts.append(Draft(project, wish, task, by=by, now=now))
+        except Invalid as refusal:
+            refuse(task.name, refusal)
+    with allowances.changing_tasks(project):
+        task_batches.save_drafts(project, drafts, by=by, now=now, on_refusal=refuse)
+    drift.refresh(project, Q(pk__in=[task.pk for task in moved]))

@@ -1,7 +1,6 @@
 """Making a project match its files of definitions: all of it, or nothing."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, TypeVar
@@ -16,8 +15,6 @@ from tickwork.core.db.write_budget import sparing_leases
 from tickwork.core.defining import (
     calendars,
     holiday_coverage,
-    script_text,
-    scripts,
     task_batches,
     task_drafts,
 )
@@ -26,16 +23,15 @@ from tickwork.core.errors import Invalid
 from tickwork.core.guesses import with_guess
 from tickwork.core.models import (
     AuditEntry,
-    Blob,
     Calendar,
     Project,
     Script,
-    ScriptVersion,
     Secret,
     Task,
 )
 from tickwork.core.models.sources import Managed
 from tickwork.core.sources import drift, pruning, wanted
+from tickwork.core.sources.applying_scripts import ScriptChanges
 from tickwork.core.sources.wanted import Item, Problems, Wanted
 from tickwork.core.specs.calendar_spec import CalendarSpec
 from tickwork.core.specs.definition_file import (
@@ -44,7 +40,6 @@ from tickwork.core.specs.definition_file import (
     Change,
     Kind,
     Outcome,
-    StoredScript,
     calendar_fields,
     differing,
 )
@@ -72,7 +67,11 @@ def apply(project: Project, asked: Application, *, by: str, now: datetime) -> Ou
         project, [item.value for item in want.tasks.values()], by=by, now=now
     )
     deletions = pruning.prepare(project, want, by=by, now=now) if asked.prune else {}
-    return _carry_out(project, asked, want, drafts, deletions, by, now)
+    changes, of_scripts = _carry_out(project, asked, want, drafts, deletions, by, now)
+    of_scripts.show_replaced_content()
+    return Outcome(
+        dry_run=asked.dry_run, changes=of_scripts.changes + changes, missing=of_scripts.missing
+    )
 
 
 @transactional
@@ -84,10 +83,12 @@ def _carry_out(
     deletions: pruning.Entries,
     by: str,
     now: datetime,
-) -> Outcome:
+) -> tuple[list[Change], ScriptChanges]:
     project.lock()
     work = _Work(project, asked, want, by, now)
+    of_scripts = ScriptChanges(project, asked, want, by=by, now=now)
     with sparing_leases(), allowances.changing_tasks(project):
+        of_scripts.save(work.problems)
         work.define(drafts)
         if asked.prune:
             left_over = pruning.prune(project, want, deletions, by=by, now=now)
@@ -95,7 +96,7 @@ def _carry_out(
             left_over = pruning.keep(project, want)
         drift.refresh(project, Q())
     transaction.set_rollback(asked.dry_run)
-    return Outcome(dry_run=asked.dry_run, changes=work.changes + left_over, missing=work.missing)
+    return work.changes + left_over, of_scripts
 
 
 @dataclass
@@ -106,12 +107,10 @@ class _Work:
     by: str
     now: datetime
     changes: list[Change] = field(default_factory=list)
-    missing: list[str] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     adoptions: list[AuditEntry] = field(default_factory=list)
 
     def define(self, drafts: dict[str, Draft]) -> None:
-        self._define_scripts()
         self._define_calendars()
         self.problems.refuse()
         self._define_tasks(drafts)
@@ -187,62 +186,6 @@ class _Work:
         if self._mark(calendar, item.source, before is None, applied_json=calendar.json):
             calendar.save(update_fields=["source", "is_owned", "applied_json"])
 
-    def _define_scripts(self) -> None:
-        latest = ScriptVersion.objects.current().filter(script__project=self.project)
-        present = {
-            version.script.name: version
-            for names in batches(list(self.want.scripts))
-            for version in latest.filter(script__name__in=names)
-        }
-        for name, item in self.want.scripts.items():
-            with self.problems.at(item.place):
-                self._define_script(item, present.get(name))
-
-    def _define_script(self, item: Item[StoredScript], version: ScriptVersion | None) -> None:
-        name, checksum = item.value.name, item.value.sha256
-        before, after = {"sha256": version.blob.checksum} if version else None, {"sha256": checksum}
-        if version and before != after:
-            self._spare_other_users(version.script)
-        # No row is given: a script is guarded by who uses it, and not by who brought it.
-        action = self._record(
-            "script", name, item.source, None, before, after, is_changed=before != after
-        )
-        if version and action == "update":
-            self.changes[-1].before = _content_of(version)
-        if version is None or action == "update":
-            blob = self._blob(checksum)
-            version, _ = scripts.add_version(self.project, name, blob, by=self.by, now=self.now)
-        script = version.script
-        if item.source and (action != "unchanged" or self._may_manage(script)):
-            if action != "create":
-                self._audit_adoption(script, source=item.source)
-            if (script.source, script.applied_checksum) != (item.source, checksum):
-                marks = {"source": item.source, "applied_checksum": checksum}
-                Script.objects.filter(pk=script.pk).update(**marks)
-
-    def _spare_other_users(self, script: Script) -> None:
-        """Two people's `run.sh` are rarely the same job, and the other task would change unseen."""
-        if self.asked.adopt or script.source in self.want.sources:
-            return
-        users = scripts.uses(self.project).filter(name=script.name)
-        users = users.exclude(task__source__in=self.want.sources)
-        if others := set(users.values_list("task__name", flat=True)) - self.want.tasks.keys():
-            problem = (
-                f"The task {min(others)}, which is not in these files, runs another script named "
-                f"{script.name}. Rename this one, or give --adopt to replace it for every task."
-            )
-            raise Invalid({"name": problem})
-
-    def _blob(self, checksum: str) -> Blob:
-        if blob := scripts.stored(self.project, checksum, self.now):
-            return blob
-        if not self.asked.dry_run:
-            raise Invalid({"sha256": "The server has no content with this checksum."})
-        if checksum not in self.missing:
-            self.missing.append(checksum)
-        # A stand-in, until the rollback.
-        return Blob.objects.create(project=self.project, created_at=self.now)
-
     def _record(
         self,
         kind: Kind,
@@ -272,7 +215,7 @@ class _Work:
         self.changes.append(change)
         return change.action
 
-    def _may_manage(self, row: Managed | Script) -> bool:
+    def _may_manage(self, row: Managed) -> bool:
         return self.asked.adopt or not row.source or row.source in self.want.sources
 
     def _mark(self, row: Task | Calendar, source: str, is_new: bool, **applied: Any) -> bool:
@@ -287,23 +230,12 @@ class _Work:
         vars(row).update(marks)
         return is_changed
 
-    def _audit_adoption(self, row: Task | Calendar | Script, **marks: object) -> None:
+    def _audit_adoption(self, row: Task | Calendar, **marks: object) -> None:
         if (old := {name: getattr(row, name) for name in marks}) != marks:
-            action, project, by, now = (
-                f"{row._meta.model_name}.adopt",
-                self.project,
-                self.by,
-                self.now,
-            )
+            action, project = f"{row._meta.model_name}.adopt", self.project
+            by, now = self.by, self.now
             self.adoptions.append(
                 audit.entry(
                     action, row.name, project=project, by=by, now=now, before=old, after=marks
                 )
             )
-
-
-def _content_of(version: ScriptVersion) -> dict[str, Any]:
-    content = {"sha256": version.blob.checksum, "size": version.blob.size}
-    with suppress(script_text.NotText):
-        content["text"] = script_text.read(version).text
-    return content

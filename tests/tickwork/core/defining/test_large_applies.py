@@ -1,5 +1,6 @@
 """An apply of many tasks takes as few statements as one of a few, and has the same effects."""
 
+import io
 from datetime import timedelta
 
 import pytest
@@ -8,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 
 from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.crontabs.support import NOW
-from tickwork.core.defining import calendars, task_drafts, tasks
+from tickwork.core.defining import calendars, scripts, task_actions, task_drafts, tasks
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Definition, QueueEntry, Run, Task
 from tickwork.core.sources import applying
@@ -61,6 +62,39 @@ def test_more_tasks_take_no_more_statements(project):
     assert [actions for _, actions in few.values()] == [
         {action} for action in ("create", "update", "update", "unchanged", "delete", "create")
     ]
+
+
+def test_nor_do_more_scripts(project):
+    def statements(count, text):
+        checksum = scripts.store(io.BytesIO(text), NOW, owner=project).checksum
+        names = [f"of{count}x{number}" for number in range(count)]
+        file = {
+            "source": f"of{count}",
+            "tasks": [{"name": name, "script": name} for name in names],
+            "scripts": [{"name": name, "sha256": checksum} for name in names],
+        }
+        with CaptureQueriesContext(connection) as made:
+            applying.apply(project, Application(files=[file]), by="ada", now=NOW)
+        return len(made)
+
+    for text in (b"old", b"new", b"new"):
+        assert statements(2, text) == statements(30, text)
+    latest = scripts.find(project, "of30x29")
+    assert (latest.number, b"".join(scripts.content(latest.blob_id))) == (2, b"new")
+    assert not Task.objects.exclude(drift="").exists()
+
+
+def test_nor_does_moving_more_tasks(project):
+    def statements(count):
+        names = [f"of{count}x{number}" for number in range(count)]
+        apply(project, [{"name": name, "command": "true"} for name in names])
+        move = task_actions.TaskAction(action="move", tasks=names, group="gpu")
+        with CaptureQueriesContext(connection) as made:
+            task_actions.apply(project, move, by="ada", now=NOW)
+        return len(made)
+
+    assert statements(2) == statements(30)
+    assert {(task.spec.group, task.drift) for task in Task.objects.all()} == {("gpu", "group")}
 
 
 def test_each_task_s_waiting_runs_follow_it(project):
