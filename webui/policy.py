@@ -46,6 +46,7 @@ _ROUTES = {
         PUT P/tasks/{name}, DELETE P/tasks/{name}, POST P/tasks/{name}/versions/{number}/restore,
         POST P/apply, POST P/uploads, POST P/crontab-imports,
         PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
+        DELETE P/scripts/{name}, DELETE P/scripts/{name}/versions/{number},
         PUT P/secrets/{name}, DELETE P/secrets/{name},
         PUT P/calendars/{name}, DELETE P/calendars/{name},
         PUT P/locks/{name}, DELETE P/locks/{name}
@@ -80,7 +81,7 @@ _PAGES = {
     """,
     Rank.EDITOR: """
         new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview,
-        POST scripts, POST script, new_script, restore_script,
+        POST scripts, POST script, new_script, restore_script, delete_script, delete_script_version,
         POST secrets, replace_secret, delete_secret,
         import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
     """,

@@ -101,6 +101,12 @@ def refuse_cycle(project: Project, name: str, called: set[str]) -> None:
 def _unfit_params(spec: TaskSpec, declared_by: Mapping[str, Declarations]) -> Iterator[str]:
     for step in spec.steps or []:
         if step.task:
+            # Both spellings are one variable, so the task's default would hide the value.
+            passed_on = {name.upper(): name for name in spec.params}
+            for name in sorted(declared_by[step.task].keys() - step.params.keys()):
+                if (other := passed_on.get(name.upper(), name)) != name:
+                    spelling = f"its task spells the parameter {other} as {name}"
+                    yield f"Step {step.name!r}: {spelling}. Use one spelling."
             # A value that the workflow passes on is known, and checked, only in a run.
             declared = {
                 name: param

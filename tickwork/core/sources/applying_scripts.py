@@ -64,7 +64,7 @@ class ScriptChanges:
 
     def _present(self, names: list[str]) -> tuple[dict[str, Script], dict[str, ScriptVersion]]:
         """The rows, of deleted scripts too, and the latest versions."""
-        rows = Script._base_manager.filter(project=self._project)
+        rows = Script.with_deleted.filter(project=self._project)
         latest = ScriptVersion.objects.current().filter(script__project=self._project)
         return (
             {row.name: row for some in batches(names) for row in rows.filter(name__in=some)},
@@ -133,8 +133,8 @@ class ScriptChanges:
             script=script, number=script.latest, blob=blob, author=self._by, created_at=self._now
         )
         self._versions.append(version)
-        before = _as_audited(latest) if latest else {}
-        self._audit("update" if latest else "create", script, before, _as_audited(version))
+        before = scripts.as_audited(latest) if latest else {}
+        self._audit("update" if latest else "create", script, before, scripts.as_audited(version))
 
     def _audit(self, verb: str, script: Script, old: dict[str, Any], new: dict[str, Any]) -> None:
         action, project, by, now = f"script.{verb}", self._project, self._by, self._now
@@ -149,10 +149,6 @@ class ScriptChanges:
             version.script = version.script  # It has its id now.
         bulk.insert(self._versions)
         bulk.insert(self._entries)
-
-
-def _as_audited(version: ScriptVersion) -> dict[str, object]:
-    return {"version": version.number, "sha256": version.blob.checksum, "size": version.blob.size}
 
 
 def _columns(script: Script) -> list[object]:

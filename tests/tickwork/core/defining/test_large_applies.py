@@ -168,3 +168,11 @@ def test_a_file_that_does_not_speak_of_tasks_prunes_none(project, file, problem)
         applying.apply(project, Application(files=[file], prune=True), by="ada", now=NOW)
 
     assert Task.objects.existing().count() == 1
+
+
+def test_a_workflow_and_its_task_spell_a_parameter_alike(project):
+    inner = {"name": "inner", "command": "true", "params": {"region": "eu"}}
+    outer = {"name": "outer", "steps": [{"name": "s", "task": "inner"}], "params": {"Region": "us"}}
+
+    with pytest.raises(Invalid, match="spells the parameter Region as region"):
+        apply(project, [inner, outer])
