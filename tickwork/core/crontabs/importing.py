@@ -6,7 +6,7 @@ from datetime import datetime
 from tickwork.core.crontabs import mailto, naming, switching, users
 from tickwork.core.crontabs.order import CrontabImport
 from tickwork.core.crontabs.preview import preview
-from tickwork.core.crontabs.report import ImportReport, Outcome, in_order
+from tickwork.core.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
 from tickwork.core.db.database import transactional
 from tickwork.core.db.write_budget import sparing_leases
 from tickwork.core.defining.task_batches import Batch
@@ -17,8 +17,6 @@ from tickwork.core.tenancy import allowances, grants
 from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules.crontab import Note
 
-# Follows the author of each version that an import saves, which tells it from a person's edit.
-SIGNATURE = " (crontab import)"
 MAX_AUTHOR = 120
 
 Specs = dict[str, TaskSpec]

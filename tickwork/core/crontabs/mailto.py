@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from typing import Any
 
 from django.conf import settings
 
 from tickwork.core.alerts import channels
+from tickwork.core.alerts.cases import Case, is_routed
 from tickwork.core.alerts.mailto import addresses_among
-from tickwork.core.crontabs.report import ImportReport
+from tickwork.core.crontabs.report import SIGNATURE, ImportReport
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import AlertEvent, Channel, Project
@@ -44,17 +46,24 @@ def warn_unrouted(project: Project, report: ImportReport) -> None:
 
 
 class _Plan:
-    """Only for the tasks that this import saves, so that an admin's changes last."""
+    """It moves only the tasks that this import saves, so that an admin's changes last."""
 
     def __init__(self, project: Project, report: ImportReport) -> None:
-        saved, by_url = set(), defaultdict(list)
+        everyone = list(channels.listed(project))
+        present = {each.name: each for each in everyone if each.name.startswith(PREFIX)}
+        mailing = [each for each in everyone if each.wants(AlertEvent.OUTPUT)]
+        saved = {job.name for job in report.jobs if job.outcome in ("new", "updated")}
+        named, by_url = set(), defaultdict(list)
         for job, task in zip(report.jobs, report.tasks, strict=True):
-            if job.outcome in ("new", "updated"):
-                saved.add(job.name)
-                if addresses := addresses_among(task["env"].get("MAILTO", "")):
-                    by_url[f"mailto:{','.join(addresses)}"].append(job.name)
-        wanted = {PREFIX + digest(url)[:8]: url for url in by_url}
-        present = {c.name: c for c in channels.listed(project).filter(name__startswith=PREFIX)}
+            if not (addresses := addresses_among(task["env"].get("MAILTO", ""))):
+                continue
+            url = f"mailto:{','.join(addresses)}"
+            named.add(_name(url))
+            # An editor's import leaves the channel to a later one by an admin.
+            lacks_channel = job.outcome == "unchanged" and _name(url) not in present
+            if job.name in saved or (lacks_channel and not _is_routed(task, mailing)):
+                by_url[url].append(job.name)
+        wanted = {_name(url): url for url in by_url}
         self.sends_mail = bool(wanted)
         self.new = [
             (name, url, sorted(by_url[url])) for name, url in wanted.items() if name not in present
@@ -66,10 +75,20 @@ class _Plan:
             changes: dict[str, Sequence[str]] = {}
             if channel.tasks and tasks != sorted(channel.tasks):
                 changes["tasks"] = tasks
-            if joining and channel.events == TROUBLES:  # As 1.0.0 made it.
+            is_untouched = name in named and channel.updated_by.endswith(SIGNATURE)
+            if channel.events == TROUBLES and (joining or is_untouched):  # As 1.0.0 made it.
                 changes["events"] = EVENTS
             if changes:
                 self.changed.append((channel, changes))
+
+
+def _name(url: str) -> str:
+    return PREFIX + digest(url)[:8]
+
+
+def _is_routed(task: Mapping[str, Any], among: Sequence[Channel]) -> bool:
+    case = Case(task=task["name"], tags=task["tags"], run=None, state=None, cause=None, reason="")
+    return any(is_routed(case, channel) for channel in among)
 
 
 def _reroute(

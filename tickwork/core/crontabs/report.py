@@ -7,6 +7,9 @@ from pydantic import BaseModel, Field
 
 from tickwork.schedules.crontab import Note
 
+# Follows the author of each version that an import saves, which tells it from a person's edit.
+SIGNATURE = " (crontab import)"
+
 Outcome = Literal["new", "unchanged", "updated", "kept"]
 
 

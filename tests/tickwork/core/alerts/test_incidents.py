@@ -1,5 +1,5 @@
 from tests.support.domain import define
-from tests.tickwork.core.alerts.support import add_channel, execute
+from tests.tickwork.core.alerts.support import add_channel, execute, outbox
 from tickwork.core.alerts import incidents
 from tickwork.core.models import Alert, Delivery, Project
 
@@ -30,3 +30,10 @@ def test_an_incident_from_before_the_upgrade_is_resolved_with_a_later_one(paper,
     keys = Delivery.objects.get(event="recovered").message["incident_keys"]
     later_key = Alert.objects.get(event="failed").incident_key
     assert set(keys) == {f"tickwork/{project.pk}/task:{task.pk}", later_key}
+
+
+def test_a_run_that_a_shutdown_cut_short_alerts(paper):
+    channel = add_channel()
+    execute(paper, define(), None, ending="shutdown")
+    ((event, cause),) = [(message["event"], message["cause"]) for message in outbox(channel)]
+    assert (event, cause) == ("crashed", "shutdown")

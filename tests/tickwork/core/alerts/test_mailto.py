@@ -1,5 +1,6 @@
 from tests.tickwork.core.alerts.support import later
 from tickwork.core.alerts import destinations
+from tickwork.core.crontabs import mailto
 from tickwork.core.crontabs.importing import import_crontabs
 from tickwork.core.crontabs.order import read_order
 from tickwork.core.models import Channel
@@ -30,3 +31,19 @@ def test_mailto_becomes_a_channel_for_the_jobs_below_it_and_follows_a_change(pro
         assert routes == [("mailto:a@example.com,b@example.com", ["default.backup"])]
     routes = routes_after_import(project, "c@example.com")
     assert routes == [("mailto:c@example.com", ["default.backup"])]
+
+
+def test_an_admins_import_makes_up_for_an_editors_and_respects_an_edit(project):
+    files = [{"text": CRONTAB.format("a@example.com"), "user": "ana"}]
+    order = read_order({"files": files, "group": "default"})
+
+    def output_is_mailed_after_import():
+        import_crontabs(project, order, by="ana", now=later(), with_channels=True)
+        return Channel.objects.get().wants("output")
+
+    import_crontabs(project, order, by="ed", now=later())
+    assert output_is_mailed_after_import()
+    Channel.objects.update(events=mailto.TROUBLES)
+    assert output_is_mailed_after_import()
+    Channel.objects.update(events=mailto.TROUBLES, updated_by="ana")
+    assert not output_is_mailed_after_import()
