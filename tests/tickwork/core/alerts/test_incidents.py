@@ -34,6 +34,6 @@ def test_an_incident_from_before_the_upgrade_is_resolved_with_a_later_one(paper,
 
 def test_a_run_that_a_shutdown_cut_short_alerts(paper):
     channel = add_channel()
-    execute(paper, define(), None, ending="shutdown")
+    execute(paper, define(), None, ending="stopped")
     ((event, cause),) = [(message["event"], message["cause"]) for message in outbox(channel)]
     assert (event, cause) == ("crashed", "shutdown")
