@@ -82,3 +82,15 @@ def test_outputs_reach_the_next_step_and_bad_ones_hide_no_other_failure(cluster)
     assert whole_log(children["show"]) == "7 7\n"
     assert children["broken"].reason == "exited with code 3"
     assert "line 1 is not NAME=value" in whole_log(children["broken"])
+
+
+def test_a_stored_secret_that_is_too_short_garbles_nothing_and_fails_no_run(cluster):
+    cluster.trigger()
+    set_secret("ONE", "1")
+    set_secret("TOKEN", VALUE)
+    command = 'echo "copied 1210 rows $ONE $TOKEN"; echo rows=1210 >> "$TICKWORK_OUTPUT"'
+
+    run = await_end(request_run(define(command=command, secrets=["ONE", "TOKEN"])))
+
+    assert (run.state, run.outputs) == ("succeeded", {"rows": "1210"})
+    assert whole_log(run) == "copied 1210 rows 1 ***\n"
