@@ -4,10 +4,10 @@ import re
 from collections.abc import Collection, Iterator
 
 from tickwork import placeholders
-from tickwork.core.guesses import did_you_mean
 from tickwork.core.specs import params
 from tickwork.core.specs.run_options import Job, Problems, RunOptions
 from tickwork.placeholders import Token, Unfillable, name_of, tokens
+from tickwork.schedules.errors import closest
 
 INPUT_PREFIX = "TICKWORK_INPUT_"
 SET_BY_TICKWORK = frozenset(
@@ -126,12 +126,19 @@ class Scope:
         is_input = name.startswith(INPUT_PREFIX) and name.isupper()
         if is_input or name in self._params.values() or not self._is_known(name):
             return ""
-        guess = did_you_mean(name, [*self._params.values(), *SET_BY_TICKWORK])
-        if name.upper().startswith(INPUT_PREFIX):
-            guess = f" Did you mean {name.upper()}?"
-        elif name.startswith(params.PREFIX):
-            guess += " Each parameter must be in `params`."
-        return f"No run has the variable {name}.{guess}"
+        return f"No run has the variable {name}.{self._advice(name.upper())}"
+
+    def _advice(self, name: str) -> str:
+        if name.startswith(INPUT_PREFIX):
+            return f" Did you mean {name}?"
+        is_param = name.startswith(params.PREFIX)
+        prefix = params.PREFIX if is_param else "TICKWORK_"
+        # Without their common start, by which any two would be alike.
+        known = self._params.values() if is_param else SET_BY_TICKWORK
+        ends = {each.removeprefix(prefix).lower() for each in known}
+        if guess := closest(name.removeprefix(prefix).lower(), ends):
+            return f" Did you mean {prefix}{guess.upper()}?"
+        return " Each parameter must be in `params`." if is_param else ""
 
     def _is_known(self, name: str) -> bool:
         return name in self._own or name.upper().startswith("TICKWORK_")

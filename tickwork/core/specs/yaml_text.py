@@ -103,6 +103,8 @@ def _syntax_error(error: MarkedYAMLError, text: str) -> YamlError:
     line = text.split("\n")[min(mark.line, text.count("\n"))]
     if "'\\t'" in problem:
         problem = "indent with spaces, not tabs"
+    elif line.startswith("```"):
+        problem = "take out the lines of ``` that Markdown puts around it"
     elif sign := _SPECIAL_START.search(line):
         problem = f"put text that starts with {sign[1]} in quotes"
         if "undefined alias" in str(error.problem) and re.search(r"\*\w", line):

@@ -69,6 +69,7 @@ def test_what_is_written_reads_back(data):
         ("name: b\n  command: date\n  after: [x]", "Line 5: Step 'b': there is no step 'x'"),
         ("name: b\n  command: date\n  after: [b]", "Line 5: The steps form a cycle"),
         ("name: b\n  command: date\n  workdir: here", "Line 5: Step 'b': workdir"),
+        ("name: b\n```", "Line 4: Not YAML: take out the lines of ```"),
         ("date", "Line 3: Give a list"),
     ],
 )
