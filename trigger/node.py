@@ -17,7 +17,7 @@ from tickwork.core.errors import TickworkError
 from tickwork.core.loops import Backoff
 from tickwork.core.output import logs
 from tickwork.core.words import count_of
-from trigger import journal_expiry
+from trigger import journal_expiry, script_cache
 from trigger.alarm import Alarm
 from trigger.exits import Exit, ExitRequest
 from trigger.hint_listener import HintListener
@@ -50,6 +50,7 @@ def run_node(options: Options) -> None:
         if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):
             return
         journal_expiry.loop(options.folder).start()
+        script_cache.purging(options.folder / "scripts").start()
         station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
         life = _Life(station, link, predecessor=None)
         life.run()
