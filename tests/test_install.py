@@ -1,5 +1,6 @@
-"""Tickwork installed outside the checkout, with no compiler."""
+"""Tickwork installed outside the checkout, with no compiler, on two builds of Python."""
 
+import asyncio
 import re
 import shutil
 import subprocess
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+import rattler
 
 from tests.support.servers import free_port
 from tests.support.up import Up, plain_env
@@ -35,11 +37,29 @@ def from_a_git_url(folder):
     return f"tickwork @ git+{repository.as_uri()}"
 
 
+def this_python(_):
+    return sys.executable
+
+
+def newest_of_conda_forge(folder):
+    """It is built for an old glibc, so its `os` lacks calls that other builds have."""
+
+    async def install():
+        machine = rattler.VirtualPackage.detect()
+        packages = await rattler.solve(["conda-forge"], ["python=3.14"], virtual_packages=machine)
+        await rattler.install(packages, folder / "conda", show_progress=False)
+
+    asyncio.run(install())
+    return folder / "conda" / "bin" / "python"
+
+
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize("source", [from_a_wheel, from_a_git_url])
-def test_up_works_once_installed(tmp_path, source, monkeypatch):
+@pytest.mark.parametrize(
+    ("source", "python"), [(from_a_wheel, newest_of_conda_forge), (from_a_git_url, this_python)]
+)
+def test_up_works_once_installed(tmp_path, source, python, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    subprocess.run([*UV, "venv", "--python", sys.executable, "venv"], check=True)
+    subprocess.run([*UV, "venv", "--python", python(tmp_path), "venv"], check=True)
     pins = ["--constraint", ROOT / "requirements.txt"]
     install = [*UV, "pip", "install", "--python", "venv", *pins, source(tmp_path)]
     subprocess.run(install, check=True, env=plain_env(tmp_path, CC="false"))
@@ -53,6 +73,9 @@ def test_up_works_once_installed(tmp_path, source, monkeypatch):
         script = b"from tickwork.sdk import checkpoint\ncheckpoint()\nprint('hello')"
         up.api("PUT", "/projects/default/scripts/hello.py", content=script)
         up.await_output(up.start_run("hello", script="hello.py"), "hello\n")
+        up.await_output(up.start_run("echo", command="cat", stdin="input"), "input")
+        up.await_output(up.start_run("call", http=f"{up.url}/healthz"), "200")
+        assert "Warning" not in up.role.output
 
     mysql = {
         "TICKWORK_DATABASE_URL": f"mysql://ada@127.0.0.1:{free_port()}/jobs",
