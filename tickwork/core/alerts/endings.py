@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
-from tickwork.core.alerts import cases, outputs, raising
+from tickwork.core.alerts import cases, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.db import hot_sql
@@ -55,8 +55,8 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
     for subject in sorted(hot_sql.subjects_in_trouble(list(last_good))):
         _recover(subject, last_good[subject], now)
     _raise(after, attempts, now)
-    printing = [attempt.run for attempt in attempts if outputs.may_have_some(attempt)]
-    outputs.announce([(subject_of(run), run) for run in printing], now)
+    printing = [attempt.run for attempt in attempts if job_output.may_have_some(attempt)]
+    job_output.announce([(subject_of(run), run) for run in printing], now)
 
 
 def _is_a_success(run: Run) -> bool:

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
 from tickwork.core import activity
-from tickwork.core.alerts import envelopes, messages, outputs, raising
+from tickwork.core.alerts import envelopes, job_output, messages, raising
 from tickwork.core.alerts.courier import errand
 from tickwork.core.alerts.courier.outcome import Outcome, Undelivered
 from tickwork.core.db.database import OUTAGES, retrying, transactional
@@ -114,7 +114,7 @@ def _awaits_its_log(delivery: Delivery, now: datetime) -> bool:
 def _is_needless(delivery: Delivery) -> bool:
     """Only the whole log shows whether a run printed anything."""
     attempt = messages.telling_attempt(delivery) if delivery.event == AlertEvent.OUTPUT else None
-    return attempt is not None and outputs.is_empty(attempt)
+    return attempt is not None and job_output.is_empty(attempt)
 
 
 @transactional
