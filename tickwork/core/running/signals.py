@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tickwork.core.auditing import audit, audit_states
 from tickwork.core.db.database import BATCH_SIZE
-from tickwork.core.models import Run, Signal, SignalKind
+from tickwork.core.models import Run, Signal, SignalKind, Wanted
 
 _AUDITED_AS = {
     SignalKind.PAUSED: "run.pause",
@@ -14,6 +14,7 @@ _AUDITED_AS = {
     SignalKind.STOPPED: "run.stop",
     SignalKind.WITHDRAWN: "run.withdraw",
 }
+_STOPS = (SignalKind.STOPPED, SignalKind.REPLACED, SignalKind.TIMED_OUT)
 
 
 def record(
@@ -43,8 +44,14 @@ def sent_to(runs: Sequence[Run]) -> dict[int, list[Signal]]:
     def reaching(run: Run) -> list[Signal]:
         found, above = list(by_run[run.pk]), run.parent_id
         while above:
-            found += [s for s in by_run[above] if s.sent_at <= (run.finished_at or s.sent_at)]
+            found += [signal for signal in by_run[above] if _has_reached(signal, run)]
             above = parent_of[above]
         return sorted(found, key=lambda signal: signal.pk)
 
     return {run.pk: reaching(run) for run in runs}
+
+
+def _has_reached(signal: Signal, step: Run) -> bool:
+    """A stop passes by a step that cleans up."""
+    is_spared = signal.kind in _STOPS and step.wanted != Wanted.STOPPED
+    return not is_spared and signal.sent_at <= (step.finished_at or signal.sent_at)

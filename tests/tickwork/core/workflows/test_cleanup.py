@@ -1,5 +1,7 @@
 """What still runs when a workflow is stopped, is replaced or times out, and for how long."""
 
+import random
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -10,9 +12,10 @@ from tests.tickwork.core.workflows.support import Crew, child, states, step, wor
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import hold, nodes
 from tickwork.core.defining import tasks
-from tickwork.core.models import Event, Node, QueueEntry, Run
+from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.models import Edge, Event, Node, QueueEntry, Run
 from tickwork.core.queueing import planning
-from tickwork.core.running import control, run_actions, safety_net
+from tickwork.core.running import control, run_actions, safety_net, signals
 from tickwork.core.workflows import oversight
 
 WORK = [step("a"), step("b", "a")]
@@ -65,6 +68,8 @@ def test_a_stop_runs_the_cleanup_once_the_work_has_really_ended(crew):
     assert ending(run) == ("stopped", "requested", "stopped by ada")
     stopped = dict.fromkeys(["a", "b", "alarm", "next"], "stopped")
     assert states(run) == {**stopped, "tidy": "succeeded"}
+    told = signals.sent_to([child(run, "a"), child(run, "tidy")])
+    assert [len(each) for each in told.values()] == [1, 0]
 
 
 def test_a_timeout_runs_the_alarm_too_and_is_then_retried(crew):
@@ -322,3 +327,43 @@ def test_a_cleanup_waits_out_a_hold(crew):
     tick(5001)
 
     assert crew.play() == ["tidy"]
+
+
+def random_workflow(chance, name, called=None):
+    while True:
+        steps = []
+        for number in range(5):
+            after = chance.sample(
+                [each["name"] for each in steps], min(number, chance.randint(0, 2))
+            )
+            when = chance.choice(["success", "success", "always", "failure" if after else "always"])
+            routine = {"task": called} if called and number == 2 else {}
+            steps.append(step(f"{name}{number}", " ".join(after), when=when, **routine))
+        with suppress(Invalid):
+            return workflow(steps, name, timeout=1000)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_however_a_workflow_is_cut_its_always_steps_run_and_in_order(crew, seed):
+    chance = random.Random(seed)
+    random_workflow(chance, "inner")
+    run = crew.start(random_workflow(chance, "outer", called="inner"))
+    for _ in range(chance.randint(0, 3)):
+        if crew.executing:
+            crew.end(chance.choice(sorted(crew.executing)), exit_code=chance.choice([0, 0, 1]))
+
+    with suppress(Conflict):  # It may have ended.
+        if seed % 3 == 0:
+            control.pause(run.pk, by="ada")
+        tick(1001) if seed % 3 == 1 else stop(run)
+    while crew.take() or crew.executing:
+        name = chance.choice(sorted(crew.executing))
+        is_stopped = fresh(crew.executing[name].run).wanted == "stopped"
+        crew.end(name, ending="stopped" if is_stopped else "exited")
+
+    assert not Run.objects.unfinished().exists()
+    assert not Run.objects.filter(when="always", attempt_count=0).exists()
+    for edge in Edge.objects.select_related("run", "upstream"):
+        assert not edge.run.started_at or edge.run.started_at >= edge.upstream.finished_at
+    is_whole = set(states(run).values()) <= {"succeeded", "skipped"}
+    assert (fresh(run).state == "succeeded") == is_whole
