@@ -33,7 +33,10 @@ def replace_oldest(task: Task, newcomers: int, now: datetime) -> int:
     is_replaceable = _has_open_attempt() | (is_ready & Q(planned_at__isnull=False))
     own = task.runs.unfinished().filter(is_replaceable, parent=None, is_backfill=False)
     live = list(own.exclude(wanted=Wanted.STOPPED).order_by("due_at", "pk"))
-    oldest = live[: max(0, len(live) + newcomers - task.spec.concurrency)]
+    return replace(task, live[: max(0, len(live) + newcomers - task.spec.concurrency)], now)
+
+
+def replace(task: Task, oldest: list[Run], now: datetime) -> int:
     why = "replaced by a later due time"
     control.end([run.pk for run in oldest], Cause.OVERLAP, why, now, unstarted=RunState.SKIPPED)
     skipped = task.runs.filter(pk__in=[run.pk for run in oldest], state=RunState.SKIPPED)

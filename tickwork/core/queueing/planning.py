@@ -95,7 +95,13 @@ def _settle(limit_ids: Sequence[int], found: Stalls, now: datetime) -> None:
     known = (task for task in tasks if later_fields.is_known(task.definition))
     stalled = {task: stall for task in known if (stall := found.of(task))}
     catch_up_all(list(stalled), now, found)
-    bulk.update(_apply_misfire(stalled, now), PLANNING_FIELDS)
+    changed = _apply_misfire(stalled, now)
+    for task, runs in stalls.waiting(stalled).items():
+        # As after an outage. Or the oldest would start, only to be replaced.
+        if task.spec.overlap == "replace" and (most := task.spec.concurrency) and runs[:-most]:
+            _uncount(task, overlaps.replace(task, runs[:-most], now), now)
+            changed.append(task)
+    bulk.update(list(dict.fromkeys(changed)), PLANNING_FIELDS)
 
 
 def try_again(task: Task, now: datetime) -> None:
@@ -159,14 +165,19 @@ def _stalled_loads(
 
 
 def _apply_misfire(stalled: Mapping[Task, Stall], now: datetime) -> list[Task]:
-    """A missed run does not count towards `max_runs`. Return the tasks that this changed."""
+    """Return the tasks that this changed."""
     missed = stalls.apply_misfire(stalled, now)
     for task, count in missed.items():
-        was_used_up = task.runs_left == 0
-        task.runs_planned = max(0, task.runs_planned - count)
-        if was_used_up and not task.schedule_error:
-            task.next_at = next_due(task, now)
+        _uncount(task, count, now)
     return list(missed)
+
+
+def _uncount(task: Task, runs: int, now: datetime) -> None:
+    """Runs that were queued, and then dropped, do not count towards `max_runs`."""
+    was_used_up = task.runs_left == 0
+    task.runs_planned = max(0, task.runs_planned - runs)
+    if was_used_up and not task.schedule_error:
+        task.next_at = next_due(task, now)
 
 
 def _end_pauses(tasks: Sequence[Task]) -> None:

@@ -163,3 +163,12 @@ def test_a_task_with_too_many_blackouts_is_named(project):
     define(every=60, calendars=["often"])
 
     assert look(7 * DAY).cut_short == ["job"]
+
+
+def test_an_overlap_is_judged_at_the_due_time_and_not_after_the_jitter(node):
+    delay = jitter.delay("default", "late", 3000).total_seconds()
+    timed(node, "late", HOUR - delay / 2, every=HOUR, jitter=3000)
+
+    [lane] = look().lanes
+
+    assert (lane.usual.overlaps_at, lane.usual.runs) == (ZERO + 2 * HOUR, 3)

@@ -94,6 +94,30 @@ def test_replace_ends_no_run_for_one_that_cannot_start(node):
     assert fresh(attempt.run).wanted == "running"
 
 
+def test_after_a_short_stall_replace_runs_only_the_latest():
+    task = define(every=10, overlap="replace")
+    put_on_hold()
+    plan(10, 20, 30)
+    planning.settle_stalled(at(31))
+    assert (states(task), fresh(task).runs_planned) == (["skipped", "skipped", "queued"], 1)
+
+
+@pytest.mark.parametrize("end", ["release", "undrain", "join", "move"])
+def test_whatever_ends_a_stall_first_drops_what_is_too_late(node, monkeypatch, end):
+    task = define(every=HOUR, misfire="skip", group="db" if end in ("join", "move") else "default")
+    {"release": put_on_hold, "undrain": drain}.get(end, lambda: None)()
+    plan(HOUR)
+    monkeypatch.setattr(planning, "database_now", lambda: at(1.5 * HOUR))
+    Node.objects.update(beat_at=at(1.5 * HOUR))
+    {
+        "release": lambda: hold.release(by="ann"),
+        "undrain": lambda: nodes.set_drained("node-1", False),
+        "join": lambda: PaperNode("new", groups=["db"]),
+        "move": lambda: nodes.move("node-1", ["db"], by="ann"),
+    }[end]()
+    assert states(task) == ["missed"]
+
+
 def test_a_missed_run_does_not_use_up_max_runs():
     task = define(every=HOUR, max_runs=1, misfire="skip")
     put_on_hold()
