@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from tickwork.cli.completion import visible_project_names
 from tickwork.cli.terminal import note
 from tickwork.client import Client, ClientError
 
@@ -16,6 +17,7 @@ ProjectOption = Annotated[
         "--project",
         metavar="NAME",
         help="The project to work in. By default TICKWORK_PROJECT, the token's own, or `default`.",
+        autocompletion=visible_project_names,
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]

@@ -1,6 +1,6 @@
 """Tables for people. A row is one line however long it is, so `grep` and `awk` can read them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from tickwork.cli.terminal import coloured, harmless
@@ -18,6 +18,14 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         print("  ".join(cells).rstrip())
 
 
+def print_fields(fields: Mapping[str, object]) -> None:
+    """One thing, with a line for each of its fields."""
+    width = max(map(len, fields)) + 1
+    for label, value in fields.items():
+        zone = " UTC" if isinstance(value, datetime) else ""
+        print(f"{harmless(label) + ':':{width}}  {_cell(value)}{zone}")
+
+
 def in_utc(instant: datetime) -> str:
     return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
 
@@ -25,4 +33,6 @@ def in_utc(instant: datetime) -> str:
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
         return in_utc(value)
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
     return "-" if value is None or value == "" else harmless(str(value))

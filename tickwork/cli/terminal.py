@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 # Control characters, lone surrogates, and the marks that reorder or break a line.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _COLOURS = {
-    31: ("failed", "crashed", "missed", "bad_schedule"),
-    32: ("succeeded", "alive", "scheduled", "ok"),
-    33: ("paused", "draining", "warning"),
+    31: ("failed", "crashed", "missed", "bad_schedule", "open"),
+    32: ("succeeded", "alive", "scheduled", "ok", "delivered"),
+    33: ("paused", "draining", "warning", "acknowledged"),
     36: ("running",),
 }
 

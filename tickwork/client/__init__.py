@@ -1,7 +1,10 @@
 """A typed client of the REST API. It knows nothing of Django."""
 
+from tickwork.client.alerts import Alert, Channel, Delivery, DeliveryError, SavedChannel, Silence
 from tickwork.client.client import Client
+from tickwork.client.cluster import Event, Hold
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
+from tickwork.client.projects import Member, NewToken, Project, Token
 from tickwork.client.records import (
     Attempt,
     Backfill,
@@ -14,21 +17,50 @@ from tickwork.client.records import (
     Task,
     TaskChanges,
 )
+from tickwork.client.reports import AuditEntry, Figures, LogHit, Quota, Ranked, Statistics, Usage
+from tickwork.client.resources import Calendar, Lock, Secret
+from tickwork.client.run_actions import RunOutcome
+from tickwork.client.versions import TaskVersion, WholeTaskVersion
 
 __all__ = [
+    "Alert",
     "ApiError",
     "Attempt",
+    "AuditEntry",
     "Backfill",
     "BackfillPreview",
     "BadSetting",
+    "Calendar",
+    "Channel",
     "Client",
     "ClientError",
+    "Delivery",
+    "DeliveryError",
     "Diagnosis",
+    "Event",
+    "Figures",
+    "Hold",
+    "Lock",
     "LogChunk",
+    "LogHit",
+    "Member",
+    "NewToken",
     "Node",
+    "Project",
+    "Quota",
+    "Ranked",
     "Run",
+    "RunOutcome",
+    "SavedChannel",
     "Script",
+    "Secret",
+    "Silence",
+    "Statistics",
     "Task",
     "TaskChanges",
+    "TaskVersion",
+    "Token",
     "Unreachable",
+    "Usage",
+    "WholeTaskVersion",
 ]

@@ -1,8 +1,10 @@
 """What every call of the client is made of."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from datetime import datetime
 from typing import IO, Any, Self
 from urllib.parse import quote
 
@@ -13,6 +15,8 @@ from tickwork.client.patience import Patience
 PAGE_SIZE = 200
 DEFAULT_PROJECT = "default"
 NOT_FOUND = 404
+
+Instant = datetime | str
 
 
 class BaseClient:
@@ -74,7 +78,7 @@ class BaseClient:
 
         if repeatable is None:
             # Sent again, a PUT on a condition would be refused for its own change.
-            is_conditional = "if-match" in map(str.lower, headers or {})
+            is_conditional = any(name.lower().startswith("if-") for name in headers or {})
             repeatable = method.upper() in ("GET", "PUT") and not is_conditional
         call = Call(
             method=method,
@@ -128,6 +132,14 @@ class BaseClient:
         """A path under the client's project, for `request` and `paged`."""
         return route("projects", self.project, *parts)
 
+    def _queue(self, path: str, body: Mapping[str, Any], key: str | None) -> Any:
+        headers = {"Idempotency-Key": str(uuid.uuid4()) if key is None else _checked_key(key)}
+        return self.request("POST", path, json=body, headers=headers, repeatable=True)
+
+    def _set(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
+        """Ask for a state. To ask for it again changes nothing."""
+        return self.request("POST", path, json=body, repeatable=True)
+
 
 def route(*parts: str) -> str:
     """A path in which no name can lead to another route."""
@@ -136,3 +148,18 @@ def route(*parts: str) -> str:
         if part in ("", ".", "..") or "/" in part or not part.isprintable():
             raise BadSetting(f"{part!r} is not a name.")
     return "".join(f"/{quote(part)}" for part in parts)
+
+
+def given(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def listed(names: Iterable[str]) -> list[str]:
+    """One name alone is not a list of letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _checked_key(key: str) -> str:
+    if not (key and key.isascii() and key.isprintable() and key == key.strip()):
+        raise BadSetting("An idempotency key is printable ASCII, with no space at either end.")
+    return key

@@ -1,0 +1,42 @@
+"""Withdrawing a run, and stopping or repeating many."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from tickwork.client.base import BaseClient
+from tickwork.client.records import Record, Run
+
+RUNS_AN_ACTION = 200  # The most that the server takes at once.
+
+
+@dataclass(frozen=True)
+class RunOutcome(Record):
+    id: int
+    refusal: str | None
+    rerun: int | None
+
+
+class RunActionCalls(BaseClient):
+    def withdraw(self, run_id: int) -> Run:
+        """Stop the run only if it has not started."""
+        return Run.of(self.request("POST", f"/runs/{run_id:d}/withdraw"))
+
+    def stop_runs(self, ids: Iterable[int]) -> list[RunOutcome]:
+        """Stop those of the project's runs that can be stopped. The others have a `refusal`."""
+        path = self.in_project("runs", "stop")
+        return _outcomes(self.request("POST", path, json={"ids": part}) for part in _batches(ids))
+
+    def rerun_runs(self, ids: Iterable[int], *, keep_succeeded: bool = True) -> list[RunOutcome]:
+        path, how = self.in_project("runs", "rerun"), {"keep_succeeded": keep_succeeded}
+        return _outcomes(self._queue(path, {"ids": part, **how}, None) for part in _batches(ids))
+
+
+def _batches(ids: Iterable[int]) -> Iterator[list[int]]:
+    chosen = sorted(set(ids))
+    for start in range(0, len(chosen), RUNS_AN_ACTION):
+        yield chosen[start : start + RUNS_AN_ACTION]
+
+
+def _outcomes(answers: Iterable[Mapping[str, Any]]) -> list[RunOutcome]:
+    return [RunOutcome.of(item) for answer in answers for item in answer["items"]]
