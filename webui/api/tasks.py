@@ -114,7 +114,8 @@ def _put_body() -> dict[str, Any]:
     schema["required"].remove("name")
     schema["description"] = "Give one routine, or `steps`. `name` may be left out."
     schema["properties"].update({field: {"description": "Ignored."} for field in sorted(IGNORED)})
-    schema["properties"].update(task_replacing.PauseFields.model_json_schema()["properties"])
+    for name, field in task_replacing.PauseFields.model_fields.items():
+        schema["properties"][name] = {"description": field.description}
     return body | OUTDATED
 
 

@@ -100,7 +100,7 @@ class _Writer:
     """Checks each draft and changes its task in memory; then writes them together."""
 
     def __init__(self, project: Project, drafts: Collection[Draft], by: str, now: datetime) -> None:
-        self._project, self._drafts, self._by, self._now = project, drafts, by, now
+        self._project, self._by, self._now = project, by, now
         ids = Task.objects.filter(project=project).values_list("pk", flat=True)
         names = [draft.spec.name for draft in drafts if draft.basis]
         found = lock_tasks((pk for some in batches(names) for pk in ids.filter(name__in=some)), now)
@@ -134,15 +134,16 @@ class _Writer:
         project, spec = self._project, draft.spec
         if draft.refusal:
             raise draft.refusal
-        # A cycle goes through a task only if something waits for it: a workflow, or its lock.
+        # It can close a cycle only if something waits for it already: a workflow, or its lock.
+        called = draft.needed[Needed.TASK]
         may_close_cycle = (
             draft.version
             and draft.version.is_rewired
-            and ((spec.steps and spec.locks) or spec.name in self._called)
+            and ((spec.steps and spec.locks) or spec.name in self._called or spec.name in called)
         )
         if may_close_cycle:
             self.write()  # These checks read the tables.
-            needs.refuse_cycle(project, spec.name, draft.needed[Needed.TASK])
+            needs.refuse_cycle(project, spec.name, called)
         self._catalog.require(spec, draft.needed)
         allowances.require_room_for_task(project, spec.name)
         if may_close_cycle:
@@ -150,10 +151,9 @@ class _Writer:
 
     @cached_property
     def _called(self) -> set[str]:
-        """The tasks that a workflow runs, or will run."""
+        """The tasks that a stored workflow runs. Those among the drafts come after their tasks."""
         calls = Need.objects.filter(kind=Needed.TASK, task__project=self._project)
-        coming = (draft.needed[Needed.TASK] for draft in self._drafts)
-        return set(calls.values_list("name", flat=True)).union(*coming)
+        return set(calls.values_list("name", flat=True))
 
     def _switch(self, task: Task, *, is_new: bool) -> None:
         project, by, now, old = self._project, self._by, self._now, audit_states.of_pause(task)

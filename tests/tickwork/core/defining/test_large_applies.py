@@ -24,11 +24,11 @@ def apply(project, defined, source="file", now=NOW, **options):
 
 
 def of_each_kind(source, count, word, **fields):
-    defined = []
+    defined, daily = [], {"cron": "@daily", "calendars": ["c"], "locks": ["disk"]}
     for name in (f"{source}{number}" for number in range(count)):
         steps = [{"name": "a", "task": name}, {"name": "b", "command": word, "locks": ["db"]}]
         defined += [
-            {"name": name, "command": word, "cron": "@daily", "calendars": ["c"], **fields},
+            {"name": name, "command": word, **daily, **fields},
             {"name": f"{name}-once", "command": word, "at": "2099-01-01T00:00Z", "locks": [name]},
             {"name": f"{name}-flow", "steps": steps, "tags": [word], **fields},
         ]
