@@ -48,14 +48,20 @@ MAIN = (
     Control(
         "command",
         "Command",
-        "It is run with /bin/sh -c.",
+        "It is run with /bin/sh -c, or with the shell that a first line such as #!/bin/bash names.",
         kind="lines",
         notation=VERBATIM,
         code=True,
         wide=True,
     ),
     Control("shell", "Shell", "Optional. It takes the place of /bin/sh.", example="/bin/bash"),
-    Control("script", "Script", "Each attempt runs its latest version.", kind="select", wide=True),
+    Control(
+        "script",
+        "Script",
+        "A run uses the version that is latest when it starts.",
+        kind="select",
+        wide=True,
+    ),
     Control(
         "args",
         "Arguments",
