@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from tickwork import placeholders
 from tickwork.core.specs import params
 from tickwork.core.specs.run_options import Job, Problems, RunOptions
+from tickwork.core.values import MAX_ARGUMENT
 from tickwork.placeholders import Token, Unfillable, name_of, tokens
 from tickwork.schedules.errors import closest
 
@@ -49,6 +50,8 @@ class Scope:
             for token in tokens(text):
                 if problem := self._problem_of(token, field, may_have_type):
                     yield field, problem
+        for name in (name for name, text in job.env.items() if len(text) > MAX_ARGUMENT):
+            yield "env", f"With what it extends, {name} has over {MAX_ARGUMENT:,} characters."
         for field, data, advice in self._unfilled_texts():
             yield from ((field, problem) for problem in self.unfilled(data, advice))
         try:

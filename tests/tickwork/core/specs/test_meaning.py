@@ -62,6 +62,11 @@ def read(**fields):
         ({"sql": SQL | {"statements": f"SELECT '{CITY}'"}}, "sql", "put it in `bind`"),
         ({"celery": CELERY | {"queue": CITY}}, "celery", "not filled in"),
         ({"celery": CELERY | {"queue": "q "}}, "celery", "space at one end"),
+        (
+            {"steps": [STEP], "env": {"A": "x" * 20_000}, "defaults": {"env": {"A": "$A$A"}}},
+            "steps",
+            "With what it extends",
+        ),
         ({"steps": [STEP], "shell": "/bin/bash"}, "shell", "on each step"),
         ({"steps": [STEP], "defaults": {"env": {"KEY": "x"}}}, "defaults", "in `secrets` too"),
         ({"steps": [STEP | {"env": {"KEY": "x"}}]}, "steps", "Step 'a': env: KEY is in"),
