@@ -115,3 +115,8 @@ def test_a_database_that_is_missing_empty_or_damaged_is_explained(tmp_path):
     file.write_text("not a database" * 100)
     found = doctor(tmp_path)
     assert [found[check]["status"] for check in ("database", "roles")] == ["failed", "skipped"]
+
+
+def test_nobody_is_told_to_start_the_up_that_is_running(examine):
+    found = [each for each in checkup.examine(is_up_running=True) if each.check == "roles"]
+    assert {each.remedy for each in found} == {checkup.UP_IS_RUNNING}

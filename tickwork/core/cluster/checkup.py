@@ -27,6 +27,7 @@ from tickwork.core.words import count_of, roughly
 
 CLOCK_TOLERANCE = 2.0
 MOST_NAMED = 3
+UP_IS_RUNNING = "`tickwork up` is running, and restarts a role that ends. Its log says why."
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,8 @@ class Finding:
 def examine(*, is_up_running: bool = False) -> Iterator[Finding]:
     _set_deadline()
     yield (disk := _disk())
-    if is_up_running:
-        first = "Free room on the disk" if disk.status == "failed" else "Read its log"
-        role_remedy = f"`tickwork up` is running, but this role does not report. {first}."
-    else:
-        role_remedy = "Run: tickwork {role}" if connection.vendor == "mysql" else "Run: tickwork up"
     try:
-        yield from _examine(role_remedy)
+        yield from _examine(is_up_running, is_disk_full=disk.status == "failed")
     except db.Error as error:
         yield Finding("database", "failed", database.explain(error), _database_remedy(error))
         yield from _skipped("migrations", "shard", "clocks", "roles", "groups")
@@ -78,7 +74,7 @@ def _set_deadline() -> None:
         connection.close()
 
 
-def _examine(role_remedy: str) -> Iterator[Finding]:
+def _examine(is_up_running: bool, *, is_disk_full: bool) -> Iterator[Finding]:
     name = connection.settings_dict["NAME"]
     if connection.vendor != "mysql" and not Path(name).exists():
         remedy = (
@@ -98,8 +94,12 @@ def _examine(role_remedy: str) -> Iterator[Finding]:
     now = database_now()
     live = [node for node in nodes if node.state == NodeState.ALIVE and not node.is_silent(now)]
     yield _clocks(live)
-    yield from _roles(nodes, live, now, role_remedy)
-    yield from _groups(now)
+    if is_disk_full and connection.vendor != "mysql":
+        why = "No role can record its heartbeat while the disk is full."
+        yield from (Finding(check, "skipped", why) for check in ("roles", "groups"))
+    else:
+        yield from _roles(nodes, live, now, is_up_running)
+        yield from _groups(now)
     yield from (Finding("holidays", *found) for found in holiday_coverage.findings(now))
     yield _redis(live)
 
@@ -161,7 +161,7 @@ def _clocks(live: list[Node]) -> Finding:
 
 
 def _roles(
-    nodes: list[Node], live: list[Node], now: datetime, role_remedy: str
+    nodes: list[Node], live: list[Node], now: datetime, is_up_running: bool
 ) -> Iterator[Finding]:
     roles = [
         ("trigger", len(live), "nothing is planned or run"),
@@ -171,7 +171,9 @@ def _roles(
     for role, count, effect in roles:
         if not count:
             message = f"No {role} role is live, so {effect}."
-            yield Finding("roles", "failed", message, role_remedy.format(role=role))
+            command = role if connection.vendor == "mysql" else "up"
+            remedy = UP_IS_RUNNING if is_up_running else f"Run: tickwork {command}"
+            yield Finding("roles", "failed", message, remedy)
     if all(count for _, count, _ in roles):
         yield Finding("roles", "ok", f"Live: {', '.join(f'{n} {role}' for role, n, _ in roles)}.")
     for node in nodes:

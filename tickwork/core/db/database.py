@@ -134,8 +134,9 @@ def is_disk_full(error: BaseException) -> bool:
         return bool(error.args) and error.args[0] in _MYSQL_FULL
     # SQLite says FULL only of a write. With no room for its other files, it blames I/O.
     name = getattr(error.__cause__, "sqlite_errorname", "")
-    may_be = name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN"))
-    return may_be and data_folder.is_full(Path(connection.settings_dict["NAME"]).parent)
+    if name.startswith(("SQLITE_IOERR", "SQLITE_CANTOPEN")):
+        return data_folder.is_full(Path(connection.settings_dict["NAME"]).parent)
+    return name == "SQLITE_FULL"
 
 
 def statement_bytes() -> int:
