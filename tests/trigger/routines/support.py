@@ -24,7 +24,7 @@ class Routines:
         urls, secrets = urls or {}, secrets or {}
         routine = Routine(
             kind=spec.routines[0],
-            definition=spec.built_in.model_dump(),
+            definition={**spec.built_in.model_dump(), "timeout": spec.timeout},
             urls=urls,
             idempotency_key="the-key",
             import_path=import_path or sys.path,

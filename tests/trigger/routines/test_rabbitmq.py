@@ -1,5 +1,7 @@
-"""The `celery` routine on RabbitMQ. It is one test, as the server takes seconds to start, and each
-process of a parallel run would start its own."""
+"""The `celery` routine on RabbitMQ.
+
+It is one test, as the server is slow to start, and each process of a parallel run would start one.
+"""
 
 import os
 
@@ -8,6 +10,7 @@ import pytest
 from amqp.exceptions import NotFound
 
 from tests.support.servers import HOST, free_port
+from tests.support.waiting import wait_until
 from tests.trigger.routines.servers import CeleryWorker, RabbitServer
 
 
@@ -25,6 +28,7 @@ def test_on_rabbitmq(routines, authority, tmp_path):
         check_only_loopback_is_listened_on()
         check_queues_keep_their_arguments(routines, rabbit)
         check_an_untaken_message_fails(routines, rabbit)
+        check_a_message_expires_with_the_timeout(routines, rabbit)
         check_tls(routines, rabbit, authority)
 
 
@@ -52,6 +56,16 @@ def check_an_untaken_message_fails(routines, rabbit):
         assert "has no queue typo" in routines.failure_of(celery("typo"), urls=urls(rabbit.url))
         with pytest.raises(NotFound):
             connection.channel().queue_declare("typo", passive=True)
+
+
+def check_a_message_expires_with_the_timeout(routines, rabbit):
+    with rabbit.connect() as connection:
+        channel = connection.channel()
+        channel.queue_declare("unserved", durable=True, auto_delete=False)
+        token = routines.start(celery("unserved") | {"timeout": 600}, urls=urls(rabbit.url))
+        message = wait_until(lambda: channel.basic_get("unserved"), "the message", timeout=60)
+        assert message.properties["expiration"] == "600000"
+        assert "Revoked" in routines.stop(token).log
 
 
 def check_tls(routines, rabbit, authority):

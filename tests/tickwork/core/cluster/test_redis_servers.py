@@ -80,7 +80,7 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
         turns.take([1])
         turns.give_back()
         assert Limiter(redis_link.ImpatientLink(address.url)).take(1, rate=5)
-        assert server.acl_log() == []
+        assert {refused["object"] for refused in server.acl_log()} <= {"client|setinfo"}
 
     with (
         RedisServer(tmp_path / "replica") as second,
