@@ -55,7 +55,8 @@ public class Job {
 
 
 def example(language):
-    return re.search(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[1]
+    """The last in that language: the functions come after the shorter examples."""
+    return re.findall(f"```{language}\n(.*?)```", MANUAL, re.DOTALL)[-1]
 
 
 @pytest.fixture
