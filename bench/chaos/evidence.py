@@ -34,6 +34,8 @@ def read_diary(text: str) -> dict[Key, Execution]:
             executions.setdefault(key, Execution(task, node, int(fence), due_at, [], 0)).starts += 1
         elif event == "printed":
             executions[key].printed.append((at, int(words[0])))
+        elif event == "leave":  # The main process exits, and a straggler goes on.
+            executions[key].exit_code = int(words[0])
         elif event == "exit":
             executions[key].exit_code, executions[key].exited_at = int(words[0]), at
         executions[key].moments.append(at)

@@ -244,7 +244,7 @@ class Attempt:
                 "With `background: wait`, the attempt would wait for it."
             )
             self._end(self._own_ending, grace=self._start.stop_grace)
-        elif now > left.since + background.NOTICE_SECONDS and not self._has_announced_wait:
+        elif left.is_lasting(now) and not self._has_announced_wait:
             self._has_announced_wait = True
             names = self._masker.mask(left.names(), LONGEST_NOTE)
             self._log.announce(f"The main process has exited. Waiting for what it left: {names}.")

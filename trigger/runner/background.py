@@ -20,7 +20,7 @@ class Background:
         self._tree = tree
         self._cpu_times: dict[int, int] = {}
         self._looked_at = -math.inf
-        self._worked_at = now
+        self._worked_at = self._thawed_at = now
 
     def is_idle(self, now: float) -> bool:
         """Every read and write takes CPU time, so that and a wait for the disk cover all I/O."""
@@ -33,7 +33,10 @@ class Background:
 
     def excuse(self, now: float) -> None:
         """They are frozen, which is not to be taken for idle."""
-        self._worked_at = now
+        self._worked_at = self._thawed_at = now
+
+    def is_lasting(self, now: float) -> bool:
+        return now > self._thawed_at + NOTICE_SECONDS
 
     def names(self) -> str:
         """Only the programs' names: their arguments may hold a password."""
