@@ -1,4 +1,4 @@
-"""Django's own commands for users, with an entry in the audit log."""
+"""Django's own commands for users, with an entry in the audit log and an end to old links."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from django.contrib.auth.models import User
 from django.core.management import BaseCommand
 from django.db.models.signals import post_save
 
+from tickwork.core.accounts import revocation
 from tickwork.core.auditing import audit
 
 
@@ -21,6 +22,7 @@ class SavesUser(BaseCommand):
 
 
 def _record(instance: User, created: bool, **_: object) -> None:
+    revocation.end_password_links(instance)
     if created:
         audit.record("user.create", instance.username, after={"is_superuser": True})
     else:

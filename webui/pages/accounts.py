@@ -84,6 +84,7 @@ class SignIn(LoginView):
         typed = {"username": self.request.POST.get("username", "")}
         return context | {
             "boxes": boxes([USERNAME, PASSWORD], typed, problems),
+            "has_admin": access.has_admin(),
             "sso_label": settings.TICKWORK_OIDC and settings.TICKWORK_OIDC.label,
         }
 

@@ -20,7 +20,7 @@ from webui.pages.accounts import NEW_PASSWORD, USERNAME
 from webui.pages.controls import Box, boxes
 from webui.pages.shell import home_of
 
-JOIN_PATH, RESET_PATH = "join", "reset"
+JOIN_PATH, RESET_PATH = "join", users.RESET_LINK_PATH
 
 View = Callable[[HttpRequest, str], HttpResponse]
 

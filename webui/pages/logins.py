@@ -10,13 +10,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
 from tickwork.core.accounts import throttle
+from tickwork.core.accounts.revocation import AWAITED_CODE
 from tickwork.core.clock import database_now
 from webui.server.addresses import client_address, may_be_a_proxy
 from webui.server.shard_routing import cookie_name
 
 BROWSER_COOKIE, BROWSER_KNOWN_FOR = "tickwork_browser", timedelta(days=365)
 CODE_AWAITED_FOR = timedelta(minutes=10)
-_AWAITED = "awaited_code"
 
 
 def begin(
@@ -24,7 +24,7 @@ def begin(
 ) -> HttpResponse:
     """Sign in a user who has proved all that is asked of them."""
     request.session.clear_expired()
-    request.session.pop(_AWAITED, None)
+    request.session.pop(AWAITED_CODE, None)
     auth.login(request, user)
     request.session.set_expiry(lasting)  # A timedelta fixes the end: no activity extends it.
     response = HttpResponseRedirect(destination)
@@ -62,7 +62,7 @@ def allowances(request: HttpRequest, username: str) -> list[throttle.Allowance]:
 def await_code(request: HttpRequest, user: User, destination: str) -> None:
     """Remember that the password was right, in a session that is not signed in by that."""
     request.session.cycle_key()
-    request.session[_AWAITED] = {
+    request.session[AWAITED_CODE] = {
         "user": user.pk,
         "password": user.get_session_auth_hash(),
         "until": (database_now() + CODE_AWAITED_FOR).timestamp(),
@@ -72,7 +72,7 @@ def await_code(request: HttpRequest, user: User, destination: str) -> None:
 
 def awaited(request: HttpRequest) -> tuple[User, str] | None:
     """Who has lately given a password that is still theirs, and where they were going."""
-    step = request.session.get(_AWAITED)
+    step = request.session.get(AWAITED_CODE)
     if not step or step["until"] < database_now().timestamp():
         return None
     user = User.objects.filter(pk=step["user"], is_active=True).first()

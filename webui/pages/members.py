@@ -76,13 +76,9 @@ def _invite(request: Visit) -> dict[str, Any]:
 
 def _add(request: Visit) -> HttpResponse:
     name = request.POST.get("name", "").strip()
-    _set_role(request, name)
+    member = members.add_named(request.project, name, _role(request), by=request.actor)
+    messages.success(request, f"Added {name}, with the role {member.role}.")
     return go_to(request, "members")
-
-
-def _set_role(request: Visit, name: str) -> None:
-    member, _ = members.set_role(request.project, name, _role(request), by=request.actor)
-    messages.success(request, f"{member.user.username} now has the role {member.role}.")
 
 
 @action
@@ -97,11 +93,17 @@ def change_role(request: Visit, name: str) -> HttpResponse:
     member, problems = members.find(request.project, name), {}
     if request.method == "POST":
         try:
-            _set_role(request, name)
+            role, revoke = _role(request), "revoke_tokens" in request.POST
+            members.change_role(request.project, name, role, by=request.actor, revoke_tokens=revoke)
+            messages.success(request, f"{name} now has the role {role}.")
             return go_to(request, "settings")  # Their own role may no longer reach the members.
         except (Conflict, Invalid) as refusal:
             problems = {"role": str(refusal)}
-    context = {"member": member, "boxes": boxes([ROLE], {"role": member.role}, problems)}
+    context = {
+        "member": member,
+        "boxes": boxes([ROLE], {"role": member.role}, problems),
+        "made": users.tokens_made_by(member.user, among=tokens.of(request.project)),
+    }
     return show(request, "settings/member.html", context)
 
 
@@ -121,6 +123,7 @@ def remove(request: Visit, name: str) -> HttpResponse:
     context = {
         "member": member,
         "is_last_admin": members.is_last_admin(member),
+        "invitations": invitations.outlasting(member, request.now),
         "made": users.tokens_made_by(member.user, among=tokens.of(request.project)),
     }
     return show(request, "settings/remove_member.html", context)

@@ -65,11 +65,11 @@ def test_an_invitation_under_a_users_name_neither_reveals_nor_changes_them(blue,
     assert set(roles(blue)) == {"blue-admin", "ada@blue"}
 
 
-def test_a_second_invitation_does_not_take_over_the_account_of_the_first(admin):
-    first, second = invite(admin), invite(admin, "ANA")
-    Client().post(first, PASSWORD)
+def test_an_invitation_does_not_take_over_an_account_that_was_made_since(admin):
+    link = invite(admin, "ANA")
+    User.objects.create_user("ana@blue", **PASSWORD)
 
-    answer = Client().post(second, {"password": "another long password"})
+    answer = Client().post(link, {"password": "another long password"})
 
     assert "cannot make an account" in words(answer)
     assert User.objects.get(username__iexact="ana@blue").check_password(PASSWORD["password"])

@@ -8,7 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from settings import environment
-from tickwork.core.accounts import passwords, throttle, totp
+from tickwork.core.accounts import passwords, revocation, throttle, totp
 from tickwork.core.auditing import audit
 from tickwork.core.clock import database_now
 from tickwork.core.db.database import transactional
@@ -62,11 +62,14 @@ def _redeem(secret: str, candidate: User) -> User:
     if not used:
         raise NotFound("This link has expired or was used. Make one with: tickwork admin-link")
     # Each start of `up` prints a link, and the earlier ones may still lie in a log.
-    AdminLink.objects.all().delete()
+    revocation.end_admin_links()
     flags = {"is_superuser": True, "is_active": True}
     old = namesakes.values(*flags).first()
-    fields = {"password": candidate.password, **flags}
-    user, _ = User.objects.update_or_create(username=candidate.username, defaults=fields)
+    user, _ = User.objects.get_or_create(username=candidate.username)
+    with revocation.changing_access(user):
+        user.password, user.is_superuser, user.is_active = candidate.password, True, True
+        user.save()
+    revocation.end_password_links(user)
     action = "user.reset_password" if old else "user.create"
     audit.record(action, user.username, by=BY, before=old, after=flags)
     totp.turn_off(user, by=BY)

@@ -19,6 +19,10 @@ class Rank(IntEnum):
     ADMIN = 4
     SUPERUSER = 5
 
+    @classmethod
+    def of(cls, role: str | None) -> "Rank":
+        return cls[role.upper()] if role else cls.OUTSIDER
+
 
 @dataclass(frozen=True)
 class Actor:
@@ -39,7 +43,7 @@ class Actor:
     def rank_in(self, project: Project) -> Rank:
         if self.is_superuser:
             return Rank.SUPERUSER
-        return Rank[self.roles[project.pk].upper()] if project.pk in self.roles else Rank.OUTSIDER
+        return Rank.of(self.roles.get(project.pk))
 
     def projects(self) -> QuerySet[Project]:
         found = Project.objects.visible().order_by("name")

@@ -10,6 +10,7 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 
 from settings.sign_in import GroupRole
+from tickwork.core.accounts import revocation
 from tickwork.core.accounts.actors import Rank
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import transactional
@@ -59,13 +60,14 @@ def _admit(person: Person, given: list[GroupRole]) -> User | None:
         origin = {"issuer": person.issuer, "subject": person.subject}
         audit.record("user.create", newcomer.username, by=BY, after=origin)
     user = identity.user
-    _update_superuser(identity, is_superuser)
-    _update_roles(user, roles)
+    with revocation.changing_access(user):
+        _update_superuser(identity, is_superuser)
+        _update_roles(user, roles)
     return user if user.is_active and (user.is_superuser or user.memberships.exists()) else None
 
 
 def _best_roles(given: list[GroupRole]) -> dict[Project, str]:
-    rising = sorted(given, key=lambda rule: Rank[rule.role.upper()])
+    rising = sorted(given, key=lambda rule: Rank.of(rule.role))
     by_name = {rule.project: rule.role for rule in rising if rule.project}
     projects = Project.objects.visible().filter(name__in=by_name)
     for name in by_name.keys() - {project.name for project in projects}:
@@ -90,6 +92,7 @@ def _update_superuser(identity: Identity, is_due: bool) -> None:
     user.is_superuser = identity.is_superuser_from_groups = is_due
     user.save(update_fields=["is_superuser"])
     identity.save(update_fields=["is_superuser_from_groups"])
+    revocation.end_admin_links()
 
 
 def _update_roles(user: User, due: dict[Project, str]) -> None:
@@ -98,6 +101,8 @@ def _update_roles(user: User, due: dict[Project, str]) -> None:
         member, role = held.get(project), due.get(project)
         if member and (not member.is_from_groups or member.role == role):
             continue
+        if member and Rank.of(role) < Rank.of(member.role):
+            revocation.end_invitations_of(member, by=BY)
         if role:
             fields = {"role": role, "is_from_groups": True}
             Member.objects.update_or_create(project=project, user=user, defaults=fields)

@@ -5,30 +5,30 @@ from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
 from django.db import IntegrityError
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
 from tickwork.core import names
-from tickwork.core.accounts import members, users
+from tickwork.core.accounts import members, revocation, users
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
-from tickwork.core.models import Invitation, Member, Project, ProjectRole
+from tickwork.core.models import Invitation, Member, Project
 
 LIFE = timedelta(days=7)
 MOST_IN_A_PROJECT = 100
 
 
 def pending(now: datetime) -> QuerySet[Invitation]:
-    """A link counts only while its maker could make it, or they could return by it themselves."""
-    as_admin = Member.objects.filter(
-        project=OuterRef("project"), user=OuterRef("inviter"), role=ProjectRole.ADMIN
-    )
-    return Invitation.objects.filter(
-        Q(inviter__is_superuser=True) | Exists(as_admin),
-        inviter__is_active=True,
-        expires_at__gt=now,
-    ).select_related("project", "inviter")
+    live = revocation.backed_invitations().filter(expires_at__gt=now)
+    return live.select_related("project", "inviter")
+
+
+def outlasting(member: Member, now: datetime) -> QuerySet[Invitation]:
+    """Those of the project that this member's removal would leave open."""
+    theirs = revocation.invitations_for(member.project, member.user.username)
+    others = pending(now).filter(project=member.project).exclude(pk__in=theirs)
+    return others if member.user.is_superuser else others.exclude(inviter=member.user)
 
 
 @transactional
@@ -64,6 +64,8 @@ def _username(project: Project, name: str, inviter: User) -> str:
         rule = f"Use letters, digits and . @ + - _, {users.LONGEST_NAME} at most."
         raise Invalid({"name": rule if inviter.is_superuser else "Choose a shorter name."})
     username = User.normalize_username(name)
+    if member := members.of(project).filter(user__username__iexact=username).first():
+        raise members.already_one(member)
     if inviter.is_superuser and _is_taken(username):
         raise Invalid({"name": f"There is a user named {username}. Add them, with no invitation."})
     return username
@@ -76,10 +78,10 @@ def _is_taken(username: str) -> bool:
 @transactional
 def revoke(project: Project, invitation_id: int, *, by: str) -> Invitation:
     project.lock()
-    if not (invitation := Invitation.objects.filter(project=project, pk=invitation_id).first()):
+    named = Invitation.objects.filter(project=project, pk=invitation_id)
+    if not (invitation := named.first()):
         raise NotFound("That invitation has been used or revoked.")
-    invitation.delete()
-    audit.record("invitation.revoke", invitation.username, project=project, by=by)
+    revocation.revoke_invitations(named, by=by)
     return invitation
 
 
@@ -95,6 +97,8 @@ def accept(secret: str, user: User, now: datetime) -> None:
     invitation = _lock(secret, now)
     if user.is_superuser or members.of(invitation.project).filter(user=user).exists():
         raise Conflict("You have access to this project already, so the link was not used up.")
+    if user.pk in (invitation.barred_users or []):
+        raise Conflict("This invitation was made before your access ended. Ask for a new one.")
     _use(invitation, user)
 
 
@@ -131,4 +135,6 @@ def _use(invitation: Invitation, user: User) -> None:
     invitation.delete()
     project, name = invitation.project, user.username
     audit.record("invitation.accept", invitation.username, project=project, by=name)
+    # Whoever was invited twice would keep a way back in, under this account or a new one.
+    revocation.revoke_invitations(revocation.invitations_for(project, invitation.username), by=name)
     members.add(project, user, invitation.role, by=name)

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
-from tickwork.core.accounts import throttle
+from tickwork.core.accounts import revocation, throttle
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.errors import Invalid
@@ -39,6 +39,7 @@ def change(user: User, *, old: str, new: str, now: datetime) -> None:
 @transactional
 def _save_change(user: User) -> None:
     user.save(update_fields=["password"])
+    revocation.end_password_links(user)
     audit.record("password.change", user.username, by=user.username)
 
 
@@ -48,3 +49,4 @@ def end_sessions(user: User, password: str) -> None:
     user.set_password(password)
     # A change from another session in the meantime must not be undone.
     User.objects.filter(pk=user.pk, password=confirmed).update(password=user.password)
+    revocation.end_password_links(user)

@@ -5,9 +5,9 @@ import secrets
 from datetime import datetime, timedelta
 
 from django.contrib.auth.models import User
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from tickwork.core.accounts import identities, passwords, throttle, tokens, totp
+from tickwork.core.accounts import identities, passwords, revocation, throttle, tokens, totp
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.digests import digest
@@ -16,6 +16,7 @@ from tickwork.core.models import Member, ProjectRole, ResetLink, Token
 from tickwork.core.models.access import Identity
 
 LONGEST_NAME = 150
+RESET_LINK_PATH = "reset"
 RESET_LINK_LIFE = timedelta(hours=24)
 
 
@@ -73,23 +74,31 @@ def change(username: str, flags: dict[str, bool], *, by: str, with_tokens: bool 
     before = {flag: getattr(user, flag) for flag in flags}
     if before == flags:
         return
-    User.objects.filter(pk=user.pk).update(**flags)
-    ResetLink.objects.filter(user=user).delete()  # It was meant for the account as it was.
+    with revocation.changing_access(user):
+        User.objects.filter(pk=user.pk).update(**flags)
+    revocation.end_password_links(user)
+    revocation.end_admin_links()
+    if "is_active" in flags:
+        # On activation too: an earlier release kept them, and so does a sign-in that was under way.
+        revocation.delete_sessions(user)
+    if not all(flags.values()):
+        for member in Member.objects.filter(user=user).select_related("project", "user"):
+            revocation.end_invitations_of(member, by=by)
     if "is_superuser" in flags:
         Identity.objects.filter(user=user).update(is_superuser_from_groups=False)
     audit.record("user.update", user.username, by=by, before=before, after=flags)
 
 
 @transactional
-def create_reset_link(username: str, *, by: str, now: datetime) -> str:
-    """Return its secret. It takes the place of the user's earlier link."""
+def create_reset_link(username: str, *, by: str = "", now: datetime) -> str:
+    """Return its secret. It replaces the user's earlier link. On the server there is no `by`."""
     user = find(username)
     if identities.is_external(user):
         raise Conflict(f"{user.username} comes from single sign-on, and has no password here.")
     if not user.is_active:
         raise Conflict(f"{user.username} is deactivated. Activate the account first.")
-    secret = secrets.token_urlsafe(32)
-    link = {"digest": digest(secret), "issuer": find(by), "expires_at": now + RESET_LINK_LIFE}
+    secret, issuer = secrets.token_urlsafe(32), find(by) if by else user
+    link = {"digest": digest(secret), "issuer": issuer, "expires_at": now + RESET_LINK_LIFE}
     ResetLink.objects.update_or_create(link, user=user)
     audit.record("user.offer_reset", user.username, by=by, now=now)
     return secret
@@ -97,11 +106,13 @@ def create_reset_link(username: str, *, by: str, now: datetime) -> str:
 
 def find_reset_link(secret: str, now: datetime) -> ResetLink:
     # A link must not bring back a superuser who has since been shut out.
-    live = ResetLink.objects.filter(
-        expires_at__gt=now, issuer__is_active=True, issuer__is_superuser=True
-    )
+    is_backed = Q(issuer__is_superuser=True) | Q(issuer=F("user"))
+    live = ResetLink.objects.filter(is_backed, expires_at__gt=now, issuer__is_active=True)
     if not (link := live.filter(digest=digest(secret)).select_related("user").first()):
-        raise NotFound("This link has expired, or was used. Ask a superuser for a new one.")
+        raise NotFound(
+            "This link has expired, was used, or is older than a change to the account. "
+            "Ask a superuser for a new one."
+        )
     return link
 
 
@@ -123,8 +134,9 @@ def give_password(user: User, password: str) -> None:
 @transactional
 def _save_password(link: ResetLink, secret: str, now: datetime) -> None:
     list(ResetLink.objects.select_for_update().filter(pk=link.pk))
-    find_reset_link(secret, now).delete()
+    find_reset_link(secret, now)
     link.user.save(update_fields=["password"])
+    revocation.end_password_links(link.user)
     totp.turn_off(link.user)
     throttle.pardon(link.user.username)
     audit.record("user.reset_password", link.user.username, by=link.user.username, now=now)

@@ -49,6 +49,6 @@ def _unseal_all(rows: list[Authenticator]) -> dict[Authenticator, str]:
         raise Conflict(
             f"Nothing was changed: {len(lost):,} of {len(rows):,} TOTP secrets cannot be decrypted "
             f"with TICKWORK_SECRET_KEY or its fallbacks, such as that of {shown}. Add the old key "
-            "to TICKWORK_SECRET_KEY_FALLBACKS, or reset those users with: tickwork admin-link"
+            "to TICKWORK_SECRET_KEY_FALLBACKS, or reset those users with: tickwork reset-link USER"
         )
     return plain

@@ -33,6 +33,7 @@ class Token(models.Model):
     # A superuser's token has neither.
     project = models.ForeignKey(Project, models.CASCADE, null=True, related_name="tokens")
     role = models.CharField(max_length=16, choices=ProjectRole, default="")
+    tasks = models.JSONField(null=True)  # The names of those that it is limited to. Null is all.
     created_by = ClippedField(max_length=150)
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
