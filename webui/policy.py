@@ -4,23 +4,24 @@ Whatever is not listed here is refused. In a route, `P` stands for `/projects/{p
 """
 
 import hmac
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from django.conf import settings
 
 from tickwork.core import names
-from tickwork.core.accounts import tokens
+from tickwork.core.accounts import task_scope, tokens
 from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
 from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
-from tickwork.core.errors import Forbidden
+from tickwork.core.errors import Forbidden, Invalid
 from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project, Run
 from tickwork.core.queueing.requests import OneOffRun, TaskRun
 from tickwork.core.tenancy import rates
 from tickwork.core.values import MAX_ID
+from webui.api.mentions import Mentions
 
 _ROUTES = {
     Rank.VIEWER: """
@@ -63,6 +64,19 @@ _ROUTES = {
         PUT /nodes/{name}/groups, DELETE /nodes/{name}/groups
     """,
 }
+
+# All that is open to a token that is limited to some tasks, as far as its role goes. Each route
+# here either filters what it lists, or names its tasks and runs where `Mentions` finds them.
+_ROUTES_WITHIN_TASKS = """
+    GET /projects, GET P, GET P/tasks, GET P/runs, GET P/logs,
+    GET P/tasks/{name}, GET P/tasks/{name}/why, GET P/tasks/{name}/backfill,
+    GET P/tasks/{name}/versions, GET P/tasks/{name}/versions/{number},
+    GET /runs/{id}, GET /runs/{id}/log, GET /runs/{id}/log/chunks,
+    POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
+    POST P/runs, POST P/runs/batch, POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
+    POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
+    POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun
+"""
 
 # By the name of their URL. "POST name" overrules "name", for a page that all may read.
 _PAGES = {
@@ -109,6 +123,7 @@ def _by_entry(table: Mapping[Rank, str]) -> dict[str, Rank]:
 
 
 ROUTES, PAGES = _by_entry(_ROUTES), _by_entry(_PAGES)
+ROUTES_WITHIN_TASKS = {entry.strip() for entry in _ROUTES_WITHIN_TASKS.split(",")}
 
 
 def rank_for_page(method: str, name: str) -> Rank:
@@ -129,6 +144,24 @@ def require_route(rank: Rank, route: str, read_fields: Callable[[], Mapping[str,
         _require_task_action(rank, read_fields())
     elif route in ("POST P/runs", "POST P/runs/batch"):
         require_runs(rank, read_fields)
+
+
+def require_within_tasks(
+    tasks: Sequence[str], project_id: int, route: str, read_mentions: Callable[[], Mentions]
+) -> None:
+    """No refusal tells whether the task or the run exists."""
+    if route not in ROUTES_WITHIN_TASKS:
+        raise _beyond(tasks)
+    mentions = read_mentions()
+    if any(name not in tasks for name in mentions.tasks):
+        raise _beyond(tasks)
+    if others := mentions.runs.keys() - task_scope.runs_within(project_id, tasks, mentions.runs):
+        missing, field = Run.not_found(min(others)), mentions.runs[min(others)]
+        raise Invalid({field: str(missing)}) if field else missing
+
+
+def _beyond(tasks: Sequence[str]) -> Forbidden:
+    return Forbidden(f"This token reaches only these tasks and their runs: {', '.join(tasks)}.")
 
 
 def require_page(
@@ -172,6 +205,8 @@ def metrics_for(secret: str) -> Scrape | None:
         return Scrape(None, database_now())
     if not (token := tokens.find(secret)):
         return None
+    if token.tasks:
+        raise _beyond(token.tasks)
     if token.project:
         rates.count_request(token.project)
     now = database_now()

@@ -25,6 +25,7 @@ class Token(BaseModel):
     id: int
     name: str
     role: str
+    tasks: list[str] | None = Field(description="Those that it is limited to. Null for all.")
     created_by: str
     created_at: datetime
     expires_at: datetime | None

@@ -108,7 +108,9 @@ def search_logs(request: ApiRequest, project: str, query: Query[LogQuery]) -> Lo
     owner = request.project
     query.require_known(owner)
     found = replica.read(
-        lambda: log_search.search(owner, query, cursor=query.cursor, limit=query.limit),
+        lambda: log_search.search(
+            owner, query, cursor=query.cursor, limit=query.limit, among=request.auth.tasks
+        ),
         by=caller(request),
     )
     return LogHits(

@@ -126,7 +126,10 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
     """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
-    runs = run_search.scan(request.project, query)
+    # The policy has checked `parent`, all of whose children a limited token may see.
+    runs = run_search.scan(
+        request.project, query, among=None if query.parent else request.auth.tasks
+    )
     return replica.read(
         lambda: page(request, query, runs, show_runs),
         by=caller(request),

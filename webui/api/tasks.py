@@ -124,6 +124,8 @@ def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> di
     tags = [tag for tag in request.GET.getlist("tag") if tag]
     search = task_search.Search(query.q, query.state, query.group, tags)
     rows = task_search.find(request.project, search)
+    if request.auth.tasks:
+        rows = rows.filter(name__in=request.auth.tasks)
     return page(request, query, rows.select_related("definition"), lambda rows: map(Task.of, rows))
 
 

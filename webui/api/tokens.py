@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest
@@ -18,6 +19,7 @@ from tickwork.core.tenancy import rates
 from webui import policy
 from webui.api.bodies import read_object
 from webui.api.inputs import Inputs
+from webui.api.mentions import Mentions
 
 # Whoever has lost control of a flood of requests must still be able to halt its work.
 _NEVER_TOO_FAST = (
@@ -57,6 +59,9 @@ class Gate(BearerToken):
         rank = Rank.SUPERUSER if actor.is_superuser else Rank.VIEWER  # Outside any project.
         if project := _project_of(actor, route, request.resolver_match.kwargs):
             request.project, rank = project, actor.rank_in(project)
+        if actor.tasks and token.project_id:
+            mentions = partial(Mentions.of, request, route, request.resolver_match.kwargs)
+            policy.require_within_tasks(actor.tasks, token.project_id, route, mentions)
         policy.require_route(rank, route, lambda: read_object(request))
         if project and request.method != "GET":
             project.require_settled()

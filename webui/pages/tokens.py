@@ -18,6 +18,12 @@ from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, show
 LIVES = {f"{days} days": timedelta(days=days) for days in (7, 30, 90, 365)} | {"Never": None}
 USUAL_LIFE = "90 days"
 NAME = Control("name", "Name", "History shows it as the author of what it does.", example="deploy")
+TASKS = Control(
+    "tasks",
+    "Only these tasks",
+    "For a viewer or an operator: it then reaches only these and their runs. Empty for all.",
+    example="pay, report",
+)
 LIFE = Control("life", "Expires after", kind="select", choices=[(life, life) for life in LIVES])
 
 
@@ -40,7 +46,7 @@ def _list(request: Visit, owner: Project | None, template: str) -> HttpResponse:
             problems = refusal.problems
         except Conflict as refusal:
             problems = {"name": str(refusal)}
-    controls = [NAME, ROLE, LIFE] if owner else [NAME, LIFE]
+    controls = [NAME, ROLE, LIFE, TASKS] if owner else [NAME, LIFE]
     rows = tokens.of(owner).order_by("-pk")
     context = {
         "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
@@ -61,6 +67,8 @@ def _create(request: Visit, owner: Project | None) -> str:
     if owner is None:
         return tokens.create_for_superuser(name, by=request.by, expires_at=end)
     wish: dict[str, Any] = {"name": name, "role": request.POST.get("role"), "expires_at": end}
+    if typed := request.POST.get("tasks", "").strip():
+        wish["tasks"] = typed.replace(",", " ").split()
     asked = validate(tokens.TokenRequest, wish)
     return tokens.create(owner, asked, by=request.by, now=request.now)[1]
 

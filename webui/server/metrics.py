@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from prometheus_client import generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tickwork.core.errors import TooFast
+from tickwork.core.errors import Forbidden, TooFast
 from webui import policy
 from webui.api.problems import too_fast
 from webui.server.streams import PLAIN_TEXT
@@ -23,6 +23,8 @@ def metrics(request: HttpRequest) -> HttpResponse:
         scrape = policy.metrics_for(secret.strip()) if scheme.lower() == "bearer" else None
     except TooFast as refusal:
         return too_fast(str(refusal))
+    except Forbidden as refusal:
+        return HttpResponse(f"{refusal}\n", PLAIN_TEXT, 403)
     if not scrape:
         return HttpResponse(NO_TOKEN, PLAIN_TEXT, 401, headers={"WWW-Authenticate": "Bearer"})
     private = {"Cache-Control": "no-store"}

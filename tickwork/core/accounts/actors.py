@@ -1,6 +1,6 @@
 """Who is asking, and how far they rank in each project."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Self
@@ -29,6 +29,7 @@ class Actor:
     name: str  # As history records it.
     is_superuser: bool
     roles: Mapping[int, str]  # By the project's id.
+    tasks: Sequence[str] | None = None  # Those that a token is limited to.
 
     @classmethod
     def of_user(cls, user: User) -> Self:
@@ -38,7 +39,7 @@ class Actor:
     @classmethod
     def of_token(cls, token: Token) -> Self:
         roles = {token.project_id: token.role} if token.project_id else {}
-        return cls(f"token {token.name}", token.project_id is None, roles)
+        return cls(f"token {token.name}", token.project_id is None, roles, token.tasks)
 
     def rank_in(self, project: Project) -> Rank:
         if self.is_superuser:

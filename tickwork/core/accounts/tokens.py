@@ -13,13 +13,15 @@ from tickwork.core.db import hot_sql
 from tickwork.core.db.database import OUTAGES, retrying, transactional
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
-from tickwork.core.models import Project, ProjectRole, Token
+from tickwork.core.guesses import did_you_mean
+from tickwork.core.models import Project, ProjectRole, Task, Token
 from tickwork.core.names import require_name
 from tickwork.core.values import Name, UtcInstant
 from tickwork.core.words import moment
 
 PREFIX = "tw_"  # So that a scanner can spot one in a repository.
 MOST_IN_A_PROJECT = 1000
+MOST_TASKS = 100
 # Noting every use would make each read a write.
 USE_NOTED_EVERY = timedelta(minutes=1)
 
@@ -30,6 +32,12 @@ class TokenRequest(BaseModel):
     name: Name
     role: ProjectRole
     expires_at: UtcInstant | None = Field(None, description="Without an offset, in UTC.")
+    tasks: list[Name] | None = Field(
+        None,
+        min_length=1,
+        max_length=MOST_TASKS,
+        description="Limits a viewer's or an operator's token to these tasks and their runs.",
+    )
 
 
 @transactional
@@ -50,6 +58,7 @@ def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> t
         name=wish.name,
         project=project,
         role=wish.role,
+        tasks=_task_names(project, wish),
         created_by=by,
         created_at=now,
         expires_at=wish.expires_at,
@@ -57,9 +66,31 @@ def create(project: Project, wish: TokenRequest, *, by: str, now: datetime) -> t
     return token, _issue(token)
 
 
+def _task_names(project: Project, wish: TokenRequest) -> list[str] | None:
+    if wish.tasks is None:
+        return None
+    if wish.role not in (ProjectRole.VIEWER, ProjectRole.OPERATOR):
+        raise Invalid(
+            {
+                "role": "A token that is limited to tasks is a viewer or an operator. Whoever "
+                "may define one task can have it run any other, or read any secret."
+            }
+        )
+    known = Task.objects.existing().filter(project=project).values_list("name", flat=True)
+    if unknown := set(wish.tasks) - set(known.filter(name__in=wish.tasks)):
+        name = min(unknown)
+        raise Invalid({"tasks": f"There is no task named {name!r}.{did_you_mean(name, known)}"})
+    return sorted(set(wish.tasks))
+
+
+def _limited_digest(secret: str) -> str:
+    """A release that knows no limits must not find the token, and no text has this SHA-256."""
+    return "t" + digest(secret)[1:]
+
+
 def _issue(token: Token) -> str:
     secret = PREFIX + secrets.token_urlsafe(32)
-    token.digest = digest(secret)
+    token.digest = _limited_digest(secret) if token.tasks else digest(secret)
     token.save()
     who, when, terms = token.created_by, token.created_at, _terms(token)
     audit.record("token.create", token.name, project=token.project, by=who, now=when, after=terms)
@@ -68,7 +99,8 @@ def _issue(token: Token) -> str:
 
 def _terms(token: Token) -> dict[str, object]:
     expiry = {"expires_at": token.expires_at} if token.expires_at else {}
-    return {"id": token.pk, "role": token.role or "superuser", **expiry}
+    limit = {"tasks": token.tasks} if token.tasks else {}
+    return {"id": token.pk, "role": token.role or "superuser", **expiry, **limit}
 
 
 def of(project: Project | None) -> QuerySet[Token]:
@@ -84,8 +116,13 @@ def made_by(makers: list[str], among: QuerySet[Token]) -> list[Token]:
 @retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
-    token = hot_sql.token_by_digest(digest(secret))
+    token = hot_sql.token_by_digest(digest(secret)) or _find_limited(secret)
     return None if token and token.expires_at and token.expires_at <= database_now() else token
+
+
+def _find_limited(secret: str) -> Token | None:
+    token = hot_sql.token_by_digest(_limited_digest(secret))
+    return token if token and token.tasks else None
 
 
 def note_use(token: Token, now: datetime) -> None:

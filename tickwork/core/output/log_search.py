@@ -5,7 +5,7 @@ found even where a chunk's end or a change of colour divides it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, Self
@@ -112,13 +112,20 @@ class _OpenLine(NamedTuple):
     position: int | None  # Among the hits. None if an earlier request gave it.
 
 
-def search(project: Project, by: LogFilter, *, cursor: str | None, limit: int) -> Findings:
+def search(
+    project: Project,
+    by: LogFilter,
+    *,
+    cursor: str | None,
+    limit: int,
+    among: Sequence[str] | None = None,
+) -> Findings:
     """The caller has seen to `by.require_known`, which a replica could not answer."""
     if "\n" in by.text:
         raise Invalid({"text": "A search finds text within one line."})
     start = Cursor.parse(cursor) if cursor else None
     logged = _logged(by)
-    runs = _runs(project, by, logged).page(before=start and start.batch.stop, limit=MAX_RUNS)
+    runs = _runs(project, by, logged, among).page(before=start and start.batch.stop, limit=MAX_RUNS)
     run_ids, older = [run.pk for run in runs.items], runs.next
     place = start.place if start and start.batch else None
     if start and place and (older or 0) < start.batch.start:
@@ -151,13 +158,16 @@ def _lasted_until(instant: datetime) -> Q:
     return Q(finished_at__gte=instant) | Q(finished_at=None)
 
 
-def _runs(project: Project, by: LogFilter, logged: QuerySet[Attempt]) -> Scan[Run]:
+def _runs(
+    project: Project, by: LogFilter, logged: QuerySet[Attempt], among: Sequence[str] | None
+) -> Scan[Run]:
     recent = None
     if by.since:
         recent = Run.objects.filter(_lasted_until(by.since), project=project)
         recent = along("runs_to_expire", recent.order_by("finished_at"))
-    wanted = Q(Exists(logged.filter(run=OuterRef("pk"))))
-    return Scan(Run.objects.only("pk"), run_search.key_of(project, by), wanted, recent)
+    key, is_among = run_search.key_among(project, by, among)
+    wanted = Q(Exists(logged.filter(run=OuterRef("pk")))) & is_among
+    return Scan(Run.objects.only("pk"), key, wanted, recent)
 
 
 def _attempts(

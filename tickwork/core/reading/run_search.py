@@ -1,10 +1,12 @@
 """Picking runs out of history by their task, state, cause, node and due time."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel, Field, ValidationInfo, field_validator
 
+from tickwork.core.accounts import task_scope
 from tickwork.core.db.indexes import along
 from tickwork.core.db.scanning import Scan
 from tickwork.core.models import UNFINISHED, Attempt, Cause, Node, Project, Run, RunState, Task
@@ -55,13 +57,20 @@ class RunFilter(Scope):
         return self.parent is not None or self.state in UNFINISHED
 
 
-def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan[Run]:
+def scan(
+    project: Project,
+    by: RunFilter,
+    *,
+    with_children: bool = True,
+    among: Sequence[str] | None = None,
+) -> Scan[Run]:
     """The time is a run's due time, and the node that of any of its attempts."""
-    key = key_of(project, by) | ({"state": by.state} if by.state else {})
+    key, is_among = key_among(project, by, among)
+    key |= {"state": by.state} if by.state else {}
     due = Q(due_at__gte=by.since) if by.since else Q()
     if by.until:
         due &= Q(due_at__lt=by.until)
-    wanted = due & Q(cause=by.cause) if by.cause else due
+    wanted = (due & Q(cause=by.cause) if by.cause else due) & is_among
     if by.node:
         wanted &= Q(Exists(Attempt.objects.filter(run=OuterRef("pk"), node=node_id_of(by))))
     if by.parent is not None:
@@ -72,11 +81,15 @@ def scan(project: Project, by: RunFilter, *, with_children: bool = True) -> Scan
     return Scan(history.shown_runs(), key, wanted, period if due else None)
 
 
-def key_of(project: Project, by: Scope) -> dict[str, object]:
-    """For a `Scan` of the project's runs, or of the task's."""
-    if not by.task:
-        return {"project": project.pk}
-    return {"task": _id_of(by.task, Task.objects.filter(project=project))}
+def key_among(
+    project: Project, by: Scope, among: Sequence[str] | None
+) -> tuple[dict[str, object], Q]:
+    """For a `Scan` of the project's runs or the task's: its key, and the limit to some tasks."""
+    tasks = Task.objects.filter(project=project)
+    # One task has an index, so its pages are full however rarely it runs.
+    name = by.task or (among[0] if among and len(among) == 1 else None)
+    key: dict[str, object] = {"task": _id_of(name, tasks)} if name else {"project": project.pk}
+    return key, Q(task__in=task_scope.task_ids(project.pk, among)) if among else Q()
 
 
 def node_id_of(by: Scope) -> int:
