@@ -106,8 +106,7 @@ def test_it_reads_the_steps_of_its_runs_at_any_depth_and_no_others(project, othe
     steps = [{"name": "nested", "task": "inner"}, {"name": "borrowed", "task": "other"}]
     flow, node = define(project, "flow", steps=steps), PaperNode()
     caller, own, foreign = limited(project, "flow"), request_run(flow), request_run(other)
-    for _ in range(3):
-        node.claim()
+    node.open_parents(), node.open_parents(), node.claim()
     deep = Run.objects.get(step="deep")
     ship(deep.attempts.get(), "from the depth\n")
 
