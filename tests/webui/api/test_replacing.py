@@ -30,7 +30,7 @@ def test_no_change_ignores_a_parameter_or_a_condition(api):
         if method != "GET" and "{id}" not in path:
             path = re.sub(r"{\w+}", "1", path)
             asked = api.send(method, f"{path}?dry_run=true")
-            guarded = api.send(method, path, **{"If-None-Match": "*"})
+            guarded = api.send(method, path, **{"If-None-Match": '"1"'})
 
             assert list(fields_at_fault(asked, 422)) == ["dry_run"], route
             assert list(fields_at_fault(guarded, 422)) == ["If-None-Match"], route
