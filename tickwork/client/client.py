@@ -2,35 +2,39 @@
 
 import math
 import time
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from tickwork.client import logs
-from tickwork.client.base import BaseClient, route
-from tickwork.client.errors import BadSetting
+from tickwork.client.alerts import AlertCalls
+from tickwork.client.base import Instant, given, listed
+from tickwork.client.cluster import ClusterCalls
 from tickwork.client.patience import Polling
+from tickwork.client.projects import ProjectCalls
 from tickwork.client.records import (
     Backfill,
     BackfillPreview,
     Diagnosis,
     LogChunk,
-    Node,
     Plain,
     Run,
     Script,
     Task,
     TaskChanges,
 )
+from tickwork.client.reports import ReportCalls
+from tickwork.client.resources import ResourceCalls
+from tickwork.client.run_actions import RunActionCalls
+from tickwork.client.versions import VersionCalls
 
-Instant = datetime | str
 TASKS_AN_ACTION = 200  # The most that the server takes at once.
 
 
-class Client(BaseClient):
+class Client(
+    AlertCalls, ClusterCalls, ProjectCalls, ReportCalls, ResourceCalls, RunActionCalls, VersionCalls
+):
     """A connection to Tickwork's REST API, for one project.
 
     A list is an iterator, newest first. A call that queues runs does so once, however often it is
@@ -47,7 +51,7 @@ class Client(BaseClient):
         group: str | None = None,
         tags: Sequence[str] = (),
     ) -> Iterator[Task]:
-        query = {"q": search, "state": state, "group": group, "tag": _listed(tags)}
+        query = {"q": search, "state": state, "group": group, "tag": listed(tags)}
         return map(Task.of, self.paged(self.in_project("tasks"), query))
 
     def get_task(self, name: str) -> Task:
@@ -63,7 +67,7 @@ class Client(BaseClient):
     def pause_tasks(
         self, names: Iterable[str], *, reason: str | None = None, until: Instant | None = None
     ) -> TaskChanges:
-        return self._act_on_tasks(names, _given(action="pause", reason=reason, until=until))
+        return self._act_on_tasks(names, given(action="pause", reason=reason, until=until))
 
     def resume_tasks(self, names: Iterable[str]) -> TaskChanges:
         return self._act_on_tasks(names, {"action": "resume"})
@@ -84,7 +88,7 @@ class Client(BaseClient):
         after: Sequence[int] | None = None,
         key: str | None = None,
     ) -> Run:
-        body = _given(params=params, priority=priority, not_before=not_before, after=after)
+        body = given(params=params, priority=priority, not_before=not_before, after=after)
         return Run.of(self._queue(self.in_project("tasks", task, "runs"), body, key))
 
     def submit(self, *, key: str | None = None, **fields: Any) -> Run:
@@ -106,7 +110,7 @@ class Client(BaseClient):
         until: Instant | None = None,
         limit: int | None = None,
     ) -> Iterator[Run]:
-        query = _given(task=task, state=state, node=node, parent=parent, since=since, until=until)
+        query = given(task=task, state=state, node=node, parent=parent, since=since, until=until)
         return map(Run.of, self.paged(self.in_project("runs"), query, limit=limit))
 
     def get_run(self, run_id: int) -> Run:
@@ -156,7 +160,7 @@ class Client(BaseClient):
 
     def preview_backfill(self, task: str, start: Instant, end: Instant) -> BackfillPreview:
         path = self.in_project("tasks", task, "backfill")
-        return BackfillPreview.of(self.request("GET", path, params=_given(start=start, end=end)))
+        return BackfillPreview.of(self.request("GET", path, params=given(start=start, end=end)))
 
     def backfill(
         self,
@@ -168,10 +172,10 @@ class Client(BaseClient):
         priority: int | None = None,
         key: str | None = None,
     ) -> Backfill:
-        body = _given(start=start, end=end, params=params, priority=priority)
+        body = given(start=start, end=end, params=params, priority=priority)
         return Backfill.of(self._queue(self.in_project("tasks", task, "backfill"), body, key))
 
-    # Scripts and nodes
+    # Scripts
 
     def scripts(self) -> Iterator[Script]:
         return map(Script.of, self.paged(self.in_project("scripts")))
@@ -194,25 +198,8 @@ class Client(BaseClient):
         which = () if version is None else ("versions", f"{version:d}")
         self.request("DELETE", self.in_project("scripts", name, *which))
 
-    def nodes(self) -> Iterator[Node]:
-        return map(Node.of, self.paged("/nodes"))
-
-    def drain(self, node: str) -> Node:
-        return Node.of(self._set(route("nodes", node, "drain")))
-
-    def undrain(self, node: str) -> Node:
-        return Node.of(self._set(route("nodes", node, "undrain")))
-
-    def _queue(self, path: str, body: Mapping[str, Any], key: str | None) -> Any:
-        headers = {"Idempotency-Key": str(uuid.uuid4()) if key is None else _checked_key(key)}
-        return self.request("POST", path, json=body, headers=headers, repeatable=True)
-
-    def _set(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """Ask for a state. To ask for it again changes nothing."""
-        return self.request("POST", path, json=body, repeatable=True)
-
     def _act_on_tasks(self, names: Iterable[str], action: Mapping[str, Any]) -> TaskChanges:
-        chosen = list(dict.fromkeys(_listed(names)))
+        chosen = list(dict.fromkeys(listed(names)))
         changes: dict[str, list[str]] = {"affected": [], "unchanged": []}
         for start in range(0, len(chosen), TASKS_AN_ACTION):
             body = {**action, "tasks": chosen[start : start + TASKS_AN_ACTION]}
@@ -220,18 +207,3 @@ class Client(BaseClient):
             for kind, so_far in changes.items():
                 so_far += answer[kind]
         return TaskChanges.of(changes)
-
-
-def _given(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def _listed(names: Iterable[str]) -> list[str]:
-    """One name alone is not a list of letters."""
-    return [names] if isinstance(names, str) else list(names)
-
-
-def _checked_key(key: str) -> str:
-    if not (key and key.isascii() and key.isprintable() and key == key.strip()):
-        raise BadSetting("An idempotency key is printable ASCII, with no space at either end.")
-    return key

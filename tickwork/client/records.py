@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from types import UnionType
 from typing import Any, Self, cast, get_args, get_origin, get_type_hints
 
@@ -36,8 +36,8 @@ def _read(kind: Any, value: Any) -> Any:
         return _read(get_args(kind)[0], value)
     if get_origin(kind) is list:
         return [_read(get_args(kind)[0], item) for item in value]
-    if kind is datetime:
-        return datetime.fromisoformat(value)
+    if kind in (date, datetime):
+        return kind.fromisoformat(value)
     return kind.of(value) if isinstance(kind, type) and issubclass(kind, Record) else value
 
 
