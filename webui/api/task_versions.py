@@ -5,11 +5,11 @@ from typing import Any
 
 from django.http import HttpResponse
 from ninja import Query, Router
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from tickwork.core import models
 from tickwork.core.clock import database_now
 from tickwork.core.defining import tasks, versions
-from tickwork.core.models import Definition
 from tickwork.core.specs.spec import TaskSpec
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tasks import IF_MATCH, OUTDATED, TASK, Task, expected_version, tagged
@@ -25,28 +25,37 @@ class TaskVersion(BaseModel):
     version: int
     author: str
     created_at: datetime
+    task_deleted_at: datetime | None = Field(description="When the task was deleted, if it is.")
 
 
 class WholeTaskVersion(TaskVersion):
     definition: TaskSpec
 
 
-def _facts(version: Definition) -> dict[str, Any]:
-    return {"version": version.number, "author": version.author, "created_at": version.created_at}
+def _facts(task: models.Task, version: models.Definition) -> dict[str, Any]:
+    return {
+        "version": version.number,
+        "author": version.author,
+        "created_at": version.created_at,
+        "task_deleted_at": task.deleted_at,
+    }
 
 
 @router.get(VERSIONS, response=Page[TaskVersion])
 def list_task_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
-    rows = versions.of(tasks.find(request.project, name)).defer("json")
-    return page(request, query, rows, lambda rows: (TaskVersion(**_facts(row)) for row in rows))
+    """Those of a deleted task too."""
+    task = tasks.find_even_if_deleted(request.project, name)
+    every = versions.of(task).defer("json")
+    return page(request, query, every, lambda rows: (TaskVersion(**_facts(task, r)) for r in rows))
 
 
 @router.get(VERSION, response=WholeTaskVersion)
 def get_task_version(request: ApiRequest, project: str, name: str, number: int) -> WholeTaskVersion:
-    version = versions.find(tasks.find(request.project, name), number)
-    return WholeTaskVersion(**_facts(version), definition=version.spec)
+    task = tasks.find_even_if_deleted(request.project, name)
+    version = versions.find(task, number)
+    return WholeTaskVersion(**_facts(task, version), definition=version.spec)
 
 
 @router.post(VERSION + "/restore", response=Task, openapi_extra=OUTDATED)

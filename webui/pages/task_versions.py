@@ -21,7 +21,7 @@ _DEFAULTS = TaskSpec(name="any").model_dump(mode="json", exclude={"name"})
 
 @page
 def version_list(request: Visit, name: str) -> HttpResponse:
-    task = tasks.find(request.project, name)
+    task = tasks.find_even_if_deleted(request.project, name)
     every = versions.of(task).order_by("-number")
     shown = Paginator(every, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
     with_one_older = list(every[shown.start_index() - 1 : shown.end_index() + 1])
@@ -32,7 +32,7 @@ def version_list(request: Visit, name: str) -> HttpResponse:
 
 @page
 def version_page(request: Visit, name: str, number: int) -> HttpResponse:
-    task = tasks.find(request.project, name)
+    task = tasks.find_even_if_deleted(request.project, name)
     version = versions.find(task, number)
     previous = versions.of(task).filter(number=number - 1).first()
     text = _text_of(version)

@@ -28,7 +28,7 @@ SHOWN_IN_HEADING = ("name", "description", "tags")
 
 @page
 def task_page(request: Visit, name: str) -> HttpResponse:
-    task = tasks.find(request.project, name)
+    task = tasks.find_even_if_deleted(request.project, name)
     runs = list(newest_first(history.shown_runs(), task=task.pk)[:LATEST_RUNS])
     texts = task_form.texts_of(task.spec)
     settings = [

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.auditing import audit, audit_states
@@ -48,9 +48,17 @@ UNEXPLAINED = Pause()
 
 
 def find(project: Project, name: str, *, lock: bool = False) -> Task:
-    tasks = Task.objects.existing().filter(project=project, name=name)
-    tasks = tasks.select_for_update() if lock else tasks.select_related("definition")
-    if is_name(name) and (task := tasks.first()):
+    tasks = Task.objects.existing().filter(project=project)
+    return _named(tasks.select_for_update() if lock else tasks.select_related("definition"), name)
+
+
+def find_even_if_deleted(project: Project, name: str) -> Task:
+    """For reading its versions and its history, which outlive it."""
+    return _named(Task.objects.filter(project=project).select_related("definition"), name)
+
+
+def _named(tasks: QuerySet[Task], name: str) -> Task:
+    if is_name(name) and (task := tasks.filter(name=name).first()):
         return task
     raise NotFound(f"There is no task named {name!r}.")
 
