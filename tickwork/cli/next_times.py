@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tickwork.cli.errors import BadInput
+from tickwork.core.typed_times import read_time
 from tickwork.schedules import Cron, Dialect, ScheduleError, load_zone
 from tickwork.schedules.errors import quote
 
@@ -59,13 +60,11 @@ def next_times(
 
 
 def _read_instant(text: str, zone: ZoneInfo) -> datetime:
-    try:
-        instant = datetime.fromisoformat(text)
-    except ValueError:
+    if not (instant := read_time(text)):
         raise BadInput(
             f"--after: cannot read {quote(text)}; "
             "write it like 2027-01-31T09:00 or 2027-01-31T09:00+01:00"
-        ) from None
+        )
     return instant if instant.tzinfo else instant.replace(tzinfo=zone)
 
 

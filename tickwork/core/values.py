@@ -22,6 +22,7 @@ from pydantic_core import ErrorDetails
 
 from tickwork.core import names
 from tickwork.core.errors import Invalid
+from tickwork.core.typed_times import read_time
 from tickwork.schedules import format_duration, parse_duration
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -117,13 +118,12 @@ def _enough_memory(size: int) -> int:
     return size
 
 
-def _iso_text(value: object) -> object:
+def _time(value: object) -> object:
     if isinstance(value, datetime):
         return value
-    try:
-        return datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
-    except ValueError:
-        raise ValueError("Give a date and time such as 2030-01-31T09:30:00Z.") from None
+    if isinstance(value, str) and (time := read_time(value)):
+        return time
+    raise ValueError("Give a date and time such as 2030-01-31 09:30 or 2030-01-31T09:30:00Z.")
 
 
 def _plausible_year(instant: datetime) -> datetime:
@@ -191,7 +191,7 @@ UserName = Annotated[str, AfterValidator(_user_name)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Priority = Annotated[Whole, Field(ge=0, le=9)]
 RunId = Annotated[Whole, Field(ge=1, le=MAX_ID)]
-Instant = Annotated[datetime, BeforeValidator(_iso_text), AfterValidator(_plausible_year)]
+Instant = Annotated[datetime, BeforeValidator(_time), AfterValidator(_plausible_year)]
 # An instant that belongs to no task, and so to no zone: without an offset it is in UTC.
 UtcInstant = Annotated[Instant, AfterValidator(_in_utc)]
 Duration = Annotated[

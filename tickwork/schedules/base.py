@@ -7,7 +7,7 @@ near year 9999, and unlike datetimes in one zone they tell the copies of a repea
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -69,8 +69,8 @@ class Schedule(ABC):
         return Span(count, from_micros(batches[0].first), from_micros(batches[-1].last))
 
     @abstractmethod
-    def describe(self) -> str:
-        """The schedule in plain English."""
+    def describe(self, zone: tzinfo = UTC) -> str:
+        """The schedule in plain English, with the instants that it names in this zone."""
 
     @abstractmethod
     def batches(self, start: int, end: int) -> Iterator[Batch]:

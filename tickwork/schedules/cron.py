@@ -1,7 +1,7 @@
 """A cron expression in a time zone: the rules for clock changes live here."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from tickwork.schedules.base import MICROS_PER_SECOND, Batch, Schedule
@@ -22,7 +22,7 @@ class Cron(Schedule):
         self._clock = Clock(load_zone(timezone))
         self._given = expression, timezone, dialect
 
-    def describe(self) -> str:
+    def describe(self, zone: tzinfo = UTC) -> str:
         return describe(self._pattern)
 
     @property

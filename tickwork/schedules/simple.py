@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 from tickwork.schedules.base import MICROSECOND, Batch, Schedule, to_micros
 from tickwork.schedules.english import instant_in_words, period_in_words
@@ -25,7 +25,7 @@ class Every(Schedule):
         if due := range(first, end + 1, period):
             yield Batch(len(due), due[0], due[-1])
 
-    def describe(self) -> str:
+    def describe(self, zone: tzinfo = UTC) -> str:
         return f"Every {period_in_words(self.period)}"
 
 
@@ -40,8 +40,8 @@ class Once(Schedule):
         if start <= due <= end:
             yield Batch(1, due, due)
 
-    def describe(self) -> str:
-        return f"Once, on {_in_utc(self.instant)}"
+    def describe(self, zone: tzinfo = UTC) -> str:
+        return f"Once, on {_in_zone(self.instant, zone)}"
 
 
 @dataclass(frozen=True)
@@ -59,17 +59,17 @@ class Window(Schedule):
             end = min(end, to_micros(self.end))
         return self.schedule.batches(start, end)
 
-    def describe(self) -> str:
-        phrases = [self.schedule.describe()]
+    def describe(self, zone: tzinfo = UTC) -> str:
+        phrases = [self.schedule.describe(zone)]
         if self.start is not None:
-            phrases.append(f"starting {_in_utc(self.start)}")
+            phrases.append(f"starting {_in_zone(self.start, zone)}")
         if self.end is not None:
-            phrases.append(f"until {_in_utc(self.end)}")
+            phrases.append(f"until {_in_zone(self.end, zone)}")
         return ", ".join(phrases)
 
 
-def _in_utc(instant: datetime) -> str:
+def _in_zone(instant: datetime, zone: tzinfo) -> str:
     try:
-        return instant_in_words(instant.astimezone(UTC))
-    except OverflowError:  # In UTC it lies outside the years 1 to 9999.
+        return instant_in_words(instant.astimezone(zone))
+    except OverflowError:  # There it lies outside the years 1 to 9999.
         return instant_in_words(instant)

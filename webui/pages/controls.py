@@ -1,10 +1,14 @@
 """The controls of a form. They only carry text: what is valid is for the core to say."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
+from django.utils.text import capfirst
+
+from tickwork.core.errors import Invalid, OverQuota
+from tickwork.core.words import with_local_times
 from webui.pages.notation import PLAIN, Notation
 
 Choices = Sequence[tuple[str, str]]  # Each value with its label.
@@ -46,7 +50,7 @@ class Box:
 
 
 def boxes(
-    controls: Iterable[Control],
+    controls: Sequence[Control],
     texts: Mapping[str, str],
     problems: Mapping[str, str],
     **choices: Choices,
@@ -55,11 +59,30 @@ def boxes(
         control.name: Box(
             control,
             texts.get(control.name, ""),
-            problems.get(control.name, ""),
+            in_form_words(problems.get(control.name, ""), controls),
             choices.get(control.name, control.choices),
         )
         for control in controls
     }
+
+
+def in_form_words(problem: str, controls: Sequence[Control]) -> str:
+    """The core's message, with the form's label for each `field`, and the viewer's times."""
+
+    def labelled(field: re.Match[str]) -> str:
+        return next((f"“{each.label}”" for each in controls if each.name == field[1]), field[0])
+
+    return with_local_times(re.sub(r"`(\w+)`", labelled, problem))
+
+
+def explain(refusal: Exception, controls: Sequence[Control] = ()) -> str:
+    """A whole refusal, for a notice. Its own text names fields as the API does."""
+    if not isinstance(refusal, Invalid) or isinstance(refusal, OverQuota):
+        return in_form_words(str(refusal), controls)
+    labels = {field: capfirst(field.replace("_", " ")) for field in refusal.problems}
+    labels |= {control.name: control.label for control in controls}
+    sentences = (f"{labels[field]}: {why}" for field, why in refusal.problems.items())
+    return in_form_words(" ".join(sentences), controls)
 
 
 def number_of(text: str) -> int | None:

@@ -55,7 +55,11 @@ def _texts_of(task: Task) -> dict[str, str]:
 
 
 def boxes_for(texts: Mapping[str, str], problems: Mapping[str, str]) -> dict[str, Box]:
-    controls = [
+    return boxes(controls(), texts, problems)
+
+
+def controls() -> list[Control]:
+    return [
         Control("reason", "Reason", "For whoever finds it paused.", example="Database upgrade"),
         Control("end", "Pause for", choices=ENDS),
         Control(
@@ -65,7 +69,6 @@ def boxes_for(texts: Mapping[str, str], problems: Mapping[str, str]) -> dict[str
             kind="datetime-local",
         ),
     ]
-    return boxes(controls, texts, problems)
 
 
 def read(texts: Mapping[str, str], now: datetime) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def _control(name: str, param: Param) -> Control:
         return Control(
             field, name, about, kind="select", choices=[*blank, *zip(texts, texts, strict=True)]
         )
-    has_lines = "\n" in _first_text(param)
+    has_lines = param.type == "string"  # A box of one line would drop them from pasted text.
     return Control(field, name, about, kind="lines" if has_lines else "text", example=param.type)
 
 

@@ -15,7 +15,9 @@ from tickwork.core.specs.spec import SCHEDULE_FIELDS, TaskSpec
 from tickwork.schedules import Cron, Schedule, load_zone
 from tickwork.schedules.changes import next_change
 from webui.pages import task_form
+from webui.pages.controls import in_form_words
 from webui.pages.shell import Visit, page
+from webui.pages.task_controls import FIELDS as CONTROLS
 from webui.pages.task_controls import ROUTINE, SCHEDULE
 
 PREVIEWED_TIMES = 5
@@ -46,7 +48,8 @@ def of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
     try:
         spec = task_form.check(data | {"name": "preview", "command": "true"}, problems)
     except Invalid as refusal:
-        return Preview(refusal.problems)
+        faults = refusal.problems.items()
+        return Preview({field: in_form_words(why, CONTROLS) for field, why in faults})
     if not (schedule := spec.schedule(task.created_at if task else now)):
         return Preview()
     count = PREVIEWED_TIMES
@@ -54,7 +57,7 @@ def of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
         count = min(count, max(0, spec.max_runs - (task.runs_planned if task else 0)))
     times = tuple(islice(schedule.upcoming(now), count))
     change = _clock_change(spec, schedule, now) if times and not spec.at else ""
-    return Preview({}, schedule.describe(), times, spec.timezone, change)
+    return Preview({}, schedule.describe(load_zone(spec.timezone)), times, spec.timezone, change)
 
 
 def _clock_change(spec: TaskSpec, schedule: Schedule, now: datetime) -> str:

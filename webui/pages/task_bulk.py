@@ -15,7 +15,7 @@ from tickwork.core.tenancy.sight import Sight
 from tickwork.core.values import validate
 from tickwork.core.words import count_of
 from webui.pages import pause_form
-from webui.pages.controls import Box, Control, boxes
+from webui.pages.controls import Box, Control, boxes, explain
 from webui.pages.shell import Visit, action, back, show
 from webui.pages.task_list import search_in
 
@@ -35,7 +35,7 @@ def act(request: Visit) -> HttpResponse:
             done = task_actions.apply(request.project, asked, by=request.by, now=request.now)
         except TickworkError as refusal:
             problems = refusal.problems if isinstance(refusal, Invalid) else {}
-            notice = f"Nothing was changed. {refusal}"
+            notice = f"Nothing was changed. {explain(refusal, pause_form.controls())}"
         else:
             messages.success(request, _report(asked, done))
             return back(request)

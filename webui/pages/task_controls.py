@@ -17,6 +17,7 @@ from webui.pages.notation import (
     WORDS,
 )
 from webui.pages.routine_controls import PARTS, code_box
+from webui.pages.typed import TASK_TIME
 
 ROUTINE = Control(
     "routine",
@@ -102,7 +103,7 @@ MAIN = (
         code=True,
     ),
     Control("every", "Period", "Such as 90s, 10m or 1h30m.", notation=DURATION, code=True),
-    Control("at", "Date and time", _IN_ZONE, example=_SOME_TIME, code=True),
+    Control("at", "Date and time", _IN_ZONE, notation=TASK_TIME, example=_SOME_TIME, code=True),
     Control("timezone", "Time zone"),
 )
 
@@ -117,8 +118,8 @@ class Fold:
 
 
 _LIMITS_OF_SCHEDULE = (
-    Control("start_at", "Start", _IN_ZONE, example=_SOME_TIME),
-    Control("end_at", "End", _IN_ZONE, example=_SOME_TIME),
+    Control("start_at", "Start", _IN_ZONE, notation=TASK_TIME, example=_SOME_TIME),
+    Control("end_at", "End", _IN_ZONE, notation=TASK_TIME, example=_SOME_TIME),
     Control("max_runs", "Most runs", "How many scheduled runs execute in all.", example="No limit"),
     Control(
         "dialect",

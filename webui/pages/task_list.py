@@ -10,6 +10,7 @@ from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
 from tickwork.core.reading import overview, task_search
 from tickwork.core.reading.task_search import Search
+from webui.pages.controls import explain
 from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
 from webui.pages.summaries import routine_of
 from webui.pages.tasks import schedule_in_words
@@ -40,7 +41,7 @@ def task_list(request: Visit) -> HttpResponse:
     try:
         found = task_search.find(request.project, search)
     except Invalid as refusal:
-        found, problem = Task.objects.none(), str(refusal)
+        found, problem = Task.objects.none(), explain(refusal)
     by_next = request.GET.get("order") == "next"
     ordered = task_search.soonest_first(found) if by_next else found.order_by("name")
     pages = _Pages(ordered, number_in(request, "page") or 1)

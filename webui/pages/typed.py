@@ -6,7 +6,9 @@ from typing import Any
 
 from django.utils import timezone
 
+from tickwork.core.clock import database_now
 from tickwork.core.errors import Invalid
+from tickwork.core.typed_times import read_time
 from tickwork.core.values import YEARS
 from tickwork.schedules import load_zone
 from tickwork.schedules.clock import Clock
@@ -29,15 +31,19 @@ def read_fields(controls: Iterable[Control], texts: Mapping[str, str]) -> dict[s
     return values
 
 
-def _read_local_time(text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise ValueError("Give a time such as 2030-01-31 09:30, or a date.") from None
+def _read_time(text: str) -> datetime:
+    if not (time := read_time(text, timezone.localdate(database_now()))):
+        raise ValueError("Give a time such as 2030-01-31 09:30, or a date.")
     if time.year not in YEARS:
         raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
-    return Clock(load_zone(timezone.get_current_timezone_name())).instant_of(time)
+    return time
 
 
-# In the viewer's zone, unless it has an offset.
-LOCAL_TIME = Notation(read=_read_local_time)
+def read_local_time(text: str) -> datetime:
+    """In the viewer's zone, unless it gives another. May raise ValueError."""
+    return Clock(load_zone(timezone.get_current_timezone_name())).instant_of(_read_time(text))
+
+
+LOCAL_TIME = Notation(read=read_local_time)
+# For a field whose zone is its task's.
+TASK_TIME = Notation(read=lambda text: text.strip() and _read_time(text))

@@ -11,7 +11,7 @@ from django.utils.html import format_html
 from lucide.templatetags.lucide import lucide
 
 from tickwork.core.models import Attempt, Run
-from tickwork.core.words import count_of
+from tickwork.core.words import count_of, with_local_times
 from tickwork.schedules import format_duration
 from webui import policy
 from webui.pages.shell import Visit
@@ -68,6 +68,12 @@ def section_link(context: Context, route: str, label: str, icon_name: str) -> st
     current = here == path or (route != "overview" and here.startswith(f"{path}/"))
     markup = '<a href="{}" aria-current="page">{}{}</a>' if current else '<a href="{}">{}{}</a>'
     return format_html(markup, path, icon(icon_name), label)
+
+
+@register.filter
+def local_times(sentence: object) -> str:
+    """For a reason, a summary or a refusal, whose times the core wrote in UTC."""
+    return with_local_times(str(sentence))
 
 
 @register.simple_tag

@@ -58,7 +58,7 @@ def test_search_and_filters_combine(console):
     }
 
     assert {query: listed(console, query) for query in expected} == expected
-    assert "state: Use one of" in words(console.get("/tasks?state=odd"))
+    assert "State: Use one of" in words(console.get("/tasks?state=odd"))
 
 
 def test_filters_follow_edits_and_deletions(console, project):

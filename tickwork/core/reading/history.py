@@ -10,6 +10,7 @@ from django.db.models import Model, QuerySet
 
 from tickwork.core.models import Attempt, Edge, Project, Run, RunState
 from tickwork.core.reading import reasons
+from tickwork.core.words import with_local_times
 
 M = TypeVar("M", bound=Model)
 
@@ -82,5 +83,5 @@ def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
     edges = Edge.objects.filter(run__in=runs).order_by("run", "upstream")
     for run_id, upstream_id in edges.values_list("run", "upstream"):
         after[run_id].append(upstream_id)
-    reason = reasons.explain(runs, now)
+    reason = {pk: with_local_times(why) for pk, why in reasons.explain(runs, now).items()}
     return [RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk]) for run in runs]

@@ -68,10 +68,15 @@ def _walk(
         run_ids = children(parent_ids) if children and parent_ids else []
 
 
+def is_pausable(run: Run) -> bool:
+    """With `pause_mode` never, a run can only be held back before it starts."""
+    return run.state != RunState.RUNNING or run.definition.spec.pause_mode != "never"
+
+
 @transactional
 def pause(run_id: int, *, by: str) -> None:
     target = _lock_steerable(run_id)
-    if target.state == RunState.RUNNING and target.definition.spec.pause_mode == "never":
+    if not is_pausable(target):
         raise Conflict(f"Run {run_id} cannot be paused: its task has pause_mode 'never'.")
     if target.wanted != Wanted.PAUSED:
         signals.record_request(target, SignalKind.PAUSED, by, database_now())

@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from tickwork.core.typed_times import read_day
 from tickwork.core.values import YEARS, Duration, Instant, Name
 from tickwork.schedules import Cron, Dialect, format_duration, load_zone
 from tickwork.schedules.blackouts import Blackout, Listed, Recurring, Source
@@ -32,14 +33,13 @@ LONGEST_RECURRING = 31 * DAY
 
 def _day(value: object) -> date:
     # pydantic would also read a number, as seconds since 1970.
-    if not re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text := str(value)):
+    if not (day := read_day(text := str(value))):
+        if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+            raise ValueError(f"There is no such date as {text}.")
         raise ValueError("Give a date such as 2030-12-24.")
-    if int(text[:4]) not in YEARS:
+    if day.year not in YEARS:
         raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
-    try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise ValueError(f"There is no such date as {text}.") from None
+    return day
 
 
 def _zone_name(name: str) -> str:

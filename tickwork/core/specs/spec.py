@@ -243,7 +243,7 @@ def _schedule_problems(spec: TaskSpec) -> Problems:
     if spec.start_at and spec.end_at and spec.end_at < spec.start_at:
         yield "end_at", "The end must not come before the start."
     if spec.at and not (spec.start_at or spec.at) <= spec.at <= (spec.end_at or spec.at):
-        yield "at", "This time is outside the window from start_at to end_at."
+        yield "at", "This time is outside the window from `start_at` to `end_at`."
     if spec.jitter and (gap := _shortest_gap(spec)) and spec.jitter >= gap:
         apart = f"Due times can be {format_duration(gap)} apart"
         yield "jitter", f"{apart}. Use less, or a run could still be waiting at the next one."
