@@ -20,7 +20,7 @@ x-role: &role
 
 x-trigger: &trigger
   <<: *role
-  user: root # So that tasks run as nobody, who cannot read the settings above.
+  user: root # So that tasks run as other users, who cannot read the settings above.
   stop_grace_period: 5m # It drains: no task outlives its container.
 
 x-web: &web

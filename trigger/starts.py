@@ -10,10 +10,11 @@ from tickwork.core.db.database import retrying
 from tickwork.core.defining import secrets
 from tickwork.core.models import Attempt
 from tickwork.core.running import launch
-from tickwork.core.tenancy import grants
+from tickwork.core.tenancy import grants, trust
 from tickwork.core.tenancy.quotas import Quota
 from trigger import protected, system_env
 from trigger.options import Options
+from trigger.runner.link import isolates_tasks
 from trigger.runner.protocol import Routine, ScriptFile, Start
 from trigger.script_cache import ScriptCache
 
@@ -24,6 +25,8 @@ def start_order(
     """None while its script is being fetched. May raise `Unstartable`."""
     spec = attempt.run.definition.spec
     project = gate.admit(attempt)
+    if not (is_confined or isolates_tasks()):
+        trust.require(attempt)
     project_user = project.os_user or None
     limits = Quota.of(project).charge(attempt.demand.amount)
     script = None
@@ -50,6 +53,7 @@ def start_order(
         task=spec.name,
         command=spec.command,
         shell=spec.command_shell,
+        hides_command=bool(spec.command) and (bool(spec.user or project_user) or gate.is_shared),
         script=script,
         routine=_routine(attempt, revealed),
         env={**machine_env, **node.env, **given},

@@ -35,6 +35,7 @@ def assert_whole(release):
     rows = every_row()
     assert {each["table"] for each in headings(release)} <= set(rows)
     assert all(definition.spec for definition in Definition.objects.all())
+    assert Definition.objects.filter(by_superuser=True).exists()
     assert secrets.reveal(Project.named("default").pk, ["LICENCE"]) == {"LICENCE": support.SECRET}
     uses, unreadable = keys.in_use()
     assert (sum(use.values for use in uses), unreadable) == (3, 0)

@@ -147,3 +147,28 @@ def test_a_job_still_has_its_users_files_and_all_that_tickwork_gives_it(confined
     assert (ended["outputs"], ended["attempts"][0]["progress"]) == ({"a": "1"}, 0.5)
     missing = confined.end_of(confined.start("b", command="true", workdir=str(confined.home / "x")))
     assert "cannot enter the working folder" in missing["reason"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "lacking"), [((), ("namespaces", "landlock")), (("--unconfined",), ())]
+)
+def test_where_tasks_are_not_confined_only_a_superusers_work_runs(flags, lacking):
+    with teams(*flags, lacking=lacking) as bare:
+        bare.ask("root", "PUT", "/projects/a/scripts/good.sh", content="echo good")
+        bare.ask("root", "PUT", "/projects/a/scripts/swapped.sh", content="echo good")
+        for name in ("good", "swapped"):
+            bare.ask("root", "PUT", f"/projects/a/tasks/{name}", json={"script": f"{name}.sh"})
+        bare.ask("a", "PUT", "/projects/a/scripts/swapped.sh", content="echo bad")
+        own, swapped = bare.start("a", command="echo bad"), bare.start("a", task="swapped")
+        flow = bare.start("a", steps=[{"name": "bad", "command": "echo bad"}])
+
+        assert bare.log(bare.start("a", task="good")) == "good\n"
+        assert bare.log(bare.start("b", "root", command=f"ls {bare.data}/secret_key"))
+        for run, why in ((own, "token ci defined it"), (swapped, "token ci uploaded its script")):
+            waiting = bare.read(run)
+            assert waiting["state"] == "queued"
+            assert waiting["reason"].endswith(f"runs only a superuser's work, and {why}")
+        assert bare.read(flow)["state"] in ("queued", "running")
+
+        bare.ask("root", "PUT", "/projects/a/scripts/swapped.sh", content="echo mended")
+        assert bare.log(swapped) == "mended\n"

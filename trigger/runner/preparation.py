@@ -49,7 +49,7 @@ class Preparation:
         if (command := self._command(account)) is None or not self._services.has_lease():
             return None
         env = environment(start.env) | {MARKER: self._tree.marker}
-        if start.command and _knows_eval(command[0]):
+        if start.command and start.hides_command and _knows_eval(command[0]):
             env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
         confinement = self._confinement()
         cgroup, next_cgroup = self._services.forest.route_spawner(self._tree)

@@ -52,6 +52,7 @@ class Start:
     task: str
     command: str | None = None
     shell: str | None = None
+    hides_command: bool = False  # From `ps`, where other projects would read it.
     script: ScriptFile | None = None
     routine: Routine | None = None
     env: dict[str, str] = field(default_factory=dict, repr=False)

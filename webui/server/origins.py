@@ -19,5 +19,13 @@ def note_origin(get_response: Handler) -> Handler:
 def _origin_of(request: HttpRequest) -> audit.Origin:
     address = client_address(request)
     if request.path_info.startswith("/api/"):
-        return audit.Origin(Via.API, address, lambda: vars(request)["auth"].name)
-    return audit.Origin(Via.CONSOLE, address, lambda: request.user.get_username())
+        given = vars(request)
+        return audit.Origin(
+            Via.API, address, lambda: given["auth"].name, lambda: given["auth"].is_superuser
+        )
+    return audit.Origin(
+        Via.CONSOLE,
+        address,
+        lambda: request.user.get_username(),
+        lambda: request.user.is_superuser,
+    )

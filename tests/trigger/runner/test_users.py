@@ -61,9 +61,8 @@ def test_a_projects_user_is_never_root(node):
     "command", ["exit 3", "echo 'a  b' \"$0\" $#\necho c # d", "cat <<E\n$((1+1))\nE", "if", "env"]
 )
 def test_a_command_that_is_kept_out_of_the_arguments_behaves_the_same(node, command):
-    user = "nobody" if os.geteuid() == 0 else pwd.getpwuid(os.geteuid()).pw_name
     command += " | cut -d= -f1 | sort" * (command == "env")
-    plain, hidden = node.run(command), node.run(command, user=user)
+    plain, hidden = node.run(command), node.run(command, hides_command=True)
     assert plain.exit_code == hidden.exit_code
     assert node.log(plain.token, "stdout") == node.log(hidden.token, "stdout")
 

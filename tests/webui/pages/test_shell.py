@@ -67,7 +67,7 @@ def test_every_page_shows_the_banners_while_they_hold(console):
     PaperNode("shared")
     Node.objects.update(isolates_tasks=False)
     hold.hold(by="ada", reason="restoring")
-    banners = ["restoring", "No monitor is running", "On shared, tasks run as"]
+    banners = ["restoring", "No monitor is running", "On shared, tasks are not confined"]
     for path in [*PAGES, "/banners"]:
         text = words(console.get(path))
         assert all(banner in text for banner in banners), path

@@ -19,6 +19,7 @@ class Origin:
     address: str = ""
     # Asked late, since a request is authenticated only after it has arrived.
     who: Callable[[], str] = str
+    is_superuser: Callable[[], bool] = lambda: True  # As is whoever has the database itself.
 
 
 _WITHIN = Origin(Via.SYSTEM)

@@ -18,6 +18,7 @@ from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.running import pins
 from tickwork.core.specs import later_fields
+from tickwork.core.tenancy import trust
 from tickwork.core.workflows import children
 
 
@@ -37,6 +38,9 @@ class Claimant:
         node = self.membership
         return hot_sql.offer_of_node(node.node_id, node.incarnation, lock=lock)
 
+    def seeker(self, node_id: int | None, offer: Offer) -> Seeker:
+        return Seeker(node_id, self.targets, self.entry_users, offer.amount, offer.is_uncontested)
+
 
 @retrying
 def has_work(claimant: Claimant) -> bool:
@@ -50,8 +54,10 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
     # With this row locked, a monitor's verdict either sees these attempts or prevents them.
     if (offer := claimant.offer(lock=True)) is None:
         return []
-    seeker = Seeker(claimant.membership.node_id, claimant.targets, claimant.entry_users, *offer)
-    attempts = _take(seeker, claimant.past, room, turns, now)
+    seeker = claimant.seeker(claimant.membership.node_id, offer)
+    allowed = trust.claimable_definitions(claimant.targets) if offer.is_unprotected else None
+    with hot_sql.only_definitions(allowed):
+        attempts = _take(seeker, claimant.past, room, turns, now)
     _add_ancestors([attempt.run for attempt in attempts])
     pins.choose_scripts(attempts)
     for attempt in attempts:
@@ -67,8 +73,7 @@ def open_parents(claimant: Claimant, room: int, turns: Turns, now: datetime) -> 
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
     if (offer := claimant.offer(lock=False)) is None:
         return []
-    seeker = Seeker(None, claimant.targets, claimant.entry_users, *offer)
-    attempts = _take(seeker, claimant.past, room, turns, now)
+    attempts = _take(claimant.seeker(None, offer), claimant.past, room, turns, now)
     for attempt in attempts:
         spec = attempt.run.definition.spec
         if spec.timeout and not spec.broadcast:

@@ -20,6 +20,7 @@ class Offer(NamedTuple):
 
     amount: Amount
     is_uncontested: bool
+    is_unprotected: bool
 
 
 class Candidate(NamedTuple):

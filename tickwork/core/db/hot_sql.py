@@ -5,7 +5,9 @@ only fetch and lock: the rules are with their callers.
 """
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime
 from itertools import chain, product
 from typing import Any
@@ -37,6 +39,7 @@ _OWNERS = (
 )
 _UNFINISHED = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
 _MOST_UNIONS = 100
+_only_definitions = ContextVar[Collection[int] | None]("only_definitions", default=None)
 
 
 def _rows(sql: str, *values: Any) -> list[tuple[Any, ...]]:
@@ -86,12 +89,25 @@ def _union(selects: Iterable[str]) -> str:
     return " UNION ALL ".join(map(part.format, selects))
 
 
+@contextmanager
+def only_definitions(ids: Collection[int] | None) -> Iterator[None]:
+    """Within this, a run of any other definition does not count as ready. None stands for all."""
+    outer = _only_definitions.set(ids)
+    try:
+        yield
+    finally:
+        _only_definitions.reset(outer)
+
+
 def _is_ready() -> str:
-    """The condition for an entry that is ready, and whose definition this release can read."""
-    if not (avoided := later_fields.avoided()):
-        return "stage = 'ready'"
-    runs = f"SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN {_ids(avoided)}"
-    return f"stage = 'ready' AND NOT EXISTS ({runs})"
+    """The condition for an entry that is ready, and whose definition this node may start."""
+    runs = "SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN"
+    condition = "stage = 'ready'"
+    if avoided := later_fields.avoided():
+        condition += f" AND NOT EXISTS ({runs} {_ids(avoided)})"
+    if (only := _only_definitions.get()) is not None:
+        condition += f" AND EXISTS ({runs} {_ids(only)})"
+    return condition
 
 
 def next_moment() -> datetime | None:
@@ -111,13 +127,15 @@ def lock_due_tasks(now: datetime, count: int) -> list[int]:
 
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
     sql = (
-        f"SELECT cpus, memory, {_IS_LONE} FROM tickwork_node WHERE id = %s AND incarnation = %s "
+        f"SELECT cpus, memory, {_IS_LONE}, isolates_tasks OR confinement <> '' "
+        "FROM tickwork_node WHERE id = %s AND incarnation = %s "
         "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold) "
         f"AND {_FITS_SCHEMA}"
     )
     values = node_id, incarnation, compatibility.VERSION
-    found = _rows(sql + (_for_update() if lock else ""), *values)
-    return Offer(Amount.of(*found[0][:2]), bool(found[0][2])) if found else None
+    for cpus, memory, is_lone, is_safe in _rows(sql + (_for_update() if lock else ""), *values):
+        return Offer(Amount.of(cpus, memory), bool(is_lone), is_unprotected=not is_safe)
+    return None
 
 
 def groups_of_nodes(node_ids: Collection[int]) -> set[str]:
@@ -421,6 +439,10 @@ def _one_of(model: type[M], where: str, *values: Any) -> M | None:
 
 def token_by_digest(digest: str) -> Token | None:
     return _one_of(Token, "digest = %s", digest)
+
+
+def count_projects() -> int:
+    return int(_rows("SELECT COUNT(*) FROM tickwork_project")[0][0])
 
 
 def project_by_name(name: str) -> Project | None:

@@ -11,6 +11,7 @@ from tickwork.core.db.exclusive import one_at_a_time
 from tickwork.core.errors import TickworkError
 from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.names import DEFAULT
+from tickwork.core.tenancy import trust
 
 MIGRATION_WAIT = 3600
 UNFINISHED_RESTORE = "tickwork_unfinished_restore"  # A table that is there until a restore ends.
@@ -59,6 +60,8 @@ def prefer_utf8mb4(**_signal: object) -> None:
 
 def create_defaults(**_signal: object) -> None:
     if _exists(Schema):
+        if Schema.objects.filter(version=1).exists():
+            trust.mark_old_work()
         compatibility.record()
     if _exists(Shard):
         shards.apply_setting()

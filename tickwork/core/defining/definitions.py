@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from tickwork.core.auditing import audit
 from tickwork.core.db import bulk
 from tickwork.core.models import Definition, NodeGroup, Project
 from tickwork.core.specs import stored
@@ -31,6 +32,7 @@ def rows_of(
         "project": project,
         "task_name": spec.name if number else "",
         "author": by,
+        "by_superuser": audit.origin().is_superuser(),
         "created_at": now,
     }
     jobs = spec.step_jobs()

@@ -185,7 +185,13 @@ def add_version(
         raise Outdated(f"The script {name} is at version {present}, not {expected_version}.")
     script.latest, script.deleted_at = script.latest + 1, None
     script.save(update_fields=["latest", "deleted_at"])
-    version = script.versions.create(number=script.latest, blob=blob, author=by, created_at=now)
+    version = script.versions.create(
+        number=script.latest,
+        blob=blob,
+        author=by,
+        by_superuser=audit.origin().is_superuser(),
+        created_at=now,
+    )
     action = "script.update" if previous else "script.create"
     before, after = as_audited(previous) if previous else None, as_audited(version)
     audit.record(action, name, project=project, by=by, now=now, before=before, after=after)

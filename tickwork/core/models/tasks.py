@@ -23,6 +23,7 @@ class Definition(models.Model):
     step = NameField(default="")
     json = models.TextField()
     author = ClippedField(max_length=150)
+    by_superuser = models.BooleanField(default=False, db_default=False)  # See `tenancy.trust`.
     created_at = models.DateTimeField()
 
     class Meta:

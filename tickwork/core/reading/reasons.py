@@ -6,6 +6,7 @@ stored one would go stale, or cost a write to every waiting run whenever a node 
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from django.db.models import Min
 
@@ -24,8 +25,9 @@ from tickwork.core.models import (
     Stage,
     Wanted,
 )
-from tickwork.core.queueing import limits
+from tickwork.core.queueing import limits, targets
 from tickwork.core.reading.contention import Contention, beyond_quota
+from tickwork.core.tenancy import trust
 from tickwork.core.words import count_of, moment, name_of_run, roughly
 
 ABOUT_TO_START = "about to start"
@@ -60,6 +62,7 @@ def _first_awaited(run_ids: list[int]) -> dict[int, Run]:
 class _Scene:
     def __init__(self, runs: Sequence[Run], now: datetime) -> None:
         self.now = now
+        self.definitions = {run.pk: run.definition_id for run in runs}
         self.hold = hold.current()
         self.capacity = Capacity(now)
         self.entries = hot_sql.queue_entries([run.pk for run in runs])
@@ -112,11 +115,24 @@ class _Scene:
             return f"every node was put on hold by {self.hold.placed_by}{note}"
         if lack := self.capacity.lack_of_nodes(entry.target, entry.user, entry.demand.amount):
             return lack
+        if objection := self._objection_of_nodes(entry):
+            return objection
         if excess := beyond_quota(entry):
             return excess
         if entry.limit_id and entry.stage == Stage.PARKED:
             return self._of_parked(self.limits[entry.limit_id])
         return self.contention.reason_of(entry) or ABOUT_TO_START
+
+    def _objection_of_nodes(self, entry: QueueEntry) -> str:
+        nodes = self.capacity.takers(entry.target, entry.user, entry.demand.amount)
+        if not targets.takes_a_slot(entry.target) or not all(n.is_unprotected for n in nodes):
+            return ""
+        objection = self._objections[self.definitions[entry.pk]]
+        return objection and trust.explain(objection, f"node {nodes[0].name}")
+
+    @cached_property
+    def _objections(self) -> dict[int, str]:
+        return trust.objections(set(self.definitions.values()))
 
     def _of_parked(self, limit: Limit) -> str:
         capacity, used = limit.capacity or 0, self.in_use.get(limit.pk, 0)

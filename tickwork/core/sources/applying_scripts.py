@@ -130,7 +130,12 @@ class ScriptChanges:
         """As `scripts.add_version`."""
         script.latest, script.deleted_at = script.latest + 1, None
         version = ScriptVersion(
-            script=script, number=script.latest, blob=blob, author=self._by, created_at=self._now
+            script=script,
+            number=script.latest,
+            blob=blob,
+            author=self._by,
+            by_superuser=audit.origin().is_superuser(),
+            created_at=self._now,
         )
         self._versions.append(version)
         before = scripts.as_audited(latest) if latest else {}

@@ -106,6 +106,11 @@ class Gate:
         return project
 
     @cached_property
+    def is_shared(self) -> bool:
+        """Whether the installation has more than one project."""
+        return len(self._project_ids) > 1 or retrying(hot_sql.count_projects)() > 1
+
+    @cached_property
     def _projects(self) -> dict[int, Project]:
         return retrying(hot_sql.load)(Project, self._project_ids)
 

@@ -1,0 +1,70 @@
+"""What may run on a node that cannot keep a task from the installation: a superuser's work alone.
+
+That is a definition which a superuser saved, with a script that a superuser uploaded.
+"""
+
+from collections.abc import Collection, Sequence
+
+from django.contrib.auth.models import User
+
+from tickwork.core.db import hot_sql
+from tickwork.core.models import (
+    Attempt,
+    Definition,
+    QueueEntry,
+    ScriptVersion,
+    Stage,
+    Token,
+)
+from tickwork.core.running.launch import Unstartable
+
+
+def objections(definition_ids: Collection[int]) -> dict[int, str]:
+    """Why each of these is not a superuser's work; empty for one that is."""
+    definitions = hot_sql.load(Definition, definition_ids).values()
+    versions = ScriptVersion.objects.current().filter(
+        script__project__in={each.project_id for each in definitions},
+        script__name__in={each.spec.script for each in definitions} - {None},
+    )
+    scripts = {(each.script.project_id, each.script.name): each for each in versions}
+    return {
+        each.pk: _objection(each, scripts.get((each.project_id, each.spec.script or "")))
+        for each in definitions
+    }
+
+
+def _objection(definition: Definition, script: ScriptVersion | None) -> str:
+    if not definition.by_superuser:
+        return f"{definition.author} defined it"
+    if script and not script.by_superuser:
+        return f"{script.author} uploaded its script"
+    return ""
+
+
+def claimable_definitions(targets: Sequence[str]) -> list[int]:
+    """Those of the ready runs that are a superuser's work."""
+    ready = QueueEntry.objects.filter(
+        stage=Stage.READY, target__in=targets, run__definition__by_superuser=True
+    )
+    found = objections(list(ready.values_list("run__definition", flat=True).distinct()))
+    return [pk for pk, objection in found.items() if not objection]
+
+
+def explain(objection: str, node: str) -> str:
+    return f"{node} cannot confine tasks, so it runs only a superuser's work, and {objection}"
+
+
+def require(attempt: Attempt) -> None:
+    """Again at the start: its script may be an earlier version, or have just been replaced."""
+    if objection := _objection(attempt.run.definition, attempt.script_version):
+        raise Unstartable(explain(objection, "this node"))
+
+
+def mark_old_work() -> None:
+    """Schema 1 recorded only names. A name counts if nobody but a superuser has it."""
+    of_projects = Token.objects.exclude(project=None).values("name")
+    tokens = Token.objects.filter(project=None).exclude(name__in=of_projects)
+    authors = [f"token {name}" for name in tokens.values_list("name", flat=True)]
+    authors += User.objects.filter(is_superuser=True).values_list("username", flat=True)
+    for model in (Definition, ScriptVersion):
+        model.objects.filter(author__in=authors).update(by_superuser=True)
