@@ -41,11 +41,12 @@ def start_alphas_work(cluster, os_user):
     text = f"echo {PRIVATE} > notes; id -un; {until_told(cluster)}"
     upload(alpha, "job.sh", text)
     given = {"env": {"NOTE": PRIVATE}, "stdin": PRIVATE, "secrets": ["TOKEN"]}
+    no_input = given | {"stdin": None}
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT max(i) FROM n"
     runs = [
         run_in(alpha, "command", command=text, **given),
         run_in(alpha, "script", script="job.sh", **given),
-        run_in(alpha, "sql", sql={"connection": "DATABASE", "statements": endless}, **given),
+        run_in(alpha, "sql", sql={"connection": "DATABASE", "statements": endless}, **no_input),
     ]
     for run, line in zip(
         runs, [f"{os_user or 'tickwork-alpha'}\n"] * 2 + ["[1] WITH"], strict=True
