@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from tickwork.cli.django_site import django_site, migrated_site, operator
-from tickwork.cli.errors import BadInput
 
 
 def migrate() -> None:
@@ -18,27 +17,11 @@ def migrate() -> None:
 
 
 def admin_link() -> None:
-    """Print a one-time link that creates or resets a superuser."""
+    """Print a one-time link that makes a superuser."""
     with migrated_site():
         from tickwork.core.accounts import access
 
         typer.echo(access.create_admin_link())
-
-
-def create_token(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="What the token is for.")],
-    superuser: Annotated[bool, typer.Option("--superuser", help="It may do anything.")] = False,
-) -> None:
-    """Create a token and print it. It cannot be shown again."""
-    if not superuser:
-        raise BadInput(
-            "Add --superuser: this command only makes tokens that may do anything. "
-            "A project's tokens are made in the console or through the API."
-        )
-    with migrated_site():
-        from tickwork.core.accounts import tokens
-
-        typer.echo(tokens.create_for_superuser(name, by=operator()))
 
 
 def hold(

@@ -37,9 +37,7 @@ def task_names(ctx: typer.Context, incomplete: str) -> list[str]:
 
 
 node_names = from_server(lambda client: (node.name for node in client.nodes()))
-visible_project_names = from_server(
-    lambda client: (each["name"] for each in client.paged("/projects"))
-)
+visible_project_names = from_server(lambda client: (each.name for each in client.projects()))
 
 
 def project_names(incomplete: str) -> list[str]:

@@ -27,12 +27,5 @@ def connect(project: str | None = None) -> Client:
     return Client(project=project, retry_for=RETRY_FOR, on_retry=_tell_of_retry)
 
 
-def hand_down(ctx: typer.Context, **options: object) -> bool:
-    """Whether a subcommand follows. If so, the options given before its name count for it."""
-    if ctx.invoked_subcommand:
-        ctx.default_map = {ctx.invoked_subcommand: options}
-    return bool(ctx.invoked_subcommand)
-
-
 def _tell_of_retry(error: ClientError) -> None:
     note(f"{error} Trying again.")

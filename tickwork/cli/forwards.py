@@ -6,19 +6,19 @@ import typer
 
 from tickwork.cli.connection import JsonOption
 from tickwork.cli.django_site import migrated_site
+from tickwork.cli.groups import listing
+from tickwork.cli.questions import YesOption, confirm, has_keyboard
 from tickwork.cli.tables import print_table
 from tickwork.cli.terminal import note, print_json_list
 
-app = typer.Typer()
+app = typer.Typer(help="List the projects that have left, or change where their requests go.")
 
 ProjectArgument = Annotated[str, typer.Argument(metavar="PROJECT", help="One that has left.")]
 
 
-@app.callback(invoke_without_command=True)
-def list_forwards(ctx: typer.Context, as_json: JsonOption = False) -> None:
-    """List the projects that have moved to another shard, or change where their requests go."""
-    if ctx.invoked_subcommand:
-        return
+@listing(app)
+def list_forwards(as_json: JsonOption = False) -> None:
+    """List the projects that have moved to another shard."""
     with migrated_site():
         from tickwork.core.models import Forward
 
@@ -45,8 +45,10 @@ def change(
 
 
 @app.command()
-def drop(project: ProjectArgument) -> None:
+def drop(project: ProjectArgument, yes: YesOption = False) -> None:
     """Stop forwarding a project and its runs, for good, and free its name."""
+    if has_keyboard():  # Scripts have always run this without --yes.
+        confirm(f"Stop forwarding {project} and its runs, for good?", yes)
     with migrated_site():
         from tickwork.core.cluster import forwarding
 

@@ -9,28 +9,41 @@ import typer
 
 from tickwork.cli import (
     administration,
+    alerts,
     backups,
+    calendars,
+    channels,
     crontab,
     definitions,
     forwards,
+    locks,
+    members,
     moves,
     nodes,
+    projects,
+    reports,
     roles,
+    run_actions,
     runs,
     scripts,
     secrets,
     tasks,
+    tokens,
 )
 from tickwork.cli.backfill import backfill
 from tickwork.cli.doctor import doctor
 from tickwork.cli.errors import BadInput, one_line_errors
+from tickwork.cli.groups import listing
 from tickwork.cli.next_times import next_times
+from tickwork.cli.reset_link import reset_link
 from tickwork.cli.up import up
 from tickwork.cli.worker import worker
 
 SERVING = "Run Tickwork"
 DEFINING = "Define tasks"
 OPERATING = "Work with tasks and runs"
+WATCHING = "See what has happened"
+MANAGING = "Manage projects and access"
 ADMINISTERING = "Administer, on the database"
 
 app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
@@ -41,30 +54,38 @@ def _add(panel: str, *commands: Callable[..., None]) -> None:
         app.command(rich_help_panel=panel)(command)
 
 
+def _add_groups(panel: str, **groups: typer.Typer) -> None:
+    for name, group in groups.items():
+        app.add_typer(group, name=name, rich_help_panel=panel)
+
+
 _add(SERVING, up, roles.web, roles.trigger, roles.monitor, worker)
 _add(ADMINISTERING, backups.backup, backups.restore)
-app.add_typer(moves.app, name="move", rich_help_panel=ADMINISTERING)
+_add_groups(ADMINISTERING, move=moves.app)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)
-app.add_typer(scripts.app, name="scripts", rich_help_panel=DEFINING)
+_add_groups(DEFINING, scripts=scripts.app, secrets=secrets.app)
+_add_groups(DEFINING, calendars=calendars.app, locks=locks.app)
 
-_add(OPERATING, runs.run, runs.runs, runs.logs, runs.pause, runs.resume, runs.stop, runs.rerun)
-_add(OPERATING, backfill, tasks.why)
-app.add_typer(tasks.app, name="tasks", rich_help_panel=OPERATING)
-app.add_typer(nodes.app, name="nodes", rich_help_panel=OPERATING)
+run_group = typer.Typer(help="List runs, newest first, or stop and rerun many.")
+listing(run_group)(runs.runs)
+run_group.command()(run_actions.stop)
+run_group.command()(run_actions.rerun)
 
-_add(ADMINISTERING, doctor, administration.migrate, administration.admin_link)
+_add(OPERATING, runs.run, runs.logs, runs.pause, runs.resume, runs.stop, runs.rerun)
+_add(OPERATING, run_actions.submit, run_actions.withdraw, backfill, tasks.why)
+_add_groups(OPERATING, runs=run_group, tasks=tasks.app, nodes=nodes.app)
+
+_add(WATCHING, reports.search_logs, reports.statistics, reports.audit, reports.events)
+_add(WATCHING, reports.usage, reports.quotas)
+_add_groups(WATCHING, alerts=alerts.app, channels=channels.app)
+
+_add_groups(MANAGING, projects=projects.app, members=members.app, token=tokens.app)
+
+_add(ADMINISTERING, doctor, administration.migrate, administration.admin_link, reset_link)
 _add(ADMINISTERING, administration.hold, administration.release)
-app.add_typer(forwards.app, name="forwards", rich_help_panel=ADMINISTERING)
-
-token = typer.Typer(help="Manage tokens for the REST API.")
-token.command("create")(administration.create_token)
-app.add_typer(token, name="token", rich_help_panel=ADMINISTERING)
-
-secret = typer.Typer(help="Manage the encryption of secrets.")
-secret.command()(secrets.rotate)
-app.add_typer(secret, name="secrets", rich_help_panel=ADMINISTERING)
+_add_groups(ADMINISTERING, forwards=forwards.app)
 
 
 def _print_version(wanted: bool) -> None:

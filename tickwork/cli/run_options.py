@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from tickwork.cli.completion import task_names
-from tickwork.cli.errors import BadInput
+from tickwork.cli.names import read_pairs
 
 TaskArgument = Annotated[
     str, typer.Argument(metavar="TASK", help="A task's name.", autocompletion=task_names)
@@ -26,12 +26,4 @@ KeyOption = Annotated[
 
 
 def read_params(pairs: list[str] | None) -> dict[str, str]:
-    params: dict[str, str] = {}
-    for pair in pairs or []:
-        name, equals, value = pair.partition("=")
-        if not (name and equals):
-            raise BadInput(f"--param must be NAME=VALUE, not {pair[:40]!r}.")
-        if name in params:
-            raise BadInput(f"--param {name} is given twice.")
-        params[name] = value
-    return params
+    return read_pairs("--param", pairs)

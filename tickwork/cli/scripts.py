@@ -6,30 +6,37 @@ from typing import Annotated
 
 import typer
 
-from tickwork.cli.connection import JsonOption, ProjectOption, connect, hand_down
+from tickwork.cli.completion import from_server
+from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
+from tickwork.cli.groups import listing
 from tickwork.cli.progress import progress_bar
-from tickwork.cli.tables import print_table
-from tickwork.cli.terminal import note, print_json_list
+from tickwork.cli.questions import YesOption, confirm
+from tickwork.cli.results import show_change, show_list
+from tickwork.cli.task_definitions import VersionArgument, VersionOption
+from tickwork.cli.terminal import harmless, note, print_json, print_json_list
+from tickwork.client import Client, Script
 
-app = typer.Typer()
+HEADINGS = ["SCRIPT", "VERSION", "BYTES", "UPLOADED (UTC)", "BY"]
+
+app = typer.Typer(help="List, upload, show, restore and delete scripts.")
+
+ScriptArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="A script's name.",
+        autocompletion=from_server(lambda client: (each.name for each in client.scripts())),
+    ),
+]
 
 
-@app.callback(invoke_without_command=True)
-def list_scripts(
-    ctx: typer.Context, as_json: JsonOption = False, project: ProjectOption = None
-) -> None:
-    """List the scripts, or upload or delete some."""
-    if hand_down(ctx, as_json=as_json, project=project):
-        return
+@listing(app)
+def list_scripts(as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """List the scripts, each at its latest version."""
     scripts = sorted(connect(project).scripts(), key=lambda script: script.name)
-    if as_json:
-        print_json_list(script.data for script in scripts)
-    elif scripts:
-        rows = ([s.name, s.version, f"{s.size:,}", s.uploaded_at, s.uploaded_by] for s in scripts)
-        print_table(["SCRIPT", "VERSION", "BYTES", "UPLOADED (UTC)", "BY"], rows)
-    else:
-        note("There is no script. Add one with `tickwork scripts upload FILE`.")
+    none = "There is no script. Add one with `tickwork scripts upload FILE`."
+    show_list(scripts, as_json, HEADINGS, _row, none)
 
 
 @app.command()
@@ -55,13 +62,73 @@ def upload(
 
 
 @app.command()
+def show(
+    name: ScriptArgument,
+    version: VersionOption = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Print a script. With --json, print what is known of it instead."""
+    client = connect(project)
+    script = _find(client, name, version)
+    if as_json:
+        print_json(script.data)
+    elif sys.stdout.isatty():
+        text = b"".join(client.read_script(script)).decode(errors="backslashreplace")
+        for line in text.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+            print(harmless(line.expandtabs()))
+    else:
+        sys.stdout.buffer.writelines(client.read_script(script))
+        sys.stdout.flush()
+
+
+@app.command()
+def versions(
+    name: ScriptArgument, as_json: JsonOption = False, project: ProjectOption = None
+) -> None:
+    """List a script's versions, newest first."""
+    found = connect(project).script_versions(name)
+    show_list(found, as_json, HEADINGS, _row, "There is no version.")
+
+
+@app.command()
+def restore(
+    name: ScriptArgument,
+    version: VersionArgument,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Store an earlier version's content as a new version."""
+    script = connect(project).restore_script(name, version)
+    show_change(script, as_json, f"{name} is at version {script.version}, as it was at {version}.")
+
+
+@app.command()
 def delete(
-    name: Annotated[str, typer.Argument(metavar="NAME")],
+    name: ScriptArgument,
     version: Annotated[
         int | None, typer.Option("--version", metavar="N", min=1, help="Only this old version.")
     ] = None,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
     """Delete a script with all its versions, for good, unless a task or a run needs it."""
-    connect(project).delete_script(name, version=version)
-    note(f"Deleted {name if version is None else f'version {version} of {name}'}.", sys.stdout)
+    client = connect(project)
+    script = _find(client, name, version)
+    which = name if version is None else f"version {version} of {name}"
+    whole = ", with all its versions" if version is None else ""
+    confirm(f"Delete {which} from {client.project} for good{whole}?", yes)
+    client.delete_script(name, version=version)
+    show_change(script, as_json, f"Deleted {which}.")
+
+
+def _find(client: Client, name: str, version: int | None) -> Script:
+    for script in client.script_versions(name):
+        if version in (None, script.version):
+            return script
+    raise BadInput(f"The script {name} has no version {version}.")
+
+
+def _row(script: Script) -> list[object]:
+    return [script.name, script.version, f"{script.size:,}", script.uploaded_at, script.uploaded_by]

@@ -1,12 +1,88 @@
 """`tickwork secrets`."""
 
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from tickwork import secret_text
+from tickwork.cli import secret_input
+from tickwork.cli.completion import from_server
+from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.django_site import migrated_site
+from tickwork.cli.groups import listing
+from tickwork.cli.names import find
+from tickwork.cli.questions import YesOption, confirm
+from tickwork.cli.results import show_change, show_list
+from tickwork.client import Secret
+
+app = typer.Typer(help="List, set and delete secrets, or rotate their key.")
+
+SecretArgument = Annotated[
+    str,
+    typer.Argument(
+        metavar="NAME",
+        help="A secret's name, which is that of its variable.",
+        autocompletion=from_server(lambda client: (each.name for each in client.secrets())),
+    ),
+]
 
 
+@listing(app)
+def list_secrets(as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """List the secrets. Their values cannot be read back."""
+    secrets = sorted(connect(project).secrets(), key=lambda secret: secret.name)
+    none = "There is no secret. Add one with `tickwork secrets set NAME`."
+    show_list(secrets, as_json, ["SECRET", "MASKED", "SET (UTC)", "BY"], _row, none)
+
+
+@app.command("set", context_settings=secret_input.SETTINGS)
+def set_secret(
+    ctx: typer.Context,
+    name: SecretArgument,
+    file: Annotated[
+        Path | None, typer.Option("--file", metavar="FILE", readable=False, help="Holds the value.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Keep CRLF, and the line break after a single line.")
+    ] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Create a secret or replace its value, from a hidden prompt, a file or standard input."""
+    secret_input.refuse_arguments(ctx, name, "value", "--file")
+    client = connect(project)
+    text = secret_input.read(file, "value", "--file")
+    secret = client.put_secret(name, text if exact else secret_text.as_meant(text))
+    show_change(secret, as_json, f"Set the secret {name} of {client.project}.")
+
+
+@app.command()
+def delete(
+    name: SecretArgument,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Delete a secret, unless a task names it."""
+    client = connect(project)
+    secret = find("secret", name, {each.name: each for each in client.secrets()})
+    confirm(f"Delete the secret {name} of {client.project}? Its value cannot be had again.", yes)
+    client.delete_secret(name)
+    show_change(secret, as_json, f"Deleted the secret {name}.")
+
+
+def _row(secret: Secret) -> list[object]:
+    masked = "yes" if secret.masked else "no"
+    return [secret.name, masked, secret.updated_at, secret.updated_by]
+
+
+@app.command()
 def rotate() -> None:
-    """Encrypt every secret again under TICKWORK_SECRET_KEY, or under a new generated key."""
+    """Encrypt every secret again under TICKWORK_SECRET_KEY, or under a new generated key.
+
+    This one works on the database, with the settings of the installation.
+    """
     with migrated_site():
         from settings import environment
         from tickwork.core.defining import rotation

@@ -5,19 +5,22 @@ from typing import Annotated
 
 import typer
 
+from tickwork.cli import task_definitions
 from tickwork.cli.completion import task_names
-from tickwork.cli.connection import JsonOption, ProjectOption, connect, hand_down
+from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
+from tickwork.cli.groups import listing
+from tickwork.cli.results import show_list
 from tickwork.cli.run_options import TaskArgument
-from tickwork.cli.tables import in_utc, print_table
-from tickwork.cli.terminal import note, print_json, print_json_list
+from tickwork.cli.tables import in_utc
+from tickwork.cli.terminal import note, print_json
 from tickwork.cli.watching import describe
 from tickwork.client import Client, Task, TaskChanges
 from tickwork.schedules import format_duration
 
-MOST_COUNTED = 10_000  # Of a task's unfinished runs, by the API.
+MOST_COUNTED = 10_000  # Of the runs that wait for a task or a lock, by the API.
 
-app = typer.Typer()
+app = typer.Typer(help="List, show and delete tasks, and pause and resume their schedules.")
 
 Names = Annotated[
     list[str] | None,
@@ -29,9 +32,8 @@ Tags = Annotated[
 ]
 
 
-@app.callback(invoke_without_command=True)
+@listing(app)
 def list_tasks(
-    ctx: typer.Context,
     tags: Tags = None,
     state: Annotated[
         str | None,
@@ -42,19 +44,12 @@ def list_tasks(
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
-    """List the tasks, or pause and resume their schedules."""
-    if hand_down(ctx, tags=tags, as_json=as_json, project=project):
-        if any(each is not None for each in (state, group, search)):
-            raise BadInput("--state, --group and --search only filter the list.")
-        return
+    """List the tasks."""
     found = connect(project).tasks(search=search, state=state, group=group, tags=tags or [])
     listed = sorted(found, key=lambda task: task.name)
-    if as_json:
-        print_json_list(task.data for task in listed)
-    elif listed:
-        print_table(["TASK", "STATE", "SCHEDULE", "NEXT (UTC)", "WHERE", "TAGS"], map(_row, listed))
-    else:
-        note("No task was found. Add some with `tickwork import-crontab` or `tickwork apply`.")
+    headings = ["TASK", "STATE", "SCHEDULE", "NEXT (UTC)", "WHERE", "TAGS"]
+    none = "No task was found. Add some with `tickwork import-crontab` or `tickwork apply`."
+    show_list(listed, as_json, headings, _row, none)
 
 
 @app.command()
@@ -85,6 +80,15 @@ def resume(
     client = connect(project)
     changes = client.resume_tasks(_choose(client, names, tags))
     _show(changes, "Resumed {}.", "{} was not paused.", as_json)
+
+
+for command in (
+    task_definitions.show,
+    task_definitions.versions,
+    task_definitions.restore,
+    task_definitions.delete,
+):
+    app.command()(command)
 
 
 def why(task: TaskArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:

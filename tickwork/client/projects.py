@@ -77,9 +77,10 @@ class ProjectCalls(BaseClient):
         path, only_new = self.in_project("members", user), {"If-None-Match": "*"}
         return Member.of(self.request("PUT", path, json={"role": role}, headers=only_new))
 
-    def put_member(self, user: str, role: str) -> Member:
+    def put_member(self, user: str, role: str, *, revoke_tokens: bool = False) -> Member:
         """Set a member's role. For a superuser, this also adds a user who is no member."""
-        return Member.of(self.request("PUT", self.in_project("members", user), json={"role": role}))
+        path, query = self.in_project("members", user), {"revoke_tokens": revoke_tokens}
+        return Member.of(self.request("PUT", path, json={"role": role}, params=query))
 
     def remove_member(self, user: str, *, revoke_tokens: bool = False, force: bool = False) -> None:
         query = {"revoke_tokens": revoke_tokens, "force": force}

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tickwork.client import Client
+from tickwork.client.versions import script_parts
 from tickwork.core.names import require_name
 from tickwork.core.specs import yaml_text
 
@@ -18,12 +19,7 @@ Download = Callable[[Script], Iterable[bytes]]
 
 
 def download(client: Client, script: Script) -> Iterator[bytes]:
-    path = client.in_project("export", "scripts", script["name"])
-    part, left = 0, script["size"]
-    while left > 0:
-        answer = client.request("GET", path, params={"version": script["version"], "part": part})
-        yield (block := base64.b64decode(answer["base64"]))
-        part, left = part + 1, left - len(block)
+    return script_parts(client, script["name"], script["version"], script["size"])
 
 
 def inline(scripts: list[Script], download: Download) -> list[Script]:

@@ -4,6 +4,7 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 
+from tickwork import secret_text
 from tickwork.core.defining import secrets, usage
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Needed, Secret
@@ -61,10 +62,7 @@ def delete(request: Visit, name: str) -> HttpResponse:
 
 def _save(request: Visit, name: str, *, may_replace: bool) -> dict[str, str]:
     """Store the value that was sent, or return what is wrong with each field."""
-    value = request.POST.get("value", "").replace("\r\n", "\n")
-    # A pasted password often brings a line break along, and nobody could see it afterwards.
-    line = value.strip("\n")
-    data = {"value": value if "\n" in line else line}
+    data = {"value": secret_text.as_meant(request.POST.get("value", ""))}
     try:
         _, is_new = secrets.save(
             request.project, name, data, by=request.by, now=request.now, may_replace=may_replace

@@ -119,7 +119,7 @@ def test_tasks_are_paused_by_name_or_tag_and_their_text_stays_text(cli, client):
         (["tasks", "pause"], "names or --tag"),
         (["tasks", "pause", "--tag", ""], "empty"),
         (["tasks", "pause", "--tag", "unused"], "No task has the tag unused"),
-        (["tasks", "--state", "failing", "pause", "job"], "only filter"),
+        (["tasks", "--state", "failing", "pause", "job"], "--state is for the list"),
         (["tasks", "--project", "other", "pause", "job"], "project"),
         (["scripts", "upload", "/no/such/file"], "/no/such/file"),
     ],

@@ -1,32 +1,14 @@
-import io
-import sys
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 
-from tickwork.cli.main import main
 from tickwork.core.specs import yaml_text
 from tickwork.definitions import files
 from tickwork.definitions.faults import Faults
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples" / "definitions"
-
-
-class Commands:
-    def __init__(self, monkeypatch, capsys):
-        self._monkeypatch, self._capsys = monkeypatch, capsys
-
-    def __call__(self, *arguments, status=0, stdin=""):
-        """Return stdout; for a command that is to fail, stderr."""
-        self._monkeypatch.setattr(sys, "argv", ["tickwork", *map(str, arguments)])
-        self._monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-        with pytest.raises(SystemExit) as ending:
-            main()
-        out, self.err = self._capsys.readouterr()
-        assert (ending.value.code or 0) == status, self.err
-        return self.err if status else out
 
 
 def write(name, text):
