@@ -78,6 +78,15 @@ def page(browser, installation, complaints, cookies):
         yield page
 
 
+@pytest.fixture
+def guest(browser, installation, complaints):
+    """A tab of somebody else, who is not signed in."""
+    with browser.new_context(base_url=installation.url) as context:
+        context.set_default_timeout(PATIENCE)
+        collect_complaints(context, installation.bind, complaints)
+        yield context.new_page()
+
+
 @pytest.fixture(scope="package")
 def cookies():
     return []

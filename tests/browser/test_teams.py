@@ -1,9 +1,7 @@
 """A team gets a project, works in it, and one of them leaves."""
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.browser.conftest import PATIENCE, collect_complaints
 from tests.browser.steps import (
     answer,
     await_line,
@@ -13,14 +11,6 @@ from tests.browser.steps import (
     follow,
     press,
 )
-
-
-@pytest.fixture
-def guest(browser, installation, complaints):
-    with browser.new_context(base_url=installation.url) as context:
-        context.set_default_timeout(PATIENCE)
-        collect_complaints(context, installation.bind, complaints)
-        yield context.new_page()
 
 
 def test_an_invitee_joins_works_and_is_removed(page, guest, tolerated):
