@@ -8,7 +8,7 @@ from typing import Literal
 from django.utils.text import capfirst
 
 from tickwork.core.errors import Invalid, OverQuota
-from tickwork.core.words import with_local_times
+from tickwork.core.local_times import with_local_times
 from webui.pages.notation import PLAIN, Notation
 
 Choices = Sequence[tuple[str, str]]  # Each value with its label.

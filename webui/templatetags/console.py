@@ -7,11 +7,13 @@ from django import template
 from django.template import Context
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import mark_safe
 from lucide.templatetags.lucide import lucide
 
+from tickwork.core.local_times import with_local_times
 from tickwork.core.models import Attempt, Run
-from tickwork.core.words import count_of, with_local_times
+from tickwork.core.words import count_of
 from tickwork.schedules import format_duration
 from webui import policy
 from webui.pages.shell import Visit
@@ -74,6 +76,12 @@ def section_link(context: Context, route: str, label: str, icon_name: str) -> st
 def local_times(sentence: object) -> str:
     """For a reason, a summary or a refusal, whose times the core wrote in UTC."""
     return with_local_times(str(sentence))
+
+
+@register.filter
+def breaking_at_slashes(name: str) -> str:
+    """For the name of a zone, which may be too long for its place."""
+    return format_html_join(mark_safe("/<wbr>"), "{}", zip(name.split("/")))
 
 
 @register.simple_tag

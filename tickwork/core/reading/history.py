@@ -8,9 +8,9 @@ from typing import Generic, TypeVar
 
 from django.db.models import Model, QuerySet
 
+from tickwork.core.local_times import with_local_times
 from tickwork.core.models import Attempt, Edge, Project, Run, RunState
 from tickwork.core.reading import reasons
-from tickwork.core.words import with_local_times
 
 M = TypeVar("M", bound=Model)
 
