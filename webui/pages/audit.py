@@ -20,7 +20,7 @@ CHANGES_SHOWN = 4  # The others are folded away.
 
 CONTROLS = (
     Control("text", "Text", example="Anywhere"),
-    Control("actor", "Who", example="Anyone"),
+    Control("actor", "Who", example="A name, or part of one"),
     Control("action", "Action", example="Any"),
     TASK,
     *period("From", "Before"),

@@ -1,5 +1,6 @@
 """Reading a project's alerts and deliveries, acknowledging them, and letting old ones go."""
 
+from collections import Counter
 from datetime import datetime, timedelta
 
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
@@ -61,13 +62,22 @@ def undelivered() -> int:
 @transactional
 def acknowledge(project: Project, alert_id: int, *, by: str, now: datetime) -> Alert:
     """Someone is on it: no more reminders. Its recovery is still announced."""
-    row = Alert.objects.filter(pk=find(project, alert_id).pk, ongoing=True, acknowledged_at=None)
+    alert = find(project, alert_id)
+    row = Alert.objects.filter(pk=alert.pk, ongoing=True, acknowledged_at=None)
     if row.update(acknowledged_by=by, acknowledged_at=now):
-        audit.record("alert.acknowledge", alert_id, project=project, by=by, now=now)
+        about = _described(alert)
+        audit.record("alert.acknowledge", alert_id, project=project, by=by, now=now, after=about)
     alert = find(project, alert_id)
     if not alert.acknowledged_at:
         raise Conflict(f"Alert {alert_id} is closed already.")
     return alert
+
+
+def _described(alert: Alert) -> dict[str, object]:
+    """For the audit log, which outlives the alert."""
+    tasks = Counter(case["task"] for case in alert.cases if case["task"])
+    about = {"task": next(iter(tasks))} if len(tasks) == 1 else {"tasks": tasks}
+    return {"event": alert.event, **about}
 
 
 @retrying

@@ -3,12 +3,14 @@
 import json
 from typing import Annotated
 
+from django.contrib.auth.models import User
 from django.db.models import Q
 from pydantic import Field
 
+from tickwork.core.auditing import audit_of_task
 from tickwork.core.db.indexes import along
 from tickwork.core.db.scanning import Scan
-from tickwork.core.models import AuditEntry, Project
+from tickwork.core.models import AuditEntry, Project, Token
 from tickwork.core.reading.run_search import Scope
 
 Words = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
@@ -18,7 +20,7 @@ SPAN = 8000  # Less than for runs, as a text is looked for in seven columns of e
 
 class AuditFilter(Scope):
     text: Words | None = Field(None, description="Found anywhere in the entry.")
-    actor: Words | None = Field(None, description="A user's name, or `token NAME`.")
+    actor: Words | None = Field(None, description="A user's name, `token NAME`, or a part.")
     action: Words | None = Field(None, description="Such as `task.pause`, or `task` for any.")
 
 
@@ -27,7 +29,7 @@ def scan(
 ) -> Scan[AuditEntry]:
     """Without a project, every entry."""
     rows, period = AuditEntry.objects.all(), _period(by)
-    wanted = period & _content(by)
+    wanted = period & _content(project, by)
     in_period = rows.filter(period).order_by("at")
     if project and not with_installation:
         in_period = along("audit_by_project_and_age", in_period.filter(project=project))
@@ -41,15 +43,27 @@ def _period(by: AuditFilter) -> Q:
     return (Q(at__gte=by.since) if by.since else Q()) & (Q(at__lt=by.until) if by.until else Q())
 
 
-def _content(by: AuditFilter) -> Q:
-    wanted = Q()
-    if by.actor:  # An import signs as `ana (crontab import)`.
-        wanted &= Q(actor__iexact=by.actor) | Q(actor__istartswith=f"{by.actor} (")
+def _actor(project: Project | None, name: str) -> Q:
+    """A whole name finds only that actor, so that `ana` is not blamed for what `hana` did."""
+    own = AuditEntry.objects.filter(project=project) if project else AuditEntry.objects.all()
+    kind, _, token = name.partition(" ")
+    tokens = Token.objects.filter(Q(project=project) | Q(project=None) if project else Q())
+    if (
+        User.objects.filter(username__iexact=name).exists()
+        or (kind.lower() == "token" and tokens.filter(name__iexact=token).exists())
+        or along("audit_by_actor_and_age", own.filter(actor=name)).exists()
+    ):
+        # An import signs as `ana (crontab import)`.
+        return Q(actor__iexact=name) | Q(actor__istartswith=f"{name} (")
+    return Q(*(("actor__icontains", word) for word in name.split()))
+
+
+def _content(project: Project | None, by: AuditFilter) -> Q:
+    wanted = _actor(project, by.actor) if by.actor else Q()
     if by.action:
         wanted &= Q(action__iexact=by.action) | Q(action__istartswith=f"{by.action}.")
     if by.task:
-        of_its_runs = Q(action__startswith="run.", subject__startswith=f"{by.task} #")
-        wanted &= Q(action__startswith="task.", subject=by.task) | of_its_runs
+        wanted &= audit_of_task.entries(project, by.task)
     if by.node:
         wanted &= Q(action__startswith="node.", subject=by.node)
     if by.text:
