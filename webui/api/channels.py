@@ -1,12 +1,14 @@
 """The routes of alert channels. None of them answers with a URL."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from ninja import Query, Router, Status
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 
-from tickwork.core.alerts import channels
+from tickwork.core import models
+from tickwork.core.alerts import channel_warnings, channels
 from tickwork.core.clock import database_now
 from tickwork.core.errors import Invalid
 from tickwork.core.values import Duration
@@ -23,8 +25,6 @@ CHANNEL = CHANNELS + "/{name}"
 
 
 class Channel(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
     name: str
     kind: str = Field(description="`webhook`, `email`, or the name of an Apprise service.")
     events: list[str] | None = Field(description="Null for all.")
@@ -33,6 +33,7 @@ class Channel(BaseModel):
     remind_every: Duration | None
     updated_by: str
     updated_at: datetime
+    warnings: list[str] = Field(description="Why it would deliver nothing, or less than it says.")
 
 
 class SavedChannel(Channel):
@@ -44,15 +45,21 @@ class SavedChannel(Channel):
 READ_ONLY = Channel.model_fields.keys() - channels.ChannelInput.model_fields.keys()
 
 
+def _described(project: models.Project, rows: Iterable[models.Channel]) -> list[Channel]:
+    found = list(rows)
+    warnings = channel_warnings.of_each(project, found)
+    return [Channel.model_validate(vars(row) | {"warnings": warnings[row.pk]}) for row in found]
+
+
 @router.get(CHANNELS, response=Page[Channel])
 def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     rows = channels.listed(request.project)
-    return page(request, query, rows, lambda rows: map(Channel.model_validate, rows))
+    return page(request, query, rows, lambda rows: _described(request.project, rows))
 
 
 @router.get(CHANNEL, response=Channel)
 def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
-    return Channel.model_validate(channels.find(request.project, name))
+    return _described(request.project, [channels.find(request.project, name)])[0]
 
 
 @router.put(
@@ -61,11 +68,12 @@ def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
     openapi_extra=openapi.json_body(channels.ChannelInput, required=True),
 )
 def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedChannel]:
-    """Create the channel (201) or replace its settings (200)."""
+    """Create the channel (201) or replace its settings (200). Read the answer's `warnings`."""
     if not (data := read_replacement(request, READ_ONLY, name=name)):
         raise Invalid({"body": 'Send its fields. To have it get every alert: {"events": null}'})
     saved = channels.save(request.project, name, data, by=caller(request), now=database_now())
-    answer = SavedChannel.model_validate(vars(saved.channel) | {"secret": saved.secret})
+    [channel] = _described(request.project, [saved.channel])
+    answer = SavedChannel(**dict(channel), secret=saved.secret)
     return Status(201 if saved.is_new else 200, answer)
 
 

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core.alerts import channels, records, silences
+from tickwork.core.alerts import channel_warnings, channels, records, silences
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Alert, AlertEvent, Project
 from tickwork.core.reading import history
@@ -29,13 +29,16 @@ SILENCE = (
 def alert_list(request: Visit) -> HttpResponse:
     open_from, closed_from = number_in(request, "open"), number_in(request, "closed")
     alerts, older = _open_then_closed(request.project, open_from, closed_from)
+    listed = list(channels.listed(request.project))
+    warnings = channel_warnings.of_each(request.project, listed)
     context = {
         "alerts": alerts,
         "older": older and urlencode(older),
         "is_older": open_from or closed_from,
         "most": DELIVERIES_IN_THE_LIST,
         "silences": silences.active(request.project, request.now),
-        "has_channels": channels.listed(request.project).exists(),
+        "has_channels": bool(listed),
+        "faulty_channels": [channel.name for channel in listed if warnings[channel.pk]],
     }
     return show(request, "alerts/list.html", context)
 
@@ -77,13 +80,16 @@ def new_silence(request: Visit) -> HttpResponse:
     if request.method == "POST":
         try:
             data = read_fields(SILENCE, texts)
-            silences.create(request.project, data, by=request.by, now=request.now)
+            silence = silences.create(request.project, data, by=request.by, now=request.now)
         except Invalid as refusal:
             problems = refusal.problems
         except Conflict as refusal:
             messages.error(request, str(refusal))
         else:
-            messages.success(request, "The silence has begun.")
+            if silence.tag and (why := channel_warnings.of_tag(request.project, silence.tag)):
+                messages.warning(request, f"The silence holds nothing back yet. {why[0]}")
+            else:
+                messages.success(request, "The silence has begun.")
             return go_to(request, "alerts")
     return show(request, "alerts/silence.html", {"boxes": boxes(SILENCE, texts, problems)})
 
@@ -91,5 +97,5 @@ def new_silence(request: Visit) -> HttpResponse:
 @action
 def end_silence(request: Visit, number: int) -> HttpResponse:
     silences.end(request.project, number, by=request.by, now=request.now)
-    messages.success(request, "Ended the silence. What is still open is sent now.")
+    messages.success(request, "Ended the silence. What it held back is sent now, if still open.")
     return back(request)

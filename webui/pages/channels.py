@@ -6,7 +6,7 @@ from typing import Any
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core.alerts import channels, records
+from tickwork.core.alerts import channel_warnings, channels, records
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import AlertEvent, Channel
 from webui.pages.controls import Control, boxes
@@ -45,7 +45,9 @@ SECRET = Control(
 @page
 def channel_list(request: Visit) -> HttpResponse:
     latest = records.last_of_each_channel(request.project)
-    rows = [(channel, latest.get(channel.pk)) for channel in channels.listed(request.project)]
+    listed = list(channels.listed(request.project))
+    warnings = channel_warnings.of_each(request.project, listed)
+    rows = [(channel, latest.get(channel.pk), warnings[channel.pk]) for channel in listed]
     return show(request, "settings/channels.html", {"rows": rows})
 
 
@@ -67,6 +69,7 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
                 problems.setdefault(hidden.name, "Enter it again: a page never shows it.")
     context = {
         "channel": channel,
+        "warnings": channel_warnings.of(request.project, channel) if channel else [],
         "boxes": boxes([NAME, URL, *ROUTING, SECRET], texts, problems),
         "problems": problems,
         "events": [(event, label, event in events) for event, label in AlertEvent.choices],
@@ -87,10 +90,15 @@ def _save(
     saved = channels.save(
         request.project, name, data, by=request.by, now=request.now, may_replace=bool(old_name)
     )
+    warnings = channel_warnings.of(request.project, saved.channel)
     if saved.secret:
-        context = {"channel": saved.channel, "secret": saved.secret}
+        context = {"channel": saved.channel, "secret": saved.secret, "warnings": warnings}
         return show(request, "settings/channel.html", context)
-    messages.success(request, f"Saved the channel {name}.")
+    if warnings:
+        why = " ".join(warnings)
+        messages.warning(request, f"Saved the channel {name}, but it will miss alerts. {why}")
+    else:
+        messages.success(request, f"Saved the channel {name}.")
     return go_to(request, "channels")
 
 

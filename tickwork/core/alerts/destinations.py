@@ -1,6 +1,7 @@
 """A channel's URL: which kind it is, whether it may be used, and how it is kept secret."""
 
 import json
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
@@ -18,6 +19,11 @@ from tickwork.core.models import Channel
 WEBHOOK = "webhook"
 EMAIL = "email"
 
+UNREADABLE = "The URL cannot be decrypted with TICKWORK_SECRET_KEY or its fallbacks."
+NO_MAIL_SERVER = "There is no mail server. Set TICKWORK_SMTP_URL on web, monitor and worker roles."
+
+# No public DNS answers for these.
+_PRIVATE_DOMAINS = (".internal", ".local", ".localdomain", ".lan", ".home.arpa")
 _EXAMPLES = "https://example.com/hook, mailto:ops@example.com or slack://TOKEN/#ops"
 
 
@@ -102,6 +108,22 @@ def _check_host(url: str) -> None:
     address = guard.written_address(host)
     if address and not guard.is_allowed(address, settings.TICKWORK_ALERT_NETWORKS):
         raise _bad(guard.PRIVATE)
+
+
+def is_out_of_reach(url: str) -> bool:
+    """Whether the guard will refuse the URL's host, as far as that shows without a look-up."""
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return False
+    host, networks = (parts.hostname or "").removesuffix("."), settings.TICKWORK_ALERT_NETWORKS
+    # In an Apprise URL, a word or a number in the host's place may be a token.
+    is_web = parts.scheme in ("http", "https")
+    if f".{host}".endswith(".localhost"):
+        return not any(guard.is_allowed(ip_address(own), networks) for own in ("127.0.0.1", "::1"))
+    if (is_web or not host.isalnum()) and (address := guard.written_address(host)):
+        return not guard.is_allowed(address, networks)
+    return not networks and (host.endswith(_PRIVATE_DOMAINS) or (is_web and "." not in host))
 
 
 def _bad(why: str) -> Invalid:

@@ -36,7 +36,7 @@ _TONES: dict[str, str] = {
 def errand_for(delivery: Delivery, now: datetime) -> Errand:
     channel = delivery.channel
     if (destination := destinations.unseal(channel)) is None:
-        raise Undelivered("The URL cannot be decrypted with TICKWORK_SECRET_KEY or its fallbacks.")
+        raise Undelivered(destinations.UNREADABLE)
     said = messages.document(delivery)
     if channel.kind == EMAIL:
         return _mail(destination, said, delivery)
@@ -97,7 +97,7 @@ def _key(secret: str) -> bytes:
 
 def _mail(destination: Destination, said: dict[str, Any], delivery: Delivery) -> Errand:
     if not settings.TICKWORK_SMTP_URL:
-        raise Undelivered("There is no mail server. Set TICKWORK_SMTP_URL on monitors and workers.")
+        raise Undelivered(destinations.NO_MAIL_SERVER)
     headers = {
         "From": settings.TICKWORK_MAIL_FROM,
         "Date": format_datetime(delivery.created_at),

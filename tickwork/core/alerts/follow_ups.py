@@ -21,7 +21,9 @@ def release_silenced(now: datetime) -> None:
         alert = delivery.alert
         audience = audiences.setdefault(alert.project_id, Audience(alert.project_id, now))
         renewed = audience.message(alert, delivery.channel)
-        if renewed and renewed.state == DeliveryState.PENDING:
+        if not (renewed and delivery.channel.wants(alert.event)):  # The channel has been edited.
+            Delivery.objects.filter(pk=delivery.pk, state=DeliveryState.SILENCED).delete()
+        elif renewed.state == DeliveryState.PENDING:
             freed[delivery.channel_id, alert.event][delivery.pk] = renewed
     for renewals in freed.values():
         _release(renewals, now)
@@ -29,12 +31,16 @@ def release_silenced(now: datetime) -> None:
 
 @transactional
 def _release(renewals: dict[int, Delivery], now: datetime) -> None:
-    """Replace held messages, by their ids: all to one channel, and of one event."""
+    """Replace held messages, by their ids: all to one channel, and of one event.
+
+    Acknowledged or not: that ends only reminders, and a channel that has not heard of an alert
+    would not hear of its recovery.
+    """
     held = Delivery.objects.filter(state=DeliveryState.SILENCED)
     released = [
         copy(renewed)  # Saving changes it, and the transaction may be repeated.
         for pk, renewed in sorted(renewals.items(), key=lambda each: each[1].alert_id)
-        if _lock_if_unattended(renewed.alert_id) and held.filter(pk=pk).delete()[0]
+        if _lock_if_ongoing(renewed.alert_id) and held.filter(pk=pk).delete()[0]
     ]
     if released:
         post(Audience(released[0].alert.project_id, now).gathered(released))
@@ -60,7 +66,7 @@ def _due_for_reminder(channel: Channel, now: datetime, **only: int) -> list[int]
 
 @transactional
 def _remind(channel: Channel, alert_id: int, now: datetime) -> None:
-    alert = _lock_if_unattended(alert_id)
+    alert = _lock_if_ongoing(alert_id)
     if alert and _due_for_reminder(channel, now, pk=alert_id):  # Another monitor may have, by now.
         reminder = Audience(channel.project_id, now).message(alert, channel)
         if reminder and reminder.state == DeliveryState.PENDING and channel.wants(alert.event):
@@ -68,6 +74,6 @@ def _remind(channel: Channel, alert_id: int, now: datetime) -> None:
             reminder.save()
 
 
-def _lock_if_unattended(alert_id: int) -> Alert | None:
+def _lock_if_ongoing(alert_id: int) -> Alert | None:
     alert = Alert.objects.select_for_update().filter(pk=alert_id).first()
-    return alert if alert and alert.state == "open" else None
+    return alert if alert and alert.ongoing else None
