@@ -91,6 +91,7 @@ _PAGES = {
     Rank.OPERATOR: """
         run_task, run_task_with, backfill, pause_task, resume_task, task_actions, new_run,
         pause_run, resume_run, stop_run, withdraw_run, rerun, retry,
+        POST overview,
         review_stops, stop_runs, review_reruns, rerun_runs, acknowledge, new_silence, end_silence
     """,
     Rank.EDITOR: """

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db.models import QuerySet, prefetch_related_objects
 from django.http import HttpResponse
 
 from tickwork.core.cluster import capacity
@@ -11,20 +11,25 @@ from tickwork.core.db import bounded
 from tickwork.core.models import UNFINISHED, Attempt, NodeState, Task
 from tickwork.core.queueing import requests
 from tickwork.core.reading import attention, backlog
+from tickwork.core.running import open_failures
+from tickwork.core.words import count_of
 from webui.pages.run_rows import titles
-from webui.pages.shell import Visit, action, back, page, show
+from webui.pages.shell import Visit, action, back, form_page, show
+from webui.pages.summaries import routine_of
 
 MOST_ROWS = 10
 
 
-@page
+@form_page
 def overview(request: Visit) -> HttpResponse:
+    if request.method == "POST":
+        return _dismiss(request)
     found = attention.survey(request.project, request.sight, request.now)
     tasks = Task.objects.existing().filter(project=request.project)
     coming = tasks.filter(paused=False, next_at__isnull=False)
+    prefetch_related_objects([each.run for each in found.failed_one_offs.first], "definition")
     executing = Attempt.objects.open_in(request.project.pk)
     running = list(executing.select_related("node").order_by("pk")[:MOST_ROWS])
-    running_count = executing.count()
     title = titles(
         [
             *(attempt.run_id for attempt in running),
@@ -35,10 +40,15 @@ def overview(request: Visit) -> HttpResponse:
     alive, loads = request.sight.nodes().filter(state=NodeState.ALIVE), capacity.loads()
     context = {
         "found": found,
+        "one_offs": [
+            (failure, routine_of(failure.run.definition.spec))
+            for failure in found.failed_one_offs.first
+        ],
+        "one_off_count": bounded.in_words(found.failed_one_offs.total),
         "lines": [(line, title[line.first.pk]) for line in found.lines.first],
         "paused_runs": [(pause, title[pause.run_id]) for pause in found.paused_runs.first],
         "running": [(attempt, title[attempt.run_id]) for attempt in running],
-        "more_running": running_count - len(running),
+        "has_more_running": bounded.count(executing, MOST_ROWS) > MOST_ROWS,
         "coming": coming.order_by("next_at")[:MOST_ROWS],
         "runs": _counts(
             {state: backlog.runs_in(state, request.project.pk) for state in UNFINISHED}
@@ -55,6 +65,19 @@ def _counts(kinds: dict[Any, QuerySet[Any]]) -> dict[str, str]:
     """Of the kinds of which there are any."""
     counts = {str(kind): bounded.count(rows) for kind, rows in kinds.items()}
     return {kind: bounded.in_words(count) for kind, count in counts.items() if count}
+
+
+def _dismiss(request: Visit) -> HttpResponse:
+    """The button names a run: as `one`, or as the last of `all` of its kind."""
+    chosen = request.POST.get("one") or request.POST.get("all", "")
+    if chosen.isdecimal() and len(chosen) < 19:
+        with_earlier, by, now = "all" in request.POST, request.by, request.now
+        count = open_failures.dismiss(
+            request.project, int(chosen), with_earlier=with_earlier, by=by, now=now
+        )
+        if count:
+            messages.success(request, f"Dismissed {count_of(count, 'failed run')}.")
+    return back(request)
 
 
 @action

@@ -1,19 +1,20 @@
 """Run history: filtered, exported, and stopped or rerun in bulk."""
 
 import secrets
-from typing import Any
+from typing import Any, Literal
 
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from tickwork.core.db import replica
+from tickwork.core.db import bounded, replica
 from tickwork.core.db.scanning import Scan
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Cause, Run, RunState
 from tickwork.core.reading import run_search
 from tickwork.core.reading.run_search import RunFilter
-from tickwork.core.running import run_actions
+from tickwork.core.running import open_failures, run_actions
 from tickwork.core.running.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
 from tickwork.core.values import validate
 from webui.pages import run_export
@@ -35,17 +36,35 @@ CONTROLS = (
     NODE,
     *period("Due from", "Due before"),
     Control("parent", "Part of run"),
+    Control(
+        "attention",
+        "Needs attention",
+        kind="select",
+        choices=[("", "Any"), ("backfill", "Failed backfills"), ("one_off", "Failed one-off runs")],
+    ),
 )
+OPEN_FAILURES = {"backfill": open_failures.of_backfills, "one_off": open_failures.of_one_offs}
 
 
-def _filters(request: Visit) -> Filters[RunFilter]:
-    return Filters(request, RunFilter, CONTROLS, others=["children", "cursor"])
+class ListFilter(RunFilter):
+    attention: Literal["backfill", "one_off"] | None = None  # What the Overview lists.
 
 
-def _matching(request: Visit, by: RunFilter) -> Scan[Run]:
+def _filters(request: Visit) -> Filters[ListFilter]:
+    return Filters(request, ListFilter, CONTROLS, others=["children", "cursor"])
+
+
+def _matching(request: Visit, by: ListFilter) -> Scan[Run]:
     # The history of a task or a node is whole only with what workflows ran of it, or on it.
     with_children = bool("children" in request.GET or by.task or by.node or by.parent)
-    return run_search.scan(request.project, by, with_children=with_children)
+    runs = run_search.scan(request.project, by, with_children=with_children)
+    if not by.attention:
+        return runs
+    # By their ids, so that a page is full however far back in history they lie.
+    rows = OPEN_FAILURES[by.attention](request.project).order_by("-pk")
+    rows = rows.filter(task__name=by.task) if by.task else rows
+    ids = list(rows.values_list("run", flat=True)[: bounded.MOST_COUNTED])
+    return Scan(runs.rows.filter(pk__in=ids), {}, Q(runs.wanted, **runs.key))
 
 
 @page

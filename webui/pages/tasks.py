@@ -14,6 +14,7 @@ from tickwork.core.models import Task
 from tickwork.core.queueing import requests
 from tickwork.core.reading import history, track_record
 from tickwork.core.reading.track_record import TrackRecord
+from tickwork.core.running import pins
 from tickwork.schedules import ScheduleError, load_zone
 from webui.pages import charts, task_form
 from webui.pages.run_rows import rows_of
@@ -43,6 +44,7 @@ def task_page(request: Visit, name: str) -> HttpResponse:
         "record": record,
         "trend": _trend(record),
         "schedule": schedule_in_words(task),
+        "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
         "rows": rows_of(runs, request.now),
     }
@@ -78,8 +80,9 @@ def in_own_zone(task: Task, instant: datetime | None) -> str:
 
 
 def schedule_in_words(task: Task) -> str:
+    zone = timezone.get_current_timezone()
     try:
-        words = schedule.describe() if (schedule := task.schedule) else ON_REQUEST
+        words = schedule.describe(zone) if (schedule := task.schedule) else ON_REQUEST
     except ScheduleError as error:
         return f"Unreadable: {error}"
     return f"{words} ({task.spec.timezone})" if task.spec.cron else words

@@ -21,7 +21,7 @@ from tickwork.core.claiming import locks
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import hold, nodes
 from tickwork.core.defining import calendars, scripts, secrets
-from tickwork.core.models import Alert, AuditEntry, Node, NodeState
+from tickwork.core.models import Alert, AuditEntry, Node, NodeState, Run
 from tickwork.core.running import control
 from webui import policy
 from webui.pages.urls import project_pages
@@ -118,6 +118,7 @@ PAGES = {
     "withdraw_run": Case("run.withdraw", "queued"),
     "rerun": Case("run.rerun", "failed"),
     "retry": Case("run.rerun", "failed"),
+    "overview": Case("run.dismiss", body=lambda ids: {"one": ids["failed"]}),
     "stop_runs": Case("run.stop", body=lambda ids: {"ids": ids["queued"]}),
     "rerun_runs": Case("run.rerun", body=lambda ids: {"ids": ids["failed"]}),
     "scripts": Case("script.create", body=lambda _: {"file": file_of("other.sh")}),
@@ -181,6 +182,7 @@ class Scene:
         job = define(cron="@daily")
         define("resting", cron="@daily", paused=True)
         failed = request_run(job)
+        Run.objects.update(is_backfill=True)
         node.finish(node.claim()[0], exit_code=1)
         queued, paused = request_run(job), request_run(job)
         control.pause(paused.pk, by="setup")

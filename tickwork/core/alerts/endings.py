@@ -10,6 +10,7 @@ from tickwork.core.alerts.raising import Trouble
 from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
+from tickwork.core.running import open_failures
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
 TEST_RUN = " (test run)"
@@ -42,7 +43,8 @@ def can_alert(run: Run) -> bool:
 
 
 def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()) -> None:
-    """While all is well, this costs one query."""
+    """While all is well, this costs one query. The Overview hears of the same failures."""
+    open_failures.record([run for run in ended if can_alert(run)])
     troubled = [run for run in ended if run.state in _VERBS and can_alert(run)]
     good = [run for run in ended if _is_a_success(run)]
     last_good = {subject_of(run): run for run in sorted(good, key=_order)}

@@ -10,6 +10,7 @@ from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.metrics import NodeReading, Total
 from tickwork.core.models.moves import Move, MoveStage
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
+from tickwork.core.models.open_failures import OpenFailure
 from tickwork.core.models.pins import Pin
 from tickwork.core.models.projects import Presence, Project
 from tickwork.core.models.resources import Calendar, Secret
@@ -74,6 +75,7 @@ __all__ = [
     "NodeGroup",
     "NodeReading",
     "NodeState",
+    "OpenFailure",
     "Pin",
     "Presence",
     "Project",

@@ -62,6 +62,7 @@ MOVED = [
     _under(RUNS, models.Edge, "run", "upstream_id"),
     _under(RUNS, models.Pin, "run", "kind", "name"),
     _under(RUNS, models.Signal, "run", "pk"),
+    _under(RUNS, models.OpenFailure, "run"),
     _ATTEMPTS,
     _under(_ATTEMPTS, models.LogChunk, "attempt", "seq"),
     Part(models.IdempotencyKey, order=("key_digest",)),

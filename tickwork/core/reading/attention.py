@@ -27,7 +27,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.reading import backlog, failures, reasons
-from tickwork.core.reading.failures import Failure
+from tickwork.core.reading.failures import FailingTask, Failure
 from tickwork.core.tenancy.sight import Sight
 
 MOST_OF_A_KIND = 8
@@ -71,7 +71,8 @@ class Attention:
     holds: list[Hold]
     lacking_roles: list[str]
     lost_nodes: Some[Node]  # Crashed, or silent.
-    failures: Some[Failure]
+    failing_tasks: Some[FailingTask]
+    failed_one_offs: Some[Failure]
     broken_schedules: Some[Task]
     lines: Some[Line]
     paused_runs: Some[Signal]
@@ -96,7 +97,8 @@ def survey(project: Project, sight: Sight, now: datetime) -> Attention:
         holds=[placed] if (placed := hold.current()) else [],
         lacking_roles=[role for role, is_live in has_role.items() if not is_live],
         lost_nodes=_some([n for n in nodes if n.state == NodeState.CRASHED or n.is_silent(now)]),
-        failures=Some(*failures.find(project, MOST_OF_A_KIND)),
+        failing_tasks=Some(*failures.find_tasks(project, MOST_OF_A_KIND)),
+        failed_one_offs=Some(*failures.find_one_offs(project, MOST_OF_A_KIND)),
         broken_schedules=_some(tasks.unplannable().order_by("name")),
         lines=_stuck_lines(queued, now),
         paused_runs=_some(_old_run_pauses(project, now)),

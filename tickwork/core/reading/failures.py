@@ -1,12 +1,13 @@
-"""The tasks whose latest result is bad, and what their runs last printed."""
+"""The tasks that fail, the one-off runs that have failed, and what their runs last printed."""
 
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from django.db.models import F, Max, Min, OuterRef, Q, QuerySet, Subquery
-from django.db.models.functions import Coalesce, Greatest, Right
+from django.db.models import Case, Count, Max, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce, Greatest, NullIf, Right
 from django.db.models.lookups import GreaterThan
 
 from tickwork.core.db import bounded
@@ -17,14 +18,17 @@ from tickwork.core.models import (
     Counted,
     Listing,
     LogChunk,
+    OpenFailure,
     Project,
     Run,
     RunState,
     Stream,
     Task,
 )
+from tickwork.core.running import open_failures
+from tickwork.core.running.open_failures import BAD_STATES
+from tickwork.core.workflows import family
 
-BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.MISSED)
 FEW_TASKS = 100
 MOST_SUSPECTS = 10_000  # With more, every task is looked at.
 LONGEST_LINE = 300
@@ -35,48 +39,96 @@ _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*|[\x00-\x08\x0
 
 @dataclass(frozen=True)
 class Failure:
-    task: Task
     run: Run
-    succeeded_at: datetime | None  # When the task last did.
     culprit_id: int  # The run whose log explains it: itself, or the first of its steps to fail.
     last_line: str
-    next_try: Run | None  # A later run that has not ended.
+    next_try: Run | None  # A later run that has not ended, and would make up for it.
 
 
-def find(project: Project, most: int) -> tuple[list[Failure], int]:
-    """The latest failures, those of paused tasks last, and how many tasks fail in all."""
-    last_bad = Greatest(*map(last_run_in, BAD_STATES))
-    tasks = suspects(Task.objects.existing().filter(project=project))
-    results = tasks.annotate(bad=last_bad, good=last_run_in(RunState.SUCCEEDED))
-    failing = results.filter(bad__gt=F("good")).values_list("paused", "bad", "good")
-    ranked = sorted(failing, key=lambda row: (row[0], -row[1]))
-    successes = {bad: good for _, bad, good in ranked[:most]}
+@dataclass(frozen=True)
+class FailingTask:
+    task: Task
+    failure: Failure  # Of its ordinary runs if they fail, and else the latest of a backfill.
+    succeeded_at: datetime | None  # When the task last did.
+    open_failures: int  # Of its backfills.
 
-    runs = Run.objects.select_related("task").in_bulk([*successes, *successes.values()])
-    culprits = _culprits(successes)
-    lines = _last_lines(culprits.values())
-    next_tries = _next_tries([runs[pk] for pk in successes if pk in runs])
-    failures = [
-        Failure(
-            task=run.task,
-            run=run,
-            succeeded_at=runs[good].finished_at if good in runs else None,
-            culprit_id=culprits[bad],
-            last_line=lines.get(culprits[bad], ""),
-            next_try=next_tries.get(run.task_id),
-        )
-        for bad, good in successes.items()
-        if (run := runs.get(bad)) and run.task
+
+def find_tasks(project: Project, most: int) -> tuple[list[FailingTask], int]:
+    """The latest to fail, with paused ones last, and how many tasks fail in all."""
+    tasks = failing(Task.objects.existing().filter(project=project))
+    of_backfills = open_failures.of_backfills(project)
+    latest = of_backfills.filter(task=OuterRef("pk")).order_by("-pk").values("run")[:1]
+    bad = Coalesce(NullIf(_standing_failure(), 0), Subquery(latest), output_field=Run._meta.pk)
+    rows = tasks.values_list("paused", bad, last_run_in(RunState.SUCCEEDED), "pk")
+    ranked = sorted((row for row in rows if row[1]), key=lambda row: (row[0], -row[1]))
+    successes = {bad: good for _, bad, good, _ in ranked[:most]}
+
+    shown = of_backfills.filter(task__in=[row[3] for row in ranked[:most]])
+    counts = dict(shown.values_list("task").annotate(Count("pk")))
+    ends = dict(Run.objects.filter(pk__in=successes.values()).values_list("pk", "finished_at"))
+    found = [
+        FailingTask(task, each, ends.get(successes[each.run.pk]), counts.get(task.pk, 0))
+        for each in _describe(list(successes))
+        if (task := each.run.task)
     ]
-    return failures, len(ranked)
+    return found, len(ranked)
 
 
-def is_failing() -> Q:
-    """For a query of tasks. It costs four looks at an index for each, so see `suspects`."""
-    return Q(GreaterThan(Greatest(*map(last_run_in, BAD_STATES)), last_run_in(RunState.SUCCEEDED)))
+def find_one_offs(project: Project, most: int) -> tuple[list[Failure], int]:
+    """The latest to fail, and how many there are. See `bounded.count`."""
+    rows = open_failures.of_one_offs(project)
+    latest = rows.order_by("-pk").values_list("run", flat=True)[:most]
+    return _describe(list(latest)), bounded.count(rows)
 
 
-def suspects(tasks: QuerySet[Task]) -> QuerySet[Task]:
+def _describe(run_ids: list[int]) -> list[Failure]:
+    runs = Run.objects.select_related("task").in_bulk(run_ids)
+    culprits = family.culprits(runs)
+    lines = _last_lines(culprits.values())
+    next_tries = _next_tries(runs.values())
+    return [
+        Failure(runs[pk], culprits[pk], lines.get(culprits[pk], ""), next_tries.get(pk))
+        for pk in run_ids
+        if pk in runs
+    ]
+
+
+def failing(tasks: QuerySet[Task]) -> QuerySet[Task]:
+    """Those whose ordinary runs fail, and those with an open failure of a backfill."""
+    projects = list(Project.objects.values_list("pk", flat=True))
+    rows = OpenFailure.objects.filter(project__in=projects, task__isnull=False)
+    backfilled = set(rows.values_list("task", flat=True).distinct())
+    return suspects(tasks, backfilled).filter(Q(pk__in=backfilled) | _is_failing())
+
+
+def _is_failing() -> Q:
+    """For a query of tasks. It costs six looks at an index for each, so see `suspects`."""
+    return Q(GreaterThan(_standing_failure(), 0))
+
+
+def _standing_failure() -> Greatest:
+    """For a query of tasks: the id of the last bad run that no success has made up for, or 0.
+
+    A later success counts only if it is not for an earlier due time, as that of a backfill is.
+    """
+    successes = newest_first(Run.objects.all(), task=OuterRef("task"), state=RunState.SUCCEEDED)
+    # The second condition ends the search where history gets older than the failure.
+    telling = successes.filter(Q(due_at__gte=OuterRef("due_at")) | Q(pk__lt=OuterRef("pk")))
+    if_standing = Case(
+        When(pk__gt=_first_id(telling.values("pk")), then="pk"),
+        default=0,
+        output_field=Run._meta.pk,
+    )
+    ordinary = Run.objects.filter(is_backfill=False)
+    lasts = (newest_first(ordinary, task=OuterRef("pk"), state=state) for state in BAD_STATES)
+    return Greatest(*(_first_id(runs.values(standing=if_standing)) for runs in lasts))
+
+
+def _first_id(ids: QuerySet[Run, Any]) -> Coalesce:
+    return Coalesce(Subquery(ids[:1]), 0, output_field=Run._meta.pk)
+
+
+def suspects(tasks: QuerySet[Task], others: set[int]) -> QuerySet[Task]:
     """Narrow them to those that are marked as failing, or have had a bad run since the marking.
 
     The statistics move a task from the second kind to the first, so they are read in that order.
@@ -87,7 +139,7 @@ def suspects(tasks: QuerySet[Task]) -> QuerySet[Task]:
     news = list(uncounted.values_list("task", "state")[:MOST_SUSPECTS])
     marked = Listing.objects.filter(is_failing__in=[True]).values_list("pk", flat=True)
     ids = {task for task, state in news if task and state in BAD_STATES}
-    ids.update(marked[:MOST_SUSPECTS])
+    ids.update(marked[:MOST_SUSPECTS], others)
     return tasks if max(len(news), len(ids)) >= MOST_SUSPECTS else tasks.filter(pk__in=ids)
 
 
@@ -98,7 +150,7 @@ def mark(endings: Collection[tuple[int | None, str]]) -> None:
     listings = Listing.objects.values_list("pk", flat=True)
     marked = set(listings.filter(pk__in=good, is_failing__in=[True]))
     # Runs end in any order, so the latest ending need not be that of the latest run.
-    tasks = Task.objects.filter(is_failing(), pk__in=bad | marked)
+    tasks = Task.objects.filter(_is_failing(), pk__in=bad | marked)
     failing = set(tasks.values_list("pk", flat=True))
     Listing.objects.filter(pk__in=failing).update(is_failing=True)
     Listing.objects.filter(pk__in=marked - failing).update(is_failing=False)
@@ -107,27 +159,39 @@ def mark(endings: Collection[tuple[int | None, str]]) -> None:
 def last_run_in(state: RunState) -> Coalesce:
     """For a query of tasks: the id of each one's last run in this state, or 0."""
     runs = newest_first(Run.objects.all(), task=OuterRef("pk"), state=state)
-    return Coalesce(Subquery(runs.values("pk")[:1]), 0, output_field=Run._meta.pk)
+    return _first_id(runs.values("pk"))
 
 
-def _culprits(run_ids: Collection[int]) -> dict[int, int]:
-    failed = Run.objects.filter(parent__in=run_ids, state__in=BAD_STATES)
-    first = dict(failed.values_list("parent").annotate(Min("pk")))
-    return {pk: first.get(pk, pk) for pk in run_ids}
+def _next_tries(failed: Collection[Run]) -> dict[int, Run]:
+    """By the id of the failed run."""
+    ordinary = [run for run in failed if run.task_id and not run.is_backfill]
+    tries = _later_runs(ordinary) | _reruns([run for run in failed if run not in ordinary])
+    found = Run.objects.in_bulk(tries.values())
+    return {pk: found[next_try] for pk, next_try in tries.items() if next_try in found}
 
 
-def _next_tries(failed: list[Run]) -> dict[int | None, Run]:
+def _later_runs(failed: list[Run]) -> dict[int, int]:
     def first_in(state: str) -> Subquery:
         runs = Run.objects.filter(task=OuterRef("task"), state=state)
         later = along("runs_of_task_by_state", runs.filter(pk__gt=OuterRef("pk")))
         return Subquery(later.order_by("task_id", "state", "pk").values("pk")[:1])
 
     rows = Run.objects.filter(pk__in=[run.pk for run in failed])
-    firsts = [
-        min(filter(None, ids), default=0) for ids in rows.values_list(*map(first_in, UNFINISHED))
-    ]
-    found = Run.objects.filter(pk__in=firsts)
-    return {run.task_id: run for run in found}
+    firsts = {pk: ids for pk, *ids in rows.values_list("pk", *map(first_in, UNFINISHED))}
+    candidates = Run.objects.filter(pk__in=[pk for ids in firsts.values() for pk in ids if pk])
+    due = dict(candidates.values_list("pk", "due_at"))
+    return {
+        run.pk: min(ids)
+        for run in failed
+        if (ids := [pk for pk in firsts.get(run.pk, []) if pk in due and due[pk] >= run.due_at])
+    }
+
+
+def _reruns(failed: list[Run]) -> dict[int, int]:
+    """No index has what a run repeats, but a rerun keeps its due time."""
+    alike = Run.objects.filter(due_at__in={run.due_at for run in failed})
+    reruns = along("runs_by_due_time", alike).filter(state__in=UNFINISHED, rerun_of__in=failed)
+    return dict(reruns.values_list("rerun_of", "pk"))
 
 
 def _last_lines(run_ids: Collection[int]) -> dict[int, str]:

@@ -13,6 +13,7 @@ from django.db.models import Count, F, Max, Sum
 from tickwork.core.alerts import raising, silences
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import hold, shards
+from tickwork.core.db import bounded
 from tickwork.core.models import (
     UNFINISHED,
     Alert,
@@ -22,6 +23,7 @@ from tickwork.core.models import (
     Definition,
     Event,
     Node,
+    OpenFailure,
     Project,
     Run,
     ScriptVersion,
@@ -48,6 +50,8 @@ def _of_runs(project: Project) -> Iterator[object]:
     yield runs.aggregate(Max("pk"))
     # Far back in a long queue, a run that changes is seen by its ending or by its new state.
     yield runs.aggregate(Max("finished_at"))
+    # A dismissal changes no run.
+    yield bounded.count(OpenFailure.objects.filter(project=project))
     for state in UNFINISHED:
         newest = backlog.runs_in(state, project.pk).reverse().values("pk")[:RUNS_OF_A_STATE]
         # A sum of a shard's whole ids could overflow on SQLite.

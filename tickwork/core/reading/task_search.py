@@ -24,8 +24,9 @@ def _running(tasks: TaskQuerySet) -> QuerySet[Task]:
 
 
 CONDITIONS: dict[str, Callable[[TaskQuerySet], QuerySet[Task]]] = {
-    "failing": lambda tasks: failures.suspects(tasks).filter(failures.is_failing()),
+    "failing": failures.failing,
     "running": _running,
+    "active": lambda tasks: tasks.paused(False),
     "paused": TaskQuerySet.paused,
     "scheduled": lambda tasks: tasks.filter(paused=False, next_at__isnull=False),
     "unscheduled": lambda tasks: tasks.filter(paused=False, next_at=None, schedule_error=""),

@@ -12,8 +12,9 @@ from tickwork.core.db.database import batches, id_list
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
 from tickwork.core.reading import backlog
-from tickwork.core.reading.failures import BAD_STATES, last_run_in
+from tickwork.core.reading.failures import last_run_in
 from tickwork.core.retention.terms import DAY, cutoff
+from tickwork.core.running.open_failures import BAD_STATES
 
 MOST_MEMBERS = 1000
 LONG_QUEUE = 200

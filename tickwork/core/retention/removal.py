@@ -3,7 +3,17 @@
 from django.db.models import Exists, Model, OuterRef
 
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.models import Attempt, Definition, Edge, LogChunk, Pin, Run, Signal, SparedLog
+from tickwork.core.models import (
+    Attempt,
+    Definition,
+    Edge,
+    LogChunk,
+    OpenFailure,
+    Pin,
+    Run,
+    Signal,
+    SparedLog,
+)
 from tickwork.core.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.tenancy import storage
 from tickwork.core.workflows import upstreams
@@ -15,6 +25,7 @@ HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
     (Attempt, "run"),
     (Signal, "run"),
     (Pin, "run"),
+    (OpenFailure, "run"),
     (Edge, "run"),
     (Edge, "upstream"),
     (SparedLog, "run"),

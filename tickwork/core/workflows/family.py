@@ -1,14 +1,17 @@
 """Reading back a parent's children: how each step stands, and how it spent its time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Max, Sum
 
-from tickwork.core.models import UNFINISHED, Attempt, Run, RunState
+from tickwork.core.db.indexes import along
+from tickwork.core.models import UNFINISHED, Attempt, Cause, Run, RunState
+
+_FAILED = (RunState.FAILED, RunState.CRASHED)
 
 
 class Member(NamedTuple):
@@ -50,9 +53,9 @@ class Family:
     def most_telling(self) -> Member | None:
         """The first that failed, else one that runs, else the last to have started."""
         members = self.members.values()
-        for states in ((RunState.FAILED, RunState.CRASHED), (RunState.RUNNING,)):
-            if found := next((member for member in members if member.state in states), None):
-                return found
+        running = (member for member in members if member.state == RunState.RUNNING)
+        if found := _first_to_fail(members) or next(running, None):
+            return found
         started = [(member.started_at, member) for member in members if member.started_at]
         return max(started)[1] if started else next(iter(members), None)
 
@@ -73,6 +76,39 @@ class Family:
         for child in children:
             spans[child.step] += _spans_of(child, attempts[child.pk], openings, now)
         return spans
+
+
+def culprits(run_ids: Collection[int]) -> dict[int, int]:
+    """For each run, the one whose log explains its failure.
+
+    That is the step or shard that failed first in its last attempt, at any depth, or else itself.
+    """
+    found = {pk: pk for pk in run_ids}
+    parents = set(run_ids)
+    while parents and (blamed := _blamed_children(parents)):
+        found = {pk: blamed.get(culprit, culprit) for pk, culprit in found.items()}
+        parents = set(blamed.values())
+    return found
+
+
+def _blamed_children(parent_ids: Collection[int]) -> dict[int, int]:
+    # An attempt that could not start has no children, so any that there are belong to another.
+    started = Run.objects.filter(pk__in=parent_ids).exclude(cause=Cause.START_ERROR)
+    children = Run.objects.filter(parent__in=list(started.values_list("pk", flat=True)))
+    children = along("runs_of_parent", children)
+    steps = set(children.filter(state__in=_FAILED).values_list("step", flat=True))
+    last: dict[int, dict[str, Member]] = defaultdict(dict)
+    rows = children.filter(step__in=steps).values_list("parent", *Member._fields)
+    for parent, *row in sorted(rows):
+        member = Member(*row)
+        last[parent][member.step] = member
+    blamed = {parent: _first_to_fail(members.values()) for parent, members in last.items()}
+    return {parent: member.pk for parent, member in blamed.items() if member}
+
+
+def _first_to_fail(members: Iterable[Member]) -> Member | None:
+    failed = [member for member in members if member.state in _FAILED]
+    return min(failed, key=lambda member: (member.finished_at, member.pk), default=None)
 
 
 def _spans_of(
