@@ -2,24 +2,22 @@
 
 from datetime import datetime, timedelta
 from typing import Any
-from urllib.parse import urlencode
 
 from django.http import HttpResponse
-from django.urls import reverse
-from django.utils import timezone
 
 from tickwork.core.db import replica
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Cause, RunState, Scope
+from tickwork.core.models import Scope
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.endings import Subject
 from tickwork.core.statistics.histogram import Percentiles
-from tickwork.core.statistics.periods import Period, require_plausible
+from tickwork.core.statistics.periods import Period
 from tickwork.core.statistics.reports import Point
 from tickwork.core.statistics.tally import EXECUTION_STATES
-from webui.pages import charts
+from webui.pages import charts, counted
 from webui.pages.charts import Series
 from webui.pages.shell import Visit, page, show
+from webui.pages.typed import read_local_time
 
 PRESETS = {
     "15m": timedelta(minutes=15),
@@ -32,6 +30,7 @@ PRESETS = {
 }
 DEFAULT_PRESET = "1h"
 SCOPES = ("task", "node", "group")
+LABELS = {"since": "From", "until": "To"}
 ROWS_SHOWN, LEADERS_SHOWN = 20, 5
 LINE_TONES = {"p50": "accent", "p95": "warn", "p99": "bad"}
 
@@ -45,9 +44,19 @@ def statistics(request: Visit) -> HttpResponse:
     try:
         subject = reports.subject_of(request.project, **names)
         period = _period(request, preset)
+        listed = counted.key_in(request)
     except Invalid as refusal:
-        context["problems"] = refusal.problems
+        context["problems"] = {
+            LABELS.get(name, name): why for name, why in refusal.problems.items()
+        }
         return show(request, "statistics/page.html", context, status=422)
+    if listed:
+        rows = replica.read(
+            lambda: counted.describe(request, subject, period, listed), by=request.by
+        )
+        return show(
+            request, "statistics/counted.html", rows | {"subject": subject, "period": period}
+        )
     context |= replica.read(lambda: _report(request, subject, period), by=request.by)
     if subject.scope == Scope.PROJECT:
         context |= replica.read(lambda: _tables(request, period), by=request.by)
@@ -66,11 +75,9 @@ def _instant_in(request: Visit, field: str) -> datetime | None:
     if not (text := request.GET.get(field)):
         return None
     try:
-        given = datetime.fromisoformat(text)
-    except ValueError:
-        raise Invalid({field: "Give a date and time, such as 2030-01-31T09:00."}) from None
-    require_plausible(given, field)
-    return given if given.tzinfo else timezone.make_aware(given)
+        return read_local_time(text)
+    except ValueError as error:
+        raise Invalid({field: str(error)}) from None
 
 
 def _report(request: Visit, subject: Subject, period: Period) -> dict[str, Any]:
@@ -89,13 +96,9 @@ def _report(request: Visit, subject: Subject, period: Period) -> dict[str, Any]:
         "period": period,
         "total": total,
         "is_empty": not total.counts,
-        "runs": [
-            (state, count, _runs_path(subject, period, state=state))
-            for state, count in total.runs.items()
-        ],
+        "lists": counted.path(subject.scope, subject.name, period),
         "causes": [
-            (_cause_label(cause), count, _failures_path(subject, period, cause))
-            for cause, count in total.causes.items()
+            (cause, counted.cause_label(cause), count) for cause, count in total.causes.items()
         ],
         "charts": {
             "executions": charts.bars("Executions, by how they ended", labels, states),
@@ -106,10 +109,6 @@ def _report(request: Visit, subject: Subject, period: Period) -> dict[str, Any]:
     }
 
 
-def _cause_label(cause: str) -> str:
-    return "A step or shard failed" if cause == Cause.CHILDREN else cause.replace("_", " ")
-
-
 def _percentile_chart(measure: str, labels: list[str], points: list[Point]) -> str:
     found: list[Percentiles | None] = [getattr(point.tally, measure) for point in points]
     series = [
@@ -117,20 +116,6 @@ def _percentile_chart(measure: str, labels: list[str], points: list[Point]) -> s
         for rank, tone in LINE_TONES.items()
     ]
     return charts.lines(f"Percentiles of {measure}", labels, series, charts.SECONDS)
-
-
-def _failures_path(subject: Subject, period: Period, cause: str) -> str:
-    state = RunState.CRASHED if cause == Cause.NODE_LOST else RunState.FAILED
-    return _runs_path(subject, period, cause=cause, state=state)  # A success has a cause too.
-
-
-def _runs_path(subject: Subject, period: Period, **filters: str) -> str:
-    if subject.scope == Scope.GROUP:
-        return ""  # The run list has no such filter.
-    if subject.name:
-        filters[subject.scope] = subject.name
-    edges = {"since": period.since.isoformat(), "until": period.until.isoformat()}
-    return f"{reverse('runs')}?{urlencode(filters | edges)}"
 
 
 def _tables(request: Visit, period: Period) -> dict[str, Any]:
@@ -147,12 +132,20 @@ def _tables(request: Visit, period: Period) -> dict[str, Any]:
     }
     return {
         "slowest": of_tasks["slowest"],
-        "flakiest": of_tasks["flakiest"],
+        "flakiest": [
+            (name, tally, counted.path(Scope.TASK, name, period))
+            for name, tally in of_tasks["flakiest"]
+        ],
         "tables": [
             {
                 "scope": scope,
                 "rows": [
-                    (name, tally, _own_path(request, scope, name))
+                    (
+                        name,
+                        tally,
+                        _own_path(request, scope, name),
+                        counted.path(scope, name, period),
+                    )
                     for name, tally in found[:ROWS_SHOWN]
                 ],
                 "has_more": len(found) > ROWS_SHOWN,

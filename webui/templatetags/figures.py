@@ -1,6 +1,7 @@
 """Numbers, as the statistics show them."""
 
 from django import template
+from django.utils.html import format_html
 
 from webui.templatetags.console import NOTHING
 
@@ -10,6 +11,14 @@ register = template.Library()
 @register.filter
 def grouped(count: int) -> str:
     return f"{count:,}"
+
+
+@register.simple_tag
+def counted(count: int, lists: str, *key: str) -> str:
+    """A count that leads to what it counts. `lists` is a `counted.path`; `key` comes in parts."""
+    if not count:
+        return "0"
+    return format_html('<a href="{}&amp;list={}">{}</a>', lists, "".join(key), grouped(count))
 
 
 @register.filter

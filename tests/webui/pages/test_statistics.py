@@ -45,15 +45,6 @@ def test_statistics_show_the_whole_and_each_part(console, last):
     assert "Nothing ran in this period" in shown(task="other")
 
 
-def test_a_failure_leads_to_its_runs(console):
-    execute(PaperNode(), define("flaky"), 0, 1)
-    path = re.search(r'href="(/runs\?cause=[^"]+)"', console.get("/statistics").text)[1]
-
-    listed = console.get(path.replace("&amp;", "&")).text
-
-    assert (listed.count("badge failed"), listed.count("badge succeeded")) == (1, 0)
-
-
 def test_a_chosen_period_is_read_in_the_viewers_zone(console):
     console.cookies["tickwork_zone"] = "Asia/Tokyo"
 
@@ -65,9 +56,10 @@ def test_a_chosen_period_is_read_in_the_viewers_zone(console):
 @pytest.mark.parametrize(
     ("query", "problem"),
     [
-        ("since=soon", "Since: Give a date and time"),
-        ("until=0001-01-01", "Until: The year must be"),
+        ("since=soon", "From: Give a time such as"),
+        ("until=0001-01-01", "To: The year must be"),
         ("since=2030-01-02&until=2030-01-01", "The end must come after the start"),
+        ("list=all", "There is no count named 'all'"),
         ("last=ever", "Choose one of 15m"),
         ("task=a&node=b", "Give only one of"),
         ("task=<b>%00", "Task: Use 1 to 128"),
