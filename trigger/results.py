@@ -59,6 +59,8 @@ def _result(ended: Ended, clock: SyncedClock) -> Result:
         outputs=ended.outputs,
         outputs_error=ended.outputs_error,
         log_chunks=ended.chunks,
+        user=ended.user,
+        folder=ended.folder,
         last_notice=ended.unlogged,
     )
 

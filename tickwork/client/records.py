@@ -82,6 +82,72 @@ class Attempt(Record):
 
 
 @dataclass(frozen=True)
+class Launch(Record):
+    """What may differ between a run's attempts."""
+
+    attempt: int
+    node: str | None
+    user: str | None
+    folder: str | None
+    script_version: int | None
+    script_deleted: bool
+
+
+@dataclass(frozen=True)
+class Input(Record):
+    step: str | None
+    name: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Ran(Launch):
+    """What a run's last attempt executed."""
+
+    task: str | None
+    task_version: int | None
+    kind: str
+    command: str | None
+    shell: str | None
+    script: str | None
+    interpreter: str | None
+    args: list[str]
+    routine: dict[str, Any] | None
+    params: dict[str, Plain]
+    inputs: list[Input] | None
+    variables: list[str]
+    secrets: list[str]
+    attempts: list[Launch]
+
+
+@dataclass(frozen=True)
+class Edit(Record):
+    by: str
+    at: datetime
+    version: int | None
+
+
+@dataclass(frozen=True)
+class Change(Record):
+    kind: str
+    name: str | None
+    summary: str
+    before: int | str | None
+    after: int | str | None
+    edits: list[Edit]
+    diff: str | None
+    no_diff: str | None
+
+
+@dataclass(frozen=True)
+class Changes(Record):
+    last_success: int | None
+    summary: str
+    items: list[Change]
+    left_out: int
+
+
+@dataclass(frozen=True)
 class Run(Record):
     id: int
     project: str
@@ -110,6 +176,19 @@ class Run(Record):
     @property
     def has_succeeded(self) -> bool:
         return self.state == "succeeded"
+
+    @property
+    def rerun_of(self) -> int | None:
+        return self.data.get("rerun_of")
+
+    @property
+    def ran(self) -> Ran | None:
+        """Only `get_run` and `wait` give this, and `changes`."""
+        return Ran.of(ran) if (ran := self.data.get("ran")) else None
+
+    @property
+    def changes(self) -> Changes | None:
+        return Changes.of(changes) if (changes := self.data.get("changes")) else None
 
 
 @dataclass(frozen=True)

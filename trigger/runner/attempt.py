@@ -22,6 +22,7 @@ from trigger.runner.spawner import LONGEST_ERROR, Exit, Started
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
+LONGEST_FOLDER = 4096
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
 _STDOUT, _STDERR = Source("stdout"), Source("stderr")
 
@@ -79,6 +80,7 @@ class Attempt:
         self._has_announced_wait = False
         self._ended_idle = ""
         self._error = ""
+        self._user = self._folder = ""
 
         self._progress: float | None = None
         self._progress_note = ""
@@ -225,6 +227,9 @@ class Attempt:
             self._fail(str(error))
             return
         if request is not None:
+            self._user = request.user
+            if self._start.workdir:
+                self._folder = self._masker.mask(request.workdir, LONGEST_FOLDER)
             self._spawning = True
             self._started_at = lease_clock()
             self._services.spawning.spawn(self, request)
@@ -365,6 +370,8 @@ class Attempt:
             outputs=outputs,
             outputs_error=outputs_error,
             chunks=self._log.chunks,
+            user=self._user,
+            folder=self._folder,
             unlogged=unlogged,
         )
         self._services.forest.remove(self._tree)

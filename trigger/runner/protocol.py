@@ -163,6 +163,8 @@ class Ended:
     outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.
     outputs_error: str = ""  # Why what it published is refused, for people.
     chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
+    user: str = ""  # Whom it was started as.
+    folder: str = ""  # Where, unless in its own temporary folder. Secrets are masked.
     unlogged: str = ""  # A last notice for the log that the journal had no room for.
 
 

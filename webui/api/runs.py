@@ -20,6 +20,7 @@ from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.idempotency_key import KEY
 from webui.api.paging import Page, PageQuery, page
+from webui.api.run_details import DetailedRun, detailed_run
 from webui.api.run_schemas import LogChunk, LogChunks, Run
 from webui.api.tasks import TASK
 from webui.api.tokens import ApiRequest, caller
@@ -137,9 +138,10 @@ def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict
     )
 
 
-@router.get(RUN, response=Run)
-def get_run(request: ApiRequest, id: int) -> Run:
-    return _as_it_is_now(id)
+@router.get(RUN, response=DetailedRun)
+def get_run(request: ApiRequest, id: int) -> DetailedRun:
+    """With what it executed and, if it failed, what changed since its task's last success."""
+    return detailed_run(id, request.auth.tasks)
 
 
 @router.get(RUN + "/log", openapi_extra=openapi.answers(openapi.TEXT))

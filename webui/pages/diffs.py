@@ -11,6 +11,7 @@ MOST_LINES_SHOWN = 2000
 LONGEST_LINE = 2000
 # Matching takes more than quadratic time. A longer stretch is shown as removed and added whole.
 MOST_LINES_MATCHED = 2000
+_AS_TEXT = {"same": " {}", "removed": "-{}", "added": "+{}", "gap": "@@ {} @@"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Diff:
     added: int
     removed: int
     is_cut: bool
+
+    def __str__(self) -> str:
+        lines = [_AS_TEXT[line.kind].format(line.text) for line in self.lines]
+        return "\n".join(lines + ["@@ only the first changes are shown @@"] * self.is_cut)
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,11 @@ from tickwork.core.output import logs
 from tickwork.core.queueing import requests
 from tickwork.core.reading import history, overview
 from tickwork.core.reading.history import RunReport
-from tickwork.core.running import control, launch
-from tickwork.core.specs import params
-from tickwork.core.workflows import cleanup, upstreams
-from webui.pages import run_family, run_timeline
+from tickwork.core.running import control
+from tickwork.core.workflows import cleanup
+from webui.pages import run_details, run_family, run_timeline
 from webui.pages.run_rows import titles
 from webui.pages.shell import Visit, action, back, go_to, number_in, page, show
-from webui.pages.summaries import routine_of
 from webui.server.streams import streamed
 
 UPSTREAMS_SHOWN = 20
@@ -39,9 +37,10 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
         "sentence": _sentence(report),
         "after": [(pk, title[pk]) for pk in after],
         "more_after": len(report.after) - len(after),
-        "params": [(name, params.as_text(v)) for name, v in launch.param_values(doer).items()],
+        "ran": run_details.execution_of(work),
+        "changes": run_details.changes_of(run),
+        "is_pausable": control.is_pausable(run),
         "has_original": run.rerun_of_id and Run.objects.filter(pk=run.rerun_of_id).exists(),
-        "inputs": _inputs(run)[:ENTRIES_SHOWN],
         "is_cleaning_up": run.is_parent and not run.is_finished and cleanup.is_under_way(run),
         "has_cleanup": any(step.when == "always" for step in doer.definition.spec.steps or []),
         "outputs": list(run.outputs.items()),
@@ -60,15 +59,7 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
             context["child"] = {"run": child, "sentence": _sentence(of_child)}
     else:
         context["log"] = _log(request, work)
-    if not (run.task_id or doer.is_parent):  # No task's page tells what it runs.
-        context["routine"] = routine_of(doer.definition.spec)
     return show(request, "runs/run.html", context)
-
-
-def _inputs(run: Run) -> list[tuple[str, str]]:
-    """A step's are on its workflow's page. Other runs may outlive those that gave them theirs."""
-    published = upstreams.outputs(run) if run.attempt_count and not run.parent_id else []
-    return [output for _, outputs in published for output in outputs.items()]
 
 
 def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:

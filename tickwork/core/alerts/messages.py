@@ -1,6 +1,7 @@
 """What a message says: as a document for programs, and as text for people."""
 
 import re
+import textwrap
 from typing import Any
 
 from settings.environment import console_url
@@ -8,13 +9,15 @@ from tickwork.core import names
 from tickwork.core.alerts.courier.texts import Text
 from tickwork.core.models import Attempt, Delivery, LogChunk, Project, Run, RunState
 from tickwork.core.output import logs
+from tickwork.core.reading import changes
+from tickwork.core.workflows import family
 
 LOG_LINES = 20
 LOG_CHARACTERS = 2000
 RUNS_IN_TEXT = 20
+CHANGES_CHARACTERS = 200
 # Of a longer output, a mail has so many characters from its start, and as many from its end.
 HALF_A_MAIL = 250_000
-_BAD_STATES = (RunState.FAILED, RunState.CRASHED)
 _UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -33,6 +36,7 @@ def document(delivery: Delivery) -> dict[str, Any]:
         "project": project.name,
         **{field: first.get(field) for field in ("task", "run", "state", "cause", "reason")},
         "summary": " ".join(_printable(said["summary"]).split()),
+        "changes": _changes(first) if len(listed) == 1 else None,
         "log": _end_of_log(attempt) if attempt else "",
         "url": first["url"] if len(listed) == 1 else _link(project, None, None),
         "alert": delivery.alert_id,
@@ -54,7 +58,8 @@ def text(said: dict[str, Any]) -> Text:
         "Run": said["run"],
         "Cause": said["cause"] if said["state"] != RunState.SUCCEEDED else None,
     }
-    lines: list[str] = []
+    # First, as a short limit drops the last lines, and the title and the link have those too.
+    lines: list[str] = [said["changes"]] if said["changes"] else []
     if len(runs := said["runs"]) > 1:
         lines += map(_line, runs[:RUNS_IN_TEXT])
         if more := len(runs[RUNS_IN_TEXT:]) + said["runs_left_out"]:
@@ -64,6 +69,16 @@ def text(said: dict[str, Any]) -> Text:
     if said["count"] > 1:
         lines.append(f"Bad runs in a row: {said['count']:,}")
     return Text(said["summary"], _printable("\n".join(lines)), said["url"], said["log"])
+
+
+def _changes(case: dict[str, Any]) -> str | None:
+    """One line on what changed since the last success."""
+    if case["state"] not in changes.FAILURES:
+        return None
+    run = Run.objects.filter(pk=case["run"]).first()
+    if not (found := run and changes.since_last_success(run)):
+        return None
+    return textwrap.shorten(_printable(found.summary), CHANGES_CHARACTERS, placeholder=" ...")
 
 
 def _line(case: dict[str, Any]) -> str:
@@ -86,9 +101,7 @@ def telling_attempt(delivery: Delivery) -> Attempt | None:
     if listed[0]["state"] == RunState.SUCCEEDED and not delivery.has_output:
         return None
     run_id = listed[0]["run"]
-    bad = Run.objects.filter(state__in=_BAD_STATES).order_by("-pk")
-    while step_id := bad.filter(parent=run_id).values_list("pk", flat=True).first():
-        run_id = step_id
+    run_id = family.culprits([run_id])[run_id]
     attempts = Attempt.objects.with_log_complete().filter(run=run_id).exclude(node=None)
     return attempts.order_by("-number").first()
 

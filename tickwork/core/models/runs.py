@@ -250,6 +250,9 @@ class Attempt(Demanding):
         Node, models.DO_NOTHING, null=True, related_name="attempts", **UNCHECKED
     )
     script_version = models.ForeignKey(ScriptVersion, models.DO_NOTHING, null=True, **UNCHECKED)
+    # As its node reported them with the result. No folder stands for a temporary one.
+    user = ClippedField(max_length=150, db_default="")
+    folder = ClippedField(db_default="")
 
     state = models.CharField(max_length=16, choices=RunState, default=RunState.RUNNING)
     cause = models.CharField(max_length=16, choices=Cause, default="")

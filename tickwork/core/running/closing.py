@@ -11,7 +11,16 @@ from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running.verdicts import Result, Verdict, judge
 
-MEASURES = ("exit_code", "cpu_seconds", "peak_memory", "progress", "progress_note", "log_chunks")
+MEASURES = (
+    "exit_code",
+    "cpu_seconds",
+    "peak_memory",
+    "progress",
+    "progress_note",
+    "log_chunks",
+    "user",
+    "folder",
+)
 _ATTEMPT_FIELDS = ("state", "cause", "reason", "late_result", "started_at", "finished_at")
 _RUN_FIELDS = (
     "state",

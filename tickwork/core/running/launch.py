@@ -21,7 +21,7 @@ class Unstartable(TickworkError):
 def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     run: Run = attempt.run
     require_sound(run)
-    lineage = _lineage(run)
+    lineage = lineage_of(run)
     found = {
         **_inputs(attempt, lineage),
         **params.as_variables(checked_params(run)),
@@ -58,7 +58,7 @@ def _due_time(run: Run) -> dict[str, str]:
 
 def timezone_of(run: Run) -> str:
     """That of the outermost task, whose due time all steps share. Empty for a one-off run."""
-    for member in _lineage(run):
+    for member in lineage_of(run):
         if member.timezone or member.task_id:
             return member.timezone or member.definition.spec.timezone
     return ""
@@ -70,7 +70,7 @@ def param_values(run: Run) -> dict[str, params.Plain]:
 
 
 def inherited_params(run: Run) -> dict[str, params.Plain]:
-    return {name: value for older in _lineage(run)[:-1] for name, value in older.params.items()}
+    return {name: value for older in lineage_of(run)[:-1] for name, value in older.params.items()}
 
 
 def checked_params(run: Run) -> dict[str, params.Plain]:
@@ -88,7 +88,7 @@ def require_sound(run: Run) -> None:
         raise Unstartable(run.fault)
 
 
-def _lineage(run: Run) -> list[Run]:
+def lineage_of(run: Run) -> list[Run]:
     """The run's ancestors from the top, and then itself."""
     lineage = [run]
     while parent := lineage[0].parent:

@@ -49,6 +49,8 @@ class Result:
     outputs: dict[str, str] = field(default_factory=dict)
     outputs_error: str = ""
     log_chunks: int | None = None
+    user: str = ""
+    folder: str = ""
     last_notice: str = ""  # For the log, from a node whose journal had no room for it.
 
 

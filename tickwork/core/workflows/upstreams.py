@@ -31,6 +31,12 @@ def outputs(run: Run) -> list[tuple[str, Mapping[str, str]]]:
     return [*copied, *(hot_sql.outputs_before([run.pk]) if run.upstream else [])]
 
 
+def are_forgotten(run: Run) -> bool:
+    """Whether the runs before it expired before copies were kept."""
+    has_no_copies = bool(run.upstream) and run.expired_upstreams is None
+    return has_no_copies and not Edge.objects.filter(run=run).exists()
+
+
 def keep_copies(edges: Iterable[tuple[int, int]]) -> None:
     """Each edge is a run that stays, and a locked one before it that is about to be removed."""
     expiring = defaultdict(list)
