@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from tickwork.core.clock import database_now
 from tickwork.core.defining import tasks
 from tickwork.core.reading import diagnosis
+from webui.api.next_runs import SkippedDueTimes, skipped_before
 from webui.api.run_schemas import Run
 from webui.api.runs import show_runs
 from webui.api.tasks import TASK
@@ -21,6 +22,7 @@ class Diagnosis(BaseModel):
     summary: str = Field(description="For people: whether it is running, and else why not.")
     outlook: str = Field(description="For people: when it is next due, or why it never is.")
     next_at: datetime | None = Field(description="The next due time that no calendar excludes.")
+    skipped: list[SkippedDueTimes] = Field(description="The due times before that.")
     obstacles: list[str] = Field(description="For people: what would hold back its next run.")
     runs: list[Run] = Field(description="The first few unfinished runs, running ones first.")
     unfinished: int = Field(
@@ -38,6 +40,7 @@ def diagnose_task(request: ApiRequest, project: str, name: str) -> Diagnosis:
         summary=found.summary,
         outlook=found.outlook,
         next_at=found.next_at,
+        skipped=skipped_before(found.next_run),
         obstacles=found.obstacles,
         runs=show_runs(found.runs),
         unfinished=found.unfinished,

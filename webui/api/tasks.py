@@ -14,13 +14,15 @@ from tickwork.core.clock import database_now
 from tickwork.core.defining import task_actions, task_replacing, tasks
 from tickwork.core.errors import Invalid, NotFound, Outdated
 from tickwork.core.models import Project
-from tickwork.core.reading import task_search
+from tickwork.core.reading import next_runs, task_search
+from tickwork.core.reading.next_runs import NextRun
 from tickwork.core.specs.spec import TaskInput, TaskSpec
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object, read_replacement
 from webui.api.idempotency_key import KEY
 from webui.api.inputs import repeatable
+from webui.api.next_runs import SkippedDueTimes, skipped_before
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
 
@@ -49,7 +51,11 @@ class Task(TaskSpec):
     paused_at: datetime | None = _read_only("When it was paused.")
     pause_reason: str | None = _read_only("Why it was paused.")
     paused_until: datetime | None = _read_only("When it resumes by itself.")
-    next_at: datetime | None = _read_only("The next due time; null while paused.")
+    next_at: datetime | None = _read_only(
+        "The next due time, even if a calendar excludes it; null while paused."
+    )
+    next_run_at: datetime | None = _read_only("The next due time that no calendar excludes.")
+    skipped: list[SkippedDueTimes] = _read_only("The due times before `next_run_at`.")
     runs_left: int | None = _read_only("What is left of `max_runs`.")
     schedule_error: str | None = _read_only("Why its due times cannot be worked out.")
     version: int = _read_only("Grows with each change to the definition.")
@@ -57,6 +63,15 @@ class Task(TaskSpec):
 
     @classmethod
     def of(cls, task: models.Task) -> "Task":
+        return cls.of_each([task])[0]
+
+    @classmethod
+    def of_each(cls, rows: list[models.Task]) -> list["Task"]:
+        runs = next_runs.of_tasks(rows)
+        return [cls._of(task, runs[task.pk]) for task in rows]
+
+    @classmethod
+    def _of(cls, task: models.Task, next_run: NextRun) -> "Task":
         return cls.model_construct(
             **dict(task.spec),
             paused=task.paused,
@@ -65,6 +80,8 @@ class Task(TaskSpec):
             pause_reason=task.pause_reason or None,
             paused_until=task.paused_until,
             next_at=task.next_due_at,
+            next_run_at=next_run.at,
+            skipped=skipped_before(next_run),
             runs_left=task.runs_left,
             schedule_error=task.schedule_error or None,
             version=cast(int, task.definition.number),  # Only steps and one-off runs have none.
@@ -126,7 +143,7 @@ def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> di
     rows = task_search.find(request.project, search)
     if request.auth.tasks:
         rows = rows.filter(name__in=request.auth.tasks)
-    return page(request, query, rows.select_related("definition"), lambda rows: map(Task.of, rows))
+    return page(request, query, rows.select_related("definition"), Task.of_each)
 
 
 @router.get(TASK, response=Task)

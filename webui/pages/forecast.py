@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from tickwork.core.forecast.course import Block
 from tickwork.core.forecast.outlook import Lane, look_ahead
 from tickwork.core.forecast.pools import Pool
+from tickwork.core.reading import next_runs
 from tickwork.core.statistics.periods import instant
 from webui.pages import charts
 from webui.pages.charts import Series
@@ -39,7 +40,12 @@ def forecast(request: Visit) -> HttpResponse:
     wanted = request.GET.get("task", "").strip()
     lanes = [lane for lane in outlook.lanes if wanted.casefold() in lane.name.casefold()]
     lanes.sort(key=_urgency)
+    skipping = [each for each in outlook.skipping if wanted.casefold() in each[0].name.casefold()]
+    soonest = sorted(skipping, key=lambda each: each[1][0].first)[:LANES_SHOWN]
+    next_run = next_runs.of_tasks([task for task, _ in soonest])
     context = {
+        "skipping": [(task, skipped, next_run[task.pk]) for task, skipped in soonest],
+        "skipping_count": len(skipping),
         "lengths": LENGTHS,
         "chosen": chosen,
         "wanted": wanted,

@@ -10,7 +10,7 @@ from tickwork.core.cluster import capacity
 from tickwork.core.db import bounded
 from tickwork.core.models import UNFINISHED, Attempt, NodeState, Task
 from tickwork.core.queueing import requests
-from tickwork.core.reading import attention, backlog
+from tickwork.core.reading import attention, backlog, next_runs
 from tickwork.core.running import open_failures
 from tickwork.core.words import count_of
 from webui.pages.run_rows import titles
@@ -26,7 +26,9 @@ def overview(request: Visit) -> HttpResponse:
         return _dismiss(request)
     found = attention.survey(request.project, request.sight, request.now)
     tasks = Task.objects.existing().filter(project=request.project)
-    coming = tasks.filter(paused=False, next_at__isnull=False)
+    failing = [each.task for each in found.failing_tasks.first]
+    prefetch_related_objects(failing, "definition")
+    next_run = next_runs.of_tasks(failing)
     prefetch_related_objects([each.run for each in found.failed_one_offs.first], "definition")
     executing = Attempt.objects.open_in(request.project.pk)
     running = list(executing.select_related("node").order_by("pk")[:MOST_ROWS])
@@ -40,6 +42,7 @@ def overview(request: Visit) -> HttpResponse:
     alive, loads = request.sight.nodes().filter(state=NodeState.ALIVE), capacity.loads()
     context = {
         "found": found,
+        "failing_tasks": [(each, next_run[each.task.pk]) for each in found.failing_tasks.first],
         "one_offs": [
             (failure, routine_of(failure.run.definition.spec))
             for failure in found.failed_one_offs.first
@@ -49,7 +52,7 @@ def overview(request: Visit) -> HttpResponse:
         "paused_runs": [(pause, title[pause.run_id]) for pause in found.paused_runs.first],
         "running": [(attempt, title[attempt.run_id]) for attempt in running],
         "has_more_running": bounded.count(executing, MOST_ROWS) > MOST_ROWS,
-        "coming": coming.order_by("next_at")[:MOST_ROWS],
+        "coming": next_runs.soonest(tasks, MOST_ROWS),
         "runs": _counts(
             {state: backlog.runs_in(state, request.project.pk) for state in UNFINISHED}
         ),

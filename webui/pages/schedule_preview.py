@@ -1,6 +1,6 @@
 """What the schedule in the task form means: its words, next times and next clock change."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import islice
@@ -10,9 +10,13 @@ from django.shortcuts import render
 
 from tickwork.core.defining import tasks
 from tickwork.core.errors import Invalid
-from tickwork.core.models import Task
+from tickwork.core.models import Project, Task
+from tickwork.core.queueing import exclusions
+from tickwork.core.reading import next_runs
+from tickwork.core.reading.next_runs import Skipped
 from tickwork.core.specs.spec import SCHEDULE_FIELDS, TaskSpec
 from tickwork.schedules import Cron, Schedule, load_zone
+from tickwork.schedules.blackouts import Blackouts
 from tickwork.schedules.changes import next_change
 from webui.pages import task_form
 from webui.pages.controls import in_form_words
@@ -21,14 +25,15 @@ from webui.pages.task_controls import FIELDS as CONTROLS
 from webui.pages.task_controls import ROUTINE, SCHEDULE
 
 PREVIEWED_TIMES = 5
-FIELDS = (SCHEDULE.name, *SCHEDULE_FIELDS, "max_runs")
+MOST_LINES = 10
+FIELDS = (SCHEDULE.name, *SCHEDULE_FIELDS, "max_runs", "calendars")
 
 
 @dataclass(frozen=True)
 class Preview:
     problems: dict[str, str] = field(default_factory=dict)
     words: str = ""  # Empty if there is no schedule.
-    times: tuple[datetime, ...] = ()
+    times: tuple[datetime | Skipped, ...] = ()
     zone: str = "UTC"
     clock_change: str = ""
 
@@ -37,11 +42,16 @@ class Preview:
 def preview(request: Visit) -> HttpResponse:
     name = request.GET.get("task")
     task = tasks.find(request.project, name) if name else None
-    context = {"now": request.now, "preview": of(request.GET.dict(), task, request.now)}
+    context = {
+        "now": request.now,
+        "preview": of(request.GET.dict(), task, request.now, request.project),
+    }
     return render(request, "tasks/preview.html", context)
 
 
-def of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
+def of(
+    texts: Mapping[str, str], task: Task | None, now: datetime, project: Project | None = None
+) -> Preview:
     own = {name: text for name, text in texts.items() if name in FIELDS}
     stored = task.spec if task else task_form.DEFAULTS
     data, problems = task_form.read(own | {ROUTINE.name: "command"}, stored)
@@ -55,9 +65,23 @@ def of(texts: Mapping[str, str], task: Task | None, now: datetime) -> Preview:
     count = PREVIEWED_TIMES
     if spec.max_runs is not None:
         count = min(count, max(0, spec.max_runs - (task.runs_planned if task else 0)))
-    times = tuple(islice(schedule.upcoming(now), count))
+    try:
+        owner = project or (task and task.project)
+        blackouts = exclusions.of_spec(owner, spec) if owner else Blackouts()
+    except ValueError as error:
+        return Preview({"calendars": f"{error}."})
+    times = tuple(_first(next_runs.upcoming(schedule, blackouts, now), count))
     change = _clock_change(spec, schedule, now) if times and not spec.at else ""
     return Preview({}, schedule.describe(load_zone(spec.timezone)), times, spec.timezone, change)
+
+
+def _first(times: Iterator[datetime | Skipped], runs: int) -> Iterator[datetime | Skipped]:
+    """So many runs, with what is skipped before them."""
+    for each in islice(times, MOST_LINES):
+        if not runs:
+            return
+        runs -= isinstance(each, datetime)
+        yield each
 
 
 def _clock_change(spec: TaskSpec, schedule: Schedule, now: datetime) -> str:

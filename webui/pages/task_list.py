@@ -8,7 +8,7 @@ from tickwork.core.db import bounded
 from tickwork.core.defining import task_actions
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Task
-from tickwork.core.reading import overview, task_search
+from tickwork.core.reading import next_runs, overview, task_search
 from tickwork.core.reading.task_search import Search
 from webui.pages.controls import explain
 from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
@@ -48,12 +48,17 @@ def task_list(request: Visit) -> HttpResponse:
     shown = pages.get_page(request.GET.get("page"))
     # Joined, every definition would go through the database's sort.
     prefetch_related_objects(tasks := list(shown), "definition")
+    next_run = next_runs.of_tasks(tasks)
+    if by_next:  # The database knows only their due times.
+        tasks.sort(key=lambda task: (task.paused, next_run[task.pk].rank))
     runs = overview.latest_runs(tasks, LAST_RESULTS)
     groups = {*task_search.groups_in_use(request.project), search.group} - {""}
     counts = dict.fromkeys(search.tags, 0) | _tags_offered(found, tasks, pages.count)
     context = {
         "page": shown,
-        "rows": [(t, routine_of(t.spec), schedule_in_words(t), runs[t.pk]) for t in tasks],
+        "rows": [
+            (t, routine_of(t.spec), schedule_in_words(t), next_run[t.pk], runs[t.pk]) for t in tasks
+        ],
         "search": search,
         "is_filtered": any((search.text, search.state, search.group, search.tags)),
         "problem": problem,

@@ -12,7 +12,7 @@ from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Task
 from tickwork.core.queueing import requests
-from tickwork.core.reading import history, track_record
+from tickwork.core.reading import history, next_runs, track_record
 from tickwork.core.reading.track_record import TrackRecord
 from tickwork.core.running import pins
 from tickwork.schedules import ScheduleError, load_zone
@@ -37,10 +37,11 @@ def task_page(request: Visit, name: str) -> HttpResponse:
         for control in task_form.unusual_fields(task.spec)
         if control.name not in SHOWN_IN_HEADING
     ]
-    record = track_record.of(task)
+    record, next_run = track_record.of(task), next_runs.of(task)
     context = {
         "task": task,
-        "next_in_own_zone": in_own_zone(task, task.next_due_at),
+        "next_run": next_run,
+        "next_in_own_zone": in_own_zone(task, next_run.at),
         "record": record,
         "trend": _trend(record),
         "schedule": schedule_in_words(task),

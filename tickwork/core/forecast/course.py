@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
+from tickwork.core.reading.next_runs import Skipped, skipped_in
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.statistics.periods import instant
 from tickwork.schedules import Schedule
@@ -31,10 +32,16 @@ class Block(NamedTuple):
     runs: int = 1
 
 
+class DueTimes(NamedTuple):
+    allowed: list[Due]
+    skipped: list[Skipped]
+    is_whole: bool  # Else there were too many blackouts to follow to the end.
+
+
 def due_times(
     schedule: Schedule, blackouts: Blackouts, after: float, edges: Iterable[float], end: float
-) -> tuple[list[Due], bool]:
-    """Those in (after, end] that no calendar excludes, and whether that is all of them.
+) -> DueTimes:
+    """Those in (after, end].
 
     If there are too many to list, they are counted between one edge and the next.
     """
@@ -54,7 +61,8 @@ def due_times(
         for start, stop in zip([part.after, *inner], [*inner, part.until], strict=True):
             if (span := schedule.span(start, stop)).first and span.last:
                 found.append(Due(span.first.timestamp(), span.last.timestamp(), span.count))
-    return found, len(parts) <= blackouts.most_parts
+    skipped = list(skipped_in(schedule, parts[: blackouts.most_parts]))
+    return DueTimes(found, skipped, len(parts) <= blackouts.most_parts)
 
 
 @dataclass

@@ -9,12 +9,13 @@ from datetime import datetime, timedelta
 from django.db.models import Count, Q
 
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.forecast.course import Course, Due, due_times
+from tickwork.core.forecast.course import Course, Due, DueTimes, due_times
 from tickwork.core.forecast.pools import Pool
 from tickwork.core.models import Attempt, Project, Scope, Task
 from tickwork.core.queueing import jitter, targets
 from tickwork.core.queueing.due_times import TICK
 from tickwork.core.queueing.exclusions import Exclusions
+from tickwork.core.reading.next_runs import Skipped
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import DAY, MOST_STEPS, STEPS, Period, round_down, round_up
@@ -40,6 +41,7 @@ class Outlook:
     edges: list[float]  # Of the columns. The first and the last are the outlook's own.
     lanes: list[Lane] = field(default_factory=list)
     pools: dict[str, Pool] = field(default_factory=dict)
+    skipping: list[tuple[Task, list[Skipped]]] = field(default_factory=list)
 
     # What is left out, in whole or in part.
     paused: int = 0
@@ -84,14 +86,14 @@ class _Forecaster:
         self._exclusions = Exclusions(tasks)
         self._capacity = Capacity(now)
         self._durations = _durations(project, {task.name for task in tasks}, now)
-        self._known_times: dict[str, tuple[list[Due], bool]] = {}
+        self._known_times: dict[str, DueTimes] = {}
         self._executing = defaultdict(list)
         for task_id, started_at in Attempt.objects.open().values_list("run__task", "started_at"):
             self._executing[task_id].append(started_at.timestamp())
 
     def add(self, task: Task) -> None:
         try:
-            times, is_whole = self._due_times(task)
+            times, skipped, is_whole = self._due_times(task)
         except ValueError:
             self._outlook.unplannable += 1
             return
@@ -101,6 +103,11 @@ class _Forecaster:
         duration = self._durations.get(task.name)
         usual = self._play(task, times, duration.p50 if duration else ASSUMED_DURATION)
         slow = self._play(task, times, duration.p95) if duration else usual
+        if usual.runs >= usual.runs_left:  # After its last run, there is nothing to skip.
+            last_start = max((block.start for block in usual.blocks), default=0)
+            skipped = [each for each in skipped if each.first.timestamp() < last_start]
+        if skipped:
+            self._outlook.skipping.append((task, skipped))
         if not usual.blocks:
             return
         spec = task.spec
@@ -109,10 +116,10 @@ class _Forecaster:
         pool.add(task.name, usual.blocks, max(1, nodes))
         self._outlook.lanes.append(Lane(task.name, pool.target, duration, usual, slow))
 
-    def _due_times(self, task: Task) -> tuple[list[Due], bool]:
+    def _due_times(self, task: Task) -> DueTimes:
         spec, edges = task.spec, self._outlook.edges
         if not (schedule := task.schedule) or not task.next_at:
-            return [], True
+            return DueTimes([], [], True)
         after = max(self._now, task.next_at - TICK).timestamp()
         # Many tasks share a cron expression, whose times are the dear ones to work out.
         key = repr((spec.cron or task.pk, spec.dialect, spec.timezone, spec.start_at, spec.end_at))
@@ -121,8 +128,8 @@ class _Forecaster:
             # A due time at an edge belongs to the column that starts there.
             cuts = [edge - 0.001 for edge in edges[1:-1]]
             blackouts = self._exclusions.of(task)
-            self._known_times[key] = due_times(schedule, blackouts, after, cuts, edges[-1])
-            self.cost += COST_OF_FINDING * len(self._known_times[key][0])
+            found = self._known_times[key] = due_times(schedule, blackouts, after, cuts, edges[-1])
+            self.cost += COST_OF_FINDING * (len(found.allowed) + len(found.skipped))
         return self._known_times[key]
 
     def _play(self, task: Task, times: list[Due], duration: float) -> Course:

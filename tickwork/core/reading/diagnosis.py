@@ -4,7 +4,6 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice
 
 from tickwork.core.cluster import hold
 from tickwork.core.cluster.capacity import Capacity
@@ -14,12 +13,13 @@ from tickwork.core.defining import holiday_coverage
 from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
 from tickwork.core.queueing import jitter, loads, queue, targets
 from tickwork.core.queueing.demands import Demand
-from tickwork.core.queueing.due_times import TICK, grace_of
+from tickwork.core.queueing.due_times import grace_of
 from tickwork.core.queueing.exclusions import Exclusions
 from tickwork.core.queueing.loads import Load
 from tickwork.core.queueing.stalls import Stalls
-from tickwork.core.reading import backlog, reasons
+from tickwork.core.reading import backlog, next_runs, reasons
 from tickwork.core.reading.contention import Contention, beyond_quota
+from tickwork.core.reading.next_runs import NextRun
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.tenancy import grants
 from tickwork.core.words import moment, roughly
@@ -31,7 +31,7 @@ _AFTER_A_STALL = {
     "all": "stay queued, up to max_queued",
 }
 MOST_RUNS = 5
-HORIZON = timedelta(days=10 * 366)
+SKIPS_TOLD = 3
 # A trigger plans a due time within a moment. Later than this, none is at work.
 OVERDUE = timedelta(seconds=10)
 _MOST_TELLING_FIRST = (RunState.RUNNING, RunState.PAUSED, RunState.QUEUED, RunState.WAITING)
@@ -41,11 +41,15 @@ _MOST_TELLING_FIRST = (RunState.RUNNING, RunState.PAUSED, RunState.QUEUED, RunSt
 class Diagnosis:
     summary: str
     outlook: str
-    next_at: datetime | None
+    next_run: NextRun
     obstacles: list[str]
     runs: list[Run]  # The first few unfinished ones.
     unfinished: int  # See `bounded.count`.
     last_run: Run | None
+
+    @property
+    def next_at(self) -> datetime | None:
+        return self.next_run.at
 
 
 def diagnose(task: Task, now: datetime) -> Diagnosis:
@@ -56,11 +60,12 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
     found = Run.objects.prefetch_related("project", "task").in_bulk(first[:MOST_RUNS] + last)
     runs = [found[pk] for pk in first if pk in found]
     unfinished = bounded.count(in_order.unfinished())
-    next_at, outlook = _outlook(task, now)
+    next_run, outlook = _outlook(task, now)
+    next_at = next_run.at
     return Diagnosis(
         summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
         outlook=outlook,
-        next_at=next_at,
+        next_run=next_run,
         obstacles=[
             *_obstacles(task, now, is_idle=not unfinished),
             *(_crowding(task, now) if next_at else []),
@@ -114,24 +119,30 @@ def _of_idle(task: Task, next_at: datetime | None, now: datetime) -> str:
     return f"{task.name} is not running: {why}."
 
 
-def _outlook(task: Task, now: datetime) -> tuple[datetime | None, str]:
+def _outlook(task: Task, now: datetime) -> tuple[NextRun, str]:
     """The next due time that is to run, and a sentence on it or on why there is none."""
     try:
         if why := _why_never(task):
-            return None, why
-        due, passed_over = _next_allowed(task, now)
+            return NextRun(), why
     except ValueError as error:
-        return None, f"Its schedule must be mended: {error}"
-    if due is None:
-        return None, f"{passed_over}No {'later ' if passed_over else ''}due time was found."
+        return NextRun(), f"Its schedule must be mended: {error}"
+    run = next_runs.once_planned(task, Exclusions([task]))
+    if run.problem:
+        return run, f"Its schedule must be mended: {run.problem}"
+    passed_over = "".join(f"{each} " for each in run.skipped[:SKIPS_TOLD])
+    if run.skipped[SKIPS_TOLD:]:
+        passed_over += f"So will all others up to {moment(run.skipped[-1].last)}. "
+    if (due := run.at) is None:
+        return run, f"{passed_over}No {'later ' if passed_over else ''}due time was found."
     distance = f"in {roughly(due - now)}" if due > now else f"{roughly(now - due)} ago"
-    words = f"{passed_over}Its next due time is {moment(due)}, {distance}."
+    noun = "run" if passed_over else "due time"
+    words = f"{passed_over}Its next {noun} is {moment(due)}, {distance}."
     if task.paused and task.paused_until:
         words = f"Its pause ends at {moment(task.paused_until)}. {words}"
     if task.spec.jitter:
         delay = jitter.delay(task.project.name, task.name, task.spec.jitter)
         words += f" Its jitter delays the start by {roughly(delay)}."
-    return due, f"{words} {holiday_coverage.warning(task, due, due)}".rstrip()
+    return run, f"{words} {holiday_coverage.warning(task, due, due)}".rstrip()
 
 
 def _why_never(task: Task) -> str:
@@ -151,21 +162,6 @@ def _why_never(task: Task) -> str:
     if spec.end_at:
         return f"It has no more due times before its end_at, {moment(spec.end_at)}."
     return "Its schedule has no more due times."
-
-
-def _next_allowed(task: Task, now: datetime) -> tuple[datetime | None, str]:
-    """The first due time that no calendar excludes, and a sentence on those before it."""
-    schedule, blackouts = task.schedule, Exclusions([task]).of(task)
-    assert schedule
-    assert task.next_at
-    parts = blackouts.divide(schedule, task.next_at - TICK, max(now, task.next_at) + HORIZON)
-    passed_over = ""
-    for part in islice(parts, blackouts.most_parts):
-        due = schedule.next_after(part.after)
-        if not (due and part.why_excluded):
-            return due, passed_over
-        passed_over = passed_over or f"{moment(due)} will be skipped: {part.why_excluded}. "
-    return None, passed_over
 
 
 def _obstacles(task: Task, now: datetime, *, is_idle: bool) -> Iterator[str]:
