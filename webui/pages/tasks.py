@@ -15,7 +15,7 @@ from tickwork.core.queueing import requests
 from tickwork.core.reading import history, next_runs, track_record
 from tickwork.core.reading.track_record import TrackRecord
 from tickwork.core.running import pins
-from tickwork.schedules import ScheduleError, load_zone
+from tickwork.schedules import Cron, ScheduleError, load_zone
 from webui.pages import charts, task_form
 from webui.pages.run_rows import rows_of
 from webui.pages.shell import Visit, action, back, form_page, go_to, page, show
@@ -86,7 +86,11 @@ def schedule_in_words(task: Task) -> str:
         words = schedule.describe(zone) if (schedule := task.schedule) else ON_REQUEST
     except ScheduleError as error:
         return f"Unreadable: {error}"
-    return f"{words} ({task.spec.timezone})" if task.spec.cron else words
+    if not task.spec.cron:
+        return words
+    # The zone is that of the cron expression. A start or an end after it names its own.
+    times = Cron(task.spec.cron, task.spec.timezone, task.spec.dialect).describe()
+    return f"{times} ({task.spec.timezone}){words.removeprefix(times)}"
 
 
 @form_page
