@@ -109,6 +109,11 @@ def silence(
     client = connect(project)
     if alert_id is not None:
         alert = client.get_alert(alert_id)
+        if alert.task is None:
+            raise BadInput(
+                f"Alert {alert_id} has no task, so a silence would hold back others too. "
+                f"Acknowledge it, or give --event {alert.event} for all of its kind."
+            )
         task, event = alert.task, alert.event
     made = client.silence(duration, task=task, tag=tag, event=event, reason=reason)
     told = f"Silence {made.id} holds back {_scope(made)} until {in_utc(made.until)} UTC."

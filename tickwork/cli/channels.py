@@ -72,6 +72,7 @@ def list_channels(as_json: JsonOption = False, project: ProjectOption = None) ->
     headings = ["CHANNEL", "KIND", "REMINDS", "EVENTS", "TASKS", "TAGS"]
     none = "There is no channel. Add one with `tickwork channels create NAME`."
     show_list(channels, as_json, headings, _row, none)
+    _warn(*channels)
 
 
 @app.command()
@@ -81,6 +82,7 @@ def show(name: ChannelArgument, as_json: JsonOption = False, project: ProjectOpt
     labels = ["Channel", "Kind", "Reminds every", "Events", "Tasks", "Tags", "Saved", "By"]
     values = [*_row(channel), channel.updated_at, channel.updated_by]
     show_one(channel, as_json, dict(zip(labels, values, strict=True)))
+    _warn(channel)
 
 
 @app.command(context_settings=secret_input.SETTINGS)
@@ -189,6 +191,13 @@ def _show_saved(channel: SavedChannel, as_json: bool, sentence: str) -> None:
     show_change(channel, as_json, sentence)
     if channel.secret and not as_json:
         note(f"Its signing secret, which is not shown again: {channel.secret}", sys.stdout)
+    _warn(channel)
+
+
+def _warn(*channels: Channel) -> None:
+    for channel in channels:
+        for warning in channel.warnings:
+            note(f"Warning for {channel.name}: {warning}")
 
 
 def _outcome(client: Client, delivery: Delivery) -> Delivery:

@@ -6,6 +6,7 @@ import typer
 
 from tickwork.cli.completion import from_server
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
+from tickwork.cli.errors import BadInput
 from tickwork.cli.groups import listing
 from tickwork.cli.questions import YesOption, confirm
 from tickwork.cli.results import show_change, show_list, show_one
@@ -74,6 +75,8 @@ def delete(
     """Forget a lock's capacity. For the tasks that still name it, that is 1 again."""
     client = connect(project)
     lock = client.get_lock(name)
+    if not lock.declared:
+        raise BadInput(f"No capacity is set for the lock {name}, so there is nothing to delete.")
     effect = f"Its capacity goes from {lock.capacity:,} to 1."
     confirm(f"Delete the lock {name} of {client.project}? {effect}", yes)
     client.delete_lock(name)

@@ -5,6 +5,7 @@ Never from an argument, which the shell's history keeps and every user of the ma
 
 import os
 import select
+import signal
 import sys
 import termios
 from pathlib import Path
@@ -70,6 +71,8 @@ def _typed(what: str, option: str) -> bytes:
     """Not `getpass`, which cuts a long line or a pasted key short without a word."""
     terminal = sys.stdin.fileno()
     usual = termios.tcgetattr(terminal)
+    # After Ctrl-Z and `fg`, the shell has turned the echo on again.
+    on_continue = signal.signal(signal.SIGCONT, lambda *_: _turn_off(terminal, termios.ECHO))
     try:
         _turn_off(terminal, termios.ECHO)
         ask(f"Type or paste the {what} (it is not shown): ")
@@ -81,6 +84,7 @@ def _typed(what: str, option: str) -> bytes:
                 break
             has_more |= bool(rest.strip())
     finally:
+        signal.signal(signal.SIGCONT, on_continue)
         termios.tcsetattr(terminal, termios.TCSAFLUSH, usual)
         print(file=sys.stderr)
     if has_more or len(line) > _LONGEST_LINE:

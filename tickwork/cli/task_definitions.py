@@ -27,7 +27,7 @@ def show(
     client = connect(project)
     found = client.get_task(name) if version is None else client.get_task_version(name, version)
     data = dict(found.data)
-    data = data.pop("definition", {}) | data
+    data = {"name": name} | data.pop("definition", {}) | data
     fields = {
         field: value
         if isinstance(value, str) and "\n" not in value

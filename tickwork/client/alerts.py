@@ -28,6 +28,7 @@ class Channel(Record):
     tasks: list[str]
     tags: list[str]
     remind_every: float | None
+    warnings: list[str]
     updated_by: str
     updated_at: datetime
 

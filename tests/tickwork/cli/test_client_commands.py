@@ -211,7 +211,7 @@ def test_a_log_is_followed_through_the_death_and_return_of_up(up, client, tmp_pa
     watcher = Role(tickwork("run", "counts", "--wait"), up.env, tmp_path / "watcher.log")
     try:
         watcher.await_line("\n500\n")
-        task = next(each for each in up.processes() if _command_line(each)[-1:] == [command])
+        task = next(each for each in up.processes() if _command_of(each) == command)
 
         up.kill()
         watcher.await_line("Trying again")
@@ -227,10 +227,10 @@ def test_a_log_is_followed_through_the_death_and_return_of_up(up, client, tmp_pa
     assert local.running(home) == before
 
 
-def _command_line(process):
+def _command_of(process):
     with suppress(psutil.Error):
-        return process.cmdline()
-    return []
+        return process.environ().get("TICKWORK_COMMAND")
+    return None
 
 
 def test_a_project_s_token_needs_no_project_named(cli, client, monkeypatch):

@@ -8,7 +8,7 @@ from tests.support.waiting import wait_until
 
 
 @contextmanager
-def keyboard(keys, *, hidden=False):
+def keyboard(keys, *, hidden=False, first=None):
     """A terminal on which these keys are pressed: if `hidden`, once it has stopped echoing."""
     ours, theirs = pty.openpty()
 
@@ -16,6 +16,9 @@ def keyboard(keys, *, hidden=False):
         return termios.tcgetattr(theirs)[3] & termios.ECHO
 
     def press():
+        if first:
+            wait_until(lambda: not echoes(), "the prompt")
+            first(theirs)
         wait_until(lambda: not (hidden and echoes()), "the prompt")
         os.write(ours, keys.encode())
 

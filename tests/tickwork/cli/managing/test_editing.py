@@ -117,6 +117,24 @@ def test_an_alert_is_silenced_by_its_task_and_event_and_listed_while_open(cli):
     assert "closed" in cli("alerts", "--all")
 
 
+def test_an_alert_without_a_task_silences_no_others(cli):
+    paper = PaperNode()
+    cli("submit", "false")
+    paper.finish(*paper.claim(), exit_code=1)
+    (alert,) = cli.json("alerts")
+
+    assert "--event failed" in cli("alerts", "silence", alert["id"], "--for=2h", status=2)
+    assert cli.json("alerts", "silences") == []
+
+
+def test_a_channel_that_would_miss_alerts_is_warned_of(cli, receiver):
+    for command in ["create ops --task=pya", "edit ops --event=late", "show ops", "list"]:
+        cli("channels", *command.split(), stdin=receiver.url)
+
+        assert cli.err.startswith("Warning for ops: ")
+        assert "pya" in cli.err
+
+
 def test_stopping_many_runs_fails_if_one_is_left(cli):
     task = define()
     ended, queued = execute(PaperNode(), task, 0), request_run(task)

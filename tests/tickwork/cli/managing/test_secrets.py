@@ -1,5 +1,8 @@
 """Secrets, and channels' URLs, come from a prompt, a file or a pipe."""
 
+import signal
+import termios
+import threading
 from pathlib import Path
 
 import pytest
@@ -72,6 +75,19 @@ def test_the_prompt_hides_what_is_typed(cli, project):
 
     assert stored(project) == "hunter2"
     assert "not shown" in cli.err
+
+
+def test_the_prompt_hides_again_after_ctrl_z(cli, project):
+    def suspend_and_continue(terminal):
+        modes = termios.tcgetattr(terminal)
+        modes[3] |= termios.ECHO
+        termios.tcsetattr(terminal, termios.TCSANOW, modes)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGCONT)
+
+    with keyboard("hunter2\n", hidden=True, first=suspend_and_continue) as terminal:
+        cli("secrets", "set", "KEY", stdin=terminal)
+
+    assert stored(project) == "hunter2"
 
 
 @pytest.mark.parametrize(
