@@ -24,6 +24,7 @@ from tickwork.cli import (
     reports,
     roles,
     run_actions,
+    run_details,
     runs,
     scripts,
     secrets,
@@ -68,8 +69,9 @@ app.command("next", rich_help_panel=DEFINING)(next_times)
 _add_groups(DEFINING, scripts=scripts.app, secrets=secrets.app)
 _add_groups(DEFINING, calendars=calendars.app, locks=locks.app)
 
-run_group = typer.Typer(help="List runs, newest first, or stop and rerun many.")
+run_group = typer.Typer(help="List runs, newest first, show one, or stop and rerun many.")
 listing(run_group)(runs.runs)
+run_group.command()(run_details.show)
 run_group.command()(run_actions.stop)
 run_group.command()(run_actions.rerun)
 

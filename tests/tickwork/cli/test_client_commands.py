@@ -229,7 +229,7 @@ def test_a_log_is_followed_through_the_death_and_return_of_up(up, client, tmp_pa
 
 def _command_of(process):
     with suppress(psutil.Error):
-        return process.environ().get("TICKWORK_COMMAND")
+        return process.environ().get("TICKWORK_COMMAND") or "".join(process.cmdline()[-1:])
     return None
 
 

@@ -84,6 +84,7 @@ TOUR = """
     run job => is queued
     submit 'echo once' => is queued
     runs => failed
+    runs show {failed} => true
     logs {failed} => disk full
     search-logs DISK => disk full
     rerun {failed} => is queued
