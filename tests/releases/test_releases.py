@@ -18,6 +18,7 @@ from tickwork.core.defining import secrets
 from tickwork.core.models import Attempt, Definition, Project
 from tickwork.core.output import logs
 from trigger.runner.journal import JournalReader, Output, Position
+from webui.api.run_details import detailed_run
 
 every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
@@ -40,6 +41,9 @@ def assert_whole(release):
     uses, unreadable = keys.in_use()
     assert (sum(use.values for use in uses), unreadable) == (3, 0)
     assert "Grüße 🕰, ***\n" in "".join(logs.pages(Attempt.objects.get(run__step="first").pk))
+    ran = [detailed_run(attempt.run_id, None).ran for attempt in Attempt.objects.all()]
+    assert all(each.kind for each in ran)
+    assert release.name != "1.0.0" or not any(each.user for each in ran)
 
 
 def test_a_final_version_has_fresh_fixtures_and_no_other_has_any():

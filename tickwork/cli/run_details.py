@@ -48,6 +48,7 @@ def _of_ran(ran: Ran) -> dict[str, object]:
     has_folder = ran.node and not ran.routine
     return {
         "Task": ran.task and f"{ran.task}, version {ran.task_version}",
+        "Parts": not ran.node and f"see `tickwork runs --parent {ran.run}`",
         "Command": None if "\n" in (ran.command or "") else ran.command,
         "Shell": ran.shell,
         "Script": ran.script and _script(ran.script, ran),

@@ -55,6 +55,7 @@ class Task(Record):
     paused: bool
     pause_reason: str | None
     next_at: datetime | None
+    next_run_at: datetime | None
     runs_left: int | None
     schedule_error: str | None
     version: int
@@ -104,6 +105,7 @@ class Input(Record):
 class Ran(Launch):
     """What a run's last attempt executed."""
 
+    run: int
     task: str | None
     task_version: int | None
     kind: str

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.domain import define, fresh, request_run
+from tests.support.domain import define, request_run
 from tests.support.secrets import set_secret
 from tests.support.teams import console_as
 from tests.tickwork.core.alerts.support import add_channel, outbox
@@ -212,12 +212,14 @@ def test_a_failed_run_tells_all_that_changed(api, viewer, crew, upload):
     assert "echo &lt;two&gt;" in page.text
     assert "hunter" not in page.text + json.dumps(found)
     [said] = outbox(channel)
-    assert said["changes"].startswith(
-        f"Changed since the last success (run {good.pk}): timeout of job (version 1 to 2 by "
-        "tester); script job.sh (version 1 to 2 by bob); secret KEY (set again by tester); param"
+    assert found["summary"] == (
+        f"Changed since the last success (run {good.pk}): definition of job (version 1 to 2 by "
+        "tester: timeout); script job.sh (version 1 to 2 by bob); secret KEY (set again by "
+        "tester); parameter day; node (node-1 to node-2); user (old to new)."
     )
-    assert len(said["changes"]) <= messages.CHANGES_CHARACTERS
-    assert "tue" not in said["changes"]
+    assert said["changes"].endswith(
+        ": definition of job; script job.sh; secret KEY; parameter day; node; user."
+    )
     short = messages.text(said | {"log": "x" * 2000}).fitted(lambda text: len(text) <= 280)
     assert said["changes"] in short
 
@@ -298,7 +300,11 @@ def test_a_step_is_compared_with_its_own_last_success(api, crew):
     assert changes(api, bad)["last_success"] == good.pk
     assert changed(api, bad) == [("definition", "flow", 1, 2), ("input", "a.rows", "7", "0")]
     assert changes(api, bad)["items"][0]["diff"] == "-command: old\n+command: new"
-    assert changes(api, fresh(bad).parent)["last_success"] is None
+    assert changes(api, bad.parent)["last_success"] is None
+
+    attempt("new", "7")
+
+    assert changed(api, attempt("new", "0", "b").parent) == [("input", "a.rows", "7", "0")]
 
 
 def test_a_broadcast_tells_of_its_script_once_and_of_a_new_node(api, crew, upload):

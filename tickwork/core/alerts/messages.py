@@ -78,7 +78,8 @@ def _changes(case: dict[str, Any]) -> str | None:
     run = Run.objects.filter(pk=case["run"]).first()
     if not (found := run and changes.since_last_success(run)):
         return None
-    return textwrap.shorten(_printable(found.summary), CHANGES_CHARACTERS, placeholder=" ...")
+    line = found.summary if len(found.summary) <= CHANGES_CHARACTERS else found.brief_summary
+    return textwrap.shorten(_printable(line), CHANGES_CHARACTERS, placeholder=" ...")
 
 
 def _line(case: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """What changed between a task's last success and a run that failed. It is worked out when read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple, get_args
@@ -26,6 +26,7 @@ from tickwork.core.specs import params
 FAILURES = (RunState.FAILED, RunState.CRASHED)
 MOST_CHANGES = 50
 MOST_EDITS = 10
+STEPS_WITH_VALUES = 3  # Each costs queries, and a thousand may fail at once.
 
 # The likeliest cause comes first.
 Kind = Literal["definition", "script", "secret", "parameter", "node", "user", "input"]
@@ -50,21 +51,24 @@ class Change:
     scripts: tuple[ScriptVersion, ScriptVersion] | None = field(default=None, compare=False)
 
     @property
+    def subject(self) -> str:
+        if self.kind in ("node", "user"):
+            return f"{self.kind} of step {self.name}" if self.name else self.kind
+        return f"definition of {self.name}" if self.definitions else f"{self.kind} {self.name}"
+
+    @property
     def summary(self) -> str:
         """It has no parameter's or input's value, as alerts leave the installation."""
         authors = ", ".join(dict.fromkeys(edit.by for edit in self.edits))
-        by = f" by {authors}" if authors else ""
+        by, span = f" by {authors}" if authors else "", f"{self.before} to {self.after}"
         if self.definitions:
             fields = ", ".join(version_text.changed_fields(*self.definitions))
-            return f"{fields} of {self.name} (version {self.before} to {self.after}{by})"
+            return f"{self.subject} (version {span}{by}: {fields})"
         if self.scripts:
-            return f"script {self.name} (version {self.before} to {self.after}{by})"
+            return f"{self.subject} (version {span}{by})"
         if self.kind == "secret":
-            return f"secret {self.name} (set again{by})"
-        if self.kind in ("node", "user"):
-            of_step = f" of step {self.name}" if self.name else ""
-            return f"{self.kind}{of_step} ({self.before} to {self.after})"
-        return f"{self.kind} {self.name}"
+            return f"{self.subject} (set again{by})"
+        return f"{self.subject} ({span})" if self.kind in ("node", "user") else self.subject
 
 
 @dataclass(frozen=True)
@@ -75,13 +79,20 @@ class Changes:
 
     @property
     def summary(self) -> str:
+        return self._sentence(change.summary for change in self.items)
+
+    @property
+    def brief_summary(self) -> str:
+        return self._sentence(change.subject for change in self.items)
+
+    def _sentence(self, parts: Iterable[str]) -> str:
         if self.since is None:
             return "No earlier success is on record."
         since = f"since the last success (run {self.since.pk})"
         if not self.items:
             return f"Nothing that Tickwork records has changed {since}."
         more = f"; and {self.left_out:,} more" if self.left_out else ""
-        return f"Changed {since}: {'; '.join(change.summary for change in self.items)}{more}."
+        return f"Changed {since}: {'; '.join(parts)}{more}."
 
 
 def since_last_success(run: Run) -> Changes | None:
@@ -93,7 +104,10 @@ def since_last_success(run: Run) -> Changes | None:
     good, bad = _executions([success, run])
     pairs = [(good, bad), *_matching_children(good, bad)]
     found = {change: None for pair in pairs for change in _of_pair(*pair, is_whole=pair[1] is bad)}
-    found |= dict.fromkeys([*_values(good, bad), *_secrets(run.project_id, pairs)])
+    found |= dict.fromkeys(_secrets(run.project_id, pairs))
+    failed_steps = [pair for pair in pairs[1:] if pair[1].run.state in FAILURES]
+    for pair in [pairs[0], *failed_steps[:STEPS_WITH_VALUES]]:
+        found |= dict.fromkeys(_values(*pair))
     ordered = sorted(found, key=lambda change: get_args(Kind).index(change.kind))
     shown = [_with_edits(change) for change in ordered[:MOST_CHANGES]]
     return Changes(success, shown, len(ordered) - len(shown))

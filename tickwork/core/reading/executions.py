@@ -54,7 +54,7 @@ class Execution:
         fields = self.spec.built_in.model_dump(mode="json", exclude_none=True)
         return fields | ({"headers": list(self.spec.http.headers)} if self.spec.http else {})
 
-    @property
+    @cached_property
     def version(self) -> Definition:
         return version_of(self.run.definition)
 
@@ -100,4 +100,6 @@ class Execution:
 
 def version_of(definition: Definition) -> Definition:
     """The task's version that this is, or that this is a step of."""
-    return definition.workflow or definition
+    if not definition.workflow_id:
+        return definition
+    return Definition.objects.defer("json").get(pk=definition.workflow_id)  # It may be megabytes.
