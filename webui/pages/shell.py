@@ -31,6 +31,7 @@ from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.pages.accounts import actor_of
+from webui.pages.controls import explain
 from webui.server import shard_routing
 
 ZONE_COOKIE = "tickwork_zone"
@@ -73,7 +74,7 @@ def action(view: View) -> Route:
         except Forbidden:
             raise
         except TickworkError as refusal:
-            messages.error(request, str(refusal))
+            messages.error(request, explain(refusal))
             return back(request)
 
     return _behind_login(attempt, ["POST"])
