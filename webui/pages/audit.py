@@ -9,7 +9,10 @@ from tickwork.core.auditing import audit_search
 from tickwork.core.auditing.audit_changes import as_text
 from tickwork.core.auditing.audit_search import AuditFilter
 from tickwork.core.db.scanning import Scan
+from tickwork.core.local_times import with_local_times
 from tickwork.core.models import AuditEntry
+from tickwork.core.typed_times import read_time
+from tickwork.core.words import moment
 from webui.pages import audit_export
 from webui.pages.controls import Control
 from webui.pages.filters import TASK, Filters, period
@@ -17,10 +20,11 @@ from webui.pages.shell import PAGE_SIZE, Visit, number_in, page, show
 from webui.server.streams import streamed
 
 CHANGES_SHOWN = 4  # The others are folded away.
+TIME_FIELDS = ("at", "start_at", "end_at", "until", "expires_at", "not_before", "start", "end")
 
 CONTROLS = (
     Control("text", "Text", example="Anywhere"),
-    Control("actor", "Who", example="A name, or part of one"),
+    Control("actor", "Who", example="Anyone"),
     Control("action", "Action", example="Any"),
     TASK,
     *period("From", "Before"),
@@ -69,7 +73,12 @@ def _row(entry: AuditEntry) -> tuple[AuditEntry, list[Change], list[Change]]:
 
 
 def _shown(side: dict[str, Any], field: str) -> str | None:
-    return as_text(side[field]) or '""' if field in side else None
+    if field not in side:
+        return None
+    text = as_text(side[field]) or '""'
+    if field in TIME_FIELDS and (instant := read_time(text)) and instant.tzinfo:
+        return with_local_times(moment(instant))
+    return text
 
 
 @page

@@ -51,7 +51,7 @@ def _actor(project: Project | None, name: str) -> Q:
     if (
         User.objects.filter(username__iexact=name).exists()
         or (kind.lower() == "token" and tokens.filter(name__iexact=token).exists())
-        or along("audit_by_actor_and_age", own.filter(actor=name)).exists()
+        or along("audit_by_actor_and_age", own.filter(actor__in=[name, name.lower()])).exists()
     ):
         # An import signs as `ana (crontab import)`.
         return Q(actor__iexact=name) | Q(actor__istartswith=f"{name} (")

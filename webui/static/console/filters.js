@@ -1,5 +1,5 @@
-// A link with data-with-filters, such as an export, takes the filters as they are typed now, whether
-// or not they were submitted. The attribute names the filters that the link leaves out, if any.
+// A link with data-with-filters, such as an export, takes the filters as they are typed now,
+// submitted or not. The attribute names the filters that the link leaves out, if any.
 
 function takeFilters({ target }) {
   const link = target.closest?.("a[data-with-filters]");
