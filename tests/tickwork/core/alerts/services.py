@@ -11,6 +11,9 @@ from tests.support.receivers import Receiver
 
 HOSTS = [
     "events.pagerduty.com",
+    "api.opsgenie.com",
+    "api.atlassian.com",
+    "alert.victorops.com",
     "hooks.slack.com",
     "slack.com",
     "ntfy.sh",

@@ -1,13 +1,17 @@
 import json
+import re
 from ipaddress import ip_network
 
+import apprise
 import pytest
+import requests
 
 from settings.environment import console_url
 from tests.support.domain import define
 from tests.tickwork.core.alerts.services import answer, shown_text, stand_in
 from tests.tickwork.core.alerts.support import add_channel, execute, serve
 from tickwork.core.alerts import destinations, pasted_urls
+from tickwork.core.alerts.courier.incident_services import each_incident
 from tickwork.core.alerts.courier.texts import Text
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Delivery
@@ -151,3 +155,61 @@ def test_a_recovery_resolves_the_incident_that_its_alert_opened(paper, services,
     assert (trigger["event_action"], resolve["event_action"]) == ("trigger", "resolve")
     assert trigger["dedup_key"] == resolve["dedup_key"]
     assert [answer(request)[0] for request in services.requests] == [200, 200]
+
+
+def fail_twice_and_recover_once(paper, services, url):
+    services.answer = lambda _: (200, b'{"requestId": "r-1"}')
+    channel, task = stored_channel(url), define()
+    execute(paper, task, 1)
+    execute(paper, define("other"), 1)
+    execute(paper, task, 0)
+    serve(channel)
+    assert set(Delivery.objects.values_list("state", flat=True)) == {"delivered"}
+
+
+@pytest.mark.parametrize("url", ["opsgenie://key/@ann/@bob", "jira://key/@ann/@bob"])
+def test_a_recovery_closes_its_alert_by_the_alias(paper, services, url):
+    fail_twice_and_recover_once(paper, services, url)
+    ours, other, _ = services.messages
+    assert ours["alias"] != other["alias"]
+    assert len(ours["responders"]) == 2
+    closing = f"/v2/alerts/{ours['alias']}/close?identifierType=alias"
+    assert services.requests[-1].path.endswith(closing)
+
+
+def test_on_splunk_a_recovery_ends_no_other_tasks_incident(paper, services):
+    fail_twice_and_recover_once(paper, services, "splunk://routing@key")
+    ours, other, recovery = services.messages
+    assert recovery["message_type"] == "RECOVERY"
+    assert recovery["entity_id"] == ours["entity_id"] != other["entity_id"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "firehydrant://abcdef0123456789",
+        "goalert://example.invalid/01234567-89ab-cdef-0123-456789abcdef",
+        "ilert://il1api0123456789abcdef",
+        "incidentio://01ABCDEFGHJKMNPQRSTVWXYZ01/token",
+        "opsimate://token@example.invalid",
+        "pagertree://int_abcdefgh",
+        "signl4://secret",
+        "squadcast://0123456789abcdef0123456789abcdef01234567",
+    ],
+)
+def test_other_services_get_the_key_and_a_recovery_as_such(monkeypatch, url):
+    sent = []
+
+    def accept(session, request, **options):
+        sent.append(f"{request.url} {request.body}".lower())
+        response = requests.Response()
+        response.status_code, response._content = 200, b"{}"
+        return response
+
+    monkeypatch.setattr(requests.Session, "send", accept)
+    for tone in ("failure", "success"):
+        service = apprise.Apprise.instantiate(url)
+        for _ in each_incident(service, ["the-key"]):
+            service.notify("body", "title", apprise.NotifyType(tone))
+    assert ["the-key" in each for each in sent] == [True, True]
+    assert [bool(re.search("resolve|close", each)) for each in sent] == [False, True]

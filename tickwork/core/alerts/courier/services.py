@@ -10,6 +10,7 @@ import apprise
 from apprise.conversion import convert_between
 
 from tickwork.core.alerts.courier.errand import Errand
+from tickwork.core.alerts.courier.incident_services import each_incident
 from tickwork.core.alerts.courier.outcome import Outcome, Undelivered
 from tickwork.core.alerts.courier.targets import Targets
 from tickwork.core.alerts.courier.texts import Text, size_of, without_mentions
@@ -35,10 +36,7 @@ def send(errand: Errand, outcome: Outcome) -> None:
     sender.add(service)
     targets = Targets(service, outcome)
     title, body = _fitted(service, errand.title, Text(**errand.text))
-    has_incidents = service.service_name == "Pager Duty" and not service.dedup
-    for key in errand.incident_keys if has_incidents else [None]:
-        if key:
-            service.dedup, service.action = key, "map"  # A recovery resolves its incident.
+    for _ in each_incident(service, errand.incident_keys):
         targets.send(lambda: sender.notify(body, title, errand.tone, body_format="text"))
     outcome.raise_refusals()
 
