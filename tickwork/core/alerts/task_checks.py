@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 from functools import cache
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db.models import Case, OuterRef, Q, QuerySet, Subquery, When
@@ -18,6 +19,7 @@ from tickwork.core.models import (
     Alert,
     AlertEvent,
     Attempt,
+    Cause,
     Event,
     EventKind,
     Listing,
@@ -26,6 +28,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.reading import backlog, reasons, track_record
+from tickwork.core.reading.track_record import TrackRecord
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 
@@ -36,6 +39,8 @@ TASKS_A_STRETCH = 500
 SLOW_FACTOR = 3
 SLOW_MARGIN = timedelta(minutes=1)
 FEWEST_SUCCESSES = 5
+# With too few successes to judge by, a run that costs due times is slow after this long.
+BLOCKING_FOR = timedelta(hours=1)
 ONE_OFF_FORGOTTEN_AFTER = timedelta(days=1)
 
 
@@ -98,11 +103,21 @@ def _first_of_each_task(late: list[tuple[int, int, str, str]], now: datetime) ->
     return list(Run.objects.select_related("definition").in_bulk(firsts.values()).values())
 
 
+class _Usual(NamedTuple):
+    length: timedelta
+    is_sure: bool
+
+    @classmethod
+    def of(cls, record: TrackRecord) -> "_Usual":
+        length = timedelta(seconds=record.usual_seconds or 0)
+        return cls(length, is_sure=len(record.successes) >= FEWEST_SUCCESSES)
+
+
 class SlowRuns:
     """Remembers what is usual for as long as a task executes, as that takes several queries."""
 
     def __init__(self) -> None:
-        self._usual: dict[int, timedelta | None] = {}
+        self._usual: dict[int, _Usual] = {}
 
     @retrying
     def note(self, now: datetime) -> None:
@@ -113,21 +128,31 @@ class SlowRuns:
         troubles = []
         for attempt in attempts.select_related("run__task", "run__definition"):
             run, length = attempt.run, now - attempt.started_at
-            if run.task is None or run.parent_id:
+            if run.task is None or run.shard is not None:
                 continue
-            usual = known[run.task.pk] if run.task.pk in known else _usual_length(run.task)
+            usual = known.get(run.task.pk) or _Usual.of(track_record.of(run.task))
             self._usual[run.task.pk] = known[run.task.pk] = usual
-            if usual is not None and length > max(SLOW_FACTOR * usual, usual + SLOW_MARGIN):
-                why = f"has run for {roughly(length)}, and usually takes {roughly(usual)}"
+            if why := _why_slow(attempt, length, usual):
                 troubles.append(_of_run(run, why, why))
         raising.track(AlertEvent.SLOW, troubles, now, linger=LINGER, with_recovery=False)
 
 
-def _usual_length(task: Task) -> timedelta | None:
-    record = track_record.of(task)
-    if len(record.successes) < FEWEST_SUCCESSES:
-        return None
-    return timedelta(seconds=record.usual_seconds or 0)
+def _why_slow(attempt: Attempt, length: timedelta, usual: _Usual) -> str:
+    if length <= max(SLOW_FACTOR * usual.length, usual.length + SLOW_MARGIN):
+        return ""
+    if usual.is_sure and not attempt.run.parent_id:  # A step leaves this to its workflow.
+        return f"has run for {roughly(length)}, and usually takes {roughly(usual.length)}"
+    if length > BLOCKING_FOR and _may_block_for_ever(attempt):
+        return f"has run for {roughly(length)} with no timeout, and its due times are skipped"
+    return ""
+
+
+def _may_block_for_ever(attempt: Attempt) -> bool:
+    run: Run = attempt.run
+    if run.definition.spec.timeout or run.is_backfill:
+        return False
+    since = Run.objects.filter(task=run.task_id, planned_at__gt=attempt.started_at)
+    return since.filter(state=RunState.SKIPPED, cause=Cause.OVERLAP).exists()
 
 
 def _of_run(run: Run, predicate: str, reason: str) -> Trouble:

@@ -3,6 +3,7 @@ import pytest
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
+from tests.tickwork.core.workflows.support import Crew, step, workflow
 from tickwork.core.alerts import cluster_checks, quota_checks, task_checks
 from tickwork.core.cluster import nodes
 from tickwork.core.errors import Invalid
@@ -57,6 +58,30 @@ def test_a_run_much_slower_than_usual_alerts_while_it_runs(paper, successes, exp
     watch.note(later(minutes=35))
     watch.note(later(minutes=36))
     assert events(channel) == expected
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"), [({}, ["slow"]), ({"timeout": "1d"}, []), ({"every": "1d"}, [])]
+)
+def test_a_hung_run_without_a_history_alerts_if_it_costs_due_times(paper, fields, expected):
+    channel, watch = add_channel(), task_checks.SlowRuns()
+    request_run(define(**{"every": "10m", **fields}))
+    paper.claim()
+    planning.plan_due(later(minutes=11))
+    watch.note(later(minutes=59))
+    assert events(channel) == []
+    watch.note(later(minutes=61))
+    watch.note(later(minutes=62))
+    assert events(channel) == expected
+    assert all("its due times are skipped" in each["summary"] for each in outbox(channel))
+
+
+def test_a_hung_step_alerts_for_the_task_whose_due_times_it_costs(project):
+    channel, task = add_channel(), define(every="10m")
+    Crew().start(workflow([step("call", task=task.name)]))
+    planning.plan_due(later(minutes=11))
+    task_checks.SlowRuns().note(later(minutes=61))
+    assert [each["summary"].split()[0] for each in outbox(channel)] == [task.name]
 
 
 def test_a_group_without_a_node_shows_no_project_the_runs_of_another(project):
