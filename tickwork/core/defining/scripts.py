@@ -9,9 +9,19 @@ from django.db import IntegrityError
 from django.db.models import QuerySet
 
 from tickwork.core.auditing import audit
+from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, retrying, statement_bytes, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
-from tickwork.core.models import Blob, BlobPart, Need, Needed, Project, Script, ScriptVersion
+from tickwork.core.models import (
+    AuditEntry,
+    Blob,
+    BlobPart,
+    Need,
+    Needed,
+    Project,
+    Script,
+    ScriptVersion,
+)
 from tickwork.core.names import MAX_LENGTH, is_name, require_name
 from tickwork.core.sources import drift
 from tickwork.core.tenancy import storage
@@ -183,9 +193,28 @@ def add_version(
         return previous, False
     if expected_version not in (None, present := previous.number if previous else 0):
         raise Outdated(f"The script {name} is at version {present}, not {expected_version}.")
-    script.latest, script.deleted_at = script.latest + 1, None
+    version, entry = next_version(project, script, blob, previous, by=by, now=now)
     script.save(update_fields=["latest", "deleted_at"])
-    version = script.versions.create(
+    version.save()
+    bulk.insert([entry])
+    if script.source:
+        drift.refresh_users(project, Needed.SCRIPT, name)
+    return version, True
+
+
+def next_version(
+    project: Project,
+    script: Script,
+    blob: Blob,
+    previous: ScriptVersion | None,
+    *,
+    by: str,
+    now: datetime,
+) -> tuple[ScriptVersion, AuditEntry]:
+    """Change the script in memory; return its new version and the record of that, unsaved."""
+    script.latest, script.deleted_at = script.latest + 1, None
+    version = ScriptVersion(
+        script=script,
         number=script.latest,
         blob=blob,
         author=by,
@@ -194,10 +223,9 @@ def add_version(
     )
     action = "script.update" if previous else "script.create"
     before, after = as_audited(previous) if previous else None, as_audited(version)
-    audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
-    if script.source:
-        drift.refresh_users(project, Needed.SCRIPT, name)
-    return version, True
+    return version, audit.entry(
+        action, script.name, project=project, by=by, now=now, before=before, after=after
+    )
 
 
 def as_audited(version: ScriptVersion) -> dict[str, object]:

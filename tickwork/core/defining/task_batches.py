@@ -1,7 +1,7 @@
 """Saving tasks: one or thousands, in a few statements for each hundred."""
 
 from collections.abc import Callable, Collection, Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 
 from django.db.models import prefetch_related_objects
@@ -15,7 +15,7 @@ from tickwork.core.defining.task_drafts import Draft, Version, Wish
 from tickwork.core.errors import Invalid
 from tickwork.core.models import AuditEntry, Limit, LockUse, Need, Needed, Project, Task
 from tickwork.core.queueing import planning
-from tickwork.core.queueing.due_times import LEAST_GRACE, TICK
+from tickwork.core.queueing.due_times import TICK, grace_of
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.tenancy import allowances
 from tickwork.core.words import moment
@@ -195,9 +195,8 @@ class _Writer:
 
 def _before(at: datetime, spec: TaskSpec, task: Task, now: datetime) -> datetime:
     """Where planning starts for a new `at`, which may have passed on its way here."""
-    grace = timedelta(seconds=max(spec.misfire_grace, LEAST_GRACE))
     # The planner never goes back, so a time that it has been past would silently never run.
-    if at < now - grace or (task.planned_until and at <= task.planned_until):
+    if at < now - grace_of(spec) or (task.planned_until and at <= task.planned_until):
         raise Invalid({"at": f"This time has passed: it is now {moment(now)}."})
     return min(at - TICK, now)
 

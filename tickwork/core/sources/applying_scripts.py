@@ -120,31 +120,25 @@ class ScriptChanges:
         # A script is guarded by who uses it, and not by who brought it.
         if item.source and (is_changed or not script.source or self._owns(script)):
             if latest and script.source != item.source:
-                self._audit("adopt", script, {"source": script.source}, {"source": item.source})
+                self._record_adoption(script, item.source)
             script.source, script.applied_checksum = item.source, checksum
         if _columns(script) != old:
             self._scripts.append(script)
         self.changes.append(change)
 
     def _add_version(self, script: Script, blob: Blob, latest: ScriptVersion | None) -> None:
-        """As `scripts.add_version`."""
-        script.latest, script.deleted_at = script.latest + 1, None
-        version = ScriptVersion(
-            script=script,
-            number=script.latest,
-            blob=blob,
-            author=self._by,
-            by_superuser=audit.origin().is_superuser(),
-            created_at=self._now,
-        )
+        project, by, now = self._project, self._by, self._now
+        version, entry = scripts.next_version(project, script, blob, latest, by=by, now=now)
         self._versions.append(version)
-        before = scripts.as_audited(latest) if latest else {}
-        self._audit("update" if latest else "create", script, before, scripts.as_audited(version))
+        self._entries.append(entry)
 
-    def _audit(self, verb: str, script: Script, old: dict[str, Any], new: dict[str, Any]) -> None:
-        action, project, by, now = f"script.{verb}", self._project, self._by, self._now
+    def _record_adoption(self, script: Script, source: str) -> None:
+        project, by, now = self._project, self._by, self._now
+        old, new = {"source": script.source}, {"source": source}
         self._entries.append(
-            audit.entry(action, script.name, project=project, by=by, now=now, before=old, after=new)
+            audit.entry(
+                "script.adopt", script.name, project=project, by=by, now=now, before=old, after=new
+            )
         )
 
     def _write(self) -> None:
