@@ -9,7 +9,7 @@ from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
-from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState
+from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
 from tickwork.core.running import open_failures
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -59,6 +59,20 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
     _raise(after, attempts, now)
     printing = [attempt.run for attempt in attempts if job_output.may_have_some(attempt)]
     job_output.announce([(subject_of(run), run) for run in printing], now)
+
+
+def report_failed_cleanup(step: Run, now: datetime) -> None:
+    """A stopped workflow raises no alert of its own, and may now have left something behind."""
+    whole = step
+    while whole.parent:
+        whole = whole.parent
+    if whole.wanted == Wanted.STOPPED and can_alert(whole):
+        summary = f"{_name(whole)} was stopped, and its clean-up step {step.step} failed"
+        case = cases.of_run(step)
+        trouble = Trouble(
+            whole.project_id, subject_of(whole), f"{summary}: {step.reason}", [case], 1
+        )
+        raising.tell(raising.note(AlertEvent.FAILED, [trouble], now), now)
 
 
 def _is_a_success(run: Run) -> bool:

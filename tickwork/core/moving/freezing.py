@@ -24,12 +24,14 @@ from tickwork.core.models import (
 )
 from tickwork.core.moving.paging import pages, then_resting
 from tickwork.core.moving.parts import TASKS
+from tickwork.core.queueing import planning
 from tickwork.core.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
 from tickwork.core.retention.terms import cutoff
 from tickwork.core.running import control
 from tickwork.core.statistics import rolling
 from tickwork.core.tenancy import quotas
 from tickwork.core.words import count_of
+from tickwork.core.workflows import cleanup
 
 # This also tells the runs that a thaw resumes from those that somebody has paused.
 REASON = "its project is being moved to another installation"
@@ -72,11 +74,14 @@ def _hold_back(project: Project) -> str:
     """Say what still executes. Its end may queue a retry, so this is repeated."""
     # A broadcast's runs are for this installation's nodes, so one that has begun is waited for.
     going = Run.objects.filter(project=project, wanted=Wanted.RUNNING, shard=None)
+    # So is a clean-up, as its workflow is being stopped and cannot be paused.
+    cleaning = cleanup.workflows_involved(project.pk)
+    going = going.exclude(parent__in=cleaning)
     parents = Attempt.objects.open_in(project.pk).filter(node=None, run__wanted=Wanted.RUNNING)
     workflows = [
         attempt.run_id
         for attempt in parents.select_related("run__definition")
-        if not attempt.run.definition.spec.broadcast
+        if not (attempt.run.definition.spec.broadcast or attempt.run_id in cleaning)
     ]
     for state in (RunState.WAITING, RunState.QUEUED):
         while ids := list(going.filter(state=state).values_list("pk", flat=True)[:IDS_AT_ONCE]):
@@ -155,9 +160,10 @@ def thaw(project: Project) -> None:
     # Workflows before their steps, or a step's retry would be paused with its parent.
     _let_go(held.filter(pk__in=Attempt.objects.open_in(project.pk).values("run")))
     _let_go(held.filter(state=RunState.PAUSED))
-    for ids in TASKS.ids(project.pk):
-        with then_resting():
-            _put_times_back(ids)
+    for page in TASKS.ids(project.pk):
+        for ids in batches(page, planning.TASKS_A_PASS):
+            with then_resting():
+                _put_times_back(ids)
 
 
 def _let_go(runs: QuerySet[Run]) -> None:
@@ -177,5 +183,7 @@ def _put_times_back(task_ids: Sequence[int]) -> None:
         default="frozen_next_at",
     )
     frozen = Task.objects.filter(pk__in=task_ids, frozen_next_at__isnull=False)
+    thawed = list(frozen.values_list("pk", flat=True))
     frozen.update(next_at=next_at, frozen_next_at=None)
+    planning.catch_up_after_stall(thawed, REASON, database_now())
     wake_triggers(Hint.CHANGE)

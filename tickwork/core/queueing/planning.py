@@ -64,6 +64,17 @@ def catch_up_all(tasks: Sequence[Task], now: datetime, found: Stalls | None = No
         _plan(overdue[:TASKS_A_PASS], found or Stalls(now), now)
 
 
+def catch_up_after_stall(task_ids: Sequence[int], why: str, now: datetime) -> None:
+    """For locked tasks that were neither planned nor run for a time.
+
+    The runs that were kept waiting must not cost them the due times that `misfire` keeps.
+    """
+    waiting = Run.objects.unfinished().filter(task__in=task_ids).values_list("task", flat=True)
+    hot_sql.add_definitions(tasks := list(hot_sql.load(Task, set(waiting)).values()))
+    known = [task for task in tasks if later_fields.is_known(task.definition)]
+    catch_up_all(known, now, Stalls(now, everywhere=Stall(why, since=now)))
+
+
 def may_end_a_stall(change: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """For a change that lets runs start again. What is too late by then must not be among them."""
 

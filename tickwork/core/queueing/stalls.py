@@ -34,9 +34,11 @@ class Stall:
 class Stalls:
     """A snapshot, which is read only when it is first asked."""
 
-    def __init__(self, now: datetime, *, count_silent: bool = True) -> None:
+    def __init__(
+        self, now: datetime, *, count_silent: bool = True, everywhere: Stall | None = None
+    ) -> None:
         """After an outage of the database every node is silent, so by default that is no stall."""
-        self._now, self._count_silent = now, count_silent
+        self._now, self._count_silent, self._everywhere = now, count_silent, everywhere
         self.at = cache(self._at)
 
     def of(self, task: Task) -> Stall | None:
@@ -46,7 +48,7 @@ class Stalls:
         return self.at(targets.of_spec(spec), spec.user or "", Demand.of(spec).amount)
 
     def _at(self, target: str, user: str, amount: Amount) -> Stall | None:
-        stalls = [self._hold] if self._hold else []
+        stalls = [stall for stall in (self._hold, self._everywhere) if stall]
         if lack := self._capacity.lack_of_nodes(target, user, amount):
             stalls.append(Stall(lack, self._last_served(target)))
         return Stall(stalls[0].why, min(each.since for each in stalls)) if stalls else None

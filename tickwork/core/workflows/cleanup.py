@@ -12,6 +12,26 @@ def is_under_way(run: Run) -> bool:
     return run.attempts.open().filter(is_cleaning_up=True).exists()
 
 
+def failed_step(workflow: Run) -> Run | None:
+    """An `always` step that failed or ran out of time. One that somebody stopped did not fail."""
+    # A retry adds new runs for the steps that it repeats, and the last of each counts.
+    last = {run.step: run for run in workflow.children.filter(when="always").order_by("pk")}
+    for step in last.values():
+        if step.state in (RunState.FAILED, RunState.CRASHED) or step.cause == Cause.TIMEOUT:
+            return step
+    return None
+
+
+def workflows_involved(project_id: int) -> set[int]:
+    """A project's workflows that are cleaning up, and those within them."""
+    parents = Attempt.objects.open_in(project_id).filter(node=None).order_by("run")
+    found: set[int] = set()
+    for pk, parent, is_cleaning_up in parents.values_list("run", "run__parent", "is_cleaning_up"):
+        if is_cleaning_up or parent in found:
+            found.add(pk)
+    return found
+
+
 class Cleanup:
     """Sorts the steps of locked workflows as a stop goes down through them."""
 

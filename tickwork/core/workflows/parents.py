@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
+from tickwork.core.alerts import endings
 from tickwork.core.db import hot_sql, locking
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.queueing import limits
 from tickwork.core.running import closing
 from tickwork.core.running.verdicts import Ending, Result
 from tickwork.core.words import count_of
-from tickwork.core.workflows import dependencies
+from tickwork.core.workflows import cleanup, dependencies
 
 _BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
 NAMES_SHOWN = 5
@@ -42,7 +43,11 @@ def close_finished(
         return []
     attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
     locked = limits.lock(attempt.run.limit_id for attempt in attempts)
-    return closing.save(attempts, [_close(attempt, now) for attempt in attempts], locked, now)
+    ended = closing.save(attempts, [_close(attempt, now) for attempt in attempts], locked, now)
+    for run in ended:
+        if run.state == RunState.STOPPED and (step := cleanup.failed_step(run)):
+            endings.report_failed_cleanup(step, now)
+    return ended
 
 
 def fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:

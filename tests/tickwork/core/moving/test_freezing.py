@@ -6,7 +6,7 @@ from monitor.rounds import cast_net
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.moving.support import P, full_shop, small_shop
-from tests.tickwork.core.workflows.support import Crew, reason_of, states
+from tests.tickwork.core.workflows.support import Crew, reason_of, states, step, workflow
 from tests.webui.api.support import Api, ship
 from tickwork.core.accounts import tokens
 from tickwork.core.alerts import sending, task_checks
@@ -18,7 +18,7 @@ from tickwork.core.moving import freezing
 from tickwork.core.moving.loading import Loader
 from tickwork.core.queueing import planning
 from tickwork.core.retention import housekeeping, sweeping
-from tickwork.core.running import safety_net
+from tickwork.core.running import control, safety_net
 from tickwork.core.tenancy import projects
 from tickwork.core.workflows import oversight
 
@@ -103,6 +103,45 @@ def test_a_broadcast_that_has_begun_is_waited_for(here):
     crew.open_parents()
     here.export(wait=60, on_wait=lambda what: crew.play())
     assert fresh(run).state == "succeeded"
+
+
+def test_a_cleanup_is_waited_for_and_not_held_back(here):
+    make_project("shop")
+    crew = Crew()
+    steps = [step("work"), step("tidy", "work", when="always")]
+    run = crew.start(workflow(steps, project="shop"))
+    control.stop(run.pk, by="ada", now=database_now())
+
+    def help_along(_):
+        [name] = crew.executing
+        crew.end(name, ending="stopped" if name == "work" else "exited", log_chunks=0)
+
+    here.export(wait=30, on_wait=help_along)
+    assert states(run) == {"work": "stopped", "tidy": "succeeded"}
+
+
+@pytest.mark.parametrize("is_workflow", [False, True])
+@pytest.mark.parametrize(
+    ("misfire", "expected"),
+    [("skip", [("missed", 3)]), ("once", [("missed", 2), ("queued", 1)])],
+)
+def test_a_run_that_was_held_back_costs_no_due_time(
+    here, monkeypatch, is_workflow, misfire, expected
+):
+    make_project("shop")
+    work = {"command": None, "steps": [step("a")]} if is_workflow else {}
+    task = define(project="shop", every=3600, misfire=misfire, **work)
+    held = request_run(task)
+    PaperNode().open_parents()
+    here.export()
+    later = task.next_at + timedelta(hours=2.5)
+    monkeypatch.setattr(freezing, "database_now", lambda: later)
+    here.cancel_export()
+    planning.plan_due(later)
+
+    planned = task.runs.exclude(pk=held.pk).order_by("due_at")
+    assert list(planned.values_list("state", "count")) == expected
+    assert fresh(held).state == ("running" if is_workflow else "queued")
 
 
 def test_a_task_that_a_last_request_defines_is_frozen_too(here):

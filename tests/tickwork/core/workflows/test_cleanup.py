@@ -13,7 +13,7 @@ from tickwork.core.clock import database_now
 from tickwork.core.cluster import hold, nodes
 from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict, Invalid
-from tickwork.core.models import Edge, Event, Node, QueueEntry, Run
+from tickwork.core.models import Alert, Edge, Event, Node, QueueEntry, Run
 from tickwork.core.queueing import planning
 from tickwork.core.running import control, run_actions, safety_net, signals
 from tickwork.core.workflows import oversight
@@ -179,6 +179,27 @@ def test_a_cleanup_step_has_its_retries(crew):
 
     assert crew.play(failing=["tidy"]) == ["tidy", "tidy"]
     assert ending(run)[2].endswith("1 clean-up step did not succeed: tidy")
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+@pytest.mark.parametrize("fate", ["succeeds", "fails", "hangs", "is stopped"])
+def test_a_stopped_workflow_alerts_if_its_cleanup_fails(crew, is_nested, fate):
+    task = workflow([*WORK, tidy()])
+    task = workflow([step("inner", task="flow")], "outer") if is_nested else task
+    stop(run := crew.start(task))
+    obey(crew)
+    if fate == "is stopped":
+        stop(run)
+    elif fate == "hangs":
+        tick(0)
+        tick(oversight.CLEANUP_SECONDS + 1)
+    obey(crew)
+    crew.play(failing=["tidy"] if fate == "fails" else [])
+
+    assert ending(run)[0] == "stopped"
+    told = [(each.event, each.subject, each.summary.split(":")[0]) for each in Alert.objects.all()]
+    summary = f"{task.name} was stopped, and its clean-up step tidy failed"
+    assert told == [("failed", f"task:{task.pk}", summary)] * (fate in ("fails", "hangs"))
 
 
 def test_a_paused_workflow_cleans_up_when_it_is_stopped(crew):
