@@ -146,11 +146,15 @@ def _repeat(run: Run, how: Rerun) -> Order:
 def _same_params(run: Run) -> dict[str, params.Plain]:
     """With the defaults that it took, which its task may have changed since."""
     values = launch.param_values(run)
+    if not run.task:
+        return values
+    declared, unset = run.task.spec.params, run.definition.spec.params.keys() - values.keys()
     try:
-        return params.check(run.task.spec.params, values) if run.task else values
+        if not (why := params.why_not_without(declared, unset)):
+            return params.check(declared, values)
     except Invalid as error:
-        why = f"Those of run {run.pk} no longer fit its task. {error.problems['params']}"
-        raise Invalid({"params": why}) from None
+        why = error.problems["params"]
+    raise Invalid({"params": f"Those of run {run.pk} no longer fit its task. {why}"})
 
 
 def _place_one(

@@ -1,7 +1,7 @@
 """A task's parameters. Their values reach a process as variables, never as part of a command."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Literal, Self, TypeVar
@@ -169,6 +169,14 @@ def check(declared: Mapping[str, Param], given: Mapping[str, Plain]) -> dict[str
     if problems := list(_problems(declared, given)):
         raise Invalid({"params": " ".join(problems[:5])})
     return {name: declared[name].read(value) for name, value in given.items()}
+
+
+def why_not_without(declared: Mapping[str, Param], names: Collection[str]) -> str:
+    """Why a run can no longer leave these without a value; empty if it can."""
+    for name, default in defaults(declared).items():
+        if name in names:
+            return f"{name} had no value, and would now take the default {as_text(default)!r:.40}."
+    return ""
 
 
 def _problems(declared: Mapping[str, Param], given: Mapping[str, Plain]) -> Iterator[str]:

@@ -120,7 +120,10 @@ class _Family:
         fields = {"task": task, "definition": definition, "params": step.params}
         if (original := self._originals.get(step.name)) and original.task_id == task.pk:
             fields["rerun_of"] = original
-            fields["params"] = self._params_of(original, definition) | step.params
+            fields["params"] = values = self._params_of(original, definition) | step.params
+            unset = original.definition.spec.params.keys() - values.keys() - self._passed_on
+            if why := params.why_not_without(definition.spec.params, unset):
+                fields["fault"] = f"the parameters of run {original.pk} no longer fit. {why}"
         # Saving checks these too, but a run's definition may be older than the last save.
         if task.deleted_at:
             fields["fault"] = f"the task {task.name} was deleted"
@@ -141,11 +144,14 @@ class _Family:
             for run in steps.prefetch_related("definition", "carries_on")
         }
 
+    @cached_property
+    def _passed_on(self) -> set[str]:
+        return {*launch.inherited_params(self._parent), *self._parent.params}
+
     def _params_of(self, original: Run, definition: Definition) -> dict[str, params.Plain]:
         """Its values, where the workflow gives none: today's defaults may be other ones."""
         values = params.defaults(original.definition.spec.params) | original.params
-        passed_on = launch.inherited_params(self._parent) | self._parent.params
-        wanted = definition.spec.params.keys() - passed_on.keys()
+        wanted = definition.spec.params.keys() - self._passed_on
         return {name: value for name, value in values.items() if name in wanted}
 
     def _kept(self, name: str) -> Run | None:

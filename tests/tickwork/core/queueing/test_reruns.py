@@ -12,6 +12,7 @@ from tickwork.core.models import Edge, Run
 from tickwork.core.queueing import requests
 from tickwork.core.retention import sweeping
 from tickwork.core.running import control
+from tickwork.core.running.launch import Unstartable
 from tickwork.core.statistics import rolling
 
 
@@ -78,6 +79,22 @@ def test_parameters_that_no_longer_fit_are_refused(crew, declared, why):
     with pytest.raises(Invalid, match=f"run {run.pk} no longer fit.*{why}"):
         rerun(crew, run)
     assert why in requests.why_not_rerun(fresh(run))
+
+
+def test_a_parameter_that_had_no_value_does_not_take_a_new_default(crew):
+    task = define(params={"folder": {}})
+    alone = crew.start(task)
+    crew.end("")
+    whole = crew.start(workflow([step("call", task=task.name)]))
+    crew.end("call", exit_code=1)
+    define(params={"folder": "/srv", "added": 1})
+
+    why = "folder had no value, and would now take the default '/srv'"
+    with pytest.raises(Invalid, match=why):
+        rerun(crew, alone)
+    rerun(crew, whole)
+    with pytest.raises(Unstartable, match=why):
+        crew.variables("call")
 
 
 def test_a_queued_run_does_not_start_without_a_value_that_it_was_given(crew):
