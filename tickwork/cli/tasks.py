@@ -133,7 +133,7 @@ def _show(changes: TaskChanges, affected: str, unchanged: str, as_json: bool) ->
 
 def _row(task: Task) -> list[object]:
     where = f"node {task.node}" if task.node else task.group
-    return [task.name, _state(task), _schedule(task), task.next_at, where, ",".join(task.tags)]
+    return [task.name, _state(task), _schedule(task), task.next_run_at, where, task.tags]
 
 
 def _state(task: Task) -> str:

@@ -104,6 +104,14 @@ def test_a_calendar_is_read_from_a_file_and_edited_by_flags(cli):
     assert (replaced["description"], replaced["dates"]) == ("2030", [])
 
 
+def test_the_list_of_tasks_shows_the_next_run_that_no_calendar_excludes(cli):
+    year = define(cron="@yearly").next_due_at.year
+    cli("calendars", "create", "closed", f"--date={year}-01-01")
+    define(cron="@yearly", calendars=["closed"])
+
+    assert f"{year + 1}-01-01 00:00:00" in cli("tasks")
+
+
 def test_an_alert_is_silenced_by_its_task_and_event_and_listed_while_open(cli):
     paper, task = PaperNode(), define()
     execute(paper, task, 1)
