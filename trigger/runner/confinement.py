@@ -9,16 +9,14 @@ and open files of all that are outside.
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 
-from trigger.runner import kernel, landlock, mounts
+from trigger.runner import kernel, landlock, mounts, ssh_config
 
 # By absolute path with no links in it: "none", "read" or "write". The longest path counts.
 Rules = Mapping[str, str]
 
 NAMESPACES, LANDLOCK = "namespaces", "landlock"
-_SSH_INCLUDES = "/etc/ssh/ssh_config.d"
 
 
 def best_way(data_folder: str) -> str:
@@ -44,7 +42,7 @@ def _enter_namespaces(rules: Rules) -> None:
     for name, text in ids.items():
         with open(f"/proc/self/{name}", "wb") as file:
             file.write(text.encode())
-    _adopt_ssh_includes()
+    ssh_config.copy_includes()
     folders = {path: os.open(path, os.O_PATH) for path in sorted(rules) if os.path.isdir(path)}
     for path, original in folders.items():
         os.makedirs(path, exist_ok=True)  # It may be within one that is covered.
@@ -66,17 +64,3 @@ def _movable_parents(rules: Rules) -> Iterator[str]:
             above = os.path.dirname(path)
             if os.access(above, os.W_OK) or os.stat(above).st_uid == os.geteuid():
                 yield path
-
-
-def _adopt_ssh_includes() -> None:
-    """Root's files seem a stranger's in the namespace, and ssh refuses to include such a file."""
-    contents = {}
-    with suppress(OSError):
-        for entry in os.scandir(_SSH_INCLUDES):
-            with open(entry.path, "rb") as file:
-                contents[entry.path] = file.read()
-        if contents:
-            mounts.cover(_SSH_INCLUDES)
-        for path, content in contents.items():
-            with open(path, "wb") as file:
-                file.write(content)

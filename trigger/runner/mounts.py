@@ -2,12 +2,14 @@
 
 import ctypes
 import os
+from collections.abc import Mapping
 
 from trigger.runner.kernel import LIBC, checked
 
 NEW_MOUNTS, NEW_USERS = 0x20000, 0x10000000  # From linux/sched.h.
 _READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
 _DETACH = 2
+_SCRATCH = "/proc"  # It is covered for a moment. Any folder would do, and this one always exists.
 
 
 def unshare(kinds: int) -> None:
@@ -29,8 +31,16 @@ def cover(folder: str) -> None:
     _mount("tmpfs", folder, 0, kind=b"tmpfs", options=b"mode=755")
 
 
-def uncover(folder: str) -> None:
-    checked(LIBC.umount2(os.fsencode(folder), _DETACH))
+def replace_files(contents: Mapping[str, bytes]) -> None:
+    """Put a file with this content, which is in memory, in the place of each."""
+    cover(_SCRATCH)
+    try:
+        for number, (path, content) in enumerate(contents.items()):
+            with open(copy := f"{_SCRATCH}/{number}", "wb") as file:  # noqa: PTH123
+                file.write(content)
+            bind(copy, path)
+    finally:
+        checked(LIBC.umount2(os.fsencode(_SCRATCH), _DETACH))
 
 
 def bind(source: str, target: str) -> None:

@@ -130,7 +130,7 @@ class Spawner:
                 os.fchown(descriptor, request.uid, request.gid)
         earlier_cpu_seconds = self._enter(request.cgroup).cpu_seconds() if request.cgroup else 0.0
         if request.is_unlisted:
-            with self._names.naming(request.uid, request.user, request.control.rpartition("/")[0]):
+            with self._names.naming(request.uid, request.user):
                 pid = self._spawn_as_user(request, given)
         else:
             pid = self._spawn_as_user(request, given)

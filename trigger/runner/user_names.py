@@ -35,8 +35,8 @@ class UserNames:
             self._stale_at = lease_clock() + FRESH_SECONDS
 
     @contextmanager
-    def naming(self, uid: int, name: str, scratch: str) -> Iterator[None]:
-        """Within this the user has the name, if root may mount here. `scratch` is any folder."""
+    def naming(self, uid: int, name: str) -> Iterator[None]:
+        """Within this the user has the name, if root may mount here."""
         if self._home is None:
             yield
             return
@@ -45,7 +45,7 @@ class UserNames:
             if uid in self._namespaces:
                 mounts.enter(self._namespaces[uid])
             else:
-                _unshare_with(uid, name, scratch)
+                _unshare_with(uid, name)
                 self._namespaces[uid] = mounts.open_own()
             yield
         finally:
@@ -61,15 +61,18 @@ def _try_out() -> None:
     mounts.enter(mounts.open_own())
     if not os.path.samestat(root, os.stat("/")):
         raise OSError("entering a namespace would leave the chroot")
-    _unshare_with(1, "trial", scratch="/proc")
+    _unshare_with(1, "trial")
 
 
-def _unshare_with(uid: int, name: str, scratch: str) -> None:
-    lines = {"passwd": f"{name}:x:{uid}:{uid}::/nonexistent:/bin/sh", "group": f"{name}:x:{uid}:"}
+def _unshare_with(uid: int, name: str) -> None:
+    lines = {
+        # The full name too, without which git refuses to commit.
+        "/etc/passwd": f"{name}:x:{uid}:{uid}:{name}:/nonexistent:/bin/sh",
+        "/etc/group": f"{name}:x:{uid}:",
+    }
+    contents = {}
+    for path, line in lines.items():
+        with open(path, "rb") as file:
+            contents[path] = file.read().rstrip(b"\n") + f"\n{line}\n".encode()
     mounts.unshare(mounts.NEW_MOUNTS)
-    mounts.cover(scratch)
-    for file, line in lines.items():
-        with open(f"/etc/{file}", "rb") as real, open(f"{scratch}/{file}", "wb") as copy:
-            copy.write(real.read().rstrip(b"\n") + f"\n{line}\n".encode())
-        mounts.bind(f"{scratch}/{file}", f"/etc/{file}")
-    mounts.uncover(scratch)
+    mounts.replace_files(contents)

@@ -20,6 +20,8 @@ def test_each_project_has_a_named_user_that_is_the_same_on_every_node(node):
     entry = f"{uid}(tickwork-shop)"
     assert shop == f"uid={entry} gid={entry} groups={entry}\ntickwork-shop\n"
     assert str(uid) not in crm
+    git_author = "EMAIL=shop@example.com git var GIT_AUTHOR_IDENT"
+    assert node.output_of(git_author, project=SHOP).startswith("tickwork-shop <shop@example.com>")
     assert node.output_of("id -un; grep -c tickwork- /etc/passwd; true") == "nobody\n0\n"
     assert node.output_of("id -un", project=SHOP, user="daemon") == "daemon\n"
     assert Path("/etc/passwd").read_bytes() == users
