@@ -14,7 +14,7 @@ _CGROUPS = ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")  # There it could kill o
 
 
 @cache
-def paths() -> dict[str, str]:
+def paths(node_folder: Path) -> dict[str, str]:
     """The rules of `runner.confinement`."""
     home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - It never raises.
     code = {sys.prefix, sys.base_prefix, str(PACKAGES), *filter(os.path.isabs, sys.path)}
@@ -24,6 +24,10 @@ def paths() -> dict[str, str]:
     outermost = [folder for folder in ours if set(folder.parents).isdisjoint(ours)]
     # The default one too: a demo, say, must not reach the real installation.
     data = _folders(settings.TICKWORK_HOME, os.path.expanduser(data_folder.DEFAULT))  # noqa: PTH111
+    # It holds the working folders, so a link may lead it to a larger disk.
+    for folder in _folders(node_folder.parent, node_folder):
+        if not any(map(folder.is_relative_to, data)):
+            data.append(folder)
     readable = dict.fromkeys(map(str, [*outermost, *_folders(*_CGROUPS)]), "read")
     return readable | dict.fromkeys(map(str, data), "none")
 

@@ -65,7 +65,7 @@ def start_order(
         is_project_user=spec.user is None and project_user is not None,
         # `default` keeps the user `nobody`, who owns what its tasks have written so far.
         project=None if project.name == names.DEFAULT else [project.name, project.identity],
-        protected=protected.paths() if is_confined else None,
+        protected=protected.paths(node.folder) if is_confined else None,
         cpus=limits.cpus or None,
         memory=limits.memory or None,
         timeout=spec.timeout,

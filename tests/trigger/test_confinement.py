@@ -12,6 +12,7 @@ import pytest
 from tests.support import ordinary_user
 from tests.support.up import Up
 from tests.support.waiting import wait_until
+from trigger import protected
 from trigger.runner import landlock
 
 PRIVATE = "only-for-project-a"
@@ -147,6 +148,21 @@ def test_a_job_still_has_its_users_files_and_all_that_tickwork_gives_it(confined
     assert (ended["outputs"], ended["attempts"][0]["progress"]) == ({"a": "1"}, 0.5)
     missing = confined.end_of(confined.start("b", command="true", workdir=str(confined.home / "x")))
     assert "cannot enter the working folder" in missing["reason"]
+
+
+@pytest.mark.parametrize("linked", ["nodes", "nodes/node-1"])
+def test_a_nodes_folder_is_out_of_reach_on_another_disk_too(tmp_path, settings, linked):
+    data, disk = tmp_path.resolve() / "data", tmp_path.resolve() / "disk"
+    settings.TICKWORK_HOME = data
+    disk.mkdir()
+    (data / linked).parent.mkdir(parents=True)
+    (data / linked).symlink_to(disk)
+    (node_folder := data / "nodes/node-1").mkdir(exist_ok=True)
+
+    rules = protected.paths(node_folder)
+
+    ours = {path: access for path, access in rules.items() if path.startswith(str(data.parent))}
+    assert ours == {str(data): "none", str(disk): "none"}
 
 
 @pytest.mark.parametrize(
