@@ -5,6 +5,7 @@ from pathlib import Path
 
 from django.db import connection
 
+from tests.support.cluster import MARKER
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
 from tests.support.secrets import set_secret
@@ -48,6 +49,16 @@ def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster
         assert "out ***" in place
         assert "note ***" in place
         assert VALUE not in place
+
+
+def test_the_token_of_an_env_file_reaches_a_task_and_is_masked(cluster):
+    env_file = cluster.folder / "node.env"
+    env_file.write_text(f"{MARKER}={cluster.shared}\nTICKWORK_TOKEN={VALUE}\nREGION=eu-central-1\n")
+    cluster.trigger("node-1", f"--env-file={env_file}")
+    command = f'echo "$TICKWORK_TOKEN $REGION" | tee {cluster.shared}/seen'
+
+    assert whole_log(request_run(define(command=command))) == "*** eu-central-1\n"
+    assert cluster.lines("seen") == [f"{VALUE} eu-central-1"]
 
 
 def test_a_secret_that_cannot_be_had_fails_the_run_with_its_name(cluster):
