@@ -1,6 +1,7 @@
 """What holds for every group of commands."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,15 @@ def test_text_from_the_server_cannot_drive_the_terminal(cli):
         assert r"a\x1b]0;b\x07\x9b2J" in shown, command
         shown += cli(*command.split(), "--json")
         assert shown.replace("\n", "").isprintable(), command
+
+
+def test_a_script_is_exact_in_a_pipe_and_harmless_on_a_terminal(cli, monkeypatch):
+    Path("a.sh").write_bytes(b"echo \x1b[2J\r\n\ttrue")
+    cli("scripts", "upload", "a.sh")
+
+    assert cli("scripts", "show", "a.sh") == "echo \x1b[2J\r\n\ttrue"
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert cli("scripts", "show", "a.sh") == "echo \\x1b[2J\n        true\n"
 
 
 def test_options_before_the_verb_count_or_are_refused(cli):
