@@ -2,6 +2,7 @@
 
 import sys
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from tickwork.cli.completion import node_names, task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.log_printer import LogPrinter
+from tickwork.cli.results import LIMIT, LimitOption, newest, show_list
 from tickwork.cli.run_options import (
     KeyOption,
     ParamsOption,
@@ -18,7 +20,6 @@ from tickwork.cli.run_options import (
     TaskArgument,
     read_params,
 )
-from tickwork.cli.tables import print_table
 from tickwork.cli.terminal import note, print_json, print_json_list
 from tickwork.client import Run
 from tickwork.schedules import format_duration
@@ -128,33 +129,15 @@ def runs(
     parent: Annotated[int | None, typer.Option(metavar="RUN", help="This run's steps.")] = None,
     since: Annotated[str | None, typer.Option(metavar="ISO", help="Due from then on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="ISO", help="Due before then.")] = None,
-    limit: Annotated[int, typer.Option(min=0, metavar="N", help="At most; 0 for all.")] = 50,
+    limit: LimitOption = LIMIT,
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
     """List runs, newest first."""
-    one_more = limit + 1 if limit else None
-    found = list(
-        connect(project).runs(
-            task=task,
-            state=state,
-            node=node,
-            parent=parent,
-            since=since,
-            until=until,
-            limit=one_more,
-        )
-    )
-    shown = found[: limit or None]
-    if as_json:
-        print_json_list(each.data for each in shown)
-    elif shown:
-        headings = ["RUN", "TASK", "STATE", "DUE (UTC)", "TOOK", "NODE", "REASON"]
-        print_table(headings, map(_row, shown))
-    else:
-        note("No run was found.")
-    if len(shown) < len(found):
-        note(f"These are the newest {limit:,}. For more, raise --limit.")
+    find = partial(connect(project).runs, task=task, state=state, node=node, parent=parent)
+    found = newest(partial(find, since=since, until=until), limit)
+    headings = ["RUN", "TASK", "STATE", "DUE (UTC)", "TOOK", "NODE", "REASON"]
+    show_list(found, as_json, headings, _row, "No run was found.")
 
 
 def _row(run: Run) -> list[object]:
