@@ -13,12 +13,12 @@ from tickwork.core import names
 from tickwork.core.accounts import task_scope, tokens
 from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.clock import database_now
-from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
 from tickwork.core.errors import Forbidden, Invalid
 from tickwork.core.metrics.scrape import Scrape
 from tickwork.core.models import Project, Run
 from tickwork.core.queueing.requests import OneOffRun, TaskRun
+from tickwork.core.sql import projects as project_sql
 from tickwork.core.tenancy import rates
 from tickwork.core.values import MAX_ID
 from webui.api.mentions import Mentions
@@ -218,12 +218,12 @@ def metrics_for(secret: str) -> Scrape | None:
 def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
     """The project that a path is about. Another's, and its runs, are as if they did not exist."""
     if (run_id := arguments.get("run_id")) is not None:
-        project = hot_sql.project_of_run(run_id) if 0 < run_id <= MAX_ID else None
+        project = project_sql.project_of_run(run_id) if 0 < run_id <= MAX_ID else None
         if not project or project.is_hidden or not actor.rank_in(project):
             raise Run.not_found(run_id)
         return project
     name = arguments.get("project", names.DEFAULT)
-    named = hot_sql.project_by_name(name) if names.is_name(name) else None
+    named = project_sql.project_by_name(name) if names.is_name(name) else None
     if not named or named.is_hidden or not actor.rank_in(named):
         raise Project.not_found(name)
     return named

@@ -57,8 +57,8 @@ BREAKS = {
                 'fields=("task", "planned_at", "id")',
             ),
             Patch(
-                "tickwork/core/db/hot_sql.py",
-                "next_at LIMIT {count:d}{_for_update(skip_locked=True)}",
+                "tickwork/core/sql/tasks.py",
+                "next_at LIMIT {count:d}{for_update(skip_locked=True)}",
                 "next_at LIMIT {count:d}",
             ),
         ),

@@ -9,13 +9,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.auditing import audit
 from tickwork.core.clock import database_now
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import OUTAGES, retrying, transactional
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.guesses import did_you_mean
 from tickwork.core.models import Project, ProjectRole, Task, Token
 from tickwork.core.names import require_name
+from tickwork.core.sql import projects as project_sql
 from tickwork.core.values import Name, UtcInstant
 from tickwork.core.words import moment
 
@@ -116,12 +116,12 @@ def made_by(makers: list[str], among: QuerySet[Token]) -> list[Token]:
 @retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
-    token = hot_sql.token_by_digest(digest(secret)) or _find_limited(secret)
+    token = project_sql.token_by_digest(digest(secret)) or _find_limited(secret)
     return None if token and token.expires_at and token.expires_at <= database_now() else token
 
 
 def _find_limited(secret: str) -> Token | None:
-    token = hot_sql.token_by_digest(_limited_digest(secret))
+    token = project_sql.token_by_digest(_limited_digest(secret))
     return token if token and token.tasks else None
 
 

@@ -7,10 +7,10 @@ from datetime import datetime
 from tickwork.core.alerts import cases, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.db import hot_sql
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
 from tickwork.core.running import open_failures
+from tickwork.core.sql import tasks as task_sql
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
 TEST_RUN = " (test run)"
@@ -54,7 +54,7 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
         success = last_good.get(subject_of(run))
         (before if success and _order(run) < _order(success) else after).append(run)
     _raise(before, attempts, now)
-    for subject in sorted(hot_sql.subjects_in_trouble(list(last_good))):
+    for subject in sorted(task_sql.subjects_in_trouble(list(last_good))):
         _recover(subject, last_good[subject], now)
     _raise(after, attempts, now)
     printing = [attempt.run for attempt in attempts if job_output.may_have_some(attempt)]

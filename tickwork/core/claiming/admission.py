@@ -11,9 +11,9 @@ from enum import Enum, auto
 from functools import cached_property
 
 from tickwork.core.claiming import lanes, locks
-from tickwork.core.db.hot_rows import Ready
 from tickwork.core.queueing import targets
 from tickwork.core.reading import backlog
+from tickwork.core.sql.queue import Ready
 from tickwork.core.tenancy import quotas
 from tickwork.core.tenancy.quotas import Quota, Use
 

@@ -9,15 +9,21 @@ from tickwork.core import activity
 from tickwork.core.claiming.selection import Recollection, Seeker, Selection
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.nodes import Membership
-from tickwork.core.db import bulk, hot_sql
+from tickwork.core.db import bulk
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.db.hot_rows import Candidate, Offer
 from tickwork.core.db.row_shapes import shape_of
 from tickwork.core.models import Attempt, Run, Stage
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.running import pins
 from tickwork.core.specs import later_fields
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import nodes as node_sql
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql import tasks as task_sql
+from tickwork.core.sql.nodes import Offer
+from tickwork.core.sql.queue import Candidate
 from tickwork.core.tenancy import trust
 from tickwork.core.workflows import children
 
@@ -36,7 +42,7 @@ class Claimant:
     def offer(self, *, lock: bool) -> Offer | None:
         """The node's CPUs and memory; None unless it is alive and not drained, with no hold."""
         node = self.membership
-        return hot_sql.offer_of_node(node.node_id, node.incarnation, lock=lock)
+        return node_sql.offer_of_node(node.node_id, node.incarnation, lock=lock)
 
     def seeker(self, node_id: int | None, offer: Offer) -> Seeker:
         return Seeker(node_id, self.targets, self.entry_users, offer.amount, offer.is_uncontested)
@@ -45,7 +51,7 @@ class Claimant:
 @retrying
 def has_work(claimant: Claimant) -> bool:
     """A look that takes no lock, which on SQLite would be the whole database's."""
-    return hot_sql.any_ready(claimant.targets, claimant.entry_users)
+    return queue_sql.any_ready(claimant.targets, claimant.entry_users)
 
 
 @transactional
@@ -56,7 +62,7 @@ def claim(claimant: Claimant, room: int, turns: Turns, now: datetime) -> list[At
         return []
     seeker = claimant.seeker(claimant.membership.node_id, offer)
     allowed = trust.claimable_definitions(claimant.targets) if offer.is_unprotected else None
-    with hot_sql.only_definitions(allowed):
+    with queue_sql.only_definitions(allowed):
         attempts = _take(seeker, claimant.past, room, turns, now)
     _add_ancestors([attempt.run for attempt in attempts])
     pins.choose_scripts(attempts)
@@ -96,10 +102,10 @@ def _take(
     candidates = _candidates(seeker, past, room, turns, now)
     if not (run_ids := _within_limits(candidates, turns)):
         return []
-    hot_sql.mark_running(run_ids, now)
-    runs = hot_sql.load(Run, run_ids)
-    hot_sql.add_definitions(runs.values())
-    hot_sql.remove_entries(run_ids)  # Last, so that the attempts are made meanwhile.
+    attempt_sql.mark_running(run_ids, now)
+    runs = row_sql.load(Run, run_ids)
+    task_sql.add_definitions(runs.values())
+    queue_sql.remove_entries(run_ids)  # Last, so that the attempts are made meanwhile.
     # This undoes the claim, and the next one passes such runs by.
     later_fields.require_known(*(run.definition for run in runs.values()))
     attempts = [_new_attempt(runs[run_id], now) for run_id in run_ids]
@@ -143,9 +149,9 @@ def _candidates(
 
 def _first_in_line(seeker: Seeker, past: Recollection, room: int, turns: Turns) -> list[Candidate]:
     wanted = seeker.targets, seeker.users, turns.waits()
-    if past.expects_few and len(found := hot_sql.lock_any_ready(*wanted, room + 1)) <= room:
+    if past.expects_few and len(found := queue_sql.lock_any_ready(*wanted, room + 1)) <= room:
         return sorted(found)
-    found = hot_sql.lock_first_ready(*wanted, room)
+    found = queue_sql.lock_first_ready(*wanted, room)
     past.expects_few = len(found) < room
     return sorted(found)[:room]
 
@@ -168,13 +174,13 @@ def _within_limits(candidates: list[Candidate], turns: Turns) -> list[int]:
             admitted.append(candidate.run_id)
     if overfull:
         # Their limit is full, so the ending that frees it will let them in again.
-        hot_sql.move_entries(overfull, Stage.PARKED)
+        queue_sql.move_entries(overfull, Stage.PARKED)
     return admitted
 
 
 def _add_ancestors(runs: Collection[Run]) -> None:
     """A step starts with the parameters and inputs of the workflows that it is part of."""
-    while parents := hot_sql.load(Run, {run.parent_id for run in runs if run.parent_id}):
+    while parents := row_sql.load(Run, {run.parent_id for run in runs if run.parent_id}):
         for run in runs:
             if run.parent_id:
                 run.parent = parents[run.parent_id]

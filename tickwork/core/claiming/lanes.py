@@ -8,9 +8,9 @@ import hashlib
 from collections.abc import Iterator
 from itertools import count, islice
 
-from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_rows import Ready
 from tickwork.core.queueing.demands import Demand
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.queue import Ready
 
 # A lane's name starts with its kind, so that a range of the index holds each kind and the later.
 PLAIN, WITH_RESOURCES, WITH_LOCKS, STEP_WITH_LOCKS = "abcd"
@@ -48,7 +48,7 @@ class Reader:
         by_lane, heads = self._pages_by_lane(), dict[int, Ready]()
         last: tuple[object, ...] = ()
         for pages in (4**step for step in count()):
-            front = hot_sql.first_ready_of_project(self._project_id, pages * self._page)
+            front = queue_sql.first_ready_of_project(self._project_id, pages * self._page)
             yield from (entry for entry in front if entry.place > last)
             if len(front) < pages * self._page:
                 return
@@ -62,7 +62,7 @@ class Reader:
     def _pages_by_lane(self) -> Iterator[list[Ready]]:
         """One page for many short lanes, and one for each long one."""
         start = ""
-        while page := hot_sql.ready_by_lane(self._project_id, start, self._page):
+        while page := queue_sql.ready_by_lane(self._project_id, start, self._page):
             yield page
             if len(page) < self._page:
                 return

@@ -11,10 +11,13 @@ from tickwork.core.claiming.admission import Admission, Taker
 from tickwork.core.claiming.shares import Shares, Stay
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_rows import Candidate, Contender, Ready
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import NOTHING, Amount
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import projects as project_sql
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.projects import Contender
+from tickwork.core.sql.queue import Candidate, Ready
 from tickwork.core.tenancy.quotas import Quota
 
 
@@ -58,7 +61,7 @@ class Selection:
         self._seeker, self._past, self._room = seeker, past, room
         self._turns, self._now = turns, now
         self._avoided = turns.waits()
-        self._contenders = {c.project_id: c for c in hot_sql.contenders(lanes.WITH_LOCKS)}
+        self._contenders = {c.project_id: c for c in project_sql.contenders(lanes.WITH_LOCKS)}
         self._free = seeker.offer
         self._own: defaultdict[int, Amount] = defaultdict(Amount)  # Held or awaited, by project.
         self._lines: dict[int, tuple[Admission, Iterator[Ready]]] = {}
@@ -78,7 +81,7 @@ class Selection:
         outrun = set()
         # The runs of a lane are alike, so those that another claim has locked can be passed over.
         for (project, lane), count in Counter(chosen).items():
-            locked = hot_sql.lock_first_of_lane(project, lane, self._avoided, count)
+            locked = queue_sql.lock_first_of_lane(project, lane, self._avoided, count)
             found[project] += locked
             if len(locked) < count:
                 outrun.add(self._gate(project))
@@ -88,7 +91,7 @@ class Selection:
 
     def _take_stock(self) -> None:
         shares, node_id = self._past.shares, self._seeker.node_id
-        rows = hot_sql.stays(node_id, shares.watched) if node_id else []
+        rows = attempt_sql.stays(node_id, shares.watched) if node_id else []
         stays = [Stay(*row[:4]) for row in rows]
         self._free -= sum((row[4] for row in rows if row[3] is None), NOTHING)
         for _, project, _, finished_at, amount in rows:

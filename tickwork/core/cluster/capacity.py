@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from tickwork.core.db import hot_sql
 from tickwork.core.models import Node
 from tickwork.core.queueing import targets
 from tickwork.core.queueing.demands import NOTHING, Amount
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import nodes as node_sql
 
 
 class Load(NamedTuple):
@@ -20,7 +21,7 @@ class Load(NamedTuple):
 
 def loads() -> defaultdict[int, Load]:
     """By node."""
-    rows = hot_sql.open_attempts_by_node()
+    rows = attempt_sql.open_attempts_by_node()
     return defaultdict(Load, {node: Load(runs, amount) for node, runs, amount in rows})
 
 
@@ -28,7 +29,7 @@ class Capacity:
     """A snapshot of the live nodes."""
 
     def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
-        alive = hot_sql.live_nodes()
+        alive = node_sql.live_nodes()
         self._alive = {node.name: node for node, _ in alive}
         self._by_target: defaultdict[str, list[Node]] = defaultdict(list)
         for node, groups in alive:

@@ -4,16 +4,16 @@ from tickwork.core import events
 from tickwork.core.auditing import audit
 from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Attempt, EventKind, Hold
 from tickwork.core.queueing import planning
+from tickwork.core.sql import rows as row_sql
 
 _ONLY_ROW = 1
 
 
 def current() -> Hold | None:
-    return hot_sql.load(Hold, [_ONLY_ROW]).get(_ONLY_ROW)
+    return row_sql.load(Hold, [_ONLY_ROW]).get(_ONLY_ROW)
 
 
 @transactional

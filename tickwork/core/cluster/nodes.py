@@ -13,7 +13,6 @@ from tickwork.core.alerts import node_crashes
 from tickwork.core.auditing import audit
 from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
@@ -21,6 +20,7 @@ from tickwork.core.names import MAX_LENGTH, RULE, is_name
 from tickwork.core.queueing import planning
 from tickwork.core.running import attempts
 from tickwork.core.running.verdicts import Result
+from tickwork.core.sql import nodes as node_sql
 from tickwork.core.words import count_of
 
 MAX_GROUPS = 100  # A claim makes a query for each.
@@ -145,7 +145,7 @@ def report_mismatch(membership: Membership, mismatch: str) -> None:
 @retrying
 def groups_of(membership: Membership) -> list[str]:
     """The groups whose runs the node takes at present."""
-    return sorted(hot_sql.groups_of_nodes([membership.node_id]))
+    return sorted(node_sql.groups_of_nodes([membership.node_id]))
 
 
 @transactional

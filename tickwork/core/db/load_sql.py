@@ -1,12 +1,12 @@
-"""Counting a task's unfinished runs for the planner. Written out, like `hot_sql`."""
+"""Counting a task's unfinished runs for the planner."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from enum import StrEnum
 
 from tickwork.core.db.database import batches
-from tickwork.core.db.hot_sql import _MOST_UNIONS, _ids, _instant, _rows, _union
 from tickwork.core.db.indexes import hint
+from tickwork.core.sql.statements import MOST_UNIONS, fetch, id_set, instant, union
 
 
 class Kind(StrEnum):
@@ -41,8 +41,8 @@ _KIND = f"""CASE
 
 def count_first(task_ids: Collection[int], most: int, now: datetime) -> list[Count]:
     """Among the first so many runs of all these tasks."""
-    sql = _count(f"task_id IN {_ids(task_ids)} AND state IN {_STATES}", most)
-    return _read(sql, _instant(now))
+    sql = _count(f"task_id IN {id_set(task_ids)} AND state IN {_STATES}", most)
+    return _read(sql, instant(now))
 
 
 def count_each(most: Mapping[int, int], now: datetime) -> list[Count]:
@@ -54,8 +54,8 @@ def count_each(most: Mapping[int, int], now: datetime) -> list[Count]:
     ]
     return [
         count
-        for batch in batches(selects, _MOST_UNIONS)
-        for count in _read(_union(batch), *[_instant(now)] * 2 * len(batch))
+        for batch in batches(selects, MOST_UNIONS)
+        for count in _read(union(batch), *[instant(now)] * 2 * len(batch))
     ]
 
 
@@ -68,4 +68,4 @@ def _count(where: str, most: int) -> str:
 
 
 def _read(sql: str, *values: object) -> list[Count]:
-    return [(task, Kind(kind), count) for task, kind, count in _rows(sql, *values)]
+    return [(task, Kind(kind), count) for task, kind, count in fetch(sql, *values)]

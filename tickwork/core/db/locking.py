@@ -8,11 +8,12 @@ first locks are held. The rare deadlock that follows is found by the database, a
 
 from collections.abc import Collection
 
-from tickwork.core.db import hot_sql
-from tickwork.core.db.hot_rows import Owners
 from tickwork.core.models import QueueEntry, Run
 from tickwork.core.queueing import limits
 from tickwork.core.queueing.limits import LockedLimits
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql.attempts import Owners
 
 
 def lock_runs(run_ids: Collection[int], *, with_entries: bool = False) -> LockedLimits:
@@ -31,7 +32,7 @@ def lock_and_load(
 ) -> tuple[LockedLimits, dict[int, Run]]:
     """The same, for a caller that has read each run's parent and limit, which never change."""
     locked = lock_owners(owners, held_parents)
-    return locked, hot_sql.load(Run, {each.run_id for each in owners}, lock=True)
+    return locked, row_sql.load(Run, {each.run_id for each in owners}, lock=True)
 
 
 def lock_owners(owners: Collection[Owners], held_parents: Collection[int] = ()) -> LockedLimits:
@@ -43,4 +44,4 @@ def lock_owners(owners: Collection[Owners], held_parents: Collection[int] = ()) 
 
 def lock_rows(run_ids: Collection[int]) -> None:
     if run_ids:
-        hot_sql.lock_runs(run_ids)
+        attempt_sql.lock_runs(run_ids)

@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
-from tickwork.core.db import hot_sql
 from tickwork.core.models import Limit
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import tasks as task_sql
 
 # The capacity of each limit that this transaction has locked; None for no cap.
 LockedLimits = dict[int, int | None]
@@ -12,7 +13,7 @@ LockedLimits = dict[int, int | None]
 
 def lock(limit_ids: Iterable[int | None], *, skip_locked: bool = False) -> LockedLimits:
     ids = set(filter(None, limit_ids))
-    return hot_sql.lock_limits(ids, skip_locked=skip_locked) if ids else {}
+    return task_sql.lock_limits(ids, skip_locked=skip_locked) if ids else {}
 
 
 def lock_capped(limit_ids: Iterable[int | None], seem_uncapped: Collection[int]) -> LockedLimits:
@@ -25,7 +26,7 @@ def lock_capped(limit_ids: Iterable[int | None], seem_uncapped: Collection[int])
         sorted(set(filter(None, limit_ids))), seem_uncapped.__contains__
     ):
         if is_shared:
-            shared = hot_sql.share_limits(list(group))
+            shared = task_sql.share_limits(list(group))
             locked |= shared | lock(pk for pk, capacity in shared.items() if capacity is not None)
         else:
             locked |= lock(group)
@@ -38,7 +39,7 @@ def gate_of(project_id: int) -> int:
 
 
 def in_use(limit_ids: Collection[int]) -> dict[int, int]:
-    return hot_sql.open_attempts_by_limit(limit_ids) if limit_ids else {}
+    return attempt_sql.open_attempts_by_limit(limit_ids) if limit_ids else {}
 
 
 def room(limits: LockedLimits) -> dict[int, int]:

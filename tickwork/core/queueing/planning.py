@@ -12,7 +12,7 @@ from tickwork.core import events
 from tickwork.core.alerts import endings
 from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import bulk, hot_sql
+from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.models import Cause, EventKind, Project, QueueEntry, Run, Stage, Task
 from tickwork.core.models.projects import Presence
@@ -23,6 +23,8 @@ from tickwork.core.queueing.loads import Load
 from tickwork.core.queueing.stalls import Stall, Stalls
 from tickwork.core.reading import backlog
 from tickwork.core.specs import later_fields
+from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql import tasks as task_sql
 from tickwork.core.tenancy import allowances
 from tickwork.schedules import ScheduleError
 
@@ -39,15 +41,15 @@ Result = TypeVar("Result")
 @retrying
 def next_moment() -> datetime | None:
     """When the next due time, delayed run or end of a pause comes."""
-    return hot_sql.next_moment()
+    return task_sql.next_moment()
 
 
 @transactional
 def plan_due(now: datetime) -> list[Task]:
     """Record the due times of a batch of tasks; return those tasks."""
-    ids = hot_sql.lock_due_tasks(now, TASKS_A_PASS)
-    found = hot_sql.load(Task, ids)
-    hot_sql.add_definitions(tasks := [found[pk] for pk in ids])
+    ids = task_sql.lock_due_tasks(now, TASKS_A_PASS)
+    found = row_sql.load(Task, ids)
+    task_sql.add_definitions(tasks := [found[pk] for pk in ids])
     if tasks := [task for task in tasks if later_fields.is_known(task.definition)]:
         _plan(tasks, Stalls(now), now)
     return tasks
@@ -70,7 +72,7 @@ def catch_up_after_stall(task_ids: Sequence[int], why: str, now: datetime) -> No
     The runs that were kept waiting must not cost them the due times that `misfire` keeps.
     """
     waiting = Run.objects.unfinished().filter(task__in=task_ids).values_list("task", flat=True)
-    hot_sql.add_definitions(tasks := list(hot_sql.load(Task, set(waiting)).values()))
+    task_sql.add_definitions(tasks := list(row_sql.load(Task, set(waiting)).values()))
     known = [task for task in tasks if later_fields.is_known(task.definition)]
     catch_up_all(known, now, Stalls(now, everywhere=Stall(why, since=now)))
 
@@ -102,7 +104,7 @@ def settle_stalled(now: datetime) -> None:
 def _settle(limit_ids: Sequence[int], found: Stalls, now: datetime) -> None:
     planned = Task.objects.existing().filter(limit__in=limit_ids, planned_until__isnull=False)
     ids = list(planned.filter(project__presence=Presence.HERE).values_list("pk", flat=True))
-    hot_sql.add_definitions(tasks := list(hot_sql.load(Task, ids, lock=True).values()))
+    task_sql.add_definitions(tasks := list(row_sql.load(Task, ids, lock=True).values()))
     known = (task for task in tasks if later_fields.is_known(task.definition))
     stalled = {task: stall for task in known if (stall := found.of(task))}
     catch_up_all(list(stalled), now, found)
@@ -143,7 +145,7 @@ def _plan(tasks: Sequence[Task], found: Stalls, now: datetime) -> None:
     stalled = {task: stall for task in busy if (stall := found.of(task))}
     load_of |= _stalled_loads(stalled, load_of, now)
     exclusions = Exclusions(tasks)
-    projects = hot_sql.load(Project, {task.project_id for task in tasks})
+    projects = row_sql.load(Project, {task.project_id for task in tasks})
     rooms = allowances.lock_queues(projects.values())
     records: list[Run] = []
     for task in tasks:

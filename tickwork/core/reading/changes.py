@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, get_args
 
 from django.db.models import QuerySet
 
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import batches
 from tickwork.core.defining import version_text
 from tickwork.core.models import (
@@ -22,6 +21,7 @@ from tickwork.core.models import (
 from tickwork.core.reading import history, last_success
 from tickwork.core.reading.executions import Execution, version_of
 from tickwork.core.specs import params
+from tickwork.core.sql import tasks as task_sql
 
 FAILURES = (RunState.FAILED, RunState.CRASHED)
 MOST_CHANGES = 50
@@ -117,7 +117,7 @@ def _executions(runs: Sequence[Run]) -> list[Execution]:
     """With only the last attempt of each, which decided how it ended."""
     last: dict[int, list[Attempt]] = {}
     for batch in batches(runs):
-        hot_sql.add_definitions(batch)
+        task_sql.add_definitions(batch)
         attempts = Attempt.objects.filter(run__in=batch).select_related("node", "script_version")
         last |= {attempt.run_id: [attempt] for attempt in attempts.order_by("number")}
     return [Execution(run, last.get(run.pk, [])) for run in runs]

@@ -12,7 +12,6 @@ from django.db.models import Min
 
 from tickwork.core.cluster import hold
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db import hot_sql
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -27,6 +26,8 @@ from tickwork.core.models import (
 )
 from tickwork.core.queueing import limits, targets
 from tickwork.core.reading.contention import Contention, beyond_quota
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql import rows as row_sql
 from tickwork.core.tenancy import trust
 from tickwork.core.words import count_of, moment, name_of_run, roughly
 
@@ -65,12 +66,12 @@ class _Scene:
         self.definitions = {run.pk: run.definition_id for run in runs}
         self.hold = hold.current()
         self.capacity = Capacity(now)
-        self.entries = hot_sql.queue_entries([run.pk for run in runs])
+        self.entries = queue_sql.queue_entries([run.pk for run in runs])
         self.contention = Contention(self.entries.values(), self.capacity)
         parked = {
             e.limit_id for e in self.entries.values() if e.limit_id and e.stage == Stage.PARKED
         }
-        self.limits, self.in_use = hot_sql.load(Limit, parked), limits.in_use(parked)
+        self.limits, self.in_use = row_sql.load(Limit, parked), limits.in_use(parked)
         self.last_attempts = _last_attempts([run.pk for run in runs if run.attempt_count])
         self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
 

@@ -3,15 +3,15 @@
 from collections.abc import Collection
 
 from tickwork.core.cluster.nodes import Membership
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Attempt, Node
+from tickwork.core.sql import attempts as attempt_sql
 
 
 @retrying
 def wanted_states(membership: Membership) -> dict[str, str]:
     """The state that each open attempt should be in, by its token."""
-    return hot_sql.wanted_of_node(membership.node_id, membership.incarnation)
+    return attempt_sql.wanted_of_node(membership.node_id, membership.incarnation)
 
 
 @transactional

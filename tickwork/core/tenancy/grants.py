@@ -8,13 +8,15 @@ from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from tickwork.core.db import hot_sql
 from tickwork.core.db.database import retrying
 from tickwork.core.models import Attempt, Node, Project
 from tickwork.core.queueing import targets
 from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs.run_options import Job, Problems
 from tickwork.core.specs.spec import Work
+from tickwork.core.sql import nodes as node_sql
+from tickwork.core.sql import projects as project_sql
+from tickwork.core.sql import rows as row_sql
 
 _NAMES_SHOWN = 10
 
@@ -108,12 +110,12 @@ class Gate:
     @cached_property
     def is_shared(self) -> bool:
         """Whether the installation has more than one project."""
-        return len(self._project_ids) > 1 or retrying(hot_sql.count_projects)() > 1
+        return len(self._project_ids) > 1 or retrying(project_sql.count_projects)() > 1
 
     @cached_property
     def _projects(self) -> dict[int, Project]:
-        return retrying(hot_sql.load)(Project, self._project_ids)
+        return retrying(row_sql.load)(Project, self._project_ids)
 
     @cached_property
     def _node_groups(self) -> set[str]:
-        return retrying(hot_sql.groups_of_nodes)(self._node_ids)
+        return retrying(node_sql.groups_of_nodes)(self._node_ids)

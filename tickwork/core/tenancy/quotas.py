@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import hot_sql
 from tickwork.core.models import Node, NodeState, Project
 from tickwork.core.queueing.demands import NOTHING, UNLIMITED, Amount
+from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.tenancy import queue_length, storage
 from tickwork.core.values import MIB
 
@@ -72,7 +72,7 @@ class Use:
 
 def in_use(project_ids: Collection[int]) -> defaultdict[int, Use]:
     uses: defaultdict[int, Use] = defaultdict(Use)
-    for project_id, is_parent, demand in hot_sql.open_demands(project_ids):
+    for project_id, is_parent, demand in attempt_sql.open_demands(project_ids):
         use = uses[project_id]
         if not is_parent:
             use.amounts.append(demand.amount)

@@ -7,7 +7,6 @@ from collections.abc import Collection, Sequence
 
 from django.contrib.auth.models import User
 
-from tickwork.core.db import hot_sql
 from tickwork.core.models import (
     Attempt,
     Definition,
@@ -17,11 +16,12 @@ from tickwork.core.models import (
     Token,
 )
 from tickwork.core.running.launch import Unstartable
+from tickwork.core.sql import rows as row_sql
 
 
 def objections(definition_ids: Collection[int]) -> dict[int, str]:
     """Why each of these is not a superuser's work; empty for one that is."""
-    definitions = hot_sql.load(Definition, definition_ids).values()
+    definitions = row_sql.load(Definition, definition_ids).values()
     versions = ScriptVersion.objects.current().filter(
         script__project__in={each.project_id for each in definitions},
         script__name__in={each.spec.script for each in definitions} - {None},

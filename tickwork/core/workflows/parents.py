@@ -4,11 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
 from tickwork.core.alerts import endings
-from tickwork.core.db import hot_sql, locking
+from tickwork.core.db import locking
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.queueing import limits
 from tickwork.core.running import closing
 from tickwork.core.running.verdicts import Ending, Result
+from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.words import count_of
 from tickwork.core.workflows import cleanup, dependencies
 
@@ -36,7 +37,7 @@ def close_finished(
     """Close the attempts whose children have all ended; return the runs that end with them."""
     # Only with the parent locked can the last of two children see that the other has ended.
     locking.lock_rows(set(parent_ids).difference(held))
-    progress = hot_sql.progress_of_parents(parent_ids)
+    progress = attempt_sql.progress_of_parents(parent_ids)
     done = [pk for pk, goes_on, _ in progress if not goes_on]
     show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
     if not done:

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from tickwork.core.db import bulk, hot_sql, locking
+from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import batches
 from tickwork.core.errors import Conflict
 from tickwork.core.models import UNFINISHED, Edge, Run, RunState
 from tickwork.core.running.inputs import MAX_INPUT_BYTES, size_of
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import rows as row_sql
 
 
 class Copy(NamedTuple):
@@ -28,7 +30,7 @@ def _copies(run: Run) -> list[Copy]:
 def outputs(run: Run) -> list[tuple[str, Mapping[str, str]]]:
     """The step's name and the outputs of each run before this one."""
     copied = [(copy.step, copy.outputs) for copy in _copies(run)]
-    return [*copied, *(hot_sql.outputs_before([run.pk]) if run.upstream else [])]
+    return [*copied, *(attempt_sql.outputs_before([run.pk]) if run.upstream else [])]
 
 
 def are_forgotten(run: Run) -> bool:
@@ -44,7 +46,7 @@ def keep_copies(edges: Iterable[tuple[int, int]]) -> None:
         expiring[run_id].append(upstream_id)
     for run_ids in batches(sorted(expiring)):
         locking.lock_rows(run_ids)
-        runs = list(hot_sql.load(Run, run_ids).values())
+        runs = list(row_sql.load(Run, run_ids).values())
         for run in runs:
             run.expired_upstreams = _with_more(_copies(run), expiring[run.pk])
         bulk.update(runs, ["expired_upstreams"])

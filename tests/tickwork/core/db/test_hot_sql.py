@@ -7,9 +7,11 @@ import pytest
 
 from tests.support.domain import fresh
 from tests.tickwork.core.support import START, at, define, request_run, start
-from tickwork.core.db import bulk, definition_memory, hot_sql
+from tickwork.core.db import bulk, definition_memory
 from tickwork.core.models import Attempt, Definition, Project, Run, Task
 from tickwork.core.queueing import limits
+from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql import tasks as task_sql
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -27,7 +29,7 @@ def test_a_row_is_loaded_as_the_orm_loads_it(node, model):
     attempt = start(node, define(every=60, params={"day": "Monday"}))
     node.finish(attempt, now=at(1.5), outputs={"rows": "7"}, cpu_seconds=0.25)
     expected = model.objects.get()
-    loaded = hot_sql.load(model, [expected.pk, expected.pk + 1])
+    loaded = row_sql.load(model, [expected.pk, expected.pk + 1])
     assert [columns(row) for row in loaded.values()] == [columns(expected)]
 
 
@@ -69,9 +71,9 @@ def test_a_trigger_reads_a_definition_once_unless_it_is_large(
 ):
     monkeypatch.setattr(definition_memory, "_kept", {})
     small, large = define("small"), define("large", stdin="x" * definition_memory.LONGEST_KEPT)
-    hot_sql.add_definitions([small, large])
+    task_sql.add_definitions([small, large])
     with django_assert_num_queries(0):
-        hot_sql.add_definitions([small])
+        task_sql.add_definitions([small])
     with django_assert_num_queries(1):
-        hot_sql.add_definitions([small, large])
+        task_sql.add_definitions([small, large])
     assert (small.spec.name, large.spec.name) == ("small", "large")

@@ -1,0 +1,57 @@
+"""Building and sending hand-written SQL, for MySQL and SQLite alike."""
+
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from django.db import DEFAULT_DB_ALIAS, connections
+
+from tickwork.core.db.database import Unawaited, written_out
+
+MOST_UNIONS = 100
+FITS_SCHEMA = (
+    "NOT EXISTS (SELECT 1 FROM tickwork_schema WHERE %s NOT BETWEEN oldest_served AND version)"
+)
+
+
+def fetch(sql: str, *values: Any) -> list[tuple[Any, ...]]:
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, values)
+        return list(cursor.cursor.fetchall()) if cursor.cursor.description else []
+
+
+def send(sql: str, *values: Any) -> None:
+    fetch(Unawaited(sql), *values)
+
+
+def placeholders(values: Collection[object]) -> str:
+    return f"({', '.join(['%s'] * len(values)) or 'NULL'})"
+
+
+def id_set(numbers: Iterable[int]) -> str:
+    return f"({written_out(numbers)})"
+
+
+def instant(moment: datetime) -> object:
+    return connections[DEFAULT_DB_ALIAS].ops.adapt_datetimefield_value(moment)
+
+
+def is_mysql() -> bool:
+    return connections[DEFAULT_DB_ALIAS].vendor == "mysql"
+
+
+def for_update(*, skip_locked: bool = False) -> str:
+    if not is_mysql():
+        return ""  # On SQLite the transaction has locked everything.
+    return " FOR UPDATE SKIP LOCKED" if skip_locked else " FOR UPDATE"
+
+
+def ordered_join() -> str:
+    """A join that reads its tables in the order written, whatever the statistics say."""
+    return "STRAIGHT_JOIN" if is_mysql() else "CROSS JOIN"
+
+
+def union(selects: Iterable[str]) -> str:
+    """Each keeps its own order, limit and locks."""
+    part = "({})" if is_mysql() else "SELECT * FROM ({})"
+    return " UNION ALL ".join(map(part.format, selects))

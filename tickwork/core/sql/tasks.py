@@ -1,0 +1,84 @@
+"""Tasks, their definitions and their limits."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from tickwork.core.db import compatibility
+from tickwork.core.db.database import batches, read_instant
+from tickwork.core.db.definition_memory import remembered
+from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.models import Definition, Run, Task
+from tickwork.core.specs import later_fields
+from tickwork.core.sql.rows import rows_by_id, rows_of
+from tickwork.core.sql.statements import (
+    FITS_SCHEMA,
+    fetch,
+    for_update,
+    id_set,
+    instant,
+    is_mysql,
+    placeholders,
+)
+
+
+def next_moment() -> datetime | None:
+    sql = "SELECT MIN(next_at) FROM tickwork_task UNION ALL SELECT MIN(not_before) FROM "
+    moments = fetch(sql + "tickwork_queueentry")
+    return min((read_instant(moment) for (moment,) in moments if moment), default=None)
+
+
+def lock_due_tasks(now: datetime, count: int) -> list[int]:
+    """The longest overdue first, of those whose definition this release can read."""
+    avoided = later_fields.avoided()
+    avoid = f"AND definition_id NOT IN {id_set(avoided)}" if avoided else ""
+    due = f"SELECT id FROM tickwork_task WHERE next_at <= %s AND {FITS_SCHEMA} {avoid}"
+    sql = f"{due} ORDER BY next_at LIMIT {count:d}{for_update(skip_locked=True)}"
+    return [pk for (pk,) in fetch(sql, instant(now), compatibility.VERSION)]
+
+
+def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:
+    """Those that exist, each with its definition."""
+    where = f"project_id = %s AND name IN {placeholders(names)} AND deleted_at IS NULL"
+    tasks = list(map(shape_of(Task).read, rows_of(Task, where, project_id, *names, lock=True)))
+    add_definitions(tasks)
+    return tasks
+
+
+def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
+    rows = remembered(ids, lambda lacking: rows_by_id(Definition, lacking))
+    return {definition.pk: definition for definition in map(shape_of(Definition).read, rows)}
+
+
+def steps_of(definition_id: int) -> list[Definition]:
+    """Read so, they will mostly be remembered when each step's turn comes."""
+    ids = fetch(f"SELECT id FROM tickwork_definition WHERE workflow_id = {definition_id:d}")
+    return list(_definitions_by_id([pk for (pk,) in ids]).values())
+
+
+def add_definitions(owners: Collection[Run] | Collection[Task]) -> None:
+    definitions = _definitions_by_id({owner.definition_id for owner in owners})
+    for owner in owners:
+        owner.definition = definitions[owner.definition_id]
+
+
+def lock_limits(limit_ids: Collection[int], *, skip_locked: bool) -> dict[int, int | None]:
+    return _capacities(limit_ids, for_update(skip_locked=skip_locked))
+
+
+def share_limits(limit_ids: Collection[int]) -> dict[int, int | None]:
+    return _capacities(limit_ids, " LOCK IN SHARE MODE" if is_mysql() else "")
+
+
+def _capacities(limit_ids: Collection[int], lock: str) -> dict[int, int | None]:
+    sql = f"SELECT id, capacity FROM tickwork_limit WHERE id IN {id_set(limit_ids)} ORDER BY id"
+    return dict(fetch(sql + lock))
+
+
+def subjects_in_trouble(subjects: Sequence[str]) -> set[str]:
+    """Those of these that have an ongoing alert."""
+    sql = "SELECT subject FROM tickwork_alert WHERE ongoing = 1 AND subject IN "
+    return {
+        found
+        for batch in batches(subjects)
+        for (found,) in fetch(sql + placeholders(batch), *batch)
+    }
