@@ -3,6 +3,7 @@
 A system takes part in a workload if it has the method that the workload `needs`:
 
 - `burst(job, runs)` and `serial_burst(job, runs, tasks)` queue every run, then let them go.
+- `mixed_burst(job, runs)` does the same over ten projects, with serial tasks and retries.
 - `herd(job, schedules)` makes schedules that are due in one second, and returns that second.
 - `kicker(job)` and `direct_kicker(job)` return a function that asks for a run, and returns when.
 - `chain(job, steps)` starts steps of which each waits for the one before.
@@ -63,6 +64,11 @@ def serial_burst(system: System, job: Job, sizes: Sizes) -> float:
     return _rate(_stamps(system, job, sizes.runs))
 
 
+def mixed_burst(system: System, job: Job, sizes: Sizes) -> float:
+    system.mixed_burst(job, sizes.runs)
+    return _rate(_stamps(system, job, sizes.runs))
+
+
 def herd(system: System, job: Job, sizes: Sizes) -> float:
     due = system.herd(job, sizes.schedules) * 10**9
     stamps = _stamps(system, job, sizes.schedules)
@@ -117,10 +123,21 @@ def _median_delay(system: System, job: Job, ask: Callable[[], int], kicks: int) 
 
 BURST = Workload("burst", "Burst", "runs/s", "burst", burst)
 SERIAL_BURST = Workload("serial", "Burst of serial tasks", "runs/s", "serial_burst", serial_burst)
+MIXED_BURST = Workload("mixed", "Burst over ten projects", "runs/s", "mixed_burst", mixed_burst)
 HERD = Workload("herd", "Herd, p99 lateness", "ms", "herd", herd)
 KICK = Workload("kick", "Kick", "ms", "kicker", kick)
 DIRECT_KICK = Workload("kick", "Kick without HTTP", "ms", "direct_kicker", direct_kick)
 CHAIN = Workload("chain", "Chain, each hop", "ms", "chain", chain)
 IDLE_CPU = Workload("idle", "Idle CPU", "% of a core", "trigger_processes", idle_cpu)
 IDLE_MEMORY = Workload("idle", "Idle memory, PSS", "MiB", "processes", idle_memory)
-WORKLOADS = (BURST, SERIAL_BURST, HERD, KICK, DIRECT_KICK, CHAIN, IDLE_CPU, IDLE_MEMORY)
+WORKLOADS = (
+    BURST,
+    SERIAL_BURST,
+    MIXED_BURST,
+    HERD,
+    KICK,
+    DIRECT_KICK,
+    CHAIN,
+    IDLE_CPU,
+    IDLE_MEMORY,
+)

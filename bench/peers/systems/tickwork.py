@@ -3,9 +3,11 @@
 import math
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import psutil
@@ -22,6 +24,8 @@ PROJECT = "/projects/default"
 NODE = "node-1"
 LARGEST_BATCH = 1000
 MOMENT_SECONDS = 0.2
+MIXED_PROJECTS = 10
+MIXED_CONCURRENCIES = (1, 1, 1, 1, None)  # Of each project's tasks.
 
 
 class Embedded:
@@ -29,30 +33,34 @@ class Embedded:
 
     def __init__(self, api: Api) -> None:
         self._api = api
+        self._projects = {PROJECT}  # Those that have had runs since the last `settle`.
         wait_for(api.is_listening, f"the API of {self.name}")
 
     def burst(self, job: Job, runs: int) -> None:
         self._define(job.name, command=job.command, concurrency=None)
-        self._release_at_once([job.name] * runs)
+        self._release_at_once({PROJECT: [job.name] * runs})
 
     def settle(self) -> None:
         wait_for(lambda: not self._any_run("waiting", "queued", "running"), "the runs to end")
         if run := self._any_run("failed", "crashed", "stopped", "skipped", "missed"):
             raise NoFigure(f"A run did not succeed: {run}")
+        self._projects = {PROJECT}
 
-    def _define(self, name: str, **fields: object) -> None:
-        self._api("PUT", f"{PROJECT}/tasks/{name}", fields)
+    def _define(self, name: str, project: str = PROJECT, **fields: object) -> None:
+        self._api("PUT", f"{project}/tasks/{name}", fields)
 
-    def _release_at_once(self, tasks: list[str]) -> None:
+    def _release_at_once(self, tasks_by_project: Mapping[str, list[str]]) -> None:
+        self._projects.update(tasks_by_project)
         self._api("POST", "/hold")
-        for first in range(0, len(tasks), LARGEST_BATCH):
-            batch = [{"task": task} for task in tasks[first : first + LARGEST_BATCH]]
-            self._api("POST", f"{PROJECT}/runs/batch", {"runs": batch})
+        for project, tasks in tasks_by_project.items():
+            for first in range(0, len(tasks), LARGEST_BATCH):
+                batch = [{"task": task} for task in tasks[first : first + LARGEST_BATCH]]
+                self._api("POST", f"{project}/runs/batch", {"runs": batch})
         self._api("POST", "/release")
 
     def _any_run(self, *states: str) -> object:
-        for state in states:
-            if runs := self._api("GET", f"{PROJECT}/runs?state={state}&limit=1")["items"]:
+        for state, project in product(states, self._projects):
+            if runs := self._api("GET", f"{project}/runs?state={state}&limit=1")["items"]:
                 return runs[0]
         return None
 
@@ -99,7 +107,19 @@ class Tickwork(Embedded):
         names = [f"serial-{number}" for number in range(tasks)]
         for name in names:
             self._define(name, command=job.command, concurrency=1)
-        self._release_at_once([names[number % tasks] for number in range(runs)])
+        self._release_at_once({PROJECT: [names[number % tasks] for number in range(runs)]})
+
+    def mixed_burst(self, job: Job, runs: int) -> None:
+        projects = [f"/projects/team-{number}" for number in range(MIXED_PROJECTS)]
+        tasks = {f"task-{number}": most for number, most in enumerate(MIXED_CONCURRENCIES)}
+        for project in projects:
+            self._api("PUT", project, {"groups": ["default"]})
+            for name, concurrency in tasks.items():
+                self._define(name, project, command=job.command, concurrency=concurrency, retries=1)
+        by_project = defaultdict(list)
+        for name, project in islice(cycle(product(tasks, projects)), runs):
+            by_project[project].append(name)
+        self._release_at_once(by_project)
 
     def herd(self, job: Job, schedules: int) -> int:
         # The due time must lie beyond the saving of every schedule, which a first one times.
