@@ -5,24 +5,25 @@ from dataclasses import replace
 from datetime import datetime
 
 from tickwork.core.claiming import claims
+from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.models import Attempt
 from tickwork.core.specs.later_fields import FromLaterRelease
 from trigger.call_listener import CallListener, pass_on
 
-Claim = Callable[[claims.Claimant, int, Turns, datetime], list[Attempt]]
+Claim = Callable[[ClaimRequest, int, Turns, datetime], list[Attempt]]
 
 
 class Claimer:
     def __init__(
         self,
-        claimant: claims.Claimant,
+        request: ClaimRequest,
         claim: Claim,
         start: Callable[[list[Attempt]], None],
         calls: CallListener,
     ) -> None:
-        self._claimant = claimant
+        self._request = request
         self._claim = claim
         self._start = start
         self._calls = calls
@@ -39,9 +40,9 @@ class Claimer:
         self._should_look |= self._saw_work
 
     def aim_at(self, targets: Sequence[str]) -> None:
-        if targets != self._claimant.targets:
-            self._claimant = replace(self._claimant, targets=targets)
-            self._calls.aim_at(targets, self._claimant.entry_users)
+        if targets != self._request.targets:
+            self._request = replace(self._request, targets=targets)
+            self._calls.aim_at(targets, self._request.entry_users)
             self.look_again()
 
     def await_calls(self, can_claim: bool) -> None:
@@ -71,10 +72,10 @@ class Claimer:
         # If this claim loses a limit, the next goes on at once with other work.
         self._avoided = set(self.turns.waits())
         heard = self._calls.take()
-        self._saw_work = bool(heard) or self._expects_more or claims.has_work(self._claimant)
+        self._saw_work = bool(heard) or self._expects_more or claims.has_work(self._request)
         if self._saw_work:
             try:
-                attempts = self._claim(self._claimant, room, self.turns, now)
+                attempts = self._claim(self._request, room, self.turns, now)
                 self._start(attempts)
             except FromLaterRelease:
                 self.look_again()
@@ -82,5 +83,7 @@ class Claimer:
             finally:
                 self.turns.give_back()
             self._expects_more = len(attempts) == room
-            pass_on(heard, claimed=len(attempts), had_room=len(attempts) < room)
-        self._should_look = False
+            stopped_short = self._request.state.stopped_short
+            had_room = not (self._expects_more or stopped_short)
+            pass_on(heard, claimed=len(attempts), had_room=had_room)
+        self._should_look = self._saw_work and self._request.state.stopped_short

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from tickwork.core.claiming import claims
-from tickwork.core.claiming.claims import Claimant
+from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster import nodes
 from tickwork.core.cluster.hints import Hint
 from tickwork.core.cluster.nodes import Membership
@@ -31,10 +31,10 @@ class Dispatcher:
         self._workload = workload
         self._planner = Planner()
         # Reconciling supplies the targets, as an operator may have moved the node to other groups.
-        claimant, opener = (Claimant(membership, [], node.allowed_users) for _ in range(2))
-        self._claimer = Claimer(claimant, claims.claim, workload.add, hints.slot_calls)
+        runs, parents = (ClaimRequest(membership, [], node.allowed_users) for _ in range(2))
+        self._claimer = Claimer(runs, claims.claim, workload.add, hints.slot_calls)
         self._opener = Claimer(
-            opener, claims.open_parents, lambda _: self._claimer.look_again(), hints.parent_calls
+            parents, claims.open_parents, lambda _: self._claimer.look_again(), hints.parent_calls
         )
         turns = [self._claimer.turns, self._opener.turns]
         self._meter = Meter(membership.node_id, node.folder, turns)
@@ -56,10 +56,9 @@ class Dispatcher:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
-        # A due time must not be skipped for a run that is known to have ended.
-        is_due = self._planner.next_at and self._planner.next_at <= now
-        if is_due or self._workload.has_awaited_news or not self._claimer.is_busy:
-            self._report()
+        # First, so that what an ending lets in competes for its slot, and so that no due time is
+        # skipped for a run that is known to have ended.
+        self._report()
         if not self.is_reconciled:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
         self._starting.attempt(self._workload.start_prepared)
@@ -67,8 +66,6 @@ class Dispatcher:
         if self._can_claim(may_claim):
             # A claim that fails may have been committed all the same.
             self.is_reconciled = self._claiming.attempt(lambda: self._claimer.step(self._room, now))
-        if not self._patience:
-            self._report()
         if may_claim:
             # One at a time, as each may have thousands of steps to create.
             self._opening.attempt(lambda: self._opener.step(1, now))
@@ -80,7 +77,7 @@ class Dispatcher:
         """Seconds until a step has something to do, unless news comes first."""
         waits = [float("inf")]
         if self._workload.has_news:
-            waits.append(max(self._reporting.wait, self._patience))
+            waits.append(self._reporting.wait)
         if not self.is_reconciled:
             waits.append(self._reconciling.wait)
         if self._planner.next_at:
@@ -99,10 +96,6 @@ class Dispatcher:
     @property
     def _room(self) -> int:
         return self._slots - len(self._workload)
-
-    @property
-    def _patience(self) -> float:
-        return self._workload.patience if self._claimer.is_busy else 0.0
 
     def _report(self) -> None:
         if self._workload.has_news and self._reporting.attempt(self._workload.store_news):

@@ -1,7 +1,6 @@
 """The node's attempts, between the database that assigns them and the runner that executes them."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -28,7 +27,6 @@ from trigger.runner.protocol import (
     Want,
     Wanted,
 )
-from trigger.unreported import Unreported
 
 
 @dataclass
@@ -37,7 +35,6 @@ class _Slot:
 
     told: Wanted | None = None
     stored: Condition | None = None
-    unfollowed_at: float = -math.inf
 
 
 def _label(attempt: Attempt) -> dict[str, object]:
@@ -65,7 +62,7 @@ class Workload:
         self._unstarted: dict[str, Attempt] = {}
         self._executing = {token: _Slot() for token in link.hello.tokens}
         self._conditions: dict[str, Condition] = {}
-        self._unreported = Unreported()
+        self._endings: dict[str, Ended] = {}  # Those that the database has yet to hear of.
         self._labels: dict[str, dict[str, object]] = {}  # What names an attempt in the log.
         self._is_stopping = False
 
@@ -74,35 +71,17 @@ class Workload:
         return len(self._unstarted) + len(self._executing)
 
     @property
-    def _endings(self) -> Mapping[str, Ended]:
-        return self._unreported.by_token
-
-    @property
     def has_news(self) -> bool:
         return bool(self._endings or self._conditions)
 
-    @property
-    def has_awaited_news(self) -> bool:
-        return bool(self._conditions) or self._unreported.are_awaited
-
-    @property
-    def patience(self) -> float:
-        """For how many more seconds a busy node may keep its news."""
-        return 0.0 if self._conditions else self._unreported.patience
-
     def inherit(self, earlier: "Workload") -> None:
         """Take over the results that a lost runner reported: a full journal does not have them."""
-        for ended in earlier._endings.values():
-            self._unreported.add(ended)
+        self._endings |= earlier._endings
         self._labels.update((t, earlier._labels[t]) for t in self._endings if t in earlier._labels)
 
     def add(self, claimed: Sequence[Attempt]) -> None:
         self._accept(claimed)
         self.start_prepared()
-        now = lease_clock()
-        for attempt in claimed:
-            if attempt.is_unfollowed and (slot := self._executing.get(attempt.token)):
-                slot.unfollowed_at = now
 
     def _accept(self, claimed: Iterable[Attempt]) -> None:
         for attempt in claimed:
@@ -129,9 +108,9 @@ class Workload:
     def hear(self, report: Report) -> None:
         match report:
             case Ended(token=token):
-                left = self._executing.pop(token, None) or _Slot()
+                self._executing.pop(token, None)
                 self._conditions.pop(token, None)
-                self._unreported.add(report, unfollowed_at=left.unfollowed_at)
+                self._endings[token] = report
             case Refused(token=token):
                 self._executing.pop(token, None)  # Reconciling offers it again.
                 if label := self._labels.pop(token, None):
@@ -153,7 +132,7 @@ class Workload:
             self._link.send(Acknowledge(tokens=list(self._endings)))
             lines = [self._labels.pop(e.token, {}) | _facts(e) for e in self._endings.values()]
             activity.note_each("Attempt ended", lines)
-            self._unreported.clear()
+            self._endings.clear()
         if self._conditions:
             attempts.record_conditions(list(self._conditions.values()))
             self._conditions.clear()

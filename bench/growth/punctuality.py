@@ -131,7 +131,7 @@ def _claims() -> Figures:
             task.project, {"runs": [{"task": task.name}] * SLOTS}, by="bench", now=database_now()
         )
         before, began = rows_read(), time.perf_counter()
-        claimed = node.claim(SLOTS) if claims.has_work(node.claimant) else []
+        claimed = node.claim(SLOTS) if claims.has_work(node.for_runs) else []
         seconds.append(time.perf_counter() - began)
         rows.append(rows_read() - before)
         if len(claimed) != SLOTS:

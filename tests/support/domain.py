@@ -5,6 +5,7 @@ import secrets
 from django.conf import settings
 
 from tickwork.core.claiming import claims
+from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import nodes
@@ -14,6 +15,8 @@ from tickwork.core.models import Project
 from tickwork.core.queueing import orders, requests, targets
 from tickwork.core.running import attempts
 from tickwork.core.running.verdicts import Result
+
+MOST_CLAIMS = 100
 
 
 def define(name="job", *, now=None, project="default", **fields):
@@ -64,22 +67,28 @@ class PaperNode:
             timing=settings.TICKWORK_TIMING,
         )
         self.membership = nodes.join(self.applicant, now or database_now())
-        self.claimant = claims.Claimant(self.membership, targets.executed_by(name, groups), users)
-        self.opener = claims.Claimant(self.membership, targets.opened_by(groups), users)
+        self.for_runs = ClaimRequest(self.membership, targets.executed_by(name, groups), users)
+        self.for_parents = ClaimRequest(self.membership, targets.opened_by(groups), users)
         self.turns = Turns(shared_link())
 
     def claim(self, room=8, *, now=None):
-        try:
-            return claims.claim(self.claimant, room, self.turns, now or database_now())
-        finally:
-            self.turns.give_back()
+        return self._take(claims.claim, self.for_runs, room, now)
 
     def open_parents(self, room=100, *, now=None):
         """Start every workflow and broadcast that is ready."""
-        try:
-            return claims.open_parents(self.opener, room, self.turns, now or database_now())
-        finally:
-            self.turns.give_back()
+        return self._take(claims.open_parents, self.for_parents, room, now)
+
+    def _take(self, claim, request, room, now):
+        """As a trigger does, follow a claim that stopped short with another."""
+        taken = []
+        for _ in range(MOST_CLAIMS):
+            try:
+                taken += claim(request, room - len(taken), self.turns, now or database_now())
+            finally:
+                self.turns.give_back()
+            if not request.state.stopped_short:
+                return taken
+        raise AssertionError("The claims get no further.")
 
     def finish(self, attempt, *, ending="exited", exit_code=0, now=None, **fields):
         now = now or database_now()

@@ -115,9 +115,8 @@ def test_a_claim_passes_over_what_another_holds_in_each_of_its_groups():
     first, second = (PaperNode(name, groups=["a", "b"], now=START) for name in ("one", "two"))
     a, b = (define(group, group=group, concurrency=None) for group in "ab")
     runs = [request_run(task) for task in (a, b, a, b, a, b)]
-    first.claimant.past.expects_few = False
     with transaction.atomic():
-        assert claimed(first, 1) == runs[:1]  # It has locked the first of each group.
+        assert claimed(first, 2) == runs[:2]  # It has locked the first of each group.
         assert together(partial(claimed, second, 2)) == [runs[2:4]]
 
 

@@ -1,20 +1,19 @@
 """Which of a project's ready runs its named locks and quotas let start, in order.
 
 A run gets all that it needs or nothing. One that must wait keeps its place in each of its locks, so
-later runs cannot starve it. Nothing of this is stored: each claim works it out under the lock of
-the project's gate, so an ending has nobody to let in, and nobody can be forgotten.
+later runs cannot starve it. Nothing of this is stored: each claim works it out under the
+project lock, so an ending has nobody to let in, and nobody can be forgotten.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 
-from tickwork.core.claiming import lanes, locks
+from tickwork.core.claiming import locks
+from tickwork.core.claiming.queue_reader import QueueReader
 from tickwork.core.queueing import targets
-from tickwork.core.reading import backlog
 from tickwork.core.sql.queue import Ready
-from tickwork.core.tenancy import quotas
 from tickwork.core.tenancy.quotas import Quota, Use
 
 
@@ -30,25 +29,19 @@ class Taker(Enum):
 class Admission:
     def __init__(
         self,
-        project_id: int,
+        reader: QueueReader,
         quota: Quota,
-        depth: int,
+        use: Use,
+        capacities: Mapping[tuple[int, str], int] | None,
         taker_of: Callable[[Ready, bool], Taker],
-        *,
-        has_gate: bool,
     ) -> None:
-        self._project_id, self._quota, self._has_gate = project_id, quota, has_gate
+        """`capacities` go by project and name. None says that no run was seen to want a lock."""
+        self._reader, self._quota, self._capacities = reader, quota, capacities
         self._taker_of = taker_of
-        self._reader = lanes.Reader(project_id, depth)
-        use = quotas.in_use([project_id])[project_id] if has_gate else Use()
         self._runs_left = quota.runs - use.runs
         self._amount_left = quota.amount - quota.used(use)
         self._taken = Counter(use.locks)
         self._behind_workflows = use.locks_of_workflows
-
-    def close(self, lane: str) -> None:
-        """The run that was offered last does not fit the node yet. It keeps what it was given."""
-        self._reader.close(lane)
 
     def offers(self, *, of_parents: bool) -> Iterator[Ready]:
         if self._runs_left <= 0 and not of_parents:
@@ -66,15 +59,19 @@ class Admission:
                 return
 
     def _taker(self, entry: Ready) -> Taker:
-        if entry.demand.locks and not self._has_gate:
+        if entry.demand.locks and self._capacities is None:
             return Taker.NOBODY  # It was queued during this claim.
         if targets.takes_a_slot(entry.target) and not self._quota.allows(entry.demand.amount):
             return Taker.NOBODY
         return self._taker_of(entry, bool(entry.demand.locks) or self._quota.is_set)
 
     def _take_locks(self, entry: Ready) -> bool:
-        names = set(entry.demand.locks)
-        full = {n for n in names if self._taken[n] >= self._capacities.get(n, locks.CAPACITY)}
+        names, capacities = set(entry.demand.locks), self._capacities or {}
+        full = {
+            name
+            for name in names
+            if self._taken[name] >= capacities.get((entry.project_id, name), locks.CAPACITY)
+        }
         if full & self._behind_workflows and names != full:
             # It waits for a workflow to end, and so must not keep a lock from any step.
             names -= self._wanted_by_steps
@@ -92,10 +89,5 @@ class Admission:
         return fits
 
     @cached_property
-    def _capacities(self) -> dict[str, int]:
-        return locks.capacities([self._project_id])[self._project_id]
-
-    @cached_property
     def _wanted_by_steps(self) -> set[str]:
-        steps = backlog.heads([self._project_id], first_lane=lanes.STEP_WITH_LOCKS)
-        return {name for head in steps for name in head.demand.locks}
+        return self._reader.locks_of_steps()

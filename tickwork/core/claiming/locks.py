@@ -20,6 +20,7 @@ from tickwork.core.errors import NotFound
 from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry
 from tickwork.core.queueing import limits
 from tickwork.core.reading import backlog
+from tickwork.core.sql import projects as project_sql
 from tickwork.core.values import Whole, validate
 
 CAPACITY = 1  # Of a lock that was named and never set.
@@ -49,8 +50,7 @@ class LockReport:
 def capacities(project_ids: Collection[int]) -> defaultdict[int, dict[str, int]]:
     """Of the locks that were set, by project and name."""
     found: defaultdict[int, dict[str, int]] = defaultdict(dict)
-    rows = Lock.objects.filter(project__in=project_ids)
-    for project_id, name, capacity in rows.values_list("project", "name", "capacity"):
+    for (project_id, name), capacity in project_sql.lock_capacities(project_ids).fetch():
         found[project_id][name] = capacity
     return found
 
@@ -60,7 +60,7 @@ def save(project: Project, name: str, data: Mapping[str, Any]) -> bool:
     """Set a capacity; return whether it had none. Runs that hold the lock keep it."""
     names.require_name(name, "name")
     capacity = validate(LockSetting, data).capacity
-    limits.lock([limits.gate_of(project.pk)])
+    limits.lock([limits.project_lock_of(project.pk)])
     wake_triggers(Hint.WORK)
     old, new = _setting(project, name), {"capacity": capacity}
     Lock.objects.update_or_create(new, project=project, name=name)
@@ -77,7 +77,7 @@ def _setting(project: Project, name: str) -> Mapping[str, object]:
 @transactional
 def delete(project: Project, name: str) -> None:
     """Forget the capacity. For whoever still names the lock, it is 1 again."""
-    limits.lock([limits.gate_of(project.pk)])
+    limits.lock([limits.project_lock_of(project.pk)])
     if not (names.is_name(name) and (old := _setting(project, name))):
         raise NotFound(f"No capacity is set for a lock named {name[: names.MAX_LENGTH]!r}.")
     Lock.objects.filter(project=project, name=name).delete()

@@ -1,116 +1,154 @@
-"""What a claim takes when projects compete, or runs need resources, locks or quota."""
+"""Which ready runs a claim takes: projects by fair share, and runs as far as they fit the node."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property
 
 from tickwork.core.claiming import lanes
 from tickwork.core.claiming.admission import Admission, Taker
-from tickwork.core.claiming.shares import Shares, Stay
+from tickwork.core.claiming.queue_reader import SPARE_ROWS, NotReadYet, QueueReader
+from tickwork.core.claiming.request import ClaimRequest, Reservation
+from tickwork.core.claiming.shares import SlotUsage
 from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.queueing import limits
-from tickwork.core.queueing.demands import NOTHING, Amount
+from tickwork.core.queueing.demands import Amount
 from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import projects as project_sql
 from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.batch import Batch
+from tickwork.core.sql.nodes import NodeInGroup, Offer
 from tickwork.core.sql.projects import Contender
 from tickwork.core.sql.queue import Candidate, Ready
+from tickwork.core.tenancy import quotas, trust
 from tickwork.core.tenancy.quotas import Quota
 
 
-@dataclass
-class Reservation:
-    """A run for which the node lets its resources drain."""
-
-    project_id: int
-    run_id: int
-    amount: Amount
-    ahead_of: set[int]  # Projects. Any other may pass it once, if that one's turn comes first.
-
-
-@dataclass
-class Recollection:
-    """What a node carries from one claim to the next. Losing it breaks no limit."""
-
-    shares: Shares = field(default_factory=Shares)
-    reservation: Reservation | None = None
-    expects_plain: bool = True
-    expects_few: bool = True  # Whether there will be room for all that is ready.
-
-
-@dataclass(frozen=True)
-class Seeker:
-    """Who selects. One that opens parents has no node, as those take no slot."""
-
-    node_id: int | None
-    targets: Sequence[str]
-    users: Sequence[str]
-    offer: Amount
-    is_uncontested: bool
-
-
 class Selection:
-    """One claim's choice. The caller holds the node's row."""
+    """One claim's choice, in at most four statements. Parents take no slot and no resources."""
 
     def __init__(
-        self, seeker: Seeker, past: Recollection, room: int, turns: Turns, now: datetime
+        self,
+        request: ClaimRequest,
+        offer: Offer,
+        room: int,
+        turns: Turns,
+        now: datetime,
+        *,
+        of_parents: bool,
     ) -> None:
-        self._seeker, self._past, self._room = seeker, past, room
-        self._turns, self._now = turns, now
+        self._request, self._state, self._offer = request, request.state, offer
+        self._room, self._turns, self._now, self._of_parents = room, turns, now, of_parents
         self._avoided = turns.waits()
-        self._contenders = {c.project_id: c for c in project_sql.contenders(lanes.WITH_LOCKS)}
-        self._free = seeker.offer
+        self._contenders: dict[int, Contender] = {}
+        self._only_definitions: list[int] | None = None
+        self._live_nodes: list[NodeInGroup] = []
+        self._free = offer.amount
         self._own: defaultdict[int, Amount] = defaultdict(Amount)  # Held or awaited, by project.
-        self._lines: dict[int, tuple[Admission, Iterator[Ready]]] = {}
+        self._lines: dict[int, Iterator[Ready]] = {}
         self._heads: dict[int, Ready | None] = {}
-        self._put_off: set[int] = set()  # Projects whose gate another trigger has.
-        self._earlier = past.reservation  # Until its run has had its turn in this claim.
+        self._asked: set[int] = set()  # Projects whose line has been looked at.
+        self._put_off: set[int] = set()  # Those whose project lock another trigger has.
+        self._unread: set[int] = set()  # Those whose next run is not known.
+        self._earlier = self._state.reservation  # Until its run has had its turn in this claim.
         self._reservation: Reservation | None = None
-        self._saw_demands = False
 
     def lock(self) -> list[Candidate]:
         """Choose and lock the entries; return first those of the project whose turn came first."""
         self._take_stock()
-        chosen = self._choose()
         contenders = self._contenders.values()
-        self._past.expects_plain = not self._saw_demands and all(c.is_lone for c in contenders)
-        found: dict[int, list[Candidate]] = {project: [] for project, _ in chosen}
-        outrun = set()
-        # The runs of a lane are alike, so those that another claim has locked can be passed over.
-        for (project, lane), count in Counter(chosen).items():
-            locked = queue_sql.lock_first_of_lane(project, lane, self._avoided, count)
-            found[project] += locked
-            if len(locked) < count:
-                outrun.add(self._gate(project))
-        tried = {self._contenders[project].gate_id for project in self._lines}
-        self._turns.settle(won=set(filter(None, tried)) - outrun, lost=outrun)
-        return [candidate for of_project in found.values() for candidate in sorted(of_project)]
+        if new := [c.project_id for c in contenders if _needs_lock(c) and not c.project_lock]:
+            project_sql.create_project_locks(new)
+            self._state.stopped_short = True
+            return []
+        in_reach = self._projects_in_reach()
+        locked = self._lock_projects(in_reach)
+        self._read_lines([p for p in in_reach if p not in self._put_off], locked)
+        self._unread = self._contenders.keys() - in_reach
+        return self._lock_entries(self._choose())
 
     def _take_stock(self) -> None:
-        shares, node_id = self._past.shares, self._seeker.node_id
-        rows = attempt_sql.stays(node_id, shares.watched) if node_id else []
-        stays = [Stay(*row[:4]) for row in rows]
-        self._free -= sum((row[4] for row in rows if row[3] is None), NOTHING)
-        for _, project, _, finished_at, amount in rows:
-            self._own[project] += NOTHING if finished_at else amount
+        request, shares, batch = self._request, self._state.shares, Batch()
+        contenders = batch.add(project_sql.contenders())
+        in_slots = attempt_sql.in_slots(request.membership.node_id, shares.watched)
+        attempts = [] if self._of_parents else batch.add(*in_slots)
+        needs_trust = self._offer.is_unprotected and not self._of_parents
+        work = batch.add(queue_sql.superusers_definitions(request.targets)) if needs_trust else []
+        batch.send()
+        self._only_definitions = trust.claimable_definitions(work) if needs_trust else None
+        self._contenders = {each.project_id: each for each in sorted(contenders)}
+        for attempt in attempts:
+            if not attempt.finished_at:
+                self._free -= attempt.amount
+                self._own[attempt.project_id] += attempt.amount
         weights = {project: max(1, each.weight) for project, each in self._contenders.items()}
-        shares.begin(weights, stays, self._now)
+        shares.begin(weights, [SlotUsage(*each[:4]) for each in sorted(attempts)], self._now)
+        known = self._state.readers
+        self._state.readers = {p: known.get(p) or QueueReader(p) for p in self._contenders}
+
+    def _projects_in_reach(self) -> set[int]:
+        """Those whose turn may come before the slots are gone."""
+        count = self._room + 1 + 2 * self._state.projects_passed
+        projects = set(self._state.shares.in_order(self._contenders)[:count])
+        if self._earlier and self._earlier.project_id in self._contenders:
+            projects.add(self._earlier.project_id)
+        return projects
+
+    def _lock_projects(self, projects: Collection[int]) -> set[int]:
+        """Lock those that have named locks or quotas. Put off any that another trigger has."""
+        keys = {project: _back_off_key(self._contenders[project]) for project in projects}
+        self._put_off = {project for project in projects if keys[project] in self._avoided}
+        wanted = {
+            keys[project]: project
+            for project in projects
+            if project not in self._put_off and _needs_lock(self._contenders[project])
+        }
+        won = limits.lock(self._turns.take(wanted), skip_locked=True)
+        self._turns.settle(won=[], lost=(lost := wanted.keys() - won))
+        self._put_off |= {wanted[key] for key in lost}
+        return {wanted[key] for key in won}
+
+    def _read_lines(self, projects: Collection[int], locked: Collection[int]) -> None:
+        """This follows the statement that locks, and so sees what the last holder did."""
+        batch, readers = Batch(), self._state.readers
+        for project in projects:
+            # One more than there is room for shows whether the project is left wanting.
+            depth = self._room + 1 + SPARE_ROWS // len(projects)
+            with_steps = _wants_locks(self._contenders[project])
+            readers[project].add_to(batch, depth, self._only_definitions, with_steps=with_steps)
+        held = batch.add(attempt_sql.open_demands(locked)) if locked else []
+        declared = batch.add(project_sql.lock_capacities(locked)) if locked else []
+        self._live_nodes = batch.add(node_sql.live_nodes()) if locked else []
+        batch.send()
+        uses, capacities = quotas.add_up(held), dict(declared)
+        for project in projects:
+            contender = self._contenders[project]
+            admission = Admission(
+                readers[project],
+                Quota.read(*contender.quotas),
+                uses[project],
+                capacities if _wants_locks(contender) else None,
+                self._taker_of,
+            )
+            self._lines[project] = admission.offers(of_parents=self._of_parents)
 
     def _choose(self) -> list[tuple[int, str]]:
-        shares, wanting = self._past.shares, set(self._contenders)
+        """The project and the lane of each run."""
+        shares, wanting = self._state.shares, set(self._contenders)
         chosen: list[tuple[int, str]] = []
         cramped: set[int] = set()  # Projects that wait for the node's resources.
         while wanting and len(chosen) < self._room:
             project = self._whose_turn(wanting)
-            if (entry := self._head_of(project)) is None:
+            if self._is_unknown(project):
+                self._state.stopped_short = True  # The slot may be its, so no other can have it.
+                break
+            if (entry := self._heads.pop(project)) is None:
                 wanting.remove(project)
                 continue
-            del self._heads[project]
             amount = entry.demand.amount
-            is_behind_own = not amount.fits(self._seeker.offer - self._own[project])
+            is_behind_own = not amount.fits(self._offer.amount - self._own[project])
             self._own[project] += amount
             if amount.fits(self._free) and not is_behind_own:
                 chosen.append((project, entry.lane))
@@ -123,69 +161,79 @@ class Selection:
             # Also if it waits, so that smaller runs go after it; unless their end would not help.
             if not is_behind_own:
                 self._free -= amount
+        self._remember(passed=len(self._contenders) - len(wanting))
         # One whose last run took the last slot has had all that it asked for.
-        wanting -= {p for p in wanting & self._lines.keys() if self._head_of(p) is None}
+        wanting -= {p for p in wanting & self._asked if not (self._is_unknown(p) or self._heads[p])}
         shares.end(wanting | cramped | self._put_off)
-        self._past.reservation = self._earlier or self._reservation
         return chosen
 
+    def _remember(self, *, passed: int) -> None:
+        state = self._state
+        state.reservation = self._earlier or self._reservation
+        if state.stopped_short:  # The next claim must not read less.
+            state.projects_passed = max(passed, state.projects_passed)
+            return
+        state.projects_passed = passed
+        for project in self._asked:
+            state.readers[project].drop_needless_scan()
+
     def _whose_turn(self, wanting: set[int]) -> int:
-        project = self._past.shares.first_of(wanting)
+        project = self._state.shares.first_of(wanting)
         if not (earlier := self._earlier):
             return project
         if project != earlier.project_id and project not in earlier.ahead_of:
-            earlier.ahead_of.add(project)
+            if not self._is_unknown(project):
+                earlier.ahead_of.add(project)
             return project
+        if earlier.project_id in wanting and self._is_unknown(earlier.project_id):
+            return earlier.project_id
         self._earlier = None
-        head = self._head_of(earlier.project_id) if earlier.project_id in wanting else None
+        head = self._heads.get(earlier.project_id)
         if earlier.project_id in self._put_off:  # It cannot be asked now, so its room is kept.
             self._free -= earlier.amount
             self._reservation = earlier
         return earlier.project_id if head and head.run_id == earlier.run_id else project
 
     def _wait_for_room(self, project: int, entry: Ready) -> None:
-        self._lines[project][0].close(entry.lane)
+        self._state.readers[project].close(entry.lane)  # It keeps the locks that it was given.
         if self._reservation is None:
             amount, rivals = entry.demand.amount, set(self._contenders)
             self._reservation = Reservation(project, entry.run_id, amount, rivals)
-            if (last := self._past.reservation) and last.run_id == entry.run_id:
+            if (last := self._state.reservation) and last.run_id == entry.run_id:
                 self._reservation.ahead_of = last.ahead_of
 
-    def _head_of(self, project: int) -> Ready | None:
-        if project not in self._heads:
-            if project not in self._lines:
-                if admission := self._admission(self._contenders[project]):
-                    offers = admission.offers(of_parents=self._seeker.node_id is None)
-                    self._lines[project] = admission, offers
-                else:
-                    self._put_off.add(project)
-            line = self._lines.get(project)
-            self._heads[project] = next(line[1], None) if line else None
-        return self._heads[project]
+    def _is_unknown(self, project: int) -> bool:
+        """Put the project's next run in `_heads`, or None if it has none; else return True."""
+        if project in self._put_off:
+            self._heads[project] = None
+        elif project not in self._heads and project not in self._unread:
+            self._asked.add(project)
+            try:
+                self._heads[project] = next(self._lines[project], None)
+            except NotReadYet:
+                self._unread.add(project)
+        return project in self._unread
 
-    def _admission(self, contender: Contender) -> Admission | None:
-        """None while another trigger has the project's gate."""
-        project, quota = contender.project_id, Quota.read(*contender.quotas)
-        if contender.gate_id in self._avoided:
-            return None
-        if needs_gate := contender.wants_locks or quota.is_set:
-            self._saw_demands = True
-            gate = self._gate(project)
-            if not limits.lock(self._turns.take([gate]), skip_locked=True):
-                self._turns.settle(won=[], lost=[gate])
-                return None
-        return Admission(project, quota, self._room, self._taker_of, has_gate=needs_gate)
-
-    def _gate(self, project: int) -> int:
-        return self._contenders[project].gate_id or limits.gate_of(project)
+    def _lock_entries(self, chosen: list[tuple[int, str]]) -> list[Candidate]:
+        # The runs of a lane are alike, so those that another claim has locked can be passed over.
+        found = queue_sql.lock_first_of_lanes(
+            Counter(chosen), self._avoided, self._only_definitions
+        )
+        wanted = Counter(project for project, _ in chosen)
+        outrun = wanted - Counter(candidate.project_id for candidate in found)
+        self._turns.settle(
+            won=[_back_off_key(self._contenders[p]) for p in self._lines.keys() - outrun],
+            lost=[_back_off_key(self._contenders[p]) for p in outrun],
+        )
+        turn_of = {project: turn for turn, project in enumerate(wanted)}
+        return sorted(found, key=lambda candidate: (turn_of[candidate.project_id], candidate))
 
     def _taker_of(self, entry: Ready, others_matter: bool) -> Taker:
-        seeker, amount = self._seeker, entry.demand.amount
-        self._saw_demands |= bool(amount)
+        request, amount = self._request, entry.demand.amount
         if (
-            entry.target in seeker.targets
-            and entry.user in seeker.users
-            and amount.fits(seeker.offer)
+            entry.target in request.targets
+            and entry.user in request.entry_users
+            and amount.fits(self._offer.amount)
         ):
             return Taker.LATER_CLAIM if entry.limit_id in self._avoided else Taker.THIS_CLAIM
         others = self._capacity.takers(entry.target, entry.user, amount) if others_matter else []
@@ -193,4 +241,17 @@ class Selection:
 
     @cached_property
     def _capacity(self) -> Capacity:
-        return Capacity(self._now)
+        return Capacity(self._now, live_nodes=self._live_nodes)
+
+
+def _wants_locks(contender: Contender) -> bool:
+    return contender.last_lane >= lanes.WITH_LOCKS
+
+
+def _needs_lock(contender: Contender) -> bool:
+    return _wants_locks(contender) or Quota.read(*contender.quotas).is_set
+
+
+def _back_off_key(contender: Contender) -> int:
+    """The id of its project lock. One that has never needed any gets a number that no limit has."""
+    return contender.project_lock or -contender.project_id

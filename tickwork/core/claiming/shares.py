@@ -15,7 +15,7 @@ FIRST_GUESS = 0.1  # Of a run's length, in seconds.
 NEWEST_PART = 0.2  # Of the running mean of those lengths.
 
 
-class Stay(NamedTuple):
+class SlotUsage(NamedTuple):
     """An attempt's time in a slot."""
 
     attempt_id: int
@@ -44,10 +44,10 @@ class Shares:
     def watch(self, attempt_ids: Iterable[int]) -> None:
         self._charged.update(dict.fromkeys(attempt_ids, 0.0))
 
-    def begin(self, weights: Mapping[int, int], stays: Iterable[Stay], now: datetime) -> None:
-        """Start a claim, among these projects. `stays` are the open and the watched attempts."""
+    def begin(self, weights: Mapping[int, int], usages: Iterable[SlotUsage], now: datetime) -> None:
+        """Start a claim, among these projects. `usages` are the open and the watched attempts."""
         self._weights.update(weights)
-        self._charge(stays, now)
+        self._charge(usages, now)
         owed = [self._clocks[project] for project in self._owed if project in weights]
         if not owed:
             self._clocks.clear()  # Nobody was kept waiting, so nobody is in debt.
@@ -57,9 +57,9 @@ class Shares:
             self._clocks[project] = max(self._clocks[project], floor)
         self._horizon = max((self._lengths.get(p, FIRST_GUESS) for p in weights), default=0.0)
 
-    def _charge(self, stays: Iterable[Stay], now: datetime) -> None:
+    def _charge(self, usages: Iterable[SlotUsage], now: datetime) -> None:
         before, self._charged, self._running = self._charged, {}, Counter()
-        for attempt, project, started_at, finished_at in stays:
+        for attempt, project, started_at, finished_at in usages:
             length = max(0.0, ((finished_at or now) - started_at).total_seconds())
             used = length - before.get(attempt, 0.0)
             self._clocks[project] += used / self._weights.get(project, 1)
@@ -73,11 +73,14 @@ class Shares:
     def first_of(self, projects: Iterable[int]) -> int:
         return min(projects, key=self._standing)
 
-    def _standing(self, project: int) -> tuple[float, int]:
+    def in_order(self, projects: Iterable[int]) -> list[int]:
+        return sorted(projects, key=self._standing)
+
+    def _standing(self, project: int) -> tuple[float, int, int]:
         # What its open attempts are likely to use counts already. By the past alone, the project
         # that is behind would take every slot, and the shares would swing to and fro.
         coming = self._running[project] * self._horizon / self._weights[project]
-        return self._clocks[project] + coming, self._served.get(project, 0)
+        return self._clocks[project] + coming, self._served.get(project, 0), project
 
     def give(self, project: int) -> None:
         self._running[project] += 1

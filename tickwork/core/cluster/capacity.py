@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from tickwork.core.models import Node
@@ -10,6 +11,7 @@ from tickwork.core.queueing import targets
 from tickwork.core.queueing.demands import NOTHING, Amount
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import nodes as node_sql
+from tickwork.core.sql.nodes import NodeInGroup
 
 
 class Load(NamedTuple):
@@ -28,15 +30,29 @@ def loads() -> defaultdict[int, Load]:
 class Capacity:
     """A snapshot of the live nodes."""
 
-    def __init__(self, now: datetime, *, count_silent: bool = False) -> None:
-        alive = node_sql.live_nodes()
-        self._alive = {node.name: node for node, _ in alive}
+    def __init__(
+        self,
+        now: datetime,
+        *,
+        count_silent: bool = False,
+        live_nodes: Sequence[NodeInGroup] | None = None,
+    ) -> None:
+        """It reads the nodes itself, unless the caller has."""
+        rows = node_sql.live_nodes().fetch() if live_nodes is None else live_nodes
+        self._alive = {node.name: node for node, _ in sorted(rows, key=lambda row: row[0].pk)}
+        groups: defaultdict[str, list[str]] = defaultdict(list)
+        for node, group in rows:
+            groups[node.name] += [group] if group else []
         self._by_target: defaultdict[str, list[Node]] = defaultdict(list)
-        for node, groups in alive:
+        for name, node in self._alive.items():
             if count_silent or not node.is_silent(now):
-                for target in targets.executed_by(node.name, groups) + targets.opened_by(groups):
+                own = groups[name]
+                for target in targets.executed_by(name, own) + targets.opened_by(own):
                     self._by_target[target].append(node)
-        self._loads = loads()
+
+    @cached_property
+    def _loads(self) -> defaultdict[int, Load]:
+        return loads()
 
     def lack_of_nodes(self, target: str, user: str, amount: Amount = NOTHING) -> str:
         """Why no node would take such a run, even with a slot free; empty if one would."""

@@ -1,6 +1,6 @@
 """The order in which rows are locked: node, task, parent run, limit, queue entry, run.
 
-Only a claim takes a project's gate together with other rows, and it does not wait for the gate.
+Only a claim takes a project lock together with other rows, and it does not wait for that lock.
 
 What an ending sets off (its dependants, or its parent's own ending) cannot be known before the
 first locks are held. The rare deadlock that follows is found by the database, and repeated.

@@ -26,8 +26,8 @@ class Shape(Generic[M]):
         self._defaults = {field.attname: field.get_default() for field in fields}
         self._makers = [(f.attname, f.default) for f in fields if f.default in (dict, list)]
 
-    def columns_as(self, alias: str) -> str:
-        return f"{alias}.{self.columns.replace(', ', f', {alias}.')}"
+    def columns_of(self, alias: str) -> tuple[str, ...]:
+        return tuple(f"{alias}.{self.columns.replace(', ', f' {alias}.')}".split())
 
     def new(self, **values: object) -> M:
         """An unsaved model. Values go by column (`run_id`)."""

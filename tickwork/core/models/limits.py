@@ -9,7 +9,7 @@ class Limit(models.Model):
     """A cap on open attempts. Whoever counts them, or changes their number, locks this row."""
 
     capacity = models.PositiveIntegerField(null=True)
-    # Set for a project's gate: the one row that stands for all its named locks and quotas.
+    # Set for a project lock: the one row that stands for all its named locks and quotas.
     project = models.OneToOneField(
         Project, models.CASCADE, null=True, db_constraint=False, related_name="gate"
     )

@@ -86,7 +86,7 @@ class Node(models.Model):
         return self.state == NodeState.ALIVE and now - self.beat_at > timedelta(seconds=self.lease)
 
     def used_slots(self, open_attempts: int) -> int:
-        """In a burst, some of those have ended and wait for the next report."""
+        """While its reports fail, some of those have ended."""
         return min(open_attempts, self.slots)
 
 

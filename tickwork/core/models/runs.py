@@ -277,8 +277,6 @@ class Attempt(Demanding):
     log_expired = models.BooleanField(default=False)
     counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO)
 
-    is_unfollowed = False  # Not stored. Its claim saw no run that its end would let in.
-
     objects = AttemptQuerySet.as_manager()
 
     class Meta:

@@ -33,7 +33,7 @@ def lock_capped(limit_ids: Iterable[int | None], seem_uncapped: Collection[int])
     return locked
 
 
-def gate_of(project_id: int) -> int:
+def project_lock_of(project_id: int) -> int:
     """The limit that stands for a project's named locks and quotas. It is made on first use."""
     return Limit.objects.get_or_create(project_id=project_id)[0].pk
 

@@ -9,9 +9,10 @@ from collections.abc import Collection, Sequence
 from django.db.models import QuerySet
 
 from tickwork.core.db import bulk
-from tickwork.core.db.database import batches
-from tickwork.core.models import Attempt, Definition, Needed, Pin, Run, ScriptVersion, Task
+from tickwork.core.models import Attempt, Definition, Needed, Pin, Run, Task
 from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.sql import scripts as script_sql
+from tickwork.core.sql.batch import Batch
 
 
 def record(run: Run) -> None:
@@ -31,7 +32,7 @@ def record(run: Run) -> None:
             seen |= its_tasks
     pins += [
         Pin(run=run, kind=Needed.SCRIPT, name=version.script.name, script_version=version)
-        for version in _latest({run.project_id}, scripts)
+        for _, version in script_sql.latest([run.project_id], scripts).fetch()
     ]
     bulk.insert(pins)
 
@@ -41,11 +42,6 @@ def named_by(spec: TaskSpec) -> tuple[set[str], set[str]]:
     steps = spec.steps or []
     scripts = {job.script for job in (spec, *steps) if job.script}
     return scripts, {step.task for step in steps if step.task}
-
-
-def _latest(project_ids: Collection[int], names: Collection[str]) -> QuerySet[ScriptVersion]:
-    versions = ScriptVersion.objects.current()
-    return versions.filter(script__project__in=project_ids, script__name__in=names)
 
 
 def definitions(parent: Run, tasks: Collection[Task]) -> dict[str, Definition]:
@@ -58,41 +54,26 @@ def definitions(parent: Run, tasks: Collection[Task]) -> dict[str, Definition]:
 
 def choose_scripts(attempts: Sequence[Attempt]) -> None:
     """Give each new attempt the version of its script, if it has one."""
-    for batch in batches([each for each in attempts if each.run.definition.spec.script]):
-        pinned = _of_steps(batch) | _of_retries(batch)
-        unpinned = [attempt.run for attempt in batch if attempt.run_id not in pinned]
-        latest = {
-            (version.script.project_id, version.script.name): version
-            for version in _latest(
-                {run.project_id for run in unpinned}, set(map(_script, unpinned))
-            )
-        }
-        for attempt in batch:
-            run = attempt.run
-            attempt.script_version = pinned.get(run.pk) or latest.get(
-                (run.project_id, _script(run))
-            )
-
-
-def _of_steps(attempts: Sequence[Attempt]) -> dict[int, ScriptVersion]:
-    runs = [attempt.run for attempt in attempts if attempt.run.parent_id]
-    if not (keys := {run.pk: (_outermost(run).pk, _script(run)) for run in runs}):
-        return {}
-    roots, names = map(set, zip(*keys.values(), strict=True))
-    pins = Pin.objects.filter(run__in=roots, kind=Needed.SCRIPT, name__in=names)
-    versions = {
-        (pin.run_id, pin.name): pin.script_version
-        for pin in pins.select_related("script_version__script", "script_version__blob")
-    }
-    return {pk: version for pk, key in keys.items() if (version := versions.get(key))}
-
-
-def _of_retries(attempts: Sequence[Attempt]) -> dict[int, ScriptVersion]:
-    if not (retried := [attempt.run_id for attempt in attempts if attempt.number > 1]):
-        return {}
-    firsts = Attempt.objects.filter(run__in=retried, number=1)
-    firsts = firsts.select_related("script_version__script", "script_version__blob")
-    return {first.run_id: first.script_version for first in firsts if first.script_version}
+    if not (attempts := [each for each in attempts if _script(each.run)]):
+        return
+    runs, batch = [attempt.run for attempt in attempts], Batch()
+    names = set(map(_script, runs))
+    roots = {_outermost(run).pk for run in runs if run.parent_id}
+    retried = [attempt.run_id for attempt in attempts if attempt.number > 1]
+    answers = (
+        batch.add(script_sql.of_first_attempts(retried)) if retried else [],
+        batch.add(script_sql.pinned(roots, names)) if roots else [],
+        batch.add(script_sql.latest({run.project_id for run in runs}, names)),
+    )
+    batch.send()
+    first, pinned, latest = map(dict, answers)
+    for attempt, run in zip(attempts, runs, strict=True):
+        name = _script(run)
+        attempt.script_version = (
+            first.get((run.pk, name))
+            or pinned.get((_outermost(run).pk, name))
+            or latest.get((run.project_id, name))
+        )
 
 
 def _script(run: Run) -> str:

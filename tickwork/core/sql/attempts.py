@@ -1,16 +1,17 @@
 """Runs and their attempts."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tickwork.core.db.database import read_instant
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_shapes import shape_of
-from tickwork.core.models import Attempt, Run
+from tickwork.core.models import Attempt, Definition, Run
 from tickwork.core.models.runs import UNFINISHED
 from tickwork.core.queueing.demands import Amount, Demand
+from tickwork.core.sql.batch import Batch, Query
 from tickwork.core.sql.statements import (
     fetch,
     id_set,
@@ -37,6 +38,24 @@ class Owners(NamedTuple):
     seems_uncapped: bool = False  # Read without a lock.
 
 
+class InSlot(NamedTuple):
+    """An attempt that has, or had, a slot."""
+
+    attempt_id: int
+    project_id: int
+    started_at: datetime
+    finished_at: datetime | None
+    amount: Amount
+
+
+class OpenDemand(NamedTuple):
+    """What an open attempt holds."""
+
+    project_id: int
+    is_parent: bool
+    demand: Demand
+
+
 def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
     """The wanted state of each open attempt's run, by the attempt's token."""
     sql = (
@@ -47,34 +66,34 @@ def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
     return dict(fetch(sql, node_id, incarnation))
 
 
-def stays(
-    node_id: int, attempt_ids: Collection[int]
-) -> list[tuple[int, int, datetime, datetime | None, Amount]]:
-    """The node's open attempts and these others: id, project, start, end and what each reserves."""
-    select = (
-        "SELECT a.id, r.project_id, a.started_at, a.finished_at, a.millicpus, a.memory "
-        "FROM tickwork_attempt a JOIN tickwork_run r ON r.id = a.run_id WHERE"
-    )
-    sql = (
-        f"{select} a.finished_at IS NULL AND a.node_id = %s "
-        f"UNION {select} a.id IN {placeholders(attempt_ids)}"
-    )
-    return [
-        (pk, project, read_instant(start), end and read_instant(end), Amount(*amount))
-        for pk, project, start, end, *amount in fetch(sql, node_id, *attempt_ids)
-    ]
+def in_slots(node_id: int, attempt_ids: Collection[int]) -> list[Query[InSlot]]:
+    """The node's open attempts, and those of these that have ended."""
+    columns = "a.id", "r.project_id", "a.started_at", "a.finished_at", "a.millicpus", "a.memory"
+
+    def query(index: str | None, where: str) -> Query[InSlot]:
+        tables = f"tickwork_attempt a {hint(index)} {ordered_join()} tickwork_run r"
+        return Query(columns, f"{tables} WHERE {where} AND r.id = a.run_id", _read_in_slot)
+
+    still_open = query("attempts_by_end", f"a.finished_at IS NULL AND a.node_id = {node_id:d}")
+    ended = query(None, f"a.id IN {id_set(attempt_ids)} AND a.finished_at IS NOT NULL")
+    return [still_open, ended] if attempt_ids else [still_open]
 
 
-def open_demands(project_ids: Collection[int]) -> list[tuple[int, bool, Demand]]:
-    """The project of each open attempt, whether it is a parent's, and what it holds."""
+def _read_in_slot(row: Sequence[Any]) -> InSlot:
+    pk, project, start, end, *amount = row
+    return InSlot(pk, project, read_instant(start), end and read_instant(end), Amount(*amount))
+
+
+def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
+    columns = "r.project_id", "a.node_id", "a.millicpus", "a.memory", "a.locks"
     # With `+ 0`, the project's index cannot lead the query through all of its history.
-    sql = (
-        "SELECT r.project_id, a.node_id, a.millicpus, a.memory, a.locks FROM tickwork_attempt a "
-        "JOIN tickwork_run r ON r.id = a.run_id + 0 "
-        f"WHERE a.finished_at IS NULL AND r.project_id + 0 IN {placeholders(project_ids)}"
+    source = (
+        "tickwork_attempt a JOIN tickwork_run r ON r.id = a.run_id + 0 "
+        f"WHERE a.finished_at IS NULL AND r.project_id + 0 IN {id_set(project_ids)}"
     )
-    rows = fetch(sql, *project_ids)
-    return [(project, node is None, Demand.read(*demand)) for project, node, *demand in rows]
+    return Query(
+        columns, source, lambda row: OpenDemand(row[0], row[1] is None, Demand.read(*row[2:]))
+    )
 
 
 def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
@@ -111,6 +130,34 @@ def mark_running(run_ids: Collection[int], now: datetime) -> None:
         f" started_at = COALESCE(started_at, %s) WHERE id IN {id_set(run_ids)}"
     )
     send(sql, instant(now))
+
+
+def runs_to_start(run_ids: Collection[int], child_ids: Collection[int]) -> dict[int, Run]:
+    """Each with its definition. Those in `child_ids` also get all their ancestors."""
+    of_run, of_definition, batch = shape_of(Run), shape_of(Definition), Batch()
+    columns, these = of_run.columns_of("r"), f"tickwork_run r WHERE r.id IN {id_set(run_ids)}"
+    runs = batch.add(Query(columns, these, of_run.read))
+    used = (
+        f"(SELECT DISTINCT definition_id FROM {these}) used {ordered_join()} "
+        "tickwork_definition d WHERE d.id = used.definition_id"
+    )
+    definitions = batch.add(Query(of_definition.columns_of("d"), used, of_definition.read))
+    above = (
+        "(WITH RECURSIVE up (id) AS "
+        f"(SELECT parent_id FROM tickwork_run WHERE id IN {id_set(child_ids)} UNION "
+        f"SELECT p.parent_id FROM up {ordered_join()} tickwork_run p WHERE p.id = up.id) "
+        f"SELECT id FROM up) above {ordered_join()} tickwork_run r WHERE r.id = above.id"
+    )
+    ancestors = batch.add(Query(columns, above, of_run.read)) if child_ids else []
+    batch.send()
+    definition_of = {definition.pk: definition for definition in definitions}
+    ancestor_of = {ancestor.pk: ancestor for ancestor in ancestors}
+    for run in runs:
+        run.definition = definition_of[run.definition_id]
+    for run in (*runs, *ancestors):
+        if run.parent_id:
+            run.parent = ancestor_of[run.parent_id]
+    return {run.pk: run for run in runs}
 
 
 def owners_of_attempts(tokens: Collection[str]) -> dict[int, Owners]:
@@ -155,8 +202,9 @@ def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, st
 def attempts_with_runs(attempt_ids: Collection[int]) -> list[Attempt]:
     """Attempts of one run share it."""
     of_run, of_attempt = shape_of(Run), shape_of(Attempt)
+    columns = ", ".join(of_run.columns_of("r") + of_attempt.columns_of("a"))
     sql = (
-        f"SELECT {of_run.columns_as('r')}, {of_attempt.columns_as('a')} FROM tickwork_attempt a "
+        f"SELECT {columns} FROM tickwork_attempt a "
         f"{ordered_join()} tickwork_run r WHERE a.id IN {id_set(attempt_ids)} AND r.id = a.run_id "
         "ORDER BY a.id"
     )

@@ -1,17 +1,13 @@
 """Projects, and the tokens that reach them."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
-from tickwork.core.db.database import batches
-from tickwork.core.models import Project, Token
+from tickwork.core.models import Limit, Project, Token
+from tickwork.core.sql.batch import Query
 from tickwork.core.sql.queue import entries_by
 from tickwork.core.sql.rows import one_of
-from tickwork.core.sql.statements import fetch
-
-IS_LONE = (
-    "(SELECT COUNT(*) = 1 AND COUNT(max_running) + COUNT(max_cpus) + COUNT(max_memory) = 0 "
-    "FROM tickwork_project)"
-)
+from tickwork.core.sql.statements import fetch, id_set
 
 
 class Contender(NamedTuple):
@@ -19,38 +15,40 @@ class Contender(NamedTuple):
 
     project_id: int
     weight: int
-    gate_id: int | None
-    wants_locks: bool
-    is_lone: bool
+    project_lock: int | None  # The id of a limit.
+    last_lane: str
     quotas: tuple[int | None, float | None, int | None]
 
 
-def contenders(first_lane_with_locks: str) -> list[Contender]:
-    ready = f"SELECT 1 FROM {entries_by('lane_order')} WHERE project_id = p.id AND stage = 'ready'"
-    sql = (
-        f"SELECT p.id, weight, g.id, {IS_LONE}, max_running, max_cpus, max_memory "
-        "FROM tickwork_project p LEFT JOIN tickwork_limit g ON g.project_id = p.id "
-        f"WHERE ({ready} LIMIT 1) IS NOT NULL"
+def contenders() -> Query[Contender]:
+    ready = f"FROM {entries_by('lane_order')} WHERE project_id = p.id AND stage = 'ready'"
+    last_lane = f"(SELECT lane {ready} ORDER BY project_id DESC, stage DESC, lane DESC LIMIT 1)"
+    columns = (
+        "p.id",
+        "weight",
+        "l.id AS lock_id",
+        last_lane,
+        "max_running",
+        "max_cpus",
+        "max_memory",
     )
-    if not (rows := fetch(sql)):
-        return []
-    # With the ids written out, each is a range of the index. A subquery would walk the other lanes.
-    ids = [row[0] for row in rows]
-    one = ready.replace("p.id", "%s") + " AND lane >= %s LIMIT 1"
-    wants_locks = [
-        answer
-        for batch in batches(ids)
-        for answer in fetch(
-            f"SELECT {', '.join([f'({one})'] * len(batch))}",
-            *(value for pk in batch for value in (pk, first_lane_with_locks)),
-        )[0]
-    ]
-    return [
-        Contender(pk, weight, gate, bool(wants), bool(is_lone), (runs, cpus, memory))
-        for (pk, weight, gate, is_lone, runs, cpus, memory), wants in zip(
-            rows, wants_locks, strict=True
-        )
-    ]
+    source = (
+        "tickwork_project p LEFT JOIN tickwork_limit l ON l.project_id = p.id "
+        f"WHERE (SELECT 1 {ready} LIMIT 1) IS NOT NULL"
+    )
+    return Query(columns, source, lambda row: Contender._make((*row[:4], row[4:])))
+
+
+def create_project_locks(project_ids: Collection[int]) -> None:
+    rows = [Limit(project_id=project_id) for project_id in sorted(project_ids)]
+    Limit.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+def lock_capacities(project_ids: Collection[int]) -> Query[tuple[tuple[int, str], int]]:
+    """Of the named locks that were set, by project and name."""
+    source = f"tickwork_lock k WHERE k.project_id IN {id_set(project_ids)}"
+    columns = "k.project_id", "k.name", "k.capacity"
+    return Query(columns, source, lambda row: ((row[0], row[1]), row[2]))
 
 
 def token_by_digest(digest: str) -> Token | None:

@@ -1,43 +1,46 @@
 """The queue's entries."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from itertools import chain, product
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tickwork.core.db.database import batches, read_instant
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_shapes import shape_of
-from tickwork.core.models import Project, QueueEntry
+from tickwork.core.models import Definition, Project, QueueEntry
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.specs import later_fields
+from tickwork.core.sql.batch import Query
 from tickwork.core.sql.rows import load
 from tickwork.core.sql.statements import (
     MOST_UNIONS,
     fetch,
     for_update,
     id_set,
+    ordered_join,
     placeholders,
     send,
     union,
 )
 
 _IN_ORDER = "`rank`, due_at, run_id"
-_only_definitions = ContextVar[Collection[int] | None]("only_definitions", default=None)
+_READY_COLUMNS = (
+    *_IN_ORDER.split(", "),
+    *("project_id", "lane", "limit_id", "target", "`user`", "millicpus", "memory", "locks"),
+)
 
 
 class Candidate(NamedTuple):
-    """These compare in the queue's order."""
+    """An entry that a claim has locked. These compare in the queue's order."""
 
     rank: int
     due_at: datetime
     run_id: int
+    project_id: int
     limit_id: int | None
     is_capped: bool
-    is_plain: bool  # Whether it needs no resources and no named locks.
-    has_line: bool  # Whether runs are parked behind its limit.
+    has_parent: bool
 
 
 class Place(NamedTuple):
@@ -58,6 +61,7 @@ class Ready(NamedTuple):
     rank: int
     due_at: datetime
     run_id: int
+    project_id: int
     lane: str
     limit_id: int | None
     target: str
@@ -73,110 +77,95 @@ def entries_by(index: str) -> str:
     return f"tickwork_queueentry {hint(index)}"
 
 
-@contextmanager
-def only_definitions(ids: Collection[int] | None) -> Iterator[None]:
-    """Within this, a run of any other definition does not count as ready. None stands for all."""
-    outer = _only_definitions.set(ids)
-    try:
-        yield
-    finally:
-        _only_definitions.reset(outer)
-
-
-def _is_ready() -> str:
-    """The condition for an entry that is ready, and whose definition this node may start."""
+def _is_startable(only: Collection[int] | None) -> str:
+    """Conditions on an entry's definition: this release can read it, and it is one of `only`."""
     runs = "SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN"
-    condition = "stage = 'ready'"
+    conditions = ""
     if avoided := later_fields.avoided():
-        condition += f" AND NOT EXISTS ({runs} {id_set(avoided)})"
-    if (only := _only_definitions.get()) is not None:
-        condition += f" AND EXISTS ({runs} {id_set(only)})"
-    return condition
-
-
-def _is_for(targets: Sequence[str], users: Sequence[str]) -> str:
-    return f"target IN {placeholders(targets)} AND `user` IN {placeholders(users)}"
+        conditions += f" AND NOT EXISTS ({runs} {id_set(avoided)})"
+    if only is not None:
+        conditions += f" AND EXISTS ({runs} {id_set(only)})"
+    return conditions
 
 
 def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     sql = (
-        f"SELECT 1 FROM {entries_by('claim_order')} "
-        f"WHERE {_is_ready()} AND {_is_for(targets, users)} LIMIT 1"
+        f"SELECT 1 FROM {entries_by('claim_order')} WHERE stage = 'ready'{_is_startable(None)} "
+        f"AND target IN {placeholders(targets)} AND `user` IN {placeholders(users)} LIMIT 1"
     )
     return bool(fetch(sql, *targets, *users))
 
 
-def lock_any_ready(
-    targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
-) -> list[Candidate]:
-    """In no order, which spares a select for each target and user."""
-    sql = _lock_first("claim_order", _is_for(targets, users), avoided_limits, count, order="")
-    return _candidates(sql, *targets, *users)
+def superusers_definitions(targets: Sequence[str]) -> Query[tuple[Definition, str | None]]:
+    """Those of ready runs, each once for every script of someone else's that its text mentions."""
+    shape = shape_of(Definition)
+    ready = (
+        f"SELECT DISTINCT r.definition_id FROM {entries_by('claim_order')} {ordered_join()} "
+        f"tickwork_run r WHERE stage = 'ready' AND target IN {placeholders(targets)} "
+        "AND r.id = run_id"
+    )
+    source = (
+        f"({ready}) ready JOIN tickwork_definition d ON d.id = ready.definition_id "
+        "LEFT JOIN tickwork_script s ON s.project_id = d.project_id AND INSTR(d.json, s.name) "
+        "AND EXISTS (SELECT 1 FROM tickwork_scriptversion v WHERE v.script_id = s.id "
+        "AND v.number = s.latest AND v.deleted_at IS NULL AND NOT v.by_superuser) "
+        "WHERE d.by_superuser"
+    )
+    columns = *shape.columns_of("d"), "s.name AS script"
+    return Query(columns, source, lambda row: (shape.read(row[:-1]), row[-1]), targets)
 
 
-def lock_first_ready(
-    targets: Sequence[str], users: Sequence[str], avoided_limits: Collection[int], count: int
+def front(project_id: int, count: int, only: Collection[int] | None) -> Query[Ready]:
+    """A project's first ready entries."""
+    source = (
+        f"{entries_by('project_order')} WHERE project_id = {project_id:d} AND stage = 'ready'"
+        f"{_is_startable(only)} ORDER BY {_IN_ORDER} LIMIT {count:d}"
+    )
+    return Query(_READY_COLUMNS, source, _read_ready)
+
+
+def by_lane(
+    project_id: int, stage: str, lanes: tuple[str, str], count: int, only: Collection[int] | None
+) -> Query[Ready]:
+    """Its first entries from one lane up to another, lane by lane."""
+    # With the bounds given, this is a range of the index. A subquery would walk along each lane.
+    source = (
+        f"{entries_by('lane_order')} WHERE project_id = {project_id:d} AND stage = %s AND "
+        f"lane >= %s AND lane < %s{_is_startable(only)} ORDER BY lane, {_IN_ORDER} LIMIT {count:d}"
+    )
+    return Query(_READY_COLUMNS, source, _read_ready, (str(stage), *lanes))
+
+
+def _read_ready(row: Sequence[Any]) -> Ready:
+    return Ready._make((row[0], read_instant(row[1]), *row[2:-3], _read_demand(*row[-3:])))
+
+
+_read_demand = lru_cache(Demand.read)
+
+
+def lock_first_of_lanes(
+    counts: Mapping[tuple[int, str], int],
+    avoided_limits: Collection[int],
+    only: Collection[int] | None,
 ) -> list[Candidate]:
-    """So many of each target and user. One range for all would have to sort the whole backlog."""
-    where = "target = %s AND `user` = %s"
-    select = _lock_first("claim_order", where, avoided_limits, count)
-    return [
-        candidate
-        for batch in batches(list(product(targets, users)), MOST_UNIONS)
-        for candidate in _candidates(union([select] * len(batch)), *chain(*batch))
+    """So many entries of each project and lane, passing over those that others have locked."""
+    if not counts:
+        return []
+    select = (
+        f"SELECT {_IN_ORDER}, project_id, limit_id, "
+        "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id) IS NOT NULL, "
+        "(SELECT parent_id FROM tickwork_run r WHERE r.id = run_id) IS NOT NULL "
+        f"FROM {entries_by('lane_order')} WHERE stage = 'ready'{_is_startable(only)}"
+    )
+    if avoided_limits:
+        select += f" AND (limit_id IS NULL OR limit_id NOT IN {id_set(avoided_limits)})"
+    selects = [
+        f"{select} AND project_id = {project:d} AND lane = %s "
+        f"ORDER BY {_IN_ORDER} LIMIT {count:d}{for_update(skip_locked=True)}"
+        for (project, _), count in counts.items()
     ]
-
-
-def lock_first_of_lane(
-    project_id: int, lane: str, avoided_limits: Collection[int], count: int
-) -> list[Candidate]:
-    sql = _lock_first("lane_order", "project_id = %s AND lane = %s", avoided_limits, count)
-    return _candidates(sql, project_id, lane)
-
-
-def _lock_first(
-    index: str,
-    where: str,
-    avoided: Collection[int],
-    count: int,
-    order: str = f"ORDER BY {_IN_ORDER}",
-) -> str:
-    capacity = "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id)"
-    parked = (
-        f"(SELECT 1 FROM tickwork_queueentry p {hint('limit_order')} "
-        "WHERE p.limit_id = tickwork_queueentry.limit_id AND p.stage = 'parked' LIMIT 1)"
-    )
-    is_plain = "millicpus = 0 AND memory = 0 AND locks = ''"
-    avoid = f"AND (limit_id IS NULL OR limit_id NOT IN {id_set(avoided)})" if avoided else ""
-    return (
-        f"SELECT {_IN_ORDER}, limit_id, {capacity} IS NOT NULL, {is_plain}, {parked} IS NOT NULL "
-        f"FROM {entries_by(index)} WHERE {_is_ready()} AND {where} {avoid} "
-        f"{order} LIMIT {count:d}{for_update(skip_locked=True)}"
-    )
-
-
-def _candidates(sql: str, *values: Any) -> list[Candidate]:
-    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in fetch(sql, *values)]
-
-
-def first_ready_of_project(project_id: int, count: int) -> list[Ready]:
-    return _ready("project_order", f"ORDER BY {_IN_ORDER}", project_id, count)
-
-
-def ready_by_lane(project_id: int, first_lane: str, count: int) -> list[Ready]:
-    rest = f"AND lane >= %s ORDER BY lane, {_IN_ORDER}"
-    return _ready("lane_order", rest, project_id, first_lane, count)
-
-
-def _ready(index: str, rest: str, *values: Any) -> list[Ready]:
-    sql = (
-        f"SELECT {_IN_ORDER}, lane, limit_id, target, `user`, millicpus, memory, locks "
-        f"FROM {entries_by(index)} WHERE project_id = %s AND {_is_ready()} {rest} LIMIT %s"
-    )
-    return [
-        Ready(rank, read_instant(due), run, lane, limit, target, user, Demand.read(*demand))
-        for rank, due, run, lane, limit, target, user, *demand in fetch(sql, *values)
-    ]
+    rows = fetch(union(selects), *(lane for _, lane in counts))
+    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in rows]
 
 
 def ready_and_parked(limit_ids: Collection[int], most_parked: int) -> list[Place]:

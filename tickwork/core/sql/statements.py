@@ -1,12 +1,12 @@
 """Building and sending hand-written SQL, for MySQL and SQLite alike."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from tickwork.core.db.database import Unawaited, written_out
+from tickwork.core.db.database import Unawaited, batches, written_out
 
 MOST_UNIONS = 100
 FITS_SCHEMA = (
@@ -51,7 +51,12 @@ def ordered_join() -> str:
     return "STRAIGHT_JOIN" if is_mysql() else "CROSS JOIN"
 
 
-def union(selects: Iterable[str]) -> str:
+def union(selects: Sequence[str]) -> str:
     """Each keeps its own order, limit and locks."""
-    part = "({})" if is_mysql() else "SELECT * FROM ({})"
-    return " UNION ALL ".join(map(part.format, selects))
+    if len(selects) == 1:
+        return selects[0]
+    if is_mysql():
+        return f"({') UNION ALL ('.join(selects)})"
+    if len(selects) > MOST_UNIONS:  # SQLite allows only so many on one level.
+        return union([union(batch) for batch in batches(selects, MOST_UNIONS)])
+    return " UNION ALL ".join(f"SELECT * FROM ({select})" for select in selects)

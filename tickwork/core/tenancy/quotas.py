@@ -1,7 +1,7 @@
 """The quotas that are checked when a run is claimed: running runs, CPUs and memory."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.models import Node, NodeState, Project
 from tickwork.core.queueing.demands import NOTHING, UNLIMITED, Amount
 from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql.attempts import OpenDemand
 from tickwork.core.tenancy import queue_length, storage
 from tickwork.core.values import MIB
 
@@ -71,8 +72,13 @@ class Use:
 
 
 def in_use(project_ids: Collection[int]) -> defaultdict[int, Use]:
+    return add_up(attempt_sql.open_demands(project_ids).fetch())
+
+
+def add_up(demands: Iterable[OpenDemand]) -> defaultdict[int, Use]:
+    """By project."""
     uses: defaultdict[int, Use] = defaultdict(Use)
-    for project_id, is_parent, demand in attempt_sql.open_demands(project_ids):
+    for project_id, is_parent, demand in demands:
         use = uses[project_id]
         if not is_parent:
             use.amounts.append(demand.amount)

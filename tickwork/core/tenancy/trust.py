@@ -3,16 +3,14 @@
 That is a definition which a superuser saved, with a script that a superuser uploaded.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from django.contrib.auth.models import User
 
 from tickwork.core.models import (
     Attempt,
     Definition,
-    QueueEntry,
     ScriptVersion,
-    Stage,
     Token,
 )
 from tickwork.core.running.launch import Unstartable
@@ -41,13 +39,10 @@ def _objection(definition: Definition, script: ScriptVersion | None) -> str:
     return ""
 
 
-def claimable_definitions(targets: Sequence[str]) -> list[int]:
-    """Those of the ready runs that are a superuser's work."""
-    ready = QueueEntry.objects.filter(
-        stage=Stage.READY, target__in=targets, run__definition__by_superuser=True
-    )
-    found = objections(list(ready.values_list("run__definition", flat=True).distinct()))
-    return [pk for pk, objection in found.items() if not objection]
+def claimable_definitions(found: Collection[tuple[Definition, str | None]]) -> list[int]:
+    """Of `queue_sql.superusers_definitions`, those that run no script of someone else's."""
+    refused = {each.pk for each, script in found if script and each.spec.script == script}
+    return sorted({each.pk for each, _ in found} - refused)
 
 
 def explain(objection: str, node: str) -> str:

@@ -14,11 +14,11 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def test_a_claim_opens_an_attempt_on_its_node(node):
     run = request_run(define())
-    assert claims.has_work(node.claimant)
+    assert claims.has_work(node.for_runs)
     [attempt] = node.claim(now=at(2))
     assert (fresh(run).state, fresh(run).started_at) == ("running", at(2))
     assert (attempt.run, attempt.number, fresh(attempt).node.name) == (run, 1, "node-1")
-    assert not claims.has_work(node.claimant)
+    assert not claims.has_work(node.for_runs)
     assert claimed(node) == []
 
 

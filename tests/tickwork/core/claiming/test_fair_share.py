@@ -9,7 +9,7 @@ import pytest
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, team
-from tickwork.core.claiming.shares import Shares, Stay
+from tickwork.core.claiming.shares import Shares, SlotUsage
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -93,7 +93,7 @@ def test_the_clocks_alone_over_many_runs_of_uneven_length(slots, means):
     draw, shares, weights = random.Random(slots), Shares(), {0: 3, 1: 1}
     now, running, ended, used = 0.0, [], [], Counter()
     for serial in range(1500):
-        stays = [Stay(pk, project, at(start), None) for _, pk, project, start in running]
+        stays = [SlotUsage(pk, project, at(start), None) for _, pk, project, start in running]
         shares.begin(weights, stays + ended, at(now))
         project = shares.first_of(weights)
         shares.give(project)
@@ -101,7 +101,7 @@ def test_the_clocks_alone_over_many_runs_of_uneven_length(slots, means):
         heapq.heappush(running, (now + draw.expovariate(1 / means[project]), serial, project, now))
         if len(running) == slots:
             now, pk, project, start = heapq.heappop(running)
-            ended = [Stay(pk, project, at(start), at(now))]
+            ended = [SlotUsage(pk, project, at(start), at(now))]
             used[project] += now - start
     for _, _, project, start in running:
         used[project] += now - start

@@ -33,7 +33,7 @@ def test_a_large_run_keeps_its_room_while_another_trigger_has_its_gate(project, 
         node.finish(attempt, now=START)
         assert claimed(node) == []
 
-    gate = limits.gate_of(Project.named("other").pk)
+    gate = limits.project_lock_of(Project.named("other").pk)
     monkeypatch.setattr(Turns, "waits", lambda turns: {gate: 0.01})
 
     assert claimed(node) == []

@@ -1,16 +1,16 @@
 """CPUs and memory on nodes, and a project's quotas of them."""
 
 import pytest
-from django.db import connection
-from django.test.utils import CaptureQueriesContext
 
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, claimed, define, reason, request_run
 from tests.tickwork.core.teams import GIB, backlog, one_run, team
+from tickwork.core.claiming import lanes
 from tickwork.core.errors import Invalid
 from tickwork.core.models import Event
 from tickwork.core.running import safety_net
 from tickwork.core.specs.spec import read_task
+from tickwork.core.sql import batch
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.values import write_size
 
@@ -173,8 +173,8 @@ def test_a_long_line_that_must_wait_is_not_read(node, monkeypatch, quota, fields
     expected = {one_run("single")}
     if not quota:
         expected.add(one_run("behind", project="busy", priority=0))
-    rows, read = [], queue_sql.fetch
-    monkeypatch.setattr(queue_sql, "fetch", lambda *q: rows.extend(got := read(*q)) or got)
+    rows, read = [], batch.fetch
+    monkeypatch.setattr(batch, "fetch", lambda *q: rows.extend(got := read(*q)) or got)
     assert set(claimed(node)) == expected
     assert len(rows) < 150
 
@@ -189,21 +189,7 @@ def test_runs_in_many_lanes_behind_a_long_one_start_in_order(node):
 def test_many_lanes_are_not_all_read_to_find_a_run_near_the_front(node, monkeypatch):
     lines = [backlog(f"t{n}", 35, locks=[f"customer-{n}"]) for n in range(25)]
     assert claimed(node, 1) == lines[0][:1]
-    pages, read = [], queue_sql.ready_by_lane
-    monkeypatch.setattr(queue_sql, "ready_by_lane", lambda *args: pages.append(1) or read(*args))
+    pages, read = [], queue_sql.by_lane
+    monkeypatch.setattr(queue_sql, "by_lane", lambda *args: pages.append(args) or read(*args))
     assert claimed(node, 1) == lines[1][:1]
-    assert len(pages) <= 4
-
-
-def test_a_lone_projects_plain_runs_cost_no_more_once_the_others_have_gone(node):
-    def queries():
-        one_run("plain")
-        with CaptureQueriesContext(connection) as made:
-            assert len(claimed(node)) == 1
-        return sum("tickwork_" in query["sql"] for query in made)
-
-    assert queries() == 7
-    one_run("locked", locks=["db"])
-    claimed(node)
-    assert queries() > 7
-    assert queries() == 7
+    assert sum(first < lanes.STEP_WITH_LOCKS for _, _, (first, _), *_ in pages) <= 4

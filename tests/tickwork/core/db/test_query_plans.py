@@ -13,6 +13,7 @@ from tests.support.domain import PaperNode, define, request_run
 from tickwork.core.alerts import records
 from tickwork.core.auditing import audit_search
 from tickwork.core.auditing.audit_search import AuditFilter
+from tickwork.core.claiming import claims
 from tickwork.core.clock import database_now
 from tickwork.core.db import scanning
 from tickwork.core.defining import scripts
@@ -56,7 +57,7 @@ LARGE = (
 NEEDED = {
     "plan": {Run: ["runs_of_task_by_state"]},
     "request": {},
-    "claim": {QueueEntry: ["claim_order"]},
+    "claim": {QueueEntry: ["claim_order", "project_order", "lane_order"]},
     "reconcile": {Attempt: ["attempts_by_end"]},
     "report": {Run: ["runs_of_parent"], QueueEntry: ["limit_order"]},
     "seal": {Attempt: ["attempts_to_count"]},
@@ -107,6 +108,7 @@ def sent(transactional_db, project):
         flow = request_run(tasks[1], after=[first.pk])
     while Run.objects.unfinished().exists():
         with on("claim"):
+            assert claims.has_work(node.for_runs) or claims.has_work(node.for_parents)
             node.open_parents()
             claimed = node.claim()
         assert claimed

@@ -353,7 +353,7 @@ def test_a_poll_and_a_claim_do_not_walk_the_runs_of_a_user_that_the_node_lacks(p
     work_ahead.add_backlog(2000, ["no-user"])
     run, before = request_run(define()), rows_read()
 
-    assert claims.has_work(paper.claimant)
+    assert claims.has_work(paper.for_runs)
     assert [attempt.run_id for attempt in paper.claim()] == [run.pk]
     assert rows_read() - before < 200
 

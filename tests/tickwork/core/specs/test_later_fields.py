@@ -61,7 +61,7 @@ def test_its_run_stays_queued_and_holds_up_no_other(node, demands):
     run, other = request_run(task), request_run(define("other", **demands))
     from_later_release(task, novelty=1)
     started = []
-    claimer = Claimer(node.claimant, claims.claim, started.extend, CallListener(None, print))
+    claimer = Claimer(node.for_runs, claims.claim, started.extend, CallListener(None, print))
     for _ in range(3):
         claimer.step(1, SOON)
     assert [attempt.run_id for attempt in started] == [other.pk]

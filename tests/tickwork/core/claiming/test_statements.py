@@ -1,0 +1,200 @@
+"""However the work is shaped, a claim sends few statements and does not walk along a line."""
+
+import io
+import random
+
+import pytest
+from django.db import connection
+
+from tests.support.domain import PaperNode
+from tests.support.plans import rows_read
+from tests.tickwork.core.support import START, at, claimed, define, request_run
+from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
+from tickwork.core.claiming import claims, queue_reader, selection
+from tickwork.core.defining import scripts
+from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
+from tickwork.core.models.fields import NameField
+from trigger.call_listener import CallListener
+from trigger.claimer import Claimer
+
+pytestmark = pytest.mark.usefixtures("project")
+
+MOST_STATEMENTS = 15
+
+
+@pytest.fixture
+def counts(monkeypatch):
+    """How many statements each claim has sent."""
+    counts, claim = [], claims.claim
+
+    def count(execute, sql, *rest):
+        counts[-1] += not sql.startswith("BEGIN")
+        return execute(sql, *rest)
+
+    def counted(*arguments):
+        counts.append(2)  # BEGIN and COMMIT, which the driver may send by itself.
+        with connection.execute_wrapper(count):
+            return claim(*arguments)
+
+    monkeypatch.setattr(claims, "claim", counted)
+    return counts
+
+
+def work_off(node, room):
+    """Each run fails at its first attempt, if it has another. Return all the attempts."""
+    taken = []
+    while node.open_parents(now=START) + (attempts := node.claim(room, now=START)):
+        for attempt in attempts:
+            fails = attempt.number <= attempt.run.definition.spec.retries
+            node.finish(attempt, exit_code=int(fails), now=START)
+        taken += attempts
+    return taken
+
+
+def upload(project):
+    scripts.upload(project, "job.sh", io.BytesIO(b"#!/bin/sh\n"), by="tester", now=START)
+
+
+def everything(name):
+    """A project with seven attempts to make, and a line for another group in front of them."""
+    upload(team(name, max_running=6, max_cpus=8))
+    set_capacity("db", 2, name)
+    backlog("elsewhere", 100, project=name, group="other", priority=9)
+    one_run("retried", project=name, script="job.sh", concurrency=1, retries=1, retry_delay=0)
+    backlog("locked", 2, project=name, locks=["db", "disk"], cpus=0.5, concurrency=1)
+    inner = [{"name": "deep", "script": "job.sh", "locks": ["db"]}]
+    define("inner", project=name, command=None, steps=inner)
+    steps = [{"name": "a", "task": "inner"}, {"name": "b", "command": "true"}]
+    one_run("flow", project=name, command=None, steps=steps, locks=["flow"])
+    one_run("both", project=name, locks=["flow", "db"])
+
+
+@pytest.mark.parametrize("projects", [1, 10])
+def test_projects_with_every_kind_of_run_on_a_node_that_cannot_confine(counts, projects):
+    node = PaperNode(now=START)
+    PaperNode("other", groups=["other"], now=START)
+    for number in range(projects):
+        everything(f"team-{number}")
+    Node.objects.update(isolates_tasks=False)
+    for model in (Definition, ScriptVersion):
+        model.objects.update(by_superuser=True)
+
+    assert len(work_off(node, 16)) == 7 * projects
+    assert Attempt.objects.exclude(script_version=None).count() == 3 * projects
+    assert max(counts) <= MOST_STATEMENTS
+
+
+def test_hundreds_of_projects_of_which_most_have_nothing_for_this_node(node, counts):
+    expected = set()
+    for number in range(200):
+        name = team(f"team-{number}", max_running=number % 2 or None).name
+        runs = backlog("job", 1, project=name, group="default" if number >= 190 else "other")
+        expected.update(runs if number >= 190 else ())
+
+    assert set(claimed(node, 16)) == expected
+    assert len(counts) <= 6
+    counts.clear()
+    [run] = backlog("job", 1, project=name)
+    QueueEntry.objects.filter(pk=run.pk).update(target="group:other")
+    assert (claimed(node, 16), len(counts)) == ([], 1)
+    assert max(counts) <= MOST_STATEMENTS
+
+
+def test_a_node_with_hundreds_of_slots_fills_them_in_order(node, counts):
+    names = [f"{number:0{NameField().max_length}}" for number in range(16)]
+    for name in names:
+        set_capacity(name, 1000)
+    runs = backlog("job", 250, locks=names, concurrency=1000)
+
+    assert claimed(node, 240) == runs[:240]
+    assert max(counts) <= MOST_STATEMENTS
+
+
+def test_plain_runs_cost_the_same_in_one_project_and_in_ten(node, counts):
+    for number in range(10):
+        backlog("job", 20, project=team(f"team-{number}").name)
+        assert len(claimed(node)) == 8
+
+    assert len(counts) == 10
+    assert max(counts) == min(counts) <= 11
+
+
+def test_many_long_lines_are_passed_in_few_claims_and_then_in_one(node, counts):
+    for number in range(30):
+        backlog(f"line-{number}", 60, group=f"group-{number}", priority=9)
+    runs = backlog("job", 16)
+
+    assert claimed(node) == runs[:8]
+    assert len(counts) <= 12
+    counts.clear()
+    assert (claimed(node), len(counts)) == (runs[8:], 1)
+
+
+def test_a_slot_is_not_given_away_while_the_project_whose_turn_it_is_is_unread(node):
+    team("busy")
+    backlog("flood", 20, project="busy")
+    claimed(node, 2)
+    backlog("elsewhere", 100, group="other", priority=9)
+    run = one_run("single")
+
+    assert claimed(node, 1) == [run]
+
+
+def test_a_trigger_follows_a_claim_that_stopped_short_at_once(node):
+    backlog("elsewhere", 100, group="other", priority=9)
+    run, started = one_run("single"), []
+    claimer = Claimer(node.for_runs, claims.claim, started.extend, CallListener(None, print))
+
+    claimer.step(8, START)
+    assert (started, claimer.wait) == ([], 0)
+    claimer.step(8, START)
+    assert ([attempt.run for attempt in started], claimer.wait) == ([run], float("inf"))
+
+
+def test_a_long_line_of_steps_hides_no_lock_that_a_later_step_needs(node):
+    steps = [{"name": f"s{n}", "command": "true", "locks": [f"lock-{n % 3}"]} for n in range(150)]
+    request_run(define("flow", command=None, steps=steps, locks=["flow"]), now=at(5))
+    node.open_parents(now=START)
+    one_run("all", locks=["flow", "lock-0", "lock-1", "lock-2"], priority=9)
+
+    assert [run.step for run in claimed(node)] == ["s0", "s1", "s2"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_runs_start_in_order_however_little_is_read_at_a_time(monkeypatch, seed):
+    for module in (queue_reader, selection):
+        monkeypatch.setattr(module, "SPARE_ROWS", 2)
+    dice, node = random.Random(seed), PaperNode(cpus=64, now=START)
+    for number in range(25):
+        group, length = dice.choice(["default", "a", "b"]), dice.choice([1, 2, 12])
+        fields = {"cpus": dice.randint(1, 6) / 100, "priority": dice.randrange(10)}
+        backlog(f"task-{number}", length, group=group, **fields)
+    ours = QueueEntry.objects.filter(target="group:default").order_by("rank", "due_at", "pk")
+    expected, started = list(ours.values_list("pk", flat=True)), []
+
+    while runs := claimed(node, dice.randint(1, 5)):
+        started += [run.pk for run in runs]
+
+    assert started == expected
+
+
+@pytest.mark.mysql
+def test_a_claim_reads_no_more_behind_lines_ten_times_as_long(node):
+    team("quota", max_running=0)
+    set_capacity("db", 0)
+
+    def cost(length):
+        backlog("plain", length)
+        backlog("elsewhere", length, group="other", priority=9)
+        backlog("locked", length, locks=["db"], priority=9)
+        backlog("serial", length, concurrency=1, priority=0)
+        backlog("held", length, project="quota")
+        for _ in range(2):
+            before, attempts = rows_read(), node.claim(now=START)
+            rows = rows_read() - before
+            assert len(attempts) == 8
+            for attempt in attempts:
+                node.finish(attempt, now=START)
+        return rows
+
+    assert cost(150) + 100 > cost(1350)

@@ -1,0 +1,43 @@
+"""Who claims, and what it remembers from one claim to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from tickwork.core.claiming.queue_reader import QueueReader
+from tickwork.core.claiming.shares import Shares
+from tickwork.core.cluster.nodes import Membership
+from tickwork.core.queueing.demands import Amount
+
+
+@dataclass
+class Reservation:
+    """A run for which the node lets its resources drain."""
+
+    project_id: int
+    run_id: int
+    amount: Amount
+    ahead_of: set[int]  # Projects. Any other may pass it once, if that one's turn comes first.
+
+
+@dataclass
+class ClaimState:
+    """Losing it breaks no limit."""
+
+    shares: Shares = field(default_factory=Shares)
+    reservation: Reservation | None = None
+    readers: dict[int, QueueReader] = field(default_factory=dict)  # By project.
+    projects_passed: int = 0  # How many had nothing more for this node when their turn came.
+    # The last claim ended before it knew whose turn was next. Another, at once, will get further.
+    stopped_short: bool = False
+
+
+@dataclass(frozen=True)
+class ClaimRequest:
+    membership: Membership
+    targets: Sequence[str]
+    users: Sequence[str]
+    state: ClaimState = field(default_factory=ClaimState)
+
+    @property
+    def entry_users(self) -> list[str]:
+        return ["", *self.users]
