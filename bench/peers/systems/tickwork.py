@@ -112,6 +112,8 @@ class Tickwork(Embedded):
     def mixed_burst(self, job: Job, runs: int) -> None:
         projects = [f"/projects/team-{number}" for number in range(MIXED_PROJECTS)]
         tasks = {f"task-{number}": most for number, most in enumerate(MIXED_CONCURRENCIES)}
+        job.file.touch()
+        job.file.chmod(0o666)  # Under root, each project's tasks have a user of their own.
         for project in projects:
             self._api("PUT", project, {"groups": ["default"]})
             for name, concurrency in tasks.items():

@@ -14,7 +14,7 @@ from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.batch import Batch
 from tickwork.core.sql.queue import Ready
 
-SPARE_ROWS = 32
+SPARE_ROWS = 16
 LONG_LANE = 1 / 4  # Of the front.
 
 
@@ -41,31 +41,26 @@ class LaneScan:
     def __len__(self) -> int:
         return len(self._bounds) - 1
 
-    def add_to(self, batch: Batch, page_size: int, only: Collection[int] | None = None) -> None:
-        self._page_size = page_size
-        self._pages = {
-            (start, end): batch.add(
-                queue_sql.by_lane(
-                    self._project_id,
-                    self._stage,
-                    (lanes.from_number(start), lanes.from_number(end)),
-                    page_size,
-                    only,
-                )
-            )
-            for start, end in pairwise(self._bounds)
-        }
+    def add_to(self, batch: Batch, depth: int, only: Collection[int] | None = None) -> None:
+        """No more than `depth` entries are wanted of any lane."""
+        self._page_size, self._pages = depth + SPARE_ROWS, {}
+        for start, end in pairwise(self._bounds):
+            names = lanes.from_number(start), lanes.from_number(end)
+            count = self._page_size if end - start > 1 else depth
+            query = queue_sql.by_lane(self._project_id, self._stage, names, count, only)
+            self._pages[start, end] = batch.add(query)
 
     def entries(self) -> list[Ready] | None:
         """None if a page may have left out a lane. Its range is then split for the next read."""
         bounds, rows_since_bound, is_complete = {self._bounds[0], self._bounds[-1]}, 0, True
         for (start, end), page in self._pages.items():
             # Ranges that have drained are joined again.
-            rows_since_bound += len(page)
-            if rows_since_bound > SPARE_ROWS // 2:
+            rows = self._page_size if page and end - start == 1 else len(page)
+            rows_since_bound += rows
+            if rows_since_bound > SPARE_ROWS:
                 bounds.add(start)
-                rows_since_bound = len(page)
-            if len(page) == self._page_size and end - start > 1:
+                rows_since_bound = rows
+            if len(page) == self._page_size:
                 last = lanes.to_number(max(entry.lane for entry in page))
                 # Halving the rest finds many long lanes in few reads, as their names are hashes.
                 bounds |= {last, last + 1, (last + 1 + end) // 2}
@@ -90,17 +85,18 @@ class QueueReader:
         self._depth = self._front_size = self._rows_used = 0
 
     def add_to(
-        self, batch: Batch, depth: int, only: Collection[int] | None, *, with_steps: bool
+        self, batch: Batch, room: int, only: Collection[int] | None, *, with_steps: bool
     ) -> None:
-        """Begin a claim that wants fewer than `depth` runs, and `only` of these definitions."""
-        page_size = depth + SPARE_ROWS
-        self._depth, self._rows_used, self._closed = depth, 0, set()
-        self._front_size = page_size * self._front_pages if self._scan else depth
+        """Begin a claim, which takes `only` runs of these definitions."""
+        self._depth = room + 1  # The last shows whether the project is left wanting.
+        self._rows_used, self._closed = 0, set()
+        pages = self._front_pages * (self._depth + SPARE_ROWS)
+        self._front_size = pages if self._scan else self._depth
         self._front = batch.add(queue_sql.front(self._project_id, self._front_size, only))
         if self._scan:
-            self._scan.add_to(batch, page_size, only)
+            self._scan.add_to(batch, self._depth, only)
         for scan in self._step_scans if with_steps else ():
-            scan.add_to(batch, page_size)
+            scan.add_to(batch, 1)
 
     def close(self, lane: str) -> None:
         self._closed.add(lane)
@@ -126,7 +122,7 @@ class QueueReader:
             self._scan = LaneScan(self._project_id, Stage.READY, lanes.PLAIN, long_lanes)
         # Reading from the front is slow behind a long lane, and lane by lane is slow among many.
         # So both get the same effort, until one of them has found enough.
-        self._front_pages = len(self._scan)
+        self._front_pages = max(2, len(self._scan) - 1)
         raise NotReadYet
 
     def locks_of_steps(self) -> set[str]:

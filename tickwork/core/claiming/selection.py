@@ -7,7 +7,7 @@ from functools import cached_property
 
 from tickwork.core.claiming import lanes
 from tickwork.core.claiming.admission import Admission, Taker
-from tickwork.core.claiming.queue_reader import SPARE_ROWS, NotReadYet, QueueReader
+from tickwork.core.claiming.queue_reader import NotReadYet, QueueReader
 from tickwork.core.claiming.request import ClaimRequest, Reservation
 from tickwork.core.claiming.shares import SlotUsage
 from tickwork.core.claiming.turns import Turns
@@ -112,12 +112,10 @@ class Selection:
 
     def _read_lines(self, projects: Collection[int], locked: Collection[int]) -> None:
         """This follows the statement that locks, and so sees what the last holder did."""
-        batch, readers = Batch(), self._state.readers
+        batch, readers, only = Batch(), self._state.readers, self._only_definitions
         for project in projects:
-            # One more than there is room for shows whether the project is left wanting.
-            depth = self._room + 1 + SPARE_ROWS // len(projects)
             with_steps = _wants_locks(self._contenders[project])
-            readers[project].add_to(batch, depth, self._only_definitions, with_steps=with_steps)
+            readers[project].add_to(batch, self._room, only, with_steps=with_steps)
         held = batch.add(attempt_sql.open_demands(locked)) if locked else []
         declared = batch.add(project_sql.lock_capacities(locked)) if locked else []
         self._live_nodes = batch.add(node_sql.live_nodes()) if locked else []

@@ -10,7 +10,7 @@ from tests.support.domain import PaperNode
 from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
-from tickwork.core.claiming import claims, queue_reader, selection
+from tickwork.core.claiming import claims, queue_reader
 from tickwork.core.defining import scripts
 from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
 from tickwork.core.models.fields import NameField
@@ -162,8 +162,7 @@ def test_a_long_line_of_steps_hides_no_lock_that_a_later_step_needs(node):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_runs_start_in_order_however_little_is_read_at_a_time(monkeypatch, seed):
-    for module in (queue_reader, selection):
-        monkeypatch.setattr(module, "SPARE_ROWS", 2)
+    monkeypatch.setattr(queue_reader, "SPARE_ROWS", 2)
     dice, node = random.Random(seed), PaperNode(cpus=64, now=START)
     for number in range(25):
         group, length = dice.choice(["default", "a", "b"]), dice.choice([1, 2, 12])
