@@ -12,7 +12,7 @@ from tickwork.core.alerts.endings import TEST_RUN
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
 from tickwork.core.defining import tasks
-from tickwork.core.models import AuditEntry, OpenFailure, Role
+from tickwork.core.models import Alert, AuditEntry, OpenFailure, Role
 from tickwork.core.queueing import backfill, requests
 from tickwork.core.reading import failures, pulse, task_search
 from tickwork.core.retention import sweeping
@@ -109,6 +109,16 @@ def test_successes_for_earlier_due_times_do_not_hide_todays_failure(console, cre
     rerun(today)
     end(crew, 0)
     assert ALL_WELL in overview(console)
+
+
+def test_the_days_after_a_failed_one_are_no_recovery(crew, job):
+    failed = fill(job, 1, 2)[0]
+    end(crew, 1, 0)
+    assert Alert.objects.get(event="failed").closed_at is None
+
+    rerun(failed)
+    end(crew, 0)
+    assert Alert.objects.get(event="failed").closed_at
 
 
 def test_a_failed_one_off_run_stays_until_a_rerun_succeeds(console, crew, project):

@@ -9,6 +9,7 @@ from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
+from tickwork.core.reading import failures
 from tickwork.core.running import open_failures
 from tickwork.core.sql import tasks as task_sql
 
@@ -110,6 +111,9 @@ def _trouble(subject: str, runs: Sequence[Run]) -> Trouble:
 
 def _recover(subject: str, run: Run, now: datetime) -> None:
     rows = raising.ongoing().filter(subject=subject, event__in=ENDED_BY_SUCCESS)
+    is_for_the_past = run.is_backfill or run.rerun_of_id
+    if is_for_the_past and run.task_id and failures.fails(run.task_id, run.project_id):
+        rows = rows.filter(event=AlertEvent.NO_SUCCESS)  # It did other work than that which failed.
     if closed := raising.close(rows, now):
         case = cases.of_run(run)
         case["task"] = run.definition.task_name or None  # Its own, even as a step.

@@ -101,6 +101,12 @@ def failing(tasks: QuerySet[Task]) -> QuerySet[Task]:
     return suspects(tasks, backfilled).filter(Q(pk__in=backfilled) | _is_failing())
 
 
+def fails(task_id: int, project_id: int) -> bool:
+    """The same, of one task."""
+    is_open = OpenFailure.objects.filter(project=project_id, task=task_id).exists()
+    return is_open or Task.objects.filter(_is_failing(), pk=task_id).exists()
+
+
 def _is_failing() -> Q:
     """For a query of tasks. It costs six looks at an index for each, so see `suspects`."""
     return Q(GreaterThan(_standing_failure(), 0))

@@ -33,11 +33,14 @@ from tickwork.core.models import (
 )
 from tickwork.core.output import log_search, logs
 from tickwork.core.queueing import planning
-from tickwork.core.reading import history, run_search
+from tickwork.core.reading import failures, history, run_search
 from tickwork.core.reading.run_search import RunFilter
 from tickwork.core.retention import script_versions, sweeping
 from tickwork.core.running import assignments
-from tickwork.core.statistics import rolling
+from tickwork.core.statistics import counted, rolling
+from tickwork.core.statistics.endings import Subject
+from tickwork.core.statistics.periods import Period
+from tickwork.core.workflows import family
 
 LARGE = (
     Run,
@@ -145,6 +148,13 @@ def list_everything(project, parent, since):
     for only_open in (False, True):
         list(records.alerts(project, only_open=only_open))
     records.last_of_each_channel(project)
+    period = Period.covering(since, since + timedelta(days=2), since)
+    for scope, name in (("project", ""), ("task", "job"), ("node", "node-1")):
+        subject, page = Subject(project.pk, scope, name), {"before": None, "limit": 5}
+        counted.runs(subject, period, counted.FIGURES["run.succeeded"], **page)
+        counted.executions(subject, period, counted.FIGURES["executions"], **page)
+    failures.fails(parent.task_id, project.pk)
+    family.culprits([parent.pk])
 
 
 def faults(path, statements):
