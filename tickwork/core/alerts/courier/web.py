@@ -1,27 +1,28 @@
-"""One HTTP request. This library follows no redirect, and asks no proxy."""
+"""One HTTP request, which follows no redirect and uses no proxy."""
 
-import base64
-import string
-from http.client import HTTPConnection, HTTPSConnection
-from urllib.parse import quote, unquote, urlsplit, urlunsplit
+import ssl
+
+import httpx
 
 from tickwork.core.alerts.courier.errand import Errand
 from tickwork.core.alerts.courier.outcome import Outcome, Undelivered, is_permanent_status
 
 
 def request(errand: Errand, outcome: Outcome) -> None:
-    url = urlsplit(errand.url)
-    headers = {"User-Agent": "Tickwork", **errand.headers}
-    if url.username:
-        login = f"{unquote(url.username)}:{unquote(url.password or '')}"
-        headers["Authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-    target = quote(urlunsplit(("", "", url.path or "/", url.query, "")), safe=string.punctuation)
-    connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
-    connection = connect(url.hostname or "", url.port or connect.default_port)
-    connection.request(errand.kind.upper(), target, errand.body.encode() or None, headers)
-    response = connection.getresponse()
-    if not 200 <= (status := response.status) < 300:
-        outcome.note_retry_after(response.getheader("Retry-After"))
-        advice = ", a redirect. Give the final URL" if 300 <= status < 400 else ""
-        words = f"The receiver answered {status}{advice}."
-        raise Undelivered(words, is_permanent=is_permanent_status(status))
+    # As a stream, so that the answer's body is never read.
+    with httpx.stream(
+        errand.kind.upper(),
+        errand.url,
+        headers={"User-Agent": "Tickwork", **errand.headers},
+        content=errand.body,
+        verify=ssl.create_default_context(),  # The system's authorities, with any private ones.
+        timeout=None,  # The process has a deadline for the whole exchange.
+        follow_redirects=False,
+        trust_env=False,
+    ) as response:
+        if not response.is_success:
+            status = response.status_code
+            outcome.note_retry_after(response.headers.get("Retry-After"))
+            advice = ", a redirect. Give the final URL" if response.is_redirect else ""
+            words = f"The receiver answered {status}{advice}."
+            raise Undelivered(words, is_permanent=is_permanent_status(status))
