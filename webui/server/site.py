@@ -2,6 +2,10 @@
 
 Django's own handler starts a thread and a database connection for each request, and goes to that
 thread and back for every hook of every middleware. That takes longer than most views.
+
+A WSGI bridge does not fit, as it holds a thread while the client sends or reads. Measured with
+a2wsgi 1.10 and 16 threads: 16 stalled uploads or downloads left every other request unanswered,
+and a chunked body reached the view empty.
 """
 
 import asyncio

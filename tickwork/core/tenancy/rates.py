@@ -1,6 +1,9 @@
 """The quota of API requests a second: a bucket that holds one second's worth, and refills evenly.
 
 Redis keeps the bucket for all web nodes. Without it, each process keeps its own.
+
+The `limits` package (5.8) has only windows, which do not refill evenly: at 4 a second, each of its
+strategies let nothing through half a second after a burst, where this bucket lets 2 through.
 """
 
 import functools
