@@ -1,6 +1,5 @@
 """The file of `--env-file`: variables that a node gives to all of its tasks."""
 
-import codecs
 import io
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tickwork.core.errors import Invalid
 from tickwork.core.values import Argument, VariableName
+from tickwork.decoding import decode
 from trigger.runner.workspace import SYSTEM_PATH
 
 MAX_BYTES = 256 * 1024
@@ -33,12 +33,7 @@ def _text_of(path: Path) -> str:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise ValueError(f"the file may have at most {MAX_BYTES // 1024} KiB.")
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None
+    return decode(data)
 
 
 def _variable(binding: Binding) -> tuple[str, str]:

@@ -25,12 +25,11 @@ def gather(source: str, *, system: bool, user: str | None) -> tuple[list[Crontab
         files = []
         for path in paths:
             shown = _shown(path) if path else ""
-            text, about_encoding = decode(_read(path), shown)
+            text = decode(_read(path))
             is_system = system or (path is not None and _is_system(path))
             owner = None if is_system else user or _owner(path)
             given = {"text": text, "path": shown, "system": is_system, "user": owner}
             files.append(validate(CrontabFile, given))
-            warnings += about_encoding
     except OSError as error:
         raise BadInput(f"Cannot read {error.filename or source}: {error.strerror}.") from None
     if user and all(file.system for file in files):

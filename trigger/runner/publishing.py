@@ -13,6 +13,7 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from trigger.runner.decoding import wide_encoding
 from trigger.runner.masking import Masker
 
 MAX_BYTES = 4096  # As UTF-8.
@@ -67,9 +68,8 @@ def _require_plain_file(status: os.stat_result, path: str) -> None:
 def _decode(data: bytes) -> str:
     if len(data) > _LARGEST_FILE:
         raise OutputsRefused(_TOO_LARGE)
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = data.decode(wide_encoding(data) or "utf-8-sig")
     except UnicodeDecodeError:
         raise OutputsRefused("they are not text in UTF-8") from None
     if len(text.encode()) > MAX_BYTES:

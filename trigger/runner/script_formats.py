@@ -7,13 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
+from trigger.runner.decoding import wide_encoding
+
 _BLOCK = 256 * 1024
-_BYTE_ORDER_MARKS = {  # UTF-32's begins with UTF-16's, so it comes first.
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_WIDE_SHEBANGS = {b"#\0!\0": "utf-16-le", b"\0#\0!": "utf-16-be"}
 _JAVA = ["java", "-jar"]
 _BY_SUFFIX = {
     ".bash": ["bash"],
@@ -30,7 +27,8 @@ _BY_SUFFIX = {
 def copy_runnable(source: Path, target: BinaryIO) -> None:
     """Copy text as Unix expects it, and anything else byte for byte."""
     with source.open("rb") as file:
-        encoding = _wide_encoding(file.read(4))
+        start = file.read(4)
+        encoding = wide_encoding(start) or _WIDE_SHEBANGS.get(start)
         file.seek(0)
         # A NUL anywhere means a binary, or an installer with an archive after its script.
         is_text = encoding is not None or not any(b"\0" in block for block in _blocks(file))
@@ -40,8 +38,7 @@ def copy_runnable(source: Path, target: BinaryIO) -> None:
         elif encoding is None:
             target.writelines(_as_unix_text(_blocks(file)))
         else:
-            text = codecs.iterdecode(_blocks(file), encoding, errors="replace")
-            target.writelines(_as_unix_text(block.encode() for block in text))
+            target.writelines(_as_unix_text(_as_utf8(_blocks(file), encoding)))
 
 
 def default_interpreter(script: Path) -> list[str]:
@@ -75,11 +72,17 @@ def _blocks(file: BinaryIO) -> Iterator[bytes]:
     return iter(partial(file.read, _BLOCK), b"")
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    return {b"#\0!\0": "utf-16-le", b"\0#\0!": "utf-16-be"}.get(start)
+def _as_utf8(blocks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    line = 1
+    try:
+        for text in codecs.iterdecode(blocks, encoding):
+            line += text.count("\n")
+            yield text.encode()
+    except UnicodeDecodeError as error:
+        line += error.object[: error.start].decode(error.encoding).count("\n")
+        raise ValueError(
+            f"line {line} is not valid {encoding.upper()}. Save it as UTF-8."
+        ) from None
 
 
 def _as_unix_text(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -20,7 +20,7 @@ from tickwork.core.errors import Invalid, TooLarge
 from tickwork.core.tenancy.sight import Sight
 from tickwork.core.values import validate
 from tickwork.schedules import zone_names
-from tickwork.schedules.crontab import Note, decode
+from tickwork.schedules.crontab import decode
 from tickwork.schedules.crontab.text import lines_of
 from webui import policy
 from webui.pages.controls import Choices, Control, boxes
@@ -72,7 +72,7 @@ def ask(request: Visit) -> HttpResponse:
 
 
 def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
-    about_encoding = _take_upload(request, texts)
+    _take_upload(request, texts)
     order = _read(texts)
     digest = digests.digest(order.model_dump_json())
     is_confirmed = texts.get("confirmed") == digest
@@ -81,7 +81,6 @@ def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
     report = import_crontabs(
         request.project, order, by=request.by, now=request.now, with_channels=with_channels
     )
-    report.warn(*about_encoding)
     return {
         "report": report,
         "rows": [(job, report.warnings_on(job)) for job in report.jobs],
@@ -91,20 +90,19 @@ def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _take_upload(request: Visit, texts: dict[str, str]) -> list[Note]:
+def _take_upload(request: Visit, texts: dict[str, str]) -> None:
     """Move a file's text into the form, as a browser will not send the file a second time."""
     if (file := request.FILES.get("file")) is None:
-        return []
+        return
     if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise Invalid({"file": TOO_LARGE})
     if PurePosixPath(texts.get("path", "")).name != file.name:
         texts["path"] = file.name or ""
-    text, warnings = decode(content, texts["path"])
+    text = decode(content)
     # A browser would change either of these, and with it the job.
     if "\0" in text or any("\r" in line for line in lines_of(text)):
         raise Invalid({"file": "This file has a NUL or a stray carriage return. Is it a crontab?"})
     texts["text"] = "\n".join(line.rstrip("\r") for line in text.split("\n"))
-    return warnings
 
 
 def _read(texts: Mapping[str, str]) -> CrontabImport:

@@ -19,13 +19,12 @@ def only_job(text, **options):
 
 @pytest.mark.parametrize(("name", "expected"), EXPECTED.items(), ids=EXPECTED)
 def test_the_cases(name, expected):
-    text, warnings = decode((CASES / name).read_bytes())
+    text = decode((CASES / name).read_bytes())
     crontab = read_crontab(text, system=expected["format"] == "system")
 
     fields = expected["jobs"][0]
     assert [{f: getattr(job, f) for f in fields} for job in crontab.jobs] == expected["jobs"]
     assert [error.line for error in crontab.errors] == expected["errors"]
-    assert not warnings
 
 
 @pytest.mark.parametrize(
@@ -33,20 +32,40 @@ def test_the_cases(name, expected):
     [
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("latin-1"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("0 7 * * MON ", "\t0\t7 \t*\t*\tMON\t").encode(),
         CLEAN.rstrip().encode(),
-        CLEAN.encode().replace("é".encode(), b"\xe9"),
+        CLEAN.encode().replace("Größe".encode(), "Größe".encode("latin-1")),
     ],
 )
 def test_how_a_file_was_saved_changes_nothing(content):
-    assert read_crontab(decode(content)[0]) == read_crontab(CLEAN)
+    assert read_crontab(decode(content)) == read_crontab(CLEAN)
 
 
-def test_latin1_is_pointed_out_only_where_a_job_would_notice():
-    assert [note.line for note in decode(CLEAN.encode("latin-1"))[1]] == [4]
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("latin-1"),
+        ("# First\r" + CLEAN.partition("\n")[2].replace("\n", "\r")).encode("latin-1"),
+        CLEAN.replace("é", "\ud800").encode("utf-16", "surrogatepass"),
+    ],
+)
+def test_a_command_that_is_not_text_is_an_error_on_its_line(content):
+    crontab = read_crontab(decode(content))
+
+    assert [job.command for job in crontab.jobs] == ["du -s"]
+    assert [(error.line, "not UTF-8" in error.message) for error in crontab.errors] == [(4, True)]
+
+
+def test_no_job_is_read_without_a_variable_that_is_not_text():
+    content = b"DIR=/B\xfcro\n@daily clean $DIR/\nDIR=/tmp\n@daily list $DIR/\n"
+
+    crontab = read_crontab(decode(content))
+
+    assert [job.line for job in crontab.jobs] == [4]
+    assert [error.line for error in crontab.errors] == [1, 2]
+    assert "set on line 1" in crontab.errors[1].message
 
 
 def test_comments_describe_the_job_right_below_them():

@@ -13,6 +13,8 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
+from tickwork import decoding
+
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_NESTING = 50
 # What aliases may add to a document, so that a few lines cannot grow to gigabytes.
@@ -62,12 +64,11 @@ def read(source: str | bytes) -> Document:
 
 
 def _decoded(source: bytes) -> str:
-    is_utf16 = source.startswith((b"\xff\xfe", b"\xfe\xff"))
+    """Not left to the parser: our messages need the text, and its own name no line."""
     try:
-        return source.decode("utf-16" if is_utf16 else "utf-8")
-    except UnicodeDecodeError as error:
-        line = source.count(b"\n", 0, error.start) + 1
-        raise YamlError(line, "This is not UTF-8 text. Save the file as UTF-8.") from None
+        return decoding.decode(source)
+    except decoding.NotText as error:
+        raise YamlError(error.line, "This is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def _compose(yaml: YAML, text: str) -> Node | None:

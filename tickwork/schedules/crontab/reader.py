@@ -4,7 +4,7 @@ import re
 
 from tickwork.schedules.crontab import lines
 from tickwork.schedules.crontab.entries import BadLine, Crontab, Job, Note, Variable
-from tickwork.schedules.crontab.text import lines_of
+from tickwork.schedules.crontab.text import UNREADABLE, lines_of
 from tickwork.schedules.errors import ScheduleError
 from tickwork.schedules.zones import load_zone
 
@@ -12,6 +12,7 @@ MAX_LINE = 10_000
 # Every job holds a copy of them.
 MAX_VARIABLES = 200
 MAX_VARIABLES_TEXT = 20_000
+NOT_TEXT = "The line is not UTF-8 text. Retype its special characters, or save the file as UTF-8."
 # The legends that distributions put above the first job, and the heading of a spool file.
 BOILERPLATE = re.compile(
     r"m(in(ute)?)?\s+h(our)?\s+d|(\*\s+){5}(user-name|<?command)|\(Cron version|\|\s+\|", re.I
@@ -39,6 +40,7 @@ class _Reader:
         self._env: dict[str, str] = {}
         self._comments: list[str] = []
         self._bad_zone_line: int | None = None
+        self._unreadable_variables: dict[str, int] = {}  # The line of each.
 
     def read(self, number: int, line: str) -> None:
         if line.startswith("#"):
@@ -68,6 +70,10 @@ class _Reader:
             self._comments.append(text.replace("\0", ""))
 
     def _set(self, variable: Variable) -> None:
+        if UNREADABLE in variable.name + variable.value:
+            self._unreadable_variables[variable.name] = variable.line
+            raise BadLine(NOT_TEXT)
+        self._unreadable_variables.pop(variable.name, None)
         env = self._env | {variable.name: variable.value}
         if len(env) > MAX_VARIABLES:
             raise BadLine(f"A crontab may set at most {MAX_VARIABLES} variables.")
@@ -84,6 +90,8 @@ class _Reader:
         self.crontab.variables.append(variable)
 
     def _job(self, number: int, line: str, comment: str) -> None:
+        if UNREADABLE in line:
+            raise BadLine(NOT_TEXT)
         schedule, cron, rest = lines.read_schedule(line)
         user, rest = lines.read_user(rest) if self._system else (None, rest)
         if user and not rest:
@@ -91,6 +99,8 @@ class _Reader:
         command, stdin = lines.read_command(rest)
         if cron and self._bad_zone_line:
             raise BadLine(f"Its time zone, set on line {self._bad_zone_line}, is unknown.")
+        if unreadable := min(self._unreadable_variables.values(), default=None):
+            raise BadLine(f"One of its variables, set on line {unreadable}, is not UTF-8 text.")
         is_quiet = bool(lines.ONLY_FAILURES.match(rest))
         job = Job(number, schedule, cron, user, command, stdin, self._env, comment, is_quiet)
         self.crontab.jobs.append(job)

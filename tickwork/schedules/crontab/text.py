@@ -1,38 +1,26 @@
 """From a crontab's bytes to its lines, whichever editor saved it."""
 
-import codecs
 import re
 
-from tickwork.schedules.crontab.entries import Note
+import webencodings
 
 BOM = "\ufeff"
-NOT_UTF8 = (
-    "This line is not UTF-8, and was read as Latin-1. The job gets its text in UTF-8, "
-    "so check any file name with an accent."
-)
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
 
 
-def decode(content: bytes, file: str = "") -> tuple[str, list[Note]]:
-    """The text, and a warning for each line whose job will get other bytes than cron gave it."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16", errors="replace"), []
-    lines, warnings = [], []
-    # Line by line, as a file that several people have edited may hold both encodings.
-    for number, line in enumerate(content.split(b"\n"), 1):
-        try:
-            lines.append(line.decode())
-        except UnicodeDecodeError:
-            lines.append(_as_latin1(line.removeprefix(codecs.BOM_UTF8)))
-            if not lines[-1].lstrip().startswith("#"):
-                warnings.append(Note(number, NOT_UTF8, file))
-    return "\n".join(lines), warnings
+def decode(content: bytes) -> str:
+    """UTF-8, or what a byte-order mark names. Bytes that are not text become `UNREADABLE`.
 
-
-def _as_latin1(line: bytes) -> str:
-    try:
-        return line.decode("cp1252")  # What Windows means by Latin-1.
-    except UnicodeDecodeError:
-        return line.decode("latin-1")
+    Comments are the exception. They become descriptions, and old ones are often in Latin-1.
+    """
+    lines, latin1_lines = (
+        re.split(r"(?<=[\r\n])", webencodings.decode(content, encoding, errors="replace")[0])
+        for encoding in ("utf-8", "latin1")
+    )
+    return "".join(
+        latin1 if UNREADABLE in line and line.lstrip(" \t").startswith("#") else line
+        for line, latin1 in zip(lines, latin1_lines, strict=True)
+    )
 
 
 def lines_of(text: str) -> list[str]:

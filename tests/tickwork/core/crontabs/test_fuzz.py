@@ -41,7 +41,7 @@ LINE = st.one_of(
 @fuzz
 @given(joined(LINE, "\n").map(str.encode) | st.binary(), st.booleans())
 def test_every_line_is_accounted_for(content, system):
-    text = decode(content)[0]
+    text = decode(content)
 
     report = preview_of(text, system=system, timezone="Europe/Berlin")
 

@@ -23,7 +23,7 @@ WARNED_LINES = {
 @pytest.mark.parametrize("name", EXPECTED)
 def test_each_case_gets_its_tasks_and_warnings(name):
     expected = EXPECTED[name]
-    text = decode((CASES / name).read_bytes())[0]
+    text = decode((CASES / name).read_bytes())
 
     report = preview_of(text, system=expected["format"] == "system", timezone="Asia/Kolkata")
 
