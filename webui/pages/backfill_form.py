@@ -1,6 +1,5 @@
 """The form of a backfill, which counts the due times before it queues them."""
 
-import secrets
 from collections.abc import Mapping
 from datetime import timedelta
 
@@ -64,7 +63,6 @@ def ask(request: Visit, name: str) -> HttpResponse:
         "last_in_own_zone": preview and in_own_zone(task, preview.due.last),
         "limit": backfill.MAX_DUE_TIMES,
         "counted": counted,
-        "key": secrets.token_hex(16),
     }
     return show(request, "tasks/backfill.html", context)
 
@@ -75,10 +73,7 @@ def _read(task: Task, texts: Mapping[str, str]) -> BackfillRequest:
 
 
 def _start(request: Visit, name: str, asked: BackfillRequest) -> HttpResponse:
-    key = request.POST.get("key") or None  # So that a double click queues them once.
-    records, _ = backfill.start(
-        request.project, name, asked, by=request.by, now=request.now, key=key
-    )
+    records, _ = backfill.start(request.project, name, asked, by=request.by, now=request.now)
     queued = sum(run.cause != Cause.CALENDAR for run in records)
     messages.success(request, f"Queued {count_of(queued, 'run')} of {name}.")
     return go_to(request, "task", name)

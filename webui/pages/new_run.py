@@ -1,7 +1,6 @@
 """Queueing work that no task defines: one run from a form, or any that are pasted as JSON."""
 
 import re
-import secrets
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +11,6 @@ from tickwork.core.defining import scripts
 from tickwork.core.errors import Forbidden, Invalid, NotFound
 from tickwork.core.models import Run
 from tickwork.core.queueing import requests
-from tickwork.core.queueing.idempotency import KEY_HEADER
 from tickwork.core.specs.run_options import RunOptions
 from tickwork.core.words import count_of
 from webui import policy
@@ -85,7 +83,7 @@ _DEFAULTS = {
 
 @form_page
 def ask(request: Visit) -> HttpResponse:
-    texts = {"kind": "command", **_DEFAULTS, "key": secrets.token_urlsafe(), **request.POST.dict()}
+    texts = {"kind": "command", **_DEFAULTS, **request.POST.dict()}
     if not policy.allows(request.rank, "one_off_runs"):
         texts["kind"] = "json"  # The only kind that can name tasks.
     problems: dict[str, str] = {}
@@ -96,9 +94,6 @@ def ask(request: Visit) -> HttpResponse:
             problems = refusal.problems
         except Forbidden as refusal:
             problems = {"body": str(refusal)}
-    is_resent = problems.pop(KEY_HEADER, None)
-    if is_resent:
-        texts["key"] = secrets.token_urlsafe()
     if problems and texts["kind"] == "json":
         problems = {"json": str(Invalid(problems)).removeprefix("body: ").removeprefix("runs: ")}
     listed = scripts.listed(request.project).order_by("script__name")
@@ -113,20 +108,18 @@ def ask(request: Visit) -> HttpResponse:
             box.problem or box.text != _DEFAULTS.get(box.control.name, "") for box in options
         ),
         "problems": problems,
-        "is_resent": is_resent,
-        "key": texts["key"],
     }
     return show(request, "runs/new.html", context)
 
 
 def _submit(request: Visit, texts: Mapping[str, str]) -> list[Run]:
-    project, by, now, key = request.project, request.by, request.now, texts["key"]
+    project, by, now = request.project, request.by, request.now
     data = _pasted(texts.get("json", "")) if texts["kind"] == "json" else _typed(texts)
     policy.require_runs(request.rank, lambda: data)
     if "runs" in data:
-        return requests.submit_batch(project, data, by=by, now=now, key=key)[0]
+        return requests.submit_batch(project, data, by=by, now=now)[0]
     try:
-        return [requests.submit(project, data, by=by, now=now, key=key)[0]]
+        return [requests.submit(project, data, by=by, now=now)[0]]
     except NotFound as missing:
         raise Invalid({"task": str(missing)}) from None
 

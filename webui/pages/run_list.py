@@ -1,6 +1,5 @@
 """Run history: filtered, exported, and stopped or rerun in bulk."""
 
-import secrets
 from typing import Any, Literal
 
 from django.contrib import messages
@@ -117,8 +116,7 @@ def review(request: Visit, verb: Action) -> HttpResponse:
         messages.error(request, f"Tick the runs to {verb} first.")
         return back(request)
     outcomes = run_actions.preview(request.project, verb, validate(Selection, {"ids": ids}))
-    more = {"has_more": has_more, "key": secrets.token_urlsafe()}
-    return _show_outcomes(request, "runs/review.html", verb, outcomes, more)
+    return _show_outcomes(request, "runs/review.html", verb, outcomes, {"has_more": has_more})
 
 
 @action
@@ -129,9 +127,8 @@ def carry_out(request: Visit, verb: Action) -> HttpResponse:
         outcomes = run_actions.stop(project, validate(Selection, {"ids": ids}), by=by, now=now)
     else:
         chosen = validate(Reruns, {"ids": ids, "keep_succeeded": "whole" not in request.POST})
-        outcomes = run_actions.rerun(project, chosen, by=by, now=now, key=request.POST.get("key"))
-    is_repeat = any(outcome.rerun and not outcome.is_new for outcome in outcomes)
-    return _show_outcomes(request, "runs/outcome.html", verb, outcomes, {"is_repeat": is_repeat})
+        outcomes = run_actions.rerun(project, chosen, by=by, now=now)
+    return _show_outcomes(request, "runs/outcome.html", verb, outcomes, {})
 
 
 def _show_outcomes(

@@ -31,6 +31,7 @@ from tickwork.core.models.runs import (
 )
 from tickwork.core.models.schema import Schema
 from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
+from tickwork.core.models.sent_forms import SentForm
 from tickwork.core.models.shards import Forward, ForwardedRuns, Shard
 from tickwork.core.models.signals import Signal, SignalKind
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
@@ -92,6 +93,7 @@ __all__ = [
     "Script",
     "ScriptVersion",
     "Secret",
+    "SentForm",
     "Service",
     "Shard",
     "Signal",

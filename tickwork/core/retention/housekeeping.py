@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from tickwork.core.accounts import sent_forms
 from tickwork.core.cluster import shards
 from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.defining import scripts
@@ -25,6 +26,7 @@ ABANDONED_AFTER = timedelta(days=1)
 @retrying
 def tidy(now: datetime) -> None:
     AdminLink.objects.filter(expires_at__lt=now).delete()
+    sent_forms.expire(now)
     Service.objects.filter(alive_until__lt=now - ABANDONED_AFTER).delete()
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):

@@ -76,7 +76,8 @@ function whyItFailed(xhr) {
   const { status } = xhr;
   const isExplained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   if (isExplained && [403, 404, 409].includes(status)) return `${xhr.responseText} Nothing was changed.`;
-  if (status === 0) return "The server did not answer. Check whether the change was made.";
+  if (status === 425) return xhr.responseText;
+  if (status === 0) return "The server did not answer. Try again: it will not be done twice.";
   if (status === 403) return "This page has expired, and nothing was changed. Reload it.";
   if (status === 404) return "This has been deleted meanwhile. Nothing was saved.";
   if (status === 413) return "That is too large to send. Nothing was saved.";
@@ -87,7 +88,8 @@ function whyItFailed(xhr) {
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
   if (detail.elt === poller) finishPoll(detail);
   else if (detail.successful && detail.elt === actionForm) actionForm.reset();
-  else if (!detail.successful && detail.requestConfig.verb === "post") {
+  // htmx calls an answer that leads to another page neither a success nor a failure.
+  else if (detail.requestConfig.verb === "post" && (detail.xhr.status === 0 || detail.xhr.status >= 400)) {
     showFailure(whyItFailed(detail.xhr));
   }
 });
@@ -126,8 +128,6 @@ function refocus(regionId, mark) {
 }
 
 actionForm.addEventListener("submit", (event) => {
-  const question = event.submitter.dataset.confirm;
-  if (question && !confirm(question)) return event.preventDefault();
   if (!event.submitter.hasAttribute("data-in-place")) return;
   event.preventDefault();
   htmx.ajax("POST", event.submitter.formAction, { source: actionForm, swap: "none" }).catch(() => {
@@ -136,6 +136,9 @@ actionForm.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("click", ({ target }) => target.closest(".toast")?.remove());
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.getElementById("toasts").replaceChildren();
+});
 document.addEventListener("pointerdown", ({ button }) => (pointerIsDown = button === 0));
 for (const release of ["pointerup", "pointercancel"]) {
   document.addEventListener(release, () => (pointerIsDown = false));

@@ -29,7 +29,7 @@ NOT_MOVED = {
     "made again in the target": "QueueEntry QueueTurn Storage Sweep SparedLog",
     "a link to the old address": "Invitation",
     "the installation's": """
-        AdminLink ResetLink Guesses Event Hold JournalCursor RollupTurn Schema Service
+        AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service
         Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move
     """,
     "django-allauth's, which stay empty": """
