@@ -18,6 +18,7 @@ from tickwork.core.models import Calendar, Needed
 from tickwork.schedules import load_zone
 from tickwork.schedules.blackouts import ONE_DAY, Blackout
 from webui.pages.calendar_notation import DATES, REGIONS, WINDOWS
+from webui.pages.conflicts import Edit, Stale, Subject
 from webui.pages.controls import Control, boxes
 from webui.pages.notation import VERBATIM
 from webui.pages.removal import confirm_removal
@@ -31,7 +32,7 @@ CONTROLS = (
     Control(
         "timezone",
         "Time zone",
-        "Left empty, each task reads the calendar in its own zone.",
+        "Empty it to have each task read the calendar in its own zone.",
         example="Europe/Berlin",
     ),
     Control("description", "Description", kind="lines", notation=VERBATIM, wide=True),
@@ -118,25 +119,20 @@ def _period(blackout: Blackout, zone: ZoneInfo) -> dict[str, object]:
 @form_page
 def edit(request: Visit, name: str | None = None) -> HttpResponse:
     calendar = calendars.find(request.project, name) if name else None
-    stored = json.loads(calendar.json) if calendar else {}
-    texts = first_texts = _texts_of(stored)
-    revision = calendars.revision_of(calendar)
+    subject = Subject("calendar", name or "", request.project)
+    form = Edit(request, subject, CONTROLS, lambda: _texts_of(_stored(request, name)))
     problems: dict[str, str] = {}
-    conflict = ""
+    if request.method != "POST" and not name:
+        form.texts["timezone"] = timezone.get_current_timezone_name()
     if request.method == "POST":
-        texts = first_texts | request.POST.dict() | ({"name": name} if name else {})
         try:
-            saved, _ = calendars.save(
-                request.project,
-                _read(texts, first_texts, stored),
-                by=request.by,
-                now=request.now,
-                expected_revision=texts.get("revision", "") if calendar else "",
-            )
+            saved = form.save(lambda: _save(request, name), lock=request.project.lock)
+        except Stale:
+            pass
         except Invalid as refusal:
-            problems, revision = refusal.problems, texts.get("revision", "")
+            problems = refusal.problems
         except Conflict as refusal:
-            problems, conflict = ({}, str(refusal)) if calendar else ({"name": str(refusal)}, "")
+            problems = {"name": str(refusal)}
         else:
             known = holiday_coverage.describe(saved)
             messages.success(request, f"Saved the calendar {saved.name}. {known}".rstrip())
@@ -144,12 +140,23 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
     context = {
         "calendar": calendar,
         "users": usage.of(request.project, Needed.CALENDAR, name) if name else None,
-        "boxes": list(boxes(CONTROLS, texts, problems).values()),
+        "boxes": list(boxes(CONTROLS, form.texts, problems).values()),
         "problems": problems,
-        "conflict": conflict,
-        "revision": revision,
+        "edit": form,
     }
     return show(request, "calendars/form.html", context)
+
+
+def _stored(request: Visit, name: str | None) -> Mapping[str, Any]:
+    return json.loads(calendars.find(request.project, name).json) if name else {}
+
+
+def _save(request: Visit, name: str | None) -> Calendar:
+    first_texts = _texts_of(stored := _stored(request, name))
+    texts = first_texts | request.POST.dict() | ({"name": name} if name else {})
+    data = _read(texts, first_texts, stored)
+    project, by, now = request.project, request.by, request.now
+    return calendars.save(project, data, by=by, now=now, may_replace=bool(name))[0]
 
 
 @form_page

@@ -5,10 +5,12 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
+from django.utils.crypto import salted_hmac
 
-from tickwork.core.alerts import channel_warnings, channels, records
+from tickwork.core.alerts import channel_warnings, channels, destinations, records
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import AlertEvent, Channel
+from webui.pages.conflicts import Edit, Stale, Subject, lines
 from webui.pages.controls import Control, boxes
 from webui.pages.notation import DURATION, LIST
 from webui.pages.shell import Visit, action, back, form_page, go_to, page, show
@@ -40,6 +42,9 @@ SECRET = Control(
     kind="password",
     autocomplete="new-password",
 )
+# These two only say what a stale save would have undone.
+EVENTS = Control("events", "Events", kind="lines")
+DESTINATION = Control("destination", "URL or signing secret", kind="password")
 
 
 @page
@@ -54,41 +59,63 @@ def channel_list(request: Visit) -> HttpResponse:
 @form_page
 def edit(request: Visit, name: str | None = None) -> HttpResponse:
     channel = channels.find(request.project, name) if name else None
-    texts, events = _texts_of(channel), (channel and channel.events) or []
+    form = Edit(
+        request,
+        Subject("channel", name or "", request.project),
+        (DESTINATION, EVENTS, *ROUTING),
+        lambda: _texts_of(channels.find(request.project, name)) if name else {},
+        checkboxes=EVENTS.name,
+    )
+    texts = form.texts
     problems: dict[str, str] = {}
     if request.method == "POST":
-        texts, events = request.POST.dict(), request.POST.getlist("events")
         try:
-            return _save(request, name, texts, events)
+            return _save(request, name, form)
+        except Stale:
+            pass
         except Invalid as refusal:
             problems = {re.split(r"\W", at)[0]: why for at, why in refusal.problems.items()}
         except Conflict as refusal:
             problems = {"name": str(refusal)}
         for hidden in (URL, SECRET):
-            if texts.pop(hidden.name, ""):
+            # After a stale save, htmx leaves them in the page.
+            if texts.pop(hidden.name, "") and not (form.conflict and request.htmx):
                 problems.setdefault(hidden.name, "Enter it again: a page never shows it.")
     context = {
         "channel": channel,
         "warnings": channel_warnings.of(request.project, channel) if channel else [],
         "boxes": boxes([NAME, URL, *ROUTING, SECRET], texts, problems),
+        "edit": form,
         "problems": problems,
-        "events": [(event, label, event in events) for event, label in AlertEvent.choices],
+        "events": [(event, label, event in form.ticked) for event, label in AlertEvent.choices],
     }
     return show(request, "settings/channel.html", context)
 
 
-def _texts_of(channel: Channel | None) -> dict[str, str]:
-    values = ((control, getattr(channel, control.name, None)) for control in ROUTING)
-    return {control.name: control.notation.write(value) for control, value in values if value}
+def _texts_of(channel: Channel) -> dict[str, str]:
+    values = ((control, getattr(channel, control.name)) for control in ROUTING)
+    goes_to = destinations.unseal(channel)
+    destination = salted_hmac(__name__, f"{goes_to.url} {goes_to.secret}" if goes_to else "")
+    return {
+        **{control.name: control.notation.write(value) for control, value in values if value},
+        EVENTS.name: lines(channel.events or []),
+        DESTINATION.name: destination.hexdigest(),
+    }
 
 
-def _save(
-    request: Visit, old_name: str | None, texts: dict[str, str], events: list[str]
-) -> HttpResponse:
+def _save(request: Visit, old_name: str | None, form: Edit) -> HttpResponse:
+    project, by, now, texts, events = (
+        request.project,
+        request.by,
+        request.now,
+        form.texts,
+        form.ticked,
+    )
     name = old_name or texts.get("name", "").strip()
     data: dict[str, Any] = read_fields([URL, *ROUTING, SECRET], texts) | {"events": events or None}
-    saved = channels.save(
-        request.project, name, data, by=request.by, now=request.now, may_replace=bool(old_name)
+    saved = form.save(
+        lambda: channels.save(project, name, data, by=by, now=now, may_replace=bool(old_name)),
+        lock=project.lock,
     )
     warnings = channel_warnings.of(request.project, saved.channel)
     if saved.secret:

@@ -9,6 +9,9 @@ from tickwork.core.claiming.locks import LockReport
 from tickwork.core.db.bounded import MOST_COUNTED
 from tickwork.core.defining.usage import Users
 from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.models import Lock
+from tickwork.core.queueing import limits
+from webui.pages.conflicts import Edit, Stale, Subject
 from webui.pages.controls import Control, boxes
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, form_page, go_to, show
@@ -20,8 +23,9 @@ SHOWN = 5
 
 @form_page
 def lock_list(request: Visit) -> HttpResponse:
-    problems = _change(request) if request.method == "POST" else None
-    if problems == {}:
+    form = _edit(request)
+    problems = _change(request, form) if request.method == "POST" else None
+    if problems == {} and not form.conflict:
         return go_to(request, "locks")
     shown = Paginator(locks.survey(request.project), PAGE_SIZE).get_page(request.GET.get("page"))
     locks.add_waiters(request.project, reports := list(shown))
@@ -29,6 +33,7 @@ def lock_list(request: Visit) -> HttpResponse:
     # A row's button fills the form in by the address.
     given = request.POST or request.GET
     context = {
+        "edit": form,
         "page": shown,
         "rows": [_row(report, title) for report in reports],
         "boxes": boxes([NAME, CAPACITY], given.dict(), problems or {}),
@@ -52,16 +57,35 @@ def _row(report: LockReport, title: dict[int, str]) -> dict[str, object]:
     }
 
 
-def _change(request: Visit) -> dict[str, str]:
-    """Do what was asked, or return what is wrong with each field."""
+def _edit(request: Visit) -> Edit:
+    """Any lock may be named in the form, so it carries every capacity."""
     name = request.POST.get("name", "").strip()
+    declared = Lock.objects.filter(project=request.project)
+    form = Edit(
+        request,
+        Subject("lock", name, request.project),
+        [Control(f"of {name}", f"Capacity of {name}")],
+        lambda: {f"of {lock.name}": str(lock.capacity) for lock in declared.all()},
+    )
+    form.texts[f"of {name}"] = request.POST.get(CAPACITY.name, "")
+    return form
+
+
+def _change(request: Visit, form: Edit) -> dict[str, str]:
+    """Do what was asked, or return what is wrong with each field."""
+    name, project = request.POST.get("name", "").strip(), request.project
     try:
         if forgotten := request.POST.get("reset"):
             locks.delete(request.project, forgotten)
             messages.success(request, f"The lock {forgotten} has its default capacity, 1.")
         else:
-            locks.save(request.project, name, {"capacity": request.POST.get("capacity", "")})
+            form.save(
+                lambda: locks.save(project, name, {"capacity": request.POST.get("capacity", "")}),
+                lock=lambda: limits.lock([limits.project_lock_of(project.pk)]),
+            )
             messages.success(request, f"Set the capacity of {name}.")
+    except Stale:
+        pass
     except Invalid as refusal:
         return refusal.problems
     except NotFound as refusal:

@@ -12,6 +12,7 @@ from tickwork.core.models import ProjectRole
 from tickwork.core.values import validate
 from webui import policy
 from webui.pages import links
+from webui.pages.conflicts import Edit, Stale, Subject
 from webui.pages.controls import Control, boxes
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
 
@@ -90,18 +91,27 @@ def revoke_invitation(request: Visit, number: int) -> HttpResponse:
 
 @form_page
 def change_role(request: Visit, name: str) -> HttpResponse:
-    member, problems = members.find(request.project, name), {}
+    project, by = request.project, request.actor
+    member, problems = members.find(project, name), {}
+    subject = Subject("member", name, project)
+    form = Edit(request, subject, [ROLE], lambda: {"role": members.find(project, name).role})
     if request.method == "POST":
         try:
             role, revoke = _role(request), "revoke_tokens" in request.POST
-            members.change_role(request.project, name, role, by=request.actor, revoke_tokens=revoke)
+            form.save(
+                lambda: members.change_role(project, name, role, by=by, revoke_tokens=revoke),
+                lock=project.lock,
+            )
             messages.success(request, f"{name} now has the role {role}.")
             return go_to(request, "settings")  # Their own role may no longer reach the members.
+        except Stale:
+            pass
         except (Conflict, Invalid) as refusal:
             problems = {"role": str(refusal)}
     context = {
         "member": member,
-        "boxes": boxes([ROLE], {"role": member.role}, problems),
+        "boxes": boxes([ROLE], form.texts, problems),
+        "edit": form,
         "made": users.tokens_made_by(member.user, among=tokens.of(request.project)),
     }
     return show(request, "settings/member.html", context)

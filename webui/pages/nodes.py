@@ -15,12 +15,15 @@ from tickwork.core.queueing.demands import NOTHING
 from tickwork.core.reading import overview
 from tickwork.core.reading.overview import NodeReport
 from tickwork.core.values import format_size
+from webui.pages.conflicts import Edit, Stale, Subject, lines
+from webui.pages.controls import Control
 from webui.pages.run_rows import titles
 from webui.pages.shell import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
 
 RECENT_EVENTS = 20
 RUNS_IN_A_ROW = 4
 GROUPS_OFFERED = 200
+GROUPS = Control("group", "Groups", kind="lines")
 
 
 @page
@@ -68,29 +71,40 @@ def _reserved(report: NodeReport) -> dict[str, object]:
 @form_page
 def node_page(request: Visit, name: str) -> HttpResponse:
     node = request.sight.node(name)
+    form = Edit(
+        request,
+        Subject("node", name, None),
+        [GROUPS],
+        lambda: {GROUPS.name: lines(nodes.find(name).group_names)},
+        checkboxes=GROUPS.name,
+    )
     if request.method != "POST":
-        return _show_node(request, node, node.group_names)
-    ticked, typed = request.POST.getlist("group"), request.POST.get("new_groups", "")
+        return _show_node(request, node, form)
+    groups = [*form.ticked, *form.texts.get("new_groups", "").replace(",", " ").split()]
     try:
-        node = nodes.move(name, [*ticked, *typed.replace(",", " ").split()], by=request.by)
+        node = form.save(
+            lambda: nodes.move(name, groups, by=request.by),
+            lock=Node.objects.select_for_update().filter(pk=node.pk).get,
+        )
+    except Stale:
+        return _show_node(request, node, form)
     except Invalid as refusal:
-        return _show_node(request, node, ticked, typed, refusal.problems["groups"])
+        return _show_node(request, node, form, refusal.problems["groups"])
     messages.success(request, f"{name} now takes the runs of {', '.join(node.group_names)}.")
     return go_to(request, "node", name)
 
 
-def _show_node(
-    request: Visit, node: Node, ticked: list[str], typed: str = "", problem: str = ""
-) -> HttpResponse:
+def _show_node(request: Visit, node: Node, form: Edit, problem: str = "") -> HttpResponse:
     attempts = list(node.attempts.open().order_by("pk"))
     report = NodeReport(node, attempts, node.is_silent(request.now))
-    context = {"node": node, **_rows(request, [report], PAGE_SIZE)[0]}
+    context = {"node": node, **_rows(request, [report], len(attempts))[0]}
     if request.actor.is_superuser:
         events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
         context |= {
             "events": events.order_by("-pk")[:RECENT_EVENTS],
-            "groups": [(name, name in ticked, others) for name, others in _groups_for(node)],
-            "typed": typed,
+            "groups": [(name, name in form.ticked, others) for name, others in _groups_for(node)],
+            "edit": form,
+            "typed": form.texts.get("new_groups", ""),
             "problem": problem,
         }
     return show(request, "nodes/node.html", context, status=422 if problem else 200)

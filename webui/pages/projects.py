@@ -16,6 +16,7 @@ from tickwork.core.models import Project, ProjectRole
 from tickwork.core.retention.terms import Retention
 from tickwork.core.tenancy import projects
 from tickwork.core.values import validate
+from webui.pages.conflicts import Edit, Stale, Subject
 from webui.pages.controls import Control, boxes
 from webui.pages.notation import DURATION, NUMBER, SIZE, Notation
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, home_of, page, show
@@ -119,11 +120,21 @@ def _exposures() -> defaultdict[str, str]:
 @form_page
 def edit(request: Visit, name: str = "") -> HttpResponse:
     project = Project.named(name) if name else None
-    texts, problems = _texts(projects.Terms.of(project) if project else projects.Terms()), {}
+    form = Edit(
+        request,
+        Subject("project", name, project),
+        (*TERMS, *QUOTAS, *RETENTION),
+        lambda: _texts(projects.Terms.of(Project.named(name)) if name else projects.Terms()),
+    )
+    texts, problems = form.texts, {}
     if request.method == "POST":
-        texts = request.POST.dict()
         try:
-            saved, _ = projects.save(name or _free_name(texts), _read(texts))
+            saved, _ = form.save(
+                lambda: projects.save(name or _free_name(texts), _read(texts)),
+                lock=project.lock if project else lambda: None,
+            )
+        except Stale:
+            pass
         except Invalid as refusal:
             problems = refusal.problems
         else:
@@ -133,6 +144,7 @@ def edit(request: Visit, name: str = "") -> HttpResponse:
             messages.success(request, f"Created the project {saved.name}. Now invite its admin.")
             return HttpResponseRedirect(f"{home_of(saved)}settings/members")
     context = {
+        "edit": form,
         "edited": project,
         "exposure": project and _exposures()[project.name],
         "name_box": boxes([NAME], texts, problems)["name"],

@@ -1,5 +1,6 @@
 """A script's page, on which it is edited, and the page for a new one."""
 
+import io
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +13,15 @@ from tickwork.core.defining import script_text, scripts
 from tickwork.core.defining.script_text import NotText
 from tickwork.core.errors import Invalid, Outdated, OverQuota
 from tickwork.core.models import ScriptVersion
-from webui.pages import uploads
+from webui import comparisons
+from webui.pages import shared_scripts, uploads
+from webui.pages.conflicts import SAVES_NAMED, Conflict, Save
 from webui.pages.controls import Control, boxes, number_of
-from webui.pages.scripts import comparison, report_stored
+from webui.pages.scripts import report_stored
+from webui.pages.shared_scripts import MustAsk
 from webui.pages.shell import Visit, form_page, go_to, show
 
 VERSIONS_SHOWN = 10
-TASKS_SHOWN = 50
 
 NAME = Control("name", "Name", "Such as backup.sh or report.py. It cannot be changed later.")
 # `script` has the browser choose a language, by the name and the first line.
@@ -54,9 +57,12 @@ def edit(request: Visit, name: str) -> HttpResponse:
         return _show(request, latest, {"version": base.number}, {TEXT.name: str(why)})
     except Outdated:
         latest = scripts.find(request.project, name)
-        newer = scripts.versions_of(latest.script).filter(number__gt=base.number)
-        conflict = {"versions": newer[:VERSIONS_SHOWN], **comparison(base, latest)}
-        return _show(request, latest, {"version": latest.number, "conflict": conflict})
+        newer = scripts.versions_of(latest.script).filter(number__gt=base.number)[:SAVES_NAMED]
+        saves = [Save(each.author, each.created_at, each.number) for each in newer]
+        form = {"version": latest.number, "conflict": Conflict("script", saves, [])}
+        return _show(request, latest, form | comparisons.of_scripts(base, latest)._asdict())
+    except MustAsk as asking:
+        return _show(request, latest, {"version": base.number, "question": asking.question})
 
 
 def _by_control(refusal: Invalid) -> dict[str, str]:
@@ -64,12 +70,14 @@ def _by_control(refusal: Invalid) -> dict[str, str]:
 
 
 def _save(request: Visit, name: str, base: ScriptVersion | None) -> HttpResponse:
-    text = request.POST.get(TEXT.name, "")
-    version, is_new = script_text.save(
-        request.project, name, text, base=base, by=request.by, now=request.now
-    )
+    if data := script_text.encode_edit(request.POST.get(TEXT.name, ""), base):
+        blob = scripts.store(io.BytesIO(data), request.now, owner=request.project)
+        opened = base.number if base else 0
+        version, is_new = shared_scripts.add_version(request, name, blob, expected_version=opened)
+    else:
+        version, is_new = scripts.find(request.project, name), False
     messages.success(request, report_stored(version, is_new))
-    return go_to(request, "script", name)
+    return go_to(request, "script", version.script.name)
 
 
 def _show(
@@ -84,7 +92,7 @@ def _show(
         texts.setdefault(TEXT.name, content.text)
     except NotText as why:
         content, why_not = None, str(why)
-    users = scripts.uses(request.project).filter(name=name).order_by("task__name")
+    users = shared_scripts.tasks_running(request, name)
     versions = Paginator(scripts.versions_of(latest.script), VERSIONS_SHOWN)
     context = {
         "latest": latest,
@@ -92,8 +100,10 @@ def _show(
         "why_not": why_not,
         "is_editable": TEXT.name in texts,
         "boxes": boxes((TEXT, replace(uploads.FILE, help="")), texts, problems or {}),
-        "users": users.values_list("task__name", flat=True)[:TASKS_SHOWN],
-        "user_count": users.count(),
+        "users": users[: shared_scripts.TASKS_NAMED],
+        "user_count": len(users),
+        # The script's page is where its only task is changed, and it names that by the button.
+        "consent": shared_scripts.consent_to(name, users) if len(users) == 1 else "",
         "page": versions.get_page(request.GET.get("page")),
     }
     return show(request, "scripts/script.html", context | form | uploads.LIMIT)

@@ -6,13 +6,14 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
 
-from tickwork.core.defining import script_deletion, script_text, scripts, usage
-from tickwork.core.defining.script_text import NotText
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.defining import script_deletion, scripts, usage
+from tickwork.core.errors import Conflict, Invalid, Outdated
 from tickwork.core.models import Needed, ScriptVersion
+from webui import comparisons
 from webui.api import scripts as api
-from webui.pages import diffs, uploads
-from webui.pages.controls import boxes
+from webui.pages import shared_scripts, uploads
+from webui.pages.controls import boxes, number_of
+from webui.pages.shared_scripts import MustAsk
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, number_in, page, show
 
 COPIES_SHOWN = 20
@@ -20,12 +21,16 @@ COPIES_SHOWN = 20
 
 @form_page
 def script_list(request: Visit) -> HttpResponse:
-    problems = {}
+    problems, question = {}, None
     if request.method == "POST":
         try:
             return _upload(request)
         except Invalid as refusal:
             problems = refusal.problems
+        except Outdated as refusal:
+            problems = {"file": f"Not uploaded. {refusal} Upload again to replace that."}
+        except MustAsk as asking:
+            question = asking.question
     versions = scripts.listed(request.project).order_by("script__name")
     shown = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
     users = usage.of_each(request.project, Needed.SCRIPT, [each.script.name for each in shown])
@@ -33,18 +38,20 @@ def script_list(request: Visit) -> HttpResponse:
         "page": shown,
         "rows": [(each, users[each.script.name]) for each in shown],
         "boxes": boxes(uploads.CONTROLS, request.POST.dict(), problems),
+        "question": question,
     }
     return show(request, "scripts/list.html", context | uploads.LIMIT)
 
 
 def _upload(request: Visit) -> HttpResponse:
     upload = uploads.Upload.of(request)
-    stored, is_new = scripts.add_version(
-        request.project, upload.name, upload.store(request.now), by=request.by, now=request.now
+    opened = number_of(request.POST.get("version", ""))
+    stored, is_new = shared_scripts.add_version(
+        request, upload.name, upload.store(request.now), expected_version=opened
     )
     messages.success(request, report_stored(stored, is_new))
     if "from_its_page" in request.POST:
-        return go_to(request, "script", upload.name)
+        return go_to(request, "script", stored.script.name)
     return go_to(request, "scripts")
 
 
@@ -63,22 +70,12 @@ def version(request: Visit, name: str, number: int) -> HttpResponse:
     context = {
         "shown": shown,
         "older": older,
-        "user_count": scripts.uses(request.project).filter(name=name).count(),
+        "users": usage.of_each(request.project, Needed.SCRIPT, [name], shared_scripts.TASKS_NAMED)[
+            name
+        ],
     }
-    return show(request, "scripts/version.html", context | comparison(older, shown))
-
-
-def comparison(old: ScriptVersion | None, new: ScriptVersion) -> dict[str, Any]:
-    """What `scripts/comparison.html` shows."""
-    if old and old.blob_id == new.blob_id:
-        return {"no_diff": "The two versions are the same file."}
-    try:
-        before, after = script_text.read(old).text if old else "", script_text.read(new).text
-    except NotText as why:
-        return {"no_diff": f"There are no lines to compare. {why}"}
-    if not (diff := diffs.compare(before, after)).lines:
-        return {"no_diff": "Only line endings or the byte-order mark differ."}
-    return {"diff": diff}
+    compared = comparisons.of_scripts(older, shown)._asdict()
+    return show(request, "scripts/version.html", context | compared)
 
 
 @page

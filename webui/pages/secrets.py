@@ -1,5 +1,7 @@
 """Secrets. A value goes in, and never comes back: not even into a form that was refused."""
 
+from functools import partial
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
@@ -8,6 +10,7 @@ from tickwork import secret_text
 from tickwork.core.defining import secrets, usage
 from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Needed, Secret
+from webui.pages.conflicts import Edit, Stale, Subject
 from webui.pages.controls import Control, boxes
 from webui.pages.removal import confirm_removal
 from webui.pages.shell import PAGE_SIZE, Visit, form_page, go_to, show
@@ -20,12 +23,14 @@ VALUE = Control(
     kind="lines",
     code=True,
 )
+# Stands for the value when a save is checked for being stale.
+SET_AT = Control("set_at", "Value", kind="password")
 
 
 @form_page
 def secret_list(request: Visit) -> HttpResponse:
     name = request.POST.get("name", "").strip()
-    problems = _save(request, name, may_replace=False) if request.method == "POST" else None
+    problems = _save(request, name) if request.method == "POST" else None
     if problems == {}:
         return go_to(request, "secrets")
     rows = Secret.objects.filter(project=request.project).order_by("name")
@@ -43,11 +48,18 @@ def secret_list(request: Visit) -> HttpResponse:
 @form_page
 def replace(request: Visit, name: str) -> HttpResponse:
     secret = secrets.find(request.project, name)
-    problems = _save(request, name, may_replace=True) if request.method == "POST" else None
-    if problems == {}:
+    form = Edit(
+        request,
+        Subject("secret", name, request.project),
+        [SET_AT],
+        lambda: {SET_AT.name: secrets.find(request.project, name).updated_at.isoformat()},
+    )
+    problems = _save(request, name, form) if request.method == "POST" else None
+    if problems == {} and not form.conflict:
         return go_to(request, "secrets")
     context = {
         "secret": secret,
+        "edit": form,
         "users": usage.of(request.project, Needed.SECRET, name),
         "boxes": boxes([VALUE], {}, problems or {}),
     }
@@ -60,13 +72,15 @@ def delete(request: Visit, name: str) -> HttpResponse:
     return confirm_removal(request, Needed.SECRET, name, secrets.delete, list_route="secrets")
 
 
-def _save(request: Visit, name: str, *, may_replace: bool) -> dict[str, str]:
+def _save(request: Visit, name: str, replacing: Edit | None = None) -> dict[str, str]:
     """Store the value that was sent, or return what is wrong with each field."""
     data = {"value": secret_text.as_meant(request.POST.get("value", ""))}
+    project, by, now = request.project, request.by, request.now
+    save = partial(secrets.save, project, name, data, by=by, now=now, may_replace=bool(replacing))
     try:
-        _, is_new = secrets.save(
-            request.project, name, data, by=request.by, now=request.now, may_replace=may_replace
-        )
+        _, is_new = replacing.save(save, lock=project.lock) if replacing else save()
+    except Stale:
+        return {}
     except Invalid as refusal:
         return refusal.problems
     except Conflict as refusal:

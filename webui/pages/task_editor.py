@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
+from django.utils import timezone
 from django_htmx.http import reselect, retarget
 
 from tickwork.core import names
@@ -17,25 +18,22 @@ from tickwork.core.tenancy.sight import Sight
 from tickwork.schedules import zone_names
 from webui.pages import (
     schedule_preview,
+    shared_scripts,
     task_conflict,
     task_form,
     trial_runs,
     uploads,
     workflow_preview,
 )
+from webui.pages.conflicts import Conflict
 from webui.pages.controls import Box, Choices, boxes, number_of
 from webui.pages.routine_controls import PARTS
+from webui.pages.shared_scripts import MustAsk, Question
 from webui.pages.shell import Visit, form_page, go_to, show
 from webui.pages.task_controls import FIELDS, FOLDS, ROUTINE, SCHEDULE
 
 CONTROLS = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS, trial_runs.VALUES)
 COPY = "-copy"
-
-
-class ScriptExists(Invalid):
-    def __init__(self, name: str) -> None:
-        problem = f"A different script is stored as {name}. Choose another name, or replace it."
-        super().__init__({"script_name": problem})
 
 
 @dataclass(frozen=True)
@@ -61,6 +59,8 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
         return _show(request, form, refusal)
     except Outdated:
         return _show_conflict(request, form)
+    except MustAsk as asking:
+        return _show(request, form, question=asking.question)
 
 
 def _original(request: Visit) -> TaskSpec:
@@ -86,6 +86,7 @@ def _first_texts(request: Visit, task: Task | None, stored: TaskSpec) -> dict[st
     else:
         script = request.GET.get("script", "")
         texts.update(routine="script" if script else "upload", script=script, schedule="cron")
+        texts["timezone"] = timezone.get_current_timezone_name()
     return texts
 
 
@@ -120,11 +121,8 @@ def _save(request: Visit, form: Form) -> HttpResponse:
 def _commit(request: Visit, form: Form, spec: TaskSpec, blob: Blob | None) -> Task:
     project, by, now, task = request.project, request.by, request.now, form.task
     if blob and spec.script:
-        version, is_new = scripts.add_version(project, spec.script, blob, by=by, now=now)
-        # Two people's `run.sh` are rarely the same job, and the other task would change unseen.
-        may_replace = (task and spec.script == task.spec.script) or "replace_script" in form.texts
-        if is_new and version.number > 1 and not may_replace:
-            raise ScriptExists(spec.script)
+        version, _ = shared_scripts.add_version(request, spec.script, blob, task=spec.name)
+        spec = spec.model_copy(update={"script": version.script.name})
     if task:
         opened = form.number("version")
         return tasks.save(project, dict(spec), by=by, now=now, expected_version=opened)[0]
@@ -147,8 +145,8 @@ def _test(request: Visit, form: Form) -> HttpResponse:
 
 def _show_conflict(request: Visit, form: Form) -> HttpResponse:
     task = tasks.find(request.project, form.stored.name)
-    conflict = task_conflict.of(task, form.number("version") or 0, form.texts)
-    texts = conflict.texts | {"version": str(task.definition.number)}
+    conflict, texts = task_conflict.of(task, form.number("version") or 0, form.texts)
+    texts["version"] = str(task.definition.number)
     return _show(request, Form(task, task.spec, texts), conflict=conflict)
 
 
@@ -156,10 +154,11 @@ def _show(
     request: Visit,
     form: Form,
     refusal: Invalid | None = None,
-    conflict: task_conflict.Overtaking | None = None,
+    conflict: Conflict | None = None,
+    question: Question | None = None,
 ) -> HttpResponse:
     texts = form.texts
-    schedule = schedule_preview.of(texts, form.task, request.now)
+    schedule = schedule_preview.of(texts, form.task, request.now, request.project)
     problems = task_form.by_control(refusal.problems, texts) if refusal else {}
     if refusal and "test" not in texts:
         # The core reads a schedule only once all else is right, which would cost a second try.
@@ -180,7 +179,7 @@ def _show(
             for kind, parts in PARTS.items()
         ],
         "folds": _folds(shown),
-        "offers_replacing": isinstance(refusal, ScriptExists) or "replace_script" in texts,
+        "question": question,
         "preview": schedule,
         "preview_fields": schedule_preview.FIELDS,
         "workflow": workflow,

@@ -13,8 +13,11 @@ from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models import Member, Token
 from tickwork.core.models.access import Authenticator, Identity
 from webui.pages import links
+from webui.pages.conflicts import Edit, Stale, Subject
+from webui.pages.controls import Control
 from webui.pages.shell import PAGE_SIZE, Visit, action, form_page, go_to, page, show
 
+FLAGS = (Control("is_active", "Active"), Control("is_superuser", "Superuser"))
 # The flags that each button sets, and what is then true.
 CHANGES = {
     "activate": ({"is_active": True}, "is active"),
@@ -43,19 +46,33 @@ def user_list(request: Visit) -> HttpResponse:
 @form_page
 def user_page(request: Visit, name: str) -> HttpResponse:
     """Its own form makes a reset link."""
-    account = _accounts().get(pk=users.find(name).pk)
-    context: dict[str, Any] = {
-        "account": account,
-        "made": users.tokens_made_by(account, among=Token.objects.select_related("project")),
-        "sole_adminships": users.sole_adminships(account).select_related("project"),
-    }
+    context: dict[str, Any] = {}
     if request.method == "POST":
         try:
             secret = users.create_reset_link(name, by=request.by, now=request.now)
             context["secret"] = links.address(request, links.RESET_PATH, secret)
         except Conflict as refusal:
             context["notice"] = refusal
-    return show(request, "settings/user.html", context)
+    return _show_user(request, name, _edit(request, name), context)
+
+
+def _edit(request: Visit, name: str) -> Edit:
+    def read() -> dict[str, str]:
+        user = users.find(name)
+        return {flag.name: "yes" if getattr(user, flag.name) else "no" for flag in FLAGS}
+
+    return Edit(request, Subject("user", name, None), FLAGS, read)
+
+
+def _show_user(request: Visit, name: str, form: Edit, outcome: dict[str, Any]) -> HttpResponse:
+    account = _accounts().get(pk=users.find(name).pk)
+    context = {
+        "account": account,
+        "edit": form,
+        "made": users.tokens_made_by(account, among=Token.objects.select_related("project")),
+        "sole_adminships": users.sole_adminships(account).select_related("project"),
+    }
+    return show(request, "settings/user.html", context | outcome)
 
 
 @action
@@ -64,9 +81,14 @@ def change(request: Visit, name: str) -> HttpResponse:
         raise Invalid({"change": f"Choose one of {', '.join(CHANGES)}."})
     flags, outcome = CHANGES[wish]
     is_loss = not all(flags.values())
-    users.change(
-        name, flags, by=request.by, with_tokens=is_loss and "revoke_tokens" in request.POST
-    )
+    with_tokens, form = is_loss and "revoke_tokens" in request.POST, _edit(request, name)
+    try:
+        form.save(
+            lambda: users.change(name, flags, by=request.by, with_tokens=with_tokens),
+            lock=users.lock_superusers,
+        )
+    except Stale:
+        return _show_user(request, name, form, {})
     messages.success(request, f"{name} {outcome}.")
     if is_loss and name == request.by:
         return HttpResponseRedirect("/")

@@ -69,17 +69,19 @@ def write_log(attempt, *texts, first=1, stream="stdout", thread=""):
     logs.ship(pieces, logs.cursor_of("paper"))
 
 
-def form_values(response):
-    """What a browser would send for the task form, if nobody touched it."""
+def form_values(response, after='id="task-form"', until="</form>"):
+    """What a browser would send for a form, if nobody touched it."""
     reader = _FormReader()
-    reader.feed(response.text.partition('id="task-form"')[2].partition("</form>")[0])
-    return {name: re.sub(r"\r\n?|\n", "\r\n", text) for name, text in reader.values.items()}
+    reader.feed(response.text.partition(after)[2].partition(until)[0])
+    texts = {name: re.sub(r"\r\n?|\n", "\r\n", text) for name, text in reader.values.items()}
+    return texts | {name: ticked for name, ticked in reader.ticked.items() if len(ticked) > 1}
 
 
 class _FormReader(HTMLParser):
     def __init__(self):
         super().__init__()
         self.values = {}
+        self.ticked = {}
         self.open_name = None
 
     def handle_starttag(self, tag, attributes):
@@ -89,7 +91,11 @@ class _FormReader(HTMLParser):
         elif tag == "option" and self.open_name:
             if "selected" in given or self.open_name not in self.values:
                 self.values[self.open_name] = given["value"]
-        elif tag == "input" and (given["type"] in ("text", "hidden") or "checked" in given):
+        elif tag == "input" and (
+            given.get("type") in ("text", "hidden", None) or "checked" in given
+        ):
+            if given.get("type") == "checkbox":
+                self.ticked.setdefault(given["name"], []).append(given.get("value", "on"))
             self.values[given["name"]] = re.sub("[\r\n]", "", given.get("value", "on"))
 
     def handle_data(self, text):

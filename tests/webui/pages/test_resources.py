@@ -5,7 +5,7 @@ import re
 from datetime import timedelta
 
 from tests.support.domain import define, fresh
-from tests.webui.pages.support import count_queries, problems, words
+from tests.webui.pages.support import count_queries, form_values, problems, words
 from tickwork.core.clock import database_now
 from tickwork.core.defining import calendars, secrets
 from tickwork.core.models import Calendar, Secret
@@ -77,7 +77,7 @@ def test_a_calendar_is_typed_as_lines_and_shows_what_it_excludes_next(console):
 
 
 def test_a_bad_calendar_marks_its_field(console):
-    bad = {"dates": "24.12.2030", "windows": "Fridays", "holidays": "XX", "timezone": "Mars"}
+    bad = {"dates": "Christmas", "windows": "Fridays", "holidays": "XX", "timezone": "Mars"}
     for field, text in bad.items():
         page = console.post("/calendars/new", {"name": "closed", field: text})
         assert list(problems(page)) == [field]
@@ -87,12 +87,11 @@ def test_a_bad_calendar_marks_its_field(console):
 def test_an_edit_keeps_what_was_not_touched_and_does_not_overwrite_another(console, project):
     data = {"name": "closed", "dates": [{"start": "2030-01-01", "note": "two\nlines"}]}
     calendar, _ = calendars.save(project, data, by="grace", now=database_now())
-    opened = re.search(r'name="revision" value="(.*?)"', console.get("/calendars/closed/edit").text)
-    form = {"revision": opened[1], "dates": "2030-01-01 # two lines"}
+    form = form_values(console.get("/calendars/closed/edit"), after="<main")
 
     console.post("/calendars/closed/edit", form | {"description": "first"})
     late = console.post("/calendars/closed/edit", form | {"description": "second"})
 
-    assert "changed meanwhile, by ada" in words(late)
+    assert "ada changed it" in words(late)
     stored = json.loads(fresh(calendar).json)
     assert (stored["description"], stored["dates"][0]["note"]) == ("first", "two\nlines")

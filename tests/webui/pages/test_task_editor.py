@@ -9,6 +9,7 @@ from tickwork.core.defining import calendars, scripts
 from tickwork.core.models import Blob, Definition, Run, ScriptVersion, Secret, Task
 from tickwork.core.specs.spec import TaskSpec
 from webui.pages.routine_controls import PARTS
+from webui.pages.shared_scripts import consent_to
 
 AWKWARD = [
     {"command": "\n  echo 'a'\r\necho \"</textarea>\"\r", "description": "\n\ntwo\r\n\0"},
@@ -231,15 +232,15 @@ def test_a_taken_name_saves_neither_task_nor_script(console):
     assert not ScriptVersion.objects.exists()
 
 
-def test_another_tasks_script_is_replaced_only_on_request(console):
-    create(console, name="first", routine="upload", file=file_of())
+def test_a_script_that_no_task_runs_is_replaced_only_on_request(console):
+    console.post("/scripts", {"file": file_of()})
 
     page = create(console, routine="upload", file=file_of(content=b"other"))
-    assert "A different script" in problems(page)["script_name"]
-    assert 'name="replace_script"' in page.text
+    assert "a different script is stored as job.sh" in words(page)
     assert ScriptVersion.objects.count() == 1
 
-    create(console, routine="upload", file=file_of(content=b"other"), replace_script="on")
+    consent = consent_to("job.sh", [])
+    create(console, routine="upload", file=file_of(content=b"other"), replace_script=consent)
     change(console, routine="upload", file=file_of(content=b"its own next version"))
     assert ScriptVersion.objects.count() == 3
 

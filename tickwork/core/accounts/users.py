@@ -60,12 +60,16 @@ def revoke_tokens(user: User, *, among: QuerySet[Token]) -> None:
         tokens.revoke(token.project, token.pk)
 
 
+def lock_superusers() -> list[User]:
+    """Changes to users take turns, or two superusers could each demote the other."""
+    superusers = User.objects.select_for_update().filter(is_superuser=True, is_active=True)
+    return list(superusers.order_by("pk"))
+
+
 @transactional
 def change(username: str, flags: dict[str, bool], *, by: str, with_tokens: bool = False) -> None:
     """Set `is_active` or `is_superuser`. `with_tokens` revokes the tokens that the user made."""
-    # Or two superusers could each demote the other.
-    superusers = User.objects.select_for_update().filter(is_superuser=True, is_active=True)
-    in_charge = list(superusers.order_by("pk"))
+    in_charge = lock_superusers()
     user = find(username)
     if in_charge == [user] and not all(flags.values()):
         raise Conflict(f"{user.username} is the last superuser. Make someone else one first.")

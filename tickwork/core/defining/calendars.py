@@ -38,11 +38,6 @@ def fields(calendar: Calendar) -> dict[str, Any]:
         return stored
 
 
-def revision_of(calendar: Calendar | None) -> str:
-    """What tells one saved state of a calendar from the next. It is empty before the first."""
-    return calendar.updated_at.isoformat() if calendar else ""
-
-
 def coming(calendar: Calendar, task_zone: str, now: datetime, most: int) -> list[Blackout]:
     """What it excludes within `LOOK_AHEAD`, soonest first. Raises `Invalid` if it has gone bad."""
     sources = validate(CalendarSpec, json.loads(calendar.json)).sources(task_zone)
@@ -62,19 +57,19 @@ def save(
     *,
     by: str,
     now: datetime,
-    expected_revision: str | None = None,
+    may_replace: bool = True,
 ) -> tuple[Calendar, bool]:
     """Create or replace the calendar that `data` defines; return it, and whether it is new."""
-    return _save(project, validate(CalendarSpec, data), by, now, expected_revision)
+    return _save(project, validate(CalendarSpec, data), by, now, may_replace)
 
 
 @transactional
 def _save(
-    project: Project, spec: CalendarSpec, by: str, now: datetime, expected_revision: str | None
+    project: Project, spec: CalendarSpec, by: str, now: datetime, may_replace: bool
 ) -> tuple[Calendar, bool]:
     project.lock()
-    if expected_revision is not None:
-        _require_revision(project, spec.name, expected_revision)
+    if not may_replace and Calendar.objects.filter(project=project, name=spec.name).exists():
+        raise Conflict(f"There is a calendar named {spec.name} already.")
     users = Need.objects.filter(kind=Needed.CALENDAR, name=spec.name, task__project=project)
     rows = Task.objects.filter(pk__in=list(users.values_list("task", flat=True))).order_by("pk")
     tasks = list(rows.select_for_update().prefetch_related("definition"))
@@ -94,15 +89,6 @@ def _save(
     if calendar.source:
         drift.refresh_users(project, Needed.CALENDAR, spec.name)
     return calendar, is_new
-
-
-def _require_revision(project: Project, name: str, expected: str) -> None:
-    present = Calendar.objects.filter(project=project, name=name).first()
-    if present is None or revision_of(present) == expected:
-        return
-    if not expected:
-        raise Conflict(f"There is a calendar named {name} already.")
-    raise Conflict(f"The calendar was changed meanwhile, by {present.updated_by}.")
 
 
 @transactional

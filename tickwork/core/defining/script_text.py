@@ -1,14 +1,12 @@
 """A script as text to edit, and the way back to its bytes."""
 
 import codecs
-import io
 import re
 from dataclasses import dataclass
-from datetime import datetime
 
 from tickwork.core.defining import scripts
 from tickwork.core.errors import Invalid, TickworkError
-from tickwork.core.models import Project, ScriptVersion
+from tickwork.core.models import ScriptVersion
 
 MAX_BYTES = 512 * 1024
 LIMIT = f"{MAX_BYTES // 1024} KB"
@@ -54,21 +52,16 @@ def read(version: ScriptVersion) -> ScriptText:
     )
 
 
-def save(
-    project: Project, name: str, text: str, *, base: ScriptVersion | None, by: str, now: datetime
-) -> tuple[ScriptVersion, bool]:
-    """Store an edit of `base`, or a new script. Raises `Outdated` if another came first."""
+def encode_edit(text: str, base: ScriptVersion | None) -> bytes | None:
+    """The file for an edit of `base`, or for a new script. None if the text has not changed."""
     original = read(base) if base else ScriptText()
     text = re.sub("\r\n?", "\n", text)
     if base and text == original.text:
-        return scripts.find(project, name), False
+        return None
     if not text.strip():
         raise Invalid({"text": "A script cannot be empty."})
     if "\0" in text:
         raise Invalid({"text": "Text cannot hold a NUL character."})
     if len(data := original.encode(text)) > MAX_BYTES:
         raise Invalid({"text": f"The editor saves at most {LIMIT}. Upload a larger script."})
-    expected = base.number if base else 0
-    return scripts.upload(
-        project, name, io.BytesIO(data), by=by, now=now, expected_version=expected
-    )
+    return data

@@ -1,6 +1,9 @@
 // For the forms that upload or edit: dropped files, progress, refusals and unsaved text.
 
+const DISCARD = "The text in the editor is not saved, and will be lost. Go on?";
+
 let hasUnsavedText = false;
+let mayDiscard = false;
 
 const fileField = () => document.querySelector("input[type=file][data-max-bytes]");
 
@@ -63,10 +66,16 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
 });
 
 document.addEventListener("input", ({ target }) => {
-  hasUnsavedText ||= Boolean(target.closest("form[data-guarded]"));
+  if (target.closest("form[data-guarded]")) [hasUnsavedText, mayDiscard] = [true, false];
+});
+// Another form's answer leaves the page. The browser would ask only then, too late to choose to stay.
+document.addEventListener("htmx:confirm", (event) => {
+  if (!hasUnsavedText || !event.target.matches("form[hx-post]:not([data-guarded])")) return;
+  mayDiscard ||= confirm(DISCARD);
+  if (!mayDiscard) event.preventDefault();
 });
 document.addEventListener("htmx:beforeOnLoad", ({ target, detail }) => {
-  const isSaved = target.matches("[data-guarded]") && detail.xhr.getResponseHeader("HX-Redirect");
-  if (isSaved) hasUnsavedText = false;
+  const isSettled = target.matches("[data-guarded]") || mayDiscard;
+  if (isSettled && detail.xhr.getResponseHeader("HX-Redirect")) hasUnsavedText = false;
 });
 addEventListener("beforeunload", (event) => hasUnsavedText && event.preventDefault());
