@@ -16,7 +16,6 @@ from tickwork.core.reading import next_runs
 from tickwork.core.reading.next_runs import Skipped
 from tickwork.core.specs.spec import SCHEDULE_FIELDS, TaskSpec
 from tickwork.schedules import Cron, Schedule, load_zone
-from tickwork.schedules.blackouts import Blackouts
 from tickwork.schedules.changes import next_change
 from webui.pages import task_form
 from webui.pages.controls import in_form_words
@@ -49,9 +48,7 @@ def preview(request: Visit) -> HttpResponse:
     return render(request, "tasks/preview.html", context)
 
 
-def of(
-    texts: Mapping[str, str], task: Task | None, now: datetime, project: Project | None = None
-) -> Preview:
+def of(texts: Mapping[str, str], task: Task | None, now: datetime, project: Project) -> Preview:
     own = {name: text for name, text in texts.items() if name in FIELDS}
     stored = task.spec if task else task_form.DEFAULTS
     data, problems = task_form.read(own | {ROUTINE.name: "command"}, stored)
@@ -66,8 +63,7 @@ def of(
     if spec.max_runs is not None:
         count = min(count, max(0, spec.max_runs - (task.runs_planned if task else 0)))
     try:
-        owner = project or (task and task.project)
-        blackouts = exclusions.of_spec(owner, spec) if owner else Blackouts()
+        blackouts = exclusions.of_spec(project, spec)
     except ValueError as error:
         return Preview({"calendars": f"{error}."})
     times = tuple(_first(next_runs.upcoming(schedule, blackouts, now), count))
