@@ -78,3 +78,16 @@ def test_pause_is_offered_only_where_it_would_work(console):
 
     assert f"/runs/{running.pk}/pause" not in console.get(f"/runs/{running.pk}").text
     assert f"/runs/{queued.pk}/pause" in console.get(f"/runs/{queued.pk}").text
+
+
+def test_what_is_new_starts_in_the_viewers_zone_and_a_clone_keeps_its_own(console):
+    define()
+
+    def zone_at(path):
+        return re.search(r'name="timezone"[^>]* value="(.*?)"', console.get(path).text)[1]
+
+    for path in ("/tasks/new", "/tasks/~import", "/calendars/new"):
+        assert zone_at(path) == ZONE, path
+    assert zone_at("/tasks/new?clone=job") == zone_at("/tasks/job/edit") == "UTC"
+    console.post("/calendars/new", {"name": "closed", "timezone": ZONE, "dates": "24.12.2030"})
+    assert zone_at("/calendars/closed/edit") == ZONE
