@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from tickwork import data_folder
+from tickwork import atomic_file, data_folder
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -177,20 +177,11 @@ def _replaced_keys() -> list[str]:
 
 def _write_keys(path: Path, keys: list[str]) -> None:
     """Replace the file whole, and have it on disk before anything is encrypted with it."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as drafts:
-        with tempfile.NamedTemporaryFile("w", dir=drafts, delete=False) as draft:
-            draft.write("".join(f"{key}\n" for key in keys))
-            draft.flush()
-            if os.geteuid() == 0:  # Or `sudo` would lock the roles out of their own key.
-                owner = _key_file().stat()
-                os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with atomic_file.replacing(path) as draft:
+        draft.write("".join(f"{key}\n" for key in keys).encode())
+        if os.geteuid() == 0:  # Or `sudo` would lock the roles out of their own key.
+            owner = _key_file().stat()
+            os.fchown(draft.fileno(), owner.st_uid, owner.st_gid)
 
 
 def shard() -> int | None:

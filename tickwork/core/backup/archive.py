@@ -7,7 +7,6 @@ import gzip
 import hashlib
 import json
 import os
-import tempfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 from pydantic import AwareDatetime, BaseModel
 
+from tickwork import atomic_file
 from tickwork.core.errors import Conflict, Invalid
 
 VERSION = 1
@@ -103,22 +103,14 @@ class Writer:
 @contextmanager
 def writing(path: Path, header: Header, form: Format = BACKUP) -> Iterator[Writer]:
     """The file appears once it is whole and on the disk, and only its owner may read it."""
-    with tempfile.TemporaryDirectory(prefix=".tickwork-unfinished-", dir=path.parent) as drafts:
-        with tempfile.NamedTemporaryFile(dir=drafts, delete=False) as draft:
-            with gzip.GzipFile("", "wb", compresslevel=3, fileobj=draft) as packed:
-                writer = Writer(packed)
-                fields = header.model_dump(mode="json")
-                writer.add({"format": form.name, "version": VERSION, **fields})
-                yield writer
-                writer.finish()
-            draft.flush()
-            os.fsync(draft.fileno())
-        Path(draft.name).replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with (
+        atomic_file.replacing(path) as draft,
+        gzip.GzipFile("", "wb", compresslevel=3, fileobj=draft) as packed,
+    ):
+        writer = Writer(packed)
+        writer.add({"format": form.name, "version": VERSION, **header.model_dump(mode="json")})
+        yield writer
+        writer.finish()
 
 
 def require_writable(path: Path, form: Format = BACKUP) -> None:
