@@ -7,7 +7,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core.db import bulk, hot_sql, locking
+from tickwork.core.db import bulk, locking
 from tickwork.core.defining import definitions, needs
 from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.models import Definition, Project, Run, RunState
@@ -16,6 +16,7 @@ from tickwork.core.queueing import limits, queue
 from tickwork.core.specs import params
 from tickwork.core.specs.params import Values
 from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.sql import tasks as task_sql
 from tickwork.core.tenancy import allowances
 from tickwork.core.values import Priority, RunId, UtcInstant
 from tickwork.core.workflows import dependencies, upstreams
@@ -90,7 +91,7 @@ class _Desk:
         self._project, self._by, self._now = project, by, now
         self._one_offs: dict[str, Definition] = {}
         names = {o.what for o in orders if isinstance(o.what, str) and is_name(o.what)}
-        tasks = hot_sql.lock_tasks(project.pk, names) if names else []
+        tasks = task_sql.lock_tasks(project.pk, names) if names else []
         self._tasks = {task.name: task for task in tasks}
         self.limits = limits.lock(task.limit_id for task in self._tasks.values())
         self.upstreams: dict[int, Run] = {}

@@ -12,15 +12,16 @@ from typing import Any
 from tickwork.core.claiming import lanes
 from tickwork.core.cluster import calls
 from tickwork.core.cluster.hints import Hint, wake_triggers
-from tickwork.core.db import bulk, hot_sql
+from tickwork.core.db import bulk
 from tickwork.core.db.database import BATCH_SIZE, batches, transactional
-from tickwork.core.db.hot_rows import Place
 from tickwork.core.db.row_shapes import shape_of
 from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.queueing import limits, targets
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.specs.spec import TaskSpec
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.queue import Place
 
 
 def placement(spec: TaskSpec) -> dict[str, Any]:
@@ -123,19 +124,19 @@ def admit(locked: LockedLimits, unsaved: Sequence[QueueEntry] = ()) -> int:
                 moves[stage].append(place)
     for stage, places in moves.items():
         for batch in batches([place.run_id for place in places]):
-            hot_sql.move_entries(batch, stage)
+            queue_sql.move_entries(batch, stage)
     calls.announce((place.target, place.user) for place in moves[Stage.READY])
     return len(moves[Stage.READY])
 
 
 def _heads_of_lines(room: dict[int, int]) -> defaultdict[int, set[Place]]:
     """What is ready, and what might become so: one query for many short lines, two for long."""
-    places = hot_sql.ready_and_parked(room, most := sum(room.values()))
+    places = queue_sql.ready_and_parked(room, most := sum(room.values()))
     parked = Counter(place.limit_id for place in places if place.stage == Stage.PARKED)
     if parked and parked.total() == most:
         reached = max(parked)
         unread = {pk: free for pk, free in room.items() if pk >= reached and parked[pk] < free}
-        places += hot_sql.first_parked(unread)
+        places += queue_sql.first_parked(unread)
     lines: defaultdict[int, set[Place]] = defaultdict(set)
     for place in places:
         lines[place.limit_id].add(place)

@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.core.db import bulk, hot_sql, locking
+from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, Run, RunState, Stream
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running import closing
 from tickwork.core.running.verdicts import Result, Verdict, judge
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import tasks as task_sql
 from tickwork.core.workflows import parents
 
 
@@ -74,11 +76,11 @@ def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
 
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
-    owners = hot_sql.owners_of_attempts(tokens)
+    owners = attempt_sql.owners_of_attempts(tokens)
     locked = locking.lock_owners(owners.values())
     locking.lock_rows({each.run_id for each in owners.values()})
-    attempts = hot_sql.attempts_with_runs(owners)
-    hot_sql.add_definitions([attempt.run for attempt in attempts])
+    attempts = attempt_sql.attempts_with_runs(owners)
+    task_sql.add_definitions([attempt.run for attempt in attempts])
     return locked, attempts
 
 

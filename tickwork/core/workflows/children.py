@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db import bulk, hot_sql
+from tickwork.core.db import bulk
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.queueing import limits, queue, targets
@@ -20,6 +20,7 @@ from tickwork.core.running import launch, pins
 from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs import params
 from tickwork.core.specs.steps import MAX_STEPS, Step
+from tickwork.core.sql import tasks as task_sql
 from tickwork.core.tenancy import queue_length
 from tickwork.core.workflows import dependencies, lock_order, parents
 
@@ -83,7 +84,7 @@ class _Family:
         lock_order.require_at_start(self._parent)
         _require_bounded_queue(self._parent.project)
         steps = {step.name: step for step in self._spec.steps or []}
-        definitions = {row.step: row for row in hot_sql.steps_of(self._parent.definition_id)}
+        definitions = {row.step: row for row in task_sql.steps_of(self._parent.definition_id)}
         named = Task.objects.filter(
             project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
         )

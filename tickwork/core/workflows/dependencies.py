@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from tickwork.core.db import bulk, hot_sql, locking
-from tickwork.core.db.hot_rows import Owners
+from tickwork.core.db import bulk, locking
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
 from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import tasks as task_sql
+from tickwork.core.sql.attempts import Owners
 from tickwork.core.words import name_of_run
 
 Link = tuple[Run, Run]  # A run, and one that it comes after.
@@ -127,7 +129,7 @@ class _Wave:
     def _read_edges(self, upstream_ids: Iterable[int]) -> None:
         if new := {pk for pk in upstream_ids if pk not in self._dependants}:
             self._dependants.update((upstream, []) for upstream in new)
-            for upstream, dependant in hot_sql.dependants_of(new):
+            for upstream, dependant in attempt_sql.dependants_of(new):
                 self._dependants[upstream].append(dependant)
 
     def _save(self, told: list[Run]) -> list[Run]:
@@ -135,7 +137,7 @@ class _Wave:
             self._give_reasons(skipped)
         bulk.update(told, _FIELDS)
         if queued := [run for run in told if run.state == RunState.QUEUED]:
-            hot_sql.add_definitions(queued)
+            task_sql.add_definitions(queued)
             queue.enqueue(queued, self._limits, self._now)
         return [run for run in told if run.is_finished]
 
