@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from django.db.models import prefetch_related_objects
+
 from tickwork.core.alerts import cases, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
 from tickwork.core.reading import failures
-from tickwork.core.running import open_failures
 from tickwork.core.sql import tasks as task_sql
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -44,9 +45,9 @@ def can_alert(run: Run) -> bool:
 
 
 def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()) -> None:
-    """While all is well, this costs one query. The Overview hears of the same failures."""
-    open_failures.record([run for run in ended if can_alert(run)])
+    """While all is well, this costs one query."""
     troubled = [run for run in ended if run.state in _VERBS and can_alert(run)]
+    prefetch_related_objects(troubled, "definition")
     good = [run for run in ended if _is_a_success(run)]
     last_good = {subject_of(run): run for run in sorted(good, key=_order)}
     before: list[Run] = []

@@ -96,6 +96,5 @@ def _use_up(run_id: int) -> None:
 
     ALTER TABLE would wait for every open transaction, and stop all others meanwhile.
     """
-    now = database_now()
-    nobodys = {"project_id": -1, "definition_id": -1, "state": RunState.SKIPPED}
-    Run.objects.create(pk=run_id, due_at=now, finished_at=now, **nobodys).delete()
+    nobodys = {"project_id": -1, "definition_id": -1, "state": RunState.WAITING}
+    Run.objects.create(pk=run_id, due_at=database_now(), **nobodys).delete()

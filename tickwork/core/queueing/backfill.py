@@ -10,7 +10,6 @@ from itertools import groupby, islice
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.core.auditing import audit
-from tickwork.core.db import bulk
 from tickwork.core.defining import holiday_coverage, tasks
 from tickwork.core.errors import Conflict, Invalid, TickworkError
 from tickwork.core.models import Cause, Project, Run, RunState, Task
@@ -18,6 +17,8 @@ from tickwork.core.queueing import idempotency, orders
 from tickwork.core.queueing.due_times import TICK, PassedOver
 from tickwork.core.queueing.exclusions import Exclusions
 from tickwork.core.queueing.orders import Order, RunRequest
+from tickwork.core.running.changes import Changes
+from tickwork.core.running.ending import end_runs
 from tickwork.core.specs import params
 from tickwork.core.specs.params import Values
 from tickwork.core.values import Instant, Priority
@@ -104,8 +105,9 @@ def _prepare(
 
     def create() -> list[Run]:
         queued = orders.place(project, wanted, by=by, now=now)
-        skipped = [passed.record(task, now, requested_by=by) for passed in excluded]
-        bulk.insert(skipped)
+        ends = [passed.record(task, now, requested_by=by) for passed in excluded]
+        skipped = [end.run for end in ends]
+        end_runs(Changes(new=skipped, ends=ends), now)
         what = asked.model_dump(mode="json", exclude_defaults=True) | {"runs": len(queued)}
         audit.record("task.backfill", task_name, project=project, by=by, now=now, after=what)
         return queued + skipped

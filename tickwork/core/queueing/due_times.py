@@ -7,6 +7,8 @@ from typing import Any
 
 from tickwork.core.models import Cause, Run, RunState, Task
 from tickwork.core.queueing.loads import Load
+from tickwork.core.running.changes import End
+from tickwork.core.running.verdicts import Verdict
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.words import count_of, moment
 from tickwork.schedules import Schedule, Span, format_duration
@@ -37,18 +39,10 @@ class PassedOver:
             return self.why
         return f"{self.why} ({self.span.count:,} due times, the last at {moment(self.span.last)})"
 
-    def record(self, task: Task, now: datetime, **fields: Any) -> Run:
-        """The one run that stands for them all, unsaved."""
-        return Run.of(
-            task,
-            due_at=self.span.first,
-            state=self.state,
-            cause=self.cause,
-            reason=self.reason,
-            count=self.span.count,
-            finished_at=now,
-            **fields,
-        )
+    def record(self, task: Task, now: datetime, **fields: Any) -> End:
+        """The one run that stands for them all, unsaved, and how it ends."""
+        run = Run.of(task, due_at=self.span.first, count=self.span.count, **fields)
+        return End(run, Verdict(self.state, self.cause, self.reason), now)
 
 
 @dataclass

@@ -13,6 +13,7 @@ from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.models import Definition, Project, Run, RunState
 from tickwork.core.names import is_name
 from tickwork.core.queueing import limits, queue
+from tickwork.core.running.ending import end_runs
 from tickwork.core.specs import params
 from tickwork.core.specs.params import Values
 from tickwork.core.specs.spec import TaskSpec
@@ -80,7 +81,7 @@ def _create(desk: "_Desk", orders: Sequence[Order], now: datetime, is_batch: boo
     queue.enqueue([run for run in runs if run.state == RunState.QUEUED], desk.limits, now)
     pairs = zip(runs, orders, strict=True)
     links = [(run, desk.upstreams[pk]) for run, order in pairs for pk in set(order.request.after)]
-    dependencies.link(links, now)
+    end_runs(dependencies.link(links, now), now)
     return runs
 
 

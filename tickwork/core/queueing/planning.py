@@ -9,19 +9,20 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from tickwork.core import events
-from tickwork.core.alerts import endings
 from tickwork.core.clock import database_now
 from tickwork.core.cluster.hints import Hint, wake_triggers
 from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.models import Cause, EventKind, Project, QueueEntry, Run, Stage, Task
 from tickwork.core.models.projects import Presence
-from tickwork.core.queueing import jitter, limits, loads, overlaps, queue, stalls
+from tickwork.core.queueing import jitter, limits, loads, overlaps, stalls
 from tickwork.core.queueing.due_times import TICK, Plan, Sorter
 from tickwork.core.queueing.exclusions import Exclusions
 from tickwork.core.queueing.loads import Load
 from tickwork.core.queueing.stalls import Stall, Stalls
 from tickwork.core.reading import backlog
+from tickwork.core.running.changes import Changes, End
+from tickwork.core.running.ending import end_runs
 from tickwork.core.specs import later_fields
 from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql import tasks as task_sql
@@ -147,19 +148,20 @@ def _plan(tasks: Sequence[Task], found: Stalls, now: datetime) -> None:
     exclusions = Exclusions(tasks)
     projects = row_sql.load(Project, {task.project_id for task in tasks})
     rooms = allowances.lock_queues(projects.values())
-    records: list[Run] = []
+    changes = Changes(limits=locked)
     for task in tasks:
         task.project = projects[task.project_id]
         load = replace(load_of[task.pk], room_in_project=rooms.get(task.project_id))
-        records += (new := _advance(task, load, exclusions, now))
+        queued, passed_over = _advance(task, load, exclusions, now)
+        records = [*queued, *(end.run for end in passed_over)]
+        changes.new += sorted(records, key=lambda run: run.due_at)
+        changes.ends += passed_over
         if task.project_id in rooms:
-            rooms[task.project_id] -= sum(not run.is_finished for run in new)
-    bulk.insert(records)
-    allowances.note_queued(records, rooms)
-    queue.enqueue([run for run in records if not run.is_finished], locked, now)
+            rooms[task.project_id] -= len(queued)
+    end_runs(changes, now)
+    allowances.note_queued(changes.new, rooms)
     _apply_misfire(stalled, now)
     bulk.update(tasks, PLANNING_FIELDS)
-    endings.report([run for run in records if run.is_finished], now)
 
 
 def _may_be_in_the_way(task: Task, load: Load) -> bool:
@@ -201,16 +203,19 @@ def _end_pauses(tasks: Sequence[Task]) -> None:
     bulk.update(tasks, PAUSE_FIELDS)
 
 
-def _advance(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> list[Run]:
-    """Move the task past its due times, and return their records, unsaved."""
+def _advance(
+    task: Task, load: Load, exclusions: Exclusions, now: datetime
+) -> tuple[list[Run], list[End]]:
+    """Move the task past its due times; return the runs to queue and the other records, unsaved."""
     if (plan := _sort(task, load, exclusions, now)) is None:
         task.next_at = None
-        return []
+        return [], []
     _meet_earlier_runs(task, plan, load, now)
     task.runs_planned += len(plan.runs)
     task.planned_until = plan.until
     task.next_at = next_due(task, plan.until)
-    return sorted(_records(task, plan, now), key=lambda run: run.due_at)
+    passed_over = [each.record(task, now, planned_at=each.span.first) for each in plan.passed_over]
+    return _runs_to_queue(task, plan), passed_over
 
 
 def _meet_earlier_runs(task: Task, plan: Plan, load: Load, now: datetime) -> None:
@@ -246,7 +251,7 @@ def _sort(task: Task, load: Load, exclusions: Exclusions, now: datetime) -> Plan
         return None
 
 
-def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
+def _runs_to_queue(task: Task, plan: Plan) -> list[Run]:
     project = task.project
     queued = [
         Run.of(task, due_at=due, planned_at=due, max_priority=project.max_priority)
@@ -256,6 +261,4 @@ def _records(task: Task, plan: Plan, now: datetime) -> list[Run]:
         delay = jitter.delay(project.name, task.name, task.spec.jitter)
         for run in queued:
             run.not_before = run.due_at + delay
-    return queued + [
-        each.record(task, now, planned_at=each.span.first) for each in plan.passed_over
-    ]
+    return queued

@@ -12,7 +12,6 @@ from functools import cache, cached_property
 
 from django.db.models import Max
 
-from tickwork.core.alerts import endings
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import batches
 from tickwork.core.db.indexes import along
@@ -140,8 +139,7 @@ def apply_misfire(stalled: Mapping[Task, Stall], now: datetime) -> Counter[Task]
                 ids, Cause.MISFIRE, why, now, unstarted=RunState.MISSED, spare_executing=True
             )
             missed = Run.objects.filter(pk__in=ids, state=RunState.MISSED)
-            endings.report(ended := list(missed.prefetch_related("definition")), now)
-            counts.update(task_of[run.pk] for run in ended)
+            counts.update(task_of[pk] for pk in missed.values_list("pk", flat=True))
     return counts
 
 

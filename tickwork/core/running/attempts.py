@@ -6,9 +6,11 @@ from datetime import datetime
 
 from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import transactional
-from tickwork.core.models import Attempt, Cause, LogChunk, QueueEntry, Run, RunState, Stream
+from tickwork.core.models import Attempt, Cause, LogChunk, RunState, Stream
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running import closing
+from tickwork.core.running.changes import Changes, End
+from tickwork.core.running.ending import end_runs
 from tickwork.core.running.verdicts import Result, Verdict, judge
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import tasks as task_sql
@@ -45,34 +47,33 @@ def record_conditions(conditions: Sequence[Condition]) -> None:
 @transactional
 def record_results(results: Sequence[Result], now: datetime) -> None:
     """Close the attempts and do all that follows from it, all or nothing."""
-    runs = _close_attempts(results, now)
-    parents.follow([run for run in runs if run.is_finished], now, held=parents.ids_of(runs))
-    parents.show_pauses(parents.ids_of(run for run in runs if run.state == RunState.PAUSED))
+    changes = _close_attempts(results)
+    locked_parents = parents.ids_of(attempt.run for attempt in changes.attempts)
+    end_runs(changes, now, locked_parents=locked_parents)
+    paused = [run for run in changes.continuing if run.state == RunState.PAUSED]
+    parents.show_pauses(parents.ids_of(paused))
 
 
 @transactional
 def record_alone(result: Result, now: datetime) -> None:
-    """A last resort that frees the attempt's slot and limit. A monitor's net does the rest."""
-    _close_attempts([result], now)
+    """A last resort that frees the attempt's slot and limit. A monitor repairs the rest."""
+    end_runs(_close_attempts([result]), now, cascade=False)
 
 
-def _close_attempts(results: Sequence[Result], now: datetime) -> list[Run]:
+def _close_attempts(results: Sequence[Result]) -> Changes:
     by_token = {result.token: result for result in results}
     locked, attempts = _lock(by_token)
-    changed, runs = [], []
+    changes = Changes(limits=locked)
     for attempt in attempts:
         result = by_token[attempt.token]
         if attempt.finished_at is None:
-            runs.append(closing.close(attempt, result))
+            closing.close(attempt, result, changes)
         elif attempt.is_unheard_of and result.ending != "lost":
-            if _record_late(attempt, result):
-                runs.append(attempt.run)
+            _record_late(attempt, result, changes)
         else:
             continue
         _take_measures(attempt, result)
-        changed.append(attempt)
-    closing.save(changed, runs, locked, now)
-    return runs
+    return changes
 
 
 def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
@@ -84,22 +85,18 @@ def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
     return locked, attempts
 
 
-def _record_late(attempt: Attempt, result: Result) -> bool:
-    """Show the result on its crashed attempt; return whether it cancels a retry not yet started."""
+def _record_late(attempt: Attempt, result: Result, changes: Changes) -> None:
+    """Show the result on its crashed attempt. A success cancels a retry that has not started."""
     run = attempt.run
     verdict = judge(result, run)
     attempt.late_result = f"{verdict.state}: {verdict.reason}"
-    if (
-        verdict.state != RunState.SUCCEEDED
-        or run.is_finished
-        or run.attempt_count != attempt.number
-    ):
-        return False
-    QueueEntry.objects.filter(pk=run.pk).delete()
-    reason = f"{verdict.reason}, as its node reported after it had been given up"
-    closing.finish(run, Verdict(verdict.state, Cause.EXIT_CODE, reason), result.finished_at)
-    run.outputs = result.outputs
-    return True
+    changes.attempts.append(attempt)
+    awaits_retry = not run.is_finished and run.attempt_count == attempt.number
+    if verdict.state == RunState.SUCCEEDED and awaits_retry:
+        reason = f"{verdict.reason}, as its node reported after it had been given up"
+        run.outputs = result.outputs
+        success = Verdict(verdict.state, Cause.EXIT_CODE, reason)
+        changes.ends.append(End(run, success, result.finished_at))
 
 
 def _take_measures(attempt: Attempt, result: Result) -> None:

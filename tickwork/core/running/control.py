@@ -18,6 +18,9 @@ from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, Sign
 from tickwork.core.queueing import idempotency, queue
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running import signals
+from tickwork.core.running.changes import Changes, End
+from tickwork.core.running.ending import end_runs
+from tickwork.core.running.verdicts import Verdict
 from tickwork.core.values import MAX_ID
 from tickwork.core.workflows import cleanup, parents
 from tickwork.core.workflows.cleanup import Cleanup
@@ -229,7 +232,9 @@ def _end(
 
     `steps` chooses among the children. With None, whatever executes is left alone.
     """
-    named, told, ended = set(run_ids), [], []
+    named, told = set(run_ids), []
+    ends: dict[int, End] = {}
+    locked: LockedLimits = {}
     again = steps is not None and steps.is_second_stop
     for batch in _walk(run_ids, children=steps.to_stop if steps else None, with_stopping=again):
         runs = [run for run in batch.runs if steps or run.pk not in batch.attempts]
@@ -241,17 +246,17 @@ def _end(
                 run.state = RunState.WAITING
             elif run.pk not in batch.attempts:
                 is_unstarted = run.pk in named and not run.attempt_count
-                run.state, run.finished_at = unstarted if is_unstarted else RunState.STOPPED, now
-                ended.append(run)
-        QueueEntry.objects.filter(run__in=runs).delete()
-        bulk.update(runs, ["state", "wanted", "cause", "reason", "finished_at"])
-        queue.admit(batch.limits)
+                state = unstarted if is_unstarted else RunState.STOPPED
+                ends[run.pk] = End(run, Verdict(state, run.cause, run.reason), now)
+        stopping = [run for run in runs if run.pk not in ends]
+        bulk.update(stopping, ["state", "wanted", "cause", "reason"])
+        locked |= batch.limits
         if batch.attempts and steps:
             wake_triggers(Hint.CHANGE)
     if steps:
         _begin_cleanup(steps, now)
     # Last, or a step would be let in, or skipped, because the one before it was stopped first.
-    parents.follow(ended, now)
+    end_runs(Changes(ends=list(ends.values()), limits=locked), now)
     return told
 
 

@@ -27,6 +27,7 @@ from tickwork.core.models import (
 )
 from tickwork.core.queueing import limits, planning, queue
 from tickwork.core.reading import backlog
+from tickwork.core.running.ending import end_runs
 from tickwork.core.words import count_of, moment
 from tickwork.core.workflows import dependencies, parents
 
@@ -131,8 +132,7 @@ def _awaits_a_run() -> Exists:
 def _recount(run_id: int, now: datetime) -> int:
     locking.lock_runs([run_id])
     if run := Run.objects.filter(~_awaits_a_run(), pk=run_id, state=RunState.WAITING).first():
-        skipped = dependencies.recount(run, now)
-        parents.follow(parents.close_finished(parents.ids_of(skipped), now), now)
+        end_runs(dependencies.recount(run, now), now)
     return run is not None
 
 
@@ -145,5 +145,5 @@ def _parents_left_open() -> QuerySet[Attempt]:
 def _close(run_id: int, now: datetime) -> int:
     locking.lock_runs([run_id])
     if is_open := _parents_left_open().filter(run=run_id).exists():
-        parents.follow(parents.close_finished([run_id], now), now)
+        end_runs(parents.close_finished([run_id], now), now)
     return is_open

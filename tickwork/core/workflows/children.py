@@ -13,11 +13,14 @@ from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import bulk
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
-from tickwork.core.queueing import limits, queue, targets
+from tickwork.core.queueing import limits, targets
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.reading import history
-from tickwork.core.running import launch, pins
+from tickwork.core.running import closing, launch, pins
+from tickwork.core.running.changes import Changes, End
+from tickwork.core.running.ending import end_runs
 from tickwork.core.running.launch import Unstartable
+from tickwork.core.running.verdicts import Result, Verdict
 from tickwork.core.specs import params
 from tickwork.core.specs.steps import MAX_STEPS, Step
 from tickwork.core.sql import tasks as task_sql
@@ -34,15 +37,22 @@ def create(attempt: Attempt, now: datetime) -> None:
             pins.record(attempt.run)
             _Family(attempt.run, now).create()
     except Unstartable as error:
-        parents.fail_to_start(attempt, str(error), now)
+        _fail_to_start(attempt, str(error), now)
     except OUTAGES:
         raise
     except Exception as error:
         # Left at the head of the queue, it would keep every other workflow from starting.
         logger.exception("Could not create the children of run %s", attempt.run_id)
-        parents.fail_to_start(attempt, f"its steps could not be created: {error}", now)
+        _fail_to_start(attempt, f"its steps could not be created: {error}", now)
     else:
-        parents.follow(parents.close_finished([attempt.run_id], now), now)
+        end_runs(parents.close_finished([attempt.run_id], now), now)
+
+
+def _fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
+    result = Result(token=attempt.token, ending="start_error", finished_at=now, error=why)
+    changes = Changes(limits=limits.lock([attempt.run.limit_id]))
+    closing.close(attempt, result, changes)
+    end_runs(changes, now)
 
 
 class _Family:
@@ -51,6 +61,7 @@ class _Family:
         self._spec = parent.definition.spec
         self._now = now
         self._members: dict[str, Run] = {}
+        self._copies: list[End] = []  # Of the children that a rerun keeps.
         self._after: dict[str, set[str]] = defaultdict(set)
         source = parent.pk if parent.attempt_count > 1 else parent.carries_on_id
         earlier = Run.objects.filter(parent=source).order_by("pk") if source else []
@@ -103,7 +114,7 @@ class _Family:
             else:
                 run = self._task_step(step, tasks[step.task], pinned[step.task], above)
             self._members[name] = run
-            if not run.is_finished:
+            if name not in kept:
                 self._after[name].update(step.after)
         self._members = {name: self._members[name] for name in steps}  # In the order written.
 
@@ -162,14 +173,10 @@ class _Family:
         if earlier.parent_id == self._parent.pk:
             return earlier
         original = earlier.source_of_children
-        return self._child(
-            name,
-            state=RunState.SUCCEEDED,
-            reason=f"kept from run {original}",
-            carries_on_id=original,
-            outputs=earlier.outputs,
-            finished_at=self._now,
-        )
+        copy = self._child(name, carries_on_id=original, outputs=earlier.outputs)
+        verdict = Verdict(RunState.SUCCEEDED, "", f"kept from run {original}")
+        self._copies.append(End(copy, verdict, self._now))
+        return copy
 
     def _child(self, name: str, **fields: Any) -> Run:
         parent, earlier = self._parent, self._earlier.get(name)
@@ -184,14 +191,10 @@ class _Family:
             max_priority=parent.max_priority,
             requested_by=parent.requested_by,
             requested_at=parent.requested_at,
-            **{"state": RunState.QUEUED, **fields},
+            state=RunState.QUEUED,
+            **fields,
         )
-        if (
-            earlier
-            and earlier.state != RunState.SUCCEEDED
-            and not child.is_finished
-            and child.is_parent
-        ):
+        if earlier and earlier.state != RunState.SUCCEEDED and child.is_parent:
             child.carries_on_id = earlier.source_of_children
         return child
 
@@ -201,10 +204,9 @@ class _Family:
             dependencies.wait_for(run, len(self._after[run.step]))
         locked = limits.lock(run.limit_id for run in new)
         bulk.update([self._parent], ["params", "timezone"])
-        bulk.insert(new)
-        queue.enqueue([run for run in new if run.state == RunState.QUEUED], locked, self._now)
+        end_runs(Changes(new=new, ends=self._copies, limits=locked), self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
-        dependencies.link(links, self._now)
+        end_runs(dependencies.link(links, self._now), self._now)
         if self._parent.project.max_queued is not None:
             queue_length.add(self._parent.project_id, len(new))
 

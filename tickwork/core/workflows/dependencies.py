@@ -10,8 +10,9 @@ from datetime import datetime
 
 from tickwork.core.db import bulk, locking
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
-from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits
+from tickwork.core.running.changes import Changes, End
+from tickwork.core.running.verdicts import Verdict
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import tasks as task_sql
 from tickwork.core.sql.attempts import Owners
@@ -21,7 +22,6 @@ Link = tuple[Run, Run]  # A run, and one that it comes after.
 
 _DEEP = 5
 _WORSE = list(Upstream).index
-_FIELDS = ("state", "cause", "reason", "finished_at", "waiting_for", "upstream")
 
 
 def wait_for(run: Run, count: int) -> None:
@@ -30,8 +30,8 @@ def wait_for(run: Run, count: int) -> None:
         run.state, run.waiting_for, run.upstream = RunState.WAITING, count, Upstream.SUCCEEDED
 
 
-def link(links: Sequence[Link], now: datetime) -> list[Run]:
-    """Add edges from new runs to locked ones; return the runs that are skipped already."""
+def link(links: Sequence[Link], now: datetime) -> Changes:
+    """Add edges from new runs to locked ones, and count those that have ended already."""
     bulk.insert([Edge(run_id=run.pk, upstream_id=upstream.pk) for run, upstream in links])
     awaited = {upstream.pk: upstream for _, upstream in links if not upstream.is_finished}
     for upstream in awaited.values():
@@ -40,14 +40,14 @@ def link(links: Sequence[Link], now: datetime) -> list[Run]:
     return _Wave(now).spread([(_owners(run), up) for run, up in links if up.is_finished])
 
 
-def pass_on(ended: Iterable[Run], now: datetime, held_parents: Collection[int]) -> list[Run]:
-    """Tell the dependants of runs that have just ended; return those that are skipped for it."""
-    wave = _Wave(now, held_parents)
+def pass_on(ended: Iterable[Run], now: datetime, locked_parents: Collection[int]) -> Changes:
+    """What the end of these runs means for their dependants, and for theirs in turn."""
+    wave = _Wave(now, locked_parents)
     return wave.spread(wave.edges_from([run for run in ended if run.has_dependants]))
 
 
-def recount(run: Run, now: datetime) -> list[Run]:
-    """Count a locked run's edges anew; return the runs that are skipped for it."""
+def recount(run: Run, now: datetime) -> Changes:
+    """Count a locked run's edges anew."""
     upstreams = [edge.upstream for edge in Edge.objects.filter(run=run).select_related("upstream")]
     Run.objects.filter(pk=run.pk).update(waiting_for=len(upstreams))
     return _Wave(now).spread([(_owners(run), up) for up in upstreams if up.is_finished])
@@ -57,8 +57,8 @@ def _owners(run: Run) -> Owners:
     return Owners(run.pk, run.parent_id, run.limit_id)
 
 
-def _outcome(run: Run) -> Upstream:
-    if run.state == RunState.SUCCEEDED:
+def _outcome(run: Run, state: str) -> Upstream:
+    if state == RunState.SUCCEEDED:
         return Upstream.SUCCEEDED
     if run.cause == Cause.UPSTREAM and run.upstream != Upstream.FAILED:
         return Upstream.SKIPPED
@@ -73,10 +73,11 @@ def _may_go(run: Run) -> bool:
 class _Wave:
     """Endings on their way down the graph. A skipped run is an ending too."""
 
-    def __init__(self, now: datetime, held_parents: Collection[int] = ()) -> None:
+    def __init__(self, now: datetime, locked_parents: Collection[int] = ()) -> None:
         self._now = now
-        self._held_parents = held_parents
+        self._locked_parents = locked_parents
         self._runs: dict[int, Run] = {}
+        self._ending: dict[int, RunState] = {}  # The final states that it has decided on.
         self._limits: LockedLimits = {}
         self._dependants: dict[int, list[Owners]] = {}
         self._parents_read: set[int] = set()
@@ -85,28 +86,30 @@ class _Wave:
         self._read_edges([run.pk for run in ended])
         return [(owners, up) for up in ended for owners in self._dependants[up.pk]]
 
-    def spread(self, edges: list[tuple[Owners, Run]]) -> list[Run]:
+    def spread(self, edges: list[tuple[Owners, Run]]) -> Changes:
         told: dict[int, Run] = {}
         depth = 0
         while edges:
             self._lock(owners for owners, _ in edges)
             skipped: list[Run] = []
             for owners, upstream in edges:
-                if not (run := self._runs[owners.run_id]).is_finished:
+                run = self._runs[owners.run_id]
+                if not (run.is_finished or run.pk in self._ending):
                     told[run.pk] = self._tell(run, upstream)
-                    skipped += [run] if run.is_finished and run.has_dependants else []
+                    skipped += [run] if run.pk in self._ending and run.has_dependants else []
             if (depth := depth + 1) >= _DEEP:
                 self._read_workflows_of(skipped)
             edges = self.edges_from(skipped)
-        return self._save(list(told.values())) if told else []
+        return self._changes(list(told.values()))
 
     def _tell(self, run: Run, upstream: Run) -> Run:
         run.waiting_for -= 1
-        run.upstream = max(Upstream(run.upstream), _outcome(upstream), key=_WORSE)
+        outcome = _outcome(upstream, self._ending.get(upstream.pk, upstream.state))
+        run.upstream = max(Upstream(run.upstream), outcome, key=_WORSE)
         if not run.waiting_for and run.wanted == Wanted.STOPPED:  # See `cleanup`.
-            run.state, run.finished_at = RunState.STOPPED, self._now
+            self._ending[run.pk] = RunState.STOPPED
         elif not run.waiting_for and not _may_go(run):
-            run.state, run.cause, run.finished_at = RunState.SKIPPED, Cause.UPSTREAM, self._now
+            self._ending[run.pk], run.cause = RunState.SKIPPED, Cause.UPSTREAM
         elif not run.waiting_for and run.wanted != Wanted.PAUSED:
             run.state = RunState.QUEUED
         return run
@@ -122,7 +125,7 @@ class _Wave:
 
     def _lock(self, wanted: Iterable[Owners]) -> None:
         if new := {owners for owners in wanted if owners.run_id not in self._runs}:
-            locked, runs = locking.lock_and_load(new, self._held_parents)
+            locked, runs = locking.lock_and_load(new, self._locked_parents)
             self._limits.update(locked)
             self._runs.update(runs)
 
@@ -132,14 +135,19 @@ class _Wave:
             for upstream, dependant in attempt_sql.dependants_of(new):
                 self._dependants[upstream].append(dependant)
 
-    def _save(self, told: list[Run]) -> list[Run]:
-        if skipped := [run for run in told if run.state == RunState.SKIPPED]:
+    def _changes(self, told: list[Run]) -> Changes:
+        if skipped := [run for run in told if self._ending.get(run.pk) == RunState.SKIPPED]:
             self._give_reasons(skipped)
-        bulk.update(told, _FIELDS)
-        if queued := [run for run in told if run.state == RunState.QUEUED]:
+        changes = Changes(dependants_are_told=True)
+        for run in told:
+            if state := self._ending.get(run.pk):
+                changes.ends.append(End(run, Verdict(state, run.cause, run.reason), self._now))
+            else:
+                changes.continuing.append(run)
+        if queued := [run for run in changes.continuing if run.state == RunState.QUEUED]:
             task_sql.add_definitions(queued)
-            queue.enqueue(queued, self._limits, self._now)
-        return [run for run in told if run.is_finished]
+            changes.limits = self._limits
+        return changes
 
     def _give_reasons(self, skipped: Sequence[Run]) -> None:
         troubles = defaultdict(list)
@@ -148,7 +156,7 @@ class _Wave:
         for run_id, pk, step, state in edges.values_list(
             "run", "upstream", "upstream__step", "upstream__state"
         ):
-            troubles[run_id].append((pk, step, self._runs[pk].state if pk in self._runs else state))
+            troubles[run_id].append((pk, step, self._ending.get(pk, state)))
         for run in skipped:
             run.reason = "nothing before it failed"
             if run.when == "success":

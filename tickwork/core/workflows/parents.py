@@ -3,15 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 
-from tickwork.core.alerts import endings
 from tickwork.core.db import locking
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.queueing import limits
 from tickwork.core.running import closing
+from tickwork.core.running.changes import Changes
 from tickwork.core.running.verdicts import Ending, Result
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.words import count_of
-from tickwork.core.workflows import cleanup, dependencies
 
 _BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
 NAMES_SHOWN = 5
@@ -21,43 +20,25 @@ def ids_of(runs: Iterable[Run]) -> set[int]:
     return {run.parent_id for run in runs if run.parent_id}
 
 
-def follow(ended: Sequence[Run], now: datetime, held: Collection[int] = ()) -> None:
-    """Do what follows from the end of these locked runs, for their dependants and parents.
-
-    `held` are parents that the caller has locked, which spares locking them again.
-    """
-    while ended:
-        skipped = dependencies.pass_on(ended, now, held)
-        ended = close_finished(ids_of([*ended, *skipped]), now, held)
-
-
 def close_finished(
-    parent_ids: Collection[int], now: datetime, held: Collection[int] = ()
-) -> list[Run]:
-    """Close the attempts whose children have all ended; return the runs that end with them."""
+    parent_ids: Collection[int], now: datetime, locked: Collection[int] = ()
+) -> Changes:
+    """Close, in memory, the attempts of those parents whose children have all ended."""
     # Only with the parent locked can the last of two children see that the other has ended.
-    locking.lock_rows(set(parent_ids).difference(held))
+    locking.lock_rows(set(parent_ids).difference(locked))
     progress = attempt_sql.progress_of_parents(parent_ids)
     done = [pk for pk, goes_on, _ in progress if not goes_on]
     show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
     if not done:
-        return []
+        return Changes()
     attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
-    locked = limits.lock(attempt.run.limit_id for attempt in attempts)
-    ended = closing.save(attempts, [_close(attempt, now) for attempt in attempts], locked, now)
-    for run in ended:
-        if run.state == RunState.STOPPED and (step := cleanup.failed_step(run)):
-            endings.report_failed_cleanup(step, now)
-    return ended
+    changes = Changes(limits=limits.lock(attempt.run.limit_id for attempt in attempts))
+    for attempt in attempts:
+        _close(attempt, changes, now)
+    return changes
 
 
-def fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
-    result = Result(token=attempt.token, ending="start_error", finished_at=now, error=why)
-    locked = limits.lock([attempt.run.limit_id])
-    follow(closing.save([attempt], [closing.close(attempt, result)], locked, now), now)
-
-
-def _close(attempt: Attempt, now: datetime) -> Run:
+def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
     run: Run = attempt.run
     # A retry adds new runs for the steps that it repeats, and the last of each counts.
     rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
@@ -80,11 +61,9 @@ def _close(attempt: Attempt, now: datetime) -> Run:
     is_stopped = (
         run.wanted == Wanted.STOPPED or (RunState.STOPPED, Cause.REQUESTED) in last.values()
     )
-    closing.close(attempt, result, may_retry=not is_stopped)
-    if not words and (undone := [step for step in bad if step in cleanups]):
-        attempt.reason += f"; {_did_not_succeed(undone, 'clean-up step')}"
-        run.reason = attempt.reason if run.is_finished else run.reason
-    return run
+    undone = [] if words else [step for step in bad if step in cleanups]
+    note = _did_not_succeed(undone, "clean-up step") if undone else ""
+    closing.close(attempt, result, changes, may_retry=not is_stopped, note=note)
 
 
 def _did_not_succeed(steps: Sequence[str], noun: str) -> str:
