@@ -14,9 +14,9 @@ from django.db import connection
 
 from tickwork.core.db.database import OUTAGES, batches
 from tickwork.core.defining import scripts
+from tickwork.core.errors import Unstartable
 from tickwork.core.loops import Loop
 from tickwork.core.models import Blob, Project
-from tickwork.core.running.launch import Unstartable
 
 UNUSED_FOR = 7 * 24 * 3600
 REST_AFTER_OUTAGE = 1.0

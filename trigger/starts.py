@@ -8,6 +8,7 @@ from pathlib import Path
 from tickwork.core import names
 from tickwork.core.db.database import retrying
 from tickwork.core.defining import secrets
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import Attempt
 from tickwork.core.running import launch
 from tickwork.core.tenancy import grants, trust
@@ -41,7 +42,7 @@ def start_order(
             args=spec.args,
         )
     elif spec.script:  # The file of an old test run.
-        raise launch.Unstartable(f"its script {spec.script} has been removed")
+        raise Unstartable(f"its script {spec.script} has been removed")
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | launch.variables(attempt, node.name)
     machine_env = system_env.read() if spec.system_env else {}

@@ -7,10 +7,10 @@ from typing import cast
 from tickwork.core import activity
 from tickwork.core.clock import SyncedClock
 from tickwork.core.cluster.nodes import Membership
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import Attempt
 from tickwork.core.running import assignments, attempts
 from tickwork.core.running.attempts import Condition
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.tenancy.grants import Gate
 from trigger import results
 from trigger.runner.clock import lease_clock

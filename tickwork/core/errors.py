@@ -47,3 +47,7 @@ class TooLarge(TickworkError):
 
 class Forbidden(TickworkError):
     """The caller's role does not allow it."""
+
+
+class Unstartable(TickworkError):
+    """The attempt fails with this message, and no process."""

@@ -156,7 +156,7 @@ class DetailedRun(Run):
 def detailed_run(run_id: int, tasks: Collection[str] | None) -> DetailedRun:
     """`tasks` are those that the token is limited to. It learns no other task's definition."""
     run = control.find(run_id)
-    report, work = history.report([run, history.doer_of(run)], database_now())
+    report, work = history.report([run, run.doer], database_now())
     shown = DetailedRun.of(report, signals.sent_to([run])[run.pk])
     if tasks and work.run.definition.task_name not in tasks:
         return shown

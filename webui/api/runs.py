@@ -14,7 +14,7 @@ from tickwork.core.errors import NotFound
 from tickwork.core.output import logs
 from tickwork.core.queueing import orders, requests
 from tickwork.core.reading import history, reasons, run_search
-from tickwork.core.running import control, signals
+from tickwork.core.running import control, run_actions, signals
 from tickwork.core.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -63,7 +63,7 @@ def _as_it_is_now(run_id: int) -> Run:
 
 
 def _attempt_of(run: models.Run, number: int | None) -> models.Attempt | None:
-    attempts = history.doer_of(run).attempts.order_by("number")
+    attempts = run.doer.attempts.order_by("number")
     chosen = (attempts.filter(number=number) if number else attempts).last()
     if number and not chosen:
         raise NotFound(f"Run {run.pk} has no attempt {number}.")
@@ -185,7 +185,7 @@ def stop_run(request: ApiRequest, id: int, key: str | None = KEY) -> Run:
 
     A workflow still runs its `always` steps. A second stop ends those, unless it has the same key.
     """
-    control.stop(id, by=caller(request), now=request.now, key=key)
+    run_actions.stop_once(id, by=caller(request), now=request.now, key=key)
     return _as_it_is_now(id)
 
 

@@ -11,6 +11,7 @@ from tickwork.core.models import Run
 from tickwork.core.reading import history
 from tickwork.core.reading.history import RunReport
 from tickwork.core.running import control
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.steps import Step
 from tickwork.core.workflows.family import Family, Member, Span
 from webui.pages import graph
@@ -34,7 +35,7 @@ def describe(request: Visit, work: RunReport) -> dict[str, Any]:
     spans = family.spans([member.step for member in page], openings, request.now)
     axis = _Axis(min(openings, default=request.now), work.run.finished_at or request.now)
     return {
-        "noun": "nodes" if work.run.definition.spec.broadcast else "steps",
+        "noun": "nodes" if work.run.kind is RunKind.BROADCAST else "steps",
         "counts": counts,
         "ended": family.ended(),
         "total": len(family.members),

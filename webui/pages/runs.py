@@ -25,7 +25,7 @@ ENTRIES_SHOWN = 100
 @page
 def run_page(request: Visit, run_id: int) -> HttpResponse:
     run = control.find(run_id)
-    doer = history.doer_of(run)
+    doer = run.doer
     report, work = history.report([run, doer], request.now)
     after = report.after[:UPSTREAMS_SHOWN]
     title = titles([run.pk, *after, *([run.parent_id] if run.parent_id else [])])
@@ -54,7 +54,7 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
         family = run_family.describe(request, work)
         context |= {"family": family, "usage": family["usage"]}
         if child := family["chosen"]:
-            of_child, its_work = history.report([child, history.doer_of(child)], request.now)
+            of_child, its_work = history.report([child, child.doer], request.now)
             context["log"] = _log(request, its_work, f"child={child.pk}&")
             context["child"] = {"run": child, "sentence": _sentence(of_child)}
     else:
@@ -66,7 +66,7 @@ def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:
     """The attempt whose log to show. `query` keeps a link to one of its lines on this run."""
     number = number_in(request, "attempt")
     shown = work.last_attempt if number is None else find_attempt(work.run.pk, number)
-    if shown is None or shown.node_id is None:
+    if shown is None or shown.is_of_parent:
         return {"is_parent": shown is not None, "is_finished": work.run.is_finished}
     return {
         "attempt": shown,

@@ -10,9 +10,9 @@ from django.utils.text import Truncator
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.defining import tasks
 from tickwork.core.errors import Conflict
-from tickwork.core.models import Task
+from tickwork.core.models import Run, Task
 from tickwork.core.queueing import requests
-from tickwork.core.reading import history, next_runs, track_record
+from tickwork.core.reading import next_runs, track_record
 from tickwork.core.reading.track_record import TrackRecord
 from tickwork.core.running import pins
 from tickwork.schedules import Cron, ScheduleError, load_zone
@@ -30,7 +30,7 @@ SHOWN_IN_HEADING = ("name", "description", "tags")
 @page
 def task_page(request: Visit, name: str) -> HttpResponse:
     task = tasks.find_even_if_deleted(request.project, name)
-    runs = list(newest_first(history.shown_runs(), task=task.pk)[:LATEST_RUNS])
+    runs = list(newest_first(Run.objects.for_display(), task=task.pk)[:LATEST_RUNS])
     texts = task_form.texts_of(task.spec)
     settings = [
         (control.label, dict(control.choices).get(text := texts[control.name], text) or "None")

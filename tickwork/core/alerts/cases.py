@@ -18,9 +18,7 @@ class Case(TypedDict):
 
 def of_run(run: Run, reason: str = "") -> Case:
     """A step stands under the name and the tags of its workflow."""
-    whole = run
-    while whole.parent:
-        whole = whole.parent
+    whole = run.outermost
     return Case(
         task=whole.definition.task_name or None,
         tags=list(whole.definition.spec.tags),

@@ -6,12 +6,12 @@ from datetime import datetime
 
 from django.db.models import prefetch_related_objects
 
-from tickwork.core.alerts import cases, job_output, raising
+from tickwork.core.alerts import cases, failing, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
-from tickwork.core.reading import failures
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.sql import tasks as task_sql
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -65,9 +65,7 @@ def report(ended: Sequence[Run], now: datetime, attempts: Sequence[Attempt] = ()
 
 def report_failed_cleanup(step: Run, now: datetime) -> None:
     """A stopped workflow raises no alert of its own, and may now have left something behind."""
-    whole = step
-    while whole.parent:
-        whole = whole.parent
+    whole = step.outermost
     if whole.wanted == Wanted.STOPPED and can_alert(whole):
         summary = f"{_name(whole)} was stopped, and its clean-up step {step.step} failed"
         case = cases.of_run(step)
@@ -79,8 +77,9 @@ def report_failed_cleanup(step: Run, now: datetime) -> None:
 
 def _is_a_success(run: Run) -> bool:
     """A step that names a task counts for that task."""
-    is_whole = run.shard is None and bool(run.task_id or not run.parent_id)
-    return run.state == RunState.SUCCEEDED and is_whole
+    if run.state != RunState.SUCCEEDED or run.kind is RunKind.NODE_RUN:
+        return False
+    return bool(run.task_id or not run.parent_id)
 
 
 def _order(run: Run) -> tuple[datetime, int]:
@@ -113,7 +112,7 @@ def _trouble(subject: str, runs: Sequence[Run]) -> Trouble:
 def _recover(subject: str, run: Run, now: datetime) -> None:
     rows = raising.ongoing().filter(subject=subject, event__in=ENDED_BY_SUCCESS)
     is_for_the_past = run.is_backfill or run.rerun_of_id
-    if is_for_the_past and run.task_id and failures.fails(run.task_id, run.project_id):
+    if is_for_the_past and run.task_id and failing.fails(run.task_id, run.project_id):
         rows = rows.filter(event=AlertEvent.NO_SUCCESS)  # It did other work than that which failed.
     if closed := raising.close(rows, now):
         case = cases.of_run(run)

@@ -29,6 +29,7 @@ from tickwork.core.models import (
 )
 from tickwork.core.reading import backlog, reasons, track_record
 from tickwork.core.reading.track_record import TrackRecord
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 
@@ -128,7 +129,7 @@ class SlowRuns:
         troubles = []
         for attempt in attempts.select_related("run__task", "run__definition"):
             run, length = attempt.run, now - attempt.started_at
-            if run.task is None or run.shard is not None:
+            if run.task is None or run.kind is RunKind.NODE_RUN:
                 continue
             usual = known.get(run.task.pk) or _Usual.of(track_record.of(run.task))
             self._usual[run.task.pk] = known[run.task.pk] = usual
@@ -214,7 +215,7 @@ def _has_succeeded_since(task: Task, start: datetime) -> bool:
 
 
 def _successes(task: int | OuterRef) -> QuerySet[Run]:
-    return newest_first(Run.objects.filter(shard=None), task=task, state=RunState.SUCCEEDED)
+    return newest_first(Run.objects.without_node_runs(), task=task, state=RunState.SUCCEEDED)
 
 
 @retrying

@@ -151,7 +151,7 @@ def _skip_ids(
 def _give_up_nodes() -> int:
     """Return how many attempts crashed. A workflow's own attempt follows its steps."""
     now, why = database_now(), "the installation was restored from a backup"
-    tokens = list(Attempt.objects.open().exclude(node=None).values_list("token", flat=True))
+    tokens = list(Attempt.objects.open().on_nodes().values_list("token", flat=True))
     for batch in batches(tokens):
         lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in batch]
         attempts.record_results(lost, now)

@@ -19,6 +19,7 @@ from tickwork.core.queueing import limits
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.running import pins
 from tickwork.core.specs import later_fields
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import queue as queue_sql
@@ -52,7 +53,7 @@ def open_parents(request: ClaimRequest, room: int, turns: Turns, now: datetime) 
     attempts = _take(request, room, turns, now, of_parents=True)
     for attempt in attempts:
         spec = attempt.run.definition.spec
-        if spec.timeout and not spec.broadcast:
+        if spec.timeout and attempt.run.kind is RunKind.WORKFLOW:
             attempt.times_out_at = now + timedelta(seconds=spec.timeout)
         attempt.log_chunks = 0
     bulk.insert(attempts)
@@ -94,7 +95,7 @@ def _take(
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
-    demand = Demand.of(run.definition.spec, is_shard=run.shard is not None)
+    demand = Demand.of(run.definition.spec, is_shard=run.kind is RunKind.NODE_RUN)
     attempt = shape_of(Attempt).new(
         number=run.attempt_count, token=_new_token(now), started_at=now, **demand.columns
     )

@@ -11,9 +11,8 @@ from settings import environment
 from tickwork.core.auditing import audit
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.defining import encryption, needs
-from tickwork.core.errors import Conflict, NotFound
+from tickwork.core.errors import Conflict, NotFound, Unstartable
 from tickwork.core.models import Needed, Project, Secret
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024

@@ -16,6 +16,7 @@ from tickwork.core.queueing import jitter, targets
 from tickwork.core.queueing.due_times import TICK
 from tickwork.core.queueing.exclusions import Exclusions
 from tickwork.core.reading.next_runs import Skipped
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.statistics import reports
 from tickwork.core.statistics.histogram import Percentiles
 from tickwork.core.statistics.periods import DAY, MOST_STEPS, STEPS, Period, round_down, round_up
@@ -112,7 +113,8 @@ class _Forecaster:
             return
         spec = task.spec
         pool = self._pool(f"node:{spec.node}" if spec.node else f"group:{spec.group}")
-        nodes = len(self._capacity.takers(targets.of_spec(spec), "")) if spec.broadcast else 1
+        is_broadcast = RunKind.of(spec) is RunKind.BROADCAST
+        nodes = len(self._capacity.takers(targets.of_spec(spec), "")) if is_broadcast else 1
         pool.add(task.name, usual.blocks, max(1, nodes))
         self._outlook.lanes.append(Lane(task.name, pool.target, duration, usual, slow))
 

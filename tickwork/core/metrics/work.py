@@ -64,7 +64,7 @@ def _lateness(tallies: Mapping[str, Tally]) -> Metric:
 
 def executing(projects: Names) -> Iterator[Metric]:
     # By the project's index, the database would go through all of its history.
-    on_nodes = Attempt.objects.open().exclude(node=None).annotate(owner=F("run__project") + 0)
+    on_nodes = Attempt.objects.open().on_nodes().annotate(owner=F("run__project") + 0)
     counts = dict(on_nodes.values_list("owner").annotate(Count("pk")))
     yield gauge(
         "running_runs",

@@ -18,6 +18,7 @@ from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
 from tickwork.core.models.tasks import Definition, Task
+from tickwork.core.specs.kinds import RunKind
 
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
@@ -36,6 +37,7 @@ class RunState(models.TextChoices):
 
 
 UNFINISHED = (RunState.WAITING, RunState.QUEUED, RunState.RUNNING, RunState.PAUSED)
+BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.MISSED)
 
 
 class Cause(models.TextChoices):
@@ -83,6 +85,17 @@ class Counted(models.IntegerChoices):
 class RunQuerySet(models.QuerySet["Run"]):
     def unfinished(self) -> "RunQuerySet":
         return self.filter(state__in=UNFINISHED)
+
+    def without_node_runs(self) -> "RunQuerySet":
+        """So that a broadcast counts once."""
+        return self.filter(shard=None)
+
+    def node_runs(self) -> "RunQuerySet":
+        return self.filter(shard__isnull=False)
+
+    def for_display(self) -> "RunQuerySet":
+        # Joined, the task's table could lead the query, and MySQL would sort all of history.
+        return self.prefetch_related("task", "project")
 
 
 class Run(models.Model):
@@ -198,10 +211,46 @@ class Run(models.Model):
         return allowed - 1 if self.is_backfill and self.priority is None else allowed
 
     @property
+    def kind(self) -> RunKind:
+        """Worked out here alone, and not stored.
+
+        An edit gives a run that has not started a new definition, and a node of an earlier release
+        would neither fill a column nor keep it up to date.
+        """
+        if self.shard is not None:
+            return RunKind.NODE_RUN
+        if self._is_kept:
+            return RunKind.KEPT
+        kind = RunKind.of(self.definition.spec)
+        return RunKind.STEP if kind is RunKind.PLAIN and self.parent_id else kind
+
+    @property
     def is_parent(self) -> bool:
-        """Whether it is a workflow or a broadcast, whose children execute in its place."""
-        spec = self.definition.spec
-        return spec.steps is not None or (spec.broadcast and self.shard is None)
+        return self.kind.has_children
+
+    @property
+    def _is_kept(self) -> bool:
+        return (
+            self.state == RunState.SUCCEEDED and not self.attempt_count and bool(self.carries_on_id)
+        )
+
+    @property
+    def doer(self) -> "Run":
+        """The run that did this one's work: itself, or the original of a child that was kept."""
+        return self.carries_on if self._is_kept and self.carries_on else self
+
+    @property
+    def lineage(self) -> list["Run"]:
+        """Its ancestors from the top, and then itself."""
+        lineage = [self]
+        while parent := lineage[0].parent:
+            lineage.insert(0, parent)
+        return lineage
+
+    @property
+    def outermost(self) -> "Run":
+        """The workflow or broadcast at the top, or itself if it has no parent."""
+        return self.lineage[0]
 
     @property
     def source_of_children(self) -> int | None:
@@ -222,6 +271,12 @@ class Edge(models.Model):
 class AttemptQuerySet(models.QuerySet["Attempt"]):
     def open(self) -> "AttemptQuerySet":
         return self.filter(finished_at=None)
+
+    def of_parents(self) -> "AttemptQuerySet":
+        return self.filter(node=None)
+
+    def on_nodes(self) -> "AttemptQuerySet":
+        return self.exclude(node=None)
 
     def open_in(self, project_id: int) -> "AttemptQuerySet":
         # By the project's index, the database would go through all of its history.
@@ -292,6 +347,11 @@ class Attempt(Demanding):
         if self.times_out_at and self.paused_at:
             self.times_out_at += now - self.paused_at
         self.paused_at = None
+
+    @property
+    def is_of_parent(self) -> bool:
+        """The same as its run's `is_parent`, with no need to load the run."""
+        return self.node_id is None
 
     @property
     def is_unheard_of(self) -> bool:

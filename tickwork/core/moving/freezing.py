@@ -28,6 +28,7 @@ from tickwork.core.queueing import planning
 from tickwork.core.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
 from tickwork.core.retention.terms import cutoff
 from tickwork.core.running import control
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.statistics import rolling
 from tickwork.core.tenancy import quotas
 from tickwork.core.words import count_of
@@ -73,15 +74,15 @@ def _put_times_aside(project: Project) -> None:
 def _hold_back(project: Project) -> str:
     """Say what still executes. Its end may queue a retry, so this is repeated."""
     # A broadcast's runs are for this installation's nodes, so one that has begun is waited for.
-    going = Run.objects.filter(project=project, wanted=Wanted.RUNNING, shard=None)
+    going = Run.objects.without_node_runs().filter(project=project, wanted=Wanted.RUNNING)
     # So is a clean-up, as its workflow is being stopped and cannot be paused.
     cleaning = cleanup.workflows_involved(project.pk)
     going = going.exclude(parent__in=cleaning)
-    parents = Attempt.objects.open_in(project.pk).filter(node=None, run__wanted=Wanted.RUNNING)
+    parents = Attempt.objects.open_in(project.pk).of_parents().filter(run__wanted=Wanted.RUNNING)
     workflows = [
         attempt.run_id
         for attempt in parents.select_related("run__definition")
-        if not (attempt.run.definition.spec.broadcast or attempt.run_id in cleaning)
+        if attempt.run.kind is RunKind.WORKFLOW and attempt.run_id not in cleaning
     ]
     for state in (RunState.WAITING, RunState.QUEUED):
         while ids := list(going.filter(state=state).values_list("pk", flat=True)[:IDS_AT_ONCE]):
@@ -96,7 +97,7 @@ def _hold_back(project: Project) -> str:
 def _busy(project: Project) -> list[int]:
     """In one query, or a run could slip from one kind into the other between two."""
     unheld = Run.objects.unfinished().filter(project=project).exclude(wanted=Wanted.PAUSED)
-    executing = Attempt.objects.open_in(project.pk).exclude(node=None)
+    executing = Attempt.objects.open_in(project.pk).on_nodes()
     return sorted(pk for (pk,) in unheld.values_list("pk").union(executing.values_list("run")))
 
 

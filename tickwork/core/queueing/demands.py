@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.values import format_size
 
@@ -62,9 +63,10 @@ class Demand:
     @classmethod
     def of(cls, spec: TaskSpec, *, is_shard: bool = False) -> "Demand":
         """A workflow holds its own locks. A broadcast leaves everything to its shards."""
-        if spec.broadcast and not is_shard:
+        kind = RunKind.of(spec)
+        if kind is RunKind.BROADCAST and not is_shard:
             return cls()
-        amount = Amount.of(spec.cpus, spec.memory) if spec.steps is None else NOTHING
+        amount = NOTHING if kind is RunKind.WORKFLOW else Amount.of(spec.cpus, spec.memory)
         return cls(amount, tuple(sorted(spec.locks)))
 
     @classmethod

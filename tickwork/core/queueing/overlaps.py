@@ -70,7 +70,7 @@ def alert_if_blocked(task: Task, now: datetime) -> None:
         state=RunState.QUEUED,
         due_at__lt=long_ago,
     )
-    own = along("runs_of_task_by_state", task.runs.filter(is_backfill=False, shard=None))
+    own = along("runs_of_task_by_state", task.runs.without_node_runs().filter(is_backfill=False))
     for run in own.filter(is_paused | has_waited, state__in=UNFINISHED)[:1]:
         why = f"run {run.pk} is {'paused' if run.state == RunState.PAUSED else 'still queued'}"
         summary = f"{task.name} skips its due times: {why}"

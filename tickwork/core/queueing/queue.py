@@ -19,6 +19,7 @@ from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.queueing import limits, targets
 from tickwork.core.queueing.demands import Demand
 from tickwork.core.queueing.limits import LockedLimits
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.queue import Place
@@ -32,12 +33,13 @@ def placement(spec: TaskSpec) -> dict[str, Any]:
 def placement_of(run: Run) -> dict[str, Any]:
     """The same, for a run that may be a step, a shard or a retry."""
     spec = run.definition.spec
-    demand = Demand.of(spec, is_shard=run.shard is not None)
+    demand = Demand.of(spec, is_shard=run.kind is RunKind.NODE_RUN)
     return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
 
 
 def _placement(spec: TaskSpec, target: str, demand: Demand, *, is_step: bool) -> dict[str, Any]:
-    user = (spec.user if spec.steps is None else None) or ""  # A workflow's is its steps'.
+    is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
+    user = "" if is_workflow else spec.user or ""  # A workflow's is its steps'.
     lane = lanes.name(target, user, demand, is_step=is_step)
     return {"target": target, "user": user, "lane": lane, **demand.columns}
 

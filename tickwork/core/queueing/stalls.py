@@ -20,6 +20,7 @@ from tickwork.core.queueing import targets
 from tickwork.core.queueing.demands import NOTHING, Amount, Demand
 from tickwork.core.queueing.due_times import grace_of
 from tickwork.core.running import control
+from tickwork.core.specs.kinds import RunKind
 
 EVER = datetime.min.replace(tzinfo=UTC)
 
@@ -42,7 +43,7 @@ class Stalls:
 
     def of(self, task: Task) -> Stall | None:
         spec = task.spec
-        if spec.steps is not None:
+        if RunKind.of(spec) is RunKind.WORKFLOW:
             return self.at(targets.ANY_NODE, "", NOTHING) or self._of_steps(task)
         return self.at(targets.of_spec(spec), spec.user or "", Demand.of(spec).amount)
 

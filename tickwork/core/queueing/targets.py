@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 
 from tickwork.core.models import Run
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import TaskSpec
 
 ANY_NODE = "any:"
 
 
 def of_spec(spec: TaskSpec) -> str:
-    if spec.steps is not None:
+    kind = RunKind.of(spec)
+    if kind is RunKind.WORKFLOW:
         return ANY_NODE
-    if spec.broadcast:
+    if kind is RunKind.BROADCAST:
         return f"all:{spec.group}"
     return f"node:{spec.node}" if spec.node else f"group:{spec.group}"
 
 
 def of_run(run: Run) -> str:
-    if run.shard is not None:
+    if run.kind is RunKind.NODE_RUN:
         return f"node:{run.step}"
     own = of_spec(run.definition.spec)
     if run.attempt_count and run.task:

@@ -18,9 +18,10 @@ from tickwork.core.models import (
     ScriptVersion,
     Secret,
 )
-from tickwork.core.reading import history, last_success
+from tickwork.core.reading import last_success
 from tickwork.core.reading.executions import Execution, version_of
 from tickwork.core.specs import params
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.sql import tasks as task_sql
 
 FAILURES = (RunState.FAILED, RunState.CRASHED)
@@ -130,7 +131,7 @@ def _matching_children(good: Execution, bad: Execution) -> Iterator[Pair]:
     earlier = _children(good.run)
     for name, child in _children(bad.run).items():
         # A node that is new to a broadcast is compared with any other.
-        stand_in = next(iter(earlier.values()), None) if bad.spec.broadcast else None
+        stand_in = next(iter(earlier.values()), None) if bad.run.kind is RunKind.BROADCAST else None
         if match := earlier.get(name, stand_in):
             yield match, child
             yield from _matching_children(match, child)
@@ -138,7 +139,7 @@ def _matching_children(good: Execution, bad: Execution) -> Iterator[Pair]:
 
 def _children(parent: Run) -> dict[str, Execution]:
     rows = Run.objects.filter(parent=parent).prefetch_related("carries_on").order_by("pk")
-    doers = {child.step: history.doer_of(child) for child in rows}
+    doers = {child.step: child.doer for child in rows}
     return {each.run.step: each for each in _executions(list(doers.values())) if each.attempts}
 
 
@@ -157,7 +158,7 @@ def _of_pair(good: Execution, bad: Execution, *, is_whole: bool) -> Iterator[Cha
         name = bad.spec.script or ""
         yield Change("script", name, one.number, other.number, scripts=(one, other))
     if bad.run.state in FAILURES:
-        step = "" if is_whole or bad.run.shard is not None else bad.run.step
+        step = "" if is_whole or bad.run.kind is RunKind.NODE_RUN else bad.run.step
         if before.node and after.node and before.node_id != after.node_id:
             yield Change("node", step, before.node.name, after.node.name)
         if before.user and after.user and before.user != after.user:

@@ -20,6 +20,7 @@ from tickwork.core.queueing.stalls import Stalls
 from tickwork.core.reading import backlog, next_runs, reasons
 from tickwork.core.reading.contention import Contention, beyond_quota
 from tickwork.core.reading.next_runs import NextRun
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.tenancy import grants
 from tickwork.core.words import moment, roughly
@@ -53,7 +54,7 @@ class Diagnosis:
 
 
 def diagnose(task: Task, now: datetime) -> Diagnosis:
-    in_order = along("runs_of_task_by_state", task.runs.filter(shard=None))
+    in_order = along("runs_of_task_by_state", task.runs.without_node_runs())
     ids = in_order.order_by("task_id", "state", "pk").values_list("pk", flat=True)
     first = [pk for state in _MOST_TELLING_FIRST for pk in ids.filter(state=state)[:MOST_RUNS]]
     last = backlog.last_finished(task.pk, 1, shard=None)
@@ -86,7 +87,7 @@ def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
 
 
 def _jobs(task: Task) -> list[TaskSpec]:
-    if task.spec.steps is None:
+    if RunKind.of(task.spec) is not RunKind.WORKFLOW:
         return [task.spec]
     return [step.spec for step in task.definition.steps.all()]
 
@@ -183,7 +184,8 @@ def _obstacles(task: Task, now: datetime, *, is_idle: bool) -> Iterator[str]:
 
 def _entries_if_queued(task: Task, now: datetime) -> list[QueueEntry]:
     """Unsaved places at the end of the line: one for each kind of need that a run would have."""
-    specs = _jobs(task) if task.spec.steps is None else [task.spec, *_jobs(task)]
+    is_workflow = RunKind.of(task.spec) is RunKind.WORKFLOW
+    specs = [task.spec, *_jobs(task)] if is_workflow else _jobs(task)
     places = [{**queue.placement(spec), "rank": -spec.priority} for spec in specs]
     kinds = {tuple(place.values()): place for place in places}.values()
     return [QueueEntry(pk=sys.maxsize, project=task.project, due_at=now, **kind) for kind in kinds]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tickwork.core.models import Attempt, Definition, Needed, Pin, Run, ScriptVersion
 from tickwork.core.running import launch
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.params import Plain
 from tickwork.core.specs.spec import TaskSpec
 from tickwork.core.workflows import upstreams
@@ -65,7 +66,7 @@ class Execution:
     @cached_property
     def inputs(self) -> list[Input] | None:
         """None if they expired before copies were kept."""
-        lineage = launch.lineage_of(self.run)
+        lineage = self.run.lineage
         if any(map(upstreams.are_forgotten, lineage)):
             return None
         return [
@@ -90,10 +91,9 @@ class Execution:
         ]
 
     def _script_of_broadcast(self) -> ScriptVersion | None:
-        if not (self.run.is_parent and self.spec.script):
+        if not (self.run.kind is RunKind.BROADCAST and self.spec.script):
             return None
-        outermost = launch.lineage_of(self.run)[0]
-        pin = Pin.objects.filter(run=outermost, kind=Needed.SCRIPT, name=self.spec.script)
+        pin = Pin.objects.filter(run=self.run.outermost, kind=Needed.SCRIPT, name=self.spec.script)
         found = pin.select_related("script_version").first()
         return found.script_version if found else None
 

@@ -4,12 +4,11 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from django.db.models import Case, Count, Max, OuterRef, Q, QuerySet, Subquery, When
-from django.db.models.functions import Coalesce, Greatest, NullIf, Right
-from django.db.models.lookups import GreaterThan
+from django.db.models import Count, Max, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Coalesce, NullIf, Right
 
+from tickwork.core.alerts.failing import first_id, is_failing, standing_failure
 from tickwork.core.db import bounded
 from tickwork.core.db.indexes import along, newest_first
 from tickwork.core.models import (
@@ -25,8 +24,8 @@ from tickwork.core.models import (
     Stream,
     Task,
 )
+from tickwork.core.models.runs import BAD_STATES
 from tickwork.core.running import open_failures
-from tickwork.core.running.open_failures import BAD_STATES
 from tickwork.core.workflows import family
 
 FEW_TASKS = 100
@@ -58,7 +57,7 @@ def find_tasks(project: Project, most: int) -> tuple[list[FailingTask], int]:
     tasks = failing(Task.objects.existing().filter(project=project))
     of_backfills = open_failures.of_backfills(project)
     latest = of_backfills.filter(task=OuterRef("pk")).order_by("-pk").values("run")[:1]
-    bad = Coalesce(NullIf(_standing_failure(), 0), Subquery(latest), output_field=Run._meta.pk)
+    bad = Coalesce(NullIf(standing_failure(), 0), Subquery(latest), output_field=Run._meta.pk)
     rows = tasks.values_list("paused", bad, last_run_in(RunState.SUCCEEDED), "pk")
     ranked = sorted((row for row in rows if row[1]), key=lambda row: (row[0], -row[1]))
     successes = {bad: good for _, bad, good, _ in ranked[:most]}
@@ -98,40 +97,7 @@ def failing(tasks: QuerySet[Task]) -> QuerySet[Task]:
     projects = list(Project.objects.values_list("pk", flat=True))
     rows = OpenFailure.objects.filter(project__in=projects, task__isnull=False)
     backfilled = set(rows.values_list("task", flat=True).distinct())
-    return suspects(tasks, backfilled).filter(Q(pk__in=backfilled) | _is_failing())
-
-
-def fails(task_id: int, project_id: int) -> bool:
-    """The same, of one task."""
-    is_open = OpenFailure.objects.filter(project=project_id, task=task_id).exists()
-    return is_open or Task.objects.filter(_is_failing(), pk=task_id).exists()
-
-
-def _is_failing() -> Q:
-    """For a query of tasks. It costs six looks at an index for each, so see `suspects`."""
-    return Q(GreaterThan(_standing_failure(), 0))
-
-
-def _standing_failure() -> Greatest:
-    """For a query of tasks: the id of the last bad run that no success has made up for, or 0.
-
-    A later success counts only if it is not for an earlier due time, as that of a backfill is.
-    """
-    successes = newest_first(Run.objects.all(), task=OuterRef("task"), state=RunState.SUCCEEDED)
-    # The second condition ends the search where history gets older than the failure.
-    telling = successes.filter(Q(due_at__gte=OuterRef("due_at")) | Q(pk__lt=OuterRef("pk")))
-    if_standing = Case(
-        When(pk__gt=_first_id(telling.values("pk")), then="pk"),
-        default=0,
-        output_field=Run._meta.pk,
-    )
-    ordinary = Run.objects.filter(is_backfill=False)
-    lasts = (newest_first(ordinary, task=OuterRef("pk"), state=state) for state in BAD_STATES)
-    return Greatest(*(_first_id(runs.values(standing=if_standing)) for runs in lasts))
-
-
-def _first_id(ids: QuerySet[Run, Any]) -> Coalesce:
-    return Coalesce(Subquery(ids[:1]), 0, output_field=Run._meta.pk)
+    return suspects(tasks, backfilled).filter(Q(pk__in=backfilled) | is_failing())
 
 
 def suspects(tasks: QuerySet[Task], others: set[int]) -> QuerySet[Task]:
@@ -156,7 +122,7 @@ def mark(endings: Collection[tuple[int | None, str]]) -> None:
     listings = Listing.objects.values_list("pk", flat=True)
     marked = set(listings.filter(pk__in=good, is_failing__in=[True]))
     # Runs end in any order, so the latest ending need not be that of the latest run.
-    tasks = Task.objects.filter(_is_failing(), pk__in=bad | marked)
+    tasks = Task.objects.filter(is_failing(), pk__in=bad | marked)
     failing = set(tasks.values_list("pk", flat=True))
     Listing.objects.filter(pk__in=failing).update(is_failing=True)
     Listing.objects.filter(pk__in=marked - failing).update(is_failing=False)
@@ -165,7 +131,7 @@ def mark(endings: Collection[tuple[int | None, str]]) -> None:
 def last_run_in(state: RunState) -> Coalesce:
     """For a query of tasks: the id of each one's last run in this state, or 0."""
     runs = newest_first(Run.objects.all(), task=OuterRef("pk"), state=state)
-    return _first_id(runs.values("pk"))
+    return first_id(runs.values("pk"))
 
 
 def _next_tries(failed: Collection[Run]) -> dict[int, Run]:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from django.db.models import Model, QuerySet
 
 from tickwork.core.local_times import with_local_times
-from tickwork.core.models import Attempt, Edge, Project, Run, RunState
+from tickwork.core.models import Attempt, Edge, Run
 from tickwork.core.reading import reasons
 
 M = TypeVar("M", bound=Model)
@@ -29,22 +29,6 @@ def page(rows: QuerySet[M], *, before: int | None, limit: int) -> Page[M]:
         rows = rows.order_by("-pk")
     found = list(rows[: limit + 1])
     return Page(found[:limit], found[limit - 1].pk if len(found) > limit else None)
-
-
-def runs(project: Project) -> QuerySet[Run]:
-    """A project's runs, to be picked by their ids. `run_search` lists them."""
-    return shown_runs().filter(project=project)
-
-
-def shown_runs() -> QuerySet[Run]:
-    # Joined, the task's table could lead the query, and MySQL would sort all of history.
-    return Run.objects.prefetch_related("task", "project")
-
-
-def doer_of(run: Run) -> Run:
-    """The run that did this one's work: itself, or the original of a step that a rerun kept."""
-    is_kept = run.state == RunState.SUCCEEDED and not run.attempt_count
-    return run.carries_on if is_kept and run.carries_on else run
 
 
 @dataclass(frozen=True)

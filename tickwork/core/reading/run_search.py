@@ -11,7 +11,6 @@ from tickwork.core.db.indexes import along
 from tickwork.core.db.scanning import Scan
 from tickwork.core.models import UNFINISHED, Attempt, Cause, Node, Project, Run, RunState, Task
 from tickwork.core.names import is_name
-from tickwork.core.reading import history
 from tickwork.core.specs.run_options import Problems
 from tickwork.core.specs.spec import refuse
 from tickwork.core.values import RunId, UtcInstant
@@ -78,7 +77,7 @@ def scan(
     if not with_children:
         wanted &= Q(parent=None)
     period = along("runs_by_due_time", Run.objects.filter(due).order_by("due_at"))
-    return Scan(history.shown_runs(), key, wanted, period if due else None)
+    return Scan(Run.objects.for_display(), key, wanted, period if due else None)
 
 
 def key_among(

@@ -31,7 +31,7 @@ class TrackRecord:
 
 
 def of(task: Task) -> TrackRecord:
-    whole_runs = Run.objects.filter(shard=None)  # A broadcast counts once.
+    whole_runs = Run.objects.without_node_runs()
     # One state at a time is the order of an index, so nothing is sorted.
     by_state = (
         newest_first(whole_runs, task=task.pk, state=state)[:RUNS_COUNTED] for state in VERDICTS

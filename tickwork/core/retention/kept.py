@@ -11,10 +11,10 @@ from tickwork.core.db import locking
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
+from tickwork.core.models.runs import BAD_STATES
 from tickwork.core.reading import backlog
 from tickwork.core.reading.failures import last_run_in
 from tickwork.core.retention.terms import DAY, cutoff
-from tickwork.core.running.open_failures import BAD_STATES
 
 MOST_MEMBERS = 1000
 LONG_QUEUE = 200

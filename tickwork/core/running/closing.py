@@ -5,6 +5,7 @@ from datetime import datetime
 from tickwork.core.models import Attempt, Run, RunState, Wanted
 from tickwork.core.running.changes import Changes, End
 from tickwork.core.running.verdicts import Result, Verdict, judge
+from tickwork.core.specs.kinds import RunKind
 
 MEASURES = (
     "exit_code",
@@ -37,9 +38,8 @@ def close(
         run.started_at = attempt.started_at
     run.outputs = result.outputs
     changes.attempts.append(attempt)
-    spec = run.definition.spec
-    is_broadcast = spec.broadcast and run.is_parent  # Its children have the retries.
-    retries = spec.retries if may_retry and not is_broadcast else 0
+    # A broadcast's retries are its children's.
+    retries = run.definition.spec.retries if may_retry and run.kind is not RunKind.BROADCAST else 0
     if verdict.state not in (RunState.FAILED, RunState.CRASHED) or attempt.number > retries:
         changes.ends.append(End(run, verdict, at))
     elif run.wanted == Wanted.STOPPED:

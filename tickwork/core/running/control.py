@@ -15,7 +15,7 @@ from tickwork.core.db import bulk, locking
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.errors import Conflict
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
-from tickwork.core.queueing import idempotency, queue
+from tickwork.core.queueing import queue
 from tickwork.core.queueing.limits import LockedLimits
 from tickwork.core.running import signals
 from tickwork.core.running.changes import Changes, End
@@ -44,7 +44,7 @@ class _Batch:
 
     @property
     def parent_attempts(self) -> list[Attempt]:
-        return [attempt for attempt in self.attempts.values() if attempt.node_id is None]
+        return [attempt for attempt in self.attempts.values() if attempt.is_of_parent]
 
 
 def _children_of(parent_ids: list[int]) -> list[int]:
@@ -100,7 +100,7 @@ def hold_back(run_ids: Sequence[int], reason: str) -> None:
     No other run gets their places in a limit's line, so hold back all of its runs.
     """
     for batch in _walk(run_ids, children=None):
-        executing = {pk for pk, attempt in batch.attempts.items() if attempt.node_id}
+        executing = {pk for pk, attempt in batch.attempts.items() if not attempt.is_of_parent}
         idle = [run for run in batch.runs if run.pk not in executing]
         _pause([run for run in idle if run.wanted == Wanted.RUNNING], batch, reason)
 
@@ -119,7 +119,8 @@ def _can_pause(run: Run, batch: _Batch) -> bool:
     if run.wanted == Wanted.PAUSED:
         return False
     attempt = batch.attempts.get(run.pk)
-    return not (attempt and attempt.node_id and run.definition.spec.pause_mode == "never")
+    is_on_a_node = attempt and not attempt.is_of_parent
+    return not (is_on_a_node and run.definition.spec.pause_mode == "never")
 
 
 @transactional
@@ -147,7 +148,7 @@ def _resume(batch: _Batch, now: datetime) -> None:
         run.wanted, run.reason = Wanted.RUNNING, ""
         if (attempt := batch.attempts.get(run.pk)) is None:
             run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
-        elif attempt.node_id is None:
+        elif attempt.is_of_parent:
             run.state = RunState.RUNNING
             attempt.state = RunState.RUNNING
             attempt.resume_clock(now)
@@ -158,21 +159,16 @@ def _resume(batch: _Batch, now: datetime) -> None:
     queue.enqueue(queued, batch.limits, now)
 
 
-def stop(
-    run_id: int, *, by: str, now: datetime, key: str | None = None, ends_cleanup: bool = True
-) -> None:
+@transactional
+def stop(run_id: int, *, by: str, now: datetime, ends_cleanup: bool = True) -> None:
     """Stop a run or, if it is a workflow that is cleaning up, its clean-up.
 
-    So a request that may arrive twice needs a `key`, or must say that it is no second stop.
+    So a request that may arrive twice needs a key (see `run_actions`), or must say that it is no
+    second stop.
     """
-
-    def stop_once() -> list[Run]:
-        run = _lock(run_id)
-        is_second = ends_cleanup and cleanup.is_under_way(run)
-        _end_on_request(run, SignalKind.STOPPED, by, now, is_second_stop=is_second)
-        return [run]
-
-    idempotency.once(find(run_id).project, key, ["stop", run_id], stop_once, now)
+    run = _lock(run_id)
+    is_second = ends_cleanup and cleanup.is_under_way(run)
+    _end_on_request(run, SignalKind.STOPPED, by, now, is_second_stop=is_second)
 
 
 @transactional

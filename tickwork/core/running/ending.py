@@ -76,6 +76,6 @@ def _update_queue(changes: Changes, leaving: Sequence[int], now: datetime) -> No
 def _report(ended: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:
     open_failures.record([run for run in ended if alerts.can_alert(run)])
     alerts.report(ended, now, attempts)
-    for run in (attempt.run for attempt in attempts if attempt.node_id is None):
+    for run in (attempt.run for attempt in attempts if attempt.is_of_parent):
         if run.state == RunState.STOPPED and (step := cleanup.failed_step(run)):
             alerts.report_failed_cleanup(step, now)

@@ -5,23 +5,20 @@ from datetime import UTC
 
 from tickwork.core.db.database import retrying
 from tickwork.core.defining import script_text
-from tickwork.core.errors import Invalid, TickworkError
+from tickwork.core.errors import Invalid, Unstartable
 from tickwork.core.models import Attempt, Run
 from tickwork.core.running.inputs import MAX_INPUT_BYTES, Inputs, size_of
 from tickwork.core.specs import params
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.workflows import upstreams
 from tickwork.schedules import ScheduleError, load_zone
-
-
-class Unstartable(TickworkError):
-    """The attempt fails with this message, and no process."""
 
 
 @retrying
 def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     run: Run = attempt.run
     require_sound(run)
-    lineage = lineage_of(run)
+    lineage = run.lineage
     found = {
         **_inputs(attempt, lineage),
         **params.as_variables(checked_params(run)),
@@ -34,9 +31,10 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     }
     if run.parent_id:
         found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
-    if steps := [member.step for member in lineage if member.step and member.shard is None]:
+    is_node_run = run.kind is RunKind.NODE_RUN  # Then its `step` is the name of its node.
+    if steps := [each.step for each in (lineage[:-1] if is_node_run else lineage) if each.step]:
         found["TICKWORK_STEP"] = steps[-1]
-    if run.shard is not None:
+    if is_node_run:
         found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
         found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
     return found
@@ -58,7 +56,7 @@ def _due_time(run: Run) -> dict[str, str]:
 
 def timezone_of(run: Run) -> str:
     """That of the outermost task, whose due time all steps share. Empty for a one-off run."""
-    for member in lineage_of(run):
+    for member in run.lineage:
         if member.timezone or member.task_id:
             return member.timezone or member.definition.spec.timezone
     return ""
@@ -70,7 +68,7 @@ def param_values(run: Run) -> dict[str, params.Plain]:
 
 
 def inherited_params(run: Run) -> dict[str, params.Plain]:
-    return {name: value for older in lineage_of(run)[:-1] for name, value in older.params.items()}
+    return {name: value for older in run.lineage[:-1] for name, value in older.params.items()}
 
 
 def checked_params(run: Run) -> dict[str, params.Plain]:
@@ -86,14 +84,6 @@ def checked_params(run: Run) -> dict[str, params.Plain]:
 def require_sound(run: Run) -> None:
     if run.fault:
         raise Unstartable(run.fault)
-
-
-def lineage_of(run: Run) -> list[Run]:
-    """The run's ancestors from the top, and then itself."""
-    lineage = [run]
-    while parent := lineage[0].parent:
-        lineage.insert(0, parent)
-    return lineage
 
 
 def _inputs(attempt: Attempt, lineage: list[Run]) -> dict[str, str]:

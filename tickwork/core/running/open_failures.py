@@ -13,9 +13,8 @@ from tickwork.core.auditing import audit, audit_states
 from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.models import OpenFailure, Project, Run, RunState
+from tickwork.core.models.runs import BAD_STATES
 from tickwork.core.specs import params
-
-BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.MISSED)
 
 
 def of_backfills(project: Project) -> QuerySet[OpenFailure]:

@@ -47,7 +47,7 @@ def named_by(spec: TaskSpec) -> tuple[set[str], set[str]]:
 def definitions(parent: Run, tasks: Collection[Task]) -> dict[str, Definition]:
     """By name, the definition of each task that a workflow's steps name."""
     found = {task.name: task.definition for task in tasks}
-    pins = Pin.objects.filter(run=_outermost(parent), kind=Needed.TASK, name__in=found)
+    pins = Pin.objects.filter(run=parent.outermost, kind=Needed.TASK, name__in=found)
     changed = pins.exclude(definition__in=found.values()).select_related("definition")
     return found | {pin.name: pin.definition for pin in changed if pin.definition}
 
@@ -58,7 +58,7 @@ def choose_scripts(attempts: Sequence[Attempt]) -> None:
         return
     runs, batch = [attempt.run for attempt in attempts], Batch()
     names = set(map(_script, runs))
-    roots = {_outermost(run).pk for run in runs if run.parent_id}
+    roots = {run.outermost.pk for run in runs if run.parent_id}
     retried = [attempt.run_id for attempt in attempts if attempt.number > 1]
     answers = (
         batch.add(script_sql.of_first_attempts(retried)) if retried else [],
@@ -71,19 +71,13 @@ def choose_scripts(attempts: Sequence[Attempt]) -> None:
         name = _script(run)
         attempt.script_version = (
             first.get((run.pk, name))
-            or pinned.get((_outermost(run).pk, name))
+            or pinned.get((run.outermost.pk, name))
             or latest.get((run.project_id, name))
         )
 
 
 def _script(run: Run) -> str:
     return run.definition.spec.script or ""
-
-
-def _outermost(run: Run) -> Run:
-    while run.parent:
-        run = run.parent
-    return run
 
 
 def of_unfinished_runs(project_id: int) -> QuerySet[Pin]:

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tickwork.core.digests import digest
 from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Project, Run, Wanted
-from tickwork.core.queueing import requests
-from tickwork.core.reading import history
+from tickwork.core.queueing import idempotency, requests
 from tickwork.core.running import control
 from tickwork.core.values import RunId
 from tickwork.core.workflows import cleanup
@@ -53,6 +52,17 @@ def stop(project: Project, chosen: Selection, *, by: str, now: datetime) -> list
     return _each(_find(project, chosen)[::-1], stop_one)[::-1]
 
 
+def stop_once(run_id: int, *, by: str, now: datetime, key: str | None) -> None:
+    """Stop one run. A repeat under the same key is no second stop, and so spares a clean-up."""
+    run = control.find(run_id)
+
+    def stop_it() -> list[Run]:
+        control.stop(run_id, by=by, now=now)
+        return [run]
+
+    idempotency.once(run.project, key, ["stop", run_id], stop_it, now)
+
+
 def rerun(
     project: Project, chosen: Reruns, *, by: str, now: datetime, key: str | None = None
 ) -> list[Outcome]:
@@ -70,7 +80,7 @@ def rerun(
 
 
 def _find(project: Project, chosen: Selection) -> list[Run]:
-    runs = history.runs(project).in_bulk(chosen.ids)
+    runs = Run.objects.for_display().filter(project=project).in_bulk(chosen.ids)
     if unknown := set(chosen.ids) - runs.keys():
         raise Invalid({"ids": f"There is no run {min(unknown)}."})
     return [runs[pk] for pk in sorted(runs)]

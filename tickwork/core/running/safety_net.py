@@ -138,7 +138,7 @@ def _recount(run_id: int, now: datetime) -> int:
 
 def _parents_left_open() -> QuerySet[Attempt]:
     children = Run.objects.unfinished().filter(parent=OuterRef("run"))
-    return Attempt.objects.open().filter(~Exists(children), node=None)
+    return Attempt.objects.open().of_parents().filter(~Exists(children))
 
 
 @transactional

@@ -10,7 +10,6 @@ from django.db.models import Exists, Manager, OuterRef, Q
 from tickwork.core.db.indexes import along
 from tickwork.core.db.scanning import Scan
 from tickwork.core.models import Attempt, Cause, Counted, Node, Run, RunState, Scope, Task
-from tickwork.core.reading import history
 from tickwork.core.reading.history import Page
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.endings import EndedRun, Execution, Subject, origins
@@ -65,7 +64,7 @@ def runs(
     """The newest first. As with any `Scan`, a page may end early."""
     ended = Run.objects.filter(_ended_in(period), project=subject.project_id)
     scan = Scan(
-        history.shown_runs(),
+        Run.objects.for_display(),
         _key_of(subject) | {"state": figure.state},
         _counted_in(period) & figure.condition & (Q(task__isnull=False) | Q(parent=None)),
         along("runs_to_expire", ended).order_by("project_id", "finished_at"),

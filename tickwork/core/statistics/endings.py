@@ -9,6 +9,7 @@ from django.db.models import OuterRef, Subquery
 from tickwork.core.db.database import batches
 from tickwork.core.models import Definition, Project, RunState, Scope
 from tickwork.core.queueing import jitter
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import load_spec
 from tickwork.core.statistics import tally
 from tickwork.core.statistics.histogram import bin_of
@@ -40,7 +41,7 @@ def origins(definition_ids: Iterable[int]) -> dict[int, Origin]:
     for batch in batches(list(set(definition_ids))):
         for pk, project_id, project, task, stored in rows.filter(pk__in=batch):
             spec = load_spec(stored)
-            group = None if spec.node or spec.steps is not None else spec.group
+            group = None if spec.node or RunKind.of(spec) is RunKind.WORKFLOW else spec.group
             found[pk] = Origin(project_id, task, group, jitter.delay(project, task, spec.jitter))
     return found
 

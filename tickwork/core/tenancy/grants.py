@@ -9,9 +9,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tickwork.core.db.database import retrying
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import Attempt, Node, Project
 from tickwork.core.queueing import targets
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs.run_options import Job, Problems
 from tickwork.core.specs.spec import Work
 from tickwork.core.sql import nodes as node_sql

@@ -7,13 +7,13 @@ from collections.abc import Collection
 
 from django.contrib.auth.models import User
 
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import (
     Attempt,
     Definition,
     ScriptVersion,
     Token,
 )
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.sql import rows as row_sql
 
 

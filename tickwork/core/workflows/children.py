@@ -1,4 +1,4 @@
-"""Making the children of a parent's new attempt: a workflow's steps, or a broadcast's shards."""
+"""Making the children of a parent's new attempt: a workflow's steps, or a broadcast's runs."""
 
 import logging
 from collections import defaultdict
@@ -12,16 +12,16 @@ from django.db import transaction
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import bulk
 from tickwork.core.db.database import OUTAGES
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.queueing import limits, targets
 from tickwork.core.queueing.demands import Demand
-from tickwork.core.reading import history
 from tickwork.core.running import closing, launch, pins
 from tickwork.core.running.changes import Changes, End
 from tickwork.core.running.ending import end_runs
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.running.verdicts import Result, Verdict
 from tickwork.core.specs import params
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.steps import MAX_STEPS, Step
 from tickwork.core.sql import tasks as task_sql
 from tickwork.core.tenancy import queue_length
@@ -73,13 +73,11 @@ class _Family:
         values = launch.checked_params(self._parent)
         self._parent.params = {name: values[name] for name in self._spec.params if name in values}
         self._parent.timezone = launch.timezone_of(self._parent)
-        if self._spec.broadcast:
-            self._add_shards()
-        else:
-            self._add_steps()
+        add = {RunKind.WORKFLOW: self._add_steps, RunKind.BROADCAST: self._add_node_runs}
+        add[self._parent.kind]()
         self._save()
 
-    def _add_shards(self) -> None:
+    def _add_node_runs(self) -> None:
         # Silent nodes too: after an outage, all but the first one back are silent for a moment.
         target, user = targets.of_spec(self._spec), self._spec.user or ""
         amount = Demand.of(self._spec, is_shard=True).amount
@@ -101,7 +99,7 @@ class _Family:
         )
         tasks = {task.name: task for task in named.prefetch_related("definition")}
         pinned = pins.definitions(self._parent, tasks.values()) if tasks else {}
-        above = self._tasks_above() if tasks else set()
+        above = {run.task_id for run in self._parent.lineage} if tasks else set()
         kept: set[str] = set()
         graph = {name: step.after for name, step in steps.items()}
         for name in TopologicalSorter(graph).static_order():
@@ -117,14 +115,6 @@ class _Family:
             if name not in kept:
                 self._after[name].update(step.after)
         self._members = {name: self._members[name] for name in steps}  # In the order written.
-
-    def _tasks_above(self) -> set[int | None]:
-        run: Run | None = self._parent
-        found = set()
-        while run:
-            found.add(run.task_id)
-            run = run.parent
-        return found
 
     def _task_step(
         self, step: Step, task: Task, definition: Definition, above: set[int | None]
@@ -151,10 +141,7 @@ class _Family:
         if not (repeated := self._parent.rerun_of_id):
             return {}
         steps = Run.objects.filter(parent=repeated).order_by("pk")
-        return {
-            run.step: history.doer_of(run)
-            for run in steps.prefetch_related("definition", "carries_on")
-        }
+        return {run.step: run.doer for run in steps.prefetch_related("definition", "carries_on")}
 
     @cached_property
     def _passed_on(self) -> set[str]:

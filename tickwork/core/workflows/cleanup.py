@@ -24,7 +24,7 @@ def failed_step(workflow: Run) -> Run | None:
 
 def workflows_involved(project_id: int) -> set[int]:
     """A project's workflows that are cleaning up, and those within them."""
-    parents = Attempt.objects.open_in(project_id).filter(node=None).order_by("run")
+    parents = Attempt.objects.open_in(project_id).of_parents().order_by("run")
     found: set[int] = set()
     for pk, parent, is_cleaning_up in parents.values_list("run", "run__parent", "is_cleaning_up"):
         if is_cleaning_up or parent in found:

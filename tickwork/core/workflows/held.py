@@ -21,7 +21,7 @@ class Held:
         """The queued steps that are kept from starting, and the workflows that they are part of."""
         if not (self.is_on_hold or Node.objects.filter(Q(drained=True) | Q(leaving=True)).exists()):
             return set()
-        parent_of = dict(Attempt.objects.open().filter(node=None).values_list("run", "run__parent"))
+        parent_of = dict(Attempt.objects.open().of_parents().values_list("run", "run__parent"))
         found: set[int] = set()
         for step, parent in self._held_steps(parent_of):
             found.add(step)

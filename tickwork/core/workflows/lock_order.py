@@ -6,27 +6,28 @@ and wait for another, so there is no deadlock unless such waits form a cycle.
 
 from collections import defaultdict
 
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Invalid, Unstartable
 from tickwork.core.models import Attempt, LockUse, Need, Needed, Project, Run
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs import steps as graph
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.specs.spec import TaskSpec
 
 By = LockUse.By
 
 
 def uses(spec: TaskSpec) -> set[tuple[str, str]]:
-    own = By.JOB if spec.steps is None else By.WORKFLOW
+    own = By.WORKFLOW if RunKind.of(spec) is RunKind.WORKFLOW else By.JOB
     of_steps = {(name, By.STEP) for job in spec.step_jobs().values() for name in job.locks}
     return {*of_steps, *((name, own) for name in spec.locks)}
 
 
 def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
     """Raise `Invalid` if this definition would close a cycle among the project's tasks."""
-    if spec.steps is None and not (is_task and spec.locks):
+    is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
+    if not is_workflow and not (is_task and spec.locks):
         return
     holders = LockUse.objects.filter(by=By.WORKFLOW, task__project=project)
-    if not ((spec.steps and spec.locks) or holders.exists()):
+    if not ((is_workflow and spec.locks) or holders.exists()):
         return
     waits = _Waits(project.pk, but=spec.name if is_task else "")
     waits.add(f"task {spec.name}" if is_task else "this run", spec)
@@ -37,12 +38,12 @@ def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
 
 def require_at_start(run: Run) -> None:
     """The same among the workflows that execute, which may be one-off runs or older versions."""
-    executing = Attempt.objects.open_in(run.project_id).filter(node=None)
+    executing = Attempt.objects.open_in(run.project_id).of_parents()
     if not (run.parent_id or run.definition.spec.locks) or not executing.exclude(locks="").exists():
         return
     waits = _Waits(run.project_id, with_holders=False)
     for each in (attempt.run for attempt in executing.select_related("run__definition")):
-        if each.definition.spec.steps is not None:
+        if each.kind is RunKind.WORKFLOW:
             waits.add(f"run {each.pk}", each.definition.spec, part_of=each.parent_id)
     if cycle := waits.cycle(through=f"run {run.pk}"):
         raise Unstartable(f"it would wait for ever for a lock: {cycle}")

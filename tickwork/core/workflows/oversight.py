@@ -73,7 +73,7 @@ def _set_deadline(step: Run, deadline: datetime | None) -> None:
 @retrying
 def give_up_on_lost_shards(now: datetime) -> None:
     """One node that has gone must not hold up a broadcast, and with it every later one."""
-    open_parents = list(Attempt.objects.open().filter(node=None).values_list("run", flat=True))
+    open_parents = list(Attempt.objects.open().of_parents().values_list("run", flat=True))
     if not open_parents:
         return
     capacity = Capacity(now)
@@ -84,8 +84,8 @@ def give_up_on_lost_shards(now: datetime) -> None:
 
 
 def _shards_queued_for(node: str, open_parents: list[int]) -> list[int]:
-    children = along("runs_of_parent", Run.objects.filter(parent__in=open_parents))
-    shards = children.filter(state=RunState.QUEUED, shard__isnull=False, step=node)
+    children = along("runs_of_parent", Run.objects.node_runs().filter(parent__in=open_parents))
+    shards = children.filter(state=RunState.QUEUED, step=node)
     return list(shards.values_list("pk", flat=True))
 
 

@@ -9,6 +9,7 @@ from tickwork.core.queueing import limits
 from tickwork.core.running import closing
 from tickwork.core.running.changes import Changes
 from tickwork.core.running.verdicts import Ending, Result
+from tickwork.core.specs.kinds import RunKind
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.words import count_of
 
@@ -44,7 +45,7 @@ def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
     rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
     last = {step: (state, cause) for step, state, cause, _ in rows}
     cleanups = {step for step, *_, when in rows if when == "always"}
-    noun = "node" if run.definition.spec.broadcast else "step"
+    noun = "node" if run.kind is RunKind.BROADCAST else "step"
     bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
     ending: Ending
     if not bad:

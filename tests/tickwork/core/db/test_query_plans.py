@@ -10,7 +10,7 @@ from django.db import DatabaseError
 from bench.growth import generate, sample
 from tests.support import plans
 from tests.support.domain import PaperNode, define, request_run
-from tickwork.core.alerts import records
+from tickwork.core.alerts import failing, records
 from tickwork.core.auditing import audit_search
 from tickwork.core.auditing.audit_search import AuditFilter
 from tickwork.core.claiming import claims
@@ -33,7 +33,7 @@ from tickwork.core.models import (
 )
 from tickwork.core.output import log_search, logs
 from tickwork.core.queueing import planning
-from tickwork.core.reading import failures, history, run_search
+from tickwork.core.reading import history, run_search
 from tickwork.core.reading.run_search import RunFilter
 from tickwork.core.retention import script_versions, sweeping
 from tickwork.core.running import assignments
@@ -153,7 +153,7 @@ def list_everything(project, parent, since):
         subject, page = Subject(project.pk, scope, name), {"before": None, "limit": 5}
         counted.runs(subject, period, counted.FIGURES["run.succeeded"], **page)
         counted.executions(subject, period, counted.FIGURES["executions"], **page)
-    failures.fails(parent.task_id, project.pk)
+    failing.fails(parent.task_id, project.pk)
     family.culprits([parent.pk])
 
 

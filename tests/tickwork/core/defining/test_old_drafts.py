@@ -8,11 +8,11 @@ import pytest
 from tests.support.domain import PaperNode, define
 from tickwork.core.clock import database_now
 from tickwork.core.defining import scripts
+from tickwork.core.errors import Unstartable
 from tickwork.core.models import BlobPart, Run, Script
 from tickwork.core.queueing import requests
 from tickwork.core.reading import history
 from tickwork.core.retention import housekeeping
-from tickwork.core.running import launch
 from tickwork.core.tenancy import grants
 from trigger.starts import start_order
 
@@ -43,5 +43,5 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
 
     requests.rerun(ended.pk, by="ada", now=now)
     rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
-    with pytest.raises(launch.Unstartable, match="has been removed"):
+    with pytest.raises(Unstartable, match="has been removed"):
         start_order(rerun, grants.Gate([rerun]), node=None, cache=None, is_confined=True)

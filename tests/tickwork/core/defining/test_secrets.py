@@ -5,9 +5,8 @@ from django.db import connection
 
 from tests.support.secrets import set_secret
 from tickwork.core.defining import encryption, secrets
-from tickwork.core.errors import Conflict
+from tickwork.core.errors import Conflict, Unstartable
 from tickwork.core.models import Project, Secret
-from tickwork.core.running.launch import Unstartable
 
 
 @pytest.fixture

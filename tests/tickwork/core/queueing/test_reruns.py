@@ -7,12 +7,11 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.workflows.support import Crew, step, workflow
 from tickwork.core.clock import database_now
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.errors import Conflict, Invalid, Unstartable
 from tickwork.core.models import Edge, Run
 from tickwork.core.queueing import requests
 from tickwork.core.retention import sweeping
 from tickwork.core.running import control
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.statistics import rolling
 
 

@@ -8,7 +8,7 @@ from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.tickwork.core.workflows.support import DIAMOND, Crew, reason_of
 from tickwork.core.clock import database_now
 from tickwork.core.defining import tasks
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.errors import Conflict, Invalid, Unstartable
 from tickwork.core.models import Definition, Project, Run
 from tickwork.core.queueing import queue, requests
 from tickwork.core.running import control, launch
@@ -224,7 +224,7 @@ def test_an_edit_does_not_let_a_queued_run_past_the_new_declarations(project):
     request_run(define(params={"zone": "eu"}), params={"zone": "mars"})
     define(params={"zone": {"choices": ["eu"]}})
 
-    with pytest.raises(launch.Unstartable, match="Choose from: eu"):
+    with pytest.raises(Unstartable, match="Choose from: eu"):
         param_variables(PaperNode().claim()[0])
 
 

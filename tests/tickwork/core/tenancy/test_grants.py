@@ -2,10 +2,9 @@ import pytest
 
 from tests.support.domain import PaperNode, define, request_run
 from tickwork.core.clock import database_now
-from tickwork.core.errors import Invalid
+from tickwork.core.errors import Invalid, Unstartable
 from tickwork.core.models import Node, NodeGroup, Project, Run, Task
 from tickwork.core.queueing import orders
-from tickwork.core.running.launch import Unstartable
 from tickwork.core.specs.spec import read_task
 from tickwork.core.tenancy.grants import Gate
 

@@ -7,7 +7,7 @@ import pytest
 from tests.tickwork.core.workflows.support import Crew, step, workflow
 from tickwork.core.clock import database_now
 from tickwork.core.defining import scripts
-from tickwork.core.running import launch
+from tickwork.core.errors import Unstartable
 
 
 def inputs_after(published, **routine):
@@ -35,7 +35,7 @@ def test_a_variable_that_two_values_would_share_is_not_set(project):
     ],
 )
 def test_a_step_that_names_such_a_variable_does_not_start(project, published, variable):
-    with pytest.raises(launch.Unstartable, match=f"INPUT_{variable} could be two different"):
+    with pytest.raises(Unstartable, match=f"INPUT_{variable} could be two different"):
         inputs_after(published, command=f'rm -r "out/$TICKWORK_INPUT_{variable}"')
 
 
@@ -43,5 +43,5 @@ def test_nor_does_one_whose_script_names_it(project):
     code = io.BytesIO(b"echo ${TICKWORK_INPUT_N}")
     scripts.upload(project, "join.sh", code, by="ada", now=database_now())
 
-    with pytest.raises(launch.Unstartable, match="n of step a and n of step b"):
+    with pytest.raises(Unstartable, match="n of step a and n of step b"):
         inputs_after({"a": {"n": "1"}, "b": {"n": "2"}}, command=None, script="join.sh")

@@ -39,7 +39,8 @@ def tick(seconds):
 
 
 def stop(run, by="ada", **options):
-    control.stop(run.pk, by=by, now=database_now(), **options)
+    send = run_actions.stop_once if "key" in options else control.stop
+    send(run.pk, by=by, now=database_now(), **options)
 
 
 def obey(crew):

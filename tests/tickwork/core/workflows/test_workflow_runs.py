@@ -21,10 +21,9 @@ from tests.tickwork.core.workflows.support import (
 )
 from tickwork.core.clock import database_now
 from tickwork.core.cluster import hold, nodes
-from tickwork.core.errors import Conflict
+from tickwork.core.errors import Conflict, Unstartable
 from tickwork.core.models import Attempt, QueueEntry, Run
 from tickwork.core.queueing import planning, queue, requests
-from tickwork.core.running import launch
 
 WITH_HANDLERS = [
     step("load"),
@@ -233,7 +232,7 @@ def test_a_step_whose_task_has_changed_under_it_fails_when_its_turn_comes(crew):
     assert list(crew.executing) == ["a"]
     crew.end("a")
 
-    with pytest.raises(launch.Unstartable, match="day is required"):
+    with pytest.raises(Unstartable, match="day is required"):
         crew.variables("b")
 
 
@@ -291,7 +290,7 @@ def test_too_much_input_is_a_clear_failure_to_start(crew):
         crew.finish(crew.executing[name], outputs={"blob": "x" * 4000})
     crew.take()
 
-    with pytest.raises(launch.Unstartable, match="exceed 256 KiB"):
+    with pytest.raises(Unstartable, match="exceed 256 KiB"):
         crew.variables("join")
 
 
