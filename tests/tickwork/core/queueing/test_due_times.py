@@ -30,7 +30,7 @@ def random_task(name, dice, **policies):
     return define(
         name,
         **dice.choice([{"every": PERIOD}, {"cron": f"*/{PERIOD} * * * * *"}]),
-        concurrency=dice.choice([1, 1, 2, None]),
+        concurrency=dice.choice([1, 1, 2, 3 if policies["overlap"] == "replace" else None]),
         max_queued=dice.choice([1, 3, 100]),
         max_runs=dice.choice([None, None, 1, 6]),
         misfire_grace=dice.choice([0, 25, 60]),
