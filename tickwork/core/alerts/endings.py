@@ -11,7 +11,6 @@ from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
-from tickwork.core.specs.kinds import RunKind
 from tickwork.core.sql import tasks as task_sql
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -77,9 +76,8 @@ def report_failed_cleanup(step: Run, now: datetime) -> None:
 
 def _is_a_success(run: Run) -> bool:
     """A step that names a task counts for that task."""
-    if run.state != RunState.SUCCEEDED or run.kind is RunKind.NODE_RUN:
-        return False
-    return bool(run.task_id or not run.parent_id)
+    is_whole = not run.is_node_run and bool(run.task_id or not run.parent_id)
+    return run.state == RunState.SUCCEEDED and is_whole
 
 
 def _order(run: Run) -> tuple[datetime, int]:

@@ -29,7 +29,6 @@ from tickwork.core.models import (
 )
 from tickwork.core.reading import backlog, reasons, track_record
 from tickwork.core.reading.track_record import TrackRecord
-from tickwork.core.specs.kinds import RunKind
 from tickwork.core.words import moment, roughly
 from tickwork.schedules import format_duration
 
@@ -129,7 +128,7 @@ class SlowRuns:
         troubles = []
         for attempt in attempts.select_related("run__task", "run__definition"):
             run, length = attempt.run, now - attempt.started_at
-            if run.task is None or run.kind is RunKind.NODE_RUN:
+            if run.task is None or run.is_node_run:
                 continue
             usual = known.get(run.task.pk) or _Usual.of(track_record.of(run.task))
             self._usual[run.task.pk] = known[run.task.pk] = usual

@@ -95,7 +95,7 @@ def _take(
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
-    demand = Demand.of(run.definition.spec, is_shard=run.kind is RunKind.NODE_RUN)
+    demand = Demand.of(run.definition.spec, is_shard=run.is_node_run)
     attempt = shape_of(Attempt).new(
         number=run.attempt_count, token=_new_token(now), started_at=now, **demand.columns
     )

@@ -217,7 +217,7 @@ class Run(models.Model):
         An edit gives a run that has not started a new definition, and a node of an earlier release
         would neither fill a column nor keep it up to date.
         """
-        if self.shard is not None:
+        if self.is_node_run:
             return RunKind.NODE_RUN
         if self._is_kept:
             return RunKind.KEPT
@@ -227,6 +227,11 @@ class Run(models.Model):
     @property
     def is_parent(self) -> bool:
         return self.kind.has_children
+
+    @property
+    def is_node_run(self) -> bool:
+        """Unlike `kind`, this never loads the definition."""
+        return self.shard is not None
 
     @property
     def _is_kept(self) -> bool:

@@ -33,7 +33,7 @@ def placement(spec: TaskSpec) -> dict[str, Any]:
 def placement_of(run: Run) -> dict[str, Any]:
     """The same, for a run that may be a step, a shard or a retry."""
     spec = run.definition.spec
-    demand = Demand.of(spec, is_shard=run.kind is RunKind.NODE_RUN)
+    demand = Demand.of(spec, is_shard=run.is_node_run)
     return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
 
 

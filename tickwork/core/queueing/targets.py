@@ -19,7 +19,7 @@ def of_spec(spec: TaskSpec) -> str:
 
 
 def of_run(run: Run) -> str:
-    if run.kind is RunKind.NODE_RUN:
+    if run.is_node_run:
         return f"node:{run.step}"
     own = of_spec(run.definition.spec)
     if run.attempt_count and run.task:

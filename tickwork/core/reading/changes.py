@@ -158,7 +158,7 @@ def _of_pair(good: Execution, bad: Execution, *, is_whole: bool) -> Iterator[Cha
         name = bad.spec.script or ""
         yield Change("script", name, one.number, other.number, scripts=(one, other))
     if bad.run.state in FAILURES:
-        step = "" if is_whole or bad.run.kind is RunKind.NODE_RUN else bad.run.step
+        step = "" if is_whole or bad.run.is_node_run else bad.run.step
         if before.node and after.node and before.node_id != after.node_id:
             yield Change("node", step, before.node.name, after.node.name)
         if before.user and after.user and before.user != after.user:

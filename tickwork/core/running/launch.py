@@ -9,7 +9,6 @@ from tickwork.core.errors import Invalid, Unstartable
 from tickwork.core.models import Attempt, Run
 from tickwork.core.running.inputs import MAX_INPUT_BYTES, Inputs, size_of
 from tickwork.core.specs import params
-from tickwork.core.specs.kinds import RunKind
 from tickwork.core.workflows import upstreams
 from tickwork.schedules import ScheduleError, load_zone
 
@@ -31,10 +30,9 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
     }
     if run.parent_id:
         found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
-    is_node_run = run.kind is RunKind.NODE_RUN  # Then its `step` is the name of its node.
-    if steps := [each.step for each in (lineage[:-1] if is_node_run else lineage) if each.step]:
+    if steps := [member.step for member in lineage if member.step and not member.is_node_run]:
         found["TICKWORK_STEP"] = steps[-1]
-    if is_node_run:
+    if run.is_node_run:
         found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
         found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
     return found
