@@ -16,7 +16,9 @@ from tickwork.schedules import parse_duration
 
 app = typer.Typer(help="Move a project to another installation: export, import, finish, start.")
 
-ProjectName = Annotated[str, typer.Argument(metavar="PROJECT", autocompletion=project_names)]
+ProjectName = Annotated[
+    str, typer.Argument(metavar="PROJECT", help="Its name.", autocompletion=project_names)
+]
 Code = Annotated[
     str | None, typer.Argument(metavar="[CODE]", help="As the old installation printed it.")
 ]

@@ -41,7 +41,10 @@ def list_scripts(as_json: JsonOption = False, project: ProjectOption = None) -> 
 
 @app.command()
 def upload(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE", exists=True, dir_okay=False)],
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE", help="Files to store.", exists=True, dir_okay=False),
+    ],
     name: Annotated[
         str | None, typer.Option("--name", metavar="NAME", help="Instead of the file's name.")
     ] = None,

@@ -1,4 +1,4 @@
-"""The API's answers, typed. docs/api.md says what each field means."""
+"""The API's answers, typed. docs/reference/api.md says what each field means."""
 
 import functools
 from collections.abc import Hashable

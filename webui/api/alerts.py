@@ -103,12 +103,14 @@ class Silence(BaseModel):
 
 @router.get(ALERTS, response=Page[Alert])
 def list_alerts(request: ApiRequest, project: str, query: Query[AlertQuery]) -> dict[str, Any]:
+    """List the alerts."""
     rows = records.alerts(request.project, only_open=query.open)
     return page(request, query, rows, lambda rows: map(Alert.of, rows))
 
 
 @router.get(ALERT, response=Alert)
 def get_alert(request: ApiRequest, project: str, alert_id: int) -> Alert:
+    """Get the alert, with its latest deliveries."""
     return Alert.of(records.find(request.project, alert_id))
 
 
@@ -121,7 +123,7 @@ def acknowledge_alert(request: ApiRequest, project: str, alert_id: int) -> Alert
 
 @router.get(SILENCES, response=Page[Silence])
 def list_silences(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
-    """Those that have not ended."""
+    """List the silences that have not ended."""
     rows = silences.active(request.project, database_now())
     return page(request, query, rows, lambda rows: map(Silence.of, rows))
 
@@ -132,6 +134,7 @@ def list_silences(request: ApiRequest, project: str, query: Query[PageQuery]) ->
     openapi_extra=openapi.json_body(silences.SilenceInput, required=True),
 )
 def create_silence(request: ApiRequest, project: str) -> Status[Silence]:
+    """Hold back the messages that match, for a time."""
     owner, data = request.project, read_object(request)
     silence = silences.create(owner, data, by=caller(request), now=database_now())
     return Status(201, Silence.of(silence))
@@ -139,5 +142,5 @@ def create_silence(request: ApiRequest, project: str) -> Status[Silence]:
 
 @router.delete(SILENCES + "/{int:silence_id}", response={204: None})
 def end_silence(request: ApiRequest, project: str, silence_id: int) -> None:
-    """What it held back is sent, if that is still open."""
+    """End a silence. What it held back is sent, if that is still open."""
     silences.end(request.project, silence_id, by=caller(request), now=database_now())

@@ -41,7 +41,7 @@ class AuditRecord(BaseModel):
 def list_project_audit(
     request: ApiRequest, project: str, query: Query[AuditQuery]
 ) -> dict[str, Any]:
-    """With a filter, a page may be short or empty and still have a `next`."""
+    """List who changed what. With a filter, a page may be short or empty."""
     return _page(request, query, request.project)
 
 

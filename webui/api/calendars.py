@@ -62,12 +62,14 @@ def _put_body() -> dict[str, Any]:
 
 @router.get(CALENDARS, response=Page[Calendar])
 def list_calendars(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the calendars."""
     rows = models.Calendar.objects.filter(project=request.project)
     return page(request, query, rows, lambda rows: map(Calendar.of, rows))
 
 
 @router.get(CALENDAR, response=Calendar)
 def get_calendar(request: ApiRequest, project: str, name: str) -> Calendar:
+    """Get the calendar."""
     return Calendar.of(calendars.find(request.project, name))
 
 
@@ -85,5 +87,5 @@ def put_calendar(request: ApiRequest, project: str, name: str) -> Status[Calenda
 
 @router.delete(CALENDAR, response={204: None})
 def delete_calendar(request: ApiRequest, project: str, name: str) -> None:
-    """Refused (409) while a task names it."""
+    """Delete the calendar. Refused (409) while a task names it."""
     calendars.delete(request.project, name)

@@ -110,7 +110,7 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
 
 @router.get("/nodes", response=Page[Node])
 def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
-    """A project's token gets the nodes, groups and users that the project is granted."""
+    """List the triggers. A project's token sees only what the project is granted."""
     if request.auth.is_superuser:
         return page(request, query, models.Node.objects.prefetch_related("groups"), _show_nodes)
     sight = Sight.of(*request.auth.projects())
@@ -135,6 +135,7 @@ def drain_node(request: ApiRequest, name: str) -> Node:
 
 @router.post("/nodes/{name}/undrain", response=Node)
 def undrain_node(request: ApiRequest, name: str) -> Node:
+    """The node starts runs again."""
     return _show_nodes([nodes.set_drained(name, False)])[0]
 
 
@@ -163,6 +164,7 @@ def reset_node_groups(request: ApiRequest, name: str) -> Node:
 
 @router.get("/hold", response=Hold)
 def get_hold(request: ApiRequest) -> Hold:
+    """Whether there is a hold, and who placed it, when and why."""
     return Hold.of(hold.current())
 
 
@@ -175,6 +177,7 @@ def place_hold(request: ApiRequest) -> Hold:
 
 @router.post("/release", response=Hold)
 def release_hold(request: ApiRequest) -> Hold:
+    """End the hold."""
     hold.release(by=caller(request))
     return Hold.of(None)
 

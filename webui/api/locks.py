@@ -45,6 +45,7 @@ def list_locks(request: ApiRequest, project: str, query: Query[PageQuery]) -> di
 
 @router.get(LOCK, response=Lock)
 def get_lock(request: ApiRequest, project: str, name: str) -> Lock:
+    """The runs that hold the lock, and those that are next."""
     return Lock.of(locks.find(request.project, name))
 
 

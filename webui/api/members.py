@@ -50,6 +50,7 @@ class Removal(BaseModel):
 
 @router.get(MEMBERS, response=Page[Member])
 def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the members, with their roles."""
     rows = members.of(request.project)
     return page(request, query, rows, lambda rows: map(Member.of, rows))
 
@@ -81,5 +82,5 @@ def put_member(
 
 @router.delete(MEMBERS + "/{user}", response={204: None})
 def remove_member(request: ApiRequest, project: str, user: str, query: Query[Removal]) -> None:
-    """Refused (409) for the last admin."""
+    """Remove a member. Refused (409) for the last admin."""
     members.remove(request.project, user, by=request.auth, **dict(query))

@@ -38,6 +38,7 @@ class NewToken(Token):
 
 @router.get(TOKENS, response=Page[Token])
 def list_tokens(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the project's tokens."""
     rows = tokens.of(request.project)
     return page(request, query, rows, lambda rows: map(Token.model_validate, rows))
 
@@ -48,6 +49,7 @@ def list_tokens(request: ApiRequest, project: str, query: Query[PageQuery]) -> d
     openapi_extra=openapi.json_body(tokens.TokenRequest, required=True),
 )
 def create_token(request: ApiRequest, project: str) -> Status[NewToken]:
+    """Create a token. Only this answer holds its secret."""
     owner = request.project
     wish = validate(tokens.TokenRequest, read_object(request))
     token, secret = tokens.create(owner, wish, by=caller(request), now=database_now())
@@ -56,4 +58,5 @@ def create_token(request: ApiRequest, project: str) -> Status[NewToken]:
 
 @router.delete(TOKENS + "/{int:token_id}", response={204: None})
 def revoke_token(request: ApiRequest, project: str, token_id: int) -> None:
+    """Revoke a token."""
     tokens.revoke(request.project, token_id)

@@ -30,7 +30,7 @@ class Project(projects.Terms):
 
 @router.get("/projects", response=Page[Project])
 def list_projects(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
-    """Those that the caller may see."""
+    """List the projects that the caller may see."""
     actor = request.auth
     return page(
         request, query, actor.projects(), lambda rows: [Project.as_seen_by(actor, p) for p in rows]
@@ -39,6 +39,7 @@ def list_projects(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any
 
 @router.get(PROJECT, response=Project)
 def get_project(request: ApiRequest, project: str) -> Project:
+    """Get the project's grants, quotas and retention."""
     return Project.as_seen_by(request.auth, request.project)
 
 
@@ -55,5 +56,5 @@ def put_project(request: ApiRequest, project: str) -> Status[Project]:
 
 @router.delete(PROJECT, response={204: None})
 def delete_project(request: ApiRequest, project: str) -> None:
-    """Refused (409) once it has had a task, a run or a script."""
+    """Delete the project. Refused (409) once it has had a task, a run or a script."""
     projects.delete(project)

@@ -69,6 +69,7 @@ def _expected(if_match: str | None, project: Project, name: str) -> int | None:
 
 @router.get(SCRIPTS, response=Page[Script])
 def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the scripts, each at its latest version."""
     rows = scripts.listed(request.project)
     return page(request, query, rows, lambda rows: map(Script.of, rows))
 
@@ -113,7 +114,7 @@ def put_script(
 
 @router.delete(SCRIPT, response={204: None})
 def delete_script(request: ApiRequest, project: str, name: str) -> None:
-    """With all its versions, for good. Refused (409) while a task or an unfinished run needs it."""
+    """Delete it with all its versions. Refused (409) while a task or an unfinished run needs it."""
     script_deletion.delete(request.project, name, None, by=caller(request), now=request.now)
 
 
@@ -121,6 +122,7 @@ def delete_script(request: ApiRequest, project: str, name: str) -> None:
 def list_script_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
+    """List its versions."""
     rows = scripts.versions_of(scripts.find(request.project, name).script)
     return page(request, query, rows, lambda rows: map(Script.of, rows))
 
@@ -135,7 +137,7 @@ def get_script_version(
 
 @router.delete(VERSION, response={204: None})
 def delete_script_version(request: ApiRequest, project: str, name: str, number: int) -> None:
-    """For good. Refused (409) for the latest version, and while an unfinished run needs it."""
+    """Delete an old version. Refused (409) while an unfinished run needs it."""
     script_deletion.delete(request.project, name, number, by=caller(request), now=request.now)
 
 

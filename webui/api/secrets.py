@@ -38,6 +38,7 @@ class Secret(BaseModel):
 
 @router.get(SECRETS, response=Page[Secret])
 def list_secrets(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the secrets. No route gives a value back."""
     rows = models.Secret.objects.filter(project=request.project)
     return page(request, query, rows, lambda rows: map(Secret.of, rows))
 
@@ -57,5 +58,5 @@ def put_secret(request: ApiRequest, project: str, name: str) -> Status[Secret]:
 
 @router.delete(SECRET, response={204: None})
 def delete_secret(request: ApiRequest, project: str, name: str) -> None:
-    """Refused (409) while a task names it."""
+    """Delete the secret. Refused (409) while a task names it."""
     secrets.delete(request.project, name)

@@ -86,7 +86,7 @@ class Ranking(BaseModel):
 
 @router.get(STATISTICS, response=Statistics)
 def get_statistics(request: ApiRequest, project: str, query: Query[ReportQuery]) -> Statistics:
-    """Of the project, or of one task, node or group. The period is widened to whole roll-ups."""
+    """Counts and durations over a period, which is widened to whole roll-ups."""
     owner, now = request.project, database_now()
     subject = reports.subject_of(owner, task=query.task, node=query.node, group=query.group)
     period = query.period(now)

@@ -45,7 +45,7 @@ def _facts(task: models.Task, version: models.Definition) -> dict[str, Any]:
 def list_task_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
-    """Those of a deleted task too."""
+    """List its versions, also if it has been deleted."""
     task = tasks.find_even_if_deleted(request.project, name)
     every = versions.of(task).defer("json")
     return page(request, query, every, lambda rows: (TaskVersion(**_facts(task, r)) for r in rows))
@@ -53,6 +53,7 @@ def list_task_versions(
 
 @router.get(VERSION, response=WholeTaskVersion)
 def get_task_version(request: ApiRequest, project: str, name: str, number: int) -> WholeTaskVersion:
+    """Get one version, with its definition."""
     task = tasks.find_even_if_deleted(request.project, name)
     version = versions.find(task, number)
     return WholeTaskVersion(**_facts(task, version), definition=version.spec)

@@ -138,6 +138,7 @@ def _put_body() -> dict[str, Any]:
 
 @router.get(TASKS, response=Page[Task])
 def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> dict[str, Any]:
+    """List the tasks that match every filter."""
     tags = [tag for tag in request.GET.getlist("tag") if tag]
     search = task_search.Search(query.q, query.state, query.group, tags)
     rows = task_search.find(request.project, search)
@@ -148,6 +149,7 @@ def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> di
 
 @router.get(TASK, response=Task)
 def get_task(request: ApiRequest, response: HttpResponse, project: str, name: str) -> Task:
+    """Get the task, with its version as the `ETag`."""
     return tagged(tasks.find(request.project, name), response)
 
 
@@ -171,7 +173,7 @@ def put_task(
 
 @router.delete(TASK, response={204: None})
 def delete_task(request: ApiRequest, project: str, name: str) -> None:
-    """Its queued runs are stopped, a running one goes on, and its history stays."""
+    """Delete the task. Its queued runs are stopped, a running one goes on, and its runs stay."""
     tasks.delete(request.project, name, by=caller(request), now=database_now())
 
 

@@ -72,7 +72,7 @@ def get_project_usage(
 
 @router.get("/usage", response=Usage, openapi_extra=OR_CSV)
 def get_usage(request: ApiRequest, query: Query[DaysQuery]) -> Usage | HttpResponse:
-    """The same, of every project."""
+    """What every project has used, by day in UTC."""
     return _answer(Project.objects.visible(), query)
 
 

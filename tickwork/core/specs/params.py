@@ -60,11 +60,19 @@ Value = Annotated[Plain, PlainValidator(_as_typed, json_schema_input_type=Plain)
 class Param(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    type: Literal["string", "integer", "number", "boolean"] = "string"
-    default: Value | None = None
-    choices: list[Value] | None = Field(None, min_length=1, max_length=1000)
-    required: bool = False
-    description: str = Field("", max_length=1000)
+    type: Literal["string", "integer", "number", "boolean"] = Field(
+        "string", description="Left out, it is that of `default` or of the first choice."
+    )
+    default: Value | None = Field(
+        None, description="The value if none is given. Without one, the variable is not set."
+    )
+    choices: list[Value] | None = Field(
+        None, min_length=1, max_length=1000, description="The values allowed."
+    )
+    required: bool = Field(
+        False, description="A value must be given. Not with a `default` or a schedule."
+    )
+    description: str = Field("", max_length=1000, description="Shown in the console's form.")
 
     @model_validator(mode="before")
     @classmethod

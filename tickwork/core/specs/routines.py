@@ -106,11 +106,26 @@ class BuiltIn(BaseModel):
 
 
 class Http(BuiltIn):
-    method: Annotated[Method, BeforeValidator(_in_capitals)] = "GET"
-    url: Annotated[Argument, AfterValidator(_url)]
-    headers: dict[HeaderName, HeaderValue] = Field({}, max_length=100)
-    body: Annotated[Any, AS_JSON] = None
-    statuses: list[Status] | None = Field(None, min_length=1, max_length=400)
+    method: Annotated[Method, BeforeValidator(_in_capitals)] = Field(
+        "GET", description="The request's method."
+    )
+    url: Annotated[Argument, AfterValidator(_url)] = Field(
+        description="An `http://` or `https://` URL."
+    )
+    headers: dict[HeaderName, HeaderValue] = Field(
+        {}, max_length=100, description="Names with their values."
+    )
+    body: Annotated[Any, AS_JSON] = Field(
+        None,
+        description="Text is sent as `text/plain` and other data as JSON, unless a header "
+        "gives the type.",
+    )
+    statuses: list[Status] | None = Field(
+        None,
+        min_length=1,
+        max_length=400,
+        description="The statuses that count as success. By default, 200 to 299.",
+    )
 
     @model_validator(mode="after")
     def _leave_framing_alone(self) -> Self:
@@ -121,12 +136,14 @@ class Http(BuiltIn):
 
 
 class Sql(BuiltIn):
-    connection: UrlSecret
+    connection: UrlSecret = Field(description="The secret that holds a SQLAlchemy URL.")
     statements: Annotated[list[Statement], BeforeValidator(_as_list)] = Field(
-        min_length=1, max_length=1000
+        min_length=1, max_length=1000, description="One statement, or a list of them."
     )
-    bind: Annotated[dict[VariableName, Bound | None], AS_JSON] = Field({}, max_length=1000)
-    transaction: bool = True
+    bind: Annotated[dict[VariableName, Bound | None], AS_JSON] = Field(
+        {}, max_length=1000, description="The value of each `:name` in the statements."
+    )
+    transaction: bool = Field(True, description="`false` commits each statement by itself.")
 
     @property
     def secret_names(self) -> list[str]:
@@ -134,12 +151,15 @@ class Sql(BuiltIn):
 
 
 class Celery(BuiltIn):
-    task: CeleryName
-    args: Annotated[list[Any], AS_JSON] = []
-    kwargs: Annotated[dict[str, Any], AS_JSON] = {}
-    queue: CeleryName = "celery"
-    broker: UrlSecret
-    backend: UrlSecret | None = None
+    task: CeleryName = Field(description="The name under which the workers know it.")
+    args: Annotated[list[Any], AS_JSON] = Field([], description="Its arguments.")
+    kwargs: Annotated[dict[str, Any], AS_JSON] = Field({}, description="Its keyword arguments.")
+    queue: CeleryName = Field("celery", description="The queue to send it to.")
+    broker: UrlSecret = Field(description="The secret that holds the broker's URL.")
+    backend: UrlSecret | None = Field(
+        None,
+        description="The same for the result backend. By default the broker, if that is Redis.",
+    )
 
     @property
     def secret_names(self) -> list[str]:

@@ -39,14 +39,24 @@ Problems = Iterator[tuple[str, str]]
 class Routine(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    command: Pasted | None = None
-    shell: Pasted | None = None
-    script: Name | None = None
-    args: Annotated[list[Argument], BeforeValidator(split_arguments)] = Field([], max_length=1000)
-    interpreter: Words | None = None
-    http: HttpOrUrl | None = None
-    sql: Sql | None = None
-    celery: Celery | None = None
+    command: Pasted | None = Field(None, description="A line for the shell.")
+    shell: Pasted | None = Field(
+        None,
+        description="The program that is given `-c` and `command`. By default its "
+        "shebang's, or `/bin/sh`.",
+    )
+    script: Name | None = Field(None, description="The name of an uploaded script.")
+    args: Annotated[list[Argument], BeforeValidator(split_arguments)] = Field(
+        [], max_length=1000, description="The script's arguments. Text is split as a shell would."
+    )
+    interpreter: Words | None = Field(
+        None,
+        description="The words before the script, such as `java -jar`. By default, the "
+        "file decides.",
+    )
+    http: HttpOrUrl | None = Field(None, description="A request to send. A URL alone is a GET.")
+    sql: Sql | None = Field(None, description="Statements to execute.")
+    celery: Celery | None = Field(None, description="A task for your own Celery workers.")
 
     @property
     def built_in(self) -> BuiltIn | None:
@@ -65,31 +75,71 @@ ROUTINES = ("command", "script", "http", "sql", "celery")
 class RunOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    group: Name = names.DEFAULT
-    node: Name | None = None
-    broadcast: bool = False
-    priority: Priority = 5
-    cpus: Cpus | None = None
-    memory: Memory | None = None  # In bytes.
-    locks: list[Name] = Field([], max_length=MAX_LOCKS)
+    group: Name = Field(names.DEFAULT, description="The group of nodes that may run it.")
+    node: Name | None = Field(
+        None, description="The one node that may run it. `group` is then ignored."
+    )
+    broadcast: bool = Field(False, description="Each run goes to every live node of the group.")
+    priority: Priority = Field(5, description="Higher starts first.")
+    cpus: Cpus | None = Field(None, description="The CPUs that it reserves on its node.")
+    memory: Memory | None = Field(
+        None, description="The memory that it reserves, and past which it is stopped."
+    )
+    locks: list[Name] = Field(
+        [], max_length=MAX_LOCKS, description="The locks that it holds while it executes."
+    )
 
-    pause_mode: Literal["auto", "freeze", "checkpoint", "never"] = "auto"
-    success_codes: list[ExitCode] = Field([0], min_length=1, max_length=256)
-    timeout: Duration | None = None
-    stop_grace: Duration = 10
-    background: Literal["auto", "wait"] = "auto"
-    # With it, a run gets the node's LANG and /etc/environment, as under Debian's cron.
-    system_env: bool = False
-    retries: Annotated[Whole, Field(ge=0, le=1000)] = 0
-    retry_delay: Duration = 10
-    retry_max_delay: Duration = DEFAULT_MAX_DELAY
+    pause_mode: Literal["auto", "freeze", "checkpoint", "never"] = Field(
+        "auto", description="How a running attempt is paused."
+    )
+    success_codes: list[ExitCode] = Field(
+        [0], min_length=1, max_length=256, description="The exit codes that count as success."
+    )
+    timeout: Duration | None = Field(
+        None, description="The longest that an attempt may take, not counting paused time."
+    )
+    stop_grace: Duration = Field(10, description="The time from SIGTERM to SIGKILL.")
+    background: Literal["auto", "wait"] = Field(
+        "auto", description="`wait` also waits for idle processes that the main one leaves."
+    )
+    system_env: bool = Field(
+        False, description="Give it the node's `LANG` and `/etc/environment`, as cron does."
+    )
+    retries: Annotated[Whole, Field(ge=0, le=1000)] = Field(
+        0, description="Further attempts after one has failed or crashed."
+    )
+    retry_delay: Duration = Field(
+        10, description="The wait before the first retry. It doubles with each."
+    )
+    retry_max_delay: Duration = Field(
+        DEFAULT_MAX_DELAY,
+        description="The longest wait. The default gives way to a longer `retry_delay`.",
+    )
 
-    env: dict[VariableName, Argument] = Field({}, max_length=1000)
-    secrets: list[SecretName] = Field([], max_length=100)
-    stdin: str | None = Field(None, max_length=MAX_DEFINITION_BYTES)
-    workdir: Pasted | None = None
-    user: UserName | None = None
-    max_log: Annotated[Whole, Field(ge=1024, le=1024 * MIB)] = 64 * MIB
+    env: dict[VariableName, Argument] = Field(
+        {},
+        max_length=1000,
+        description="Variables. A value may use others, as in `$PATH:/opt/bin`.",
+    )
+    secrets: list[SecretName] = Field(
+        [], max_length=100, description="Secrets, each given as a variable of its name."
+    )
+    stdin: str | None = Field(
+        None, max_length=MAX_DEFINITION_BYTES, description="Text for standard input."
+    )
+    workdir: Pasted | None = Field(
+        None,
+        description="An absolute path, `~` or `~/PATH`. By default an empty folder, "
+        "cleared afterwards.",
+    )
+    user: UserName | None = Field(
+        None, description="The OS user. By default the project's, or else the trigger's default."
+    )
+    max_log: Annotated[Whole, Field(ge=1024, le=1024 * MIB)] = Field(
+        64 * MIB,
+        description="Bytes of output kept for an attempt. Past that, the head and the tail "
+        "are kept.",
+    )
 
     @property
     def longest_retry_delay(self) -> float:

@@ -43,9 +43,13 @@ Tag = Annotated[str, Field(min_length=1, max_length=64)]
 class Work(Job):
     """A job, or a workflow of them."""
 
-    description: str = Field("", max_length=10_000)
-    steps: list[Step] | None = Field(None, min_length=1, max_length=MAX_STEPS)
-    defaults: Defaults | None = None
+    description: str = Field("", max_length=10_000, description="What it is for.")
+    steps: list[Step] | None = Field(
+        None, min_length=1, max_length=MAX_STEPS, description="The steps of a workflow."
+    )
+    defaults: Defaults | None = Field(
+        None, description="The run options of steps that give none of their own."
+    )
 
     def step_jobs(self) -> dict[str, Job]:
         """What each step executes, but for those that name a task."""
@@ -109,27 +113,49 @@ def _problems_of_values(own: Job, job: Job, declared: Collection[str]) -> Proble
 
 
 class TaskSpec(Work):
-    name: Name
-    tags: list[Tag] = Field([], max_length=50)
-    params: Declarations = {}
+    name: Name = Field(description="Unique in its project.")
+    tags: list[Tag] = Field(
+        [], max_length=50, description="Labels to find it by, of up to 64 characters each."
+    )
+    params: Declarations = Field({}, description="The parameters that a run can be given.")
 
-    cron: str | None = None
-    dialect: Dialect | None = None
-    every: Duration | None = None
-    at: Instant | None = None
-    timezone: str = "UTC"
-    start_at: Instant | None = None
-    end_at: Instant | None = None
-    max_runs: Annotated[Whole, Field(ge=0, le=10**9)] | None = None
-    misfire: Literal["skip", "once", "all"] = "once"
-    misfire_grace: Duration = 60
-    overlap: Literal["skip", "queue", "replace"] = "skip"
-    max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = 100
-    jitter: Duration = 0
-    calendars: list[Name] = Field([], max_length=20)
-    expect_success_every: Duration | None = None
+    cron: str | None = Field(None, description="A cron expression.")
+    dialect: Dialect | None = Field(
+        None, description="How to read a `cron` of six or seven fields."
+    )
+    every: Duration | None = Field(None, description="A period, of at least 1 s.")
+    at: Instant | None = Field(None, description="A single due time.")
+    timezone: str = Field("UTC", description="An IANA time zone.")
+    start_at: Instant | None = Field(
+        None, description="No due time comes before this. A past one makes no past runs."
+    )
+    end_at: Instant | None = Field(None, description="No due time comes after this.")
+    max_runs: Annotated[Whole, Field(ge=0, le=10**9)] | None = Field(
+        None, description="How many scheduled runs to execute in the task's life."
+    )
+    misfire: Literal["skip", "once", "all"] = Field(
+        "once", description="What becomes of due times that are found after the grace."
+    )
+    misfire_grace: Duration = Field(
+        60, description="A due time that is found within this still runs."
+    )
+    overlap: Literal["skip", "queue", "replace"] = Field(
+        "skip", description="What becomes of a due time while `concurrency` runs execute."
+    )
+    max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = Field(
+        100, description="Due times are skipped while this many runs are queued."
+    )
+    jitter: Duration = Field(0, description="The most by which its scheduled runs start late.")
+    calendars: list[Name] = Field(
+        [], max_length=20, description="Due times that these calendars exclude are skipped."
+    )
+    expect_success_every: Duration | None = Field(
+        None, description="Alert when it has had no success for this long; at least 1 s."
+    )
 
-    concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = 1
+    concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = Field(
+        1, description="Attempts executing or paused at once, in the cluster. `null` is no limit."
+    )
 
     def schedule(self, created_at: datetime, back_to: datetime | None = None) -> Schedule | None:
         """This task's due times; None if it runs on request only. May raise `ScheduleError`.
@@ -155,7 +181,9 @@ class TaskSpec(Work):
 class TaskInput(TaskSpec):
     """What a caller sends. `paused` is an operator's switch, and no part of the definition."""
 
-    paused: bool | None = None
+    paused: bool | None = Field(
+        None, description="A paused task has no due times. Left out of an edit, it is kept."
+    )
 
 
 def _parse(text: str) -> later_fields.Reading[TaskSpec]:

@@ -36,12 +36,16 @@ class Defaults(_AsGiven, RunOptions):
 
 
 class Step(_AsGiven, Job):
-    name: Name
-    description: str = Field("", max_length=10_000)
-    after: list[Name] = Field([], max_length=MAX_STEPS)
-    when: Literal["success", "failure", "always"] = "success"
-    task: Name | None = None
-    params: Values = {}
+    name: Name = Field(description="Unique in its workflow.")
+    description: str = Field("", max_length=10_000, description="What it is for.")
+    after: list[Name] = Field(
+        [], max_length=MAX_STEPS, description="The steps that must end first."
+    )
+    when: Literal["success", "failure", "always"] = Field(
+        "success", description="How those must have ended for it to run."
+    )
+    task: Name | None = Field(None, description="Another task, to run as it is defined.")
+    params: Values = Field({}, description="With `task`: values for that task's parameters.")
 
     def job(self, inherited: Mapping[str, Any]) -> Job:
         """What the step executes. Its `env` and `secrets` add to those that it inherits."""

@@ -20,7 +20,7 @@ from tickwork.core.cluster import checkup, hints, redis_acl, redis_beats, redis_
 from tickwork.core.models import Node
 from tickwork.core.tenancy.rates import Limiter
 
-SETTINGS_PAGE = Path(__file__).parents[4] / "docs" / "settings.md"
+SETTINGS_PAGE = Path(__file__).parents[4] / "docs" / "reference" / "settings.md"
 
 
 def documented_rules():
