@@ -1,4 +1,4 @@
-# A whole cluster on one machine. docs/deployment.md has the steps.
+# A whole cluster on one machine. docs/operate/deployment.md has the steps.
 name: tickwork
 
 x-role: &role

@@ -1,4 +1,4 @@
-# Add the rules and the job to your own configuration. See docs/monitoring.md.
+# Add the rules and the job to your own configuration. See docs/operate/monitoring.md.
 rule_files:
   - rules.yml
 

@@ -1,5 +1,5 @@
 # Every web node gives the same figures, so each rule drops `instance`, and never sums over it.
-# docs/monitoring.md says what to do for each alert.
+# docs/operate/monitoring.md says what to do for each alert.
 groups:
   - name: tickwork
     rules:

@@ -10,7 +10,7 @@ DEPLOY = ROOT / "deploy"
 
 def program(name):
     found = shutil.which(name, path=os.pathsep.join([*os.get_exec_path(), "/usr/sbin"]))
-    assert found, f"{name} is not on the PATH: see docs/deployment.md"
+    assert found, f"{name} is not on the PATH: see docs/operate/deployment.md"
     return found
 
 

@@ -13,7 +13,8 @@ from tickwork.core.metrics.scrape import Scrape
 
 ROOT = Path(__file__).parents[4]
 RULES = (ROOT / "deploy/prometheus/rules.yml").read_text()
-MANUAL = (ROOT / "docs/monitoring.md").read_text()
+MANUAL = (ROOT / "docs/operate/monitoring.md").read_text()
+METRICS = (ROOT / "docs/reference/metrics.md").read_text()
 
 
 def samples():
@@ -39,7 +40,7 @@ def test_the_rules_and_the_dashboard_ask_only_for_series_that_exist(project):
 def test_the_manual_lists_every_metric(project):
     names = {re.sub("_(bucket|sum|count)$", "", sample.name) for sample in samples()}
 
-    assert set(re.findall(r"`(tickwork_\w+)`", MANUAL)) == names
+    assert set(re.findall(r"`(tickwork_\w+)`", METRICS)) == names
 
 
 def test_every_alert_has_a_remedy_and_a_unit_test():
