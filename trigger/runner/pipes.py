@@ -72,7 +72,7 @@ class ControlListener(Protocol):
 
 
 class ControlPipe(TextPipe):
-    """The protocol of docs/sdk.md. A line that makes no sense is ignored."""
+    """The protocol of docs/guides/sdk.md. A line that makes no sense is ignored."""
 
     def __init__(self, loop: Loop, descriptor: int, listener: ControlListener) -> None:
         super().__init__(loop, descriptor, self._split_lines, turn=_LONGEST_LINE)

@@ -1,7 +1,7 @@
 """Which parts of a secret are secret by themselves, and which are ordinary text.
 
 A part is masked wherever it stands, and an output that holds one fails its run. So `5432` and
-`service_account` must not count. docs/secrets.md states the rule for users.
+`service_account` must not count. docs/guides/secrets.md states the rule for users.
 """
 
 import json

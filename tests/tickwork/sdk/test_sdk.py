@@ -1,4 +1,4 @@
-"""The SDK, and the shell and Java code of docs/sdk.md, in real tasks."""
+"""The SDK, and the shell and Java code of docs/guides/sdk.md, in real tasks."""
 
 import ast
 import os
@@ -14,7 +14,7 @@ import tickwork.sdk
 from tests.trigger.runner.support import pass_time, temporary_node
 from trigger.runner.protocol import Ended, Status
 
-MANUAL = (Path(__file__).parents[3] / "docs" / "sdk.md").read_text()
+MANUAL = (Path(__file__).parents[3] / "docs" / "guides" / "sdk.md").read_text()
 
 # Each beats all the time, but passes further checkpoints only once $SHARED/go exists.
 PYTHON_JOB = """

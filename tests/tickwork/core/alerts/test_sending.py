@@ -10,7 +10,7 @@ from tests.tickwork.core.alerts.support import add_channel, execute, later, serv
 from tickwork.core.alerts import channels, destinations, records, sending
 from tickwork.core.models import Delivery, LogChunk
 
-MANUAL = Path(__file__).parents[4] / "docs" / "alerts.md"
+MANUAL = Path(__file__).parents[4] / "docs" / "guides" / "alerts.md"
 
 
 def test_a_webhook_gets_the_facts_signed_as_the_manual_says(paper, receiver):
