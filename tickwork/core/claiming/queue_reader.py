@@ -114,7 +114,7 @@ class QueueReader:
             return
         if self._scan and (heads := self._scan.entries()) is not None:
             self._front_pages = 1
-            yield from sorted(entry for entry in heads if entry.place > front[-1].place)
+            yield from self._beyond(front[-1], heads)
             return
         if not self._scan:
             lengths = Counter(entry.lane for entry in front)
@@ -124,6 +124,17 @@ class QueueReader:
         # So both get the same effort, until one of them has found enough.
         self._front_pages = max(2, len(self._scan) - 1)
         raise NotReadYet
+
+    def _beyond(self, last: Ready, heads: list[Ready]) -> Iterator[Ready]:
+        seen = Counter[str]()
+        for entry in sorted(heads):
+            if entry.place > last.place:
+                yield entry
+            seen[entry.lane] += 1
+            # Runs were passed over for a back-off, whose end brings another claim. Until then,
+            # nothing may overtake the unread rest of their lane.
+            if seen[entry.lane] == self._depth and entry.lane not in self._closed:
+                return
 
     def locks_of_steps(self) -> set[str]:
         """Those that the project's queued steps need. May raise `NotReadYet`."""

@@ -160,6 +160,15 @@ def test_a_long_line_of_steps_hides_no_lock_that_a_later_step_needs(node):
     assert [run.step for run in claimed(node)] == ["s0", "s1", "s2"]
 
 
+def test_runs_that_a_back_off_passes_over_keep_their_places_in_a_lock(node, monkeypatch):
+    set_capacity("db", 100)
+    [first, *_] = backlog("first", 100, locks=["db"], concurrency=100)
+    one_run("later", locks=["db"], cpus=1)
+    monkeypatch.setattr(node.turns, "waits", lambda: {first.limit_id: 0.01})
+
+    assert claimed(node, 1) == []
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_runs_start_in_order_however_little_is_read_at_a_time(monkeypatch, seed):
     monkeypatch.setattr(queue_reader, "SPARE_ROWS", 2)
