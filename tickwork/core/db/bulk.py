@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
-from tickwork.core.db.database import Unawaited, batches
+from tickwork.core.db.database import batches
 from tickwork.core.models.fields import JsonField
 
 M = TypeVar("M", bound=models.Model)
@@ -133,7 +133,7 @@ class _Statement:
 
     def execute(self, sql: str) -> None:
         with self._connection.cursor() as cursor:
-            cursor.execute(Unawaited(sql), self._parameters or None)
+            cursor.execute(sql, self._parameters or None)
 
     def execute_for_ids(self, insert: str) -> Sequence[int]:
         with self._connection.cursor() as cursor:

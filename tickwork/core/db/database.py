@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from django.db import (
-    DEFAULT_DB_ALIAS,
     InterfaceError,
     OperationalError,
     connection,
-    connections,
     transaction,
 )
 from django.db.models.expressions import RawSQL
@@ -33,15 +31,6 @@ RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
 _MYSQL_FULL = (1021, 1114)  # "Disk full", and "The table is full", as InnoDB says it.
-
-
-class Unawaited(str):
-    """SQL whose answer nobody reads. In a transaction on MySQL, the caller need not wait for it.
-
-    Its failure is then raised by the next statement, or as the `transactional` function returns.
-    """
-
-    __slots__ = ()
 
 
 def use_deadlines() -> None:
@@ -76,23 +65,17 @@ def transactional(function: Callable[P, T]) -> Callable[P, T]:
 
     @functools.wraps(function)
     def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        engine, committing = connections[DEFAULT_DB_ALIAS], False
-
-        def call() -> T:
-            result = function(*args, **kwargs)
-            if catch_up := getattr(engine, "catch_up", None):
-                catch_up()
-            return result
+        committing = False
 
         def commit() -> T:
             nonlocal committing
             with transaction.atomic(savepoint=False):
-                result = call()
+                result = function(*args, **kwargs)
                 committing = True
             return result
 
-        if engine.in_atomic_block:
-            return call()
+        if connection.in_atomic_block:
+            return function(*args, **kwargs)
         return _persist(commit, may_repeat=lambda: not committing)
 
     return wrapper

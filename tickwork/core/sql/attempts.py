@@ -119,7 +119,6 @@ def open_attempts_by_node() -> list[tuple[int, int, Amount]]:
 
 
 def lock_runs(run_ids: Collection[int]) -> None:
-    """The locks are held by the time that the next statement runs."""
     if is_mysql():
         send(f"SELECT id FROM tickwork_run WHERE id IN {id_set(run_ids)} ORDER BY id FOR UPDATE")
 

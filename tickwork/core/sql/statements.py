@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
-from tickwork.core.db.database import Unawaited, batches, written_out
+from tickwork.core.db.database import batches, written_out
 
 MOST_UNIONS = 100
 FITS_SCHEMA = (
@@ -17,11 +17,12 @@ FITS_SCHEMA = (
 def fetch(sql: str, *values: Any) -> list[tuple[Any, ...]]:
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
         cursor.execute(sql, values)
-        return list(cursor.cursor.fetchall()) if cursor.cursor.description else []
+        return list(cursor.cursor.fetchall())
 
 
 def send(sql: str, *values: Any) -> None:
-    fetch(Unawaited(sql), *values)
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(sql, values)
 
 
 def placeholders(values: Collection[object]) -> str:

@@ -1,4 +1,4 @@
-"""A write that is not waited for must fail as surely as one that is."""
+"""A transaction in which a write fails saves nothing."""
 
 import threading
 from contextlib import suppress
@@ -9,7 +9,7 @@ from django.db import IntegrityError, OperationalError, connection, transaction
 from tests.support.domain import fresh
 from tests.tickwork.core.support import define, request_run, together
 from tickwork.core.db import bulk
-from tickwork.core.db.database import Unawaited, transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.models import NodeGroup
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -17,21 +17,11 @@ pytestmark = pytest.mark.usefixtures("project")
 
 def write(name):
     with connection.cursor() as cursor:
-        cursor.execute(Unawaited("INSERT INTO tickwork_nodegroup (name) VALUES (%s)"), [name])
+        cursor.execute("INSERT INTO tickwork_nodegroup (name) VALUES (%s)", [name])
 
 
 def written():
     return sorted(NodeGroup.objects.exclude(name="default").values_list("name", flat=True))
-
-
-def test_what_follows_a_write_sees_it():
-    @transactional
-    def write_and_read():
-        write("100% 雪'")
-        write("b")
-        return written()
-
-    assert write_and_read() == written() == ["100% 雪'", "b"]
 
 
 @pytest.mark.parametrize("begin", [transactional, transaction.atomic])
@@ -41,20 +31,6 @@ def test_a_failed_write_undoes_its_transaction_and_no_later_one(begin, names):
         begin(lambda: [write(name) for name in names])()
     begin(lambda: write("later"))()
     assert written() == ["later"]
-
-
-@pytest.mark.mysql
-@pytest.mark.parametrize("begin", [transactional, transaction.atomic])
-def test_a_handler_for_another_failure_cannot_swallow_it(begin):
-    def careless():
-        write("a")
-        write("a")
-        with suppress(IntegrityError):
-            written()
-
-    with pytest.raises(IntegrityError):
-        begin(careless)()
-    assert written() == []
 
 
 @pytest.mark.mysql
@@ -86,14 +62,6 @@ def test_within_a_savepoint_only_that_is_undone():
     assert written() == ["a", "b"]
 
 
-def test_a_nested_call_raises_its_own_failure():
-    write("a")
-    with transaction.atomic():
-        with pytest.raises(IntegrityError):
-            transactional(write)("a")
-        transaction.set_rollback(True)
-
-
 def test_a_broken_check_is_not_taken_for_an_outage():
     run = request_run(define())
     run.state = "succeeded"  # With no time of its end.
@@ -102,7 +70,7 @@ def test_a_broken_check_is_not_taken_for_an_outage():
     assert fresh(run).state == "queued"
 
 
-def test_an_error_of_the_callers_own_undoes_a_write_that_is_under_way():
+def test_an_error_of_the_callers_own_undoes_its_writes():
     @transactional
     def change_of_mind():
         write("a")
@@ -114,7 +82,7 @@ def test_an_error_of_the_callers_own_undoes_a_write_that_is_under_way():
 
 
 @pytest.mark.mysql
-def test_a_connection_lost_before_the_last_answer_is_no_doubtful_commit(database_server):
+def test_a_connection_lost_before_the_last_write_is_no_doubtful_commit(database_server):
     tries = []
 
     @transactional
