@@ -139,7 +139,7 @@ def route_tables() -> dict[str, str]:
     for path, operations in api.get_openapi_schema(path_prefix="/")["paths"].items():
         for method, operation in operations.items():
             route = f"{method.upper()} {path.replace('/projects/{project}', 'P')}"
-            about = described(route, operation.get("description") or operation["summary"])
+            about = described(route, operation.get("description"))
             query = [each["name"] for each in operation["parameters"] if each["in"] == "query"]
             if names := [f"`{name}`" for name in query if name not in COMMON_PARAMETERS]:
                 about += f" Query: {', '.join(names)}."

@@ -53,12 +53,14 @@ def _described(project: models.Project, rows: Iterable[models.Channel]) -> list[
 
 @router.get(CHANNELS, response=Page[Channel])
 def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
+    """List the channels."""
     rows = channels.listed(request.project)
     return page(request, query, rows, lambda rows: _described(request.project, rows))
 
 
 @router.get(CHANNEL, response=Channel)
 def get_channel(request: ApiRequest, project: str, name: str) -> Channel:
+    """Get the channel, without its URL and its secret."""
     return _described(request.project, [channels.find(request.project, name)])[0]
 
 
@@ -79,7 +81,7 @@ def put_channel(request: ApiRequest, project: str, name: str) -> Status[SavedCha
 
 @router.delete(CHANNEL, response={204: None})
 def delete_channel(request: ApiRequest, project: str, name: str) -> None:
-    """Its deliveries go with it, sent or not."""
+    """Delete the channel with its deliveries, sent or not."""
     channels.delete(request.project, name)
 
 

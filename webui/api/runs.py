@@ -126,7 +126,7 @@ def submit_batch(request: ApiRequest, project: str, key: str | None = KEY) -> St
 
 @router.get(RUNS, response=Page[Run])
 def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict[str, Any]:
-    """Filtered by cause, node or time, a page may be short or empty, and still have a `next`."""
+    """List runs. With a filter, a page may be short or empty, and still have a `next`."""
     # The policy has checked `parent`, all of whose children a limited token may see.
     runs = run_search.scan(
         request.project, query, among=None if query.parent else request.auth.tasks
@@ -140,7 +140,7 @@ def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict
 
 @router.get(RUN, response=DetailedRun)
 def get_run(request: ApiRequest, id: int) -> DetailedRun:
-    """With what it executed and, if it failed, what changed since its task's last success."""
+    """Get the run, what it executed and, if it failed, what changed since the last success."""
     return detailed_run(id, request.auth.tasks)
 
 
@@ -168,13 +168,14 @@ def get_log_chunks(
 
 @router.post(RUN + "/pause", response=Run)
 def pause_run(request: ApiRequest, id: int) -> Run:
-    """A running run's state changes once its node has paused it."""
+    """Pause a run. A running run's state changes once its node has paused it."""
     control.pause(id, by=caller(request))
     return _as_it_is_now(id)
 
 
 @router.post(RUN + "/resume", response=Run)
 def resume_run(request: ApiRequest, id: int) -> Run:
+    """Resume a paused run."""
     control.resume(id, by=caller(request), now=request.now)
     return _as_it_is_now(id)
 
