@@ -33,10 +33,15 @@ def test_a_flag_without_help_is_refused(script):
         list(script["_command_rows"]("greet", typer.main.get_command(app)))
 
 
-def test_every_variable_that_the_settings_read_is_listed():
-    texts = [path.read_text() for path in (ROOT / "settings").glob("*.py")]
-    read = {name for text in texts for name in re.findall(r'"TICKWORK_(\w*[A-Z])"', text)}
-    listed = {name for rows in VARIABLES.values() for name, _, _ in rows}
+def found_in(folders, pattern):
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
+    return {name for path in paths for name in re.findall(pattern, path.read_text())}
 
-    assert "DATABASE_URL" in read
-    assert read - listed == set(), "Add it to settings/variables.py"
+
+def test_every_variable_that_is_read_is_listed():
+    read = found_in(["settings"], r'"TICKWORK_(\w*[A-Z])"')
+    read |= found_in(["tickwork", "trigger", "monitor", "webui"], r'environ\.get\("TICKWORK_(\w+)"')
+    read -= found_in(["tickwork/sdk"], r"TICKWORK_(\w+)")  # A task is given these.
+
+    listed = {name for rows in VARIABLES.values() for name, _, _ in rows}
+    assert read == listed, "Bring settings/variables.py up to date"
