@@ -188,3 +188,12 @@ def test_where_tasks_are_not_confined_only_a_superusers_work_runs(flags, lacking
 
         bare.ask("root", "PUT", "/projects/a/scripts/swapped.sh", content="echo mended")
         assert bare.log(swapped) == "mended\n"
+
+        def save(by):
+            bare.ask(by, "PUT", "/projects/a/scripts/new.sh", content="echo new")
+            bare.ask(by, "PUT", "/projects/a/tasks/new", json={"script": "new.sh"})
+
+        save("a")
+        unapproved = bare.start("a", task="new")
+        save("root")
+        assert bare.log(unapproved) == "new\n"

@@ -11,6 +11,7 @@ from django.db.models import QuerySet
 from tickwork.core.auditing import audit
 from tickwork.core.db import bulk
 from tickwork.core.db.database import batches, retrying, statement_bytes, transactional
+from tickwork.core.defining import approval
 from tickwork.core.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
 from tickwork.core.models import (
     AuditEntry,
@@ -189,7 +190,7 @@ def add_version(
         raise Conflict("A script with this content has just been deleted. Upload it again.")
     script, _ = Script.with_deleted.get_or_create(project=project, name=require_name(name))
     previous = script.versions.filter(number=script.latest).select_related("blob").first()
-    if previous and previous.blob_id == blob.pk:
+    if previous and previous.blob_id == blob.pk and not approval.is_given_by_saving(previous):
         return previous, False
     if expected_version not in (None, present := previous.number if previous else 0):
         raise Outdated(f"The script {name} is at version {present}, not {expected_version}.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from tickwork.core.auditing import audit, audit_states
 from tickwork.core.db.database import batches
-from tickwork.core.defining import definitions, listings, needs, unstarted_runs
+from tickwork.core.defining import approval, definitions, listings, needs, unstarted_runs
 from tickwork.core.errors import TickworkError
 from tickwork.core.models import AuditEntry, Listing, Needed, Project, Task
 from tickwork.core.specs import later_fields
@@ -54,7 +54,8 @@ class Draft:
         except TickworkError as refusal:
             self.refusal = refusal
         self.version: Version | None = None
-        if task and self.old_fields and not differing(self.old_fields, self.fields):
+        is_same = self.old_fields and not differing(self.old_fields, self.fields)
+        if task and is_same and not approval.is_given_by_saving(task.definition):
             self.definition = task.definition
         else:
             self.version = self._version(project, task, old, by, now)

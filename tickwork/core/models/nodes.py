@@ -16,6 +16,12 @@ class NodeState(models.TextChoices):
     CRASHED = "crashed"
 
 
+class NodeQuerySet(models.QuerySet["Node"]):
+    def unprotected(self) -> "NodeQuerySet":
+        """The live ones of which `Node.is_unprotected` holds."""
+        return self.filter(state=NodeState.ALIVE, isolates_tasks=False, confinement="")
+
+
 class Node(models.Model):
     """A trigger, and the runner that owns its processes."""
 
@@ -61,6 +67,8 @@ class Node(models.Model):
     max_silence = models.FloatField()
     # The `run_id` of the only Redis server whose beats may extend the lease; empty for none.
     redis_id = models.CharField(max_length=64, default="")
+
+    objects = NodeQuerySet.as_manager()
 
     @property
     def status(self) -> str:

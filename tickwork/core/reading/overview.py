@@ -8,7 +8,7 @@ from datetime import datetime
 from django.db.models import OuterRef, Q, Subquery
 
 from tickwork.core.db.indexes import along, newest_first
-from tickwork.core.models import Attempt, Node, NodeState, Run, Task
+from tickwork.core.models import Attempt, Node, Run, Task
 from tickwork.core.queueing.requests import ONE_OFF_NAME
 from tickwork.core.tenancy.sight import Sight
 
@@ -68,5 +68,5 @@ def nodes(sight: Sight, now: datetime) -> list[NodeReport]:
 
 def unisolated_nodes() -> list[str]:
     """The live nodes on which a task can reach Tickwork's own files and settings."""
-    found = Node.objects.filter(state=NodeState.ALIVE, isolates_tasks=False, confinement="")
+    found = Node.objects.unprotected()
     return list(found.order_by("name").values_list("name", flat=True))

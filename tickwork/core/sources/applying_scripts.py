@@ -8,7 +8,7 @@ from typing import Any
 from tickwork.core.auditing import audit
 from tickwork.core.db import bulk
 from tickwork.core.db.database import batches
-from tickwork.core.defining import script_text, scripts
+from tickwork.core.defining import approval, script_text, scripts
 from tickwork.core.errors import Invalid
 from tickwork.core.models import AuditEntry, Blob, Project, Script, ScriptVersion
 from tickwork.core.sources.wanted import Item, Problems, Wanted
@@ -111,7 +111,8 @@ class ScriptChanges:
     ) -> None:
         checksum, old = item.value.sha256, _columns(script)
         change = Change(kind="script", name=script.name, action="unchanged")
-        if is_changed := not (latest and latest.blob.checksum == checksum):
+        is_changed = not (latest and latest.blob.checksum == checksum)
+        if is_changed or (latest and approval.is_given_by_saving(latest)):
             if checksum not in blobs:
                 raise Invalid({"sha256": "The server has no content with this checksum."})
             change.action, change.after = "update" if latest else "create", {"sha256": checksum}
