@@ -105,7 +105,7 @@ class Silence(BaseModel):
 def list_alerts(request: ApiRequest, project: str, query: Query[AlertQuery]) -> dict[str, Any]:
     """List the alerts."""
     rows = records.alerts(request.project, only_open=query.open)
-    return page(request, query, rows, lambda rows: map(Alert.of, rows))
+    return page(query, rows, lambda rows: map(Alert.of, rows))
 
 
 @router.get(ALERT, response=Alert)
@@ -125,7 +125,7 @@ def acknowledge_alert(request: ApiRequest, project: str, alert_id: int) -> Alert
 def list_silences(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the silences that have not ended."""
     rows = silences.active(request.project, database_now())
-    return page(request, query, rows, lambda rows: map(Silence.of, rows))
+    return page(query, rows, lambda rows: map(Silence.of, rows))
 
 
 @router.post(

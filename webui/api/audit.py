@@ -42,15 +42,15 @@ def list_project_audit(
     request: ApiRequest, project: str, query: Query[AuditQuery]
 ) -> dict[str, Any]:
     """List who changed what. With a filter, a page may be short or empty."""
-    return _page(request, query, request.project)
+    return _page(query, request.project)
 
 
 @router.get("/audit", response=Page[AuditRecord])
 def list_audit(request: ApiRequest, query: Query[AuditQuery]) -> dict[str, Any]:
     """The entries of the installation and of every project."""
-    return _page(request, query, None)
+    return _page(query, None)
 
 
-def _page(request: ApiRequest, query: AuditQuery, project: Project | None) -> dict[str, Any]:
+def _page(query: AuditQuery, project: Project | None) -> dict[str, Any]:
     entries = audit_search.scan(project, query)
-    return page(request, query, entries, lambda rows: map(AuditRecord.of, rows))
+    return page(query, entries, lambda rows: map(AuditRecord.of, rows))

@@ -64,7 +64,7 @@ def _put_body() -> dict[str, Any]:
 def list_calendars(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the calendars."""
     rows = models.Calendar.objects.filter(project=request.project)
-    return page(request, query, rows, lambda rows: map(Calendar.of, rows))
+    return page(query, rows, lambda rows: map(Calendar.of, rows))
 
 
 @router.get(CALENDAR, response=Calendar)

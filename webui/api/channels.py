@@ -55,7 +55,7 @@ def _described(project: models.Project, rows: Iterable[models.Channel]) -> list[
 def list_channels(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the channels."""
     rows = channels.listed(request.project)
-    return page(request, query, rows, lambda rows: _described(request.project, rows))
+    return page(query, rows, lambda rows: _described(request.project, rows))
 
 
 @router.get(CHANNEL, response=Channel)

@@ -112,10 +112,10 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
 def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
     """List the triggers. A project's token sees only what the project is granted."""
     if request.auth.is_superuser:
-        return page(request, query, models.Node.objects.prefetch_related("groups"), _show_nodes)
+        return page(query, models.Node.objects.prefetch_related("groups"), _show_nodes)
     sight = Sight.of(*request.auth.projects())
     rows = sight.nodes().prefetch_related("groups")
-    return page(request, query, rows, lambda rows: (_within(sight, n) for n in _show_nodes(rows)))
+    return page(query, rows, lambda rows: (_within(sight, n) for n in _show_nodes(rows)))
 
 
 def _within(sight: Sight, node: Node) -> Node:
@@ -185,4 +185,4 @@ def release_hold(request: ApiRequest) -> Hold:
 @router.get("/events", response=Page[Event])
 def list_events(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
     """What happened to the installation: crashes, holds, and work that cannot run."""
-    return page(request, query, models.Event.objects.all(), lambda rows: map(Event.of, rows))
+    return page(query, models.Event.objects.all(), lambda rows: map(Event.of, rows))

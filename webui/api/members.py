@@ -52,7 +52,7 @@ class Removal(BaseModel):
 def list_members(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the members, with their roles."""
     rows = members.of(request.project)
-    return page(request, query, rows, lambda rows: map(Member.of, rows))
+    return page(query, rows, lambda rows: map(Member.of, rows))
 
 
 @router.put(

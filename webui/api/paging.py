@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any, Generic, TypeVar
 
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest, QueryDict
+from django.http import QueryDict
 from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -46,7 +46,6 @@ class WithoutBlanks(Parser):
 
 
 def page(
-    request: HttpRequest,
     query: PageQuery,
     rows: QuerySet[Row] | Scan[Row],
     show: Callable[[list[Row]], Iterable[BaseModel]],

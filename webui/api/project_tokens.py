@@ -40,7 +40,7 @@ class NewToken(Token):
 def list_tokens(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the project's tokens."""
     rows = tokens.of(request.project)
-    return page(request, query, rows, lambda rows: map(Token.model_validate, rows))
+    return page(query, rows, lambda rows: map(Token.model_validate, rows))
 
 
 @router.post(

@@ -32,9 +32,7 @@ class Project(projects.Terms):
 def list_projects(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
     """List the projects that the caller may see."""
     actor = request.auth
-    return page(
-        request, query, actor.projects(), lambda rows: [Project.as_seen_by(actor, p) for p in rows]
-    )
+    return page(query, actor.projects(), lambda rows: [Project.as_seen_by(actor, p) for p in rows])
 
 
 @router.get(PROJECT, response=Project)

@@ -132,7 +132,7 @@ def list_runs(request: ApiRequest, project: str, query: Query[RunQuery]) -> dict
         request.project, query, among=None if query.parent else request.auth.tasks
     )
     return replica.read(
-        lambda: page(request, query, runs, show_runs),
+        lambda: page(query, runs, show_runs),
         by=caller(request),
         unless=query.is_about_the_present,
     )

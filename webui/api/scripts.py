@@ -71,7 +71,7 @@ def _expected(if_match: str | None, project: Project, name: str) -> int | None:
 def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the scripts, each at its latest version."""
     rows = scripts.listed(request.project)
-    return page(request, query, rows, lambda rows: map(Script.of, rows))
+    return page(query, rows, lambda rows: map(Script.of, rows))
 
 
 @router.get(SCRIPT, openapi_extra=openapi.answers(openapi.FILE))
@@ -124,7 +124,7 @@ def list_script_versions(
 ) -> dict[str, Any]:
     """List its versions."""
     rows = scripts.versions_of(scripts.find(request.project, name).script)
-    return page(request, query, rows, lambda rows: map(Script.of, rows))
+    return page(query, rows, lambda rows: map(Script.of, rows))
 
 
 @router.get(VERSION, openapi_extra=openapi.answers(openapi.FILE))

@@ -40,7 +40,7 @@ class Secret(BaseModel):
 def list_secrets(request: ApiRequest, project: str, query: Query[PageQuery]) -> dict[str, Any]:
     """List the secrets. No route gives a value back."""
     rows = models.Secret.objects.filter(project=request.project)
-    return page(request, query, rows, lambda rows: map(Secret.of, rows))
+    return page(query, rows, lambda rows: map(Secret.of, rows))
 
 
 @router.put(

@@ -48,7 +48,7 @@ def list_task_versions(
     """List its versions, also if it has been deleted."""
     task = tasks.find_even_if_deleted(request.project, name)
     every = versions.of(task).defer("json")
-    return page(request, query, every, lambda rows: (TaskVersion(**_facts(task, r)) for r in rows))
+    return page(query, every, lambda rows: (TaskVersion(**_facts(task, r)) for r in rows))
 
 
 @router.get(VERSION, response=WholeTaskVersion)

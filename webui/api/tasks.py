@@ -144,7 +144,7 @@ def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> di
     rows = task_search.find(request.project, search)
     if request.auth.tasks:
         rows = rows.filter(name__in=request.auth.tasks)
-    return page(request, query, rows.select_related("definition"), Task.of_each)
+    return page(query, rows.select_related("definition"), Task.of_each)
 
 
 @router.get(TASK, response=Task)
