@@ -57,8 +57,8 @@ def await_counting() -> None:
 
 def in_batches(runs: int) -> None:
     from tests.support.domain import define
-    from tickwork.core.clock import database_now
-    from tickwork.core.queueing import requests
+    from tickwork.core.db.clock import database_now
+    from tickwork.core.submitting import requests
 
     task = define("batched", concurrency=None)
     for _ in range(runs // BATCH):

@@ -114,10 +114,10 @@ def follow_a_schedule() -> int:
 def burst(path: Path, runs: int) -> Burst:
     """A quarter of the runs are of serial tasks, whose limits the triggers contend for."""
     from tests.support.domain import define
-    from tickwork.core.clock import database_now
+    from tickwork.core.db.clock import database_now
     from tickwork.core.db.database import batches
     from tickwork.core.models import Attempt
-    from tickwork.core.queueing import requests
+    from tickwork.core.submitting import requests
 
     project = define("free", command=stamping(path), concurrency=None).project
     for number in range(SERIAL_TASKS):

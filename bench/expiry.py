@@ -19,10 +19,10 @@ def add_runs(tasks: list[Any], count: int) -> None:
     """As if they had ended an hour ago and been counted, each with an attempt and a short log."""
     from django.db import transaction
 
-    from tickwork.core.clock import database_now
-    from tickwork.core.db import bulk
+    from tickwork.core.db.clock import database_now
     from tickwork.core.db.database import batches
     from tickwork.core.models import Attempt, Counted, LogChunk, Run, RunState
+    from tickwork.core.sql import bulk
 
     for batch in batches(range(count)):
         at = database_now() - timedelta(hours=1)
@@ -57,8 +57,8 @@ def file_size() -> str:
 def measure(kept: int, added: int) -> None:
     from monitor import expiry
     from tests.support.domain import define
+    from tickwork.core.maintenance import projects
     from tickwork.core.models import Run
-    from tickwork.core.tenancy import projects
 
     def sweep() -> float:
         began = time.monotonic()

@@ -24,8 +24,8 @@ Span = tuple[float, float]
 
 def queue_up(project: str, group: str, command: str, count: int) -> None:
     from tests.support.domain import define
-    from tickwork.core.clock import database_now
-    from tickwork.core.queueing import requests
+    from tickwork.core.db.clock import database_now
+    from tickwork.core.submitting import requests
 
     task = define(group, project=project, group=group, command=command, concurrency=None)
     for done in range(0, count, requests.MAX_BATCH):

@@ -37,7 +37,7 @@ def installation(database: str, server: DatabaseServer | None = None) -> Iterato
             ).url
         django.setup()
 
-        from tickwork.core.db import schema
+        from tickwork.core.maintenance import schema
 
         schema.migrate()
         yield exits.enter_context(closing(Cluster(folder, timing={})))

@@ -24,8 +24,8 @@ FAULTS: dict[str, Fault] = {
 def seconds_to_retry(cluster: Cluster, name: str, fault: Fault) -> float:
     """From the fault to the second attempt's first stamp, which must follow the first's last."""
     from tests.support.domain import define, request_run
-    from tickwork.core.clock import database_now
-    from tickwork.core.running import control
+    from tickwork.core.db.clock import database_now
+    from tickwork.core.runs import control
 
     def stamps(attempt: int) -> list[float]:
         return [float(line) for line in cluster.lines(f"{name}.{attempt}")]

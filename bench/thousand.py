@@ -116,14 +116,14 @@ class Trial:
 
     def _queue_sleepers(self) -> None:
         from tests.support.domain import request_run
-        from tickwork.core.cluster import hold
+        from tickwork.core.planning import hold
 
         hold.hold(by="bench")
         for _ in range(self._runs):
             request_run(self._sleeper)
 
     def _release_sleepers(self) -> None:
-        from tickwork.core.cluster import hold
+        from tickwork.core.planning import hold
 
         stamps = len(self._stamps())
         hold.release(by="bench")
@@ -147,9 +147,9 @@ class Trial:
     def _stop_sleepers(self) -> None:
         from django.db import transaction
 
-        from tickwork.core.clock import database_now
+        from tickwork.core.db.clock import database_now
         from tickwork.core.models import Cause
-        from tickwork.core.running import control
+        from tickwork.core.runs import control
 
         runs = list(self._sleeper.runs.unfinished().values_list("pk", flat=True))
         with transaction.atomic():

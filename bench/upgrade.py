@@ -150,8 +150,8 @@ def audit(cluster: Cluster, accepted: list[int]) -> list[str]:
 
 
 def audit_log(run_id: int) -> list[str]:
+    from tickwork.core.logs import logs
     from tickwork.core.models import Attempt
-    from tickwork.core.output import logs
 
     attempt = Attempt.objects.get(run=run_id)
     wait_until(lambda: "last" in "".join(logs.pages(attempt.pk)), "the long run's log")

@@ -8,20 +8,14 @@ from datetime import datetime
 from django.conf import settings
 
 from monitor.dispatch import POLL_INTERVAL, Understudy
-from tickwork.core.alerts import (
-    cluster_checks,
-    follow_ups,
-    node_crashes,
-    quota_checks,
-    records,
-    task_checks,
-)
-from tickwork.core.alerts.courier import errand
-from tickwork.core.clock import database_now
+from tickwork.core.alerts import follow_ups, node_crashes, records
+from tickwork.core.alerts.sender import send_request
 from tickwork.core.cluster.redis_link import RedisLink, probe
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying
-from tickwork.core.defining import holiday_coverage
-from tickwork.core.loops import Loop
+from tickwork.core.db.loops import Loop
+from tickwork.core.definitions import holiday_coverage
+from tickwork.core.monitoring import cluster_checks, quota_checks, task_checks
 
 logger = logging.getLogger(__name__)
 
@@ -99,7 +93,7 @@ class Ping:
 
     def __init__(self, url: str, period: float, seeing_for: Callable[[], float]) -> None:
         self.period = period
-        self._errand = errand.Errand(kind="get", url=url, networks=None)
+        self._errand = send_request.Errand(kind="get", url=url, networks=None)
         self._seeing_for = seeing_for
         self._sent_at: datetime | None = None
         self._error = ""
@@ -111,9 +105,9 @@ class Ping:
             return
         self._sent_at = now
         try:
-            errand.run(self._errand)
+            send_request.run(self._errand)
             self._error = ""
-        except errand.Undelivered as error:
+        except send_request.Undelivered as error:
             if str(error) != self._error:
                 logger.warning("Could not ping TICKWORK_PING_URL. %s", error)
             self._error = str(error)

@@ -6,10 +6,10 @@ from datetime import datetime, timedelta
 
 from django.db import connection
 
-from tickwork.core.alerts import sending
 from tickwork.core.cluster import services
 from tickwork.core.db.database import retrying
-from tickwork.core.loops import Backoff
+from tickwork.core.db.loops import Backoff
+from tickwork.core.delivery import sending
 from tickwork.core.models import Role
 
 POLL_INTERVAL = 0.5

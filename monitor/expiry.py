@@ -5,13 +5,13 @@ from collections.abc import Generator, Iterator
 
 from django.db import connection
 
-from tickwork.core.clock import database_now
+from tickwork.common.names import DEFAULT
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying
-from tickwork.core.loops import Loop
+from tickwork.core.db.loops import Loop
+from tickwork.core.maintenance.retention import leftovers, script_versions, sweeping
+from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project
-from tickwork.core.names import DEFAULT
-from tickwork.core.retention import leftovers, script_versions, sweeping
-from tickwork.core.retention.terms import Retention
 
 SWEEP_INTERVAL = 30
 TIDY_INTERVAL = 3600

@@ -11,16 +11,15 @@ from django.conf import settings
 
 from monitor import alerting, expiry
 from monitor.watchdog import Watchdog
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
 from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
-from tickwork.core.loops import Loop
+from tickwork.core.db.loops import Loop
+from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Role
-from tickwork.core.retention import housekeeping
-from tickwork.core.running import safety_net
-from tickwork.core.statistics import rolling
-from tickwork.core.workflows import oversight
+from tickwork.core.monitoring import parent_checks, repair
+from tickwork.core.reports.statistics import rolling
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +47,7 @@ def other_loops(seeing_for: Callable[[], float]) -> list[Loop]:
     """All but the watch on the nodes, which says for how many seconds it has seen the database."""
     timing = settings.TICKWORK_TIMING
     interval = timing.heartbeat / 2
-    stuck = safety_net.StuckRuns()
+    stuck = repair.StuckRuns()
 
     def cast_net_when_settled() -> None:
         # After an outage the triggers get a lease to catch up, before anything counts as late.
@@ -56,7 +55,9 @@ def other_loops(seeing_for: Callable[[], float]) -> list[Loop]:
             cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
 
     return [
-        Loop("Timing workflows", lambda: oversight.time_out_workflows(database_now()), interval),
+        Loop(
+            "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
+        ),
         Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
@@ -66,11 +67,11 @@ def other_loops(seeing_for: Callable[[], float]) -> list[Loop]:
     ]
 
 
-def cast_net(stuck: safety_net.StuckRuns, now: datetime, *, patience: timedelta) -> None:
-    safety_net.plan_overdue(now, patience=patience)
+def cast_net(stuck: repair.StuckRuns, now: datetime, *, patience: timedelta) -> None:
+    repair.plan_overdue(now, patience=patience)
     stuck.free(now)
-    oversight.give_up_on_lost_shards(now)
-    safety_net.note_missing_nodes(now)
+    parent_checks.give_up_on_lost_shards(now)
+    repair.note_missing_nodes(now)
 
 
 def roll_up_all() -> None:

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Callable
 from datetime import datetime
 
-from tickwork.core.cluster import liveness, services
+from tickwork.core.cluster import services
 from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.gateway import liveness
 from tickwork.core.models import Role
 
 logger = logging.getLogger(__name__)

@@ -15,12 +15,12 @@ from redis import RedisError
 
 from monitor.dispatch import MOST_AT_ONCE, POLL_INTERVAL, deliver
 from settings.celery import application
-from tickwork.core.alerts import sending
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
 from tickwork.core.cluster.redis_link import probe, shared_link
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
-from tickwork.core.loops import Loop
+from tickwork.core.db.loops import Loop
+from tickwork.core.delivery import sending
 from tickwork.core.models import Role
 
 logger = logging.getLogger(__name__)

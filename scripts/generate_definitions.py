@@ -13,7 +13,7 @@ from pydantic.json_schema import GenerateJsonSchema
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tickwork.core.specs.definition_file import DefinitionFile  # noqa: E402
+from tickwork.spec.definition_file import DefinitionFile  # noqa: E402
 
 Schema = dict[str, Any]
 

@@ -22,9 +22,9 @@ sys.path.insert(0, str(ROOT))
 
 from settings.variables import VARIABLES  # noqa: E402
 from tickwork.cli.main import app  # noqa: E402
-from tickwork.core.specs.run_options import Job, Routine, RunOptions  # noqa: E402
-from tickwork.core.specs.spec import TaskInput  # noqa: E402
-from tickwork.core.specs.steps import Step  # noqa: E402
+from tickwork.spec.run_options import Job, Routine, RunOptions  # noqa: E402
+from tickwork.spec.steps import Step  # noqa: E402
+from tickwork.spec.task import TaskInput  # noqa: E402
 
 Schema = dict[str, Any]
 

@@ -49,8 +49,8 @@ def write_fixtures(home: Path, draft: Path) -> None:
     from django.db import connection
 
     from tests.releases import installation, support, surface
-    from tickwork.core.backup import taking
-    from tickwork.core.db import schema
+    from tickwork.core.maintenance import schema
+    from tickwork.core.maintenance.backup import taking
 
     schema.migrate()
     installation.furnish(home, draft)

@@ -9,13 +9,14 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 django.setup(set_prefix=False)
 
 # These import models, which needs Django to be set up.
-from webui.pages import pulse_socket, sockets  # noqa: E402
+from webui.http.sockets import SocketGuard  # noqa: E402
+from webui.pages.dashboards import change_socket
+from webui.pages.runs import sockets  # noqa: E402
 from webui.server.bodies import BodyGuard  # noqa: E402
 from webui.server.forwarder import Forwarder  # noqa: E402
 from webui.server.site import Site  # noqa: E402
-from webui.server.sockets import SocketGuard  # noqa: E402
 
-SOCKETS = [*sockets.urlpatterns, *pulse_socket.urlpatterns]
+SOCKETS = [*sockets.urlpatterns, *change_socket.urlpatterns]
 application = ProtocolTypeRouter(
     {"http": Forwarder(BodyGuard(Site())), "websocket": SocketGuard(SOCKETS)}
 )

@@ -7,7 +7,7 @@ from urllib.parse import SplitResult, parse_qsl, unquote
 from django.core.exceptions import ImproperlyConfigured
 
 from settings import environment
-from tickwork import mysql_tls
+from tickwork.common import mysql_tls
 
 EXAMPLE_URL = "mysql://user:password@host:3306/name"
 PRIMARY, REPLICA = "TICKWORK_DATABASE_URL", "TICKWORK_REPLICA_URL"

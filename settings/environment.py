@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
-from tickwork import atomic_file, data_folder
+from tickwork.common import atomic_file, data_folder
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

@@ -45,7 +45,7 @@ def logging_config(command: str, *, is_terminal: bool) -> dict[str, object]:
     # In a terminal, a line for every run would scroll away the link that `up` has printed.
     is_brief = is_terminal and not variable("TICKWORK_LOG_LEVEL")
     line = {
-        "()": "tickwork.log_lines.Formatter",
+        "()": "tickwork.common.log_lines.Formatter",
         "role": command if command in _ROLES else "command",
         "as_json": _choice("TICKWORK_LOG_FORMAT", _FORMATS, "text") == "json",
         "secrets": _own_secrets(),
@@ -54,7 +54,7 @@ def logging_config(command: str, *, is_terminal: bool) -> dict[str, object]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {"line": line},
-        "handlers": {"stderr": {"class": "tickwork.log_lines.Handler", "formatter": "line"}},
+        "handlers": {"stderr": {"class": "tickwork.common.log_lines.Handler", "formatter": "line"}},
         # Libraries stay quiet even at `debug`, where they would print URLs and SQL with its values.
         "root": {"handlers": ["stderr"], "level": "ERROR" if level == "ERROR" else "WARNING"},
         "loggers": {

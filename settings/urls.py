@@ -6,7 +6,7 @@ from webui.api.v1 import api
 
 urlpatterns = [
     path("api/v1/", api.urls),
-    path("", include("webui.pages.account_urls")),
+    path("", include("webui.pages.auth.account_urls")),
     path("", include("webui.pages.urls")),
 ]
 

@@ -41,7 +41,7 @@ _command = "".join(sys.argv[1:2])
 if _command not in ("trigger", "monitor", "worker") and (_command != "web" or TICKWORK_OIDC):
     WEB_APPS += ["allauth.account", "allauth.socialaccount"]
     MIDDLEWARE += ["allauth.account.middleware.AccountMiddleware"]
-    SOCIALACCOUNT_ADAPTER = "webui.pages.oidc.Outcomes"
+    SOCIALACCOUNT_ADAPTER = "webui.pages.auth.oidc.Outcomes"
     SOCIALACCOUNT_REQUESTS_TIMEOUT = 10
     # MySQL lacks the conditional constraints of allauth's e-mail table, which stays empty.
     SILENCED_SYSTEM_CHECKS = ["models.W036"]

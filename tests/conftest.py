@@ -61,7 +61,7 @@ def database_server(request):
 
 @pytest.fixture(scope="session")
 def django_db_setup(database_server, django_db_blocker):
-    from tickwork.core.db import schema
+    from tickwork.core.maintenance import schema
 
     with django_db_blocker.unblock():
         schema.migrate()

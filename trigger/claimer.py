@@ -5,12 +5,12 @@ from dataclasses import replace
 from datetime import datetime
 
 from tickwork.core.claiming import claims
+from tickwork.core.claiming.redis_locks import Turns
 from tickwork.core.claiming.request import ClaimRequest
-from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.models import Attempt
-from tickwork.core.specs.later_fields import FromLaterRelease
-from trigger.call_listener import CallListener, pass_on
+from tickwork.spec.forward_compat import FromLaterRelease
+from trigger.wakeup_listener import CallListener, pass_on
 
 Claim = Callable[[ClaimRequest, int, Turns, datetime], list[Attempt]]
 

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.request import ClaimRequest
-from tickwork.core.cluster import nodes
-from tickwork.core.cluster.hints import Hint
-from tickwork.core.cluster.nodes import Membership
-from tickwork.core.loops import Backoff
-from tickwork.core.queueing import targets
+from tickwork.core.cluster.notifications import Hint
+from tickwork.core.db.loops import Backoff
+from tickwork.core.gateway import nodes
+from tickwork.core.gateway.nodes import Membership
+from tickwork.core.sql import targets
 from trigger.claimer import Claimer
-from trigger.hint_listener import HintListener
 from trigger.meter import Meter
+from trigger.notification_listener import HintListener
 from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload

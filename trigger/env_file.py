@@ -6,10 +6,10 @@ from pathlib import Path
 from dotenv.parser import Binding, parse_stream
 from pydantic import TypeAdapter, ValidationError
 
-from tickwork.core.errors import Invalid
-from tickwork.core.values import Argument, VariableName
-from tickwork.decoding import decode
-from trigger.runner.workspace import SYSTEM_PATH
+from tickwork.common.decoding import decode
+from tickwork.common.errors import Invalid
+from tickwork.spec.values import Argument, VariableName
+from trigger.runner.starts.workspace import SYSTEM_PATH
 
 MAX_BYTES = 256 * 1024
 # The others are the scheduler's own secrets, or are set for each run.

@@ -12,10 +12,11 @@ from pathlib import Path
 from django.conf import settings
 
 from settings.environment import Timing
-from tickwork.core.clock import SyncedClock
-from tickwork.core.cluster import nodes, redis_beats
+from tickwork.core.cluster import redis_beats
 from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import transactional
+from tickwork.core.gateway import nodes
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Lease
 

@@ -6,13 +6,13 @@ import socket
 
 from django.conf import settings
 
-from tickwork.core.clock import SyncedClock
-from tickwork.core.cluster import liveness, nodes
 from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import OUTAGES
+from tickwork.core.gateway import liveness, nodes
 from trigger.options import Options
+from trigger.runner.client import boot_id, isolates_tasks
 from trigger.runner.clock import lease_clock
-from trigger.runner.link import boot_id, isolates_tasks
 from trigger.runner.protocol import Hello
 
 logger = logging.getLogger(__name__)

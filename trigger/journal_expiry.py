@@ -6,9 +6,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tickwork.core.loops import Loop
-from tickwork.core.output import logs
-from tickwork.core.values import MIB
+from tickwork.core.db.loops import Loop
+from tickwork.core.logs import logs
+from tickwork.spec.values import MIB
 from trigger.runner.journal import JournalReader
 
 INTERVAL = 10

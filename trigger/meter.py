@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tickwork.core.claiming.turns import Turns
-from tickwork.core.metrics import readings
+from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.gateway import readings
+from tickwork.core.logs import logs
 from tickwork.core.models import NodeReading
-from tickwork.core.output import logs
 from trigger.runner.journal import JournalReader, Position
 from trigger.shipper import unshipped_bytes
 

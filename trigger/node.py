@@ -9,26 +9,26 @@ from contextlib import closing, contextmanager, suppress
 
 from django.conf import settings
 
-from tickwork.core.clock import SyncedClock
-from tickwork.core.cluster import nodes
-from tickwork.core.db import startup
+from tickwork.common.errors import TickworkError
+from tickwork.common.words import count_of
+from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import OUTAGES, explain
-from tickwork.core.errors import TickworkError
-from tickwork.core.loops import Backoff
-from tickwork.core.output import logs
-from tickwork.core.words import count_of
+from tickwork.core.db.loops import Backoff
+from tickwork.core.gateway import nodes
+from tickwork.core.logs import logs
+from tickwork.core.maintenance import startup
 from trigger import journal_expiry, script_cache
 from trigger.alarm import Alarm
 from trigger.exits import Exit, ExitRequest
-from trigger.hint_listener import HintListener
-from trigger.incarnation import Incarnation, Station
 from trigger.joining import LOOK_INTERVAL, Joining
+from trigger.notification_listener import HintListener
 from trigger.options import Options
 from trigger.runner import journal_format
+from trigger.runner.client import RunnerError, RunnerGone, RunnerLink
 from trigger.runner.clock import lease_clock
-from trigger.runner.link import RunnerError, RunnerGone, RunnerLink
 from trigger.runner.protocol import Shutdown
 from trigger.script_cache import ScriptCache
+from trigger.session import Incarnation, Station
 from trigger.shipper import Shipper
 from trigger.starts import start_order
 from trigger.workload import Workload

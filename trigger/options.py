@@ -11,9 +11,9 @@ from pathlib import Path
 from django.conf import settings
 from pydantic import BaseModel, Field
 
-from tickwork.core import names
-from tickwork.core.errors import Invalid
-from tickwork.core.values import Cpus, Memory, validate
+from tickwork.common import names
+from tickwork.common.errors import Invalid
+from tickwork.spec.values import Cpus, Memory, validate
 from trigger import machine
 from trigger.env_file import read_env_file
 from trigger.runner.protocol import Hello

@@ -2,7 +2,8 @@
 
 from datetime import datetime, timedelta
 
-from tickwork.core.queueing import planning, queue
+from tickwork.core import queue
+from tickwork.core.planning import planning
 from trigger.planning_turn import PlanningTurn
 
 # How long to leave due tasks to the trigger that has locked them.

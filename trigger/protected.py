@@ -7,7 +7,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tickwork import data_folder
+from tickwork.common import data_folder
 from trigger.runner.interpreter import PACKAGES
 
 _CGROUPS = ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")  # There it could kill other runs.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
-from tickwork.core.clock import SyncedClock
+from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import OUTAGES, batches
-from tickwork.core.running import attempts
-from tickwork.core.running.verdicts import Result
+from tickwork.core.runs import attempts
+from tickwork.core.runs.outcomes import Result
 from trigger.runner.protocol import Ended
 
 T = TypeVar("T")

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from django.db import connection
 
+from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import OUTAGES, batches
-from tickwork.core.defining import scripts
-from tickwork.core.errors import Unstartable
-from tickwork.core.loops import Loop
+from tickwork.core.db.loops import Loop
+from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob, Project
 
 UNUSED_FOR = 7 * 24 * 3600

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from tickwork.core.clock import SyncedClock
+from tickwork.core.db.clock import SyncedClock
+from tickwork.core.logs import logs
 from tickwork.core.models import JournalCursor
-from tickwork.core.output import logs
 from trigger import results
 from trigger.runner.journal import JournalReader, Output, Position
 from trigger.runner.protocol import Ended

@@ -5,17 +5,17 @@ import shlex
 import sys
 from pathlib import Path
 
-from tickwork.core import names
+from tickwork.common import names
+from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import retrying
-from tickwork.core.defining import secrets
-from tickwork.core.errors import Unstartable
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Attempt
-from tickwork.core.running import launch
-from tickwork.core.tenancy import grants, trust
-from tickwork.core.tenancy.quotas import Quota
+from tickwork.core.projects import grants, trust
+from tickwork.core.projects.quotas import Quota
+from tickwork.core.runs import launch
 from trigger import protected, system_env
 from trigger.options import Options
-from trigger.runner.link import isolates_tasks
+from trigger.runner.client import isolates_tasks
 from trigger.runner.protocol import Routine, ScriptFile, Start
 from trigger.script_cache import ScriptCache
 

@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from tickwork.core import activity
-from tickwork.core.clock import SyncedClock
-from tickwork.core.cluster.nodes import Membership
-from tickwork.core.errors import Unstartable
+from tickwork.common.errors import Unstartable
+from tickwork.core.db import activity
+from tickwork.core.db.clock import SyncedClock
+from tickwork.core.gateway import assignments
+from tickwork.core.gateway.nodes import Membership
 from tickwork.core.models import Attempt
-from tickwork.core.running import assignments, attempts
-from tickwork.core.running.attempts import Condition
-from tickwork.core.tenancy.grants import Gate
+from tickwork.core.projects.grants import Gate
+from tickwork.core.runs import attempts
+from tickwork.core.runs.attempts import Condition
 from trigger import results
+from trigger.runner.client import RunnerLink
 from trigger.runner.clock import lease_clock
-from trigger.runner.link import RunnerLink
 from trigger.runner.protocol import (
     Acknowledge,
     Ended,

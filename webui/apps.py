@@ -6,7 +6,7 @@ class WebConfig(AppConfig):
     name = "webui"
 
     def ready(self) -> None:
-        from tickwork.core.auditing import audit_logins
+        from tickwork.core.audit import audit_logins
 
         signals.user_logged_in.connect(audit_logins.signed_in)
         signals.user_logged_out.connect(audit_logins.signed_out)

@@ -9,18 +9,18 @@ from typing import Any
 
 from django.conf import settings
 
-from tickwork.core import names
+from tickwork.common import names
+from tickwork.common.digests import digest
+from tickwork.common.errors import Forbidden, Invalid
 from tickwork.core.accounts import task_scope, tokens
 from tickwork.core.accounts.actors import Actor, Rank
-from tickwork.core.clock import database_now
-from tickwork.core.digests import digest
-from tickwork.core.errors import Forbidden, Invalid
-from tickwork.core.metrics.scrape import Scrape
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Project, Run
-from tickwork.core.queueing.requests import OneOffRun, TaskRun
+from tickwork.core.monitoring.metrics.scrape import Scrape
+from tickwork.core.projects import rates
 from tickwork.core.sql import projects as project_sql
-from tickwork.core.tenancy import rates
-from tickwork.core.values import MAX_ID
+from tickwork.core.submitting.requests import OneOffRun, TaskRun
+from tickwork.spec.values import MAX_ID
 from webui.api.mentions import Mentions
 
 _ROUTES = {

@@ -41,7 +41,7 @@ BREAKS = {
         ("limits", "strays", "results"),
         (
             Patch(
-                "tickwork/core/running/attempts.py",
+                "tickwork/core/runs/attempts.py",
                 _RECORD_RESULTS,
                 _RECORD_RESULTS + _BY_RUN_ALONE,
             ),

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from bench.chaos.evidence import Evidence
 from tests.support.waiting import wait_until
-from trigger.runner.cgroups import Cgroup
+from trigger.runner.process_trees.cgroups import Cgroup
 
 ROOT = Path(__file__).resolve().parents[2]
 PACKAGES = ("settings", "tickwork", "trigger", "monitor", "webui", "bench/chaos", "tests/support")

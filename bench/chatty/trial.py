@@ -15,10 +15,10 @@ from tests.support.cluster import Cluster, Role
 from tests.support.domain import define, request_run
 from tests.support.waiting import wait_until
 from tests.webui.server.support import Web, signed_in
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
+from tickwork.core.logs import log_tail
 from tickwork.core.models import Attempt, Run
-from tickwork.core.output import log_tail
-from tickwork.core.running import control
+from tickwork.core.runs import control
 
 LINE_BYTES = 100
 LINES_A_SECOND, LINES_A_SECOND_IF_FAST = 100, 2000  # Every tenth task is fast.

@@ -19,7 +19,10 @@ from bench import sql
 from bench.growth import sample
 from bench.growth.sample import DAY
 from tickwork.core.alerts import records
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import projects
+from tickwork.core.maintenance.retention.progress import Meter, Place, Progress
+from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import (
     Alert,
     Attempt,
@@ -35,10 +38,7 @@ from tickwork.core.models import (
     Signal,
     Sweep,
 )
-from tickwork.core.retention.progress import Meter, Place, Progress
-from tickwork.core.retention.terms import Retention
-from tickwork.core.statistics import periods, rolling
-from tickwork.core.tenancy import projects
+from tickwork.core.reports.statistics import periods, rolling
 
 GROWING = (Run, Attempt, LogChunk, Edge, Definition, Signal, AuditEntry, Event, Alert, Delivery)
 DECADE = 3660 * DAY

@@ -23,15 +23,16 @@ from monitor import rounds
 from monitor.watchdog import Watchdog
 from tests.support.domain import PaperNode, define, request_run
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
 from tickwork.core.cluster.redis_link import shared_link
+from tickwork.core.db.clock import database_now
+from tickwork.core.gateway import assignments
+from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.models import Node, Project
-from tickwork.core.queueing import planning
-from tickwork.core.reading import pulse
-from tickwork.core.retention import sweeping
-from tickwork.core.running import assignments, attempts
-from tickwork.core.running.verdicts import Result
-from tickwork.core.statistics import rolling
+from tickwork.core.planning import planning
+from tickwork.core.reports import change_token
+from tickwork.core.reports.statistics import rolling
+from tickwork.core.runs import attempts
+from tickwork.core.runs.outcomes import Result
 
 BATCH = 16
 Work = Callable[[], object]
@@ -152,7 +153,7 @@ class _Runs:
 
 def _rounds() -> Iterator[Probe]:
     project = Project.named("default")
-    yield Probe("pulse", "", partial(nullcontext, partial(pulse.take, project)))
+    yield Probe("pulse", "", partial(nullcontext, partial(change_token.take, project)))
     watchdog = Watchdog(secrets.token_hex(4), shared_link(), partial(float, time.monotonic()), 1)
     watch = partial(watchdog.step, database_now)
     yield Probe("monitor: Watching the nodes", "", partial(nullcontext, watch))

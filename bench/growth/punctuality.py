@@ -19,12 +19,12 @@ from tests.support.domain import PaperNode, define
 from tests.support.plans import rows_read
 from tests.support.waiting import wait_until
 from tickwork.core.claiming import claims
-from tickwork.core.clock import database_now
-from tickwork.core.defining import tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
 from tickwork.core.models import Node, Project, Run
-from tickwork.core.queueing import requests
-from tickwork.core.running import attempts
-from tickwork.core.running.verdicts import Result
+from tickwork.core.runs import attempts
+from tickwork.core.runs.outcomes import Result
+from tickwork.core.submitting import requests
 
 TOLERANCE = 1.5
 PROBES, SLOTS, CLAIMS = 10, 16, 40

@@ -12,9 +12,9 @@ from django.contrib.auth.models import User
 from tests.support.domain import PaperNode, define
 from tickwork.core.alerts import cases, channels
 from tickwork.core.claiming import locks
-from tickwork.core.db import bulk
-from tickwork.core.defining import calendars, scripts
-from tickwork.core.defining import secrets as stored_secrets
+from tickwork.core.definitions import calendars, scripts
+from tickwork.core.definitions import secrets as stored_secrets
+from tickwork.core.maintenance import projects
 from tickwork.core.models import (
     Alert,
     Attempt,
@@ -33,7 +33,7 @@ from tickwork.core.models import (
     Signal,
     Task,
 )
-from tickwork.core.tenancy import projects
+from tickwork.core.sql import bulk
 
 DAY = timedelta(days=1)
 USER = "ana"

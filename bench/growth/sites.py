@@ -76,7 +76,7 @@ def generated(database: str, folder: Path, runs: int) -> Iterator[Site]:
 
 def _fill(site: Site, runs: int) -> None:
     from bench.growth import generate
-    from tickwork.core.db import schema
+    from tickwork.core.maintenance import schema
 
     schema.migrate()
     generate.generate_quickly(generate.Shape(runs), site.connect)

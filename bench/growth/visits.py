@@ -10,9 +10,10 @@ from django.urls import URLPattern
 
 from bench.growth.sample import BUSY_NODES, DAY, OLD_NODE, OLD_PROJECT, OLD_TASK, USER
 from tickwork.core.models import Alert, AuditEntry, Event, Run, Task
-from tickwork.core.output.log_search import Cursor
+from tickwork.core.reports.log_search import Cursor
 from webui import policy
-from webui.pages import account_urls, urls
+from webui.pages import urls
+from webui.pages.auth import account_urls
 
 HOUR = timedelta(hours=1)
 Query = Mapping[str, object]

@@ -10,10 +10,11 @@ from django.db.models import Max, Model
 
 from bench import sql
 from tests.support.domain import define, request_run
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import projects
 from tickwork.core.models import Definition, Limit, Listing, Project, QueueEntry, Run, Tag, Task
-from tickwork.core.queueing import requests
-from tickwork.core.tenancy import projects, queue_length
+from tickwork.core.projects import queue_length
+from tickwork.core.submitting import requests
 
 DAY = 24 * 3600
 BUSY_GROUP = "busy"  # Its node works the backlog off. That of the group `default` has slots free.

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx
 
-from tickwork.core.queueing.requests import MAX_BATCH
+from tickwork.core.submitting.requests import MAX_BATCH
 
 PROJECT = "/api/v1/projects/default"
 RETENTION = {"run_age": "2m", "log_age": "1m", "audit_age": "2m"}

@@ -11,7 +11,7 @@ from bench.footprint import MIB
 from tickwork.core.cluster import redis_link
 from tickwork.core.db.database import retrying
 from tickwork.core.models import QueueEntry, Run, Total
-from tickwork.core.statistics.tally import Tally
+from tickwork.core.reports.statistics.tally import Tally
 
 _ask = retrying(sql.value)
 

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.browser.steps import await_line, await_refresh, choose_file, define, follow, press
-from tickwork.core.defining import scripts
+from tickwork.core.definitions import scripts
 
 NOTE_PROGRESS = """() => {
     const bar = document.querySelector("#upload progress");

@@ -20,7 +20,7 @@ from tests.deploy.support import program
 from tests.support.cluster import tickwork
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
-from tickwork.core.defining import scripts
+from tickwork.core.definitions import scripts
 from tickwork.core.models import AuditEntry
 
 COUNTER = "n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done"

@@ -14,9 +14,9 @@ from tests.support.receivers import Receiver
 from tests.support.waiting import wait_until
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later
 from tickwork.core.alerts import records
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
-from tickwork.core.defining import secrets
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Channel, Node, Role
 
 

@@ -7,13 +7,13 @@ import pytest
 from monitor.rounds import cast_net
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
-from tickwork.core.defining import scripts
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import scripts
+from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Blob, BlobPart, Event, IdempotencyKey, QueueEntry, Role, Service
-from tickwork.core.queueing import requests
-from tickwork.core.retention import housekeeping
-from tickwork.core.running.safety_net import StuckRuns
+from tickwork.core.monitoring.repair import StuckRuns
+from tickwork.core.submitting import requests
 
 PATIENCE = timedelta(seconds=15)
 

@@ -7,9 +7,10 @@ from django.db import OperationalError
 from monitor.watchdog import Watchdog
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.runs import node
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import nodes, redis_beats, services
+from tickwork.core.cluster import redis_beats, services
 from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.db.clock import database_now
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Event
 
 

@@ -25,10 +25,12 @@ from tickwork.core.accounts import (
 )
 from tickwork.core.alerts import channels, silences
 from tickwork.core.claiming import locks
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import forwarding, hold, services
-from tickwork.core.defining import scripts, secrets
-from tickwork.core.metrics import readings
+from tickwork.core.cluster import forwarding, services
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import scripts, secrets
+from tickwork.core.gateway import readings
+from tickwork.core.maintenance import projects
+from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.models import (
     Attempt,
     Move,
@@ -41,11 +43,10 @@ from tickwork.core.models import (
     Task,
     Total,
 )
-from tickwork.core.queueing import orders, requests
-from tickwork.core.retention import sweeping
-from tickwork.core.running import control
-from tickwork.core.statistics import rolling
-from tickwork.core.tenancy import projects
+from tickwork.core.planning import hold
+from tickwork.core.reports.statistics import rolling
+from tickwork.core.runs import control
+from tickwork.core.submitting import requests, submissions
 
 BY = "ana"
 DEFINITIONS = """\
@@ -118,7 +119,7 @@ def _people(project, now):
 
 
 def _execute_a_workflow(project, home, draft):
-    order = orders.RunRequest()
+    order = submissions.RunRequest()
     run = requests.run_now(project, "month-end", order, by=BY, now=database_now(), key="once")[0]
     cluster = Cluster(home.parent)
     try:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from django.apps import apps
 
-from tickwork.core.clock import database_now
-from tickwork.core.defining import scripts
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import scripts
+from tickwork.core.importing.files import applying
 from tickwork.core.models import Project
-from tickwork.core.sources import applying
-from tickwork.core.specs.definition_file import Application
 from tickwork.definitions import files
+from tickwork.spec.definition_file import Application
 
 _FOLDER = Path(__file__).parent
 _PROJECT = tomllib.loads((_FOLDER.parent.parent / "pyproject.toml").read_text())["project"]

@@ -12,11 +12,11 @@ from django.db import connection
 from tests.releases import breaks, support, surface
 from tests.releases.support import CURRENT, RELEASES, STALE, key_of, load
 from tests.support.databases import every_row, installation, new_url
-from tickwork.core.backup import keys, restoring, tables
-from tickwork.core.db import schema
-from tickwork.core.defining import secrets
+from tickwork.core.definitions import secrets
+from tickwork.core.logs import logs
+from tickwork.core.maintenance import schema
+from tickwork.core.maintenance.backup import keys, restoring, tables
 from tickwork.core.models import Attempt, Definition, Project
-from tickwork.core.output import logs
 from trigger.runner.journal import JournalReader, Output, Position
 from webui.api.run_details import detailed_run
 

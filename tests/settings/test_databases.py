@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from settings import databases, environment
-from tickwork.mysql_tls import Mode
+from tickwork.common.mysql_tls import Mode
 
 
 def test_without_a_url_the_database_is_a_file_in_the_data_folder():

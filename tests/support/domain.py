@@ -5,16 +5,17 @@ import secrets
 from django.conf import settings
 
 from tickwork.core.claiming import claims
+from tickwork.core.claiming.redis_locks import Turns
 from tickwork.core.claiming.request import ClaimRequest
-from tickwork.core.claiming.turns import Turns
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import nodes
 from tickwork.core.cluster.redis_link import shared_link
-from tickwork.core.defining import tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Project
-from tickwork.core.queueing import orders, requests, targets
-from tickwork.core.running import attempts
-from tickwork.core.running.verdicts import Result
+from tickwork.core.runs import attempts
+from tickwork.core.runs.outcomes import Result
+from tickwork.core.sql import targets
+from tickwork.core.submitting import requests, submissions
 
 MOST_CLAIMS = 100
 
@@ -26,7 +27,7 @@ def define(name="job", *, now=None, project="default", **fields):
 
 
 def request_run(task, *, now=None, **options):
-    request = orders.RunRequest(**options)
+    request = submissions.RunRequest(**options)
     now = now or database_now()
     return requests.run_now(task.project, task.name, request, by="tester", now=now)[0]
 

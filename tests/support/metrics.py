@@ -3,8 +3,8 @@
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tickwork.core.clock import database_now
-from tickwork.core.metrics.scrape import Scrape
+from tickwork.core.db.clock import database_now
+from tickwork.core.monitoring.metrics.scrape import Scrape
 
 
 def parse(text):

@@ -13,7 +13,8 @@ import struct
 import sys
 from pathlib import Path
 
-from trigger.runner import kernel, mounts
+from trigger.runner import kernel
+from trigger.runner.isolation import mounts
 
 ROOT = Path(__file__).parents[2]
 USER = pwd.getpwuid(os.geteuid()) if os.geteuid() else pwd.getpwnam("daemon")

@@ -6,8 +6,8 @@ import psutil
 
 from tests.support.domain import fresh
 from tests.support.waiting import wait_until
+from tickwork.core.logs import logs
 from tickwork.core.models import Node
-from tickwork.core.output import logs
 
 
 def await_state(run, state, timeout=30):

@@ -1,5 +1,5 @@
-from tickwork.core.clock import database_now
-from tickwork.core.defining import secrets
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Project
 
 

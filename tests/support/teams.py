@@ -5,9 +5,9 @@ from django.test import Client
 
 from tests.webui.api.support import Api
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import projects
 from tickwork.core.models import Member
-from tickwork.core.tenancy import projects
 
 
 def make_project(name, **terms):

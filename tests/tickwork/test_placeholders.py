@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickwork.placeholders import Filler, Unfillable, escape, extend
+from tickwork.common.placeholders import Filler, Unfillable, escape, extend
 
 RUN = {"PATH": "/bin", "HOME": "/home/a", "WORD": "w", "KEY": "$HOME ${HOME} $${"}
 PIECES = ["$", "$$", "{", "}", "${", "HOME", "PATH", "a", ":", "/", ":json", "-", "$2b$", "${$}"]

@@ -8,9 +8,9 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.support.runs import await_end, await_state, until_told
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold
-from tickwork.core.queueing import requests
+from tickwork.core.db.clock import database_now
+from tickwork.core.planning import hold
+from tickwork.core.submitting import requests
 
 
 @pytest.mark.parametrize("link", ["limit", "edge"])

@@ -18,9 +18,10 @@ from tests.support.runs import (
     whole_log,
 )
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold, nodes
-from tickwork.core.running import control
+from tickwork.core.db.clock import database_now
+from tickwork.core.gateway import nodes
+from tickwork.core.planning import hold
+from tickwork.core.runs import control
 
 LONG_LEASE = {"TICKWORK_LEASE": "30"}
 

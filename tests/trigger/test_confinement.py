@@ -13,7 +13,7 @@ from tests.support import ordinary_user
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 from trigger import protected
-from trigger.runner import landlock
+from trigger.runner.isolation import landlock
 
 PRIVATE = "only-for-project-a"
 

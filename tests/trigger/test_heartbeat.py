@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.domain import PaperNode
 from tests.support.runs import node
-from tickwork.core.clock import SyncedClock, database_now
-from tickwork.core.cluster import nodes
+from tickwork.core.db.clock import SyncedClock, database_now
+from tickwork.core.gateway import nodes
 from trigger.heartbeat import Heartbeat
 from trigger.runner.clock import lease_clock
 

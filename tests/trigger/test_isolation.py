@@ -12,9 +12,9 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.support.runs import await_end, await_output, until_told, whole_log
 from tests.trigger.runner.support import needs_root
-from tickwork.core.clock import database_now
-from tickwork.core.defining import scripts, secrets, tasks
-from tickwork.core.errors import Invalid
+from tickwork.common.errors import Invalid
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import scripts, secrets, tasks
 from tickwork.core.models import Project, Run
 
 PRIVATE = "only-for-alpha"

@@ -4,7 +4,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from settings import journal as journal_settings
-from tickwork.core.clock import SyncedClock
+from tickwork.core.db.clock import SyncedClock
 from trigger import journal_expiry
 from trigger.runner import journal
 from trigger.runner.journal import JournalReader, JournalWriter, Output

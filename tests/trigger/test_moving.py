@@ -2,7 +2,7 @@ import signal
 
 from tests.support.domain import define, fresh, request_run
 from tests.support.waiting import wait_until
-from tickwork.core.cluster import nodes
+from tickwork.core.gateway import nodes
 
 
 def await_success(run):

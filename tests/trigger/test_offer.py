@@ -2,7 +2,7 @@
 
 import pytest
 
-from tickwork.core.errors import Invalid
+from tickwork.common.errors import Invalid
 from trigger import machine
 from trigger.options import Options
 

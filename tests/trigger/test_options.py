@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from tickwork.core.errors import Invalid
+from tickwork.common.errors import Invalid
 from trigger.options import Options
 
 CLEAN = '# Proxies\nA=1\n\nexport B="two words" # why\nC=\'$A "é"\'\nD=\nE=x=y#z\nF="one\ntwo"\n'

@@ -3,8 +3,8 @@
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
 from tests.trigger.test_running import upload
-from tickwork.core.clock import database_now
-from tickwork.core.defining import secrets
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Run
 
 CITY = "New York; $HOME ${KEY}"

@@ -1,6 +1,6 @@
 from tests.support.domain import PaperNode, define, fresh, request_run
-from tests.tickwork.core.workflows.support import DIAMOND, Crew, states, workflow
-from tickwork.core.clock import SyncedClock
+from tests.tickwork.core.runs.workflows.support import DIAMOND, Crew, states, workflow
+from tickwork.core.db.clock import SyncedClock
 from trigger import results
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Ended

@@ -21,11 +21,11 @@ from tests.support.runs import (
     whole_log,
 )
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
-from tickwork.core.defining import scripts
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import scripts
 from tickwork.core.models import BlobPart, Run
-from tickwork.core.reading import reasons
-from tickwork.core.running import control
+from tickwork.core.reports import reasons
+from tickwork.core.runs import control
 
 
 def upload(project, name, content):

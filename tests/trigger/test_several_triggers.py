@@ -10,8 +10,8 @@ import redis
 from tests.support.domain import define, request_run
 from tests.support.runs import await_state
 from tests.support.waiting import wait_until
-from tickwork.core.claiming.turns import lock_key
-from tickwork.core.clock import database_now
+from tickwork.core.claiming.redis_locks import lock_key
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Run
 
 pytestmark = pytest.mark.mysql

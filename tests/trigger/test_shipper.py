@@ -3,8 +3,8 @@ from contextlib import closing
 from types import SimpleNamespace
 
 from tests.support.domain import PaperNode, define, request_run
-from tickwork.core.clock import SyncedClock
-from tickwork.core.output import log_tail
+from tickwork.core.db.clock import SyncedClock
+from tickwork.core.logs import log_tail
 from trigger import shipper
 from trigger.runner.journal import JournalWriter, Output
 

@@ -3,11 +3,11 @@ import signal
 from tests.support.domain import define, fresh, request_run
 from tests.support.next_release import make_next_release
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
-from tickwork.core.db.compatibility import VERSION
+from tickwork.core.db.clock import database_now
+from tickwork.core.logs import logs
 from tickwork.core.models import Schema
-from tickwork.core.output import logs
-from tickwork.core.reading import reasons
+from tickwork.core.reports import reasons
+from tickwork.core.sql.compatibility import VERSION
 
 
 def test_a_node_sees_its_runs_out_though_its_runner_or_the_schema_no_longer_fits(cluster, tmp_path):

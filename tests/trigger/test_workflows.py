@@ -5,10 +5,10 @@ import pytest
 from tests.support.domain import define, request_run
 from tests.support.runs import await_output, await_state, tell_to_end, until_told
 from tests.support.waiting import wait_until
-from tests.tickwork.core.workflows.support import child, states, step, workflow
-from tickwork.core.clock import database_now
+from tests.tickwork.core.runs.workflows.support import child, states, step, workflow
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Attempt, Event
-from tickwork.core.running import control
+from tickwork.core.runs import control
 
 
 def noting(cluster):

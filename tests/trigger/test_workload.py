@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from tests.support.domain import PaperNode, define, request_run
-from tickwork.core.clock import SyncedClock
+from tickwork.core.db.clock import SyncedClock
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Kill
 from trigger.workload import Workload

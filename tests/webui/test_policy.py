@@ -17,14 +17,15 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.webui.pages.support import write_log
 from tickwork.core.accounts.actors import Rank
 from tickwork.core.alerts import channels, silences
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold, nodes
-from tickwork.core.defining import calendars, scripts, secrets, tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import calendars, scripts, secrets, tasks
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Node, Run
-from tickwork.core.statistics import rolling
+from tickwork.core.planning import hold
+from tickwork.core.reports.statistics import rolling
 from webui import policy
 from webui.api.v1 import api
-from webui.pages import account_urls, links
+from webui.pages.auth import account_urls, links
 from webui.pages.urls import project_pages
 
 ROLES = {rank.name.lower(): rank for rank in Rank if Rank.OUTSIDER < rank < Rank.SUPERUSER}

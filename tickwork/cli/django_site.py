@@ -20,7 +20,7 @@ def django_site() -> Iterator[None]:
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import CommandError
 
-    from tickwork.core.errors import Invalid, TickworkError
+    from tickwork.common.errors import Invalid, TickworkError
 
     try:
         django.setup()
@@ -40,7 +40,7 @@ def django_site() -> Iterator[None]:
 def migrated_site() -> Iterator[None]:
     """The same, for a command that needs the tables."""
     with django_site():
-        from tickwork.core.db.schema import require_ready
+        from tickwork.core.maintenance.schema import require_ready
 
         require_ready()
         yield
@@ -49,7 +49,7 @@ def migrated_site() -> Iterator[None]:
 @contextmanager
 def _at_the_command_line() -> Iterator[None]:
     """Have the audit log put changes down to this machine, and to whoever is logged in to it."""
-    from tickwork.core.auditing import audit
+    from tickwork.core.audit import audit
     from tickwork.core.models import Via
 
     with audit.coming_from(audit.Origin(Via.COMMAND_LINE, socket.gethostname(), operator)):

@@ -7,38 +7,32 @@ from typing import Annotated
 
 import typer
 
-from tickwork.cli import (
-    administration,
+from tickwork.cli import run_details, secrets, tokens
+from tickwork.cli.errors import BadInput, one_line_errors
+from tickwork.cli.next_times import next_times
+from tickwork.cli.remote import (
     alerts,
-    backups,
     calendars,
     channels,
     crontab,
     definitions,
-    forwards,
     locks,
     members,
-    moves,
     nodes,
     projects,
     reports,
-    roles,
     run_actions,
-    run_details,
     runs,
     scripts,
-    secrets,
     tasks,
-    tokens,
 )
-from tickwork.cli.backfill import backfill
-from tickwork.cli.doctor import doctor
-from tickwork.cli.errors import BadInput, one_line_errors
-from tickwork.cli.groups import listing
-from tickwork.cli.next_times import next_times
-from tickwork.cli.reset_link import reset_link
-from tickwork.cli.up import up
-from tickwork.cli.worker import worker
+from tickwork.cli.remote.backfill import backfill
+from tickwork.cli.remote.groups import listing
+from tickwork.cli.server import administration, backups, forwards, moves, roles
+from tickwork.cli.server.doctor import doctor
+from tickwork.cli.server.reset_link import reset_link
+from tickwork.cli.server.up import up
+from tickwork.cli.server.worker import worker
 
 SERVING = "Run Tickwork"
 DEFINING = "Define tasks"

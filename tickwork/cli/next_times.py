@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import typer
 
 from tickwork.cli.errors import BadInput
-from tickwork.core.typed_times import read_time
+from tickwork.common.typed_times import read_time
 from tickwork.schedules import Cron, Dialect, ScheduleError, load_zone
 from tickwork.schedules.errors import quote
 

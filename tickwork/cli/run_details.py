@@ -4,9 +4,9 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 
-from tickwork.cli import watching
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
-from tickwork.cli.runs import RunArgument
+from tickwork.cli.remote import watching
+from tickwork.cli.remote.runs import RunArgument
 from tickwork.cli.tables import in_utc, print_fields, print_table
 from tickwork.cli.terminal import harmless, print_json
 from tickwork.client.records import Change, Changes, Launch, Plain, Ran, Run

@@ -5,16 +5,16 @@ from typing import Annotated
 
 import typer
 
-from tickwork import secret_text
-from tickwork.cli import secret_input
 from tickwork.cli.completion import from_server
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.django_site import migrated_site
-from tickwork.cli.groups import listing
 from tickwork.cli.names import find
 from tickwork.cli.questions import YesOption, confirm
+from tickwork.cli.remote import secret_input
+from tickwork.cli.remote.groups import listing
 from tickwork.cli.results import show_change, show_list
 from tickwork.client import Secret
+from tickwork.common import secret_text
 
 app = typer.Typer(help="List, set and delete secrets, or rotate their key.")
 
@@ -85,7 +85,7 @@ def rotate() -> None:
     """
     with migrated_site():
         from settings import environment
-        from tickwork.core.defining import rotation
+        from tickwork.core.maintenance import rotation
 
         total, changed = rotation.rotate()
         typer.echo(f"Every secret is under the current key: {changed:,} of {total:,} were changed.")

@@ -11,10 +11,10 @@ from tickwork.cli.completion import from_server, task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.django_site import migrated_site, operator
 from tickwork.cli.errors import BadInput
-from tickwork.cli.groups import listing
-from tickwork.cli.members import ROLE
 from tickwork.cli.names import find
 from tickwork.cli.questions import YesOption, confirm
+from tickwork.cli.remote.groups import listing
+from tickwork.cli.remote.members import ROLE
 from tickwork.cli.results import show_change, show_list
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import NewToken, Token
@@ -153,8 +153,8 @@ def _of_superusers() -> list[Token]:
 
 def _create_for_superuser(name: str, end: datetime | None) -> NewToken:
     with migrated_site():
+        from tickwork.common.digests import digest
         from tickwork.core.accounts import tokens
-        from tickwork.core.digests import digest
 
         secret = tokens.create_for_superuser(name, by=operator(), expires_at=end)
         row = tokens.of(None).get(digest=digest(secret))

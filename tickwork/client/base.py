@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError
-from tickwork.client.patience import Patience
+from tickwork.client.retry import Patience
 
 PAGE_SIZE = 200
 DEFAULT_PROJECT = "default"

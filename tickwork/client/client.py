@@ -11,7 +11,6 @@ from tickwork.client import logs
 from tickwork.client.alerts import AlertCalls
 from tickwork.client.base import Instant, given, listed
 from tickwork.client.cluster import ClusterCalls
-from tickwork.client.patience import Polling
 from tickwork.client.projects import ProjectCalls
 from tickwork.client.records import (
     Backfill,
@@ -26,6 +25,7 @@ from tickwork.client.records import (
 )
 from tickwork.client.reports import ReportCalls
 from tickwork.client.resources import ResourceCalls
+from tickwork.client.retry import Polling
 from tickwork.client.run_actions import RunActionCalls
 from tickwork.client.versions import VersionCalls
 

@@ -4,10 +4,10 @@ import os
 import re
 from urllib.parse import urlsplit
 
-from tickwork import data_folder
 from tickwork.client import local
 from tickwork.client.errors import BadSetting, Unreachable
 from tickwork.client.local import Server
+from tickwork.common import data_folder
 
 
 class Destination:

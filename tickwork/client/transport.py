@@ -9,10 +9,10 @@ from typing import IO, Any
 
 import httpx
 
-from tickwork import json_numbers
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
-from tickwork.client.patience import Patience, retry_after
+from tickwork.client.retry import Patience, retry_after
+from tickwork.common import json_numbers
 
 TOO_MANY_REQUESTS = 429
 OUTAGES = (502, 503, 504)

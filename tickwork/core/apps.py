@@ -7,7 +7,7 @@ class CoreConfig(AppConfig):
     label = "tickwork"
 
     def ready(self) -> None:
-        from tickwork.core.db import schema
+        from tickwork.core.maintenance import schema
 
         pre_migrate.connect(schema.prefer_utf8mb4, sender=self)
         post_migrate.connect(schema.create_defaults, sender=self)

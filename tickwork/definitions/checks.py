@@ -7,13 +7,13 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from tickwork.core.errors import Invalid
-from tickwork.core.guesses import did_you_mean, with_guess
-from tickwork.core.specs import workflow_text
-from tickwork.core.specs.definition_file import DefinitionFile
-from tickwork.core.specs.spec import TaskInput, read_task
-from tickwork.core.specs.yaml_text import Path
-from tickwork.core.values import validate
+from tickwork.common.errors import Invalid
+from tickwork.common.suggestions import did_you_mean, with_guess
+from tickwork.spec import workflow_text
+from tickwork.spec.definition_file import DefinitionFile
+from tickwork.spec.task import TaskInput, read_task
+from tickwork.spec.values import validate
+from tickwork.spec.yaml_text import Path
 
 Problem = tuple[Path, str]
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from tickwork.core.guesses import did_you_mean
-from tickwork.core.specs import yaml_text
-from tickwork.core.specs.definition_file import ScriptEntry
+from tickwork.common.suggestions import did_you_mean
+from tickwork.spec import yaml_text
+from tickwork.spec.definition_file import ScriptEntry
 
 
 @dataclass(frozen=True)

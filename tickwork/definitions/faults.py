@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tickwork.core.specs.yaml_text import Document, Path
+from tickwork.spec.yaml_text import Document, Path
 
 MAX_SHOWN = 50
 

@@ -9,14 +9,14 @@ from typing import IO, Any
 
 from pydantic import TypeAdapter
 
-from tickwork.core.guesses import with_guess
-from tickwork.core.specs import meaning, yaml_text
-from tickwork.core.specs.definition_file import DefinitionFile, ScriptEntry
-from tickwork.core.specs.yaml_text import Document, YamlError
+from tickwork.common.suggestions import with_guess
 from tickwork.definitions import checks, contents, python_files
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.sources import default_source
+from tickwork.spec import meaning, yaml_text
+from tickwork.spec.definition_file import DefinitionFile, ScriptEntry
+from tickwork.spec.yaml_text import Document, YamlError
 
 STANDARD_INPUT = "-"
 NO_TASKS = "Start with `tasks:` and a list. To define no task at all, write `tasks: []`."

@@ -12,14 +12,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from tickwork import json_numbers
-from tickwork.core import names
-from tickwork.core.specs import yaml_text
-from tickwork.core.specs.run_options import ROUTINES
-from tickwork.core.specs.yaml_text import Document
+from tickwork.common import json_numbers, names
 from tickwork.definitions import python_numbers
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.sdk import flows
+from tickwork.spec import yaml_text
+from tickwork.spec.run_options import ROUTINES
+from tickwork.spec.yaml_text import Document
 
 CALLER = "-m tickwork.sdk.call"
 NOTHING = "It defines no Workflow and no task. (Code under `if __name__ == '__main__'` is not run.)"

@@ -4,7 +4,7 @@ import ast
 from importlib.util import decode_source
 from pathlib import Path
 
-from tickwork import json_numbers
+from tickwork.common import json_numbers
 
 _READER = f"__import__({json_numbers.__name__!r}, fromlist=['Spelled']).Spelled"
 

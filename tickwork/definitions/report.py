@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from tickwork.core.specs import yaml_text
-from tickwork.core.specs.definition_file import Action, Change, Outcome, differing
 from tickwork.definitions.contents import Content
+from tickwork.spec import yaml_text
+from tickwork.spec.definition_file import Action, Change, Outcome, differing
 
 MOST_LINES = 200
 MOST_TEXT_BYTES = 512 * 1024

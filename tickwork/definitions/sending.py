@@ -5,10 +5,10 @@ from typing import Any
 
 from tickwork.cli.progress import progress_bar
 from tickwork.client import ApiError, Client
-from tickwork.core.specs.definition_file import Outcome
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.files import File, locate
+from tickwork.spec.definition_file import Outcome
 
 REFUSED = (413, 422)
 

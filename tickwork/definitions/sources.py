@@ -6,7 +6,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from tickwork.core.specs.definition_file import MAX_SOURCE
+from tickwork.spec.definition_file import MAX_SOURCE
 
 GIT_TIMEOUT = 10
 _HASH_LENGTH = 16

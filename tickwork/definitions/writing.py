@@ -8,8 +8,8 @@ from typing import Any
 
 from tickwork.client import Client
 from tickwork.client.versions import script_parts
-from tickwork.core.names import require_name
-from tickwork.core.specs import yaml_text
+from tickwork.common.names import require_name
+from tickwork.spec import yaml_text
 
 # As base64 or escaped text, this much leaves room for the tasks under the limit of a file.
 MOST_INLINE_BYTES = 512 * 1024

@@ -18,7 +18,7 @@ import warnings
 from contextlib import suppress
 
 from trigger.routines.program import Failure, Program, Stopped, describe, load, shortened
-from trigger.runner.masking import Masker
+from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Routine
 
 PROGRAMS = {

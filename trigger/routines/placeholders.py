@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from tickwork import json_numbers
-from tickwork.json_numbers import Spelled
-from tickwork.placeholders import PLACEHOLDER, Filler, Unfillable, look_up
+from tickwork.common import json_numbers
+from tickwork.common.json_numbers import Spelled
+from tickwork.common.placeholders import PLACEHOLDER, Filler, Unfillable, look_up
 from trigger.routines.program import Failure
 
 __all__ = ["PLACEHOLDER", "as_json", "fill", "fill_data", "fill_json"]

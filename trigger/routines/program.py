@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import ClassVar
 
-from trigger.runner.masking import Masker
+from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Routine
 
 SHOWN_CHARACTERS = 4096  # Of an answer or a result.

@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.util import asbool
 
-from tickwork import mysql_tls
+from tickwork.common import mysql_tls
 from trigger.routines import hive
 from trigger.routines.program import PASSWORD_ADVICE, Failure, load
 

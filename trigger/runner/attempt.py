@@ -5,20 +5,20 @@ import os
 import signal
 from functools import partial
 
-from trigger.runner import background
-from trigger.runner.accounts import Account, Answer
+from trigger.runner.attempt_log import AttemptLog
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
+from trigger.runner.isolation.accounts import Account, Answer
 from trigger.runner.loop import Timer
-from trigger.runner.masking import Masker, Source
-from trigger.runner.memory import MemoryWatch
-from trigger.runner.output import AttemptLog
+from trigger.runner.masking.masker import Masker, Source
+from trigger.runner.outputs import OutputsRefused, take_outputs
 from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
-from trigger.runner.preparation import Preparation
+from trigger.runner.process_trees import background
+from trigger.runner.process_trees.memory import MemoryWatch
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
-from trigger.runner.publishing import OutputsRefused, take_outputs
 from trigger.runner.services import Services
 from trigger.runner.spawner import LONGEST_ERROR, Exit, Started
+from trigger.runner.starts.preparation import Preparation
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.

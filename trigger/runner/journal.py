@@ -16,7 +16,7 @@ from typing import Any, Literal, NamedTuple
 
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal_format import FORMAT, LaterFormat, require_known
-from trigger.runner.processes import boot_id
+from trigger.runner.process_trees.processes import boot_id
 from trigger.runner.protocol import Ended
 from trigger.runner.wire import from_known_fields
 

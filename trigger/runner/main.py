@@ -7,15 +7,15 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tickwork import log_lines
-from trigger.runner import processes
-from trigger.runner.cgroups import Cgroup
-from trigger.runner.delegation import move_beside, parent_for_runs
+from tickwork.common import log_lines
 from trigger.runner.errors import RunnerError
 from trigger.runner.kernel import adopt_orphans
+from trigger.runner.process_trees import processes
+from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.process_trees.delegation import move_beside, parent_for_runs
 from trigger.runner.runner import Runner
-from trigger.runner.succession import Office, Record, pid_space
-from trigger.runner.workspace import new_workspace_path, remove_folder
+from trigger.runner.starts.workspace import new_workspace_path, remove_folder
+from trigger.runner.takeover import Office, Record, pid_space
 
 
 def main() -> None:

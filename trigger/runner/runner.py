@@ -8,23 +8,24 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from trigger.runner import confinement, protocol
-from trigger.runner.accounts import Accounts, isolates_tasks
+from trigger.runner import protocol
 from trigger.runner.attempt import Attempt
-from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
-from trigger.runner.door import Door
+from trigger.runner.isolation import confinement
+from trigger.runner.isolation.accounts import Accounts, isolates_tasks
 from trigger.runner.journal import RETRY_SECONDS, JournalWriter
 from trigger.runner.lease import LeaseTerm
 from trigger.runner.loop import Loop, Timer
+from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.process_trees.trees import Forest
 from trigger.runner.protocol import Ended, Ending, Order, Start, Status
-from trigger.runner.scripts import ScriptCache
+from trigger.runner.server import Door
 from trigger.runner.services import Services
-from trigger.runner.spawning import Spawning
 from trigger.runner.spent_tokens import SpentTokens
-from trigger.runner.succession import Office, Record
-from trigger.runner.trees import Forest
-from trigger.runner.workspace import Workspace, remove_folder
+from trigger.runner.starts.scripts import ScriptCache
+from trigger.runner.starts.spawning import Spawning
+from trigger.runner.starts.workspace import Workspace, remove_folder
+from trigger.runner.takeover import Office, Record
 
 logger = logging.getLogger(__name__)
 

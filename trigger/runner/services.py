@@ -4,14 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from trigger.runner.accounts import Accounts
+from trigger.runner.isolation.accounts import Accounts
 from trigger.runner.journal import JournalWriter
 from trigger.runner.loop import Loop
+from trigger.runner.process_trees.trees import Forest
 from trigger.runner.protocol import Ended, Start, Status
-from trigger.runner.scripts import ScriptCache
-from trigger.runner.spawning import Spawning
-from trigger.runner.trees import Forest
-from trigger.runner.workspace import Workspace
+from trigger.runner.starts.scripts import ScriptCache
+from trigger.runner.starts.spawning import Spawning
+from trigger.runner.starts.workspace import Workspace
 
 
 @dataclass(frozen=True)

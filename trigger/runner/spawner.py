@@ -18,12 +18,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from trigger.runner import user_names
-from trigger.runner.cgroups import Cgroup
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
+from trigger.runner.isolation import user_names
 from trigger.runner.kernel import kill_group_on_hangup, memory_file, signal_descriptor
-from trigger.runner.starting import Request, spawn
+from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.starts.execute import Request, spawn
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
@@ -194,7 +194,7 @@ def main() -> None:
         spawner.serve()
     # The runner has died. Its trigger may be dead or hung too, so do not wait for a successor.
     # Imported late, because this process's size is the floor of every task's peak memory.
-    from trigger.runner.succession import clear_up_after
+    from trigger.runner.takeover import clear_up_after
 
     with suppress(OSError):
         spawner.go_home()  # Or it would kill itself with the tasks.

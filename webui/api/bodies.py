@@ -7,8 +7,8 @@ from typing import Any
 
 from django.http import HttpRequest
 
-from tickwork import json_numbers
-from tickwork.core.errors import Invalid
+from tickwork.common import json_numbers
+from tickwork.common.errors import Invalid
 
 MAX_FIELDS = 100
 MAX_DIGITS = 100

@@ -4,7 +4,7 @@ from typing import Any
 
 from ninja.params.functions import Header
 
-from tickwork.core.queueing import idempotency
+from tickwork.core.submitting import idempotency
 
 KEY: Any = Header(
     None, alias=idempotency.KEY_HEADER, min_length=1, max_length=idempotency.MAX_KEY_LENGTH

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 from ninja.operation import Operation
 from pydantic import Field
 
-from tickwork.core.errors import Invalid
+from tickwork.common.errors import Invalid
 from webui.api import openapi
 from webui.api.bodies import read_object
 

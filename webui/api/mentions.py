@@ -8,7 +8,7 @@ from typing import Any, Self
 from django.http import HttpRequest
 from pydantic import TypeAdapter, ValidationError
 
-from tickwork.core.values import RunId
+from tickwork.spec.values import RunId
 from webui.api.bodies import read_object
 
 _RUN_ID: TypeAdapter[int] = TypeAdapter(RunId)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from tickwork.core.reading.next_runs import NextRun
+from tickwork.core.reports.next_runs import NextRun
 
 
 class SkippedDueTimes(BaseModel):

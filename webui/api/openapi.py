@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from tickwork.core import names
-from webui.api.problems import MEDIA_TYPE, Problem
+from tickwork.common import names
+from webui.http.problems import MEDIA_TYPE, Problem
 
 _REFERENCE = "#/components/schemas/{model}"
 _ERRORS = (401, 403, 404, 409, 413, 422, 429, 503)

@@ -11,7 +11,7 @@ from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
 from tickwork.core.db.scanning import Scan
-from tickwork.core.reading import history
+from tickwork.core.reports import history
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")

@@ -6,11 +6,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from tickwork.core.clock import database_now
-from tickwork.core.reading import changes, executions, history
-from tickwork.core.running import control, signals
-from tickwork.core.specs.params import Plain
-from webui import comparisons
+from tickwork.core.db.clock import database_now
+from tickwork.core.reports import changes, comparisons, executions, history
+from tickwork.core.runs import control, signals
+from tickwork.spec.params import Plain
 from webui.api.run_schemas import Run
 
 

@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from tickwork.core import models
 from tickwork.core.models import RunState
-from tickwork.core.reading.history import RunReport, has_whole_log
-from tickwork.core.specs.params import Plain
+from tickwork.core.reports.history import RunReport, has_whole_log
+from tickwork.spec.params import Plain
 
 CAUSE = f"For programs: {', '.join(models.Cause.values)}. Later releases may add others."
 KIND = f"One of {', '.join(models.SignalKind.values)}. Later releases may add others."

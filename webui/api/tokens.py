@@ -13,9 +13,9 @@ from ninja.security import HttpBearer
 
 from tickwork.core.accounts import tokens
 from tickwork.core.accounts.actors import Actor, Rank
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Project, Token
-from tickwork.core.tenancy import rates
+from tickwork.core.projects import rates
 from webui import policy
 from webui.api.bodies import read_object
 from webui.api.inputs import Inputs

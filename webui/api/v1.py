@@ -10,7 +10,7 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
-from tickwork.core.errors import (
+from tickwork.common.errors import (
     BeingMoved,
     Conflict,
     Forbidden,
@@ -20,7 +20,9 @@ from tickwork.core.errors import (
     TooFast,
     TooLarge,
 )
-from webui.api import (
+from webui.api import openapi
+from webui.api.paging import WithoutBlanks
+from webui.api.routes import (
     alerts,
     audit,
     backfill,
@@ -32,7 +34,6 @@ from webui.api import (
     diagnosis,
     locks,
     members,
-    openapi,
     project_tokens,
     projects,
     run_lists,
@@ -44,9 +45,8 @@ from webui.api import (
     tasks,
     usage,
 )
-from webui.api.paging import WithoutBlanks
-from webui.api.problems import field_problem, problem, too_fast, unauthorized
 from webui.api.tokens import Gate, inputs_by_route
+from webui.http.problems import field_problem, problem, too_fast, unauthorized
 
 
 class _Json(BaseRenderer):

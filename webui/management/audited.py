@@ -7,7 +7,7 @@ from django.core.management import BaseCommand
 from django.db.models.signals import post_save
 
 from tickwork.core.accounts import revocation
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 
 
 class SavesUser(BaseCommand):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from django.contrib import messages
 from django.http import HttpResponse
 
-from tickwork.core.defining import usage
-from tickwork.core.errors import Conflict
+from tickwork.common.errors import Conflict
+from tickwork.core.definitions import usage
 from tickwork.core.models import Needed, Project
-from webui.pages.shell import Visit, go_to, show
+from webui.pages.layout import Visit, go_to, show
 
 
 def confirm_removal(

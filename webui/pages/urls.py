@@ -1,43 +1,26 @@
 from django.urls import include, path, register_converter
 
 from tickwork.core.accounts.access import ADMIN_LINK_PATH
-from webui.pages import (
-    accounts,
-    alerts,
-    audit,
+from webui.pages import layout
+from webui.pages.admin import audit, members, projects, tokens, usage, users
+from webui.pages.alerts import alerts, channels
+from webui.pages.auth import accounts, links
+from webui.pages.dashboards import forecast, nodes, overview, quick_search, statistics
+from webui.pages.resources import calendars, locks, script_editor, scripts, secrets
+from webui.pages.runs import log_search, run_list, runs
+from webui.pages.tasks import (
     backfill_form,
-    calendars,
-    channels,
     crontab_import,
-    forecast,
-    jump,
-    links,
-    locks,
-    log_search,
-    members,
     new_run,
-    nodes,
-    overview,
     pause_form,
-    projects,
     run_form,
-    run_list,
-    runs,
     schedule_preview,
-    script_editor,
-    scripts,
-    secrets,
-    shell,
-    statistics,
     task_bulk,
     task_editor,
     task_list,
     task_versions,
     tasks,
-    tokens,
-    trial_runs,
-    usage,
-    users,
+    test_runs,
     workflow_preview,
 )
 
@@ -59,8 +42,8 @@ register_converter(TaskName, "task")
 project_pages = [
     path("", overview.overview, name="overview"),
     path("overview/rerun/<int:run_id>", overview.retry, name="retry"),
-    path("jump", jump.jump, name="jump"),
-    path("banners", shell.banners, name="banners"),
+    path("jump", quick_search.jump, name="jump"),
+    path("banners", layout.banners, name="banners"),
     path("logout", accounts.sign_out, name="sign_out"),
     path("tasks", task_list.task_list, name="tasks"),
     path("tasks/~actions", task_bulk.act, name="task_actions"),
@@ -85,7 +68,7 @@ project_pages = [
     path("tasks/<task:name>/run-with", run_form.ask, name="run_task_with"),
     path("schedule-preview", schedule_preview.preview, name="schedule_preview"),
     path("workflow-preview", workflow_preview.preview, name="workflow_preview"),
-    path("test-runs/<int:run_id>", trial_runs.panel, name="test_run"),
+    path("test-runs/<int:run_id>", test_runs.panel, name="test_run"),
     path("secrets", secrets.secret_list, name="secrets"),
     path("secrets/<name>", secrets.replace, name="replace_secret"),
     path("secrets/<name>/delete", secrets.delete, name="delete_secret"),

@@ -21,10 +21,10 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.http import parse_header_parameters
 
 from tickwork.core.db.database import OUTAGES
-from tickwork.core.defining import scripts
-from webui.api.problems import unauthorized
+from tickwork.core.definitions import scripts
 from webui.api.tokens import BearerToken
-from webui.server.calls import Application, Message, Receive, Scope, Send
+from webui.http.handlers import Application, Message, Receive, Scope, Send
+from webui.http.problems import unauthorized
 from webui.server.failures import answer_to_full_disk, is_for_api, refusal, unavailable
 
 LINGER = 10

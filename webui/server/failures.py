@@ -12,8 +12,8 @@ from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
 from tickwork.core.db import database
-from webui.api.problems import field_problem, problem
-from webui.server.streams import PLAIN_TEXT
+from webui.http.problems import field_problem, problem
+from webui.http.streams import PLAIN_TEXT
 
 logger = logging.getLogger(__name__)
 

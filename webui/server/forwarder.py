@@ -20,11 +20,11 @@ from tickwork.core.accounts.actors import Actor
 from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Forward, Project
-from webui.api.problems import problem
 from webui.api.tokens import BearerToken
-from webui.server import shard_routing
+from webui.http import shard_routing
+from webui.http.handlers import Application, Message, Receive, Scope, Send
+from webui.http.problems import problem
 from webui.server.bodies import ORDINARY, head_of
-from webui.server.calls import Application, Message, Receive, Scope, Send
 from webui.server.failures import refusal, unavailable
 from webui.server.relay import relay, send_whole
 

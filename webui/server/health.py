@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Project
-from webui.server.calls import Handler
+from webui.http.handlers import Handler
+from webui.http.streams import PLAIN_TEXT
 from webui.server.failures import RETRY_AFTER
 from webui.server.metrics import metrics
-from webui.server.streams import PLAIN_TEXT
 
 
 def _health(_request: HttpRequest) -> HttpResponseBase:

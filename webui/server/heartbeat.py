@@ -6,10 +6,10 @@ import threading
 from django import db
 from django.conf import settings
 
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
 from tickwork.core.db import database
-from tickwork.core.loops import Loop
+from tickwork.core.db.clock import database_now
+from tickwork.core.db.loops import Loop
 from tickwork.core.models import Role
 
 logger = logging.getLogger(__name__)

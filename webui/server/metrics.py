@@ -4,10 +4,10 @@ from django.http import HttpRequest, HttpResponse
 from prometheus_client import generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 
-from tickwork.core.errors import Forbidden, TooFast
+from tickwork.common.errors import Forbidden, TooFast
 from webui import policy
-from webui.api.problems import too_fast
-from webui.server.streams import PLAIN_TEXT
+from webui.http.problems import too_fast
+from webui.http.streams import PLAIN_TEXT
 
 NO_TOKEN = (
     "Send the header `Authorization: Bearer TOKEN`, with TICKWORK_METRICS_TOKEN "

@@ -23,13 +23,13 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.template.loader import render_to_string
 from django.utils.cache import add_never_cache_headers
 
+from tickwork.common.digests import digest
 from tickwork.core.accounts import sent_forms
 from tickwork.core.accounts.sent_forms import Sending
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
-from tickwork.core.digests import digest
+from webui.http.streams import PLAIN_TEXT
 from webui.server.failures import is_for_api
-from webui.server.streams import PLAIN_TEXT
 
 INTENT, CSRF_TOKEN = "intent", "csrfmiddlewaretoken"
 LONGEST_WAIT = timedelta(seconds=30)

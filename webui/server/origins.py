@@ -2,10 +2,10 @@
 
 from django.http import HttpRequest, HttpResponseBase
 
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.models import Via
-from webui.server.addresses import client_address
-from webui.server.calls import Handler
+from webui.http.addresses import client_address
+from webui.http.handlers import Handler
 
 
 def note_origin(get_response: Handler) -> Handler:

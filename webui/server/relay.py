@@ -10,9 +10,9 @@ import httpx
 from django.http import HttpResponse
 
 from tickwork.core.models import Forward
-from webui.api.problems import problem, unauthorized
-from webui.server import shard_routing
-from webui.server.calls import Scope, Send
+from webui.http import shard_routing
+from webui.http.handlers import Scope, Send
+from webui.http.problems import problem, unauthorized
 from webui.server.failures import RETRY_AFTER
 
 logger = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from typing import Any
 
 from django.urls import Resolver404, resolve
 
-from tickwork.core.activity import logger
-from webui.server.calls import Application, Receive, Scope, Send
+from tickwork.core.db.activity import logger
+from webui.http.handlers import Application, Receive, Scope, Send
 
 _RUN_IN_PATH = re.compile(r"/runs/([0-9]{1,19})(?:[/?]|$)")
 _RUN_IN_BODY = re.compile(rb'{"id": ?([0-9]+)')

@@ -24,10 +24,10 @@ from django.middleware.common import CommonMiddleware
 from django.middleware.security import SecurityMiddleware
 from servestatic.middleware import ServeStaticMiddleware  # type: ignore[import-untyped]
 
-from webui.server.calls import Send
+from webui.http.handlers import Send
+from webui.http.threads import Busy, Threads
 from webui.server.failures import unavailable
 from webui.server.health import PROBES
-from webui.server.threads import Busy, Threads
 
 BUSY = "This web node has more requests than it can answer. Try again in a moment."
 

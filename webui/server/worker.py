@@ -4,7 +4,7 @@ import asyncio
 
 from gunicorn.workers.gasgi import ASGIWorker  # type: ignore[import-untyped]
 
-from webui.server.calls import Application, Receive, Scope, Send
+from webui.http.handlers import Application, Receive, Scope, Send
 from webui.server.request_log import logged
 
 PAUSE = 0.2

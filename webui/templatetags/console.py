@@ -11,12 +11,12 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
 from lucide.templatetags.lucide import lucide
 
-from tickwork.core.local_times import with_local_times
+from tickwork.common.local_times import with_local_times
+from tickwork.common.words import count_of
 from tickwork.core.models import Attempt, Run
-from tickwork.core.words import count_of
 from tickwork.schedules import format_duration
 from webui import policy
-from webui.pages.shell import Visit
+from webui.pages.layout import Visit
 
 register = template.Library()
 

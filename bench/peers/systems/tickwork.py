@@ -143,9 +143,9 @@ class Tickwork(Embedded):
         return kick
 
     def direct_kicker(self, job: Job) -> Callable[[], int]:
-        from tickwork.core.clock import database_now
+        from tickwork.core.db.clock import database_now
         from tickwork.core.models import Project
-        from tickwork.core.queueing import requests
+        from tickwork.core.submitting import requests
 
         self._define(job.name, command=job.command)
         project = Project.named("default")

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from monitor.rounds import run_monitor
-from tickwork.core import names
+from tickwork.common import names
 from tickwork.core.cluster import services
 from tickwork.core.db import database
 

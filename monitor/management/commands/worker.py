@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandParser
 
-from tickwork.core import names
+from tickwork.common import names
 from tickwork.core.cluster import services
 from tickwork.core.db import database
 

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from tests.support.servers import free_port
-from tickwork.cli.address import Address
 from tickwork.cli.errors import BadInput, Failure
+from tickwork.cli.server.address import Address
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,9 @@ import pytest
 from tests.support.cluster import Role, tickwork
 from tests.support.up import Up
 from tests.support.waiting import wait_until
-from tickwork import data_folder
 from tickwork.cli.main import main
 from tickwork.client import Client, local
+from tickwork.common import data_folder
 
 ME = pwd.getpwuid(os.getuid())
 

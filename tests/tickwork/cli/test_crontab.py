@@ -9,8 +9,8 @@ import pytest
 
 from tests.support.cluster import tickwork
 from tests.support.up import plain_env
-from tickwork.cli.crontab_files import gather, machine_zone
 from tickwork.cli.errors import BadInput
+from tickwork.cli.remote.crontab_files import gather, machine_zone
 
 ME = pwd.getpwuid(os.getuid())
 

@@ -5,9 +5,9 @@ import pytest
 from tests.support.servers import HOST, free_port
 from tests.support.up import Up, plain_env
 from tests.support.waiting import wait_until
-from tickwork.cli import demo, demo_tasks
-from tickwork.core.clock import database_now
-from tickwork.core.defining import tasks
+from tickwork.cli.server import demo, demo_tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
 from tickwork.core.models import Run, Task
 
 

@@ -8,20 +8,22 @@ import pytest
 from tests.support.cluster import tickwork
 from tests.support.domain import PaperNode, define
 from tests.support.up import plain_env
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import checkup, hold, services
+from tickwork.core.cluster import services
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import diagnostics
 from tickwork.core.models import Role
+from tickwork.core.planning import hold
 
 
 @pytest.fixture
 def examine(project, monkeypatch):
     """The findings of one check, at a time that stands still."""
     now = database_now()
-    monkeypatch.setattr(checkup, "_set_deadline", lambda: None)  # It would outlast the test.
-    monkeypatch.setattr(checkup, "database_now", lambda: now)
+    monkeypatch.setattr(diagnostics, "_set_deadline", lambda: None)  # It would outlast the test.
+    monkeypatch.setattr(diagnostics, "database_now", lambda: now)
 
     def findings(check):
-        found = [each for each in checkup.examine() if each.check == check]
+        found = [each for each in diagnostics.examine() if each.check == check]
         assert all(each.remedy for each in found if each.status in ("warning", "failed"))
         return [f"{each.status}: {each.message}" for each in found]
 
@@ -30,7 +32,7 @@ def examine(project, monkeypatch):
 
 
 def doctor(folder, **settings):
-    env = plain_env(folder, **settings, PYTHONPATH=str(Path(checkup.__file__).parents[2]))
+    env = plain_env(folder, **settings, PYTHONPATH=str(Path(diagnostics.__file__).parents[2]))
     result = subprocess.run(tickwork("doctor", "--json"), env=env, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
     return {each["check"]: each for each in json.loads(result.stdout)}
@@ -74,10 +76,10 @@ def test_a_setting_of_another_shard_is_found(examine, settings):
 
 
 def test_a_clock_that_is_off_is_found(examine, monkeypatch):
-    monkeypatch.setattr(checkup, "database_now", database_now)
+    monkeypatch.setattr(diagnostics, "database_now", database_now)
     assert "agrees" in examine("clocks")[0]
 
-    monkeypatch.setattr(checkup, "database_now", lambda: database_now() - timedelta(hours=1))
+    monkeypatch.setattr(diagnostics, "database_now", lambda: database_now() - timedelta(hours=1))
     assert "ahead of the database's" in examine("clocks")[0]
 
     PaperNode()
@@ -118,5 +120,5 @@ def test_a_database_that_is_missing_empty_or_damaged_is_explained(tmp_path):
 
 
 def test_nobody_is_told_to_start_the_up_that_is_running(examine):
-    found = [each for each in checkup.examine(is_up_running=True) if each.check == "roles"]
-    assert {each.remedy for each in found} == {checkup.UP_IS_RUNNING}
+    found = [each for each in diagnostics.examine(is_up_running=True) if each.check == "roles"]
+    assert {each.remedy for each in found} == {diagnostics.UP_IS_RUNNING}

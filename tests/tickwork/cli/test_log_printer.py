@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tickwork.cli.log_printer import LogPrinter
+from tickwork.cli.remote.log_printer import LogPrinter
 from tickwork.cli.terminal import coloured
 
 WILD = "\x1b[31mred\x1b[K\x1b[0m\x1b]0;title\x07\x1b[2J\x9b\ta\r\n"

@@ -7,8 +7,8 @@ import pytest
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 from tests.tickwork.cli.commands import is_running
-from tickwork.cli.address import Address
 from tickwork.cli.errors import Failure
+from tickwork.cli.server.address import Address
 
 
 def test_the_port_stays_taken_while_there_is_no_web_role(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 from tests.support.cluster import tickwork
 from tests.support.secrets import set_secret
 from tests.support.up import Up
-from tickwork.core.defining import secrets
+from tickwork.core.definitions import secrets
 
 EXAMPLE = json.loads((Path(__file__).parents[3] / "examples/licence-check.json").read_text())
 

@@ -10,7 +10,7 @@ import pytest
 from tests.support.waiting import wait_until
 from tests.tickwork.cli.commands import is_running
 from tickwork.cli.errors import BadInput, Failure
-from tickwork.cli.supervisor import SETTLED_SECONDS, Role
+from tickwork.cli.server.supervisor import SETTLED_SECONDS, Role
 
 SUPERVISE = """
 import sys

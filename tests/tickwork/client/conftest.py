@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.tickwork.client.support import ScriptedServer
-from tickwork.client import Client, patience
+from tickwork.client import Client, retry
 
 
 @pytest.fixture(autouse=True)
@@ -11,7 +11,7 @@ def sleeps(monkeypatch):
     """The client's sleeps, which take no time but move its clock."""
     slept = []
     clock = SimpleNamespace(sleep=slept.append, monotonic=lambda: sum(slept))
-    monkeypatch.setattr(patience, "time", clock)
+    monkeypatch.setattr(retry, "time", clock)
     return slept
 
 

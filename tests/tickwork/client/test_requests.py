@@ -6,7 +6,7 @@ import pytest
 
 from tests.tickwork.client.support import HANG_UP, a_run, answer, refusal
 from tickwork.client import ApiError, BadSetting, ClientError, Unreachable
-from tickwork.client.patience import retry_after
+from tickwork.client.retry import retry_after
 
 CUT_OFF = answer(b'{"id"', Content_Length=100)
 

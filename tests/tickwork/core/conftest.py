@@ -8,7 +8,7 @@ from django.db import connection, transaction
 @pytest.fixture
 def project(django_db_setup, django_db_blocker):
     """As the suite's own, but cleaned with DELETE: Django's flush takes longer than these tests."""
-    from tickwork.core.db import schema
+    from tickwork.core.maintenance import schema
     from tickwork.core.models import Project
 
     with django_db_blocker.unblock():

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from django.db import connection
 
 from tests.support import domain
-from tickwork.core.cluster import nodes
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Node
-from tickwork.core.queueing import planning
-from tickwork.core.reading import reasons
-from tickwork.core.running import attempts
+from tickwork.core.planning import planning
+from tickwork.core.reports import reasons
+from tickwork.core.runs import attempts
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 HOUR = 3600

@@ -3,11 +3,11 @@
 from django.db import transaction
 
 from tests.tickwork.core.support import START, define, request_run
+from tickwork.core import queue
 from tickwork.core.claiming import locks
-from tickwork.core.db import bulk
 from tickwork.core.models import Project, Run
-from tickwork.core.queueing import limits, queue
-from tickwork.core.tenancy import quotas
+from tickwork.core.projects import quotas
+from tickwork.core.sql import bulk, limits
 
 GIB = 1024**3
 

@@ -26,12 +26,12 @@ from tests.tickwork.core.support import (
     together,
 )
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
-from tickwork.core.cluster import hold
-from tickwork.core.defining import scripts, tasks
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.common.errors import Conflict, Invalid
+from tickwork.core.definitions import scripts, tasks
 from tickwork.core.models import Attempt, Blob, Event, Limit, QueueEntry, Run
-from tickwork.core.queueing import requests
-from tickwork.core.running import control
+from tickwork.core.planning import hold
+from tickwork.core.runs import control
+from tickwork.core.submitting import requests
 
 pytestmark = [pytest.mark.mysql, pytest.mark.usefixtures("project")]
 

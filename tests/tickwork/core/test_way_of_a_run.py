@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from tests.support.domain import PaperNode, define, fresh
-from tickwork.core.queueing import planning
+from tickwork.core.planning import planning
 
 
 def test_a_due_time_becomes_a_run_that_is_claimed_and_ends(project):

@@ -3,9 +3,9 @@ from textwrap import dedent
 
 import pytest
 
-from tickwork.core.specs import yaml_text
 from tickwork.definitions import files
 from tickwork.definitions.faults import Faults
+from tickwork.spec import yaml_text
 
 ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples" / "definitions"

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.domain import define
 from tests.tickwork.definitions.support import file_with, write
-from tickwork.core.clock import database_now
-from tickwork.core.defining import calendars, scripts, tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import calendars, scripts, tasks
 from tickwork.core.models import Blob, Calendar, Definition, Script, ScriptVersion, Task
 
 CLOSED = {"name": "closed", "dates": ["2030-12-24"]}

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from tests.support.domain import define
 from tests.support.secrets import set_secret
 from tests.tickwork.definitions.support import EXAMPLES, file_with
-from tickwork.core.clock import database_now
-from tickwork.core.defining import calendars, scripts, tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import calendars, scripts, tasks
 from tickwork.core.models import Calendar, Definition, Project, ScriptVersion, Task
-from tickwork.core.specs.definition_file import task_fields
-from tickwork.core.specs.spec import TaskSpec, read_task
 from tickwork.definitions import files, writing
+from tickwork.spec.definition_file import task_fields
+from tickwork.spec.task import TaskSpec, read_task
 
 TRAPS = ["no", "0755", "12:30", "1.10", "~", "null", "*", "! x", "a\r\nb", "\ta\n\tb\n", " #", ""]
 TEXT = st.sampled_from(TRAPS) | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=8)

@@ -10,8 +10,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from tests.tickwork.definitions.support import EXAMPLES, ROOT, write
-from tickwork.cli.definitions import SCHEMA
-from tickwork.core.specs import yaml_text
+from tickwork.cli.remote.definitions import SCHEMA
+from tickwork.spec import yaml_text
 
 VALIDATOR = Draft202012Validator(json.loads(SCHEMA.read_text()))
 

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
-from tickwork.core.specs import yaml_text
 from tickwork.definitions import files
 from tickwork.definitions.sources import default_source
+from tickwork.spec import yaml_text
 
 
 def task_file(lines):

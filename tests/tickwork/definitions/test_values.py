@@ -8,8 +8,8 @@ from tests.support.domain import define
 from tests.tickwork.definitions.support import faults_of, write
 from tickwork.client import Client
 from tickwork.core.models import Definition, Run, Task
-from tickwork.core.running import launch
-from tickwork.core.specs.params import as_text
+from tickwork.core.runs import launch
+from tickwork.spec.params import as_text
 
 TYPED = ["2.10", "19.90", "0.00001", "12345678901234567.89", "-1.50", "100"]
 NUMBERS = {f"n{index}": text for index, text in enumerate(TYPED)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import psutil
 
 from tests.support.waiting import wait_until
-from tickwork.core.specs.spec import read_task
+from tickwork.spec.task import read_task
 from trigger.runner.protocol import Ended, Routine
 
 

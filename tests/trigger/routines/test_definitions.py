@@ -1,7 +1,7 @@
 import pytest
 
-from tickwork.core.errors import Invalid
-from tickwork.core.specs.spec import load_spec, read_task
+from tickwork.common.errors import Invalid
+from tickwork.spec.task import load_spec, read_task
 
 URL = "https://example.com/"
 

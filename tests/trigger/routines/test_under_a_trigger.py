@@ -7,8 +7,8 @@ from pathlib import Path
 
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
-from tickwork.core.clock import database_now
-from tickwork.core.defining import secrets
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Run
 
 EXAMPLES = Path(__file__).parents[3] / "examples"

@@ -12,10 +12,10 @@ import psutil
 import pytest
 
 from tests.support.waiting import wait_until
-from trigger.runner import link
+from trigger.runner import client
+from trigger.runner.client import RunnerGone, RunnerLink
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalReader, Output, Position
-from trigger.runner.link import RunnerGone, RunnerLink
 from trigger.runner.protocol import Ended, Lease, ScriptFile, Shutdown, Start, Status, Want
 
 # It adds a line to $SHARED/beats 50 times a second, from a session of its own.
@@ -202,10 +202,10 @@ def temporary_node(use_cgroups=True):
 
 def shorten(monkeypatch, module, constant, seconds):
     """Change a long wait in the runners that start from now on."""
-    real = link.lean_python
+    real = client.lean_python
     patch = f"import trigger.runner.{module} as module; module.{constant} = {seconds}; from "
     monkeypatch.setattr(
-        link, "lean_python", lambda *args: [word.replace("from ", patch) for word in real(*args)]
+        client, "lean_python", lambda *args: [word.replace("from ", patch) for word in real(*args)]
     )
 
 
@@ -215,5 +215,5 @@ def in_namespaces(*options):
 
 
 needs_root = pytest.mark.skipif(
-    not link.isolates_tasks(), reason="Only root can run tasks as several users"
+    not client.isolates_tasks(), reason="Only root can run tasks as several users"
 )

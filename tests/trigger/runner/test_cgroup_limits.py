@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from trigger.runner.cgroups import Cgroup
-from trigger.runner.delegation import ROLES, parent_for_runs
-from trigger.runner.trees import Forest
+from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.process_trees.delegation import ROLES, parent_for_runs
+from trigger.runner.process_trees.trees import Forest
 
 ALL = "cpuset cpu io memory pids\n"
 LIMITS = ["pids.max", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trigger.runner.masking import Masker, Source
+from trigger.runner.masking.masker import Masker, Source
 
 SECRET = "hunter2-correct-horse"
 KEY = "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nAB==\n-----END KEY-----\n"

@@ -5,9 +5,10 @@ from pathlib import Path
 import pytest
 
 from tests.trigger.runner.support import needs_root, temporary_node
-from trigger.runner import link, project_users
+from trigger.runner import client
 from trigger.runner.errors import StartError
-from trigger.runner.project_users import ProjectUser
+from trigger.runner.isolation import project_users
+from trigger.runner.isolation.project_users import ProjectUser
 
 SHOP, CRM = ["shop", "ab" * 16], ["crm", "cd" * 16]
 
@@ -32,8 +33,8 @@ def test_each_project_has_a_named_user_that_is_the_same_on_every_node(node):
 
 @needs_root
 def test_a_root_that_may_not_mount_still_keeps_projects_apart(monkeypatch):
-    real, as_in_docker = link.lean_python, ["setpriv", "--bounding-set=-sys_admin"]
-    monkeypatch.setattr(link, "lean_python", lambda *args: [*as_in_docker, *real(*args)])
+    real, as_in_docker = client.lean_python, ["setpriv", "--bounding-set=-sys_admin"]
+    monkeypatch.setattr(client, "lean_python", lambda *args: [*as_in_docker, *real(*args)])
     with temporary_node() as node:
         node.attach()
         uids = {int(node.output_of("id -u", project=each)) for each in (SHOP, CRM, None)}

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from trigger.runner.script_formats import copy_runnable
+from trigger.runner.starts.script_formats import copy_runnable
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])

@@ -6,10 +6,10 @@ import signal
 import pytest
 
 from tests.support.waiting import wait_until
-from trigger.runner import scripts
-from trigger.runner.accounts import Account
+from trigger.runner.isolation.accounts import Account
 from trigger.runner.loop import Loop
 from trigger.runner.protocol import ScriptFile
+from trigger.runner.starts import scripts
 
 
 @pytest.fixture

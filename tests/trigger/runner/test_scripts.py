@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.trigger.runner.support import temporary_node
-from trigger.runner import script_formats
-from trigger.runner.link import isolates_tasks
-from trigger.runner.scripts import MOST_IDLE_COPIES
+from trigger.runner.client import isolates_tasks
+from trigger.runner.starts import script_formats
+from trigger.runner.starts.scripts import MOST_IDLE_COPIES
 
 SHELL = 'if true; then\n  echo "héllo $1"\nfi\n'
 PYTHON = 'import sys\nprint("héllo", sys.argv[1])\n'

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.trigger.runner.test_masking import masked_slowly, streamed
-from trigger.runner.masking import Masker, Source
+from trigger.runner.masking.masker import Masker, Source
 
 TOKEN = "tok_9fQ2?xLm>>>7Rb~~~Zp4Wc1Ks8Vd3Hn6Jt0Ye5Ua???Gi2Oq7Xr4Bw9Mz1Cf6Dl3Nh8Pk5Sv"
 ACCOUNT = json.dumps(

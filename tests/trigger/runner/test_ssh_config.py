@@ -8,7 +8,8 @@ from tests.trigger.runner.support import needs_root
 
 CONFINED = """
 import os, sys
-from trigger.runner import confinement, ssh_config
+from trigger.runner.isolation import confinement
+from trigger.runner.isolation import ssh_config
 ssh_config.MAIN_FILES = (sys.argv[1],)
 confinement.enter(confinement.NAMESPACES, {})
 for path in sys.argv[2:]:

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import pass_time, shorten, temporary_node
-from trigger.runner.link import isolates_tasks
+from trigger.runner.client import isolates_tasks
 from trigger.runner.protocol import Acknowledge, Ended, Refused, Status
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import BEATING, in_namespaces, is_alive, pass_time, temporary_node
-from trigger.runner.cgroups import Cgroup
+from trigger.runner.process_trees.cgroups import Cgroup
 from trigger.runner.protocol import Ended, Kill, Want
 
 TREES = {

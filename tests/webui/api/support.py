@@ -3,8 +3,8 @@ import json
 from asgiref.sync import async_to_sync
 from django.test import Client
 
-from tickwork.core.clock import database_now
-from tickwork.core.output import logs
+from tickwork.core.db.clock import database_now
+from tickwork.core.logs import logs
 
 P = "/projects/default"
 

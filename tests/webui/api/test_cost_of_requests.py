@@ -7,8 +7,8 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.domain import PaperNode, define
 from tests.support.teams import api_as
 from tests.webui.api.support import P
-from tickwork.core.cluster import hold
-from tickwork.core.reading import reasons
+from tickwork.core.planning import hold
+from tickwork.core.reports import reasons
 
 UNTIL_THE_COMMIT, AFTER_IT = 11, 6
 

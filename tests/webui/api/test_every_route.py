@@ -9,7 +9,7 @@ from django.test import Client
 
 from tests.support.domain import define
 from tests.webui.api.support import Api, P, fields_at_fault
-from tickwork.core.cluster import hold
+from tickwork.core.planning import hold
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from tests.support.domain import define
 from tests.webui.api.support import P, fields_at_fault
 from tickwork.core.accounts import tokens, users
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import AuditEntry, Token
 from webui import policy
 

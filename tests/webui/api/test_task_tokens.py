@@ -9,10 +9,10 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.webui.api.support import Api, P, fields_at_fault, ship
 from tests.webui.pages.support import problems, shown_once, words
 from tests.webui.test_policy import ROUTES, Team, undone
+from tickwork.common.digests import digest
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
-from tickwork.core.defining import tasks
-from tickwork.core.digests import digest
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
 from tickwork.core.models import AuditEntry, Run, Token
 from webui import policy
 

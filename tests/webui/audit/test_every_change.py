@@ -18,11 +18,12 @@ from tests.webui.pages.support import file_of, form_values
 from tickwork.core.accounts import invitations, members, tokens
 from tickwork.core.alerts import channels, silences
 from tickwork.core.claiming import locks
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import hold, nodes
-from tickwork.core.defining import calendars, scripts, secrets
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import calendars, scripts, secrets
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Alert, AuditEntry, Node, NodeState, Run
-from tickwork.core.running import control
+from tickwork.core.planning import hold
+from tickwork.core.runs import control
 from webui import policy
 from webui.pages.urls import project_pages
 

@@ -7,11 +7,12 @@ from tests.support.domain import PaperNode, define
 from tests.support.teams import make_project
 from tests.tickwork.core.alerts.support import add_channel, execute, later
 from tickwork.core.alerts import records, silences
-from tickwork.core.auditing import audit, audit_search
-from tickwork.core.auditing.audit_search import AuditFilter
-from tickwork.core.defining import scripts
+from tickwork.core.audit import audit
+from tickwork.core.definitions import scripts
 from tickwork.core.models import Alert, AuditEntry
-from tickwork.core.queueing import requests
+from tickwork.core.reports import audit_search
+from tickwork.core.reports.audit_search import AuditFilter
+from tickwork.core.submitting import requests
 
 
 def entries(project, **by):

@@ -7,11 +7,11 @@ from django.db.models import F
 from django.test import Client
 
 from tests.webui.api.support import Api, P
+from tickwork.common.digests import digest
 from tickwork.core.accounts import access, invitations, tokens, users
-from tickwork.core.auditing.audit_logins import MOST_FAILURES
-from tickwork.core.clock import database_now
-from tickwork.core.defining import secrets
-from tickwork.core.digests import digest
+from tickwork.core.audit.audit_logins import MOST_FAILURES
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.models import AuditEntry, Secret
 
 PASSWORD = "analytical-engine"

@@ -12,9 +12,9 @@ from tests.support.teams import api_as, console_as, make_project
 from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.pages.support import count_queries, words
 from tickwork.core.accounts import tokens
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.models import AuditEntry, Via
-from webui.pages import audit_export
+from webui.pages.admin import audit_export
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
 PAGE = "/settings/audit"

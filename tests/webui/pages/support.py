@@ -11,8 +11,8 @@ from django.utils.html import strip_tags
 from tests.support.domain import request_run
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
-from tickwork.core.clock import database_now
-from tickwork.core.output import logs
+from tickwork.core.db.clock import database_now
+from tickwork.core.logs import logs
 
 
 def words(response):

@@ -2,7 +2,7 @@ from ipaddress import ip_network
 
 import pytest
 
-from webui.server.addresses import client_address
+from webui.http.addresses import client_address
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from tests.webui.api.support import fields_at_fault
 from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
-from tickwork.core.defining import scripts
+from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob
 
 SCRIPT = f"{P}/scripts/big.jar"

@@ -11,13 +11,13 @@ import pytest
 from tests.support.domain import define, request_run
 from tests.support.servers import HOST, free_port
 from tests.webui.server.support import MIB, signed_in, with_token
+from tickwork.common.errors import Conflict
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import forwarding
-from tickwork.core.errors import Conflict
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import projects
 from tickwork.core.models import Project
 from tickwork.core.models.projects import Presence
-from tickwork.core.tenancy import projects
 
 THEIRS = {"Authorization": "Bearer tw_of-the-other-shard"}
 MOVED_RUN = 987_654_321

@@ -8,7 +8,7 @@ import pytest
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import ship
 from tests.webui.server.support import MIB, P, Web, with_token
-from tickwork.core.defining import scripts
+from tickwork.core.definitions import scripts
 
 MOST_GROWTH = 40 * MIB
 # Storing 200 MB takes hundreds of commits, which is minutes on a busy machine.

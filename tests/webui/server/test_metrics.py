@@ -11,9 +11,9 @@ from tests.support.teams import make_project
 from tests.support.waiting import wait_until
 from tests.webui.server.support import P, Web, with_token
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Token
-from tickwork.core.statistics import rolling
+from tickwork.core.reports.statistics import rolling
 
 OWN_TOKEN = "a-token-that-only-reads-the-metrics"
 

@@ -1,6 +1,6 @@
 from tests.support.teams import api_as, make_project
-from tickwork.core.errors import TooFast
-from tickwork.core.tenancy import rates
+from tickwork.common.errors import TooFast
+from tickwork.core.projects import rates
 
 
 def test_a_projects_scrape_counts_against_its_rate(project, monkeypatch):

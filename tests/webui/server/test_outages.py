@@ -13,10 +13,10 @@ from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 from tests.webui.api.support import fields_at_fault
 from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
-from tickwork.core.clock import database_now
 from tickwork.core.cluster import services
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Hold, Role, Run
-from webui.server.threads import MOST_AT_ONCE
+from webui.http.threads import MOST_AT_ONCE
 
 pytestmark = pytest.mark.mysql
 

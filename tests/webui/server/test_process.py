@@ -13,7 +13,7 @@ from tests.support.domain import define, request_run
 from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 from tests.webui.server.support import P, Web, answer_on, signed_in, with_token
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Role, Service
 
 

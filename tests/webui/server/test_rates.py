@@ -9,9 +9,9 @@ from tests.webui.api.support import Api, P, fields_at_fault
 from tests.webui.server.support import Web
 from tickwork import Client
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
 from tickwork.core.cluster.redis_link import ImpatientLink
-from tickwork.core.tenancy import rates
+from tickwork.core.db.clock import database_now
+from tickwork.core.projects import rates
 
 
 def test_past_the_rate_only_halting_and_superusers_get_through(project, monkeypatch):

@@ -6,8 +6,8 @@ from django.http import HttpResponse, StreamingHttpResponse
 
 from tests.webui.server.support import P, with_token
 from tickwork.core.accounts import tokens
+from webui.http.threads import MOST_AT_ONCE
 from webui.server.site import Site
-from webui.server.threads import MOST_AT_ONCE
 
 SCOPE = {"type": "http", "method": "GET", "path": "/"}
 

@@ -14,8 +14,8 @@ from tests.support.teams import console_as, make_project
 from tests.support.waiting import wait_until
 from tickwork.core.accounts import members, users
 from tickwork.core.accounts.actors import Actor, Rank
-from tickwork.core.clock import database_now
-from tickwork.core.defining import tasks
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
 from tickwork.core.models import ProjectRole
 from webui import policy
 

@@ -5,8 +5,8 @@ import pytest
 from django.db import close_old_connections, connection
 
 from tests.support.waiting import wait_until
-from webui.server import threads
-from webui.server.threads import MOST_AT_ONCE, Busy, Threads
+from webui.http import threads
+from webui.http.threads import MOST_AT_ONCE, Busy, Threads
 
 
 def connection_id():

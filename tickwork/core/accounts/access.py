@@ -8,12 +8,12 @@ from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 
 from settings import environment
+from tickwork.common.digests import digest
+from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.accounts import passwords, revocation, throttle, totp
-from tickwork.core.auditing import audit
-from tickwork.core.clock import database_now
+from tickwork.core.audit import audit
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
-from tickwork.core.digests import digest
-from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.models import AdminLink
 
 ADMIN_LINK_PATH = "setup"

@@ -10,11 +10,11 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 
 from settings.sign_in import GroupRole
+from tickwork.common.digests import digest
 from tickwork.core.accounts import revocation
 from tickwork.core.accounts.actors import Rank
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.digests import digest
 from tickwork.core.models import Project
 from tickwork.core.models.access import Identity, Member
 

@@ -7,12 +7,12 @@ from django.contrib.auth.models import User
 from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from tickwork.core import names
+from tickwork.common import names
+from tickwork.common.digests import digest
+from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.accounts import members, revocation, users
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.digests import digest
-from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Invitation, Member, Project
 
 LIFE = timedelta(days=7)

@@ -4,11 +4,11 @@ from django.contrib.auth.models import User
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict
 
+from tickwork.common.errors import Conflict, NotFound
 from tickwork.core.accounts import revocation, tokens, users
 from tickwork.core.accounts.actors import Actor, Rank
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.models import Member, Project, ProjectRole
 
 

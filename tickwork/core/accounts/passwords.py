@@ -6,10 +6,10 @@ from django.contrib.auth.models import User
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
+from tickwork.common.errors import Invalid
 from tickwork.core.accounts import revocation, throttle
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Invalid
 
 
 def weakness(password: str, user: User) -> str:

@@ -8,7 +8,7 @@ from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import batches
 from tickwork.core.models import AdminLink, Invitation, Member, Project, ProjectRole, ResetLink
 

@@ -10,9 +10,9 @@ from datetime import datetime, timedelta
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
+from tickwork.common.digests import digest
+from tickwork.core.db import encryption
 from tickwork.core.db.database import BATCH_SIZE, retrying, statement_bytes, transactional
-from tickwork.core.defining import encryption
-from tickwork.core.digests import digest
 from tickwork.core.models import SentForm
 
 ANSWER_KEPT_FOR = timedelta(minutes=15)

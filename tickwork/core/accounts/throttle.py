@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from django.db.models import F
 
+from tickwork.common.digests import digest
+from tickwork.common.errors import TickworkError
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.digests import digest
-from tickwork.core.errors import TickworkError
 from tickwork.core.models.access import Guesses
 
 WINDOW = timedelta(minutes=15)

@@ -7,17 +7,17 @@ from datetime import datetime, timedelta
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core.auditing import audit
-from tickwork.core.clock import database_now
+from tickwork.common.digests import digest
+from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.common.names import require_name
+from tickwork.common.suggestions import did_you_mean
+from tickwork.common.words import moment
+from tickwork.core.audit import audit
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES, retrying, transactional
-from tickwork.core.digests import digest
-from tickwork.core.errors import Conflict, Invalid, NotFound
-from tickwork.core.guesses import did_you_mean
 from tickwork.core.models import Project, ProjectRole, Task, Token
-from tickwork.core.names import require_name
 from tickwork.core.sql import projects as project_sql
-from tickwork.core.values import Name, UtcInstant
-from tickwork.core.words import moment
+from tickwork.spec.values import Name, UtcInstant
 
 PREFIX = "tw_"  # So that a scanner can spot one in a repository.
 MOST_IN_A_PROJECT = 1000

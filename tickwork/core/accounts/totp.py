@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from django.contrib.auth.models import User
 
 from settings import environment
+from tickwork.common.digests import digest
+from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.accounts import throttle
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
+from tickwork.core.db import encryption
 from tickwork.core.db.database import transactional
-from tickwork.core.defining import encryption
-from tickwork.core.digests import digest
-from tickwork.core.errors import Conflict, Invalid
 from tickwork.core.models.access import Authenticator, RecoveryCode
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from django.contrib.auth.models import User
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
+from tickwork.common.digests import digest
+from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.accounts import identities, passwords, revocation, throttle, tokens, totp
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.digests import digest
-from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Member, ProjectRole, ResetLink, Token
 from tickwork.core.models.access import Identity
 

@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 from django.conf import settings
 
-from tickwork.core import names
+from tickwork.common import names
+from tickwork.common.suggestions import did_you_mean
 from tickwork.core.alerts import destinations
-from tickwork.core.alerts.courier import guard
+from tickwork.core.alerts.sender import guard
 from tickwork.core.db.database import batches
-from tickwork.core.guesses import did_you_mean
 from tickwork.core.models import AlertEvent, Channel, Project, Tag, Task
 
 NAMES_SHOWN = 3

@@ -9,16 +9,17 @@ from typing import Annotated, Any, NamedTuple
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import names
-from tickwork.core.alerts import destinations, incidents, outbox, sending
+from tickwork.common import names
+from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.core.alerts import destinations, incidents, outbox
 from tickwork.core.alerts.destinations import WEBHOOK, Destination
-from tickwork.core.auditing import audit
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Conflict, Invalid, NotFound
+from tickwork.core.delivery import sending
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Project
 from tickwork.core.models.alerts import TEST_EVENT
-from tickwork.core.specs.spec import Tag
-from tickwork.core.values import Duration, Name, validate
+from tickwork.spec.task import Tag
+from tickwork.spec.values import Duration, Name, validate
 
 MOST_CHANNELS = 100
 MOST_ROUTES = 5000

@@ -8,12 +8,12 @@ from urllib.parse import unquote, urlsplit
 from django.conf import settings
 
 from settings import environment
+from tickwork.common.errors import Invalid
 from tickwork.core.alerts import pasted_urls
-from tickwork.core.alerts.courier import errand, guard
-from tickwork.core.alerts.courier.outcome import Outcome
 from tickwork.core.alerts.mailto import MOST_RECIPIENTS, is_address
-from tickwork.core.defining import encryption
-from tickwork.core.errors import Invalid
+from tickwork.core.alerts.sender import guard, send_request
+from tickwork.core.alerts.sender.outcome import Outcome
+from tickwork.core.db import encryption
 from tickwork.core.models import Channel
 
 WEBHOOK = "webhook"
@@ -84,7 +84,7 @@ def _kind_of_web(url: str) -> str:
 
 
 def _ask_apprise(url: str) -> Outcome:
-    return errand.attempt(errand.Errand(kind="check", url=url, networks=[]))
+    return send_request.attempt(send_request.Errand(kind="check", url=url, networks=[]))
 
 
 def recipients(url: str) -> list[str]:

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from django.db.models import prefetch_related_objects
 
+from tickwork.common.digests import digest
 from tickwork.core.alerts import cases, failing, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
-from tickwork.core.digests import digest
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
 from tickwork.core.sql import tasks as task_sql
 

@@ -1,7 +1,7 @@
 """The key under which a service such as PagerDuty keeps an alert's incident, and resolves it."""
 
 from settings.environment import console_url
-from tickwork.core.digests import digest
+from tickwork.common.digests import digest
 from tickwork.core.models import Alert, AlertEvent, Project
 
 # No recovery ends these. An incident of theirs, once acknowledged, would swallow a later failure.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import cached_property
 
+from tickwork.common.words import count_of
 from tickwork.core.alerts import incidents
 from tickwork.core.alerts.cases import Case, is_routed, is_silenced
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
-from tickwork.core.words import count_of
 
 MOST_LISTED = 100
 # An outage strikes many tasks at once. More than so many share one message.

@@ -5,12 +5,12 @@ from datetime import datetime, timedelta
 
 from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
-from tickwork.core.auditing import audit
+from tickwork.common.errors import Conflict, NotFound
+from tickwork.core.audit import audit
 from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.db.indexes import newest_first
-from tickwork.core.errors import Conflict, NotFound
 from tickwork.core.models import Alert, Channel, Delivery, DeliveryState, Project, Silence
-from tickwork.core.values import MAX_ID
+from tickwork.spec.values import MAX_ID
 
 KEPT_FOR = timedelta(days=90)
 DELIVERIES_SHOWN = 200  # Reminders can make thousands. A message to each channel, twice, fits.

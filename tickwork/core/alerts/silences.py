@@ -7,12 +7,12 @@ from typing import Any
 from django.db.models import QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core.auditing import audit
+from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import AlertEvent, Project, Silence, Task
-from tickwork.core.specs.spec import Tag
-from tickwork.core.values import MAX_ID, Duration, Name, validate
+from tickwork.spec.task import Tag
+from tickwork.spec.values import MAX_ID, Duration, Name, validate
 
 LONGEST = timedelta(days=90)
 MOST_SILENCES = 200

@@ -12,9 +12,9 @@ from functools import cached_property
 
 from tickwork.core.claiming import locks
 from tickwork.core.claiming.queue_reader import QueueReader
-from tickwork.core.queueing import targets
+from tickwork.core.projects.quotas import Quota, Use
+from tickwork.core.sql import targets
 from tickwork.core.sql.queue import Ready
-from tickwork.core.tenancy.quotas import Quota, Use
 
 
 class Taker(Enum):

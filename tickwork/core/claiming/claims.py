@@ -7,24 +7,23 @@ would need more, it takes what is certain and sets `ClaimState.stopped_short`.
 import secrets
 from datetime import datetime, timedelta
 
-from tickwork.core import activity
+from tickwork.core.claiming.redis_locks import Turns
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.selection import Selection
-from tickwork.core.claiming.turns import Turns
-from tickwork.core.db import bulk
+from tickwork.core.db import activity
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, Run, Stage
-from tickwork.core.queueing import limits
-from tickwork.core.queueing.demands import Demand
-from tickwork.core.running import pins
-from tickwork.core.specs import later_fields
-from tickwork.core.specs.kinds import RunKind
+from tickwork.core.runs import pins
+from tickwork.core.runs.workflows import children
 from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import bulk, limits
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.queue import Candidate
-from tickwork.core.workflows import children
+from tickwork.spec import forward_compat
+from tickwork.spec.kinds import RunKind
+from tickwork.spec.resources import Demand
 
 MOST_RUNS = 50  # So many attempts fit one insert, even with all the locks that a run may name.
 
@@ -89,7 +88,7 @@ def _take(
     attempt_sql.mark_running(run_ids, now)  # First, so that no edit changes what is then read.
     runs = attempt_sql.runs_to_start(run_ids, [each.run_id for each in admitted if each.has_parent])
     # This undoes the claim, and the next one passes such runs by.
-    later_fields.require_known(*(run.definition for run in runs.values()))
+    forward_compat.require_known(*(run.definition for run in runs.values()))
     queue_sql.remove_entries(run_ids)
     return [_new_attempt(runs[run_id], now) for run_id in run_ids]
 

@@ -9,19 +9,17 @@ from typing import Annotated, Any
 from django.db.models import Count, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.core import names
-from tickwork.core.auditing import audit
-from tickwork.core.claiming import lanes
-from tickwork.core.cluster.hints import Hint, wake_triggers
+from tickwork.common import names
+from tickwork.common.errors import NotFound
+from tickwork.core.audit import audit
+from tickwork.core.cluster.notifications import Hint, wake_triggers
 from tickwork.core.db import bounded
 from tickwork.core.db.database import transactional
 from tickwork.core.db.indexes import along
-from tickwork.core.errors import NotFound
 from tickwork.core.models import Attempt, Lock, LockUse, Project, QueueEntry
-from tickwork.core.queueing import limits
-from tickwork.core.reading import backlog
+from tickwork.core.sql import backlog, lanes, limits
 from tickwork.core.sql import projects as project_sql
-from tickwork.core.values import Whole, validate
+from tickwork.spec.values import Whole, validate
 
 CAPACITY = 1  # Of a lock that was named and never set.
 WAITERS_SHOWN = 10

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
-from tickwork.core.claiming import lanes
 from tickwork.core.models import Stage
+from tickwork.core.sql import lanes
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.batch import Batch
 from tickwork.core.sql.queue import Ready

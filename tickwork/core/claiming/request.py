@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from tickwork.core.claiming.fair_share import Shares
 from tickwork.core.claiming.queue_reader import QueueReader
-from tickwork.core.claiming.shares import Shares
-from tickwork.core.cluster.nodes import Membership
-from tickwork.core.queueing.demands import Amount
+from tickwork.core.gateway.nodes import Membership
+from tickwork.spec.resources import Amount
 
 
 @dataclass

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property
 
-from tickwork.core.claiming import lanes
 from tickwork.core.claiming.admission import Admission, Taker
+from tickwork.core.claiming.fair_share import SlotUsage
 from tickwork.core.claiming.queue_reader import NotReadYet, QueueReader
+from tickwork.core.claiming.redis_locks import Turns
 from tickwork.core.claiming.request import ClaimRequest, Reservation
-from tickwork.core.claiming.shares import SlotUsage
-from tickwork.core.claiming.turns import Turns
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.queueing import limits
-from tickwork.core.queueing.demands import Amount
+from tickwork.core.projects import quotas, trust
+from tickwork.core.projects.quotas import Quota
 from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import lanes, limits
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import projects as project_sql
 from tickwork.core.sql import queue as queue_sql
@@ -22,8 +22,7 @@ from tickwork.core.sql.batch import Batch
 from tickwork.core.sql.nodes import NodeInGroup, Offer
 from tickwork.core.sql.projects import Contender
 from tickwork.core.sql.queue import Candidate, Ready
-from tickwork.core.tenancy import quotas, trust
-from tickwork.core.tenancy.quotas import Quota
+from tickwork.spec.resources import Amount
 
 
 class Selection:

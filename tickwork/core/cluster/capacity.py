@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tickwork.core.models import Node
-from tickwork.core.queueing import targets
-from tickwork.core.queueing.demands import NOTHING, Amount
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import nodes as node_sql
+from tickwork.core.sql import targets
 from tickwork.core.sql.nodes import NodeInGroup
+from tickwork.spec.resources import NOTHING, Amount
 
 
 class Load(NamedTuple):

@@ -10,13 +10,13 @@ from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import urlsplit
 
-from tickwork.core import names
-from tickwork.core.auditing import audit
+from tickwork.common import names
+from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.core.audit import audit
 from tickwork.core.cluster import shards
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Conflict, Invalid, NotFound
 from tickwork.core.models import Forward, ForwardedRuns, Project, Run
-from tickwork.core.values import MAX_ID
+from tickwork.spec.values import MAX_ID
 
 STRETCH = 2**16  # So many ids share a row, of at most 8 KiB.
 LONGEST_URL = 300

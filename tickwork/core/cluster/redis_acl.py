@@ -5,7 +5,7 @@ from typing import Any
 import redis
 from redis.exceptions import NoPermissionError
 
-from tickwork.core.cluster.hints import CHANNEL
+from tickwork.core.cluster.notifications import CHANNEL
 
 KEYS = "tickwork:*"
 _KEY = "tickwork:doctor"

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from tickwork.core.db import compatibility
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Role, Service
+from tickwork.core.sql import compatibility
 
 _lookout = compatibility.Lookout("This node may not work as it should")
 

@@ -8,9 +8,9 @@ lists are in the order of ids. So to get beyond some id, a shard jumps to its bl
 from django.conf import settings
 from django.db.models import Max
 
-from tickwork.core.clock import database_now
+from tickwork.common.errors import Conflict
+from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
-from tickwork.core.errors import Conflict
 from tickwork.core.models import Run, RunState, Shard
 
 BLOCK = 10**12

@@ -16,7 +16,7 @@ from django.db import (
 )
 from django.db.models.expressions import RawSQL
 
-from tickwork import data_folder
+from tickwork.common import data_folder
 
 P = ParamSpec("P")
 T = TypeVar("T")

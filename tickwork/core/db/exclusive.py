@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from django.conf import settings
 from django.db import Error, connection
 
-from tickwork.core.errors import Conflict
+from tickwork.common.errors import Conflict
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from tickwork.core import names
+from tickwork.common import names
 
 if TYPE_CHECKING:
     CharField = models.CharField[str, str]

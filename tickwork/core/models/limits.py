@@ -2,7 +2,7 @@ from django.db import models
 
 from tickwork.core.models.fields import NameField
 from tickwork.core.models.projects import Project
-from tickwork.core.queueing.demands import Demand
+from tickwork.spec.resources import Demand
 
 
 class Limit(models.Model):

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
-from tickwork.core.queueing.demands import Amount
+from tickwork.spec.resources import Amount
 
 
 class NodeGroup(models.Model):

@@ -2,9 +2,9 @@ import secrets
 
 from django.db import models
 
-from tickwork.core.errors import BeingMoved, NotFound
+from tickwork.common.errors import BeingMoved, NotFound
+from tickwork.common.names import is_name
 from tickwork.core.models.fields import JsonField, NameField
-from tickwork.core.names import is_name
 
 
 class Presence(models.TextChoices):

@@ -10,15 +10,15 @@ from typing import Any
 from django.db import models
 from django.db.models.functions import Greatest
 
-from tickwork.core.db.row_shapes import shape_of
-from tickwork.core.errors import NotFound
+from tickwork.common.errors import NotFound
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
 from tickwork.core.models.limits import Demanding, Limit
 from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
 from tickwork.core.models.tasks import Definition, Task
-from tickwork.core.specs.kinds import RunKind
+from tickwork.spec.kinds import RunKind
 
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 

@@ -4,7 +4,7 @@ from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
-from tickwork.core.specs.definition_file import MAX_SOURCE
+from tickwork.spec.definition_file import MAX_SOURCE
 
 M = TypeVar("M", bound=models.Model)
 

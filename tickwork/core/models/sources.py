@@ -1,7 +1,7 @@
 from django.db import models
 
 from tickwork.core.models.fields import NameField
-from tickwork.core.specs.definition_file import MAX_SOURCE
+from tickwork.spec.definition_file import MAX_SOURCE
 
 
 class Managed(models.Model):

@@ -6,8 +6,8 @@ from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.limits import Limit
 from tickwork.core.models.projects import Project
 from tickwork.core.models.sources import Managed
-from tickwork.core.specs.spec import TaskSpec, load_spec, read_stored
 from tickwork.schedules import Schedule
+from tickwork.spec.task import TaskSpec, load_spec, read_stored
 
 
 class Definition(models.Model):

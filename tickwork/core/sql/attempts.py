@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 from tickwork.core.db.database import read_instant
 from tickwork.core.db.indexes import hint
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, Definition, Run
 from tickwork.core.models.runs import UNFINISHED
-from tickwork.core.queueing.demands import Amount, Demand
 from tickwork.core.sql.batch import Batch, Query
 from tickwork.core.sql.statements import (
     fetch,
@@ -21,6 +20,7 @@ from tickwork.core.sql.statements import (
     placeholders,
     send,
 )
+from tickwork.spec.resources import Amount, Demand
 
 _OWNERS = (
     "r.id, r.parent_id, r.limit_id, "

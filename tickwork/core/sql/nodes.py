@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tickwork.core.db import compatibility
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Node
-from tickwork.core.queueing.demands import Amount
+from tickwork.core.sql import compatibility
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.statements import FITS_SCHEMA, fetch, for_update, id_set
+from tickwork.spec.resources import Amount
 
 NodeInGroup = tuple[Node, str | None]
 

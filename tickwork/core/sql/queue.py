@@ -7,10 +7,8 @@ from typing import Any, NamedTuple
 
 from tickwork.core.db.database import batches, read_instant
 from tickwork.core.db.indexes import hint
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Definition, Project, QueueEntry
-from tickwork.core.queueing.demands import Demand
-from tickwork.core.specs import later_fields
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.rows import load
 from tickwork.core.sql.statements import (
@@ -23,6 +21,8 @@ from tickwork.core.sql.statements import (
     send,
     union,
 )
+from tickwork.spec import forward_compat
+from tickwork.spec.resources import Demand
 
 _IN_ORDER = "`rank`, due_at, run_id"
 _READY_COLUMNS = (
@@ -81,7 +81,7 @@ def _is_startable(only: Collection[int] | None) -> str:
     """Conditions on an entry's definition: this release can read it, and it is one of `only`."""
     runs = "SELECT 1 FROM tickwork_run r WHERE r.id = run_id AND definition_id IN"
     conditions = ""
-    if avoided := later_fields.avoided():
+    if avoided := forward_compat.avoided():
         conditions += f" AND NOT EXISTS ({runs} {id_set(avoided)})"
     if only is not None:
         conditions += f" AND EXISTS ({runs} {id_set(only)})"

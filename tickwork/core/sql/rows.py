@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from tickwork.core.db.row_shapes import M, shape_of
+from tickwork.core.db.row_mapping import M, shape_of
 from tickwork.core.sql.statements import fetch, for_update, id_set
 
 

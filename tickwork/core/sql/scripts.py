@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Blob, Script, ScriptVersion
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.statements import id_set, placeholders

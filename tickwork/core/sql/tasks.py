@@ -3,12 +3,11 @@
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from tickwork.core.db import compatibility
 from tickwork.core.db.database import batches, read_instant
-from tickwork.core.db.definition_memory import remembered
-from tickwork.core.db.row_shapes import shape_of
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Definition, Run, Task
-from tickwork.core.specs import later_fields
+from tickwork.core.sql import compatibility
+from tickwork.core.sql.definition_cache import remembered
 from tickwork.core.sql.rows import rows_by_id, rows_of
 from tickwork.core.sql.statements import (
     FITS_SCHEMA,
@@ -19,6 +18,7 @@ from tickwork.core.sql.statements import (
     is_mysql,
     placeholders,
 )
+from tickwork.spec import forward_compat
 
 
 def next_moment() -> datetime | None:
@@ -29,7 +29,7 @@ def next_moment() -> datetime | None:
 
 def lock_due_tasks(now: datetime, count: int) -> list[int]:
     """The longest overdue first, of those whose definition this release can read."""
-    avoided = later_fields.avoided()
+    avoided = forward_compat.avoided()
     avoid = f"AND definition_id NOT IN {id_set(avoided)}" if avoided else ""
     due = f"SELECT id FROM tickwork_task WHERE next_at <= %s AND {FITS_SCHEMA} {avoid}"
     sql = f"{due} ORDER BY next_at LIMIT {count:d}{for_update(skip_locked=True)}"

@@ -5,10 +5,10 @@ from django.conf import settings
 from django.core.management import BaseCommand
 
 from settings import environment
-from tickwork.cli.roles import DEFAULT_BIND
+from tickwork.cli.server.roles import DEFAULT_BIND
 from tickwork.core.cluster import shards
 from tickwork.core.db import database
-from webui.server import shard_routing
+from webui.http import shard_routing
 from webui.server.process import DEFAULT_WORKERS, WebServer
 
 

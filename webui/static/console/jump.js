@@ -1,4 +1,4 @@
-// The box that jumps to a task or a run. Its matches come from webui/pages/jump.py.
+// The box that jumps to a task or a run. Its matches come from webui/pages/dashboards/quick_search.py.
 
 const dialog = document.getElementById("jump");
 const box = dialog.querySelector("input");

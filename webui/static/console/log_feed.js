@@ -1,4 +1,4 @@
-// Puts one question at a time to a log's socket, until it is answered. See webui/pages/sockets.py.
+// Puts one question at a time to a log's socket, until it is answered. See webui/pages/runs/sockets.py.
 
 import { atOwnShard } from "./shard.js";
 

@@ -1,4 +1,4 @@
-// Listens to the project's pulse. See webui/pages/pulse_socket.py.
+// Listens to the project's pulse. See webui/pages/dashboards/change_socket.py.
 
 const LONGEST_SILENCE = 15_000; // A connection can die without closing.
 const LONGEST_RETRY = 15_000;

@@ -17,7 +17,7 @@ def cli(project, monkeypatch, capsys, tmp_path):
 def receiver(settings, monkeypatch):
     """A webhook. What is due for it is sent while a command waits."""
     from tests.tickwork.core.alerts.support import serve
-    from tickwork.client.patience import Polling
+    from tickwork.client.retry import Polling
     from tickwork.core.models import Channel
 
     settings.TICKWORK_ALERT_NETWORKS = [ip_network("127.0.0.1/32")]

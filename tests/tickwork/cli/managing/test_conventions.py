@@ -11,8 +11,8 @@ from django.contrib.auth.models import User
 from tests.support.domain import define
 from tests.tickwork.cli.managing.terminal import keyboard
 from tests.tickwork.core.alerts.support import add_channel
-from tickwork.cli import alerts, members
 from tickwork.cli.main import app
+from tickwork.cli.remote import alerts, members
 from tickwork.core.models import AlertEvent, Member, ProjectRole
 
 DESTROYING = {

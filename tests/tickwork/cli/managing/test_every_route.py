@@ -7,8 +7,8 @@ from django.contrib.auth.models import User
 
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import ship
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import nodes
+from tickwork.core.db.clock import database_now
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Alert
 from webui.api.tokens import inputs_by_route
 from webui.api.v1 import _MODULES

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.tickwork.cli.managing.terminal import keyboard
-from tickwork.core.defining import secrets
+from tickwork.core.definitions import secrets
 from tickwork.core.models import Channel, Secret
 
 KEY = "-----BEGIN KEY-----\nc2VjcmV0IGtleQ==\n-----END KEY-----\n"

@@ -1,9 +1,9 @@
 import pytest
 from django.contrib.auth.models import User
 
+from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.accounts import access
-from tickwork.core.clock import database_now
-from tickwork.core.errors import Invalid, NotFound
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import AdminLink
 
 PASSWORD = "a long and odd phrase"

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 import pytest
 
+from tickwork.common.errors import Invalid
 from tickwork.core.accounts import tokens
-from tickwork.core.clock import database_now
-from tickwork.core.errors import Invalid
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Token
 
 

@@ -1,9 +1,10 @@
 from datetime import timedelta
 
 from tests.support.domain import request_run
-from tickwork.core.alerts import channels, messages, sending
+from tickwork.core.alerts import channels
 from tickwork.core.alerts.outbox import UNSENT
-from tickwork.core.clock import database_now
+from tickwork.core.db.clock import database_now
+from tickwork.core.delivery import messages, sending
 from tickwork.core.models import Delivery, Project
 
 NOWHERE = "https://receiver.invalid/hook"  # For tests that look at the outbox, and send nothing.

@@ -2,9 +2,9 @@ import pytest
 from django.core import serializers
 
 from tests.tickwork.core.alerts.support import NOWHERE, add_channel, later
+from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.alerts import channels, destinations
-from tickwork.core.defining import rotation
-from tickwork.core.errors import Conflict, Invalid
+from tickwork.core.maintenance import rotation
 from tickwork.core.models import AuditEntry, Channel, Delivery
 
 

@@ -6,12 +6,14 @@ from django.db import connection, transaction
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
-from tickwork.core.alerts import endings, node_crashes, task_checks
-from tickwork.core.clock import database_now
-from tickwork.core.cluster import nodes
-from tickwork.core.defining import tasks
+from tickwork.core.alerts import endings, node_crashes
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Alert, Delivery, Node
-from tickwork.core.queueing import planning, requests
+from tickwork.core.monitoring import task_checks
+from tickwork.core.planning import planning
+from tickwork.core.submitting import requests
 
 
 def crash(paper):

@@ -3,8 +3,8 @@ import pytest
 from tests.support.domain import define
 from tests.support.teams import make_project
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
+from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.alerts import follow_ups, records, silences
-from tickwork.core.errors import Invalid, NotFound
 from tickwork.core.models import Alert, AuditEntry, Delivery
 
 

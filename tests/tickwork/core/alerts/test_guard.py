@@ -10,14 +10,14 @@ from ipaddress import ip_address, ip_network
 import pytest
 
 from tests.support.receivers import Receiver
-from tickwork.core.alerts.courier import guard
-from tickwork.core.alerts.courier.errand import Errand, Undelivered, run
+from tickwork.core.alerts.sender import guard
+from tickwork.core.alerts.sender.send_request import Errand, Undelivered, run
 
 ALLOWED = ["127.0.0.1/32"]
 # A courier whose resolver gives these answers, one for each question.
 WITH_FAKE_DNS = """
 import socket, sys
-from tickwork.core.alerts.courier.__main__ import main
+from tickwork.core.alerts.sender.__main__ import main
 answers = iter(sys.argv[1:])
 socket.getaddrinfo = lambda host, port, *_, **__: [
     (socket.AF_INET, socket.SOCK_STREAM, 6, "", (each, port)) for each in next(answers).split(",")

@@ -1,8 +1,8 @@
 from tests.tickwork.core.alerts.support import later
 from tickwork.core.alerts import destinations
-from tickwork.core.crontabs import mailto
-from tickwork.core.crontabs.importing import import_crontabs
-from tickwork.core.crontabs.order import read_order
+from tickwork.core.importing.crontabs import mailto
+from tickwork.core.importing.crontabs.importing import import_crontabs
+from tickwork.core.importing.crontabs.order import read_order
 from tickwork.core.models import Channel
 
 CRONTAB = """MAILTO={}

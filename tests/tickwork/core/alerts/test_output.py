@@ -7,9 +7,10 @@ from django.test.utils import CaptureQueriesContext
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.receivers import mail_server
 from tests.tickwork.core.alerts.support import add_channel, events, later, serve
-from tickwork.core.alerts import messages, silences
-from tickwork.core.crontabs.importing import import_crontabs
-from tickwork.core.crontabs.order import read_order
+from tickwork.core.alerts import silences
+from tickwork.core.delivery import messages
+from tickwork.core.importing.crontabs.importing import import_crontabs
+from tickwork.core.importing.crontabs.order import read_order
 from tickwork.core.models import Alert, Channel, Definition, Delivery, LogChunk, Task
 
 

@@ -3,10 +3,11 @@
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as
 from tests.tickwork.core.alerts.support import add_channel, events, later, outbox
-from tickwork.core.alerts import cluster_checks, follow_ups, task_checks
-from tickwork.core.cluster import hold, nodes
+from tickwork.core.alerts import follow_ups
+from tickwork.core.gateway import nodes
 from tickwork.core.models import Delivery, Event, Node, Silence
-from tickwork.core.queueing import planning
+from tickwork.core.monitoring import cluster_checks, task_checks
+from tickwork.core.planning import hold, planning
 
 
 def test_a_crowd_that_is_found_at_every_check_is_told_once(project):

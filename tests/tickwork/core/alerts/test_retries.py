@@ -5,7 +5,7 @@ import pytest
 from tests.support.domain import define
 from tests.support.receivers import mail_server
 from tests.tickwork.core.alerts.support import add_channel, execute, later, serve
-from tickwork.core.alerts.courier.outcome import Outcome, is_permanent_status
+from tickwork.core.alerts.sender.outcome import Outcome, is_permanent_status
 from tickwork.core.models import Delivery
 
 THREE = "ana@example.com,bo@example.com,cy@example.com"

@@ -7,7 +7,8 @@ from settings.environment import console_url
 from tests.support.domain import define, fresh, request_run
 from tests.support.receivers import closed_port, mail_server
 from tests.tickwork.core.alerts.support import add_channel, execute, later, serve
-from tickwork.core.alerts import channels, destinations, records, sending
+from tickwork.core.alerts import channels, destinations, records
+from tickwork.core.delivery import sending
 from tickwork.core.models import Delivery, LogChunk
 
 MANUAL = Path(__file__).parents[4] / "docs" / "guides" / "alerts.md"

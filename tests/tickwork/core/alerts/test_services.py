@@ -10,10 +10,10 @@ from settings.environment import console_url
 from tests.support.domain import define
 from tests.tickwork.core.alerts.services import answer, shown_text, stand_in
 from tests.tickwork.core.alerts.support import add_channel, execute, serve
+from tickwork.common.errors import Invalid
 from tickwork.core.alerts import destinations, pasted_urls
-from tickwork.core.alerts.courier.incident_services import each_incident
-from tickwork.core.alerts.courier.texts import Text
-from tickwork.core.errors import Invalid
+from tickwork.core.alerts.sender.incident_services import each_incident
+from tickwork.core.alerts.sender.texts import Text
 from tickwork.core.models import Delivery
 
 SLACK = "https://hooks.slack.com/services/T000/B000/s3cret"

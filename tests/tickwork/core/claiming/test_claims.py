@@ -3,11 +3,12 @@ from django.db import transaction
 
 from tests.support.domain import PaperNode, fresh
 from tests.tickwork.core.support import START, at, claimed, crash, define, request_run, start
+from tickwork.core import queue
 from tickwork.core.claiming import claims
 from tickwork.core.db import database
 from tickwork.core.models import QueueEntry, Run
-from tickwork.core.queueing import limits, queue
-from tickwork.core.running import attempts, verdicts
+from tickwork.core.runs import attempts, outcomes
+from tickwork.core.sql import limits
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -125,7 +126,7 @@ def test_ten_thousand_blocked_runs_stay_out_of_the_claims_way(node):
 def test_endings_reported_together_let_in_the_head_of_each_line(node):
     lines = [[request_run(t) for _ in range(5)] for t in (define("a"), define("b"), define("c"))]
     results = [
-        verdicts.Result(token=attempt.token, ending="exited", exit_code=0, finished_at=START)
+        outcomes.Result(token=attempt.token, ending="exited", exit_code=0, finished_at=START)
         for attempt in node.claim(now=START)
     ]
     attempts.record_results(results, START)

@@ -9,7 +9,7 @@ import pytest
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, team
-from tickwork.core.claiming.shares import Shares, SlotUsage
+from tickwork.core.claiming.fair_share import Shares, SlotUsage
 
 pytestmark = pytest.mark.usefixtures("project")
 

@@ -3,12 +3,13 @@ import pytest
 from tests.support.domain import PaperNode, fresh
 from tests.tickwork.core.support import START, at, claimed, crash, define, reason, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
+from tickwork.common.errors import Invalid
 from tickwork.core.claiming import locks
-from tickwork.core.defining import tasks
-from tickwork.core.errors import Invalid
+from tickwork.core.definitions import tasks
 from tickwork.core.models import QueueEntry, Run
-from tickwork.core.queueing import requests
-from tickwork.core.running import control, safety_net
+from tickwork.core.monitoring import repair
+from tickwork.core.runs import control
+from tickwork.core.submitting import requests
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -104,7 +105,7 @@ def test_an_edit_passes_on_to_unstarted_runs_but_a_holder_keeps_what_it_took(nod
 def test_the_net_puts_a_stray_run_back_in_its_locks_line(node):
     runs = backlog("a", 2, locks=["db"])
     QueueEntry.objects.all().delete()
-    safety_net.StuckRuns().free(START)
+    repair.StuckRuns().free(START)
     assert claimed(node) == runs[:1]
 
 

@@ -3,11 +3,11 @@
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, claimed, define, reason, request_run
 from tests.tickwork.core.teams import backlog, one_run, team
-from tickwork.core.claiming.turns import Turns
+from tickwork.core.claiming.redis_locks import Turns
 from tickwork.core.models import Node, Project, Run
-from tickwork.core.queueing import limits
-from tickwork.core.tenancy import queue_length
-from tickwork.core.workflows import children
+from tickwork.core.projects import queue_length
+from tickwork.core.runs.workflows import children
+from tickwork.core.sql import limits
 
 
 def test_a_run_that_waits_for_its_own_project_holds_back_no_other(project):

@@ -5,14 +5,13 @@ import pytest
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, claimed, define, reason, request_run
 from tests.tickwork.core.teams import GIB, backlog, one_run, team
-from tickwork.core.claiming import lanes
-from tickwork.core.errors import Invalid
+from tickwork.common.errors import Invalid
 from tickwork.core.models import Event
-from tickwork.core.running import safety_net
-from tickwork.core.specs.spec import read_task
-from tickwork.core.sql import batch
+from tickwork.core.monitoring import repair
+from tickwork.core.sql import batch, lanes
 from tickwork.core.sql import queue as queue_sql
-from tickwork.core.values import write_size
+from tickwork.spec.task import read_task
+from tickwork.spec.values import write_size
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -58,7 +57,7 @@ def test_a_run_that_fits_no_node_says_so_and_blocks_nothing(node):
     huge, small = one_run("huge", cpus=2, memory="64GiB"), one_run("small", cpus=8)
     assert claimed(node) == [small]
     assert reason(huge) == "no live node in group default offers 64GiB of memory"
-    safety_net.note_missing_nodes(START)
+    repair.note_missing_nodes(START)
     assert "offers 64GiB" in Event.objects.get().message
     assert claimed(PaperNode("large", memory=64 * GIB)) == [huge]
 

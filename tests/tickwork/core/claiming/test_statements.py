@@ -11,11 +11,11 @@ from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
 from tickwork.core.claiming import claims, queue_reader
-from tickwork.core.defining import scripts
+from tickwork.core.definitions import scripts
 from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
 from tickwork.core.models.fields import NameField
-from trigger.call_listener import CallListener
 from trigger.claimer import Claimer
+from trigger.wakeup_listener import CallListener
 
 pytestmark = pytest.mark.usefixtures("project")
 

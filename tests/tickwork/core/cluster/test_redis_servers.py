@@ -15,10 +15,11 @@ from tests.support.receivers import Receiver
 from tests.support.servers import HOST, RedisServer, free_port
 from tests.support.waiting import wait_until
 from tests.tickwork.core.alerts.support import add_channel
-from tickwork.core.claiming.turns import Turns
-from tickwork.core.cluster import checkup, hints, redis_acl, redis_beats, redis_link
+from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.cluster import notifications, redis_acl, redis_beats, redis_link
+from tickwork.core.maintenance import diagnostics
 from tickwork.core.models import Node
-from tickwork.core.tenancy.rates import Limiter
+from tickwork.core.projects.rates import Limiter
 
 SETTINGS_PAGE = Path(__file__).parents[4] / "docs" / "reference" / "settings.md"
 
@@ -59,7 +60,9 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
     def check_all_use(server, alerts):
         server_id = server.info()["run_id"]
         wait_until(Node.objects.filter(redis_id=server_id).exists, "the heartbeat")
-        wait_until(lambda: server.pubsub_numsub(hints.CHANNEL)[0][1], "the listener for hints")
+        wait_until(
+            lambda: server.pubsub_numsub(notifications.CHANNEL)[0][1], "the listener for hints"
+        )
         wait_until(
             lambda: sum(each["cmd"] == "brpop" for each in server.client_list()) == 3,
             "both listeners for calls, and the worker",
@@ -70,7 +73,7 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
         wait_until(lambda: len(receiver.messages) == alerts, "the worker's alert")
 
         def has_a_hint():
-            hints.wake_triggers(hints.Hint.CHANGE)
+            notifications.wake_triggers(notifications.Hint.CHANGE)
             return "cmdstat_publish" in server.info("commandstats")
 
         wait_until(has_a_hint, "a hint from this process")
@@ -104,14 +107,14 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
 
 
 def test_doctor_names_each_rule_that_is_missing(user_url, admin):
-    assert checkup._redis([]).status == "ok"
+    assert diagnostics._redis([]).status == "ok"
     assert not admin.info("keyspace")
 
     removals = {rule: f"-{rule[1:]}" for rule in documented_rules() if rule.startswith("+")}
-    removals |= {f"~{redis_acl.KEYS}": "resetkeys", f"&{hints.CHANNEL}": "resetchannels"}
+    removals |= {f"~{redis_acl.KEYS}": "resetkeys", f"&{notifications.CHANNEL}": "resetchannels"}
     for rule, removal in removals.items():
         admin.execute_command("ACL SETUSER", "tickwork", removal)
-        finding = checkup._redis([])
+        finding = diagnostics._redis([])
         admin.execute_command("ACL SETUSER", "tickwork", rule)
         assert finding.status == "failed"
         if rule == "+select":

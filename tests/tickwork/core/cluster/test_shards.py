@@ -3,16 +3,17 @@ from django.db import connection
 
 from tests.support.databases import installation
 from tests.support.domain import define, request_run
-from tickwork.core.backup import restoring, taking
-from tickwork.core.backup.tables import Table
-from tickwork.core.clock import database_now
+from tickwork.common.errors import Conflict, Invalid, TickworkError
 from tickwork.core.cluster import forwarding, shards
-from tickwork.core.db import bulk, schema
-from tickwork.core.errors import Conflict, Invalid, TickworkError
+from tickwork.core.db.clock import database_now
+from tickwork.core.maintenance import schema
+from tickwork.core.maintenance.backup import restoring, taking
+from tickwork.core.maintenance.backup.tables import Table
+from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import ForwardedRuns, Run
-from tickwork.core.reading import pulse
-from tickwork.core.retention import housekeeping
-from tickwork.core.running import control
+from tickwork.core.reports import change_token
+from tickwork.core.runs import control
+from tickwork.core.sql import bulk
 
 THERE = {"url": "http://127.0.0.1:8001", "shard": 1, "identity": "a"}
 
@@ -149,8 +150,8 @@ def test_the_pulse_of_a_long_queue_is_taken_in_the_last_era(next_id, project):
     shards.advance_past((shards.ERAS - 2) * shards.ERA)
     first, now = Run.objects.get(pk=next_id()), database_now()
     bulk.insert([Run.of(first.task, due_at=now) for _ in range(1100)])
-    before = pulse.take(project)
+    before = change_token.take(project)
 
     control.pause(first.pk, by="ada")
 
-    assert pulse.take(project) != before
+    assert change_token.take(project) != before

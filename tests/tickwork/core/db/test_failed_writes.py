@@ -8,9 +8,9 @@ from django.db import IntegrityError, OperationalError, connection, transaction
 
 from tests.support.domain import fresh
 from tests.tickwork.core.support import define, request_run, together
-from tickwork.core.db import bulk
 from tickwork.core.db.database import transactional
 from tickwork.core.models import NodeGroup
+from tickwork.core.sql import bulk
 
 pytestmark = pytest.mark.usefixtures("project")
 

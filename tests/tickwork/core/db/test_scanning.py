@@ -7,12 +7,12 @@ import pytest
 from tests.support.domain import PaperNode, define
 from tests.support.reach import reach_only
 from tests.support.teams import make_project
-from tickwork.core.clock import database_now
-from tickwork.core.db import bulk, scanning
+from tickwork.core.db import scanning
+from tickwork.core.db.clock import database_now
 from tickwork.core.models import Attempt, LogChunk, Run
-from tickwork.core.output import log_search
-from tickwork.core.reading import run_search
-from tickwork.core.reading.run_search import RunFilter
+from tickwork.core.reports import log_search, run_search
+from tickwork.core.reports.run_search import RunFilter
+from tickwork.core.sql import bulk
 
 pytestmark = pytest.mark.django_db
 

@@ -10,7 +10,7 @@ from django.db.backends.mysql import base
 from MySQLdb.connections import Connection
 from MySQLdb.constants import FIELD_TYPE
 
-from tickwork.mysql_tls import TLS_ERROR
+from tickwork.common.mysql_tls import TLS_ERROR
 
 _DEADLOCK, _LOCK_TIMEOUT = 1213, 1205
 # The first with SKIP LOCKED, not counting previews.

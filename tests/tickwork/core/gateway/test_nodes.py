@@ -1,0 +1,106 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.domain import PaperNode, fresh
+from tests.tickwork.core.support import (
+    START,
+    at,
+    claimed,
+    crash,
+    define,
+    outcome,
+    reason,
+    request_run,
+    start,
+)
+from tickwork.common.errors import NotFound
+from tickwork.core.cluster import services
+from tickwork.core.gateway import assignments, nodes
+from tickwork.core.models import Event, Role
+
+
+def beat(node, *, leaving=False):
+    return nodes.beat(node.membership, redis_id="", leaving=leaving, now=START)
+
+
+def test_a_drained_node_finishes_its_work_and_claims_nothing_even_after_a_restart(node):
+    task = define()
+    attempt = start(node, task)
+    run = request_run(task)
+    assert nodes.set_drained("node-1", True).status == "draining"
+    node.finish(attempt, now=at(1))
+    assert claimed(node) == []
+    nodes.leave(node.membership, at(2))
+    assert nodes.find("node-1").status == "stopped"
+    restarted = PaperNode()
+    assert claimed(restarted) == []
+    assert nodes.set_drained("node-1", False).status == "alive"
+    assert claimed(restarted) == [run]
+
+
+def test_a_node_that_is_leaving_shows_as_draining(node):
+    beat(node, leaving=True)
+    assert nodes.find("node-1").status == "draining"
+
+
+def test_an_unknown_node_is_not_found(node):
+    for name in ("NODE-1", "node-1 ", ""):
+        with pytest.raises(NotFound):
+            nodes.set_drained(name, True)
+
+
+def test_a_second_trigger_of_one_name_is_refused(node):
+    with pytest.raises(nodes.NameInUse, match="--name"):
+        PaperNode()
+    assert beat(node)
+
+
+def test_a_trigger_that_finds_its_runner_adopts_the_runs(node):
+    attempt = start(node, define())
+    membership = nodes.join(replace(node.applicant, groups=["db"]), at(1))
+    assert list(assignments.wanted_states(membership)) == [attempt.token]
+    assert nodes.find("node-1").group_names == ["db"]
+
+
+def test_a_new_runner_in_the_same_folder_crashes_what_the_old_one_had(node):
+    attempt = start(node, define())
+    nodes.join(replace(node.applicant, incarnation="new"), at(1))
+    assert outcome(attempt.run) == ("crashed", "node_lost")
+    assert not beat(node)
+
+
+def test_a_crash_ends_only_that_nodes_attempts_and_frees_their_limits(node):
+    task, other = define(), PaperNode("other")
+    attempt, elsewhere = start(node, task), start(other, define("elsewhere"))
+    following = request_run(task)
+    crash(node)
+    assert reason(attempt.run) == "node node-1 stopped sending heartbeats"
+    assert fresh(elsewhere).state == "running"
+    assert claimed(other) == [following]
+    assert Event.objects.get().message.endswith("1 attempt crashed with it")
+
+
+def test_a_heartbeat_since_the_one_watched_voids_the_verdict(node):
+    watched = nodes.find("node-1").beats
+    beat(node)
+    assert not nodes.declare_crashed(node.membership, beats=watched, now=START)
+    assert nodes.find("node-1").status == "alive"
+
+
+def test_a_crashed_node_comes_back_only_as_a_new_incarnation(node):
+    crash(node)
+    assert not beat(node)
+    with pytest.raises(nodes.Condemned):
+        nodes.join(node.applicant, at(1))
+    assert beat(PaperNode())
+    assert not beat(node)
+
+
+def test_a_service_is_live_for_a_lease_after_its_beat_or_until_it_signs_off(project):
+    services.beat(Role.MONITOR, "m1", START)
+    assert services.live(Role.MONITOR, at(14)).count() == 1
+    assert not services.live(Role.MONITOR, at(15))
+    assert not services.live(Role.WEB, START)
+    services.sign_off(Role.MONITOR, "m1")
+    assert not services.live(Role.MONITOR, START)

@@ -1,0 +1,40 @@
+from datetime import timedelta
+
+from tests.support.domain import PaperNode, define, request_run
+from tests.webui.pages.support import write_log
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import tasks
+from tickwork.core.gateway import nodes
+from tickwork.core.models import Attempt, Node
+from tickwork.core.planning import hold
+from tickwork.core.reports import change_token
+from tickwork.core.runs import control
+
+
+def test_the_pulse_changes_with_every_event_but_not_with_a_heartbeat(project):
+    node = PaperNode(now=database_now() + timedelta(hours=1))
+    task = define(every="1h")
+    run = request_run(task)
+    changes = {
+        "claim": node.claim,
+        "progress": lambda: Attempt.objects.update(progress=0.5),
+        "signal": lambda: control.pause(run.pk, by="ada"),
+        "result": lambda: node.finish(run.attempts.get(), log_chunks=1),
+        "last output": lambda: write_log(run.attempts.get(), "bye\n"),
+        "whole run": lambda: (request_run(task), node.finish(node.claim()[0])),
+        "edit": lambda: define(every="2h"),
+        "deletion": lambda: tasks.delete(project, "job", by="ada", now=database_now()),
+        "drain": lambda: nodes.set_drained("node-1", True),
+        "move": lambda: nodes.move("node-1", ["gpu"], by="ada"),
+        "hold": lambda: hold.hold(by="ada"),
+        "silence": lambda: Node.objects.update(beat_at=database_now() - timedelta(hours=1)),
+    }
+    before = change_token.take(project)
+    later = database_now() + timedelta(hours=2)
+    nodes.beat(node.membership, redis_id="", leaving=False, now=later, load_average=2.5)
+    assert change_token.take(project) == before
+
+    for name, change in changes.items():
+        change()
+        assert change_token.take(project) != before, name
+        before = change_token.take(project)

@@ -1,0 +1,98 @@
+"""`tickwork import-crontab`: the jobs of a crontab become paused tasks."""
+
+import socket
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tickwork.cli.connection import JsonOption, ProjectOption, connect
+from tickwork.cli.errors import BadInput, Failure
+from tickwork.cli.terminal import note, print_json
+from tickwork.client import ClientError
+
+if TYPE_CHECKING:
+    from tickwork.core.importing.crontabs.order import CrontabImport
+    from tickwork.core.importing.crontabs.report import ImportReport
+
+FLAGS = {"node": "--node", "group": "--group", "user": "--user", "timezone": "--tz"}
+
+
+def import_crontab(
+    file: Annotated[
+        str, typer.Argument(help="A crontab, a folder such as /etc/cron.d, or - for stdin.")
+    ],
+    system: Annotated[
+        bool,
+        typer.Option(
+            "--system", help="A user follows each schedule. Implied for /etc/crontab and cron.d."
+        ),
+    ] = False,
+    node: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The node on cron's machine.")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Instead, any one node of this group.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose crontab it is. By default, yours.")
+    ] = None,
+    tz: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Cron's zone. By default, this machine's.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show the preview. It needs no server.")
+    ] = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Turn a crontab's jobs into paused tasks, and say how to switch over."""
+    # These load pydantic, which the other commands should not wait for.
+    from tickwork.cli.remote import crontab_files, crontab_report
+    from tickwork.common.errors import Invalid
+    from tickwork.core.importing.crontabs import users
+    from tickwork.core.importing.crontabs.order import read_order
+    from tickwork.core.importing.crontabs.preview import preview
+
+    if not (node or group or dry_run):
+        raise BadInput(
+            f"Say where the jobs run: --node NAME, such as --node {socket.gethostname()} "
+            "(`tickwork nodes` lists them), or --group NAME. A --dry-run needs neither."
+        )
+    try:
+        files, warnings = crontab_files.gather(file, system=system, user=user)
+        zone = tz or crontab_files.machine_zone()
+        order = read_order(
+            {"files": files, "node": node, "group": group, "timezone": zone, "dry_run": dry_run}
+        )
+        report = _ask_server(order, project) or preview(order, datetime.now(UTC))
+    except Invalid as refusal:
+        field, problem = next(iter(refusal.problems.items()))
+        raise BadInput(f"{FLAGS.get(field, file)}: {problem}") from None
+    report.warn(*warnings, *users.unknown_here(report.allow_users))
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+    else:
+        crontab_report.show(report, order)
+    if report.errors:
+        raise typer.Exit(Failure.exit_status)
+
+
+def _ask_server(order: "CrontabImport", project: str | None) -> "ImportReport | None":
+    """None if a dry run has to do without."""
+    from tickwork.core.importing.crontabs.report import ImportReport
+
+    if not order.place:
+        return None
+    try:
+        with connect(project) as client:
+            if order.dry_run:
+                client.retry_for = 0
+            path = client.in_project("crontab-imports")
+            answer = client.request("POST", path, json=order.model_dump(), repeatable=True)
+    except ClientError as error:
+        if not order.dry_run:
+            raise
+        note(f"The node and the existing tasks were not checked. {error}")
+        return None
+    return ImportReport.model_validate(answer)

@@ -1,0 +1,134 @@
+"""`tickwork apply` and `tickwork export`. What is slow to import is imported when they run."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tickwork.cli.connection import JsonOption, ProjectOption, connect
+from tickwork.cli.errors import BadInput
+from tickwork.cli.terminal import harmless, has_colour, note, print_json
+
+SCHEMA = Path(__file__).parents[1] / "definitions" / "schema.json"
+_COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "yellow"}
+
+
+def apply(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="YAML or Python; - for standard input.")
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would change, and save nothing.")
+    ] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Delete what these files created and no longer define.")
+    ] = False,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Manage and prune under this name, and not under each file's repository and path.",
+        ),
+    ] = None,
+    adopt: Annotated[
+        bool, typer.Option("--adopt", help="Take over what was defined by hand or in another file.")
+    ] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Create and change tasks from files of definitions: all of them, or none."""
+    from tickwork.definitions import report, sending
+    from tickwork.definitions.faults import MAX_SHOWN, Faults
+    from tickwork.definitions.files import read_all
+
+    _check_source(source)
+    try:
+        read = read_all(files, source)
+        if prune and not all(file.source for file in read):
+            raise BadInput("A pipe has no name to prune by. Give --source, or `source:` in it.")
+        with connect(project) as client:
+            outcome = sending.send(client, read, dry_run=dry_run, prune=prune, adopt=adopt)
+    except Faults as refusal:
+        for fault in refusal.faults[:MAX_SHOWN]:
+            note(str(fault))
+        more = f" Only the first {MAX_SHOWN} problems are shown."
+        raise BadInput(f"Nothing was applied.{more * (len(refusal.faults) > MAX_SHOWN)}") from None
+    for warning in report.warnings(outcome):
+        note(warning)
+    if as_json:
+        print_json(outcome.model_dump(exclude={"missing"}))
+    else:
+        for line in report.lines(outcome, sending.contents_of(read)):
+            _print_change(line)
+
+
+def _check_source(source: str | None) -> None:
+    from tickwork.spec.definition_file import check_source
+
+    try:
+        # An unset variable in a script must not quietly mean another source.
+        if source is not None and not check_source(source):
+            raise ValueError("Give a name.")
+    except ValueError as error:
+        raise BadInput(f"--source: {error}") from None
+
+
+def _print_change(line: str) -> None:
+    colour = has_colour(sys.stdout) and _COLOURS.get(line.removeprefix("    ")[:1])
+    text = harmless(line.expandtabs())
+    print(typer.style(text, fg=colour) if colour else text)
+
+
+def export(
+    tasks: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[TASK]...", help="Left out, the whole project is exported."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            dir_okay=False,
+            help="Write this file, with the scripts in a folder beside it.",
+        ),
+    ] = None,
+    schema: Annotated[
+        bool, typer.Option("--schema", help="Print the files' JSON Schema instead, for editors.")
+    ] = False,
+    project: ProjectOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print tasks as YAML for `apply`, with their calendars and scripts. Secrets are only named."""
+    if schema:
+        _deliver(SCHEMA.read_text(encoding="utf-8"), output)
+        return
+    from tickwork.definitions import writing
+
+    with connect(project) as client:
+        download = partial(writing.download, client)
+        path = client.in_project("export")
+        exported = client.request("GET", path, params={"task": tasks})
+        if output:
+            scripts = writing.beside(output, exported["scripts"], download)
+        else:
+            scripts = writing.inline(exported["scripts"], download)
+    _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts), output)
+    if left_out := ", ".join(script["name"] for script in scripts if "sha256" in script):
+        note(f"Too large to print, and so given by checksum: {left_out}. --output saves them.")
+
+
+def _deliver(text: str, output: Path | None) -> None:
+    from tickwork.definitions import writing
+
+    if output and (output.is_file() or not output.exists()):
+        writing.save(output.resolve(), [text.encode()])
+    elif output:
+        output.write_bytes(text.encode())
+    else:
+        # As UTF-8 whatever the locale, because `apply` reads nothing else.
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()

@@ -1,0 +1,113 @@
+"""Commands that run one role in the foreground."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from tickwork.cli.django_site import django_site
+from tickwork.cli.server.address import Address
+
+DEFAULT_BIND = "127.0.0.1:8000"
+
+Bind = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the console listens.")]
+Name = Annotated[
+    str | None, typer.Option("--name", metavar="NAME", help="This node's name in the cluster.")
+]
+Slots = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="How many runs may execute at once.")
+]
+Cpus = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="The CPUs that runs may reserve. By default, the machine's."),
+]
+Memory = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE",
+        help="The memory that runs may reserve, such as 16GiB. By default, the machine's.",
+    ),
+]
+AllowedUsers = Annotated[
+    list[str] | None,
+    typer.Option("--allow-user", metavar="USER", help="An OS user that tasks may ask to run as."),
+]
+IsUnconfined = Annotated[
+    bool,
+    typer.Option(
+        "--unconfined",
+        help="Without root: let tasks do all that this user can, such as sudo. "
+        "Only what a superuser defined then runs here.",
+    ),
+]
+
+
+def web(
+    bind: Bind = DEFAULT_BIND,
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many processes serve requests.")
+    ] = None,
+    listener: Annotated[int | None, typer.Option(hidden=True)] = None,  # The socket of `up`.
+) -> None:
+    """Serve the console and the REST API."""
+    from settings.environment import remember_address
+
+    address = Address.parse(bind)
+    if listener is None:
+        address.require_free()
+    with role_site():
+        remember_address(str(address))
+        _call("web", bind=str(address), workers=workers, listener=listener)
+
+
+def trigger(
+    name: Name = None,
+    groups: Annotated[
+        list[str] | None,
+        typer.Option("--group", metavar="GROUP", help="A group whose runs this node takes."),
+    ] = None,
+    slots: Slots = None,
+    cpus: Cpus = None,
+    memory: Memory = None,
+    allowed_users: AllowedUsers = None,
+    env_file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="NAME=value lines, given to every task.")
+    ] = None,
+    is_unconfined: IsUnconfined = False,
+) -> None:
+    """Plan due runs, and execute runs on this machine."""
+    with django_site():  # It waits for the database itself, once it has its runner.
+        _call(
+            "trigger",
+            name=name,
+            groups=groups or [],
+            slots=slots,
+            cpus=cpus,
+            memory=memory,
+            allowed_users=allowed_users or [],
+            env_file=env_file,
+            is_unconfined=is_unconfined,
+        )
+
+
+def monitor(name: Name = None) -> None:
+    """Watch for dead nodes and late work."""
+    with role_site():
+        _call("monitor", name=name)
+
+
+@contextmanager
+def role_site() -> Iterator[None]:
+    """Django, once the database answers. Other commands fail at once if it does not."""
+    with django_site():
+        from tickwork.core.maintenance.startup import await_database
+
+        await_database()
+        yield
+
+
+def _call(role: str, **options: object) -> None:
+    from django.core.management import call_command
+
+    call_command(role, **options)

@@ -1,0 +1,28 @@
+"""The log lines that follow each run. They hold ids, names and numbers, and none of its text."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+from django.db import transaction
+
+from tickwork.common.log_lines import EACH
+from tickwork.core.db.database import batches
+
+LINES_A_WRITE = 10  # So many fit the room that a pipe has when it says that it has some.
+
+logger = logging.getLogger("tickwork.activity")
+
+
+def note(message: str, **fields: object) -> None:
+    logger.info(message, extra=fields)
+
+
+def note_each(message: str, lines: Sequence[Mapping[str, object]]) -> None:
+    for batch in batches(lines, LINES_A_WRITE):
+        logger.info(message, extra={EACH: batch})
+
+
+def note_once_committed(message: str, **fields: object) -> None:
+    """A transaction may be repeated, or undone."""
+    if logger.isEnabledFor(logging.INFO):
+        transaction.on_commit(lambda: note(message, **fields))

@@ -1,0 +1,58 @@
+"""Storing a definition, with a row for each step too, so that no claim loads a whole workflow."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from tickwork.core.audit import audit
+from tickwork.core.models import Definition, NodeGroup, Project
+from tickwork.core.sql import bulk
+from tickwork.spec import stored
+from tickwork.spec.task import TaskSpec
+
+
+class Rows(NamedTuple):
+    definition: Definition
+    steps: list[Definition]
+    groups: set[str]
+
+
+def store(
+    project: Project, spec: TaskSpec, *, number: int | None, by: str, now: datetime
+) -> Definition:
+    """`number` is the task's version; None for a one-off run."""
+    save([rows := rows_of(project, spec, number=number, by=by, now=now)])
+    return rows.definition
+
+
+def rows_of(
+    project: Project, spec: TaskSpec, *, number: int | None, by: str, now: datetime
+) -> Rows:
+    common = {
+        "project": project,
+        "task_name": spec.name if number else "",
+        "author": by,
+        "by_superuser": audit.origin().is_superuser(),
+        "created_at": now,
+    }
+    jobs = spec.step_jobs()
+    return Rows(
+        Definition(number=number, json=stored.write(spec), **common),
+        [Definition(step=n, json=_as_task(n, dict(job)), **common) for n, job in jobs.items()],
+        {spec.group, *(job.group for job in jobs.values())},
+    )
+
+
+def save(unsaved: Sequence[Rows]) -> None:
+    bulk.insert([rows.definition for rows in unsaved])
+    for rows in unsaved:
+        for step in rows.steps:
+            step.workflow = rows.definition
+    bulk.insert([step for rows in unsaved for step in rows.steps])
+    groups = sorted({group for rows in unsaved for group in rows.groups})
+    NodeGroup.objects.bulk_create([NodeGroup(name=name) for name in groups], ignore_conflicts=True)
+
+
+def _as_task(name: str, fields: dict[str, Any]) -> str:
+    spec = TaskSpec.model_construct(None, name=name, **fields)
+    return stored.write(spec, exclude_defaults=True)

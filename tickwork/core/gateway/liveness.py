@@ -1,0 +1,94 @@
+"""Telling a dead trigger from a live one, by watching its heartbeats and trusting no clock but
+the watcher's own steady one."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from tickwork.core.cluster import redis_beats
+from tickwork.core.cluster.redis_link import RedisLink
+from tickwork.core.db.database import OUTAGES, retrying
+from tickwork.core.gateway import nodes
+from tickwork.core.models import Node, NodeState
+
+logger = logging.getLogger(__name__)
+
+
+def margin(lease: float) -> float:
+    """Time for a runner to act on a lease that has run out."""
+    return max(1.0, lease / 5)
+
+
+@dataclass
+class _Stillness:
+    """For how long a value has been seen not to change."""
+
+    value: object = None
+    seconds: float = 0.0
+
+    def observe(self, value: object, watched: float) -> None:
+        self.seconds = self.seconds + watched if value == self.value else 0.0
+        self.value = value
+
+
+@dataclass
+class _Pulse:
+    database: _Stillness = field(default_factory=_Stillness)
+    both: _Stillness = field(default_factory=_Stillness)
+
+    def has_stopped(self, node: Node, beats: redis_beats.Beats | None, watched: float) -> bool:
+        in_database = (node.incarnation, node.beats)
+        self.database.observe(in_database, watched)
+        if not node.redis_id:
+            return self.database.seconds > node.lease + margin(node.lease)
+        if beats and beats.server_id == node.redis_id:
+            self.both.observe((in_database, beats.of(node.name)), watched)
+            if self.both.seconds > node.lease + margin(node.lease):
+                return True
+        return self.database.seconds > max(node.lease, node.max_silence) + margin(node.lease)
+
+
+class Watch:
+    def __init__(self, link: RedisLink, steady: Callable[[], float], interval: float) -> None:
+        self._link = link
+        self._steady = steady
+        self._longest_blink = 2 * interval
+        self._pulses: dict[int, _Pulse] = {}
+        self._looked_at: float | None = None
+
+    def lose_sight(self) -> None:
+        """Do not count the time until the next look: the nodes may be unable to beat as well."""
+        self._looked_at = None
+
+    def look(self, now: datetime, *, only: str | None = None) -> list[Node]:
+        """Declare the nodes crashed whose leases have surely run out; return them."""
+        # From the end of one look to the start of the next, so a slow answer adds nothing.
+        began = self._steady()
+        watched = min(began - (self._looked_at or began), self._longest_blink)
+        self.lose_sight()
+        alive = Node.objects.filter(state=NodeState.ALIVE)
+        found = _fetch(alive.filter(name=only) if only else alive)
+        beats = redis_beats.read(self._link) if any(node.redis_id for node in found) else None
+        self._looked_at = self._steady()
+        self._pulses = {node.pk: self._pulses.get(node.pk, _Pulse()) for node in found}
+        silent = [node for node in found if self._pulses[node.pk].has_stopped(node, beats, watched)]
+        return [node for node in silent if _condemn(node, now)]
+
+
+@retrying
+def _fetch(rows: QuerySet[Node]) -> list[Node]:
+    return list(rows.all())
+
+
+def _condemn(node: Node, now: datetime) -> bool:
+    membership = nodes.Membership(node.pk, node.incarnation)
+    try:
+        return nodes.declare_crashed(membership, beats=node.beats, now=now)
+    except OUTAGES:
+        raise
+    except Exception:
+        logger.exception("Could not declare node %s crashed", node.name)  # The others still can be.
+        return False

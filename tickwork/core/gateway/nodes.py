@@ -1,0 +1,251 @@
+"""A trigger's life in the cluster: joining, beating, draining, moving, leaving and crashing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import IntegrityError
+from django.db.models import F, QuerySet
+
+from settings.environment import Timing
+from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.common.names import MAX_LENGTH, RULE, is_name
+from tickwork.common.words import count_of
+from tickwork.core.alerts import node_crashes
+from tickwork.core.audit import audit, events
+from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.db.clock import database_now
+from tickwork.core.db.database import retrying, transactional
+from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
+from tickwork.core.planning import planning
+from tickwork.core.runs import attempts
+from tickwork.core.runs.outcomes import Result
+from tickwork.core.sql import nodes as node_sql
+
+MAX_GROUPS = 100  # A claim makes a query for each.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applicant:
+    """What a trigger says of itself when it joins."""
+
+    name: str
+    groups: Sequence[str]
+    slots: int
+    cpus: float
+    memory: int
+    enforcement: str
+    allowed_users: Sequence[str]
+    isolates_tasks: bool
+    confinement: str
+    host: str
+    pid: int
+    incarnation: str
+    site: str
+    timing: Timing
+
+
+@dataclass(frozen=True)
+class Membership:
+    node_id: int
+    incarnation: str
+
+    @property
+    def row(self) -> QuerySet[Node]:
+        """The node's row, for as long as this incarnation is alive."""
+        return Node.objects.filter(
+            pk=self.node_id, incarnation=self.incarnation, state=NodeState.ALIVE
+        )
+
+
+class NameInUse(Conflict):
+    """A trigger elsewhere has this name, and has not been found dead."""
+
+
+class Condemned(Conflict):
+    """This incarnation was declared crashed. Its tasks must die before the node joins again."""
+
+
+@planning.may_end_a_stall
+def join(applicant: Applicant, now: datetime) -> Membership:
+    """Take the name: anew, or from this node's last trigger, whose live runs are so adopted."""
+    try:
+        return _join(applicant, now)
+    except IntegrityError:
+        raise NameInUse(f"Another trigger has just joined as {applicant.name}.") from None
+
+
+@transactional
+def _join(applicant: Applicant, now: datetime) -> Membership:
+    node = Node.objects.select_for_update().filter(name=applicant.name).first()
+    node = node or Node(name=applicant.name)
+    if node.incarnation != applicant.incarnation:
+        _succeed(node, applicant, now)
+    elif node.state != NodeState.ALIVE:
+        raise Condemned(f"Node {node.name} was declared crashed.")
+    else:
+        # The runner may still hold a lease from its last trigger, which had its own settings.
+        node.lease = max(node.lease, applicant.timing.lease)
+    offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks", "confinement")
+    for field in (*offered, "host", "pid", "incarnation", "site"):
+        setattr(node, field, getattr(applicant, field))
+    node.allowed_users = list(applicant.allowed_users)
+    node.max_silence = applicant.timing.max_silence
+    node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
+    node.mismatch = ""
+    node.beats, node.beat_at = node.beats + 1, now
+    node.own_groups = sorted(applicant.groups)
+    node.save()
+    if not node.moved:
+        _put_in_groups(node, node.own_groups)
+    return Membership(node.pk, node.incarnation)
+
+
+def _put_in_groups(node: Node, names: Sequence[str]) -> None:
+    groups = [NodeGroup(name=name) for name in sorted(names)]
+    NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
+    node.groups.set(NodeGroup.objects.filter(name__in=names))
+
+
+def _succeed(node: Node, applicant: Applicant, now: datetime) -> None:
+    if node.state == NodeState.ALIVE:
+        if node.site != applicant.site:
+            raise NameInUse(
+                f"A trigger named {node.name} is running already (host {node.host}, "
+                f"pid {node.pid}). Give this one another name with --name."
+            )
+        # In the same folder, the new runner has swept away whatever the old one left.
+        _crash(node, f"node {node.name} lost its runner", now)
+    node.started_at, node.lease = now, applicant.timing.lease
+
+
+@transactional
+def beat(
+    membership: Membership,
+    *,
+    redis_id: str,
+    leaving: bool,
+    now: datetime,
+    load_average: float | None = None,
+    disk: tuple[int, int] | None = None,  # The bytes that are free, and all of them.
+) -> bool:
+    """Return whether this incarnation is still alive, which is what grants it a lease."""
+    news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
+    free, size = disk or (None, None)
+    news |= {"disk_free": free, "disk_size": size}
+    return membership.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
+
+
+@transactional
+def report_mismatch(membership: Membership, mismatch: str) -> None:
+    membership.row.update(mismatch=mismatch)
+
+
+@retrying
+def groups_of(membership: Membership) -> list[str]:
+    """The groups whose runs the node takes at present."""
+    return sorted(node_sql.groups_of_nodes([membership.node_id]))
+
+
+@transactional
+def leave(membership: Membership, now: datetime) -> None:
+    """The trigger exits, and no process of its tasks is left."""
+    if node := membership.row.select_for_update().first():
+        _give_up_attempts(node, f"node {node.name} exited", now)
+        membership.row.update(state=NodeState.STOPPED, leaving=False)
+
+
+@transactional
+def declare_crashed(membership: Membership, *, beats: int, now: datetime) -> bool:
+    """The verdict holds only if the heartbeat is still the one that was watched."""
+    node = membership.row.filter(beats=beats).select_for_update().first()
+    if node:
+        _crash(node, f"node {node.name} stopped sending heartbeats", now)
+    return node is not None
+
+
+def _crash(node: Node, why: str, now: datetime) -> None:
+    node.state, node.crashes = NodeState.CRASHED, node.crashes + 1
+    node.save(update_fields=["state", "crashes"])
+    lost = _give_up_attempts(node, why, now)
+    message = f"{why[0].upper()}{why[1:]}; {count_of(len(lost), 'attempt')} crashed with it"
+    events.record(EventKind.NODE_CRASHED, f"node:{node.name}", message, now)
+    node_crashes.announce(node, why, lost, now)
+
+
+def _give_up_attempts(node: Node, why: str, now: datetime) -> list[int]:
+    """Return their runs."""
+    runs = dict(node.attempts.open().values_list("token", "run"))
+    lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in runs]
+    attempts.record_results(lost, now)
+    return list(runs.values())
+
+
+def find(name: str) -> Node:
+    if is_name(name) and (node := Node.objects.filter(name=name).first()):
+        return node
+    raise NotFound(f"There is no node named {name!r}.")
+
+
+@planning.may_end_a_stall
+@transactional
+def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
+    node = _lock(name)
+    if node.drained != drained:
+        node.drained = drained
+        node.drained_by, node.drained_at = (by, database_now()) if drained else ("", None)
+        node.save(update_fields=["drained", "drained_by", "drained_at"])
+        audit.record("node.drain" if drained else "node.undrain", name, by=by)
+        wake_triggers(Hint.CHANGE)
+    return node
+
+
+@transactional
+def dismiss_crash(name: str) -> Node:
+    """List a crashed node as stopped, so that it no longer asks for attention."""
+    node = _lock(name)
+    if node.state == NodeState.ALIVE:
+        raise Conflict(f"Node {name} has not crashed, or has joined again.")
+    if node.state == NodeState.CRASHED:
+        audit.record("node.dismiss", name)
+    node.state = NodeState.STOPPED
+    node.save(update_fields=["state"])
+    return node
+
+
+@planning.may_end_a_stall
+@transactional
+def move(name: str, groups: Sequence[str], *, by: str) -> Node:
+    """Put the node in these groups alone, whatever its flags say. Its runs go on."""
+    if not 0 < len(groups) <= MAX_GROUPS:
+        raise Invalid({"groups": f"Name 1 to {MAX_GROUPS} groups. To stop all work, drain it."})
+    for group in groups:
+        if not is_name(group):
+            raise Invalid({"groups": f"{group[:MAX_LENGTH]!r} is no name for a group. {RULE}"})
+    return _regroup(_lock(name), sorted(set(groups)), moved=True, by=by)
+
+
+@planning.may_end_a_stall
+@transactional
+def reset_groups(name: str, *, by: str) -> Node:
+    """Let the node's own `--group` flags count again."""
+    node = _lock(name)
+    return _regroup(node, node.own_groups, moved=False, by=by)
+
+
+def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
+    if (before := node.group_names) != groups:
+        _put_in_groups(node, groups)
+        message = f"{by} moved node {node.name} from {', '.join(before)} to {', '.join(groups)}"
+        events.record(EventKind.NODE_MOVED, f"node:{node.name}", message, database_now())
+        wake_triggers(Hint.CHANGE)
+    old, new = {"groups": before, "moved": node.moved}, {"groups": groups, "moved": moved}
+    if old != new:
+        audit.record("node.move", node.name, by=by, before=old, after=new)
+    node.moved = moved
+    node.save(update_fields=["moved"])
+    return node
+
+
+def _lock(name: str) -> Node:
+    return Node.objects.select_for_update().get(pk=find(name).pk)

@@ -1,0 +1,42 @@
+"""The task that does what cron does with a job."""
+
+from typing import Any
+
+from tickwork.common.placeholders import escape
+from tickwork.core.alerts.mailto import ONLY_FAILURES
+from tickwork.core.importing.crontabs.order import CrontabImport
+from tickwork.schedules.crontab import Job
+
+PLAIN_SHELL = "/bin/sh"
+CRON_DEFAULTS = {"SHELL": PLAIN_SHELL, "PATH": "/usr/bin:/bin"}
+MAX_DESCRIPTION = 10_000
+
+
+def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -> dict[str, Any]:
+    env = CRON_DEFAULTS | {key: value for key, value in job.env.items() if key != "LOGNAME"}
+    if job.mails_only_failures:
+        env.update([ONLY_FAILURES])
+    given = {
+        "name": name,
+        "description": job.comment[:MAX_DESCRIPTION],
+        "tags": [tag],
+        "command": job.command,
+        "shell": env["SHELL"] if env["SHELL"] != PLAIN_SHELL else None,
+        "stdin": job.stdin and escape(job.stdin),
+        "cron": job.cron,
+        "timezone": job.timezone or order.timezone,
+        "node": order.node,
+        "group": order.group,
+        "user": user,
+        "workdir": "~",
+        "env": {key: escape(value) for key, value in env.items()},  # Cron expands nothing.
+    }
+    return {field: value for field, value in given.items() if value} | {
+        "background": "wait",  # Cron ends nothing.
+        "system_env": True,
+        "concurrency": None,
+        # Cron makes up for no time at which its machine was down, so no backlog may gather.
+        "misfire": "skip",
+        "max_queued": 1,
+        "paused": True,
+    }

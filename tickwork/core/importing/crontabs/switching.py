@@ -1,0 +1,46 @@
+"""How to hand the jobs over from cron, and back. Whichever runs them is stopped first."""
+
+import shlex
+
+from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
+from tickwork.core.importing.crontabs.report import ImportReport, Instruction
+from tickwork.core.importing.crontabs.users import flags
+
+
+def explain(report: ImportReport, order: CrontabImport) -> None:
+    """Fill in the report's `switch_over` and `go_back`."""
+    tags = list(dict.fromkeys(tag for task in report.tasks for tag in task["tags"]))
+    if not tags:
+        report.switch_over = report.go_back = []
+        return
+    scheduled = {
+        file: [job.line for job in report.jobs if job.file == file.path and job.next_times]
+        for file in order.files
+    }
+    stop_cron = [
+        f"{_editor(file)}   # line {', '.join(map(str, lines))}"
+        for file, lines in scheduled.items()
+        if lines
+    ]
+    allow = f"Restart the node's trigger (or tickwork up) and add {flags(report.allow_users)}."
+    report.switch_over = [
+        *([Instruction(text=allow)] if report.allow_users else []),
+        Instruction(
+            text="On cron's machine, put a # before each scheduled job.", commands=stop_cron
+        ),
+        Instruction(text="Resume the tasks.", commands=_for_tags("resume", tags)),
+    ]
+    report.go_back = [
+        Instruction(text="Pause the tasks.", commands=_for_tags("pause", tags)),
+        Instruction(text="Take the # signs out again."),
+    ]
+
+
+def _editor(file: CrontabFile) -> str:
+    if file.system:
+        return f"sudoedit {shlex.quote(file.path) if file.path else 'FILE'}"
+    return f"sudo crontab -u {shlex.quote(file.user or '')} -e"
+
+
+def _for_tags(action: str, tags: list[str]) -> list[str]:
+    return [shlex.join(["tickwork", "tasks", action, "--tag", tag]) for tag in tags]

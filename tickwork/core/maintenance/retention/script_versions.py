@@ -1,0 +1,52 @@
+"""Expiring the versions of scripts that have been replaced, and that no run in history executed."""
+
+from datetime import datetime
+
+from django.db.models import F, OuterRef, Subquery
+
+from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.db.indexes import newest_first
+from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
+from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
+from tickwork.core.runs import pins
+
+
+def expire(project: Project, now: datetime) -> None:
+    for batch in batches(_expired(project, now)):
+        _remove(list(batch), now)
+
+
+@retrying
+def _expired(project: Project, now: datetime) -> list[int]:
+    """A run starts with a script's latest version, so one of these cannot come into use."""
+    terms = Retention.of(project)
+    later = ScriptVersion.with_deleted.filter(
+        script=OuterRef("script"), number__gt=OuterRef("number")
+    )
+    # Asked whether one exists, MariaDB would list the versions of all attempts in history.
+    uses = newest_first(Attempt.objects.all(), script_version=OuterRef("pk"))
+    pinned = pins.of_unfinished_runs(project.pk).values_list("script_version", flat=True).distinct()
+    unused = (
+        ScriptVersion.with_deleted.filter(script__project=project, number__lt=F("script__latest"))
+        .alias(last_use=Subquery(uses.values("pk")[:1]))
+        .filter(last_use__isnull=True)
+        .exclude(pk__in=list(pinned))
+        .annotate(replaced_at=Subquery(later.order_by("number").values("created_at")[:1]))
+        .filter(replaced_at__lte=now - SETTLED_AFTER)
+        .order_by("-replaced_at", "-pk")
+    )
+    oldest_kept, total, expired = cutoff(terms.script_age, now), 0, []
+    for pk, replaced_at, size in unused.values_list("pk", "replaced_at", "blob__size"):
+        total += size
+        is_too_much = terms.script_bytes is not None and total > terms.script_bytes
+        if is_too_much or (oldest_kept and replaced_at <= oldest_kept):
+            expired.append(pk)
+    return expired
+
+
+@transactional
+def _remove(version_ids: list[int], now: datetime) -> None:
+    versions = ScriptVersion.with_deleted.filter(pk__in=version_ids)
+    # Housekeeping drops a file that no version has after a day: time for a restore under way.
+    Blob.objects.filter(pk__in=list(versions.values_list("blob", flat=True))).update(created_at=now)
+    versions.delete()

@@ -1,0 +1,80 @@
+"""Which rows are a project's, in the order in which they are loaded. They are removed in reverse.
+
+A monitor is at work meanwhile. It would close a workflow whose open attempt it saw without its
+steps, so all runs come before any attempt.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Model, Q
+
+from tickwork.core import models
+from tickwork.core.db.database import batches
+from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE
+from tickwork.core.maintenance.transfer.paging import pages
+
+
+@dataclass(frozen=True)
+class Part:
+    model: type[Model]
+    # Its rows point to the project, or else to the rows of another part, by this field.
+    parent: "Part | None" = None
+    link: str = "project"
+    order: tuple[str, ...] = ("pk",)
+    only: Q = field(default_factory=Q)
+
+    def ids(self, project_id: int) -> Iterator[list[int]]:
+        rows = self.model._base_manager.filter(self.only)
+        if self.parent is None:
+            yield from pages(rows.filter(project=project_id), self.order)
+            return
+        for page in self.parent.ids(project_id):
+            for owners in batches(page, IDS_AT_ONCE):
+                yield from pages(rows.filter(**{f"{self.link}__in": owners}), self.order)
+
+
+def _under(parent: Part, model: type[Model], link: str, *order: str) -> Part:
+    return Part(model, parent, link, (f"{link}_id", *order))
+
+
+_BLOBS, _SCRIPTS, _ALERTS = Part(models.Blob), Part(models.Script), Part(models.Alert)
+TASKS, RUNS = Part(models.Task, order=("name",)), Part(models.Run)
+_ATTEMPTS = _under(RUNS, models.Attempt, "run", "number")
+
+MOVED = [
+    Part(models.Secret),
+    Part(models.Calendar),
+    Part(models.Lock),
+    _BLOBS,
+    _under(_BLOBS, models.BlobPart, "blob", "number"),
+    _SCRIPTS,
+    _under(_SCRIPTS, models.ScriptVersion, "script", "number"),
+    Part(models.Definition, only=Q(workflow=None)),
+    Part(models.Definition, only=~Q(workflow=None)),
+    Part(models.Limit, TASKS, "task"),
+    TASKS,
+    _under(TASKS, models.Listing, "task"),
+    _under(TASKS, models.Tag, "task", "pk"),
+    _under(TASKS, models.Need, "task", "pk"),
+    _under(TASKS, models.LockUse, "task", "pk"),
+    RUNS,
+    _under(RUNS, models.Edge, "run", "upstream_id"),
+    _under(RUNS, models.Pin, "run", "kind", "name"),
+    _under(RUNS, models.Signal, "run", "pk"),
+    _under(RUNS, models.OpenFailure, "run"),
+    _ATTEMPTS,
+    _under(_ATTEMPTS, models.LogChunk, "attempt", "seq"),
+    Part(models.IdempotencyKey, order=("key_digest",)),
+    Part(models.Rollup, order=("scope", "name", "span", "start")),
+    Part(models.Total),
+    Part(models.Channel),
+    Part(models.Silence),
+    _ALERTS,
+    _under(_ALERTS, models.Delivery, "alert", "pk"),
+    Part(models.AuditEntry),
+    Part(models.Token),
+]
+
+# The project's too, but the target makes its own. The rest of this kind go with the project's row.
+ONLY_REMOVED = [Part(models.SparedLog)]

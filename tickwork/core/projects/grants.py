@@ -1,0 +1,121 @@
+"""Where a project's work may execute, and as whom.
+
+A definition is checked when it is saved. Each attempt is checked again as it starts, because a
+grant can be withdrawn, and a node moved to other groups.
+"""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import NamedTuple
+
+from tickwork.common.errors import Unstartable
+from tickwork.core.db.database import retrying
+from tickwork.core.models import Attempt, Node, Project
+from tickwork.core.sql import nodes as node_sql
+from tickwork.core.sql import projects as project_sql
+from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql import targets
+from tickwork.spec.run_options import Job, Problems
+from tickwork.spec.task import Work
+
+_NAMES_SHOWN = 10
+
+
+class Grants(NamedTuple):
+    name: str  # The project's.
+    groups: list[str] | None  # None stands for any.
+    users: list[str] | None
+    os_user: str
+
+    @classmethod
+    def of(cls, project: Project) -> "Grants":
+        return cls(project.name, project.groups, project.users, project.os_user)
+
+    def has_group(self, group: str) -> bool:
+        return self.groups is None or group in self.groups
+
+    def has_user(self, user: str | None) -> bool:
+        return self.users is None or user in (None, self.os_user, *self.users)
+
+    def lacks(self, what: str) -> str:
+        return f"project {self.name} is not granted {what}"
+
+
+def problems(project: Project, work: Work) -> Problems:
+    """What the definition names that its project may not use."""
+    grants = Grants.of(project)
+    if work.steps is None:
+        yield from _problems_of(work, grants, _usable_nodes(grants, [work]))
+        return
+    # A workflow executes nothing itself: its own options count where a step inherits them.
+    jobs = work.step_jobs()
+    nodes = _usable_nodes(grants, jobs.values())
+    for name, job in jobs.items():
+        for field, problem in _problems_of(job, grants, nodes):
+            yield "steps", f"Step {name!r}: {field}: {problem}"
+
+
+def _problems_of(job: Job, grants: Grants, nodes: Collection[str]) -> Problems:
+    if grants.groups is not None:
+        choice = _choice("groups", grants.groups)
+        if job.node is None and not grants.has_group(job.group):
+            yield "group", f"The {grants.lacks(f'the group {job.group}')}. {choice}"
+        elif job.node is not None and job.node not in nodes:
+            # The same words whether or not there is such a node: it is not this project's to know.
+            yield "node", f"The {grants.lacks(f'a group with the node {job.node}')}. {choice}"
+    if not grants.has_user(job.user):
+        choice = _choice("users", {grants.os_user, *(grants.users or [])} - {""})
+        yield "user", f"The {grants.lacks(f'the user {job.user}')}. {choice}"
+
+
+def _usable_nodes(grants: Grants, jobs: Collection[Job]) -> set[str]:
+    named = {job.node for job in jobs if job.node}
+    if not (named and grants.groups):
+        return set()
+    nodes = Node.objects.filter(name__in=named, groups__name__in=grants.groups)
+    return set(nodes.values_list("name", flat=True))
+
+
+def _choice(kind: str, granted: Collection[str]) -> str:
+    if not granted:
+        return "Ask a superuser for a grant."
+    more = ", ..." if len(granted) > _NAMES_SHOWN else "."
+    return f"Its {kind}: {', '.join(sorted(granted)[:_NAMES_SHOWN])}{more}"
+
+
+class Gate:
+    """Checks a batch of one node's attempts, which share its queries."""
+
+    def __init__(self, attempts: Collection[Attempt]) -> None:
+        self._project_ids = {attempt.run.project_id for attempt in attempts}
+        self._node_ids = {attempt.node_id for attempt in attempts if attempt.node_id}
+
+    def admit(self, attempt: Attempt) -> Project:
+        """Its project. Raises `Unstartable` unless that one's grants cover the attempt."""
+        project = self._projects[attempt.run.project_id]
+        grants, spec = Grants.of(project), attempt.run.definition.spec
+        if not grants.has_user(spec.user):
+            raise Unstartable(f"the {grants.lacks(f'the user {spec.user}')}")
+        if grants.groups is None:
+            return project
+        # A retry goes where its task now points, which need not be where its definition does.
+        target = targets.of_spec(spec) if attempt.number == 1 else targets.of_run(attempt.run)
+        kind, _, name = target.partition(":")
+        if kind != "node" and not grants.has_group(name):
+            raise Unstartable(f"the {grants.lacks(f'the group {name}')}")
+        if self._node_groups.isdisjoint(grants.groups):
+            raise Unstartable(f"the {grants.lacks('any group of this node')}")
+        return project
+
+    @cached_property
+    def is_shared(self) -> bool:
+        """Whether the installation has more than one project."""
+        return len(self._project_ids) > 1 or retrying(project_sql.count_projects)() > 1
+
+    @cached_property
+    def _projects(self) -> dict[int, Project]:
+        return retrying(row_sql.load)(Project, self._project_ids)
+
+    @cached_property
+    def _node_groups(self) -> set[str]:
+        return retrying(node_sql.groups_of_nodes)(self._node_ids)

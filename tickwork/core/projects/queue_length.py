@@ -1,0 +1,76 @@
+"""How many queued runs count against a project's quota.
+
+A short queue is counted whenever it matters. The count of a long one stands for a while: what joins
+is added to it, and what leaves is not taken off. So room may show late, but never early.
+"""
+
+from datetime import datetime, timedelta
+
+from django.db.models import F
+
+from tickwork.core.db.clock import database_now
+from tickwork.core.models import Project, Run, RunState
+from tickwork.core.models.projects import QueueTurn
+
+LONG = 10_000
+COUNTED_A_SECOND = 10_000  # However long the queue, to keep its count costs the same.
+LEFT_TO_A_MONITOR = timedelta(seconds=30)  # After so long, whoever needs the count makes it.
+
+
+def read(project: Project) -> int:
+    turn = QueueTurn.objects.filter(project=project).first()
+    return turn.counted + turn.added if turn and _stands(turn) else _count(project)
+
+
+def lock(project: Project, *, added: int = 0) -> int:
+    """The length, with the runs that this transaction has just added."""
+    turn, _ = QueueTurn.objects.select_for_update().get_or_create(project=project)
+    if _stands(turn):
+        length = turn.counted + turn.added + added
+    elif (length := _count(project)) >= LONG:
+        turn.counted, turn.counted_at, turn.added = length, database_now(), 0
+        turn.save()
+        return length
+    add(project.pk, added)
+    return length
+
+
+def add(project_id: int, count: int) -> None:
+    """Call in each transaction that queues new runs and does not tell `lock` of them."""
+    if count:
+        QueueTurn.objects.filter(project=project_id).update(added=F("added") + count)
+
+
+def forget(project: Project) -> None:
+    """Nothing is added while a project has no quota, so a count must not outlast a change."""
+    QueueTurn.objects.filter(project=project).update(counted=0, counted_at=None)
+
+
+def renew(project: Project, now: datetime) -> None:
+    """Count a long queue again, if that is due. No lock is held meanwhile, so nobody waits."""
+    turn, _ = QueueTurn.objects.get_or_create(project=project)
+    if _time_left(turn, now) > LEFT_TO_A_MONITOR:
+        return
+    length = _count(project)
+    if turn.counted or length >= LONG:
+        # A run that was added during the count may be in both figures, but is in one.
+        QueueTurn.objects.filter(pk=turn.pk, counted_at=turn.counted_at).update(
+            counted=length if length >= LONG else 0, counted_at=now, added=F("added") - turn.added
+        )
+
+
+def _count(project: Project) -> int:
+    """Its unfinished runs that have not started."""
+    states = (RunState.WAITING, RunState.QUEUED, RunState.PAUSED)
+    return Run.objects.filter(project=project, state__in=states, attempt_count=0).count()
+
+
+def _stands(turn: QueueTurn) -> bool:
+    return bool(turn.counted) and _time_left(turn, database_now()) > timedelta(0)
+
+
+def _time_left(turn: QueueTurn, now: datetime) -> timedelta:
+    if not (turn.counted and turn.counted_at):
+        return timedelta(0)
+    life = timedelta(seconds=turn.counted / COUNTED_A_SECOND) + LEFT_TO_A_MONITOR
+    return life - abs(now - turn.counted_at)

@@ -1,0 +1,65 @@
+"""What may run on a node that cannot keep a task from the installation: a superuser's work alone.
+
+That is a definition which a superuser saved, with a script that a superuser uploaded.
+"""
+
+from collections.abc import Collection
+
+from django.contrib.auth.models import User
+
+from tickwork.common.errors import Unstartable
+from tickwork.core.models import (
+    Attempt,
+    Definition,
+    ScriptVersion,
+    Token,
+)
+from tickwork.core.sql import rows as row_sql
+
+
+def objections(definition_ids: Collection[int]) -> dict[int, str]:
+    """Why each of these is not a superuser's work; empty for one that is."""
+    definitions = row_sql.load(Definition, definition_ids).values()
+    versions = ScriptVersion.objects.current().filter(
+        script__project__in={each.project_id for each in definitions},
+        script__name__in={each.spec.script for each in definitions} - {None},
+    )
+    scripts = {(each.script.project_id, each.script.name): each for each in versions}
+    return {
+        each.pk: _objection(each, scripts.get((each.project_id, each.spec.script or "")))
+        for each in definitions
+    }
+
+
+def _objection(definition: Definition, script: ScriptVersion | None) -> str:
+    if not definition.by_superuser:
+        return f"{definition.author} defined it"
+    if script and not script.by_superuser:
+        return f"{script.author} uploaded its script"
+    return ""
+
+
+def claimable_definitions(found: Collection[tuple[Definition, str | None]]) -> list[int]:
+    """Of `queue_sql.superusers_definitions`, those that run no script of someone else's."""
+    refused = {each.pk for each, script in found if script and each.spec.script == script}
+    return sorted({each.pk for each, _ in found} - refused)
+
+
+def explain(objection: str, node: str) -> str:
+    return f"{node} cannot confine tasks, so it runs only a superuser's work, and {objection}"
+
+
+def require(attempt: Attempt) -> None:
+    """Again at the start: its script may be an earlier version, or have just been replaced."""
+    if objection := _objection(attempt.run.definition, attempt.script_version):
+        raise Unstartable(explain(objection, "this node"))
+
+
+def mark_old_work() -> None:
+    """Schema 1 recorded only names. A name counts if nobody but a superuser has it."""
+    of_projects = Token.objects.exclude(project=None).values("name")
+    tokens = Token.objects.filter(project=None).exclude(name__in=of_projects)
+    authors = [f"token {name}" for name in tokens.values_list("name", flat=True)]
+    authors += User.objects.filter(is_superuser=True).values_list("username", flat=True)
+    for model in (Definition, ScriptVersion):
+        model.objects.filter(author__in=authors).update(by_superuser=True)

@@ -1,0 +1,143 @@
+"""Which queued runs are ready to be claimed.
+
+Of the runs behind a limit, only the first few, as many as it has room for, are ready. The rest
+are parked out of the claims' way. Callers hold the locks of the limits they pass in.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from tickwork.core.cluster import wakeups
+from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.db.database import BATCH_SIZE, batches, transactional
+from tickwork.core.db.row_mapping import shape_of
+from tickwork.core.models import QueueEntry, Run, Stage
+from tickwork.core.sql import bulk, lanes, limits, targets
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.limits import LockedLimits
+from tickwork.core.sql.queue import Place
+from tickwork.spec.kinds import RunKind
+from tickwork.spec.resources import Demand
+from tickwork.spec.task import TaskSpec
+
+
+def placement(spec: TaskSpec) -> dict[str, Any]:
+    """The fields of a queue entry that say where it may start, and what it needs there."""
+    return _placement(spec, targets.of_spec(spec), Demand.of(spec), is_step=False)
+
+
+def placement_of(run: Run) -> dict[str, Any]:
+    """The same, for a run that may be a step, a shard or a retry."""
+    spec = run.definition.spec
+    demand = Demand.of(spec, is_shard=run.is_node_run)
+    return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
+
+
+def _placement(spec: TaskSpec, target: str, demand: Demand, *, is_step: bool) -> dict[str, Any]:
+    is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
+    user = "" if is_workflow else spec.user or ""  # A workflow's is its steps'.
+    lane = lanes.name(target, user, demand, is_step=is_step)
+    return {"target": target, "user": user, "lane": lane, **demand.columns}
+
+
+def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
+    """Put queued runs in line, and let in whatever these limits have room for."""
+    entries = [_entry(run, locked, now) for run in runs]
+    admit(locked, [entry for entry in entries if entry.stage == Stage.PARKED])
+    bulk.insert(entries)
+    if any(entry.stage == Stage.DELAYED for entry in entries):
+        wake_triggers(Hint.DUE)
+    wakeups.announce((entry.target, entry.user) for entry in entries if entry.stage == Stage.READY)
+
+
+def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
+    delayed = run.not_before is not None and run.not_before > now
+    return shape_of(QueueEntry).new(
+        run_id=run.pk,
+        project_id=run.project_id,
+        stage=Stage.DELAYED if delayed else _first_stage(_capacity(run.limit_id, locked)),
+        limit_id=run.limit_id,
+        rank=-run.queue_priority,
+        due_at=run.due_at,
+        not_before=run.not_before if delayed else None,
+        **placement_of(run),
+    )
+
+
+def _capacity(limit_id: int | None, locked: LockedLimits) -> int | None:
+    return None if limit_id is None else locked[limit_id]
+
+
+def _first_stage(capacity: int | None) -> Stage:
+    return Stage.READY if capacity is None else Stage.PARKED
+
+
+def sort_line(limit_id: int, capacity: int | None) -> None:
+    """Sort a locked limit's line anew, as its capacity or its runs' ranks may have changed."""
+    stage = _first_stage(capacity)
+    other = Stage.PARKED if stage == Stage.READY else Stage.READY
+    QueueEntry.objects.filter(limit=limit_id, stage=other).update(stage=stage)
+    admit({limit_id: capacity})
+
+
+@transactional
+def release_delayed(now: datetime) -> int:
+    """Put a batch of the runs whose time has come in line; return how many."""
+    due = QueueEntry.objects.filter(not_before__lte=now)
+    limit_of = dict(due.order_by("not_before").values_list("pk", "limit")[:BATCH_SIZE])
+    if not limit_of:
+        return 0
+    locked = limits.lock(limit_of.values())
+    for stage in (Stage.READY, Stage.PARKED):
+        ids = [
+            run
+            for run, limit in limit_of.items()
+            if _first_stage(_capacity(limit, locked)) == stage
+        ]
+        due.filter(pk__in=ids).update(stage=stage, not_before=None)
+    ready = QueueEntry.objects.filter(pk__in=limit_of).values_list("stage", "target", "user")
+    wakeups.announce((target, user) for stage, target, user in ready if stage == Stage.READY)
+    admit(locked)
+    return len(limit_of)
+
+
+def admit(locked: LockedLimits, unsaved: Sequence[QueueEntry] = ()) -> int:
+    """Make the first runs of each limit's line ready and park the rest; return how many got in.
+
+    Entries that are yet to be saved take their places too, and so are written only once.
+    """
+    if not (room := limits.room(locked)):
+        return 0
+    lines, newcomers = _heads_of_lines(room), {entry.run_id: entry for entry in unsaved}
+    for entry in unsaved:
+        place = Place._make(getattr(entry, field) for field in Place._fields)
+        lines[place.limit_id].add(place)
+    moves: dict[Stage, list[Place]] = {Stage.READY: [], Stage.PARKED: []}
+    for limit, line in lines.items():
+        for position, place in enumerate(sorted(line)):
+            stage = Stage.READY if position < room[limit] else Stage.PARKED
+            if place.run_id in newcomers:
+                newcomers[place.run_id].stage = stage
+            elif stage != place.stage:
+                moves[stage].append(place)
+    for stage, places in moves.items():
+        for batch in batches([place.run_id for place in places]):
+            queue_sql.move_entries(batch, stage)
+    wakeups.announce((place.target, place.user) for place in moves[Stage.READY])
+    return len(moves[Stage.READY])
+
+
+def _heads_of_lines(room: dict[int, int]) -> defaultdict[int, set[Place]]:
+    """What is ready, and what might become so: one query for many short lines, two for long."""
+    places = queue_sql.ready_and_parked(room, most := sum(room.values()))
+    parked = Counter(place.limit_id for place in places if place.stage == Stage.PARKED)
+    if parked and parked.total() == most:
+        reached = max(parked)
+        unread = {pk: free for pk, free in room.items() if pk >= reached and parked[pk] < free}
+        places += queue_sql.first_parked(unread)
+    lines: defaultdict[int, set[Place]] = defaultdict(set)
+    for place in places:
+        lines[place.limit_id].add(place)
+    return lines

@@ -1,0 +1,71 @@
+"""Reading runs back, for the API and the pages. Nothing here changes anything."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from tickwork.common.local_times import with_local_times
+from tickwork.core.models import Attempt, Edge, Run
+from tickwork.core.reports import reasons
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Page(Generic[M]):
+    items: list[M]
+    next: int | None  # The `before` of the following page, if there is one.
+
+
+def page(rows: QuerySet[M], *, before: int | None, limit: int) -> Page[M]:
+    """The newest rows with ids below `before`. Rows added meanwhile shift no later page."""
+    if before is not None:
+        rows = rows.filter(pk__lt=before)
+    if rows.query.order_by[-1:] != ("-pk",):  # Else it is in the order of an index already.
+        rows = rows.order_by("-pk")
+    found = list(rows[: limit + 1])
+    return Page(found[:limit], found[limit - 1].pk if len(found) > limit else None)
+
+
+@dataclass(frozen=True)
+class RunReport:
+    run: Run
+    reason: str
+    attempts: list[Attempt]  # Oldest first, each with its node and script version loaded.
+    after: list[int]  # The runs that it comes after.
+
+    @property
+    def last_attempt(self) -> Attempt | None:
+        return self.attempts[-1] if self.attempts else None
+
+    @property
+    def log_complete(self) -> bool:
+        """Whether the run has finished, and the output of all its attempts has arrived."""
+        return self.run.is_finished and all(map(has_whole_log, self.attempts))
+
+    @property
+    def log_expired(self) -> bool:
+        return any(attempt.log_expired for attempt in self.attempts)
+
+
+def has_whole_log(attempt: Attempt) -> bool:
+    """For an attempt of a `RunReport`."""
+    return bool(vars(attempt)["log_complete"])
+
+
+def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
+    """Each run with its reason, attempts and upstream runs, in a fixed number of queries."""
+    attempts = defaultdict(list)
+    rows = Attempt.objects.filter(run__in=runs).with_log_complete()
+    for attempt in rows.select_related("node", "script_version").order_by("number"):
+        attempts[attempt.run_id].append(attempt)
+    after = defaultdict(list)
+    edges = Edge.objects.filter(run__in=runs).order_by("run", "upstream")
+    for run_id, upstream_id in edges.values_list("run", "upstream"):
+        after[run_id].append(upstream_id)
+    reason = {pk: with_local_times(why) for pk, why in reasons.explain(runs, now).items()}
+    return [RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk]) for run in runs]

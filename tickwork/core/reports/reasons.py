@@ -1,0 +1,143 @@
+"""Why a run waits.
+
+The answer is worked out when someone asks, from the limits and the nodes as they are then. A
+stored one would go stale, or cost a write to every waiting run whenever a node came or went.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from django.db.models import Min
+
+from tickwork.common.words import count_of, moment, name_of_run, roughly
+from tickwork.core.cluster.capacity import Capacity
+from tickwork.core.models import (
+    UNFINISHED,
+    Attempt,
+    Cause,
+    Edge,
+    Limit,
+    QueueEntry,
+    Run,
+    RunState,
+    Stage,
+    Wanted,
+)
+from tickwork.core.planning import hold
+from tickwork.core.projects import trust
+from tickwork.core.reports.contention import Contention, beyond_quota
+from tickwork.core.sql import limits, targets
+from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql import rows as row_sql
+
+ABOUT_TO_START = "about to start"
+
+
+def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
+    """Each run's reason, by its id, in a fixed number of queries. Empty for one that just runs."""
+    unfinished = [run for run in runs if not run.is_finished]
+    reasons = {run.pk: run.reason for run in runs}
+    if unfinished:
+        scene = _Scene(unfinished, now)
+        reasons.update((run.pk, scene.reason_of(run)) for run in unfinished)
+    return reasons
+
+
+def _last_attempts(run_ids: list[int]) -> dict[int, Attempt]:
+    if not run_ids:
+        return {}
+    attempts = Attempt.objects.filter(run__in=run_ids).select_related("node").order_by("number")
+    return {attempt.run_id: attempt for attempt in attempts}
+
+
+def _first_awaited(run_ids: list[int]) -> dict[int, Run]:
+    if not run_ids:
+        return {}
+    edges = Edge.objects.filter(run__in=run_ids, upstream__state__in=UNFINISHED)
+    first_of = dict(edges.values_list("run").annotate(Min("upstream")))
+    runs = Run.objects.only("step").in_bulk(first_of.values())
+    return {run_id: runs[first] for run_id, first in first_of.items()}
+
+
+class _Scene:
+    def __init__(self, runs: Sequence[Run], now: datetime) -> None:
+        self.now = now
+        self.definitions = {run.pk: run.definition_id for run in runs}
+        self.hold = hold.current()
+        self.capacity = Capacity(now)
+        self.entries = queue_sql.queue_entries([run.pk for run in runs])
+        self.contention = Contention(self.entries.values(), self.capacity)
+        parked = {
+            e.limit_id for e in self.entries.values() if e.limit_id and e.stage == Stage.PARKED
+        }
+        self.limits, self.in_use = row_sql.load(Limit, parked), limits.in_use(parked)
+        self.last_attempts = _last_attempts([run.pk for run in runs if run.attempt_count])
+        self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
+
+    def reason_of(self, run: Run) -> str:
+        attempt = self.last_attempts.get(run.pk)
+        if attempt and attempt.finished_at is None:
+            return self._of_executing(run, attempt)
+        if run.wanted == Wanted.PAUSED:
+            return run.reason
+        if first := self.awaited.get(run.pk):
+            more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
+            return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"
+        if not (entry := self.entries.get(run.pk)):
+            return ""  # It has started, ended or been paused since the caller read it.
+        waiting = self._of_queued(entry)
+        return (
+            f"attempt {attempt.number} {attempt.state} ({attempt.reason}); {waiting}"
+            if attempt
+            else waiting
+        )
+
+    def _of_executing(self, run: Run, attempt: Attempt) -> str:
+        node = attempt.node
+        if node and (silence := self.now - node.beat_at) > timedelta(seconds=node.lease):
+            return f"node {node.name} has been silent for {roughly(silence)}"
+        if attempt.is_cleaning_up and run.wanted != Wanted.PAUSED:
+            why = "timed out" if attempt.cause == Cause.TIMEOUT else run.reason
+            return f"cleaning up ({why}); stop it again to end that"
+        if attempt.cause == Cause.TIMEOUT:
+            return "timed out, and its steps are being stopped"
+        if run.wanted == Wanted.STOPPED:
+            return f"stop requested ({run.reason})"
+        if run.wanted == Wanted.PAUSED:
+            return run.reason if run.state == RunState.PAUSED else "pause requested"
+        return "resume requested" if run.state == RunState.PAUSED else ""
+
+    def _of_queued(self, entry: QueueEntry) -> str:
+        if entry.not_before and entry.not_before > self.now:
+            return f"waiting until {moment(entry.not_before)}"
+        if self.hold:
+            note = f": {self.hold.reason}" if self.hold.reason else ""
+            return f"every node was put on hold by {self.hold.placed_by}{note}"
+        if lack := self.capacity.lack_of_nodes(entry.target, entry.user, entry.demand.amount):
+            return lack
+        if objection := self._objection_of_nodes(entry):
+            return objection
+        if excess := beyond_quota(entry):
+            return excess
+        if entry.limit_id and entry.stage == Stage.PARKED:
+            return self._of_parked(self.limits[entry.limit_id])
+        return self.contention.reason_of(entry) or ABOUT_TO_START
+
+    def _objection_of_nodes(self, entry: QueueEntry) -> str:
+        nodes = self.capacity.takers(entry.target, entry.user, entry.demand.amount)
+        if not targets.takes_a_slot(entry.target) or not all(n.is_unprotected for n in nodes):
+            return ""
+        objection = self._objections[self.definitions[entry.pk]]
+        return objection and trust.explain(objection, f"node {nodes[0].name}")
+
+    @cached_property
+    def _objections(self) -> dict[int, str]:
+        return trust.objections(set(self.definitions.values()))
+
+    def _of_parked(self, limit: Limit) -> str:
+        capacity, used = limit.capacity or 0, self.in_use.get(limit.pk, 0)
+        ahead = (
+            f"{count_of(used, 'run')} of the task to end" if used >= capacity else "earlier runs"
+        )
+        return f"waiting for {ahead}: its concurrency limit is {capacity}"

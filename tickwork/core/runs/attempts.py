@@ -1,0 +1,116 @@
+"""What a node reports of its attempts. A late or repeated report changes nothing it should not."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from tickwork.core.db.database import transactional
+from tickwork.core.models import Attempt, Cause, LogChunk, RunState, Stream
+from tickwork.core.runs import closing
+from tickwork.core.runs.changes import Changes, End
+from tickwork.core.runs.ending import end_runs
+from tickwork.core.runs.outcomes import Result, Verdict, judge
+from tickwork.core.runs.workflows import parents
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import bulk, locking
+from tickwork.core.sql import tasks as task_sql
+from tickwork.core.sql.limits import LockedLimits
+
+
+@dataclass(frozen=True, kw_only=True)
+class Condition:
+    """How an open attempt is doing."""
+
+    token: str
+    paused: bool
+    progress: float | None
+    progress_note: str
+
+
+@transactional
+def record_conditions(conditions: Sequence[Condition]) -> None:
+    by_token = {condition.token: condition for condition in conditions}
+    _, found = _lock(by_token)
+    attempts = [attempt for attempt in found if attempt.finished_at is None]
+    for attempt in attempts:
+        condition = by_token[attempt.token]
+        attempt.run.state = attempt.state = (
+            RunState.PAUSED if condition.paused else RunState.RUNNING
+        )
+        attempt.progress, attempt.progress_note = condition.progress, condition.progress_note
+    runs = [attempt.run for attempt in attempts]
+    bulk.update(attempts, ["state", "progress", "progress_note"])
+    bulk.update(runs, ["state"])
+    parents.show_pauses(parents.ids_of(runs))
+
+
+@transactional
+def record_results(results: Sequence[Result], now: datetime) -> None:
+    """Close the attempts and do all that follows from it, all or nothing."""
+    changes = _close_attempts(results)
+    locked_parents = parents.ids_of(attempt.run for attempt in changes.attempts)
+    end_runs(changes, now, locked_parents=locked_parents)
+    paused = [run for run in changes.continuing if run.state == RunState.PAUSED]
+    parents.show_pauses(parents.ids_of(paused))
+
+
+@transactional
+def record_alone(result: Result, now: datetime) -> None:
+    """A last resort that frees the attempt's slot and limit. A monitor repairs the rest."""
+    end_runs(_close_attempts([result]), now, cascade=False)
+
+
+def _close_attempts(results: Sequence[Result]) -> Changes:
+    by_token = {result.token: result for result in results}
+    locked, attempts = _lock(by_token)
+    changes = Changes(limits=locked)
+    for attempt in attempts:
+        result = by_token[attempt.token]
+        if attempt.finished_at is None:
+            closing.close(attempt, result, changes)
+        elif attempt.is_unheard_of and result.ending != "lost":
+            _record_late(attempt, result, changes)
+        else:
+            continue
+        _take_measures(attempt, result)
+    return changes
+
+
+def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
+    owners = attempt_sql.owners_of_attempts(tokens)
+    locked = locking.lock_owners(owners.values())
+    locking.lock_rows({each.run_id for each in owners.values()})
+    attempts = attempt_sql.attempts_with_runs(owners)
+    task_sql.add_definitions([attempt.run for attempt in attempts])
+    return locked, attempts
+
+
+def _record_late(attempt: Attempt, result: Result, changes: Changes) -> None:
+    """Show the result on its crashed attempt. A success cancels a retry that has not started."""
+    run = attempt.run
+    verdict = judge(result, run)
+    attempt.late_result = f"{verdict.state}: {verdict.reason}"
+    changes.attempts.append(attempt)
+    awaits_retry = not run.is_finished and run.attempt_count == attempt.number
+    if verdict.state == RunState.SUCCEEDED and awaits_retry:
+        reason = f"{verdict.reason}, as its node reported after it had been given up"
+        run.outputs = result.outputs
+        success = Verdict(verdict.state, Cause.EXIT_CODE, reason)
+        changes.ends.append(End(run, success, result.finished_at))
+
+
+def _take_measures(attempt: Attempt, result: Result) -> None:
+    if result.ending == "lost":
+        return
+    for field in closing.MEASURES:
+        setattr(attempt, field, getattr(result, field))
+    if result.last_notice:
+        attempt.log_chunks = (result.log_chunks or 0) + 1
+        notice = LogChunk(
+            attempt=attempt,
+            seq=attempt.log_chunks,
+            at=result.finished_at,
+            stream=Stream.SYSTEM,
+            text=result.last_notice,
+        )
+        LogChunk.objects.bulk_create([notice], ignore_conflicts=True)

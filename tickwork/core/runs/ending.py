@@ -1,0 +1,81 @@
+"""The one place where a run ends, whatever the cause.
+
+A cause takes its locks, decides on `Changes`, and calls `end_runs`. What must follow every ending
+goes in `_store`. The statistics need no call: they later count each run that has a `finished_at`.
+"""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+
+from tickwork.core import queue
+from tickwork.core.alerts import endings as alerts
+from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.db.database import batches
+from tickwork.core.models import Attempt, QueueEntry, Run, RunState
+from tickwork.core.runs import closing, open_failures
+from tickwork.core.runs.changes import Changes
+from tickwork.core.runs.workflows import cleanup, dependencies, parents
+from tickwork.core.sql import bulk
+
+_RUN_FIELDS = (
+    "state",
+    "cause",
+    "reason",
+    "wanted",
+    "not_before",
+    "started_at",
+    "finished_at",
+    "outputs",
+    "waiting_for",
+    "upstream",
+)
+
+
+def end_runs(
+    changes: Changes, now: datetime, *, locked_parents: Collection[int] = (), cascade: bool = True
+) -> None:
+    """Store the changes, and end the dependants and parents that end with these runs.
+
+    Call it in the transaction that holds their locks. `locked_parents` are not locked again.
+    Without `cascade`, dependants and parents are left for a monitor to repair.
+    """
+    while (ended := _store(changes, now)) and cascade:
+        if not changes.dependants_are_told:
+            ended += _store(dependencies.pass_on(ended, now, locked_parents), now)
+        changes = parents.close_finished(parents.ids_of(ended), now, locked_parents)
+
+
+def _store(changes: Changes, now: datetime) -> list[Run]:
+    """Return the runs that have ended."""
+    if not (changes.ends or changes.continuing or changes.new or changes.attempts):
+        return []
+    ended = [end.run for end in changes.ends]
+    stored = [run for run in ended if run.pk]
+    in_line = [run.pk for run in stored if run.state == RunState.QUEUED]
+    for run, verdict, at in changes.ends:
+        run.state, run.cause, run.reason = verdict
+        run.finished_at = at
+    bulk.update(changes.attempts, closing.ATTEMPT_FIELDS)
+    bulk.update([*stored, *changes.continuing], _RUN_FIELDS)
+    bulk.insert(changes.new)
+    _update_queue(changes, in_line, now)
+    _report(ended, changes.attempts, now)
+    return ended
+
+
+def _update_queue(changes: Changes, leaving: Sequence[int], now: datetime) -> None:
+    """The places that the ended runs leave in their limits go to the next in line."""
+    for run_ids in batches(leaving):
+        QueueEntry.objects.filter(pk__in=run_ids).delete()
+    joining = [run for run in (*changes.continuing, *changes.new) if run.state == RunState.QUEUED]
+    queue.enqueue(joining, changes.limits, now)
+    if any(attempt.locks for attempt in changes.attempts):
+        wake_triggers(Hint.WORK)  # The next in line may be for another node.
+
+
+def _report(ended: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:
+    open_failures.record([run for run in ended if alerts.can_alert(run)])
+    alerts.report(ended, now, attempts)
+    for run in (attempt.run for attempt in attempts if attempt.is_of_parent):
+        if run.state == RunState.STOPPED and (step := cleanup.failed_step(run)):
+            alerts.report_failed_cleanup(step, now)

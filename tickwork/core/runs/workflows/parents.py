@@ -1,0 +1,84 @@
+"""A workflow's or a broadcast's own run, which goes as its children go."""
+
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+
+from tickwork.common.words import count_of
+from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
+from tickwork.core.runs import closing
+from tickwork.core.runs.changes import Changes
+from tickwork.core.runs.outcomes import Ending, Result
+from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import limits, locking
+from tickwork.spec.kinds import RunKind
+
+_BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
+NAMES_SHOWN = 5
+
+
+def ids_of(runs: Iterable[Run]) -> set[int]:
+    return {run.parent_id for run in runs if run.parent_id}
+
+
+def close_finished(
+    parent_ids: Collection[int], now: datetime, locked: Collection[int] = ()
+) -> Changes:
+    """Close, in memory, the attempts of those parents whose children have all ended."""
+    # Only with the parent locked can the last of two children see that the other has ended.
+    locking.lock_rows(set(parent_ids).difference(locked))
+    progress = attempt_sql.progress_of_parents(parent_ids)
+    done = [pk for pk, goes_on, _ in progress if not goes_on]
+    show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
+    if not done:
+        return Changes()
+    attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
+    changes = Changes(limits=limits.lock(attempt.run.limit_id for attempt in attempts))
+    for attempt in attempts:
+        _close(attempt, changes, now)
+    return changes
+
+
+def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
+    run: Run = attempt.run
+    # A retry adds new runs for the steps that it repeats, and the last of each counts.
+    rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
+    last = {step: (state, cause) for step, state, cause, _ in rows}
+    cleanups = {step for step, *_, when in rows if when == "always"}
+    noun = "node" if run.kind is RunKind.BROADCAST else "step"
+    bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
+    ending: Ending
+    if not bad:
+        good = sum(state == RunState.SUCCEEDED for state, _ in last.values())
+        ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
+    elif attempt.cause == Cause.TIMEOUT:  # First, or a stop during its clean-up would hide this.
+        ending, words = "timeout", ""
+    elif run.wanted == Wanted.STOPPED:
+        ending, words = "stopped", ""
+    else:
+        ending, words = "children_failed", _did_not_succeed(bad, noun)
+    result = Result(token=attempt.token, ending=ending, finished_at=now, error=words)
+    # A retry must not start again what someone has stopped.
+    is_stopped = (
+        run.wanted == Wanted.STOPPED or (RunState.STOPPED, Cause.REQUESTED) in last.values()
+    )
+    undone = [] if words else [step for step in bad if step in cleanups]
+    note = _did_not_succeed(undone, "clean-up step") if undone else ""
+    closing.close(attempt, result, changes, may_retry=not is_stopped, note=note)
+
+
+def _did_not_succeed(steps: Sequence[str], noun: str) -> str:
+    shown = ", ".join(steps[:NAMES_SHOWN]) + (", ..." if len(steps) > NAMES_SHOWN else "")
+    return f"{count_of(len(steps), noun)} did not succeed: {shown}"
+
+
+def show_pauses(parent_ids: Collection[int]) -> None:
+    """A locked parent that is to pause is `paused` once none of its children executes."""
+    while parent_ids:
+        pausing = Run.objects.filter(
+            pk__in=parent_ids, wanted=Wanted.PAUSED, state=RunState.RUNNING
+        )
+        still = [run for run in pausing if not run.children.filter(state=RunState.RUNNING).exists()]
+        if still:
+            Run.objects.filter(pk__in=[run.pk for run in still]).update(state=RunState.PAUSED)
+            Attempt.objects.open().filter(run__in=still).update(state=RunState.PAUSED)
+        locking.lock_rows(parent_ids := ids_of(still))

@@ -1,0 +1,185 @@
+"""The steps of a workflow, and what makes a list of them a sound graph."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from graphlib import CycleError, TopologicalSorter
+from operator import and_, or_
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
+
+from tickwork.common import placeholders
+from tickwork.common.errors import Invalid
+from tickwork.spec.params import Values
+from tickwork.spec.run_options import Job, RunOptions
+from tickwork.spec.values import MIB, Name, validate
+
+MAX_STEPS = 5000
+MAX_EDGES = 50_000
+MAX_EXPANDED_BYTES = 8 * MIB
+LONGEST_PATH_SHOWN = 50
+_EVERY_STEP = -1
+
+
+class _AsGiven(BaseModel):
+    """Keeps only the fields that were given, as one that was left out is not its default here."""
+
+    @model_serializer(mode="wrap")
+    def _only_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        # Not annotated: pydantic would put the annotation in place of the model's JSON schema.
+        given = self.model_fields_set
+        return {field: value for field, value in serialize(self).items() if field in given}
+
+
+class Defaults(_AsGiven, RunOptions):
+    """The run options of every step that does not give its own."""
+
+
+class Step(_AsGiven, Job):
+    name: Name = Field(description="Unique in its workflow.")
+    description: str = Field("", max_length=10_000, description="What it is for.")
+    after: list[Name] = Field(
+        [], max_length=MAX_STEPS, description="The steps that must end first."
+    )
+    when: Literal["success", "failure", "always"] = Field(
+        "success", description="How those must have ended for it to run."
+    )
+    task: Name | None = Field(None, description="Another task, to run as it is defined.")
+    params: Values = Field({}, description="With `task`: values for that task's parameters.")
+
+    def job(self, inherited: Mapping[str, Any]) -> Job:
+        """What the step executes. Its `env` and `secrets` add to those that it inherits."""
+        fields = {**inherited, **_given(self, Job)}
+        fields["env"] = placeholders.extend(inherited.get("env", {}), self.env)
+        fields["secrets"] = list(dict.fromkeys([*inherited.get("secrets", []), *self.secrets]))
+        if {"group", "broadcast"} & self.model_fields_set and "node" not in self.model_fields_set:
+            fields.pop("node", None)  # It would override the step's own choice.
+        return Job.model_construct(**fields)
+
+
+def inheritance(workflow: RunOptions, defaults: Defaults | None) -> dict[str, Any]:
+    """The options that steps start from. Those that govern the workflow's own run stay with it."""
+    own = ("timeout", "retries", "retry_delay", "retry_max_delay", "broadcast", "locks")
+    fields = {
+        field: getattr(workflow, field) for field in RunOptions.model_fields if field not in own
+    }
+    if defaults is None:
+        return fields
+    as_step = Step.model_construct(name="defaults", **_given(defaults, RunOptions))
+    return {
+        field: value for field, value in as_step.job(fields) if field in RunOptions.model_fields
+    }
+
+
+def _given(model: BaseModel, among: type[BaseModel]) -> dict[str, Any]:
+    return {
+        field: getattr(model, field) for field in model.model_fields_set & among.model_fields.keys()
+    }
+
+
+def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[str]:
+    after: dict[str, list[str]] = {}
+    for step in steps:
+        if step.name in after:
+            yield f"Two steps are named {step.name!r}."
+        after[step.name] = step.after
+    if sum(map(len, after.values())) > MAX_EDGES:
+        yield f"The lists of `after` may hold at most {MAX_EDGES:,} names in all."
+    size = 0
+    for step in steps:
+        job = step.job(inherited)
+        size += len(job.model_dump_json(exclude_defaults=True).encode())
+        if size > MAX_EXPANDED_BYTES:
+            most = MAX_EXPANDED_BYTES // MIB
+            yield f"With the options that each inherits, the steps may take at most {most} MiB."
+        for problem in _problems_of(step, job, after):
+            yield f"Step {step.name!r}: {problem}"
+    if cycle := find_cycle(after):
+        yield f"The steps form a cycle: {show_path(cycle)}"
+    elif all(name in after for names in after.values() for name in names) and (
+        problem := never_runs(after, {step.name: step.when for step in steps})
+    ):
+        yield problem
+
+
+def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[str]:
+    yield from (
+        f"there is no step {name!r} to come after." for name in step.after if name not in known
+    )
+    if step.when == "failure" and not step.after:
+        yield "with `when: failure` and no `after`, it would never run."
+    if step.task is not None:
+        for field in _given(step, Job):
+            yield f"it runs the task {step.task} as that is defined, so leave {field} out."
+        return
+    if step.params:
+        yield "`params` goes with `task`. Other steps get the workflow's parameters."
+    yield from (f"{field}: {problem}" for field, problem in job.problems())
+    if step.env or step.secrets:
+        try:
+            validate(RunOptions, {"env": job.env, "secrets": job.secrets})
+        except Invalid as error:
+            yield f"with what it inherits, {error}"
+
+
+def never_runs(after: Mapping[str, Sequence[str]], when: Mapping[str, str]) -> str:
+    """Why a step can never run, in a graph with no cycle or unknown name; empty if all can.
+
+    A `success` step needs certain steps to succeed: those in its `after`, and theirs if they are
+    `success` steps too. Each `failure` step among these needs a failure before it. The best chance
+    of that is for every other step to fail, so one course of events decides for each step.
+
+    All those courses are followed at once: an integer is a set of steps, with a bit for each.
+    """
+    order = list(TopologicalSorter(after).static_order())
+    needed_by = dict.fromkeys(order, 0)  # The steps that run only if this one has succeeded.
+    for bit, name in reversed(list(enumerate(order))):
+        if when[name] == "success":
+            for earlier in after[name]:
+                needed_by[earlier] |= needed_by[name] | 1 << bit
+    fails_for: dict[str, int] = {}  # The steps in whose course this one counts as a failure.
+    blocked = []
+    for name in order:
+        follows_failure = reduce(or_, (fails_for[each] for each in after[name]), 0)
+        follows_success = reduce(and_, (needed_by[each] for each in after[name]), _EVERY_STEP)
+        can_fail = {
+            "success": follows_failure | follows_success,
+            "failure": follows_failure,
+            "always": _EVERY_STEP,
+        }
+        fails_for[name] = can_fail[when[name]] & ~needed_by[name]
+        if when[name] == "failure" and (steps := needed_by[name] & ~follows_failure):
+            blocked.append((_lowest_bit(steps), name))
+    if not blocked:
+        return ""
+    bit, handler = min(blocked)  # The first in order, as those after it only share its fault.
+    return _advice(order[bit], handler, after[handler])
+
+
+def _lowest_bit(steps: int) -> int:
+    return (steps & -steps).bit_length() - 1
+
+
+def _advice(step: str, handler: str, watched: Sequence[str]) -> str:
+    shown = " or ".join(map(repr, watched[:3])) + (" or another" if watched[3:] else "")
+    return (
+        f"Step {step!r} can never run. It needs {handler!r}, which runs only if {shown} fails, "
+        f"and it also needs steps whose success rules that out. To run it after either outcome, "
+        f"give it `when: always`. To run it only after a success, take {handler!r}, and the steps "
+        f"that follow from it, out of its `after`."
+    )
+
+
+def find_cycle(after: Mapping[str, Sequence[str]]) -> list[str] | None:
+    """A path that ends where it began, each name coming before the next; None if there is none."""
+    try:
+        TopologicalSorter(after).prepare()
+    except CycleError as error:
+        return list(error.args[1])
+    return None
+
+
+def show_path(names: Sequence[str]) -> str:
+    if len(names) > LONGEST_PATH_SHOWN:
+        names = [*names[: LONGEST_PATH_SHOWN - 2], "...", *names[-2:]]
+    return " -> ".join(names)

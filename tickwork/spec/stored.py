@@ -1,0 +1,72 @@
+"""The JSON in which a definition is stored, which nodes of 1.0.0 read too during an upgrade.
+
+Such a node leaves a definition alone if it has an unknown field. So one that uses nothing new is
+stored exactly as 1.0.0 stored it, and one that 1.0.0 would misread gets the field `format`.
+"""
+
+import json
+import re
+from typing import TYPE_CHECKING, Any
+
+from tickwork.common import placeholders
+
+if TYPE_CHECKING:
+    from tickwork.spec.task import TaskSpec
+
+LATER_FIELDS = ("background", "system_env")
+_MARKED_END = ',"format":2}'
+_LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE)\b|\$\{\$\}")
+
+
+def write(spec: "TaskSpec", *, exclude_defaults: bool = False) -> str:
+    fields = type(spec).model_fields
+    unused = {name for name in LATER_FIELDS if getattr(spec, name) == fields[name].default}
+    text = spec.model_dump_json(exclude=unused, exclude_defaults=exclude_defaults)
+    jobs = [spec, *spec.step_jobs().values()]
+    is_new = (
+        _LATER_TEXT.search(text)
+        or _with_dollars_escaped(text) != text
+        or any(param.has_spelled_numbers for param in spec.params.values())
+        or any(job.command_shell != job.shell for job in jobs)
+        or any(job.longest_retry_delay != job.retry_max_delay for job in jobs)
+    )
+    return text.removesuffix("}") + _MARKED_END if is_new else text
+
+
+def read(stored: str) -> str:
+    """JSON with only a definition's own fields, which means today what it meant when stored."""
+    if stored.endswith(_MARKED_END):
+        return stored.removesuffix(_MARKED_END) + "}"
+    return _with_dollars_escaped(stored)
+
+
+def _with_dollars_escaped(text: str) -> str:
+    """Without `format`, only the routines have placeholders."""
+    if "$" not in text:
+        return text
+    data = json.loads(text)
+    escaped = _escaped_job(data)
+    return text if escaped == data else json.dumps(escaped)
+
+
+def _escaped_job(job: Any) -> Any:
+    if isinstance(job, list):
+        return list(map(_escaped_job, job))
+    if not isinstance(job, dict):
+        return job
+    return (
+        job
+        | {name: _escaped_job(job[name]) for name in job.keys() & {"steps", "defaults"}}
+        | {
+            name: _escaped(job[name], bare=name == "env")
+            for name in job.keys() & {"args", "env", "stdin", "workdir"}
+        }
+    )
+
+
+def _escaped(value: Any, *, bare: bool) -> Any:
+    if isinstance(value, dict):
+        return {name: _escaped(item, bare=bare) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_escaped(item, bare=bare) for item in value]
+    return placeholders.escape(value, bare=bare) if isinstance(value, str) else value

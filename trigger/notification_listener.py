@@ -1,0 +1,68 @@
+"""Hearing the hints and calls of other roles."""
+
+import time
+from collections.abc import Callable
+
+import redis
+
+from tickwork.core.cluster import redis_link
+from tickwork.core.cluster.notifications import CHANNEL, Hint
+from tickwork.core.cluster.wakeups import Call
+from tickwork.core.db.loops import Loop
+from trigger.wakeup_listener import CallListener
+
+PING_AFTER = 5.0
+
+
+class HintListener:
+    def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
+        self.is_listening = False
+        # Apart, as a node with no free slot still opens workflows.
+        self.slot_calls, self.parent_calls = CallListener(url, wake), CallListener(url, wake)
+        self._url = url
+        self._wake = wake
+        self._heard: set[str] = set()
+
+    def start(self) -> None:
+        if self._url:
+            for listen in (self._listen, self.slot_calls.listen, self.parent_calls.listen):
+                Loop("Listening for hints", listen, interval=1).start()
+
+    def keep(self, call: Call) -> bool:
+        return self.slot_calls.keep(call) or self.parent_calls.keep(call)
+
+    def take(self) -> set[str]:
+        """The hints that came since the last call."""
+        return {self._heard.pop() for _ in range(len(self._heard))}
+
+    def _listen(self) -> None:
+        """Return when the connection is lost. The heartbeat logs that, and polls fill the gap."""
+        assert self._url
+        try:
+            # A subscriber is not told of a failover, so another connection probes its server.
+            with (
+                redis_link.connect(self._url) as prober,
+                redis_link.connect(self._url) as client,
+                client.pubsub() as channel,
+            ):
+                redis_link.probe(prober)
+                channel.subscribe(CHANNEL)
+                self._hear(channel, prober)
+        except (redis.RedisError, OSError):
+            pass
+        finally:
+            self.is_listening = False
+
+    def _hear(self, channel: redis.client.PubSub, prober: redis.Redis) -> None:
+        heard_at = probed_at = time.monotonic()
+        while time.monotonic() - heard_at < 2 * PING_AFTER:
+            if time.monotonic() - probed_at >= PING_AFTER:
+                redis_link.probe(prober)
+                probed_at = time.monotonic()
+            if not (message := channel.get_message(timeout=PING_AFTER)):
+                channel.ping()
+                continue
+            heard_at, self.is_listening = time.monotonic(), True
+            if message["type"] == "message" and message["data"] in list(Hint):
+                self._heard.add(message["data"])
+                self._wake()

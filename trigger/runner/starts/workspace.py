@@ -1,0 +1,229 @@
+"""The runner's folder for what tasks need: working folders, pipes, scripts and the SDK."""
+
+# pathlib would be a large part of what a start costs, and knows no folder descriptors.
+# ruff: noqa: PTH102, PTH104, PTH208
+
+import fcntl
+import os
+import stat
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from trigger.runner.interpreter import PACKAGES
+from trigger.runner.isolation.accounts import Account, isolates_tasks
+from trigger.runner.loop import Loop
+
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
+_COARSEST_FILE_TIME = 2.0
+
+
+def new_workspace_path(node_folder: Path) -> Path:
+    """Under root, a new name under TMPDIR, or under /tmp if a task's user could not get there."""
+    name = f"tickwork-{os.urandom(8).hex()}"
+    if not isolates_tasks():  # Confinement hides the data folder, and so every runner's runs.
+        return node_folder.resolve() / name
+    parent = Path(os.environ.get("TMPDIR") or "/tmp").resolve()
+    is_usable = parent.is_dir() and all(
+        folder.stat().st_mode & stat.S_IXOTH for folder in (parent, *parent.parents)
+    )
+    return (parent if is_usable else Path("/tmp")) / name
+
+
+class _Quarters(NamedTuple):
+    """A folder with one user's working folder, folder for outputs and control pipe in it.
+
+    Making and removing them costs half a start, so untouched ones serve again under a new name.
+    """
+
+    path: str
+    uid: int
+    as_made: list[tuple[int, ...]]
+
+    def is_untouched(self) -> bool:
+        try:
+            return _state_of(self.path) == self.as_made
+        except OSError:
+            return False
+
+
+def _make_quarters(path: str, account: Account) -> _Quarters:
+    os.mkdir(path, PASSABLE)
+    os.mkdir(f"{path}/work", 0o700)
+    os.mkdir(f"{path}/out", 0o700)
+    os.mkfifo(f"{path}/control", 0o600)
+    past = time.time() - _COARSEST_FILE_TIME  # Or a change within the same tick would not show.
+    for part in _parts_of(path):
+        os.utime(part, (past, past))
+        if account.uid != os.geteuid():
+            os.chown(part, account.uid, account.gid)
+    return _Quarters(path, account.uid, _state_of(path))
+
+
+def _parts_of(quarters: str) -> list[str]:
+    """What belongs to the task's user."""
+    return [f"{quarters}/work", f"{quarters}/out", f"{quarters}/control"]
+
+
+def _state_of(quarters: str) -> list[tuple[int, ...]]:
+    parts = map(os.lstat, _parts_of(quarters))
+    return [(part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns) for part in parts]
+
+
+class Workspace:
+    def __init__(self, path: Path, loop: Loop) -> None:
+        self.path = path
+        self._loop = loop
+        self._spares: defaultdict[int, list[_Quarters]] = defaultdict(list)  # By user.
+        self._sdk = str(path / "sdk")
+        self._sdk_files = {
+            source.name: source.read_bytes() for source in (PACKAGES / "tickwork/sdk").glob("*.py")
+        }
+        self._create()
+
+    def _create(self) -> None:
+        self.path.mkdir(mode=PASSABLE)
+        self._held = os.open(self.path, os.O_RDONLY)
+        fcntl.flock(self._held, fcntl.LOCK_SH)  # systemd-tmpfiles spares a locked folder.
+        self._install_sdk()
+
+    def _install_sdk(self) -> None:
+        # `tickwork` gets no __init__.py, so it does not hide a full installation from a task.
+        package = Path(self._sdk, "tickwork", "sdk")
+        package.mkdir(parents=True, exist_ok=True)
+        for name, content in self._sdk_files.items():
+            (package / name).write_bytes(content)
+
+    def _is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(os.lstat(self.path), os.fstat(self._held))
+        except FileNotFoundError:
+            return False
+
+    def place(self, name: str) -> "Place":
+        return Place(f"{self.path}/{name}", self._sdk, self)
+
+    def furnish(self, path: str, account: Account) -> _Quarters:
+        """This also puts back what a cleaner of temporary folders has removed."""
+        quarters = self._take_spare(path, account.uid)
+        if quarters is None and not self._is_in_place():
+            removed = self._held
+            self._create()  # Fails if a stranger has taken the name.
+            os.close(removed)
+        elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
+            self._install_sdk()
+        try:
+            return quarters or _make_quarters(path, account)
+        except OSError:
+            remove_folder(path)
+            raise
+
+    def _take_spare(self, path: str, uid: int) -> _Quarters | None:
+        spares = self._spares[uid]
+        while spares:
+            spare = spares.pop()
+            if spare.is_untouched():
+                os.rename(spare.path, path)
+                return _Quarters(path, uid, spare.as_made)
+            self._discard(spare)
+        return None
+
+    def give_back(self, quarters: _Quarters) -> None:
+        if quarters.is_untouched():
+            self._spares[quarters.uid].append(quarters)
+        else:
+            self._discard(quarters)
+
+    def _discard(self, quarters: _Quarters) -> None:
+        if self._is_in_place():  # Otherwise the name may be a stranger's by now.
+            self._loop.in_thread(lambda: remove_folder(quarters.path), lambda _: None)
+
+
+class Place:
+    """What one attempt has in the workspace."""
+
+    def __init__(self, path: str, sdk: str, workspace: Workspace) -> None:
+        self._path = path
+        self._quarters: _Quarters | None = None
+        self.folder = f"{path}/work"
+        self.control = f"{path}/control"
+        self.output_file = f"{path}/out/outputs"
+        self._pause_file = f"{path}/pause"
+        self._pause_asked = False
+        self._sdk = sdk
+        self._workspace = workspace
+
+    def furnish(self, account: Account) -> None:
+        """Provide the folder and the pipe. Repeating it changes nothing."""
+        if self._quarters is None:
+            self._quarters = self._workspace.furnish(self._path, account)
+
+    def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
+        return {
+            "PATH": SYSTEM_PATH,
+            "HOME": account.home or self.folder,
+            "USER": account.name,
+            "LOGNAME": account.name,
+            # As LANG, it would have most programs open twelve files to learn nothing more.
+            **({} if "LANG" in own else {"LC_CTYPE": "C.UTF-8"}),
+            "PYTHONUNBUFFERED": "1",
+            **own,
+            "PYTHONPATH": ":".join(filter(None, [own.get("PYTHONPATH"), self._sdk])),
+            "TICKWORK_CONTROL": self.control,
+            "TICKWORK_OUTPUT": self.output_file,
+            "TICKWORK_PAUSE_FILE": self._pause_file,
+        }
+
+    def access(self) -> dict[str, str]:
+        """What a confined task needs of the workspace."""
+        readable = dict.fromkeys([self._path, self._sdk], "read")
+        return readable | dict.fromkeys(_parts_of(self._path), "write")
+
+    def working_folder(self, workdir: str | None, *, home: str) -> str:
+        """As in a shell and under cron, `~` is whatever the task has as its HOME."""
+        if not workdir:
+            return self.folder
+        return (home or "/") + workdir[1:] if workdir.startswith("~") else workdir
+
+    def ask_to_pause(self, asked: bool) -> None:
+        if asked == self._pause_asked:
+            return
+        with suppress(OSError):  # On a full disk the pause stays requested.
+            if asked:
+                Path(self._pause_file).touch()
+            else:
+                Path(self._pause_file).unlink(missing_ok=True)
+            self._pause_asked = asked
+
+    def remove(self) -> None:
+        self.ask_to_pause(False)
+        if self._quarters is not None:
+            self._workspace.give_back(self._quarters)
+
+
+def remove_folder(path: str | Path) -> None:
+    """Remove all that can be, read-only folders too. Links and mounts are never followed."""
+    with suppress(OSError, RecursionError):
+        _remove(str(path), None, os.lstat(path).st_dev)
+
+
+def _remove(name: str, parent: int | None, device: int) -> None:
+    status = os.lstat(name, dir_fd=parent)
+    if not stat.S_ISDIR(status.st_mode):
+        os.unlink(name, dir_fd=parent)
+        return
+    if status.st_dev != device:
+        return
+    if os.geteuid() != 0:
+        os.chmod(name, 0o700, dir_fd=parent)
+    folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        for entry in os.listdir(folder):
+            with suppress(OSError):
+                _remove(entry, folder, device)
+    finally:
+        os.close(folder)
+    os.rmdir(name, dir_fd=parent)

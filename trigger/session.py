@@ -1,0 +1,181 @@
+"""A trigger's main loop, for as long as one runner lives and the cluster counts it alive."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+from django.conf import settings
+
+from tickwork.common.words import count_of
+from tickwork.core.cluster import wakeups
+from tickwork.core.cluster.notifications import Hint
+from tickwork.core.db.clock import SyncedClock
+from tickwork.core.db.loops import Loop
+from tickwork.core.gateway import nodes
+from tickwork.core.sql import compatibility, definition_cache
+from trigger.alarm import Alarm
+from trigger.dispatcher import Dispatcher
+from trigger.exits import Exit, ExitRequest
+from trigger.heartbeat import Heartbeat
+from trigger.notification_listener import HintListener
+from trigger.options import Options
+from trigger.runner import journal_format
+from trigger.runner.client import RunnerLink, reap_as_init
+from trigger.runner.clock import lease_clock
+from trigger.runner.protocol import JournalGrew
+from trigger.shipper import Shipper
+from trigger.workload import Workload
+
+logger = logging.getLogger(__name__)
+
+POLL_WITH_HINTS = 0.5
+POLL_WITHOUT_HINTS = 0.25
+LONGEST_GATHERING = 0.02
+GATHERING_NAP = 0.002
+STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
+
+
+@dataclass(frozen=True)
+class Station:
+    """What a trigger keeps from one incarnation to the next."""
+
+    options: Options
+    clock: SyncedClock
+    alarm: Alarm
+    exit: ExitRequest
+    hints: HintListener
+
+
+class Incarnation:
+    def __init__(
+        self,
+        station: Station,
+        link: RunnerLink,
+        membership: nodes.Membership,
+        workload: Workload,
+        shipper: Shipper,
+    ) -> None:
+        self._station = station
+        self._link = link
+        self._membership = membership
+        self._workload = workload
+        self._shipper = shipper
+        self._dispatcher = Dispatcher(station.options, membership, workload, station.hints)
+        self._heartbeat = Heartbeat(station.options.name, membership, station.clock, link.send)
+        self._lookout = compatibility.Lookout(f"Node {station.options.name} claims nothing")
+        self._own_mismatch = link.mismatch or journal_format.mismatch(station.options.folder)
+        self._timing = settings.TICKWORK_TIMING
+        self._beating = Loop("The heartbeat", self._beat, self._timing.heartbeat)
+        self._shipping = Loop("Shipping logs", self._ship, self._timing.heartbeat)
+        self._loops = [self._beating, self._shipping]
+        if settings.TICKWORK_REDIS_URL:
+            beat = self._heartbeat.to_redis
+            self._loops.append(Loop("The heartbeat to Redis", beat, self._timing.heartbeat))
+        self._poll_at = 0.0
+        self._grants_when_heard = 0
+        self._exit = Exit.NONE
+        self._give_up_at = float("inf")
+
+    def run(self) -> None:
+        """Return to exit or to replace the runner. Raise `RunnerGone` or `Condemned` otherwise."""
+        definition_cache.start_anew()
+        self._heartbeat.to_redis()  # So that the first beat to the database records the server.
+        for loop in self._loops:
+            loop.start()
+        try:
+            while self._station.exit.kind != Exit.DETACH:
+                wait = self.step()
+                if self._is_finished():
+                    return
+                self._sleep(wait)
+        finally:
+            for loop in self._loops:
+                loop.stop()
+
+    def step(self) -> float:
+        """Do what there is to do; return how long the next step can wait."""
+        self._hear_runner()
+        if self._heartbeat.is_refused:
+            raise nodes.Condemned(f"Node {self._station.options.name} was declared crashed.")
+        self._heed_exit_request()
+        self._dispatcher.heed(self._hints())
+        clock = self._station.clock
+        mismatch = self._own_mismatch or self._lookout.mismatch
+        may_claim = self._heartbeat.is_granted and not (self._exit or mismatch)
+        with wakeups.offered_first_to(self._station.hints.keep):
+            self._dispatcher.step(clock(), may_claim=may_claim)
+        wait = self._dispatcher.wait(clock(), may_claim=may_claim)
+        return max(0.0, min(wait, self._poll_at - lease_clock()))
+
+    def _sleep(self, seconds: float) -> None:
+        """In a burst, let slots come free first: a batch costs little more than a single run."""
+        gather_until = lease_clock() + LONGEST_GATHERING
+        self._station.alarm.sleep(seconds, self._link.fileno())
+        self._hear_runner()
+        while self._dispatcher.is_swamped and lease_clock() < gather_until:
+            time.sleep(GATHERING_NAP)
+            self._hear_runner()
+
+    def _beat(self) -> None:
+        was_granted = self._heartbeat.is_granted
+        self._heartbeat.to_database()
+        if self._heartbeat.is_granted != was_granted:
+            self._station.alarm.ring()
+        if (mismatch := self._own_mismatch or compatibility.mismatch()) != self._lookout.mismatch:
+            nodes.report_mismatch(self._membership, mismatch)
+            self._lookout.note(mismatch)
+
+    def _ship(self) -> None:
+        with wakeups.offered_first_to(self._keep_call):  # It may be the first to store a result.
+            if self._shipper.step_and_rest():
+                self._shipping.wake()
+
+    def _keep_call(self, call: wakeups.Call) -> bool:
+        if is_kept := self._station.hints.keep(call):
+            self._station.alarm.ring()
+        return is_kept
+
+    def _hints(self) -> set[str]:
+        listener = self._station.hints
+        hints = listener.take()
+        if lease_clock() >= self._poll_at:
+            interval = POLL_WITH_HINTS if listener.is_listening else POLL_WITHOUT_HINTS
+            self._poll_at = lease_clock() + interval
+            hints.update(Hint)
+            reap_as_init()
+        return hints
+
+    def _hear_runner(self) -> None:
+        for report in self._link.receive():
+            if isinstance(report, JournalGrew):
+                self._shipping.wake()
+            else:
+                self._workload.hear(report)
+        # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
+        if self._link.silent_for() < self._timing.heartbeat:
+            self._grants_when_heard = self._heartbeat.grants
+        unanswered = self._heartbeat.grants - self._grants_when_heard
+        if unanswered * self._timing.heartbeat > self._timing.lease:
+            logger.error("The runner has not answered for a whole lease, so it is killed")
+            self._link.kill()
+
+    def _heed_exit_request(self) -> None:
+        if (kind := self._station.exit.kind) == self._exit:
+            return
+        self._exit, self._heartbeat.leaving = kind, kind != Exit.DETACH
+        self._beating.wake()
+        runs = count_of(len(self._workload), "run")
+        if kind == Exit.DRAIN and len(self._workload):
+            logger.info("Draining: waiting for %s. A second signal stops them", runs)
+        elif kind == Exit.STOP:
+            logger.info("Stopping %s", runs)
+            self._workload.stop_all()
+
+    def _is_finished(self) -> bool:
+        if not (self._exit or self._link.mismatch) or len(self._workload):
+            return False
+        if self._dispatcher.is_reconciled and not self._workload.has_news:
+            return True
+        if self._exit == Exit.STOP:
+            self._give_up_at = min(self._give_up_at, lease_clock() + STOP_PATIENCE)
+        return lease_clock() > self._give_up_at

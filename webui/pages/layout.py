@@ -1,0 +1,227 @@
+"""What all pages share: the login, the project, the viewer's zone, the banners and the way back."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, Concatenate
+from zoneinfo import ZoneInfo
+
+from django.contrib import messages
+from django.contrib.auth.views import redirect_to_login
+from django.db.models import Case, Exists, OuterRef, Q, When
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
+from django.urls import ResolverMatch, get_script_prefix, reverse, set_script_prefix
+from django.utils import timezone
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods
+from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
+from django_htmx.middleware import HtmxDetails
+
+from tickwork.common import names
+from tickwork.common.errors import BeingMoved, Forbidden, NotFound, TickworkError
+from tickwork.core.accounts.actors import Actor, Rank
+from tickwork.core.cluster import services
+from tickwork.core.db.clock import database_now
+from tickwork.core.models import Lock, LockUse, Project, Role
+from tickwork.core.planning import hold
+from tickwork.core.projects.visibility import Sight
+from tickwork.core.reports import overview
+from tickwork.schedules import ScheduleError, load_zone
+from webui import policy
+from webui.http import shard_routing
+from webui.pages.auth.accounts import actor_of
+from webui.pages.forms.controls import explain
+
+ZONE_COOKIE = "tickwork_zone"
+PAGE_SIZE = 50
+
+
+class Visit(HttpRequest):
+    """The request that a page's view is given."""
+
+    htmx: HtmxDetails
+    now: datetime
+    resolver_match: ResolverMatch
+    actor: Actor
+    project: Project
+    rank: Rank  # The actor's, in the project.
+    sight: Sight  # Of the cluster.
+    by: str  # The user's name.
+
+
+View = Callable[Concatenate[Visit, ...], HttpResponseBase]
+Route = Callable[..., HttpResponseBase]
+
+
+def page(view: View) -> Route:
+    """A page that only shows."""
+    return _behind_login(view, ["GET", "HEAD"])
+
+
+def form_page(view: View) -> Route:
+    return _behind_login(view, ["GET", "HEAD", "POST"])
+
+
+def action(view: View) -> Route:
+    """A button's target. If it is refused, the page that the button was on says why."""
+
+    @functools.wraps(view)
+    def attempt(request: Visit, /, **arguments: Any) -> HttpResponseBase:
+        try:
+            return view(request, **arguments)
+        except Forbidden:
+            raise
+        except TickworkError as refusal:
+            messages.error(request, explain(refusal))
+            return back(request)
+
+    return _behind_login(attempt, ["POST"])
+
+
+def _behind_login(view: View, methods: list[str]) -> Route:
+    @never_cache
+    @require_http_methods(methods)
+    @functools.wraps(view)
+    def guarded(request: Visit, /, **arguments: Any) -> HttpResponseBase:
+        if not (actor := actor_of(request.user)):
+            return _to_sign_in(request)
+        request.actor, request.by, request.now = actor, actor.name, database_now()
+        try:
+            project = policy.find_project(actor, arguments)
+        except NotFound as missing:
+            return _outside_projects(request, missing, is_specific=bool(arguments))
+        # A run's id tells its project, so its address needs none.
+        arguments.pop("project", None)
+        with _inside(request, project):
+            return _answer(request, view, arguments)
+
+    return guarded
+
+
+def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
+    name = request.resolver_match.url_name or ""
+    try:
+        policy.require_page(request.rank, request.method or "", name, lambda: request.POST)
+        if request.method == "POST" and policy.rank_for_page("POST", name) < Rank.SUPERUSER:
+            request.project.require_settled()
+        return view(request, **arguments)
+    except BeingMoved as refusal:
+        if request.htmx:
+            return _in_a_sentence(refusal, status=409)
+        return show(request, "forbidden.html", {"why": refusal}, status=409)
+    except NotFound as missing:
+        return show(request, "missing.html", {"why": missing}, status=404)
+    except Forbidden as refusal:
+        if request.htmx:
+            return _in_a_sentence(refusal, status=403)
+        return show(request, "forbidden.html", {"why": refusal}, status=403)
+
+
+def _in_a_sentence(refusal: TickworkError, *, status: int) -> HttpResponse:
+    """For live.js, which shows it on the page that is open."""
+    return HttpResponse(str(refusal), content_type="text/plain; charset=utf-8", status=status)
+
+
+def home_of(project: Project) -> str:
+    """Where its pages are. Whoever has only the project `default` never sees its name."""
+    return "/" if project.name == names.DEFAULT else f"/projects/{project.name}/"
+
+
+@contextmanager
+def _inside(request: Visit, project: Project) -> Iterator[None]:
+    """Within it, `reverse` and `{% url %}` give the addresses of this project's pages."""
+    request.project, request.rank = project, request.actor.rank_in(project)
+    request.sight = Sight() if request.actor.is_superuser else Sight.of(project)
+    before = get_script_prefix()
+    set_script_prefix(home_of(project))
+    try:
+        with timezone.override(_viewer_zone(request)):
+            yield
+    finally:
+        set_script_prefix(before)
+
+
+def _outside_projects(request: Visit, missing: NotFound, *, is_specific: bool) -> HttpResponse:
+    """The path names nothing in a project of the user's."""
+    if request.htmx:  # Parts of another project's page must not turn up in the one that is open.
+        return _in_a_sentence(missing, status=404)
+    if not (own := request.actor.projects().first()):
+        return render(request, "accounts/no_project.html", status=404 if is_specific else 403)
+    if not is_specific and request.method != "POST":
+        return HttpResponseRedirect(home_of(own) + request.get_full_path().lstrip("/"))
+    with _inside(request, own):
+        return show(request, "missing.html", {"why": missing}, status=404)
+
+
+def _to_sign_in(request: Visit) -> HttpResponse:
+    if request.htmx:
+        return HttpResponseClientRefresh()
+    # Signing in leads back by GET, which a button's own address would refuse.
+    return redirect_to_login(_origin(request) if request.POST else request.get_full_path())
+
+
+def _viewer_zone(request: HttpRequest) -> ZoneInfo:
+    try:
+        return load_zone(request.COOKIES.get(ZONE_COOKIE, "UTC"))
+    except ScheduleError:
+        return load_zone("UTC")
+
+
+def show(
+    request: Visit, template: str, context: dict[str, Any], *, status: int = 200
+) -> HttpResponse:
+    # A poll must not use up a message that is meant for the page about to be opened.
+    is_poll = request.htmx.trigger == "poller"
+    frame = {
+        "now": request.now,
+        "shard": shard_routing.own_number(),
+        "zone": timezone.get_current_timezone_name(),
+        "toasts": [] if is_poll else list(messages.get_messages(request)),
+        "hold": hold.current(),
+        "has_monitor": services.live(Role.MONITOR, request.now).exists(),
+        "unisolated_nodes": overview.unisolated_nodes() if request.actor.is_superuser else [],
+    }
+    return render(request, template, frame | _sidebar(request) | context, status=status)
+
+
+def _sidebar(request: Visit) -> dict[str, Any]:
+    own, named = OuterRef("pk"), LockUse.objects.filter(task__deleted_at=None)
+    has_locks = Exists(Lock.objects.filter(project=own)) | Exists(named.filter(task__project=own))
+    is_with_locks = Case(When(Q(pk=request.project.pk) & has_locks, then=True), default=False)
+    projects = request.actor.projects().only("name").annotate(with_locks=is_with_locks)
+    return {
+        "projects": [(project.name, home_of(project)) for project in projects],
+        "has_locks": any(project.with_locks for project in projects),
+    }
+
+
+@page
+def banners(request: Visit) -> HttpResponse:
+    """What a page polls for if nothing else on it may change, such as a form."""
+    return show(request, "parts/banners.html", {})
+
+
+def back(request: Visit) -> HttpResponse:
+    """Return to the page that the button was on."""
+    return HttpResponseRedirect(_origin(request))
+
+
+def _origin(request: Visit) -> str:
+    path = request.POST.get("next", "")
+    is_ours = path.startswith("/") and path.isprintable()
+    return path if is_ours and url_has_allowed_host_and_scheme(path, None) else reverse("overview")
+
+
+def go_to(request: Visit, route: str, *arguments: object) -> HttpResponse:
+    """Open another page, even if htmx sent the form."""
+    path = reverse(route, args=arguments)
+    return HttpResponseClientRedirect(path) if request.htmx else HttpResponseRedirect(path)
+
+
+def number_in(request: Visit, parameter: str) -> int | None:
+    """A whole number from the query string; None if there is none that a column could hold."""
+    text = request.GET.get(parameter, "")
+    return int(text) if text.isdecimal() and len(text) < 19 else None

@@ -1,0 +1,130 @@
+"""Importing a crontab that is pasted or uploaded. Only what was previewed is imported."""
+
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from django.http import HttpResponse
+from django.utils import timezone
+
+from tickwork.common import digests
+from tickwork.common.errors import Invalid, TooLarge
+from tickwork.core.importing.crontabs.importing import import_crontabs
+from tickwork.core.importing.crontabs.order import (
+    MAX_BYTES,
+    TOO_LARGE,
+    CrontabFile,
+    CrontabImport,
+    read_order,
+)
+from tickwork.core.projects.visibility import Sight
+from tickwork.schedules import zone_names
+from tickwork.schedules.crontab import decode
+from tickwork.schedules.crontab.text import lines_of
+from tickwork.spec.values import validate
+from webui import policy
+from webui.pages.forms.controls import Choices, Control, boxes
+from webui.pages.layout import Visit, form_page, show
+
+TEXT = Control(
+    "text",
+    "Crontab",
+    "Paste what “crontab -l” prints.",
+    kind="lines",
+    example="# Nightly backup\n30 2 * * * /usr/local/bin/backup --full\n\n",
+    code=True,
+    wide=True,
+)
+FORMATS = [("user", "A user's crontab"), ("system", "System: /etc/crontab or cron.d")]
+CONTROLS = (
+    TEXT,
+    Control("file", "Or upload it", "A file replaces the text above.", kind="file", wide=True),
+    Control("format", "Format", "In a system one, each job names its user.", kind="select"),
+    Control("user", "User", "Whose crontab it is. Not for a system one.", example="alice"),
+    Control("place", "Runs on", "To do as cron did, the node on its machine.", kind="select"),
+    Control("timezone", "Time zone", "The zone of cron's machine, as timedatectl shows it."),
+    Control("path", "Path", "Optional. Tells system crontabs apart.", example="/etc/cron.d/shop"),
+)
+CONTROL_OF_FIELD = {"files": "text", "node": "place", "group": "place"}
+
+
+@form_page
+def ask(request: Visit) -> HttpResponse:
+    texts = {"timezone": timezone.get_current_timezone_name(), **request.POST.dict()}
+    context: dict[str, Any] = {}
+    problems = {}
+    if request.method == "POST":
+        try:
+            context = _preview_or_import(request, texts)
+        except Invalid as refusal:
+            problems = {CONTROL_OF_FIELD.get(f, f): text for f, text in refusal.problems.items()}
+        except TooLarge as refusal:
+            problems = {"text": str(refusal)}
+    zones = [(name, name) for name in zone_names()]
+    places = _places(Sight.of(request.project))
+    context |= {
+        "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=places, timezone=zones),
+        "problems": problems,
+        "max_script_bytes": MAX_BYTES,
+        "script_too_large": TOO_LARGE,
+    }
+    return show(request, "crontabs/import.html", context)
+
+
+def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
+    _take_upload(request, texts)
+    order = _read(texts)
+    digest = digests.digest(order.model_dump_json())
+    is_confirmed = texts.get("confirmed") == digest
+    order = order.model_copy(update={"dry_run": not is_confirmed})
+    with_channels = policy.may_change_channels(request.rank)
+    report = import_crontabs(
+        request.project, order, by=request.by, now=request.now, with_channels=with_channels
+    )
+    return {
+        "report": report,
+        "rows": [(job, report.warnings_on(job)) for job in report.jobs],
+        "changes": report.count("new") + report.count("updated"),
+        "digest": digest,
+        "is_imported": is_confirmed,
+    }
+
+
+def _take_upload(request: Visit, texts: dict[str, str]) -> None:
+    """Move a file's text into the form, as a browser will not send the file a second time."""
+    if (file := request.FILES.get("file")) is None:
+        return
+    if len(content := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise Invalid({"file": TOO_LARGE})
+    if PurePosixPath(texts.get("path", "")).name != file.name:
+        texts["path"] = file.name or ""
+    text = decode(content)
+    # A browser would change either of these, and with it the job.
+    if "\0" in text or any("\r" in line for line in lines_of(text)):
+        raise Invalid({"file": "This file has a NUL or a stray carriage return. Is it a crontab?"})
+    texts["text"] = "\n".join(line.rstrip("\r") for line in text.split("\n"))
+
+
+def _read(texts: Mapping[str, str]) -> CrontabImport:
+    if not (text := TEXT.as_sent(texts.get("text", ""))).strip():
+        raise Invalid({"text": "Paste a crontab, or choose a file."})
+    is_system = texts.get("format") == "system"
+    user = None if is_system else texts.get("user", "").strip() or None
+    file = {"text": text, "path": texts.get("path", ""), "system": is_system, "user": user}
+    kind, _, name = texts.get("place", "").partition(":")
+    return read_order(
+        {
+            "files": [validate(CrontabFile, file)],
+            "group" if kind == "group" else "node": name or None,
+            "timezone": texts["timezone"].strip(),
+        }
+    )
+
+
+def _places(sight: Sight) -> Choices:
+    nodes = sight.nodes().order_by("name").values_list("name", flat=True)
+    groups = sight.groups().order_by("name").values_list("name", flat=True)
+    places = [(f"node:{name}", f"Node {name}") for name in nodes]
+    # Among several machines, the first by name would be a guess.
+    undecided = [] if len(places) == 1 else [("", "Choose…")]
+    return [*undecided, *places, *((f"group:{name}", f"Any node of {name}") for name in groups)]

@@ -1,0 +1,121 @@
+"""A task's page, and its buttons."""
+
+from datetime import datetime
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.utils import timezone
+from django.utils.text import Truncator
+
+from tickwork.common.errors import Conflict
+from tickwork.core.db.indexes import newest_first
+from tickwork.core.definitions import tasks
+from tickwork.core.models import Run, Task
+from tickwork.core.reports import next_runs, track_record
+from tickwork.core.reports.track_record import TrackRecord
+from tickwork.core.runs import pins
+from tickwork.core.submitting import requests
+from tickwork.schedules import Cron, ScheduleError, load_zone
+from webui.pages.layout import Visit, action, back, form_page, go_to, page, show
+from webui.pages.tasks import task_form
+from webui.pages.widgets import charts
+from webui.pages.widgets.run_rows import rows_of
+
+ON_REQUEST = "On request only"
+LATEST_RUNS = 15
+# The page is fetched every few seconds, and a workflow's steps may take megabytes.
+LONGEST_SETTING = 30_000
+SHOWN_IN_HEADING = ("name", "description", "tags")
+
+
+@page
+def task_page(request: Visit, name: str) -> HttpResponse:
+    task = tasks.find_even_if_deleted(request.project, name)
+    runs = list(newest_first(Run.objects.for_display(), task=task.pk)[:LATEST_RUNS])
+    texts = task_form.texts_of(task.spec)
+    settings = [
+        (control.label, dict(control.choices).get(text := texts[control.name], text) or "None")
+        for control in task_form.unusual_fields(task.spec)
+        if control.name not in SHOWN_IN_HEADING
+    ]
+    record, next_run = track_record.of(task), next_runs.of(task)
+    context = {
+        "task": task,
+        "next_run": next_run,
+        "next_in_own_zone": in_own_zone(task, next_run.at),
+        "record": record,
+        "trend": _trend(record),
+        "schedule": schedule_in_words(task),
+        "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
+        "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
+        "rows": rows_of(runs, request.now),
+    }
+    return show(request, "tasks/task.html", context)
+
+
+def _trend(record: TrackRecord) -> str:
+    runs = [run for run in record.runs if run.started_at]
+    starts = [timezone.localtime(run.started_at) for run in runs]
+    labels = [f"{start.day} {start:%b, %H:%M}" for start in starts]
+    series = [
+        charts.Series(
+            state.label,
+            [track_record.seconds_of(run) if run.state == state else None for run in runs],
+            state,
+        )
+        for state in track_record.VERDICTS
+        if any(run.state == state for run in runs)
+    ]
+    return charts.bars("Duration of each run", labels, series, charts.SECONDS) if runs else ""
+
+
+def in_own_zone(task: Task, instant: datetime | None) -> str:
+    """A time as the task's schedule has it, if the viewer's zone is another."""
+    zone = task.spec.timezone
+    if instant is None or zone == timezone.get_current_timezone_name():
+        return ""
+    try:
+        local = instant.astimezone(load_zone(zone))
+    except ScheduleError:
+        return ""
+    return f"{local.day} {local:%b, %H:%M} in {zone}"
+
+
+def schedule_in_words(task: Task) -> str:
+    zone = timezone.get_current_timezone()
+    try:
+        words = schedule.describe(zone) if (schedule := task.schedule) else ON_REQUEST
+    except ScheduleError as error:
+        return f"Unreadable: {error}"
+    if not task.spec.cron:
+        return words
+    # The zone is that of the cron expression. A start or an end after it names its own.
+    times = Cron(task.spec.cron, task.spec.timezone, task.spec.dialect).describe()
+    return f"{times} ({task.spec.timezone}){words.removeprefix(times)}"
+
+
+@form_page
+def delete(request: Visit, name: str) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            tasks.delete(request.project, name, by=request.by, now=request.now)
+        except Conflict as refusal:
+            messages.error(request, str(refusal))
+            return go_to(request, "task", name)
+        messages.success(request, f"Deleted {name}.")
+        return go_to(request, "tasks")
+    task = tasks.find(request.project, name)
+    context = {"task": task, "unfinished": task.runs.unfinished().count()}
+    return show(request, "tasks/delete.html", context)
+
+
+@action
+def resume(request: Visit, name: str) -> HttpResponse:
+    tasks.set_paused(request.project, name, False, now=request.now)
+    return back(request)
+
+
+@action
+def run_now(request: Visit, name: str) -> HttpResponse:
+    run, _ = requests.run_now(request.project, name, by=request.by, now=request.now)
+    return go_to(request, "run", run.pk)

@@ -1,0 +1,144 @@
+"""A workflow's steps as an SVG graph. A page that shows one links `console/graph.css`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from django.template.loader import render_to_string
+
+from tickwork.common.words import count_of
+from tickwork.core.models import RunState
+from tickwork.spec.steps import Step
+from webui.pages.widgets import graph_layout
+from webui.pages.widgets.graph_layout import BOX_HEIGHT, After, Layout, Slot
+
+MAX_STEPS = 120
+MAX_ARROWS = 400
+LONGEST_LABEL = 24
+LETTER_WIDTH = 7.3  # Labels are monospaced, as the server cannot measure text.
+NARROWEST_BOX = 148
+BOX_PADDING = 46
+COLUMN_GAP = 48
+MARGIN = 16
+
+# When not all steps fit, these are drawn first.
+URGENT = (RunState.FAILED, RunState.CRASHED, RunState.RUNNING, RunState.PAUSED)
+CONDITIONS = {"success": "", "failure": "on failure", "always": "always"}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What a run adds to a step."""
+
+    state: str
+    href: str
+    note: str = ""
+
+
+def draw(
+    steps: Sequence[Step],
+    marks: Mapping[str, Mark] | None = None,
+    *,
+    selected: str = "",
+    live_id: str = "",
+) -> str:
+    """The graph's HTML, for steps with no cycle. With a `live_id` it is refreshed in place."""
+    marks = marks or {}
+    by_name = {step.name: step for step in steps}
+    whole = {
+        name: [earlier for earlier in dict.fromkeys(step.after) if earlier in by_name]
+        for name, step in by_name.items()
+    }
+    depth = graph_layout.depths(whole)
+    part = _part_that_fits(whole, depth, marks, selected)
+    layout = graph_layout.arrange(part, depth)
+    longest = min(LONGEST_LABEL, max(map(len, part), default=0))
+    pen = _Pen(layout, max(NARROWEST_BOX, round(longest * LETTER_WIDTH) + BOX_PADDING))
+    in_order = sorted(part, key=depth.__getitem__)
+    context = {
+        "boxes": [pen.box(by_name[name], marks.get(name)) for name in in_order],
+        "arrows": "".join(pen.arrow(*link) for link in layout.links),
+        "box_width": pen.box_width,
+        "box_height": BOX_HEIGHT,
+        "width": pen.left(max(layout.column_of.values(), default=0)) + pen.box_width + MARGIN,
+        "height": round(layout.height) + 2 * MARGIN,
+        "caption": _what_is_left_out(whole, part, has_states=bool(marks)),
+        "selected": selected,
+        "live_id": live_id,
+    }
+    return render_to_string("parts/graph.html", context)
+
+
+def _part_that_fits(
+    whole: After, depth: Mapping[str, int], marks: Mapping[str, Mark], selected: str
+) -> After:
+    urgent = [
+        name for state in URGENT for name in whole if name in marks and marks[name].state == state
+    ]
+    first = [selected, *urgent] if selected in whole else urgent
+    before_them = [earlier for name in first[:MAX_STEPS] for earlier in whole[name]]
+    ranked = dict.fromkeys([*first, *before_them, *sorted(whole, key=depth.__getitem__)])
+    chosen = set(list(ranked)[:MAX_STEPS])
+    part, room = {}, MAX_ARROWS
+    for name in filter(chosen.__contains__, whole):
+        part[name] = [earlier for earlier in whole[name] if earlier in chosen][:room]
+        room -= len(part[name])
+    return part
+
+
+def _what_is_left_out(whole: After, part: After, *, has_states: bool) -> str:
+    arrows, drawn = (sum(map(len, graph.values())) for graph in (whole, part))
+    if len(part) == len(whole):
+        return f"Showing {drawn} of {arrows:,} arrows." if drawn < arrows else ""
+    which = "those that failed or are running, then the first" if has_states else "the first"
+    of_arrows = f", with {drawn} of {count_of(arrows, 'arrow')}" if arrows else ""
+    return f"Showing {len(part)} of {len(whole):,} steps ({which}){of_arrows}."
+
+
+@dataclass(frozen=True)
+class _Pen:
+    layout: Layout
+    box_width: int
+
+    def left(self, column: int) -> int:
+        return MARGIN + column * (self.box_width + COLUMN_GAP)
+
+    def middle(self, slot: Slot) -> int:
+        return MARGIN + round(self.layout.middle_of[slot])
+
+    def box(self, step: Step, mark: Mark | None) -> dict[str, Any]:
+        slot = Slot(step.name, self.layout.column_of[step.name])
+        if mark:
+            notes = [mark.state.capitalize(), mark.note]
+        else:
+            notes = [CONDITIONS[step.when], _kind_of(step)]
+        room = int((self.box_width - BOX_PADDING) / LETTER_WIDTH * 1.3)
+        return {
+            "step": step,
+            "mark": mark,
+            "x": self.left(slot.column),
+            "y": self.middle(slot) - BOX_HEIGHT // 2,
+            "label": _shortened(step.name, LONGEST_LABEL),
+            "note": _shortened(" · ".join(filter(None, notes)), room + 2),
+            "condition": CONDITIONS[step.when],
+        }
+
+    def arrow(self, start: Slot, end: Slot) -> str:
+        x1, x2 = self.left(start.column) + self.box_width, self.left(end.column)
+        y1, y2, bend = self.middle(start), self.middle(end), (x1 + x2) // 2
+        curve = f"M{x1} {y1}C{bend} {y1} {bend} {y2} {x2 - 6} {y2}"
+        return curve + (
+            "h5m-5 -4l5 4l-5 4" if self.layout.is_box(end) else f"h{self.box_width + 6}"
+        )
+
+
+def _kind_of(step: Step) -> str:
+    if step.task:
+        return f"task {step.task}"
+    kinds = ("script", "command", "http", "sql", "celery")
+    return next((kind for kind in kinds if getattr(step, kind)), "")
+
+
+def _shortened(text: str, most: int) -> str:
+    """Generated names tend to differ at their ends, so the middle goes."""
+    return text if len(text) <= most else f"{text[: most - 8]}…{text[-7:]}"

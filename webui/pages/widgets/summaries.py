@@ -1,0 +1,16 @@
+"""What a definition runs, in a line."""
+
+from tickwork.common.words import count_of
+from tickwork.spec.task import Work
+
+
+def routine_of(work: Work) -> str:
+    if work.steps:
+        return f"A workflow of {count_of(len(work.steps), 'step')}"
+    if work.http:
+        return f"{work.http.method} {work.http.url}"
+    if work.sql:
+        return f"SQL on {work.sql.connection}"
+    if work.celery:
+        return f"Celery task {work.celery.task}"
+    return work.script or work.command or ""
