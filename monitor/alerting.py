@@ -10,6 +10,7 @@ from django.conf import settings
 from monitor.dispatch import POLL_INTERVAL, Understudy
 from tickwork.core.alerts import follow_ups, node_crashes, records
 from tickwork.core.alerts.sender import send_request
+from tickwork.core.alerts.sender.outcome import Undelivered
 from tickwork.core.cluster.redis_link import RedisLink, probe
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying
@@ -107,7 +108,7 @@ class Ping:
         try:
             send_request.run(self._errand)
             self._error = ""
-        except send_request.Undelivered as error:
+        except Undelivered as error:
             if str(error) != self._error:
                 logger.warning("Could not ping TICKWORK_PING_URL. %s", error)
             self._error = str(error)

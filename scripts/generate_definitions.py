@@ -29,7 +29,7 @@ from datetime import datetime, timedelta
 from os import PathLike
 from typing import Any, Literal, Mapping, Sequence, TypedDict
 
-from tickwork.sdk.flows import Definition
+from tickwork.sdk.base import Definition
 '''
 # Python has objects for these.
 RICHER = {

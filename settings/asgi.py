@@ -10,7 +10,7 @@ django.setup(set_prefix=False)
 
 # These import models, which needs Django to be set up.
 from webui.http.sockets import SocketGuard  # noqa: E402
-from webui.pages.dashboards import change_socket
+from webui.pages.dashboards import change_socket  # noqa: E402
 from webui.pages.runs import sockets  # noqa: E402
 from webui.server.bodies import BodyGuard  # noqa: E402
 from webui.server.forwarder import Forwarder  # noqa: E402

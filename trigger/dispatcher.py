@@ -6,9 +6,9 @@ from datetime import datetime
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.notifications import Hint
+from tickwork.core.cluster.session import Membership
 from tickwork.core.db.loops import Backoff
 from tickwork.core.gateway import nodes
-from tickwork.core.gateway.nodes import Membership
 from tickwork.core.sql import targets
 from trigger.claimer import Claimer
 from trigger.meter import Meter

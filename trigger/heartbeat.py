@@ -12,7 +12,7 @@ from pathlib import Path
 from django.conf import settings
 
 from settings.environment import Timing
-from tickwork.core.cluster import redis_beats
+from tickwork.core.cluster import redis_beats, session
 from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import transactional
@@ -25,7 +25,7 @@ class Heartbeat:
     def __init__(
         self,
         name: str,
-        membership: nodes.Membership,
+        membership: session.Membership,
         clock: SyncedClock,
         renew: Callable[[Lease], None],
     ) -> None:

@@ -6,6 +6,7 @@ import socket
 
 from django.conf import settings
 
+from tickwork.core.cluster import session
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import OUTAGES
@@ -43,7 +44,7 @@ class Joining:
             timing=settings.TICKWORK_TIMING,
         )
 
-    def step(self) -> nodes.Membership | None:
+    def step(self) -> session.Membership | None:
         """None while the name's last holder, elsewhere, is not yet known to be dead or alive."""
         try:
             return nodes.join(self._applicant, self._clock())

@@ -11,6 +11,7 @@ from django.conf import settings
 
 from tickwork.common.errors import TickworkError
 from tickwork.common.words import count_of
+from tickwork.core.cluster import session
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.database import OUTAGES, explain
 from tickwork.core.db.loops import Backoff
@@ -98,7 +99,7 @@ class _Life:
             self._shut_runner_down()
             raise
 
-    def _join(self) -> nodes.Membership | None:
+    def _join(self) -> session.Membership | None:
         """None if the trigger is told to exit first."""
         station, hello = self._station, self._link.hello
         joining = Joining(station.options, hello, self._shipper.journal_id, station.clock)
@@ -116,7 +117,7 @@ class _Life:
                 return None
             station.alarm.sleep(wait)
 
-    def _try_joining(self, joining: Joining) -> nodes.Membership | None:
+    def _try_joining(self, joining: Joining) -> session.Membership | None:
         adopted = len(self._link.hello.tokens)
         if not adopted:
             # Results first, or joining would declare attempts crashed that ended well.
@@ -129,7 +130,7 @@ class _Life:
             logger.info("Node %s has joined%s", self._station.options.name, adoption)
         return membership
 
-    def _leave(self, membership: nodes.Membership) -> None:
+    def _leave(self, membership: session.Membership) -> None:
         def report_and_leave() -> None:
             self._workload.store_news()
             self._shipper.catch_up()

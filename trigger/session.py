@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.conf import settings
 
 from tickwork.common.words import count_of
-from tickwork.core.cluster import wakeups
+from tickwork.core.cluster import session, wakeups
 from tickwork.core.cluster.notifications import Hint
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.loops import Loop
@@ -51,7 +51,7 @@ class Incarnation:
         self,
         station: Station,
         link: RunnerLink,
-        membership: nodes.Membership,
+        membership: session.Membership,
         workload: Workload,
         shipper: Shipper,
     ) -> None:

@@ -9,10 +9,10 @@ from tickwork.common import names
 from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import retrying
 from tickwork.core.definitions import secrets
+from tickwork.core.gateway import environment
 from tickwork.core.models import Attempt
 from tickwork.core.projects import grants, trust
 from tickwork.core.projects.quotas import Quota
-from tickwork.core.runs import launch
 from trigger import protected, system_env
 from trigger.options import Options
 from trigger.runner.client import isolates_tasks
@@ -44,7 +44,9 @@ def start_order(
     elif spec.script:  # The file of an old test run.
         raise Unstartable(f"its script {spec.script} has been removed")
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
-    given = {name: revealed[name] for name in spec.secrets} | launch.variables(attempt, node.name)
+    given = {name: revealed[name] for name in spec.secrets} | environment.variables(
+        attempt, node.name
+    )
     machine_env = system_env.read() if spec.system_env else {}
     hidden = [*revealed.values(), node.env.get("TICKWORK_TOKEN", "")]
     return Start(

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import cast
 
 from tickwork.common.errors import Unstartable
+from tickwork.core.cluster.session import Membership
 from tickwork.core.db import activity
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.gateway import assignments
-from tickwork.core.gateway.nodes import Membership
 from tickwork.core.models import Attempt
 from tickwork.core.projects.grants import Gate
 from tickwork.core.runs import attempts

@@ -5,6 +5,7 @@ Whatever is not listed here is refused. In a route, `P` stands for `/projects/{p
 
 import hmac
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
@@ -21,7 +22,6 @@ from tickwork.core.projects import rates
 from tickwork.core.sql import projects as project_sql
 from tickwork.core.submitting.requests import OneOffRun, TaskRun
 from tickwork.spec.values import MAX_ID
-from webui.api.mentions import Mentions
 
 _ROUTES = {
     Rank.VIEWER: """
@@ -117,6 +117,14 @@ _MOVING_TASKS = Rank.EDITOR
 _ONE_OFF_RUNS = Rank.EDITOR
 _ONE_OFF_FIELDS = OneOffRun.model_fields.keys() - TaskRun.model_fields.keys()
 _PARTS = {"move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
+
+
+@dataclass
+class Mentions:
+    """The tasks and runs that a request names."""
+
+    tasks: list[object] = field(default_factory=list)  # None stands for a one-off run.
+    runs: dict[int, str] = field(default_factory=dict)  # Each with its field; the path has none.
 
 
 def _by_entry(table: Mapping[Rank, str]) -> dict[str, Rank]:

@@ -1,0 +1,1 @@
+"""What every part shares, with no Django: errors, names, words and small formats."""

@@ -15,7 +15,7 @@ from typing import Any
 from tickwork.common import json_numbers, names
 from tickwork.definitions import python_numbers
 from tickwork.definitions.faults import Fault, Faults
-from tickwork.sdk import flows
+from tickwork.sdk import base, flows
 from tickwork.spec import yaml_text
 from tickwork.spec.run_options import ROUTINES
 from tickwork.spec.yaml_text import Document
@@ -70,7 +70,7 @@ class _Translation:
         self._neighbours = neighbours
         self._document = Document({"tasks": [], "scripts": []}, {})
 
-    def of(self, defined: list[flows.Definition]) -> Document:
+    def of(self, defined: list[base.Definition]) -> Document:
         for index, definition in enumerate(defined):
             task = self._fields(definition, ("tasks", index), [definition.name])
             if isinstance(definition, flows.Workflow):
@@ -89,7 +89,7 @@ class _Translation:
         return fields
 
     def _fields(
-        self, definition: flows.Definition, path: yaml_text.Path, address: list[str | None]
+        self, definition: base.Definition, path: yaml_text.Path, address: list[str | None]
     ) -> dict[str, Any]:
         line = next((n for file, n in definition.origin if file == self._whole), 1)
         self._document.lines[path] = line
@@ -103,7 +103,7 @@ class _Translation:
         return fields
 
     def _calling(
-        self, definition: flows.Definition, address: list[str | None], line: int
+        self, definition: base.Definition, address: list[str | None], line: int
     ) -> dict[str, Any]:
         """The routine that makes a node call the definition's function."""
         for field in definition.fields.keys() & {*ROUTINES, "task", "args"}:
@@ -143,6 +143,6 @@ def _plain(value: object, depth: int) -> Any:
             return value.isoformat()
         case os.PathLike():
             return os.fspath(value)
-        case flows.Definition():
+        case base.Definition():
             return value.name
     raise ValueError(f"A definition cannot hold a {type(value).__name__}.")

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import tickwork
-from tickwork.sdk import flows
+from tickwork.sdk import base, flows
 
 
 def main(path: str, task: str, step: str | None = None) -> None:
@@ -27,7 +27,7 @@ def main(path: str, task: str, step: str | None = None) -> None:
         asyncio.run(result)
 
 
-def _find(defined: list[flows.Definition], task: str, step: str | None) -> flows.Function | None:
+def _find(defined: list[base.Definition], task: str, step: str | None) -> base.Function | None:
     for definition in defined:
         if definition.name == task and isinstance(definition, flows.Workflow):
             return next((each.function for each in definition.steps if each.name == step), None)

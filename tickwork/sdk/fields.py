@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from os import PathLike
 from typing import Any, Literal, Mapping, Sequence, TypedDict
 
-from tickwork.sdk.flows import Definition
+from tickwork.sdk.base import Definition
 
 
 class Http(TypedDict, total=False):

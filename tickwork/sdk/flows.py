@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import inspect
 import sys
-import traceback
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Sequence, TypeVar
+from typing import TYPE_CHECKING, Any, Iterable, Sequence, TypeVar
+
+from tickwork.sdk.base import Definition, Function
 
 if TYPE_CHECKING:
     import ast
@@ -19,23 +20,10 @@ if TYPE_CHECKING:
 
     from tickwork.sdk.fields import StepFields, TaskFields, WorkflowFields
 
-Function = Callable[[], object]
 Steps = TypeVar("Steps", bound="Step | Sequence[Step]")
 
 _MODULE = "tickwork_definitions"
 _gathering: list[list[Definition]] = []
-
-
-class Definition:
-    """What a task, a workflow and a step have in common."""
-
-    def __init__(self, name: str | None, fields: dict[str, Any]) -> None:
-        self.name = name
-        self.fields = fields
-        self.function: Function | None = None
-        stack = traceback.walk_stack(inspect.currentframe())
-        # Files and lines, innermost first, so that an error can point to the user's own line.
-        self.origin = [(frame.f_code.co_filename, n) for frame, n in stack]
 
 
 class _Runnable(Definition):

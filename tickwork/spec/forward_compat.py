@@ -5,14 +5,11 @@ They can be shown, and their runs ended. To plan or start one is left to a node 
 
 import json
 import logging
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from tickwork.common.errors import Conflict
-
-if TYPE_CHECKING:
-    from tickwork.core.models import Definition
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +17,17 @@ M = TypeVar("M", bound=BaseModel)
 
 # Those that this process has met. Its queries pass them by, so they keep no other work waiting.
 _avoided: set[int] = set()
+
+
+class StoredDefinition(Protocol):
+    @property
+    def pk(self) -> int: ...
+
+    @property
+    def task_name(self) -> str: ...
+
+    @property
+    def unknown_fields(self) -> tuple[str, ...]: ...
 
 
 class Reading(NamedTuple, Generic[M]):
@@ -60,14 +68,14 @@ def _remove(data: Any, place: tuple[int | str, ...]) -> bool:
     return innermost is not None
 
 
-def explain(definition: "Definition") -> str:
+def explain(definition: StoredDefinition) -> str:
     """Empty if all of it is known."""
     if fields := definition.unknown_fields:
         return f"a later Tickwork defined its {', '.join(fields)}"
     return ""
 
 
-def is_known(definition: "Definition") -> bool:
+def is_known(definition: StoredDefinition) -> bool:
     """If it is not, it is avoided from now on."""
     if (why := explain(definition)) and definition.pk not in _avoided:
         _avoided.add(definition.pk)
@@ -76,7 +84,7 @@ def is_known(definition: "Definition") -> bool:
     return not why
 
 
-def require_known(*definitions: "Definition") -> None:
+def require_known(*definitions: StoredDefinition) -> None:
     if unknown := [definition for definition in definitions if not is_known(definition)]:
         raise FromLaterRelease(f"Upgrade this node: {explain(unknown[0])}.")
 

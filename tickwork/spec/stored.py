@@ -4,21 +4,21 @@ Such a node leaves a definition alone if it has an unknown field. So one that us
 stored exactly as 1.0.0 stored it, and one that 1.0.0 would misread gets the field `format`.
 """
 
+import functools
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from tickwork.common import placeholders
-
-if TYPE_CHECKING:
-    from tickwork.spec.task import TaskSpec
+from tickwork.spec import forward_compat
+from tickwork.spec.task import TaskSpec
 
 LATER_FIELDS = ("background", "system_env")
 _MARKED_END = ',"format":2}'
 _LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE)\b|\$\{\$\}")
 
 
-def write(spec: "TaskSpec", *, exclude_defaults: bool = False) -> str:
+def write(spec: TaskSpec, *, exclude_defaults: bool = False) -> str:
     fields = type(spec).model_fields
     unused = {name for name in LATER_FIELDS if getattr(spec, name) == fields[name].default}
     text = spec.model_dump_json(exclude=unused, exclude_defaults=exclude_defaults)
@@ -70,3 +70,22 @@ def _escaped(value: Any, *, bare: bool) -> Any:
     if isinstance(value, list):
         return [_escaped(item, bare=bare) for item in value]
     return placeholders.escape(value, bare=bare) if isinstance(value, str) else value
+
+
+def _parse(text: str) -> forward_compat.Reading[TaskSpec]:
+    return forward_compat.read(TaskSpec, read(text))
+
+
+_parse_small = functools.lru_cache(maxsize=1024)(_parse)
+
+
+_parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
+
+
+def read_stored(text: str) -> forward_compat.Reading[TaskSpec]:
+    return _parse_small(text) if len(text) < 8192 else _parse_large(text)
+
+
+def load_spec(text: str) -> TaskSpec:
+    """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
+    return read_stored(text).known

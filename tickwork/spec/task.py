@@ -1,6 +1,5 @@
 """A task's definition. Every page, route and file that defines a task is read through this."""
 
-import functools
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from itertools import chain, islice
@@ -20,8 +19,8 @@ from tickwork.schedules import (
     format_duration,
     load_zone,
 )
-from tickwork.spec import forward_compat, stored, variables
 from tickwork.spec import steps as graph
+from tickwork.spec import variables
 from tickwork.spec.params import Declarations
 from tickwork.spec.run_options import Job, Problems
 from tickwork.spec.steps import MAX_STEPS, Defaults, Step
@@ -184,23 +183,6 @@ class TaskInput(TaskSpec):
     paused: bool | None = Field(
         None, description="A paused task has no due times. Left out of an edit, it is kept."
     )
-
-
-def _parse(text: str) -> forward_compat.Reading[TaskSpec]:
-    return forward_compat.read(TaskSpec, stored.read(text))
-
-
-_parse_small = functools.lru_cache(maxsize=1024)(_parse)
-_parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
-
-
-def read_stored(text: str) -> forward_compat.Reading[TaskSpec]:
-    return _parse_small(text) if len(text) < 8192 else _parse_large(text)
-
-
-def load_spec(text: str) -> TaskSpec:
-    """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
-    return read_stored(text).known
 
 
 def read_task(data: Mapping[str, Any]) -> tuple[TaskSpec, bool | None]:

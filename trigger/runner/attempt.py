@@ -17,7 +17,8 @@ from trigger.runner.process_trees import background
 from trigger.runner.process_trees.memory import MemoryWatch
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.services import Services
-from trigger.runner.spawner import LONGEST_ERROR, Exit, Started
+from trigger.runner.spawner import LONGEST_ERROR, Exit
+from trigger.runner.starts.execute import Started
 from trigger.runner.starts.preparation import Preparation
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.

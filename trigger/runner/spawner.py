@@ -23,7 +23,7 @@ from trigger.runner.errors import StartError
 from trigger.runner.isolation import user_names
 from trigger.runner.kernel import kill_group_on_hangup, memory_file, signal_descriptor
 from trigger.runner.process_trees.cgroups import Cgroup
-from trigger.runner.starts.execute import Request, spawn
+from trigger.runner.starts.execute import Request, Started, spawn
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4
@@ -32,11 +32,6 @@ LONGEST_ERROR = 400
 _RESEND_SECONDS = 0.01
 
 _Reply = tuple[str, Any]  # A kind, and its detail.
-
-
-class Started(NamedTuple):
-    pid: int
-    earlier_cpu_seconds: float  # What its cgroup had used before.
 
 
 class Exit(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, Self
 
 from django.http import HttpRequest
@@ -10,15 +9,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from tickwork.spec.values import RunId
 from webui.api.bodies import read_object
+from webui.policy import Mentions
 
 _RUN_ID: TypeAdapter[int] = TypeAdapter(RunId)
 
 
-@dataclass
-class Mentions:
-    tasks: list[object] = field(default_factory=list)  # None stands for a one-off run.
-    runs: dict[int, str] = field(default_factory=dict)  # Each with its field; the path has none.
-
+class RequestMentions(Mentions):
     @classmethod
     def of(cls, request: HttpRequest, route: str, arguments: Mapping[str, Any]) -> Self:
         found = cls([name for name in request.GET.getlist("task") if name])

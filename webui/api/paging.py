@@ -10,8 +10,8 @@ from django.http import QueryDict
 from ninja.parser import Parser
 from pydantic import AfterValidator, BaseModel, Field
 
+from tickwork.core.db import pagination
 from tickwork.core.db.scanning import Scan
-from tickwork.core.reports import history
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
@@ -50,6 +50,6 @@ def page(
     rows: QuerySet[Row] | Scan[Row],
     show: Callable[[list[Row]], Iterable[BaseModel]],
 ) -> dict[str, Any]:
-    find = rows.page if isinstance(rows, Scan) else partial(history.page, rows)
+    find = rows.page if isinstance(rows, Scan) else partial(pagination.page, rows)
     found = find(before=int(query.cursor) if query.cursor else None, limit=query.limit)
     return {"items": list(show(found.items)), "next": str(found.next) if found.next else None}

@@ -9,17 +9,17 @@ from typing import Any
 from django.http import HttpRequest
 from django.urls import ResolverMatch
 from ninja import Router
-from ninja.security import HttpBearer
 
 from tickwork.core.accounts import tokens
 from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.db.clock import database_now
-from tickwork.core.models import Project, Token
+from tickwork.core.models import Project
 from tickwork.core.projects import rates
 from webui import policy
 from webui.api.bodies import read_object
 from webui.api.inputs import Inputs
-from webui.api.mentions import Mentions
+from webui.api.mentions import RequestMentions
+from webui.http.credentials import BearerToken
 
 # Whoever has lost control of a flood of requests must still be able to halt its work.
 _NEVER_TOO_FAST = (
@@ -35,11 +35,6 @@ class ApiRequest(HttpRequest):
     now: datetime  # By the database's clock.
     project: Project  # The one that its path names.
     resolver_match: ResolverMatch
-
-
-class BearerToken(HttpBearer):
-    def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        return tokens.find(token.strip())
 
 
 class Gate(BearerToken):
@@ -60,7 +55,7 @@ class Gate(BearerToken):
         if project := _project_of(actor, route, request.resolver_match.kwargs):
             request.project, rank = project, actor.rank_in(project)
         if actor.tasks and token.project_id:
-            mentions = partial(Mentions.of, request, route, request.resolver_match.kwargs)
+            mentions = partial(RequestMentions.of, request, route, request.resolver_match.kwargs)
             policy.require_within_tasks(actor.tasks, token.project_id, route, mentions)
         policy.require_route(rank, route, lambda: read_object(request))
         if project and request.method != "GET":

@@ -1,0 +1,1 @@
+"""What the API and the console share: credentials, errors, streams and downloads."""

@@ -24,8 +24,8 @@ from tickwork.common.errors import NotFound
 from tickwork.core.db import database
 from tickwork.core.models import Project
 from webui import policy
+from webui.http.credentials import actor_of
 from webui.http.handlers import Application, Message, Receive, Scope, Send
-from webui.pages.auth.accounts import actor_of
 
 logger = logging.getLogger(__name__)
 

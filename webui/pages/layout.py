@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from typing import Any, Concatenate
 from zoneinfo import ZoneInfo
 
@@ -12,17 +11,16 @@ from django.contrib.auth.views import redirect_to_login
 from django.db.models import Case, Exists, OuterRef, Q, When
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
 from django.shortcuts import render
-from django.urls import ResolverMatch, get_script_prefix, reverse, set_script_prefix
+from django.urls import get_script_prefix, reverse, set_script_prefix
 from django.utils import timezone
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 from django_htmx.http import HttpResponseClientRedirect, HttpResponseClientRefresh
-from django_htmx.middleware import HtmxDetails
 
 from tickwork.common import names
 from tickwork.common.errors import BeingMoved, Forbidden, NotFound, TickworkError
-from tickwork.core.accounts.actors import Actor, Rank
+from tickwork.core.accounts.actors import Rank
 from tickwork.core.cluster import services
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Lock, LockUse, Project, Role
@@ -32,24 +30,12 @@ from tickwork.core.reports import overview
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.http import shard_routing
-from webui.pages.auth.accounts import actor_of
+from webui.http.credentials import actor_of
 from webui.pages.forms.controls import explain
+from webui.pages.request import Visit
 
 ZONE_COOKIE = "tickwork_zone"
 PAGE_SIZE = 50
-
-
-class Visit(HttpRequest):
-    """The request that a page's view is given."""
-
-    htmx: HtmxDetails
-    now: datetime
-    resolver_match: ResolverMatch
-    actor: Actor
-    project: Project
-    rank: Rank  # The actor's, in the project.
-    sight: Sight  # Of the cluster.
-    by: str  # The user's name.
 
 
 View = Callable[Concatenate[Visit, ...], HttpResponseBase]

@@ -8,7 +8,8 @@ from django.http import HttpResponse
 from tickwork.common.errors import Conflict
 from tickwork.core.definitions import usage
 from tickwork.core.models import Needed, Project
-from webui.pages.layout import Visit, go_to, show
+from webui.pages.layout import go_to, show
+from webui.pages.request import Visit
 
 
 def confirm_removal(

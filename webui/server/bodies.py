@@ -22,7 +22,7 @@ from django.utils.http import parse_header_parameters
 
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.definitions import scripts
-from webui.api.tokens import BearerToken
+from webui.http.credentials import BearerToken
 from webui.http.handlers import Application, Message, Receive, Scope, Send
 from webui.http.problems import unauthorized
 from webui.server.failures import answer_to_full_disk, is_for_api, refusal, unavailable

@@ -20,8 +20,8 @@ from tickwork.core.accounts.actors import Actor
 from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Forward, Project
-from webui.api.tokens import BearerToken
 from webui.http import shard_routing
+from webui.http.credentials import BearerToken
 from webui.http.handlers import Application, Message, Receive, Scope, Send
 from webui.http.problems import problem
 from webui.server.bodies import ORDINARY, head_of

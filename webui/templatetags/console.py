@@ -16,7 +16,7 @@ from tickwork.common.words import count_of
 from tickwork.core.models import Attempt, Run
 from tickwork.schedules import format_duration
 from webui import policy
-from webui.pages.layout import Visit
+from webui.pages.request import Visit
 
 register = template.Library()
 

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tickwork.common.errors import Invalid
-from tickwork.spec.task import TaskInput, load_spec, read_task
+from tickwork.spec.stored import load_spec
+from tickwork.spec.task import TaskInput, read_task
 
 SCRIPT = {"command": None, "script": "job.sh"}
 

@@ -13,7 +13,8 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import versions
 from tickwork.core.models import Definition
 from tickwork.spec import stored
-from tickwork.spec.task import load_spec, read_stored, read_task
+from tickwork.spec.stored import load_spec, read_stored
+from tickwork.spec.task import read_task
 
 
 @pytest.fixture(scope="module")

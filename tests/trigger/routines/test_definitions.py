@@ -1,7 +1,8 @@
 import pytest
 
 from tickwork.common.errors import Invalid
-from tickwork.spec.task import load_spec, read_task
+from tickwork.spec.stored import load_spec
+from tickwork.spec.task import read_task
 
 URL = "https://example.com/"
 

@@ -14,7 +14,7 @@ BASH = {"shell": "/bin/bash"}
 
 @pytest.fixture
 def node(new_node, monkeypatch):
-    shorten(monkeypatch, "background", "IDLE_SECONDS", IDLE_SECONDS)
+    shorten(monkeypatch, "process_trees.background", "IDLE_SECONDS", IDLE_SECONDS)
     new_node.attach()
     return new_node
 
@@ -79,7 +79,7 @@ def test_a_pause_is_not_taken_for_idleness(node):
 
 
 def test_the_log_says_why_a_long_wait_goes_on(new_node, monkeypatch):
-    shorten(monkeypatch, "background", "NOTICE_SECONDS", 0.2)
+    shorten(monkeypatch, "process_trees.background", "NOTICE_SECONDS", 0.2)
     new_node.attach()
     token = new_node.start("sleep 300 &", waits_for_idle=True)
     new_node.wait_for_log(token, "The main process has exited. Waiting for what it left: sleep.")

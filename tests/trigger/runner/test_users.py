@@ -73,7 +73,7 @@ def with_directory_server(monkeypatch, hangs):
         f"lambda user, real=module.find_account: __import__('time').sleep(600) if {hangs} "
         "else real(user); module.FRESH_SECONDS = 0; module.SHORT_PATIENCE_SECONDS = 0.1"
     )
-    shorten(monkeypatch, "accounts", "find_account", slow)
+    shorten(monkeypatch, "isolation.accounts", "find_account", slow)
 
 
 def test_a_look_up_that_hangs_holds_up_only_that_users_tasks(monkeypatch):
@@ -88,7 +88,7 @@ def test_a_look_up_that_hangs_holds_up_only_that_users_tasks(monkeypatch):
 
 def test_a_look_up_that_hangs_fails_in_the_end(monkeypatch):
     hang = "lambda _: __import__('time').sleep(600); module.PATIENCE_SECONDS = 0.1"
-    shorten(monkeypatch, "accounts", "find_account", hang)
+    shorten(monkeypatch, "isolation.accounts", "find_account", hang)
     with temporary_node() as node:
         node.attach()
         assert "Looking up the user 'remote' took more" in node.run("true", user="remote").error

@@ -11,7 +11,7 @@ from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.terminal import harmless, has_colour, note, print_json
 
-SCHEMA = Path(__file__).parents[1] / "definitions" / "schema.json"
+SCHEMA = Path(__file__).parents[2] / "definitions" / "schema.json"
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "yellow"}
 
 

@@ -1,1 +1,1 @@
-"""Telling people of trouble: what is an alert, who is told, and how the message gets there."""
+"""Raising alerts, and the channels and silences that decide who gets them."""

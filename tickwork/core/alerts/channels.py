@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.common import names
 from tickwork.common.errors import Conflict, Invalid, NotFound
-from tickwork.core.alerts import destinations, incidents, outbox
+from tickwork.core.alerts import destinations, incidents, outbox, raising
 from tickwork.core.alerts.destinations import WEBHOOK, Destination
+from tickwork.core.alerts.outbox import TURN
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.delivery import sending
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Project
 from tickwork.core.models.alerts import TEST_EVENT
 from tickwork.spec.task import Tag
@@ -120,7 +120,7 @@ def _store(
     after = _described(channel)
     if old and destination != kept:
         after["destination"] = "changed"
-        sending.start_over(channel, now, is_new_url=url != kept.url)
+        start_over(channel, now, is_new_url=url != kept.url)
     action = "channel.update" if old else "channel.create"
     audit.record(action, name, project=project, by=by, now=now, before=before, after=after)
     return Saved(channel, not old, generated)
@@ -165,3 +165,14 @@ def send_test(project: Project, name: str, *, by: str, now: datetime) -> Deliver
     delivery.save()
     audit.record("channel.test", name, project=project, by=by, now=now)
     return delivery
+
+
+def start_over(channel: Channel, now: datetime, *, is_new_url: bool) -> None:
+    """After a change of its destination, try at once what waits, and what an open alert lacks."""
+    refused = Q(state=DeliveryState.FAILED, is_reminder=False, alert__in=raising.ongoing())
+    unsent = channel.deliveries.filter(refused | Q(state=DeliveryState.PENDING))
+    rows = Delivery.objects.filter(pk__in=list(unsent.values_list("pk", flat=True)))
+    rows = rows.exclude(state=DeliveryState.DELIVERED)
+    rows.update(state=DeliveryState.PENDING, next_at=now, **({"settled": {}} if is_new_url else {}))
+    # Only a Retry-After reaches beyond a sender's turn.
+    Channel.objects.filter(pk=channel.pk, busy_until__gt=now + TURN).update(busy_until=now)

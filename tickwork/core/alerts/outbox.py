@@ -1,12 +1,13 @@
 """Who is told of an alert. Call these in the transaction of the event, so that none is lost."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 
 from tickwork.common.words import count_of
 from tickwork.core.alerts import incidents
 from tickwork.core.alerts.cases import Case, is_routed, is_silenced
+from tickwork.core.alerts.sender import send_request
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 
 MOST_LISTED = 100
@@ -129,3 +130,6 @@ class Audience:
 
 def post(messages: Sequence[Delivery | None]) -> None:
     Delivery.objects.bulk_create([each for each in messages if each], batch_size=20)
+
+
+TURN = timedelta(seconds=send_request.LIFE_SECONDS + 2)

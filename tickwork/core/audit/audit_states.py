@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwork.core.models import Run, Task
-from tickwork.core.submitting.submissions import Order
 from tickwork.spec.definition_file import task_fields
 from tickwork.spec.task import TaskSpec
 
@@ -29,12 +28,6 @@ def of_task(task: Task) -> dict[str, Any]:
 def of_pause(task: Task) -> dict[str, Any]:
     terms = {"reason": task.pause_reason, "until": task.paused_until}
     return {"paused": task.paused} | {name: value for name, value in terms.items() if value}
-
-
-def of_order(order: Order) -> dict[str, Any]:
-    work = of_work(order.what) if isinstance(order.what, TaskSpec) else {}
-    work.pop("params", None)  # A one-off run declares just those that it is given.
-    return work | order.request.model_dump(mode="json", exclude_defaults=True)
 
 
 def of_batch(runs: Sequence[Run]) -> dict[str, Any]:

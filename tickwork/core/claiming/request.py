@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tickwork.core.claiming.fair_share import Shares
 from tickwork.core.claiming.queue_reader import QueueReader
-from tickwork.core.gateway.nodes import Membership
+from tickwork.core.cluster.session import Membership
 from tickwork.spec.resources import Amount
 
 

@@ -1,1 +1,1 @@
-"""Nodes, their heartbeats, what wakes them, and the installation's shard."""
+"""What the roles share: capacity, notifications, wake-ups, Redis and the shard."""

@@ -1,1 +1,1 @@
-"""Talking to the database: transactions, locks, the schema and hand-written SQL."""
+"""Working with the database, whatever its tables: transactions, engines, time and loops."""

@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple
 from django.db.models import Case, Count, Max, Min, Q, QuerySet, When
 
 from tickwork.core.db.indexes import Rows, newest_first
-from tickwork.core.reports.history import M, Page, page
+from tickwork.core.db.pagination import M, Page, page
 from tickwork.spec.values import MAX_ID
 
 FIRST_REACH = 500  # Enough for a page of whatever is common.

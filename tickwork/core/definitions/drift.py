@@ -8,7 +8,7 @@ from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Calendar, Definition, Need, Needed, Project, ScriptVersion, Task
 from tickwork.spec.definition_file import changed_fields
-from tickwork.spec.task import load_spec
+from tickwork.spec.stored import load_spec
 
 
 def refresh(project: Project, among: Q) -> None:

@@ -10,7 +10,8 @@ from datetime import datetime, timedelta
 
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
-from tickwork.core.alerts import job_output, raising
+from tickwork.core.alerts import job_output
+from tickwork.core.alerts.outbox import TURN
 from tickwork.core.alerts.sender import send_request
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
 from tickwork.core.db import activity
@@ -22,7 +23,6 @@ from tickwork.core.models.projects import ELSEWHERE
 
 logger = logging.getLogger(__name__)
 
-TURN = timedelta(seconds=send_request.LIFE_SECONDS + 2)
 LONGEST_DELAY = 300
 GIVE_UP_AFTER = timedelta(days=3)
 WAIT_FOR_LOG = timedelta(seconds=3)
@@ -65,17 +65,6 @@ def serve(channel_id: int, clock: Callable[[], datetime]) -> None:
         _settle(delivery, outcome, clock())
         if outcome.error and not outcome.is_permanent:
             return
-
-
-def start_over(channel: Channel, now: datetime, *, is_new_url: bool) -> None:
-    """After a change of its destination, try at once what waits, and what an open alert lacks."""
-    refused = Q(state=DeliveryState.FAILED, is_reminder=False, alert__in=raising.ongoing())
-    unsent = channel.deliveries.filter(refused | Q(state=DeliveryState.PENDING))
-    rows = Delivery.objects.filter(pk__in=list(unsent.values_list("pk", flat=True)))
-    rows = rows.exclude(state=DeliveryState.DELIVERED)
-    rows.update(state=DeliveryState.PENDING, next_at=now, **({"settled": {}} if is_new_url else {}))
-    # Only a Retry-After reaches beyond a sender's turn.
-    Channel.objects.filter(pk=channel.pk, busy_until__gt=now + TURN).update(busy_until=now)
 
 
 @transactional

@@ -1,0 +1,1 @@
+"""All that a node may call: joining, heartbeats, its assignments and their variables."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
+from tickwork.core.cluster.session import Membership
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.gateway.nodes import Membership
 from tickwork.core.models import Attempt, Node
 from tickwork.core.sql import attempts as attempt_sql
 

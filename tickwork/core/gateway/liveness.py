@@ -8,7 +8,7 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.core.cluster import redis_beats
+from tickwork.core.cluster import redis_beats, session
 from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.db.database import OUTAGES, retrying
 from tickwork.core.gateway import nodes
@@ -84,7 +84,7 @@ def _fetch(rows: QuerySet[Node]) -> list[Node]:
 
 
 def _condemn(node: Node, now: datetime) -> bool:
-    membership = nodes.Membership(node.pk, node.incarnation)
+    membership = session.Membership(node.pk, node.incarnation)
     try:
         return nodes.declare_crashed(membership, beats=node.beats, now=now)
     except OUTAGES:

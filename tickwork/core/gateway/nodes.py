@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import IntegrityError
-from django.db.models import F, QuerySet
+from django.db.models import F
 
 from settings.environment import Timing
 from tickwork.common.errors import Conflict, Invalid, NotFound
@@ -14,6 +14,7 @@ from tickwork.common.words import count_of
 from tickwork.core.alerts import node_crashes
 from tickwork.core.audit import audit, events
 from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.session import Membership
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
@@ -43,19 +44,6 @@ class Applicant:
     incarnation: str
     site: str
     timing: Timing
-
-
-@dataclass(frozen=True)
-class Membership:
-    node_id: int
-    incarnation: str
-
-    @property
-    def row(self) -> QuerySet[Node]:
-        """The node's row, for as long as this incarnation is alive."""
-        return Node.objects.filter(
-            pk=self.node_id, incarnation=self.incarnation, state=NodeState.ALIVE
-        )
 
 
 class NameInUse(Conflict):

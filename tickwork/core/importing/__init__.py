@@ -1,0 +1,1 @@
+"""Definitions that come from files and from crontabs."""

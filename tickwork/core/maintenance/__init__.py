@@ -1,0 +1,1 @@
+"""Work on a whole installation or project: migrations, backups, moves and expiry."""

@@ -7,7 +7,8 @@ from tickwork.core.models.limits import Limit
 from tickwork.core.models.projects import Project
 from tickwork.core.models.sources import Managed
 from tickwork.schedules import Schedule
-from tickwork.spec.task import TaskSpec, load_spec, read_stored
+from tickwork.spec.stored import load_spec, read_stored
+from tickwork.spec.task import TaskSpec
 
 
 class Definition(models.Model):

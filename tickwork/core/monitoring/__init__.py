@@ -1,0 +1,1 @@
+"""What a monitor checks and repairs, and the metrics."""

@@ -1,1 +1,1 @@
-"""From due times and requests to runs in the queue."""
+"""Turning due times into runs."""

@@ -1,1 +1,1 @@
-"""Projects, with their grants and quotas."""
+"""A project's grants and quotas, and what it may see."""

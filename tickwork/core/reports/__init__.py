@@ -1,1 +1,1 @@
-"""What pages and routes show of tasks and runs. Nothing here changes anything."""
+"""What is shown and explained. Nothing here changes a run."""

@@ -1,1 +1,1 @@
-"""Starting, steering and ending attempts."""
+"""The states of runs and attempts, and every change between them."""

@@ -1,55 +1,8 @@
 """What an attempt's process is told of its run."""
 
-from contextlib import suppress
-from datetime import UTC
-
 from tickwork.common.errors import Invalid, Unstartable
-from tickwork.core.db.database import retrying
-from tickwork.core.definitions import script_text
-from tickwork.core.models import Attempt, Run
-from tickwork.core.runs.inputs import MAX_INPUT_BYTES, Inputs, size_of
-from tickwork.core.runs.workflows import upstreams
-from tickwork.schedules import ScheduleError, load_zone
+from tickwork.core.models import Run
 from tickwork.spec import params
-
-
-@retrying
-def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
-    run: Run = attempt.run
-    require_sound(run)
-    lineage = run.lineage
-    found = {
-        **_inputs(attempt, lineage),
-        **params.as_variables(checked_params(run)),
-        "TICKWORK_RUN_ID": str(run.pk),
-        "TICKWORK_ATTEMPT": str(attempt.number),
-        "TICKWORK_FENCE": str(attempt.pk),
-        "TICKWORK_TASK": run.definition.task_name,
-        "TICKWORK_NODE": node_name,
-        **_due_time(run),
-    }
-    if run.parent_id:
-        found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
-    if steps := [member.step for member in lineage if member.step and not member.is_node_run]:
-        found["TICKWORK_STEP"] = steps[-1]
-    if run.is_node_run:
-        found["TICKWORK_BROADCAST_INDEX"] = str(run.shard)
-        found["TICKWORK_BROADCAST_TOTAL"] = str(run.shards)
-    return found
-
-
-def _due_time(run: Run) -> dict[str, str]:
-    zone = timezone_of(run) or "UTC"
-    try:
-        local = run.due_at.astimezone(load_zone(zone))
-    except ScheduleError as error:  # This node's list of zones may be an older one.
-        raise Unstartable(str(error)) from None
-    return {
-        "TICKWORK_DUE_AT": run.due_at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
-        "TICKWORK_DUE_LOCAL": local.isoformat(),
-        "TICKWORK_DUE_DATE": local.date().isoformat(),
-        "TICKWORK_TIMEZONE": zone,
-    }
 
 
 def timezone_of(run: Run) -> str:
@@ -82,25 +35,3 @@ def checked_params(run: Run) -> dict[str, params.Plain]:
 def require_sound(run: Run) -> None:
     if run.fault:
         raise Unstartable(run.fault)
-
-
-def _inputs(attempt: Attempt, lineage: list[Run]) -> dict[str, str]:
-    """The outputs of the runs that these come after. A step's own hide its workflow's."""
-    inputs, size = Inputs(), 0
-    for published in map(upstreams.outputs, lineage):
-        inputs.add(published)
-        size += size_of(published)
-    if size > MAX_INPUT_BYTES:
-        raise Unstartable(f"the outputs of the runs before it exceed {MAX_INPUT_BYTES // 1024} KiB")
-    if inputs.clashes and (problem := inputs.problem_with(_code_of(attempt))):
-        raise Unstartable(problem)
-    return inputs.values
-
-
-def _code_of(attempt: Attempt) -> str:
-    code: str = attempt.run.definition.spec.model_dump_json(exclude={"description"})
-    # A Python file of definitions holds the functions of other steps too.
-    if attempt.script_version and "tickwork.sdk.call" not in code:
-        with suppress(script_text.NotText):
-            code += script_text.read(attempt.script_version).text
-    return code

@@ -1,0 +1,1 @@
+"""Runs that someone asks for: one, a batch, a rerun or a backfill."""

@@ -162,7 +162,7 @@ def _place_one(
 ) -> tuple[Run, bool]:
     def create() -> list[Run]:
         [run] = submissions.place(project, [order], by=by, now=now)
-        subject, what = audit_states.subject_of(run), audit_states.of_order(order)
+        subject, what = audit_states.subject_of(run), submissions.of_order(order)
         audit.record("run.request", subject, project=project, by=by, now=now, after=what)
         return [run]
 

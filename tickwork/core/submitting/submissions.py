@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.common.errors import Invalid, NotFound
 from tickwork.common.names import is_name
 from tickwork.core import queue
+from tickwork.core.audit.audit_states import of_work
 from tickwork.core.definitions import definitions, needs
 from tickwork.core.models import Definition, Project, Run, RunState
 from tickwork.core.projects import allowances
@@ -136,3 +138,9 @@ class _Desk:
                 self._project, spec, number=None, by=self._by, now=self._now
             )
         return self._one_offs[text]
+
+
+def of_order(order: Order) -> dict[str, Any]:
+    work = of_work(order.what) if isinstance(order.what, TaskSpec) else {}
+    work.pop("params", None)  # A one-off run declares just those that it is given.
+    return work | order.request.model_dump(mode="json", exclude_defaults=True)

@@ -1,0 +1,1 @@
+"""Keeping tasks from each other and from Tickwork: users and confinement."""

@@ -1,0 +1,1 @@
+"""Keeping the values of secrets out of what a task reports."""

@@ -1,0 +1,1 @@
+"""Finding, watching and limiting all of an attempt's processes."""

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from trigger.runner.clock import lease_clock
 from trigger.runner.process_trees import processes
 from trigger.runner.process_trees.cgroups import Cgroup
-from trigger.runner.spawner import Started
+from trigger.runner.starts.execute import Started
 
 MARKER = "TICKWORK_TREE"
 _MOST_PASSES = 20

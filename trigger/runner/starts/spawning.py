@@ -16,15 +16,8 @@ from trigger.runner.interpreter import lean_python
 from trigger.runner.loop import Loop
 from trigger.runner.process_trees import processes
 from trigger.runner.process_trees.trees import Forest
-from trigger.runner.spawner import (
-    LENGTH_BYTES,
-    REPLIES_FD,
-    REQUESTS_FD,
-    Exit,
-    Started,
-    reap,
-)
-from trigger.runner.starts.execute import Request
+from trigger.runner.spawner import LENGTH_BYTES, REPLIES_FD, REQUESTS_FD, Exit, reap
+from trigger.runner.starts.execute import Request, Started
 from trigger.runner.wire import Outbox
 
 STUCK_SECONDS = 30.0

@@ -5,7 +5,7 @@ import tempfile
 from datetime import datetime
 from typing import Any, Self
 
-from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Query, Router, Status
 from ninja.params.functions import Header
 from pydantic import BaseModel, Field
@@ -18,7 +18,7 @@ from webui.api import openapi
 from webui.api.paging import Page, PageQuery, page
 from webui.api.routes.tasks import expected_version
 from webui.api.tokens import ApiRequest, caller
-from webui.http.streams import streamed
+from webui.http.downloads import download, tag_version
 
 router = Router(tags=["scripts"])
 
@@ -54,10 +54,6 @@ class Script(BaseModel):
         )
 
 
-def _tag(response: HttpResponseBase, version: ScriptVersion) -> None:
-    response["ETag"] = f'"{version.number}"'
-
-
 def _expected(if_match: str | None, project: Project, name: str) -> int | None:
     if if_match is None or if_match.strip() != "*":
         return expected_version(if_match, project, name)
@@ -80,14 +76,6 @@ def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpRes
     return download(scripts.find(request.project, name))
 
 
-def download(version: ScriptVersion) -> StreamingHttpResponse:
-    response = streamed(scripts.content(version.blob_id), "application/octet-stream")
-    response["Content-Length"] = version.blob.size
-    response["Content-Disposition"] = f'attachment; filename="{version.script.name}"'
-    _tag(response, version)
-    return response
-
-
 @router.put(
     SCRIPT,
     response={200: Script, 201: Script},
@@ -108,7 +96,7 @@ def put_script(
         version, is_new = scripts.upload(
             owner, name, file, by=caller(request), now=database_now(), expected_version=expected
         )
-    _tag(response, version)
+    tag_version(response, version)
     return Status(201 if is_new else 200, Script.of(version))
 
 
@@ -156,5 +144,5 @@ def restore_script_version(
     version, is_new = scripts.restore(
         owner, name, number, by=caller(request), now=database_now(), expected_version=expected
     )
-    _tag(response, version)
+    tag_version(response, version)
     return Status(201 if is_new else 200, Script.of(version))

@@ -1,9 +1,8 @@
 """The routes of usage and quotas."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict
 from datetime import date
-from decimal import Decimal
 from typing import Literal
 
 from django.http import HttpResponse
@@ -14,10 +13,10 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.reports import gauges
 from tickwork.core.reports.statistics import billing
-from tickwork.core.reports.statistics.billing import Days, Statement
+from tickwork.core.reports.statistics.billing import Days
 from webui.api import openapi
 from webui.api.tokens import ApiRequest
-from webui.http.csv_text import as_text, csv_lines
+from webui.http.downloads import as_csv
 
 router = Router(tags=["usage"])
 
@@ -94,20 +93,3 @@ def _answer(projects: Iterable[Project], query: DaysQuery) -> Usage | HttpRespon
         UsageOfDay(project=one.project, day=one.day, **asdict(one.usage)) for one in found.lines
     ]
     return Usage(**asdict(found.days), total=UsageFigures(**asdict(found.total)), items=items)
-
-
-def as_csv(found: Statement) -> HttpResponse:
-    columns = ["project", "day", *(field.name for field in fields(billing.Usage))]
-    rows = [
-        [as_text(line.project), line.day, *map(_figure, astuple(line.usage))]
-        for line in found.lines
-    ]
-    response = HttpResponse(csv_lines([columns, *rows]), "text/csv; charset=utf-8")
-    file_name = f"usage-{found.days.since}-to-{found.days.until}.csv"
-    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
-    return response
-
-
-def _figure(number: float) -> Decimal:
-    """A small float would be written with an exponent."""
-    return Decimal(f"{number:.6f}".rstrip("0").rstrip("."))

@@ -1,0 +1,1 @@
+"""Settings: projects, users, members, tokens, usage and the audit log."""

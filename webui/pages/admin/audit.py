@@ -17,7 +17,8 @@ from webui.http.streams import streamed
 from webui.pages.admin import audit_export
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import TASK, Filters, period
-from webui.pages.layout import PAGE_SIZE, Visit, number_in, page, show
+from webui.pages.layout import PAGE_SIZE, number_in, page, show
+from webui.pages.request import Visit
 
 CHANGES_SHOWN = 4  # The others are folded away.
 TIME_FIELDS = ("at", "start_at", "end_at", "until", "expires_at", "not_before", "start", "end")

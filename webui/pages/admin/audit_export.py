@@ -6,8 +6,7 @@ from datetime import tzinfo
 
 from tickwork.core.db.scanning import Scan
 from tickwork.core.models import AuditEntry
-from webui.http.csv_text import as_text, csv_lines
-from webui.pages.runs.run_export import BATCH
+from webui.http.csv_text import BATCH, as_text, csv_lines
 
 COLUMNS = ("id", "at", "project", "actor", "via", "address", "action", "subject", "before", "after")
 

@@ -14,7 +14,8 @@ from webui import policy
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
+from webui.pages.layout import PAGE_SIZE, action, back, form_page, go_to, page, show
+from webui.pages.request import Visit
 
 POWERS = {
     ProjectRole.VIEWER: "reads",

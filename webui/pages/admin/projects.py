@@ -20,7 +20,8 @@ from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import DURATION, NUMBER, SIZE, Notation
 from webui.pages.forms.typed import read_fields
-from webui.pages.layout import PAGE_SIZE, Visit, action, form_page, go_to, home_of, page, show
+from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, home_of, page, show
+from webui.pages.request import Visit
 
 ANY = "*"
 

@@ -13,7 +13,8 @@ from tickwork.core.models import Project
 from tickwork.spec.values import validate
 from webui.pages.admin.members import ROLE
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import PAGE_SIZE, Visit, action, back, form_page, show
+from webui.pages.layout import PAGE_SIZE, action, back, form_page, show
+from webui.pages.request import Visit
 
 LIVES = {f"{days} days": timedelta(days=days) for days in (7, 30, 90, 365)} | {"Never": None}
 USUAL_LIFE = "90 days"

@@ -13,8 +13,9 @@ from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Days
 from tickwork.spec.values import format_size
 from webui import policy
-from webui.api.routes.usage import as_csv
-from webui.pages.layout import Visit, page, show
+from webui.http.downloads import as_csv
+from webui.pages.layout import page, show
+from webui.pages.request import Visit
 
 # Each quota's label, and what happens at it.
 QUOTAS = {

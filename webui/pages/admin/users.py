@@ -15,7 +15,8 @@ from tickwork.core.models.access import Authenticator, Identity
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control
-from webui.pages.layout import PAGE_SIZE, Visit, action, form_page, go_to, page, show
+from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, page, show
+from webui.pages.request import Visit
 
 FLAGS = (Control("is_active", "Active"), Control("is_superuser", "Superuser"))
 # The flags that each button sets, and what is then true.

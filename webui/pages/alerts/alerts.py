@@ -7,11 +7,12 @@ from django.http import HttpResponse
 
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.alerts import channel_warnings, channels, records, silences
+from tickwork.core.db import pagination
 from tickwork.core.models import Alert, AlertEvent, Project
-from tickwork.core.reports import history
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.typed import read_fields
-from webui.pages.layout import Visit, action, back, form_page, go_to, number_in, page, show
+from webui.pages.layout import action, back, form_page, go_to, number_in, page, show
+from webui.pages.request import Visit
 
 ALERTS_IN_A_PAGE = 20
 DELIVERIES_IN_THE_LIST = 5
@@ -50,7 +51,7 @@ def _open_then_closed(
     alerts: list[Alert] = []
     if closed_before is None:
         rows = records.alerts(project, only_open=True)
-        ongoing = history.page(rows, before=open_before, limit=ALERTS_IN_A_PAGE)
+        ongoing = pagination.page(rows, before=open_before, limit=ALERTS_IN_A_PAGE)
         if ongoing.next:
             return ongoing.items, {"open": ongoing.next}
         alerts = ongoing.items

@@ -14,7 +14,8 @@ from webui.pages.forms.conflicts import Edit, Stale, Subject, lines
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import DURATION, LIST
 from webui.pages.forms.typed import read_fields
-from webui.pages.layout import Visit, action, back, form_page, go_to, page, show
+from webui.pages.layout import action, back, form_page, go_to, page, show
+from webui.pages.request import Visit
 
 NAME = Control("name", "Name", example="ops")
 URL = Control(

@@ -4,9 +4,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import auth
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.models import AnonymousUser, User
 from django.contrib.auth.views import LoginView, LogoutView
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
@@ -17,7 +15,6 @@ from django.views.decorators.http import require_http_methods
 
 from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.accounts import access, throttle, totp
-from tickwork.core.accounts.actors import Actor
 from tickwork.core.db.clock import database_now
 from webui.pages.auth import logins
 from webui.pages.forms.controls import Control, boxes
@@ -38,10 +35,6 @@ CODE = Control(
     code=True,
     autocomplete="one-time-code",
 )
-
-
-def actor_of(user: AbstractBaseUser | AnonymousUser) -> Actor | None:
-    return Actor.of_user(user) if isinstance(user, User) and user.is_active else None
 
 
 def too_many_tries(page: HttpResponse, refusal: throttle.Throttled) -> HttpResponse:

@@ -1,0 +1,1 @@
+"""The Overview, statistics, the forecast and the nodes."""

@@ -11,7 +11,8 @@ from tickwork.core.reports.statistics import counted, reports, tally
 from tickwork.core.reports.statistics.counted import FIGURES
 from tickwork.core.reports.statistics.endings import Subject
 from tickwork.core.reports.statistics.periods import Period
-from webui.pages.layout import PAGE_SIZE, Visit, number_in
+from webui.pages.layout import PAGE_SIZE, number_in
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import rows_of, titles
 
 

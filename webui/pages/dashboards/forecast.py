@@ -11,7 +11,8 @@ from tickwork.core.reports.forecast.course import Block
 from tickwork.core.reports.forecast.outlook import Lane, look_ahead
 from tickwork.core.reports.forecast.pools import Pool
 from tickwork.core.reports.statistics.periods import instant
-from webui.pages.layout import Visit, page, show
+from webui.pages.layout import page, show
+from webui.pages.request import Visit
 from webui.pages.widgets import charts
 from webui.pages.widgets.charts import Series
 

@@ -19,7 +19,8 @@ from tickwork.spec.resources import NOTHING
 from tickwork.spec.values import format_size
 from webui.pages.forms.conflicts import Edit, Stale, Subject, lines
 from webui.pages.forms.controls import Control
-from webui.pages.layout import PAGE_SIZE, Visit, action, back, form_page, go_to, page, show
+from webui.pages.layout import PAGE_SIZE, action, back, form_page, go_to, page, show
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 RECENT_EVENTS = 20

@@ -14,7 +14,8 @@ from tickwork.core.reports import attention, next_runs
 from tickwork.core.runs import open_failures
 from tickwork.core.sql import backlog
 from tickwork.core.submitting import requests
-from webui.pages.layout import Visit, action, back, form_page, show
+from webui.pages.layout import action, back, form_page, show
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 from webui.pages.widgets.summaries import routine_of
 

@@ -11,7 +11,8 @@ from django.urls import reverse
 
 from tickwork.common import names
 from tickwork.core.models import Node, Project, Run, Task
-from webui.pages.layout import Visit, go_to, page
+from webui.pages.layout import go_to, page
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 MOST_OF_A_KIND = 8

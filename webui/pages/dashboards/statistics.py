@@ -16,7 +16,8 @@ from tickwork.core.reports.statistics.tally import EXECUTION_STATES
 from tickwork.core.sql import replica
 from webui.pages.dashboards import counted
 from webui.pages.forms.typed import read_local_time
-from webui.pages.layout import Visit, page, show
+from webui.pages.layout import page, show
+from webui.pages.request import Visit
 from webui.pages.widgets import charts
 from webui.pages.widgets.charts import Series
 

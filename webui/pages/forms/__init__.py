@@ -1,0 +1,1 @@
+"""What forms are built from."""

@@ -11,7 +11,7 @@ from tickwork.common import diffs
 from tickwork.core.db.database import transactional
 from tickwork.core.models import AuditEntry, Project
 from webui.pages.forms.controls import Control
-from webui.pages.layout import Visit
+from webui.pages.request import Visit
 
 T = TypeVar("T")
 Texts = Mapping[str, str]

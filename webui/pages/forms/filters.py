@@ -9,7 +9,7 @@ from tickwork.core.reports.run_search import Scope
 from tickwork.spec.values import validate
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.typed import LOCAL_TIME, read_fields
-from webui.pages.layout import Visit
+from webui.pages.request import Visit
 
 S = TypeVar("S", bound=Scope)
 

@@ -19,7 +19,7 @@ from tickwork.spec.params import Declarations, Param, as_text
 from tickwork.spec.steps import Defaults
 from tickwork.spec.values import validate, write_size
 from tickwork.spec.yaml_text import Document, YamlError
-from webui.api.bodies import read_json
+from webui.http.json_text import read_json
 
 _ANY_DATA: TypeAdapter[Any] = TypeAdapter(Any)
 _DECLARATIONS: TypeAdapter[Any] = TypeAdapter(Declarations)

@@ -12,7 +12,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.definitions import scripts
 from tickwork.core.definitions.usage import Users
 from tickwork.core.models import Blob, Script, ScriptVersion
-from webui.pages.layout import Visit
+from webui.pages.request import Visit
 
 ANSWER = "replace_script"
 KEEP_BOTH = "keep-both"

@@ -9,7 +9,7 @@ from tickwork.common.errors import Invalid, TooLarge
 from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob, Project
 from webui.pages.forms.controls import Control
-from webui.pages.layout import Visit
+from webui.pages.request import Visit
 
 FILE = Control("file", "Script file", "Shell, Python, any shebang, a binary or a JAR.", kind="file")
 CONTROLS = (FILE, Control("script_name", "Store it as", example="The file's own name"))

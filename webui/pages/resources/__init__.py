@@ -1,0 +1,1 @@
+"""What tasks use: scripts, secrets, calendars and locks."""

@@ -21,8 +21,9 @@ from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import VERBATIM
 from webui.pages.forms.typed import read_fields
-from webui.pages.layout import PAGE_SIZE, Visit, form_page, go_to, page, show
+from webui.pages.layout import PAGE_SIZE, form_page, go_to, page, show
 from webui.pages.removal import confirm_removal
+from webui.pages.request import Visit
 from webui.pages.resources.calendar_notation import DATES, REGIONS, WINDOWS
 
 COMING_SHOWN = 30

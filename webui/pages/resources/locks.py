@@ -13,7 +13,8 @@ from tickwork.core.models import Lock
 from tickwork.core.sql import limits
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import PAGE_SIZE, Visit, form_page, go_to, show
+from webui.pages.layout import PAGE_SIZE, form_page, go_to, show
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 NAME = Control("name", "Lock", "As tasks name it in their locks.", example="shop-db")

@@ -18,7 +18,8 @@ from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.conflicts import SAVES_NAMED, Conflict, Save
 from webui.pages.forms.controls import Control, boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk
-from webui.pages.layout import Visit, form_page, go_to, show
+from webui.pages.layout import form_page, go_to, show
+from webui.pages.request import Visit
 from webui.pages.resources.scripts import report_stored
 
 VERSIONS_SHOWN = 10

@@ -10,11 +10,12 @@ from tickwork.common.errors import Conflict, Invalid, Outdated
 from tickwork.core.definitions import script_deletion, scripts, usage
 from tickwork.core.models import Needed, ScriptVersion
 from tickwork.core.reports import comparisons
-from webui.api.routes import scripts as api
+from webui.http import downloads
 from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.controls import boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk
-from webui.pages.layout import PAGE_SIZE, Visit, action, form_page, go_to, number_in, page, show
+from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, number_in, page, show
+from webui.pages.request import Visit
 
 COPIES_SHOWN = 20
 
@@ -80,7 +81,7 @@ def version(request: Visit, name: str, number: int) -> HttpResponse:
 
 @page
 def download(request: Visit, name: str, number: int) -> HttpResponseBase:
-    return api.download(scripts.find(request.project, name, number))
+    return downloads.download(scripts.find(request.project, name, number))
 
 
 @action

@@ -12,8 +12,9 @@ from tickwork.core.definitions import secrets, usage
 from tickwork.core.models import Needed, Secret
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import PAGE_SIZE, Visit, form_page, go_to, show
+from webui.pages.layout import PAGE_SIZE, form_page, go_to, show
 from webui.pages.removal import confirm_removal
+from webui.pages.request import Visit
 
 NAME = Control("name", "Name", "A task gets it as a variable of this name.", example="SHOP_DB")
 VALUE = Control(

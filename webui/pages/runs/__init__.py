@@ -1,0 +1,1 @@
+"""Listing and showing runs, and their logs."""

@@ -12,7 +12,8 @@ from tickwork.core.sql import replica
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import NODE, TASK, Filters, period
 from webui.pages.forms.notation import VERBATIM
-from webui.pages.layout import Visit, page, show
+from webui.pages.layout import page, show
+from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 HITS_SHOWN = 100

@@ -9,10 +9,9 @@ from tickwork.core.db.scanning import Scan
 from tickwork.core.models import Run
 from tickwork.core.reports.history import RunReport
 from tickwork.core.sql import replica
-from webui.http.csv_text import as_text, csv_lines
+from webui.http.csv_text import BATCH, as_text, csv_lines
 from webui.pages.widgets.run_rows import page_of_rows
 
-BATCH = 500
 COLUMNS = (
     *("id", "task", "title", "parent", "state", "cause", "reason", "count", "requested_by"),
     *("due_at", "started_at", "finished_at", "seconds", "attempts", "node", "exit_code"),

@@ -14,7 +14,8 @@ from tickwork.core.runs import control
 from tickwork.core.runs.workflows.family import Family, Member, Span
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.steps import Step
-from webui.pages.layout import PAGE_SIZE, Visit, number_in
+from webui.pages.layout import PAGE_SIZE, number_in
+from webui.pages.request import Visit
 from webui.pages.widgets import graph
 from webui.templatetags.console import seconds
 

@@ -21,7 +21,8 @@ from tickwork.spec.values import validate
 from webui.http.streams import streamed
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import NODE, TASK, Filters, period
-from webui.pages.layout import PAGE_SIZE, Visit, action, back, number_in, page, show
+from webui.pages.layout import PAGE_SIZE, action, back, number_in, page, show
+from webui.pages.request import Visit
 from webui.pages.runs import run_export
 from webui.pages.widgets.run_rows import page_of_rows, titles
 

@@ -14,7 +14,8 @@ from tickwork.core.runs import control
 from tickwork.core.runs.workflows import cleanup
 from tickwork.core.submitting import requests
 from webui.http.streams import streamed
-from webui.pages.layout import Visit, action, back, go_to, number_in, page, show
+from webui.pages.layout import action, back, go_to, number_in, page, show
+from webui.pages.request import Visit
 from webui.pages.runs import run_details, run_family, run_timeline
 from webui.pages.widgets.run_rows import titles
 

@@ -1,0 +1,1 @@
+"""Listing, showing, editing and starting tasks."""

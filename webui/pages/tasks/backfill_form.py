@@ -16,7 +16,8 @@ from tickwork.core.submitting.backfill import BackfillRequest
 from tickwork.spec.values import validate
 from webui.pages.forms import wall_times
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import Visit, form_page, go_to, show
+from webui.pages.layout import form_page, go_to, show
+from webui.pages.request import Visit
 from webui.pages.tasks import run_form
 from webui.pages.tasks.tasks import in_own_zone, schedule_in_words
 

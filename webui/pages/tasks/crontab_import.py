@@ -24,7 +24,8 @@ from tickwork.schedules.crontab.text import lines_of
 from tickwork.spec.values import validate
 from webui import policy
 from webui.pages.forms.controls import Choices, Control, boxes
-from webui.pages.layout import Visit, form_page, show
+from webui.pages.layout import form_page, show
+from webui.pages.request import Visit
 
 TEXT = Control(
     "text",

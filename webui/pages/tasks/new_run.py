@@ -14,11 +14,12 @@ from tickwork.core.models import Run
 from tickwork.core.submitting import requests
 from tickwork.spec.run_options import RunOptions
 from webui import policy
-from webui.api.bodies import read_json
+from webui.http.json_text import read_json
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import VARIABLES, Notation
 from webui.pages.forms.typed import LOCAL_TIME, read_fields
-from webui.pages.layout import Visit, form_page, go_to, show
+from webui.pages.layout import form_page, go_to, show
+from webui.pages.request import Visit
 from webui.pages.tasks.task_controls import FIELDS
 
 _OF_TASKS = {control.name: control for control in FIELDS}

@@ -14,7 +14,8 @@ from tickwork.core.models import Task
 from tickwork.spec.values import validate
 from webui.pages.forms import wall_times
 from webui.pages.forms.controls import Box, Control, boxes
-from webui.pages.layout import Visit, back, form_page, show
+from webui.pages.layout import back, form_page, show
+from webui.pages.request import Visit
 
 LENGTHS = {
     "1 hour": timedelta(hours=1),

@@ -11,7 +11,8 @@ from tickwork.core.submitting.submissions import RunRequest
 from tickwork.spec.params import Param, Plain, as_text
 from tickwork.spec.values import validate
 from webui.pages.forms.controls import Control, boxes
-from webui.pages.layout import Visit, form_page, go_to, show
+from webui.pages.layout import form_page, go_to, show
+from webui.pages.request import Visit
 
 PREFIX = "param_"  # So that no parameter is taken for one of the form's own fields.
 

@@ -18,7 +18,8 @@ from tickwork.schedules import Cron, Schedule, load_zone
 from tickwork.schedules.changes import next_change
 from tickwork.spec.task import SCHEDULE_FIELDS, TaskSpec
 from webui.pages.forms.controls import in_form_words
-from webui.pages.layout import Visit, page
+from webui.pages.layout import page
+from webui.pages.request import Visit
 from webui.pages.tasks import task_form
 from webui.pages.tasks.task_controls import FIELDS as CONTROLS
 from webui.pages.tasks.task_controls import ROUTINE, SCHEDULE

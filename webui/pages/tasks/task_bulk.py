@@ -15,7 +15,8 @@ from tickwork.core.submitting import task_actions
 from tickwork.core.submitting.task_actions import MAX_TASKS, Outcome, TaskAction
 from tickwork.spec.values import validate
 from webui.pages.forms.controls import Box, Control, boxes, explain
-from webui.pages.layout import Visit, action, back, show
+from webui.pages.layout import action, back, show
+from webui.pages.request import Visit
 from webui.pages.tasks import pause_form
 from webui.pages.tasks.task_list import search_in
 

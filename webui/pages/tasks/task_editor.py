@@ -20,7 +20,8 @@ from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.conflicts import Conflict
 from webui.pages.forms.controls import Box, Choices, boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk, Question
-from webui.pages.layout import Visit, form_page, go_to, show
+from webui.pages.layout import form_page, go_to, show
+from webui.pages.request import Visit
 from webui.pages.tasks import (
     schedule_preview,
     task_conflict,

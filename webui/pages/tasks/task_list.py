@@ -11,7 +11,8 @@ from tickwork.core.reports import next_runs, overview, task_search
 from tickwork.core.reports.task_search import Search
 from tickwork.core.submitting import task_actions
 from webui.pages.forms.controls import explain
-from webui.pages.layout import PAGE_SIZE, Visit, number_in, page, show
+from webui.pages.layout import PAGE_SIZE, number_in, page, show
+from webui.pages.request import Visit
 from webui.pages.tasks.tasks import schedule_in_words
 from webui.pages.widgets.summaries import routine_of
 

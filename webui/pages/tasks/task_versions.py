@@ -8,7 +8,8 @@ from tickwork.common.errors import Conflict
 from tickwork.core.definitions import tasks, version_text, versions
 from tickwork.core.reports import comparisons
 from webui.pages.forms.controls import explain
-from webui.pages.layout import Visit, form_page, go_to, number_in, page, show
+from webui.pages.layout import form_page, go_to, number_in, page, show
+from webui.pages.request import Visit
 
 VERSIONS_A_PAGE = 20  # Each is read whole, and a workflow may take megabytes.
 

@@ -16,7 +16,8 @@ from tickwork.core.reports.track_record import TrackRecord
 from tickwork.core.runs import pins
 from tickwork.core.submitting import requests
 from tickwork.schedules import Cron, ScheduleError, load_zone
-from webui.pages.layout import Visit, action, back, form_page, go_to, page, show
+from webui.pages.layout import action, back, form_page, go_to, page, show
+from webui.pages.request import Visit
 from webui.pages.tasks import task_form
 from webui.pages.widgets import charts
 from webui.pages.widgets.run_rows import rows_of

@@ -19,7 +19,8 @@ from tickwork.spec import params
 from tickwork.spec.params import Plain
 from tickwork.spec.task import TaskSpec, Work
 from webui.pages.forms.notation import VARIABLES
-from webui.pages.layout import Visit, page
+from webui.pages.layout import page
+from webui.pages.request import Visit
 from webui.pages.tasks.routine_controls import code_box
 
 CHARACTERS_SHOWN = 20_000

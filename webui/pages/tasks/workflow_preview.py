@@ -17,7 +17,8 @@ from tickwork.spec.task import TaskSpec
 from tickwork.spec.values import validate
 from tickwork.spec.workflow_text import Fault
 from webui.pages.forms.notation import PARAMS, STEP_DEFAULTS
-from webui.pages.layout import Visit, form_page
+from webui.pages.layout import form_page
+from webui.pages.request import Visit
 from webui.pages.widgets import graph
 
 FIELDS = ("name", "steps", "defaults", "params")

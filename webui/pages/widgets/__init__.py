@@ -1,0 +1,1 @@
+"""Charts, graphs and rows that several pages show."""

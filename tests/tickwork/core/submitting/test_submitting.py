@@ -10,8 +10,9 @@ from tickwork.common.errors import Conflict, Invalid, Unstartable
 from tickwork.core import queue
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
+from tickwork.core.gateway import environment
 from tickwork.core.models import Definition, Project, Run
-from tickwork.core.runs import control, launch
+from tickwork.core.runs import control
 from tickwork.core.submitting import requests
 
 PARAMS = {
@@ -34,7 +35,7 @@ def batch(items, key=None):
 
 
 def param_variables(attempt):
-    found = launch.variables(attempt, "node-1").items()
+    found = environment.variables(attempt, "node-1").items()
     return {n.removeprefix("TICKWORK_PARAM_"): v for n, v in found if "_PARAM_" in n}
 
 
@@ -88,7 +89,7 @@ def test_a_run_waits_for_those_it_comes_after_and_then_for_its_time(project):
     assert node.claim() == []
     queue.release_delayed(start)
 
-    assert launch.variables(node.claim()[0], "node-1")["TICKWORK_INPUT_ROWS"] == "7"
+    assert environment.variables(node.claim()[0], "node-1")["TICKWORK_INPUT_ROWS"] == "7"
 
 
 def test_a_withdrawn_run_skips_the_whole_line_behind_it(project):

@@ -10,7 +10,7 @@ from django.db import DataError, IntegrityError, connection
 from tickwork.common.errors import Conflict
 from tickwork.common.words import count_of
 from tickwork.core.audit import audit
-from tickwork.core.cluster import shards
+from tickwork.core.cluster import session, shards
 from tickwork.core.db import encryption
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import batches
@@ -158,6 +158,6 @@ def _give_up_nodes() -> int:
         lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in batch]
         attempts.record_results(lost, now)
     for node in Node.objects.filter(state=NodeState.ALIVE):
-        nodes.leave(nodes.Membership(node.pk, node.incarnation), now)
+        nodes.leave(session.Membership(node.pk, node.incarnation), now)
     Service.objects.all().delete()
     return len(tokens)

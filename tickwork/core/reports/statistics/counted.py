@@ -8,9 +8,9 @@ from typing import TypeVar
 from django.db.models import Exists, Manager, OuterRef, Q
 
 from tickwork.core.db.indexes import along
+from tickwork.core.db.pagination import Page
 from tickwork.core.db.scanning import Scan
 from tickwork.core.models import Attempt, Cause, Counted, Node, Run, RunState, Scope, Task
-from tickwork.core.reports.history import Page
 from tickwork.core.reports.statistics import tally
 from tickwork.core.reports.statistics.endings import EndedRun, Execution, Subject, origins
 from tickwork.core.reports.statistics.periods import Period

@@ -13,7 +13,7 @@ from tickwork.core.reports.statistics.histogram import bin_of
 from tickwork.schedules.base import EPOCH
 from tickwork.spec import jitter
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.task import load_spec
+from tickwork.spec.stored import load_spec
 
 MILLISECOND = timedelta(milliseconds=1)
 

@@ -6,15 +6,14 @@ from functools import cached_property
 from django.db.models import Q
 
 from tickwork.core.db.indexes import along
-from tickwork.core.models import Attempt, Node, NodeState, Run, RunState, Stage
-from tickwork.core.planning import hold
+from tickwork.core.models import Attempt, Hold, Node, NodeState, Run, RunState, Stage
 from tickwork.core.sql import targets
 from tickwork.spec.resources import Amount
 
 
 class Held:
     def __init__(self) -> None:
-        self.is_on_hold = hold.current() is not None
+        self.is_on_hold = Hold.objects.exists()
 
     @cached_property
     def runs(self) -> set[int]:

@@ -12,6 +12,7 @@ from tests.tickwork.core.maintenance.retention.support import ids
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
+from tickwork.core.gateway import environment
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention import kept, removal, sweeping
 from tickwork.core.models import (
@@ -26,7 +27,7 @@ from tickwork.core.models import (
     Signal,
 )
 from tickwork.core.planning import planning
-from tickwork.core.runs import control, launch
+from tickwork.core.runs import control
 
 STEPS = [{"name": "a", "command": "true"}, {"name": "b", "command": "true", "after": ["a"]}]
 
@@ -141,7 +142,7 @@ def test_a_waiting_run_keeps_the_outputs_of_the_run_before_it(history):
     second = history.submit(after=[first.pk])
     assert history.expire(days=91) == ids(first, second)
     [attempt] = history.node.claim()
-    assert launch.variables(attempt, "node-1")["TICKWORK_INPUT_ROWS"] == "7"
+    assert environment.variables(attempt, "node-1")["TICKWORK_INPUT_ROWS"] == "7"
 
 
 def test_an_unfinished_workflow_keeps_its_finished_steps_and_their_logs(history):

@@ -11,7 +11,7 @@ from tests.support.domain import PaperNode
 from tickwork.core.db.clock import database_now
 from tickwork.core.monitoring.metrics.scrape import Scrape
 
-ROOT = Path(__file__).parents[4]
+ROOT = Path(__file__).parents[5]
 RULES = (ROOT / "deploy/prometheus/rules.yml").read_text()
 MANUAL = (ROOT / "docs/operate/monitoring.md").read_text()
 METRICS = (ROOT / "docs/reference/metrics.md").read_text()

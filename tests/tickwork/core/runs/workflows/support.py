@@ -2,8 +2,8 @@
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tickwork.core.db.clock import database_now
+from tickwork.core.gateway import environment
 from tickwork.core.reports import reasons
-from tickwork.core.runs import launch
 
 
 def step(name, after="", **fields):
@@ -63,4 +63,4 @@ class Crew(PaperNode):
         return order
 
     def variables(self, name):
-        return launch.variables(self.executing[name], self.applicant.name)
+        return environment.variables(self.executing[name], self.applicant.name)

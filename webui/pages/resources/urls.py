@@ -1,0 +1,29 @@
+from django.urls import path
+
+from webui.pages.resources import calendars, locks, script_editor, scripts, secrets
+
+urlpatterns = [
+    path("secrets", secrets.secret_list, name="secrets"),
+    path("secrets/<name>", secrets.replace, name="replace_secret"),
+    path("secrets/<name>/delete", secrets.delete, name="delete_secret"),
+    path("locks", locks.lock_list, name="locks"),
+    path("calendars", calendars.calendar_list, name="calendars"),
+    path("calendars/new", calendars.edit, name="new_calendar"),
+    path("calendars/<task:name>", calendars.calendar_page, name="calendar"),
+    path("calendars/<task:name>/edit", calendars.edit, name="edit_calendar"),
+    path("calendars/<task:name>/delete", calendars.delete, name="delete_calendar"),
+    path("scripts", scripts.script_list, name="scripts"),
+    path("scripts/new", script_editor.create, name="new_script"),
+    path("scripts/<task:name>", script_editor.edit, name="script"),
+    path("scripts/<task:name>/versions/<int:number>", scripts.version, name="script_version"),
+    path("scripts/<task:name>/delete", scripts.delete, name="delete_script"),
+    path(
+        "scripts/<task:name>/versions/<int:number>/delete",
+        scripts.delete,
+        name="delete_script_version",
+    ),
+    path("scripts/<task:name>/versions/<int:number>/file", scripts.download, name="script_file"),
+    path(
+        "scripts/<task:name>/versions/<int:number>/restore", scripts.restore, name="restore_script"
+    ),
+]
