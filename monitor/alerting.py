@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.conf import settings
 
-from monitor.dispatch import POLL_INTERVAL, Understudy
+from monitor.dispatch import POLL_INTERVAL, FallbackSender
 from tickwork.core.alerts import follow_ups, node_crashes, records
 from tickwork.core.alerts.sender import send_request
 from tickwork.core.alerts.sender.outcome import Undelivered
@@ -44,7 +44,7 @@ def loops(seeing_for: Callable[[], float]) -> list[Loop]:
         RedisWatch(settings.TICKWORK_REDIS_URL).look,
     ]
     found = [
-        Loop("Delivering alerts", Understudy(database_now).step, POLL_INTERVAL),
+        Loop("Delivering alerts", FallbackSender(database_now).step, POLL_INTERVAL),
         Loop("Looking for trouble", Checks(checks).step, CHECK_INTERVAL),
         Loop("Expiring alerts", lambda: records.expire(database_now()), EXPIRY_INTERVAL),
     ]
@@ -94,7 +94,7 @@ class Ping:
 
     def __init__(self, url: str, period: float, seeing_for: Callable[[], float]) -> None:
         self.period = period
-        self._errand = send_request.Errand(kind="get", url=url, networks=None)
+        self._errand = send_request.SendRequest(kind="get", url=url, networks=None)
         self._seeing_for = seeing_for
         self._sent_at: datetime | None = None
         self._error = ""

@@ -23,7 +23,7 @@ def deliver(channel_id: int, clock: Callable[[], datetime]) -> None:
     connection.close()
 
 
-class Understudy:
+class FallbackSender:
     """Gives each channel a thread, so that a slow receiver delays no other."""
 
     def __init__(self, clock: Callable[[], datetime]) -> None:

@@ -33,7 +33,7 @@ class Watchdog:
             services.beat(Role.MONITOR, self._name, clock())
             crashed = self._watch.look(clock())
         except Exception:
-            self._watch.lose_sight()
+            self._watch.reset_watch()
             self._seeing_since = None
             raise
         if self._seeing_since is None:

@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from tickwork.core.claiming import claims
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.models import Attempt
-from tickwork.spec.forward_compat import FromLaterRelease
-from trigger.wakeup_listener import CallListener, pass_on
+from tickwork.spec.forward_compat import UnsupportedDefinition
+from trigger.wakeup_listener import WakeupListener, pass_on
 
-Claim = Callable[[ClaimRequest, int, Turns, datetime], list[Attempt]]
+Claim = Callable[[ClaimRequest, int, RedisLocks, datetime], list[Attempt]]
 
 
 class Claimer:
@@ -21,13 +21,13 @@ class Claimer:
         request: ClaimRequest,
         claim: Claim,
         start: Callable[[list[Attempt]], None],
-        calls: CallListener,
+        calls: WakeupListener,
     ) -> None:
         self._request = request
         self._claim = claim
         self._start = start
         self._calls = calls
-        self.turns = Turns(shared_link())
+        self.turns = RedisLocks(shared_link())
         self._should_look = True
         self._expects_more = self._saw_work = False
         self._avoided: set[int] = set()
@@ -45,12 +45,12 @@ class Claimer:
             self._calls.aim_at(targets, self._request.entry_users)
             self.look_again()
 
-    def await_calls(self, can_claim: bool) -> None:
+    def await_wakeups(self, can_claim: bool) -> None:
         """Listen while there is nothing to do. Pass on the calls that cannot be answered."""
         if not can_claim and (heard := self._calls.take()):
             pass_on(heard, claimed=0, had_room=False)
             self.look_again()
-        self._calls.want_calls(can_claim and not (self._expects_more or self._calls.is_called))
+        self._calls.want_wakeups(can_claim and not (self._expects_more or self._calls.is_woken))
 
     @property
     def is_busy(self) -> bool:
@@ -61,7 +61,7 @@ class Claimer:
     def wait(self) -> float:
         """Seconds until another claim is worth a try."""
         waits = self.turns.waits()
-        has_cause = self._should_look or self._expects_more or self._calls.is_called
+        has_cause = self._should_look or self._expects_more or self._calls.is_woken
         if has_cause or waits.keys() != self._avoided:
             return 0.0
         return min(waits.values(), default=float("inf"))
@@ -77,7 +77,7 @@ class Claimer:
             try:
                 attempts = self._claim(self._request, room, self.turns, now)
                 self._start(attempts)
-            except FromLaterRelease:
+            except UnsupportedDefinition:
                 self.look_again()
                 return
             finally:

@@ -5,14 +5,14 @@ from datetime import datetime
 
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.request import ClaimRequest
-from tickwork.core.cluster.notifications import Hint
-from tickwork.core.cluster.session import Membership
+from tickwork.core.cluster.notifications import Notification
+from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.loops import Backoff
 from tickwork.core.gateway import nodes
 from tickwork.core.sql import targets
 from trigger.claimer import Claimer
 from trigger.meter import Meter
-from trigger.notification_listener import HintListener
+from trigger.notification_listener import NotificationListener
 from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
@@ -22,22 +22,29 @@ GOOD_CLAIM = 1 / 3  # Of the slots.
 
 class Dispatcher:
     def __init__(
-        self, node: Options, membership: Membership, workload: Workload, hints: HintListener
+        self,
+        node: Options,
+        session_id: SessionId,
+        workload: Workload,
+        notifications: NotificationListener,
     ) -> None:
         self.is_reconciled = False
         self._name = node.name
         self._slots = node.slots
-        self._membership = membership
+        self._session_id = session_id
         self._workload = workload
         self._planner = Planner()
         # Reconciling supplies the targets, as an operator may have moved the node to other groups.
-        runs, parents = (ClaimRequest(membership, [], node.allowed_users) for _ in range(2))
-        self._claimer = Claimer(runs, claims.claim, workload.add, hints.slot_calls)
+        runs, parents = (ClaimRequest(session_id, [], node.allowed_users) for _ in range(2))
+        self._claimer = Claimer(runs, claims.claim, workload.add, notifications.slot_wakeups)
         self._opener = Claimer(
-            parents, claims.open_parents, lambda _: self._claimer.look_again(), hints.parent_calls
+            parents,
+            claims.open_parents,
+            lambda _: self._claimer.look_again(),
+            notifications.parent_wakeups,
         )
         turns = [self._claimer.turns, self._opener.turns]
-        self._meter = Meter(membership.node_id, node.folder, turns)
+        self._meter = Meter(session_id.node_id, node.folder, turns)
         # Apart, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")
@@ -47,12 +54,12 @@ class Dispatcher:
         self._starting = Backoff("Starting runs")
         self._measuring = Backoff("Measuring")
 
-    def heed(self, hints: Collection[str]) -> None:
-        if Hint.CHANGE in hints:
+    def handle_notifications(self, notifications: Collection[str]) -> None:
+        if Notification.CHANGE in notifications:
             self.is_reconciled = False
-        if Hint.CHANGE in hints or Hint.DUE in hints:
+        if Notification.CHANGE in notifications or Notification.DUE in notifications:
             self._planner.look_again()
-        if Hint.CHANGE in hints or Hint.WORK in hints:
+        if Notification.CHANGE in notifications or Notification.WORK in notifications:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
@@ -69,8 +76,8 @@ class Dispatcher:
         if may_claim:
             # One at a time, as each may have thousands of steps to create.
             self._opening.attempt(lambda: self._opener.step(1, now))
-        self._opener.await_calls(may_claim and not self._opening.wait)
-        self._claimer.await_calls(self._can_claim(may_claim))
+        self._opener.await_wakeups(may_claim and not self._opening.wait)
+        self._claimer.await_wakeups(self._can_claim(may_claim))
         self._measuring.attempt(lambda: self._meter.step(now))
 
     def wait(self, now: datetime, *, may_claim: bool) -> float:
@@ -106,8 +113,8 @@ class Dispatcher:
         return may_claim and self.is_reconciled and self._room > 0 and not self._claiming.wait
 
     def _reconcile(self) -> None:
-        self._workload.reconcile(self._membership)
-        groups = nodes.groups_of(self._membership)
+        self._workload.reconcile(self._session_id)
+        groups = nodes.groups_of(self._session_id)
         self._claimer.aim_at(targets.executed_by(self._name, groups))
         self._opener.aim_at(targets.opened_by(groups))
 

@@ -25,7 +25,7 @@ class Heartbeat:
     def __init__(
         self,
         name: str,
-        membership: session.Membership,
+        session_id: session.SessionId,
         clock: SyncedClock,
         renew: Callable[[Lease], None],
     ) -> None:
@@ -33,7 +33,7 @@ class Heartbeat:
         self.is_refused = False
         self.grants = 0
         self._name = name
-        self._membership = membership
+        self._session_id = session_id
         self._clock = clock
         self._renew = renew
         self._timing: Timing = settings.TICKWORK_TIMING
@@ -71,7 +71,7 @@ class Heartbeat:
     @transactional
     def _write(self, redis_id: str) -> bool:
         is_alive = nodes.beat(
-            self._membership,
+            self._session_id,
             redis_id=redis_id,
             leaving=self.leaving,
             now=self._clock(),

@@ -26,7 +26,7 @@ class Joining:
         self._clock = clock
         self._watch = liveness.Watch(shared_link(), lease_clock, LOOK_INTERVAL)
         self._rival_beats: int | None = None
-        self._applicant = nodes.Applicant(
+        self._registration = nodes.Registration(
             name=node.name,
             groups=node.groups,
             slots=node.slots,
@@ -44,21 +44,21 @@ class Joining:
             timing=settings.TICKWORK_TIMING,
         )
 
-    def step(self) -> session.Membership | None:
+    def step(self) -> session.SessionId | None:
         """None while the name's last holder, elsewhere, is not yet known to be dead or alive."""
         try:
-            return nodes.join(self._applicant, self._clock())
+            return nodes.join(self._registration, self._clock())
         except nodes.NameInUse:
             if self._rival_is_beating():
                 raise
         except OUTAGES:
-            self._watch.lose_sight()
+            self._watch.reset_watch()
             raise
-        self._watch.look(self._clock(), only=self._applicant.name)
+        self._watch.look(self._clock(), only=self._registration.name)
         return None
 
     def _rival_is_beating(self) -> bool:
-        rival = nodes.find(self._applicant.name)
+        rival = nodes.find(self._registration.name)
         if self._rival_beats is None:
             self._rival_beats = rival.beats
             logger.info("Waiting to see whether %s on %s is alive", rival.name, rival.host)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.gateway import readings
 from tickwork.core.logs import logs
 from tickwork.core.models import NodeReading
@@ -18,7 +18,7 @@ INTERVAL = timedelta(seconds=5)
 
 
 class Meter:
-    def __init__(self, node_id: int, folder: Path, turns: Sequence[Turns]) -> None:
+    def __init__(self, node_id: int, folder: Path, turns: Sequence[RedisLocks]) -> None:
         self._node_id = node_id
         self._folder = folder
         self._journal = JournalReader(folder)

@@ -22,14 +22,14 @@ from trigger import journal_expiry, script_cache
 from trigger.alarm import Alarm
 from trigger.exits import Exit, ExitRequest
 from trigger.joining import LOOK_INTERVAL, Joining
-from trigger.notification_listener import HintListener
+from trigger.notification_listener import NotificationListener
 from trigger.options import Options
 from trigger.runner import journal_format
-from trigger.runner.client import RunnerError, RunnerGone, RunnerLink
+from trigger.runner.client import RunnerClient, RunnerError, RunnerGone
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Shutdown
 from trigger.script_cache import ScriptCache
-from trigger.session import Incarnation, Station
+from trigger.session import NodeContext, NodeSession
 from trigger.shipper import Shipper
 from trigger.starts import start_order
 from trigger.workload import Workload
@@ -44,119 +44,121 @@ def run_node(options: Options) -> None:
     alarm, exit_request = Alarm(), ExitRequest()
     exit_request.listen()
     alarm.ring_on_signals()
-    hints = HintListener(settings.TICKWORK_REDIS_URL, alarm.ring)
-    hints.start()
+    notifications = NotificationListener(settings.TICKWORK_REDIS_URL, alarm.ring)
+    notifications.start()
     # The runner first: with a trigger attached, an outage freezes its tasks and does not kill them.
     with _only_trigger_of(options), closing(_open_runner(options)) as link:
         if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):
             return
         journal_expiry.loop(options.folder).start()
         script_cache.purging(options.folder / "scripts").start()
-        station = Station(options, SyncedClock(lease_clock), alarm, exit_request, hints)
-        life = _Life(station, link, predecessor=None)
+        context = NodeContext(options, SyncedClock(lease_clock), alarm, exit_request, notifications)
+        life = _RunnerLifetime(context, link, predecessor=None)
         life.run()
         link.close()
         while not life.is_final:
             with closing(_open_runner(options)) as link:
-                life = _Life(station, link, predecessor=life)
+                life = _RunnerLifetime(context, link, predecessor=life)
                 life.run()
 
 
-class _Life:
+class _RunnerLifetime:
     """From opening a runner to parting from it."""
 
-    def __init__(self, station: Station, link: RunnerLink, predecessor: "_Life | None") -> None:
-        options = station.options
-        cache = ScriptCache(options.folder / "scripts", station.alarm.ring)
+    def __init__(
+        self, context: NodeContext, link: RunnerClient, predecessor: "_RunnerLifetime | None"
+    ) -> None:
+        options = context.options
+        cache = ScriptCache(options.folder / "scripts", context.alarm.ring)
         is_confined = bool(options.confinement(link.hello))
         prepare = functools.partial(start_order, node=options, cache=cache, is_confined=is_confined)
         self.is_final = False
-        self._station = station
+        self._context = context
         self._link = link
-        self._shipper = Shipper(options.folder, station.clock)
-        self._workload: Workload = Workload(link, station.clock, prepare)
+        self._shipper = Shipper(options.folder, context.clock)
+        self._workload: Workload = Workload(link, context.clock, prepare)
         if predecessor:
             self._workload.inherit(predecessor._workload)
 
     def run(self) -> None:
         try:
-            membership = self._join()
-            if membership:
-                Incarnation(
-                    self._station, self._link, membership, self._workload, self._shipper
+            session_id = self._join()
+            if session_id:
+                NodeSession(
+                    self._context, self._link, session_id, self._workload, self._shipper
                 ).run()
-            self.is_final = bool(self._station.exit.kind)
+            self.is_final = bool(self._context.exit.kind)
             if not self.is_final:
                 logger.info("The runner is replaced by one of this release")
-            if membership and self._station.exit.kind != Exit.DETACH:
-                self._leave(membership)
+            if session_id and self._context.exit.kind != Exit.DETACH:
+                self._leave(session_id)
         except RunnerGone:
             logger.error("The runner has gone. A new one clears away what it left")
-        except nodes.Condemned as verdict:
+        except nodes.SessionExpired as verdict:
             logger.error("%s Its tasks are killed, and it joins again", verdict)
             self._shut_runner_down()
         except nodes.NameInUse:
             self._shut_runner_down()
             raise
 
-    def _join(self) -> session.Membership | None:
+    def _join(self) -> session.SessionId | None:
         """None if the trigger is told to exit first."""
-        station, hello = self._station, self._link.hello
-        joining = Joining(station.options, hello, self._shipper.journal_id, station.clock)
+        context, hello = self._context, self._link.hello
+        joining = Joining(context.options, hello, self._shipper.journal_id, context.clock)
         is_waiting = False
         while True:
             try:
-                if membership := self._try_joining(joining):
-                    return membership
+                if session_id := self._try_joining(joining):
+                    return session_id
                 wait = LOOK_INTERVAL
             except OUTAGES as error:
                 if not is_waiting:
                     logger.warning("Joining must wait. %s", explain(error))
                 is_waiting, wait = True, settings.TICKWORK_TIMING.heartbeat / 2
-            if station.exit.kind:
+            if context.exit.kind:
                 return None
-            station.alarm.sleep(wait)
+            context.alarm.sleep(wait)
 
-    def _try_joining(self, joining: Joining) -> session.Membership | None:
+    def _try_joining(self, joining: Joining) -> session.SessionId | None:
         adopted = len(self._link.hello.tokens)
         if not adopted:
             # Results first, or joining would declare attempts crashed that ended well.
             self._workload.store_news()
             self._shipper.catch_up()
-        if membership := joining.step():
-            if not (adopted or journal_format.mismatch(self._station.options.folder)):
-                logs.seal(membership.node_id)
+        if session_id := joining.step():
+            if not (adopted or journal_format.mismatch(self._context.options.folder)):
+                logs.seal(session_id.node_id)
             adoption = f", and adopts {count_of(adopted, 'run')}" if adopted else ""
-            logger.info("Node %s has joined%s", self._station.options.name, adoption)
-        return membership
+            logger.info("Node %s has joined%s", self._context.options.name, adoption)
+        return session_id
 
-    def _leave(self, membership: session.Membership) -> None:
+    def _leave(self, session_id: session.SessionId) -> None:
         def report_and_leave() -> None:
             self._workload.store_news()
             self._shipper.catch_up()
-            nodes.leave(membership, self._station.clock())
+            nodes.leave(session_id, self._context.clock())
 
         self._shut_runner_down()
         leaving = Backoff("Leaving")
-        while not leaving.attempt(report_and_leave) and self._station.exit.kind == Exit.DRAIN:
-            self._station.alarm.sleep(leaving.wait)
+        while not leaving.attempt(report_and_leave) and self._context.exit.kind == Exit.DRAIN:
+            self._context.alarm.sleep(leaving.wait)
 
     def _shut_runner_down(self) -> None:
         self._link.send(Shutdown())
         deadline = lease_clock() + SHUTDOWN_WAIT
         with suppress(RunnerGone):
             while (left := deadline - lease_clock()) > 0:
-                self._station.alarm.sleep(left, self._link.fileno())
+                self._context.alarm.sleep(left, self._link.fileno())
                 for report in self._link.receive():
-                    self._workload.hear(report)
+                    self._workload.handle_report(report)
             self._link.kill()
 
 
-def _open_runner(options: Options) -> RunnerLink:
+def _open_runner(options: Options) -> RunnerClient:
     with suppress(RunnerError):  # One that is killed as it starts deserves a successor too.
-        return RunnerLink.open(options.folder, options.name)
+        return RunnerClient.open(options.folder, options.name)
     try:
-        return RunnerLink.open(options.folder, options.name)
+        return RunnerClient.open(options.folder, options.name)
     except RunnerError as error:
         raise TickworkError(str(error)) from error
 

@@ -6,30 +6,33 @@ from collections.abc import Callable
 import redis
 
 from tickwork.core.cluster import redis_link
-from tickwork.core.cluster.notifications import CHANNEL, Hint
-from tickwork.core.cluster.wakeups import Call
+from tickwork.core.cluster.notifications import CHANNEL, Notification
+from tickwork.core.cluster.wakeups import Wakeup
 from tickwork.core.db.loops import Loop
-from trigger.wakeup_listener import CallListener
+from trigger.wakeup_listener import WakeupListener
 
 PING_AFTER = 5.0
 
 
-class HintListener:
+class NotificationListener:
     def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
         self.is_listening = False
         # Apart, as a node with no free slot still opens workflows.
-        self.slot_calls, self.parent_calls = CallListener(url, wake), CallListener(url, wake)
+        self.slot_wakeups, self.parent_wakeups = (
+            WakeupListener(url, wake),
+            WakeupListener(url, wake),
+        )
         self._url = url
         self._wake = wake
         self._heard: set[str] = set()
 
     def start(self) -> None:
         if self._url:
-            for listen in (self._listen, self.slot_calls.listen, self.parent_calls.listen):
+            for listen in (self._listen, self.slot_wakeups.listen, self.parent_wakeups.listen):
                 Loop("Listening for hints", listen, interval=1).start()
 
-    def keep(self, call: Call) -> bool:
-        return self.slot_calls.keep(call) or self.parent_calls.keep(call)
+    def keep(self, call: Wakeup) -> bool:
+        return self.slot_wakeups.keep(call) or self.parent_wakeups.keep(call)
 
     def take(self) -> set[str]:
         """The hints that came since the last call."""
@@ -63,6 +66,6 @@ class HintListener:
                 channel.ping()
                 continue
             heard_at, self.is_listening = time.monotonic(), True
-            if message["type"] == "message" and message["data"] in list(Hint):
+            if message["type"] == "message" and message["data"] in list(Notification):
                 self._heard.add(message["data"])
                 self._wake()

@@ -8,7 +8,7 @@ from django.conf import settings
 
 from tickwork.common.words import count_of
 from tickwork.core.cluster import session, wakeups
-from tickwork.core.cluster.notifications import Hint
+from tickwork.core.cluster.notifications import Notification
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.db.loops import Loop
 from tickwork.core.gateway import nodes
@@ -17,10 +17,10 @@ from trigger.alarm import Alarm
 from trigger.dispatcher import Dispatcher
 from trigger.exits import Exit, ExitRequest
 from trigger.heartbeat import Heartbeat
-from trigger.notification_listener import HintListener
+from trigger.notification_listener import NotificationListener
 from trigger.options import Options
 from trigger.runner import journal_format
-from trigger.runner.client import RunnerLink, reap_as_init
+from trigger.runner.client import RunnerClient, reap_as_init
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import JournalGrew
 from trigger.shipper import Shipper
@@ -28,42 +28,44 @@ from trigger.workload import Workload
 
 logger = logging.getLogger(__name__)
 
-POLL_WITH_HINTS = 0.5
-POLL_WITHOUT_HINTS = 0.25
+POLL_WITH_NOTIFICATIONS = 0.5
+POLL_WITHOUT_NOTIFICATIONS = 0.25
 LONGEST_GATHERING = 0.02
 GATHERING_NAP = 0.002
 STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
 
 
 @dataclass(frozen=True)
-class Station:
+class NodeContext:
     """What a trigger keeps from one incarnation to the next."""
 
     options: Options
     clock: SyncedClock
     alarm: Alarm
     exit: ExitRequest
-    hints: HintListener
+    notifications: NotificationListener
 
 
-class Incarnation:
+class NodeSession:
     def __init__(
         self,
-        station: Station,
-        link: RunnerLink,
-        membership: session.Membership,
+        context: NodeContext,
+        link: RunnerClient,
+        session_id: session.SessionId,
         workload: Workload,
         shipper: Shipper,
     ) -> None:
-        self._station = station
+        self._context = context
         self._link = link
-        self._membership = membership
+        self._session_id = session_id
         self._workload = workload
         self._shipper = shipper
-        self._dispatcher = Dispatcher(station.options, membership, workload, station.hints)
-        self._heartbeat = Heartbeat(station.options.name, membership, station.clock, link.send)
-        self._lookout = compatibility.Lookout(f"Node {station.options.name} claims nothing")
-        self._own_mismatch = link.mismatch or journal_format.mismatch(station.options.folder)
+        self._dispatcher = Dispatcher(context.options, session_id, workload, context.notifications)
+        self._heartbeat = Heartbeat(context.options.name, session_id, context.clock, link.send)
+        self._mismatch_log = compatibility.MismatchLog(
+            f"Node {context.options.name} claims nothing"
+        )
+        self._own_mismatch = link.mismatch or journal_format.mismatch(context.options.folder)
         self._timing = settings.TICKWORK_TIMING
         self._beating = Loop("The heartbeat", self._beat, self._timing.heartbeat)
         self._shipping = Loop("Shipping logs", self._ship, self._timing.heartbeat)
@@ -77,13 +79,13 @@ class Incarnation:
         self._give_up_at = float("inf")
 
     def run(self) -> None:
-        """Return to exit or to replace the runner. Raise `RunnerGone` or `Condemned` otherwise."""
+        """Return to exit or to replace the runner. Else raise `RunnerGone` or `SessionExpired`."""
         definition_cache.start_anew()
         self._heartbeat.to_redis()  # So that the first beat to the database records the server.
         for loop in self._loops:
             loop.start()
         try:
-            while self._station.exit.kind != Exit.DETACH:
+            while self._context.exit.kind != Exit.DETACH:
                 wait = self.step()
                 if self._is_finished():
                     return
@@ -94,15 +96,15 @@ class Incarnation:
 
     def step(self) -> float:
         """Do what there is to do; return how long the next step can wait."""
-        self._hear_runner()
+        self._read_reports()
         if self._heartbeat.is_refused:
-            raise nodes.Condemned(f"Node {self._station.options.name} was declared crashed.")
-        self._heed_exit_request()
-        self._dispatcher.heed(self._hints())
-        clock = self._station.clock
-        mismatch = self._own_mismatch or self._lookout.mismatch
+            raise nodes.SessionExpired(f"Node {self._context.options.name} was declared crashed.")
+        self._handle_exit_request()
+        self._dispatcher.handle_notifications(self._take_notifications())
+        clock = self._context.clock
+        mismatch = self._own_mismatch or self._mismatch_log.mismatch
         may_claim = self._heartbeat.is_granted and not (self._exit or mismatch)
-        with wakeups.offered_first_to(self._station.hints.keep):
+        with wakeups.offered_first_to(self._context.notifications.keep):
             self._dispatcher.step(clock(), may_claim=may_claim)
         wait = self._dispatcher.wait(clock(), may_claim=may_claim)
         return max(0.0, min(wait, self._poll_at - lease_clock()))
@@ -110,47 +112,51 @@ class Incarnation:
     def _sleep(self, seconds: float) -> None:
         """In a burst, let slots come free first: a batch costs little more than a single run."""
         gather_until = lease_clock() + LONGEST_GATHERING
-        self._station.alarm.sleep(seconds, self._link.fileno())
-        self._hear_runner()
+        self._context.alarm.sleep(seconds, self._link.fileno())
+        self._read_reports()
         while self._dispatcher.is_swamped and lease_clock() < gather_until:
             time.sleep(GATHERING_NAP)
-            self._hear_runner()
+            self._read_reports()
 
     def _beat(self) -> None:
         was_granted = self._heartbeat.is_granted
         self._heartbeat.to_database()
         if self._heartbeat.is_granted != was_granted:
-            self._station.alarm.ring()
-        if (mismatch := self._own_mismatch or compatibility.mismatch()) != self._lookout.mismatch:
-            nodes.report_mismatch(self._membership, mismatch)
-            self._lookout.note(mismatch)
+            self._context.alarm.ring()
+        if (
+            mismatch := self._own_mismatch or compatibility.mismatch()
+        ) != self._mismatch_log.mismatch:
+            nodes.report_mismatch(self._session_id, mismatch)
+            self._mismatch_log.note(mismatch)
 
     def _ship(self) -> None:
-        with wakeups.offered_first_to(self._keep_call):  # It may be the first to store a result.
+        with wakeups.offered_first_to(self._keep_wakeup):  # It may be the first to store a result.
             if self._shipper.step_and_rest():
                 self._shipping.wake()
 
-    def _keep_call(self, call: wakeups.Call) -> bool:
-        if is_kept := self._station.hints.keep(call):
-            self._station.alarm.ring()
+    def _keep_wakeup(self, call: wakeups.Wakeup) -> bool:
+        if is_kept := self._context.notifications.keep(call):
+            self._context.alarm.ring()
         return is_kept
 
-    def _hints(self) -> set[str]:
-        listener = self._station.hints
-        hints = listener.take()
+    def _take_notifications(self) -> set[str]:
+        listener = self._context.notifications
+        notifications = listener.take()
         if lease_clock() >= self._poll_at:
-            interval = POLL_WITH_HINTS if listener.is_listening else POLL_WITHOUT_HINTS
+            interval = (
+                POLL_WITH_NOTIFICATIONS if listener.is_listening else POLL_WITHOUT_NOTIFICATIONS
+            )
             self._poll_at = lease_clock() + interval
-            hints.update(Hint)
+            notifications.update(Notification)
             reap_as_init()
-        return hints
+        return notifications
 
-    def _hear_runner(self) -> None:
+    def _read_reports(self) -> None:
         for report in self._link.receive():
             if isinstance(report, JournalGrew):
                 self._shipping.wake()
             else:
-                self._workload.hear(report)
+                self._workload.handle_report(report)
         # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
         if self._link.silent_for() < self._timing.heartbeat:
             self._grants_when_heard = self._heartbeat.grants
@@ -159,8 +165,8 @@ class Incarnation:
             logger.error("The runner has not answered for a whole lease, so it is killed")
             self._link.kill()
 
-    def _heed_exit_request(self) -> None:
-        if (kind := self._station.exit.kind) == self._exit:
+    def _handle_exit_request(self) -> None:
+        if (kind := self._context.exit.kind) == self._exit:
             return
         self._exit, self._heartbeat.leaving = kind, kind != Exit.DETACH
         self._beating.wake()

@@ -21,11 +21,15 @@ from trigger.script_cache import ScriptCache
 
 
 def start_order(
-    attempt: Attempt, gate: grants.Gate, node: Options, cache: ScriptCache, is_confined: bool
+    attempt: Attempt,
+    grant_check: grants.GrantCheck,
+    node: Options,
+    cache: ScriptCache,
+    is_confined: bool,
 ) -> Start | None:
     """None while its script is being fetched. May raise `Unstartable`."""
     spec = attempt.run.definition.spec
-    project = gate.admit(attempt)
+    project = grant_check.admit(attempt)
     if not (is_confined or isolates_tasks()):
         trust.require(attempt)
     project_user = project.os_user or None
@@ -56,7 +60,8 @@ def start_order(
         task=spec.name,
         command=spec.command,
         shell=spec.command_shell,
-        hides_command=bool(spec.command) and (bool(spec.user or project_user) or gate.is_shared),
+        hides_command=bool(spec.command)
+        and (bool(spec.user or project_user) or grant_check.is_shared),
         script=script,
         routine=_routine(attempt, revealed),
         env={**machine_env, **node.env, **given},

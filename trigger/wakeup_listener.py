@@ -8,40 +8,40 @@ from contextlib import suppress
 import redis
 
 from tickwork.core.cluster import redis_link, wakeups
-from tickwork.core.cluster.wakeups import Call
+from tickwork.core.cluster.wakeups import Wakeup
 
 WAIT = 2  # Seconds. Only then does a change of addresses count; polls fill the gap.
 # A run that waits for a lock or a quota is refused by all, and must not be offered to all.
 MAX_REFUSALS = 3
 
 
-class CallListener:
+class WakeupListener:
     """`listen` has a thread of its own. The rest is for the main loop."""
 
     def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
         self._url = url
         self._wake = wake
         self._addresses: Sequence[str] = ()
-        self._heard: deque[Call] = deque()
+        self._heard: deque[Wakeup] = deque()
         self._is_wanted = threading.Event()
 
     def aim_at(self, targets: Sequence[str], users: Sequence[str]) -> None:
         self._addresses = [wakeups.address(target, user) for target in targets for user in users]
 
     @property
-    def is_called(self) -> bool:
+    def is_woken(self) -> bool:
         return bool(self._heard)
 
-    def keep(self, call: Call) -> bool:
+    def keep(self, call: Wakeup) -> bool:
         """Take a call that this trigger makes, if it is one that it listens for."""
         if is_ours := call.address in self._addresses:
             self._heard.append(call)
         return is_ours
 
-    def take(self) -> list[Call]:
+    def take(self) -> list[Wakeup]:
         return [self._heard.popleft() for _ in range(len(self._heard))]
 
-    def want_calls(self, wanted: bool) -> None:
+    def want_wakeups(self, wanted: bool) -> None:
         if not (wanted and self._addresses):
             self._is_wanted.clear()
         elif not self._is_wanted.is_set():
@@ -56,7 +56,7 @@ class CallListener:
                 if call := wakeups.receive(client, self._addresses, WAIT):
                     self._hear(call)
 
-    def _hear(self, call: Call) -> None:
+    def _hear(self, call: Wakeup) -> None:
         if call.sender == wakeups.THIS_PROCESS:
             pass_on([call], claimed=0, had_room=True)
             return
@@ -66,7 +66,7 @@ class CallListener:
         self._wake()
 
 
-def pass_on(heard: Iterable[Call], *, claimed: int, had_room: bool) -> None:
+def pass_on(heard: Iterable[Wakeup], *, claimed: int, had_room: bool) -> None:
     """Call others for the runs that a claim left behind, with or without room to spare."""
     onward = []
     unmatched = claimed
@@ -76,5 +76,5 @@ def pass_on(heard: Iterable[Call], *, claimed: int, had_room: bool) -> None:
             continue
         # In halves, so that a burst reaches many triggers in a few steps.
         half = left // 2 if left > claimed > 0 and not had_room else 0
-        onward += [Call(call.address, runs, refusals) for runs in (left - half, half) if runs]
+        onward += [Wakeup(call.address, runs, refusals) for runs in (left - half, half) if runs]
     wakeups.send(onward)

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from typing import cast
 
 from tickwork.common.errors import Unstartable
-from tickwork.core.cluster.session import Membership
+from tickwork.core.cluster.session import SessionId
 from tickwork.core.db import activity
 from tickwork.core.db.clock import SyncedClock
 from tickwork.core.gateway import assignments
 from tickwork.core.models import Attempt
-from tickwork.core.projects.grants import Gate
+from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.runs import attempts
-from tickwork.core.runs.attempts import Condition
+from tickwork.core.runs.attempts import StatusUpdate
 from trigger import results
-from trigger.runner.client import RunnerLink
+from trigger.runner.client import RunnerClient
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import (
     Acknowledge,
@@ -35,7 +35,7 @@ class _Slot:
     """An attempt that the runner has. What its last trigger said or stored is not known."""
 
     told: Wanted | None = None
-    stored: Condition | None = None
+    stored: StatusUpdate | None = None
 
 
 def _label(attempt: Attempt) -> dict[str, object]:
@@ -55,14 +55,17 @@ def _facts(ended: Ended) -> dict[str, object]:
 
 class Workload:
     def __init__(
-        self, link: RunnerLink, clock: SyncedClock, prepare: Callable[[Attempt, Gate], Start | None]
+        self,
+        link: RunnerClient,
+        clock: SyncedClock,
+        prepare: Callable[[Attempt, GrantCheck], Start | None],
     ) -> None:
         self._link = link
         self._clock = clock
         self._prepare = prepare
         self._unstarted: dict[str, Attempt] = {}
         self._executing = {token: _Slot() for token in link.hello.tokens}
-        self._conditions: dict[str, Condition] = {}
+        self._status_updates: dict[str, StatusUpdate] = {}
         self._endings: dict[str, Ended] = {}  # Those that the database has yet to hear of.
         self._labels: dict[str, dict[str, object]] = {}  # What names an attempt in the log.
         self._is_stopping = False
@@ -73,7 +76,7 @@ class Workload:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._endings or self._conditions)
+        return bool(self._endings or self._status_updates)
 
     def inherit(self, earlier: "Workload") -> None:
         """Take over the results that a lost runner reported: a full journal does not have them."""
@@ -90,41 +93,41 @@ class Workload:
             self._labels[attempt.token] = _label(attempt)
 
     def start_prepared(self) -> None:
-        starts, gate = [], Gate(self._unstarted.values())
+        starts, grant_check = [], GrantCheck(self._unstarted.values())
         for token, attempt in list(self._unstarted.items()):
             try:
-                if start := self._prepare(attempt, gate):
+                if start := self._prepare(attempt, grant_check):
                     starts.append(start)
             except Unstartable as error:
                 self._end_unstarted(token, "start_error", str(error))
         for token in (start.token for start in starts):
             del self._unstarted[token]
-            at_start = Condition(token=token, paused=False, progress=None, progress_note="")
+            at_start = StatusUpdate(token=token, paused=False, progress=None, progress_note="")
             self._executing[token] = _Slot("running", at_start)
         if starts:
             self._link.send(*starts)
             # Afterwards, so that no run waits for its line.
             activity.note_each("Attempt started", [self._labels[start.token] for start in starts])
 
-    def hear(self, report: Report) -> None:
+    def handle_report(self, report: Report) -> None:
         match report:
             case Ended(token=token):
                 self._executing.pop(token, None)
-                self._conditions.pop(token, None)
+                self._status_updates.pop(token, None)
                 self._endings[token] = report
             case Refused(token=token):
                 self._executing.pop(token, None)  # Reconciling offers it again.
                 if label := self._labels.pop(token, None):
                     activity.note("Attempt put off, as the runner has no lease", **label)
             case Status(token=token) if slot := self._executing.get(token):
-                condition = Condition(
+                condition = StatusUpdate(
                     token=token,
                     paused=report.phase == "paused",
                     progress=report.progress,
                     progress_note=report.progress_note,
                 )
                 if condition != slot.stored:
-                    self._conditions[token] = slot.stored = condition
+                    self._status_updates[token] = slot.stored = condition
 
     def store_news(self) -> None:
         if self._endings:
@@ -134,21 +137,21 @@ class Workload:
             lines = [self._labels.pop(e.token, {}) | _facts(e) for e in self._endings.values()]
             activity.note_each("Attempt ended", lines)
             self._endings.clear()
-        if self._conditions:
-            attempts.record_conditions(list(self._conditions.values()))
-            self._conditions.clear()
+        if self._status_updates:
+            attempts.record_status_updates(list(self._status_updates.values()))
+            self._status_updates.clear()
 
     def _label_adopted(self, tokens: Iterable[str]) -> None:
         """An earlier trigger started these, and the runner knows only their tokens."""
         if unknown := set(tokens) - self._labels.keys():
             self._labels.update((a.token, _label(a)) for a in assignments.load(unknown))
 
-    def reconcile(self, membership: Membership) -> None:
+    def reconcile(self, session_id: SessionId) -> None:
         """Start what the runner lacks, kill what is no longer ours, and pass on what is wanted."""
         held = self._unstarted.keys() | self._executing.keys()
-        wanted = assignments.wanted_states(membership)
+        wanted = assignments.wanted_states(session_id)
         if wanted.keys() - self._endings.keys() != held:
-            wanted = assignments.confirmed_states(membership)
+            wanted = assignments.confirmed_states(session_id)
             closed = held - wanted.keys()
             # The shipper may have found a result in the journal, and the runner's word will follow.
             self._drop(closed - (assignments.with_results(closed) & self._executing.keys()))
@@ -181,4 +184,6 @@ class Workload:
     def _end_unstarted(self, token: str, ending: Ending, error: str = "") -> None:
         del self._unstarted[token]
         now = lease_clock()
-        self.hear(Ended(token=token, ending=ending, started_at=now, ended_at=now, error=error))
+        self.handle_report(
+            Ended(token=token, ending=ending, started_at=now, ended_at=now, error=error)
+        )

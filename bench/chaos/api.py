@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from bench.chaos.evidence import Call, Evidence, Incident
+from bench.chaos.evidence import Evidence, Incident, Wakeup
 from tests.support.servers import HOST
 
 TIMEOUT = 2.0
@@ -24,7 +24,9 @@ class Api:
         # Requests that got no answer, and that a frozen web node may yet carry out.
         self.in_doubt: set[str] = set()
 
-    def call(self, method: str, path: str, *, also: Sequence[int] = (), **more: Any) -> Call | None:
+    def call(
+        self, method: str, path: str, *, also: Sequence[int] = (), **more: Any
+    ) -> Wakeup | None:
         """None if it is refused, which is a mishap unless the status is one of `also`."""
         sent_at = time.time()
         while time.time() < sent_at + GIVE_UP_AFTER:
@@ -39,7 +41,7 @@ class Api:
                 self._evidence.incidents.append(Incident("API retries", web, time.time()))
                 time.sleep(0.3)
             elif response.is_success:
-                return Call(sent_at, time.time(), response.json())
+                return Wakeup(sent_at, time.time(), response.json())
             else:
                 if response.status_code not in also:
                     answer = f"{response.status_code} {response.text[:200]}"

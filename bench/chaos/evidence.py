@@ -86,7 +86,7 @@ class Sighting(NamedTuple):
     state: str
 
 
-class Call(NamedTuple):
+class Wakeup(NamedTuple):
     """A request to the API, from its first sending to the answer that acknowledged it."""
 
     sent_at: float
@@ -144,10 +144,10 @@ class Evidence:
     projects: dict[str, str] = field(default_factory=dict)  # By task, unless it is `default`.
     tasks: dict[str, dict[str, Any]] = field(default_factory=dict)
     defined_at: dict[str, float] = field(default_factory=dict)
-    schedules_paused: dict[str, Call] = field(default_factory=dict)
+    schedules_paused: dict[str, Wakeup] = field(default_factory=dict)
     requested: dict[int, str] = field(default_factory=dict)
     unpaused_at: dict[int, float] = field(default_factory=dict)
-    stops: dict[int, Call] = field(default_factory=dict)
+    stops: dict[int, Wakeup] = field(default_factory=dict)
     # From the machine.
     offer: dict[str, float] = field(default_factory=dict)  # Of each node.
     blows: list[Blow] = field(default_factory=list)

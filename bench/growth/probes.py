@@ -18,7 +18,7 @@ from django.test import Client
 from bench.growth.generate import DECADE
 from bench.growth.sample import USER
 from bench.growth.sites import Site
-from bench.growth.visits import Visit, Visits
+from bench.growth.visits import PageRequest, Visits
 from monitor import rounds
 from monitor.watchdog import Watchdog
 from tests.support.domain import PaperNode, define, request_run
@@ -60,7 +60,7 @@ def every() -> list[Probe]:
 
 
 class Request:
-    def __init__(self, client: Client, headers: dict[str, str], visit: Visit) -> None:
+    def __init__(self, client: Client, headers: dict[str, str], visit: PageRequest) -> None:
         self._client, self._headers, self.visit = client, headers, visit
         self.query = dict(visit.query)
 
@@ -139,7 +139,7 @@ class _Runs:
             raise RuntimeError(f"Claimed {len(self._attempts)} runs, and not {BATCH}")
 
     def _reconcile(self) -> None:
-        assignments.wanted_states(self._node.membership)
+        assignments.wanted_states(self._node.session_id)
 
     def _report(self) -> None:
         ending: Any = {"ending": "exited", "exit_code": 0, "cpu_seconds": 0.0, "log_chunks": 0}

@@ -35,7 +35,7 @@ NAMES = {
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     route: str
     label: str  # The same at every size.
     path: str
@@ -86,13 +86,15 @@ class Visits:
         self._last_day = {"an hour": _period(end - HOUR, end), "a day": _period(end - DAY, end)}
         self._last_day |= {"a year": _period(end - 365 * DAY, end)}
 
-    def __iter__(self) -> Iterator[Visit]:
+    def __iter__(self) -> Iterator[PageRequest]:
         filters_of = self._filters()
         for route, template in [*self._routes(), *self._pages()]:
             path = self._fill(template)
             if route == "GET P/tasks/{name}/backfill":  # It needs a schedule and a period.
                 period = self._last_day["a year"]
-                yield Visit(route, "", path, {"start": period["since"], "end": period["until"]})
+                yield PageRequest(
+                    route, "", path, {"start": period["since"], "end": period["until"]}
+                )
                 continue
             filters, deep = filters_of.get(route, ([], None))
             # Routes and pages share their searches, and a route's time hides less of them.
@@ -101,11 +103,13 @@ class Visits:
             for number, (label, query) in enumerate(mixes):
                 # To save time, pairs start at the top and at the cursor by turns.
                 if label in singles or not deep or number % 2:
-                    yield Visit(route, label, path, query)
+                    yield PageRequest(route, label, path, query)
                 if deep and (label in singles or not number % 2):
-                    yield Visit(route, f"{label} deep".strip(), path, {**query, "cursor": deep})
+                    yield PageRequest(
+                        route, f"{label} deep".strip(), path, {**query, "cursor": deep}
+                    )
             for label, other in self._other_paths(template):
-                yield Visit(route, label, other)
+                yield PageRequest(route, label, other)
 
     def _routes(self) -> Iterator[tuple[str, str]]:
         for entry in policy.ROUTES:

@@ -5,7 +5,6 @@ import pytest
 from bench.chaos import probe
 from bench.chaos.evidence import (
     Attempt,
-    Call,
     Chunk,
     Evidence,
     Execution,
@@ -13,6 +12,7 @@ from bench.chaos.evidence import (
     Run,
     Sighting,
     Spell,
+    Wakeup,
     read_diary,
 )
 from bench.chaos.rules import judge
@@ -52,7 +52,7 @@ def evidence():
     made = Evidence(
         tasks={"serial": SERIAL, "endless": {"concurrency": None, "retries": 9}},
         defined_at={"serial": 99},
-        schedules_paused={"serial": Call(135, 141, {})},
+        schedules_paused={"serial": Wakeup(135, 141, {})},
         runs={
             1: Run("serial", "succeeded", "", 100),
             2: Run("serial", "skipped", "overlap", 110, count=2),
@@ -60,7 +60,7 @@ def evidence():
             4: Run("endless", "stopped", "", None),
         },
         requested={4: "endless"},
-        stops={4: Call(204, 204.1, {"attempts": [{}]})},
+        stops={4: Wakeup(204, 204.1, {"attempts": [{}]})},
         logs={NODE: "INFO has joined"},
     )
     execute(made, (1, 1), 100, state="crashed")

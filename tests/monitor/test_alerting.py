@@ -8,7 +8,7 @@ import pytest
 import redis
 
 from monitor.alerting import Ping, RedisWatch
-from monitor.dispatch import Understudy
+from monitor.dispatch import FallbackSender
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.receivers import Receiver
 from tests.support.waiting import wait_until
@@ -84,11 +84,11 @@ def test_a_monitor_gives_workers_a_head_start_and_a_hung_receiver_delays_no_othe
         now = later()
         execute(PaperNode(), define(), 1, now=now)
         services.beat(Role.WORKER, "idle", now)
-        early = Understudy(lambda: now)
+        early = FallbackSender(lambda: now)
         early.step()
         assert not early._threads
 
-        Understudy(lambda: now + timedelta(seconds=4)).step()
+        FallbackSender(lambda: now + timedelta(seconds=4)).step()
         wait_until(lambda: hung.requests and records.undelivered() == 1, "the second channel")
         assert stuck.deliveries.get().state == "pending"
     await_empty_outbox()

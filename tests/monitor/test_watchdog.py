@@ -31,7 +31,7 @@ class Vigil:
 
 
 def beat(paper, redis_id=""):
-    return nodes.beat(paper.membership, redis_id=redis_id, leaving=False, now=database_now())
+    return nodes.beat(paper.session_id, redis_id=redis_id, leaving=False, now=database_now())
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_a_verdict_falls_if_the_node_beat_since_it_was_seen(paper):
     seen = node().beats
     beat(paper)
 
-    assert not nodes.declare_crashed(paper.membership, beats=seen, now=database_now())
+    assert not nodes.declare_crashed(paper.session_id, beats=seen, now=database_now())
 
 
 def test_both_heartbeats_must_stand_still(beat_to_redis, redis_server):

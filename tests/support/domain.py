@@ -5,7 +5,7 @@ import secrets
 from django.conf import settings
 
 from tickwork.core.claiming import claims
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.clock import database_now
@@ -51,7 +51,7 @@ class PaperNode:
         users=(),
         now=None,
     ):
-        self.applicant = nodes.Applicant(
+        self.registration = nodes.Registration(
             name=name,
             groups=groups,
             slots=slots,
@@ -67,10 +67,10 @@ class PaperNode:
             site=secrets.token_hex(8),
             timing=settings.TICKWORK_TIMING,
         )
-        self.membership = nodes.join(self.applicant, now or database_now())
-        self.for_runs = ClaimRequest(self.membership, targets.executed_by(name, groups), users)
-        self.for_parents = ClaimRequest(self.membership, targets.opened_by(groups), users)
-        self.turns = Turns(shared_link())
+        self.session_id = nodes.join(self.registration, now or database_now())
+        self.for_runs = ClaimRequest(self.session_id, targets.executed_by(name, groups), users)
+        self.for_parents = ClaimRequest(self.session_id, targets.opened_by(groups), users)
+        self.turns = RedisLocks(shared_link())
 
     def claim(self, room=8, *, now=None):
         return self._take(claims.claim, self.for_runs, room, now)

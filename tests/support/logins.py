@@ -22,14 +22,14 @@ def heard_signals():
     words = {auth.user_logged_in: "in", auth.user_login_failed: "failed"}
     heard = []
 
-    def hear(signal, request, user=None, credentials=None, **_):
+    def handle_report(signal, request, user=None, credentials=None, **_):
         assert request.path
         heard.append((words[signal], user.username if user else credentials["username"]))
 
     for signal in words:
-        signal.connect(hear)
+        signal.connect(handle_report)
     try:
         yield heard
     finally:
         for signal in words:
-            signal.disconnect(hear)
+            signal.disconnect(handle_report)

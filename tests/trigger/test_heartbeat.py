@@ -16,13 +16,13 @@ def leases():
 
 
 @pytest.fixture
-def membership(project):
-    return PaperNode().membership
+def session_id(project):
+    return PaperNode().session_id
 
 
 @pytest.fixture
-def heartbeat(membership, redis_server, leases):
-    return Heartbeat("node-1", membership, SyncedClock(lease_clock), leases.append)
+def heartbeat(session_id, redis_server, leases):
+    return Heartbeat("node-1", session_id, SyncedClock(lease_clock), leases.append)
 
 
 def test_a_lease_counts_from_when_its_beat_was_sent(heartbeat, leases, settings, monkeypatch):
@@ -68,10 +68,10 @@ def test_a_node_whose_redis_is_down_says_so(heartbeat, redis_server):
     assert node().redis_id == ""
 
 
-def test_a_node_that_was_declared_crashed_earns_nothing(heartbeat, membership, leases):
+def test_a_node_that_was_declared_crashed_earns_nothing(heartbeat, session_id, leases):
     heartbeat.to_redis()
     heartbeat.to_database()
-    nodes.declare_crashed(membership, beats=node().beats, now=database_now())
+    nodes.declare_crashed(session_id, beats=node().beats, now=database_now())
     leases.clear()
 
     heartbeat.to_database()

@@ -9,10 +9,10 @@ from django.db import transaction
 from tests.support.domain import define, request_run
 from tests.support.waiting import wait_until
 from tickwork.core.cluster import redis_link, wakeups
-from tickwork.core.cluster.wakeups import Call
+from tickwork.core.cluster.wakeups import Wakeup
 from trigger import planning_turn
 from trigger.planning_turn import PlanningTurn
-from trigger.wakeup_listener import MAX_REFUSALS, CallListener, pass_on
+from trigger.wakeup_listener import MAX_REFUSALS, WakeupListener, pass_on
 
 ADDRESS = wakeups.address("group:default", "")
 
@@ -32,7 +32,7 @@ def sent(monkeypatch):
 
 
 def listener(url=None):
-    made = CallListener(url, wake=lambda: None)
+    made = WakeupListener(url, wake=lambda: None)
     made.aim_at(["group:default"], [""])
     return made
 
@@ -42,14 +42,14 @@ def test_a_call_names_its_target_and_waits_for_the_commit(project, sent):
     with transaction.atomic():
         request_run(task)
         assert not sent
-    assert sent == [Call(wakeups.address("group:db", ""), 1)]
+    assert sent == [Wakeup(wakeups.address("group:db", ""), 1)]
 
 
 def test_a_run_behind_a_full_limit_calls_nobody(project, sent):
     task = define(concurrency=1)
     request_run(task)
     request_run(task)
-    assert sent == [Call(ADDRESS, 1)]
+    assert sent == [Wakeup(ADDRESS, 1)]
 
 
 def test_a_trigger_keeps_its_own_calls_and_sends_those_for_others(project, sent):
@@ -57,31 +57,33 @@ def test_a_trigger_keeps_its_own_calls_and_sends_those_for_others(project, sent)
     with wakeups.offered_first_to(own.keep):
         request_run(define("here"))
         request_run(define("there", group="db"))
-    assert own.take() == [Call(ADDRESS, 1)]
-    assert sent == [Call(wakeups.address("group:db", ""), 1)]
+    assert own.take() == [Wakeup(ADDRESS, 1)]
+    assert sent == [Wakeup(wakeups.address("group:db", ""), 1)]
 
 
 def test_a_call_wakes_one_of_the_triggers_that_want_one(client, redis_server):
     full, *idle = listeners = [listener(redis_server.url) for _ in range(4)]
     for each in listeners:
-        each.want_calls(each is not full)
+        each.want_wakeups(each is not full)
         threading.Thread(target=each.listen, daemon=True).start()
     wait_until(lambda: client.info("clients")["blocked_clients"] == len(idle), "all to listen")
     client.lpush(ADDRESS, "no call", "1 0 another")
-    wait_until(lambda: any(each.is_called for each in idle), "the call")
-    assert [call for each in listeners for call in each.take()] == [Call(ADDRESS, 1, 0, "another")]
+    wait_until(lambda: any(each.is_woken for each in idle), "the call")
+    assert [call for each in listeners for call in each.take()] == [
+        Wakeup(ADDRESS, 1, 0, "another")
+    ]
 
 
 def test_a_call_crosses_redis_whole(client):
     received = []
 
     def exchange():
-        wakeups.send([Call(ADDRESS, 7, 2)])
+        wakeups.send([Wakeup(ADDRESS, 7, 2)])
         received.append(wakeups.receive(client, [ADDRESS], 1))
         return received[-1]
 
     wait_until(exchange, "a call to arrive before it expires")
-    assert received[-1] == Call(ADDRESS, 7, 2)
+    assert received[-1] == Wakeup(ADDRESS, 7, 2)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_a_call_crosses_redis_whole(client):
     ],
 )
 def test_what_is_left_is_passed_on(sent, runs, refusals, claimed, had_room, onward):
-    pass_on([Call(ADDRESS, runs, refusals)], claimed=claimed, had_room=had_room)
+    pass_on([Wakeup(ADDRESS, runs, refusals)], claimed=claimed, had_room=had_room)
     assert [(call.runs, call.refusals) for call in sent] == onward
 
 

@@ -18,6 +18,6 @@ def test_an_attempt_is_killed_if_it_was_given_up_and_not_if_its_result_was_shipp
     node.finish(shipped)
     node.finish(given_up, ending="lost")
 
-    workload.reconcile(node.membership)
+    workload.reconcile(node.session_id)
 
     assert sent == [Kill(token=given_up.token)]

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError
-from tickwork.client.retry import Patience
+from tickwork.client.retry import RetryBudget
 
 PAGE_SIZE = 200
 DEFAULT_PROJECT = "default"
@@ -90,7 +90,7 @@ class BaseClient:
             headers=headers or {},
             on_progress=on_progress,
         )
-        patience = Patience(self.retry_for, self._on_retry)
+        patience = RetryBudget(self.retry_for, self._on_retry)
         try:
             return self._transport.fetch(call, patience)
         except ApiError as refusal:

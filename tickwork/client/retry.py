@@ -13,7 +13,7 @@ FIRST_POLL = 0.1
 SLOWEST_POLL = 1.0
 
 
-class Patience:
+class RetryBudget:
     def __init__(self, seconds: float, on_retry: Callable[[ClientError], None] | None) -> None:
         self._on_retry = on_retry
         self._deadline = time.monotonic() + seconds

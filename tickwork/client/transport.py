@@ -11,7 +11,7 @@ import httpx
 
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
-from tickwork.client.retry import Patience, retry_after
+from tickwork.client.retry import RetryBudget, retry_after
 from tickwork.common import json_numbers
 
 TOO_MANY_REQUESTS = 429
@@ -57,7 +57,7 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def fetch(self, call: Call, patience: Patience) -> Any:
+    def fetch(self, call: Call, patience: RetryBudget) -> Any:
         """The answer, decoded from JSON; None if it is empty."""
         is_in_doubt = False
         while True:

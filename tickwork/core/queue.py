@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import Any
 
 from tickwork.core.cluster import wakeups
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import BATCH_SIZE, batches, transactional
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import QueueEntry, Run, Stage
@@ -19,23 +19,25 @@ from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.limits import LockedLimits
 from tickwork.core.sql.queue import Place
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 from tickwork.spec.task import TaskSpec
 
 
 def placement(spec: TaskSpec) -> dict[str, Any]:
     """The fields of a queue entry that say where it may start, and what it needs there."""
-    return _placement(spec, targets.of_spec(spec), Demand.of(spec), is_step=False)
+    return _placement(spec, targets.of_spec(spec), ResourceRequest.of(spec), is_step=False)
 
 
 def placement_of(run: Run) -> dict[str, Any]:
     """The same, for a run that may be a step, a shard or a retry."""
     spec = run.definition.spec
-    demand = Demand.of(spec, is_shard=run.is_node_run)
+    demand = ResourceRequest.of(spec, is_shard=run.is_node_run)
     return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
 
 
-def _placement(spec: TaskSpec, target: str, demand: Demand, *, is_step: bool) -> dict[str, Any]:
+def _placement(
+    spec: TaskSpec, target: str, demand: ResourceRequest, *, is_step: bool
+) -> dict[str, Any]:
     is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
     user = "" if is_workflow else spec.user or ""  # A workflow's is its steps'.
     lane = lanes.name(target, user, demand, is_step=is_step)
@@ -48,7 +50,7 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
     admit(locked, [entry for entry in entries if entry.stage == Stage.PARKED])
     bulk.insert(entries)
     if any(entry.stage == Stage.DELAYED for entry in entries):
-        wake_triggers(Hint.DUE)
+        wake_triggers(Notification.DUE)
     wakeups.announce((entry.target, entry.user) for entry in entries if entry.stage == Stage.READY)
 
 

@@ -35,7 +35,7 @@ class Reading(NamedTuple, Generic[M]):
     unknown_fields: tuple[str, ...] = ()
 
 
-class FromLaterRelease(Conflict):
+class UnsupportedDefinition(Conflict):
     """This Tickwork would ignore, or lose, a part of the definition."""
 
 
@@ -86,7 +86,7 @@ def is_known(definition: StoredDefinition) -> bool:
 
 def require_known(*definitions: StoredDefinition) -> None:
     if unknown := [definition for definition in definitions if not is_known(definition)]:
-        raise FromLaterRelease(f"Upgrade this node: {explain(unknown[0])}.")
+        raise UnsupportedDefinition(f"Upgrade this node: {explain(unknown[0])}.")
 
 
 def avoided() -> list[int]:

@@ -11,14 +11,14 @@ UNLIMITED = 2**62
 
 
 @dataclass(frozen=True)
-class Amount:
+class Resources:
     """CPUs are counted in thousandths, so that ten runs of 0.1 fill exactly one."""
 
     millicpus: int = 0
     memory: int = 0
 
     @classmethod
-    def of(cls, cpus: float | None, memory: int | None, *, unset: int = 0) -> "Amount":
+    def of(cls, cpus: float | None, memory: int | None, *, unset: int = 0) -> "Resources":
         return cls(
             unset if cpus is None else round(cpus * 1000), unset if memory is None else memory
         )
@@ -30,20 +30,20 @@ class Amount:
     def __bool__(self) -> bool:
         return bool(self.millicpus or self.memory)
 
-    def __add__(self, other: "Amount") -> "Amount":
-        return Amount(self.millicpus + other.millicpus, self.memory + other.memory)
+    def __add__(self, other: "Resources") -> "Resources":
+        return Resources(self.millicpus + other.millicpus, self.memory + other.memory)
 
-    def __sub__(self, other: "Amount") -> "Amount":
-        return Amount(self.millicpus - other.millicpus, self.memory - other.memory)
+    def __sub__(self, other: "Resources") -> "Resources":
+        return Resources(self.millicpus - other.millicpus, self.memory - other.memory)
 
-    def beyond(self, room: "Amount") -> "Amount":
+    def beyond(self, room: "Resources") -> "Resources":
         """Those of its two parts for which there is no room. To need none always fits."""
-        return Amount(
+        return Resources(
             self.millicpus if self.millicpus > room.millicpus else 0,
             self.memory if self.memory > room.memory else 0,
         )
 
-    def fits(self, room: "Amount") -> bool:
+    def fits(self, room: "Resources") -> bool:
         return not self.beyond(room)
 
     def __str__(self) -> str:
@@ -52,26 +52,26 @@ class Amount:
         return " and ".join(filter(None, [cpus, memory]))
 
 
-NOTHING = Amount()
+NOTHING = Resources()
 
 
 @dataclass(frozen=True)
-class Demand:
-    amount: Amount = NOTHING
+class ResourceRequest:
+    amount: Resources = NOTHING
     locks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: TaskSpec, *, is_shard: bool = False) -> "Demand":
+    def of(cls, spec: TaskSpec, *, is_shard: bool = False) -> "ResourceRequest":
         """A workflow holds its own locks. A broadcast leaves everything to its shards."""
         kind = RunKind.of(spec)
         if kind is RunKind.BROADCAST and not is_shard:
             return cls()
-        amount = NOTHING if kind is RunKind.WORKFLOW else Amount.of(spec.cpus, spec.memory)
+        amount = NOTHING if kind is RunKind.WORKFLOW else Resources.of(spec.cpus, spec.memory)
         return cls(amount, tuple(sorted(spec.locks)))
 
     @classmethod
-    def read(cls, millicpus: int, memory: int, locks: str) -> "Demand":
-        return cls(Amount(millicpus, memory), tuple(locks.split()))
+    def read(cls, millicpus: int, memory: int, locks: str) -> "ResourceRequest":
+        return cls(Resources(millicpus, memory), tuple(locks.split()))
 
     @property
     def columns(self) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from trigger.runner.loop import Timer
 from trigger.runner.masking.masker import Masker, Source
 from trigger.runner.outputs import OutputsRefused, take_outputs
 from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
+from trigger.runner.preparation import Preparation
 from trigger.runner.process_trees import background
 from trigger.runner.process_trees.memory import MemoryWatch
+from trigger.runner.process_trees.processes import Started
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.services import Services
 from trigger.runner.spawner import LONGEST_ERROR, Exit
-from trigger.runner.starts.execute import Started
-from trigger.runner.starts.preparation import Preparation
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
@@ -53,13 +53,13 @@ class Attempt:
     def __init__(self, start: Start, name: str, services: Services) -> None:
         self._start = start
         self._services = services
-        self._place = services.workspace.place(name)
-        self._tree = services.forest.plant(name, limits_memory=start.memory is not None)
+        self._run_folder = services.workspace.run_folder(name)
+        self._tree = services.trees.create(name, limits_memory=start.memory is not None)
         self._log = AttemptLog(start, services.journal, services.loop)
         self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
         self._memory_watch: MemoryWatch | None = None
-        self._preparation = Preparation(start, self._place, self._tree, services, self.settle)
+        self._preparation = Preparation(start, self._run_folder, self._tree, services, self.settle)
         self._pipes: list[TextPipe] = []
         self._lifeline: int | None = None
         self._timer: Timer | None = None
@@ -145,7 +145,7 @@ class Attempt:
         memory = self._start.memory
         if not self._tree.limit(self._start.cpus, memory) and memory is not None:
             self._memory_watch = MemoryWatch(
-                self._services.forest, self._tree, memory, loop, self._on_too_much_memory
+                self._services.trees, self._tree, memory, loop, self._on_too_much_memory
             )
         if self._ending is not None:
             self._ask_to_exit()
@@ -268,7 +268,7 @@ class Attempt:
     def _settle_pause(self) -> Phase:
         if not self._wants_pause:
             self._at_checkpoint = self._frozen_for_pause = False
-            self._place.ask_to_pause(False)
+            self._run_folder.ask_to_pause(False)
             return "running"
         if self._phase == "running":
             self._pipes[-1].drain()  # Its first checkpoint may be unread yet.
@@ -276,7 +276,7 @@ class Attempt:
         if self._frozen_for_pause or not self._uses_checkpoints:
             self._frozen_for_pause = True
             return "paused"
-        self._place.ask_to_pause(True)
+        self._run_folder.ask_to_pause(True)
         return "paused" if self._at_checkpoint else "pause_requested"
 
     def _settle_ending(self, ending: Ending, now: float) -> None:
@@ -288,7 +288,7 @@ class Attempt:
             self._tree.kill()
         else:
             self._set_frozen(not self._services.has_lease())
-            self._place.ask_to_pause(False)
+            self._run_folder.ask_to_pause(False)
         kill_at = self._kill_at if self._kill_at > now else math.inf
         self._settle_at(min(_next_poll(self._ending_since, now), kill_at))
 
@@ -336,7 +336,7 @@ class Attempt:
 
     def _take_outputs(self) -> tuple[dict[str, str], str]:
         try:
-            return take_outputs(self._place.output_file, self._masker), ""
+            return take_outputs(self._run_folder.output_file, self._masker), ""
         except OutputsRefused as refusal:
             return {}, str(refusal)
 
@@ -375,7 +375,7 @@ class Attempt:
             folder=self._folder,
             unlogged=unlogged,
         )
-        self._services.forest.remove(self._tree)
+        self._services.trees.remove(self._tree)
         self._services.on_ended(self._start, ended)
         self._services.loop.put_off(self._clear_up)
 

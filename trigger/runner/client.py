@@ -20,7 +20,7 @@ from trigger.runner.process_trees.processes import boot_id
 from trigger.runner.protocol import VERSION, Acknowledge, Hello, Order, Pulse, Report
 from trigger.runner.wire import Inbox, Outbox, encode, read_one, socket_address
 
-__all__ = ["RunnerError", "RunnerGone", "RunnerLink", "boot_id", "isolates_tasks", "reap_as_init"]
+__all__ = ["RunnerClient", "RunnerError", "RunnerGone", "boot_id", "isolates_tasks", "reap_as_init"]
 
 HELLO_SECONDS = 5.0
 START_SECONDS = 60.0
@@ -28,7 +28,7 @@ EXIT_SECONDS = 10.0
 FLUSH_SECONDS = 1.0
 
 
-class RunnerLink:
+class RunnerClient:
     """Any thread may `send`; one thread calls `receive`."""
 
     hello: Hello

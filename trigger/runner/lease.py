@@ -19,5 +19,5 @@ class LeaseTerm:
     def holds(self, now: float) -> bool:
         return now < self.until
 
-    def is_past_hope(self, now: float) -> bool:
+    def is_long_expired(self, now: float) -> bool:
         return now >= self.until + FROZEN_SECONDS

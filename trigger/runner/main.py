@@ -15,7 +15,7 @@ from trigger.runner.process_trees.cgroups import Cgroup
 from trigger.runner.process_trees.delegation import move_beside, parent_for_runs
 from trigger.runner.runner import Runner
 from trigger.runner.starts.workspace import new_workspace_path, remove_folder
-from trigger.runner.takeover import Office, Record, pid_space
+from trigger.runner.takeover import Record, RunnerLock, pid_space
 
 
 def main() -> None:
@@ -60,8 +60,8 @@ def _move(name: str) -> None:
 
 
 def _set_up(folder: Path, use_cgroups: bool) -> Runner:
-    office = Office(folder)
-    office.take_over()
+    runner_lock = RunnerLock(folder)
+    runner_lock.take_over()
     runner_id = os.urandom(16).hex()
     cgroup = _make_cgroup(f"tickwork-{runner_id}") if use_cgroups else None
     process = processes.find(os.getpid())
@@ -74,8 +74,8 @@ def _set_up(folder: Path, use_cgroups: bool) -> Runner:
         cgroup=cgroup.path if cgroup else None,
     )
     try:
-        office.write(record)
-        return Runner(folder, office, record)
+        runner_lock.write(record)
+        return Runner(folder, runner_lock, record)
     except OSError:
         remove_folder(record.workspace)
         if cgroup is not None:

@@ -17,15 +17,15 @@ from trigger.runner.journal import RETRY_SECONDS, JournalWriter
 from trigger.runner.lease import LeaseTerm
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.process_trees.cgroups import Cgroup
-from trigger.runner.process_trees.trees import Forest
+from trigger.runner.process_trees.trees import ProcessTrees
 from trigger.runner.protocol import Ended, Ending, Order, Start, Status
-from trigger.runner.server import Door
+from trigger.runner.server import ControlServer
 from trigger.runner.services import Services
+from trigger.runner.spawning import Spawning
 from trigger.runner.spent_tokens import SpentTokens
 from trigger.runner.starts.scripts import ScriptCache
-from trigger.runner.starts.spawning import Spawning
 from trigger.runner.starts.workspace import Workspace, remove_folder
-from trigger.runner.takeover import Office, Record
+from trigger.runner.takeover import Record, RunnerLock
 
 logger = logging.getLogger(__name__)
 
@@ -39,17 +39,17 @@ RUSH_NAP_SECONDS = 0.003
 
 
 class Runner:
-    def __init__(self, folder: Path, office: Office, record: Record) -> None:
+    def __init__(self, folder: Path, runner_lock: RunnerLock, record: Record) -> None:
         way = "" if isolates_tasks() else confinement.best_way(str(folder.resolve()))
-        self._office = office
+        self._runner_lock = runner_lock
         self._record = record
         self._loop = loop = Loop()
         self._journal = JournalWriter(folder)
         self._cgroup = Cgroup(record.cgroup) if record.cgroup else None
-        self._forest = Forest(record.runner_id, self._cgroup)
+        self._trees = ProcessTrees(record.runner_id, self._cgroup)
         workspace = Workspace(Path(record.workspace), loop)
-        self._door = Door(folder, loop, self._greet, self._obey)
-        self._spawning = Spawning(folder, loop, self._forest)
+        self._server = ControlServer(folder, loop, self._greet, self._obey)
+        self._spawning = Spawning(folder, loop, self._trees)
         self._services = Services(
             loop=loop,
             accounts=Accounts(loop),
@@ -58,7 +58,7 @@ class Runner:
             journal=self._journal,
             workspace=workspace,
             scripts=ScriptCache(workspace.path, loop),
-            forest=self._forest,
+            trees=self._trees,
             spawning=self._spawning,
             has_lease=self._has_lease,
             lease_until=lambda: self._lease.until,
@@ -81,7 +81,7 @@ class Runner:
 
     def run(self) -> None:
         while not (self._is_exiting() and (not self._attempts or lease_clock() > self._exit_by)):
-            if self._attempts or not self._door.is_attached:
+            if self._attempts or not self._server.is_attached:
                 self._loop.wake_within(WATCHFUL_SECONDS)
             self._loop.step()
             self._enforce_lease()
@@ -96,18 +96,18 @@ class Runner:
         """In a rush of short tasks, waking for each event costs more than handling it."""
         older = itertools.islice(reversed(self._attempts.values()), RUSH_ATTEMPTS - 1, None)
         if (attempt := next(older, None)) and attempt.age < RUSH_SECONDS:
-            self._door.wait_for_order(RUSH_NAP_SECONDS)
+            self._server.wait_for_order(RUSH_NAP_SECONDS)
 
     def _greet(self) -> None:
         self._expects_trigger_until = -math.inf
         tokens = [*self._attempts, *self._results]
-        self._door.send(
+        self._server.send(
             protocol.Hello(
                 version=protocol.VERSION,
                 runner_id=self._record.runner_id,
                 pid=os.getpid(),
                 tokens=tokens,
-                enforcement="cgroup" if self._forest.can_limit else "watch",
+                enforcement="cgroup" if self._trees.can_limit else "watch",
                 confinement=self._services.confinement,
             )
         )
@@ -115,7 +115,7 @@ class Runner:
             if attempt.status is not None:
                 self._note_status(attempt.status)
         for ended in self._results.values():
-            self._door.send(ended)
+            self._server.send(ended)
 
     def _obey(self, order: Order) -> None:
         match order:
@@ -137,7 +137,7 @@ class Runner:
         if token in self._attempts or token in self._results or token in self._acknowledged:
             return
         if self._is_exiting() or not self._has_lease():
-            self._door.send(protocol.Refused(token=token))
+            self._server.send(protocol.Refused(token=token))
             return
         self._attempts[token] = Attempt(start, str(next(self._numbers)), self._services)
         self._attempts[token].settle()
@@ -151,8 +151,8 @@ class Runner:
         if ended.ending == "lease_lost":
             logger.warning("Killed, as its node no longer holds it", extra=attempt.label)
         if status := self._unsent_statuses.pop(start.token, None):
-            self._door.send(status)
-        self._door.send(ended)
+            self._server.send(status)
+        self._server.send(ended)
         self._unjournalled[start.token] = start
         self._journal_results()
 
@@ -178,16 +178,16 @@ class Runner:
 
     def _send_news(self) -> None:
         """News that later news replaces is held while the trigger does not read."""
-        self._door.flush()
-        if self._door.is_backed_up:
+        self._server.flush()
+        if self._server.is_backed_up:
             return
         for status in self._unsent_statuses.values():
-            self._door.send(status)
+            self._server.send(status)
         self._unsent_statuses.clear()
-        if self._journal.has_new_output and self._door.is_attached:
+        if self._journal.has_new_output and self._server.is_attached:
             self._journal.has_new_output = False
-            self._door.send(protocol.JournalGrew())
-        self._door.flush()
+            self._server.send(protocol.JournalGrew())
+        self._server.flush()
 
     def _has_lease(self) -> bool:
         return self._lease.holds(lease_clock())
@@ -199,7 +199,7 @@ class Runner:
         if self._lease_timer is not None:
             self._lease_timer.cancel()
         self._lease_timer = self._loop.call_at(max(self._lease.until, 0), self._follow_lease)
-        self._door.send(protocol.Pulse())
+        self._server.send(protocol.Pulse())
 
     def _follow_lease(self) -> None:
         """Freeze or thaw every tree, if the lease has gone or come."""
@@ -216,9 +216,9 @@ class Runner:
         now = lease_clock()
         if self._lease.holds(now) or self._is_exiting():
             return
-        if not self._door.is_attached and now > self._expects_trigger_until:
+        if not self._server.is_attached and now > self._expects_trigger_until:
             self._shut_down()
-        elif self._lease.is_past_hope(now):
+        elif self._lease.is_long_expired(now):
             self._kill_all("lease_lost")
 
     def _kill_all(self, ending: Ending) -> None:
@@ -226,11 +226,11 @@ class Runner:
             attempt.kill(ending)
 
     def _update_record(self) -> None:
-        record, until, sessions = self._record, max(self._lease.until, 0), self._forest.sessions
+        record, until, sessions = self._record, max(self._lease.until, 0), self._trees.sessions
         if (until, sessions) != (record.lease_until, record.sessions):
             record.lease_until, record.sessions = until, sessions.copy()
             with suppress(OSError):  # The markers remain.
-                self._office.write(record)
+                self._runner_lock.write(record)
 
     def _is_exiting(self) -> bool:
         return self._exit_by != math.inf
@@ -238,7 +238,7 @@ class Runner:
     def _shut_down(self) -> None:
         if not self._is_exiting():
             self._exit_by = lease_clock() + EXIT_SECONDS
-            self._door.stop_listening()
+            self._server.stop_listening()
             self._kill_all("stopped" if self._has_lease() else "lease_lost")
 
     def _exit(self) -> None:
@@ -246,10 +246,10 @@ class Runner:
             self._journal.release_reserve()
             self._journal_results()
         self._journal.close()
-        self._door.say_farewell()
+        self._server.flush_before_exit()
         self._spawning.close()
         if not self._attempts:  # Otherwise the next runner has to try again.
             if self._cgroup is not None:
                 self._cgroup.remove()
             remove_folder(self._record.workspace)
-            self._office.leave()
+            self._runner_lock.leave()

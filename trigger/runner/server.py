@@ -24,7 +24,7 @@ class _Connection:
         self.waits_for_room = False
 
 
-class Door:
+class ControlServer:
     def __init__(
         self,
         folder: Path,
@@ -76,7 +76,7 @@ class Door:
         self._listener.close()
         self._path.unlink(missing_ok=True)
 
-    def say_farewell(self) -> None:
+    def flush_before_exit(self) -> None:
         """Send what is left. The connection closes only as the runner exits."""
         if self._trigger is not None:
             self._trigger.socket.settimeout(_FAREWELL_SECONDS)

@@ -7,10 +7,10 @@ from pathlib import Path
 from trigger.runner.isolation.accounts import Accounts
 from trigger.runner.journal import JournalWriter
 from trigger.runner.loop import Loop
-from trigger.runner.process_trees.trees import Forest
+from trigger.runner.process_trees.trees import ProcessTrees
 from trigger.runner.protocol import Ended, Start, Status
+from trigger.runner.spawning import Spawning
 from trigger.runner.starts.scripts import ScriptCache
-from trigger.runner.starts.spawning import Spawning
 from trigger.runner.starts.workspace import Workspace
 
 
@@ -23,7 +23,7 @@ class Services:
     journal: JournalWriter
     workspace: Workspace
     scripts: ScriptCache
-    forest: Forest
+    trees: ProcessTrees
     spawning: Spawning
     has_lease: Callable[[], bool]
     lease_until: Callable[[], float]

@@ -23,7 +23,8 @@ from trigger.runner.errors import StartError
 from trigger.runner.isolation import user_names
 from trigger.runner.kernel import kill_group_on_hangup, memory_file, signal_descriptor
 from trigger.runner.process_trees.cgroups import Cgroup
-from trigger.runner.starts.execute import Request, Started, spawn
+from trigger.runner.process_trees.processes import Started
+from trigger.runner.starts.execute import Request, spawn
 
 REQUESTS_FD, REPLIES_FD = 0, 1
 LENGTH_BYTES = 4

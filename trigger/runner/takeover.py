@@ -43,7 +43,7 @@ def pid_space() -> str:
     return f"{processes.boot_id()} {namespace} {first.started_at if first else ''}"
 
 
-class Office:
+class RunnerLock:
     """The lock that a node's runner holds for life, on the file that holds its record."""
 
     def __init__(self, folder: Path) -> None:

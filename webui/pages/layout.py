@@ -25,20 +25,20 @@ from tickwork.core.cluster import services
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Lock, LockUse, Project, Role
 from tickwork.core.planning import hold
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import overview
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
 from webui.http import shard_routing
 from webui.http.credentials import actor_of
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import explain
-from webui.pages.request import Visit
 
 ZONE_COOKIE = "tickwork_zone"
 PAGE_SIZE = 50
 
 
-View = Callable[Concatenate[Visit, ...], HttpResponseBase]
+View = Callable[Concatenate[PageRequest, ...], HttpResponseBase]
 Route = Callable[..., HttpResponseBase]
 
 
@@ -55,7 +55,7 @@ def action(view: View) -> Route:
     """A button's target. If it is refused, the page that the button was on says why."""
 
     @functools.wraps(view)
-    def attempt(request: Visit, /, **arguments: Any) -> HttpResponseBase:
+    def attempt(request: PageRequest, /, **arguments: Any) -> HttpResponseBase:
         try:
             return view(request, **arguments)
         except Forbidden:
@@ -71,7 +71,7 @@ def _behind_login(view: View, methods: list[str]) -> Route:
     @never_cache
     @require_http_methods(methods)
     @functools.wraps(view)
-    def guarded(request: Visit, /, **arguments: Any) -> HttpResponseBase:
+    def guarded(request: PageRequest, /, **arguments: Any) -> HttpResponseBase:
         if not (actor := actor_of(request.user)):
             return _to_sign_in(request)
         request.actor, request.by, request.now = actor, actor.name, database_now()
@@ -87,7 +87,7 @@ def _behind_login(view: View, methods: list[str]) -> Route:
     return guarded
 
 
-def _answer(request: Visit, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
+def _answer(request: PageRequest, view: View, arguments: dict[str, Any]) -> HttpResponseBase:
     name = request.resolver_match.url_name or ""
     try:
         policy.require_page(request.rank, request.method or "", name, lambda: request.POST)
@@ -117,10 +117,10 @@ def home_of(project: Project) -> str:
 
 
 @contextmanager
-def _inside(request: Visit, project: Project) -> Iterator[None]:
+def _inside(request: PageRequest, project: Project) -> Iterator[None]:
     """Within it, `reverse` and `{% url %}` give the addresses of this project's pages."""
     request.project, request.rank = project, request.actor.rank_in(project)
-    request.sight = Sight() if request.actor.is_superuser else Sight.of(project)
+    request.visibility = Visibility() if request.actor.is_superuser else Visibility.of(project)
     before = get_script_prefix()
     set_script_prefix(home_of(project))
     try:
@@ -130,7 +130,9 @@ def _inside(request: Visit, project: Project) -> Iterator[None]:
         set_script_prefix(before)
 
 
-def _outside_projects(request: Visit, missing: NotFound, *, is_specific: bool) -> HttpResponse:
+def _outside_projects(
+    request: PageRequest, missing: NotFound, *, is_specific: bool
+) -> HttpResponse:
     """The path names nothing in a project of the user's."""
     if request.htmx:  # Parts of another project's page must not turn up in the one that is open.
         return _in_a_sentence(missing, status=404)
@@ -142,7 +144,7 @@ def _outside_projects(request: Visit, missing: NotFound, *, is_specific: bool) -
         return show(request, "missing.html", {"why": missing}, status=404)
 
 
-def _to_sign_in(request: Visit) -> HttpResponse:
+def _to_sign_in(request: PageRequest) -> HttpResponse:
     if request.htmx:
         return HttpResponseClientRefresh()
     # Signing in leads back by GET, which a button's own address would refuse.
@@ -157,7 +159,7 @@ def _viewer_zone(request: HttpRequest) -> ZoneInfo:
 
 
 def show(
-    request: Visit, template: str, context: dict[str, Any], *, status: int = 200
+    request: PageRequest, template: str, context: dict[str, Any], *, status: int = 200
 ) -> HttpResponse:
     # A poll must not use up a message that is meant for the page about to be opened.
     is_poll = request.htmx.trigger == "poller"
@@ -173,7 +175,7 @@ def show(
     return render(request, template, frame | _sidebar(request) | context, status=status)
 
 
-def _sidebar(request: Visit) -> dict[str, Any]:
+def _sidebar(request: PageRequest) -> dict[str, Any]:
     own, named = OuterRef("pk"), LockUse.objects.filter(task__deleted_at=None)
     has_locks = Exists(Lock.objects.filter(project=own)) | Exists(named.filter(task__project=own))
     is_with_locks = Case(When(Q(pk=request.project.pk) & has_locks, then=True), default=False)
@@ -185,29 +187,29 @@ def _sidebar(request: Visit) -> dict[str, Any]:
 
 
 @page
-def banners(request: Visit) -> HttpResponse:
+def banners(request: PageRequest) -> HttpResponse:
     """What a page polls for if nothing else on it may change, such as a form."""
     return show(request, "parts/banners.html", {})
 
 
-def back(request: Visit) -> HttpResponse:
+def back(request: PageRequest) -> HttpResponse:
     """Return to the page that the button was on."""
     return HttpResponseRedirect(_origin(request))
 
 
-def _origin(request: Visit) -> str:
+def _origin(request: PageRequest) -> str:
     path = request.POST.get("next", "")
     is_ours = path.startswith("/") and path.isprintable()
     return path if is_ours and url_has_allowed_host_and_scheme(path, None) else reverse("overview")
 
 
-def go_to(request: Visit, route: str, *arguments: object) -> HttpResponse:
+def go_to(request: PageRequest, route: str, *arguments: object) -> HttpResponse:
     """Open another page, even if htmx sent the form."""
     path = reverse(route, args=arguments)
     return HttpResponseClientRedirect(path) if request.htmx else HttpResponseRedirect(path)
 
 
-def number_in(request: Visit, parameter: str) -> int | None:
+def number_in(request: PageRequest, parameter: str) -> int | None:
     """A whole number from the query string; None if there is none that a column could hold."""
     text = request.GET.get(parameter, "")
     return int(text) if text.isdecimal() and len(text) < 19 else None

@@ -8,12 +8,12 @@ from django.http import HttpResponse
 from tickwork.common.errors import Conflict
 from tickwork.core.definitions import usage
 from tickwork.core.models import Needed, Project
+from webui.http.page_request import PageRequest
 from webui.pages.layout import go_to, show
-from webui.pages.request import Visit
 
 
 def confirm_removal(
-    request: Visit,
+    request: PageRequest,
     kind: Needed,
     name: str,
     remove: Callable[[Project, str], None],

@@ -1,4 +1,6 @@
-from django.urls import URLPattern, URLResolver, include, path, register_converter
+from importlib import import_module
+
+from django.urls import include, path, register_converter
 
 from tickwork.core.accounts.access import ADMIN_LINK_PATH
 from webui.pages import layout
@@ -19,12 +21,17 @@ class TaskName:
 
 register_converter(TaskName, "task")
 
-# Included after the converter is registered, which their paths need.
+# Imported after the converter is registered, which their paths need.
 FEATURES = ("dashboards", "tasks", "resources", "alerts", "runs", "admin")
-project_pages: list[URLPattern | URLResolver] = [
+_features = [import_module(f"webui.pages.{name}.urls") for name in FEATURES]
+project_pages = [
     path("banners", layout.banners, name="banners"),
     path("logout", accounts.sign_out, name="sign_out"),
-    *(path("", include(f"webui.pages.{feature}.urls")) for feature in FEATURES),
+    *(
+        route
+        for name in FEATURES
+        for route in import_module(f"webui.pages.{name}.urls").urlpatterns
+    ),
 ]
 
 urlpatterns = [

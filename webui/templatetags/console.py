@@ -16,7 +16,7 @@ from tickwork.common.words import count_of
 from tickwork.core.models import Attempt, Run
 from tickwork.schedules import format_duration
 from webui import policy
-from webui.pages.request import Visit
+from webui.http.page_request import PageRequest
 
 register = template.Library()
 
@@ -57,7 +57,7 @@ def badge(state: str) -> str:
 
 
 @register.filter
-def may(request: Visit, entry: str) -> bool:
+def may(request: PageRequest, entry: str) -> bool:
     """`{% if request|may:"edit_task" %}`, with an entry as the policy writes it."""
     return policy.allows(request.rank, entry)
 

@@ -54,15 +54,15 @@ def claimed(node, room=8, *, now=START):
 
 
 def report(attempt, *, paused, progress=None, note=""):
-    condition = attempts.Condition(
+    condition = attempts.StatusUpdate(
         token=attempt.token, paused=paused, progress=progress, progress_note=note
     )
-    attempts.record_conditions([condition])
+    attempts.record_status_updates([condition])
 
 
 def crash(node, *, now=START):
-    beats = Node.objects.get(pk=node.membership.node_id).beats
-    assert nodes.declare_crashed(node.membership, beats=beats, now=now)
+    beats = Node.objects.get(pk=node.session_id.node_id).beats
+    assert nodes.declare_crashed(node.session_id, beats=beats, now=now)
 
 
 def history(task):

@@ -11,9 +11,9 @@ from tickwork.core.planning import planning
 from tickwork.core.runs import control
 from tickwork.core.sql.compatibility import VERSION
 from tickwork.spec import forward_compat
-from tickwork.spec.forward_compat import FromLaterRelease
+from tickwork.spec.forward_compat import UnsupportedDefinition
 from trigger.claimer import Claimer
-from trigger.wakeup_listener import CallListener
+from trigger.wakeup_listener import WakeupListener
 
 SOON = START + timedelta(seconds=61)
 STEP = {"name": "a", "command": "true"}
@@ -51,7 +51,7 @@ def test_it_is_not_planned_or_overwritten_and_holds_up_no_other(project):
     other = define("other", every=60, now=START)
     assert (planning.plan_due(SOON), planning.plan_due(SOON)) == ([other], [])
     assert (fresh(task).next_at, fresh(task).schedule_error) == (task.next_at, "")
-    with pytest.raises(FromLaterRelease, match="defined its novelty"):
+    with pytest.raises(UnsupportedDefinition, match="defined its novelty"):
         define(now=START)
 
 
@@ -61,7 +61,7 @@ def test_its_run_stays_queued_and_holds_up_no_other(node, demands):
     run, other = request_run(task), request_run(define("other", **demands))
     from_later_release(task, novelty=1)
     started = []
-    claimer = Claimer(node.for_runs, claims.claim, started.extend, CallListener(None, print))
+    claimer = Claimer(node.for_runs, claims.claim, started.extend, WakeupListener(None, print))
     for _ in range(3):
         claimer.step(1, SOON)
     assert [attempt.run_id for attempt in started] == [other.pk]

@@ -10,7 +10,7 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import temporary_node
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.db.clock import SyncedClock, database_now
 from tickwork.core.definitions import secrets
@@ -24,7 +24,7 @@ MINUTE = timedelta(minutes=1)
 
 @pytest.fixture
 def node_id(project):
-    return PaperNode().membership.node_id
+    return PaperNode().session_id.node_id
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def test_unshipped_output_is_measured_until_it_is_shipped(node_id, journal, tmp_
 def test_lock_waits_add_up_across_restarts(node_id, journal, tmp_path):
     now = database_now()
     for _ in range(2):
-        turns = Turns(RedisLink(None))
+        turns = RedisLocks(RedisLink(None))
         meter = Meter(node_id, tmp_path, [turns])
         for step in range(2):
             turns.settle(won=[], lost=[1, 2])

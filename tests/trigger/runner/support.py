@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.waiting import wait_until
 from trigger.runner import client
-from trigger.runner.client import RunnerGone, RunnerLink
+from trigger.runner.client import RunnerClient, RunnerGone
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalReader, Output, Position
 from trigger.runner.protocol import Ended, Lease, ScriptFile, Shutdown, Start, Status, Want
@@ -40,7 +40,7 @@ class Node:
     def attach(self, lease=600):
         if self.link:
             self.link.close()
-        self.link = RunnerLink.open(self.folder, "test", use_cgroups=self.use_cgroups)
+        self.link = RunnerClient.open(self.folder, "test", use_cgroups=self.use_cgroups)
         self.runner = psutil.Process(self.link.hello.pid)
         self.reports, self.gone = [], False
         if lease:

@@ -7,7 +7,7 @@ import pytest
 
 from trigger.runner.process_trees.cgroups import Cgroup
 from trigger.runner.process_trees.delegation import ROLES, parent_for_runs
-from trigger.runner.process_trees.trees import Forest
+from trigger.runner.process_trees.trees import ProcessTrees
 
 ALL = "cpuset cpu io memory pids\n"
 LIMITS = ["pids.max", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group"]
@@ -21,37 +21,37 @@ def folder_with(folder, files):
 
 
 @pytest.fixture
-def forest(tmp_path):
+def trees(tmp_path):
     folder_with(tmp_path, {"cgroup.subtree_control": ALL})
     folder_with(tmp_path / "1", dict.fromkeys(LIMITS, ""))
-    return Forest("runner", Cgroup(str(tmp_path)))
+    return ProcessTrees("runner", Cgroup(str(tmp_path)))
 
 
-def test_limits_are_written_and_do_not_pass_to_another_run(forest, tmp_path):
-    tree = forest.plant("1", limits_memory=True)
+def test_limits_are_written_and_do_not_pass_to_another_run(trees, tmp_path):
+    tree = trees.create("1", limits_memory=True)
     assert tree.limit(1.5, 2**26)
     written = [(tmp_path / "1" / name).read_text() for name in LIMITS]
     assert written == ["10000", "150000 100000", "67108864", "0", "1"]
-    forest.remove(tree)
-    assert tree.cgroup.path not in forest.route_spawner(forest.plant("2", limits_memory=False))
+    trees.remove(tree)
+    assert tree.cgroup.path not in trees.route_spawner(trees.create("2", limits_memory=False))
 
 
-def test_a_run_with_a_memory_limit_gets_a_cgroup_that_nobody_has_used(forest, tmp_path):
-    earlier = forest.plant("2", limits_memory=False)
-    used = forest.route_spawner(earlier)
-    forest.remove(earlier)
-    cgroup, next_cgroup = forest.route_spawner(forest.plant("1", limits_memory=True))
+def test_a_run_with_a_memory_limit_gets_a_cgroup_that_nobody_has_used(trees, tmp_path):
+    earlier = trees.create("2", limits_memory=False)
+    used = trees.route_spawner(earlier)
+    trees.remove(earlier)
+    cgroup, next_cgroup = trees.route_spawner(trees.create("1", limits_memory=True))
     assert (cgroup, next_cgroup) == (str(tmp_path / "1"), used[1])
 
 
-def test_a_limit_that_cannot_be_written_is_left_to_the_watch(forest, tmp_path):
+def test_a_limit_that_cannot_be_written_is_left_to_the_watch(trees, tmp_path):
     (tmp_path / "1" / "memory.max").unlink()
-    assert not forest.plant("1", limits_memory=True).limit(None, 2**26)
+    assert not trees.create("1", limits_memory=True).limit(None, 2**26)
 
 
 @pytest.mark.parametrize(("oom", "kills", "use"), [(0, 0, None), (0, 1, None), (1, 2, 2**26)])
-def test_only_a_kill_at_its_own_limit_is_for_memory(forest, tmp_path, oom, kills, use):
-    tree = forest.plant("1", limits_memory=True)
+def test_only_a_kill_at_its_own_limit_is_for_memory(trees, tmp_path, oom, kills, use):
+    tree = trees.create("1", limits_memory=True)
     tree.limit(None, 2**26)
     folder_with(tmp_path / "1", {"memory.events": f"max 9\noom {oom}\noom_kill {kills}\n"})
     assert tree.use_when_killed_for_memory() == use

@@ -8,7 +8,7 @@ import pytest
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import is_alive, pass_time, temporary_node
 from trigger.runner import client, wire
-from trigger.runner.client import RunnerError, RunnerGone, RunnerLink
+from trigger.runner.client import RunnerClient, RunnerError, RunnerGone
 from trigger.runner.journal import JournalReader
 from trigger.runner.protocol import Acknowledge, Kill, Shutdown
 
@@ -159,7 +159,7 @@ def test_a_runner_without_runs_does_not_wake(node):
 def test_a_runner_that_cannot_start_says_why_in_one_line(tmp_path):
     (tmp_path / "journal").touch()
     with pytest.raises(RunnerError, match=r"^The runner cannot start: .*File exists.*journal'$"):
-        RunnerLink.open(tmp_path, "test")
+        RunnerClient.open(tmp_path, "test")
 
 
 def test_messages_of_a_later_release_are_understood_as_far_as_possible():

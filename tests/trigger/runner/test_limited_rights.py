@@ -68,9 +68,9 @@ def test_work_that_needs_a_thread_waits_until_one_can_be_had(node):
 def test_folders_are_used_again_where_the_runners_group_is_not_its_users(tmp_path):
     workspace = Workspace(tmp_path / "workspace", create_autospec(Loop))
     account = find_account(None)._replace(uid=os.geteuid(), gid=os.getegid() + 1)
-    first, second = workspace.place("1"), workspace.place("2")
-    first.furnish(account)
+    first, second = workspace.run_folder("1"), workspace.run_folder("2")
+    first.prepare(account)
     inode = os.lstat(first.folder).st_ino
     first.remove()
-    second.furnish(account)
+    second.prepare(account)
     assert os.lstat(second.folder).st_ino == inode

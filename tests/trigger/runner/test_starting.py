@@ -265,7 +265,7 @@ def test_a_start_that_is_held_up_past_the_lease_waits_for_the_next():
 
 
 def test_a_start_that_hangs_fails_alone(monkeypatch):
-    shorten(monkeypatch, "starts.spawning", "STUCK_SECONDS", 2)
+    shorten(monkeypatch, "spawning", "STUCK_SECONDS", 2)
     with temporary_node() as node:
         node.attach()
         with script_that_hangs_at_its_start(node) as script:

@@ -39,7 +39,8 @@ def apply(
     as_json: JsonOption = False,
 ) -> None:
     """Create and change tasks from files of definitions: all of them, or none."""
-    from tickwork.definitions import report, sending
+    from tickwork.cli.remote import applying
+    from tickwork.definitions import report
     from tickwork.definitions.faults import MAX_SHOWN, Faults
     from tickwork.definitions.files import read_all
 
@@ -49,7 +50,7 @@ def apply(
         if prune and not all(file.source for file in read):
             raise BadInput("A pipe has no name to prune by. Give --source, or `source:` in it.")
         with connect(project) as client:
-            outcome = sending.send(client, read, dry_run=dry_run, prune=prune, adopt=adopt)
+            outcome = applying.send(client, read, dry_run=dry_run, prune=prune, adopt=adopt)
     except Faults as refusal:
         for fault in refusal.faults[:MAX_SHOWN]:
             note(str(fault))
@@ -60,7 +61,7 @@ def apply(
     if as_json:
         print_json(outcome.model_dump(exclude={"missing"}))
     else:
-        for line in report.lines(outcome, sending.contents_of(read)):
+        for line in report.lines(outcome, applying.contents_of(read)):
             _print_change(line)
 
 

@@ -84,7 +84,7 @@ def _kind_of_web(url: str) -> str:
 
 
 def _ask_apprise(url: str) -> Outcome:
-    return send_request.attempt(send_request.Errand(kind="check", url=url, networks=[]))
+    return send_request.attempt(send_request.SendRequest(kind="check", url=url, networks=[]))
 
 
 def recipients(url: str) -> list[str]:

@@ -7,15 +7,14 @@ would need more, it takes what is certain and sets `ClaimState.stopped_short`.
 import secrets
 from datetime import datetime, timedelta
 
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.selection import Selection
 from tickwork.core.db import activity
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, Run, Stage
-from tickwork.core.runs import pins
-from tickwork.core.runs.workflows import children
+from tickwork.core.runs import children, pins
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, limits
 from tickwork.core.sql import nodes as node_sql
@@ -23,7 +22,7 @@ from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.queue import Candidate
 from tickwork.spec import forward_compat
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 
 MOST_RUNS = 50  # So many attempts fit one insert, even with all the locks that a run may name.
 
@@ -35,19 +34,21 @@ def has_work(request: ClaimRequest) -> bool:
 
 
 @transactional
-def claim(request: ClaimRequest, room: int, turns: Turns, now: datetime) -> list[Attempt]:
+def claim(request: ClaimRequest, room: int, turns: RedisLocks, now: datetime) -> list[Attempt]:
     """Open up to `room` attempts. The caller starts them, then gives its turns back."""
     attempts = _take(request, room, turns, now, of_parents=False)
     pins.choose_scripts(attempts)
     for attempt in attempts:
-        attempt.node_id = request.membership.node_id
+        attempt.node_id = request.session_id.node_id
     bulk.insert(attempts)
     request.state.shares.watch(attempt.pk for attempt in attempts)
     return attempts
 
 
 @transactional
-def open_parents(request: ClaimRequest, room: int, turns: Turns, now: datetime) -> list[Attempt]:
+def open_parents(
+    request: ClaimRequest, room: int, turns: RedisLocks, now: datetime
+) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
     attempts = _take(request, room, turns, now, of_parents=True)
     for attempt in attempts:
@@ -66,10 +67,10 @@ def open_parents(request: ClaimRequest, room: int, turns: Turns, now: datetime) 
 
 
 def _take(
-    request: ClaimRequest, room: int, turns: Turns, now: datetime, *, of_parents: bool
+    request: ClaimRequest, room: int, turns: RedisLocks, now: datetime, *, of_parents: bool
 ) -> list[Attempt]:
     """Take runs out of the queue; return an unsaved attempt for each."""
-    node, state = request.membership, request.state
+    node, state = request.session_id, request.state
     state.stopped_short = False
     # With the node's row locked, a monitor's verdict either sees these attempts or prevents them.
     if not (offer := node_sql.offer_of_node(node.node_id, node.incarnation, lock=not of_parents)):
@@ -94,7 +95,7 @@ def _take(
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
-    demand = Demand.of(run.definition.spec, is_shard=run.is_node_run)
+    demand = ResourceRequest.of(run.definition.spec, is_shard=run.is_node_run)
     attempt = shape_of(Attempt).new(
         number=run.attempt_count, token=_new_token(now), started_at=now, **demand.columns
     )
@@ -107,7 +108,9 @@ def _new_token(now: datetime) -> str:
     return f"{int(now.timestamp()) % 2**32:08x}{secrets.token_hex(12)}"
 
 
-def _within_limits(candidates: list[Candidate], turns: Turns) -> tuple[list[Candidate], list[int]]:
+def _within_limits(
+    candidates: list[Candidate], turns: RedisLocks
+) -> tuple[list[Candidate], list[int]]:
     """Those that may start, and the runs whose limit is full. Another trigger has the others'."""
     if not (capped := {each.limit_id for each in candidates if each.limit_id and each.is_capped}):
         return candidates, []

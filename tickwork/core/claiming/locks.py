@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tickwork.common import names
 from tickwork.common.errors import NotFound
 from tickwork.core.audit import audit
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db import bounded
 from tickwork.core.db.database import transactional
 from tickwork.core.db.indexes import along
@@ -59,7 +59,7 @@ def save(project: Project, name: str, data: Mapping[str, Any]) -> bool:
     names.require_name(name, "name")
     capacity = validate(LockSetting, data).capacity
     limits.lock([limits.project_lock_of(project.pk)])
-    wake_triggers(Hint.WORK)
+    wake_triggers(Notification.WORK)
     old, new = _setting(project, name), {"capacity": capacity}
     Lock.objects.update_or_create(new, project=project, name=name)
     if old != new:
@@ -80,7 +80,7 @@ def delete(project: Project, name: str) -> None:
         raise NotFound(f"No capacity is set for a lock named {name[: names.MAX_LENGTH]!r}.")
     Lock.objects.filter(project=project, name=name).delete()
     audit.record("lock.delete", name, project=project, before=old)
-    wake_triggers(Hint.WORK)
+    wake_triggers(Notification.WORK)
 
 
 def find(project: Project, name: str) -> LockReport:

@@ -42,7 +42,7 @@ class _BackOff:
     until: float
 
 
-class Turns:
+class RedisLocks:
     def __init__(self, link: RedisLink, clock: Callable[[], float] = time.monotonic) -> None:
         self._link = link
         self._clock = clock

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from tickwork.core.claiming.fair_share import Shares
 from tickwork.core.claiming.queue_reader import QueueReader
-from tickwork.core.cluster.session import Membership
-from tickwork.spec.resources import Amount
+from tickwork.core.cluster.session import SessionId
+from tickwork.spec.resources import Resources
 
 
 @dataclass
@@ -15,7 +15,7 @@ class Reservation:
 
     project_id: int
     run_id: int
-    amount: Amount
+    amount: Resources
     ahead_of: set[int]  # Projects. Any other may pass it once, if that one's turn comes first.
 
 
@@ -33,7 +33,7 @@ class ClaimState:
 
 @dataclass(frozen=True)
 class ClaimRequest:
-    membership: Membership
+    session_id: SessionId
     targets: Sequence[str]
     users: Sequence[str]
     state: ClaimState = field(default_factory=ClaimState)

@@ -8,7 +8,7 @@ from functools import cached_property
 from tickwork.core.claiming.admission import Admission, Taker
 from tickwork.core.claiming.fair_share import SlotUsage
 from tickwork.core.claiming.queue_reader import NotReadYet, QueueReader
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest, Reservation
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.projects import quotas, trust
@@ -22,7 +22,7 @@ from tickwork.core.sql.batch import Batch
 from tickwork.core.sql.nodes import NodeInGroup, Offer
 from tickwork.core.sql.projects import Contender
 from tickwork.core.sql.queue import Candidate, Ready
-from tickwork.spec.resources import Amount
+from tickwork.spec.resources import Resources
 
 
 class Selection:
@@ -33,7 +33,7 @@ class Selection:
         request: ClaimRequest,
         offer: Offer,
         room: int,
-        turns: Turns,
+        turns: RedisLocks,
         now: datetime,
         *,
         of_parents: bool,
@@ -45,7 +45,9 @@ class Selection:
         self._only_definitions: list[int] | None = None
         self._live_nodes: list[NodeInGroup] = []
         self._free = offer.amount
-        self._own: defaultdict[int, Amount] = defaultdict(Amount)  # Held or awaited, by project.
+        self._own: defaultdict[int, Resources] = defaultdict(
+            Resources
+        )  # Held or awaited, by project.
         self._lines: dict[int, Iterator[Ready]] = {}
         self._heads: dict[int, Ready | None] = {}
         self._asked: set[int] = set()  # Projects whose line has been looked at.
@@ -71,7 +73,7 @@ class Selection:
     def _take_stock(self) -> None:
         request, shares, batch = self._request, self._state.shares, Batch()
         contenders = batch.add(project_sql.contenders())
-        in_slots = attempt_sql.in_slots(request.membership.node_id, shares.watched)
+        in_slots = attempt_sql.in_slots(request.session_id.node_id, shares.watched)
         attempts = [] if self._of_parents else batch.add(*in_slots)
         needs_trust = self._offer.is_unprotected and not self._of_parents
         work = batch.add(queue_sql.superusers_definitions(request.targets)) if needs_trust else []

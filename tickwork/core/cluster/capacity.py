@@ -11,14 +11,14 @@ from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import targets
 from tickwork.core.sql.nodes import NodeInGroup
-from tickwork.spec.resources import NOTHING, Amount
+from tickwork.spec.resources import NOTHING, Resources
 
 
 class Load(NamedTuple):
     """What a node's open attempts have taken of it."""
 
     runs: int = 0
-    amount: Amount = NOTHING
+    amount: Resources = NOTHING
 
 
 def loads() -> defaultdict[int, Load]:
@@ -54,7 +54,7 @@ class Capacity:
     def _loads(self) -> defaultdict[int, Load]:
         return loads()
 
-    def lack_of_nodes(self, target: str, user: str, amount: Amount = NOTHING) -> str:
+    def lack_of_nodes(self, target: str, user: str, amount: Resources = NOTHING) -> str:
         """Why no node would take such a run, even with a slot free; empty if one would."""
         place = targets.place(target)
         if not self._serving(target, ""):
@@ -62,7 +62,7 @@ class Capacity:
         if not (nodes := self._serving(target, user)):
             return f"no live node {place} allows the user {user} (see --allow-user)"
         if not (large := [node for node in nodes if amount.fits(node.offer)]):
-            most = Amount(max(n.offer.millicpus for n in nodes), max(n.memory for n in nodes))
+            most = Resources(max(n.offer.millicpus for n in nodes), max(n.memory for n in nodes))
             return f"no live node {place} offers {amount.beyond(most) or amount}"
         if all(node.status == "draining" for node in large):
             which = "" if large == nodes else f" that offers {amount}"
@@ -72,13 +72,17 @@ class Capacity:
             return f"node {first.name} claims nothing. {first.mismatch}"
         return ""
 
-    def lack_of_slots(self, target: str, user: str, amount: Amount = NOTHING) -> str:
+    def lack_of_slots(self, target: str, user: str, amount: Resources = NOTHING) -> str:
         if not targets.takes_a_slot(target) or self._with_a_slot(target, user, amount):
             return ""
         return f"waiting for a free slot {targets.where(target)}"
 
     def lack_of_resources(
-        self, target: str, user: str, amount: Amount, others: Sequence[tuple[str, str, Amount]]
+        self,
+        target: str,
+        user: str,
+        amount: Resources,
+        others: Sequence[tuple[str, str, Resources]],
     ) -> str:
         """`others` are the target, user and amount of the runs that may be ahead of this one."""
         if not (amount and (nodes := self._with_a_slot(target, user, amount))):
@@ -90,14 +94,14 @@ class Capacity:
             roomy -= {node for node in self.takers(*other) if not other[2].fits(self._free(node))}
         return "" if roomy else f"waiting behind a larger run for room {targets.where(target)}"
 
-    def takers(self, target: str, user: str, amount: Amount = NOTHING) -> list[Node]:
+    def takers(self, target: str, user: str, amount: Resources = NOTHING) -> list[Node]:
         serving = self._serving(target, user)
         return [node for node in serving if node.status != "draining" and amount.fits(node.offer)]
 
-    def _with_a_slot(self, target: str, user: str, amount: Amount) -> list[Node]:
+    def _with_a_slot(self, target: str, user: str, amount: Resources) -> list[Node]:
         return [n for n in self.takers(target, user, amount) if self._loads[n.pk].runs < n.slots]
 
-    def _free(self, node: Node) -> Amount:
+    def _free(self, node: Node) -> Resources:
         return node.offer - self._loads[node.pk].amount
 
     def absence_of(self, node_name: str) -> str:

@@ -11,7 +11,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.models import Role, Service
 from tickwork.core.sql import compatibility
 
-_lookout = compatibility.Lookout("This node may not work as it should")
+_mismatch_log = compatibility.MismatchLog("This node may not work as it should")
 
 
 def default_name() -> str:
@@ -23,7 +23,7 @@ def beat(role: Role, name: str, now: datetime) -> None:
     alive_until = now + timedelta(seconds=settings.TICKWORK_TIMING.lease)
     fields = {"beat_at": now, "alive_until": alive_until}
     Service.objects.update_or_create(role=role, name=name, defaults=fields)
-    _lookout.note(compatibility.mismatch())
+    _mismatch_log.note(compatibility.mismatch())
 
 
 @transactional

@@ -8,7 +8,7 @@ from tickwork.core.models import Node, NodeState
 
 
 @dataclass(frozen=True)
-class Membership:
+class SessionId:
     node_id: int
     incarnation: str
 

@@ -29,14 +29,14 @@ return #KEYS
 """
 
 
-class Call(NamedTuple):
+class Wakeup(NamedTuple):
     address: str
     runs: int
     refusals: int = 0  # How many triggers had room for these runs, and did not get them.
     sender: str = THIS_PROCESS
 
 
-_keep: ContextVar[Callable[[Call], bool]] = ContextVar("keep", default=lambda _: False)
+_keep: ContextVar[Callable[[Wakeup], bool]] = ContextVar("keep", default=lambda _: False)
 
 
 def address(target: str, user: str) -> str:
@@ -45,14 +45,14 @@ def address(target: str, user: str) -> str:
 
 def announce(ready: Iterable[tuple[str, str]]) -> None:
     """Call for runs, each given as the target and the user of its queue entry."""
-    calls = [Call(address(*place), runs) for place, runs in Counter(ready).items()]
+    calls = [Wakeup(address(*place), runs) for place, runs in Counter(ready).items()]
     if calls:
         # A trigger woken before the commit would find nothing, and sleep until its next poll.
         transaction.on_commit(lambda: send([call for call in calls if not _keep.get()(call)]))
 
 
 @contextmanager
-def offered_first_to(keep: Callable[[Call], bool]) -> Iterator[None]:
+def offered_first_to(keep: Callable[[Wakeup], bool]) -> Iterator[None]:
     """Lets a trigger keep its own calls, which then need not go through Redis."""
     earlier = _keep.set(keep)
     try:
@@ -61,18 +61,18 @@ def offered_first_to(keep: Callable[[Call], bool]) -> Iterator[None]:
         _keep.reset(earlier)
 
 
-def send(calls: Sequence[Call]) -> None:
+def send(calls: Sequence[Wakeup]) -> None:
     if calls:
         keys = [call.address for call in calls]
         texts = [f"{call.runs} {call.refusals} {THIS_PROCESS}" for call in calls]
         impatient_link().ask(lambda client: client.eval(_SEND, len(keys), *keys, *texts))
 
 
-def receive(client: redis.Redis, addresses: Sequence[str], seconds: int) -> Call | None:
+def receive(client: redis.Redis, addresses: Sequence[str], seconds: int) -> Wakeup | None:
     """Wait so long for a call. What is not one, such as a later release's, is dropped."""
     match client.brpop(list(addresses), seconds):
         case (str(key), str(text)):
             match text.split():
                 case runs, refusals, sender if runs.isdecimal() and refusals.isdecimal():
-                    return Call(key, int(runs), int(refusals), sender)
+                    return Wakeup(key, int(runs), int(refusals), sender)
     return None

@@ -14,7 +14,7 @@ ROWS_A_STRETCH = 2000
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
-class Stretch(NamedTuple):
+class Batch(NamedTuple):
     rows: list[Any]
     starts_lap: bool
     ends_lap: bool
@@ -32,7 +32,7 @@ class Patrol:
     @contextmanager
     def stretch(
         self, parts: Mapping[int, QuerySet[Any, Any]], columns: list[Any], now: datetime
-    ) -> Iterator[Stretch]:
+    ) -> Iterator[Batch]:
         """The id and these columns of the next rows. They come again if the block fails.
 
         An index must give each part in the order of its ids.
@@ -43,7 +43,7 @@ class Patrol:
             self._last_id = newest or 0
         rows, place = self._read(parts, columns)
         since = self._whole_lap_began_at if place else self._lap_began_at
-        yield Stretch(rows, starts_lap, place is None, max(now - since, timedelta(0)))
+        yield Batch(rows, starts_lap, place is None, max(now - since, timedelta(0)))
         self._place, self._whole_lap_began_at = place, since
 
     def _read(

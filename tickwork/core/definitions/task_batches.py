@@ -9,7 +9,7 @@ from django.db.models import prefetch_related_objects
 from tickwork.common.errors import Invalid
 from tickwork.common.words import moment
 from tickwork.core.audit import audit, audit_states
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.definitions import definitions, listings, needs, task_drafts, unstarted_runs
 from tickwork.core.definitions.task_drafts import Draft, Version, Wish
@@ -190,7 +190,7 @@ class _Writer:
         _index(changed, replacing=[task.pk for task, _, _ in redefined])
         bulk.insert(self._entries)
         self._entries = []
-        wake_triggers(Hint.CHANGE)
+        wake_triggers(Notification.CHANGE)
 
 
 def _before(at: datetime, spec: TaskSpec, task: Task, now: datetime) -> datetime:

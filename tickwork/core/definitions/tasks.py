@@ -11,7 +11,7 @@ from tickwork.common.errors import Conflict, Invalid, NotFound, Outdated
 from tickwork.common.names import is_name
 from tickwork.common.words import moment
 from tickwork.core.audit import audit, audit_states
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import batches, id_list, transactional
 from tickwork.core.definitions import drift, needs, task_batches
 from tickwork.core.definitions.task_drafts import Draft
@@ -147,7 +147,7 @@ def set_paused(
     except ScheduleError as error:
         raise Conflict(f"Mend the task's schedule first: {error}") from None
     task.save()
-    wake_triggers(Hint.CHANGE)
+    wake_triggers(Notification.CHANGE)
     return task
 
 

@@ -14,7 +14,7 @@ from django.conf import settings
 from tickwork.core.alerts import destinations, incidents, pasted_urls
 from tickwork.core.alerts.destinations import EMAIL, Destination
 from tickwork.core.alerts.sender.outcome import Undelivered
-from tickwork.core.alerts.sender.send_request import Errand
+from tickwork.core.alerts.sender.send_request import SendRequest
 from tickwork.core.alerts.sender.texts import size_of, without_mentions
 from tickwork.core.delivery import messages
 from tickwork.core.models import AlertEvent, Delivery
@@ -34,7 +34,7 @@ _TONES: dict[str, str] = {
 }
 
 
-def errand_for(delivery: Delivery, now: datetime) -> Errand:
+def request_for(delivery: Delivery, now: datetime) -> SendRequest:
     channel = delivery.channel
     if (destination := destinations.unseal(channel)) is None:
         raise Undelivered(destinations.UNREADABLE)
@@ -46,7 +46,7 @@ def errand_for(delivery: Delivery, now: datetime) -> Errand:
     is_web = url.lower().startswith(("http:", "https:"))
     if not (apprise_url := pasted_urls.for_apprise(url) if is_web else url):
         return _post(destination, said, now)
-    return Errand(
+    return SendRequest(
         kind="apprise",
         url=apprise_url,
         networks=_networks(),
@@ -62,7 +62,7 @@ def _networks() -> list[str]:
     return [str(network) for network in settings.TICKWORK_ALERT_NETWORKS]
 
 
-def _post(destination: Destination, said: dict[str, Any], now: datetime) -> Errand:
+def _post(destination: Destination, said: dict[str, Any], now: datetime) -> SendRequest:
     body, timestamp = json.dumps(_payload(destination.url, said)), str(int(now.timestamp()))
     signed = f"{said['id']}.{timestamp}.{body}".encode()
     signature = base64.b64encode(hmac.digest(_key(destination.secret), signed, "sha256")).decode()
@@ -72,7 +72,7 @@ def _post(destination: Destination, said: dict[str, Any], now: datetime) -> Erra
         "Webhook-Timestamp": timestamp,
         "Webhook-Signature": f"v1,{signature}",
     }
-    return Errand(
+    return SendRequest(
         kind="post", url=destination.url, networks=_networks(), headers=headers, body=body
     )
 
@@ -96,7 +96,7 @@ def _key(secret: str) -> bytes:
     return secret.encode()
 
 
-def _mail(destination: Destination, said: dict[str, Any], delivery: Delivery) -> Errand:
+def _mail(destination: Destination, said: dict[str, Any], delivery: Delivery) -> SendRequest:
     if not settings.TICKWORK_SMTP_URL:
         raise Undelivered(destinations.NO_MAIL_SERVER)
     headers = {
@@ -108,7 +108,7 @@ def _mail(destination: Destination, said: dict[str, Any], delivery: Delivery) ->
     text = messages.text(said)
     if delivery.has_output and (attempt := messages.telling_attempt(delivery)):
         text = replace(text, log=messages.whole_log(attempt), log_heading="Its output:")
-    return Errand(
+    return SendRequest(
         kind="mail",
         url=settings.TICKWORK_SMTP_URL,
         networks=None,

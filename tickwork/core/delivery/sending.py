@@ -115,7 +115,7 @@ def _withdraw(delivery: Delivery, now: datetime) -> None:
 
 def _send(delivery: Delivery, now: datetime) -> Outcome:
     try:
-        return send_request.attempt(envelopes.errand_for(delivery, now))
+        return send_request.attempt(envelopes.request_for(delivery, now))
     except Undelivered as error:
         return Outcome(error=str(error))
     except OUTAGES:

@@ -2,23 +2,23 @@
 
 from collections.abc import Collection
 
-from tickwork.core.cluster.session import Membership
+from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Attempt, Node
 from tickwork.core.sql import attempts as attempt_sql
 
 
 @retrying
-def wanted_states(membership: Membership) -> dict[str, str]:
+def wanted_states(session_id: SessionId) -> dict[str, str]:
     """The state that each open attempt should be in, by its token."""
-    return attempt_sql.wanted_of_node(membership.node_id, membership.incarnation)
+    return attempt_sql.wanted_of_node(session_id.node_id, session_id.incarnation)
 
 
 @transactional
-def confirmed_states(membership: Membership) -> dict[str, str]:
+def confirmed_states(session_id: SessionId) -> dict[str, str]:
     """The same, fit to start or kill by: a stale replica refuses the lock."""
-    list(Node.objects.select_for_update().filter(pk=membership.node_id).values_list("pk"))
-    return wanted_states(membership)
+    list(Node.objects.select_for_update().filter(pk=session_id.node_id).values_list("pk"))
+    return wanted_states(session_id)
 
 
 @retrying

@@ -35,7 +35,7 @@ class _Stillness:
 
 
 @dataclass
-class _Pulse:
+class _Heartbeats:
     database: _Stillness = field(default_factory=_Stillness)
     both: _Stillness = field(default_factory=_Stillness)
 
@@ -56,10 +56,10 @@ class Watch:
         self._link = link
         self._steady = steady
         self._longest_blink = 2 * interval
-        self._pulses: dict[int, _Pulse] = {}
+        self._pulses: dict[int, _Heartbeats] = {}
         self._looked_at: float | None = None
 
-    def lose_sight(self) -> None:
+    def reset_watch(self) -> None:
         """Do not count the time until the next look: the nodes may be unable to beat as well."""
         self._looked_at = None
 
@@ -68,12 +68,12 @@ class Watch:
         # From the end of one look to the start of the next, so a slow answer adds nothing.
         began = self._steady()
         watched = min(began - (self._looked_at or began), self._longest_blink)
-        self.lose_sight()
+        self.reset_watch()
         alive = Node.objects.filter(state=NodeState.ALIVE)
         found = _fetch(alive.filter(name=only) if only else alive)
         beats = redis_beats.read(self._link) if any(node.redis_id for node in found) else None
         self._looked_at = self._steady()
-        self._pulses = {node.pk: self._pulses.get(node.pk, _Pulse()) for node in found}
+        self._pulses = {node.pk: self._pulses.get(node.pk, _Heartbeats()) for node in found}
         silent = [node for node in found if self._pulses[node.pk].has_stopped(node, beats, watched)]
         return [node for node in silent if _condemn(node, now)]
 
@@ -84,9 +84,9 @@ def _fetch(rows: QuerySet[Node]) -> list[Node]:
 
 
 def _condemn(node: Node, now: datetime) -> bool:
-    membership = session.Membership(node.pk, node.incarnation)
+    session_id = session.SessionId(node.pk, node.incarnation)
     try:
-        return nodes.declare_crashed(membership, beats=node.beats, now=now)
+        return nodes.declare_crashed(session_id, beats=node.beats, now=now)
     except OUTAGES:
         raise
     except Exception:

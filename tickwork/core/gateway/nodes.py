@@ -13,8 +13,8 @@ from tickwork.common.names import MAX_LENGTH, RULE, is_name
 from tickwork.common.words import count_of
 from tickwork.core.alerts import node_crashes
 from tickwork.core.audit import audit, events
-from tickwork.core.cluster.notifications import Hint, wake_triggers
-from tickwork.core.cluster.session import Membership
+from tickwork.core.cluster.notifications import Notification, wake_triggers
+from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
@@ -27,7 +27,7 @@ MAX_GROUPS = 100  # A claim makes a query for each.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Applicant:
+class Registration:
     """What a trigger says of itself when it joins."""
 
     name: str
@@ -50,43 +50,43 @@ class NameInUse(Conflict):
     """A trigger elsewhere has this name, and has not been found dead."""
 
 
-class Condemned(Conflict):
+class SessionExpired(Conflict):
     """This incarnation was declared crashed. Its tasks must die before the node joins again."""
 
 
 @planning.may_end_a_stall
-def join(applicant: Applicant, now: datetime) -> Membership:
+def join(registration: Registration, now: datetime) -> SessionId:
     """Take the name: anew, or from this node's last trigger, whose live runs are so adopted."""
     try:
-        return _join(applicant, now)
+        return _join(registration, now)
     except IntegrityError:
-        raise NameInUse(f"Another trigger has just joined as {applicant.name}.") from None
+        raise NameInUse(f"Another trigger has just joined as {registration.name}.") from None
 
 
 @transactional
-def _join(applicant: Applicant, now: datetime) -> Membership:
-    node = Node.objects.select_for_update().filter(name=applicant.name).first()
-    node = node or Node(name=applicant.name)
-    if node.incarnation != applicant.incarnation:
-        _succeed(node, applicant, now)
+def _join(registration: Registration, now: datetime) -> SessionId:
+    node = Node.objects.select_for_update().filter(name=registration.name).first()
+    node = node or Node(name=registration.name)
+    if node.incarnation != registration.incarnation:
+        _succeed(node, registration, now)
     elif node.state != NodeState.ALIVE:
-        raise Condemned(f"Node {node.name} was declared crashed.")
+        raise SessionExpired(f"Node {node.name} was declared crashed.")
     else:
         # The runner may still hold a lease from its last trigger, which had its own settings.
-        node.lease = max(node.lease, applicant.timing.lease)
+        node.lease = max(node.lease, registration.timing.lease)
     offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks", "confinement")
     for field in (*offered, "host", "pid", "incarnation", "site"):
-        setattr(node, field, getattr(applicant, field))
-    node.allowed_users = list(applicant.allowed_users)
-    node.max_silence = applicant.timing.max_silence
+        setattr(node, field, getattr(registration, field))
+    node.allowed_users = list(registration.allowed_users)
+    node.max_silence = registration.timing.max_silence
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
     node.mismatch = ""
     node.beats, node.beat_at = node.beats + 1, now
-    node.own_groups = sorted(applicant.groups)
+    node.own_groups = sorted(registration.groups)
     node.save()
     if not node.moved:
         _put_in_groups(node, node.own_groups)
-    return Membership(node.pk, node.incarnation)
+    return SessionId(node.pk, node.incarnation)
 
 
 def _put_in_groups(node: Node, names: Sequence[str]) -> None:
@@ -95,21 +95,21 @@ def _put_in_groups(node: Node, names: Sequence[str]) -> None:
     node.groups.set(NodeGroup.objects.filter(name__in=names))
 
 
-def _succeed(node: Node, applicant: Applicant, now: datetime) -> None:
+def _succeed(node: Node, registration: Registration, now: datetime) -> None:
     if node.state == NodeState.ALIVE:
-        if node.site != applicant.site:
+        if node.site != registration.site:
             raise NameInUse(
                 f"A trigger named {node.name} is running already (host {node.host}, "
                 f"pid {node.pid}). Give this one another name with --name."
             )
         # In the same folder, the new runner has swept away whatever the old one left.
         _crash(node, f"node {node.name} lost its runner", now)
-    node.started_at, node.lease = now, applicant.timing.lease
+    node.started_at, node.lease = now, registration.timing.lease
 
 
 @transactional
 def beat(
-    membership: Membership,
+    session_id: SessionId,
     *,
     redis_id: str,
     leaving: bool,
@@ -121,32 +121,32 @@ def beat(
     news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
     free, size = disk or (None, None)
     news |= {"disk_free": free, "disk_size": size}
-    return membership.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
+    return session_id.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
 
 
 @transactional
-def report_mismatch(membership: Membership, mismatch: str) -> None:
-    membership.row.update(mismatch=mismatch)
+def report_mismatch(session_id: SessionId, mismatch: str) -> None:
+    session_id.row.update(mismatch=mismatch)
 
 
 @retrying
-def groups_of(membership: Membership) -> list[str]:
+def groups_of(session_id: SessionId) -> list[str]:
     """The groups whose runs the node takes at present."""
-    return sorted(node_sql.groups_of_nodes([membership.node_id]))
+    return sorted(node_sql.groups_of_nodes([session_id.node_id]))
 
 
 @transactional
-def leave(membership: Membership, now: datetime) -> None:
+def leave(session_id: SessionId, now: datetime) -> None:
     """The trigger exits, and no process of its tasks is left."""
-    if node := membership.row.select_for_update().first():
+    if node := session_id.row.select_for_update().first():
         _give_up_attempts(node, f"node {node.name} exited", now)
-        membership.row.update(state=NodeState.STOPPED, leaving=False)
+        session_id.row.update(state=NodeState.STOPPED, leaving=False)
 
 
 @transactional
-def declare_crashed(membership: Membership, *, beats: int, now: datetime) -> bool:
+def declare_crashed(session_id: SessionId, *, beats: int, now: datetime) -> bool:
     """The verdict holds only if the heartbeat is still the one that was watched."""
-    node = membership.row.filter(beats=beats).select_for_update().first()
+    node = session_id.row.filter(beats=beats).select_for_update().first()
     if node:
         _crash(node, f"node {node.name} stopped sending heartbeats", now)
     return node is not None
@@ -184,7 +184,7 @@ def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
         node.drained_by, node.drained_at = (by, database_now()) if drained else ("", None)
         node.save(update_fields=["drained", "drained_by", "drained_at"])
         audit.record("node.drain" if drained else "node.undrain", name, by=by)
-        wake_triggers(Hint.CHANGE)
+        wake_triggers(Notification.CHANGE)
     return node
 
 
@@ -226,7 +226,7 @@ def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
         _put_in_groups(node, groups)
         message = f"{by} moved node {node.name} from {', '.join(before)} to {', '.join(groups)}"
         events.record(EventKind.NODE_MOVED, f"node:{node.name}", message, database_now())
-        wake_triggers(Hint.CHANGE)
+        wake_triggers(Notification.CHANGE)
     old, new = {"groups": before, "moved": node.moved}, {"groups": groups, "moved": moved}
     if old != new:
         audit.record("node.move", node.name, by=by, before=old, after=new)

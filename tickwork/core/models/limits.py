@@ -2,7 +2,7 @@ from django.db import models
 
 from tickwork.core.models.fields import NameField
 from tickwork.core.models.projects import Project
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 
 
 class Limit(models.Model):
@@ -39,8 +39,8 @@ class LockUse(models.Model):
     by = models.CharField(max_length=8, choices=By, db_index=True)
 
 
-class Demanding(models.Model):
-    """The columns of a `Demand`."""
+class ResourceColumns(models.Model):
+    """The columns of a `ResourceRequest`."""
 
     millicpus = models.PositiveIntegerField(default=0)
     memory = models.PositiveBigIntegerField(default=0)
@@ -50,5 +50,5 @@ class Demanding(models.Model):
         abstract = True
 
     @property
-    def demand(self) -> Demand:
-        return Demand.read(self.millicpus, self.memory, self.locks)
+    def demand(self) -> ResourceRequest:
+        return ResourceRequest.read(self.millicpus, self.memory, self.locks)

@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 from django.db import models
 
 from tickwork.core.models.fields import ClippedField, NameField
-from tickwork.spec.resources import Amount
+from tickwork.spec.resources import Resources
 
 
 class NodeGroup(models.Model):
@@ -82,8 +82,8 @@ class Node(models.Model):
         return not (self.isolates_tasks or self.confinement)
 
     @property
-    def offer(self) -> Amount:
-        return Amount.of(self.cpus, self.memory)
+    def offer(self) -> Resources:
+        return Resources.of(self.cpus, self.memory)
 
     @property
     def group_names(self) -> list[str]:

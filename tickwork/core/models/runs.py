@@ -13,7 +13,7 @@ from django.db.models.functions import Greatest
 from tickwork.common.errors import NotFound
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models.fields import ClippedField, JsonField, NameField
-from tickwork.core.models.limits import Demanding, Limit
+from tickwork.core.models.limits import Limit, ResourceColumns
 from tickwork.core.models.nodes import Node
 from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
@@ -299,7 +299,7 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
         return self.annotate(log_complete=models.Case(models.When(complete, True), default=False))
 
 
-class Attempt(Demanding):
+class Attempt(ResourceColumns):
     """One execution of a run. Its id is the fencing number, and its run's row lock guards it."""
 
     run = models.ForeignKey(Run, models.DO_NOTHING, related_name="attempts", **UNCHECKED)
@@ -370,7 +370,7 @@ class Stage(models.TextChoices):
     READY = "ready"
 
 
-class QueueEntry(Demanding):
+class QueueEntry(ResourceColumns):
     """A queued run's place in line: narrow, and apart from history, so that claims stay quick."""
 
     run = models.OneToOneField(

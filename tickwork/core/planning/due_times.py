@@ -9,7 +9,7 @@ from tickwork.common.words import count_of, moment
 from tickwork.core.models import Cause, Run, RunState, Task
 from tickwork.core.planning.loads import Load
 from tickwork.core.runs.changes import End
-from tickwork.core.runs.outcomes import Verdict
+from tickwork.core.runs.outcomes import Outcome
 from tickwork.schedules import Schedule, Span, format_duration
 from tickwork.schedules.blackouts import Blackouts, Part
 from tickwork.spec.task import TaskSpec
@@ -42,7 +42,7 @@ class PassedOver:
     def record(self, task: Task, now: datetime, **fields: Any) -> End:
         """The one run that stands for them all, unsaved, and how it ends."""
         run = Run.of(task, due_at=self.span.first, count=self.span.count, **fields)
-        return End(run, Verdict(self.state, self.cause, self.reason), now)
+        return End(run, Outcome(self.state, self.cause, self.reason), now)
 
 
 @dataclass

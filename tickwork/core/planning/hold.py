@@ -1,7 +1,7 @@
 """The switch that keeps anything from starting anywhere. Due times are still recorded."""
 
 from tickwork.core.audit import audit, events
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Attempt, EventKind, Hold
@@ -36,4 +36,4 @@ def release(*, by: str) -> None:
     if removed:
         events.record(EventKind.RELEASED, "cluster", f"{by} released the hold", database_now())
         audit.record("cluster.release", by=by)
-        wake_triggers(Hint.CHANGE)
+        wake_triggers(Notification.CHANGE)

@@ -9,7 +9,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from tickwork.core.audit import events
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.models import Cause, EventKind, Project, QueueEntry, Run, Stage, Task
@@ -124,7 +124,7 @@ def try_again(task: Task, now: datetime) -> None:
             task.next_at = next_due(task, task.planned_until or now)
             task.schedule_error = ""
             task.save(update_fields=PLANNING_FIELDS)
-            wake_triggers(Hint.CHANGE)
+            wake_triggers(Notification.CHANGE)
 
 
 def next_due(task: Task, after: datetime) -> datetime | None:

@@ -20,7 +20,7 @@ from tickwork.core.planning.due_times import grace_of
 from tickwork.core.runs import control
 from tickwork.core.sql import targets
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.resources import NOTHING, Amount, Demand
+from tickwork.spec.resources import NOTHING, ResourceRequest, Resources
 
 EVER = datetime.min.replace(tzinfo=UTC)
 
@@ -45,9 +45,9 @@ class Stalls:
         spec = task.spec
         if RunKind.of(spec) is RunKind.WORKFLOW:
             return self.at(targets.ANY_NODE, "", NOTHING) or self._of_steps(task)
-        return self.at(targets.of_spec(spec), spec.user or "", Demand.of(spec).amount)
+        return self.at(targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec).amount)
 
-    def _at(self, target: str, user: str, amount: Amount) -> Stall | None:
+    def _at(self, target: str, user: str, amount: Resources) -> Stall | None:
         stalls = [stall for stall in (self._hold, self._everywhere) if stall]
         if lack := self._capacity.lack_of_nodes(target, user, amount):
             stalls.append(Stall(lack, self._last_served(target)))
@@ -95,7 +95,7 @@ class Stalls:
             for target, user, *amount in places.values_list(
                 "target", "user", "millicpus", "memory"
             ):
-                stalls.append(self.at(target, user, Amount(*amount)))
+                stalls.append(self.at(target, user, Resources(*amount)))
             running = list(steps.filter(state=RunState.RUNNING).values_list("pk", flat=True))
         return stalls[0] if stalls and all(stalls) else None
 

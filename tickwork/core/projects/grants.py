@@ -83,7 +83,7 @@ def _choice(kind: str, granted: Collection[str]) -> str:
     return f"Its {kind}: {', '.join(sorted(granted)[:_NAMES_SHOWN])}{more}"
 
 
-class Gate:
+class GrantCheck:
     """Checks a batch of one node's attempts, which share its queries."""
 
     def __init__(self, attempts: Collection[Attempt]) -> None:

@@ -5,27 +5,27 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.models import Node, NodeState, Project
 from tickwork.core.projects import queue_length, storage
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql.attempts import OpenDemand
-from tickwork.spec.resources import NOTHING, UNLIMITED, Amount
+from tickwork.spec.resources import NOTHING, UNLIMITED, Resources
 from tickwork.spec.values import MIB
 
 # Runs that ask for no CPUs or no memory share the quota equally, in shares no smaller than this.
-LEAST_SHARE = Amount.of(cpus=1, memory=256 * MIB)
+LEAST_SHARE = Resources.of(cpus=1, memory=256 * MIB)
 DEFAULT_SHARES = 4  # Under a quota of memory alone, which does not say how many run at once.
 
 
 @dataclass(frozen=True)
 class Quota:
     runs: int
-    amount: Amount
+    amount: Resources
 
     @classmethod
     def read(cls, runs: int | None, cpus: float | None, memory: int | None) -> "Quota":
-        return cls(UNLIMITED if runs is None else runs, Amount.of(cpus, memory, unset=UNLIMITED))
+        return cls(UNLIMITED if runs is None else runs, Resources.of(cpus, memory, unset=UNLIMITED))
 
     @classmethod
     def of(cls, project: Project) -> "Quota":
@@ -35,34 +35,36 @@ class Quota:
     def is_set(self) -> bool:
         return self != Quota.read(None, None, None)
 
-    def allows(self, amount: Amount) -> bool:
+    def allows(self, amount: Resources) -> bool:
         """Whether such a run could start if the project ran nothing else."""
         return self.runs > 0 and self.charge(amount).fits(self.amount)
 
-    def charge(self, asked: Amount) -> Amount:
+    def charge(self, asked: Resources) -> Resources:
         """What a run counts for, and is held to: what it asks for, or else a share."""
         share = self._share
-        return Amount(asked.millicpus or share.millicpus, asked.memory or share.memory)
+        return Resources(asked.millicpus or share.millicpus, asked.memory or share.memory)
 
-    def used(self, use: "Use") -> Amount:
+    def used(self, use: "Use") -> Resources:
         return sum(map(self.charge, use.amounts), NOTHING)
 
     @cached_property
-    def _share(self) -> Amount:
+    def _share(self) -> Resources:
         cpus, memory = self.amount.millicpus, self.amount.memory
         at_once = [self.runs, cpus // LEAST_SHARE.millicpus, memory // LEAST_SHARE.memory]
         if self.runs == cpus == UNLIMITED:
             at_once.append(DEFAULT_SHARES)
         shares = max(1, min(at_once))
         # Never nothing, or a quota of 0 would bind no such run.
-        return Amount(*(0 if most == UNLIMITED else most // shares or 1 for most in (cpus, memory)))
+        return Resources(
+            *(0 if most == UNLIMITED else most // shares or 1 for most in (cpus, memory))
+        )
 
 
 @dataclass
 class Use:
     """What a project's open attempts hold. A workflow's own run holds only locks."""
 
-    amounts: list[Amount] = field(default_factory=list)  # What each with a slot asked for.
+    amounts: list[Resources] = field(default_factory=list)  # What each with a slot asked for.
     locks: Counter[str] = field(default_factory=Counter)
     locks_of_workflows: set[str] = field(default_factory=set)
 
@@ -95,4 +97,4 @@ def changed(project: Project) -> None:
         list(alive.select_for_update().values_list("pk"))
     queue_length.forget(project)
     storage.follow_quota(project)
-    wake_triggers(Hint.WORK)
+    wake_triggers(Notification.WORK)

@@ -12,7 +12,7 @@ from tickwork.core.models import Node, NodeGroup, Project
 
 
 @dataclass(frozen=True)
-class Sight:
+class Visibility:
     # None stands for all.
     group_names: frozenset[str] | None = None
     user_names: frozenset[str] | None = None

@@ -27,7 +27,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.planning import hold
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import failures, reasons
 from tickwork.core.reports.failures import FailingTask, Failure
 from tickwork.core.sql import backlog
@@ -87,7 +87,7 @@ class Attention:
         return sum(len(kind) for kind in vars(self).values() if isinstance(kind, Sized))
 
 
-def survey(project: Project, sight: Sight, now: datetime) -> Attention:
+def survey(project: Project, sight: Visibility, now: datetime) -> Attention:
     nodes = list(sight.nodes().exclude(state=NodeState.STOPPED).order_by("-beat_at"))
     alive = [node for node in nodes if node.state == NodeState.ALIVE]
     drained = [node for node in alive if node.drained_at and now - node.drained_at > LONG_PAUSE]

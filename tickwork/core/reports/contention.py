@@ -12,7 +12,7 @@ from tickwork.core.models import QueueEntry, Stage
 from tickwork.core.projects import quotas
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.sql import backlog, lanes, targets
-from tickwork.spec.resources import NOTHING, Amount, Demand
+from tickwork.spec.resources import NOTHING, ResourceRequest, Resources
 
 
 class _Head(NamedTuple):
@@ -22,10 +22,10 @@ class _Head(NamedTuple):
     project_id: int
     target: str
     user: str
-    demand: Demand
+    demand: ResourceRequest
 
 
-def _charge(head: _Head, quota: Quota) -> Amount:
+def _charge(head: _Head, quota: Quota) -> Resources:
     return quota.charge(head.demand.amount) if targets.takes_a_slot(head.target) else NOTHING
 
 
@@ -52,7 +52,7 @@ class Contention:
         if any(Quota.of(e.project).charge(NOTHING) for e in entries):
             self._heads = _heads(lanes.PLAIN)
         else:
-            wants_any = any(e.demand != Demand() for e in entries)
+            wants_any = any(e.demand != ResourceRequest() for e in entries)
             self._heads = _heads(lanes.WITH_RESOURCES) if wants_any else []
         self._lanes_ahead: dict[tuple[int, str], list[_Head]] = {}
         self._fronts: dict[int, list[tuple[str, int, datetime, int]]] = {}

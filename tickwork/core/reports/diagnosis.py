@@ -25,7 +25,7 @@ from tickwork.core.sql import backlog, targets
 from tickwork.schedules import format_duration
 from tickwork.spec import jitter
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 from tickwork.spec.task import TaskSpec
 
 _AFTER_A_STALL = {
@@ -82,7 +82,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
 def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
     """Why no node would take the task's runs, or those of its steps."""
     wishes = dict.fromkeys(
-        (targets.of_spec(spec), spec.user or "", Demand.of(spec, is_shard=True).amount)
+        (targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec, is_shard=True).amount)
         for spec in _jobs(task)
     )
     return list(dict.fromkeys(lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))))

@@ -9,7 +9,7 @@ from django.db.models import OuterRef, Q, Subquery
 
 from tickwork.core.db.indexes import along, newest_first
 from tickwork.core.models import Attempt, Node, Run, Task
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.submitting.requests import ONE_OFF_NAME
 
 
@@ -57,7 +57,7 @@ class NodeReport:
         return self.node.used_slots(len(self.attempts))
 
 
-def nodes(sight: Sight, now: datetime) -> list[NodeReport]:
+def nodes(sight: Visibility, now: datetime) -> list[NodeReport]:
     """The nodes in sight: the live ones first, then by name."""
     attempts = defaultdict(list)
     for attempt in Attempt.objects.open().exclude(node=None).order_by("pk"):

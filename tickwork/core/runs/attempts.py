@@ -9,7 +9,7 @@ from tickwork.core.models import Attempt, Cause, LogChunk, RunState, Stream
 from tickwork.core.runs import closing
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
-from tickwork.core.runs.outcomes import Result, Verdict, judge
+from tickwork.core.runs.outcomes import Outcome, Result, classify
 from tickwork.core.runs.workflows import parents
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
@@ -18,7 +18,7 @@ from tickwork.core.sql.limits import LockedLimits
 
 
 @dataclass(frozen=True, kw_only=True)
-class Condition:
+class StatusUpdate:
     """How an open attempt is doing."""
 
     token: str
@@ -28,7 +28,7 @@ class Condition:
 
 
 @transactional
-def record_conditions(conditions: Sequence[Condition]) -> None:
+def record_status_updates(conditions: Sequence[StatusUpdate]) -> None:
     by_token = {condition.token: condition for condition in conditions}
     _, found = _lock(by_token)
     attempts = [attempt for attempt in found if attempt.finished_at is None]
@@ -88,14 +88,14 @@ def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
 def _record_late(attempt: Attempt, result: Result, changes: Changes) -> None:
     """Show the result on its crashed attempt. A success cancels a retry that has not started."""
     run = attempt.run
-    verdict = judge(result, run)
+    verdict = classify(result, run)
     attempt.late_result = f"{verdict.state}: {verdict.reason}"
     changes.attempts.append(attempt)
     awaits_retry = not run.is_finished and run.attempt_count == attempt.number
     if verdict.state == RunState.SUCCEEDED and awaits_retry:
         reason = f"{verdict.reason}, as its node reported after it had been given up"
         run.outputs = result.outputs
-        success = Verdict(verdict.state, Cause.EXIT_CODE, reason)
+        success = Outcome(verdict.state, Cause.EXIT_CODE, reason)
         changes.ends.append(End(run, success, result.finished_at))
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tickwork.core.models import Attempt, Run
-from tickwork.core.runs.outcomes import Verdict
+from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.sql.limits import LockedLimits
 
 
@@ -13,7 +13,7 @@ class End(NamedTuple):
     """How and when a run is to end."""
 
     run: Run
-    verdict: Verdict
+    verdict: Outcome
     at: datetime
 
 

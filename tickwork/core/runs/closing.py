@@ -4,7 +4,7 @@ from datetime import datetime
 
 from tickwork.core.models import Attempt, Run, RunState, Wanted
 from tickwork.core.runs.changes import Changes, End
-from tickwork.core.runs.outcomes import Result, Verdict, judge
+from tickwork.core.runs.outcomes import Outcome, Result, classify
 from tickwork.spec.kinds import RunKind
 
 MEASURES = (
@@ -28,7 +28,7 @@ def close(
     `note` is added to the reason.
     """
     run: Run = attempt.run
-    verdict = judge(result, run)
+    verdict = classify(result, run)
     if note:
         verdict = verdict._replace(reason=f"{verdict.reason}; {note}")
     attempt.state, attempt.cause, attempt.reason = verdict
@@ -43,7 +43,7 @@ def close(
     if verdict.state not in (RunState.FAILED, RunState.CRASHED) or attempt.number > retries:
         changes.ends.append(End(run, verdict, at))
     elif run.wanted == Wanted.STOPPED:
-        changes.ends.append(End(run, Verdict(RunState.STOPPED, run.cause, run.reason), at))
+        changes.ends.append(End(run, Outcome(RunState.STOPPED, run.cause, run.reason), at))
     elif run.task and run.task.deleted_at:
         reason = f"{verdict.reason}; not retried, as its task was deleted"
         changes.ends.append(End(run, verdict._replace(reason=reason), at))

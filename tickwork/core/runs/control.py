@@ -11,14 +11,14 @@ from django.db.models import prefetch_related_objects
 
 from tickwork.common.errors import Conflict
 from tickwork.core import queue
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
 from tickwork.core.runs import signals
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
-from tickwork.core.runs.outcomes import Verdict
+from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.runs.workflows import cleanup, parents
 from tickwork.core.runs.workflows.cleanup import Cleanup
 from tickwork.core.sql import bulk, locking
@@ -90,7 +90,7 @@ def pause(run_id: int, *, by: str) -> None:
         queue.admit(batch.limits)
         affected.update(attempt.run_id for attempt in batch.parent_attempts)
     parents.show_pauses(affected)
-    wake_triggers(Hint.CHANGE)
+    wake_triggers(Notification.CHANGE)
 
 
 @transactional
@@ -132,7 +132,7 @@ def resume(run_id: int, *, by: str = "", now: datetime) -> None:
         signals.record_request(target, SignalKind.RESUMED, by, now)
     for batch in _walk([run_id]):
         _resume(batch, now)
-    wake_triggers(Hint.CHANGE)
+    wake_triggers(Notification.CHANGE)
 
 
 @transactional
@@ -243,12 +243,12 @@ def _end(
             elif run.pk not in batch.attempts:
                 is_unstarted = run.pk in named and not run.attempt_count
                 state = unstarted if is_unstarted else RunState.STOPPED
-                ends[run.pk] = End(run, Verdict(state, run.cause, run.reason), now)
+                ends[run.pk] = End(run, Outcome(state, run.cause, run.reason), now)
         stopping = [run for run in runs if run.pk not in ends]
         bulk.update(stopping, ["state", "wanted", "cause", "reason"])
         locked |= batch.limits
         if batch.attempts and steps:
-            wake_triggers(Hint.CHANGE)
+            wake_triggers(Notification.CHANGE)
     if steps:
         _begin_cleanup(steps, now)
     # Last, or a step would be let in, or skipped, because the one before it was stopped first.
@@ -260,7 +260,7 @@ def _begin_cleanup(steps: Cleanup, now: datetime) -> None:
     steps.begin()
     for batch in _walk(steps.spared):  # The workflow may have been paused.
         _resume(batch, now)
-        wake_triggers(Hint.CHANGE)
+        wake_triggers(Notification.CHANGE)
 
 
 def _lock(run_id: int) -> Run:

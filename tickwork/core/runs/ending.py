@@ -9,7 +9,7 @@ from datetime import datetime
 
 from tickwork.core import queue
 from tickwork.core.alerts import endings as alerts
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import batches
 from tickwork.core.models import Attempt, QueueEntry, Run, RunState
 from tickwork.core.runs import closing, open_failures
@@ -70,7 +70,7 @@ def _update_queue(changes: Changes, leaving: Sequence[int], now: datetime) -> No
     joining = [run for run in (*changes.continuing, *changes.new) if run.state == RunState.QUEUED]
     queue.enqueue(joining, changes.limits, now)
     if any(attempt.locks for attempt in changes.attempts):
-        wake_triggers(Hint.WORK)  # The next in line may be for another node.
+        wake_triggers(Notification.WORK)  # The next in line may be for another node.
 
 
 def _report(ended: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:

@@ -54,13 +54,13 @@ class Result:
     last_notice: str = ""  # For the log, from a node whose journal had no room for it.
 
 
-class Verdict(NamedTuple):
+class Outcome(NamedTuple):
     state: RunState
     cause: str
     reason: str
 
 
-def judge(result: Result, run: Run) -> Verdict:
+def classify(result: Result, run: Run) -> Outcome:
     verdict = _of_ending(result, run)
     if not result.ended_idle:
         return verdict
@@ -68,47 +68,47 @@ def judge(result: Result, run: Run) -> Verdict:
     return verdict._replace(reason=f"{verdict.reason}; {idle}")
 
 
-def _of_ending(result: Result, run: Run) -> Verdict:  # noqa: C901
+def _of_ending(result: Result, run: Run) -> Outcome:  # noqa: C901
     spec = run.definition.spec
     match result.ending:
         case "exited" if spec.built_in and result.exit_code != 0:
             reason = result.error or _exited(result.exit_code)
-            return Verdict(RunState.FAILED, Cause.EXIT_CODE, reason)
+            return Outcome(RunState.FAILED, Cause.EXIT_CODE, reason)
         case "exited" if spec.built_in:  # `success_codes`, perhaps a workflow's, are not for it.
-            return Verdict(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
+            return Outcome(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
         case "exited" if result.exit_code in spec.success_codes and result.outputs_error:
             reason = f"its outputs were refused: {result.outputs_error}"
-            return Verdict(RunState.FAILED, Cause.OUTPUT, reason)
+            return Outcome(RunState.FAILED, Cause.OUTPUT, reason)
         case "exited" if result.exit_code in spec.success_codes:
-            return Verdict(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
+            return Outcome(RunState.SUCCEEDED, Cause.EXIT_CODE, _exited(result.exit_code))
         case "exited":
             hint = _SHELL_HINTS.get(result.exit_code or 0, "")
-            return Verdict(RunState.FAILED, Cause.EXIT_CODE, _exited(result.exit_code) + hint)
+            return Outcome(RunState.FAILED, Cause.EXIT_CODE, _exited(result.exit_code) + hint)
         case "signalled":
-            return Verdict(RunState.FAILED, Cause.SIGNAL, f"killed by {_name(result.signal or 0)}")
+            return Outcome(RunState.FAILED, Cause.SIGNAL, f"killed by {_name(result.signal or 0)}")
         case "timeout":
             reason = f"timed out after {format_duration(spec.timeout or 0)}"
-            return Verdict(RunState.FAILED, Cause.TIMEOUT, reason)
+            return Outcome(RunState.FAILED, Cause.TIMEOUT, reason)
         case "memory":
             use, limit = result.peak_memory or 0, spec.memory or result.memory_limit or 0
             reason = f"ran out of memory: it used {_size(use)}, and its limit is {_size(limit)}"
             if not spec.memory:
                 reason += ", its share of the project's quota. Give it `memory` for another"
-            return Verdict(RunState.FAILED, Cause.MEMORY, reason)
+            return Outcome(RunState.FAILED, Cause.MEMORY, reason)
         case "start_error":
-            return Verdict(RunState.FAILED, Cause.START_ERROR, f"could not start: {result.error}")
+            return Outcome(RunState.FAILED, Cause.START_ERROR, f"could not start: {result.error}")
         case "stopped" if run.wanted == Wanted.STOPPED:
-            return Verdict(RunState.STOPPED, run.cause, run.reason)
+            return Outcome(RunState.STOPPED, run.cause, run.reason)
         case "stopped":
-            return Verdict(RunState.CRASHED, Cause.SHUTDOWN, "cut short as its node was shut down")
+            return Outcome(RunState.CRASHED, Cause.SHUTDOWN, "cut short as its node was shut down")
         case "lease_lost":
-            return Verdict(RunState.CRASHED, Cause.NODE_LOST, "killed as its node lost its lease")
+            return Outcome(RunState.CRASHED, Cause.NODE_LOST, "killed as its node lost its lease")
         case "children_succeeded":
-            return Verdict(RunState.SUCCEEDED, Cause.CHILDREN, result.error)
+            return Outcome(RunState.SUCCEEDED, Cause.CHILDREN, result.error)
         case "children_failed":
-            return Verdict(RunState.FAILED, Cause.CHILDREN, result.error)
+            return Outcome(RunState.FAILED, Cause.CHILDREN, result.error)
         case "lost":
-            return Verdict(RunState.CRASHED, Cause.NODE_LOST, result.error)
+            return Outcome(RunState.CRASHED, Cause.NODE_LOST, result.error)
 
 
 def _exited(code: int | None) -> str:

@@ -20,7 +20,7 @@ from tickwork.core.sql.statements import (
     placeholders,
     send,
 )
-from tickwork.spec.resources import Amount, Demand
+from tickwork.spec.resources import ResourceRequest, Resources
 
 _OWNERS = (
     "r.id, r.parent_id, r.limit_id, "
@@ -45,7 +45,7 @@ class InSlot(NamedTuple):
     project_id: int
     started_at: datetime
     finished_at: datetime | None
-    amount: Amount
+    amount: Resources
 
 
 class OpenDemand(NamedTuple):
@@ -53,7 +53,7 @@ class OpenDemand(NamedTuple):
 
     project_id: int
     is_parent: bool
-    demand: Demand
+    demand: ResourceRequest
 
 
 def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
@@ -81,7 +81,7 @@ def in_slots(node_id: int, attempt_ids: Collection[int]) -> list[Query[InSlot]]:
 
 def _read_in_slot(row: Sequence[Any]) -> InSlot:
     pk, project, start, end, *amount = row
-    return InSlot(pk, project, read_instant(start), end and read_instant(end), Amount(*amount))
+    return InSlot(pk, project, read_instant(start), end and read_instant(end), Resources(*amount))
 
 
 def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
@@ -92,7 +92,9 @@ def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
         f"WHERE a.finished_at IS NULL AND r.project_id + 0 IN {id_set(project_ids)}"
     )
     return Query(
-        columns, source, lambda row: OpenDemand(row[0], row[1] is None, Demand.read(*row[2:]))
+        columns,
+        source,
+        lambda row: OpenDemand(row[0], row[1] is None, ResourceRequest.read(*row[2:])),
     )
 
 
@@ -109,13 +111,15 @@ def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
     return dict(fetch(sql))
 
 
-def open_attempts_by_node() -> list[tuple[int, int, Amount]]:
+def open_attempts_by_node() -> list[tuple[int, int, Resources]]:
     """Each node's id, how many it has, and what they reserve."""
     sql = (
         "SELECT node_id, COUNT(*), SUM(millicpus), SUM(memory) FROM tickwork_attempt "
         "WHERE finished_at IS NULL GROUP BY node_id"
     )
-    return [(node, runs, Amount(int(cpus), int(memory))) for node, runs, cpus, memory in fetch(sql)]
+    return [
+        (node, runs, Resources(int(cpus), int(memory))) for node, runs, cpus, memory in fetch(sql)
+    ]
 
 
 def lock_runs(run_ids: Collection[int]) -> None:

@@ -41,7 +41,7 @@ def mismatch() -> str:
     )
 
 
-class Lookout:
+class MismatchLog:
     """Says in a running role's log when a mismatch begins, and when it ends."""
 
     def __init__(self, consequence: str) -> None:

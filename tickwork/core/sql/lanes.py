@@ -5,14 +5,14 @@ If the first of a lane cannot start then none can, so a claim need not read the 
 
 import hashlib
 
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 
 # A lane's name starts with its kind, so that a range of the index holds each kind and the later.
 PLAIN, WITH_RESOURCES, WITH_LOCKS, STEP_WITH_LOCKS, AFTER_ALL = "abcde"
 _LENGTH = 25
 
 
-def name(target: str, user: str, demand: Demand, *, is_step: bool) -> str:
+def name(target: str, user: str, demand: ResourceRequest, *, is_step: bool) -> str:
     if demand.locks:
         kind = STEP_WITH_LOCKS if is_step else WITH_LOCKS
     else:

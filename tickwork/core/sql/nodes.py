@@ -8,7 +8,7 @@ from tickwork.core.models import Node
 from tickwork.core.sql import compatibility
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.statements import FITS_SCHEMA, fetch, for_update, id_set
-from tickwork.spec.resources import Amount
+from tickwork.spec.resources import Resources
 
 NodeInGroup = tuple[Node, str | None]
 
@@ -16,7 +16,7 @@ NodeInGroup = tuple[Node, str | None]
 class Offer(NamedTuple):
     """What a node has to give."""
 
-    amount: Amount
+    amount: Resources
     is_unprotected: bool
 
 
@@ -29,7 +29,7 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None
     )
     values = node_id, incarnation, compatibility.VERSION
     for cpus, memory, is_safe in fetch(sql + (for_update() if lock else ""), *values):
-        return Offer(Amount.of(cpus, memory), is_unprotected=not is_safe)
+        return Offer(Resources.of(cpus, memory), is_unprotected=not is_safe)
     return None
 
 

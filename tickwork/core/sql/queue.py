@@ -22,7 +22,7 @@ from tickwork.core.sql.statements import (
     union,
 )
 from tickwork.spec import forward_compat
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 
 _IN_ORDER = "`rank`, due_at, run_id"
 _READY_COLUMNS = (
@@ -66,7 +66,7 @@ class Ready(NamedTuple):
     limit_id: int | None
     target: str
     user: str
-    demand: Demand
+    demand: ResourceRequest
 
     @property
     def place(self) -> tuple[int, datetime, int]:
@@ -140,7 +140,7 @@ def _read_ready(row: Sequence[Any]) -> Ready:
     return Ready._make((row[0], read_instant(row[1]), *row[2:-3], _read_demand(*row[-3:])))
 
 
-_read_demand = lru_cache(Demand.read)
+_read_demand = lru_cache(ResourceRequest.read)
 
 
 def lock_first_of_lanes(

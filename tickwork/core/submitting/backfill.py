@@ -19,7 +19,7 @@ from tickwork.core.planning.exclusions import Exclusions
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.submitting import idempotency, submissions
-from tickwork.core.submitting.submissions import Order, RunRequest
+from tickwork.core.submitting.submissions import RunRequest, Submission
 from tickwork.schedules import Schedule, Span, load_zone
 from tickwork.schedules.clock import Clock
 from tickwork.spec import params
@@ -101,7 +101,7 @@ def _prepare(
         _check_count(past.span.count)
         due_times, excluded = past.sort()
     request = RunRequest(params=asked.params, priority=asked.priority)
-    wanted = [Order(task_name, request, due_at=due, is_backfill=True) for due in due_times]
+    wanted = [Submission(task_name, request, due_at=due, is_backfill=True) for due in due_times]
 
     def create() -> list[Run]:
         queued = submissions.place(project, wanted, by=by, now=now)

@@ -14,7 +14,7 @@ from tickwork.core.runs import control, launch
 from tickwork.core.runs.workflows import lock_order, upstreams
 from tickwork.core.sql import locking
 from tickwork.core.submitting import idempotency, submissions
-from tickwork.core.submitting.submissions import AS_DEFINED, MAX_AFTER, Order, RunRequest
+from tickwork.core.submitting.submissions import AS_DEFINED, MAX_AFTER, RunRequest, Submission
 from tickwork.spec import params
 from tickwork.spec.params import Param, Values
 from tickwork.spec.task import TaskSpec, Work, refuse
@@ -61,7 +61,7 @@ def run_now(
     key: str | None = None,
 ) -> tuple[Run, bool]:
     """Queue a run, unless this key has done so already; return it, and whether it is new."""
-    return _place_one(project, Order(task_name, request), by, now, key)
+    return _place_one(project, Submission(task_name, request), by, now, key)
 
 
 def submit(
@@ -122,7 +122,7 @@ def why_not_rerun(run: Run) -> str:
     return ""
 
 
-def _repeat(run: Run, how: Rerun) -> Order:
+def _repeat(run: Run, how: Rerun) -> Submission:
     if not run.is_finished:
         raise Conflict(f"Run {run.pk} has not finished yet.")
     if run.parent_id:
@@ -131,7 +131,7 @@ def _repeat(run: Run, how: Rerun) -> Order:
         raise Conflict(f"Run {run.pk} cannot be repeated: its task was deleted.")
     after, expired = upstreams.for_rerun(run)
     keeps = how.keep_succeeded and run.is_parent and run.state != RunState.SUCCEEDED
-    return Order(
+    return Submission(
         run.task.name if run.task else run.definition,
         RunRequest(params=_same_params(run), priority=run.priority, after=after),
         due_at=run.due_at,
@@ -158,11 +158,11 @@ def _same_params(run: Run) -> dict[str, params.Plain]:
 
 
 def _place_one(
-    project: Project, order: Order, by: str, now: datetime, key: str | None
+    project: Project, order: Submission, by: str, now: datetime, key: str | None
 ) -> tuple[Run, bool]:
     def create() -> list[Run]:
         [run] = submissions.place(project, [order], by=by, now=now)
-        subject, what = audit_states.subject_of(run), submissions.of_order(order)
+        subject, what = audit_states.subject_of(run), submissions.of_submission(order)
         audit.record("run.request", subject, project=project, by=by, now=now, after=what)
         return [run]
 
@@ -170,17 +170,17 @@ def _place_one(
     return runs[0], is_new
 
 
-def _read_order(project: Project, data: Mapping[str, Any]) -> Order:
+def _read_order(project: Project, data: Mapping[str, Any]) -> Submission:
     if "task" in data:
         of_task = validate(TaskRun, data)
-        return Order(of_task.task, _request_in(of_task))
+        return Submission(of_task.task, _request_in(of_task))
     one_off = validate(OneOffRun, data)
     refuse(one_off.problems())
     work = {field: getattr(one_off, field) for field in Work.model_fields}
     declared = {name: Param() for name in one_off.params}
     spec = TaskSpec.model_construct(None, name=ONE_OFF_NAME, params=declared, **work)
     lock_order.require(project, spec, is_task=False)
-    return Order(spec, _request_in(one_off, but=["priority"]))
+    return Submission(spec, _request_in(one_off, but=["priority"]))
 
 
 def _request_in(model: BaseModel, but: Sequence[str] = ()) -> RunRequest:
@@ -188,7 +188,7 @@ def _request_in(model: BaseModel, but: Sequence[str] = ()) -> RunRequest:
     return RunRequest.model_construct(None, **fields)
 
 
-def _as_data(order: Order) -> list[object]:
+def _as_data(order: Submission) -> list[object]:
     """Without its defaults, so that a request stays the same when a release adds a field."""
     parts = (order.what, order.request)
     return [

@@ -41,7 +41,7 @@ AS_DEFINED = RunRequest()
 
 
 @dataclass(frozen=True)
-class Order:
+class Submission:
     what: str | TaskSpec | Definition  # A task's name, or a one-off run's work.
     request: RunRequest = AS_DEFINED
     due_at: datetime | None = None
@@ -65,16 +65,23 @@ def as_item(index: int | None) -> Iterator[None]:
 
 
 def place(
-    project: Project, orders: Sequence[Order], *, by: str, now: datetime, is_batch: bool = False
+    project: Project,
+    orders: Sequence[Submission],
+    *,
+    by: str,
+    now: datetime,
+    is_batch: bool = False,
 ) -> list[Run]:
     """Create a run for each order, inside the caller's transaction."""
     if sum(len(order.request.after) for order in orders) > MAX_EDGES:
         raise Invalid({"runs": f"The lists of `after` may hold at most {MAX_EDGES:,} ids in all."})
     with allowances.queueing(project, len(orders)):
-        return _create(_Desk(project, orders, by, now), orders, now, is_batch)
+        return _create(_RunFactory(project, orders, by, now), orders, now, is_batch)
 
 
-def _create(desk: "_Desk", orders: Sequence[Order], now: datetime, is_batch: bool) -> list[Run]:
+def _create(
+    desk: "_RunFactory", orders: Sequence[Submission], now: datetime, is_batch: bool
+) -> list[Run]:
     runs = []
     for index, order in enumerate(orders):
         with as_item(index if is_batch else None):
@@ -87,10 +94,12 @@ def _create(desk: "_Desk", orders: Sequence[Order], now: datetime, is_batch: boo
     return runs
 
 
-class _Desk:
+class _RunFactory:
     """Holds the locks of all that a list of orders names."""
 
-    def __init__(self, project: Project, orders: Sequence[Order], by: str, now: datetime) -> None:
+    def __init__(
+        self, project: Project, orders: Sequence[Submission], by: str, now: datetime
+    ) -> None:
         self._project, self._by, self._now = project, by, now
         self._one_offs: dict[str, Definition] = {}
         names = {o.what for o in orders if isinstance(o.what, str) and is_name(o.what)}
@@ -103,7 +112,7 @@ class _Desk:
             locking.lock_rows(list(named.values_list("pk", flat=True)))
             self.upstreams = {run.pk: run for run in named}
 
-    def run_for(self, order: Order) -> Run:
+    def run_for(self, order: Submission) -> Run:
         request = order.request
         if unknown := set(request.after) - self.upstreams.keys():
             raise Invalid({"after": f"There is no run {min(unknown)}."})
@@ -120,7 +129,7 @@ class _Desk:
         dependencies.wait_for(run, len(set(request.after)))
         return run
 
-    def _blank_run(self, order: Order) -> Run:
+    def _blank_run(self, order: Submission) -> Run:
         what, given = order.what, order.request.params
         if isinstance(what, str):
             if (task := self._tasks.get(what)) is None:
@@ -140,7 +149,7 @@ class _Desk:
         return self._one_offs[text]
 
 
-def of_order(order: Order) -> dict[str, Any]:
+def of_submission(order: Submission) -> dict[str, Any]:
     work = of_work(order.what) if isinstance(order.what, TaskSpec) else {}
     work.pop("params", None)  # A one-off run declares just those that it is given.
     return work | order.request.model_dump(mode="json", exclude_defaults=True)

@@ -17,7 +17,7 @@ from tickwork.core.models import Project, Run, Task
 from tickwork.core.projects import allowances
 from tickwork.core.sql import limits
 from tickwork.core.submitting import idempotency, requests, submissions
-from tickwork.core.submitting.submissions import Order
+from tickwork.core.submitting.submissions import Submission
 from tickwork.spec.task import read_task
 from tickwork.spec.values import Name, Whole
 
@@ -100,7 +100,7 @@ def _apply(project: Project, asked: TaskAction, by: str, now: datetime) -> Outco
     elif asked.action != "run":
         for name in affected:
             _switch(project, name, asked, by, now)
-    wanted = [Order(name) for name in affected if asked.action == "run"]
+    wanted = [Submission(name) for name in affected if asked.action == "run"]
     runs = submissions.place(project, wanted, by=by, now=now) if wanted else []
     if runs:
         requests.record_batch(project, runs, by=by, now=now)

@@ -93,11 +93,14 @@ def _find_across(gaps: list[tuple[int, int]], text: str, search: TextSearch) -> 
         shifts.append(shifts[-1] + stop - start)
         done = stop
 
-    def place(index: int) -> int:
+    def run_folder(index: int) -> int:
         return index + shifts[bisect_right(joints, index)]
 
     spans, unfinished = search.find("".join(pieces) + text[done:])
-    return Found([(place(start), place(stop - 1) + 1) for start, stop in spans], place(unfinished))
+    return Found(
+        [(run_folder(start), run_folder(stop - 1) + 1) for start, stop in spans],
+        run_folder(unfinished),
+    )
 
 
 def _mask_up_to(end: int, text: str, spans: list[tuple[int, int]], done: int) -> tuple[str, int]:

@@ -11,7 +11,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.kernel import as_owner_of
 from trigger.runner.loop import Loop
 from trigger.runner.process_trees import processes
-from trigger.runner.process_trees.trees import Forest, Tree
+from trigger.runner.process_trees.trees import ProcessTrees, Tree
 
 LOOK_SECONDS = 0.2
 _SECOND_LOOK_SECONDS = 0.05
@@ -25,9 +25,14 @@ _SHARES_BEFORE_LINUX_5_3 = re.compile(rb"^(?:Pss|SwapPss):\s*(\d+)", re.MULTILIN
 
 class MemoryWatch:
     def __init__(
-        self, forest: Forest, tree: Tree, limit: int, loop: Loop, on_over: Callable[[int], None]
+        self,
+        trees: ProcessTrees,
+        tree: Tree,
+        limit: int,
+        loop: Loop,
+        on_over: Callable[[int], None],
     ) -> None:
-        self._forest = forest
+        self._trees = trees
         self._tree = tree
         self._limit = limit
         self._loop = loop
@@ -39,7 +44,7 @@ class MemoryWatch:
         self._is_stopped = True
 
     def _look_later(self, work_seconds: float) -> None:
-        turn = len(self._forest.trees) / _MOST_LOOKS_A_SECOND
+        turn = len(self._trees.trees) / _MOST_LOOKS_A_SECOND
         rest = max(LOOK_SECONDS, turn, _REST_FOR_WORK * work_seconds)
         self._loop.call_at(lease_clock() + rest, self._look)
 

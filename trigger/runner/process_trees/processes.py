@@ -181,3 +181,8 @@ def _numbers_in(folder: str) -> list[int]:
         return [int(name) for name in os.listdir(folder) if name.isdigit()]  # noqa: PTH208
     except OSError:
         return []
+
+
+class Started(NamedTuple):
+    pid: int
+    earlier_cpu_seconds: float  # What its cgroup had used before.

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from trigger.runner.clock import lease_clock
 from trigger.runner.process_trees import processes
 from trigger.runner.process_trees.cgroups import Cgroup
-from trigger.runner.starts.execute import Started
+from trigger.runner.process_trees.processes import Started
 
 MARKER = "TICKWORK_TREE"
 _MOST_PASSES = 20
@@ -120,20 +120,20 @@ class CgroupTree(Tree):
 class SessionTree(Tree):
     """The main process's descendants, and those of the orphans that the runner adopted from it."""
 
-    def __init__(self, marker: str, forest: "Forest") -> None:
+    def __init__(self, marker: str, trees: "ProcessTrees") -> None:
         super().__init__(marker)
-        self._forest = forest
+        self._trees = trees
 
     def begin(self, started: Started, pipes: Iterable[int]) -> None:
         self.leader = started.pid
-        self._forest.sessions.append(started.pid)
+        self._trees.sessions.append(started.pid)
         self.pipes = {os.fstat(pipe).st_ino for pipe in pipes}
 
     def members(self) -> set[int]:
         has_leader = self.leader is not None and not self.leader_exited
         found = processes.with_descendants([self.leader] if self.leader and has_leader else [])
         # Orphans come second, so that a process whose parent exits meanwhile is not missed.
-        return found | processes.with_descendants(self._forest.orphans_of(self))
+        return found | processes.with_descendants(self._trees.orphans_of(self))
 
     def is_empty(self) -> bool:
         return not self.members()
@@ -159,7 +159,7 @@ class SessionTree(Tree):
             signalled |= self.seen
 
 
-class Forest:
+class ProcessTrees:
     """All of a runner's trees."""
 
     def __init__(self, runner_id: str, cgroup: Cgroup | None) -> None:
@@ -173,7 +173,7 @@ class Forest:
         self.sessions: list[int] = []  # Those that a successor could not find through a cgroup.
         self.spawner_pid: int | None = None
 
-    def plant(self, name: str, *, limits_memory: bool) -> Tree:
+    def create(self, name: str, *, limits_memory: bool) -> Tree:
         # Not to be guessed, or another user's process could pass for a member.
         marker = f"{self._runner_id}.{os.urandom(12).hex()}"
         tree: Tree

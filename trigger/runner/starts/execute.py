@@ -103,8 +103,3 @@ def _find_program(request: Request) -> str:
         if os.access(path, os.X_OK) and os.path.isfile(path):
             return path
     raise StartError(f"The interpreter {name} is not on the task's PATH ({search_path})")
-
-
-class Started(NamedTuple):
-    pid: int
-    earlier_cpu_seconds: float  # What its cgroup had used before.

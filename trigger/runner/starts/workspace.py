@@ -33,7 +33,7 @@ def new_workspace_path(node_folder: Path) -> Path:
     return (parent if is_usable else Path("/tmp")) / name
 
 
-class _Quarters(NamedTuple):
+class _Folders(NamedTuple):
     """A folder with one user's working folder, folder for outputs and control pipe in it.
 
     Making and removing them costs half a start, so untouched ones serve again under a new name.
@@ -50,7 +50,7 @@ class _Quarters(NamedTuple):
             return False
 
 
-def _make_quarters(path: str, account: Account) -> _Quarters:
+def _make_folders(path: str, account: Account) -> _Folders:
     os.mkdir(path, PASSABLE)
     os.mkdir(f"{path}/work", 0o700)
     os.mkdir(f"{path}/out", 0o700)
@@ -60,16 +60,16 @@ def _make_quarters(path: str, account: Account) -> _Quarters:
         os.utime(part, (past, past))
         if account.uid != os.geteuid():
             os.chown(part, account.uid, account.gid)
-    return _Quarters(path, account.uid, _state_of(path))
+    return _Folders(path, account.uid, _state_of(path))
 
 
-def _parts_of(quarters: str) -> list[str]:
+def _parts_of(folders: str) -> list[str]:
     """What belongs to the task's user."""
-    return [f"{quarters}/work", f"{quarters}/out", f"{quarters}/control"]
+    return [f"{folders}/work", f"{folders}/out", f"{folders}/control"]
 
 
-def _state_of(quarters: str) -> list[tuple[int, ...]]:
-    parts = map(os.lstat, _parts_of(quarters))
+def _state_of(folders: str) -> list[tuple[int, ...]]:
+    parts = map(os.lstat, _parts_of(folders))
     return [(part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns) for part in parts]
 
 
@@ -77,7 +77,7 @@ class Workspace:
     def __init__(self, path: Path, loop: Loop) -> None:
         self.path = path
         self._loop = loop
-        self._spares: defaultdict[int, list[_Quarters]] = defaultdict(list)  # By user.
+        self._spares: defaultdict[int, list[_Folders]] = defaultdict(list)  # By user.
         self._sdk = str(path / "sdk")
         self._sdk_files = {
             source.name: source.read_bytes() for source in (PACKAGES / "tickwork/sdk").glob("*.py")
@@ -103,51 +103,51 @@ class Workspace:
         except FileNotFoundError:
             return False
 
-    def place(self, name: str) -> "Place":
-        return Place(f"{self.path}/{name}", self._sdk, self)
+    def run_folder(self, name: str) -> "RunFolder":
+        return RunFolder(f"{self.path}/{name}", self._sdk, self)
 
-    def furnish(self, path: str, account: Account) -> _Quarters:
+    def prepare(self, path: str, account: Account) -> _Folders:
         """This also puts back what a cleaner of temporary folders has removed."""
-        quarters = self._take_spare(path, account.uid)
-        if quarters is None and not self._is_in_place():
+        folders = self._take_spare(path, account.uid)
+        if folders is None and not self._is_in_place():
             removed = self._held
             self._create()  # Fails if a stranger has taken the name.
             os.close(removed)
         elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
             self._install_sdk()
         try:
-            return quarters or _make_quarters(path, account)
+            return folders or _make_folders(path, account)
         except OSError:
             remove_folder(path)
             raise
 
-    def _take_spare(self, path: str, uid: int) -> _Quarters | None:
+    def _take_spare(self, path: str, uid: int) -> _Folders | None:
         spares = self._spares[uid]
         while spares:
             spare = spares.pop()
             if spare.is_untouched():
                 os.rename(spare.path, path)
-                return _Quarters(path, uid, spare.as_made)
+                return _Folders(path, uid, spare.as_made)
             self._discard(spare)
         return None
 
-    def give_back(self, quarters: _Quarters) -> None:
-        if quarters.is_untouched():
-            self._spares[quarters.uid].append(quarters)
+    def give_back(self, folders: _Folders) -> None:
+        if folders.is_untouched():
+            self._spares[folders.uid].append(folders)
         else:
-            self._discard(quarters)
+            self._discard(folders)
 
-    def _discard(self, quarters: _Quarters) -> None:
+    def _discard(self, folders: _Folders) -> None:
         if self._is_in_place():  # Otherwise the name may be a stranger's by now.
-            self._loop.in_thread(lambda: remove_folder(quarters.path), lambda _: None)
+            self._loop.in_thread(lambda: remove_folder(folders.path), lambda _: None)
 
 
-class Place:
+class RunFolder:
     """What one attempt has in the workspace."""
 
     def __init__(self, path: str, sdk: str, workspace: Workspace) -> None:
         self._path = path
-        self._quarters: _Quarters | None = None
+        self._folders: _Folders | None = None
         self.folder = f"{path}/work"
         self.control = f"{path}/control"
         self.output_file = f"{path}/out/outputs"
@@ -156,10 +156,10 @@ class Place:
         self._sdk = sdk
         self._workspace = workspace
 
-    def furnish(self, account: Account) -> None:
+    def prepare(self, account: Account) -> None:
         """Provide the folder and the pipe. Repeating it changes nothing."""
-        if self._quarters is None:
-            self._quarters = self._workspace.furnish(self._path, account)
+        if self._folders is None:
+            self._folders = self._workspace.prepare(self._path, account)
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
@@ -200,8 +200,8 @@ class Place:
 
     def remove(self) -> None:
         self.ask_to_pause(False)
-        if self._quarters is not None:
-            self._workspace.give_back(self._quarters)
+        if self._folders is not None:
+            self._workspace.give_back(self._folders)
 
 
 def remove_folder(path: str | Path) -> None:

@@ -11,7 +11,7 @@ from tickwork.core import models
 from tickwork.core.cluster import capacity
 from tickwork.core.gateway import nodes
 from tickwork.core.planning import hold
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.spec.values import validate
 from webui.api import openapi
 from webui.api.bodies import read_object
@@ -115,16 +115,16 @@ def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
     """List the triggers. A project's token sees only what the project is granted."""
     if request.auth.is_superuser:
         return page(query, models.Node.objects.prefetch_related("groups"), _show_nodes)
-    sight = Sight.of(*request.auth.projects())
-    rows = sight.nodes().prefetch_related("groups")
-    return page(query, rows, lambda rows: (_within(sight, n) for n in _show_nodes(rows)))
+    visibility = Visibility.of(*request.auth.projects())
+    rows = visibility.nodes().prefetch_related("groups")
+    return page(query, rows, lambda rows: (_within(visibility, n) for n in _show_nodes(rows)))
 
 
-def _within(sight: Sight, node: Node) -> Node:
+def _within(visibility: Visibility, node: Node) -> Node:
     visible = {
-        "groups": sight.groups_among(node.groups),
-        "own_groups": sight.groups_among(node.own_groups),
-        "allowed_users": sight.users_among(node.allowed_users),
+        "groups": visibility.groups_among(node.groups),
+        "own_groups": visibility.groups_among(node.own_groups),
+        "allowed_users": visibility.users_among(node.allowed_users),
     }
     return node.model_copy(update={**visible, "host": None, "pid": None})
 

@@ -13,12 +13,12 @@ from tickwork.core.db.scanning import Scan
 from tickwork.core.models import AuditEntry
 from tickwork.core.reports import audit_search
 from tickwork.core.reports.audit_search import AuditFilter
+from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.admin import audit_export
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import TASK, Filters, period
 from webui.pages.layout import PAGE_SIZE, number_in, page, show
-from webui.pages.request import Visit
 
 CHANGES_SHOWN = 4  # The others are folded away.
 TIME_FIELDS = ("at", "start_at", "end_at", "until", "expires_at", "not_before", "start", "end")
@@ -38,21 +38,21 @@ class Change(NamedTuple):
     after: str | None
 
 
-def _filters(request: Visit) -> Filters[AuditFilter]:
+def _filters(request: PageRequest) -> Filters[AuditFilter]:
     return Filters(request, AuditFilter, CONTROLS, others=["everywhere", "cursor"])
 
 
-def _is_everywhere(request: Visit) -> bool:
+def _is_everywhere(request: PageRequest) -> bool:
     return request.actor.is_superuser and "everywhere" in request.GET
 
 
-def _matching(request: Visit, by: AuditFilter) -> Scan[AuditEntry]:
+def _matching(request: PageRequest, by: AuditFilter) -> Scan[AuditEntry]:
     project = None if _is_everywhere(request) else request.project
     return audit_search.scan(project, by, with_installation=request.actor.is_superuser)
 
 
 @page
-def audit_log(request: Visit) -> HttpResponse:
+def audit_log(request: PageRequest) -> HttpResponse:
     filters, cursor = _filters(request), number_in(request, "cursor")
     context = filters.context() | {"cursor": cursor, "is_everywhere": _is_everywhere(request)}
     if filters.chosen:
@@ -83,7 +83,7 @@ def _shown(side: dict[str, Any], field: str) -> str | None:
 
 
 @page
-def export_audit(request: Visit) -> HttpResponseBase:
+def export_audit(request: PageRequest) -> HttpResponseBase:
     filters = _filters(request)
     if filters.chosen is None:
         return show(request, "audit/log.html", filters.context(), status=422)

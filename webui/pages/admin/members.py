@@ -11,11 +11,11 @@ from tickwork.core.accounts import invitations, members, tokens, users
 from tickwork.core.models import ProjectRole
 from tickwork.spec.values import validate
 from webui import policy
+from webui.http.page_request import PageRequest
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import PAGE_SIZE, action, back, form_page, go_to, page, show
-from webui.pages.request import Visit
 
 POWERS = {
     ProjectRole.VIEWER: "reads",
@@ -32,12 +32,12 @@ ROLE = Control(
 
 
 @page
-def settings(request: Visit) -> HttpResponse:
+def settings(request: PageRequest) -> HttpResponse:
     return go_to(request, "members" if policy.allows(request.rank, "members") else "usage")
 
 
 @form_page
-def member_list(request: Visit) -> HttpResponse:
+def member_list(request: PageRequest) -> HttpResponse:
     outcome: dict[str, Any] = {}
     problems: dict[str, str] = {}
     if request.method == "POST":
@@ -59,16 +59,16 @@ def member_list(request: Visit) -> HttpResponse:
     return show(request, "settings/members.html", context | outcome)
 
 
-def _name(request: Visit) -> Control:
+def _name(request: PageRequest) -> Control:
     suffix = "" if request.actor.is_superuser else f", with @{request.project.name} added"
     return Control("name", "Name", f"A new account gets this user name{suffix}.", example="ana")
 
 
-def _role(request: Visit) -> str:
+def _role(request: PageRequest) -> str:
     return validate(members.RoleRequest, {"role": request.POST.get("role")}).role.value
 
 
-def _invite(request: Visit) -> dict[str, Any]:
+def _invite(request: PageRequest) -> dict[str, Any]:
     name = request.POST.get("name", "").strip()
     invitation, secret = invitations.create(
         request.project, name, _role(request), by=request.by, now=request.now
@@ -76,7 +76,7 @@ def _invite(request: Visit) -> dict[str, Any]:
     return {"invited": invitation, "secret": links.address(request, links.JOIN_PATH, secret)}
 
 
-def _add(request: Visit) -> HttpResponse:
+def _add(request: PageRequest) -> HttpResponse:
     name = request.POST.get("name", "").strip()
     member = members.add_named(request.project, name, _role(request), by=request.actor)
     messages.success(request, f"Added {name}, with the role {member.role}.")
@@ -84,14 +84,14 @@ def _add(request: Visit) -> HttpResponse:
 
 
 @action
-def revoke_invitation(request: Visit, number: int) -> HttpResponse:
+def revoke_invitation(request: PageRequest, number: int) -> HttpResponse:
     invitation = invitations.revoke(request.project, number, by=request.by)
     messages.success(request, f"Revoked the invitation for {invitation.username}.")
     return back(request)
 
 
 @form_page
-def change_role(request: Visit, name: str) -> HttpResponse:
+def change_role(request: PageRequest, name: str) -> HttpResponse:
     project, by = request.project, request.actor
     member, problems = members.find(project, name), {}
     subject = Subject("member", name, project)
@@ -119,7 +119,7 @@ def change_role(request: Visit, name: str) -> HttpResponse:
 
 
 @form_page
-def remove(request: Visit, name: str) -> HttpResponse:
+def remove(request: PageRequest, name: str) -> HttpResponse:
     member = members.find(request.project, name)
     if request.method == "POST":
         choices = {choice: choice in request.POST for choice in ("revoke_tokens", "force")}

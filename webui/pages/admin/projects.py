@@ -16,12 +16,12 @@ from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project, ProjectRole
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import DURATION, NUMBER, SIZE, Notation
 from webui.pages.forms.typed import read_fields
 from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, home_of, page, show
-from webui.pages.request import Visit
 
 ANY = "*"
 
@@ -86,7 +86,7 @@ RETENTION = [
 
 
 @page
-def project_list(request: Visit) -> HttpResponse:
+def project_list(request: PageRequest) -> HttpResponse:
     is_admin = Q(members__role=ProjectRole.ADMIN, members__user__is_active=True)
     rows = Project.objects.visible().annotate(
         member_count=Count("members"), admin_count=Count("members", filter=is_admin)
@@ -119,7 +119,7 @@ def _exposures() -> defaultdict[str, str]:
 
 
 @form_page
-def edit(request: Visit, name: str = "") -> HttpResponse:
+def edit(request: PageRequest, name: str = "") -> HttpResponse:
     project = Project.named(name) if name else None
     form = Edit(
         request,
@@ -186,7 +186,7 @@ def _read(texts: Mapping[str, str]) -> dict[str, Any]:
 
 
 @action
-def delete(request: Visit, name: str) -> HttpResponse:
+def delete(request: PageRequest, name: str) -> HttpResponse:
     projects.delete(name)
     messages.success(request, f"Deleted the project {name}.")
     if name == request.project.name:

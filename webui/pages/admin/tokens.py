@@ -11,10 +11,10 @@ from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.accounts import tokens
 from tickwork.core.models import Project
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.admin.members import ROLE
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import PAGE_SIZE, action, back, form_page, show
-from webui.pages.request import Visit
 
 LIVES = {f"{days} days": timedelta(days=days) for days in (7, 30, 90, 365)} | {"Never": None}
 USUAL_LIFE = "90 days"
@@ -29,16 +29,16 @@ LIFE = Control("life", "Expires after", kind="select", choices=[(life, life) for
 
 
 @form_page
-def token_list(request: Visit) -> HttpResponse:
+def token_list(request: PageRequest) -> HttpResponse:
     return _list(request, request.project, "settings/tokens.html")
 
 
 @form_page
-def superuser_token_list(request: Visit) -> HttpResponse:
+def superuser_token_list(request: PageRequest) -> HttpResponse:
     return _list(request, None, "settings/superuser_tokens.html")
 
 
-def _list(request: Visit, owner: Project | None, template: str) -> HttpResponse:
+def _list(request: PageRequest, owner: Project | None, template: str) -> HttpResponse:
     secret, problems = "", {}
     if request.method == "POST":
         try:
@@ -60,7 +60,7 @@ def _list(request: Visit, owner: Project | None, template: str) -> HttpResponse:
     return show(request, template, context)
 
 
-def _create(request: Visit, owner: Project | None) -> str:
+def _create(request: PageRequest, owner: Project | None) -> str:
     if (chosen := request.POST.get("life", "")) not in LIVES:
         raise Invalid({"life": "Choose one of these."})
     name, life = request.POST.get("name", "").strip(), LIVES[chosen]
@@ -75,7 +75,7 @@ def _create(request: Visit, owner: Project | None) -> str:
 
 
 @action
-def revoke(request: Visit, number: int, of_project: bool) -> HttpResponse:
+def revoke(request: PageRequest, number: int, of_project: bool) -> HttpResponse:
     token = tokens.revoke(request.project if of_project else None, number)
     messages.success(request, f"Revoked the token {token.name}.")
     return back(request)

@@ -14,8 +14,8 @@ from tickwork.core.reports.statistics.billing import Days
 from tickwork.spec.values import format_size
 from webui import policy
 from webui.http.downloads import as_csv
+from webui.http.page_request import PageRequest
 from webui.pages.layout import page, show
-from webui.pages.request import Visit
 
 # Each quota's label, and what happens at it.
 QUOTAS = {
@@ -39,7 +39,7 @@ class Row(NamedTuple):
 
 
 @page
-def usage(request: Visit) -> HttpResponse:
+def usage(request: PageRequest) -> HttpResponse:
     try:
         days = _days(request)
     except Invalid as refusal:
@@ -58,7 +58,7 @@ def usage(request: Visit) -> HttpResponse:
 
 
 @page
-def export_usage(request: Visit) -> HttpResponse:
+def export_usage(request: PageRequest) -> HttpResponse:
     projects = [request.project]
     if "all" in request.GET:
         policy.require(request.rank, policy.ROUTES["GET /usage"])
@@ -70,28 +70,28 @@ def export_usage(request: Visit) -> HttpResponse:
 
 
 @page
-def quotas(request: Visit) -> HttpResponse:
+def quotas(request: PageRequest) -> HttpResponse:
     rows = [_row(gauge) for gauge in gauges.read(request.project)]
     context = {"rows": rows, "has_quotas": any(row.limit for row in rows)}
     return show(request, "usage/quotas.html", context)
 
 
-def _has_company(request: Visit) -> bool:
+def _has_company(request: PageRequest) -> bool:
     return Project.objects.exclude(pk=request.project.pk).exists()
 
 
-def _days(request: Visit) -> Days:
+def _days(request: PageRequest) -> Days:
     return Days.read(_day_in(request, "since"), _day_in(request, "until"), request.now)
 
 
-def _day_in(request: Visit, field: str) -> date | None:
+def _day_in(request: PageRequest, field: str) -> date | None:
     try:
         return date.fromisoformat(text) if (text := request.GET.get(field)) else None
     except ValueError:
         raise Invalid({field: "Give a day, such as 2030-01-31."}) from None
 
 
-def _refused(request: Visit, refusal: Invalid) -> HttpResponse:
+def _refused(request: PageRequest, refusal: Invalid) -> HttpResponse:
     return show(request, "usage/usage.html", {"problems": refusal.problems}, status=422)
 
 

@@ -12,11 +12,11 @@ from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.accounts import users
 from tickwork.core.models import Member, Token
 from tickwork.core.models.access import Authenticator, Identity
+from webui.http.page_request import PageRequest
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control
 from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, page, show
-from webui.pages.request import Visit
 
 FLAGS = (Control("is_active", "Active"), Control("is_superuser", "Superuser"))
 # The flags that each button sets, and what is then true.
@@ -37,7 +37,7 @@ def _accounts() -> QuerySet[User]:
 
 
 @page
-def user_list(request: Visit) -> HttpResponse:
+def user_list(request: PageRequest) -> HttpResponse:
     text = request.GET.get("q", "").strip()
     found = _accounts().filter(username__icontains=text).order_by("-is_active", "username")
     shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
@@ -45,7 +45,7 @@ def user_list(request: Visit) -> HttpResponse:
 
 
 @form_page
-def user_page(request: Visit, name: str) -> HttpResponse:
+def user_page(request: PageRequest, name: str) -> HttpResponse:
     """Its own form makes a reset link."""
     context: dict[str, Any] = {}
     if request.method == "POST":
@@ -57,7 +57,7 @@ def user_page(request: Visit, name: str) -> HttpResponse:
     return _show_user(request, name, _edit(request, name), context)
 
 
-def _edit(request: Visit, name: str) -> Edit:
+def _edit(request: PageRequest, name: str) -> Edit:
     def read() -> dict[str, str]:
         user = users.find(name)
         return {flag.name: "yes" if getattr(user, flag.name) else "no" for flag in FLAGS}
@@ -65,7 +65,9 @@ def _edit(request: Visit, name: str) -> Edit:
     return Edit(request, Subject("user", name, None), FLAGS, read)
 
 
-def _show_user(request: Visit, name: str, form: Edit, outcome: dict[str, Any]) -> HttpResponse:
+def _show_user(
+    request: PageRequest, name: str, form: Edit, outcome: dict[str, Any]
+) -> HttpResponse:
     account = _accounts().get(pk=users.find(name).pk)
     context = {
         "account": account,
@@ -77,7 +79,7 @@ def _show_user(request: Visit, name: str, form: Edit, outcome: dict[str, Any]) -
 
 
 @action
-def change(request: Visit, name: str) -> HttpResponse:
+def change(request: PageRequest, name: str) -> HttpResponse:
     if (wish := request.POST.get("change", "")) not in CHANGES:
         raise Invalid({"change": f"Choose one of {', '.join(CHANGES)}."})
     flags, outcome = CHANGES[wish]

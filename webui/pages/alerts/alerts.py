@@ -9,10 +9,10 @@ from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.alerts import channel_warnings, channels, records, silences
 from tickwork.core.db import pagination
 from tickwork.core.models import Alert, AlertEvent, Project
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.typed import read_fields
 from webui.pages.layout import action, back, form_page, go_to, number_in, page, show
-from webui.pages.request import Visit
 
 ALERTS_IN_A_PAGE = 20
 DELIVERIES_IN_THE_LIST = 5
@@ -27,7 +27,7 @@ SILENCE = (
 
 
 @page
-def alert_list(request: Visit) -> HttpResponse:
+def alert_list(request: PageRequest) -> HttpResponse:
     open_from, closed_from = number_in(request, "open"), number_in(request, "closed")
     alerts, older = _open_then_closed(request.project, open_from, closed_from)
     listed = list(channels.listed(request.project))
@@ -61,20 +61,20 @@ def _open_then_closed(
 
 
 @page
-def alert_page(request: Visit, number: int) -> HttpResponse:
+def alert_page(request: PageRequest, number: int) -> HttpResponse:
     context = {"alert": records.find(request.project, number), "most": records.DELIVERIES_SHOWN}
     return show(request, "alerts/alert.html", context)
 
 
 @action
-def acknowledge(request: Visit, number: int) -> HttpResponse:
+def acknowledge(request: PageRequest, number: int) -> HttpResponse:
     records.acknowledge(request.project, number, by=request.by, now=request.now)
     messages.success(request, "Acknowledged. It sends no more reminders.")
     return back(request)
 
 
 @form_page
-def new_silence(request: Visit) -> HttpResponse:
+def new_silence(request: PageRequest) -> HttpResponse:
     # An alert's button fills the form in by the address.
     texts = request.POST.dict() or {"duration": "1h", **request.GET.dict()}
     problems = {}
@@ -96,7 +96,7 @@ def new_silence(request: Visit) -> HttpResponse:
 
 
 @action
-def end_silence(request: Visit, number: int) -> HttpResponse:
+def end_silence(request: PageRequest, number: int) -> HttpResponse:
     silences.end(request.project, number, by=request.by, now=request.now)
     messages.success(request, "Ended the silence. What it held back is sent now, if still open.")
     return back(request)

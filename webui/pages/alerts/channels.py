@@ -10,12 +10,12 @@ from django.utils.crypto import salted_hmac
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.alerts import channel_warnings, channels, destinations, records
 from tickwork.core.models import AlertEvent, Channel
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject, lines
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import DURATION, LIST
 from webui.pages.forms.typed import read_fields
 from webui.pages.layout import action, back, form_page, go_to, page, show
-from webui.pages.request import Visit
 
 NAME = Control("name", "Name", example="ops")
 URL = Control(
@@ -49,7 +49,7 @@ DESTINATION = Control("destination", "URL or signing secret", kind="password")
 
 
 @page
-def channel_list(request: Visit) -> HttpResponse:
+def channel_list(request: PageRequest) -> HttpResponse:
     latest = records.last_of_each_channel(request.project)
     listed = list(channels.listed(request.project))
     warnings = channel_warnings.of_each(request.project, listed)
@@ -58,7 +58,7 @@ def channel_list(request: Visit) -> HttpResponse:
 
 
 @form_page
-def edit(request: Visit, name: str | None = None) -> HttpResponse:
+def edit(request: PageRequest, name: str | None = None) -> HttpResponse:
     channel = channels.find(request.project, name) if name else None
     form = Edit(
         request,
@@ -104,7 +104,7 @@ def _texts_of(channel: Channel) -> dict[str, str]:
     }
 
 
-def _save(request: Visit, old_name: str | None, form: Edit) -> HttpResponse:
+def _save(request: PageRequest, old_name: str | None, form: Edit) -> HttpResponse:
     project, by, now, texts, events = (
         request.project,
         request.by,
@@ -131,14 +131,14 @@ def _save(request: Visit, old_name: str | None, form: Edit) -> HttpResponse:
 
 
 @action
-def send_test(request: Visit, name: str) -> HttpResponse:
+def send_test(request: PageRequest, name: str) -> HttpResponse:
     channels.send_test(request.project, name, by=request.by, now=request.now)
     messages.success(request, f"A test is on its way to {name}.")
     return back(request)
 
 
 @action
-def delete(request: Visit, name: str) -> HttpResponse:
+def delete(request: PageRequest, name: str) -> HttpResponse:
     channels.delete(request.project, name)
     messages.success(request, f"Deleted the channel {name}.")
     return back(request)

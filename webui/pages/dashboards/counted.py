@@ -11,8 +11,8 @@ from tickwork.core.reports.statistics import counted, reports, tally
 from tickwork.core.reports.statistics.counted import FIGURES
 from tickwork.core.reports.statistics.endings import Subject
 from tickwork.core.reports.statistics.periods import Period
+from webui.http.page_request import PageRequest
 from webui.pages.layout import PAGE_SIZE, number_in
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import rows_of, titles
 
 
@@ -37,14 +37,14 @@ def path(scope: str, name: str, period: Period) -> str:
     return f"{reverse('statistics')}?{urlencode(({scope: name} if name else {}) | edges)}"
 
 
-def key_in(request: Visit) -> str:
+def key_in(request: PageRequest) -> str:
     """Empty if no list is asked for."""
     if (key := request.GET.get("list", "")) and key not in FIGURES:
         raise Invalid({"list": f"There is no count named {key[:40]!r}."})
     return key
 
 
-def describe(request: Visit, subject: Subject, period: Period, key: str) -> dict[str, Any]:
+def describe(request: PageRequest, subject: Subject, period: Period, key: str) -> dict[str, Any]:
     figure, cursor = FIGURES[key], number_in(request, "cursor")
     total = figure.of(reports.report(subject, period, request.now).total)
     context: dict[str, Any]

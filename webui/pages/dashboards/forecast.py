@@ -11,8 +11,8 @@ from tickwork.core.reports.forecast.course import Block
 from tickwork.core.reports.forecast.outlook import Lane, look_ahead
 from tickwork.core.reports.forecast.pools import Pool
 from tickwork.core.reports.statistics.periods import instant
+from webui.http.page_request import PageRequest
 from webui.pages.layout import page, show
-from webui.pages.request import Visit
 from webui.pages.widgets import charts
 from webui.pages.widgets.charts import Series
 
@@ -29,7 +29,7 @@ LANE_WIDTH = 1000
 
 
 @page
-def forecast(request: Visit) -> HttpResponse:
+def forecast(request: PageRequest) -> HttpResponse:
     chosen = request.GET.get("next", "")
     chosen = chosen if chosen in LENGTHS else DEFAULT_LENGTH
     outlook = look_ahead(request.project, LENGTHS[chosen], request.now)

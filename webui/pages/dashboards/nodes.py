@@ -17,10 +17,10 @@ from tickwork.core.reports import overview
 from tickwork.core.reports.overview import NodeReport
 from tickwork.spec.resources import NOTHING
 from tickwork.spec.values import format_size
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject, lines
 from webui.pages.forms.controls import Control
 from webui.pages.layout import PAGE_SIZE, action, back, form_page, go_to, page, show
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 RECENT_EVENTS = 20
@@ -30,8 +30,8 @@ GROUPS = Control("group", "Groups", kind="lines")
 
 
 @page
-def node_list(request: Visit) -> HttpResponse:
-    reports = overview.nodes(request.sight, request.now)
+def node_list(request: PageRequest) -> HttpResponse:
+    reports = overview.nodes(request.visibility, request.now)
     shown = Paginator(reports, PAGE_SIZE).get_page(request.GET.get("page"))
     context: dict[str, Any] = {"page": shown, "nodes": _rows(request, list(shown), RUNS_IN_A_ROW)}
     if request.actor.is_superuser:
@@ -44,7 +44,7 @@ def node_list(request: Visit) -> HttpResponse:
     return show(request, "nodes/list.html", context)
 
 
-def _rows(request: Visit, reports: Sequence[NodeReport], most: int) -> list[dict[str, Any]]:
+def _rows(request: PageRequest, reports: Sequence[NodeReport], most: int) -> list[dict[str, Any]]:
     """Each node with its first runs, and what is reserved. Other projects' are only counted."""
     ours = set(Attempt.objects.open_in(request.project.pk).values_list("pk", flat=True))
     named = [[attempt for attempt in report.attempts if attempt.pk in ours] for report in reports]
@@ -52,7 +52,7 @@ def _rows(request: Visit, reports: Sequence[NodeReport], most: int) -> list[dict
     return [
         {
             "row": report,
-            "group_names": request.sight.groups_among(report.node.group_names),
+            "group_names": request.visibility.groups_among(report.node.group_names),
             "executing": [(attempt, title[attempt.run_id]) for attempt in attempts[:most]],
             "more": len(attempts[most:]),
             "of_others": len(report.attempts) - len(attempts),
@@ -72,8 +72,8 @@ def _reserved(report: NodeReport) -> dict[str, object]:
 
 
 @form_page
-def node_page(request: Visit, name: str) -> HttpResponse:
-    node = request.sight.node(name)
+def node_page(request: PageRequest, name: str) -> HttpResponse:
+    node = request.visibility.node(name)
     form = Edit(
         request,
         Subject("node", name, None),
@@ -97,7 +97,7 @@ def node_page(request: Visit, name: str) -> HttpResponse:
     return go_to(request, "node", name)
 
 
-def _show_node(request: Visit, node: Node, form: Edit, problem: str = "") -> HttpResponse:
+def _show_node(request: PageRequest, node: Node, form: Edit, problem: str = "") -> HttpResponse:
     attempts = list(node.attempts.open().order_by("pk"))
     report = NodeReport(node, attempts, node.is_silent(request.now))
     context = {"node": node, **_rows(request, [report], len(attempts))[0]}
@@ -123,30 +123,30 @@ def _groups_for(node: Node) -> list[tuple[str, int]]:
 
 
 @action
-def reset_groups(request: Visit, name: str) -> HttpResponse:
+def reset_groups(request: PageRequest, name: str) -> HttpResponse:
     nodes.reset_groups(name, by=request.by)
     return back(request)
 
 
 @action
-def dismiss_crash(request: Visit, name: str) -> HttpResponse:
+def dismiss_crash(request: PageRequest, name: str) -> HttpResponse:
     nodes.dismiss_crash(name)
     return back(request)
 
 
 @action
-def set_drained(request: Visit, name: str, drained: bool) -> HttpResponse:
+def set_drained(request: PageRequest, name: str, drained: bool) -> HttpResponse:
     nodes.set_drained(name, drained, by=request.by)
     return back(request)
 
 
 @action
-def place_hold(request: Visit) -> HttpResponse:
+def place_hold(request: PageRequest) -> HttpResponse:
     hold.hold(by=request.by, reason=request.POST.get("reason", "").strip())
     return go_to(request, "nodes")
 
 
 @action
-def release_hold(request: Visit) -> HttpResponse:
+def release_hold(request: PageRequest) -> HttpResponse:
     hold.release(by=request.by)
     return back(request)

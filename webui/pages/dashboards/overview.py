@@ -14,8 +14,8 @@ from tickwork.core.reports import attention, next_runs
 from tickwork.core.runs import open_failures
 from tickwork.core.sql import backlog
 from tickwork.core.submitting import requests
+from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, show
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 from webui.pages.widgets.summaries import routine_of
 
@@ -23,10 +23,10 @@ MOST_ROWS = 10
 
 
 @form_page
-def overview(request: Visit) -> HttpResponse:
+def overview(request: PageRequest) -> HttpResponse:
     if request.method == "POST":
         return _dismiss(request)
-    found = attention.survey(request.project, request.sight, request.now)
+    found = attention.survey(request.project, request.visibility, request.now)
     tasks = Task.objects.existing().filter(project=request.project)
     failing = [each.task for each in found.failing_tasks.first]
     prefetch_related_objects(failing, "definition")
@@ -41,7 +41,7 @@ def overview(request: Visit) -> HttpResponse:
             *(pause.run_id for pause in found.paused_runs.first),
         ]
     )
-    alive, loads = request.sight.nodes().filter(state=NodeState.ALIVE), capacity.loads()
+    alive, loads = request.visibility.nodes().filter(state=NodeState.ALIVE), capacity.loads()
     context = {
         "found": found,
         "failing_tasks": [(each, next_run[each.task.pk]) for each in found.failing_tasks.first],
@@ -72,7 +72,7 @@ def _counts(kinds: dict[Any, QuerySet[Any]]) -> dict[str, str]:
     return {kind: bounded.in_words(count) for kind, count in counts.items() if count}
 
 
-def _dismiss(request: Visit) -> HttpResponse:
+def _dismiss(request: PageRequest) -> HttpResponse:
     """The button names a run: as `one`, or as the last of `all` of its kind."""
     chosen = request.POST.get("one") or request.POST.get("all", "")
     if chosen.isdecimal() and len(chosen) < 19:
@@ -86,7 +86,7 @@ def _dismiss(request: Visit) -> HttpResponse:
 
 
 @action
-def retry(request: Visit, run_id: int) -> HttpResponse:
+def retry(request: PageRequest, run_id: int) -> HttpResponse:
     """Rerun without leaving the page, on which more may need mending."""
     run, _ = requests.rerun(run_id, by=request.by, now=request.now)
     messages.success(request, f"Run #{run.pk} repeats run #{run_id}.")

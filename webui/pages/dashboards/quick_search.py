@@ -11,8 +11,8 @@ from django.urls import reverse
 
 from tickwork.common import names
 from tickwork.core.models import Node, Project, Run, Task
+from webui.http.page_request import PageRequest
 from webui.pages.layout import go_to, page
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 MOST_OF_A_KIND = 8
@@ -27,7 +27,7 @@ class Match:
 
 
 @page
-def jump(request: Visit) -> HttpResponse:
+def jump(request: PageRequest) -> HttpResponse:
     """List the matches while someone types, and open the best when they press Enter."""
     text = request.GET.get("to", "").strip()[: names.MAX_LENGTH]
     found = [*_runs(request.project, text), *_named(request, text)]
@@ -50,11 +50,11 @@ def _runs(project: Project, text: str) -> list[Match]:
     ]
 
 
-def _named(request: Visit, text: str) -> list[Match]:
+def _named(request: PageRequest, text: str) -> list[Match]:
     if not (text.isascii() and text.isprintable()):
         return []
     tasks = _names_with(text, Task.objects.existing().filter(project=request.project))
-    nodes = _names_with(text, request.sight.nodes()) if text else []
+    nodes = _names_with(text, request.visibility.nodes()) if text else []
     return [
         *(Match("Task", "calendar-clock", name, reverse("task", args=[name])) for name in tasks),
         *(Match("Node", "server", name, reverse("node", args=[name])) for name in nodes),

@@ -14,10 +14,10 @@ from tickwork.core.reports.statistics.periods import Period
 from tickwork.core.reports.statistics.reports import Point
 from tickwork.core.reports.statistics.tally import EXECUTION_STATES
 from tickwork.core.sql import replica
+from webui.http.page_request import PageRequest
 from webui.pages.dashboards import counted
 from webui.pages.forms.typed import read_local_time
 from webui.pages.layout import page, show
-from webui.pages.request import Visit
 from webui.pages.widgets import charts
 from webui.pages.widgets.charts import Series
 
@@ -38,7 +38,7 @@ LINE_TONES = {"p50": "accent", "p95": "warn", "p99": "bad"}
 
 
 @page
-def statistics(request: Visit) -> HttpResponse:
+def statistics(request: PageRequest) -> HttpResponse:
     names = {scope: request.GET.get(scope, "").strip() for scope in SCOPES}
     is_custom = bool(request.GET.get("since") or request.GET.get("until"))
     preset = "" if is_custom else request.GET.get("last", DEFAULT_PRESET)
@@ -65,7 +65,7 @@ def statistics(request: Visit) -> HttpResponse:
     return show(request, "statistics/page.html", context)
 
 
-def _period(request: Visit, preset: str) -> Period:
+def _period(request: PageRequest, preset: str) -> Period:
     if preset and preset not in PRESETS:
         raise Invalid({"last": f"Choose one of {', '.join(PRESETS)}."})
     until = _instant_in(request, "until") or request.now
@@ -73,7 +73,7 @@ def _period(request: Visit, preset: str) -> Period:
     return Period.covering(since, until, request.now)
 
 
-def _instant_in(request: Visit, field: str) -> datetime | None:
+def _instant_in(request: PageRequest, field: str) -> datetime | None:
     if not (text := request.GET.get(field)):
         return None
     try:
@@ -82,7 +82,7 @@ def _instant_in(request: Visit, field: str) -> datetime | None:
         raise Invalid({field: str(error)}) from None
 
 
-def _report(request: Visit, subject: Subject, period: Period) -> dict[str, Any]:
+def _report(request: PageRequest, subject: Subject, period: Period) -> dict[str, Any]:
     report = reports.report(subject, period, request.now)
     total, points = report.total, report.points
     labels = [
@@ -120,7 +120,7 @@ def _percentile_chart(measure: str, labels: list[str], points: list[Point]) -> s
     return charts.lines(f"Percentiles of {measure}", labels, series, charts.SECONDS)
 
 
-def _tables(request: Visit, period: Period) -> dict[str, Any]:
+def _tables(request: PageRequest, period: Period) -> dict[str, Any]:
     project = request.project
     # One more than is shown tells whether there are more.
     busiest: dict[reports.Order, int] = {"busiest": ROWS_SHOWN + 1}
@@ -157,7 +157,7 @@ def _tables(request: Visit, period: Period) -> dict[str, Any]:
     }
 
 
-def _own_path(request: Visit, scope: str, name: str) -> str:
+def _own_path(request: PageRequest, scope: str, name: str) -> str:
     query = request.GET.copy()
     query[scope] = name
     return f"?{query.urlencode()}"

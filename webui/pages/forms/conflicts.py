@@ -10,8 +10,8 @@ from django.core import signing
 from tickwork.common import diffs
 from tickwork.core.db.database import transactional
 from tickwork.core.models import AuditEntry, Project
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control
-from webui.pages.request import Visit
 
 T = TypeVar("T")
 Texts = Mapping[str, str]
@@ -98,7 +98,7 @@ class Edit:
 
     def __init__(
         self,
-        request: Visit,
+        request: PageRequest,
         subject: Subject,
         controls: Sequence[Control],
         read: Callable[[], Texts],

@@ -7,9 +7,9 @@ from tickwork.common.errors import Invalid
 from tickwork.core.models import Task
 from tickwork.core.reports.run_search import Scope
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.typed import LOCAL_TIME, read_fields
-from webui.pages.request import Visit
 
 S = TypeVar("S", bound=Scope)
 
@@ -30,7 +30,11 @@ class Filters(Generic[S]):
     """`chosen` is None if any of them is at fault, so that no mistake shows everything."""
 
     def __init__(
-        self, request: Visit, model: type[S], controls: Sequence[Control], others: Sequence[str]
+        self,
+        request: PageRequest,
+        model: type[S],
+        controls: Sequence[Control],
+        others: Sequence[str],
     ) -> None:
         self._request, self._controls = request, controls
         self._texts = request.GET.dict()
@@ -56,7 +60,7 @@ class Filters(Generic[S]):
         tasks = Task.objects.existing().filter(project=self._request.project)
         suggestions = {
             field: list(rows.order_by("name").values_list("name", "name")[:MOST_SUGGESTIONS])
-            for field, rows in (("task", tasks), ("node", self._request.sight.nodes()))
+            for field, rows in (("task", tasks), ("node", self._request.visibility.nodes()))
         }
         shown = boxes(self._controls, self._texts, self.problems, **suggestions)
         return {"filters": self, "boxes": shown}

@@ -12,7 +12,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.definitions import scripts
 from tickwork.core.definitions.usage import Users
 from tickwork.core.models import Blob, Script, ScriptVersion
-from webui.pages.request import Visit
+from webui.http.page_request import PageRequest
 
 ANSWER = "replace_script"
 KEEP_BOTH = "keep-both"
@@ -38,14 +38,14 @@ def consent_to(name: str, tasks: list[str]) -> str:
     return digest(json.dumps([name, tasks]))
 
 
-def tasks_running(request: Visit, name: str) -> list[str]:
+def tasks_running(request: PageRequest, name: str) -> list[str]:
     uses = scripts.uses(request.project).filter(name=name)
     return sorted(uses.values_list("task__name", flat=True))
 
 
 @transactional
 def add_version(
-    request: Visit,
+    request: PageRequest,
     name: str,
     blob: Blob,
     *,
@@ -79,7 +79,7 @@ def add_version(
     )
 
 
-def _free_name(request: Visit, name: str, task: str) -> str:
+def _free_name(request: PageRequest, name: str, task: str) -> str:
     """It keeps the extension, which says how the file is run."""
     path = PurePosixPath(name)
     suffix = path.suffix[: names.MAX_LENGTH // 2]

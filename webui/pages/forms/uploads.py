@@ -8,8 +8,8 @@ from tickwork.common import names
 from tickwork.common.errors import Invalid, TooLarge
 from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob, Project
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control
-from webui.pages.request import Visit
 
 FILE = Control("file", "Script file", "Shell, Python, any shebang, a binary or a JAR.", kind="file")
 CONTROLS = (FILE, Control("script_name", "Store it as", example="The file's own name"))
@@ -24,7 +24,7 @@ class Upload:
     project: Project
 
     @classmethod
-    def of(cls, request: Visit) -> "Upload":
+    def of(cls, request: PageRequest) -> "Upload":
         if (file := request.FILES.get("file")) is None:
             raise Invalid({"file": "Choose a file."})
         name = request.POST.get("script_name", "").strip() or file.name or ""

@@ -17,13 +17,13 @@ from tickwork.core.definitions import calendars, holiday_coverage, usage
 from tickwork.core.models import Calendar, Needed
 from tickwork.schedules import load_zone
 from tickwork.schedules.blackouts import ONE_DAY, Blackout
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import VERBATIM
 from webui.pages.forms.typed import read_fields
 from webui.pages.layout import PAGE_SIZE, form_page, go_to, page, show
 from webui.pages.removal import confirm_removal
-from webui.pages.request import Visit
 from webui.pages.resources.calendar_notation import DATES, REGIONS, WINDOWS
 
 COMING_SHOWN = 30
@@ -70,7 +70,7 @@ CONTROLS = (
 
 
 @page
-def calendar_list(request: Visit) -> HttpResponse:
+def calendar_list(request: PageRequest) -> HttpResponse:
     rows = Calendar.objects.filter(project=request.project).order_by("name")
     shown = Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
     users = usage.of_each(request.project, Needed.CALENDAR, [row.name for row in shown])
@@ -82,7 +82,7 @@ def calendar_list(request: Visit) -> HttpResponse:
 
 
 @page
-def calendar_page(request: Visit, name: str) -> HttpResponse:
+def calendar_page(request: PageRequest, name: str) -> HttpResponse:
     calendar = calendars.find(request.project, name)
     stored = json.loads(calendar.json)
     zone = stored["timezone"] or timezone.get_current_timezone_name()
@@ -118,7 +118,7 @@ def _period(blackout: Blackout, zone: ZoneInfo) -> dict[str, object]:
 
 
 @form_page
-def edit(request: Visit, name: str | None = None) -> HttpResponse:
+def edit(request: PageRequest, name: str | None = None) -> HttpResponse:
     calendar = calendars.find(request.project, name) if name else None
     subject = Subject("calendar", name or "", request.project)
     form = Edit(request, subject, CONTROLS, lambda: _texts_of(_stored(request, name)))
@@ -148,11 +148,11 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
     return show(request, "calendars/form.html", context)
 
 
-def _stored(request: Visit, name: str | None) -> Mapping[str, Any]:
+def _stored(request: PageRequest, name: str | None) -> Mapping[str, Any]:
     return json.loads(calendars.find(request.project, name).json) if name else {}
 
 
-def _save(request: Visit, name: str | None) -> Calendar:
+def _save(request: PageRequest, name: str | None) -> Calendar:
     first_texts = _texts_of(stored := _stored(request, name))
     texts = first_texts | request.POST.dict() | ({"name": name} if name else {})
     data = _read(texts, first_texts, stored)
@@ -161,7 +161,7 @@ def _save(request: Visit, name: str | None) -> Calendar:
 
 
 @form_page
-def delete(request: Visit, name: str) -> HttpResponse:
+def delete(request: PageRequest, name: str) -> HttpResponse:
     calendars.find(request.project, name)
     return confirm_removal(request, Needed.CALENDAR, name, calendars.delete, list_route="calendars")
 

@@ -11,10 +11,10 @@ from tickwork.core.db.bounded import MOST_COUNTED
 from tickwork.core.definitions.usage import Users
 from tickwork.core.models import Lock
 from tickwork.core.sql import limits
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import PAGE_SIZE, form_page, go_to, show
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 NAME = Control("name", "Lock", "As tasks name it in their locks.", example="shop-db")
@@ -23,7 +23,7 @@ SHOWN = 5
 
 
 @form_page
-def lock_list(request: Visit) -> HttpResponse:
+def lock_list(request: PageRequest) -> HttpResponse:
     form = _edit(request)
     problems = _change(request, form) if request.method == "POST" else None
     if problems == {} and not form.conflict:
@@ -58,7 +58,7 @@ def _row(report: LockReport, title: dict[int, str]) -> dict[str, object]:
     }
 
 
-def _edit(request: Visit) -> Edit:
+def _edit(request: PageRequest) -> Edit:
     """Any lock may be named in the form, so it carries every capacity."""
     name = request.POST.get("name", "").strip()
     declared = Lock.objects.filter(project=request.project)
@@ -72,7 +72,7 @@ def _edit(request: Visit) -> Edit:
     return form
 
 
-def _change(request: Visit, form: Edit) -> dict[str, str]:
+def _change(request: PageRequest, form: Edit) -> dict[str, str]:
     """Do what was asked, or return what is wrong with each field."""
     name, project = request.POST.get("name", "").strip(), request.project
     try:

@@ -14,12 +14,12 @@ from tickwork.core.definitions import script_text, scripts
 from tickwork.core.definitions.script_text import NotText
 from tickwork.core.models import ScriptVersion
 from tickwork.core.reports import comparisons
+from webui.http.page_request import PageRequest
 from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.conflicts import SAVES_NAMED, Conflict, Save
 from webui.pages.forms.controls import Control, boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk
 from webui.pages.layout import form_page, go_to, show
-from webui.pages.request import Visit
 from webui.pages.resources.scripts import report_stored
 
 VERSIONS_SHOWN = 10
@@ -30,7 +30,7 @@ TEXT = Control("text", "Content", kind="lines", code=True, language="script")
 
 
 @form_page
-def create(request: Visit) -> HttpResponse:
+def create(request: PageRequest) -> HttpResponse:
     problems = {}
     texts = request.POST.dict() or {TEXT.name: "#!/bin/sh\nset -eu\n\n"}
     if request.method == "POST":
@@ -44,7 +44,7 @@ def create(request: Visit) -> HttpResponse:
 
 
 @form_page
-def edit(request: Visit, name: str) -> HttpResponse:
+def edit(request: PageRequest, name: str) -> HttpResponse:
     latest = scripts.find(request.project, name)
     if request.method != "POST":
         return _show(request, latest, {"version": latest.number})
@@ -70,7 +70,7 @@ def _by_control(refusal: Invalid) -> dict[str, str]:
     return {TEXT.name: str(refusal)} if isinstance(refusal, OverQuota) else refusal.problems
 
 
-def _save(request: Visit, name: str, base: ScriptVersion | None) -> HttpResponse:
+def _save(request: PageRequest, name: str, base: ScriptVersion | None) -> HttpResponse:
     if data := script_text.encode_edit(request.POST.get(TEXT.name, ""), base):
         blob = scripts.store(io.BytesIO(data), request.now, owner=request.project)
         opened = base.number if base else 0
@@ -82,7 +82,7 @@ def _save(request: Visit, name: str, base: ScriptVersion | None) -> HttpResponse
 
 
 def _show(
-    request: Visit,
+    request: PageRequest,
     latest: ScriptVersion,
     form: dict[str, Any],
     problems: dict[str, str] | None = None,

@@ -11,17 +11,17 @@ from tickwork.core.definitions import script_deletion, scripts, usage
 from tickwork.core.models import Needed, ScriptVersion
 from tickwork.core.reports import comparisons
 from webui.http import downloads
+from webui.http.page_request import PageRequest
 from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.controls import boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk
 from webui.pages.layout import PAGE_SIZE, action, form_page, go_to, number_in, page, show
-from webui.pages.request import Visit
 
 COPIES_SHOWN = 20
 
 
 @form_page
-def script_list(request: Visit) -> HttpResponse:
+def script_list(request: PageRequest) -> HttpResponse:
     problems, question = {}, None
     if request.method == "POST":
         try:
@@ -44,7 +44,7 @@ def script_list(request: Visit) -> HttpResponse:
     return show(request, "scripts/list.html", context | uploads.LIMIT)
 
 
-def _upload(request: Visit) -> HttpResponse:
+def _upload(request: PageRequest) -> HttpResponse:
     upload = uploads.Upload.of(request)
     opened = number_of(request.POST.get("version", ""))
     stored, is_new = shared_scripts.add_version(
@@ -62,7 +62,7 @@ def report_stored(stored: ScriptVersion, is_new: bool) -> str:
 
 
 @page
-def version(request: Visit, name: str, number: int) -> HttpResponse:
+def version(request: PageRequest, name: str, number: int) -> HttpResponse:
     """What a version changed; with `?from=`, how it differs from that one."""
     shown = scripts.find(request.project, name, number)
     earlier = scripts.versions_of(shown.script).filter(number__lt=number)
@@ -80,12 +80,12 @@ def version(request: Visit, name: str, number: int) -> HttpResponse:
 
 
 @page
-def download(request: Visit, name: str, number: int) -> HttpResponseBase:
+def download(request: PageRequest, name: str, number: int) -> HttpResponseBase:
     return downloads.download(scripts.find(request.project, name, number))
 
 
 @action
-def restore(request: Visit, name: str, number: int) -> HttpResponse:
+def restore(request: PageRequest, name: str, number: int) -> HttpResponse:
     stored, is_new = scripts.restore(
         request.project,
         name,
@@ -99,7 +99,7 @@ def restore(request: Visit, name: str, number: int) -> HttpResponse:
 
 
 @form_page
-def delete(request: Visit, name: str, number: int | None = None) -> HttpResponse:
+def delete(request: PageRequest, name: str, number: int | None = None) -> HttpResponse:
     """Without a number, the whole script."""
     context: dict[str, Any] = {"name": name, "number": number}
     try:
@@ -113,7 +113,7 @@ def delete(request: Visit, name: str, number: int | None = None) -> HttpResponse
     return show(request, "scripts/delete.html", context | {"noun": noun})
 
 
-def _delete(request: Visit, name: str, number: int | None) -> HttpResponse:
+def _delete(request: PageRequest, name: str, number: int | None) -> HttpResponse:
     script_deletion.delete(request.project, name, number, by=request.by, now=request.now)
     if number is None:
         messages.success(request, f"Deleted the script {name}.")

@@ -10,11 +10,11 @@ from tickwork.common import secret_text
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.definitions import secrets, usage
 from tickwork.core.models import Needed, Secret
+from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import PAGE_SIZE, form_page, go_to, show
 from webui.pages.removal import confirm_removal
-from webui.pages.request import Visit
 
 NAME = Control("name", "Name", "A task gets it as a variable of this name.", example="SHOP_DB")
 VALUE = Control(
@@ -29,7 +29,7 @@ SET_AT = Control("set_at", "Value", kind="password")
 
 
 @form_page
-def secret_list(request: Visit) -> HttpResponse:
+def secret_list(request: PageRequest) -> HttpResponse:
     name = request.POST.get("name", "").strip()
     problems = _save(request, name) if request.method == "POST" else None
     if problems == {}:
@@ -47,7 +47,7 @@ def secret_list(request: Visit) -> HttpResponse:
 
 
 @form_page
-def replace(request: Visit, name: str) -> HttpResponse:
+def replace(request: PageRequest, name: str) -> HttpResponse:
     secret = secrets.find(request.project, name)
     form = Edit(
         request,
@@ -68,12 +68,12 @@ def replace(request: Visit, name: str) -> HttpResponse:
 
 
 @form_page
-def delete(request: Visit, name: str) -> HttpResponse:
+def delete(request: PageRequest, name: str) -> HttpResponse:
     secrets.find(request.project, name)
     return confirm_removal(request, Needed.SECRET, name, secrets.delete, list_route="secrets")
 
 
-def _save(request: Visit, name: str, replacing: Edit | None = None) -> dict[str, str]:
+def _save(request: PageRequest, name: str, replacing: Edit | None = None) -> dict[str, str]:
     """Store the value that was sent, or return what is wrong with each field."""
     data = {"value": secret_text.as_meant(request.POST.get("value", ""))}
     project, by, now = request.project, request.by, request.now

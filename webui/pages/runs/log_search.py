@@ -9,11 +9,11 @@ from tickwork.common.errors import Invalid
 from tickwork.core.reports import log_search
 from tickwork.core.reports.log_search import Hit, LogFilter
 from tickwork.core.sql import replica
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import NODE, TASK, Filters, period
 from webui.pages.forms.notation import VERBATIM
 from webui.pages.layout import page, show
-from webui.pages.request import Visit
 from webui.pages.widgets.run_rows import titles
 
 HITS_SHOWN = 100
@@ -28,7 +28,7 @@ CONTROLS = (
 
 
 @page
-def search(request: Visit) -> HttpResponse:
+def search(request: PageRequest) -> HttpResponse:
     filters = Filters(request, LogFilter, CONTROLS, others=["cursor"])
     cursor, found = request.GET.get("cursor"), None
     if filters.chosen and filters.are_set:

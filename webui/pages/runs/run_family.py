@@ -14,8 +14,8 @@ from tickwork.core.runs import control
 from tickwork.core.runs.workflows.family import Family, Member, Span
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.steps import Step
+from webui.http.page_request import PageRequest
 from webui.pages.layout import PAGE_SIZE, number_in
-from webui.pages.request import Visit
 from webui.pages.widgets import graph
 from webui.templatetags.console import seconds
 
@@ -23,7 +23,7 @@ GANTT_TICKS = 4
 THINNEST_BAR = 1.0  # In percent, like every length in the chart.
 
 
-def describe(request: Visit, work: RunReport) -> dict[str, Any]:
+def describe(request: PageRequest, work: RunReport) -> dict[str, Any]:
     family = Family(work.run)
     chosen = _chosen_child(request, work.run, family)
     counts, state = family.counts(), request.GET.get("state", "")
@@ -52,7 +52,7 @@ def describe(request: Visit, work: RunReport) -> dict[str, Any]:
     }
 
 
-def _chosen_child(request: Visit, parent: Run, family: Family) -> Run | None:
+def _chosen_child(request: PageRequest, parent: Run, family: Family) -> Run | None:
     if (run_id := number_in(request, "child")) is None:
         telling = family.most_telling()
         return control.find(telling.pk) if telling else None
@@ -61,7 +61,7 @@ def _chosen_child(request: Visit, parent: Run, family: Family) -> Run | None:
     return control.find(run_id)
 
 
-def _graph(request: Visit, parent: Run, family: Family, chosen: Run | None) -> str:
+def _graph(request: PageRequest, parent: Run, family: Family, chosen: Run | None) -> str:
     # Its own definition: the task may have changed since, even between a run and its rerun.
     steps = parent.definition.spec.steps or [Step.model_construct(name=n) for n in family.members]
     kept = request.GET.copy()

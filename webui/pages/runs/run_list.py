@@ -18,11 +18,11 @@ from tickwork.core.sql import replica
 from tickwork.core.submitting import run_actions
 from tickwork.core.submitting.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import NODE, TASK, Filters, period
 from webui.pages.layout import PAGE_SIZE, action, back, number_in, page, show
-from webui.pages.request import Visit
 from webui.pages.runs import run_export
 from webui.pages.widgets.run_rows import page_of_rows, titles
 
@@ -52,11 +52,11 @@ class ListFilter(RunFilter):
     attention: Literal["backfill", "one_off"] | None = None  # What the Overview lists.
 
 
-def _filters(request: Visit) -> Filters[ListFilter]:
+def _filters(request: PageRequest) -> Filters[ListFilter]:
     return Filters(request, ListFilter, CONTROLS, others=["children", "cursor"])
 
 
-def _matching(request: Visit, by: ListFilter) -> Scan[Run]:
+def _matching(request: PageRequest, by: ListFilter) -> Scan[Run]:
     # The history of a task or a node is whole only with what workflows ran of it, or on it.
     with_children = bool("children" in request.GET or by.task or by.node or by.parent)
     runs = run_search.scan(request.project, by, with_children=with_children)
@@ -70,7 +70,7 @@ def _matching(request: Visit, by: ListFilter) -> Scan[Run]:
 
 
 @page
-def run_list(request: Visit) -> HttpResponse:
+def run_list(request: PageRequest) -> HttpResponse:
     filters, cursor = _filters(request), number_in(request, "cursor")
     context = filters.context() | {"cursor": cursor, "with_children": "children" in request.GET}
     if filters.chosen:
@@ -92,7 +92,7 @@ def run_list(request: Visit) -> HttpResponse:
 
 
 @page
-def export(request: Visit) -> HttpResponseBase:
+def export(request: PageRequest) -> HttpResponseBase:
     filters = _filters(request)
     if filters.chosen is None:
         return show(request, "runs/list.html", filters.context(), status=422)
@@ -105,7 +105,7 @@ def export(request: Visit) -> HttpResponseBase:
 
 
 @action
-def review(request: Visit, verb: Action) -> HttpResponse:
+def review(request: PageRequest, verb: Action) -> HttpResponse:
     """Say what would be done to the ticked runs, or to those that the filters match."""
     ids: list[Any] = request.POST.getlist("ids")
     has_more = False
@@ -123,7 +123,7 @@ def review(request: Visit, verb: Action) -> HttpResponse:
 
 
 @action
-def carry_out(request: Visit, verb: Action) -> HttpResponse:
+def carry_out(request: PageRequest, verb: Action) -> HttpResponse:
     project, by, now = request.project, request.by, request.now
     ids = request.POST.getlist("ids")
     if verb == "stop":
@@ -135,7 +135,7 @@ def carry_out(request: Visit, verb: Action) -> HttpResponse:
 
 
 def _show_outcomes(
-    request: Visit, template: str, verb: Action, outcomes: list[Outcome], more: dict[str, Any]
+    request: PageRequest, template: str, verb: Action, outcomes: list[Outcome], more: dict[str, Any]
 ) -> HttpResponse:
     title = titles(outcome.run.pk for outcome in outcomes)
     rows = [(outcome, title[outcome.run.pk]) for outcome in reversed(outcomes)]

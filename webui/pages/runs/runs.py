@@ -13,9 +13,9 @@ from tickwork.core.reports.history import RunReport
 from tickwork.core.runs import control
 from tickwork.core.runs.workflows import cleanup
 from tickwork.core.submitting import requests
+from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.layout import action, back, go_to, number_in, page, show
-from webui.pages.request import Visit
 from webui.pages.runs import run_details, run_family, run_timeline
 from webui.pages.widgets.run_rows import titles
 
@@ -24,7 +24,7 @@ ENTRIES_SHOWN = 100
 
 
 @page
-def run_page(request: Visit, run_id: int) -> HttpResponse:
+def run_page(request: PageRequest, run_id: int) -> HttpResponse:
     run = control.find(run_id)
     doer = run.doer
     report, work = history.report([run, doer], request.now)
@@ -63,7 +63,7 @@ def run_page(request: Visit, run_id: int) -> HttpResponse:
     return show(request, "runs/run.html", context)
 
 
-def _log(request: Visit, work: RunReport, query: str = "") -> dict[str, Any]:
+def _log(request: PageRequest, work: RunReport, query: str = "") -> dict[str, Any]:
     """The attempt whose log to show. `query` keeps a link to one of its lines on this run."""
     number = number_in(request, "attempt")
     shown = work.last_attempt if number is None else find_attempt(work.run.pk, number)
@@ -92,7 +92,7 @@ def find_attempt(run_id: int, number: int) -> Attempt:
 
 
 @page
-def download_log(request: Visit, run_id: int, number: int) -> HttpResponseBase:
+def download_log(request: PageRequest, run_id: int, number: int) -> HttpResponseBase:
     name = "-".join(overview.paths([control.find(run_id).pk])[run_id])
     response = streamed(logs.pages(find_attempt(run_id, number).pk), "text/plain; charset=utf-8")
     file_name = f"{name}-run-{run_id}-attempt-{number}.log"
@@ -101,32 +101,32 @@ def download_log(request: Visit, run_id: int, number: int) -> HttpResponseBase:
 
 
 @action
-def pause(request: Visit, run_id: int) -> HttpResponse:
+def pause(request: PageRequest, run_id: int) -> HttpResponse:
     control.pause(run_id, by=request.by)
     return back(request)
 
 
 @action
-def resume(request: Visit, run_id: int) -> HttpResponse:
+def resume(request: PageRequest, run_id: int) -> HttpResponse:
     control.resume(run_id, by=request.by, now=request.now)
     return back(request)
 
 
 @action
-def stop(request: Visit, run_id: int) -> HttpResponse:
+def stop(request: PageRequest, run_id: int) -> HttpResponse:
     # The page may be older than another person's stop.
     control.stop(run_id, by=request.by, now=request.now, ends_cleanup="cleanup" in request.GET)
     return back(request)
 
 
 @action
-def withdraw(request: Visit, run_id: int) -> HttpResponse:
+def withdraw(request: PageRequest, run_id: int) -> HttpResponse:
     control.withdraw(run_id, by=request.by, now=request.now)
     return back(request)
 
 
 @action
-def rerun(request: Visit, run_id: int) -> HttpResponse:
+def rerun(request: PageRequest, run_id: int) -> HttpResponse:
     how = requests.Rerun(keep_succeeded="all" not in request.POST)
     run, _ = requests.rerun(run_id, how, by=request.by, now=request.now)
     return go_to(request, "run", run.pk)

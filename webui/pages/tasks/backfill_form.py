@@ -14,10 +14,10 @@ from tickwork.core.models import Cause, Task
 from tickwork.core.submitting import backfill
 from tickwork.core.submitting.backfill import BackfillRequest
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms import wall_times
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import form_page, go_to, show
-from webui.pages.request import Visit
 from webui.pages.tasks import run_form
 from webui.pages.tasks.tasks import in_own_zone, schedule_in_words
 
@@ -25,7 +25,7 @@ FIRST_RANGE = timedelta(days=1)
 
 
 @form_page
-def ask(request: Visit, name: str) -> HttpResponse:
+def ask(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
     texts = run_form.first_texts(task.spec.params) | {
         "start": wall_times.write(request.now - FIRST_RANGE),
@@ -74,7 +74,7 @@ def _read(task: Task, texts: Mapping[str, str]) -> BackfillRequest:
     return validate(BackfillRequest, {**ends, "params": run_form.read(task.spec.params, texts)})
 
 
-def _start(request: Visit, name: str, asked: BackfillRequest) -> HttpResponse:
+def _start(request: PageRequest, name: str, asked: BackfillRequest) -> HttpResponse:
     records, _ = backfill.start(request.project, name, asked, by=request.by, now=request.now)
     queued = sum(run.cause != Cause.CALENDAR for run in records)
     messages.success(request, f"Queued {count_of(queued, 'run')} of {name}.")

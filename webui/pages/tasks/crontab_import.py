@@ -17,15 +17,15 @@ from tickwork.core.importing.crontabs.order import (
     CrontabImport,
     read_order,
 )
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.schedules import zone_names
 from tickwork.schedules.crontab import decode
 from tickwork.schedules.crontab.text import lines_of
 from tickwork.spec.values import validate
 from webui import policy
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Choices, Control, boxes
 from webui.pages.layout import form_page, show
-from webui.pages.request import Visit
 
 TEXT = Control(
     "text",
@@ -50,7 +50,7 @@ CONTROL_OF_FIELD = {"files": "text", "node": "place", "group": "place"}
 
 
 @form_page
-def ask(request: Visit) -> HttpResponse:
+def ask(request: PageRequest) -> HttpResponse:
     texts = {"timezone": timezone.get_current_timezone_name(), **request.POST.dict()}
     context: dict[str, Any] = {}
     problems = {}
@@ -62,7 +62,7 @@ def ask(request: Visit) -> HttpResponse:
         except TooLarge as refusal:
             problems = {"text": str(refusal)}
     zones = [(name, name) for name in zone_names()]
-    places = _places(Sight.of(request.project))
+    places = _places(Visibility.of(request.project))
     context |= {
         "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=places, timezone=zones),
         "problems": problems,
@@ -72,7 +72,7 @@ def ask(request: Visit) -> HttpResponse:
     return show(request, "crontabs/import.html", context)
 
 
-def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
+def _preview_or_import(request: PageRequest, texts: dict[str, str]) -> dict[str, Any]:
     _take_upload(request, texts)
     order = _read(texts)
     digest = digests.digest(order.model_dump_json())
@@ -91,7 +91,7 @@ def _preview_or_import(request: Visit, texts: dict[str, str]) -> dict[str, Any]:
     }
 
 
-def _take_upload(request: Visit, texts: dict[str, str]) -> None:
+def _take_upload(request: PageRequest, texts: dict[str, str]) -> None:
     """Move a file's text into the form, as a browser will not send the file a second time."""
     if (file := request.FILES.get("file")) is None:
         return
@@ -122,9 +122,9 @@ def _read(texts: Mapping[str, str]) -> CrontabImport:
     )
 
 
-def _places(sight: Sight) -> Choices:
-    nodes = sight.nodes().order_by("name").values_list("name", flat=True)
-    groups = sight.groups().order_by("name").values_list("name", flat=True)
+def _places(visibility: Visibility) -> Choices:
+    nodes = visibility.nodes().order_by("name").values_list("name", flat=True)
+    groups = visibility.groups().order_by("name").values_list("name", flat=True)
     places = [(f"node:{name}", f"Node {name}") for name in nodes]
     # Among several machines, the first by name would be a guess.
     undecided = [] if len(places) == 1 else [("", "Choose…")]

@@ -15,11 +15,11 @@ from tickwork.core.submitting import requests
 from tickwork.spec.run_options import RunOptions
 from webui import policy
 from webui.http.json_text import read_json
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import VARIABLES, Notation
 from webui.pages.forms.typed import LOCAL_TIME, read_fields
 from webui.pages.layout import form_page, go_to, show
-from webui.pages.request import Visit
 from webui.pages.tasks.task_controls import FIELDS
 
 _OF_TASKS = {control.name: control for control in FIELDS}
@@ -83,7 +83,7 @@ _DEFAULTS = {
 
 
 @form_page
-def ask(request: Visit) -> HttpResponse:
+def ask(request: PageRequest) -> HttpResponse:
     texts = {"kind": "command", **_DEFAULTS, **request.POST.dict()}
     if not policy.allows(request.rank, "one_off_runs"):
         texts["kind"] = "json"  # The only kind that can name tasks.
@@ -113,7 +113,7 @@ def ask(request: Visit) -> HttpResponse:
     return show(request, "runs/new.html", context)
 
 
-def _submit(request: Visit, texts: Mapping[str, str]) -> list[Run]:
+def _submit(request: PageRequest, texts: Mapping[str, str]) -> list[Run]:
     project, by, now = request.project, request.by, request.now
     data = _pasted(texts.get("json", "")) if texts["kind"] == "json" else _typed(texts)
     policy.require_runs(request.rank, lambda: data)
@@ -142,7 +142,7 @@ def _pasted(text: str) -> dict[str, Any]:
     return data
 
 
-def _show_queued(request: Visit, runs: list[Run]) -> HttpResponse:
+def _show_queued(request: PageRequest, runs: list[Run]) -> HttpResponse:
     if len(runs) == 1:
         return go_to(request, "run", runs[0].pk)
     span = f"#{runs[0].pk} to #{runs[-1].pk}"

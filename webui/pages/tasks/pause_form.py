@@ -12,10 +12,10 @@ from tickwork.common.errors import Invalid
 from tickwork.core.definitions import tasks
 from tickwork.core.models import Task
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms import wall_times
 from webui.pages.forms.controls import Box, Control, boxes
 from webui.pages.layout import back, form_page, show
-from webui.pages.request import Visit
 
 LENGTHS = {
     "1 hour": timedelta(hours=1),
@@ -27,7 +27,7 @@ ENDS = [("", "No end"), *((words, words) for words in LENGTHS), ("time", "Untilâ
 
 
 @form_page
-def pause(request: Visit, name: str) -> HttpResponse:
+def pause(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
     texts, problems = _texts_of(task), {}
     if request.method == "POST":

@@ -10,15 +10,15 @@ from tickwork.core.submitting import requests
 from tickwork.core.submitting.submissions import RunRequest
 from tickwork.spec.params import Param, Plain, as_text
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import form_page, go_to, show
-from webui.pages.request import Visit
 
 PREFIX = "param_"  # So that no parameter is taken for one of the form's own fields.
 
 
 @form_page
-def ask(request: Visit, name: str) -> HttpResponse:
+def ask(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
     declared = task.spec.params
     texts = first_texts(declared)

@@ -17,9 +17,9 @@ from tickwork.core.reports.next_runs import Skipped
 from tickwork.schedules import Cron, Schedule, load_zone
 from tickwork.schedules.changes import next_change
 from tickwork.spec.task import SCHEDULE_FIELDS, TaskSpec
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import in_form_words
 from webui.pages.layout import page
-from webui.pages.request import Visit
 from webui.pages.tasks import task_form
 from webui.pages.tasks.task_controls import FIELDS as CONTROLS
 from webui.pages.tasks.task_controls import ROUTINE, SCHEDULE
@@ -39,7 +39,7 @@ class Preview:
 
 
 @page
-def preview(request: Visit) -> HttpResponse:
+def preview(request: PageRequest) -> HttpResponse:
     name = request.GET.get("task")
     task = tasks.find(request.project, name) if name else None
     context = {

@@ -9,14 +9,14 @@ from django.http import HttpResponse
 from tickwork.common.errors import Invalid, TickworkError
 from tickwork.common.words import count_of
 from tickwork.core.models import NodeState
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import task_search
 from tickwork.core.submitting import task_actions
 from tickwork.core.submitting.task_actions import MAX_TASKS, Outcome, TaskAction
 from tickwork.spec.values import validate
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Box, Control, boxes, explain
 from webui.pages.layout import action, back, show
-from webui.pages.request import Visit
 from webui.pages.tasks import pause_form
 from webui.pages.tasks.task_list import search_in
 
@@ -25,7 +25,7 @@ DONE = {"pause": "Paused", "resume": "Resumed", "run": "Queued a run of", "move"
 
 
 @action
-def act(request: Visit) -> HttpResponse:
+def act(request: PageRequest) -> HttpResponse:
     chosen = {"action": request.POST.get("action"), "tasks": _chosen_names(request)}
     asked = validate(TaskAction, chosen)
     problems: dict[str, str] = {}
@@ -48,13 +48,13 @@ def act(request: Visit) -> HttpResponse:
         "left_out": [effect for effect in effects if not effect.applies],
         "notice": notice,
         "boxes": pause_form.boxes_for(texts, problems),
-        "group_box": _group_box(Sight.of(request.project), texts, problems),
+        "group_box": _group_box(Visibility.of(request.project), texts, problems),
         "list_path": back(request)["Location"],
     }
     return show(request, "tasks/bulk.html", context)
 
 
-def _chosen_names(request: Visit) -> list[str]:
+def _chosen_names(request: PageRequest) -> list[str]:
     names = request.POST.getlist("task")
     if "all" in request.POST:
         found = task_search.find(request.project, search_in(request))
@@ -64,7 +64,7 @@ def _chosen_names(request: Visit) -> list[str]:
     return names
 
 
-def _details(request: Visit, asked: TaskAction) -> dict[str, Any]:
+def _details(request: PageRequest, asked: TaskAction) -> dict[str, Any]:
     if asked.action == "pause":
         return pause_form.read(request.POST.dict(), request.now)
     if asked.action == "move":
@@ -73,9 +73,9 @@ def _details(request: Visit, asked: TaskAction) -> dict[str, Any]:
     return {}
 
 
-def _group_box(sight: Sight, texts: dict[str, str], problems: dict[str, str]) -> Box:
+def _group_box(visibility: Visibility, texts: dict[str, str], problems: dict[str, str]) -> Box:
     live = Count("nodes", filter=Q(nodes__state=NodeState.ALIVE))
-    groups = sight.groups().annotate(live=live).order_by("name").values_list("name", "live")
+    groups = visibility.groups().annotate(live=live).order_by("name").values_list("name", "live")
     choices = [(name, f"{name} ({count_of(count, 'live node')})") for name, count in groups]
     control = Control(
         "group",

@@ -13,15 +13,15 @@ from tickwork.common.errors import Invalid, NotFound, Outdated
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import scripts, tasks
 from tickwork.core.models import Blob, Secret, Task
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.schedules import zone_names
 from tickwork.spec.task import TaskSpec
+from webui.http.page_request import PageRequest
 from webui.pages.forms import shared_scripts, uploads
 from webui.pages.forms.conflicts import Conflict
 from webui.pages.forms.controls import Box, Choices, boxes, number_of
 from webui.pages.forms.shared_scripts import MustAsk, Question
 from webui.pages.layout import form_page, go_to, show
-from webui.pages.request import Visit
 from webui.pages.tasks import (
     schedule_preview,
     task_conflict,
@@ -47,7 +47,7 @@ class Form:
 
 
 @form_page
-def edit(request: Visit, name: str | None = None) -> HttpResponse:
+def edit(request: PageRequest, name: str | None = None) -> HttpResponse:
     task = tasks.find(request.project, name) if name else None
     stored = task.spec if task else _original(request)
     if request.method != "POST":
@@ -63,7 +63,7 @@ def edit(request: Visit, name: str | None = None) -> HttpResponse:
         return _show(request, form, question=asking.question)
 
 
-def _original(request: Visit) -> TaskSpec:
+def _original(request: PageRequest) -> TaskSpec:
     """What a new task starts from."""
     if not (name := request.GET.get("clone")):
         return task_form.DEFAULTS
@@ -75,7 +75,7 @@ def _original(request: Visit) -> TaskSpec:
         raise
 
 
-def _first_texts(request: Visit, task: Task | None, stored: TaskSpec) -> dict[str, str]:
+def _first_texts(request: PageRequest, task: Task | None, stored: TaskSpec) -> dict[str, str]:
     texts = task_form.texts_of(stored)
     if task:
         texts["version"] = str(task.definition.number)
@@ -91,7 +91,7 @@ def _first_texts(request: Visit, task: Task | None, stored: TaskSpec) -> dict[st
 
 
 def _read(
-    request: Visit, form: Form, texts: dict[str, str]
+    request: PageRequest, form: Form, texts: dict[str, str]
 ) -> tuple[TaskSpec, uploads.Upload | None]:
     """Checked before a large file is stored for nothing."""
     data, problems = task_form.read(texts, form.stored)
@@ -108,7 +108,7 @@ def _read(
     return task_form.check(data, problems), upload
 
 
-def _save(request: Visit, form: Form) -> HttpResponse:
+def _save(request: PageRequest, form: Form) -> HttpResponse:
     if form.task and (opened := form.number("version")) is not None:
         tasks.require_version(form.task, opened)
     spec, upload = _read(request, form, form.texts)
@@ -118,7 +118,7 @@ def _save(request: Visit, form: Form) -> HttpResponse:
 
 
 @transactional
-def _commit(request: Visit, form: Form, spec: TaskSpec, blob: Blob | None) -> Task:
+def _commit(request: PageRequest, form: Form, spec: TaskSpec, blob: Blob | None) -> Task:
     project, by, now, task = request.project, request.by, request.now, form.task
     if blob and spec.script:
         version, _ = shared_scripts.add_version(request, spec.script, blob, task=spec.name)
@@ -130,7 +130,7 @@ def _commit(request: Visit, form: Form, spec: TaskSpec, blob: Blob | None) -> Ta
     return tasks.save(project, data, by=by, now=now, replace=False)[0]
 
 
-def _test(request: Visit, form: Form) -> HttpResponse:
+def _test(request: PageRequest, form: Form) -> HttpResponse:
     # The name and the schedule have no part in it, and may still be blank.
     spec, upload = _read(request, form, form.texts | {"name": "test", SCHEDULE.name: "none"})
     values = test_runs.read_values(request, spec)
@@ -143,7 +143,7 @@ def _test(request: Visit, form: Form) -> HttpResponse:
     return reselect(retarget(response, "#test-run"), "#test-run")
 
 
-def _show_conflict(request: Visit, form: Form) -> HttpResponse:
+def _show_conflict(request: PageRequest, form: Form) -> HttpResponse:
     task = tasks.find(request.project, form.stored.name)
     conflict, texts = task_conflict.of(task, form.number("version") or 0, form.texts)
     texts["version"] = str(task.definition.number)
@@ -151,7 +151,7 @@ def _show_conflict(request: Visit, form: Form) -> HttpResponse:
 
 
 def _show(
-    request: Visit,
+    request: PageRequest,
     form: Form,
     refusal: Invalid | None = None,
     conflict: Conflict | None = None,
@@ -206,13 +206,13 @@ def _folds(shown: dict[str, Box]) -> list[dict[str, Any]]:
     ]
 
 
-def _choices(request: Visit) -> dict[str, Choices]:
+def _choices(request: PageRequest) -> dict[str, Choices]:
     secrets = list(Secret.objects.filter(project=request.project).values_list("name", flat=True))
-    sight = Sight.of(request.project)
+    visibility = Visibility.of(request.project)
     known = {
         "script": scripts.listed(request.project).values_list("script__name", flat=True),
-        "group": sight.groups().values_list("name", flat=True),
-        "node": sight.nodes().values_list("name", flat=True),
+        "group": visibility.groups().values_list("name", flat=True),
+        "node": visibility.nodes().values_list("name", flat=True),
         "timezone": zone_names(),
         **{name: secrets for parts in PARTS.values() for name in parts.secret_controls},
     }

@@ -10,9 +10,9 @@ from tickwork.core.models import Task
 from tickwork.core.reports import next_runs, overview, task_search
 from tickwork.core.reports.task_search import Search
 from tickwork.core.submitting import task_actions
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import explain
 from webui.pages.layout import PAGE_SIZE, number_in, page, show
-from webui.pages.request import Visit
 from webui.pages.tasks.tasks import schedule_in_words
 from webui.pages.widgets.summaries import routine_of
 
@@ -30,14 +30,14 @@ class _Pages(Paginator):  # type: ignore[type-arg]
         self.more_than = most if self.count > most else None
 
 
-def search_in(request: Visit) -> Search:
+def search_in(request: PageRequest) -> Search:
     given = request.GET
     tags = list(dict.fromkeys(filter(None, given.getlist("tag"))))
     return Search(given.get("q", "").strip(), given.get("state", ""), given.get("group", ""), tags)
 
 
 @page
-def task_list(request: Visit) -> HttpResponse:
+def task_list(request: PageRequest) -> HttpResponse:
     search, problem = search_in(request), ""
     try:
         found = task_search.find(request.project, search)

@@ -7,15 +7,15 @@ from django.http import HttpResponse
 from tickwork.common.errors import Conflict
 from tickwork.core.definitions import tasks, version_text, versions
 from tickwork.core.reports import comparisons
+from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import explain
 from webui.pages.layout import form_page, go_to, number_in, page, show
-from webui.pages.request import Visit
 
 VERSIONS_A_PAGE = 20  # Each is read whole, and a workflow may take megabytes.
 
 
 @page
-def version_list(request: Visit, name: str) -> HttpResponse:
+def version_list(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find_even_if_deleted(request.project, name)
     every = versions.of(task).order_by("-number")
     shown = Paginator(every, VERSIONS_A_PAGE).get_page(request.GET.get("page"))
@@ -26,7 +26,7 @@ def version_list(request: Visit, name: str) -> HttpResponse:
 
 
 @page
-def version_page(request: Visit, name: str, number: int) -> HttpResponse:
+def version_page(request: PageRequest, name: str, number: int) -> HttpResponse:
     """What a version changed; with `?from=`, how it differs from that one."""
     task = tasks.find_even_if_deleted(request.project, name)
     version = versions.find(task, number)
@@ -44,7 +44,7 @@ def version_page(request: Visit, name: str, number: int) -> HttpResponse:
 
 
 @form_page
-def restore(request: Visit, name: str, number: int) -> HttpResponse:
+def restore(request: PageRequest, name: str, number: int) -> HttpResponse:
     notice = ""
     if request.method == "POST":
         seen = request.POST.get("version", "")

@@ -16,8 +16,8 @@ from tickwork.core.reports.track_record import TrackRecord
 from tickwork.core.runs import pins
 from tickwork.core.submitting import requests
 from tickwork.schedules import Cron, ScheduleError, load_zone
+from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, go_to, page, show
-from webui.pages.request import Visit
 from webui.pages.tasks import task_form
 from webui.pages.widgets import charts
 from webui.pages.widgets.run_rows import rows_of
@@ -30,7 +30,7 @@ SHOWN_IN_HEADING = ("name", "description", "tags")
 
 
 @page
-def task_page(request: Visit, name: str) -> HttpResponse:
+def task_page(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find_even_if_deleted(request.project, name)
     runs = list(newest_first(Run.objects.for_display(), task=task.pk)[:LATEST_RUNS])
     texts = task_form.texts_of(task.spec)
@@ -96,7 +96,7 @@ def schedule_in_words(task: Task) -> str:
 
 
 @form_page
-def delete(request: Visit, name: str) -> HttpResponse:
+def delete(request: PageRequest, name: str) -> HttpResponse:
     if request.method == "POST":
         try:
             tasks.delete(request.project, name, by=request.by, now=request.now)
@@ -111,12 +111,12 @@ def delete(request: Visit, name: str) -> HttpResponse:
 
 
 @action
-def resume(request: Visit, name: str) -> HttpResponse:
+def resume(request: PageRequest, name: str) -> HttpResponse:
     tasks.set_paused(request.project, name, False, now=request.now)
     return back(request)
 
 
 @action
-def run_now(request: Visit, name: str) -> HttpResponse:
+def run_now(request: PageRequest, name: str) -> HttpResponse:
     run, _ = requests.run_now(request.project, name, by=request.by, now=request.now)
     return go_to(request, "run", run.pk)

@@ -18,9 +18,9 @@ from tickwork.core.submitting import requests
 from tickwork.spec import params
 from tickwork.spec.params import Plain
 from tickwork.spec.task import TaskSpec, Work
+from webui.http.page_request import PageRequest
 from webui.pages.forms.notation import VARIABLES
 from webui.pages.layout import page
-from webui.pages.request import Visit
 from webui.pages.tasks.routine_controls import code_box
 
 CHARACTERS_SHOWN = 20_000
@@ -35,7 +35,7 @@ VALUES = code_box(
 )
 
 
-def read_values(request: Visit, spec: TaskSpec) -> dict[str, Plain]:
+def read_values(request: PageRequest, spec: TaskSpec) -> dict[str, Plain]:
     try:
         given: Any = VALUES.notation.read(VALUES.as_sent(request.POST.get(VALUES.name, "")))
         return params.defaults(spec.params) | params.check(spec.params, given)
@@ -46,7 +46,9 @@ def read_values(request: Visit, spec: TaskSpec) -> dict[str, Plain]:
 
 
 @transactional
-def start(request: Visit, spec: TaskSpec, values: dict[str, Plain], upload: Blob | None) -> Run:
+def start(
+    request: PageRequest, spec: TaskSpec, values: dict[str, Plain], upload: Blob | None
+) -> Run:
     project, by, now = request.project, request.by, request.now
     work = {field: getattr(spec, field) for field in Work.model_fields}
     if upload:
@@ -55,11 +57,11 @@ def start(request: Visit, spec: TaskSpec, values: dict[str, Plain], upload: Blob
 
 
 @page
-def panel(request: Visit, run_id: int) -> HttpResponse:
+def panel(request: PageRequest, run_id: int) -> HttpResponse:
     return render(request, "tasks/test_run.html", context_of(request, run_id))
 
 
-def context_of(request: Visit, run_id: int) -> dict[str, Any]:
+def context_of(request: PageRequest, run_id: int) -> dict[str, Any]:
     [report] = history.report([control.find(run_id)], request.now)
     steps = Run.objects.filter(parent=run_id).order_by("pk")[:STEPS_SHOWN]
     attempt = None if report.run.is_parent else report.last_attempt

@@ -16,9 +16,9 @@ from tickwork.spec.steps import Step
 from tickwork.spec.task import TaskSpec
 from tickwork.spec.values import validate
 from tickwork.spec.workflow_text import Fault
+from webui.http.page_request import PageRequest
 from webui.pages.forms.notation import PARAMS, STEP_DEFAULTS
 from webui.pages.layout import form_page
-from webui.pages.request import Visit
 from webui.pages.widgets import graph
 
 FIELDS = ("name", "steps", "defaults", "params")
@@ -35,7 +35,7 @@ class Preview:
 
 
 @form_page
-def preview(request: Visit) -> HttpResponse:
+def preview(request: PageRequest) -> HttpResponse:
     workflow = of(request.project, request.POST.dict())
     return render(request, "tasks/workflow_preview.html", {"workflow": workflow})
 

@@ -17,8 +17,8 @@ from tickwork.core.submitting import requests
 
 
 def crash(paper):
-    beats = Node.objects.get(pk=paper.membership.node_id).beats
-    assert nodes.declare_crashed(paper.membership, beats=beats, now=database_now())
+    beats = Node.objects.get(pk=paper.session_id.node_id).beats
+    assert nodes.declare_crashed(paper.session_id, beats=beats, now=database_now())
 
 
 def test_ten_failures_are_one_alert_and_the_next_success_one_recovery(paper):

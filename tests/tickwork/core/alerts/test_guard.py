@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.receivers import Receiver
 from tickwork.core.alerts.sender import guard
-from tickwork.core.alerts.sender.send_request import Errand, Undelivered, run
+from tickwork.core.alerts.sender.send_request import SendRequest, Undelivered, run
 
 ALLOWED = ["127.0.0.1/32"]
 # A courier whose resolver gives these answers, one for each question.
@@ -34,7 +34,7 @@ def servers():
 
 
 def post(url, **fields):
-    return Errand(**{"kind": "post", "url": url, "networks": ALLOWED, "body": "{}", **fields})
+    return SendRequest(**{"kind": "post", "url": url, "networks": ALLOWED, "body": "{}", **fields})
 
 
 def test_only_public_addresses_are_allowed():

@@ -3,10 +3,10 @@
 from tests.support.domain import PaperNode
 from tests.tickwork.core.support import START, claimed, define, reason, request_run
 from tests.tickwork.core.teams import backlog, one_run, team
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.models import Node, Project, Run
 from tickwork.core.projects import queue_length
-from tickwork.core.runs.workflows import children
+from tickwork.core.runs import children
 from tickwork.core.sql import limits
 
 
@@ -34,7 +34,7 @@ def test_a_large_run_keeps_its_room_while_another_trigger_has_its_gate(project, 
         assert claimed(node) == []
 
     gate = limits.project_lock_of(Project.named("other").pk)
-    monkeypatch.setattr(Turns, "waits", lambda turns: {gate: 0.01})
+    monkeypatch.setattr(RedisLocks, "waits", lambda turns: {gate: 0.01})
 
     assert claimed(node) == []
 

@@ -4,7 +4,7 @@ from tests.support.domain import PaperNode
 from tests.support.waiting import wait_until
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tickwork.core.claiming import redis_locks
-from tickwork.core.claiming.redis_locks import Turns, lock_key
+from tickwork.core.claiming.redis_locks import RedisLocks, lock_key
 from tickwork.core.cluster import redis_link
 
 
@@ -29,7 +29,7 @@ def patience(monkeypatch):
 
 
 def contender(server):
-    return Turns(redis_link.RedisLink(server.url, rest=0))
+    return RedisLocks(redis_link.RedisLink(server.url, rest=0))
 
 
 def test_a_turn_is_one_triggers_until_it_is_given_back(redis_server):
@@ -56,7 +56,7 @@ def test_a_turn_expires_and_its_old_owner_cannot_remove_the_new_one(
 
 
 def test_each_loss_doubles_the_wait_up_to_a_cap_with_jitter():
-    loser = Turns(redis_link.RedisLink(None), Clock())
+    loser = RedisLocks(redis_link.RedisLink(None), Clock())
     for ceiling in (0.01, 0.02, 0.04, 0.08, 0.16, 0.32, 0.5, 0.5):
         loser.settle(won=[], lost=range(20))
         waits = set(loser.waits().values())
@@ -72,7 +72,7 @@ def test_a_trigger_that_loses_a_turn_does_other_work_and_comes_back(redis_server
     serial = define("serial", priority=9)
     limited, free = request_run(serial), request_run(define("free", concurrency=None))
     node, rival, clock = PaperNode(), contender(redis_server), Clock()
-    node.turns = Turns(redis_link.shared_link(), clock)
+    node.turns = RedisLocks(redis_link.shared_link(), clock)
     rival.take({serial.limit_id})
 
     assert claimed(node, 1) == []

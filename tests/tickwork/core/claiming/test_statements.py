@@ -15,7 +15,7 @@ from tickwork.core.definitions import scripts
 from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
 from tickwork.core.models.fields import NameField
 from trigger.claimer import Claimer
-from trigger.wakeup_listener import CallListener
+from trigger.wakeup_listener import WakeupListener
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -143,7 +143,7 @@ def test_a_slot_is_not_given_away_while_the_project_whose_turn_it_is_is_unread(n
 def test_a_trigger_follows_a_claim_that_stopped_short_at_once(node):
     backlog("elsewhere", 100, group="other", priority=9)
     run, started = one_run("single"), []
-    claimer = Claimer(node.for_runs, claims.claim, started.extend, CallListener(None, print))
+    claimer = Claimer(node.for_runs, claims.claim, started.extend, WakeupListener(None, print))
 
     claimer.step(8, START)
     assert (started, claimer.wait) == ([], 0)

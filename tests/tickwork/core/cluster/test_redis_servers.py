@@ -15,7 +15,7 @@ from tests.support.receivers import Receiver
 from tests.support.servers import HOST, RedisServer, free_port
 from tests.support.waiting import wait_until
 from tests.tickwork.core.alerts.support import add_channel
-from tickwork.core.claiming.redis_locks import Turns
+from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.cluster import notifications, redis_acl, redis_beats, redis_link
 from tickwork.core.maintenance import diagnostics
 from tickwork.core.models import Node
@@ -73,13 +73,13 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
         wait_until(lambda: len(receiver.messages) == alerts, "the worker's alert")
 
         def has_a_hint():
-            notifications.wake_triggers(notifications.Hint.CHANGE)
+            notifications.wake_triggers(notifications.Notification.CHANGE)
             return "cmdstat_publish" in server.info("commandstats")
 
         wait_until(has_a_hint, "a hint from this process")
         link = redis_link.RedisLink(address.url)
         assert redis_beats.read(link)
-        turns = Turns(link)
+        turns = RedisLocks(link)
         turns.take([1])
         turns.give_back()
         assert Limiter(redis_link.ImpatientLink(address.url)).take(1, rate=5)

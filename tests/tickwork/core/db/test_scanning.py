@@ -72,7 +72,7 @@ def test_an_old_period_too_long_for_one_page_starts_on_the_first(monkeypatch):
 
 def test_a_search_of_logs_meets_the_late_retry_of_an_old_run_once(monkeypatch):
     reach_only(monkeypatch, 2)
-    task, node_id, now = define(), PaperNode().membership.node_id, database_now()
+    task, node_id, now = define(), PaperNode().session_id.node_id, database_now()
     runs = add_runs([task] * 5, [0] * 5)
     tries = [(run, 1) for run in runs] + [(runs[0], 2), (runs[3], 2)]
     attempts = [

@@ -44,4 +44,4 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
     requests.rerun(ended.pk, by="ada", now=now)
     rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
     with pytest.raises(Unstartable, match="has been removed"):
-        start_order(rerun, grants.Gate([rerun]), node=None, cache=None, is_confined=True)
+        start_order(rerun, grants.GrantCheck([rerun]), node=None, cache=None, is_confined=True)

@@ -21,7 +21,7 @@ from tickwork.core.models import Event, Role
 
 
 def beat(node, *, leaving=False):
-    return nodes.beat(node.membership, redis_id="", leaving=leaving, now=START)
+    return nodes.beat(node.session_id, redis_id="", leaving=leaving, now=START)
 
 
 def test_a_drained_node_finishes_its_work_and_claims_nothing_even_after_a_restart(node):
@@ -31,7 +31,7 @@ def test_a_drained_node_finishes_its_work_and_claims_nothing_even_after_a_restar
     assert nodes.set_drained("node-1", True).status == "draining"
     node.finish(attempt, now=at(1))
     assert claimed(node) == []
-    nodes.leave(node.membership, at(2))
+    nodes.leave(node.session_id, at(2))
     assert nodes.find("node-1").status == "stopped"
     restarted = PaperNode()
     assert claimed(restarted) == []
@@ -58,14 +58,14 @@ def test_a_second_trigger_of_one_name_is_refused(node):
 
 def test_a_trigger_that_finds_its_runner_adopts_the_runs(node):
     attempt = start(node, define())
-    membership = nodes.join(replace(node.applicant, groups=["db"]), at(1))
-    assert list(assignments.wanted_states(membership)) == [attempt.token]
+    session_id = nodes.join(replace(node.registration, groups=["db"]), at(1))
+    assert list(assignments.wanted_states(session_id)) == [attempt.token]
     assert nodes.find("node-1").group_names == ["db"]
 
 
 def test_a_new_runner_in_the_same_folder_crashes_what_the_old_one_had(node):
     attempt = start(node, define())
-    nodes.join(replace(node.applicant, incarnation="new"), at(1))
+    nodes.join(replace(node.registration, incarnation="new"), at(1))
     assert outcome(attempt.run) == ("crashed", "node_lost")
     assert not beat(node)
 
@@ -84,15 +84,15 @@ def test_a_crash_ends_only_that_nodes_attempts_and_frees_their_limits(node):
 def test_a_heartbeat_since_the_one_watched_voids_the_verdict(node):
     watched = nodes.find("node-1").beats
     beat(node)
-    assert not nodes.declare_crashed(node.membership, beats=watched, now=START)
+    assert not nodes.declare_crashed(node.session_id, beats=watched, now=START)
     assert nodes.find("node-1").status == "alive"
 
 
 def test_a_crashed_node_comes_back_only_as_a_new_incarnation(node):
     crash(node)
     assert not beat(node)
-    with pytest.raises(nodes.Condemned):
-        nodes.join(node.applicant, at(1))
+    with pytest.raises(nodes.SessionExpired):
+        nodes.join(node.registration, at(1))
     assert beat(PaperNode())
     assert not beat(node)
 

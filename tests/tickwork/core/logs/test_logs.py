@@ -73,7 +73,7 @@ def test_a_crashed_attempts_late_output_is_kept_until_its_node_seals_it(node, at
         rolling.roll_up(at(60))
     ship(attempt.token, {1: "late"})
     assert not is_complete(attempt)
-    logs.seal(node.membership.node_id)
+    logs.seal(node.session_id.node_id)
     assert (text_of(attempt), is_complete(attempt)) == ("late", True)
 
 

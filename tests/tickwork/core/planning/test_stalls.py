@@ -38,8 +38,8 @@ def test_due_times_follow_misfire(node, stall, overlap, misfire, expected):
     {
         "hold": put_on_hold,
         "drained": drain,
-        "leaving": lambda: nodes.beat(node.membership, redis_id="", leaving=True, now=START),
-        "gone": lambda: nodes.leave(node.membership, START),
+        "leaving": lambda: nodes.beat(node.session_id, redis_id="", leaving=True, now=START),
+        "gone": lambda: nodes.leave(node.session_id, START),
     }[stall]()
     plan(HOUR, 2 * HOUR, 3 * HOUR)
     planning.settle_stalled(at(3.5 * HOUR))
@@ -136,7 +136,7 @@ def test_what_nobody_planned_during_a_hold_is_planned_before_it_ends():
 
 def test_a_monitor_that_plans_for_absent_triggers_keeps_the_latest(node):
     task = define(every=HOUR)
-    nodes.leave(node.membership, START)
+    nodes.leave(node.session_id, START)
     for hour in (1, 2, 3):
         repair.plan_overdue(at(hour * HOUR + 20), patience=at(15) - START)
     assert states(task) == ["missed", "missed", "queued"]

@@ -4,7 +4,7 @@ from tests.support.domain import PaperNode, define, request_run
 from tickwork.common.errors import Invalid, Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Node, NodeGroup, Project, Run, Task
-from tickwork.core.projects.grants import Gate
+from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.submitting import submissions
 from tickwork.spec.task import read_task
 
@@ -23,7 +23,7 @@ def node(project):
 
 
 def admit(attempt):
-    return Gate([attempt]).admit(attempt)
+    return GrantCheck([attempt]).admit(attempt)
 
 
 @pytest.mark.usefixtures("node")
@@ -44,7 +44,7 @@ def test_what_is_not_granted_is_refused_in_a_task_a_step_and_a_one_off_run():
         ):
             with pytest.raises(Invalid, match=words):
                 define(**definition)
-        one_off = submissions.Order(read_task(step | fields)[0])
+        one_off = submissions.Submission(read_task(step | fields)[0])
         with pytest.raises(Invalid, match=words):
             submissions.place(project, [one_off], by="tester", now=database_now())
     assert not Task.objects.exists()
@@ -112,6 +112,6 @@ def test_a_batch_shares_its_queries(node, django_assert_num_queries):
     attempts = node.claim()
     for groups, queries in [(["blue"], 2), (None, 1)]:
         grant(groups=groups)
-        gate = Gate(attempts)
+        gate = GrantCheck(attempts)
         with django_assert_num_queries(queries):
             assert len([gate.admit(attempt) for attempt in attempts]) == 5

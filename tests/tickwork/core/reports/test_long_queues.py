@@ -24,7 +24,7 @@ from tickwork.core.monitoring import cluster_checks, quota_checks, repair, task_
 from tickwork.core.monitoring.metrics import queue_census
 from tickwork.core.planning import loads, planning
 from tickwork.core.projects import queue_length
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import attention, change_token, diagnosis, failures, task_search
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control
@@ -279,7 +279,7 @@ def test_one_long_line_hides_no_other_from_the_overview(project):
     request_run(define("stranded", group="elsewhere"))
     paper.claim()
 
-    found = attention.survey(project, Sight(), keep_nodes_alive(later(minutes=6)))
+    found = attention.survey(project, Visibility(), keep_nodes_alive(later(minutes=6)))
     page = console.get("/").text
 
     assert {line.first.task.name for line in found.lines.first} == {

@@ -53,7 +53,7 @@ def test_the_reason_follows_the_nodes_as_they_come_and_go(node):
     run = request_run(define())
     nodes.set_drained("node-1", True)
     assert reason(run) == "every live node in group default is draining"
-    nodes.leave(node.membership, START)
+    nodes.leave(node.session_id, START)
     assert reason(run) == "no live node in group default"
     PaperNode("new", now=START)
     assert reason(run) == "about to start"

@@ -20,7 +20,7 @@ def crew(project):
 
 
 def start(crew, task, due=DUE):
-    order = submissions.Order(task.name, due_at=due, is_backfill=True)
+    order = submissions.Submission(task.name, due_at=due, is_backfill=True)
     [run] = transactional(submissions.place)(task.project, [order], by="ada", now=database_now())
     crew.take()
     return run

@@ -115,12 +115,12 @@ def sent(transactional_db, project):
             claimed = node.claim()
         assert claimed
         with on("reconcile"):
-            assignments.load(assignments.confirmed_states(node.membership))
+            assignments.load(assignments.confirmed_states(node.session_id))
         with on("report"):
             for attempt in claimed:
                 node.finish(attempt)
     with on("seal"):
-        logs.seal(node.membership.node_id)
+        logs.seal(node.session_id.node_id)
     with on("roll up"):
         rolling.roll_up(now)
     with on("list"), pytest.MonkeyPatch.context() as patch:

@@ -22,7 +22,7 @@ def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console,
         headers = {"Cookie": f"{cookie.key}={session}"}
         return connect(f"ws://{host}/pulse", origin=origin, additional_headers=headers, proxy=None)
 
-    def hear(socket):
+    def handle_report(socket):
         return json.loads(socket.recv(timeout=30))["pulse"]
 
     for refused in ({"session": "unknown"}, {"origin": "http://127.0.0.1:1"}, {"origin": None}):
@@ -30,11 +30,11 @@ def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console,
             listen(**refused)
 
     with listen() as socket:
-        hear(socket)
+        handle_report(socket)
         define()
-        wait_until(lambda: hear(socket) == change_token.take(project), "the new pulse")
+        wait_until(lambda: handle_report(socket) == change_token.take(project), "the new pulse")
 
         Session.objects.all().delete()
         with pytest.raises(ConnectionClosed) as closed:
-            wait_until(lambda: not hear(socket), "the socket to close")
+            wait_until(lambda: not handle_report(socket), "the socket to close")
         assert closed.value.rcvd.code == 4401

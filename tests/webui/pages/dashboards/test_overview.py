@@ -10,7 +10,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import nodes
 from tickwork.core.models import Attempt, Node, Project, Role, Run, Signal, Task
 from tickwork.core.planning import hold
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import attention, change_token
 from tickwork.core.runs import control
 
@@ -137,7 +137,7 @@ def test_a_run_behind_its_limit_is_listed_once_it_has_waited_long(console, node)
     request_run(task)
     assert ALL_WELL in overview(console)
 
-    [line] = attention.survey(task.project, Sight(), ago(minutes=-6)).lines.first
+    [line] = attention.survey(task.project, Visibility(), ago(minutes=-6)).lines.first
 
     assert line.blocker_id == blocker.pk
     assert "concurrency limit is 1" in line.reason

@@ -23,7 +23,7 @@ def test_a_waiting_run_says_why(console):
 def test_a_running_run_shows_its_node_and_progress(console):
     run, attempt = start(define(), PaperNode())
     half = {"paused": False, "progress": 0.5, "progress_note": "invoices"}
-    attempts.record_conditions([attempts.Condition(token=attempt.token, **half)])
+    attempts.record_status_updates([attempts.Condition(token=attempt.token, **half)])
 
     assert "Running on node-1. 50% invoices" in words(console.get(f"/runs/{run.pk}"))
 

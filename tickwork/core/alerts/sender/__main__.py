@@ -12,11 +12,11 @@ from typing import NoReturn
 from tickwork.core.alerts.sender import faults
 from tickwork.core.alerts.sender.guard import Guard
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
-from tickwork.core.alerts.sender.send_request import Errand
+from tickwork.core.alerts.sender.send_request import SendRequest
 
 
 def main() -> NoReturn:
-    errand = Errand(**json.load(sys.stdin))
+    errand = SendRequest(**json.load(sys.stdin))
     carry = _carrier(errand.kind)
     guard = Guard([ip_network(network) for network in errand.networks or []])
     if errand.networks is not None:
@@ -33,7 +33,7 @@ def main() -> NoReturn:
     _leave(outcome, "")
 
 
-def _carrier(kind: str) -> Callable[[Errand, Outcome], None]:
+def _carrier(kind: str) -> Callable[[SendRequest, Outcome], None]:
     """Loads only the libraries that this errand needs."""
     if kind in ("post", "get"):
         from tickwork.core.alerts.sender import web

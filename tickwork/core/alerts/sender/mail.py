@@ -6,12 +6,12 @@ from email.message import EmailMessage
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered, is_permanent_reply, target_key
-from tickwork.core.alerts.sender.send_request import Errand
+from tickwork.core.alerts.sender.send_request import SendRequest
 
 _LOGIN_REQUIRED = 530
 
 
-def send(errand: Errand, outcome: Outcome) -> None:
+def send(errand: SendRequest, outcome: Outcome) -> None:
     """To those recipients who have neither got it nor been refused for good."""
     everyone = errand.recipients
     waiting = [each for each in everyone if target_key(each) not in outcome.settled]
@@ -32,7 +32,7 @@ def send(errand: Errand, outcome: Outcome) -> None:
     outcome.raise_refusals()
 
 
-def _submit(errand: Errand, recipients: list[str]) -> dict[str, tuple[int, bytes]]:
+def _submit(errand: SendRequest, recipients: list[str]) -> dict[str, tuple[int, bytes]]:
     """Return the refusal of each who did not get it."""
     mail = EmailMessage()
     # The library would decode an "encoded word", which can spell anything, even a line break.

@@ -22,7 +22,7 @@ _INHERITED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Errand:
+class SendRequest:
     kind: Literal["post", "get", "mail", "apprise", "check"]
     url: str = field(repr=False)
     # The private ranges that it may reach; None for any, as the operator chose the URL.
@@ -38,7 +38,7 @@ class Errand:
     seconds: float = TALK_SECONDS
 
 
-def attempt(errand: Errand) -> Outcome:
+def attempt(errand: SendRequest) -> Outcome:
     try:
         ended = subprocess.run(
             [sys.executable, "-P", "-m", "tickwork.core.alerts.sender"],
@@ -59,7 +59,7 @@ def attempt(errand: Errand) -> Outcome:
     return Outcome(**json.loads(ended.stdout))
 
 
-def run(errand: Errand) -> None:
+def run(errand: SendRequest) -> None:
     """For an errand whose failure needs no more than its words."""
     if error := attempt(errand).error:
         raise Undelivered(error)

@@ -11,7 +11,7 @@ from apprise.conversion import convert_between
 
 from tickwork.core.alerts.sender.incident_services import each_incident
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
-from tickwork.core.alerts.sender.send_request import Errand
+from tickwork.core.alerts.sender.send_request import SendRequest
 from tickwork.core.alerts.sender.targets import Targets
 from tickwork.core.alerts.sender.texts import Text, size_of, without_mentions
 
@@ -24,11 +24,11 @@ _MOST_BYTES = {"ntfy": 2400}
 apprise.Apprise.instantiate("json://example.invalid")
 
 
-def check(errand: Errand, outcome: Outcome) -> None:
+def check(errand: SendRequest, outcome: Outcome) -> None:
     outcome.service = str(_service(errand.url).service_name)
 
 
-def send(errand: Errand, outcome: Outcome) -> None:
+def send(errand: SendRequest, outcome: Outcome) -> None:
     service = _service(errand.url)
     # An `optional` service would pass a failure off as a success. Retries are the outbox's.
     service.optional, service.retry = False, 0

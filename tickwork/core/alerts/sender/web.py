@@ -5,10 +5,10 @@ import ssl
 import httpx
 
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered, is_permanent_status
-from tickwork.core.alerts.sender.send_request import Errand
+from tickwork.core.alerts.sender.send_request import SendRequest
 
 
-def request(errand: Errand, outcome: Outcome) -> None:
+def request(errand: SendRequest, outcome: Outcome) -> None:
     # As a stream, so that the answer's body is never read.
     with httpx.stream(
         errand.kind.upper(),

@@ -11,7 +11,7 @@ from tickwork.core.importing.crontabs.preview import preview
 from tickwork.core.importing.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
 from tickwork.core.models import Node, NodeState, Project, Task
 from tickwork.core.projects import allowances, grants
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 from tickwork.core.sql.write_budget import sparing_leases
 from tickwork.schedules.crontab import Note
 from tickwork.spec.definition_file import changed_fields
@@ -37,7 +37,7 @@ def import_crontabs(
     if not with_channels:
         mailto.warn_unrouted(project, report)
     if order.place:
-        _check_nodes(Sight.of(project), report, order)
+        _check_nodes(Visibility.of(project), report, order)
     switching.explain(report, order)
     return report
 
@@ -141,7 +141,7 @@ def _left_over(name: str) -> Note:
     )
 
 
-def _check_nodes(sight: Sight, report: ImportReport, order: CrontabImport) -> None:
+def _check_nodes(sight: Visibility, report: ImportReport, order: CrontabImport) -> None:
     live = sight.nodes().filter(state=NodeState.ALIVE).order_by("name")
     nodes = live.filter(name=order.node) if order.node else live.filter(groups__name=order.group)
     if not nodes:

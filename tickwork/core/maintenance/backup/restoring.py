@@ -158,6 +158,6 @@ def _give_up_nodes() -> int:
         lost = [Result(token=token, ending="lost", finished_at=now, error=why) for token in batch]
         attempts.record_results(lost, now)
     for node in Node.objects.filter(state=NodeState.ALIVE):
-        nodes.leave(session.Membership(node.pk, node.incarnation), now)
+        nodes.leave(session.SessionId(node.pk, node.incarnation), now)
     Service.objects.all().delete()
     return len(tokens)

@@ -11,7 +11,7 @@ from django.db.models import Case, F, Q, QuerySet, When
 
 from tickwork.common.errors import Conflict
 from tickwork.common.words import count_of
-from tickwork.core.cluster.notifications import Hint, wake_triggers
+from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import BATCH_SIZE, batches, retrying, transactional
 from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
@@ -187,4 +187,4 @@ def _put_times_back(task_ids: Sequence[int]) -> None:
     thawed = list(frozen.values_list("pk", flat=True))
     frozen.update(next_at=next_at, frozen_next_at=None)
     planning.catch_up_after_stall(thawed, REASON, database_now())
-    wake_triggers(Hint.CHANGE)
+    wake_triggers(Notification.CHANGE)

@@ -11,7 +11,7 @@ from datetime import datetime
 from tickwork.common.words import name_of_run
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
 from tickwork.core.runs.changes import Changes, End
-from tickwork.core.runs.outcomes import Verdict
+from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
@@ -141,7 +141,7 @@ class _Wave:
         changes = Changes(dependants_are_told=True)
         for run in told:
             if state := self._ending.get(run.pk):
-                changes.ends.append(End(run, Verdict(state, run.cause, run.reason), self._now))
+                changes.ends.append(End(run, Outcome(state, run.cause, run.reason), self._now))
             else:
                 changes.continuing.append(run)
         if queued := [run for run in changes.continuing if run.state == RunState.QUEUED]:

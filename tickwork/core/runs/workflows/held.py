@@ -8,7 +8,7 @@ from django.db.models import Q
 from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Hold, Node, NodeState, Run, RunState, Stage
 from tickwork.core.sql import targets
-from tickwork.spec.resources import Amount
+from tickwork.spec.resources import Resources
 
 
 class Held:
@@ -38,12 +38,12 @@ class Held:
         closed = {
             (target, user, *amount)
             for target, user, *amount in {row[2:] for row in rows}
-            if self.is_on_hold or _are_draining(nodes, target, user, Amount(*amount))
+            if self.is_on_hold or _are_draining(nodes, target, user, Resources(*amount))
         }
         return [row[:2] for row in rows if row[2:] in closed]
 
 
-def _are_draining(nodes: list[Node], target: str, user: str, amount: Amount) -> bool:
+def _are_draining(nodes: list[Node], target: str, user: str, amount: Resources) -> bool:
     """Of the nodes that could take such a run. Drained ones may be shut down, as for an upgrade."""
     fit = [
         node

@@ -97,7 +97,7 @@ def test_a_node_has_series_only_while_it_lives(now):
     request_run(define())
     node.claim()
     alive = scrape(now + 7 * SECOND)
-    nodes.declare_crashed(node.membership, beats=node.membership.row.get().beats, now=now)
+    nodes.declare_crashed(node.session_id, beats=node.session_id.row.get().beats, now=now)
     crashed = scrape()
 
     assert (alive["node_slots", "db-1"], alive["node_used_slots", "db-1"]) == (3, 1)

@@ -57,7 +57,7 @@ def test_each_child_has_the_retries_and_a_rerun_goes_only_where_it_failed(crews)
 def test_a_node_that_has_gone_does_not_hold_up_the_broadcast(crews):
     run = crews[0].start(everywhere())
     crews[0].play()
-    nodes.leave(crews[1].membership, database_now())
+    nodes.leave(crews[1].session_id, database_now())
 
     parent_checks.give_up_on_lost_shards(database_now())
     assert states(run) == {"web-0": "succeeded", "web-1": "stopped", "web-2": "queued"}

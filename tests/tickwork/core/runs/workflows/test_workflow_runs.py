@@ -154,7 +154,7 @@ def test_a_step_is_retried_before_anything_follows_from_its_failure(crew):
 def test_a_crashed_node_fails_the_workflow_through_its_step(crew):
     run = crew.start(workflow(DIAMOND[:2]))
 
-    nodes.declare_crashed(crew.membership, beats=1, now=database_now())
+    nodes.declare_crashed(crew.session_id, beats=1, now=database_now())
 
     assert states(run) == {"a": "crashed", "b": "skipped"}
     assert fresh(run).state == "failed"
@@ -162,7 +162,7 @@ def test_a_crashed_node_fails_the_workflow_through_its_step(crew):
 
 def test_a_late_success_lets_the_next_step_go(crew):
     run = crew.start(workflow(DIAMOND[:2], defaults={"retries": 1}))
-    nodes.declare_crashed(crew.membership, beats=1, now=database_now())
+    nodes.declare_crashed(crew.session_id, beats=1, now=database_now())
 
     crew.finish(crew.executing["a"], outputs={"rows": "3"})
 

@@ -17,13 +17,13 @@ from tickwork.core.projects import queue_length
 from tickwork.core.runs import closing, launch, pins
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
-from tickwork.core.runs.outcomes import Result, Verdict
+from tickwork.core.runs.outcomes import Outcome, Result
 from tickwork.core.runs.workflows import dependencies, lock_order, parents
 from tickwork.core.sql import bulk, limits, targets
 from tickwork.core.sql import tasks as task_sql
 from tickwork.spec import params
 from tickwork.spec.kinds import RunKind
-from tickwork.spec.resources import Demand
+from tickwork.spec.resources import ResourceRequest
 from tickwork.spec.steps import MAX_STEPS, Step
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class _Family:
     def _add_node_runs(self) -> None:
         # Silent nodes too: after an outage, all but the first one back are silent for a moment.
         target, user = targets.of_spec(self._spec), self._spec.user or ""
-        amount = Demand.of(self._spec, is_shard=True).amount
+        amount = ResourceRequest.of(self._spec, is_shard=True).amount
         if not (nodes := Capacity(self._now, count_silent=True).takers(target, user, amount)):
             raise Unstartable(
                 f"no node of its group was taking runs{f' of {amount}' if amount else ''}"
@@ -160,7 +160,7 @@ class _Family:
             return earlier
         original = earlier.source_of_children
         copy = self._child(name, carries_on_id=original, outputs=earlier.outputs)
-        verdict = Verdict(RunState.SUCCEEDED, "", f"kept from run {original}")
+        verdict = Outcome(RunState.SUCCEEDED, "", f"kept from run {original}")
         self._copies.append(End(copy, verdict, self._now))
         return copy
 

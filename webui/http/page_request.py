@@ -8,10 +8,10 @@ from django_htmx.middleware import HtmxDetails
 
 from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.models import Project
-from tickwork.core.projects.visibility import Sight
+from tickwork.core.projects.visibility import Visibility
 
 
-class Visit(HttpRequest):
+class PageRequest(HttpRequest):
     """The request that a page's view is given."""
 
     htmx: HtmxDetails
@@ -20,5 +20,5 @@ class Visit(HttpRequest):
     actor: Actor
     project: Project
     rank: Rank  # The actor's, in the project.
-    sight: Sight  # Of the cluster.
+    visibility: Visibility  # Of the cluster.
     by: str  # The user's name.

@@ -15,9 +15,10 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.interpreter import lean_python
 from trigger.runner.loop import Loop
 from trigger.runner.process_trees import processes
-from trigger.runner.process_trees.trees import Forest
+from trigger.runner.process_trees.processes import Started
+from trigger.runner.process_trees.trees import ProcessTrees
 from trigger.runner.spawner import LENGTH_BYTES, REPLIES_FD, REQUESTS_FD, Exit, reap
-from trigger.runner.starts.execute import Request, Started
+from trigger.runner.starts.execute import Request
 from trigger.runner.wire import Outbox
 
 STUCK_SECONDS = 30.0
@@ -63,10 +64,10 @@ class _SpawnerProcess:
 
 
 class Spawning:
-    def __init__(self, node_folder: Path, loop: Loop, forest: Forest) -> None:
+    def __init__(self, node_folder: Path, loop: Loop, trees: ProcessTrees) -> None:
         self._arguments = [str(node_folder), str(os.getpid()), str(_raise_file_limit())]
         self._loop = loop
-        self._forest = forest
+        self._trees = trees
         self._unanswered: deque[tuple[Client, Request]] = deque()
         self._waiting_since = 0.0
         self._running: dict[int, Client] = {}
@@ -112,7 +113,7 @@ class Spawning:
 
     def _start_spawner(self) -> None:
         self._spawner = _SpawnerProcess(*self._arguments)
-        self._forest.spawner_pid = self._spawner.pid
+        self._trees.spawner_pid = self._spawner.pid
         self._waiting_since = lease_clock()
         self._loop.watch(self._spawner.replies.fileno(), self._read_replies)
         for _, request in self._unanswered:
@@ -135,7 +136,7 @@ class Spawning:
         self._loop.forget(spawner.replies.fileno())
         spawner.requests.close()
         spawner.replies.close()
-        self._spawner = self._forest.spawner_pid = None
+        self._spawner = self._trees.spawner_pid = None
         # It answers in turn, so only the first can have started. That one must not start again.
         if self._unanswered:
             self._fail_first("The process that was starting the task hung or was killed")
@@ -178,7 +179,7 @@ class Spawning:
         if client := self._running.pop(child.pid, None):
             client.on_exited(child)
         else:
-            self._forest.note_reaped_orphan(child.pid, child.cpu_seconds, child.peak_memory)
+            self._trees.note_reaped_orphan(child.pid, child.cpu_seconds, child.peak_memory)
 
 
 def _raise_file_limit() -> int:

@@ -12,7 +12,7 @@ from trigger.runner.services import Services
 from trigger.runner.starts import placeholders, routines
 from trigger.runner.starts.execute import Request
 from trigger.runner.starts.scripts import Copy
-from trigger.runner.starts.workspace import Place
+from trigger.runner.starts.workspace import RunFolder
 
 # Every user can read a process's arguments, but only its own user its environment.
 _COMMAND_VARIABLE = "TICKWORK_COMMAND"
@@ -21,10 +21,15 @@ _HIDDEN_COMMAND = f'eval "unset {_COMMAND_VARIABLE}; ${_COMMAND_VARIABLE}"'
 
 class Preparation:
     def __init__(
-        self, start: Start, place: Place, tree: Tree, services: Services, wake: Callable[[], None]
+        self,
+        start: Start,
+        run_folder: RunFolder,
+        tree: Tree,
+        services: Services,
+        wake: Callable[[], None],
     ) -> None:
         self._start = start
-        self._place = place
+        self._run_folder = run_folder
         self._tree = tree
         self._services = services
         self._wake: Callable[[], None] | None = wake
@@ -43,8 +48,8 @@ class Preparation:
             raise StartError(
                 f"A project's OS user cannot be root, as {account.name!r} is on this node"
             )
-        self._place.furnish(account)
-        environment = partial(self._place.environment, account)
+        self._run_folder.prepare(account)
+        environment = partial(self._run_folder.environment, account)
         start = self._start = placeholders.filled(self._start, environment)
         if (command := self._command(account)) is None or not self._services.has_lease():
             return None
@@ -52,13 +57,13 @@ class Preparation:
         if start.command and start.hides_command and _knows_eval(command[0]):
             env[_COMMAND_VARIABLE], command[-1] = command[-1], _HIDDEN_COMMAND
         confinement = self._confinement()
-        cgroup, next_cgroup = self._services.forest.route_spawner(self._tree)
+        cgroup, next_cgroup = self._services.trees.route_spawner(self._tree)
         request = Request(
             argv=command,
             env=env,
             stdin=start.stdin,
-            workdir=self._place.working_folder(start.workdir, home=env["HOME"]),
-            control=self._place.control,
+            workdir=self._run_folder.working_folder(start.workdir, home=env["HOME"]),
+            control=self._run_folder.control,
             cgroup=cgroup,
             next_cgroup=next_cgroup,
             user=account.name,
@@ -75,7 +80,7 @@ class Preparation:
         if self._script and self._wake:
             self._services.scripts.release(self._script, self._wake)
         self._wake = None  # It refers to the attempt, which should go without the collector.
-        self._place.remove()
+        self._run_folder.remove()
 
     def _command(self, account: Account) -> list[str] | None:
         if self._start.routine is not None:
@@ -96,7 +101,7 @@ class Preparation:
         if not self._services.confinement:
             raise StartError("This node's kernel cannot confine the task")
         script = {str(self._script.path.parent): "read"} if self._script else {}
-        return self._services.confinement, protected | self._place.access() | script
+        return self._services.confinement, protected | self._run_folder.access() | script
 
 
 def _knows_eval(shell: str) -> bool:
