@@ -37,7 +37,7 @@ def _add_columns(core):
     column = "    novelty = models.IntegerField(default=0, db_default=0)\n"
     for model in ("Run", "Attempt"):
         _insert(core / "models/runs.py", column, after=f"class {model}(")
-    _insert(core / "specs/spec.py", "    novelty: int = 0\n", after="class TaskSpec(")
+    _insert(core.parent / "spec/task.py", "    novelty: int = 0\n", after="class TaskSpec(")
 
 
 def _insert(path, new_line, *, after):

@@ -27,11 +27,7 @@ _features = [import_module(f"webui.pages.{name}.urls") for name in FEATURES]
 project_pages = [
     path("banners", layout.banners, name="banners"),
     path("logout", accounts.sign_out, name="sign_out"),
-    *(
-        route
-        for name in FEATURES
-        for route in import_module(f"webui.pages.{name}.urls").urlpatterns
-    ),
+    *(route for urls in _features for route in urls.urlpatterns),
 ]
 
 urlpatterns = [
@@ -39,6 +35,6 @@ urlpatterns = [
     path(f"{ADMIN_LINK_PATH}/<secret>", accounts.setup),
     *links.urlpatterns,
     path("", include(project_pages)),
-    # In a namespace, so that `reverse` never picks these. The shell gives links their prefix.
+    # In a namespace, so that `reverse` never picks these. The layout gives links their prefix.
     path("projects/<project>/", include((project_pages, "in_project"))),
 ]
