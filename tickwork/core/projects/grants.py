@@ -4,6 +4,7 @@ A definition is checked when it is saved. Each attempt is checked again as it st
 grant can be withdrawn, and a node moved to other groups.
 """
 
+import shlex
 from collections.abc import Collection
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import projects as project_sql
 from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql import targets
+from tickwork.spec.kinds import RunKind
 from tickwork.spec.run_options import Job, Problems
 from tickwork.spec.task import Work
 
@@ -44,7 +46,7 @@ class Grants(NamedTuple):
 def problems(project: Project, work: Work) -> Problems:
     """What the definition names that its project may not use."""
     grants = Grants.of(project)
-    if work.steps is None:
+    if RunKind.of(work) is not RunKind.WORKFLOW:
         yield from _problems_of(work, grants, _usable_nodes(grants, [work]))
         return
     # A workflow executes nothing itself: its own options count where a step inherits them.
@@ -57,14 +59,16 @@ def problems(project: Project, work: Work) -> Problems:
 
 def _problems_of(job: Job, grants: Grants, nodes: Collection[str]) -> Problems:
     if grants.groups is not None:
-        choice = _choice("groups", grants.groups)
+        wanted = job.group if job.node is None else "GROUP"
+        choice = _choice("groups", grants.groups) or _how_to_grant(grants, "--group", wanted)
         if job.node is None and not grants.has_group(job.group):
             yield "group", f"The {grants.lacks(f'the group {job.group}')}. {choice}"
         elif job.node is not None and job.node not in nodes:
             # The same words whether or not there is such a node: it is not this project's to know.
             yield "node", f"The {grants.lacks(f'a group with the node {job.node}')}. {choice}"
-    if not grants.has_user(job.user):
-        choice = _choice("users", {grants.os_user, *(grants.users or [])} - {""})
+    if job.user is not None and not grants.has_user(job.user):
+        users = {grants.os_user, *(grants.users or [])} - {""}
+        choice = _choice("users", users) or _how_to_grant(grants, "--user", job.user)
         yield "user", f"The {grants.lacks(f'the user {job.user}')}. {choice}"
 
 
@@ -76,9 +80,15 @@ def _usable_nodes(grants: Grants, jobs: Collection[Job]) -> set[str]:
     return set(nodes.values_list("name", flat=True))
 
 
+def _how_to_grant(grants: Grants, option: str, name: str) -> str:
+    """Only for a project that has none of the kind, as the option replaces the whole list."""
+    command = shlex.join(["tickwork", "projects", "edit", grants.name, option, name])
+    return f"Ask a superuser to run: {command}"
+
+
 def _choice(kind: str, granted: Collection[str]) -> str:
     if not granted:
-        return "Ask a superuser for a grant."
+        return ""
     more = ", ..." if len(granted) > _NAMES_SHOWN else "."
     return f"Its {kind}: {', '.join(sorted(granted)[:_NAMES_SHOWN])}{more}"
 

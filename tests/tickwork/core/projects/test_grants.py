@@ -62,8 +62,14 @@ def test_what_is_granted_is_saved():
 def test_null_grants_anything_and_an_empty_list_nothing():
     define(group="any", node="unknown", user="anyone")
     grant(groups=[], users=[])
-    with pytest.raises(Invalid, match="Ask a superuser"):
+    command = "Ask a superuser to run: tickwork projects edit default"
+    with pytest.raises(Invalid, match=f"{command} --group default"):
         define()
+    with pytest.raises(Invalid, match=f"{command} --group GROUP"):
+        define(node="unknown")
+    grant(groups=None)
+    with pytest.raises(Invalid, match=f"the user daemon. {command} --user daemon"):
+        define(user="daemon")
 
 
 @pytest.mark.parametrize(
@@ -112,6 +118,6 @@ def test_a_batch_shares_its_queries(node, django_assert_num_queries):
     attempts = node.claim()
     for groups, queries in [(["blue"], 2), (None, 1)]:
         grant(groups=groups)
-        gate = GrantCheck(attempts)
+        check = GrantCheck(attempts)
         with django_assert_num_queries(queries):
-            assert len([gate.admit(attempt) for attempt in attempts]) == 5
+            assert len([check.admit(attempt) for attempt in attempts]) == 5
