@@ -29,19 +29,19 @@ def placement(spec: TaskSpec) -> dict[str, Any]:
 
 
 def placement_of(run: Run) -> dict[str, Any]:
-    """The same, for a run that may be a step, a shard or a retry."""
+    """The same, for a run that may be a step, a node run or a retry."""
     spec = run.definition.spec
-    demand = ResourceRequest.of(spec, is_shard=run.is_node_run)
-    return _placement(spec, targets.of_run(run), demand, is_step=run.parent_id is not None)
+    resources = ResourceRequest.of(spec, is_shard=run.is_node_run)
+    return _placement(spec, targets.of_run(run), resources, is_step=run.parent_id is not None)
 
 
 def _placement(
-    spec: TaskSpec, target: str, demand: ResourceRequest, *, is_step: bool
+    spec: TaskSpec, target: str, resources: ResourceRequest, *, is_step: bool
 ) -> dict[str, Any]:
     is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
     user = "" if is_workflow else spec.user or ""  # A workflow's is its steps'.
-    lane = lanes.name(target, user, demand, is_step=is_step)
-    return {"target": target, "user": user, "lane": lane, **demand.columns}
+    lane = lanes.name(target, user, resources, is_step=is_step)
+    return {"target": target, "user": user, "lane": lane, **resources.columns}
 
 
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:

@@ -82,12 +82,12 @@ def reason(run, *, now=START):
 
 def together(*calls):
     """Make the calls at once, each on a connection of its own, and return what they return."""
-    gate = threading.Barrier(len(calls))
+    barrier = threading.Barrier(len(calls))
 
     def run(call):
         try:
             connection.ensure_connection()
-            gate.wait(timeout=60)
+            barrier.wait(timeout=60)
             return call()
         finally:
             connection.close()

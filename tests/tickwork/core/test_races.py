@@ -158,7 +158,7 @@ class TestAgainstAClaim:
         assert fresh(run).definition.spec.command == "true"
         assert claimed(node) == []
 
-    def test_a_verdict_on_the_node_sees_the_attempt(self, node, overlap, run):
+    def test_declaring_the_node_crashed_sees_the_attempt(self, node, overlap, run):
         overlap(partial(claimed, node), partial(crash, node))
         assert outcome(run) == ("crashed", "node_lost")
 

@@ -13,7 +13,7 @@ from tickwork.common import names
 from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.alerts import destinations, incidents, outbox, raising
 from tickwork.core.alerts.destinations import WEBHOOK, Destination
-from tickwork.core.alerts.outbox import TURN
+from tickwork.core.alerts.outbox import SEND_LEASE
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Project
@@ -174,5 +174,5 @@ def start_over(channel: Channel, now: datetime, *, is_new_url: bool) -> None:
     rows = Delivery.objects.filter(pk__in=list(unsent.values_list("pk", flat=True)))
     rows = rows.exclude(state=DeliveryState.DELIVERED)
     rows.update(state=DeliveryState.PENDING, next_at=now, **({"settled": {}} if is_new_url else {}))
-    # Only a Retry-After reaches beyond a sender's turn.
-    Channel.objects.filter(pk=channel.pk, busy_until__gt=now + TURN).update(busy_until=now)
+    # Only a Retry-After reaches beyond a sender's lease.
+    Channel.objects.filter(pk=channel.pk, busy_until__gt=now + SEND_LEASE).update(busy_until=now)

@@ -39,7 +39,7 @@ def subject_of(run: Run) -> str:
 
 
 def can_alert(run: Run) -> bool:
-    """A step or a shard leaves that to its parent."""
+    """A step or a node run leaves that to its parent."""
     return run.parent_id is None and not run.requested_by.endswith(TEST_RUN)
 
 

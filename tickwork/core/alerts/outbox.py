@@ -132,4 +132,5 @@ def post(messages: Sequence[Delivery | None]) -> None:
     Delivery.objects.bulk_create([each for each in messages if each], batch_size=20)
 
 
-TURN = timedelta(seconds=send_request.LIFE_SECONDS + 2)
+# How long a channel is reserved for the message that is being sent.
+SEND_LEASE = timedelta(seconds=send_request.LIFE_SECONDS + 2)

@@ -21,7 +21,7 @@ class Taker(Enum):
     """Who could claim a run, if its locks and quotas let it start."""
 
     THIS_CLAIM = auto()
-    LATER_CLAIM = auto()  # Another trigger has the turn at its task's limit.
+    LATER_CLAIM = auto()  # Another trigger has the lock on its task's limit.
     OTHER_NODE = auto()
     NOBODY = auto()
 

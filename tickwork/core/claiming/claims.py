@@ -29,14 +29,16 @@ MOST_RUNS = 50  # So many attempts fit one insert, even with all the locks that 
 
 @retrying
 def has_work(request: ClaimRequest) -> bool:
-    """A look that takes no lock, which on SQLite would be the whole database's."""
+    """Check without a transaction, which on SQLite would lock the whole database."""
     return queue_sql.any_ready(request.targets, request.entry_users)
 
 
 @transactional
-def claim(request: ClaimRequest, room: int, turns: RedisLocks, now: datetime) -> list[Attempt]:
-    """Open up to `room` attempts. The caller starts them, then gives its turns back."""
-    attempts = _take(request, room, turns, now, of_parents=False)
+def claim(
+    request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime
+) -> list[Attempt]:
+    """Open up to `room` attempts. The caller starts them, then releases the Redis locks."""
+    attempts = _take(request, room, redis_locks, now, of_parents=False)
     pins.choose_scripts(attempts)
     for attempt in attempts:
         attempt.node_id = request.session_id.node_id
@@ -47,10 +49,10 @@ def claim(request: ClaimRequest, room: int, turns: RedisLocks, now: datetime) ->
 
 @transactional
 def open_parents(
-    request: ClaimRequest, room: int, turns: RedisLocks, now: datetime
+    request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime
 ) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
-    attempts = _take(request, room, turns, now, of_parents=True)
+    attempts = _take(request, room, redis_locks, now, of_parents=True)
     for attempt in attempts:
         spec = attempt.run.definition.spec
         if spec.timeout and attempt.run.kind is RunKind.WORKFLOW:
@@ -67,18 +69,20 @@ def open_parents(
 
 
 def _take(
-    request: ClaimRequest, room: int, turns: RedisLocks, now: datetime, *, of_parents: bool
+    request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime, *, of_parents: bool
 ) -> list[Attempt]:
     """Take runs out of the queue; return an unsaved attempt for each."""
     node, state = request.session_id, request.state
     state.stopped_short = False
-    # With the node's row locked, a monitor's verdict either sees these attempts or prevents them.
+    # Lock the node's row: a monitor that declares it crashed sees these attempts or prevents them.
     if not (offer := node_sql.offer_of_node(node.node_id, node.incarnation, lock=not of_parents)):
         return []
-    selection = Selection(request, offer, min(room, MOST_RUNS), turns, now, of_parents=of_parents)
+    selection = Selection(
+        request, offer, min(room, MOST_RUNS), redis_locks, now, of_parents=of_parents
+    )
     candidates = selection.lock()
     state.stopped_short |= len(candidates) == MOST_RUNS < room
-    admitted, overfull = _within_limits(candidates, turns)
+    admitted, overfull = _within_limits(candidates, redis_locks)
     if overfull:
         # Their limit is full, so the ending that frees it will let them in again.
         queue_sql.move_entries(overfull, Stage.PARKED)
@@ -95,9 +99,9 @@ def _take(
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
-    demand = ResourceRequest.of(run.definition.spec, is_shard=run.is_node_run)
+    resources = ResourceRequest.of(run.definition.spec, is_shard=run.is_node_run)
     attempt = shape_of(Attempt).new(
-        number=run.attempt_count, token=_new_token(now), started_at=now, **demand.columns
+        number=run.attempt_count, token=_new_token(now), started_at=now, **resources.columns
     )
     attempt.run = run
     return attempt
@@ -109,14 +113,14 @@ def _new_token(now: datetime) -> str:
 
 
 def _within_limits(
-    candidates: list[Candidate], turns: RedisLocks
+    candidates: list[Candidate], redis_locks: RedisLocks
 ) -> tuple[list[Candidate], list[int]]:
-    """Those that may start, and the runs whose limit is full. Another trigger has the others'."""
+    """Those that may start, and the runs whose limit is full. The rest lost the limit's lock."""
     if not (capped := {each.limit_id for each in candidates if each.limit_id and each.is_capped}):
         return candidates, []
-    locked = limits.lock(turns.take(capped), skip_locked=True)
+    locked = limits.lock(redis_locks.take(capped), skip_locked=True)
     lost = capped - locked.keys()
-    turns.settle(won=locked, lost=lost)
+    redis_locks.settle(won=locked, lost=lost)
     room = limits.room(locked)
     admitted, overfull = [], []
     for candidate in candidates:

@@ -1,7 +1,7 @@
 """Redis locks that decide which trigger tries a limit.
 
 They keep contenders off MySQL's row locks. The row lock and its count still decide what starts,
-so without Redis every trigger simply gets every turn.
+so without Redis every trigger is given every lock that it asks for.
 """
 
 import random

@@ -33,14 +33,19 @@ class Selection:
         request: ClaimRequest,
         offer: Offer,
         room: int,
-        turns: RedisLocks,
+        redis_locks: RedisLocks,
         now: datetime,
         *,
         of_parents: bool,
     ) -> None:
         self._request, self._state, self._offer = request, request.state, offer
-        self._room, self._turns, self._now, self._of_parents = room, turns, now, of_parents
-        self._avoided = turns.waits()
+        self._room, self._redis_locks, self._now, self._of_parents = (
+            room,
+            redis_locks,
+            now,
+            of_parents,
+        )
+        self._avoided = redis_locks.waits()
         self._contenders: dict[int, Contender] = {}
         self._only_definitions: list[int] | None = None
         self._live_nodes: list[NodeInGroup] = []
@@ -106,8 +111,8 @@ class Selection:
             for project in projects
             if project not in self._put_off and _needs_lock(self._contenders[project])
         }
-        won = limits.lock(self._turns.take(wanted), skip_locked=True)
-        self._turns.settle(won=[], lost=(lost := wanted.keys() - won))
+        won = limits.lock(self._redis_locks.take(wanted), skip_locked=True)
+        self._redis_locks.settle(won=[], lost=(lost := wanted.keys() - won))
         self._put_off |= {wanted[key] for key in lost}
         return {wanted[key] for key in won}
 
@@ -220,7 +225,7 @@ class Selection:
         )
         wanted = Counter(project for project, _ in chosen)
         outrun = wanted - Counter(candidate.project_id for candidate in found)
-        self._turns.settle(
+        self._redis_locks.settle(
             won=[_back_off_key(self._contenders[p]) for p in self._lines.keys() - outrun],
             lost=[_back_off_key(self._contenders[p]) for p in outrun],
         )

@@ -18,7 +18,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.models import Forward, ForwardedRuns, Project, Run
 from tickwork.spec.values import MAX_ID
 
-STRETCH = 2**16  # So many ids share a row, of at most 8 KiB.
+IDS_PER_ROW = 2**16  # One bit each, so a row has at most 8 KiB.
 LONGEST_URL = 300
 
 
@@ -29,8 +29,8 @@ def of_project(name: str) -> Forward | None:
 def of_run(run_id: int) -> Forward | None:
     if not 0 < run_id <= MAX_ID:
         return None
-    stretch, place = divmod(run_id, STRETCH)
-    for row in ForwardedRuns.objects.filter(stretch=stretch).select_related("forward"):
+    id_range, place = divmod(run_id, IDS_PER_ROW)
+    for row in ForwardedRuns.objects.filter(stretch=id_range).select_related("forward"):
         if _bits_of(row)[place // 8] >> place % 8 & 1:
             return row.forward
     return None
@@ -68,11 +68,11 @@ def record(
         raise Invalid({"shard": f"Both installations are shard {shard}. Each needs its own."})
     place = {"url": base_url(url), "shard": shard, "identity": identity}
     forward, _ = Forward.objects.update_or_create(project=project, defaults=place)
-    for stretch, ids in groupby(run_ids, lambda run_id: run_id // STRETCH):
-        row, _ = ForwardedRuns.objects.get_or_create(forward=forward, stretch=stretch)
+    for id_range, ids in groupby(run_ids, lambda run_id: run_id // IDS_PER_ROW):
+        row, _ = ForwardedRuns.objects.get_or_create(forward=forward, stretch=id_range)
         bits = _bits_of(row)
         for run_id in ids:
-            bits[run_id % STRETCH // 8] |= 1 << run_id % 8
+            bits[run_id % IDS_PER_ROW // 8] |= 1 << run_id % 8
         row.bits = zlib.compress(bits)
         row.save(update_fields=["bits"])
 
@@ -118,4 +118,4 @@ def base_url(text: str) -> str:
 
 
 def _bits_of(row: ForwardedRuns) -> bytearray:
-    return bytearray(zlib.decompress(row.bits)) if row.bits else bytearray(STRETCH // 8)
+    return bytearray(zlib.decompress(row.bits)) if row.bits else bytearray(IDS_PER_ROW // 8)

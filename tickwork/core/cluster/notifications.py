@@ -1,6 +1,6 @@
-"""Wake-up hints for all triggers, over Redis pub/sub. Ready runs make `calls`, which wake one.
+"""Notifications for all triggers, over Redis pub/sub. Ready runs use `wakeups`, which wake one.
 
-A lost hint costs one poll interval, and nothing else.
+A lost notification costs one poll interval, and nothing else.
 """
 
 import enum
@@ -19,13 +19,15 @@ class Notification(enum.StrEnum):
     CHANGE = "change"  # A task, a wanted state, a drain or the hold has changed.
 
 
-def wake_triggers(hint: Notification) -> None:
+def wake_triggers(notification: Notification) -> None:
     # A trigger woken before the commit would find nothing, and sleep until its next poll.
-    transaction.on_commit(lambda: impatient_link().ask(lambda client: _publish(client, hint)))
+    transaction.on_commit(
+        lambda: impatient_link().ask(lambda client: _publish(client, notification))
+    )
 
 
-def _publish(client: redis.Redis, hint: Notification) -> object:
+def _publish(client: redis.Redis, notification: Notification) -> object:
     with client.pipeline(transaction=False) as together:
-        probe(together)  # A demoted primary would take the hint, and no trigger would hear it.
-        together.publish(CHANNEL, hint.value)
+        probe(together)  # A demoted primary would accept it, and no trigger would receive it.
+        together.publish(CHANNEL, notification.value)
         return together.execute()

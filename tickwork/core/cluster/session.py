@@ -1,4 +1,4 @@
-"""Which life of a node a call comes from. It ends when the node's runner does."""
+"""A node's session, which lasts as long as its runner. The column `incarnation` holds its id."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class SessionId:
 
     @property
     def row(self) -> QuerySet[Node]:
-        """The node's row, for as long as this incarnation is alive."""
+        """The node's row, for as long as this session is alive."""
         return Node.objects.filter(
             pk=self.node_id, incarnation=self.incarnation, state=NodeState.ALIVE
         )

@@ -1,7 +1,7 @@
-"""A call wakes one trigger for runs that have become ready. A lost call costs one poll interval.
+"""A wake-up tells one trigger of runs that have become ready. A lost one costs a poll interval.
 
 Each address is a Redis list, on which the triggers that could take such runs wait. Redis gives a
-call to the one that has waited longest, and that one passes on what it cannot take.
+wake-up to the one that has waited longest, and that one passes on what it cannot take.
 """
 
 import secrets
@@ -18,7 +18,7 @@ from tickwork.core.cluster.redis_link import impatient_link
 
 THIS_PROCESS = secrets.token_hex(8)
 
-# Calls pile up only while no trigger has room, and a trigger that gains room looks by itself.
+# Wake-ups pile up only while no trigger has room, and a trigger that gains room looks by itself.
 _SEND = """
 for i, key in ipairs(KEYS) do
   redis.call('LPUSH', key, ARGV[i])
@@ -44,16 +44,16 @@ def address(target: str, user: str) -> str:
 
 
 def announce(ready: Iterable[tuple[str, str]]) -> None:
-    """Call for runs, each given as the target and the user of its queue entry."""
-    calls = [Wakeup(address(*place), runs) for place, runs in Counter(ready).items()]
-    if calls:
+    """Send wake-ups for runs, each given as the target and the user of its queue entry."""
+    wakeups = [Wakeup(address(*place), runs) for place, runs in Counter(ready).items()]
+    if wakeups:
         # A trigger woken before the commit would find nothing, and sleep until its next poll.
-        transaction.on_commit(lambda: send([call for call in calls if not _keep.get()(call)]))
+        transaction.on_commit(lambda: send([each for each in wakeups if not _keep.get()(each)]))
 
 
 @contextmanager
 def offered_first_to(keep: Callable[[Wakeup], bool]) -> Iterator[None]:
-    """Lets a trigger keep its own calls, which then need not go through Redis."""
+    """Lets a trigger keep its own wake-ups, which then need not go through Redis."""
     earlier = _keep.set(keep)
     try:
         yield
@@ -61,15 +61,15 @@ def offered_first_to(keep: Callable[[Wakeup], bool]) -> Iterator[None]:
         _keep.reset(earlier)
 
 
-def send(calls: Sequence[Wakeup]) -> None:
-    if calls:
-        keys = [call.address for call in calls]
-        texts = [f"{call.runs} {call.refusals} {THIS_PROCESS}" for call in calls]
+def send(wakeups: Sequence[Wakeup]) -> None:
+    if wakeups:
+        keys = [wakeup.address for wakeup in wakeups]
+        texts = [f"{wakeup.runs} {wakeup.refusals} {THIS_PROCESS}" for wakeup in wakeups]
         impatient_link().ask(lambda client: client.eval(_SEND, len(keys), *keys, *texts))
 
 
 def receive(client: redis.Redis, addresses: Sequence[str], seconds: int) -> Wakeup | None:
-    """Wait so long for a call. What is not one, such as a later release's, is dropped."""
+    """Wait up to `seconds` for a wake-up. Drop any that is unreadable, as a later release's."""
     match client.brpop(list(addresses), seconds):
         case (str(key), str(text)):
             match text.split():

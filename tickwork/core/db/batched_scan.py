@@ -1,6 +1,7 @@
-"""Going round any number of rows, a stretch at a time, so that no round of a monitor is long.
+"""Scanning any number of rows, a batch at a time, so that no round of a monitor is long.
 
-The place is kept in memory: each monitor goes round by itself, and a new one starts at the front.
+The position is kept in memory: each monitor scans by itself, and a new one starts at the front.
+A lap is one pass over all the rows.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from django.db.models import Max, Model, QuerySet
 
-ROWS_A_STRETCH = 2000
+ROWS_PER_BATCH = 2000
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
@@ -18,19 +19,19 @@ class Batch(NamedTuple):
     rows: list[Any]
     starts_lap: bool
     ends_lap: bool
-    all_seen_within: timedelta  # Every row has been visited within this time, with these.
+    all_seen_within: timedelta  # Counting this batch, every row was read within this time.
 
 
-class Patrol:
+class BatchedScan:
     def __init__(self, model: type[Model], length: int | None = None) -> None:
         self._model = model
-        self._length = length or ROWS_A_STRETCH
+        self._length = length or ROWS_PER_BATCH
         self._place: tuple[int, int] | None = None  # The last part and id; None between laps.
         self._last_id = 0  # Later rows are left to the next lap, or this one might never end.
         self._lap_began_at = self._whole_lap_began_at = _NEVER
 
     @contextmanager
-    def stretch(
+    def next_batch(
         self, parts: Mapping[int, QuerySet[Any, Any]], columns: list[Any], now: datetime
     ) -> Iterator[Batch]:
         """The id and these columns of the next rows. They come again if the block fails.

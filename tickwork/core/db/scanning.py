@@ -32,7 +32,7 @@ class Scan(Generic[M]):
     span: int | None = None  # In place of `SPAN`.
 
     def page(self, *, before: int | None, limit: int) -> Page[M]:
-        """As `history.page`, but it ends early, even with nothing, at the end of its reach."""
+        """As `pagination.page`, but it ends early, even with nothing, at the end of its reach."""
         if not self.wanted:
             return page(newest_first(self.rows, **self.key), before=before, limit=limit)
         ids = range(MAX_ID if before is None else before)

@@ -33,14 +33,14 @@ def record(tasks: Sequence[tuple[int, Listing, list[str]]], replacing: Sequence[
 
 
 def of(spec: TaskSpec) -> Listing:
-    routine = [
+    type_texts = [
         spec.command,
         spec.script,
         spec.http and spec.http.url,
         spec.sql and spec.sql.connection,
         spec.celery and spec.celery.task,
     ]
-    texts = [spec.name, spec.description, *spec.tags, *routine]
+    texts = [spec.name, spec.description, *spec.tags, *type_texts]
     words = "\n".join(text for text in texts if isinstance(text, str))
     # SQLite reads text no further than a NUL.
     words = words.casefold().replace("\0", " ")

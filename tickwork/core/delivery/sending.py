@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 
 from tickwork.core.alerts import job_output
-from tickwork.core.alerts.outbox import TURN
+from tickwork.core.alerts.outbox import SEND_LEASE
 from tickwork.core.alerts.sender import send_request
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
 from tickwork.core.db import activity
@@ -76,7 +76,7 @@ def _take(channel_id: int, now: datetime) -> Delivery | None:
     if delivery := next((each for each in due if not _waits(each, now)), None):
         delivery.channel, delivery.tries = channel, delivery.tries + 1
         delivery.save(update_fields=["tries"])
-        channel.busy_until = now + TURN
+        channel.busy_until = now + SEND_LEASE
         channel.save(update_fields=["busy_until"])
     return delivery
 
@@ -109,7 +109,7 @@ def _is_needless(delivery: Delivery) -> bool:
 
 @transactional
 def _withdraw(delivery: Delivery, now: datetime) -> None:
-    _end_turn(delivery.channel, now)
+    _release_channel(delivery.channel, now)
     Alert.objects.filter(pk=delivery.alert_id).delete()
 
 
@@ -125,7 +125,7 @@ def _send(delivery: Delivery, now: datetime) -> Outcome:
         return Outcome(error="The message could not be made up. The sender's log says why.")
 
 
-def _end_turn(channel: Channel, at: datetime) -> None:
+def _release_channel(channel: Channel, at: datetime) -> None:
     Channel.objects.filter(pk=channel.pk, busy_until=channel.busy_until).update(busy_until=at)
 
 
@@ -134,7 +134,7 @@ def _settle(delivery: Delivery, outcome: Outcome, now: datetime) -> None:
     channel, error = delivery.channel, outcome.error
     # A receiver that asks for a rest means all messages, and not only this one.
     rested_at = now + timedelta(seconds=outcome.retry_after if error else 0)
-    _end_turn(channel, now if outcome.is_permanent else rested_at)
+    _release_channel(channel, now if outcome.is_permanent else rested_at)
     row = Delivery.objects.filter(pk=delivery.pk, state=DeliveryState.PENDING)
     if not error:
         row.update(state=DeliveryState.DELIVERED, delivered_at=now)

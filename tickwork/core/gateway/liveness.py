@@ -23,7 +23,7 @@ def margin(lease: float) -> float:
 
 
 @dataclass
-class _Stillness:
+class _UnchangedTimer:
     """For how long a value has been seen not to change."""
 
     value: object = None
@@ -36,8 +36,8 @@ class _Stillness:
 
 @dataclass
 class _Heartbeats:
-    database: _Stillness = field(default_factory=_Stillness)
-    both: _Stillness = field(default_factory=_Stillness)
+    database: _UnchangedTimer = field(default_factory=_UnchangedTimer)
+    both: _UnchangedTimer = field(default_factory=_UnchangedTimer)
 
     def has_stopped(self, node: Node, beats: redis_beats.Beats | None, watched: float) -> bool:
         in_database = (node.incarnation, node.beats)
@@ -56,7 +56,7 @@ class Watch:
         self._link = link
         self._steady = steady
         self._longest_blink = 2 * interval
-        self._pulses: dict[int, _Heartbeats] = {}
+        self._heartbeats: dict[int, _Heartbeats] = {}
         self._looked_at: float | None = None
 
     def reset_watch(self) -> None:
@@ -73,8 +73,10 @@ class Watch:
         found = _fetch(alive.filter(name=only) if only else alive)
         beats = redis_beats.read(self._link) if any(node.redis_id for node in found) else None
         self._looked_at = self._steady()
-        self._pulses = {node.pk: self._pulses.get(node.pk, _Heartbeats()) for node in found}
-        silent = [node for node in found if self._pulses[node.pk].has_stopped(node, beats, watched)]
+        self._heartbeats = {node.pk: self._heartbeats.get(node.pk, _Heartbeats()) for node in found}
+        silent = [
+            node for node in found if self._heartbeats[node.pk].has_stopped(node, beats, watched)
+        ]
         return [node for node in silent if _condemn(node, now)]
 
 

@@ -51,7 +51,7 @@ class NameInUse(Conflict):
 
 
 class SessionExpired(Conflict):
-    """This incarnation was declared crashed. Its tasks must die before the node joins again."""
+    """This session was declared crashed. Its tasks must die before the node joins again."""
 
 
 @planning.may_end_a_stall
@@ -117,7 +117,7 @@ def beat(
     load_average: float | None = None,
     disk: tuple[int, int] | None = None,  # The bytes that are free, and all of them.
 ) -> bool:
-    """Return whether this incarnation is still alive, which is what grants it a lease."""
+    """Return whether this session is still alive, which is what grants it a lease."""
     news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
     free, size = disk or (None, None)
     news |= {"disk_free": free, "disk_size": size}
@@ -145,7 +145,7 @@ def leave(session_id: SessionId, now: datetime) -> None:
 
 @transactional
 def declare_crashed(session_id: SessionId, *, beats: int, now: datetime) -> bool:
-    """The verdict holds only if the heartbeat is still the one that was watched."""
+    """Do nothing if the node has sent a heartbeat since the one that was watched."""
     node = session_id.row.filter(beats=beats).select_for_update().first()
     if node:
         _crash(node, f"node {node.name} stopped sending heartbeats", now)

@@ -41,7 +41,7 @@ class Channel(models.Model):
     tasks = models.JSONField(default=list)
     tags = models.JSONField(default=list)
     remind_every = models.FloatField(null=True)
-    # While one message is on its way, the next waits. A sender that dies loses its turn by then.
+    # While one message is on its way, the next waits. A dead sender's lease ends at this time.
     busy_until = models.DateTimeField(null=True)
     updated_by = ClippedField(max_length=150)
     updated_at = models.DateTimeField()

@@ -28,7 +28,7 @@ class Move(models.Model):
     # What the source had given out at the handover.
     last_run = models.PositiveBigIntegerField(default=0)
     last_fence = models.PositiveBigIntegerField(default=0)
-    # Both sides know these three. See `moving.codes`.
+    # Both sides know these three. See `transfer.codes`.
     key = models.CharField(max_length=32)
     fingerprint = models.CharField(max_length=64, default="")
     receipt = models.CharField(max_length=64, default="")

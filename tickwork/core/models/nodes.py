@@ -44,7 +44,7 @@ class Node(models.Model):
     host = ClippedField(max_length=255)
     pid = models.PositiveIntegerField()
 
-    # The runner's id. A trigger that finds its runner alive carries the incarnation on.
+    # The session's id, which is the runner's. A trigger that finds its runner alive continues it.
     incarnation = models.CharField(max_length=64)
     # The node's folder during one boot. Only there can a successor know that no task is left.
     site = models.CharField(max_length=128)
@@ -78,7 +78,7 @@ class Node(models.Model):
 
     @property
     def is_unprotected(self) -> bool:
-        """Whether a task here could take over the installation. See `tenancy.trust`."""
+        """Whether a task here could take over the installation. See `projects.trust`."""
         return not (self.isolates_tasks or self.confinement)
 
     @property

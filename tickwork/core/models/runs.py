@@ -129,7 +129,7 @@ class Run(models.Model):
         "self", models.DO_NOTHING, null=True, related_name="children", **UNCHECKED
     )
     step = NameField(default="")  # In a broadcast, the name of the node.
-    # A broadcast's child: its number, from 0, and how many there are.
+    # A broadcast's child: its index, from 0, and the total.
     shard = models.PositiveIntegerField(null=True)
     shards = models.PositiveIntegerField(null=True)
     # A rerun from the failed steps, and each step that it keeps: the run that it carries on.
@@ -150,7 +150,7 @@ class Run(models.Model):
     # Read under the row's lock, this spares the ending of a lone run the search for edges.
     has_dependants = models.BooleanField(default=False)
 
-    # When a step that cleans up after a stop or a timeout is itself stopped. See `oversight`.
+    # When a step that cleans up after a stop or a timeout is itself stopped. See `parent_checks`.
     cleanup_deadline = models.DateTimeField(null=True)
 
     attempt_count = models.PositiveIntegerField(default=0)

@@ -66,7 +66,7 @@ class ScriptVersion(models.Model):
     number = models.PositiveIntegerField()
     blob = models.ForeignKey(Blob, models.PROTECT)
     author = ClippedField(max_length=150)
-    by_superuser = models.BooleanField(default=False, db_default=False)  # See `tenancy.trust`.
+    by_superuser = models.BooleanField(default=False, db_default=False)  # See `projects.trust`.
     created_at = models.DateTimeField()
     # The row outlives the content, so that past attempts keep its number.
     deleted_at = models.DateTimeField(null=True)

@@ -20,10 +20,10 @@ class Forward(models.Model):
 
 
 class ForwardedRuns(models.Model):
-    """Which runs of a stretch of ids left with a project. `forwarding` has the stretch's length."""
+    """Which runs in one range of ids left with a project."""
 
     forward = models.ForeignKey(Forward, models.CASCADE)
-    stretch = models.PositiveBigIntegerField()
+    stretch = models.PositiveBigIntegerField()  # The range: id // `forwarding.IDS_PER_ROW`.
     bits = models.BinaryField()  # One for each id, compressed.
 
     class Meta:

@@ -24,7 +24,7 @@ class Definition(models.Model):
     step = NameField(default="")
     json = models.TextField()
     author = ClippedField(max_length=150)
-    by_superuser = models.BooleanField(default=False, db_default=False)  # See `tenancy.trust`.
+    by_superuser = models.BooleanField(default=False, db_default=False)  # See `projects.trust`.
     created_at = models.DateTimeField()
 
     class Meta:
@@ -81,7 +81,9 @@ class Task(Managed):
     schedule_error = ClippedField()
 
     applied_version = models.PositiveIntegerField(null=True)  # The one that its source defined.
-    drift = ClippedField()  # What has changed since, in words; `sources.drift` keeps it current.
+    drift = (
+        ClippedField()
+    )  # What has changed since, in words; `definitions.drift` keeps it current.
 
     objects = TaskQuerySet.as_manager()
 

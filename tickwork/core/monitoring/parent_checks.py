@@ -77,14 +77,14 @@ def give_up_on_lost_shards(now: datetime) -> None:
     capacity = Capacity(now)
     for head in backlog.heads(stages=Stage.values):
         if (node := targets.node_of(head.target)) and (why := capacity.absence_of(node)):
-            for run_id in _shards_queued_for(node, open_parents):
+            for run_id in _node_runs_queued_for(node, open_parents):
                 _give_up(run_id, why, now)
 
 
-def _shards_queued_for(node: str, open_parents: list[int]) -> list[int]:
+def _node_runs_queued_for(node: str, open_parents: list[int]) -> list[int]:
     children = along("runs_of_parent", Run.objects.node_runs().filter(parent__in=open_parents))
-    shards = children.filter(state=RunState.QUEUED, step=node)
-    return list(shards.values_list("pk", flat=True))
+    queued = children.filter(state=RunState.QUEUED, step=node)
+    return list(queued.values_list("pk", flat=True))
 
 
 @transactional

@@ -1,4 +1,4 @@
-"""The net under the triggers: it catches work that should have moved and did not."""
+"""Repairs after the triggers: work that should have moved on and did not."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
@@ -9,7 +9,7 @@ from tickwork.common.words import count_of, moment
 from tickwork.core import queue
 from tickwork.core.audit import events
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db.batched_scan import Patrol
+from tickwork.core.db.batched_scan import BatchedScan
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import along
 from tickwork.core.models import (
@@ -73,11 +73,11 @@ class StuckRuns:
     """Moves on the runs that wait for nothing. Only a fault leaves any."""
 
     def __init__(self) -> None:
-        self._queued, self._waiting = Patrol(Run), Patrol(Run)
+        self._queued, self._waiting = BatchedScan(Run), BatchedScan(Run)
 
     @retrying
     def free(self, now: datetime) -> None:
-        """Look at a stretch of the queued runs and one of the waiting, and at every open parent."""
+        """Look at a batch of the queued runs and one of the waiting, and at every open parent."""
         freed = self._free_queued(now) + self._free_waiting(now)
         freed += sum(_close(pk, now) for pk in _parents_left_open().values_list("run", flat=True))
         if freed:
@@ -86,16 +86,16 @@ class StuckRuns:
 
     def _free_queued(self, now: datetime) -> int:
         queued = backlog.runs_by_project(RunState.QUEUED)
-        with self._queued.stretch(queued, ["entry__stage", "entry__limit"], now) as stretch:
-            full = {limit for _, stage, limit in stretch.rows if stage == Stage.PARKED}
-            strays = [pk for pk, stage, _ in stretch.rows if stage is None]
+        with self._queued.next_batch(queued, ["entry__stage", "entry__limit"], now) as batch:
+            full = {limit for _, stage, limit in batch.rows if stage == Stage.PARKED}
+            strays = [pk for pk, stage, _ in batch.rows if stage is None]
             freed = sum(map(_admit, batches(_with_idle_room(full))))
             return freed + sum(_put_back_in_line(batch, now) for batch in batches(strays))
 
     def _free_waiting(self, now: datetime) -> int:
         waiting = backlog.runs_by_project(RunState.WAITING)
-        with self._waiting.stretch(waiting, [_awaits_a_run()], now) as stretch:
-            return sum(_recount(pk, now) for pk, awaits in stretch.rows if not awaits)
+        with self._waiting.next_batch(waiting, [_awaits_a_run()], now) as batch:
+            return sum(_recount(pk, now) for pk, awaits in batch.rows if not awaits)
 
 
 def _with_idle_room(limit_ids: Collection[int]) -> list[int]:

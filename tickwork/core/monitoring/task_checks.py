@@ -12,7 +12,7 @@ from tickwork.core.alerts import cases, raising
 from tickwork.core.alerts.endings import ENDED_BY_SUCCESS, task_subject
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.db.batched_scan import Patrol
+from tickwork.core.db.batched_scan import BatchedScan
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import along, newest_first
 from tickwork.core.models import (
@@ -36,7 +36,7 @@ from tickwork.schedules import format_duration
 # A task that is late or slow again within this time is still the same alert.
 LINGER = timedelta(hours=1)
 MOST_NEW = 1000  # Any more that become late between two looks are left to the lap.
-TASKS_A_STRETCH = 500
+TASKS_PER_BATCH = 500
 SLOW_FACTOR = 3
 SLOW_MARGIN = timedelta(minutes=1)
 FEWEST_SUCCESSES = 5
@@ -46,10 +46,10 @@ ONE_OFF_FORGOTTEN_AFTER = timedelta(days=1)
 
 
 class LateRuns:
-    """Looks at the runs that have just become late, and at a stretch of all that are queued."""
+    """Looks at the runs that have just become late, and at a batch of all that are queued."""
 
     def __init__(self) -> None:
-        self._patrol = Patrol(Run)
+        self._scan = BatchedScan(Run)
         self._looked_until: datetime | None = None
         self._noted: set[int] = set()  # The tasks whose first late run this lap has met.
 
@@ -59,10 +59,10 @@ class LateRuns:
         limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
         columns: list[Case | str] = [_task_if_late(limit), "entry__target", "entry__user"]
         queued = backlog.runs_by_project(RunState.QUEUED)
-        with self._patrol.stretch(queued, columns, now) as stretch:
-            noted = set() if stretch.starts_lap else self._noted
-            rows = stretch.rows
-            if self._looked_until and not (stretch.starts_lap and stretch.ends_lap):
+        with self._scan.next_batch(queued, columns, now) as batch:
+            noted = set() if batch.starts_lap else self._noted
+            rows = batch.rows
+            if self._looked_until and not (batch.starts_lap and batch.ends_lap):
                 newly = Run.objects.filter(due_at__gte=self._looked_until, due_at__lt=limit)
                 rows = [*rows, *newly.order_by("due_at").values_list("pk", *columns)[:MOST_NEW]]
             late = [row for row in rows if row[1] and row[1] not in noted]
@@ -72,7 +72,7 @@ class LateRuns:
                 _of_run(run, f"is {roughly(now - run.due_at)} late: {why[run.pk]}", why[run.pk])
                 for run in runs
             ]
-            linger = max(LINGER, stretch.all_seen_within)
+            linger = max(LINGER, batch.all_seen_within)
             raising.track(AlertEvent.LATE, troubles, now, linger=linger, with_recovery=False)
         self._looked_until = limit
         self._noted = noted | {run.task_id for run in runs if run.task_id}
@@ -163,20 +163,20 @@ def _of_run(run: Run, predicate: str, reason: str) -> Trouble:
 
 
 class LackOfSuccess:
-    """Looks at a stretch of the tasks that expect a success."""
+    """Looks at a batch of the tasks that expect a success."""
 
     def __init__(self) -> None:
-        self._patrol = Patrol(Listing, TASKS_A_STRETCH)
+        self._scan = BatchedScan(Listing, TASKS_PER_BATCH)
 
     @retrying
     def note(self, now: datetime) -> None:
         expecting = Listing.objects.filter(expects_success__in=[True])
         expecting = along("listings_expecting", expecting).order_by("expects_success", "task_id")
-        with self._patrol.stretch({0: expecting}, [], now) as stretch:
-            tasks = Task.objects.existing().filter(pk__in=[pk for (pk,) in stretch.rows])
+        with self._scan.next_batch({0: expecting}, [], now) as batch:
+            tasks = Task.objects.existing().filter(pk__in=[pk for (pk,) in batch.rows])
             alerts = raising.ongoing().filter(event=AlertEvent.NO_SUCCESS)
             if (suspects := list(_lacking_success(tasks, now))) or alerts.exists():
-                _confirm(suspects, alerts, stretch.all_seen_within, now)
+                _confirm(suspects, alerts, batch.all_seen_within, now)
 
 
 @transactional

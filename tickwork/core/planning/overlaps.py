@@ -47,7 +47,7 @@ def _has_open_attempt() -> Q:
     return Q(Exists(Attempt.objects.open().filter(run=OuterRef("pk"))))
 
 
-def give_backfill_a_turn(task: Task) -> None:
+def promote_backfill(task: Task) -> None:
     """A backfill ranks below the schedule, and would never start behind one that leaves no gap."""
     parked = QueueEntry.objects.filter(limit=task.limit_id, stage=Stage.PARKED)
     line = along("limit_order", parked).order_by("limit_id", "stage", "rank", "due_at")

@@ -227,7 +227,7 @@ def _meet_earlier_runs(task: Task, plan: Plan, load: Load, now: datetime) -> Non
     if spec.concurrency is None:
         return
     if spec.overlap != "skip" and load.executing >= spec.concurrency:
-        overlaps.give_backfill_a_turn(task)
+        overlaps.promote_backfill(task)
     if spec.overlap == "replace" and plan.runs and (load.executing or load.ready):
         task.runs_planned -= overlaps.replace_oldest(task, len(plan.runs), now)
 

@@ -18,18 +18,18 @@ LEFT_TO_A_MONITOR = timedelta(seconds=30)  # After so long, whoever needs the co
 
 
 def read(project: Project) -> int:
-    turn = QueueTurn.objects.filter(project=project).first()
-    return turn.counted + turn.added if turn and _stands(turn) else _count(project)
+    counter = QueueTurn.objects.filter(project=project).first()
+    return counter.counted + counter.added if counter and _is_current(counter) else _count(project)
 
 
 def lock(project: Project, *, added: int = 0) -> int:
     """The length, with the runs that this transaction has just added."""
-    turn, _ = QueueTurn.objects.select_for_update().get_or_create(project=project)
-    if _stands(turn):
-        length = turn.counted + turn.added + added
+    counter, _ = QueueTurn.objects.select_for_update().get_or_create(project=project)
+    if _is_current(counter):
+        length = counter.counted + counter.added + added
     elif (length := _count(project)) >= LONG:
-        turn.counted, turn.counted_at, turn.added = length, database_now(), 0
-        turn.save()
+        counter.counted, counter.counted_at, counter.added = length, database_now(), 0
+        counter.save()
         return length
     add(project.pk, added)
     return length
@@ -48,14 +48,16 @@ def forget(project: Project) -> None:
 
 def renew(project: Project, now: datetime) -> None:
     """Count a long queue again, if that is due. No lock is held meanwhile, so nobody waits."""
-    turn, _ = QueueTurn.objects.get_or_create(project=project)
-    if _time_left(turn, now) > LEFT_TO_A_MONITOR:
+    counter, _ = QueueTurn.objects.get_or_create(project=project)
+    if _time_left(counter, now) > LEFT_TO_A_MONITOR:
         return
     length = _count(project)
-    if turn.counted or length >= LONG:
+    if counter.counted or length >= LONG:
         # A run that was added during the count may be in both figures, but is in one.
-        QueueTurn.objects.filter(pk=turn.pk, counted_at=turn.counted_at).update(
-            counted=length if length >= LONG else 0, counted_at=now, added=F("added") - turn.added
+        QueueTurn.objects.filter(pk=counter.pk, counted_at=counter.counted_at).update(
+            counted=length if length >= LONG else 0,
+            counted_at=now,
+            added=F("added") - counter.added,
         )
 
 
@@ -65,12 +67,12 @@ def _count(project: Project) -> int:
     return Run.objects.filter(project=project, state__in=states, attempt_count=0).count()
 
 
-def _stands(turn: QueueTurn) -> bool:
-    return bool(turn.counted) and _time_left(turn, database_now()) > timedelta(0)
+def _is_current(counter: QueueTurn) -> bool:
+    return bool(counter.counted) and _time_left(counter, database_now()) > timedelta(0)
 
 
-def _time_left(turn: QueueTurn, now: datetime) -> timedelta:
-    if not (turn.counted and turn.counted_at):
+def _time_left(counter: QueueTurn, now: datetime) -> timedelta:
+    if not (counter.counted and counter.counted_at):
         return timedelta(0)
-    life = timedelta(seconds=turn.counted / COUNTED_A_SECOND) + LEFT_TO_A_MONITOR
-    return life - abs(now - turn.counted_at)
+    life = timedelta(seconds=counter.counted / COUNTED_A_SECOND) + LEFT_TO_A_MONITOR
+    return life - abs(now - counter.counted_at)

@@ -87,8 +87,8 @@ class Attention:
         return sum(len(kind) for kind in vars(self).values() if isinstance(kind, Sized))
 
 
-def survey(project: Project, sight: Visibility, now: datetime) -> Attention:
-    nodes = list(sight.nodes().exclude(state=NodeState.STOPPED).order_by("-beat_at"))
+def survey(project: Project, visibility: Visibility, now: datetime) -> Attention:
+    nodes = list(visibility.nodes().exclude(state=NodeState.STOPPED).order_by("-beat_at"))
     alive = [node for node in nodes if node.state == NodeState.ALIVE]
     drained = [node for node in alive if node.drained_at and now - node.drained_at > LONG_PAUSE]
     tasks = Task.objects.existing().filter(project=project)

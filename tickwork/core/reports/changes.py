@@ -125,7 +125,7 @@ def _executions(runs: Sequence[Run]) -> list[Execution]:
 
 
 def _matching_children(good: Execution, bad: Execution) -> Iterator[Pair]:
-    """The steps or shards, at any depth, that both runs executed."""
+    """The steps or node runs, at any depth, that both runs executed."""
     if not (good.run.is_parent and bad.run.is_parent):
         return
     earlier = _children(good.run)

@@ -59,7 +59,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
     in_order = along("runs_of_task_by_state", task.runs.without_node_runs())
     ids = in_order.order_by("task_id", "state", "pk").values_list("pk", flat=True)
     first = [pk for state in _MOST_TELLING_FIRST for pk in ids.filter(state=state)[:MOST_RUNS]]
-    last = backlog.last_finished(task.pk, 1, shard=None)
+    last = backlog.last_finished(task.runs.without_node_runs(), 1)
     found = Run.objects.prefetch_related("project", "task").in_bulk(first[:MOST_RUNS] + last)
     runs = [found[pk] for pk in first if pk in found]
     unfinished = bounded.count(in_order.unfinished())

@@ -57,12 +57,12 @@ class NodeReport:
         return self.node.used_slots(len(self.attempts))
 
 
-def nodes(sight: Visibility, now: datetime) -> list[NodeReport]:
-    """The nodes in sight: the live ones first, then by name."""
+def nodes(visibility: Visibility, now: datetime) -> list[NodeReport]:
+    """The visible nodes: the live ones first, then by name."""
     attempts = defaultdict(list)
-    for attempt in Attempt.objects.open().exclude(node=None).order_by("pk"):
+    for attempt in Attempt.objects.open().on_nodes().order_by("pk"):
         attempts[attempt.node_id].append(attempt)
-    found = sight.nodes().prefetch_related("groups").order_by("state", "name")
+    found = visibility.nodes().prefetch_related("groups").order_by("state", "name")
     return [NodeReport(node, attempts[node.pk], node.is_silent(now)) for node in found]
 
 

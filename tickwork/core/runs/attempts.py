@@ -88,14 +88,14 @@ def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
 def _record_late(attempt: Attempt, result: Result, changes: Changes) -> None:
     """Show the result on its crashed attempt. A success cancels a retry that has not started."""
     run = attempt.run
-    verdict = classify(result, run)
-    attempt.late_result = f"{verdict.state}: {verdict.reason}"
+    outcome = classify(result, run)
+    attempt.late_result = f"{outcome.state}: {outcome.reason}"
     changes.attempts.append(attempt)
     awaits_retry = not run.is_finished and run.attempt_count == attempt.number
-    if verdict.state == RunState.SUCCEEDED and awaits_retry:
-        reason = f"{verdict.reason}, as its node reported after it had been given up"
+    if outcome.state == RunState.SUCCEEDED and awaits_retry:
+        reason = f"{outcome.reason}, as its node reported after it had been given up"
         run.outputs = result.outputs
-        success = Outcome(verdict.state, Cause.EXIT_CODE, reason)
+        success = Outcome(outcome.state, Cause.EXIT_CODE, reason)
         changes.ends.append(End(run, success, result.finished_at))
 
 

@@ -13,7 +13,7 @@ class End(NamedTuple):
     """How and when a run is to end."""
 
     run: Run
-    verdict: Outcome
+    outcome: Outcome
     at: datetime
 
 

@@ -85,8 +85,8 @@ class _Family:
                 f"no node of its group was taking runs{f' of {amount}' if amount else ''}"
             )
         for index, name in enumerate(sorted(node.name for node in nodes)):
-            shard = {"shard": index, "shards": len(nodes)}
-            self._members[name] = self._kept(name) or self._child(name, **shard)
+            position = {"shard": index, "shards": len(nodes)}
+            self._members[name] = self._kept(name) or self._child(name, **position)
 
     def _add_steps(self) -> None:
         lock_order.require_at_start(self._parent)
@@ -160,8 +160,8 @@ class _Family:
             return earlier
         original = earlier.source_of_children
         copy = self._child(name, carries_on_id=original, outputs=earlier.outputs)
-        verdict = Outcome(RunState.SUCCEEDED, "", f"kept from run {original}")
-        self._copies.append(End(copy, verdict, self._now))
+        outcome = Outcome(RunState.SUCCEEDED, "", f"kept from run {original}")
+        self._copies.append(End(copy, outcome, self._now))
         return copy
 
     def _child(self, name: str, **fields: Any) -> Run:

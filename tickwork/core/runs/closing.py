@@ -28,10 +28,10 @@ def close(
     `note` is added to the reason.
     """
     run: Run = attempt.run
-    verdict = classify(result, run)
+    outcome = classify(result, run)
     if note:
-        verdict = verdict._replace(reason=f"{verdict.reason}; {note}")
-    attempt.state, attempt.cause, attempt.reason = verdict
+        outcome = outcome._replace(reason=f"{outcome.reason}; {note}")
+    attempt.state, attempt.cause, attempt.reason = outcome
     attempt.started_at = max(attempt.started_at, result.started_at or attempt.started_at)
     attempt.finished_at = at = max(attempt.started_at, result.finished_at)
     if attempt.number == 1:
@@ -40,13 +40,13 @@ def close(
     changes.attempts.append(attempt)
     # A broadcast's retries are its children's.
     retries = run.definition.spec.retries if may_retry and run.kind is not RunKind.BROADCAST else 0
-    if verdict.state not in (RunState.FAILED, RunState.CRASHED) or attempt.number > retries:
-        changes.ends.append(End(run, verdict, at))
+    if outcome.state not in (RunState.FAILED, RunState.CRASHED) or attempt.number > retries:
+        changes.ends.append(End(run, outcome, at))
     elif run.wanted == Wanted.STOPPED:
         changes.ends.append(End(run, Outcome(RunState.STOPPED, run.cause, run.reason), at))
     elif run.task and run.task.deleted_at:
-        reason = f"{verdict.reason}; not retried, as its task was deleted"
-        changes.ends.append(End(run, verdict._replace(reason=reason), at))
+        reason = f"{outcome.reason}; not retried, as its task was deleted"
+        changes.ends.append(End(run, outcome._replace(reason=reason), at))
     else:
         _prepare_retry(run, attempt.number, at)
         changes.continuing.append(run)

@@ -238,7 +238,7 @@ def _end(
         for run in runs:
             if run.wanted != Wanted.STOPPED:
                 run.wanted, run.cause, run.reason = Wanted.STOPPED, cause, reason
-            if steps and steps.must_await_its_turn(run):
+            if steps and steps.must_await_earlier_steps(run):
                 run.state = RunState.WAITING
             elif run.pk not in batch.attempts:
                 is_unstarted = run.pk in named and not run.attempt_count

@@ -52,8 +52,8 @@ def _store(changes: Changes, now: datetime) -> list[Run]:
     ended = [end.run for end in changes.ends]
     stored = [run for run in ended if run.pk]
     in_line = [run.pk for run in stored if run.state == RunState.QUEUED]
-    for run, verdict, at in changes.ends:
-        run.state, run.cause, run.reason = verdict
+    for run, outcome, at in changes.ends:
+        run.state, run.cause, run.reason = outcome
         run.finished_at = at
     bulk.update(changes.attempts, closing.ATTEMPT_FIELDS)
     bulk.update([*stored, *changes.continuing], _RUN_FIELDS)

@@ -61,11 +61,11 @@ class Outcome(NamedTuple):
 
 
 def classify(result: Result, run: Run) -> Outcome:
-    verdict = _of_ending(result, run)
+    outcome = _of_ending(result, run)
     if not result.ended_idle:
-        return verdict
+        return outcome
     idle = f"ended what it left idle in the background: {result.ended_idle}"
-    return verdict._replace(reason=f"{verdict.reason}; {idle}")
+    return outcome._replace(reason=f"{outcome.reason}; {idle}")
 
 
 def _of_ending(result: Result, run: Run) -> Outcome:  # noqa: C901

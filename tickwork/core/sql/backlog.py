@@ -73,9 +73,9 @@ def runs_in(state: RunState, project: int | OuterRef) -> QuerySet[Run]:
     return along("runs_of_project_by_state", runs).order_by("project_id", "state", "pk")
 
 
-def last_finished(task_id: int, count: int, **only: object) -> list[int]:
-    """The ids of a task's latest runs that have ended, newest first, however many are queued."""
-    runs = along("runs_of_task_by_state", Run.objects.filter(task=task_id, **only))
+def last_finished(of_task: QuerySet[Run], count: int) -> list[int]:
+    """The ids of the latest of one task's runs to have ended, newest first, past any backlog."""
+    runs = along("runs_of_task_by_state", of_task)
     newest_first = runs.order_by("-task_id", "-state", "-pk").values_list("pk", flat=True)
     states = (state for state in RunState if state not in UNFINISHED)
     ids = [pk for state in states for pk in newest_first.filter(state=state)[:count]]

@@ -27,7 +27,7 @@ _HAS_OPEN_ATTEMPT = (
     "EXISTS (SELECT 1 FROM tickwork_attempt a "
     "WHERE a.run_id = r.id AND a.number = r.attempt_count AND a.finished_at IS NULL)"
 )
-# A broadcast counts once, and not for each of its shards.
+# A broadcast counts once, and not for each of its node runs.
 _KIND = f"""CASE
     WHEN shard IS NOT NULL THEN 'other'
     WHEN state = 'paused' AND NOT {_HAS_OPEN_ATTEMPT} THEN 'other'

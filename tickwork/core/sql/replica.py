@@ -30,7 +30,7 @@ MAX_LAG = timedelta(seconds=10)
 # Far above the lag, as an audit entry bears the time at which its request began.
 WRITES_ARE_FRESH_FOR = timedelta(minutes=1)
 CHECK_INTERVAL = 1.0
-VERDICT_HOLDS_FOR = 3.0
+CHECK_HOLDS_FOR = 3.0
 SHUNNED_FOR = 15.0
 CALL_DEADLINE = 5
 
@@ -56,8 +56,8 @@ class Replica:
     def check(self) -> None:
         began = self._clock()
         trouble = self.find_trouble()
-        # The verdict runs out by itself, so a check that hangs cannot prolong the last one.
-        self._fit_until = float("-inf") if trouble else began + VERDICT_HOLDS_FOR
+        # The result expires by itself, so a check that hangs cannot prolong the last one.
+        self._fit_until = float("-inf") if trouble else began + CHECK_HOLDS_FOR
         if trouble or self._shunned_until <= began:
             self._note(trouble)
 

@@ -158,15 +158,15 @@ def _same_params(run: Run) -> dict[str, params.Plain]:
 
 
 def _place_one(
-    project: Project, order: Submission, by: str, now: datetime, key: str | None
+    project: Project, submission: Submission, by: str, now: datetime, key: str | None
 ) -> tuple[Run, bool]:
     def create() -> list[Run]:
-        [run] = submissions.place(project, [order], by=by, now=now)
-        subject, what = audit_states.subject_of(run), submissions.of_submission(order)
+        [run] = submissions.place(project, [submission], by=by, now=now)
+        subject, what = audit_states.subject_of(run), submissions.of_submission(submission)
         audit.record("run.request", subject, project=project, by=by, now=now, after=what)
         return [run]
 
-    runs, is_new = idempotency.once(project, key, _as_data(order), create, now)
+    runs, is_new = idempotency.once(project, key, _as_data(submission), create, now)
     return runs[0], is_new
 
 
@@ -188,9 +188,9 @@ def _request_in(model: BaseModel, but: Sequence[str] = ()) -> RunRequest:
     return RunRequest.model_construct(None, **fields)
 
 
-def _as_data(order: Submission) -> list[object]:
+def _as_data(submission: Submission) -> list[object]:
     """Without its defaults, so that a request stays the same when a release adds a field."""
-    parts = (order.what, order.request)
+    parts = (submission.what, submission.request)
     return [
         part.model_dump(mode="json", exclude_defaults=True) if isinstance(part, BaseModel) else part
         for part in parts

@@ -66,71 +66,76 @@ def as_item(index: int | None) -> Iterator[None]:
 
 def place(
     project: Project,
-    orders: Sequence[Submission],
+    submissions: Sequence[Submission],
     *,
     by: str,
     now: datetime,
     is_batch: bool = False,
 ) -> list[Run]:
-    """Create a run for each order, inside the caller's transaction."""
-    if sum(len(order.request.after) for order in orders) > MAX_EDGES:
+    """Create a run for each submission, inside the caller's transaction."""
+    if sum(len(submission.request.after) for submission in submissions) > MAX_EDGES:
         raise Invalid({"runs": f"The lists of `after` may hold at most {MAX_EDGES:,} ids in all."})
-    with allowances.queueing(project, len(orders)):
-        return _create(_RunFactory(project, orders, by, now), orders, now, is_batch)
+    with allowances.queueing(project, len(submissions)):
+        return _create(_RunFactory(project, submissions, by, now), submissions, now, is_batch)
 
 
 def _create(
-    desk: "_RunFactory", orders: Sequence[Submission], now: datetime, is_batch: bool
+    factory: "_RunFactory", submissions: Sequence[Submission], now: datetime, is_batch: bool
 ) -> list[Run]:
     runs = []
-    for index, order in enumerate(orders):
+    for index, submission in enumerate(submissions):
         with as_item(index if is_batch else None):
-            runs.append(desk.run_for(order))
+            runs.append(factory.run_for(submission))
     bulk.insert(runs)
-    queue.enqueue([run for run in runs if run.state == RunState.QUEUED], desk.limits, now)
-    pairs = zip(runs, orders, strict=True)
-    links = [(run, desk.upstreams[pk]) for run, order in pairs for pk in set(order.request.after)]
+    queue.enqueue([run for run in runs if run.state == RunState.QUEUED], factory.limits, now)
+    pairs = zip(runs, submissions, strict=True)
+    links = [
+        (run, factory.upstreams[pk])
+        for run, submission in pairs
+        for pk in set(submission.request.after)
+    ]
     end_runs(dependencies.link(links, now), now)
     return runs
 
 
 class _RunFactory:
-    """Holds the locks of all that a list of orders names."""
+    """Holds the locks of all that a list of submissions names."""
 
     def __init__(
-        self, project: Project, orders: Sequence[Submission], by: str, now: datetime
+        self, project: Project, submissions: Sequence[Submission], by: str, now: datetime
     ) -> None:
         self._project, self._by, self._now = project, by, now
         self._one_offs: dict[str, Definition] = {}
-        names = {o.what for o in orders if isinstance(o.what, str) and is_name(o.what)}
+        names = {s.what for s in submissions if isinstance(s.what, str) and is_name(s.what)}
         tasks = task_sql.lock_tasks(project.pk, names) if names else []
         self._tasks = {task.name: task for task in tasks}
         self.limits = limits.lock(task.limit_id for task in self._tasks.values())
         self.upstreams: dict[int, Run] = {}
-        if after := {pk for order in orders for pk in order.request.after}:
+        if after := {pk for submission in submissions for pk in submission.request.after}:
             named = Run.objects.filter(project=project, pk__in=after)
             locking.lock_rows(list(named.values_list("pk", flat=True)))
             self.upstreams = {run.pk: run for run in named}
 
-    def run_for(self, order: Submission) -> Run:
-        request = order.request
+    def run_for(self, submission: Submission) -> Run:
+        request = submission.request
         if unknown := set(request.after) - self.upstreams.keys():
             raise Invalid({"after": f"There is no run {min(unknown)}."})
-        if not order.rerun_of:  # Its priority was allowed once, so it is capped and not refused.
+        # A rerun's priority was allowed once, so it is capped and not refused.
+        if not submission.rerun_of:
             allowances.require_priority(self._project, request.priority)
-        run = self._blank_run(order)
+        run = self._blank_run(submission)
         run.project, run.max_priority = self._project, self._project.max_priority
         run.not_before = request.not_before
-        run.due_at = order.due_at or max(self._now, run.not_before or self._now)
+        run.due_at = submission.due_at or max(self._now, run.not_before or self._now)
         run.priority, run.requested_by, run.requested_at = request.priority, self._by, self._now
-        run.carries_on_id, run.is_backfill = order.carries_on, order.is_backfill
-        run.rerun_of_id, run.timezone = order.rerun_of, order.timezone
-        run.expired_upstreams = list(order.expired_upstreams) or None
+        run.carries_on_id, run.is_backfill = submission.carries_on, submission.is_backfill
+        run.rerun_of_id, run.timezone = submission.rerun_of, submission.timezone
+        run.expired_upstreams = list(submission.expired_upstreams) or None
         dependencies.wait_for(run, len(set(request.after)))
         return run
 
-    def _blank_run(self, order: Submission) -> Run:
-        what, given = order.what, order.request.params
+    def _blank_run(self, submission: Submission) -> Run:
+        what, given = submission.what, submission.request.params
         if isinstance(what, str):
             if (task := self._tasks.get(what)) is None:
                 raise NotFound(f"There is no task named {what!r}.")
@@ -149,7 +154,7 @@ class _RunFactory:
         return self._one_offs[text]
 
 
-def of_submission(order: Submission) -> dict[str, Any]:
-    work = of_work(order.what) if isinstance(order.what, TaskSpec) else {}
+def of_submission(submission: Submission) -> dict[str, Any]:
+    work = of_work(submission.what) if isinstance(submission.what, TaskSpec) else {}
     work.pop("params", None)  # A one-off run declares just those that it is given.
-    return work | order.request.model_dump(mode="json", exclude_defaults=True)
+    return work | submission.request.model_dump(mode="json", exclude_defaults=True)

@@ -24,7 +24,7 @@ HOSTS = [
     "acme.webhook.office.com",
     "prod-1.westus.logic.azure.com",
 ]
-# Couriers load this as they start. Whatever the name, they can reach only the stand-in.
+# Senders load this as they start. Whatever the name, they can reach only the stand-in.
 RESOLVER = """
 import socket
 resolve = socket.getaddrinfo

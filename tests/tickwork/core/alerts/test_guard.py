@@ -14,7 +14,7 @@ from tickwork.core.alerts.sender import guard
 from tickwork.core.alerts.sender.send_request import SendRequest, Undelivered, run
 
 ALLOWED = ["127.0.0.1/32"]
-# A courier whose resolver gives these answers, one for each question.
+# A sender whose resolver gives these answers, one for each question.
 WITH_FAKE_DNS = """
 import socket, sys
 from tickwork.core.alerts.sender.__main__ import main
@@ -49,8 +49,8 @@ def test_only_public_addresses_are_allowed():
 def test_the_operators_ranges_are_allowed_however_an_address_is_written():
     networks = [ip_network("10.0.8.0/24"), ip_network("fd00::/8")]
     hosts = ["10.0.8.1", "::ffff:10.0.8.1", "012.0.2049", "fd00::1", "10.0.9.1"]
-    verdicts = [guard.is_allowed(guard.written_address(host), networks) for host in hosts]
-    assert verdicts == [True, True, True, True, False]
+    allowed = [guard.is_allowed(guard.written_address(host), networks) for host in hosts]
+    assert allowed == [True, True, True, True, False]
 
 
 @pytest.mark.parametrize("host", ["127.0.0.2", "0x7f.2", "2130706434"])
@@ -67,9 +67,9 @@ def test_a_forbidden_server_is_not_connected_to(servers, host):
 )
 def test_dns_cannot_lead_to_a_forbidden_server(servers, answers, reached):
     allowed, forbidden = servers
-    errand = json.dumps(asdict(post(f"http://receiver.invalid:{allowed.port}/")))
+    request = json.dumps(asdict(post(f"http://receiver.invalid:{allowed.port}/")))
     command = [sys.executable, "-c", WITH_FAKE_DNS, *answers]
-    ended = subprocess.run(command, input=errand, capture_output=True, text=True, check=False)
+    ended = subprocess.run(command, input=request, capture_output=True, text=True, check=False)
     assert json.loads(ended.stdout)["error"] == ("" if reached else guard.PRIVATE)
     assert (len(allowed.requests), len(forbidden.requests)) == (reached, 0)
 

@@ -22,7 +22,9 @@ def test_a_run_that_waits_for_its_own_project_holds_back_no_other(project):
     assert len(claimed(node)) == 3
 
 
-def test_a_large_run_keeps_its_room_while_another_trigger_has_its_gate(project, monkeypatch):
+def test_a_large_run_keeps_its_room_while_another_trigger_has_its_project_lock(
+    project, monkeypatch
+):
     team("other")
     node = PaperNode(cpus=4, now=START)
     backlog("small", 4, cpus=1)
@@ -33,8 +35,8 @@ def test_a_large_run_keeps_its_room_while_another_trigger_has_its_gate(project, 
         node.finish(attempt, now=START)
         assert claimed(node) == []
 
-    gate = limits.project_lock_of(Project.named("other").pk)
-    monkeypatch.setattr(RedisLocks, "waits", lambda turns: {gate: 0.01})
+    project_lock = limits.project_lock_of(Project.named("other").pk)
+    monkeypatch.setattr(RedisLocks, "waits", lambda _: {project_lock: 0.01})
 
     assert claimed(node) == []
 

@@ -32,7 +32,7 @@ def contender(server):
     return RedisLocks(redis_link.RedisLink(server.url, rest=0))
 
 
-def test_a_turn_is_one_triggers_until_it_is_given_back(redis_server):
+def test_a_lock_is_one_triggers_until_it_is_given_back(redis_server):
     first, second = contender(redis_server), contender(redis_server)
     assert first.take({1, 2}) == {1, 2}
     assert first.take({1}) == {1}
@@ -41,14 +41,14 @@ def test_a_turn_is_one_triggers_until_it_is_given_back(redis_server):
     assert second.take({1, 2}) == {1, 2}
 
 
-def test_a_turn_expires_and_its_old_owner_cannot_remove_the_new_one(
+def test_a_lock_expires_and_its_old_owner_cannot_remove_the_new_one(
     redis_server, client, monkeypatch
 ):
     slow, other = contender(redis_server), contender(redis_server)
     with monkeypatch.context() as brief:
         brief.setattr(redis_locks, "EXPIRY_MS", 50)
         slow.take({1})
-    wait_until(lambda: other.take({1}), "the turn to expire")
+    wait_until(lambda: other.take({1}), "the lock to expire")
     slow.give_back()
     assert client.pttl(lock_key(1)) > 0
     other.give_back()
@@ -68,7 +68,7 @@ def test_each_loss_doubles_the_wait_up_to_a_cap_with_jitter():
     assert loser.waits()[0] <= 0.01
 
 
-def test_a_trigger_that_loses_a_turn_does_other_work_and_comes_back(redis_server, project):
+def test_a_trigger_that_loses_a_lock_does_other_work_and_comes_back(redis_server, project):
     serial = define("serial", priority=9)
     limited, free = request_run(serial), request_run(define("free", concurrency=None))
     node, rival, clock = PaperNode(), contender(redis_server), Clock()
@@ -104,7 +104,7 @@ def test_work_goes_on_and_limits_hold_whatever_happens_to_redis(
     assert claimed(other) == [second]
 
 
-def test_turns_are_kept_again_once_redis_is_back(redis_server):
+def test_locks_are_kept_again_once_redis_is_back(redis_server):
     first, second = contender(redis_server), contender(redis_server)
     redis_server.kill()
     assert first.take({1}) == second.take({1}) == {1}

@@ -4,7 +4,9 @@ from tests.tickwork.core.support import define
 from tickwork.core.cluster import notifications, redis_link
 
 
-def test_a_hint_is_sent_only_once_its_change_is_committed(redis_server, project, monkeypatch):
+def test_a_notification_is_sent_only_once_its_change_is_committed(
+    redis_server, project, monkeypatch
+):
     monkeypatch.setattr(redis_link, "DEADLINE", 30)
     with redis_link.connect(redis_server.url) as client, client.pubsub() as listener:
         listener.subscribe(notifications.CHANNEL)

@@ -61,7 +61,8 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
         server_id = server.info()["run_id"]
         wait_until(Node.objects.filter(redis_id=server_id).exists, "the heartbeat")
         wait_until(
-            lambda: server.pubsub_numsub(notifications.CHANNEL)[0][1], "the listener for hints"
+            lambda: server.pubsub_numsub(notifications.CHANNEL)[0][1],
+            "the listener for notifications",
         )
         wait_until(
             lambda: sum(each["cmd"] == "brpop" for each in server.client_list()) == 3,
@@ -72,16 +73,16 @@ def test_a_cluster_with_the_documented_acl_follows_a_failover(
         request_run(define(f"fails-{alerts}", command="exit 1", concurrency=1))
         wait_until(lambda: len(receiver.messages) == alerts, "the worker's alert")
 
-        def has_a_hint():
+        def has_a_notification():
             notifications.wake_triggers(notifications.Notification.CHANGE)
             return "cmdstat_publish" in server.info("commandstats")
 
-        wait_until(has_a_hint, "a hint from this process")
+        wait_until(has_a_notification, "a notification from this process")
         link = redis_link.RedisLink(address.url)
         assert redis_beats.read(link)
-        turns = RedisLocks(link)
-        turns.take([1])
-        turns.give_back()
+        locks = RedisLocks(link)
+        locks.take([1])
+        locks.give_back()
         assert Limiter(redis_link.ImpatientLink(address.url)).take(1, rate=5)
         assert {refused["object"] for refused in server.acl_log()} <= {"client|setinfo"}
 

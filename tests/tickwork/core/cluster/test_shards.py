@@ -146,7 +146,7 @@ def test_nothing_is_forwarded_to_a_shard_of_the_same_number(project):
         forwarding.record("a", **THERE | {"shard": 0})
 
 
-def test_the_pulse_of_a_long_queue_is_taken_in_the_last_era(next_id, project):
+def test_the_change_token_of_a_long_queue_is_taken_in_the_last_era(next_id, project):
     shards.advance_past((shards.ERAS - 2) * shards.ERA)
     first, now = Run.objects.get(pk=next_id()), database_now()
     bulk.insert([Run.of(first.task, due_at=now) for _ in range(1100)])

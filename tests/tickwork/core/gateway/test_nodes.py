@@ -81,14 +81,14 @@ def test_a_crash_ends_only_that_nodes_attempts_and_frees_their_limits(node):
     assert Event.objects.get().message.endswith("1 attempt crashed with it")
 
 
-def test_a_heartbeat_since_the_one_watched_voids_the_verdict(node):
+def test_a_heartbeat_since_the_one_watched_keeps_the_node_from_being_declared_crashed(node):
     watched = nodes.find("node-1").beats
     beat(node)
     assert not nodes.declare_crashed(node.session_id, beats=watched, now=START)
     assert nodes.find("node-1").status == "alive"
 
 
-def test_a_crashed_node_comes_back_only_as_a_new_incarnation(node):
+def test_a_crashed_node_comes_back_only_in_a_new_session(node):
     crash(node)
     assert not beat(node)
     with pytest.raises(nodes.SessionExpired):

@@ -11,7 +11,7 @@ from tickwork.core.reports import change_token
 from tickwork.core.runs import control
 
 
-def test_the_pulse_changes_with_every_event_but_not_with_a_heartbeat(project):
+def test_the_token_changes_with_every_event_but_not_with_a_heartbeat(project):
     node = PaperNode(now=database_now() + timedelta(hours=1))
     task = define(every="1h")
     run = request_run(task)

@@ -42,12 +42,12 @@ def low_bounds(monkeypatch):
         (bounded, "MOST_COUNTED"),
         (cluster_checks, "RUNS_AT_AN_END"),
         (kept, "LONG_QUEUE"),
-        (batched_scan, "ROWS_A_STRETCH"),
+        (batched_scan, "ROWS_PER_BATCH"),
         (loads, "RUNS_COUNTED"),
         (change_token, "RUNS_OF_A_STATE"),
         (queue_census, "RUNS_A_SECOND_KEPT"),
         (queue_length, "LONG"),
-        (task_checks, "TASKS_A_STRETCH"),
+        (task_checks, "TASKS_PER_BATCH"),
     ]:
         monkeypatch.setattr(module, name, MANY)
     monkeypatch.setattr(failures, "FEW_TASKS", 0)
@@ -88,7 +88,7 @@ def test_rounds_and_pages_read_no_more_with_ten_times_the_tasks_and_runs(project
         "no success": lambda: task_checks.LackOfSuccess().note(later()),
         "quotas": lambda: quota_checks.note_reached(later()),
         "request": lambda: request_run(tasks.find(project, "ready")),
-        "pulse": lambda: change_token.take(project),
+        "change token": lambda: change_token.take(project),
         "metrics": lambda: queue_census.of([project.pk], later()),
         "retention": lambda: kept.Families([failed.pk]).keep_latest(20),
         **{name: partial(diagnose, name) for name in ("ready", "locked", "no-node")},
@@ -114,9 +114,9 @@ def test_rounds_and_pages_read_no_more_with_ten_times_the_tasks_and_runs(project
 
 @pytest.mark.mysql
 @pytest.mark.parametrize("check", [task_checks.LackOfSuccess, task_checks.LateRuns])
-def test_a_late_stretch_of_a_lap_costs_what_an_early_one_does(project, monkeypatch, check):
-    monkeypatch.setattr(task_checks, "TASKS_A_STRETCH", 100)
-    monkeypatch.setattr(batched_scan, "ROWS_A_STRETCH", 100)
+def test_a_late_batch_of_a_lap_costs_what_an_early_one_does(project, monkeypatch, check):
+    monkeypatch.setattr(task_checks, "TASKS_PER_BATCH", 100)
+    monkeypatch.setattr(batched_scan, "ROWS_PER_BATCH", 100)
     work_ahead.add_schedules(1000)
     work_ahead.add_backlog(1000, ["ready"])
     watch, totals = check(), []
@@ -292,7 +292,7 @@ def test_one_long_line_hides_no_other_from_the_overview(project):
     assert "and at least 9 more are waiting" in page
 
 
-def test_the_pulse_changes_with_a_run_in_the_middle_of_a_long_queue(project):
+def test_the_change_token_changes_with_a_run_in_the_middle_of_a_long_queue(project):
     runs = queue_up(define(), 3 * MANY)
     for act in (
         control.pause,

@@ -1,4 +1,4 @@
-"""Only `running.ending` gives a run a final state or a `finished_at`."""
+"""Only `runs.ending` gives a run a final state or a `finished_at`."""
 
 import ast
 import re
@@ -79,7 +79,7 @@ def test_no_other_module_ends_a_run():
     [
         "run.finished_at = now",
         "each.state = RunState.FAILED",
-        "run.state, run.cause, run.reason = verdict",
+        "run.state, run.cause, run.reason = outcome",
         "attempt.run.state = RunState.QUEUED if again else RunState.STOPPED",
         "Run.objects.filter(pk=1).update(state='failed')",
         "steps.update(finished_at=now)",

@@ -1,4 +1,4 @@
-"""Reads an errand from stdin, and writes the outcome to stdout."""
+"""Reads a send request from stdin, and writes the outcome to stdout."""
 
 import json
 import os
@@ -16,29 +16,29 @@ from tickwork.core.alerts.sender.send_request import SendRequest
 
 
 def main() -> NoReturn:
-    errand = SendRequest(**json.load(sys.stdin))
-    carry = _carrier(errand.kind)
-    guard = Guard([ip_network(network) for network in errand.networks or []])
-    if errand.networks is not None:
+    request = SendRequest(**json.load(sys.stdin))
+    handle = _handler_for(request.kind)
+    guard = Guard([ip_network(network) for network in request.networks or []])
+    if request.networks is not None:
         sys.addaudithook(guard.inspect)
-    outcome = Outcome(settled=errand.settled)
-    late = f"The receiver did not answer within {errand.seconds:g} s."
+    outcome = Outcome(settled=request.settled)
+    late = f"The receiver did not answer within {request.seconds:g} s."
     signal.signal(signal.SIGALRM, lambda *_: _leave(outcome, late))
-    signal.setitimer(signal.ITIMER_REAL, errand.seconds)
+    signal.setitimer(signal.ITIMER_REAL, request.seconds)
     try:
-        carry(errand, outcome)
+        handle(request, outcome)
     except Exception as error:
         outcome.is_permanent = isinstance(error, Undelivered) and error.is_permanent
         _leave(outcome, guard.refusal or faults.explain(error))
     _leave(outcome, "")
 
 
-def _carrier(kind: str) -> Callable[[SendRequest, Outcome], None]:
-    """Loads only the libraries that this errand needs."""
+def _handler_for(kind: str) -> Callable[[SendRequest, Outcome], None]:
+    """Loads only the libraries that this request needs."""
     if kind in ("post", "get"):
         from tickwork.core.alerts.sender import web
 
-        return web.request
+        return web.send
     if kind == "mail":
         from tickwork.core.alerts.sender import mail
 

@@ -52,7 +52,7 @@ def _has_own_key(service: Any, attribute: str) -> bool:
 
 
 def _close_by_alias(service: Any) -> None:
-    """The plugin closes only the ids that it has stored, and a courier stores nothing."""
+    """The plugin closes only the ids that it has stored, and a sender stores nothing."""
     fetch: Callable[..., object] = service._fetch
 
     def by_alias(method: object, url: str, payload: object, params: object = None) -> object:

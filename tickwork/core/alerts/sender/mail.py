@@ -11,11 +11,11 @@ from tickwork.core.alerts.sender.send_request import SendRequest
 _LOGIN_REQUIRED = 530
 
 
-def send(errand: SendRequest, outcome: Outcome) -> None:
+def send(request: SendRequest, outcome: Outcome) -> None:
     """To those recipients who have neither got it nor been refused for good."""
-    everyone = errand.recipients
+    everyone = request.recipients
     waiting = [each for each in everyone if target_key(each) not in outcome.settled]
-    refused = _submit(errand, waiting) if waiting else {}
+    refused = _submit(request, waiting) if waiting else {}
     put_off = []
     for address in waiting:
         if address not in refused:
@@ -32,17 +32,17 @@ def send(errand: SendRequest, outcome: Outcome) -> None:
     outcome.raise_refusals()
 
 
-def _submit(errand: SendRequest, recipients: list[str]) -> dict[str, tuple[int, bytes]]:
+def _submit(request: SendRequest, recipients: list[str]) -> dict[str, tuple[int, bytes]]:
     """Return the refusal of each who did not get it."""
     mail = EmailMessage()
     # The library would decode an "encoded word", which can spell anything, even a line break.
-    mail["Subject"] = errand.title.replace("=?", "= ?")
-    mail["To"] = ", ".join(errand.recipients)
-    for name, value in errand.headers.items():
+    mail["Subject"] = request.title.replace("=?", "= ?")
+    mail["To"] = ", ".join(request.recipients)
+    for name, value in request.headers.items():
         mail[name] = value
-    mail.set_content(errand.body, cte="quoted-printable")
+    mail.set_content(request.body, cte="quoted-printable")
     try:
-        return _connect(urlsplit(errand.url)).send_message(mail, to_addrs=recipients)
+        return _connect(urlsplit(request.url)).send_message(mail, to_addrs=recipients)
     except smtplib.SMTPRecipientsRefused as error:
         # Nobody got it. After a 421 the library gives up, and lists only those refused so far.
         return dict.fromkeys(recipients, (421, b"")) | error.recipients
@@ -54,7 +54,7 @@ def _submit(errand: SendRequest, recipients: list[str]) -> dict[str, tuple[int, 
 
 
 def _is_permanent(code: int) -> bool:
-    """A bad login is no verdict on the message, which waits until the operator has mended it."""
+    """A bad login is not the message's fault, so the message waits until the login is mended."""
     return is_permanent_reply(code) and code != _LOGIN_REQUIRED
 
 

@@ -1,4 +1,4 @@
-"""What came of an errand, for each of its targets, and whether another try could help."""
+"""The outcome of a send request for each of its targets, and whether another try could help."""
 
 import re
 import time
@@ -23,7 +23,7 @@ class Undelivered(Exception):
 
 @dataclass(kw_only=True)
 class Outcome:
-    """A courier fills it in as it goes, so that its deadline loses nothing."""
+    """The sender fills it in as it goes, so that a timeout loses no result."""
 
     error: str = ""
     is_permanent: bool = False

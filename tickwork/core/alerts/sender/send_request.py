@@ -1,4 +1,4 @@
-"""What a courier is asked to do, and how to send one off."""
+"""What a sender process is asked to do, and how to start one."""
 
 import json
 import os
@@ -38,11 +38,11 @@ class SendRequest:
     seconds: float = TALK_SECONDS
 
 
-def attempt(errand: SendRequest) -> Outcome:
+def attempt(request: SendRequest) -> Outcome:
     try:
         ended = subprocess.run(
             [sys.executable, "-P", "-m", "tickwork.core.alerts.sender"],
-            input=json.dumps(asdict(errand)),
+            input=json.dumps(asdict(request)),
             env={name: os.environ[name] for name in _INHERITED if name in os.environ},
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # A traceback might quote the URL.
@@ -59,7 +59,7 @@ def attempt(errand: SendRequest) -> Outcome:
     return Outcome(**json.loads(ended.stdout))
 
 
-def run(errand: SendRequest) -> None:
-    """For an errand whose failure needs no more than its words."""
-    if error := attempt(errand).error:
+def run(request: SendRequest) -> None:
+    """As `attempt`, but a failure raises `Undelivered`."""
+    if error := attempt(request).error:
         raise Undelivered(error)

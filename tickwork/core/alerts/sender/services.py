@@ -24,20 +24,20 @@ _MOST_BYTES = {"ntfy": 2400}
 apprise.Apprise.instantiate("json://example.invalid")
 
 
-def check(errand: SendRequest, outcome: Outcome) -> None:
-    outcome.service = str(_service(errand.url).service_name)
+def check(request: SendRequest, outcome: Outcome) -> None:
+    outcome.service = str(_service(request.url).service_name)
 
 
-def send(errand: SendRequest, outcome: Outcome) -> None:
-    service = _service(errand.url)
+def send(request: SendRequest, outcome: Outcome) -> None:
+    service = _service(request.url)
     # An `optional` service would pass a failure off as a success. Retries are the outbox's.
     service.optional, service.retry = False, 0
     sender = apprise.Apprise()
     sender.add(service)
     targets = Targets(service, outcome)
-    title, body = _fitted(service, errand.title, Text(**errand.text))
-    for _ in each_incident(service, errand.incident_keys):
-        targets.send(lambda: sender.notify(body, title, errand.tone, body_format="text"))
+    title, body = _fitted(service, request.title, Text(**request.text))
+    for _ in each_incident(service, request.incident_keys):
+        targets.send(lambda: sender.notify(body, title, request.tone, body_format="text"))
     outcome.raise_refusals()
 
 

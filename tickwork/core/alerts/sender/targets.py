@@ -1,7 +1,7 @@
 """What each target of an Apprise URL answered. Apprise reports only whether all took the message.
 
 Its plugins ask `is_delivered` before they send to a target, and call `mark_delivered` after. The
-answers in between are that target's. The process has one errand, so the libraries stay patched.
+answers in between are that target's. The process has one request, so the libraries stay patched.
 """
 
 import smtplib
@@ -38,7 +38,7 @@ class Targets:
         self._name, self._outcome = service.service_name, outcome
         self._piece = 0
         self._current = ""
-        self._was_accepted = False  # Since the current target's turn began.
+        self._was_accepted = False  # Since sending to the current target began.
         self._failures: dict[str, Undelivered] = {}
         service.is_delivered, service.mark_delivered = self._is_settled, self._mark
         self._watch_http()

@@ -8,13 +8,13 @@ from tickwork.core.alerts.sender.outcome import Outcome, Undelivered, is_permane
 from tickwork.core.alerts.sender.send_request import SendRequest
 
 
-def request(errand: SendRequest, outcome: Outcome) -> None:
+def send(request: SendRequest, outcome: Outcome) -> None:
     # As a stream, so that the answer's body is never read.
     with httpx.stream(
-        errand.kind.upper(),
-        errand.url,
-        headers={"User-Agent": "Tickwork", **errand.headers},
-        content=errand.body,
+        request.kind.upper(),
+        request.url,
+        headers={"User-Agent": "Tickwork", **request.headers},
+        content=request.body,
         verify=ssl.create_default_context(),  # The system's authorities, with any private ones.
         timeout=None,  # The process has a deadline for the whole exchange.
         follow_redirects=False,

@@ -141,8 +141,8 @@ def _left_over(name: str) -> Note:
     )
 
 
-def _check_nodes(sight: Visibility, report: ImportReport, order: CrontabImport) -> None:
-    live = sight.nodes().filter(state=NodeState.ALIVE).order_by("name")
+def _check_nodes(visibility: Visibility, report: ImportReport, order: CrontabImport) -> None:
+    live = visibility.nodes().filter(state=NodeState.ALIVE).order_by("name")
     nodes = live.filter(name=order.node) if order.node else live.filter(groups__name=order.group)
     if not nodes:
         place = f"named {order.node}" if order.node else f"in group {order.group}"

@@ -78,7 +78,9 @@ class Families:
         first_kept = {}
         for task, nth, *lasts in among(Task.objects.existing(), "pk", task_ids, "pk", *columns):
             first_kept[task] = (
-                min(backlog.last_finished(task, count), default=0) if nth == -1 else nth or 0
+                min(backlog.last_finished(Run.objects.filter(task=task), count), default=0)
+                if nth == -1
+                else nth or 0
             )
             self._keep(lasts)
         of_tasks = [(pk, task) for pk, task in self._task_of.items() if task in first_kept]
@@ -117,8 +119,8 @@ class Families:
 
     def _keep_where(self, rows: QuerySet[Any], field: str, reason: Q) -> None:
         # As a condition, the reason could lead the query through an index of all history.
-        verdicts = among(rows, field, self.going, field, Case(When(reason, 1), default=0))
-        self._keep([pk for pk, applies in verdicts if applies])
+        matches = among(rows, field, self.going, field, Case(When(reason, 1), default=0))
+        self._keep([pk for pk, applies in matches if applies])
 
 
 def among(rows: QuerySet[Any], field: str, ids: Collection[int], *columns: Any) -> Iterator[Any]:

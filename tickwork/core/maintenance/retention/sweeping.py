@@ -49,7 +49,7 @@ def _look(project_id: int, now: datetime) -> "_Look | None":
 
 @transactional
 def _commit(look: "_Look", has_more: bool) -> bool:
-    if not look.take_turn():
+    if not look.try_lock():
         return False
     # On a copy, as a deadlock repeats this.
     progress = look.progress.model_copy(deep=True)
@@ -92,7 +92,7 @@ class _Look:
         ]
         return any(backlogs)
 
-    def take_turn(self) -> bool:
+    def try_lock(self) -> bool:
         """False if another monitor is at it or has been since, or if the terms have changed."""
         sweep = Sweep.objects.filter(pk=self.sweep.pk).select_for_update(skip_locked=True).first()
         project = Project.objects.settled().filter(pk=self._project.pk).first()

@@ -73,7 +73,7 @@ def _movable(name: str, path: Path) -> Project:
         )
     move = stages.under_way(name)
     if move and move.stage not in (MoveStage.FREEZING, MoveStage.EXPORTED):
-        raise stages.out_of_turn(move)
+        raise stages.wrong_stage(move)
     project = Project.named(name)
     archive.require_writable(path, manifest.FORMAT)
     manifest.keys_of(project)
@@ -116,7 +116,7 @@ def finish(name: str, receipt: str, url: str, on_handed_over: Callable[[Move], N
         move = stages.latest(name)
         is_repeated = move.stage == MoveStage.HANDED_OVER and receipt == move.receipt
         if not (is_repeated or move.stage == MoveStage.EXPORTED):
-            raise stages.out_of_turn(move)
+            raise stages.wrong_stage(move)
         shard = codes.shard_in(receipt, move)
         if not is_repeated:
             project = stages.project_of(move)

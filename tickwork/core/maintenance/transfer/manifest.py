@@ -27,6 +27,7 @@ from tickwork.core.models import (
 )
 from tickwork.core.models.access import Authenticator
 from tickwork.core.sql import targets
+from tickwork.spec.kinds import RunKind
 
 FORMAT = archive.Format("tickwork-move", "project's export", "tickwork move export")
 
@@ -99,7 +100,8 @@ def _places_of(project: Project) -> Iterator[str]:
     for rows, order in ((tasks, TASKS.order), *((each, RUNS.order) for each in runs)):
         for definition in _definitions_of(rows, order):
             spec = definition.spec
-            for job in [spec] if spec.steps is None else spec.step_jobs().values():
+            is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
+            for job in spec.step_jobs().values() if is_workflow else [spec]:
                 yield f"node:{job.node}" if job.node else f"group:{job.group}"
 
 

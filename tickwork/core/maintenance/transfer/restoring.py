@@ -50,7 +50,7 @@ def import_(
         if earlier and _is_import_of(earlier, its):
             return Imported(its.name, earlier)
         if earlier and earlier.stage != MoveStage.IMPORTING:
-            raise stages.out_of_turn(earlier)
+            raise stages.wrong_stage(earlier)
         if not earlier:
             preflight.require_free_name(its)
         if done := Move.objects.filter(key=its.key, stage=MoveStage.STARTED).first():
@@ -114,7 +114,7 @@ def start(name: str, code: str | None, *, force: bool = False) -> None:
                 _require_code(code, codes.to_start(move), "finish")
             _decide_to_start(move, force)
         elif move.stage != MoveStage.STARTED:
-            raise stages.out_of_turn(move)
+            raise stages.wrong_stage(move)
         if move.project_id:
             freezing.thaw(stages.project_of(move))
             stages.settle(move)
@@ -131,7 +131,7 @@ def _decide_to_start(move: Move, force: bool) -> None:
 def cancel(move: Move, code: str | None, *, force: bool) -> None:
     """Once it has given a receipt, this copy may be the only one."""
     if move.stage == MoveStage.STARTED:
-        raise stages.out_of_turn(move)
+        raise stages.wrong_stage(move)
     if move.stage == MoveStage.IMPORTED and not force:
         _require_code(code, codes.to_cancel(move), "cancel")
     _discard(move, **({"forced": True} if force else {}))

@@ -111,5 +111,5 @@ def describe(move: Move) -> str:
             return f"The move of {name} is only partly cancelled. Run: {cancel}"
 
 
-def out_of_turn(move: Move) -> Conflict:
+def wrong_stage(move: Move) -> Conflict:
     return Conflict(f"Nothing was changed. {describe(move)}")

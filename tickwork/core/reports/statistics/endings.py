@@ -65,7 +65,7 @@ class EndedRun(NamedTuple):
         return ["count" if field == "due_times" else field for field in EndedRun._fields]
 
     def subjects(self, origin: Origin) -> Iterator[Subject]:
-        # A step or a shard is part of its parent's run, unless it is the run of a task.
+        # A step or a node run is part of its parent's run, unless it is the run of a task.
         if self.task_id or not self.parent_id:
             yield Subject(origin.project_id, Scope.PROJECT, "")
             yield from _task_and_group(origin, self.task_id)

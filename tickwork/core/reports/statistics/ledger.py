@@ -21,11 +21,11 @@ class Ledger:
         self._oldest = {span: oldest_kept(span, now) for span in SPANS}
         # Nearly all of a batch falls into one minute, so it is summed by minute first.
         self._minutes: dict[tuple[Subject, int], Counter[str]] = defaultdict(Counter)
-        self._long_stretches: dict[tuple[Subject, int, int], Counter[str]] = defaultdict(Counter)
+        self._long_intervals: dict[tuple[Subject, int, int], Counter[str]] = defaultdict(Counter)
 
     @property
     def is_full(self) -> bool:
-        return len(self._minutes) * len(SPANS) + len(self._long_stretches) >= MOST_ROLLUPS
+        return len(self._minutes) * len(SPANS) + len(self._long_intervals) >= MOST_ROLLUPS
 
     def add(self, subjects: Iterable[Subject], at: datetime, counts: Mapping[str, int]) -> None:
         minute = round_down(at.timestamp(), MINUTE)
@@ -49,10 +49,10 @@ class Ledger:
         for span, oldest in self._oldest.items():
             for at, length in shares(max(start, oldest * 1000), end, span):
                 for subject in subjects:
-                    self._long_stretches[subject, span, at][key] += length * each_ms
+                    self._long_intervals[subject, span, at][key] += length * each_ms
 
     def save(self) -> None:
-        """The caller has the turn, so nobody else writes between this reading and writing."""
+        """The caller holds the roll-up lock, so nobody else writes between this read and write."""
         changed: list[Rollup] = []
         new: list[Rollup] = []
         for (project_id, scope, span), additions in self._additions().items():
@@ -78,7 +78,7 @@ class Ledger:
             for span, oldest in self._oldest.items():
                 if minute >= oldest:
                     found[project_id, scope, span][name, round_down(minute, span)].update(counts)
-        for ((project_id, scope, name), span, start), counts in self._long_stretches.items():
+        for ((project_id, scope, name), span, start), counts in self._long_intervals.items():
             found[project_id, scope, span][name, start].update(counts)
         return found
 

@@ -44,7 +44,7 @@ def instant(seconds: float) -> datetime:
 
 
 def shares(start_ms: int, end_ms: int, unit: int) -> Iterator[tuple[int, int]]:
-    """The start of each unit that a stretch of time touches, and its milliseconds in it."""
+    """The start of each unit that an interval touches, and its milliseconds in it."""
     for start in range(start_ms // 1000 // unit * unit, -(-end_ms // 1000), unit):
         if (inside := min(end_ms, (start + unit) * 1000) - max(start_ms, start * 1000)) > 0:
             yield start, inside
@@ -90,7 +90,7 @@ class Period:
         return range(round_down(self.start, self.step), self.end, self.step)
 
     def cover(self) -> list[tuple[int, int, int]]:
-        """The fewest roll-ups that make it up: stretches of one span each, with start and end."""
+        """The fewest roll-ups that make it up: intervals of one span each, with start and end."""
         return list(_cover(self.start, self.end, SPANS))
 
 

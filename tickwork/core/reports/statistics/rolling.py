@@ -31,7 +31,7 @@ def roll_up(now: datetime) -> bool:
 
 @retrying
 def _is_anything_uncounted() -> bool:
-    """A look that takes no lock, which on SQLite would be the whole database's."""
+    """Check without a transaction, which on SQLite would lock the whole database."""
     return any(rows.exists() for rows in uncounted())
 
 
@@ -54,7 +54,7 @@ def _late_results() -> QuerySet[Attempt]:
 
 @transactional
 def _count_batch(now: datetime) -> bool:
-    if not _take_turn():
+    if not _try_lock():
         return False
     runs = [EndedRun(*row) for row in _first(_ended_runs(), EndedRun.columns())]
     late = [Execution(*row) for row in _first(_late_results(), Execution.columns())]
@@ -101,12 +101,12 @@ def _add_memory(ledger: Ledger, execution: Execution, origin: Origin, size: int)
     ledger.spread(project, execution.started_at, execution.finished_at, tally.MEMORY_BYTE_MS, size)
 
 
-def _take_turn() -> bool:
+def _try_lock() -> bool:
     """False if another monitor is counting, and so will see to what waits."""
-    turn = RollupTurn.objects.filter(pk=1)
-    if not turn.exists():
+    row = RollupTurn.objects.filter(pk=1)
+    if not row.exists():
         RollupTurn.objects.bulk_create([RollupTurn(pk=1)], ignore_conflicts=True)
-    return bool(turn.select_for_update(skip_locked=True))
+    return bool(row.select_for_update(skip_locked=True))
 
 
 def _first(rows: QuerySet[Run] | QuerySet[Attempt], columns: list[str]) -> list[Any]:

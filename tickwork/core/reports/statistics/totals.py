@@ -10,7 +10,7 @@ _KEPT = (tally.RUNS, tally.EXECUTIONS, tally.LATENESS)
 
 
 def add(additions: Iterable[tuple[int, Mapping[str, int]]]) -> None:
-    """Add counts to their projects. The caller has the roll-ups' turn, so nobody else writes."""
+    """Add counts to their projects. The caller holds the roll-up lock, so nobody else writes."""
     sums: dict[int, Counter[str]] = defaultdict(Counter)
     for project_id, counts in additions:
         sums[project_id].update({key: n for key, n in counts.items() if key.startswith(_KEPT)})

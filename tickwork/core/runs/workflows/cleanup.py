@@ -1,6 +1,6 @@
 """The steps that still run when a workflow is stopped, is replaced or times out.
 
-They are its `always` steps, and after a timeout its `failure` steps too. `oversight` bounds them.
+They are its `always` steps, and after a timeout its `failure` steps too. See `parent_checks`.
 """
 
 from collections.abc import Collection, Iterable
@@ -62,7 +62,7 @@ class Cleanup:
                 others.append(pk)
         return others
 
-    def must_await_its_turn(self, step: Run) -> bool:
+    def must_await_earlier_steps(self, step: Run) -> bool:
         """Ended at once, it would let a clean-up begin while an earlier step still executes."""
         return bool(step.waiting_for) and step.parent_id in self._with_spared
 

@@ -81,7 +81,7 @@ class Family:
 def culprits(run_ids: Collection[int]) -> dict[int, int]:
     """For each run, the one whose log explains its failure.
 
-    That is the step or shard that failed first in its last attempt, at any depth, or else itself.
+    That is the child that failed first in its last attempt, at any depth, or else itself.
     """
     found = {pk: pk for pk in run_ids}
     parents = set(run_ids)
