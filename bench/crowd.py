@@ -24,7 +24,7 @@ STARTED_AT_ONCE = 4
 WINDOW = 10  # Seconds, and a whole number of every period in which an idle role asks something.
 REQUESTS = 50
 SERIAL_TASKS = 50
-PATIENCE = 90
+TIMEOUT = 90
 
 
 @dataclass
@@ -79,7 +79,7 @@ def stamps_in(path: Path) -> list[tuple[int, float]]:
 def await_the_end() -> None:
     from tickwork.core.models import Run
 
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while Run.objects.unfinished().exists() and time.monotonic() < deadline:
         time.sleep(0.25)
 
@@ -170,9 +170,9 @@ def grow(cluster: Cluster, triggers: list[Role], size: int, slots: int) -> None:
         return sum("has joined" not in role.output for role in triggers[-3 * STARTED_AT_ONCE :])
 
     while len(triggers) < size:
-        wait_until(lambda: starting() < STARTED_AT_ONCE, "a trigger to join", timeout=PATIENCE)
+        wait_until(lambda: starting() < STARTED_AT_ONCE, "a trigger to join", timeout=TIMEOUT)
         triggers.append(cluster.trigger(f"node-{len(triggers)}", f"--slots={slots}", joined=False))
-    wait_until(lambda: not starting(), "the last triggers to join", timeout=PATIENCE)
+    wait_until(lambda: not starting(), "the last triggers to join", timeout=TIMEOUT)
 
 
 def compare(few: Figures, many: Figures, runs: int) -> Findings:

@@ -62,7 +62,7 @@ def measure(kept: int, added: int) -> None:
 
     def sweep() -> float:
         began = time.monotonic()
-        expiry.with_rests(expiry.sweep())
+        expiry.throttled(expiry.sweep())
         return time.monotonic() - began
 
     tasks = [define(f"task-{number}") for number in range(TASKS)]

@@ -12,7 +12,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 from tests.support.up import Up
 
 LINES = 1_000_000
-PATIENCE = 300_000
+TIMEOUT = 300_000
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 SCROLL_UP_TO = """number => {
     const log = document.getElementById("log");
@@ -36,7 +36,7 @@ def heap_megabytes(page: Page) -> float:
 
 
 def measure(page: Page) -> None:
-    expect(page.locator("#log-status")).to_have_text("Complete", timeout=PATIENCE)
+    expect(page.locator("#log-status")).to_have_text("Complete", timeout=TIMEOUT)
     for distance in (3000, 10_000):
         page.wait_for_function(SCROLL_UP_TO, arg=LINES - distance)
         rows = page.locator("#log .line").count()
@@ -53,7 +53,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Up(Path(folder)) as up, sync_playwright() as play:
         run_id = up.start_run("chatty", command=f"seq -f %049.0f {LINES}", max_log=100 * LINES)
         page = play.chromium.launch(executable_path=program).new_page(base_url=up.url)
-        page.set_default_timeout(PATIENCE)
+        page.set_default_timeout(TIMEOUT)
         sign_in(page, up.await_admin_link())
         page.goto(f"/runs/{run_id}")
         measure(page)

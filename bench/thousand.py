@@ -47,12 +47,12 @@ class Trial:
         self._idle_seconds = idle_seconds
         self._name = name = f"node-{runs}"
         self._trigger = cluster.trigger(name, f"--slots={runs + 1}")
-        self._gate = cluster.shared / f"{name}.gate"
-        os.mkfifo(self._gate, 0o644)
+        self._fifo = cluster.shared / f"{name}.fifo"
+        os.mkfifo(self._fifo, 0o644)
         stamp = f"date +%s%N >> {cluster.shared / name}"
         self._sleeper = define(
             f"sleeper-{runs}",
-            command=f"exec < {self._gate}; {stamp}; read -r _ || true",
+            command=f"exec < {self._fifo}; {stamp}; read -r _ || true",
             concurrency=None,
         )
         self._extra = define(f"extra-{runs}", command=stamp, concurrency=None)
@@ -64,7 +64,7 @@ class Trial:
     def measure(self) -> None:
         empty = self._usage()
         self.idle_percent_when_empty = 100 * sum(self._idle_shares())
-        with self._gate.open("r+b", buffering=0) as gate:
+        with self._fifo.open("r+b", buffering=0) as fifo:
             self._queue_sleepers()
             with self._costs("Starting them"):
                 self._release_sleepers()
@@ -73,9 +73,9 @@ class Trial:
             lateness = statistics.median(self._lateness_of_one_more() for _ in range(EXTRA_RUNS))
             self.figures["One more run starts after, ms"] = [1000 * lateness]
             with self._costs("Ending them"):
-                gate.close()
+                fifo.close()
                 self._await_all("succeeded")
-        with self._gate.open("r+b", buffering=0):
+        with self._fifo.open("r+b", buffering=0):
             self._queue_sleepers()
             self._release_sleepers()
             with self._costs("Stopping them"):

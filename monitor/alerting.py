@@ -1,4 +1,4 @@
-"""A monitor's rounds for alerts: looking for trouble, delivering, and pinging the outside."""
+"""A monitor's loops for alerts: checking conditions, delivering, and pinging an outside watcher."""
 
 import logging
 import time
@@ -22,14 +22,14 @@ logger = logging.getLogger(__name__)
 
 CHECK_INTERVAL = 2
 EXPIRY_INTERVAL = 3600
-# After a check, rest so many times as long as it took: a large installation is checked less often.
-REST_FACTOR = 10
-LONGEST_REST = 60
-REDIS_PATIENCE = 5
+# A check's period is this many times its duration, so a large installation is checked less often.
+PAUSE_FACTOR = 10
+LONGEST_PAUSE = 60
+REDIS_GRACE = 5
 
 
-def loops(seeing_for: Callable[[], float]) -> list[Loop]:
-    """`seeing_for` says for how many seconds the database has been taking this monitor's beats."""
+def loops(connected_for: Callable[[], float]) -> list[Loop]:
+    """`connected_for` gives the seconds for which the database has taken this monitor's beats."""
     checks: list[Callable[[datetime], None]] = [
         task_checks.LackOfSuccess().note,
         task_checks.LateRuns().note,
@@ -45,11 +45,11 @@ def loops(seeing_for: Callable[[], float]) -> list[Loop]:
     ]
     found = [
         Loop("Delivering alerts", FallbackSender(database_now).step, POLL_INTERVAL),
-        Loop("Looking for trouble", Checks(checks).step, CHECK_INTERVAL),
+        Loop("Checking for alerts", Checks(checks).step, CHECK_INTERVAL),
         Loop("Expiring alerts", lambda: records.expire(database_now()), EXPIRY_INTERVAL),
     ]
     if settings.TICKWORK_PING_URL:
-        ping = Ping(settings.TICKWORK_PING_URL, settings.TICKWORK_PING_EVERY, seeing_for)
+        ping = Ping(settings.TICKWORK_PING_URL, settings.TICKWORK_PING_EVERY, connected_for)
         found.append(Loop("Pinging", lambda: ping.step(database_now()), min(1, ping.period)))
     return found
 
@@ -70,7 +70,7 @@ class Checks:
             except Exception as error:
                 failure = error
             else:
-                rest = min(REST_FACTOR * (time.monotonic() - began), LONGEST_REST)
+                rest = min(PAUSE_FACTOR * (time.monotonic() - began), LONGEST_PAUSE)
                 self._resume_at[check] = began + rest
         if failure:
             raise failure
@@ -85,28 +85,28 @@ class RedisWatch:
         answers = self._link is None or self._link.ask(probe)
         self._down_since = None if answers else self._down_since or now
         down_for = (now - (self._down_since or now)).total_seconds()
-        if answers or down_for >= REDIS_PATIENCE:
+        if answers or down_for >= REDIS_GRACE:
             cluster_checks.note_redis(now, is_down=not answers)
 
 
 class Ping:
-    """Tells an outside watcher that all is well. Its silence is the alarm."""
+    """Tells an outside watcher that all is well. The watcher alerts when the pings stop."""
 
-    def __init__(self, url: str, period: float, seeing_for: Callable[[], float]) -> None:
+    def __init__(self, url: str, period: float, connected_for: Callable[[], float]) -> None:
         self.period = period
-        self._errand = send_request.SendRequest(kind="get", url=url, networks=None)
-        self._seeing_for = seeing_for
+        self._request = send_request.SendRequest(kind="get", url=url, networks=None)
+        self._connected_for = connected_for
         self._sent_at: datetime | None = None
         self._error = ""
 
     def step(self, now: datetime) -> None:
         if self._sent_at and abs((now - self._sent_at).total_seconds()) < self.period:
             return
-        if not (self._seeing_for() and cluster_checks.is_planning_healthy(now)):
+        if not (self._connected_for() and cluster_checks.is_planning_healthy(now)):
             return
         self._sent_at = now
         try:
-            send_request.run(self._errand)
+            send_request.run(self._request)
             self._error = ""
         except Undelivered as error:
             if str(error) != self._error:

@@ -1,4 +1,4 @@
-"""The rounds that expire history."""
+"""The loops that expire history."""
 
 import time
 from collections.abc import Generator, Iterator
@@ -19,8 +19,8 @@ TIDY_INTERVAL = 3600
 
 def loops() -> list[Loop]:
     return [
-        Loop("Expiring history", lambda: with_rests(sweep()), SWEEP_INTERVAL),
-        Loop("Expiring scripts and events", lambda: with_rests(tidy()), TIDY_INTERVAL),
+        Loop("Expiring history", lambda: throttled(sweep()), SWEEP_INTERVAL),
+        Loop("Expiring scripts and events", lambda: throttled(tidy()), TIDY_INTERVAL),
     ]
 
 
@@ -53,13 +53,13 @@ def tidy() -> Iterator[None]:
             yield from leftovers.expire(Retention.of(project), database_now())
 
 
-def with_rests(batches: Iterator[None]) -> None:
-    """Rest after each batch, as a backlog must leave the database to the triggers."""
+def throttled(batches: Iterator[None]) -> None:
+    """Pause after each batch, as a backlog must leave the database to the triggers."""
     # On SQLite a batch keeps out every other writer.
-    rest = 0.25 if connection.vendor == "mysql" else 1.0
+    pause_factor = 0.25 if connection.vendor == "mysql" else 1.0
     began = time.monotonic()
     for _ in batches:
-        time.sleep(rest * (time.monotonic() - began))
+        time.sleep(pause_factor * (time.monotonic() - began))
         began = time.monotonic()
 
 

@@ -1,4 +1,4 @@
-"""A monitor's life: each of its rounds in a thread, until a signal ends it."""
+"""A monitor's loops, each in a thread, until a signal ends the process."""
 
 import logging
 import signal
@@ -32,7 +32,7 @@ def run_monitor(name: str) -> None:
     interval = settings.TICKWORK_TIMING.heartbeat / 2
     watchdog = Watchdog(name, shared_link(), time.monotonic, interval)
     watching = Loop("Watching the nodes", lambda: watchdog.step(database_now), interval)
-    loops = [watching, *other_loops(lambda: watchdog.seeing_for)]
+    loops = [watching, *other_loops(lambda: watchdog.connected_for)]
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)  # Threads inherit this.
     for loop in loops:
         loop.start()
@@ -43,26 +43,26 @@ def run_monitor(name: str) -> None:
         services.sign_off(Role.MONITOR, name)
 
 
-def other_loops(seeing_for: Callable[[], float]) -> list[Loop]:
-    """All but the watch on the nodes, which says for how many seconds it has seen the database."""
+def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
+    """All but the watchdog's. `connected_for` gives the seconds since the last database outage."""
     timing = settings.TICKWORK_TIMING
     interval = timing.heartbeat / 2
     stuck = repair.StuckRuns()
 
-    def cast_net_when_settled() -> None:
+    def repair_when_settled() -> None:
         # After an outage the triggers get a lease to catch up, before anything counts as late.
-        if seeing_for() > timing.lease:
+        if connected_for() > timing.lease:
             cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
 
     return [
         Loop(
             "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
         ),
-        Loop("Looking for late work", cast_net_when_settled, 2 * timing.heartbeat),
+        Loop("Looking for late work", repair_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
         Loop("Expiring statistics", lambda: rolling.expire(database_now()), TIDY_INTERVAL),
-        *alerting.loops(seeing_for),
+        *alerting.loops(connected_for),
         *expiry.loops(),
     ]
 

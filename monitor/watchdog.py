@@ -14,18 +14,18 @@ logger = logging.getLogger(__name__)
 
 class Watchdog:
     def __init__(
-        self, name: str, link: RedisLink, steady: Callable[[], float], interval: float
+        self, name: str, link: RedisLink, monotonic: Callable[[], float], interval: float
     ) -> None:
         self._name = name
-        self._steady = steady
-        self._watch = liveness.Watch(link, steady, interval)
-        self._seeing_since: float | None = None
+        self._monotonic = monotonic
+        self._watch = liveness.Watch(link, monotonic, interval)
+        self._connected_since: float | None = None
 
     @property
-    def seeing_for(self) -> float:
+    def connected_for(self) -> float:
         """Seconds since the last outage, or since the start."""
-        since = self._seeing_since
-        return 0.0 if since is None else self._steady() - since
+        since = self._connected_since
+        return 0.0 if since is None else self._monotonic() - since
 
     def step(self, clock: Callable[[], datetime]) -> None:
         try:
@@ -34,9 +34,9 @@ class Watchdog:
             crashed = self._watch.look(clock())
         except Exception:
             self._watch.reset_watch()
-            self._seeing_since = None
+            self._connected_since = None
             raise
-        if self._seeing_since is None:
-            self._seeing_since = self._steady()
+        if self._connected_since is None:
+            self._connected_since = self._monotonic()
         for node in crashed:
             logger.warning("Node %s has stopped beating, and is declared crashed", node.name)

@@ -1,6 +1,6 @@
 """A Celery worker that delivers alerts.
 
-The queue holds only hints, each the id of a channel with a message due. Every worker offers them
+A queued Celery task holds only the id of a channel with a message due. Every worker queues it
 again for as long as the outbox has that message, so nothing in Redis is worth keeping.
 """
 
@@ -77,12 +77,12 @@ def _offer(app: Celery, now: datetime) -> None:
 
 
 def _beat(name: str, now: datetime) -> None:
-    """Only with Redis is it a worker that monitors should wait for."""
+    """Without Redis it cannot deliver, so it must not look alive: monitors would wait for it."""
     if shared_link().ask(probe):
         services.beat(Role.WORKER, name, now)
 
 
 def _keep_our_logging(**_: object) -> None:
-    """Celery would log a traceback at each try to reconnect, and lines for every hint."""
+    """Celery would log a traceback at each try to reconnect, and lines for every task."""
     for library in ("celery", "kombu"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -8,21 +8,21 @@ from contextlib import suppress
 
 class Alarm:
     def __init__(self) -> None:
-        self._ear, self._bell = os.pipe()
-        os.set_blocking(self._ear, False)
-        os.set_blocking(self._bell, False)
+        self._reader, self._writer = os.pipe()
+        os.set_blocking(self._reader, False)
+        os.set_blocking(self._writer, False)
 
     def ring_on_signals(self) -> None:
-        signal.set_wakeup_fd(self._bell, warn_on_full_buffer=False)
+        signal.set_wakeup_fd(self._writer, warn_on_full_buffer=False)
 
     def ring(self) -> None:
         with suppress(BlockingIOError):
-            os.write(self._bell, b"!")
+            os.write(self._writer, b"!")
 
     def sleep(self, seconds: float, *or_readable: int) -> None:
         with selectors.PollSelector() as selector:
-            for descriptor in (self._ear, *or_readable):
+            for descriptor in (self._reader, *or_readable):
                 selector.register(descriptor, selectors.EVENT_READ)
             selector.select(seconds)
         with suppress(BlockingIOError):
-            os.read(self._ear, 65536)
+            os.read(self._reader, 65536)

@@ -17,7 +17,7 @@ from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
 
-GOOD_CLAIM = 1 / 3  # Of the slots.
+MIN_BATCH_SHARE = 1 / 3  # Of the slots.
 
 
 class Dispatcher:
@@ -43,9 +43,9 @@ class Dispatcher:
             lambda _: self._claimer.look_again(),
             notifications.parent_wakeups,
         )
-        turns = [self._claimer.turns, self._opener.turns]
-        self._meter = Meter(session_id.node_id, node.folder, turns)
-        # Apart, so that trouble with one kind of work cannot stop the others.
+        redis_locks = [self._claimer.redis_locks, self._opener.redis_locks]
+        self._meter = Meter(session_id.node_id, node.folder, redis_locks)
+        # Separate, so that trouble with one kind of work cannot stop the others.
         self._reporting = Backoff("Reporting")
         self._reconciling = Backoff("Reconciling")
         self._planning = Backoff("Planning")
@@ -63,8 +63,8 @@ class Dispatcher:
             self._look_for_work()
 
     def step(self, now: datetime, *, may_claim: bool) -> None:
-        # First, so that what an ending lets in competes for its slot, and so that no due time is
-        # skipped for a run that is known to have ended.
+        # First, so that the runs that an ending unblocks compete for its slot, and so that no due
+        # time is skipped for a run that is known to have ended.
         self._report()
         if not self.is_reconciled:
             self.is_reconciled = self._reconciling.attempt(self._reconcile)
@@ -81,9 +81,9 @@ class Dispatcher:
         self._measuring.attempt(lambda: self._meter.step(now))
 
     def wait(self, now: datetime, *, may_claim: bool) -> float:
-        """Seconds until a step has something to do, unless news comes first."""
+        """Seconds until a step has something to do, unless the loop is woken first."""
         waits = [float("inf")]
-        if self._workload.has_news:
+        if self._workload.has_unstored:
             waits.append(self._reporting.wait)
         if not self.is_reconciled:
             waits.append(self._reconciling.wait)
@@ -96,16 +96,16 @@ class Dispatcher:
         return min(waits)
 
     @property
-    def is_swamped(self) -> bool:
+    def is_saturated(self) -> bool:
         """Whether runs wait for this node, and too few slots are free for a good batch."""
-        return self._claimer.is_busy and self._room < self._slots * GOOD_CLAIM
+        return self._claimer.is_busy and self._room < self._slots * MIN_BATCH_SHARE
 
     @property
     def _room(self) -> int:
         return self._slots - len(self._workload)
 
     def _report(self) -> None:
-        if self._workload.has_news and self._reporting.attempt(self._workload.store_news):
+        if self._workload.has_unstored and self._reporting.attempt(self._workload.store_reports):
             self._claimer.look_again()
             self._opener.look_again_at_what_was_left()
 
@@ -115,8 +115,8 @@ class Dispatcher:
     def _reconcile(self) -> None:
         self._workload.reconcile(self._session_id)
         groups = nodes.groups_of(self._session_id)
-        self._claimer.aim_at(targets.executed_by(self._name, groups))
-        self._opener.aim_at(targets.opened_by(groups))
+        self._claimer.set_targets(targets.executed_by(self._name, groups))
+        self._opener.set_targets(targets.opened_by(groups))
 
     def _plan(self, now: datetime) -> None:
         if self._planner.step(now):

@@ -1,4 +1,4 @@
-"""The two heartbeats, and the lease that they earn for the runner.
+"""The two heartbeats, and the runner's lease, which they renew.
 
 Each has a thread of its own, so that a store that hangs cannot hold up the beat to the other.
 """

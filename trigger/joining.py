@@ -1,4 +1,4 @@
-"""Taking a name in the cluster."""
+"""Registering a node in the cluster under its name."""
 
 import logging
 import os
@@ -25,7 +25,7 @@ class Joining:
     def __init__(self, node: Options, hello: Hello, journal_id: str, clock: SyncedClock) -> None:
         self._clock = clock
         self._watch = liveness.Watch(shared_link(), lease_clock, LOOK_INTERVAL)
-        self._rival_beats: int | None = None
+        self._holder_beats: int | None = None
         self._registration = nodes.Registration(
             name=node.name,
             groups=node.groups,
@@ -49,7 +49,7 @@ class Joining:
         try:
             return nodes.join(self._registration, self._clock())
         except nodes.NameInUse:
-            if self._rival_is_beating():
+            if self._holder_is_beating():
                 raise
         except OUTAGES:
             self._watch.reset_watch()
@@ -57,9 +57,9 @@ class Joining:
         self._watch.look(self._clock(), only=self._registration.name)
         return None
 
-    def _rival_is_beating(self) -> bool:
-        rival = nodes.find(self._registration.name)
-        if self._rival_beats is None:
-            self._rival_beats = rival.beats
-            logger.info("Waiting to see whether %s on %s is alive", rival.name, rival.host)
-        return rival.beats != self._rival_beats
+    def _holder_is_beating(self) -> bool:
+        holder = nodes.find(self._registration.name)
+        if self._holder_beats is None:
+            self._holder_beats = holder.beats
+            logger.info("Waiting to see whether %s on %s is alive", holder.name, holder.host)
+        return holder.beats != self._holder_beats

@@ -30,7 +30,7 @@ def expire(node_folder: Path, now: float) -> None:
     for number, path, status in files[:-1]:  # The runner may be writing to the newest.
         if excess <= 0 and now - status.st_mtime <= settings.TICKWORK_JOURNAL_DAYS * DAY:
             return
-        # The database's own word: its cursor leaves a file only with the commit of its last entry.
+        # The database's cursor moves past a file only when its last entry is committed.
         if number >= logs.cursor_of(journal.journal_id).file:
             return
         path.unlink(missing_ok=True)

@@ -1,6 +1,6 @@
 """Telling the database what only this trigger knows, for `/metrics`.
 
-It is no step of the shipper, which could not report that it is stuck.
+It is separate from the shipper, which could not report that it is stuck.
 """
 
 from collections.abc import Sequence
@@ -18,11 +18,11 @@ INTERVAL = timedelta(seconds=5)
 
 
 class Meter:
-    def __init__(self, node_id: int, folder: Path, turns: Sequence[RedisLocks]) -> None:
+    def __init__(self, node_id: int, folder: Path, redis_locks: Sequence[RedisLocks]) -> None:
         self._node_id = node_id
         self._folder = folder
         self._journal = JournalReader(folder)
-        self._turns = turns
+        self._redis_locks = redis_locks
         self._inherited: NodeReading | None = None
         self._read_at: datetime | None = None
         self._stall: tuple[Position, datetime] | None = None
@@ -44,9 +44,9 @@ class Meter:
         figures = {
             "unshipped_bytes": waiting,
             "stalled_since": self._stall[1] if self._stall else None,
-            "lock_waits": earlier.lock_waits + sum(turns.losses for turns in self._turns),
+            "lock_waits": earlier.lock_waits + sum(locks.losses for locks in self._redis_locks),
             "lock_wait_seconds": earlier.lock_wait_seconds
-            + sum(turns.seconds_lost for turns in self._turns),
+            + sum(locks.seconds_lost for locks in self._redis_locks),
         }
         if tuple(figures.values()) != self._saved:
             readings.save(NodeReading(self._node_id, **figures))

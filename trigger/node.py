@@ -1,4 +1,4 @@
-"""A trigger's life: it opens a runner, joins, works, and starts anew if either is lost."""
+"""A trigger's outer loop: open a runner, join, run a session, and restart if either is lost."""
 
 import fcntl
 import functools
@@ -47,36 +47,36 @@ def run_node(options: Options) -> None:
     notifications = NotificationListener(settings.TICKWORK_REDIS_URL, alarm.ring)
     notifications.start()
     # The runner first: with a trigger attached, an outage freezes its tasks and does not kill them.
-    with _only_trigger_of(options), closing(_open_runner(options)) as link:
+    with _only_trigger_of(options), closing(_open_runner(options)) as client:
         if not startup.await_database(alarm.sleep, give_up=lambda: exit_request.kind):
             return
         journal_expiry.loop(options.folder).start()
         script_cache.purging(options.folder / "scripts").start()
         context = NodeContext(options, SyncedClock(lease_clock), alarm, exit_request, notifications)
-        life = _RunnerLifetime(context, link, predecessor=None)
-        life.run()
-        link.close()
-        while not life.is_final:
-            with closing(_open_runner(options)) as link:
-                life = _RunnerLifetime(context, link, predecessor=life)
-                life.run()
+        lifetime = _RunnerLifetime(context, client, predecessor=None)
+        lifetime.run()
+        client.close()
+        while not lifetime.is_final:
+            with closing(_open_runner(options)) as client:
+                lifetime = _RunnerLifetime(context, client, predecessor=lifetime)
+                lifetime.run()
 
 
 class _RunnerLifetime:
-    """From opening a runner to parting from it."""
+    """From opening a runner to shutting it down, losing it or detaching from it."""
 
     def __init__(
-        self, context: NodeContext, link: RunnerClient, predecessor: "_RunnerLifetime | None"
+        self, context: NodeContext, client: RunnerClient, predecessor: "_RunnerLifetime | None"
     ) -> None:
         options = context.options
         cache = ScriptCache(options.folder / "scripts", context.alarm.ring)
-        is_confined = bool(options.confinement(link.hello))
+        is_confined = bool(options.confinement(client.hello))
         prepare = functools.partial(start_order, node=options, cache=cache, is_confined=is_confined)
         self.is_final = False
         self._context = context
-        self._link = link
+        self._client = client
         self._shipper = Shipper(options.folder, context.clock)
-        self._workload: Workload = Workload(link, context.clock, prepare)
+        self._workload: Workload = Workload(client, context.clock, prepare)
         if predecessor:
             self._workload.inherit(predecessor._workload)
 
@@ -85,7 +85,7 @@ class _RunnerLifetime:
             session_id = self._join()
             if session_id:
                 NodeSession(
-                    self._context, self._link, session_id, self._workload, self._shipper
+                    self._context, self._client, session_id, self._workload, self._shipper
                 ).run()
             self.is_final = bool(self._context.exit.kind)
             if not self.is_final:
@@ -94,8 +94,8 @@ class _RunnerLifetime:
                 self._leave(session_id)
         except RunnerGone:
             logger.error("The runner has gone. A new one clears away what it left")
-        except nodes.SessionExpired as verdict:
-            logger.error("%s Its tasks are killed, and it joins again", verdict)
+        except nodes.SessionExpired as error:
+            logger.error("%s Its tasks are killed, and it joins again", error)
             self._shut_runner_down()
         except nodes.NameInUse:
             self._shut_runner_down()
@@ -103,7 +103,7 @@ class _RunnerLifetime:
 
     def _join(self) -> session.SessionId | None:
         """None if the trigger is told to exit first."""
-        context, hello = self._context, self._link.hello
+        context, hello = self._context, self._client.hello
         joining = Joining(context.options, hello, self._shipper.journal_id, context.clock)
         is_waiting = False
         while True:
@@ -120,10 +120,10 @@ class _RunnerLifetime:
             context.alarm.sleep(wait)
 
     def _try_joining(self, joining: Joining) -> session.SessionId | None:
-        adopted = len(self._link.hello.tokens)
+        adopted = len(self._client.hello.tokens)
         if not adopted:
             # Results first, or joining would declare attempts crashed that ended well.
-            self._workload.store_news()
+            self._workload.store_reports()
             self._shipper.catch_up()
         if session_id := joining.step():
             if not (adopted or journal_format.mismatch(self._context.options.folder)):
@@ -134,7 +134,7 @@ class _RunnerLifetime:
 
     def _leave(self, session_id: session.SessionId) -> None:
         def report_and_leave() -> None:
-            self._workload.store_news()
+            self._workload.store_reports()
             self._shipper.catch_up()
             nodes.leave(session_id, self._context.clock())
 
@@ -144,18 +144,18 @@ class _RunnerLifetime:
             self._context.alarm.sleep(leaving.wait)
 
     def _shut_runner_down(self) -> None:
-        self._link.send(Shutdown())
+        self._client.send(Shutdown())
         deadline = lease_clock() + SHUTDOWN_WAIT
         with suppress(RunnerGone):
             while (left := deadline - lease_clock()) > 0:
-                self._context.alarm.sleep(left, self._link.fileno())
-                for report in self._link.receive():
+                self._context.alarm.sleep(left, self._client.fileno())
+                for report in self._client.receive():
                     self._workload.handle_report(report)
-            self._link.kill()
+            self._client.kill()
 
 
 def _open_runner(options: Options) -> RunnerClient:
-    with suppress(RunnerError):  # One that is killed as it starts deserves a successor too.
+    with suppress(RunnerError):  # It may be killed as it starts, so try twice.
         return RunnerClient.open(options.folder, options.name)
     try:
         return RunnerClient.open(options.folder, options.name)

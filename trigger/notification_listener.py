@@ -1,4 +1,4 @@
-"""Hearing the hints and calls of other roles."""
+"""Receiving the notifications and wake-ups that other roles send."""
 
 import time
 from collections.abc import Callable
@@ -17,26 +17,26 @@ PING_AFTER = 5.0
 class NotificationListener:
     def __init__(self, url: str | None, wake: Callable[[], None]) -> None:
         self.is_listening = False
-        # Apart, as a node with no free slot still opens workflows.
+        # Separate, as a node with no free slot still opens workflows.
         self.slot_wakeups, self.parent_wakeups = (
             WakeupListener(url, wake),
             WakeupListener(url, wake),
         )
         self._url = url
         self._wake = wake
-        self._heard: set[str] = set()
+        self._received: set[str] = set()
 
     def start(self) -> None:
         if self._url:
             for listen in (self._listen, self.slot_wakeups.listen, self.parent_wakeups.listen):
-                Loop("Listening for hints", listen, interval=1).start()
+                Loop("Listening for notifications", listen, interval=1).start()
 
-    def keep(self, call: Wakeup) -> bool:
-        return self.slot_wakeups.keep(call) or self.parent_wakeups.keep(call)
+    def keep(self, wakeup: Wakeup) -> bool:
+        return self.slot_wakeups.keep(wakeup) or self.parent_wakeups.keep(wakeup)
 
     def take(self) -> set[str]:
-        """The hints that came since the last call."""
-        return {self._heard.pop() for _ in range(len(self._heard))}
+        """The notifications that have arrived since the last `take`."""
+        return {self._received.pop() for _ in range(len(self._received))}
 
     def _listen(self) -> None:
         """Return when the connection is lost. The heartbeat logs that, and polls fill the gap."""
@@ -50,22 +50,22 @@ class NotificationListener:
             ):
                 redis_link.probe(prober)
                 channel.subscribe(CHANNEL)
-                self._hear(channel, prober)
+                self._receive(channel, prober)
         except (redis.RedisError, OSError):
             pass
         finally:
             self.is_listening = False
 
-    def _hear(self, channel: redis.client.PubSub, prober: redis.Redis) -> None:
-        heard_at = probed_at = time.monotonic()
-        while time.monotonic() - heard_at < 2 * PING_AFTER:
+    def _receive(self, channel: redis.client.PubSub, prober: redis.Redis) -> None:
+        received_at = probed_at = time.monotonic()
+        while time.monotonic() - received_at < 2 * PING_AFTER:
             if time.monotonic() - probed_at >= PING_AFTER:
                 redis_link.probe(prober)
                 probed_at = time.monotonic()
             if not (message := channel.get_message(timeout=PING_AFTER)):
                 channel.ping()
                 continue
-            heard_at, self.is_listening = time.monotonic(), True
+            received_at, self.is_listening = time.monotonic(), True
             if message["type"] == "message" and message["data"] in list(Notification):
-                self._heard.add(message["data"])
+                self._received.add(message["data"])
                 self._wake()

@@ -4,17 +4,17 @@ from datetime import datetime, timedelta
 
 from tickwork.core import queue
 from tickwork.core.planning import planning
-from trigger.planning_turn import PlanningTurn
+from trigger.planning_lock import PlanningLock
 
 # How long to leave due tasks to the trigger that has locked them.
-COURTESY = timedelta(milliseconds=50)
+LOCKED_RETRY_DELAY = timedelta(milliseconds=50)
 
 
 class Planner:
     def __init__(self) -> None:
         self.next_at: datetime | None = None
         self._is_stale = True
-        self._turn = PlanningTurn()
+        self._lock = PlanningLock()
 
     def look_again(self) -> None:
         self._is_stale = True
@@ -25,7 +25,7 @@ class Planner:
             self.next_at, self._is_stale = planning.next_moment(), False
         if self.next_at is None or self.next_at > now:
             return False
-        if not self._turn.take(self.next_at, now):
+        if not self._lock.take(self.next_at, now):
             self.next_at = None  # The next poll shows whether the winner did its work.
             return False
         planned = planning.plan_due(now)
@@ -34,5 +34,5 @@ class Planner:
             released = queue.release_delayed(now)
             self.next_at = planning.next_moment()
         if self.next_at and self.next_at <= now and not (planned or released):
-            self.next_at = now + COURTESY
+            self.next_at = now + LOCKED_RETRY_DELAY
         return True

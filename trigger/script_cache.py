@@ -1,4 +1,4 @@
-"""This node's copies of uploaded scripts. They are fetched aside, so a large one delays no run."""
+"""This node's copies of uploaded scripts. Threads fetch them, so a large one delays no run."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob, Project
 
 UNUSED_FOR = 7 * 24 * 3600
-REST_AFTER_OUTAGE = 1.0
+OUTAGE_RETRY_DELAY = 1.0
 PURGE_INTERVAL = 10
 
 
@@ -67,7 +67,7 @@ class ScriptCache:
             self._drop_unused()
             self._download(blob, path)
         except OUTAGES:
-            time.sleep(REST_AFTER_OUTAGE)  # The next look finds no file, and fetches again.
+            time.sleep(OUTAGE_RETRY_DELAY)  # The next look finds no file, and fetches again.
         except Exception as error:
             fetch.set_exception(Unstartable(f"cannot fetch its script: {error}"))
         finally:

@@ -30,14 +30,14 @@ logger = logging.getLogger(__name__)
 
 POLL_WITH_NOTIFICATIONS = 0.5
 POLL_WITHOUT_NOTIFICATIONS = 0.25
-LONGEST_GATHERING = 0.02
-GATHERING_NAP = 0.002
-STOP_PATIENCE = 5.0  # How long a trigger that was told to stop waits for the database.
+MAX_BATCHING_DELAY = 0.02
+BATCHING_POLL = 0.002
+STOP_TIMEOUT = 5.0  # How long a trigger that was told to stop waits for the database.
 
 
 @dataclass(frozen=True)
 class NodeContext:
-    """What a trigger keeps from one incarnation to the next."""
+    """What a trigger keeps from one session to the next."""
 
     options: Options
     clock: SyncedClock
@@ -50,22 +50,22 @@ class NodeSession:
     def __init__(
         self,
         context: NodeContext,
-        link: RunnerClient,
+        client: RunnerClient,
         session_id: session.SessionId,
         workload: Workload,
         shipper: Shipper,
     ) -> None:
         self._context = context
-        self._link = link
+        self._client = client
         self._session_id = session_id
         self._workload = workload
         self._shipper = shipper
         self._dispatcher = Dispatcher(context.options, session_id, workload, context.notifications)
-        self._heartbeat = Heartbeat(context.options.name, session_id, context.clock, link.send)
+        self._heartbeat = Heartbeat(context.options.name, session_id, context.clock, client.send)
         self._mismatch_log = compatibility.MismatchLog(
             f"Node {context.options.name} claims nothing"
         )
-        self._own_mismatch = link.mismatch or journal_format.mismatch(context.options.folder)
+        self._own_mismatch = client.mismatch or journal_format.mismatch(context.options.folder)
         self._timing = settings.TICKWORK_TIMING
         self._beating = Loop("The heartbeat", self._beat, self._timing.heartbeat)
         self._shipping = Loop("Shipping logs", self._ship, self._timing.heartbeat)
@@ -74,7 +74,7 @@ class NodeSession:
             beat = self._heartbeat.to_redis
             self._loops.append(Loop("The heartbeat to Redis", beat, self._timing.heartbeat))
         self._poll_at = 0.0
-        self._grants_when_heard = 0
+        self._grants_at_last_reply = 0
         self._exit = Exit.NONE
         self._give_up_at = float("inf")
 
@@ -111,11 +111,11 @@ class NodeSession:
 
     def _sleep(self, seconds: float) -> None:
         """In a burst, let slots come free first: a batch costs little more than a single run."""
-        gather_until = lease_clock() + LONGEST_GATHERING
-        self._context.alarm.sleep(seconds, self._link.fileno())
+        batch_until = lease_clock() + MAX_BATCHING_DELAY
+        self._context.alarm.sleep(seconds, self._client.fileno())
         self._read_reports()
-        while self._dispatcher.is_swamped and lease_clock() < gather_until:
-            time.sleep(GATHERING_NAP)
+        while self._dispatcher.is_saturated and lease_clock() < batch_until:
+            time.sleep(BATCHING_POLL)
             self._read_reports()
 
     def _beat(self) -> None:
@@ -131,11 +131,11 @@ class NodeSession:
 
     def _ship(self) -> None:
         with wakeups.offered_first_to(self._keep_wakeup):  # It may be the first to store a result.
-            if self._shipper.step_and_rest():
+            if self._shipper.step_and_pause():
                 self._shipping.wake()
 
-    def _keep_wakeup(self, call: wakeups.Wakeup) -> bool:
-        if is_kept := self._context.notifications.keep(call):
+    def _keep_wakeup(self, wakeup: wakeups.Wakeup) -> bool:
+        if is_kept := self._context.notifications.keep(wakeup):
             self._context.alarm.ring()
         return is_kept
 
@@ -152,18 +152,18 @@ class NodeSession:
         return notifications
 
     def _read_reports(self) -> None:
-        for report in self._link.receive():
+        for report in self._client.receive():
             if isinstance(report, JournalGrew):
                 self._shipping.wake()
             else:
                 self._workload.handle_report(report)
         # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
-        if self._link.silent_for() < self._timing.heartbeat:
-            self._grants_when_heard = self._heartbeat.grants
-        unanswered = self._heartbeat.grants - self._grants_when_heard
+        if self._client.silent_for() < self._timing.heartbeat:
+            self._grants_at_last_reply = self._heartbeat.grants
+        unanswered = self._heartbeat.grants - self._grants_at_last_reply
         if unanswered * self._timing.heartbeat > self._timing.lease:
             logger.error("The runner has not answered for a whole lease, so it is killed")
-            self._link.kill()
+            self._client.kill()
 
     def _handle_exit_request(self) -> None:
         if (kind := self._context.exit.kind) == self._exit:
@@ -178,10 +178,10 @@ class NodeSession:
             self._workload.stop_all()
 
     def _is_finished(self) -> bool:
-        if not (self._exit or self._link.mismatch) or len(self._workload):
+        if not (self._exit or self._client.mismatch) or len(self._workload):
             return False
-        if self._dispatcher.is_reconciled and not self._workload.has_news:
+        if self._dispatcher.is_reconciled and not self._workload.has_unstored:
             return True
         if self._exit == Exit.STOP:
-            self._give_up_at = min(self._give_up_at, lease_clock() + STOP_PATIENCE)
+            self._give_up_at = min(self._give_up_at, lease_clock() + STOP_TIMEOUT)
         return lease_clock() > self._give_up_at

@@ -1,4 +1,4 @@
-"""Carrying the node's journal to the database."""
+"""Shipping the node's journal to the database."""
 
 import threading
 import time
@@ -53,14 +53,14 @@ class Shipper:
             self._position = after
             return entries
 
-    def step_and_rest(self) -> bool:
-        """Ship one batch; return whether to look again without waiting for news."""
+    def step_and_pause(self) -> bool:
+        """Ship one batch; return whether to look again without waiting to be woken."""
         before = self._position
         has_output = any(isinstance(entry, Output) for entry in self.step())
         after = self._position
         if before and after and after >= Position(before.file, before.offset + BATCH_BYTES):
             return True  # It is behind.
-        # Results have come by a quicker way already, so only output is a reason to hurry.
+        # The runner reports results directly, so only output is a reason to look again soon.
         if has_output:
             time.sleep(PAUSE)
         return has_output
@@ -74,7 +74,7 @@ class Shipper:
         return Position(cursor.file, cursor.offset)
 
     def _store_missing(self, endings: list[Ended]) -> None:
-        """Results take a quicker way too, but one whose runner has gone is only here."""
+        """The runner reports results directly, but if it has gone they are only in the journal."""
         if endings:
             missing = logs.lacking_results([ended.token for ended in endings])
             results.store([ended for ended in endings if ended.token in missing], self._clock)

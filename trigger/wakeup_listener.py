@@ -1,4 +1,4 @@
-"""Hearing the calls for one kind of claim, and passing on what this trigger cannot take."""
+"""Receiving the wake-ups for one kind of claim, and passing on what this trigger cannot take."""
 
 import threading
 from collections import deque
@@ -10,7 +10,7 @@ import redis
 from tickwork.core.cluster import redis_link, wakeups
 from tickwork.core.cluster.wakeups import Wakeup
 
-WAIT = 2  # Seconds. Only then does a change of addresses count; polls fill the gap.
+WAIT = 2  # Seconds for one blocking read. New addresses apply after it; polls fill the gap.
 # A run that waits for a lock or a quota is refused by all, and must not be offered to all.
 MAX_REFUSALS = 3
 
@@ -22,24 +22,24 @@ class WakeupListener:
         self._url = url
         self._wake = wake
         self._addresses: Sequence[str] = ()
-        self._heard: deque[Wakeup] = deque()
+        self._received: deque[Wakeup] = deque()
         self._is_wanted = threading.Event()
 
-    def aim_at(self, targets: Sequence[str], users: Sequence[str]) -> None:
+    def set_targets(self, targets: Sequence[str], users: Sequence[str]) -> None:
         self._addresses = [wakeups.address(target, user) for target in targets for user in users]
 
     @property
     def is_woken(self) -> bool:
-        return bool(self._heard)
+        return bool(self._received)
 
-    def keep(self, call: Wakeup) -> bool:
-        """Take a call that this trigger makes, if it is one that it listens for."""
-        if is_ours := call.address in self._addresses:
-            self._heard.append(call)
+    def keep(self, wakeup: Wakeup) -> bool:
+        """Keep a wake-up that this trigger sends, if it listens at that address itself."""
+        if is_ours := wakeup.address in self._addresses:
+            self._received.append(wakeup)
         return is_ours
 
     def take(self) -> list[Wakeup]:
-        return [self._heard.popleft() for _ in range(len(self._heard))]
+        return [self._received.popleft() for _ in range(len(self._received))]
 
     def want_wakeups(self, wanted: bool) -> None:
         if not (wanted and self._addresses):
@@ -53,28 +53,28 @@ class WakeupListener:
             return
         with suppress(redis.RedisError, OSError), redis_link.connect(self._url, WAIT) as client:
             while self._is_wanted.wait():
-                if call := wakeups.receive(client, self._addresses, WAIT):
-                    self._hear(call)
+                if wakeup := wakeups.receive(client, self._addresses, WAIT):
+                    self._handle_wakeup(wakeup)
 
-    def _hear(self, call: Wakeup) -> None:
-        if call.sender == wakeups.THIS_PROCESS:
-            pass_on([call], claimed=0, had_room=True)
+    def _handle_wakeup(self, wakeup: Wakeup) -> None:
+        if wakeup.sender == wakeups.THIS_PROCESS:
+            pass_on([wakeup], claimed=0, had_room=True)
             return
-        # Until the main loop has answered, so that a trigger that hangs swallows one call at most.
+        # Stop listening until the main loop has acted, so a hung trigger loses one wake-up at most.
         self._is_wanted.clear()
-        self._heard.append(call)
+        self._received.append(wakeup)
         self._wake()
 
 
-def pass_on(heard: Iterable[Wakeup], *, claimed: int, had_room: bool) -> None:
-    """Call others for the runs that a claim left behind, with or without room to spare."""
+def pass_on(received: Iterable[Wakeup], *, claimed: int, had_room: bool) -> None:
+    """Wake other triggers for the runs that a claim left behind, with or without room to spare."""
     onward = []
     unmatched = claimed
-    for call in heard:
-        left, unmatched = call.runs - unmatched, max(0, unmatched - call.runs)
-        if left <= 0 or (refusals := call.refusals + had_room) >= MAX_REFUSALS:
+    for wakeup in received:
+        left, unmatched = wakeup.runs - unmatched, max(0, unmatched - wakeup.runs)
+        if left <= 0 or (refusals := wakeup.refusals + had_room) >= MAX_REFUSALS:
             continue
         # In halves, so that a burst reaches many triggers in a few steps.
         half = left // 2 if left > claimed > 0 and not had_room else 0
-        onward += [Wakeup(call.address, runs, refusals) for runs in (left - half, half) if runs]
+        onward += [Wakeup(wakeup.address, runs, refusals) for runs in (left - half, half) if runs]
     wakeups.send(onward)

@@ -32,9 +32,9 @@ from trigger.runner.protocol import (
 
 @dataclass
 class _Slot:
-    """An attempt that the runner has. What its last trigger said or stored is not known."""
+    """An attempt that the runner has. For an adopted one, both fields start as None."""
 
-    told: Wanted | None = None
+    sent: Wanted | None = None
     stored: StatusUpdate | None = None
 
 
@@ -44,7 +44,7 @@ def _label(attempt: Attempt) -> dict[str, object]:
     return {"run": run.pk, "attempt": attempt.number, "task": task, "parent": run.parent_id}
 
 
-def _facts(ended: Ended) -> dict[str, object]:
+def _result_fields(ended: Ended) -> dict[str, object]:
     return {
         "ending": ended.ending,
         "exit_code": ended.exit_code,
@@ -56,17 +56,17 @@ def _facts(ended: Ended) -> dict[str, object]:
 class Workload:
     def __init__(
         self,
-        link: RunnerClient,
+        client: RunnerClient,
         clock: SyncedClock,
         prepare: Callable[[Attempt, GrantCheck], Start | None],
     ) -> None:
-        self._link = link
+        self._client = client
         self._clock = clock
         self._prepare = prepare
         self._unstarted: dict[str, Attempt] = {}
-        self._executing = {token: _Slot() for token in link.hello.tokens}
+        self._executing = {token: _Slot() for token in client.hello.tokens}
         self._status_updates: dict[str, StatusUpdate] = {}
-        self._endings: dict[str, Ended] = {}  # Those that the database has yet to hear of.
+        self._endings: dict[str, Ended] = {}  # Those that are not stored yet.
         self._labels: dict[str, dict[str, object]] = {}  # What names an attempt in the log.
         self._is_stopping = False
 
@@ -75,7 +75,7 @@ class Workload:
         return len(self._unstarted) + len(self._executing)
 
     @property
-    def has_news(self) -> bool:
+    def has_unstored(self) -> bool:
         return bool(self._endings or self._status_updates)
 
     def inherit(self, earlier: "Workload") -> None:
@@ -105,7 +105,7 @@ class Workload:
             at_start = StatusUpdate(token=token, paused=False, progress=None, progress_note="")
             self._executing[token] = _Slot("running", at_start)
         if starts:
-            self._link.send(*starts)
+            self._client.send(*starts)
             # Afterwards, so that no run waits for its line.
             activity.note_each("Attempt started", [self._labels[start.token] for start in starts])
 
@@ -120,21 +120,23 @@ class Workload:
                 if label := self._labels.pop(token, None):
                     activity.note("Attempt put off, as the runner has no lease", **label)
             case Status(token=token) if slot := self._executing.get(token):
-                condition = StatusUpdate(
+                update = StatusUpdate(
                     token=token,
                     paused=report.phase == "paused",
                     progress=report.progress,
                     progress_note=report.progress_note,
                 )
-                if condition != slot.stored:
-                    self._status_updates[token] = slot.stored = condition
+                if update != slot.stored:
+                    self._status_updates[token] = slot.stored = update
 
-    def store_news(self) -> None:
+    def store_reports(self) -> None:
         if self._endings:
             self._label_adopted(self._endings)
             results.store(list(self._endings.values()), self._clock)
-            self._link.send(Acknowledge(tokens=list(self._endings)))
-            lines = [self._labels.pop(e.token, {}) | _facts(e) for e in self._endings.values()]
+            self._client.send(Acknowledge(tokens=list(self._endings)))
+            lines = [
+                self._labels.pop(e.token, {}) | _result_fields(e) for e in self._endings.values()
+            ]
             activity.note_each("Attempt ended", lines)
             self._endings.clear()
         if self._status_updates:
@@ -153,7 +155,7 @@ class Workload:
         if wanted.keys() - self._endings.keys() != held:
             wanted = assignments.confirmed_states(session_id)
             closed = held - wanted.keys()
-            # The shipper may have found a result in the journal, and the runner's word will follow.
+            # The shipper may have found a result in the journal, and the runner's report follows.
             self._drop(closed - (assignments.with_results(closed) & self._executing.keys()))
             if lacking := wanted.keys() - held - self._endings.keys():
                 self._accept(assignments.load(lacking))
@@ -169,9 +171,9 @@ class Workload:
         state = "stopped" if self._is_stopping else state
         if token in self._unstarted and state == "stopped":
             self._end_unstarted(token, "stopped")
-        elif (slot := self._executing.get(token)) and slot.told != state:
-            slot.told = state
-            self._link.send(Want(token=token, state=state))
+        elif (slot := self._executing.get(token)) and slot.sent != state:
+            slot.sent = state
+            self._client.send(Want(token=token, state=state))
 
     def _drop(self, tokens: Iterable[str]) -> None:
         for token in tokens:
@@ -179,7 +181,7 @@ class Workload:
             if label := self._labels.pop(token, None):
                 activity.note("Attempt dropped, as it is no longer this node's", **label)
             if self._executing.pop(token, None):
-                self._link.send(Kill(token=token))
+                self._client.send(Kill(token=token))
 
     def _end_unstarted(self, token: str, ending: Ending, error: str = "") -> None:
         del self._unstarted[token]

@@ -17,7 +17,7 @@ from bench.chaos.installation import Installation
 from bench.chaos.members import Member, is_alive
 from bench.chaos.plan import Fault
 
-PATIENCE = 2.0  # For a target that an earlier fault has left down.
+TIMEOUT = 2.0  # For a target that an earlier fault has left down.
 TRIGGER_COMMITS = (
     b"INSERT INTO `tickwork_attempt`",
     b"UPDATE `tickwork_attempt`",
@@ -47,11 +47,11 @@ def inflict(fault: Fault, site: Installation) -> bool:
 
 def _when_up(fault: Fault, site: Installation) -> Member:
     member = site.members[fault.target]
-    comes_true(lambda: member.is_up, PATIENCE)
+    comes_true(lambda: member.is_up, TIMEOUT)
     return member
 
 
-def _have_died(processes: list[psutil.Process], seconds: float = PATIENCE) -> bool:
+def _have_died(processes: list[psutil.Process], seconds: float = TIMEOUT) -> bool:
     return bool(processes) and comes_true(lambda: not any(map(is_alive, processes)), seconds)
 
 
@@ -126,7 +126,7 @@ def _restart_store(fault: Fault, site: Installation) -> bool:
 
 def _flush(site: Installation) -> bool:
     with redis.Redis.from_url(site.redis.url) as client:
-        had_keys = comes_true(client.dbsize, PATIENCE)
+        had_keys = comes_true(client.dbsize, TIMEOUT)
         return bool(client.flushall()) and had_keys
 
 

@@ -19,7 +19,7 @@ from bench.chaos.evidence import Evidence
 MIB = 1024**2
 DEFAULTS = {"concurrency": 1, "retries": 0, "retry_delay": 0, "stop_grace": 0.5}
 HAS_ENDED = IS_FULL = [409]
-PATIENCE = 45  # Seconds that a full queue may go on refusing, once the schedules are paused.
+TIMEOUT = 45  # Seconds that a full queue may go on refusing, once the schedules are paused.
 
 TEAM = "team"
 # Its tasks ask for more than each of these.
@@ -185,7 +185,7 @@ class Load:
         for name, task in self.evidence.tasks.items():
             if "every" in task and (call := self.api.call("POST", f"{self._path(name)}/pause")):
                 self.evidence.schedules_paused[name] = call
-        self._give_up_at = time.monotonic() + PATIENCE
+        self._give_up_at = time.monotonic() + TIMEOUT
 
     def undo_late_pauses(self) -> None:
         """A pause that was sent twice may have been carried out again after its resume."""

@@ -101,7 +101,7 @@ def _duration(target: str, chance: random.Random) -> float:
     if chance.random() < (0.88 if target == PATIENT else 0.3):
         return chance.uniform(0.2, 0.6 * LEASE)
     if chance.random() < 0.25:
-        return lease + chance.uniform(0.1, 1.3)  # It ends just before or after the verdict.
+        return lease + chance.uniform(0.1, 1.3)  # It ends about when the node is declared crashed.
     return lease + SILENCE_PAST_LEASE + chance.uniform(0.5, 2)
 
 

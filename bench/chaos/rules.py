@@ -11,7 +11,7 @@ from bench.chaos.evidence import Attempt, Evidence, Execution, Harm, Key
 from bench.chaos.share_rules import LEFT_OUT, Cap
 
 UNFINISHED = ("waiting", "queued", "running", "paused")
-# What a runner gets to act in, or to read a pipe in. It is a verdict's least margin too.
+# What a runner gets to act in, or to read a pipe in. Declaring a crash waits at least as long.
 REACTION = 1.0
 FREEZE_SECONDS = 0.25  # The kernel freezes a tree a moment after it is asked to.
 MISSING_OUTPUT = re.compile(r"\[tickwork\] ([\d,]+) bytes of output are missing here")

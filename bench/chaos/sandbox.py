@@ -82,7 +82,7 @@ def _own_cgroup() -> Iterator[Cgroup | None]:
         cgroup.remove()
 
 
-def furnish() -> None:
+def prepare() -> None:
     """Prepare the namespaces, from inside."""
     if (os.getppid(), os.getpid()) != (1, 2):
         sys.exit("A trial mounts and kills, so it runs only under: python -m bench.chaos")

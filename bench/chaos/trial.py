@@ -121,7 +121,7 @@ def _break_down(failure: threading.ExceptHookArgs) -> None:
 
 
 def main(folder: str, database: str, seed: str, faults: str) -> None:
-    sandbox.furnish()
+    sandbox.prepare()
     threading.excepthook = _break_down
     evidence = run_trial(Path(folder), database, int(seed), int(faults))
     Path(folder, sandbox.EVIDENCE_FILE).write_bytes(pickle.dumps(evidence))

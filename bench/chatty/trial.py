@@ -27,7 +27,7 @@ PROBES = 3
 FLOODERS = 4
 ON_TIME_MS = 500
 LONGEST_LAG_MS = 3000
-PATIENCE = 90
+TIMEOUT = 90
 
 
 class Size(NamedTuple):
@@ -64,10 +64,10 @@ def shipped_lines(runs: list[Run]) -> int:
 
 def await_whole_logs(runs: list[Run]) -> None:
     whole = Attempt.objects.filter(run__in=runs).with_log_complete().filter(log_complete=True)
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while whole.count() < len(runs):
         if time.monotonic() > deadline:
-            sys.exit(f"The logs were not whole after {PATIENCE} s.")
+            sys.exit(f"The logs were not whole after {TIMEOUT} s.")
         time.sleep(0.1)
 
 
@@ -98,7 +98,7 @@ def tail(size: Size, web: Web, roles: dict[str, Role], probes: Probes) -> Figure
         for number, rate in enumerate(rates)
     ]
     started = Attempt.objects.filter(run__in=runs)
-    wait_until(lambda: started.count() == len(runs), "the tasks to start", timeout=PATIENCE)
+    wait_until(lambda: started.count() == len(runs), "the tasks to start", timeout=TIMEOUT)
     browsers = [Browser(web, signed_in(), runs[n % len(runs)].pk) for n in range(size.browsers)]
     lines, cpu, began = shipped_lines(runs), footprint.cpu_seconds(roles), time.time()
     samples: list[levelling.Sample] = []

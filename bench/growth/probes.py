@@ -153,7 +153,7 @@ class _Runs:
 
 def _rounds() -> Iterator[Probe]:
     project = Project.named("default")
-    yield Probe("pulse", "", partial(nullcontext, partial(change_token.take, project)))
+    yield Probe("change token", "", partial(nullcontext, partial(change_token.take, project)))
     watchdog = Watchdog(secrets.token_hex(4), shared_link(), partial(float, time.monotonic()), 1)
     watch = partial(watchdog.step, database_now)
     yield Probe("monitor: Watching the nodes", "", partial(nullcontext, watch))
@@ -164,7 +164,7 @@ def _rounds() -> Iterator[Probe]:
 
 
 def _loops() -> list[Any]:
-    return rounds.other_loops(seeing_for=lambda: math.inf)
+    return rounds.other_loops(connected_for=lambda: math.inf)
 
 
 @contextmanager

@@ -75,8 +75,8 @@ def set_up(since: datetime, tasks_a_project: int) -> None:
         define("workflow", project=name, now=since, command=None, steps=steps)
         define(OLD_TASK, project=name, now=since)
         for number in range(tasks_a_project):
-            routine = {"expect_success_every": "300d"} if number % 2 else {"script": "job.sh"}
-            define(f"task-{number}", project=name, cron="0 0 1 1 *", **routine)
+            fields = {"expect_success_every": "300d"} if number % 2 else {"script": "job.sh"}
+            define(f"task-{number}", project=name, cron="0 0 1 1 *", **fields)
 
 
 class Diary:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SLOTS = 16
-PATIENCE_SECONDS = 180
+TIMEOUT_SECONDS = 180
 
 
 class NoFigure(Exception):
@@ -19,10 +19,10 @@ class NoFigure(Exception):
 
 def wait_for(condition: Callable[[], object], what: str) -> None:
     """Looks seldom, so that watching takes little from what is measured."""
-    deadline = time.monotonic() + PATIENCE_SECONDS
+    deadline = time.monotonic() + TIMEOUT_SECONDS
     while not condition():
         if time.monotonic() > deadline:
-            raise NoFigure(f"Waited {PATIENCE_SECONDS} s in vain for {what}.")
+            raise NoFigure(f"Waited {TIMEOUT_SECONDS} s in vain for {what}.")
         time.sleep(0.05)
 
 

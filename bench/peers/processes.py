@@ -50,10 +50,10 @@ class Service:
         self.process.communicate()
 
     def has_said(self, text: str) -> bool:
-        self.require_life()
+        self.require_alive()
         return text in self.log.read_text()
 
-    def require_life(self) -> None:
+    def require_alive(self) -> None:
         if self.process.poll() is not None:
             raise self._failure()
 
@@ -73,11 +73,11 @@ class Client(Service):
     """A program whose functions can be called: the other end is `programs/calls.py`."""
 
     def call(self, function: str, *arguments: object) -> Any:
-        self.require_life()
+        self.require_alive()
         print(json.dumps([function, arguments]), file=self.process.stdin, flush=True)
         if not (answer := self.process.stdout.readline()):
             self.process.wait()
-            self.require_life()
+            self.require_alive()
         return json.loads(answer)
 
     def _stdout(self, log: IO[bytes]) -> int:

@@ -49,15 +49,15 @@ def measure(plan: Plan, results: Results) -> None:
     if CELERY_POOLS.keys() & plan.systems:
         environments.prepare("celery")
     # Even idle, embedded mode and Airflow poll enough to take CPU from others. They run alone.
-    stretches = (
+    phases = (
         (_side_by_side, {"bare", "tickwork", *CELERY_POOLS}),
         (_embedded, {"embedded"} if BURST in plan.workloads else set()),
         (_airflow, {"airflow"}),
     )
-    for stretch, systems in stretches:
+    for phase, systems in phases:
         if systems.intersection(plan.systems):
             with tempfile.TemporaryDirectory(prefix="tickwork-peers-") as folder:
-                stretch(plan, Path(folder), results)
+                phase(plan, Path(folder), results)
 
 
 def _side_by_side(plan: Plan, folder: Path, results: Results) -> None:

@@ -62,7 +62,7 @@ def test_neither_a_killed_worker_nor_a_flushed_redis_loses_an_alert(
     client.flushall()
     receiver.may_answer.set()
     execute(paper, define("b"), 1)
-    Channel.objects.update(busy_until=database_now())  # As when the dead worker's turn is over.
+    Channel.objects.update(busy_until=database_now())  # As when the dead worker's time is up.
     await_empty_outbox()
 
     ids = [message["id"] for message in receiver.messages if message["task"] == "a"]

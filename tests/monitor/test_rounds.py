@@ -15,7 +15,7 @@ from tickwork.core.models import Blob, BlobPart, Event, IdempotencyKey, QueueEnt
 from tickwork.core.monitoring.repair import StuckRuns
 from tickwork.core.submitting import requests
 
-PATIENCE = timedelta(seconds=15)
+GRACE = timedelta(seconds=15)
 
 
 def messages(kind):
@@ -29,7 +29,7 @@ def test_a_healthy_installation_is_left_alone(project):
         request_run(task)
     paper.claim()
 
-    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=GRACE)
 
     assert not Event.objects.exists()
     assert paper.claim() == []
@@ -47,7 +47,7 @@ def test_a_run_that_waits_for_nothing_is_freed(project, damage, concurrency):
     damage(QueueEntry.objects.all())
     assert paper.claim() == []
 
-    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=GRACE)
 
     assert [attempt.run_id for attempt in paper.claim()] == [run.pk]
     assert messages("runs_freed") == ["A monitor freed 1 run that waited for nothing"]
@@ -57,10 +57,10 @@ def test_a_group_with_no_node_is_recorded_once_for_as_long_as_it_lasts(project):
     request_run(define(group="billing"))
 
     for _ in range(3):
-        cast_net(StuckRuns(), database_now(), patience=PATIENCE)
+        cast_net(StuckRuns(), database_now(), patience=GRACE)
     assert messages("no_node") == ["Runs are waiting: no live node in group billing"]
     PaperNode(groups=["billing"])
-    cast_net(StuckRuns(), database_now(), patience=PATIENCE)
+    cast_net(StuckRuns(), database_now(), patience=GRACE)
 
     assert not Event.objects.filter(ongoing=True).exists()
 
@@ -69,10 +69,10 @@ def test_due_times_that_no_trigger_plans_are_recorded(project):
     task = define(every=60, overlap="queue")
     due = task.next_at
 
-    cast_net(StuckRuns(), due + timedelta(seconds=10), patience=PATIENCE)
+    cast_net(StuckRuns(), due + timedelta(seconds=10), patience=GRACE)
     assert not task.runs.exists()
     for seconds in (20, 40, 80):
-        cast_net(StuckRuns(), due + timedelta(seconds=seconds), patience=PATIENCE)
+        cast_net(StuckRuns(), due + timedelta(seconds=seconds), patience=GRACE)
 
     assert task.runs.count() == 2
     assert len(messages("unplanned")) == 1
@@ -89,7 +89,7 @@ def test_tidying_removes_only_what_has_expired(project):
         scripts.store(io.BytesIO(f"unused {name}".encode()), now - age, owner=project)
     scripts.store(io.BytesIO(b"again"), now - timedelta(days=8), owner=project)
     scripts.store(io.BytesIO(b"again"), now, owner=project)
-    version, _ = scripts.upload(project, "a.sh", io.BytesIO(b"kept"), by="ada", now=now - PATIENCE)
+    version, _ = scripts.upload(project, "a.sh", io.BytesIO(b"kept"), by="ada", now=now - GRACE)
     Blob.objects.filter(pk=version.blob_id).update(created_at=now - timedelta(days=100))
 
     housekeeping.tidy(now)
@@ -109,7 +109,7 @@ def test_a_monitor_beats_casts_its_net_and_signs_off(cluster):
     monitor = cluster.monitor()
 
     wait_until(lambda: services.live(Role.MONITOR, database_now()), "the monitor's beat")
-    wait_until(lambda: messages("no_node"), "the net")
+    wait_until(lambda: messages("no_node"), "the repair loop")
     assert fresh(task).runs_planned > 0
     monitor.send(signal.SIGTERM)
 

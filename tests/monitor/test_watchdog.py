@@ -92,7 +92,7 @@ def test_time_in_which_the_database_took_no_beat_does_not_count(paper, monkeypat
     assert vigil.watch(2) == "crashed"
 
 
-def test_a_verdict_falls_if_the_node_beat_since_it_was_seen(paper):
+def test_a_node_that_beat_since_it_was_seen_is_not_declared_crashed(paper):
     seen = node().beats
     beat(paper)
 
@@ -114,7 +114,7 @@ def test_redis_beats_alone_count_only_until_max_silence(beat_to_redis, redis_ser
     assert vigil.watch(1) == "crashed"
 
 
-def test_flushes_that_hide_every_beat_condemn_nobody(beat_to_redis, redis_server):
+def test_no_node_is_declared_crashed_when_flushes_hide_every_beat(beat_to_redis, redis_server):
     with redis.Redis.from_url(redis_server.url) as client:
         client.flushall()
         vigil = Vigil(redis_server.url)

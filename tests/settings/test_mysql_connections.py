@@ -56,14 +56,14 @@ def outcome(env, django_db_blocker):
         with sql_drivers.engine_for(sql_drivers.read_url(url, "DB")).connect() as connection:
             return connection.exec_driver_sql(CIPHER).one()[1]
 
-    def verdict(connect, url):
+    def try_connecting(connect, url):
         try:
             return "tls" if connect(url) else "plain"
         except (db.OperationalError, DBAPIError, ConnectionError):
             return "refused"
 
     def outcome(url):
-        [agreed] = {verdict(connect, url) for connect in (own, routine)}
+        [agreed] = {try_connecting(connect, url) for connect in (own, routine)}
         return agreed
 
     return outcome

@@ -45,9 +45,9 @@ def await_beats(count, name="node-1"):
     wait_until(lambda: node(name).beats >= goal, f"{count} heartbeats of {name}")
 
 
-def until_told(cluster, each_turn=":"):
+def until_told(cluster, each_pass=":"):
     """A command that goes on until the test calls `tell_to_end`."""
-    return f"until [ -e {cluster.shared}/end ]; do {each_turn}; sleep 0.1; done"
+    return f"until [ -e {cluster.shared}/end ]; do {each_pass}; sleep 0.1; done"
 
 
 def tell_to_end(cluster):
@@ -60,7 +60,7 @@ def ticking(cluster):
 
 
 def await_ticks(cluster, count, timeout=30):
-    """Wait until a `ticking` task has been seen to execute for so many more turns."""
+    """Wait until a `ticking` task has been seen to execute for so many more ticks."""
     goal = len(cluster.lines("ticks")) + count
     wait_until(lambda: len(cluster.lines("ticks")) >= goal, f"{count} more ticks", timeout)
 

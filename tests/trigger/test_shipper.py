@@ -10,8 +10,8 @@ from trigger.runner.journal import JournalWriter, Output
 
 
 def test_a_shipper_rests_only_once_it_has_caught_up(project, tmp_path, monkeypatch):
-    rests = []
-    monkeypatch.setattr(shipper, "time", SimpleNamespace(sleep=rests.append))
+    pauses = []
+    monkeypatch.setattr(shipper, "time", SimpleNamespace(sleep=pauses.append))
     monkeypatch.setattr(shipper, "BATCH_BYTES", 1500)
     request_run(define())
     [attempt] = PaperNode().claim()
@@ -22,6 +22,6 @@ def test_a_shipper_rests_only_once_it_has_caught_up(project, tmp_path, monkeypat
         for seq in range(2, 5):
             text = "x" * 999 + "\n"
             journal.write_output(Output(attempt.token, 1, 1, "job", seq, 0.0, "stdout", "", text))
-    steps = [(carrier.step_and_rest(), len(rests)) for _ in range(3)]
+    steps = [(carrier.step_and_pause(), len(pauses)) for _ in range(3)]
     assert steps == [(True, 0), (True, 1), (False, 1)]
     assert log_tail.measure(attempt.pk).lines == 4

@@ -91,7 +91,7 @@ def test_a_broadcast_runs_once_on_every_node(cluster):
     start_triggers(cluster, 2)
     note = "$TICKWORK_NODE $TICKWORK_BROADCAST_INDEX/$TICKWORK_BROADCAST_TOTAL"
 
-    run = request_run(define(command=f"echo {note} >> {cluster.shared}/shards", broadcast=True))
+    run = request_run(define(command=f"echo {note} >> {cluster.shared}/indexes", broadcast=True))
 
     await_state(run, "succeeded")
-    assert sorted(cluster.lines("shards")) == ["node-0 0/2", "node-1 1/2"]
+    assert sorted(cluster.lines("indexes")) == ["node-0 0/2", "node-1 1/2"]

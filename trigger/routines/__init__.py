@@ -1,1 +1,1 @@
-"""The programs of the built-in routines. Each runs as a process of its own, without Django."""
+"""The programs of the built-in task types. Each runs as its own process, without Django."""

@@ -1,4 +1,4 @@
-"""The `celery` routine."""
+"""The `celery` task type."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class CeleryTask(Program):
 
     def prepare(self) -> None:
         self._is_sending = False
-        # A rehearsal in memory makes Celery import the many parts that it loads by name.
+        # A dry run in memory makes Celery import the many parts that it loads by name.
         _app(Server("memory://"), Server("cache+memory://")).send_task("rehearsal").revoke()
 
     def run(self) -> None:
@@ -152,7 +152,7 @@ def _withdraw(result: "AsyncResult[Any]", queue: str) -> None:
 
 
 def _remove_from_redis(result: "AsyncResult[Any]", queue: str) -> bool:
-    """A worker that starts later hears of no revocation, and would run the task."""
+    """A worker that starts later misses the revocation, and would run the task."""
     connection: Any = result.app.connection_for_write()
     if connection.transport.driver_type != "redis":
         return False

@@ -1,4 +1,4 @@
-"""The `http` routine."""
+"""The `http` task type."""
 
 import re
 import ssl

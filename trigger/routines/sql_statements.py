@@ -1,4 +1,4 @@
-"""The `sql` routine."""
+"""The `sql` task type."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence

@@ -22,7 +22,7 @@ from trigger.runner.services import Services
 from trigger.runner.spawner import LONGEST_ERROR, Exit
 
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
-QUIET_SECONDS = 0.1  # That an attempt runs is no news to its trigger, so a short one says nothing.
+QUIET_SECONDS = 0.1  # The trigger assumes that an attempt runs, so a short one sends no status.
 LONGEST_FOLDER = 4096
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
 _STDOUT, _STDERR = Source("stdout"), Source("stderr")
@@ -128,7 +128,7 @@ class Attempt:
         self._tree.add_usage(0, use)
         self.kill("memory")
 
-    # News from the spawner
+    # Replies from the spawner
 
     def on_started(self, started: Started, descriptors: list[int]) -> None:
         stdout, stderr, control, self._lifeline = descriptors
@@ -177,7 +177,7 @@ class Attempt:
             self._settle_at(lease_clock())
 
     def on_progress(self, fraction: float, note: str) -> None:
-        was_reported = not self._has_news()
+        was_reported = not self._has_unreported_status()
         self._progress, self._progress_note = fraction, self._masker.mask(note, LONGEST_NOTE)
         if was_reported:
             self._settle_at(lease_clock())
@@ -241,7 +241,7 @@ class Attempt:
 
     def _settle_background(self, left: background.Background, now: float) -> None:
         if self._frozen or self._phase == "paused":
-            left.excuse(now)
+            left.note_frozen(now)
         elif not self._start.waits_for_idle and left.is_idle(now):
             self._ended_idle = self._masker.mask(left.names(), LONGEST_NOTE)
             self._log.announce(
@@ -259,9 +259,9 @@ class Attempt:
         phase = self._settle_pause()
         self._set_frozen(self._frozen_for_pause or not self._services.has_lease())
         self._countdown.set_running(phase != "paused" and not self._frozen, now)
-        if phase != self._phase or (self._has_news() and now >= self._next_report):
+        if phase != self._phase or (self._has_unreported_status() and now >= self._next_report):
             self._report(phase, now)
-        report_at = self._next_report if self._has_news() else math.inf
+        report_at = self._next_report if self._has_unreported_status() else math.inf
         poll_at = _next_poll(self._background.since, now) if self._background else math.inf
         self._settle_at(min(self._countdown.ends_at, report_at, poll_at))
 
@@ -272,7 +272,7 @@ class Attempt:
             return "running"
         if self._phase == "running":
             self._pipes[-1].drain()  # Its first checkpoint may be unread yet.
-            self._at_checkpoint = False  # Any wait that it spoke of was for an earlier pause.
+            self._at_checkpoint = False  # Any wait that it reported was for an earlier pause.
         if self._frozen_for_pause or not self._uses_checkpoints:
             self._frozen_for_pause = True
             return "paused"
@@ -319,7 +319,7 @@ class Attempt:
             self._timer.cancel()
         self._timer = None if when == math.inf else self._services.loop.call_at(when, self.settle)
 
-    def _has_news(self) -> bool:
+    def _has_unreported_status(self) -> bool:
         progress = self._progress, self._progress_note
         return self.status is None or (self.status.progress, self.status.progress_note) != progress
 
@@ -345,7 +345,7 @@ class Attempt:
         for pipe in self._pipes:
             pipe.drain()
             pipe.close()
-        self._pipes.clear()  # They refer back to it, and it should go without the collector.
+        self._pipes.clear()  # They refer back to it, and a cycle would delay freeing it.
         self._settle_at(math.inf)
         if self._memory_watch is not None:
             self._memory_watch.stop()
@@ -377,7 +377,7 @@ class Attempt:
         )
         self._services.trees.remove(self._tree)
         self._services.on_ended(self._start, ended)
-        self._services.loop.put_off(self._clear_up)
+        self._services.loop.defer(self._clear_up)
 
     def _clear_up(self) -> None:
         if self._lifeline is not None:

@@ -89,7 +89,7 @@ class AttemptLog:
         self._flush()
         self._record("system", "", lease_clock(), self._as_line(notice))
 
-    def close(self, last_word: str = "") -> str:
+    def close(self, last_notice: str = "") -> str:
         """Write what is held back. Return the last notices that the journal had no room for."""
         self._cancel_timer()
         self._write_out(self._gathered)
@@ -98,9 +98,9 @@ class AttemptLog:
             if not self._record("system", "", lease_clock(), notice):
                 self._lost += self._left_out
         self._write_out(self._tail)
-        unlogged = "" if self._admit_loss() else self._loss_notice()
-        if last_word:
-            notice = self._as_line(last_word)
+        unlogged = "" if self._report_loss() else self._loss_notice()
+        if last_notice:
+            notice = self._as_line(last_notice)
             if unlogged or not self._record("system", "", lease_clock(), notice):
                 unlogged += notice
         return unlogged
@@ -122,7 +122,7 @@ class AttemptLog:
     def _flush(self) -> None:
         self._cancel_timer()
         self._write_out(self._gathered)
-        if not self._admit_loss():
+        if not self._report_loss():
             self._timer = self._loop.call_at(lease_clock() + RETRY_SECONDS, self._flush)
 
     def _cancel_timer(self) -> None:
@@ -141,10 +141,10 @@ class AttemptLog:
         pieces.size = 0
 
     def _record_output(self, piece: _Piece, text: str, size: int) -> None:
-        if not (self._admit_loss() and self._record(piece.stream, piece.thread, piece.at, text)):
+        if not (self._report_loss() and self._record(piece.stream, piece.thread, piece.at, text)):
             self._lost += size
 
-    def _admit_loss(self) -> bool:
+    def _report_loss(self) -> bool:
         """Say in the log what is missing from it. Return whether nothing remains to be said."""
         if self._lost and self._record("system", "", lease_clock(), self._loss_notice()):
             self._lost = 0

@@ -39,31 +39,31 @@ class RunnerClient:
         self._outbox = Outbox(connection)
         self._sending = threading.Lock()
         self._backlog_sender: threading.Thread | None = None
-        self._heard_at = lease_clock()
+        self._received_at = lease_clock()
         self._runner: processes.Process | None = None
 
     @classmethod
     def open(cls, folder: Path, node: str, *, use_cgroups: bool = True) -> Self:
         """Attach to the folder's runner or, if none answers, start one in its place."""
         folder = folder.absolute()
-        if link := cls._attach(folder, HELLO_SECONDS):
-            return link
+        if client := cls._attach(folder, HELLO_SECONDS):
+            return client
         try:
             _start_runner(folder, node, use_cgroups)
         except OSError as error:
             raise RunnerError(f"The runner cannot start: {error}") from error
-        if not (link := cls._attach(folder, START_SECONDS)):
+        if not (client := cls._attach(folder, START_SECONDS)):
             log = folder / "runner.log"
             raise RunnerError(f"The runner started but does not answer: see {log}")
-        if link.mismatch:
-            link.close()
+        if client.mismatch:
+            client.close()
             raise RunnerError("Tickwork's files were replaced under this trigger. Start it again.")
-        return link
+        return client
 
     @classmethod
-    def _attach(cls, folder: Path, patience: float) -> Self | None:
+    def _attach(cls, folder: Path, timeout: float) -> Self | None:
         connection = socket.socket(socket.AF_UNIX)
-        connection.settimeout(patience)
+        connection.settimeout(timeout)
         try:
             with socket_address(folder) as address:
                 connection.connect(address)
@@ -74,10 +74,10 @@ class RunnerClient:
             connection.close()
             return None
         connection.setblocking(False)
-        link = cls(connection)
-        link.hello = hello
-        link._runner = processes.find(hello.pid)
-        return link
+        client = cls(connection)
+        client.hello = hello
+        client._runner = processes.find(hello.pid)
+        return client
 
     @property
     def mismatch(self) -> str:
@@ -93,7 +93,7 @@ class RunnerClient:
         return self._connection.fileno()
 
     def send(self, *orders: Order) -> None:
-        """Deliver the orders in turn. This neither waits nor fails, whatever the runner does."""
+        """Send the orders in sequence. This neither waits nor fails, whatever the runner does."""
         data = b"".join(map(encode, orders))
         with self._sending:
             self._outbox.unsent += data
@@ -119,15 +119,15 @@ class RunnerClient:
         """The reports that have arrived, without waiting for any."""
         messages = self._inbox.read()
         if messages:
-            self._heard_at = lease_clock()
+            self._received_at = lease_clock()
         reports = [message for message in messages if not isinstance(message, Pulse)]
         if self._inbox.ended and not reports:
             raise RunnerGone("The runner has exited")
         return reports
 
     def silent_for(self) -> float:
-        """Seconds since `receive` last heard the runner, which answers every `Lease`."""
-        return lease_clock() - self._heard_at
+        """Seconds since the last message from the runner, which answers every `Lease`."""
+        return lease_clock() - self._received_at
 
     def close(self) -> None:
         """Detach. The runner and its tasks go on until the lease runs out."""
@@ -149,10 +149,10 @@ def _start_runner(folder: Path, node: str, use_cgroups: bool) -> None:
     """Return once a new runner has cleared up after the last one, and listens."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     tracking = "cgroups" if use_cgroups else "sessions"
-    refuge = os.environ.get("TICKWORK_RUNNER_CGROUP", "").strip()
+    runner_cgroup = os.environ.get("TICKWORK_RUNNER_CGROUP", "").strip()
     with (folder / "runner.log").open("ab") as log:
         runner = subprocess.Popen(
-            lean_python("trigger.runner.main", str(folder), node, tracking, refuge),
+            lean_python("trigger.runner.main", str(folder), node, tracking, runner_cgroup),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,

@@ -91,8 +91,8 @@ def groups_of(user: str, gid: int) -> list[int]:
     return list(groups[: count.value])
 
 
-def lend_to_user(path: Path, uid: int) -> None:
-    """Let this one user read and execute a private file of ours. Its group may hold strangers."""
+def grant_to_user(path: Path, uid: int) -> None:
+    """Let this one user read and execute a private file of ours. Its group may hold other users."""
     allowed = os.R_OK | os.X_OK
     entries = [
         (_ACL_OWNER, allowed, _ACL_NO_ID),

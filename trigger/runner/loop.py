@@ -38,7 +38,7 @@ class Loop:
         self._prune_at = _TIMERS_WORTH_PRUNING
         self._order = itertools.count()
         self._longest_sleep = math.inf
-        self._chores: deque[Callback] = deque()
+        self._deferred: deque[Callback] = deque()
         self._handed_over: deque[Callback] = deque()
         self._wake_reader, self._wake_writer = os.pipe()
         os.set_blocking(self._wake_writer, False)
@@ -69,13 +69,13 @@ class Loop:
         """Have the next step wait no longer than this."""
         self._longest_sleep = min(self._longest_sleep, seconds)
 
-    def put_off(self, chore: Callback) -> None:
-        """Leave until `do_chores` what nobody waits for."""
-        self._chores.append(chore)
+    def defer(self, callback: Callback) -> None:
+        """Leave until `run_deferred` work that nothing waits for."""
+        self._deferred.append(callback)
 
-    def do_chores(self) -> None:
-        while self._chores:
-            self._chores.popleft()()
+    def run_deferred(self) -> None:
+        while self._deferred:
+            self._deferred.popleft()()
 
     def on_signal(self, number: int, callback: Callback) -> None:
         signal.signal(number, lambda *_: self._handed_over.append(callback))
@@ -95,13 +95,13 @@ class Loop:
             self.call_at(lease_clock() + _THREAD_RETRY_SECONDS, lambda: self.in_thread(work, done))
 
     def step(self) -> None:
-        """Wait until there is something to do, and give each such thing one turn."""
+        """Wait until there is something to do, and call each ready callback once."""
         ready = self._poll.poll(self._time_to_sleep())
-        turns = [(fd, self._watched[fd]) for fd, events in ready if events != select.EPOLLOUT]
-        for descriptor, turn in turns:
-            # An earlier turn may have closed this descriptor, and its number been reused.
-            if self._watched.get(descriptor) is turn:
-                turn()
+        handlers = [(fd, self._watched[fd]) for fd, events in ready if events != select.EPOLLOUT]
+        for descriptor, handler in handlers:
+            # An earlier handler may have closed this descriptor, and its number been reused.
+            if self._watched.get(descriptor) is handler:
+                handler()
         while self._handed_over:
             self._handed_over.popleft()()
         now = lease_clock()

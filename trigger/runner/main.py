@@ -19,7 +19,7 @@ from trigger.runner.takeover import Record, RunnerLock, pid_space
 
 
 def main() -> None:
-    folder, _node, tracking, refuge = sys.argv[1:]  # The node's name is there for `ps`.
+    folder, _node, tracking, runner_cgroup = sys.argv[1:]  # The node's name is there for `ps`.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -27,8 +27,8 @@ def main() -> None:
     adopt_orphans()
     _set_up_log()
     try:
-        if refuge:
-            _move(refuge)
+        if runner_cgroup:
+            _move(runner_cgroup)
         runner = _set_up(Path(folder), use_cgroups=tracking == "cgroups")
     except (RunnerError, OSError) as error:
         _answer(str(error))

@@ -1,6 +1,6 @@
 """The outputs that a task publishes for its dependants, in the file TICKWORK_OUTPUT.
 
-The runner may be root, and the task decides what stands under that name.
+The runner may be root, and the task decides what kind of file is at that path.
 """
 
 # pathlib would be a large part of what a task without outputs costs here.

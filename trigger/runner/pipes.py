@@ -10,29 +10,33 @@ from typing import Protocol
 from trigger.runner.loop import Loop
 
 _OUTPUT_READ = 64 * 1024
-_DRAINING_TURNS = 16  # Enough for the largest pipe that an unprivileged task can ask for.
+_DRAINING_READS = 16  # Enough for the largest pipe that an unprivileged task can ask for.
 _LONGEST_LINE = 4096  # Up to here the kernel never mixes the writes of two processes.
 LONGEST_NOTE = 200
 LONGEST_THREAD = 64
 
 
 class TextPipe:
-    """Passes on a pipe's text, one read in each turn of the loop so that every task gets a turn."""
+    """Passes on a pipe's text, one read in each step of the loop, so no task starves others."""
 
     def __init__(
-        self, loop: Loop, descriptor: int, on_text: Callable[[str], None], turn: int = _OUTPUT_READ
+        self,
+        loop: Loop,
+        descriptor: int,
+        on_text: Callable[[str], None],
+        read_size: int = _OUTPUT_READ,
     ) -> None:
         self._loop = loop
         self._descriptor: int | None = descriptor
         self._on_text = on_text
-        self._turn = turn
+        self._read_size = read_size
         self._split_character = b""
         os.set_blocking(descriptor, False)
-        loop.watch(descriptor, self._take_turn)
+        loop.watch(descriptor, self._on_readable)
 
     def drain(self) -> None:
         """Read what is there now. Whoever still holds the other end is not waited for."""
-        for _ in range(_DRAINING_TURNS):
+        for _ in range(_DRAINING_READS):
             if not self._read():
                 return
 
@@ -44,14 +48,14 @@ class TextPipe:
             if self._split_character:
                 self._on_text(self._split_character.decode(errors="replace"))
 
-    def _take_turn(self) -> None:
+    def _on_readable(self) -> None:
         self._read()
 
     def _read(self) -> bool:
         if self._descriptor is None:
             return False
         try:
-            data = os.read(self._descriptor, self._turn)
+            data = os.read(self._descriptor, self._read_size)
         except BlockingIOError:
             return False
         if not data:
@@ -75,7 +79,7 @@ class ControlPipe(TextPipe):
     """The protocol of docs/guides/sdk.md. A line that makes no sense is ignored."""
 
     def __init__(self, loop: Loop, descriptor: int, listener: ControlListener) -> None:
-        super().__init__(loop, descriptor, self._split_lines, turn=_LONGEST_LINE)
+        super().__init__(loop, descriptor, self._split_lines, read_size=_LONGEST_LINE)
         self._listener = listener
         self._unfinished = ""
 
@@ -84,9 +88,9 @@ class ControlPipe(TextPipe):
         self._unfinished = rest[:_LONGEST_LINE]
         for line in lines:
             with suppress(ValueError, RecursionError):
-                self._obey(line.strip())
+                self._handle_line(line.strip())
 
-    def _obey(self, line: str) -> None:
+    def _handle_line(self, line: str) -> None:
         word, _, rest = line.partition(" ")
         if word in ("checkpoint", "waiting"):
             self._listener.on_checkpoint(waiting=word == "waiting")

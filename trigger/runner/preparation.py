@@ -79,7 +79,7 @@ class Preparation:
     def clear_up(self) -> None:
         if self._script and self._wake:
             self._services.scripts.release(self._script, self._wake)
-        self._wake = None  # It refers to the attempt, which should go without the collector.
+        self._wake = None  # It refers to the attempt, and a cycle would delay freeing that.
         self._run_folder.remove()
 
     def _command(self, account: Account) -> list[str] | None:

@@ -3,7 +3,7 @@
 Instants are on the lease clock, which both processes share and nobody can set.
 
 A runner outlives upgrades, so a message only ever gains fields, each with a default, and what is
-unknown is ignored. That lets any trigger see any runner's tasks to their end. A field of `Start`
+unknown is ignored. So any trigger can supervise any runner's tasks to the end. A field of `Start`
 must not be ignored, so a new one takes a new `VERSION`: no run is claimed for a runner of another.
 """
 
@@ -63,7 +63,7 @@ class Start:
     workdir: str | None = None
     user: str | None = None
     is_project_user: bool = False  # No trigger was asked to allow it, so it must not be root.
-    # The name and identity of a project that, under root, gets a user of its own for want of one.
+    # The name and identity of a project that, under root, gets its own user if none is named.
     project: list[str] | None = None
     protected: dict[str, str] | None = None  # The rules of `confinement`; None to run unconfined.
     cpus: float | None = None
@@ -175,7 +175,7 @@ class JournalGrew:
 
 @dataclass(frozen=True, kw_only=True)
 class Pulse:
-    """The answer to a `Lease`. It only shows that the runner listens, so the link keeps it."""
+    """The answer to a `Lease`. It only shows that the runner listens, so the client drops it."""
 
 
 Order = Start | Want | Kill | Acknowledge | Lease | Shutdown

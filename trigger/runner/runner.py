@@ -1,4 +1,4 @@
-"""The runner: obeys the trigger, enforces the lease, and keeps results until they are stored."""
+"""The runner: carries out orders, enforces the lease, and keeps results until they are stored."""
 
 import itertools
 import logging
@@ -32,10 +32,10 @@ logger = logging.getLogger(__name__)
 FIRST_ATTACH_SECONDS = 10.0
 EXIT_SECONDS = 20.0  # How long an exit waits for processes that SIGKILL does not end.
 # The kernel's timeouts stand still while the machine is suspended. The lease clock does not.
-WATCHFUL_SECONDS = 0.5
-RUSH_ATTEMPTS = 6  # So many attempts, all younger than RUSH_SECONDS, are a rush.
-RUSH_SECONDS = 0.03
-RUSH_NAP_SECONDS = 0.003
+LEASE_CHECK_SECONDS = 0.5
+BURST_ATTEMPTS = 6  # So many attempts, all younger than BURST_SECONDS, are a burst.
+BURST_SECONDS = 0.03
+BURST_WAIT_SECONDS = 0.003
 
 
 class Runner:
@@ -48,7 +48,7 @@ class Runner:
         self._cgroup = Cgroup(record.cgroup) if record.cgroup else None
         self._trees = ProcessTrees(record.runner_id, self._cgroup)
         workspace = Workspace(Path(record.workspace), loop)
-        self._server = ControlServer(folder, loop, self._greet, self._obey)
+        self._server = ControlServer(folder, loop, self._send_hello, self._handle_order)
         self._spawning = Spawning(folder, loop, self._trees)
         self._services = Services(
             loop=loop,
@@ -82,23 +82,23 @@ class Runner:
     def run(self) -> None:
         while not (self._is_exiting() and (not self._attempts or lease_clock() > self._exit_by)):
             if self._attempts or not self._server.is_attached:
-                self._loop.wake_within(WATCHFUL_SECONDS)
+                self._loop.wake_within(LEASE_CHECK_SECONDS)
             self._loop.step()
             self._enforce_lease()
             self._spawning.flush()
             self._update_record()
-            self._send_news()
-            self._loop.do_chores()
-            self._let_work_gather()
+            self._send_updates()
+            self._loop.run_deferred()
+            self._batch_events()
         self._exit()
 
-    def _let_work_gather(self) -> None:
-        """In a rush of short tasks, waking for each event costs more than handling it."""
-        older = itertools.islice(reversed(self._attempts.values()), RUSH_ATTEMPTS - 1, None)
-        if (attempt := next(older, None)) and attempt.age < RUSH_SECONDS:
-            self._server.wait_for_order(RUSH_NAP_SECONDS)
+    def _batch_events(self) -> None:
+        """In a burst of short tasks, waking for each event costs more than handling it."""
+        older = itertools.islice(reversed(self._attempts.values()), BURST_ATTEMPTS - 1, None)
+        if (attempt := next(older, None)) and attempt.age < BURST_SECONDS:
+            self._server.wait_for_order(BURST_WAIT_SECONDS)
 
-    def _greet(self) -> None:
+    def _send_hello(self) -> None:
         self._expects_trigger_until = -math.inf
         tokens = [*self._attempts, *self._results]
         self._server.send(
@@ -117,7 +117,7 @@ class Runner:
         for ended in self._results.values():
             self._server.send(ended)
 
-    def _obey(self, order: Order) -> None:
+    def _handle_order(self, order: Order) -> None:
         match order:
             case protocol.Start():
                 self._start(order)
@@ -176,8 +176,8 @@ class Runner:
                 self._unjournalled.pop(token, None)
                 self._acknowledged.add(token)
 
-    def _send_news(self) -> None:
-        """News that later news replaces is held while the trigger does not read."""
+    def _send_updates(self) -> None:
+        """Hold updates back while the trigger does not read, as later ones replace them."""
         self._server.flush()
         if self._server.is_backed_up:
             return
@@ -208,9 +208,9 @@ class Runner:
             attempts = list(self._attempts.values())
             for attempt in attempts:
                 attempt.settle()
-            news = "The lease is back" if self._had_lease else "Frozen, as the lease has run out"
+            message = "The lease is back" if self._had_lease else "Frozen, as the lease has run out"
             for attempt in attempts:
-                logger.warning(news, extra=attempt.label)
+                logger.warning(message, extra=attempt.label)
 
     def _enforce_lease(self) -> None:
         now = lease_clock()
@@ -229,7 +229,7 @@ class Runner:
         record, until, sessions = self._record, max(self._lease.until, 0), self._trees.sessions
         if (until, sessions) != (record.lease_until, record.sessions):
             record.lease_until, record.sessions = until, sessions.copy()
-            with suppress(OSError):  # The markers remain.
+            with suppress(OSError):  # A successor can still find the tasks by their markers.
                 self._runner_lock.write(record)
 
     def _is_exiting(self) -> bool:

@@ -12,7 +12,7 @@ from trigger.runner.process_trees import processes
 from trigger.runner.protocol import Order
 from trigger.runner.wire import SOCKET_NAME, Inbox, Message, Outbox, encode, socket_address
 
-_FAREWELL_SECONDS = 2.0
+_FINAL_FLUSH_SECONDS = 2.0
 
 
 class _Connection:
@@ -79,7 +79,7 @@ class ControlServer:
     def flush_before_exit(self) -> None:
         """Send what is left. The connection closes only as the runner exits."""
         if self._trigger is not None:
-            self._trigger.socket.settimeout(_FAREWELL_SECONDS)
+            self._trigger.socket.settimeout(_FINAL_FLUSH_SECONDS)
             while self.is_backed_up:
                 self._trigger.outbox.flush()
 
@@ -112,7 +112,7 @@ class ControlServer:
 
 
 def _is_a_task(connection: socket.socket) -> bool:
-    """Landlock keeps no task from a socket. A peer that has gone may have left it to a task."""
+    """Landlock does not block sockets. A peer that has exited may have passed its end to a task."""
     credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
     pid: int = struct.unpack("iII", credentials)[0]
     peer = processes.find(pid)

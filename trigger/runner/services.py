@@ -1,4 +1,4 @@
-"""What a runner lends to its attempts."""
+"""The parts of a runner that its attempts use."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Services:
     loop: Loop
     accounts: Accounts
     project_users: Path  # Their registry.
-    confinement: str  # The way; empty for none.
+    confinement: str  # "namespaces" or "landlock"; empty for none.
     journal: JournalWriter
     workspace: Workspace
     scripts: ScriptCache

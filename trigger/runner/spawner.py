@@ -51,11 +51,11 @@ def reap() -> Iterator[Exit]:
 
 
 class Spawner:
-    """Answers each request in turn with `started`, `failed` or `late`; later says `exited`."""
+    """Answers requests in order with `started`, `failed` or `late`; later says `exited`."""
 
     def __init__(self) -> None:
         self._replies = socket.socket(fileno=REPLIES_FD)
-        self._home_cgroup = self._cgroup = Cgroup.own()
+        self._original_cgroup = self._cgroup = Cgroup.own()
         self._uid, self._gid, self._groups = os.geteuid(), os.getegid(), os.getgroups()
         self._no_input = os.open(os.devnull, os.O_RDONLY)
         self._names = user_names.UserNames()
@@ -63,8 +63,8 @@ class Spawner:
     def serve(self) -> None:
         exits = signal_descriptor(signal.SIGCHLD)
         while True:
-            patience = user_names.FRESH_SECONDS if self._names.keeps_any else None
-            if not (ready := select.select([REQUESTS_FD, exits], [], [], patience)[0]):
+            timeout = user_names.FRESH_SECONDS if self._names.keeps_any else None
+            if not (ready := select.select([REQUESTS_FD, exits], [], [], timeout)[0]):
                 self._names.drop_stale()
             if exits in ready:
                 os.read(exits, 4096)
@@ -74,14 +74,16 @@ class Spawner:
                 length = int.from_bytes(_read_exactly(LENGTH_BYTES))
                 self._answer(Request(*marshal.loads(_read_exactly(length))))
 
-    def go_home(self) -> None:
-        if self._home_cgroup is not None:
-            self._enter(self._home_cgroup.path)
+    def enter_original_cgroup(self) -> None:
+        if self._original_cgroup is not None:
+            self._enter(self._original_cgroup.path)
 
     def _answer(self, request: Request) -> None:
         opened: list[int] = []
         reply, descriptors = self._try_to_start(request, opened)
-        self._move_on(request)  # First, because the runner may freeze or kill on the answer.
+        self._enter_next_cgroup(
+            request
+        )  # First, because the runner may freeze or kill on the answer.
         self._send(reply, descriptors)
         for descriptor in opened:
             os.close(descriptor)
@@ -133,13 +135,13 @@ class Spawner:
         kill_group_on_hangup(task_lifeline, pid)
         return Started(pid, earlier_cpu_seconds), [stdout, stderr, control, lifeline]
 
-    def _move_on(self, request: Request) -> None:
+    def _enter_next_cgroup(self, request: Request) -> None:
         """Each move takes a lock of the whole machine, so make one for a task and not two."""
         if request.next_cgroup is not None:
             try:
                 self._enter(request.next_cgroup)
             except OSError:  # The task that needs it will say why.
-                self.go_home()
+                self.enter_original_cgroup()
 
     def _enter(self, path: str) -> Cgroup:
         if self._cgroup is None or self._cgroup.path != path:
@@ -193,5 +195,5 @@ def main() -> None:
     from trigger.runner.takeover import clear_up_after
 
     with suppress(OSError):
-        spawner.go_home()  # Or it would kill itself with the tasks.
+        spawner.enter_original_cgroup()  # Or it would kill itself with the tasks.
     clear_up_after(node_folder, int(runner_pid))

@@ -124,26 +124,26 @@ class Spawning:
         exits = {child.pid: child for child in reap()}
         if self._spawner is not None:
             if self._spawner.pid in exits:
-                self._bury(self._spawner, reaped=set(exits))
+                self._on_spawner_exit(self._spawner, reaped=set(exits))
             else:
                 processes.send(self._spawner.pid, signal.SIGCONT)  # A task may stop its parent.
         for child in exits.values():
             self._on_exit(child)
 
-    def _bury(self, spawner: _SpawnerProcess, reaped: set[int]) -> None:
+    def _on_spawner_exit(self, spawner: _SpawnerProcess, reaped: set[int]) -> None:
         """Its tasks go on, as the runner's own children."""
         self._read_replies()
         self._loop.forget(spawner.replies.fileno())
         spawner.requests.close()
         spawner.replies.close()
         self._spawner = self._trees.spawner_pid = None
-        # It answers in turn, so only the first can have started. That one must not start again.
+        # It answers in order, so only the first can have started. That one must not start again.
         if self._unanswered:
             self._fail_first("The process that was starting the task hung or was killed")
         for pid in self._running.keys() - reaped:
             try:
                 os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-            except ChildProcessError:  # The spawner reaped it, and took its status along.
+            except ChildProcessError:  # The spawner reaped it, so its status is lost.
                 self._on_exit(Exit(pid, signal.SIGKILL, 0.0, 0))
 
     def _fail_first(self, error: str) -> None:

@@ -60,7 +60,7 @@ class RunnerLock:
             if not processes.wait_for(self._try_lock, EXIT_SECONDS):
                 raise RunnerError(f"another runner holds {self._path}, and cannot be killed")
         if last := _read(self._path):
-            _sweep(last)
+            _kill_leftovers(last)
 
     def write(self, record: Record) -> None:
         # In place and padded: that needs no new room on a full disk.
@@ -85,7 +85,7 @@ def clear_up_after(node_folder: str, runner_pid: int) -> None:
     """Kill a dead runner's tasks, unless a successor has seen to it."""
     record = _read(Path(node_folder, _RECORD_NAME))
     if record is not None and record.pid == runner_pid:
-        _sweep(record)
+        _kill_leftovers(record)
 
 
 def _read(path: Path) -> Record | None:
@@ -96,7 +96,7 @@ def _read(path: Path) -> Record | None:
     return record
 
 
-def _sweep(last: Record) -> None:
+def _kill_leftovers(last: Record) -> None:
     cgroup = Cgroup(last.cgroup) if last.cgroup else None
     leftovers = _Leftovers(last)
 
@@ -121,14 +121,14 @@ def _sweep(last: Record) -> None:
 
 
 class _Leftovers:
-    """The processes that bear a dead runner's marker or sit in its sessions, and their kin."""
+    """The processes with a dead runner's marker or in its sessions, and their descendants."""
 
     def __init__(self, last: Record) -> None:
         self._last = last
         self._sessions: set[int] = set()
         if last.pid_space == pid_space():
             # The runner's own session holds its spawner. A session with no member from before the
-            # lease's end may be a stranger's that was given the same number.
+            # lease's end may be an unrelated one that was given the same number.
             recorded = {last.pid, *last.sessions}
             self._sessions = {
                 process.session

@@ -47,7 +47,7 @@ class Airflow:
 
     def count(self, rows: str) -> int:
         for service in self._services:
-            service.require_life()
+            service.require_alive()
         return self._database.execute(f"SELECT COUNT(*) FROM airflow.{rows}")[0][0]
 
     def _trigger(self, dag: str, job: Job) -> int:
@@ -90,9 +90,9 @@ def running(folder: Path, bursts: Iterable[int], steps: int) -> Iterator[Airflow
         start("db", "migrate").await_success()
         server = start("api-server")
         services = [server, start("scheduler", "--skip-serve-logs"), start("dag-processor")]
-        with closing(Api(f"{HOST}:{port}")) as door:
-            wait_for(lambda: server.require_life() or door.is_listening(), "Airflow's API")
-            answer = door("POST", "/auth/token", {"username": USER, "password": password})
+        with closing(Api(f"{HOST}:{port}")) as anonymous:
+            wait_for(lambda: server.require_alive() or anonymous.is_listening(), "Airflow's API")
+            answer = anonymous("POST", "/auth/token", {"username": USER, "password": password})
         with closing(Api(f"{HOST}:{port}", "/api/v2", answer["access_token"])) as api:
             airflow = Airflow(api, database, services)
             wait_for(lambda: airflow.count("serialized_dag") > len(widths), "Airflow's DAGs")

@@ -57,7 +57,7 @@ class Celery:
 
     def settle(self) -> None:
         def count(condition: str) -> int:
-            self._worker.require_life()
+            self._worker.require_alive()
             table = f"{self._schema}.celery_taskmeta"
             return self._database.execute(f"SELECT COUNT(*) FROM {table} WHERE {condition}")[0][0]
 

@@ -70,10 +70,10 @@ def test_unshipped_output_is_measured_until_it_is_shipped(node_id, journal, tmp_
 def test_lock_waits_add_up_across_restarts(node_id, journal, tmp_path):
     now = database_now()
     for _ in range(2):
-        turns = RedisLocks(RedisLink(None))
-        meter = Meter(node_id, tmp_path, [turns])
+        redis_locks = RedisLocks(RedisLink(None))
+        meter = Meter(node_id, tmp_path, [redis_locks])
         for step in range(2):
-            turns.settle(won=[], lost=[1, 2])
+            redis_locks.settle(won=[], lost=[1, 2])
             meter.step(now + step * INTERVAL)
 
     assert scrape()["node_lock_waits_total", "node-1"] == 8
@@ -108,7 +108,7 @@ def test_the_runner_logs_in_the_same_format_and_keeps_the_setting_from_tasks(mon
         node.attach()
         token = node.start("env; echo done; sleep 300")
         node.wait_for_log(token, "done")
-        node.link.send(Kill(token=token))
+        node.client.send(Kill(token=token))
         node.ended(token)
         log = node.folder / "runner.log"
         line = json.loads(wait_until(log.read_text, "the runner's line"))

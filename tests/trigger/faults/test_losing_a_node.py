@@ -89,7 +89,7 @@ def test_a_trigger_stopped_past_its_lease_does_no_harm_when_it_goes_on(cluster, 
 
 
 @pytest.mark.mysql
-def test_tasks_thaw_if_their_node_is_back_before_any_verdict(cluster):
+def test_tasks_thaw_if_their_node_is_back_before_it_is_declared_crashed(cluster):
     trigger = cluster.trigger()
     run = retried_run(cluster)
 

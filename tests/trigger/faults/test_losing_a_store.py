@@ -90,7 +90,7 @@ def test_redis_carries_a_lease_no_further_than_max_silence(cluster, redis_server
     assert await_state(run, "succeeded").attempt_count == 1
 
 
-def test_the_end_of_an_outage_of_both_stores_condemns_nobody(cluster, redis_server, to_database):
+def test_no_node_is_declared_crashed_after_both_stores_fail(cluster, redis_server, to_database):
     monitor = cluster.monitor()
     cluster.trigger()
     run = request_run(define(command=ticking(cluster)))

@@ -32,22 +32,22 @@ class Node:
         self.shared.mkdir()
         self.shared.chmod(0o777)
         self.use_cgroups = use_cgroups
-        self.link = None
+        self.client = None
         self.reports = []
         self.gone = False
         self._numbers = itertools.count(1)
 
     def attach(self, lease=600):
-        if self.link:
-            self.link.close()
-        self.link = RunnerClient.open(self.folder, "test", use_cgroups=self.use_cgroups)
-        self.runner = psutil.Process(self.link.hello.pid)
+        if self.client:
+            self.client.close()
+        self.client = RunnerClient.open(self.folder, "test", use_cgroups=self.use_cgroups)
+        self.runner = psutil.Process(self.client.hello.pid)
         self.reports, self.gone = [], False
         if lease:
             self.lease(lease)
 
     def lease(self, seconds, granted=True):
-        self.link.send(Lease(until=lease_clock() + seconds, granted=granted))
+        self.client.send(Lease(until=lease_clock() + seconds, granted=granted))
 
     def order(self, command=None, *, env=None, **options):
         number = next(self._numbers)
@@ -59,7 +59,7 @@ class Node:
 
     def start(self, command=None, **options):
         order = self.order(command, **options)
-        self.link.send(order)
+        self.client.send(order)
         return order.token
 
     def run(self, command=None, **options):
@@ -78,11 +78,11 @@ class Node:
         return ScriptFile(path=str(path), name=name, checksum=checksum, **options)
 
     def want(self, token, state):
-        self.link.send(Want(token=token, state=state))
+        self.client.send(Want(token=token, state=state))
 
     def heard(self, kind, token=None):
         try:
-            self.reports += self.link.receive()
+            self.reports += self.client.receive()
         except RunnerGone:
             self.gone = True
         of_kind = [report for report in self.reports if isinstance(report, kind)]
@@ -120,7 +120,7 @@ class Node:
         self.runner.suspend()
         wait_until(lambda: self.runner.status() == psutil.STATUS_STOPPED, "the runner to stop")
         self.spawner().kill()
-        self.link.kill()
+        self.client.kill()
 
     def spawner(self):
         [spawner] = [p for p in self.runner.children() if "runner.spawner" in str(p.cmdline())]
@@ -184,15 +184,15 @@ def temporary_node(use_cgroups=True):
     try:
         yield node
     finally:
-        if node.link:
+        if node.client:
             if not is_alive(node.runner) and (node.folder / "runner.json").read_text().strip():
                 node.attach(lease=None)  # Its successor clears up after a killed runner.
             with suppress(psutil.NoSuchProcess):
                 node.runner.resume()
-                node.link.send(Shutdown())
+                node.client.send(Shutdown())
                 node.runner.terminate()
             node.wait_for_exit()
-            node.link.close()
+            node.client.close()
         lines = [line for log in root.rglob("runner.log") for line in log.read_text().splitlines()]
         complaints = [line for line in lines if " WARNING runner run=" not in line]
         shutil.rmtree(root)

@@ -124,7 +124,7 @@ def test_a_result_that_did_not_fit_is_journalled_when_the_runner_exits(node):
     limit_file_size(node, 2000)
     ended = node.run("exit 3")
     assert ended not in node.journal()
-    node.link.close()
+    node.client.close()
     node.runner.terminate()
     node.wait_for_exit()
     assert node.journal()[-1] == ended

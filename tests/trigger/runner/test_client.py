@@ -17,13 +17,13 @@ def test_a_new_trigger_adopts_the_tasks_and_the_unacknowledged_results(node):
     stored, unstored = node.run("true"), node.run("exit 4")
     running = node.start('echo one; until [ -e "$SHARED/go" ]; do sleep 0.02; done; echo two')
     status = node.status(running)
-    node.link.send(Acknowledge(tokens=[stored.token]))
-    first = node.link.hello
+    node.client.send(Acknowledge(tokens=[stored.token]))
+    first = node.client.hello
 
     node.attach()
 
-    assert node.link.hello.runner_id == first.runner_id
-    assert sorted(node.link.hello.tokens) == [unstored.token, running]
+    assert node.client.hello.runner_id == first.runner_id
+    assert sorted(node.client.hello.tokens) == [unstored.token, running]
     assert (node.ended(unstored.token), node.status(running)) == (unstored, status)
     (node.shared / "go").touch()
     node.ended(running)
@@ -37,15 +37,15 @@ def test_the_kernel_kills_a_tasks_group_when_the_runner_dies(each_node):
     assert not is_alive(each_node.runner)
     wait_until(lambda: not each_node.task_processes(), "the tasks to die")
     with pytest.raises(RunnerGone):
-        wait_until(lambda: each_node.link.receive() is None, "the link to notice")
-    each_node.link.send(Shutdown())
+        wait_until(lambda: each_node.client.receive() is None, "the client to notice")
+    each_node.client.send(Shutdown())
 
 
 def test_the_spawner_kills_the_rest_without_waiting_for_a_new_runner(each_node):
     each_node.start("timeout 300 sleep 300; true")
     each_node.start("(setsid sleep 300 &); sleep 300")
     each_node.sleepers(3)
-    each_node.link.kill()
+    each_node.client.kill()
     wait_until(lambda: not each_node.task_processes(), "the tasks to die")
 
 
@@ -66,7 +66,7 @@ def test_a_new_runner_first_clears_away_all_that_the_last_one_left(each_node):
 
     assert not each_node.task_processes()
     assert not any(Path(path).exists() for path in (record["workspace"], record["cgroup"]) if path)
-    assert each_node.link.hello.tokens == []
+    assert each_node.client.hello.tokens == []
     assert JournalReader(each_node.folder).journal_id == journal_id
 
 
@@ -96,23 +96,25 @@ def test_a_runner_that_does_not_answer_is_replaced(node, monkeypatch):
     assert not node.task_processes()
 
 
-def test_orders_for_a_stopped_runner_wait_in_the_link(node):
+def test_orders_for_a_stopped_runner_wait_in_the_client(node):
     node.runner.suspend()
     tokens = [node.start("wc -c", stdin="x" * 1_000_000) for _ in range(3)]
     node.lease(600)
     pass_time(0.3)
-    assert node.link.silent_for() >= 0.3
+    assert node.client.silent_for() >= 0.3
     node.runner.resume()
     assert [node.log(node.ended(token).token) for token in tokens] == ["1000000\n"] * 3
 
 
-def test_an_idle_runner_is_heard_when_it_gets_a_lease(node):
+def test_an_idle_runner_answers_when_it_gets_a_lease(node):
     node.run("true")
     pass_time(0.3)
-    node.link.receive()
-    silence = node.link.silent_for()
+    node.client.receive()
+    silence = node.client.silent_for()
     node.lease(600)
-    wait_until(lambda: not node.link.receive() and node.link.silent_for() < silence, "an answer")
+    wait_until(
+        lambda: not node.client.receive() and node.client.silent_for() < silence, "an answer"
+    )
 
 
 def test_the_runner_ignores_the_terminals_signals(node):
@@ -125,7 +127,7 @@ def test_an_exit_leaves_no_folder_cgroup_or_process(node):
     node.run("touch file")
     record = json.loads((node.folder / "runner.json").read_text())
     spawner = node.spawner()
-    node.link.send(Shutdown())
+    node.client.send(Shutdown())
     node.wait_for_exit()
     assert not is_alive(spawner)
     assert not any(Path(path).exists() for path in (record["workspace"], record["cgroup"]) if path)

@@ -32,10 +32,10 @@ def test_a_start_without_a_lease_is_refused_and_may_be_offered_again():
         node.attach(lease=None)
         order = node.order("true")
         node.lease(600, granted=False)
-        node.link.send(order)
+        node.client.send(order)
         wait_until(lambda: node.heard(Refused, order.token), "the refusal")
         node.lease(600)
-        node.link.send(order)
+        node.client.send(order)
         assert node.ended(order.token).exit_code == 0
 
 
@@ -50,7 +50,7 @@ def test_only_a_granted_lease_thaws(new_node):
 def test_an_attempt_that_is_no_longer_ours_is_killed_without_executing(new_node):
     token = start_and_lose_lease(new_node)
     beats = new_node.beats()
-    new_node.link.send(Kill(token=token))
+    new_node.client.send(Kill(token=token))
     new_node.lease(600)
     assert new_node.ended(token).ending == "lease_lost"
     assert new_node.beats() == beats
@@ -90,7 +90,7 @@ def test_frozen_time_does_not_count_toward_the_timeout():
 
 def test_when_the_trigger_leaves_frozen_tasks_they_are_killed(new_node):
     start_and_lose_lease(new_node)
-    new_node.link.close()
+    new_node.client.close()
     new_node.wait_for_exit()
     assert endings(new_node) == ["lease_lost"]
     assert not new_node.task_processes()
@@ -99,7 +99,7 @@ def test_when_the_trigger_leaves_frozen_tasks_they_are_killed(new_node):
 def test_with_no_trigger_the_end_of_the_lease_kills_all(new_node):
     new_node.attach(lease=1.5)
     new_node.status(new_node.start(BEATING))
-    new_node.link.close()
+    new_node.client.close()
     new_node.wait_for_exit()
     assert endings(new_node) == ["lease_lost"]
     assert not new_node.task_processes()
@@ -108,7 +108,7 @@ def test_with_no_trigger_the_end_of_the_lease_kills_all(new_node):
 def test_a_runner_that_never_had_a_lease_exits_with_its_trigger():
     with temporary_node() as node:
         node.attach(lease=None)
-        node.link.close()
+        node.client.close()
         node.wait_for_exit()
 
 
@@ -119,7 +119,7 @@ def test_a_shutdown_kills_reports_and_exits(node, by_signal):
     if by_signal:
         node.runner.send_signal(signal.SIGTERM)
     else:
-        node.link.send(Shutdown())
+        node.client.send(Shutdown())
     node.wait_for_exit()
     assert node.ended(token).ending == "stopped"
     assert endings(node) == ["stopped"]
@@ -128,7 +128,7 @@ def test_a_shutdown_kills_reports_and_exits(node, by_signal):
 def test_a_shutdown_without_a_lease_says_that_it_was_lost():
     with temporary_node() as node:
         token = start_and_lose_lease(node)
-        node.link.send(Shutdown())
+        node.client.send(Shutdown())
         assert node.ended(token).ending == "lease_lost"
 
 

@@ -60,7 +60,7 @@ libc.pthread_exit(None)
 """
     with temporary_node(use_cgroups=False) as node:
         node.attach()
-        assert node.link.hello.enforcement == "watch"
+        assert node.client.hello.enforcement == "watch"
         ended = node.run(script=node.script("hides.py", program), memory=48 * MIB)
         assert ended.ending == "memory"
 

@@ -92,7 +92,7 @@ def test_a_jar_runs_with_java(node, tmp_path):
 def test_a_new_binary_started_by_20_runs_at_once_is_never_busy(node):
     binary = node.script("echo", Path("/bin/echo").read_bytes() + bytes(20_000_000), args=["ran"])
     orders = [node.order(script=binary) for _ in range(20)]
-    node.link.send(*orders)
+    node.client.send(*orders)
     assert [node.log(node.ended(order.token).token) for order in orders] == ["ran\n"] * 20
 
 

@@ -193,9 +193,9 @@ def test_tasks_start_after_a_cleaner_has_emptied_tmp(node):
 
 def test_a_token_starts_once_however_often_it_is_sent(node):
     order = node.order('echo >> "$SHARED/beats"')
-    node.link.send(order, order)
+    node.client.send(order, order)
     node.ended(order.token)
-    node.link.send(order, Acknowledge(tokens=[order.token]), order)
+    node.client.send(order, Acknowledge(tokens=[order.token]), order)
     node.run("sleep 0.2")
     assert node.beats() == len(node.heard(Ended, order.token)) == 1
 
@@ -248,19 +248,19 @@ def test_a_start_that_is_held_up_past_the_lease_waits_for_the_next():
 
             def renew_until_it_hangs():
                 node.lease(1)
-                node.link.send(hanging)
+                node.client.send(hanging)
                 return node.spawner().children()
 
             wait_until(renew_until_it_hangs, "the start to hang")
             node.lease(1)
-            node.link.send(held_up)
+            node.client.send(held_up)
             pass_time(1)
         wait_until(lambda: node.heard(Status | Ended, hanging.token), "the hang to pass")
         pass_time(0.3)
         assert not node.heard(Status | Ended, held_up.token)
         node.lease(600)
         if node.heard(Refused, held_up.token):  # The machine was too busy for so short a lease.
-            node.link.send(held_up)
+            node.client.send(held_up)
         assert node.ended(held_up.token).exit_code == 3
 
 

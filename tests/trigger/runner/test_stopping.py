@@ -30,7 +30,7 @@ def test_a_cgroup_is_used_where_one_is_writable_and_allowed(each_node):
     is_writable = bool(probe) and probe.create_if_usable()
     if is_writable:
         probe.remove()
-    is_used = each_node.link.hello.runner_id in each_node.output_of("cat /proc/self/cgroup")
+    is_used = each_node.client.hello.runner_id in each_node.output_of("cat /proc/self/cgroup")
     assert is_used == (is_writable and each_node.use_cgroups)
 
 
@@ -67,7 +67,7 @@ def test_a_child_keeps_its_grace_when_the_shell_exits_first(each_node):
     child = "trap 'sleep 0.3; echo tidied; exit' TERM; sleep 300 & wait"
     token = each_node.start(f'sh -c "{child}"; true')
     each_node.sleepers(1)
-    each_node.link.send(*[Want(token=token, state="stopped")] * 3)
+    each_node.client.send(*[Want(token=token, state="stopped")] * 3)
     assert each_node.ended(token).ending == "stopped"
     assert each_node.log(token, "stdout") == "tidied\n"
 
@@ -75,7 +75,7 @@ def test_a_child_keeps_its_grace_when_the_shell_exits_first(each_node):
 def test_a_stop_that_follows_the_start_at_once_is_obeyed(each_node):
     for how in ({"command": "exec sleep 300"}, {"script": each_node.script("a", "sleep 300")}):
         order = each_node.order(**how, stop_grace=1)
-        each_node.link.send(order, Want(token=order.token, state="stopped"))
+        each_node.client.send(order, Want(token=order.token, state="stopped"))
         assert each_node.ended(order.token).ending == "stopped"
     assert not each_node.task_processes()
 
@@ -92,7 +92,7 @@ def test_an_untraceable_orphan_goes_at_the_latest_with_the_runs_it_may_be_from(e
 def test_a_tree_that_keeps_forking_is_killed_whole(each_node):
     token = each_node.start("for i in $(seq 300); do setsid sleep 300 & done; wait")
     wait_until(lambda: len(each_node.task_processes()) > 10, "the tree to grow")
-    each_node.link.send(Kill(token=token))
+    each_node.client.send(Kill(token=token))
     assert each_node.ended(token).ending == "lease_lost"
     assert not each_node.task_processes()
     wait_until(lambda: len(each_node.runner.children()) == 1, "only the spawner to remain")
@@ -130,7 +130,7 @@ def test_a_paused_task_can_tidy_up_when_it_is_stopped(each_node):
 
 def test_paused_time_does_not_count_toward_the_timeout(node):
     order = node.order("sleep 300", timeout=0.5)
-    node.link.send(order, Want(token=order.token, state="paused"))
+    node.client.send(order, Want(token=order.token, state="paused"))
     node.status(order.token, phase="paused")
     pass_time(1)
     assert not node.heard(Ended)
@@ -151,7 +151,7 @@ def act_as_first_process(use_cgroups):
         wait_until(has_no_zombie, "the orphans to be reaped")
         node.start("setsid sleep 300 & sleep 300")
         node.sleepers(2)
-        node.link.kill()
+        node.client.kill()
         node.attach()
         wait_until(has_no_zombie, "the dead runner's children to be reaped")
     print(json.dumps([os.getpid(), codes]))

@@ -29,7 +29,7 @@ def test_without_access_lists_a_script_is_given_to_its_user(tmp_path, monkeypatc
 
     monkeypatch.setattr(os, "setxattr", unsupported)
     (path := tmp_path / "job").touch(0o500)
-    kernel.lend_to_user(path, 1)
+    kernel.grant_to_user(path, 1)
     assert (path.stat().st_uid, path.stat().st_mode & 0o777) == (1, 0o500)
 
 
@@ -71,7 +71,7 @@ def with_directory_server(monkeypatch, hangs):
     """A look-up hangs while this expression of `user` holds. No answer stays fresh."""
     slow = (
         f"lambda user, real=module.find_account: __import__('time').sleep(600) if {hangs} "
-        "else real(user); module.FRESH_SECONDS = 0; module.SHORT_PATIENCE_SECONDS = 0.1"
+        "else real(user); module.FRESH_SECONDS = 0; module.REFRESH_TIMEOUT_SECONDS = 0.1"
     )
     shorten(monkeypatch, "isolation.accounts", "find_account", slow)
 
@@ -87,7 +87,7 @@ def test_a_look_up_that_hangs_holds_up_only_that_users_tasks(monkeypatch):
 
 
 def test_a_look_up_that_hangs_fails_in_the_end(monkeypatch):
-    hang = "lambda _: __import__('time').sleep(600); module.PATIENCE_SECONDS = 0.1"
+    hang = "lambda _: __import__('time').sleep(600); module.TIMEOUT_SECONDS = 0.1"
     shorten(monkeypatch, "isolation.accounts", "find_account", hang)
     with temporary_node() as node:
         node.attach()

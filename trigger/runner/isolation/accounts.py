@@ -14,8 +14,8 @@ from trigger.runner.loop import Loop
 
 UNPRIVILEGED_USER = "nobody"
 FRESH_SECONDS = 10
-PATIENCE_SECONDS = 30  # For a user of whom nothing is known.
-SHORT_PATIENCE_SECONDS = 2  # Before the last answer is used again.
+TIMEOUT_SECONDS = 30  # For a user of whom nothing is known.
+REFRESH_TIMEOUT_SECONDS = 2  # Before the last answer is used again.
 
 
 class Account(NamedTuple):
@@ -37,7 +37,7 @@ def isolates_tasks() -> bool:
 
 
 class Accounts:
-    """Looks users up aside, as a directory server or a home folder's file server may hang."""
+    """Looks users up in threads, as a directory server or a home folder's file server may hang."""
 
     def __init__(self, loop: Loop) -> None:
         self._loop = loop
@@ -48,32 +48,34 @@ class Accounts:
         account, found_at = self._known.get(user, (None, 0.0))
         return account if lease_clock() < found_at + FRESH_SECONDS else None
 
-    def ask(self, user: User, tell: Callable[[Answer], None]) -> None:
-        """`tell` is called once, in a later turn of the loop."""
+    def ask(self, user: User, callback: Callable[[Answer], None]) -> None:
+        """`callback` is called once, in a later step of the loop."""
         if user not in self._waiting:
             self._waiting[user] = []
             self._loop.in_thread(partial(_answer_for, user), partial(self._on_answer, user))
-        self._waiting[user].append(tell)
-        patience = SHORT_PATIENCE_SECONDS if user in self._known else PATIENCE_SECONDS
-        self._loop.call_at(lease_clock() + patience, partial(self._give_up, user, tell))
+        self._waiting[user].append(callback)
+        timeout = REFRESH_TIMEOUT_SECONDS if user in self._known else TIMEOUT_SECONDS
+        self._loop.call_at(lease_clock() + timeout, partial(self._give_up, user, callback))
 
     def _on_answer(self, user: User, answer: Answer) -> None:
         if isinstance(answer, Account):
             self._known[user] = answer, lease_clock()
         else:
             self._known.pop(user, None)
-        for tell in self._waiting.pop(user):
-            tell(answer)
+        for callback in self._waiting.pop(user):
+            callback(answer)
 
-    def _give_up(self, user: User, tell: Callable[[Answer], None]) -> None:
-        if tell not in self._waiting.get(user, []):
+    def _give_up(self, user: User, callback: Callable[[Answer], None]) -> None:
+        if callback not in self._waiting.get(user, []):
             return
-        self._waiting[user].remove(tell)
+        self._waiting[user].remove(callback)
         if user in self._known:
-            tell(self._known[user][0])
+            callback(self._known[user][0])
         else:
             whom = f"the user {user!r}" if isinstance(user, str) else "the task's user"
-            tell(StartError(f"Looking up {whom} took more than {PATIENCE_SECONDS} s on this node"))
+            callback(
+                StartError(f"Looking up {whom} took more than {TIMEOUT_SECONDS} s on this node")
+            )
 
 
 def _answer_for(user: User) -> Answer:

@@ -1,6 +1,6 @@
 """Keeping ssh usable in a user namespace.
 
-There root's files seem a stranger's, and ssh refuses to include such a file in its configuration.
+There root's files seem another user's, and ssh refuses to include such a file in its configuration.
 """
 
 # pathlib and glob would be a large part of the spawner's size.

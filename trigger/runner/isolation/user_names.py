@@ -16,7 +16,7 @@ from trigger.runner import kernel
 from trigger.runner.clock import lease_clock
 from trigger.runner.isolation import mounts
 
-FRESH_SECONDS = 10.0  # A namespace has the machine's users, and may have its mounts, of its birth.
+FRESH_SECONDS = 10.0  # A namespace misses users added later, and may miss later mounts.
 _MOST_KEPT = 16
 
 

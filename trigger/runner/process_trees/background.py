@@ -13,7 +13,7 @@ _NAMES_SHOWN = 5
 
 
 class Background:
-    """They are judged together: in a pipeline, one waits while another works."""
+    """They count as idle only together: in a pipeline, one waits while another works."""
 
     def __init__(self, tree: Tree, now: float) -> None:
         self.since = now
@@ -31,7 +31,7 @@ class Background:
             self._cpu_times, self._looked_at = cpu_times, now
         return self._looked_at - self._worked_at >= IDLE_SECONDS
 
-    def excuse(self, now: float) -> None:
+    def note_frozen(self, now: float) -> None:
         """They are frozen, which is not to be taken for idle."""
         self._worked_at = self._thawed_at = now
 

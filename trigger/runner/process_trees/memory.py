@@ -1,4 +1,4 @@
-"""Holding a tree to its memory by looking at it, where no cgroup does.
+"""Enforcing a tree's memory limit by polling, where no cgroup enforces it.
 
 What counts is what the kernel could not simply drop: private and shared memory, and swap.
 """
@@ -15,7 +15,7 @@ from trigger.runner.process_trees.trees import ProcessTrees, Tree
 
 LOOK_SECONDS = 0.2
 _SECOND_LOOK_SECONDS = 0.05
-_REST_FOR_WORK = 20  # So a huge tree is looked at less often, and takes a twentieth of a CPU.
+_PAUSE_FACTOR = 20  # So a huge tree is looked at less often, and takes a twentieth of a CPU.
 _MOST_LOOKS_A_SECOND = 250  # At all of a node's trees together.
 
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", re.MULTILINE)
@@ -44,12 +44,12 @@ class MemoryWatch:
         self._is_stopped = True
 
     def _look_later(self, work_seconds: float) -> None:
-        turn = len(self._trees.trees) / _MOST_LOOKS_A_SECOND
-        rest = max(LOOK_SECONDS, turn, _REST_FOR_WORK * work_seconds)
-        self._loop.call_at(lease_clock() + rest, self._look)
+        spacing = len(self._trees.trees) / _MOST_LOOKS_A_SECOND
+        pause = max(LOOK_SECONDS, spacing, _PAUSE_FACTOR * work_seconds)
+        self._loop.call_at(lease_clock() + pause, self._look)
 
     def _look(self) -> None:
-        """The cheap figure counts a shared page once for each process, so it can only acquit."""
+        """The cheap figure counts a shared page once for each process, so it is an upper bound."""
         if self._is_stopped:
             return
         began = time.thread_time()
@@ -63,9 +63,9 @@ class MemoryWatch:
             use = _lasting_use([pid for pid in sizes if sizes[pid]], self._limit)
             return use, work + time.thread_time()
 
-        self._loop.in_thread(measure, lambda measured: self._judge(*measured))
+        self._loop.in_thread(measure, lambda measured: self._on_measured(*measured))
 
-    def _judge(self, use: int, work_seconds: float) -> None:
+    def _on_measured(self, use: int, work_seconds: float) -> None:
         if use <= self._limit:
             self._look_later(work_seconds)
         elif not self._is_stopped:

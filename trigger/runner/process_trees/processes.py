@@ -101,7 +101,7 @@ def children(pid: int) -> list[int]:
 
 
 def descends_from(process: Process, ancestor: int) -> bool:
-    """Also true if the process goes meanwhile, as nothing can then be said for it."""
+    """Also true if the process exits meanwhile, as its ancestry can then not be checked."""
     line = process
     while line.parent != ancestor:
         if parent := find(line.parent):

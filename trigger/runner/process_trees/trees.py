@@ -64,7 +64,7 @@ class Tree(ABC):
         return self._reaped_cpu_seconds
 
     def _send_to_group(self, number: int) -> None:
-        # Once the leader has been reaped, its number may be given to a stranger.
+        # Once the leader has been reaped, its number may be given to an unrelated process.
         if self.leader is not None and not self.leader_exited:
             processes.send(-self.leader, number)
 
@@ -233,7 +233,7 @@ class ProcessTrees:
         for tree in older:
             if orphan.session == tree.leader or pid in tree.seen:
                 return tree
-        # A process cannot leave its user's runs for another's, whatever signs it shows or sheds.
+        # A process cannot leave its user's runs for another's, whatever its marker and pipes.
         user = processes.real_user(processes.status(pid))
         if any(tree.uid == user for tree in older):
             older = [tree for tree in older if tree.uid in (user, 0)]
@@ -241,5 +241,5 @@ class ProcessTrees:
         for tree in older:
             if marker == tree.marker or pipes & tree.pipes:
                 return tree
-        # It has shed every sign of its origin, so it goes with the last tree it could be from.
+        # Nothing shows its origin, so it is assigned only once a single candidate tree is left.
         return older[0] if len(older) == 1 else None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from trigger.runner.clock import lease_clock
 from trigger.runner.isolation.accounts import Account, isolates_tasks
-from trigger.runner.kernel import lend_to_user
+from trigger.runner.kernel import grant_to_user
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import ScriptFile
 from trigger.runner.starts.script_formats import copy_runnable, default_interpreter
@@ -110,7 +110,7 @@ def _write(script: ScriptFile, copy: Copy, uid: int) -> str:
             copy_runnable(copy.source, target)
             copy.size = target.tell()
         if isolates_tasks():
-            lend_to_user(copy.path, uid)
+            grant_to_user(copy.path, uid)
         copy.path.parent.chmod(PASSABLE)
         copy.interpreter = default_interpreter(copy.path)
     except (OSError, ValueError) as error:

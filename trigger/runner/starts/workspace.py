@@ -111,7 +111,7 @@ class Workspace:
         folders = self._take_spare(path, account.uid)
         if folders is None and not self._is_in_place():
             removed = self._held
-            self._create()  # Fails if a stranger has taken the name.
+            self._create()  # Fails if another user has taken the name.
             os.close(removed)
         elif not os.access(f"{self._sdk}/tickwork/sdk/__init__.py", os.F_OK):
             self._install_sdk()
@@ -138,7 +138,7 @@ class Workspace:
             self._discard(folders)
 
     def _discard(self, folders: _Folders) -> None:
-        if self._is_in_place():  # Otherwise the name may be a stranger's by now.
+        if self._is_in_place():  # Otherwise the name may be another user's by now.
             self._loop.in_thread(lambda: remove_folder(folders.path), lambda _: None)
 
 

@@ -1,4 +1,4 @@
-"""Which trigger plans a due time, so that not all of them ask the database at that moment."""
+"""A Redis lock on each due time, so that not all triggers query the database at that moment."""
 
 from datetime import datetime, timedelta
 
@@ -8,7 +8,7 @@ from tickwork.core.cluster.redis_link import impatient_link
 HEAD_START = timedelta(milliseconds=100)
 
 
-class PlanningTurn:
+class PlanningLock:
     def __init__(self) -> None:
         self._won: datetime | None = None
 
