@@ -52,7 +52,7 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
     def repair_when_settled() -> None:
         # After an outage the triggers get a lease to catch up, before anything counts as late.
         if connected_for() > timing.lease:
-            cast_net(stuck, database_now(), patience=timedelta(seconds=timing.lease))
+            run_repairs(stuck, database_now(), patience=timedelta(seconds=timing.lease))
 
     return [
         Loop(
@@ -67,10 +67,10 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
     ]
 
 
-def cast_net(stuck: repair.StuckRuns, now: datetime, *, patience: timedelta) -> None:
+def run_repairs(stuck: repair.StuckRuns, now: datetime, *, patience: timedelta) -> None:
     repair.plan_overdue(now, patience=patience)
     stuck.free(now)
-    parent_checks.give_up_on_lost_shards(now)
+    parent_checks.give_up_on_lost_nodes(now)
     repair.note_missing_nodes(now)
 
 

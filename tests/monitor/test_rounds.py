@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.rounds import cast_net
+from monitor.rounds import run_repairs
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.waiting import wait_until
 from tickwork.core.cluster import services
@@ -29,7 +29,7 @@ def test_a_healthy_installation_is_left_alone(project):
         request_run(task)
     paper.claim()
 
-    cast_net(StuckRuns(), database_now(), patience=GRACE)
+    run_repairs(StuckRuns(), database_now(), patience=GRACE)
 
     assert not Event.objects.exists()
     assert paper.claim() == []
@@ -47,7 +47,7 @@ def test_a_run_that_waits_for_nothing_is_freed(project, damage, concurrency):
     damage(QueueEntry.objects.all())
     assert paper.claim() == []
 
-    cast_net(StuckRuns(), database_now(), patience=GRACE)
+    run_repairs(StuckRuns(), database_now(), patience=GRACE)
 
     assert [attempt.run_id for attempt in paper.claim()] == [run.pk]
     assert messages("runs_freed") == ["A monitor freed 1 run that waited for nothing"]
@@ -57,10 +57,10 @@ def test_a_group_with_no_node_is_recorded_once_for_as_long_as_it_lasts(project):
     request_run(define(group="billing"))
 
     for _ in range(3):
-        cast_net(StuckRuns(), database_now(), patience=GRACE)
+        run_repairs(StuckRuns(), database_now(), patience=GRACE)
     assert messages("no_node") == ["Runs are waiting: no live node in group billing"]
     PaperNode(groups=["billing"])
-    cast_net(StuckRuns(), database_now(), patience=GRACE)
+    run_repairs(StuckRuns(), database_now(), patience=GRACE)
 
     assert not Event.objects.filter(ongoing=True).exists()
 
@@ -69,10 +69,10 @@ def test_due_times_that_no_trigger_plans_are_recorded(project):
     task = define(every=60, overlap="queue")
     due = task.next_at
 
-    cast_net(StuckRuns(), due + timedelta(seconds=10), patience=GRACE)
+    run_repairs(StuckRuns(), due + timedelta(seconds=10), patience=GRACE)
     assert not task.runs.exists()
     for seconds in (20, 40, 80):
-        cast_net(StuckRuns(), due + timedelta(seconds=seconds), patience=GRACE)
+        run_repairs(StuckRuns(), due + timedelta(seconds=seconds), patience=GRACE)
 
     assert task.runs.count() == 2
     assert len(messages("unplanned")) == 1

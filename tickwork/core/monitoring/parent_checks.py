@@ -69,7 +69,7 @@ def _set_deadline(step: Run, deadline: datetime | None) -> None:
 
 
 @retrying
-def give_up_on_lost_shards(now: datetime) -> None:
+def give_up_on_lost_nodes(now: datetime) -> None:
     """One node that has gone must not hold up a broadcast, and with it every later one."""
     open_parents = list(Attempt.objects.open().of_parents().values_list("run", flat=True))
     if not open_parents:

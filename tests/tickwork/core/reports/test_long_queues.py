@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 from bench.growth import work_ahead
-from monitor.rounds import cast_net
+from monitor.rounds import run_repairs
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.plans import rows_read
 from tests.support.teams import console_as, make_project
@@ -83,7 +83,7 @@ def test_rounds_and_pages_read_no_more_with_ten_times_the_tasks_and_runs(project
 
     paths = ["/", "/locks", "/tasks", "/tasks?state=failing", "/tasks?state=running"]
     works = {
-        "net": lambda: cast_net(repair.StuckRuns(), later(), patience=timedelta(hours=1)),
+        "repairs": lambda: run_repairs(repair.StuckRuns(), later(), patience=timedelta(hours=1)),
         "late": lambda: task_checks.LateRuns().note(later()),
         "no success": lambda: task_checks.LackOfSuccess().note(later()),
         "quotas": lambda: quota_checks.note_reached(later()),

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from monitor.rounds import cast_net
+from monitor.rounds import run_repairs
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.maintenance.transfer.support import P, full_shop, small_shop
@@ -169,7 +169,7 @@ def test_a_timed_pause_keeps_its_end(here, there):
 
 def monitor_everything():
     later = database_now() + timedelta(days=2)
-    cast_net(repair.StuckRuns(), later, patience=timedelta(0))
+    run_repairs(repair.StuckRuns(), later, patience=timedelta(0))
     parent_checks.time_out_workflows(later)
     housekeeping.tidy(later)
     task_checks.LackOfSuccess().note(later)

@@ -59,7 +59,7 @@ def test_a_node_that_has_gone_does_not_hold_up_the_broadcast(crews):
     crews[0].play()
     nodes.leave(crews[1].session_id, database_now())
 
-    parent_checks.give_up_on_lost_shards(database_now())
+    parent_checks.give_up_on_lost_nodes(database_now())
     assert states(run) == {"web-0": "succeeded", "web-1": "stopped", "web-2": "queued"}
     crews[2].play()
 
