@@ -1,4 +1,4 @@
-"""Make tests/releases/VERSION/ from a real run of this checkout. See docs/releasing.md."""
+"""Make tests/releases/VERSION/ by running this checkout. See docs/internals/releasing.md."""
 
 import json
 import os
