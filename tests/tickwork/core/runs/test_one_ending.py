@@ -40,7 +40,7 @@ def writes(node):
     if isinstance(node, ast.Assign):
         for target in node.targets:
             yield from assigned(target, node.value)
-    elif isinstance(node, ast.Wakeup) and RUN_WRITERS.fullmatch(called := ast.unparse(node.func)):
+    elif isinstance(node, ast.Call) and RUN_WRITERS.fullmatch(called := ast.unparse(node.func)):
         yield from ((called, keyword.arg, keyword.value) for keyword in node.keywords)
 
 
