@@ -1,4 +1,4 @@
-"""Who is asking, and how far they rank in each project."""
+"""Who is asking, and their role in each project."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -24,7 +24,7 @@ def of(project: Project) -> QuerySet[Member]:
 
 def find(project: Project, username: str) -> Member:
     if not (member := _named(project, username)):
-        # The same words whether or not there is such a user: that is not the project's to know.
+        # The same words whether or not there is such a user: the project must not learn that.
         raise NotFound(f"The project has no member named {username[: users.LONGEST_NAME]!r}.")
     return member
 

@@ -64,7 +64,7 @@ def finish(sending: Sending, aliases: set[Sending], answer: str, now: datetime) 
     if len(answer) > statement_bytes():
         answer = ""
     own = sending.rows().first()
-    # To change a form, and then change it back, is a third wish and not a repeat of the first.
+    # To change a form, and then change it back, is a third request and not a repeat of the first.
     if own:
         earlier = SentForm.objects.filter(form=own.form, pk__lt=own.pk, answer__isnull=False)
         SentForm.objects.filter(pk__in=list(earlier.values_list("pk", flat=True))).delete()

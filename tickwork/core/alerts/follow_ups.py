@@ -54,7 +54,7 @@ def remind(now: datetime) -> None:
 
 
 def _due_for_reminder(channel: Channel, now: datetime, **only: int) -> list[int]:
-    """Not while an earlier message is unsent: a dead receiver must not come back to a heap."""
+    """Not while an earlier message is unsent: a receiver that recovers must not be flooded."""
     unattended = raising.ongoing().filter(project=channel.project_id, acknowledged_at=None, **only)
     sent = channel.deliveries.filter(alert__in=unattended).values("alert")
     unsent = Q(state__in=(DeliveryState.PENDING, *UNSENT))

@@ -11,7 +11,7 @@ from tickwork.core.alerts.sender import send_request
 from tickwork.core.models import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 
 MOST_LISTED = 100
-# An outage strikes many tasks at once. More than so many share one message.
+# An outage affects many tasks at once. More than this many share one message.
 MOST_APART: dict[str, int] = {
     AlertEvent.CRASHED: 1,
     AlertEvent.MISSED: 10,

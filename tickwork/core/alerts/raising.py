@@ -1,4 +1,4 @@
-"""Opening and closing alerts. A trouble has one open alert, however often it shows itself."""
+"""Opening and closing alerts. A problem has one open alert, however often it is seen."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ class Trouble:
 
 
 def ongoing() -> QuerySet[Alert]:
-    # Written so, a database uses the index; `ongoing=True` becomes a bare `WHERE ongoing`.
+    # Written this way, a database uses the index; `ongoing=True` becomes a bare `WHERE ongoing`.
     return Alert.objects.filter(ongoing__in=[True])
 
 

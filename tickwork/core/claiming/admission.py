@@ -2,7 +2,7 @@
 
 A run gets all that it needs or nothing. One that must wait keeps its place in each of its locks, so
 later runs cannot starve it. Nothing of this is stored: each claim works it out under the
-project lock, so an ending has nobody to let in, and nobody can be forgotten.
+project lock, so an ending need not admit a waiter, and no waiter is lost.
 """
 
 from collections import Counter
@@ -35,7 +35,7 @@ class Admission:
         capacities: Mapping[tuple[int, str], int] | None,
         taker_of: Callable[[Ready, bool], Taker],
     ) -> None:
-        """`capacities` go by project and name. None says that no run was seen to want a lock."""
+        """`capacities` is keyed by project and name. None: no run was seen to want a lock."""
         self._reader, self._quota, self._capacities = reader, quota, capacities
         self._taker_of = taker_of
         self._runs_left = quota.runs - use.runs
@@ -84,7 +84,8 @@ class Admission:
             return True
         charge = self._quota.charge(entry.demand.amount)
         fits = self._runs_left > 0 and charge.fits(self._amount_left)
-        self._amount_left -= charge  # Also if it must wait: smaller runs go after it.
+        # Count it even if it waits, so that smaller runs cannot overtake it.
+        self._amount_left -= charge
         self._runs_left -= fits
         return fits
 

@@ -24,7 +24,7 @@ from tickwork.spec import forward_compat
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.resources import ResourceRequest
 
-MOST_RUNS = 50  # So many attempts fit one insert, even with all the locks that a run may name.
+MOST_RUNS = 50  # This many attempts fit one insert, even with all the locks that a run may name.
 
 
 @retrying
@@ -92,7 +92,7 @@ def _take(
     run_ids = [each.run_id for each in admitted]
     attempt_sql.mark_running(run_ids, now)  # First, so that no edit changes what is then read.
     runs = attempt_sql.runs_to_start(run_ids, [each.run_id for each in admitted if each.has_parent])
-    # This undoes the claim, and the next one passes such runs by.
+    # If this raises, the claim is rolled back, and the next one skips such runs.
     forward_compat.require_known(*(run.definition for run in runs.values()))
     queue_sql.remove_entries(run_ids)
     return [_new_attempt(runs[run_id], now) for run_id in run_ids]

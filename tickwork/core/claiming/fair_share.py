@@ -11,8 +11,8 @@ from datetime import datetime
 from itertools import count
 from typing import NamedTuple
 
-FIRST_GUESS = 0.1  # Of a run's length, in seconds.
-NEWEST_PART = 0.2  # Of the running mean of those lengths.
+ASSUMED_LENGTH = 0.1  # Of a run, in seconds, until one has been measured.
+SMOOTHING = 0.2  # The newest length's weight in the moving average.
 
 
 class SlotUsage(NamedTuple):
@@ -34,7 +34,7 @@ class Shares:
         self._owed: set[int] = set()
         self._served: dict[int, int] = {}
         self._serial = count(1)
-        self._horizon = FIRST_GUESS
+        self._horizon = ASSUMED_LENGTH
 
     @property
     def watched(self) -> Collection[int]:
@@ -50,12 +50,12 @@ class Shares:
         self._charge(usages, now)
         owed = [self._clocks[project] for project in self._owed if project in weights]
         if not owed:
-            self._clocks.clear()  # Nobody was kept waiting, so nobody is in debt.
+            self._clocks.clear()  # No project had to wait, so past use is not held against any.
         # Time that a project did not ask for cannot be saved up.
         floor = min(owed, default=0.0)
         for project in weights.keys() - self._owed:
             self._clocks[project] = max(self._clocks[project], floor)
-        self._horizon = max((self._lengths.get(p, FIRST_GUESS) for p in weights), default=0.0)
+        self._horizon = max((self._lengths.get(p, ASSUMED_LENGTH) for p in weights), default=0.0)
 
     def _charge(self, usages: Iterable[SlotUsage], now: datetime) -> None:
         before, self._charged, self._running = self._charged, {}, Counter()
@@ -65,7 +65,7 @@ class Shares:
             self._clocks[project] += used / self._weights.get(project, 1)
             if finished_at:
                 mean = self._lengths.get(project, length)
-                self._lengths[project] = mean + (length - mean) * NEWEST_PART
+                self._lengths[project] = mean + (length - mean) * SMOOTHING
             else:
                 self._charged[attempt] = length
                 self._running[project] += 1
@@ -87,5 +87,5 @@ class Shares:
         self._served[project] = next(self._serial)
 
     def end(self, wanting: Collection[int]) -> None:
-        """Those that are left wanting keep their place, and so does one that has all the slots."""
+        """Keep the clocks of projects that still wait, and of one that has all the slots."""
         self._owed = {*wanting, *(self._running if len(self._running) == 1 else ())}

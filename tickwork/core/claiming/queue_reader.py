@@ -1,4 +1,4 @@
-"""A project's ready runs in order, without a walk along those that must wait.
+"""A project's ready runs in order, without reading through all that must wait.
 
 A claim reads the queue once. The front of it is mostly enough. If all of that must wait, the claim
 stops short, and the next ones also read the first runs of each lane, until the front will do again.
@@ -88,7 +88,7 @@ class QueueReader:
         self, batch: Batch, room: int, only: Collection[int] | None, *, with_steps: bool
     ) -> None:
         """Begin a claim, which takes `only` runs of these definitions."""
-        self._depth = room + 1  # The last shows whether the project is left wanting.
+        self._depth = room + 1  # The extra one shows whether the project has more runs.
         self._rows_used, self._closed = 0, set()
         pages = self._front_pages * (self._depth + SPARE_ROWS)
         self._front_size = pages if self._scan else self._depth

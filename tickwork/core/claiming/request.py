@@ -21,7 +21,7 @@ class Reservation:
 
 @dataclass
 class ClaimState:
-    """Losing it breaks no limit."""
+    """What a trigger remembers between claims. Losing it breaks no limit."""
 
     shares: Shares = field(default_factory=Shares)
     reservation: Reservation | None = None

@@ -50,9 +50,8 @@ class Selection:
         self._only_definitions: list[int] | None = None
         self._live_nodes: list[NodeInGroup] = []
         self._free = offer.amount
-        self._own: defaultdict[int, Resources] = defaultdict(
-            Resources
-        )  # Held or awaited, by project.
+        # Held or awaited, by project.
+        self._own: defaultdict[int, Resources] = defaultdict(Resources)
         self._lines: dict[int, Iterator[Ready]] = {}
         self._heads: dict[int, Ready | None] = {}
         self._asked: set[int] = set()  # Projects whose line has been looked at.
@@ -95,7 +94,7 @@ class Selection:
         self._state.readers = {p: known.get(p) or QueueReader(p) for p in self._contenders}
 
     def _projects_in_reach(self) -> set[int]:
-        """Those whose turn may come before the slots are gone."""
+        """The projects whose turn may come before the slots run out."""
         count = self._room + 1 + 2 * self._state.projects_passed
         projects = set(self._state.shares.in_order(self._contenders)[:count])
         if self._earlier and self._earlier.project_id in self._contenders:
@@ -117,7 +116,7 @@ class Selection:
         return {wanted[key] for key in won}
 
     def _read_lines(self, projects: Collection[int], locked: Collection[int]) -> None:
-        """This follows the statement that locks, and so sees what the last holder did."""
+        """Read after taking the project locks, so as to see what their last holders did."""
         batch, readers, only = Batch(), self._state.readers, self._only_definitions
         for project in projects:
             with_steps = _wants_locks(self._contenders[project])
@@ -142,11 +141,12 @@ class Selection:
         """The project and the lane of each run."""
         shares, wanting = self._state.shares, set(self._contenders)
         chosen: list[tuple[int, str]] = []
-        cramped: set[int] = set()  # Projects that wait for the node's resources.
+        short_of_room: set[int] = set()  # Projects that wait for the node's resources.
         while wanting and len(chosen) < self._room:
             project = self._whose_turn(wanting)
             if self._is_unknown(project):
-                self._state.stopped_short = True  # The slot may be its, so no other can have it.
+                # This project may be next, so no other gets the slot.
+                self._state.stopped_short = True
                 break
             if (entry := self._heads.pop(project)) is None:
                 wanting.remove(project)
@@ -158,17 +158,18 @@ class Selection:
                 chosen.append((project, entry.lane))
                 shares.give(project)
                 if not amount:
-                    cramped.clear()  # They could not have used this slot, so none is owed for it.
+                    # They could not have used this slot, so none is owed for it.
+                    short_of_room.clear()
             else:
                 self._wait_for_room(project, entry)
-                cramped.add(project)
+                short_of_room.add(project)
             # Also if it waits, so that smaller runs go after it; unless their end would not help.
             if not is_behind_own:
                 self._free -= amount
         self._remember(passed=len(self._contenders) - len(wanting))
         # One whose last run took the last slot has had all that it asked for.
         wanting -= {p for p in wanting & self._asked if not (self._is_unknown(p) or self._heads[p])}
-        shares.end(wanting | cramped | self._put_off)
+        shares.end(wanting | short_of_room | self._put_off)
         return chosen
 
     def _remember(self, *, passed: int) -> None:

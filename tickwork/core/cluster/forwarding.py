@@ -1,8 +1,8 @@
 """Where the projects that have left went, and which runs went with each.
 
 Each installation knows only the next one, so a project that moves on leaves a chain. Only a request
-that has found nothing here asks. So a project must stop being found, by its name, its tokens and
-its runs, when it is recorded.
+that has found nothing here is forwarded. So a project must stop being found, by its name, its
+tokens and its runs, when it is recorded.
 """
 
 import zlib

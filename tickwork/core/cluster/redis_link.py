@@ -1,4 +1,4 @@
-"""Redis only makes things sooner, so no caller waits long for it or fails without it."""
+"""Redis clients. Redis only speeds things up, so no caller waits long or fails without it."""
 
 import functools
 import logging
@@ -65,7 +65,7 @@ class RedisLink:
 
 
 class ImpatientLink:
-    """For callers that must not be slowed: after a failure, only a thread of its own tries."""
+    """For callers that must not be slowed: after a failure, only a background thread retries."""
 
     def __init__(self, url: str | None, rest: float = REST_AFTER_FAILURE) -> None:
         self._link = RedisLink(url, rest=0)

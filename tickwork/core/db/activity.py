@@ -8,7 +8,7 @@ from django.db import transaction
 from tickwork.common.log_lines import EACH
 from tickwork.core.db.database import batches
 
-LINES_A_WRITE = 10  # So many fit the room that a pipe has when it says that it has some.
+LINES_A_WRITE = 10  # This many fit into a pipe that reports itself writable.
 
 logger = logging.getLogger("tickwork.activity")
 
@@ -23,6 +23,6 @@ def note_each(message: str, lines: Sequence[Mapping[str, object]]) -> None:
 
 
 def note_once_committed(message: str, **fields: object) -> None:
-    """A transaction may be repeated, or undone."""
+    """Log after the commit, as a transaction may be repeated or rolled back."""
     if logger.isEnabledFor(logging.INFO):
         transaction.on_commit(lambda: note(message, **fields))

@@ -8,7 +8,7 @@ MOST_COUNTED = 10_000
 
 
 def count(rows: QuerySet[Any, Any], most: int | None = None) -> int:
-    """How many there are, or one more than the most that is worth counting."""
+    """Count up to a cap. One more than the cap means that there are more."""
     return rows.order_by().values("pk")[: (MOST_COUNTED if most is None else most) + 1].count()
 
 

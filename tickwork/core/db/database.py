@@ -143,7 +143,7 @@ def id_list(ids: Iterable[int]) -> RawSQL:
 
 
 def written_out(ids: Iterable[int]) -> str:
-    """For the brackets of an `IN`. Anything but a whole number is refused."""
+    """The ids as SQL, for the brackets of an `IN`. Anything but a whole number is refused."""
     return ", ".join([f"{pk:d}" for pk in ids]) or "NULL"
 
 

@@ -10,7 +10,7 @@ WAIT_FOR_READERS_MS = 1000  # Writers wait meanwhile.
 
 @contextmanager
 def erasing() -> Iterator[None]:
-    """Outside a transaction."""
+    """Enter it outside a transaction."""
     if connection.vendor != "sqlite":
         yield
         return

@@ -12,7 +12,7 @@ from tickwork.common.errors import Conflict
 
 @contextmanager
 def one_at_a_time(name: str, *, wait: int, refusal: str) -> Iterator[None]:
-    """On SQLite, any `wait` but 0 seconds is without end."""
+    """On SQLite, any `wait` but 0 seconds has no time limit."""
     if connection.vendor != "mysql":
         with (settings.TICKWORK_HOME / f"{name}.lock").open("w") as lock:
             try:

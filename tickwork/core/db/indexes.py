@@ -36,14 +36,14 @@ def along(index: str | None, rows: Rows) -> Rows:
 
 
 def hint(index: str | None) -> str:
-    """What follows a table's name in SQL."""
+    """The index hint that follows a table's name in SQL."""
     if connection.vendor == "mysql":
         return f"FORCE INDEX ({index or 'PRIMARY'})"
     return f"INDEXED BY {index}" if index else "NOT INDEXED"
 
 
 class _IndexedTable(BaseTable):
-    """The ORM has no hints of its own."""
+    """A table with an index hint, which the ORM cannot express."""
 
     def __init__(self, table_name: str, alias: str | None, index: str | None) -> None:
         super().__init__(table_name, alias)

@@ -74,7 +74,7 @@ class Loop:
         self._woken.set()
 
     def stop(self, wait: float = 0.0) -> None:
-        """Make the step in progress the last one, and wait so long for it to end."""
+        """Make the step in progress the last one, and wait a limited time for it to end."""
         self._stopped = True
         self.wake()
         self._thread.join(wait)

@@ -213,7 +213,7 @@ def _insert(new: list[tuple[Task, TaskSpec]]) -> None:
 def _redefine(project: Project, redefined: list[tuple[Task, TaskSpec, Version]]) -> None:
     capacities = {task.limit_id: spec.concurrency for task, spec, _ in redefined}
     rows = [Limit(pk=pk, capacity=capacities[pk]) for pk in sorted(capacities)]
-    bulk.update(rows, ["capacity"])  # And so lock them.
+    bulk.update(rows, ["capacity"])  # This locks them too.
     for some in batches(redefined):
         unstarted_runs.follow(project, {task: version.edit for task, _, version in some})
 

@@ -1,4 +1,4 @@
-"""A message, made up for its kind of channel."""
+"""A message, formatted for its kind of channel."""
 
 import base64
 import hmac

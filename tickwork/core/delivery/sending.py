@@ -46,7 +46,7 @@ def _is_free(by: datetime, path: str = "") -> Q:
 
 @retrying
 def waiting_channels(since: datetime) -> list[int]:
-    """Those that have had a message due, and nobody at work on them, since then or longer."""
+    """Those that have had a message due, and no sender serving them, since then or longer."""
     due = _due(since).filter(_is_free(since, "channel__"), channel__name__gt="")
     # Receivers that have been failing go last.
     channels = due.values("channel").annotate(failures=Min("tries")).order_by("failures", "channel")
@@ -132,7 +132,7 @@ def _release_channel(channel: Channel, at: datetime) -> None:
 @transactional
 def _settle(delivery: Delivery, outcome: Outcome, now: datetime) -> None:
     channel, error = delivery.channel, outcome.error
-    # A receiver that asks for a rest means all messages, and not only this one.
+    # A receiver's Retry-After applies to the whole channel, and not only to this message.
     rested_at = now + timedelta(seconds=outcome.retry_after if error else 0)
     _release_channel(channel, now if outcome.is_permanent else rested_at)
     row = Delivery.objects.filter(pk=delivery.pk, state=DeliveryState.PENDING)

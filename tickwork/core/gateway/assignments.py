@@ -16,7 +16,7 @@ def wanted_states(session_id: SessionId) -> dict[str, str]:
 
 @transactional
 def confirmed_states(session_id: SessionId) -> dict[str, str]:
-    """The same, fit to start or kill by: a stale replica refuses the lock."""
+    """`wanted_states`, safe to start or kill by: it takes a lock, which a stale replica refuses."""
     list(Node.objects.select_for_update().filter(pk=session_id.node_id).values_list("pk"))
     return wanted_states(session_id)
 

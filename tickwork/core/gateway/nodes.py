@@ -102,7 +102,7 @@ def _succeed(node: Node, registration: Registration, now: datetime) -> None:
                 f"A trigger named {node.name} is running already (host {node.host}, "
                 f"pid {node.pid}). Give this one another name with --name."
             )
-        # In the same folder, the new runner has swept away whatever the old one left.
+        # In the same folder, the new runner has killed whatever the old one left.
         _crash(node, f"node {node.name} lost its runner", now)
     node.started_at, node.lease = now, registration.timing.lease
 

@@ -16,7 +16,7 @@ from tickwork.core.projects import storage
 from tickwork.core.sql import bulk
 from tickwork.spec.values import format_size
 
-# With less, short chunks would still fit between long ones, and cut a log to shreds.
+# With less, short chunks would still fit between long ones, and fill a log with gaps.
 ROOM_TO_GO_ON = 64 * 1024
 
 _Key = tuple[int, int]  # An attempt's id, and a chunk's number.

@@ -13,7 +13,7 @@ from tickwork.core.maintenance import schema
 logger = logging.getLogger(__name__)
 
 REMINDER_INTERVAL = 60
-# MySQL's errors that time may cure. A wrong password, name or certificate is not among them.
+# MySQL's errors that may be temporary. A wrong password, name or certificate is not among them.
 PASSING_ERRORS = {
     1040,  # Too many connections.
     1047,  # A Galera node is not ready.

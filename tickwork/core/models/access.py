@@ -1,4 +1,4 @@
-"""Who may come in. Of a secret that lets someone in, only the digest is stored."""
+"""Members and credentials. Of a secret that grants access, only the digest is stored."""
 
 from django.conf import settings
 from django.db import models

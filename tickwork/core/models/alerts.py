@@ -56,7 +56,7 @@ class Channel(models.Model):
 
 
 class Alert(models.Model):
-    """One trouble, from its first sign to its end."""
+    """One problem, from when it is first seen until it ends."""
 
     project = models.ForeignKey(Project, models.CASCADE, db_constraint=False, db_index=False)
     event = models.CharField(max_length=16)

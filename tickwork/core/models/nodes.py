@@ -105,7 +105,7 @@ class Role(models.TextChoices):
 
 
 class Service(models.Model):
-    """A monitor, a web node or a worker. No promise rests on its heartbeat."""
+    """A monitor, a web node or a worker. No guarantee depends on its heartbeat."""
 
     role = models.CharField(max_length=16, choices=Role)
     name = ClippedField(max_length=200)

@@ -38,7 +38,7 @@ class Project(models.Model):
     identity = models.CharField(max_length=32, default=new_identity)
     presence = models.CharField(max_length=8, choices=Presence, default=Presence.HERE)
 
-    # Grants. Null stands for any: a lone user has nothing to be kept from.
+    # Grants. Null stands for any: an installation with one user needs no limits.
     groups = models.JSONField(null=True)
     users = models.JSONField(null=True)  # The OS users that its tasks may name.
     os_user = NameField(max_length=64, default="")  # Who executes a run that names no user.
@@ -87,7 +87,7 @@ class Project(models.Model):
 
 
 class QueueTurn(models.Model):
-    """Whoever counts a project's queued runs against its quota locks this row, as its last."""
+    """Whoever counts a project's queued runs against its quota locks this row, after all others."""
 
     # With no constraint, as checking one would wait for whoever holds the project's own row.
     project = models.OneToOneField(Project, models.CASCADE, db_constraint=False, related_name="+")

@@ -67,7 +67,7 @@ class Wanted(models.TextChoices):
 
 
 class Upstream(models.TextChoices):
-    """How the runs that a run comes after have gone so far. The later member is the worse."""
+    """How the runs that a run comes after have gone so far. Members go from best to worst."""
 
     SUCCEEDED = "succeeded"
     SKIPPED = "skipped"  # One was left out by its `when`, with no failure before it.
@@ -87,7 +87,7 @@ class RunQuerySet(models.QuerySet["Run"]):
         return self.filter(state__in=UNFINISHED)
 
     def without_node_runs(self) -> "RunQuerySet":
-        """So that a broadcast counts once."""
+        """Leave out a broadcast's children, so that it counts once."""
         return self.filter(shard=None)
 
     def node_runs(self) -> "RunQuerySet":

@@ -50,7 +50,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.filter(deleted_at=None)
 
     def paused(self, is_paused: bool = True) -> "TaskQuerySet":
-        # Written so, a database uses the index; `paused=True` becomes a bare `WHERE paused`.
+        # Written this way, a database uses the index; `paused=True` becomes a bare `WHERE paused`.
         return self.filter(paused__in=[is_paused])
 
     def unplannable(self) -> "TaskQuerySet":

@@ -1,4 +1,4 @@
-"""The troubles of the installation. They go to the project `default`, which is the operator's."""
+"""Alerts about the installation. They go to the project `default`, which is the operator's."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ from tickwork.spec.values import format_size
 RUNS_AT_AN_END = 500
 LOW_SHARE = 0.1
 LOW_BYTES = 5 * 1024**3
-# What hovers around its limit is still the same alert.
+# A value that hovers around its limit keeps one alert.
 LINGER = timedelta(minutes=10)
 
 
@@ -80,7 +80,7 @@ def _first_of_each_task(heads: list[QueueEntry], *, due_before: datetime) -> lis
 
 @retrying
 def note_redis(now: datetime, *, is_down: bool) -> None:
-    """It lingers, so that monitors that disagree do not open and close it in turn."""
+    """The alert closes only after a delay, so that monitors that disagree do not make it flap."""
     troubles = _for_the_operator({"redis": "Redis is unreachable"} if is_down else {})
     raising.track(AlertEvent.REDIS_DOWN, troubles, now, linger=_lease())
 

@@ -41,7 +41,7 @@ def plan_overdue(now: datetime, *, patience: timedelta) -> None:
         tasks, released = planning.plan_due(now), queue.release_delayed(now)
         planned += len(tasks)
         if not (tasks or released):
-            break  # A trigger has locked them, and is at it.
+            break  # A trigger has locked them, and is planning them.
     if planned and oldest:
         message = (
             f"No trigger planned the due times of {count_of(planned, 'task')} "
@@ -70,7 +70,7 @@ def note_missing_nodes(now: datetime) -> None:
 
 
 class StuckRuns:
-    """Moves on the runs that wait for nothing. Only a fault leaves any."""
+    """Frees runs that wait although nothing blocks them. Only a fault leaves any."""
 
     def __init__(self) -> None:
         self._queued, self._waiting = BatchedScan(Run), BatchedScan(Run)

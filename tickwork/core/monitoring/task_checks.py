@@ -1,4 +1,4 @@
-"""The troubles of tasks that no ending reveals: late, slow, and no success. A monitor looks."""
+"""A monitor's checks for what no ending reveals: a task is late, slow, or has had no success."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -55,7 +55,7 @@ class LateRuns:
 
     @retrying
     def note(self, now: datetime) -> None:
-        """A hold is meant, and a lack of nodes is an alert of its own, so neither counts."""
+        """A hold is deliberate, and a lack of nodes is an alert of its own, so neither counts."""
         limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
         columns: list[Case | str] = [_task_if_late(limit), "entry__target", "entry__user"]
         queued = backlog.runs_by_project(RunState.QUEUED)

@@ -47,7 +47,7 @@ class PassedOver:
 
 @dataclass
 class Plan:
-    """The fate of every due time up to `until`."""
+    """What happens to each due time up to `until`."""
 
     until: datetime
     runs: list[datetime] = field(default_factory=list)
@@ -134,7 +134,7 @@ class Sorter:
         if spec.overlap == "skip" and spec.concurrency is not None:
             free = max(0, spec.concurrency - self.load.overlapping)
             # Due times found together did not overlap when they were due: the planner was late,
-            # which is no reason to drop them. But an outage must not end in a storm.
+            # which is no reason to drop them. But an outage must not end in a burst of runs.
             if free <= room and (not free or after_misfire):
                 earlier = count_of(max(self.load.overlapping, spec.concurrency), "earlier run")
                 least = "at least " if self.load.is_cut else ""
@@ -157,7 +157,7 @@ class Sorter:
         cause: Cause,
         why: str,
     ) -> None:
-        """Run nothing up to `until`. What the parts exclude is put down to its calendar."""
+        """Run nothing up to `until`. Excluded times are recorded as skipped by their calendar."""
         for part in parts:
             if part.why_excluded and part.until <= until:
                 plan.pass_over(self.schedule.span(plan.until, part.after), state, cause, why)

@@ -128,7 +128,7 @@ def try_again(task: Task, now: datetime) -> None:
 
 
 def next_due(task: Task, after: datetime) -> datetime | None:
-    """What `next_at` is to be."""
+    """The new value of `next_at`."""
     if task.paused:
         return task.paused_until
     if task.runs_left == 0 or not (schedule := task.schedule):

@@ -149,7 +149,7 @@ def _dropped(task: Task, runs: list[Run], now: datetime) -> list[Run]:
     dropped = past_grace(task, runs if spec.misfire == "skip" else runs[:-1], now)
     rest = runs[len(dropped) :]
     most = None if spec.overlap == "queue" else spec.concurrency
-    # Like an outage, a stall must not end in a storm of the runs that are still within their grace.
+    # Like an outage, a stall must not end in a burst of the runs that are still within their grace.
     if most and len(rest) > most and (dropped or _follows_a_miss(task, rest[0])):
         dropped += rest[:-most]
     return dropped

@@ -64,7 +64,7 @@ def _problems_of(job: Job, grants: Grants, nodes: Collection[str]) -> Problems:
         if job.node is None and not grants.has_group(job.group):
             yield "group", f"The {grants.lacks(f'the group {job.group}')}. {choice}"
         elif job.node is not None and job.node not in nodes:
-            # The same words whether or not there is such a node: it is not this project's to know.
+            # The same words whether or not there is such a node: this project must not learn that.
             yield "node", f"The {grants.lacks(f'a group with the node {job.node}')}. {choice}"
     if job.user is not None and not grants.has_user(job.user):
         users = {grants.os_user, *(grants.users or [])} - {""}

@@ -13,8 +13,8 @@ from tickwork.core.models import Project, Run, RunState
 from tickwork.core.models.projects import QueueTurn
 
 LONG = 10_000
-COUNTED_A_SECOND = 10_000  # However long the queue, to keep its count costs the same.
-LEFT_TO_A_MONITOR = timedelta(seconds=30)  # After so long, whoever needs the count makes it.
+COUNTED_A_SECOND = 10_000  # A count lasts longer for a longer queue, so its cost is constant.
+LEFT_TO_A_MONITOR = timedelta(seconds=30)  # If no monitor has counted by then, the caller does.
 
 
 def read(project: Project) -> int:

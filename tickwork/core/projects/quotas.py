@@ -54,7 +54,7 @@ class Quota:
         if self.runs == cpus == UNLIMITED:
             at_once.append(DEFAULT_SHARES)
         shares = max(1, min(at_once))
-        # Never nothing, or a quota of 0 would bind no such run.
+        # Never zero, or a quota of 0 would bind no such run.
         return Resources(
             *(0 if most == UNLIMITED else most // shares or 1 for most in (cpus, memory))
         )

@@ -24,7 +24,7 @@ class Changes:
     ends: list[End] = field(default_factory=list)
     # Changed in memory, and not to end: retries, say. Those that are `queued` are put in line.
     continuing: list[Run] = field(default_factory=list)
-    # Unsaved runs, in the order of their ids. Those that are also in `ends` are born finished.
+    # Unsaved runs, in the order of their ids. Those that are also in `ends` are created finished.
     new: list[Run] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)  # Closed in memory.
     limits: LockedLimits = field(default_factory=dict)  # Of the runs that join or leave a line.

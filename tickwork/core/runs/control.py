@@ -36,7 +36,7 @@ def find(run_id: int) -> Run:
 
 @dataclass(frozen=True)
 class _Batch:
-    """Locked runs that can still be steered."""
+    """Locked runs that can still be paused, resumed or stopped."""
 
     runs: list[Run]
     attempts: dict[int, Attempt]  # The open ones, by run.
@@ -210,7 +210,7 @@ def end(
     """End runs that are not executing, and have the others stopped. The first request stands."""
     steps = None if spare_executing else Cleanup(cause)
     told = _end(run_ids, cause, reason, now, steps, unstarted=unstarted)
-    if cause != Cause.MISFIRE:  # Nobody told such a run anything: it was missed.
+    if cause != Cause.MISFIRE:  # A missed run was sent no signal, so none is recorded.
         kind = SignalKind.REPLACED if cause == Cause.OVERLAP else SignalKind.STOPPED
         signals.record([run.pk for run in told], kind, now, reason=reason)
 
@@ -224,7 +224,7 @@ def _end(
     *,
     unstarted: RunState = RunState.STOPPED,
 ) -> list[Run]:
-    """Return those of the named runs to which this was news.
+    """Return those of the named runs that this request changed.
 
     `steps` chooses among the children. With None, whatever executes is left alone.
     """

@@ -203,7 +203,7 @@ def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, st
 
 
 def attempts_with_runs(attempt_ids: Collection[int]) -> list[Attempt]:
-    """Attempts of one run share it."""
+    """Attempts of one run share one `Run` instance."""
     of_run, of_attempt = shape_of(Run), shape_of(Attempt)
     columns = ", ".join(of_run.columns_of("r") + of_attempt.columns_of("a"))
     sql = (

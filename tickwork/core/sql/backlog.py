@@ -1,4 +1,4 @@
-"""Looking at the queue without a walk along it. Nothing here locks, or decides what starts."""
+"""Looking at the queue without reading all of it. Nothing here locks, or decides what starts."""
 
 from collections.abc import Collection, Sequence
 
@@ -38,7 +38,7 @@ def heads(
 
 
 def lane_of(head: QueueEntry) -> QuerySet[QueueEntry]:
-    """It and all that stand behind it, in order."""
+    """The entry and all behind it in its lane, in order."""
     # Given `lane =`, MariaDB would sort the whole lane.
     entries = _by_lane([head.project_id], [head.stage])
     return entries.filter(lane__gte=head.lane, lane__lt=_after(head.lane))

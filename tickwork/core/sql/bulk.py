@@ -15,7 +15,7 @@ from tickwork.core.models.fields import JsonField
 
 M = TypeVar("M", bound=models.Model)
 
-ROWS_A_STATEMENT = 100  # With no long text, so many fit a packet of 1 MB.
+ROWS_A_STATEMENT = 100  # With no long text, this many fit a packet of 1 MB.
 TEXT_A_STATEMENT = 128 * 1024
 
 

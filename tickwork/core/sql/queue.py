@@ -148,7 +148,7 @@ def lock_first_of_lanes(
     avoided_limits: Collection[int],
     only: Collection[int] | None,
 ) -> list[Candidate]:
-    """So many entries of each project and lane, passing over those that others have locked."""
+    """Lock the given number of entries of each project and lane, skipping locked ones."""
     if not counts:
         return []
     select = (
@@ -176,7 +176,7 @@ def ready_and_parked(limit_ids: Collection[int], most_parked: int) -> list[Place
 
 
 def first_parked(counts: Mapping[int, int]) -> list[Place]:
-    """So many of each limit's line."""
+    """The first parked entries of each limit's line."""
     selects = [
         f"{_select_places(f'limit_id = {limit:d}')} = 'parked' ORDER BY {_IN_ORDER} LIMIT {count:d}"
         for limit, count in counts.items()

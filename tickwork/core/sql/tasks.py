@@ -50,7 +50,7 @@ def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
 
 
 def steps_of(definition_id: int) -> list[Definition]:
-    """Read so, they will mostly be remembered when each step's turn comes."""
+    """Load the steps' definitions through the cache, where their claims will mostly find them."""
     ids = fetch(f"SELECT id FROM tickwork_definition WHERE workflow_id = {definition_id:d}")
     return list(_definitions_by_id([pk for (pk,) in ids]).values())
 

@@ -67,7 +67,7 @@ def preview(project: Project, asked: TaskAction) -> list[Effect]:
 def apply(
     project: Project, asked: TaskAction, *, by: str, now: datetime, key: str | None = None
 ) -> Outcome:
-    """The key counts only for `run`. To repeat another action doubles nothing."""
+    """The key counts only for `run`. The other actions are idempotent."""
     if asked.action != "run":
         return _apply(project, asked, by, now)
     request = ["task-actions", asked.model_dump(mode="json", exclude_defaults=True)]

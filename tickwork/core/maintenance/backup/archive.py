@@ -114,7 +114,7 @@ def writing(path: Path, header: Header, form: Format = BACKUP) -> Iterator[Write
 
 
 def require_writable(path: Path, form: Format = BACKUP) -> None:
-    """A slip of the hand must not replace the database, its key or a device."""
+    """A mistyped path must not replace the database, its key or a device."""
     if not path.parent.is_dir():
         raise refusal(f"There is no folder {path.parent}.")
     if not os.access(path.parent, os.W_OK):

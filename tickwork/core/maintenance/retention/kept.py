@@ -1,4 +1,4 @@
-"""What stays although its time has come. A run stays or goes with all of its family."""
+"""What is kept although it has expired. A run stays or goes with all of its family."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime

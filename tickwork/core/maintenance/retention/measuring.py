@@ -1,4 +1,4 @@
-"""Feeding the meters that sizes are judged by. This only reads."""
+"""Measuring history for the limits on its size. This only reads."""
 
 from collections.abc import Iterator
 from datetime import datetime

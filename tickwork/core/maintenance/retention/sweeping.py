@@ -93,7 +93,7 @@ class _Look:
         return any(backlogs)
 
     def try_lock(self) -> bool:
-        """False if another monitor is at it or has been since, or if the terms have changed."""
+        """False if another monitor is sweeping or has swept since, or if the terms have changed."""
         sweep = Sweep.objects.filter(pk=self.sweep.pk).select_for_update(skip_locked=True).first()
         project = Project.objects.settled().filter(pk=self._project.pk).first()
         is_as_seen = sweep and sweep.progress == self.sweep.progress

@@ -1,7 +1,7 @@
-"""Making a project inert, and waking it again. No trigger knows of this: only rows change.
+"""Freezing a project, and thawing it again. No trigger knows of this: only rows change.
 
-Each task's next time is put aside, and each run that waits is paused. A copy of those rows is just
-as inert, so starting the copy and cancelling the move are the same thaw.
+Each task's next time is put aside, and each run that waits is paused. A copy of those rows is
+frozen too, so starting the copy and cancelling the move are the same thaw.
 """
 
 import time
@@ -54,7 +54,7 @@ def freeze(
             time.sleep(LOOK_EVERY)
 
     before, after = "", fingerprint(project)
-    while before != after:  # A last request may have woken a task that had been put to rest.
+    while before != after:  # A last request may have rescheduled a task that was already frozen.
         _put_times_aside(project)
         wait_for(lambda: _hold_back(project))
         if not may_lose_output:

@@ -1,4 +1,4 @@
-"""One task's coming runs, played out with its usual duration and its `overlap` policy."""
+"""One task's coming runs, simulated with its usual duration and its `overlap` policy."""
 
 import heapq
 import math

@@ -31,7 +31,7 @@ from tickwork.spec.kinds import RunKind
 
 MOST_TASKS = 2000
 MOST_DUE_TIMES = 60_000  # Several that are counted together cost as much as one.
-COST_OF_FINDING = 3  # To find a due time is so much dearer than to play it out.
+COST_OF_FINDING = 3  # Finding a due time costs this many times more than simulating it.
 ASSUMED_DURATION = 1.0
 HISTORY_DAYS = (7, 100)  # The second is for tasks that did not run in the first.
 
@@ -131,7 +131,7 @@ class _Forecaster:
         if not (schedule := task.schedule) or not task.next_at:
             return DueTimes([], [], True)
         after = max(self._now, task.next_at - TICK).timestamp()
-        # Many tasks share a cron expression, whose times are the dear ones to work out.
+        # Many tasks share a cron expression, whose times are the costly ones to work out.
         key = repr((spec.cron or task.pk, spec.dialect, spec.timezone, spec.start_at, spec.end_at))
         key += repr((spec.calendars, after))
         if key not in self._known_times:

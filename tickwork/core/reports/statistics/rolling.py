@@ -102,7 +102,7 @@ def _add_memory(ledger: Ledger, execution: Execution, origin: Origin, size: int)
 
 
 def _try_lock() -> bool:
-    """False if another monitor is counting, and so will see to what waits."""
+    """False if another monitor is counting, and so will count what waits."""
     row = RollupTurn.objects.filter(pk=1)
     if not row.exists():
         RollupTurn.objects.bulk_create([RollupTurn(pk=1)], ignore_conflicts=True)

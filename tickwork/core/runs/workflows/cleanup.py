@@ -63,7 +63,7 @@ class Cleanup:
         return others
 
     def must_await_earlier_steps(self, step: Run) -> bool:
-        """Ended at once, it would let a clean-up begin while an earlier step still executes."""
+        """Ending it now would let a clean-up begin while an earlier step still executes."""
         return bool(step.waiting_for) and step.parent_id in self._with_spared
 
     def begin(self) -> None:

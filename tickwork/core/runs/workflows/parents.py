@@ -1,4 +1,4 @@
-"""A workflow's or a broadcast's own run, which goes as its children go."""
+"""A workflow's or a broadcast's own run, whose state follows its children's."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
