@@ -70,8 +70,8 @@ class Checks:
             except Exception as error:
                 failure = error
             else:
-                rest = min(PAUSE_FACTOR * (time.monotonic() - began), LONGEST_PAUSE)
-                self._resume_at[check] = began + rest
+                pause = min(PAUSE_FACTOR * (time.monotonic() - began), LONGEST_PAUSE)
+                self._resume_at[check] = began + pause
         if failure:
             raise failure
 

@@ -38,7 +38,7 @@ def main(folder: str, seconds: float, lines_a_tick: int, failures: int, has_stra
     code = 3 if attempt <= failures else 0
     parent_is_done, tell_done = os.pipe2(os.O_NONBLOCK)
     if has_straggler and os.fork() == 0:
-        # Out of its parent's session and deaf to SIGTERM, it must be hunted down, unless the
+        # Out of its parent's session and ignoring SIGTERM, it must be found and killed, unless the
         # parent exits by itself. Then it works on a little, and its attempt must wait for that.
         os.setsid()
         _signal.signal(_signal.SIGTERM, _signal.SIG_IGN)

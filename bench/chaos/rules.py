@@ -224,7 +224,7 @@ def _result_of(key: Key, attempt: Attempt, evidence: Evidence) -> Findings:
         if not attempt.is_reported:
             is_lost = _died_with_runner(evidence, attempt, execution.exited_at)
             yield Finding(text, "result lost: runner killed before it saw it" if is_lost else "")
-        elif attempt.state != "stopped":  # A signal may come between its last word and its exit.
+        elif attempt.state != "stopped":  # A signal may come between its last note and its exit.
             yield Finding(text)
 
 

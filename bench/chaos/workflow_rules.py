@@ -43,7 +43,7 @@ def _of_run(parent_id: int, step_ids: list[int], evidence: Evidence) -> Iterator
 
 
 def _early_starts(step: dict[str, Any], ids: dict[str, int], evidence: Evidence) -> Iterator[str]:
-    """By the tasks' own word. What a crashed attempt may still do is for the rule on strays."""
+    """By the tasks' own notes. What a crashed attempt may still do is for the rule on strays."""
     if starts := [
         e.moments[0] for key, e in evidence.executions.items() if key[0] == ids[step["name"]]
     ]:

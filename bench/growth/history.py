@@ -1,4 +1,4 @@
-"""Whether claims, pages, routes and a monitor's rounds are as quick with ten times the history."""
+"""Whether claims, pages, routes and a monitor's loops are as quick with ten times the history."""
 
 import argparse
 import sys

@@ -62,7 +62,7 @@ def _under_real_roles(cluster: Cluster, seconds: int) -> Figures:
         "trigger": cluster.trigger("probes", f"--slots={SLOTS}"),
         "other trigger": cluster.trigger("busy", f"--group={BUSY_GROUP}", f"--slots={SLOTS}"),
     }
-    time.sleep(settings.TICKWORK_TIMING.lease)  # Only then does a monitor cast its net.
+    time.sleep(settings.TICKWORK_TIMING.lease)  # Only then does a monitor run its repairs.
     stamps = f"stamps-{time.time_ns()}"
     job = f"echo $TICKWORK_RUN_ID $(date +%s%N) >> {cluster.shared / stamps}"
     now = database_now()

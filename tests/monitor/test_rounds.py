@@ -104,7 +104,7 @@ def test_tidying_removes_only_what_has_expired(project):
     }
 
 
-def test_a_monitor_beats_casts_its_net_and_signs_off(cluster):
+def test_a_monitor_beats_repairs_and_signs_off(cluster):
     task = define(every=1)
     monitor = cluster.monitor()
 

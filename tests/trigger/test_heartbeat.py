@@ -68,7 +68,7 @@ def test_a_node_whose_redis_is_down_says_so(heartbeat, redis_server):
     assert node().redis_id == ""
 
 
-def test_a_node_that_was_declared_crashed_earns_nothing(heartbeat, session_id, leases):
+def test_a_node_that_was_declared_crashed_gets_no_lease(heartbeat, session_id, leases):
     heartbeat.to_redis()
     heartbeat.to_database()
     nodes.declare_crashed(session_id, beats=node().beats, now=database_now())

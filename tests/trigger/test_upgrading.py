@@ -10,7 +10,7 @@ from tickwork.core.reports import reasons
 from tickwork.core.sql.compatibility import VERSION
 
 
-def test_a_node_sees_its_runs_out_though_its_runner_or_the_schema_no_longer_fits(cluster, tmp_path):
+def test_a_node_finishes_its_runs_though_its_runner_or_the_schema_no_longer_fits(cluster, tmp_path):
     trigger = cluster.trigger(TICKWORK_LEASE="60")
     go = cluster.shared / "go"
     run = request_run(define(command=f"echo one; until [ -e {go} ]; do sleep 0.05; done; echo two"))

@@ -71,7 +71,7 @@ def test_a_new_runner_first_clears_away_all_that_the_last_one_left(each_node):
 
 
 @pytest.mark.parametrize("difference", [{"pid_space": "another boot"}, {"lease_until": 1.0}])
-def test_a_stranger_with_a_recorded_number_is_spared(node, difference):
+def test_an_unrelated_process_with_a_recorded_number_is_spared(node, difference):
     node.run("true")
     node.kill_runner_and_spawner()
     with subprocess.Popen(["sleep", "300"], start_new_session=True) as stranger:

@@ -200,7 +200,7 @@ def test_a_token_starts_once_however_often_it_is_sent(node):
     assert node.beats() == len(node.heard(Ended, order.token)) == 1
 
 
-def test_a_rush_of_tasks_each_get_their_own_result_and_output(each_node):
+def test_a_burst_of_tasks_each_get_their_own_result_and_output(each_node):
     tokens = [each_node.start(f"echo {n}; exit {n}") for n in range(100)]
     assert [each_node.ended(token).exit_code for token in tokens] == list(range(100))
     assert [each_node.log(token) for token in tokens] == [f"{n}\n" for n in range(100)]
