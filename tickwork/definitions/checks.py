@@ -81,6 +81,8 @@ def _message(error: ErrorDetails) -> str:
             return str(error["ctx"]["error"])
         case "extra_forbidden":
             field, known = str(error["loc"][-1]), _model_at(error["loc"][:-1]).model_fields
+            if len(error["loc"]) == 1 and field in TaskInput.model_fields:
+                return "This is a field of a task, and a task belongs under `tasks:`."
             meant = _OTHER_NAMES.get(field)
             guess = f" Did you mean {meant}?" if meant in known else did_you_mean(field, known)
             return f"Unknown field.{guess}"

@@ -16,11 +16,14 @@ from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.sources import default_source
 from tickwork.spec import meaning, yaml_text
 from tickwork.spec.definition_file import DefinitionFile, ScriptEntry
+from tickwork.spec.task import TaskInput
 from tickwork.spec.yaml_text import Document, YamlError
 
 STANDARD_INPUT = "-"
 NO_TASKS = "Start with `tasks:` and a list. To define no task at all, write `tasks: []`."
+BARE_TASK = "A task belongs under `tasks:`, as an item of its list, which begins with `- name:`."
 _MOST_BYTES = 4 * yaml_text.MAX_CHARACTERS
+_TASK_FIELDS = TaskInput.model_fields.keys() - DefinitionFile.model_fields.keys()
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ def _yaml_in(file: IO[bytes]) -> Document:
         raise YamlError(document.line_of(), NO_TASKS)
     # As in a Compose file, `x-` keys are a place for anchors.
     data = {key: value for key, value in document.data.items() if not key.startswith("x-")}
+    if "tasks" not in data and (fields := [key for key in data if key in _TASK_FIELDS]):
+        raise YamlError(document.line_of(fields[0]), BARE_TASK)
     # With --prune, a file that was cut short would else delete everything.
     if data.keys() <= {"source"} or data.get("tasks", []) is None:
         raise YamlError(document.line_of("tasks"), NO_TASKS)
