@@ -44,7 +44,11 @@ NAME = Control(
     "name", "Name", "It is part of every address, and cannot be changed.", example="shop"
 )
 TERMS = [
-    Control("os_user", "OS user", "Its runs execute as this user. Give it one of its own."),
+    Control(
+        "os_user",
+        "OS user",
+        "Its runs execute as this user. Left empty, a node run as root chooses one.",
+    ),
     Control("groups", "Node groups", f"Those that it may use, or {ANY} for any.", notation=GRANT),
     Control("users", "Other OS users", f"Those that its tasks may name, or {ANY}.", notation=GRANT),
     Control("weight", "Weight", "Its share of the slots while they are short.", example="1"),
@@ -103,19 +107,23 @@ def _exposures() -> defaultdict[str, str]:
     unbounded = [project.name for project in every if project.users is None]
     holders = defaultdict(list)
     for project in every:
-        for user in {project.os_user, *(project.users or [])}:
+        for user in _os_users(project):
             holders[user].append(project.name)
     found: defaultdict[str, str] = defaultdict(str)
     for project in every if len(every) > 1 else []:
-        own = sorted({project.os_user, *(project.users or [])})
+        own = _os_users(project)
         sharers = ((u, other) for u in own for other in holders[u] if other != project.name)
-        if not project.os_user:
-            found[project.name] = "It has no OS user of its own."
-        elif shared := next(sharers, None):
+        if shared := next(sharers, None):
             found[project.name] = "It shares the OS user {} with {}.".format(*shared)
         elif other := next((name for name in unbounded if name != project.name), None):
             found[project.name] = f"Tasks of {other} may name any OS user that a node allows."
     return found
+
+
+def _os_users(project: Project) -> list[str]:
+    """Those that another project could be given too. A generated user is in no node's accounts."""
+    own = project.os_user or ("nobody" if project.name == names.DEFAULT else None)
+    return sorted(filter(None, {own, *(project.users or [])}))
 
 
 @form_page

@@ -16,6 +16,7 @@ from tickwork.core.reports.track_record import TrackRecord
 from tickwork.core.runs import pins
 from tickwork.core.submitting import requests
 from tickwork.schedules import Cron, ScheduleError, load_zone
+from tickwork.spec.kinds import RunKind
 from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, go_to, page, show
 from webui.pages.tasks import task_form
@@ -42,6 +43,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
     record, next_run = track_record.of(task), next_runs.of(task)
     context = {
         "task": task,
+        "is_broadcast": RunKind.of(task.spec) is RunKind.BROADCAST,
         "next_run": next_run,
         "next_in_own_zone": in_own_zone(task, next_run.at),
         "record": record,

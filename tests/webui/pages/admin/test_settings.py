@@ -213,12 +213,26 @@ def test_the_list_says_which_projects_are_not_isolated(console):
     make_project("one", os_user="shared")
     make_project("two", os_user="two", users=["shared"])
 
-    assert "Not isolated. It has no OS user of its own" in says("default")
+    assert "Not isolated" not in says("default")
     assert "shares the OS user shared with two" in says("one")
     assert "shares the OS user shared with one" in says("two")
     assert "Tasks of default may name any OS user" in says("own")
     projects.save("default", {"users": []})
-    assert words(console.get("/settings/projects")).count("Not isolated") == 3
+    assert words(console.get("/settings/projects")).count("Not isolated") == 2
+
+
+def test_a_project_without_an_os_user_is_isolated_unless_it_shares_nobody(console):
+    projects.save("default", {"users": []})
+    make_project("shop")
+    make_project("blog")
+    assert "Not isolated" not in words(console.get("/settings/projects"))
+
+    projects.save("shop", {"users": ["nobody"]})
+
+    listed = words(console.get("/settings/projects"))
+    assert "shares the OS user nobody with shop" in listed
+    assert "shares the OS user nobody with default" in listed
+    assert listed.count("Not isolated") == 2
 
 
 @pytest.mark.parametrize("tab", ["projects", "users", "tokens"])
