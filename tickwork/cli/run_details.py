@@ -10,6 +10,7 @@ from tickwork.cli.remote.runs import RunArgument
 from tickwork.cli.tables import in_utc, print_fields, print_table
 from tickwork.cli.terminal import harmless, print_json
 from tickwork.client.records import Change, Changes, Launch, Plain, Ran, Run
+from tickwork.common.command_lines import command_line
 
 
 def show(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
@@ -19,7 +20,8 @@ def show(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOptio
         print_json(run.data)
         return
     print(harmless(watching.describe(run)), end="\n\n")
-    fields = _of_run(run) | (_of_ran(run.ran) if run.ran else {"Parameters": _pairs(run.params)})
+    fields = _of_run(run)
+    fields |= _of_ran(run.ran, run.project) if run.ran else {"Parameters": _pairs(run.params)}
     print_fields({label: value for label, value in fields.items() if value})
     if run.ran and "\n" in (run.ran.command or ""):
         _print_block("Command:", run.ran.command or "")
@@ -40,15 +42,16 @@ def _of_run(run: Run) -> dict[str, object]:
     }
 
 
-def _of_ran(ran: Ran) -> dict[str, object]:
+def _of_ran(ran: Ran, project: str) -> dict[str, object]:
     inputs = (
         _pairs({f"{each.step}.{each.name}" if each.step else each.name: each.value})
         for each in ran.inputs or []
     )
+    parts = command_line("runs", "--parent", ran.run, project=project)
     has_folder = ran.node and not ran.routine
     return {
         "Task": ran.task and f"{ran.task}, version {ran.task_version}",
-        "Parts": not ran.node and f"see `tickwork runs --parent {ran.run}`",
+        "Parts": not ran.node and f"see `{parts}`",
         "Command": None if "\n" in (ran.command or "") else ran.command,
         "Shell": ran.shell,
         "Script": ran.script and _script(ran.script, ran),

@@ -15,6 +15,7 @@ from tickwork.cli.remote.groups import listing
 from tickwork.cli.results import show_change, show_list
 from tickwork.client import Secret
 from tickwork.common import secret_text
+from tickwork.common.command_lines import command_line
 
 app = typer.Typer(help="List, set and delete secrets, or rotate their key.")
 
@@ -31,8 +32,10 @@ SecretArgument = Annotated[
 @listing(app)
 def list_secrets(as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the secrets. Their values cannot be read back."""
-    secrets = sorted(connect(project).secrets(), key=lambda secret: secret.name)
-    none = "There is no secret. Add one with `tickwork secrets set NAME`."
+    client = connect(project)
+    secrets = sorted(client.secrets(), key=lambda secret: secret.name)
+    add = command_line("secrets", "set", "NAME", project=client.project)
+    none = f"There is no secret. Add one with `{add}`."
     show_list(secrets, as_json, ["SECRET", "MASKED", "SET (UTC)", "BY"], _row, none)
 
 

@@ -18,6 +18,7 @@ from tickwork.cli.remote.members import ROLE
 from tickwork.cli.results import show_change, show_list
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import NewToken, Token
+from tickwork.common.command_lines import command_line
 from tickwork.schedules import parse_duration
 
 if TYPE_CHECKING:
@@ -42,9 +43,15 @@ def list_tokens(
 ) -> None:
     """List a project's tokens, or the superusers'."""
     _refuse_for_superuser(superuser, project=project)
-    tokens = _of_superusers() if superuser else connect(project).tokens()
+    if superuser:
+        tokens = list(_of_superusers())
+        create = command_line("token", "create", "NAME", "--superuser", project=None)
+    else:
+        client = connect(project)
+        tokens = list(client.tokens())
+        create = command_line("token", "create", "NAME", "--role", "ROLE", project=client.project)
     headings = ["ID", "TOKEN", "ROLE", "TASKS", "EXPIRES (UTC)", "USED (UTC)", "BY"]
-    none = "There is no token. Make one with `tickwork token create NAME --role ROLE`."
+    none = f"There is no token. Make one with `{create}`."
     show_list(
         sorted(tokens, key=lambda token: (token.name, token.id)), as_json, headings, _row, none
     )

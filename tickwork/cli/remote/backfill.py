@@ -19,6 +19,7 @@ from tickwork.cli.remote.watching import describe, staying
 from tickwork.cli.tables import in_utc
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import BackfillPreview, Client
+from tickwork.common.command_lines import command_line
 
 
 def backfill(
@@ -67,7 +68,8 @@ def _warn(warning: str | None) -> None:
 def _wait_for(client: Client, task: str, run_ids: list[int]) -> list[int]:
     """Return the runs that did not succeed. They start in this order, so one is polled at once."""
     unsuccessful = []
-    goes_on = f"The backfill goes on. See it with: tickwork runs --task {task}"
+    listing = command_line("runs", "--task", task, project=client.project)
+    goes_on = f"The backfill goes on. See it with: {listing}"
     with staying(client, goes_on), progress_bar(task, in_bytes=False) as report:
         report(0, len(run_ids))
         for done, run_id in enumerate(run_ids, 1):

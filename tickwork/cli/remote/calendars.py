@@ -17,6 +17,7 @@ from tickwork.cli.tables import print_table
 from tickwork.cli.terminal import note
 from tickwork.client import Calendar
 from tickwork.client.base import given
+from tickwork.common.command_lines import command_line
 from tickwork.schedules import format_duration
 
 Entry = Mapping[str, Any]
@@ -51,9 +52,11 @@ Holidays = Annotated[
 @listing(app)
 def list_calendars(as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the calendars."""
-    calendars = sorted(connect(project).calendars(), key=lambda calendar: calendar.name)
+    client = connect(project)
+    calendars = sorted(client.calendars(), key=lambda calendar: calendar.name)
     headings = ["CALENDAR", "ZONE", "HOLIDAYS", "DATES", "WINDOWS", "DESCRIPTION"]
-    none = "There is no calendar. Add one with `tickwork calendars create NAME`."
+    add = command_line("calendars", "create", "NAME", project=client.project)
+    none = f"There is no calendar. Add one with `{add}`."
     show_list(calendars, as_json, headings, _row, none)
 
 
@@ -95,7 +98,7 @@ def create(
     _add(fields, "dates", date, _days)
     _add(fields, "holidays", holidays, _region)
     client = connect(project)
-    require_new("calendar", name, client.get_calendar)
+    require_new("calendar", name, client.get_calendar, within=client)
     saved = client.put_calendar(name, **fields)
     _show_saved(saved, as_json, f"Created the calendar {name} of {client.project}.")
 
@@ -118,8 +121,8 @@ def edit(
     require_change(file, add_date, remove_date, add_holidays, remove_holidays, texts)
     client = connect(project)
     fields = client.get_calendar(name).data | texts
-    _remove(fields, "dates", remove_date, _days_text)
-    _remove(fields, "holidays", remove_holidays, _region_text)
+    _remove(fields, "dates", remove_date, _days_text, client.project)
+    _remove(fields, "holidays", remove_holidays, _region_text, client.project)
     if file:
         if remove_date or remove_holidays:
             raise BadInput("--file replaces the whole calendar, so there is nothing to remove.")
@@ -172,11 +175,16 @@ def _add(
 
 
 def _remove(
-    fields: dict[str, Any], field: str, texts: list[str] | None, write: Callable[[Entry], str]
+    fields: dict[str, Any],
+    field: str,
+    texts: list[str] | None,
+    write: Callable[[Entry], str],
+    project: str,
 ) -> None:
     unwanted = set(texts or [])
     if unknown := unwanted - set(map(write, fields[field])):
-        raise BadInput(f"Its {field} have no entry {min(unknown)}. See `tickwork calendars show`.")
+        showing = command_line("calendars", "show", fields["name"], project=project)
+        raise BadInput(f"Its {field} have no entry {min(unknown)}. See `{showing}`.")
     fields[field] = [entry for entry in fields[field] if write(entry) not in unwanted]
 
 

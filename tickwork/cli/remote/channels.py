@@ -20,6 +20,7 @@ from tickwork.cli.terminal import note, print_json
 from tickwork.client import Channel, Client, Delivery, SavedChannel
 from tickwork.client.base import given
 from tickwork.client.retry import Polling
+from tickwork.common.command_lines import command_line
 from tickwork.schedules import format_duration
 
 TEST_WAIT = 30  # Seconds. A sender has 10 for its one try.
@@ -68,9 +69,11 @@ RemindEvery = Annotated[
 @listing(app)
 def list_channels(as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the channels. Their URLs cannot be read back."""
-    channels = sorted(connect(project).channels(), key=lambda channel: channel.name)
+    client = connect(project)
+    channels = sorted(client.channels(), key=lambda channel: channel.name)
     headings = ["CHANNEL", "KIND", "REMINDS", "EVENTS", "TASKS", "TAGS"]
-    none = "There is no channel. Add one with `tickwork channels create NAME`."
+    add = command_line("channels", "create", "NAME", project=client.project)
+    none = f"There is no channel. Add one with `{add}`."
     show_list(channels, as_json, headings, _row, none)
     _warn(*channels)
 
@@ -101,7 +104,7 @@ def create(
     """Create a channel. Its URL is a secret: it comes from a prompt, a file or standard input."""
     secret_input.refuse_arguments(ctx, name, "URL", "--url-file")
     client = connect(project)
-    require_new("channel", name, client.get_channel)
+    require_new("channel", name, client.get_channel, within=client)
     fields = given(events=events, tasks=tasks, tags=tags, remind_every=remind_every)
     fields |= _secrets(url_file or secret_input.STANDARD_INPUT, secret_file)
     saved = client.put_channel(name, **fields)
@@ -155,7 +158,8 @@ def send_test(
     if as_json:
         print_json(delivery.data)
     if delivery.state == "pending":
-        later = f"`tickwork alerts show {delivery.alert}` says how it goes on."
+        showing = command_line("alerts", "show", delivery.alert, project=client.project)
+        later = f"`{showing}` says how it goes on."
         raise Failure(f"The test is not sent after {TEST_WAIT} s. Is a monitor running? {later}")
     why = delivery.errors[-1].error if delivery.errors else delivery.state
     raise Failure(f"The test to {name} was not delivered: {why}")

@@ -10,6 +10,7 @@ from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput, Failure
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import ClientError
+from tickwork.common.command_lines import command_line
 
 if TYPE_CHECKING:
     from tickwork.core.importing.crontabs.order import CrontabImport
@@ -55,9 +56,10 @@ def import_crontab(
     from tickwork.core.importing.crontabs.preview import preview
 
     if not (node or group or dry_run):
+        nodes = command_line("nodes", project=project)
         raise BadInput(
             f"Say where the jobs run: --node NAME, such as --node {socket.gethostname()} "
-            "(`tickwork nodes` lists them), or --group NAME. A --dry-run needs neither."
+            f"(`{nodes}` lists them), or --group NAME. A --dry-run needs neither."
         )
     try:
         files, warnings = crontab_files.gather(file, system=system, user=user)

@@ -5,17 +5,21 @@ from http import HTTPStatus
 from typing import Any
 
 from tickwork.cli.errors import BadInput, Failure
-from tickwork.client import ApiError
+from tickwork.client import ApiError, Client
+from tickwork.common.command_lines import command_line
 
 
-def require_new(kind: str, name: str, get: Callable[[str], object]) -> None:
+def require_new(
+    kind: str, name: str, get: Callable[[str], object], *, within: Client | None = None
+) -> None:
     try:
         get(name)
     except ApiError as refusal:
         if refusal.status != HTTPStatus.NOT_FOUND:
             raise
     else:
-        raise Failure(f"There is a {kind} named {name} already. See `tickwork {kind}s edit`.")
+        edit = command_line(f"{kind}s", "edit", name, project=within.project if within else None)
+        raise Failure(f"There is a {kind} named {name} already. See `{edit}`.")
 
 
 def with_cleared(

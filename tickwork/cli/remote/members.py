@@ -11,6 +11,7 @@ from tickwork.cli.questions import YesOption, confirm
 from tickwork.cli.remote.groups import listing
 from tickwork.cli.results import show_change, show_list
 from tickwork.client import Client, Member
+from tickwork.common.command_lines import command_line
 
 ROLES = ("viewer", "operator", "editor", "admin")
 ROLE = typer.Option(
@@ -32,8 +33,10 @@ MemberArgument = Annotated[
 @listing(app)
 def list_members(as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the members."""
-    members = sorted(connect(project).members(), key=lambda member: member.user)
-    none = "There is no member. Invite one in the console, or use `tickwork members add`."
+    client = connect(project)
+    members = sorted(client.members(), key=lambda member: member.user)
+    add = command_line("members", "add", project=client.project)
+    none = f"There is no member. Invite one in the console, or use `{add}`."
     show_list(members, as_json, ["USER", "ROLE", "ACCOUNT", "ROLE FROM"], _row, none)
 
 

@@ -16,6 +16,7 @@ from tickwork.cli.remote.task_definitions import VersionArgument, VersionOption
 from tickwork.cli.results import show_change, show_list
 from tickwork.cli.terminal import harmless, note, print_json, print_json_list
 from tickwork.client import Client, Script
+from tickwork.common.command_lines import command_line
 
 HEADINGS = ["SCRIPT", "VERSION", "BYTES", "UPLOADED (UTC)", "BY"]
 
@@ -34,8 +35,10 @@ ScriptArgument = Annotated[
 @listing(app)
 def list_scripts(as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List the scripts, each at its latest version."""
-    scripts = sorted(connect(project).scripts(), key=lambda script: script.name)
-    none = "There is no script. Add one with `tickwork scripts upload FILE`."
+    client = connect(project)
+    scripts = sorted(client.scripts(), key=lambda script: script.name)
+    add = command_line("scripts", "upload", "FILE", project=client.project)
+    none = f"There is no script. Add one with `{add}`."
     show_list(scripts, as_json, HEADINGS, _row, none)
 
 

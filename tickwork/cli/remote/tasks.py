@@ -16,6 +16,7 @@ from tickwork.cli.results import show_list
 from tickwork.cli.tables import in_utc
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import Client, Task, TaskChanges
+from tickwork.common.command_lines import command_line
 from tickwork.schedules import format_duration
 
 MOST_COUNTED = 10_000  # Of the runs that wait for a task or a lock, by the API.
@@ -45,10 +46,13 @@ def list_tasks(
     project: ProjectOption = None,
 ) -> None:
     """List the tasks."""
-    found = connect(project).tasks(search=search, state=state, group=group, tags=tags or [])
+    client = connect(project)
+    found = client.tasks(search=search, state=state, group=group, tags=tags or [])
     listed = sorted(found, key=lambda task: task.name)
     headings = ["TASK", "STATE", "SCHEDULE", "NEXT (UTC)", "WHERE", "TAGS"]
-    none = "No task was found. Add some with `tickwork import-crontab` or `tickwork apply`."
+    importing = command_line("import-crontab", "FILE", project=client.project)
+    applying = command_line("apply", "FILE", project=client.project)
+    none = f"No task was found. Add some with `{importing}` or `{applying}`."
     show_list(listed, as_json, headings, _row, none)
 
 
@@ -93,14 +97,16 @@ for command in (
 
 def why(task: TaskArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """Say why a task is not running now, and when it will."""
-    found = connect(project).why(task)
+    client = connect(project)
+    found = client.why(task)
     if as_json:
         print_json(found.data)
         return
     lines = [found.summary, *map(describe, found.runs[1:])]
     if (more := found.unfinished - len(found.runs)) > 0:
         least = "at least " if found.unfinished > MOST_COUNTED else ""
-        lines.append(f"It has {least}{more:,} more unfinished: tickwork runs --task {task}")
+        runs = command_line("runs", "--task", task, project=client.project)
+        lines.append(f"It has {least}{more:,} more unfinished: {runs}")
     lines += [found.outlook, *(f"In the way: {obstacle}" for obstacle in found.obstacles)]
     if last := found.last_run:
         lines.append(f"Last, due at {in_utc(last.due_at)} UTC: {describe(last)}")

@@ -9,6 +9,7 @@ from tickwork.cli.errors import Failure
 from tickwork.cli.remote.log_printer import LogPrinter
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import Client, LogChunk, Run
+from tickwork.common.command_lines import command_line
 
 # An upgrade or a failover should not cost the result of a long run.
 LONGEST_OUTAGE = 600
@@ -53,7 +54,8 @@ def follow(client: Client, run: Run, attempt: int, printer: LogPrinter | None) -
             printer.make_way_for_note()
 
     show: Callable[[LogChunk], None] = printer.print if printer else _print_json_line
-    with staying(client, f"Run {run.id} goes on. To end it: tickwork stop {run.id}"):
+    stop = command_line("stop", run.id, project=run.project)
+    with staying(client, f"Run {run.id} goes on. To end it: {stop}"):
         try:
             for chunk in client.follow(run.id, attempt=attempt, on_poll=keep_up):
                 show(chunk)

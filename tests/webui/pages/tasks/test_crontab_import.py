@@ -32,7 +32,7 @@ def test_a_preview_comes_before_the_import(console):
     done = console.post(PATH, FORM | {"confirmed": preview.context["digest"]})
 
     assert Task.objects.get().paused
-    assert "tickwork tasks resume --tag cron:group-default:alice" in words(done)
+    assert "tickwork tasks resume --tag cron:group-default:alice --project default" in words(done)
     assert "nothing new to import" in words(console.post(PATH, FORM))
 
 
