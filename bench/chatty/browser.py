@@ -1,6 +1,6 @@
 """What a run's page asks of the server while it follows the log, with nothing drawn.
 
-It does as `log_reader.js`, `pulse.js` and `live.js` do.
+It does as `log_reader.js`, `change_socket.js` and `live.js` do.
 """
 
 import json
@@ -31,7 +31,7 @@ class Browser:
         self._closed = threading.Event()
         self._threads = [
             threading.Thread(target=self._noting_faults, args=[part], daemon=True)
-            for part in (self._follow_the_log, self._hear_the_pulse, self._refresh_the_page)
+            for part in (self._follow_the_log, self._follow_the_changes, self._refresh_the_page)
         ]
         for thread in self._threads:
             thread.start()
@@ -80,7 +80,7 @@ class Browser:
                 self.lags.append(time.time() - float(first[1:]))
                 return
 
-    def _hear_the_pulse(self) -> None:
+    def _follow_the_changes(self) -> None:
         with self._web.connect("/pulse", self._session) as socket:
             while not self._closed.is_set():
                 with suppress(TimeoutError):

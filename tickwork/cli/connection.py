@@ -8,7 +8,7 @@ from tickwork.cli.completion import visible_project_names
 from tickwork.cli.terminal import note
 from tickwork.client import Client, ClientError
 
-# Long enough for a web node to restart, and short enough to sit through when it is down.
+# Long enough for a web node to restart, and short enough to wait for when it is down.
 RETRY_FOR = 10
 
 ProjectOption = Annotated[
@@ -24,8 +24,8 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for progra
 
 
 def connect(project: str | None = None) -> Client:
-    return Client(project=project, retry_for=RETRY_FOR, on_retry=_tell_of_retry)
+    return Client(project=project, retry_for=RETRY_FOR, on_retry=_report_retry)
 
 
-def _tell_of_retry(error: ClientError) -> None:
+def _report_retry(error: ClientError) -> None:
     note(f"{error} Trying again.")

@@ -1,4 +1,4 @@
-"""The way from a command into Django."""
+"""Loading Django for a command."""
 
 import getpass
 import os
@@ -48,7 +48,7 @@ def migrated_site() -> Iterator[None]:
 
 @contextmanager
 def _at_the_command_line() -> Iterator[None]:
-    """Have the audit log put changes down to this machine, and to whoever is logged in to it."""
+    """Have the audit log attribute changes to this machine, and to whoever is logged in to it."""
     from tickwork.core.audit import audit
     from tickwork.core.models import Via
 

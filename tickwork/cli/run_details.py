@@ -57,7 +57,7 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
         "Script": ran.script and _script(ran.script, ran),
         "Interpreter": ran.interpreter,
         "Arguments": shlex.join(ran.args),
-        "Routine": ran.routine and f"{ran.kind} {json.dumps(ran.routine, ensure_ascii=False)}",
+        "Definition": ran.routine and f"{ran.kind} {json.dumps(ran.routine, ensure_ascii=False)}",
         "Parameters": _pairs(ran.params),
         "Inputs": "no longer known" if ran.inputs is None else " ".join(inputs),
         "Variables": ", ".join(ran.variables),

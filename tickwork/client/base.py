@@ -90,13 +90,13 @@ class BaseClient:
             headers=headers or {},
             on_progress=on_progress,
         )
-        patience = RetryBudget(self.retry_for, self._on_retry)
+        budget = RetryBudget(self.retry_for, self._on_retry)
         try:
-            return self._transport.fetch(call, patience)
+            return self._transport.fetch(call, budget)
         except ApiError as refusal:
             if refusal.status != NOT_FOUND or not (moved := self._in_own_project(path)):
                 raise
-        return self._transport.fetch(replace(call, path=moved), patience)
+        return self._transport.fetch(replace(call, path=moved), budget)
 
     def _in_own_project(self, path: str) -> str | None:
         """The path in the token's own project, if none was named and `default` is closed to it.
@@ -137,7 +137,7 @@ class BaseClient:
         return self.request("POST", path, json=body, headers=headers, repeatable=True)
 
     def _set(self, path: str, body: Mapping[str, Any] | None = None) -> Any:
-        """Ask for a state. To ask for it again changes nothing."""
+        """A POST that is idempotent, so it may be retried."""
         return self.request("POST", path, json=body, repeatable=True)
 
 
@@ -155,7 +155,7 @@ def given(**fields: Any) -> dict[str, Any]:
 
 
 def listed(names: Iterable[str]) -> list[str]:
-    """One name alone is not a list of letters."""
+    """A single string is one name, not a sequence of characters."""
     return [names] if isinstance(names, str) else list(names)
 
 

@@ -92,7 +92,7 @@ class Client(
         return Run.of(self._queue(self.in_project("tasks", task, "runs"), body, key))
 
     def submit(self, *, key: str | None = None, **fields: Any) -> Run:
-        """Queue a one-off run: a routine and its options, with no task."""
+        """Queue a one-off run: a task type and its options, with no task."""
         return Run.of(self._queue(self.in_project("runs"), fields, key))
 
     def rerun(self, run_id: int, *, keep_succeeded: bool = True, key: str | None = None) -> Run:

@@ -33,8 +33,8 @@ class Call:
     on_progress: Callable[[int, int], None] | None = None
 
 
-class _Setback(Exception):
-    """A failure that may pass."""
+class _TransientError(Exception):
+    """A failure after which another try may succeed."""
 
     def __init__(self, error: ClientError, *, may_have_acted: bool, delay: float = 0) -> None:
         self.error = error
@@ -57,18 +57,18 @@ class Transport:
     def close(self) -> None:
         self._http.close()
 
-    def fetch(self, call: Call, patience: RetryBudget) -> Any:
+    def fetch(self, call: Call, budget: RetryBudget) -> Any:
         """The answer, decoded from JSON; None if it is empty."""
         is_in_doubt = False
         while True:
             try:
                 with closing(self._open(call)) as response:
                     return _decode(response)
-            except _Setback as setback:
-                is_in_doubt |= setback.may_have_acted and call.method.upper() != "GET"
-                may_repeat = call.is_repeatable or not setback.may_have_acted
-                if not (may_repeat and patience.wait(setback.error, setback.delay)):
-                    raise (_doubtful(setback.error) if is_in_doubt else setback.error) from None
+            except _TransientError as failure:
+                is_in_doubt |= failure.may_have_acted and call.method.upper() != "GET"
+                may_repeat = call.is_repeatable or not failure.may_have_acted
+                if not (may_repeat and budget.wait(failure.error, failure.delay)):
+                    raise (_doubtful(failure.error) if is_in_doubt else failure.error) from None
 
     def _open(self, call: Call) -> httpx.Response:
         request = self._build(call)
@@ -84,7 +84,7 @@ class Transport:
             raise refusal
         # A 503 can follow a commit whose answer was lost.
         delay = retry_after(response.headers.get("Retry-After", ""))
-        raise _Setback(refusal, may_have_acted=status in OUTAGES, delay=delay)
+        raise _TransientError(refusal, may_have_acted=status in OUTAGES, delay=delay)
 
     def _build(self, call: Call) -> httpx.Request:
         try:
@@ -92,7 +92,7 @@ class Transport:
         except Unreachable as error:
             if not self._has_found_server:
                 raise
-            raise _Setback(error, may_have_acted=False) from None  # It may be restarting.
+            raise _TransientError(error, may_have_acted=False) from None  # It may be restarting.
         self._has_found_server = True
         headers = {**call.headers, "Authorization": f"Bearer {server.token}"}
         content: bytes | Iterator[bytes] | None
@@ -164,12 +164,12 @@ def _decode(response: httpx.Response) -> Any:
         ) from None
 
 
-def _lost(request: httpx.Request, error: httpx.RequestError) -> _Setback | Unreachable:
+def _lost(request: httpx.Request, error: httpx.RequestError) -> _TransientError | Unreachable:
     why = str(error).rstrip(".") or type(error).__name__
     failure = Unreachable(f"No answer from {_origin(request)}: {why}.")
     if "CERTIFICATE_VERIFY_FAILED" in why:
         return Unreachable(f"{failure} Name a private authority's certificate in SSL_CERT_FILE.")
-    return _Setback(failure, may_have_acted=not isinstance(error, _NOT_SENT))
+    return _TransientError(failure, may_have_acted=not isinstance(error, _NOT_SENT))
 
 
 def _refusal(response: httpx.Response) -> ApiError:

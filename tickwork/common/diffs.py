@@ -9,7 +9,7 @@ from typing import Literal
 CONTEXT = 3
 MOST_LINES_SHOWN = 2000
 LONGEST_LINE = 2000
-# Matching takes more than quadratic time. A longer stretch is shown as removed and added whole.
+# Matching takes more than quadratic time. A longer block is shown as removed and added whole.
 MOST_LINES_MATCHED = 2000
 _AS_TEXT = {"same": " {}", "removed": "-{}", "added": "+{}", "gap": "@@ {} @@"}
 

@@ -71,10 +71,10 @@ def next_change(zone: ZoneInfo, after: datetime) -> ClockChange | None:
     """None if the zone's offset stays as it is for more than a year."""
     clock, start = Clock(zone), (after.astimezone(UTC) - EPOCH) // SECOND
     limit = start + HORIZON
-    stretch = clock.stretch(start, limit)
-    while stretch.stop < limit:
-        before, stretch = stretch, clock.stretch(stretch.stop, limit)
-        if stretch.offset != before.offset:
-            at = EPOCH + stretch.start * SECOND
-            return ClockChange(at, at + before.offset * SECOND, at + stretch.offset * SECOND)
+    span = clock.span(start, limit)
+    while span.stop < limit:
+        before, span = span, clock.span(span.stop, limit)
+        if span.offset != before.offset:
+            at = EPOCH + span.start * SECOND
+            return ClockChange(at, at + before.offset * SECOND, at + span.offset * SECOND)
     return None

@@ -17,7 +17,7 @@ FIRST_PROBE = EARLIEST // MICROS_PER_SECOND + DAY
 LAST_PROBE = LATEST // MICROS_PER_SECOND - DAY
 
 
-class Stretch(NamedTuple):
+class OffsetSpan(NamedTuple):
     """The instants from `start` up to but excluding `stop`, which all have one offset."""
 
     start: int
@@ -34,13 +34,13 @@ class Clock(NamedTuple):
 
     zone: ZoneInfo
 
-    def stretch(self, start: int, limit: int) -> Stretch:
+    def span(self, start: int, limit: int) -> OffsetSpan:
         """From `start` to the next change, to `limit`, or for a day: whichever is shortest."""
         stop = min(start + DAY, limit)
         offset = self._offset_at(start)
         if self._offset_at(stop - 1) != offset:
             stop = self._change_between(start, stop - 1)
-        return Stretch(start, stop, offset)
+        return OffsetSpan(start, stop, offset)
 
     def first_unreached(self, instant: int) -> int:
         """The earliest wall time that the clock had not reached before `instant`.

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 
 from tickwork.schedules.base import MICROS_PER_SECOND, Batch, Schedule
-from tickwork.schedules.clock import DAY, Clock, Stretch
+from tickwork.schedules.clock import DAY, Clock, OffsetSpan
 from tickwork.schedules.dialects import Dialect
 from tickwork.schedules.parser import parse
 from tickwork.schedules.words import describe
@@ -42,25 +42,25 @@ class Cron(Schedule):
 
     def batches(self, start: int, end: int) -> Iterator[Batch]:
         first_second, last_second = -(-start // MICROS_PER_SECOND), end // MICROS_PER_SECOND
-        for stretch in self._stretches(first_second, last_second + 1):
-            for size, first, last in self._due_in(stretch):
+        for span in self._spans(first_second, last_second + 1):
+            for size, first, last in self._due_in(span):
                 yield Batch(size, first * MICROS_PER_SECOND, last * MICROS_PER_SECOND)
 
     def _first_after(self, micros: int) -> datetime | None:
         return _shared_first_after(self._given, micros)
 
-    def _stretches(self, start: int, stop: int) -> Iterator[Stretch]:
+    def _spans(self, start: int, stop: int) -> Iterator[OffsetSpan]:
         """Cover the period, leaping over days that cannot match in any zone."""
         while start < stop:
-            stretch = self._clock.stretch(start, stop)
-            yield stretch
-            midnight = self._pattern.first_midnight(stretch.stop - DAY)
+            span = self._clock.span(start, stop)
+            yield span
+            midnight = self._pattern.first_midnight(span.stop - DAY)
             if midnight is None:
                 return
-            start = max(stretch.stop, midnight - DAY)
+            start = max(span.stop, midnight - DAY)
 
-    def _due_in(self, stretch: Stretch) -> Iterator[Batch]:
-        start, stop, offset = stretch
+    def _due_in(self, span: OffsetSpan) -> Iterator[Batch]:
+        start, stop, offset = span
         shown = start + offset
         begin = shown if self._pattern.follows_elapsed_time else self._clock.first_unreached(start)
         if begin < shown:

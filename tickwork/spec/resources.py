@@ -62,7 +62,7 @@ class ResourceRequest:
 
     @classmethod
     def of(cls, spec: TaskSpec, *, is_shard: bool = False) -> "ResourceRequest":
-        """A workflow holds its own locks. A broadcast leaves everything to its shards."""
+        """A workflow holds its own locks. A broadcast leaves everything to its node runs."""
         kind = RunKind.of(spec)
         if kind is RunKind.BROADCAST and not is_shard:
             return cls()

@@ -22,14 +22,14 @@ from webui.api.mentions import RequestMentions
 from webui.http.credentials import BearerToken
 
 # Whoever has lost control of a flood of requests must still be able to halt its work.
-_NEVER_TOO_FAST = (
+_NOT_RATE_LIMITED = (
     *("POST /runs/{id}/stop", "POST /runs/{id}/withdraw", "POST /runs/{id}/pause"),
     *("POST P/runs/stop", "POST P/tasks/{name}/pause"),
 )
 
 
 class ApiRequest(HttpRequest):
-    """A request as a route sees it, after `Gate` has let it in."""
+    """A request as a route sees it, after `ApiAuth` has authorized it."""
 
     auth: Actor
     now: datetime  # By the database's clock.
@@ -37,7 +37,7 @@ class ApiRequest(HttpRequest):
     resolver_match: ResolverMatch
 
 
-class Gate(BearerToken):
+class ApiAuth(BearerToken):
     """It runs before a route's parameters are read, so a refusal tells nothing about them."""
 
     def __init__(self, inputs: Mapping[str, Inputs]) -> None:
@@ -65,6 +65,10 @@ class Gate(BearerToken):
             rates.count_request(own)
         self._inputs[route].refuse_others(request)
         return actor
+
+
+# django-ninja names the OpenAPI security scheme after the class, and that name is public.
+ApiAuth.__name__ = "Gate"
 
 
 def route_of(method: str, pattern: str) -> str:
@@ -95,7 +99,7 @@ def _project_of(actor: Actor, route: str, arguments: Mapping[str, Any]) -> Proje
 def _halts_work(request: HttpRequest, route: str) -> bool:
     if route == "POST P/task-actions":
         return read_object(request).get("action") == "pause"
-    return route in _NEVER_TOO_FAST
+    return route in _NOT_RATE_LIMITED
 
 
 def caller(request: ApiRequest) -> str:

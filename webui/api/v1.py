@@ -45,7 +45,7 @@ from webui.api.routes import (
     tasks,
     usage,
 )
-from webui.api.tokens import Gate, inputs_by_route
+from webui.api.tokens import ApiAuth, inputs_by_route
 from webui.http.problems import field_problem, problem, too_fast, unauthorized
 
 
@@ -96,7 +96,7 @@ api = _Api(
     version="1",
     urls_namespace="api",
     docs_url=None,  # That page would load its scripts from a CDN.
-    auth=Gate(inputs_by_route(module.router for module in _MODULES)),
+    auth=ApiAuth(inputs_by_route(module.router for module in _MODULES)),
     parser=WithoutBlanks(),
     renderer=_Json(),
 )

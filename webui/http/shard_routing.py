@@ -30,7 +30,7 @@ def cookie_name(usual: str) -> str:
 
 
 def without_number(scope: Scope) -> tuple[Scope, int | None]:
-    """`?shard=N` overrules the proxy's choice, and is nothing to a view."""
+    """`?shard=N` overrules the proxy's choice, and is hidden from views."""
     if b"shard=" not in scope["query_string"]:
         return scope, None
     parts = scope["query_string"].split(b"&")

@@ -1,4 +1,4 @@
-"""Sending on the requests for projects and runs that have moved to another shard.
+"""Forwarding the requests for projects and runs that have moved to another shard.
 
 A browser is redirected, as it must sign in there. A program's request is relayed: few follow a
 redirect, and those that do leave their token behind. Only a request that has been refused here
@@ -29,7 +29,7 @@ from webui.server.failures import refusal, unavailable
 from webui.server.relay import relay, send_whole
 
 # An answer, or the shards to ask for one. With none, this shard's own answer stands.
-Verdict = HttpResponse | list[Forward]
+Routing = HttpResponse | list[Forward]
 
 # However many requests are refused, they share one connection to the database.
 _in_own_thread = partial(
@@ -43,25 +43,25 @@ class Forwarder:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope, shard = shard_routing.without_number(scope)
-        call = _Call(scope, names_a_shard=shard is not None)
+        request = _Request(scope, names_a_shard=shard is not None)
         if shard not in (None, shard_routing.own_number()):
-            return await send_whole(call.misdirected(shard), send)
-        if call.is_for_api and call.has_token and call.may_be_large:
-            return await self._ask_first(call, receive, send)
-        return await self._ask_if_refused(call, receive, send)
+            return await send_whole(request.misdirected(shard), send)
+        if request.is_for_api and request.has_token and request.may_be_large:
+            return await self._ask_first(request, receive, send)
+        return await self._ask_if_refused(request, receive, send)
 
-    async def _ask_first(self, call: "_Call", receive: Receive, send: Send) -> None:
+    async def _ask_first(self, request: "_Request", receive: Receive, send: Send) -> None:
         """An upload cannot be kept for a second try."""
-        verdict = await _in_own_thread(call.judge)()
-        if isinstance(verdict, list) and verdict:
+        routing = await _in_own_thread(request.route)()
+        if isinstance(routing, list) and routing:
             with suppress(RequestAborted):
-                await relay(call.scope, _parts(receive), send, verdict[:1])
+                await relay(request.scope, _parts(receive), send, routing[:1])
         else:
-            await self._application(call.scope, receive, send)
+            await self._application(request.scope, receive, send)
 
-    async def _ask_if_refused(self, call: "_Call", receive: Receive, send: Send) -> None:
+    async def _ask_if_refused(self, request: "_Request", receive: Receive, send: Send) -> None:
         body: list[bytes] = []
-        verdict: Verdict = []
+        routing: Routing = []
 
         async def receive_and_keep() -> Message:
             message = await receive()
@@ -69,18 +69,18 @@ class Forwarder:
             return message
 
         async def send_unless_moved(message: Message) -> None:
-            nonlocal verdict
-            if message["type"] == "http.response.start" and call.is_refused_by(message):
-                verdict = await _in_own_thread(call.judge)()
-            if not verdict:
+            nonlocal routing
+            if message["type"] == "http.response.start" and request.is_refused_by(message):
+                routing = await _in_own_thread(request.route)()
+            if not routing:
                 await send(message)
 
-        keeping = receive_and_keep if call.is_for_api and call.has_token else receive
-        await self._application(call.scope, keeping, send_unless_moved)
-        if isinstance(verdict, HttpResponse):
-            await send_whole(verdict, send)
-        elif verdict:
-            await relay(call.scope, b"".join(body), send, verdict)
+        keeping = receive_and_keep if request.is_for_api and request.has_token else receive
+        await self._application(request.scope, keeping, send_unless_moved)
+        if isinstance(routing, HttpResponse):
+            await send_whole(routing, send)
+        elif routing:
+            await relay(request.scope, b"".join(body), send, routing)
 
 
 async def _parts(receive: Receive) -> AsyncIterator[bytes]:
@@ -103,7 +103,7 @@ def _likeliest(forwards: list[Forward], run_id: int) -> list[Forward]:
     return [each for each in forwards if each.shard == shards.of(run_id)] or forwards
 
 
-class _Call:
+class _Request:
     def __init__(self, scope: Scope, *, names_a_shard: bool) -> None:
         self.scope = scope
         self._names_a_shard = names_a_shard
@@ -127,7 +127,7 @@ class _Call:
         if status == 302:
             place = next(value for name, value in start["headers"] if name.lower() == b"location")
             return bool(urlsplit(place.decode()).path == reverse("sign_in"))
-        return status in (403, 404)  # A form of the other shard's fails the check for forgery here.
+        return status in (403, 404)  # Another shard's form fails the CSRF check here.
 
     def misdirected(self, shard: int | None) -> HttpResponse:
         message = (
@@ -136,13 +136,13 @@ class _Call:
         )
         return refusal(self._head, 421, "shard", message)
 
-    def judge(self) -> Verdict:
+    def route(self) -> Routing:
         try:
-            return self._judge_program() if self.is_for_api else self._judge_page()
+            return self._route_api() if self.is_for_api else self._route_page()
         except OUTAGES:
             return unavailable(self._head)
 
-    def _judge_program(self) -> Verdict:
+    def _route_api(self) -> Routing:
         project, run_id = self._subject()
         known = _forward_of(project, run_id)
         # A new run of a project that has moved on again has an id of some shard further along.
@@ -152,7 +152,7 @@ class _Call:
         if not (token := BearerToken()(self._head)):
             asked = shard_routing.already_asked(self.scope)
             return _likeliest([each for each in forwards if each.shard not in asked], run_id)
-        # A token of this shard's is worth nothing there, and is not the other's to see.
+        # This shard's token is not valid there, and must not be disclosed to that shard.
         if not (known and Actor.of_token(token).is_superuser):
             return []
         message = f"This has moved to shard {known.shard}, at {known.url}. Use a token of that one."
@@ -160,7 +160,7 @@ class _Call:
         response["Location"] = self._address_at(known)
         return response
 
-    def _judge_page(self) -> Verdict:
+    def _route_page(self) -> Routing:
         project, run_id = self._subject()
         forward = _forward_of(project, run_id)
         # A browser that was sent here for a run that has since expired must not be sent back.

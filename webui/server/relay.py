@@ -1,4 +1,4 @@
-"""Putting an API request to another shard, and passing its answer on as it arrives."""
+"""Relaying an API request to another shard, and passing its answer on as it arrives."""
 
 import logging
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -63,7 +63,7 @@ async def send_whole(response: HttpResponse, send: Send) -> None:
 
 @cache
 def _transport() -> httpx.AsyncHTTPTransport:
-    """Unlike a client, it keeps no cookie, follows no redirect and heeds no HTTP_PROXY."""
+    """Unlike a client, it keeps no cookie, follows no redirect and ignores HTTP_PROXY."""
     # A connection that was kept may just have been closed, and a POST cannot be tried again.
     limits = httpx.Limits(max_connections=MOST_AT_ONCE, max_keepalive_connections=0)
     return httpx.AsyncHTTPTransport(limits=limits)

@@ -44,7 +44,7 @@ def test_a_rate_limit_is_waited_out_whatever_the_request(client, server, sleeps)
     assert 7 <= sleeps[0] < 8
 
 
-def test_a_wait_longer_than_the_patience_is_not_begun(client, server, sleeps):
+def test_a_wait_longer_than_the_retry_budget_is_not_begun(client, server, sleeps):
     server.answers = [refusal(429, Retry_After=3600)]
 
     with pytest.raises(ApiError) as caught:

@@ -64,16 +64,16 @@ def test_two_web_nodes_share_a_bucket_and_the_client_waits_for_it(project, redis
         for web in (one, other):
             wait_until(lambda web=web: status(web) == 429, "a refusal")
 
-        setbacks = []
+        refusals = []
 
         def forgive(error):
-            setbacks.append(error.status)
+            refusals.append(error.status)
             store.delete(key)
 
         with Client(one.url, secret, on_retry=forgive) as client:
             asked = []
-            wait_until(lambda: asked.append(client.run("job")) or setbacks, "a refused try")
-        assert (setbacks, task.runs.count()) == ([429], len(asked))
+            wait_until(lambda: asked.append(client.run("job")) or refusals, "a refused try")
+        assert (refusals, task.runs.count()) == ([429], len(asked))
 
         redis_server.stop()
         make_project("default", quotas={"rate": 1})

@@ -14,7 +14,7 @@ REFUSED = (413, 422)
 
 
 def contents_of(files: Sequence[File]) -> dict[str, Content]:
-    """By checksum. Where one file has the bytes and another only names them, the bytes."""
+    """By checksum. An entry that has the bytes wins over one that only names them."""
     every = (content for file in files for _, content in file.scripts)
     return {content.sha256: content for content in sorted(every, key=lambda each: each.size)}
 

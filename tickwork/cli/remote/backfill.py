@@ -15,7 +15,7 @@ from tickwork.cli.remote.run_options import (
     TaskArgument,
     read_params,
 )
-from tickwork.cli.remote.watching import describe, staying
+from tickwork.cli.remote.watching import describe, long_wait
 from tickwork.cli.tables import in_utc
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import BackfillPreview, Client
@@ -70,7 +70,7 @@ def _wait_for(client: Client, task: str, run_ids: list[int]) -> list[int]:
     unsuccessful = []
     listing = command_line("runs", "--task", task, project=client.project)
     goes_on = f"The backfill goes on. See it with: {listing}"
-    with staying(client, goes_on), progress_bar(task, in_bytes=False) as report:
+    with long_wait(client, goes_on), progress_bar(task, in_bytes=False) as report:
         report(0, len(run_ids))
         for done, run_id in enumerate(run_ids, 1):
             run = client.wait(run_id)

@@ -64,10 +64,10 @@ def import_crontab(
     try:
         files, warnings = crontab_files.gather(file, system=system, user=user)
         zone = tz or crontab_files.machine_zone()
-        order = read_order(
+        submission = read_order(
             {"files": files, "node": node, "group": group, "timezone": zone, "dry_run": dry_run}
         )
-        report = _ask_server(order, project) or preview(order, datetime.now(UTC))
+        report = _ask_server(submission, project) or preview(submission, datetime.now(UTC))
     except Invalid as refusal:
         field, problem = next(iter(refusal.problems.items()))
         raise BadInput(f"{FLAGS.get(field, file)}: {problem}") from None
@@ -75,25 +75,25 @@ def import_crontab(
     if as_json:
         print_json(report.model_dump(mode="json"))
     else:
-        crontab_report.show(report, order)
+        crontab_report.show(report, submission)
     if report.errors:
         raise typer.Exit(Failure.exit_status)
 
 
-def _ask_server(order: "CrontabImport", project: str | None) -> "ImportReport | None":
+def _ask_server(submission: "CrontabImport", project: str | None) -> "ImportReport | None":
     """None if a dry run has to do without."""
     from tickwork.core.importing.crontabs.report import ImportReport
 
-    if not order.place:
+    if not submission.place:
         return None
     try:
         with connect(project) as client:
-            if order.dry_run:
+            if submission.dry_run:
                 client.retry_for = 0
             path = client.in_project("crontab-imports")
-            answer = client.request("POST", path, json=order.model_dump(), repeatable=True)
+            answer = client.request("POST", path, json=submission.model_dump(), repeatable=True)
     except ClientError as error:
-        if not order.dry_run:
+        if not submission.dry_run:
             raise
         note(f"The node and the existing tasks were not checked. {error}")
         return None

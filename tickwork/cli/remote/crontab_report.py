@@ -10,7 +10,7 @@ from tickwork.core.importing.crontabs.report import ImportedJob, ImportReport, I
 from tickwork.schedules import load_zone
 
 
-def show(report: ImportReport, order: CrontabImport) -> None:
+def show(report: ImportReport, submission: CrontabImport) -> None:
     for job in report.jobs:
         _show_job(job, report)
     for warning in report.general_warnings():
@@ -21,12 +21,14 @@ def show(report: ImportReport, order: CrontabImport) -> None:
         _say()
     left_out = f" {count_of(len(report.errors), 'line')} cannot be imported." * bool(report.errors)
     outcomes = f": {report.summary}" * bool(report.summary)
-    if order.dry_run:
+    if submission.dry_run:
         _say(f"Found {count_of(len(report.jobs), 'job')}{outcomes}.{left_out} Nothing was saved.")
         if report.allow_users:
             _say(f"The node's trigger (or tickwork up) needs {users.flags(report.allow_users)}.")
         if report.jobs:
-            _say(f"To import, leave out --dry-run{'' if order.place else ' and add --node NAME'}.")
+            _say(
+                f"To import, leave out --dry-run{'' if submission.place else ' and add --node NAME'}."
+            )
     else:
         _say(f"Imported {count_of(len(report.jobs), 'job')}{outcomes}.{left_out}")
         _show_steps("To switch over:", report.switch_over)

@@ -18,7 +18,7 @@ def listing(app: typer.Typer) -> Callable[[Command], Command]:
     def register(list_them: Command) -> Command:
         def bare(ctx: typer.Context, **options: Any) -> None:
             if verb := ctx.invoked_subcommand:
-                _hand_down(ctx, verb, options)
+                _pass_options_to_verb(ctx, verb, options)
             else:
                 list_them(**options)
 
@@ -34,7 +34,7 @@ def listing(app: typer.Typer) -> Callable[[Command], Command]:
     return register
 
 
-def _hand_down(ctx: typer.Context, verb: str, options: dict[str, Any]) -> None:
+def _pass_options_to_verb(ctx: typer.Context, verb: str, options: dict[str, Any]) -> None:
     """Options before the verb count for it. One that it would ignore is refused."""
     taken = {each.name for each in cast(TyperGroup, ctx.command).commands[verb].params}
     given = {}

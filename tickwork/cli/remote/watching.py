@@ -1,4 +1,4 @@
-"""Staying with a run until it has ended."""
+"""Following a run until it has ended."""
 
 import re
 import sys
@@ -24,8 +24,8 @@ def describe(run: Run) -> str:
 
 
 @contextmanager
-def staying(client: Client, on_interrupt: str) -> Iterator[None]:
-    """Sit out an outage, and say on Ctrl-C that only the watching has ended."""
+def long_wait(client: Client, on_interrupt: str) -> Iterator[None]:
+    """Retry through an outage, and say on Ctrl-C that only the watching has ended."""
     client.retry_for = LONGEST_OUTAGE
     try:
         yield
@@ -43,7 +43,7 @@ def follow(client: Client, run: Run, attempt: int, printer: LogPrinter | None) -
         latest = polled
         if polled.is_finished or polled.reason in (None, "about to start"):
             return
-        # A reason that only counts the seconds is no news.
+        # A reason that only counts the seconds is not printed again.
         if told != (news := (len(polled.attempts), re.sub(r"\d\w*", "", polled.reason or ""))):
             told = news
             make_way()
@@ -55,7 +55,7 @@ def follow(client: Client, run: Run, attempt: int, printer: LogPrinter | None) -
 
     show: Callable[[LogChunk], None] = printer.print if printer else _print_json_line
     stop = command_line("stop", run.id, project=run.project)
-    with staying(client, f"Run {run.id} goes on. To end it: {stop}"):
+    with long_wait(client, f"Run {run.id} goes on. To end it: {stop}"):
         try:
             for chunk in client.follow(run.id, attempt=attempt, on_poll=keep_up):
                 show(chunk)

@@ -1,4 +1,4 @@
-"""The way back in for a user who has lost their password."""
+"""`tickwork reset-link`, for a user who has lost their password."""
 
 from typing import Annotated
 

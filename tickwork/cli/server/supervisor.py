@@ -1,4 +1,4 @@
-"""Keep the roles of one machine running, and stop them in good order."""
+"""Keep the roles of one machine running, and stop them gracefully."""
 
 import os
 import signal
@@ -31,7 +31,7 @@ def say(line: str) -> None:
 class Role:
     name: str
     command: list[str]
-    sends_alerts: bool = False  # It stops last, to tell of the runs that were cut short.
+    sends_alerts: bool = False  # It stops last, to report the runs that were cut short.
     listener: socket.socket | None = None
     child: Child | None = None
     start_at: float = 0.0

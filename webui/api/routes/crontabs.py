@@ -21,8 +21,8 @@ router = Router(tags=["crontabs"])
 )
 def import_crontab(request: ApiRequest, project: str) -> ImportReport:
     """Make a paused task of each job. Sending the same again changes nothing."""
-    owner, order = request.project, read_order(read_object(request))
+    owner, submission = request.project, read_order(read_object(request))
     with_channels = policy.may_change_channels(request.auth.rank_in(owner))
     return import_crontabs(
-        owner, order, by=caller(request), now=database_now(), with_channels=with_channels
+        owner, submission, by=caller(request), now=database_now(), with_channels=with_channels
     )

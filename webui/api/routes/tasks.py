@@ -95,7 +95,7 @@ IGNORED = READ_ONLY - task_replacing.PauseFields.model_fields.keys()
 
 
 class TaskQuery(PageQuery):
-    q: str = Field("", description="Words in the name, description, tags or routine.")
+    q: str = Field("", description="Words in the name, description, tags or what it runs.")
     state: str = Field("", description=f"One of: {', '.join(task_search.CONDITIONS)}.")
     group: str = ""
     tag: str = repeatable("A task must have them all.")
@@ -130,7 +130,7 @@ def _put_body() -> dict[str, Any]:
     body = openapi.json_body(TaskInput, required=True)
     schema = body["requestBody"]["content"]["application/json"]["schema"]
     schema["required"].remove("name")
-    schema["description"] = "Give one routine, or `steps`. `name` may be left out."
+    schema["description"] = "Give one task type, or `steps`. `name` may be left out."
     schema["properties"].update({field: {"description": "Ignored."} for field in sorted(IGNORED)})
     for name, field in task_replacing.PauseFields.model_fields.items():
         schema["properties"][name] = {"description": field.description}

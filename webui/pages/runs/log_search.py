@@ -46,7 +46,8 @@ def search(request: PageRequest) -> HttpResponse:
         "rows": [
             {"hit": hit, "title": title[hit.attempt.run_id], "link": _link(hit)}
             for hit in hits
-            if hit.attempt.run_id in title  # It may have expired since the replica's last news.
+            if hit.attempt.run_id
+            in title  # It may have expired on the primary, ahead of the replica.
         ],
     }
     return show(request, "logs/search.html", filters.context() | context)

@@ -87,7 +87,7 @@ class _Followers:
 
 
 _followers = _Followers()
-_threads, _turns = Threads(), asyncio.Semaphore(READS_AT_ONCE)
+_threads, _read_slots = Threads(), asyncio.Semaphore(READS_AT_ONCE)
 
 
 async def _reading(read: Callable[[], T]) -> T:
@@ -97,7 +97,7 @@ async def _reading(read: Callable[[], T]) -> T:
         close_old_connections()
         return read()
 
-    async with _turns:
+    async with _read_slots:
         return await _threads.run(on_a_sound_connection)
 
 

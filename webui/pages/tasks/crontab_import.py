@@ -74,13 +74,13 @@ def ask(request: PageRequest) -> HttpResponse:
 
 def _preview_or_import(request: PageRequest, texts: dict[str, str]) -> dict[str, Any]:
     _take_upload(request, texts)
-    order = _read(texts)
-    digest = digests.digest(order.model_dump_json())
+    submission = _read(texts)
+    digest = digests.digest(submission.model_dump_json())
     is_confirmed = texts.get("confirmed") == digest
-    order = order.model_copy(update={"dry_run": not is_confirmed})
+    submission = submission.model_copy(update={"dry_run": not is_confirmed})
     with_channels = policy.may_change_channels(request.rank)
     report = import_crontabs(
-        request.project, order, by=request.by, now=request.now, with_channels=with_channels
+        request.project, submission, by=request.by, now=request.now, with_channels=with_channels
     )
     return {
         "report": report,

@@ -81,7 +81,7 @@ MAIN = (
     code_box(
         "steps",
         "Steps",
-        "As YAML. Each has a name, a routine or a task, and the steps that it comes after.",
+        "As YAML. Each has a name, a task type or a task, and the steps that it comes after.",
         STEPS,
         "- name: extract\n  command: ./extract.sh\n- name: report\n  task: daily-report\n"
         "  after: [extract]",
@@ -109,8 +109,8 @@ MAIN = (
 
 
 @dataclass(frozen=True)
-class Fold:
-    """Rare fields, out of sight until they are wanted."""
+class FieldGroup:
+    """Rare fields, collapsed by default."""
 
     title: str
     hint: str
@@ -261,12 +261,14 @@ _PROCESS = (
     Control("max_log", "Log cap in bytes", "Past it, the head and the tail are kept."),
 )
 
-FOLDS = (
-    Fold("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
-    Fold("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
-    Fold("Resources and locks", "CPUs, memory, and what it shares with other tasks", _RESOURCES),
-    Fold("Schedule details", "Start, end, missed times and calendars", _LIMITS_OF_SCHEDULE),
-    Fold("Process", "Environment, secrets, parameters, user and log", _PROCESS),
+FIELD_GROUPS = (
+    FieldGroup("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
+    FieldGroup("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
+    FieldGroup(
+        "Resources and locks", "CPUs, memory, and what it shares with other tasks", _RESOURCES
+    ),
+    FieldGroup("Schedule details", "Start, end, missed times and calendars", _LIMITS_OF_SCHEDULE),
+    FieldGroup("Process", "Environment, secrets, parameters, user and log", _PROCESS),
 )
 
-FIELDS = (*MAIN, *(control for fold in FOLDS for control in fold.controls))
+FIELDS = (*MAIN, *(control for group in FIELD_GROUPS for control in group.controls))

@@ -30,7 +30,7 @@ from webui.pages.tasks import (
     workflow_preview,
 )
 from webui.pages.tasks.routine_controls import PARTS
-from webui.pages.tasks.task_controls import FIELDS, FOLDS, ROUTINE, SCHEDULE
+from webui.pages.tasks.task_controls import FIELD_GROUPS, FIELDS, ROUTINE, SCHEDULE
 
 CONTROLS = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS, test_runs.VALUES)
 COPY = "-copy"
@@ -178,7 +178,7 @@ def _show(
             (kind, [shown[control.name] for control in parts.controls], problems.get(kind))
             for kind, parts in PARTS.items()
         ],
-        "folds": _folds(shown),
+        "field_groups": _folds(shown),
         "question": question,
         "preview": schedule,
         "preview_fields": schedule_preview.FIELDS,
@@ -197,12 +197,12 @@ def _folds(shown: dict[str, Box]) -> list[dict[str, Any]]:
     }
     return [
         {
-            "title": fold.title,
-            "hint": fold.hint,
-            "boxes": [shown[control.name] for control in fold.controls],
-            "is_open": any(control.name in notable for control in fold.controls),
+            "title": group.title,
+            "hint": group.hint,
+            "boxes": [shown[control.name] for control in group.controls],
+            "is_open": any(control.name in notable for control in group.controls),
         }
-        for fold in FOLDS
+        for group in FIELD_GROUPS
     ]
 
 

@@ -23,7 +23,7 @@ from tickwork.schedules import format_duration
 MOST_TICKS = 6
 GRID_STEPS = 4
 BAR_SHARE = 0.76
-WIDEST_BAR = 6.0  # Percent, so that a lone bar is no wall.
+WIDEST_BAR = 6.0  # Percent, so that a single bar does not fill the chart.
 THINNEST_BAR = 1.2  # Percent of the height, so that one failure in a thousand still shows.
 CLOCK_STEPS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, DAY)
 
@@ -90,8 +90,8 @@ def lines(
             for index, each in enumerate(series)
         ),
     )
-    stretched = '<svg viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>'
-    return chart.render("lines", format_html(stretched, paths))
+    segmented = '<svg viewBox="0 0 100 100" preserveAspectRatio="none">{}</svg>'
+    return chart.render("lines", format_html(segmented, paths))
 
 
 class _Chart:
@@ -196,18 +196,18 @@ def _stacks(chart: _Chart) -> Iterator[tuple[str, ...]]:
                 )
 
 
-def _stretches(chart: _Chart, series: Series) -> Iterator[list[str]]:
+def _segments(chart: _Chart, series: Series) -> Iterator[list[str]]:
     """The points of each part of a line between its gaps."""
     points = [
         "" if value is None else f"{chart.centre(index):.2f} {100 - chart.height(value):.2f}"
         for index, value in enumerate(series.values)
     ]
-    return (list(stretch) for is_drawn, stretch in groupby(points, bool) if is_drawn)
+    return (list(segment) for is_drawn, segment in groupby(points, bool) if is_drawn)
 
 
 def _line(chart: _Chart, series: Series) -> str:
-    return "".join("M" + "L".join(points) for points in _stretches(chart, series))
+    return "".join("M" + "L".join(points) for points in _segments(chart, series))
 
 
 def _lone_dots(chart: _Chart, series: Series) -> str:
-    return "".join(f"M{points[0]}h0" for points in _stretches(chart, series) if len(points) == 1)
+    return "".join(f"M{points[0]}h0" for points in _segments(chart, series) if len(points) == 1)

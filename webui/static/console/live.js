@@ -1,7 +1,7 @@
-// Keeps a page fresh: it fetches itself when the pulse changes, and its live regions are morphed.
+// Keeps a page fresh: it fetches itself when the change token changes, and its live regions are morphed.
 
 import { markOf, morph } from "./morph.js";
-import { Pulse } from "./pulse.js";
+import { ChangeSocket } from "./change_socket.js";
 import { atOwnShard } from "./shard.js";
 import { setServerTime } from "./times.js";
 
@@ -9,14 +9,14 @@ import { setServerTime } from "./times.js";
 const IDLE_SECONDS = 30;
 // A server that is slow to answer is asked less often, or a crowd of open pages would keep it so.
 const PAUSE_PER_SECOND_TAKEN = 20;
-const LONGEST_COURTESY = 3;
-// A page that shows a running duration or a heartbeat has news whether or not the pulse changes.
+const MAX_BACKOFF = 3;
+// A page that shows a running duration or a heartbeat has news whether or not the change token changes.
 const TICKING = "main :is(.badge.running, [data-ticking])";
 
 const poller = document.getElementById("poller");
 const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
-const pulse = new Pulse(atOwnShard(poller.dataset.pulse), markStale);
+const changes = new ChangeSocket(atOwnShard(poller.dataset.changeSocket), markStale);
 
 let timer;
 let polledAt = Date.now();
@@ -36,9 +36,9 @@ function markStale() {
 function pollLater() {
   clearTimeout(timer);
   if (isPolling || document.hidden) return;
-  const hurries = isStale || !pulse.isHeard || document.querySelector(TICKING);
-  const courtesy = Math.min(LONGEST_COURTESY, PAUSE_PER_SECOND_TAKEN * secondsTaken);
-  const pause = Math.max(poller.dataset.seconds, courtesy, hurries ? 0 : IDLE_SECONDS) * 1000;
+  const hurries = isStale || !changes.isConnected || document.querySelector(TICKING);
+  const backoff = Math.min(MAX_BACKOFF, PAUSE_PER_SECOND_TAKEN * secondsTaken);
+  const pause = Math.max(poller.dataset.seconds, backoff, hurries ? 0 : IDLE_SECONDS) * 1000;
   timer = setTimeout(poll, Math.min(pause, polledAt + pause - Date.now()));
 }
 
@@ -61,8 +61,8 @@ function finishPoll({ xhr, successful }) {
 }
 
 function followVisibility() {
-  if (document.hidden) pulse.stop();
-  else pulse.listen();
+  if (document.hidden) changes.stop();
+  else changes.listen();
   markStale();
 }
 

@@ -59,7 +59,7 @@ export class LogView {
     });
   }
 
-  /** Drop what is over the limits, from the ends that are out of sight. */
+  /** Drop what is over the limits, from the ends that are off screen. */
   trim() {
     let weight = this.rows.reduce((sum, row) => sum + row.weight, 0);
     const { scrollTop, clientHeight } = this.#frame;

@@ -36,7 +36,7 @@ function morphText(old, fresh) {
 
 function morphAttributes(old, fresh) {
   const names = new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()]);
-  names.delete("open"); // Whether a fold is open is for the reader to say.
+  names.delete("open"); // Whether a <details> is open is for the reader to say.
   for (const name of names) {
     const value = fresh.getAttribute(name);
     if (value === null) old.removeAttribute(name);

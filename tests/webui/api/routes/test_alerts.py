@@ -48,17 +48,17 @@ def test_a_failure_reaches_a_new_channel_signed_and_its_errors_can_be_read(api, 
     assert secret not in str(later)
 
 
-def test_the_outcome_of_a_test_can_be_read_and_moves_the_pulse(api, project, receiver):
+def test_the_outcome_of_a_test_can_be_read_and_changes_the_change_token(api, project, receiver):
     channel = add_channel(url=receiver.url)
-    pulses = {change_token.take(project)}
+    seen = {change_token.take(project)}
     test = api.post(f"{OPS}/test", status=202)
-    pulses.add(change_token.take(project))
+    seen.add(change_token.take(project))
     serve(channel)
-    pulses.add(change_token.take(project))
+    seen.add(change_token.take(project))
 
     assert api.get(f"{P}/alerts/{test['alert']}")["deliveries"][0]["state"] == "delivered"
     assert api.get(f"{P}/alerts?open=true")["items"] == []
-    assert len(pulses) == 3
+    assert len(seen) == 3
     assert api.send("DELETE", OPS).status_code == 204
     fields_at_fault(api.send("GET", OPS), 404)
 
@@ -94,8 +94,8 @@ def test_only_an_admins_import_turns_mailto_into_a_channel(project, role):
     files = [{"text": "MAILTO=ops@example.com\n@daily backup\n", "user": "ana"}]
     caller = api_as(project, role)
     for dry_run in (True, False):
-        order = {"files": files, "group": "default", "dry_run": dry_run}
-        report = caller.post(f"{P}/crontab-imports", order)
+        submission = {"files": files, "group": "default", "dry_run": dry_run}
+        report = caller.post(f"{P}/crontab-imports", submission)
 
         assert ("the role admin" in str(report["warnings"])) == (role == "editor")
     assert Channel.objects.exists() == (role == "admin")

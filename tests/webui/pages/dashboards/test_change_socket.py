@@ -14,7 +14,7 @@ from tests.webui.pages.support import start_web
 from tickwork.core.reports import change_token
 
 
-def test_only_the_consoles_own_signed_in_pages_hear_of_changes(cluster, console, project):
+def test_only_the_consoles_own_signed_in_pages_are_sent_changes(cluster, console, project):
     host = start_web(cluster, TICKWORK_REDIS_URL="")
     cookie = console.cookies[settings.SESSION_COOKIE_NAME]
 

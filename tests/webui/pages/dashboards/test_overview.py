@@ -202,7 +202,7 @@ def test_many_troubles_take_no_more_queries_and_are_counted_in_full(console, nod
 
 
 @pytest.mark.mysql
-def test_the_overview_and_the_pulse_do_not_read_history(console, node):
+def test_the_overview_and_the_change_token_do_not_read_history(console, node):
     def rows_read():
         cursor.execute("SHOW SESSION STATUS LIKE 'Handler_read%%'")
         return sum(int(count) for _, count in cursor.fetchall())

@@ -1,11 +1,11 @@
-// Listens to the project's pulse. See webui/pages/dashboards/change_socket.py.
+// Listens to the project's change token. See webui/pages/dashboards/change_socket.py.
 
 const LONGEST_SILENCE = 15_000; // A connection can die without closing.
 const LONGEST_RETRY = 15_000;
 const SIGNED_OUT = 4401;
 
-export class Pulse {
-  isHeard = false;
+export class ChangeSocket {
+  isConnected = false;
   #path;
   #onChange;
   #socket;
@@ -13,7 +13,7 @@ export class Pulse {
   #last;
   #failures = 0;
 
-  /** Calls onChange() when something has happened, or may have happened unheard. */
+  /** Calls onChange() when something has happened, or may have been missed. */
   constructor(path, onChange) {
     this.#path = path;
     this.#onChange = onChange;
@@ -22,29 +22,29 @@ export class Pulse {
   listen() {
     this.stop();
     this.#socket = new WebSocket(`${location.origin.replace(/^http/, "ws")}${this.#path}`);
-    this.#socket.onmessage = ({ data }) => this.#hear(data);
-    this.#socket.onclose = ({ code }) => this.#lose(code);
-    this.#next(() => this.#lose(), LONGEST_SILENCE);
+    this.#socket.onmessage = ({ data }) => this.#receive(data);
+    this.#socket.onclose = ({ code }) => this.#reconnect(code);
+    this.#next(() => this.#reconnect(), LONGEST_SILENCE);
   }
 
   stop() {
     clearTimeout(this.#timer);
-    this.isHeard = false;
+    this.isConnected = false;
     this.#last = undefined;
     if (!this.#socket) return;
     this.#socket.onmessage = this.#socket.onclose = null;
     this.#socket.close();
   }
 
-  #hear(pulse) {
-    this.isHeard = true;
+  #receive(token) {
+    this.isConnected = true;
     this.#failures = 0;
-    this.#next(() => this.#lose(), LONGEST_SILENCE);
-    if (pulse !== this.#last) this.#onChange();
-    this.#last = pulse;
+    this.#next(() => this.#reconnect(), LONGEST_SILENCE);
+    if (token !== this.#last) this.#onChange();
+    this.#last = token;
   }
 
-  #lose(code) {
+  #reconnect(code) {
     this.stop();
     this.#onChange();
     if (code === SIGNED_OUT) return;
