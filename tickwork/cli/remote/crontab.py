@@ -67,7 +67,7 @@ def import_crontab(
         submission = read_order(
             {"files": files, "node": node, "group": group, "timezone": zone, "dry_run": dry_run}
         )
-        report = _ask_server(submission, project) or preview(submission, datetime.now(UTC))
+        report = _ask_server(submission, project) or preview(submission, datetime.now(UTC), project)
     except Invalid as refusal:
         field, problem = next(iter(refusal.problems.items()))
         raise BadInput(f"{FLAGS.get(field, file)}: {problem}") from None

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from tickwork.common.command_lines import command_line
 from tickwork.common.words import moment, roughly
 from tickwork.core import queue
 from tickwork.core.cluster.capacity import Capacity
@@ -153,11 +154,13 @@ def _why_never(task: Task) -> str:
     if task.schedule_error:
         return f"Its schedule must be mended: {task.schedule_error}"
     if task.schedule is None:
-        return f"It has no schedule, and runs on request: tickwork run {task.name}"
+        run = command_line("run", task.name, project=task.project.name)
+        return f"It has no schedule, and runs on request: {run}"
     if task.runs_left == 0:
         return f"It has used up its max_runs of {spec.max_runs:,}."
     if task.paused and not task.paused_until:
-        return f"It has no due times until it is resumed: tickwork tasks resume {task.name}"
+        resume = command_line("tasks", "resume", task.name, project=task.project.name)
+        return f"It has no due times until it is resumed: {resume}"
     if task.next_at:
         return ""
     if spec.at:

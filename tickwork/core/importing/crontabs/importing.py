@@ -38,7 +38,7 @@ def import_crontabs(
         mailto.warn_unrouted(project, report)
     if order.place:
         _check_nodes(Visibility.of(project), report, order)
-    switching.explain(report, order)
+    switching.explain(report, order, project.name)
     return report
 
 

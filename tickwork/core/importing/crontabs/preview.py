@@ -19,7 +19,7 @@ MAX_JOBS = 1000
 TIMES_SHOWN = 3
 
 
-def preview(order: CrontabImport, now: datetime) -> ImportReport:
+def preview(order: CrontabImport, now: datetime, project: str | None = None) -> ImportReport:
     crontabs = [read_crontab(file.text, system=file.system) for file in order.files]
     if sum(len(crontab.jobs) for crontab in crontabs) > MAX_JOBS:
         problem = f"One import takes at most {MAX_JOBS:,} jobs. Import them in parts."
@@ -39,7 +39,7 @@ def preview(order: CrontabImport, now: datetime) -> ImportReport:
             draft.add(job, file)
     report.errors, report.warnings = in_order(report.errors), in_order(report.warnings)
     report.allow_users = sorted({job.user for job in report.jobs})
-    switching.explain(report, order)
+    switching.explain(report, order, project)
     return report
 
 

@@ -2,12 +2,13 @@
 
 import shlex
 
+from tickwork.common.command_lines import command_line
 from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
 from tickwork.core.importing.crontabs.report import ImportReport, Instruction
 from tickwork.core.importing.crontabs.users import flags
 
 
-def explain(report: ImportReport, order: CrontabImport) -> None:
+def explain(report: ImportReport, order: CrontabImport, project: str | None) -> None:
     """Fill in the report's `switch_over` and `go_back`."""
     tags = list(dict.fromkeys(tag for task in report.tasks for tag in task["tags"]))
     if not tags:
@@ -28,10 +29,10 @@ def explain(report: ImportReport, order: CrontabImport) -> None:
         Instruction(
             text="On cron's machine, put a # before each scheduled job.", commands=stop_cron
         ),
-        Instruction(text="Resume the tasks.", commands=_for_tags("resume", tags)),
+        Instruction(text="Resume the tasks.", commands=_for_tags("resume", tags, project)),
     ]
     report.go_back = [
-        Instruction(text="Pause the tasks.", commands=_for_tags("pause", tags)),
+        Instruction(text="Pause the tasks.", commands=_for_tags("pause", tags, project)),
         Instruction(text="Take the # signs out again."),
     ]
 
@@ -42,5 +43,5 @@ def _editor(file: CrontabFile) -> str:
     return f"sudo crontab -u {shlex.quote(file.user or '')} -e"
 
 
-def _for_tags(action: str, tags: list[str]) -> list[str]:
-    return [shlex.join(["tickwork", "tasks", action, "--tag", tag]) for tag in tags]
+def _for_tags(action: str, tags: list[str], project: str | None) -> list[str]:
+    return [command_line("tasks", action, "--tag", tag, project=project) for tag in tags]
