@@ -18,7 +18,7 @@ from tests.webui.server.support import Web
 MAX_ROWS = 1500
 PAUSE_AT_THE_END = 0.1
 PAGE_PAUSE, PAUSE_PER_SECOND_TAKEN, LONGEST_COURTESY = 1, 20, 3
-PATIENCE = 30
+TIMEOUT = 30
 
 
 class Browser:
@@ -31,7 +31,7 @@ class Browser:
         self._closed = threading.Event()
         self._threads = [
             threading.Thread(target=self._noting_faults, args=[part], daemon=True)
-            for part in (self._follow_the_log, self._follow_the_changes, self._refresh_the_page)
+            for part in (self._follow_the_log, self._follow_changes, self._refresh_the_page)
         ]
         for thread in self._threads:
             thread.start()
@@ -70,7 +70,7 @@ class Browser:
 
     def _ask(self, socket: ClientConnection, question: dict[str, Any]) -> Any:
         socket.send(json.dumps(question))
-        return json.loads(socket.recv(PATIENCE))
+        return json.loads(socket.recv(TIMEOUT))
 
     def _note_lag(self, fragments: list[Any]) -> None:
         """Each line begins with the time at which it was printed."""
@@ -80,7 +80,7 @@ class Browser:
                 self.lags.append(time.time() - float(first[1:]))
                 return
 
-    def _follow_the_changes(self) -> None:
+    def _follow_changes(self) -> None:
         with self._web.connect("/pulse", self._session) as socket:
             while not self._closed.is_set():
                 with suppress(TimeoutError):
@@ -88,7 +88,7 @@ class Browser:
 
     def _refresh_the_page(self) -> None:
         headers = self._session | {"HX-Request": "true", "HX-Trigger": "poller"}
-        with httpx.Client(headers=headers, timeout=PATIENCE, trust_env=False) as http:
+        with httpx.Client(headers=headers, timeout=TIMEOUT, trust_env=False) as http:
             courtesy = 0.0
             while not self._closed.wait(max(PAGE_PAUSE, courtesy)):
                 began = time.monotonic()

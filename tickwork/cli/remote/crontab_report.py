@@ -26,9 +26,8 @@ def show(report: ImportReport, submission: CrontabImport) -> None:
         if report.allow_users:
             _say(f"The node's trigger (or tickwork up) needs {users.flags(report.allow_users)}.")
         if report.jobs:
-            _say(
-                f"To import, leave out --dry-run{'' if submission.place else ' and add --node NAME'}."
-            )
+            add_node = "" if submission.place else " and add --node NAME"
+            _say(f"To import, leave out --dry-run{add_node}.")
     else:
         _say(f"Imported {count_of(len(report.jobs), 'job')}{outcomes}.{left_out}")
         _show_steps("To switch over:", report.switch_over)

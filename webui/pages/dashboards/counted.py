@@ -17,7 +17,7 @@ from webui.pages.widgets.run_rows import rows_of, titles
 
 
 def cause_label(cause: str) -> str:
-    return "a step or a node’s run failed" if cause == Cause.CHILDREN else cause.replace("_", " ")
+    return "a step or node run failed" if cause == Cause.CHILDREN else cause.replace("_", " ")
 
 
 TITLES = {

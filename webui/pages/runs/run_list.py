@@ -75,7 +75,7 @@ def run_list(request: PageRequest) -> HttpResponse:
     context = filters.context() | {"cursor": cursor, "with_children": "children" in request.GET}
     if filters.chosen:
         runs = _matching(request, filters.chosen)
-        # The first page fetches itself on a change in the primary, which a replica may not have yet.
+        # The first page fetches itself on a change in the primary, which a replica may still lack.
         is_live = filters.chosen.is_about_the_present or bool(request.htmx and not cursor)
         rows, next_cursor = replica.read(
             lambda: page_of_rows(runs, cursor, PAGE_SIZE, request.now),

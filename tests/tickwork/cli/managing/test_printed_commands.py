@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.domain import PaperNode
 from tickwork.core.models import Task
 
 
@@ -53,6 +54,7 @@ def test_why_gives_the_commands_that_run_and_list(cli, shop):
 def test_the_parts_of_a_run_are_listed_in_its_own_project(cli, shop):
     apply(shop, "{name: flow, steps: [{name: load, command: x}]}")
     run = cli.json("run", "flow", "--project", "shop")["id"]
+    PaperNode().open_parents()
 
     assert f"`tickwork runs --parent {run} --project shop`" in cli("runs", "show", run)
 
