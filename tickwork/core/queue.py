@@ -31,7 +31,7 @@ def placement(spec: TaskSpec) -> dict[str, Any]:
 def placement_of(run: Run) -> dict[str, Any]:
     """The same, for a run that may be a step, a node run or a retry."""
     spec = run.definition.spec
-    resources = ResourceRequest.of(spec, is_shard=run.is_node_run)
+    resources = ResourceRequest.of(spec, is_node_run=run.is_node_run)
     return _placement(spec, targets.of_run(run), resources, is_step=run.parent_id is not None)
 
 

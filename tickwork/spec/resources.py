@@ -61,10 +61,10 @@ class ResourceRequest:
     locks: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, spec: TaskSpec, *, is_shard: bool = False) -> "ResourceRequest":
+    def of(cls, spec: TaskSpec, *, is_node_run: bool = False) -> "ResourceRequest":
         """A workflow holds its own locks. A broadcast leaves everything to its node runs."""
         kind = RunKind.of(spec)
-        if kind is RunKind.BROADCAST and not is_shard:
+        if kind is RunKind.BROADCAST and not is_node_run:
             return cls()
         amount = NOTHING if kind is RunKind.WORKFLOW else Resources.of(spec.cpus, spec.memory)
         return cls(amount, tuple(sorted(spec.locks)))

@@ -99,7 +99,7 @@ def _take(
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
-    resources = ResourceRequest.of(run.definition.spec, is_shard=run.is_node_run)
+    resources = ResourceRequest.of(run.definition.spec, is_node_run=run.is_node_run)
     attempt = shape_of(Attempt).new(
         number=run.attempt_count, token=_new_token(now), started_at=now, **resources.columns
     )

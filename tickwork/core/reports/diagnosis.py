@@ -83,7 +83,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
 def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
     """Why no node would take the task's runs, or those of its steps."""
     wishes = dict.fromkeys(
-        (targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec, is_shard=True).amount)
+        (targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec, is_node_run=True).amount)
         for spec in _jobs(task)
     )
     return list(dict.fromkeys(lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))))

@@ -8,7 +8,7 @@ from tickwork.core.models import Run, RunState, Task
 
 RUNS_COUNTED = 50
 # A run that was stopped, skipped or missed says nothing of whether the task works.
-VERDICTS = (RunState.SUCCEEDED, RunState.FAILED, RunState.CRASHED)
+COUNTED_STATES = (RunState.SUCCEEDED, RunState.FAILED, RunState.CRASHED)
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ def of(task: Task) -> TrackRecord:
     whole_runs = Run.objects.without_node_runs()
     # One state at a time is the order of an index, so nothing is sorted.
     by_state = (
-        newest_first(whole_runs, task=task.pk, state=state)[:RUNS_COUNTED] for state in VERDICTS
+        newest_first(whole_runs, task=task.pk, state=state)[:RUNS_COUNTED]
+        for state in COUNTED_STATES
     )
     runs = sorted((run for rows in by_state for run in rows), key=lambda run: run.pk)
     return TrackRecord(runs[-RUNS_COUNTED:])

@@ -79,7 +79,7 @@ class _Family:
     def _add_node_runs(self) -> None:
         # Silent nodes too: after an outage, all but the first one back are silent for a moment.
         target, user = targets.of_spec(self._spec), self._spec.user or ""
-        amount = ResourceRequest.of(self._spec, is_shard=True).amount
+        amount = ResourceRequest.of(self._spec, is_node_run=True).amount
         if not (nodes := Capacity(self._now, count_silent=True).takers(target, user, amount)):
             raise Unstartable(
                 f"no node of its group was taking runs{f' of {amount}' if amount else ''}"

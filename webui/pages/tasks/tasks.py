@@ -66,7 +66,7 @@ def _trend(record: TrackRecord) -> str:
             [track_record.seconds_of(run) if run.state == state else None for run in runs],
             state,
         )
-        for state in track_record.VERDICTS
+        for state in track_record.COUNTED_STATES
         if any(run.state == state for run in runs)
     ]
     return charts.bars("Duration of each run", labels, series, charts.SECONDS) if runs else ""
