@@ -70,7 +70,7 @@ class PaperNode:
         self.session_id = nodes.join(self.registration, now or database_now())
         self.for_runs = ClaimRequest(self.session_id, targets.executed_by(name, groups), users)
         self.for_parents = ClaimRequest(self.session_id, targets.opened_by(groups), users)
-        self.turns = RedisLocks(shared_link())
+        self.redis_locks = RedisLocks(shared_link())
 
     def claim(self, room=8, *, now=None):
         return self._take(claims.claim, self.for_runs, room, now)
@@ -84,9 +84,9 @@ class PaperNode:
         taken = []
         for _ in range(MOST_CLAIMS):
             try:
-                taken += claim(request, room - len(taken), self.turns, now or database_now())
+                taken += claim(request, room - len(taken), self.redis_locks, now or database_now())
             finally:
-                self.turns.give_back()
+                self.redis_locks.give_back()
             if not request.state.stopped_short:
                 return taken
         raise AssertionError("The claims get no further.")

@@ -102,7 +102,7 @@ def test_an_edit_passes_on_to_unstarted_runs_but_a_holder_keeps_what_it_took(nod
     assert claimed(node) == runs[1:2]
 
 
-def test_the_net_puts_a_stray_run_back_in_its_locks_line(node):
+def test_repair_puts_a_stray_run_back_in_its_locks_line(node):
     runs = backlog("a", 2, locks=["db"])
     QueueEntry.objects.all().delete()
     repair.StuckRuns().free(START)

@@ -72,7 +72,7 @@ def test_a_trigger_that_loses_a_lock_does_other_work_and_comes_back(redis_server
     serial = define("serial", priority=9)
     limited, free = request_run(serial), request_run(define("free", concurrency=None))
     node, rival, clock = PaperNode(), contender(redis_server), Clock()
-    node.turns = RedisLocks(redis_link.shared_link(), clock)
+    node.redis_locks = RedisLocks(redis_link.shared_link(), clock)
     rival.take({serial.limit_id})
 
     assert claimed(node, 1) == []

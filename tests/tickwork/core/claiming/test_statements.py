@@ -164,7 +164,7 @@ def test_runs_that_a_back_off_passes_over_keep_their_places_in_a_lock(node, monk
     set_capacity("db", 100)
     [first, *_] = backlog("first", 100, locks=["db"], concurrency=100)
     one_run("later", locks=["db"], cpus=1)
-    monkeypatch.setattr(node.turns, "waits", lambda: {first.limit_id: 0.01})
+    monkeypatch.setattr(node.redis_locks, "waits", lambda: {first.limit_id: 0.01})
 
     assert claimed(node, 1) == []
 

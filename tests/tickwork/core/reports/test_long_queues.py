@@ -138,7 +138,7 @@ def test_the_head_of_every_lane_is_found_behind_long_ones(project):
     assert {head.pk for head in backlog.heads()} == {run.pk for runs in lines for run in runs[:2]}
 
 
-def test_the_net_comes_to_every_run_of_every_project_while_more_arrive(project):
+def test_repair_comes_to_every_run_of_every_project_while_more_arrive(project):
     make_project("other")
     task, net = define(concurrency=None), repair.StuckRuns()
     first = queue_up(task, 15)[0]

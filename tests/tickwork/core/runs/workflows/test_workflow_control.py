@@ -139,7 +139,7 @@ def test_a_workflow_times_out_and_its_paused_time_does_not_count(crew):
     assert {(row.state, row.cause) for row in run.children.all()} == {("stopped", "timeout")}
 
 
-def test_the_net_frees_a_step_and_a_workflow_that_wait_for_nothing(crew):
+def test_repair_frees_a_step_and_a_workflow_that_wait_for_nothing(crew):
     def end_unheard(name):
         crew.executing.pop(name).delete()
         run.children.filter(step=name).update(state="succeeded", finished_at=database_now())
