@@ -115,7 +115,7 @@ def _exposures() -> defaultdict[str, str]:
         sharers = ((u, other) for u in own for other in holders[u] if other != project.name)
         if shared := next(sharers, None):
             found[project.name] = "It shares the OS user {} with {}.".format(*shared)
-        elif other := next((name for name in unbounded if name != project.name), None):
+        elif own and (other := next((name for name in unbounded if name != project.name), None)):
             found[project.name] = f"Tasks of {other} may name any OS user that a node allows."
     return found
 

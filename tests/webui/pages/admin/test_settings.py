@@ -222,7 +222,7 @@ def test_the_list_says_which_projects_are_not_isolated(console):
 
 
 def test_a_project_without_an_os_user_is_isolated_unless_it_shares_nobody(console):
-    projects.save("default", {"users": []})
+    projects.save("default", {"users": None})
     make_project("shop")
     make_project("blog")
     assert "Not isolated" not in words(console.get("/settings/projects"))
