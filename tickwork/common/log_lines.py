@@ -91,13 +91,13 @@ def _escaped(text: str) -> str:
 class Handler(logging.StreamHandler[TextIO]):
     """Drops lines while nobody reads them, or a full pipe would stop the scheduler."""
 
-    def __init__(self, stream: TextIO | None = None, patience: float = 1.0) -> None:
+    def __init__(self, stream: TextIO | None = None, write_timeout: float = 1.0) -> None:
         super().__init__(stream)
-        self._patience = patience
+        self._write_timeout = write_timeout
         self._dropped = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self._has_room(0 if self._dropped else self._patience):
+        if not self._has_room(0 if self._dropped else self._write_timeout):
             self._dropped += len(vars(record).get(EACH) or [record])
         elif self._dropped:
             notice = "Lines were dropped, as nothing read them"

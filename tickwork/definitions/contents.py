@@ -1,4 +1,4 @@
-"""The scripts that a file brings: written in it, or lying beside it."""
+"""The scripts of a file of definitions: inline, or in files beside it."""
 
 import base64
 import hashlib

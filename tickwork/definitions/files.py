@@ -37,7 +37,7 @@ class File:
         data = self.document.data
         return {
             "source": self.source,
-            # The server prunes no task for a file that does not speak of tasks.
+            # The server prunes no task for a file that has no `tasks` key.
             **({"tasks": data["tasks"]} if "tasks" in data else {}),
             "calendars": data.get("calendars", []),
             "scripts": [{"name": name, "sha256": each.sha256} for name, each in self.scripts],

@@ -50,7 +50,7 @@ class Cron(Schedule):
         return _shared_first_after(self._given, micros)
 
     def _spans(self, start: int, stop: int) -> Iterator[OffsetSpan]:
-        """Cover the period, leaping over days that cannot match in any zone."""
+        """Cover the period, skipping days that cannot match in any zone."""
         while start < stop:
             span = self._clock.span(start, stop)
             yield span
@@ -72,7 +72,7 @@ class Cron(Schedule):
             yield Batch(size, first - offset, last - offset)
 
 
-# Tasks that are due together mostly have one expression, and so ask the same questions.
+# Tasks that are due together mostly have one expression, and so repeat the same lookups.
 @lru_cache(maxsize=256)
 def _shared_first_after(given: tuple[str, str, Dialect | None], micros: int) -> datetime | None:
     return Schedule._first_after(Cron(*given), micros)

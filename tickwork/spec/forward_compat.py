@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 M = TypeVar("M", bound=BaseModel)
 
-# Those that this process has met. Its queries pass them by, so they keep no other work waiting.
+# Those that this process has seen. Its queries skip them, so they block no other work.
 _avoided: set[int] = set()
 
 

@@ -21,7 +21,7 @@ from webui.api.inputs import Inputs
 from webui.api.mentions import RequestMentions
 from webui.http.credentials import BearerToken
 
-# Whoever has lost control of a flood of requests must still be able to halt its work.
+# A client that is over its rate limit must still be able to stop its work.
 _NOT_RATE_LIMITED = (
     *("POST /runs/{id}/stop", "POST /runs/{id}/withdraw", "POST /runs/{id}/pause"),
     *("POST P/runs/stop", "POST P/tasks/{name}/pause"),

@@ -1,4 +1,4 @@
-"""What all pages share: the login, the project, the viewer's zone, the banners and the way back."""
+"""What all pages share: the login, the project, the viewer's zone, the banners and redirects."""
 
 import functools
 from collections.abc import Callable, Iterator

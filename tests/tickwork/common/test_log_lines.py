@@ -88,7 +88,7 @@ def test_a_long_message_is_cut():
 def test_lines_that_nobody_reads_are_dropped_and_counted():
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb", buffering=0) as reader, os.fdopen(writing, "w") as writer:
-        handler = Handler(writer, patience=0.01)
+        handler = Handler(writer, write_timeout=0.01)
         handler.setFormatter(Formatter("web", as_json=True))
         for _ in range(2000):
             handler.handle(record("x" * 1000))

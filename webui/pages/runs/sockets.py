@@ -30,7 +30,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.2
-# With nothing new, an empty answer goes out after this long. It shows that the line is alive.
+# With nothing new, an empty answer goes out after this long. It serves as a keepalive.
 LONGEST_WAIT = 2.0
 LONGEST_QUESTION = 4000
 READS_AT_ONCE = 3
@@ -66,7 +66,7 @@ class Question(BaseModel, extra="forbid", strict=True):
 
 
 class _Followers:
-    """The questions of this process that ask what follows in a live log."""
+    """This process's requests for what follows in a live log."""
 
     def __init__(self) -> None:
         self._count = 0
@@ -113,7 +113,7 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
         except ValidationError:
             await self.close(BAD_REQUEST)
             return
-        # A reader who jumps elsewhere must not wait out a question about the log's end.
+        # A reader who jumps elsewhere must not wait for a request for the log's end.
         self._drop_question()
         self._answering = asyncio.create_task(self._try_to_answer(question))
 
@@ -150,7 +150,7 @@ class LogSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._has_named_threads = True
 
     def _look(self, question: Question, is_last_look: bool) -> str | None:
-        """The answer, unless it is worth waiting for news."""
+        """The answer, unless it is worth waiting for new output."""
         if self._attempt_id is None:
             named = self.scope["url_route"]["kwargs"]
             self._attempt_id = find_attempt(named["run_id"], named["number"]).pk

@@ -139,7 +139,7 @@ def _test(request: PageRequest, form: Form) -> HttpResponse:
     response = _show(request, form)
     if "was_refused" in form.texts:
         return response
-    # With no marks to clear, the form stays as it is, down to the cursor.
+    # With no errors to clear, the form stays as it is, down to the cursor.
     return reselect(retarget(response, "#test-run"), "#test-run")
 
 

@@ -1,4 +1,4 @@
-"""A task's versions: who changed what, and the way back."""
+"""A task's versions: who changed what, and restoring one."""
 
 from django.contrib import messages
 from django.core.paginator import Paginator

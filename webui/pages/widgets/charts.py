@@ -169,7 +169,7 @@ def time_label(start: datetime, step: float, whole: float) -> str:
 
 
 def tick_columns(count: int) -> range:
-    """The few of so many columns that get a label: evenly apart, and clear of the edges."""
+    """The columns that get a label: evenly spaced, and clear of the edges."""
     every = math.ceil(count / MOST_TICKS) or 1
     return range(every // 2, count - every // 3, every)
 
