@@ -14,7 +14,8 @@ from tickwork.cli.server.supervisor import SETTLED_SECONDS, Role
 
 SUPERVISE = """
 import sys
-from tickwork.cli import errors, supervisor
+from tickwork.cli import errors
+from tickwork.cli.server import supervisor
 
 supervisor.DRAIN_SECONDS = supervisor.STOP_SECONDS = float(sys.argv[2])
 trigger = supervisor.Role("trigger", ["/bin/sh", "-c", sys.argv[1]])

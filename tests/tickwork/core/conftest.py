@@ -1,8 +1,12 @@
 """pytest may load this file before Django is set up, so models are imported in the fixtures."""
 
+from ipaddress import ip_network
+
 import pytest
 from django.apps import apps
 from django.db import connection, transaction
+
+from tests.support.receivers import Receiver
 
 
 @pytest.fixture
@@ -27,3 +31,17 @@ def node(project):
     from tests.tickwork.core.support import START
 
     return PaperNode(now=START)
+
+
+@pytest.fixture
+def paper(project):
+    from tests.support.domain import PaperNode
+
+    return PaperNode(slots=64)
+
+
+@pytest.fixture
+def receiver(settings):
+    settings.TICKWORK_ALERT_NETWORKS = [ip_network("127.0.0.1/32")]
+    with Receiver() as started:
+        yield started

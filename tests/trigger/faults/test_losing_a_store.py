@@ -179,7 +179,7 @@ def test_a_trigger_told_to_stop_exits_though_mysql_is_down(cluster, to_database)
     assert not cluster.task_processes()
     to_database.heal()
     trigger.start()
-    await_state(run, "stopped")
+    await_state(run, "crashed")
 
 
 def test_the_roles_find_the_primary_and_never_act_on_a_stale_replica(

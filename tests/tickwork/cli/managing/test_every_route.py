@@ -131,7 +131,7 @@ def test_each_route_has_a_command_or_a_reason(cli, receiver):
 def prepare(receiver):
     User.objects.create_user("ana")
     paper, gone = PaperNode(), PaperNode("gone", groups=["other"])
-    nodes.declare_crashed(gone.membership, beats=1, now=database_now())
+    nodes.declare_crashed(gone.session_id, beats=1, now=database_now())
     define(cron="@daily")
     failed = request_run(define(cron="@yearly"))
     (attempt,) = paper.claim()

@@ -9,7 +9,7 @@ from tickwork.core.gateway import nodes
 def test_nodes_are_listed_with_their_state_and_load(api):
     request_run(define())
     PaperNode("busy", groups=["default", "big"]).claim()
-    nodes.leave(PaperNode("gone").membership, database_now())
+    nodes.leave(PaperNode("gone").session_id, database_now())
 
     listed = api.get("/nodes")["items"]
 
@@ -72,7 +72,7 @@ def test_bad_groups_move_nothing(api, groups):
 def test_only_a_crash_can_be_dismissed(api):
     node = PaperNode()
     fields_at_fault(api.send("POST", "/nodes/node-1/dismiss"), 409)
-    nodes.declare_crashed(node.membership, beats=1, now=database_now())
+    nodes.declare_crashed(node.session_id, beats=1, now=database_now())
 
     assert api.post("/nodes/node-1/dismiss")["state"] == "stopped"
 

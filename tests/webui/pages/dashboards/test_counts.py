@@ -68,7 +68,7 @@ def history(project, crew):
     lost = PaperNode("lost", groups=("far",))
     request_run(define("far", group="far", retries=1, retry_delay=0))
     [attempt] = lost.claim()
-    nodes.declare_crashed(lost.membership, beats=1, now=database_now())
+    nodes.declare_crashed(lost.session_id, beats=1, now=database_now())
     lost.finish(attempt)
 
     make_project("shop")

@@ -23,7 +23,7 @@ def test_a_silent_node_is_marked_and_its_crash_is_an_event(console):
     node = PaperNode(now=database_now() - timedelta(minutes=5))
     assert "5 minutes ago overdue" in words(console.get("/nodes"))
 
-    nodes.declare_crashed(node.membership, beats=1, now=database_now())
+    nodes.declare_crashed(node.session_id, beats=1, now=database_now())
 
     text = words(console.get("/nodes"))
     assert "Crashed" in text
@@ -65,7 +65,7 @@ def test_a_busy_node_shows_its_load_and_only_its_first_runs(console):
     few = count_queries(console, "/nodes/node-1")
     for _ in range(5):
         start(task, node)
-    nodes.beat(node.membership, redis_id="", leaving=False, now=database_now(), load_average=1.5)
+    nodes.beat(node.session_id, redis_id="", leaving=False, now=database_now(), load_average=1.5)
 
     text = words(console.get("/nodes"))
 

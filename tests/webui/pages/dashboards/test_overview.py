@@ -108,7 +108,7 @@ def test_a_node_is_listed_when_silent_and_when_crashed_until_that_is_dismissed(c
     lost = PaperNode("lost", now=ago(minutes=5))
     assert "Node lost is silent" in overview(console)
 
-    nodes.declare_crashed(lost.membership, beats=1, now=database_now())
+    nodes.declare_crashed(lost.session_id, beats=1, now=database_now())
     assert "Node lost has crashed" in overview(console)
 
     console.post("/nodes/lost/dismiss")

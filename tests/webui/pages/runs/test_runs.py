@@ -23,7 +23,7 @@ def test_a_waiting_run_says_why(console):
 def test_a_running_run_shows_its_node_and_progress(console):
     run, attempt = start(define(), PaperNode())
     half = {"paused": False, "progress": 0.5, "progress_note": "invoices"}
-    attempts.record_status_updates([attempts.Condition(token=attempt.token, **half)])
+    attempts.record_status_updates([attempts.StatusUpdate(token=attempt.token, **half)])
 
     assert "Running on node-1. 50% invoices" in words(console.get(f"/runs/{run.pk}"))
 
@@ -31,7 +31,7 @@ def test_a_running_run_shows_its_node_and_progress(console):
 def test_attempts_are_listed_with_a_late_result_and_each_has_its_log(console):
     node = PaperNode()
     run, first = start(define(retries=1, retry_delay=0), node)
-    nodes.leave(node.membership, database_now())
+    nodes.leave(node.session_id, database_now())
     PaperNode("node-2").claim()
     node.finish(first, exit_code=3)
 
