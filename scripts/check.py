@@ -50,6 +50,8 @@ def main(arguments: "list[str]") -> None:
         sys.exit(HOW_TO_GET_MYSQL)
     system_packages.install_missing()
     programs = prepare_environment(".venv-test", PIP_ARGUMENTS)
+    # The tests start hundreds of processes, and each would compile the source anew.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     failed = [command for command in checks(arguments) if not passes(programs, command)]
     if failed:
         sys.exit("\n".join(["", *(f"Failed: {shlex.join(command)}" for command in failed)]))
