@@ -15,8 +15,8 @@ import system_packages
 from bootstrap import ROOT, prepare_environment, require_supported_python, say
 
 LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"])
-# One more than two cores: many tests mostly wait for real processes.
-WORKERS = "3"
+# Twice two cores: many tests mostly wait for real processes.
+WORKERS = "4"
 # The browser's tests always use SQLite, so the pages meet it there.
 SQLITE_TESTS = ["tests/tickwork/core", "tests/webui/api"]
 # Arguments that choose tests. A second run, on SQLite, would find none or the wrong ones.

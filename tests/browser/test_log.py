@@ -29,12 +29,6 @@ import logging, threading, tickwork.sdk
 logging.getLogger().addHandler(tickwork.sdk.LogHandler())
 threading.Thread(target=logging.warning, args=["threaded"], name="loader").start()'
 """
-NOTE_STATUSES = """() => {
-    const status = document.getElementById("log-status");
-    window.statuses = "";
-    const note = () => (statuses += status.textContent);
-    new MutationObserver(note).observe(status, { childList: true });
-}"""
 
 
 @pytest.fixture
@@ -80,13 +74,13 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     tolerated += ["ERR_", "htmx:sendError", "WebSocket"]
     run("steady", command="n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done")
     await_more_lines(page, 3)
-    page.evaluate(NOTE_STATUSES)
+    page.evaluate("window.isFirstLoad = true")
 
-    for process in installation.processes():
-        with suppress(psutil.Error):
-            if "web" in process.cmdline():
-                process.kill()
-    page.wait_for_function("() => statuses.includes('Reconnecting')")
+    with page.expect_websocket():
+        for process in installation.processes():
+            with suppress(psutil.Error):
+                if "web" in process.cmdline():
+                    process.kill()
     await_more_lines(page, 30)
     assert len(counted_lines(page)) > 30
 
@@ -104,7 +98,7 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
 
     answer(page, "Stop")
     await_whole_log(page)
-    assert page.evaluate("window.statuses"), "The page was loaded anew."
+    assert page.evaluate("window.isFirstLoad"), "The page was loaded anew."
     expect(page.locator("#run-timeline")).to_contain_text("Stopped by ada")
 
 

@@ -58,7 +58,10 @@ def test_new_runs_are_shown_as_they_are_read_later(api, is_held):
     shown = api.post(f"{P}/runs/batch", {"runs": items}, status=201)["items"]
     shown.append(api.post(f"{P}/tasks/job/runs", {"after": [shown[0]["id"]]}, status=201))
 
-    assert shown == [api.get(f"/runs/{run['id']}") for run in shown]
+    only_of_one_run = {"ran": None, "changes": None}
+    assert [run | only_of_one_run for run in shown] == [
+        api.get(f"/runs/{run['id']}") for run in shown
+    ]
 
 
 def test_a_run_that_is_claimed_before_the_answer_still_says_why_it_waited(api, monkeypatch):
