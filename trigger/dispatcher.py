@@ -17,7 +17,8 @@ from trigger.options import Options
 from trigger.planner import Planner
 from trigger.workload import Workload
 
-MIN_BATCH_SHARE = 1 / 3  # Of the slots.
+# Of the slots. With a third, a burst costs the database about 40% more for each run.
+MIN_BATCH_SHARE = 2 / 3
 
 
 class Dispatcher:
