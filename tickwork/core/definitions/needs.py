@@ -13,6 +13,7 @@ from tickwork.core.models import Calendar, Need, Needed, Project, Script, Secret
 from tickwork.core.projects import allowances, grants
 from tickwork.spec import params
 from tickwork.spec import steps as graph
+from tickwork.spec.kinds import RunKind
 from tickwork.spec.params import Declarations
 from tickwork.spec.run_options import Problems
 from tickwork.spec.task import TaskSpec, refuse
@@ -83,7 +84,8 @@ class Catalog:
         for kind, names in needed.items():
             if missing := names - self._present[kind]:
                 _, field, advice = _KINDS[kind]
-                field = "steps" if spec.steps and kind == Needed.SCRIPT else field
+                is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
+                field = "steps" if is_workflow and kind == Needed.SCRIPT else field
                 yield field, f"There is no {kind} named {min(missing)!r}.{advice}"
 
 

@@ -45,7 +45,7 @@ class Execution:
 
     @property
     def kind(self) -> str:
-        return "workflow" if self.spec.steps else self.spec.routines[0]
+        return "workflow" if RunKind.of(self.spec) is RunKind.WORKFLOW else self.spec.routines[0]
 
     @cached_property
     def routine(self) -> dict[str, Any] | None:
