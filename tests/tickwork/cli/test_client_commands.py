@@ -260,8 +260,9 @@ def test_an_imported_job_runs_as_under_cron(cli, client, tmp_path):
 
     assert "Warning" not in told
     (resume,) = [line for line in told.splitlines() if "tasks resume" in line]
-    cli(*resume.split()[1:])
-    (task,) = client.tasks(tags=resume.split()[-1])
+    words = resume.split()
+    cli(*words[1:])
+    (task,) = client.tasks(tags=words[words.index("--tag") + 1])
     assert not task.paused
     seen = cli("run", task.name, "--wait").out
     assert seen == f"{ME.pw_name} {ME.pw_dir} /bin/bash /usr/bin:/bin 1 2 from cron\n"

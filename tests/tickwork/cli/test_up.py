@@ -60,7 +60,8 @@ def test_a_run_that_a_shutdown_cuts_short_is_retried_or_alerts(tmp_path, number)
         {"name": "first", "command": command, "retries": 1, "retry_delay": 0},
         {"name": "second", "command": "true", "after": ["first"]},
     ]
-    with Receiver() as receiver, Up(tmp_path, settings=settings) as up:
+    wrapper = ["env", "--default-signal=HUP"]  # The tests may themselves run under nohup.
+    with Receiver() as receiver, Up(tmp_path, settings=settings, wrapper=wrapper) as up:
         up.api("PUT", "/projects/default/channels/ops", json={"url": receiver.url})
         flow = up.start_run("flow", steps=steps)
         retried = up.start_run("retried", command=command, retries=3, retry_delay=0)
