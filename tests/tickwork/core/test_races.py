@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from unittest.mock import Mock
 
 import pytest
 from django.db import transaction
@@ -26,12 +27,12 @@ from tests.tickwork.core.support import (
     together,
 )
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
-from tickwork.common.errors import Conflict, Invalid
+from tickwork.common.errors import Conflict, Invalid, OverQuota
 from tickwork.core.definitions import scripts, tasks
 from tickwork.core.models import Attempt, Blob, Event, Limit, QueueEntry, Run
 from tickwork.core.planning import hold
 from tickwork.core.runs import control
-from tickwork.core.submitting import requests
+from tickwork.core.submitting import idempotency, requests
 
 pytestmark = [pytest.mark.mysql, pytest.mark.usefixtures("project")]
 
@@ -191,6 +192,14 @@ def test_one_key_for_two_tasks_at_once_is_refused_for_the_second(project, overla
     with pytest.raises(Invalid, match="different request"):
         overlap(partial(ask, first.name), partial(ask, second.name))
     assert Run.objects.get().task == first
+
+
+def test_a_repeat_that_finds_no_room_and_then_loses_the_key_gets_the_first_answer(project, overlap):
+    ask = partial(idempotency.once, project, "key", {}, now=START)
+    run, answers = request_run(define()), []
+    refused_once = Mock(side_effect=[OverQuota("quota", "There is no room."), []])
+    overlap(partial(ask, lambda: [run]), lambda: answers.append(ask(refused_once)))
+    assert answers == [([run], False)]
 
 
 def test_saves_of_one_new_task_make_one_task():

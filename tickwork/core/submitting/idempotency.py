@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db import IntegrityError
 
@@ -32,11 +34,12 @@ def once(
     if not 0 < len(key) <= MAX_KEY_LENGTH:
         raise Invalid({KEY_HEADER: f"Use 1 to {MAX_KEY_LENGTH} characters."})
     digests = digest(key), digest(json.dumps(request, sort_keys=True))
-    try:
-        return _create_once(project, *digests, create, now)
-    except (IntegrityError, OverQuota):
-        # Another request may have taken the key meanwhile, and the last place in the queue with it.
-        return _create_once(project, *digests, create, now)
+    attempt = partial(_create_once, project, *digests, create, now)
+    with suppress(IntegrityError):  # Another request took the key, during either try.
+        with suppress(OverQuota):  # One with this key may have taken the last place in the queue.
+            return attempt()
+        return attempt()
+    return attempt()
 
 
 def _runs_of(key: IdempotencyKey) -> list[Run]:
