@@ -68,7 +68,7 @@ def write_crontab(folder: Path, side: str) -> Path:
 
 def run_both(folder: Path, daemon: str) -> None:
     isolated = ["unshare", "--mount", "--propagation=private", "sh", "-ec", ISOLATED, "sh"]
-    with Up(folder, f"--allow-user={USER}") as up:
+    with Up(folder, f"--allow-user={USER}", from_nothing=True) as up:
         up.await_admin_link()
         crontab = write_crontab(folder, "tickwork")
         for command in (

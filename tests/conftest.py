@@ -3,6 +3,7 @@
 Their settings are in the environment, so a role that a test starts sees the same installation.
 """
 
+import gc
 import os
 import secrets
 import shutil
@@ -12,10 +13,12 @@ from pathlib import Path
 import django
 import pytest
 
+from tests.support import migrated
 from tests.support.cluster import Cluster
 from tests.support.servers import DatabaseServer, RedisServer
 
-DATABASE_NAME = "tickwork"
+# A commit outlives a killed server all the same. Only a power cut would lose it.
+NO_SYNC_AT_COMMIT = "--innodb-flush-log-at-trx-commit=2"
 SERVER = pytest.StashKey[DatabaseServer | None]()
 
 
@@ -36,16 +39,25 @@ def pytest_configure(config):
     os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 
     kind = config.getoption("database")
-    server = None if kind == "sqlite" else DatabaseServer(kind, folder / kind)
+    server = None if kind == "sqlite" else DatabaseServer(kind, folder / kind, [NO_SYNC_AT_COMMIT])
     config.stash[SERVER] = server
     if server:
-        os.environ["TICKWORK_DATABASE_URL"] = server.url + DATABASE_NAME
+        os.environ["TICKWORK_DATABASE_URL"] = server.url + migrated.DATABASE_NAME
+    gc.set_threshold(20_000)  # Imports and collection make many objects, and little garbage.
     django.setup()
+
+    from django.contrib.auth.hashers import PBKDF2PasswordHasher
+
+    PBKDF2PasswordHasher.iterations = 1  # In this process alone: roles hash at full strength.
 
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("database") == "sqlite":
         items[:] = [item for item in items if not item.get_closest_marker("mysql")]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk every module and every test.
 
 
 @pytest.fixture(scope="session")
@@ -54,17 +66,25 @@ def database_server(request):
     if (server := request.config.stash[SERVER]) is None:
         yield None
         return
-    with server:
-        server.execute(f"CREATE DATABASE {DATABASE_NAME}")
-        yield server
+    migrated.copy_data(server)
+    yield server.start()
+    server.kill()
 
 
 @pytest.fixture(scope="session")
 def django_db_setup(database_server, django_db_blocker):
-    from tickwork.core.maintenance import schema
+    from django.conf import settings
+    from django.test import TransactionTestCase
 
+    from tests.support import flushing
+
+    if database_server is None:
+        migrated.copy_sqlite(settings.TICKWORK_HOME)
     with django_db_blocker.unblock():
-        schema.migrate()
+        tables = flushing.tables_that_tests_fill()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: flushing.flush(tables))
+        yield
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from tests.browser.conftest import PATIENCE
 from tests.browser.steps import PASSWORD, USERNAME, check_page, press
+from tests.support import migrated
 from tests.support.cluster import Role, tickwork
 from tests.support.oidc import Provider
 from tests.support.servers import free_port
@@ -31,7 +32,7 @@ def site(tmp_path_factory):
             TICKWORK_OIDC_ROLES="devs=default:editor",
             **provider.settings,
         )
-        subprocess.check_call(tickwork("migrate"), env=env)
+        migrated.copy_sqlite(folder / "home")
         web = Role(tickwork("web", f"--bind={bind}", "--workers=1"), env, folder / "web.log")
         try:
             link = subprocess.check_output(tickwork("admin-link"), env=env, text=True).strip()

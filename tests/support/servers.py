@@ -6,12 +6,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import MySQLdb
 import redis
 
+from tests.support import cache
 from tests.support.waiting import wait_until
 
 HOST = "127.0.0.1"
@@ -164,6 +166,16 @@ class DatabaseServer(Server):
         )
         return f"mysql://{user}:{password}@{HOST}:{self.port}/{name}"
 
+    def build(self):
+        """What tells this server's program from another version of it."""
+        program = Path(self._server_program()).resolve()
+        return str(program), program.stat().st_size, program.stat().st_mtime
+
+    def copy_data_to(self, folder):
+        """The data of a stopped server, without the identity that MySQL gives each."""
+        identity = shutil.ignore_patterns("auto.cnf")
+        shutil.copytree(self.folder / "data", folder, ignore=identity, dirs_exist_ok=True)
+
     def _connect(self):
         return MySQLdb.connect(
             host=HOST,
@@ -184,16 +196,25 @@ class DatabaseServer(Server):
     def _prepare(self):
         (self.folder / "tmp").mkdir(exist_ok=True)
         if not (self.folder / "data").exists():
-            self._spawn(self._initialise_command())
-            if self.process.wait() != 0:
-                raise self._failure()
-            self.kill()
+            cache.copy(self.kind, self.build(), self._install, self.folder / "data")
         (self.folder / "admin.sql").write_text(
             "SET sql_log_bin = 0;\n"
             f"DROP USER IF EXISTS admin@'{HOST}';\n"
             f"CREATE USER admin@'{HOST}' IDENTIFIED BY '{self._password}';\n"
             f"GRANT ALL ON *.* TO admin@'{HOST}' WITH GRANT OPTION;\n"
         )
+
+    def _install(self, folder):
+        with tempfile.TemporaryDirectory() as scratch:
+            first = DatabaseServer(self.kind, scratch)
+            (first.folder / "tmp").mkdir()
+            try:
+                first._spawn(first._initialise_command())
+                if first.process.wait() != 0:
+                    raise first._failure()
+            finally:
+                first.kill()
+            first.copy_data_to(folder)
 
     def _initialise_command(self):
         if self.kind == "mysql":
@@ -265,8 +286,7 @@ def replicating(primary, folder):
     usual_options = primary.options
     primary.stop()
     try:
-        identity = shutil.ignore_patterns("auto.cnf")
-        shutil.copytree(primary.folder / "data", replica.folder / "data", ignore=identity)
+        primary.copy_data_to(replica.folder / "data")
         primary.options = [
             *usual_options,
             "--server-id=1",

@@ -10,6 +10,7 @@ from functools import cached_property
 import httpx
 import psutil
 
+from tests.support import migrated
 from tests.support.cluster import Role, tickwork
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
@@ -23,10 +24,17 @@ def plain_env(folder, **settings):
 
 
 class Up:
-    def __init__(self, folder, *flags, program=None, settings=None, wrapper=()):
+    """It finds its tables made, unless `from_nothing`, or it is another program or database."""
+
+    def __init__(self, folder, *flags, program=None, settings=None, wrapper=(), from_nothing=False):
         self.bind = f"127.0.0.1:{free_port()}"
         self.url = f"http://{self.bind}"
         self.env = plain_env(folder, **(settings or {}))
+        home = folder / "home"
+        is_usual = self.env["TICKWORK_HOME"] == str(home) and "--demo" not in flags
+        is_other = program or "TICKWORK_DATABASE_URL" in self.env
+        if is_usual and not (from_nothing or is_other or home.exists()):
+            migrated.copy_sqlite(home)
         self._orphans = []
         if not program and "PYTHONPATH" in os.environ:
             self.env.setdefault("PYTHONPATH", os.environ["PYTHONPATH"])

@@ -196,6 +196,6 @@ def running(cluster: Cluster, database: DatabaseServer) -> Iterator[Tickwork]:
 
 @contextmanager
 def embedded(folder: Path) -> Iterator[Embedded]:
-    up = Up(folder, f"--slots={SLOTS}")
+    up = Up(folder, f"--slots={SLOTS}", from_nothing=True)
     with up, closing(Api(up.bind, API, up.token)) as api:
         yield Embedded(api)

@@ -94,7 +94,7 @@ def answers(url):
 
 
 def test_the_commands_that_work_on_the_database(tmp_path):
-    with Up(tmp_path) as up:
+    with Up(tmp_path, from_nothing=True) as up:
         up.await_admin_link()
         assert answers(up.command("admin-link").stdout.strip())
         assert "Another `tickwork up`" in up.command("up", f"--bind={HOST}:{free_port()}").stderr

@@ -1,24 +1,20 @@
 import pytest
 
+from tests.support import migrated
+
 
 @pytest.fixture(scope="session")
-def blank_database(tmp_path_factory, django_db_blocker):
-    """A migrated SQLite file, as a copy is much quicker than a migration."""
-    # pytest may load this file before Django is set up.
-    from tests.support.databases import installation
-    from tickwork.core.maintenance import schema
-
+def blank_database(tmp_path_factory):
     home = tmp_path_factory.mktemp("blank")
-    with django_db_blocker.unblock(), installation(home):
-        schema.migrate()
+    migrated.copy_sqlite(home)
     return home / "tickwork.sqlite3"
 
 
 @pytest.fixture
-def new_site(project, blank_database, tmp_path, settings):
+def new_site(project, blank_database, tmp_path):
+    # pytest may load this file before Django is set up.
     from tests.tickwork.core.maintenance.transfer.support import Site
 
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     return lambda shard: Site.embedded(blank_database, tmp_path, shard)
 
 
