@@ -51,3 +51,7 @@ class Forbidden(TickworkError):
 
 class Unstartable(TickworkError):
     """The attempt fails with this message, and no process."""
+
+
+class Outage(TickworkError):
+    """A server cannot be used for now. The call may or may not have taken effect."""
