@@ -11,6 +11,29 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="JoinToken",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("groups", models.JSONField()),
+                ("node_name", tickwork.core.models.fields.NameField(default="", max_length=128)),
+                ("uses", models.PositiveIntegerField(null=True)),
+                ("used", models.PositiveIntegerField(default=0)),
+                ("ephemeral", models.BooleanField(default=False)),
+                (
+                    "created_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("created_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="SentForm",
             fields=[
                 (
@@ -70,6 +93,45 @@ class Migration(migrations.Migration):
             field=models.CharField(db_default="", default="", max_length=16),
         ),
         migrations.AddField(
+            model_name="node",
+            name="kind",
+            field=models.CharField(
+                choices=[("trigger", "Trigger"), ("agent", "Agent")],
+                db_default="trigger",
+                default="trigger",
+                max_length=8,
+            ),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="removed_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="revoked_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="upgrade_error",
+            field=tickwork.core.models.fields.ClippedField(
+                db_default="", default="", max_length=500
+            ),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="upgrade_to",
+            field=models.CharField(db_default="", default="", max_length=64),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="version",
+            field=tickwork.core.models.fields.ClippedField(
+                db_default="", default="", max_length=64
+            ),
+        ),
+        migrations.AddField(
             model_name="run",
             name="cleanup_deadline",
             field=models.DateTimeField(null=True),
@@ -120,6 +182,38 @@ class Migration(migrations.Migration):
             model_name="token",
             name="tasks",
             field=models.JSONField(null=True),
+        ),
+        migrations.CreateModel(
+            name="Agent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("ephemeral", models.BooleanField(default=False)),
+                ("joined_at", models.DateTimeField()),
+                (
+                    "node",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="agent",
+                        to="tickwork.node",
+                    ),
+                ),
+                (
+                    "join_token",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="agents",
+                        to="tickwork.jointoken",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="OpenFailure",

@@ -1,6 +1,7 @@
 """Every table. The functions that change them are in the modules beside this package."""
 
 from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
+from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.events import Event, EventKind
@@ -9,7 +10,7 @@ from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
 from tickwork.core.models.metrics import NodeReading, Total
 from tickwork.core.models.moves import Move, MoveStage
-from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeState, Role, Service
+from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeKind, NodeState, Role, Service
 from tickwork.core.models.open_failures import OpenFailure
 from tickwork.core.models.pins import Pin
 from tickwork.core.models.projects import Presence, Project
@@ -40,6 +41,7 @@ from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, T
 __all__ = [
     "UNFINISHED",
     "AdminLink",
+    "Agent",
     "Alert",
     "AlertEvent",
     "Attempt",
@@ -61,6 +63,7 @@ __all__ = [
     "Hold",
     "IdempotencyKey",
     "Invitation",
+    "JoinToken",
     "JournalCursor",
     "Limit",
     "Listing",
@@ -74,6 +77,7 @@ __all__ = [
     "Needed",
     "Node",
     "NodeGroup",
+    "NodeKind",
     "NodeReading",
     "NodeState",
     "OpenFailure",

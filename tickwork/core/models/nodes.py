@@ -1,4 +1,5 @@
 from datetime import datetime, timedelta
+from typing import Any, Self
 
 from django.db import models
 
@@ -16,19 +17,31 @@ class NodeState(models.TextChoices):
     CRASHED = "crashed"
 
 
+class NodeKind(models.TextChoices):
+    TRIGGER = "trigger"
+    AGENT = "agent"
+
+
 class NodeQuerySet(models.QuerySet["Node"]):
+    def listed(self) -> "NodeQuerySet":
+        return self.filter(removed_at=None)
+
     def unprotected(self) -> "NodeQuerySet":
         """The live ones of which `Node.is_unprotected` holds."""
         return self.filter(state=NodeState.ALIVE, isolates_tasks=False, confinement="")
 
 
 class Node(models.Model):
-    """A trigger, and the runner that owns its processes."""
+    """A trigger or an agent, and the runner that owns its processes."""
 
     name = NameField(unique=True)
+    kind = models.CharField(
+        max_length=8, choices=NodeKind, default=NodeKind.TRIGGER.value, db_default="trigger"
+    )
+    version = ClippedField(max_length=64, db_default="")  # Empty for a trigger of 1.0.0.
     state = models.CharField(max_length=16, choices=NodeState)
     groups = models.ManyToManyField(NodeGroup, related_name="nodes")
-    # What its `--group` flags say. They count unless an operator has moved it to other groups.
+    # What its `--group` flags or its join token say. They count unless an operator has moved it.
     own_groups = models.JSONField(default=list)
     moved = models.BooleanField(default=False)
     slots = models.PositiveIntegerField()
@@ -57,6 +70,12 @@ class Node(models.Model):
     leaving = models.BooleanField(default=False)  # By a signal.
     mismatch = ClippedField()  # Why its release may claim nothing, in its own words.
 
+    revoked_at = models.DateTimeField(null=True)
+    # Its name is free from then on. The row stays, as history points to it.
+    removed_at = models.DateTimeField(null=True)
+    upgrade_to = models.CharField(max_length=64, default="", db_default="")  # Until it has.
+    upgrade_error = ClippedField(db_default="")  # Why it could not, in its own words.
+
     beats = models.PositiveBigIntegerField(default=0)
     beat_at = models.DateTimeField()
     load_average = models.FloatField(null=True)  # The machine's, over the minute before the beat.
@@ -70,11 +89,24 @@ class Node(models.Model):
 
     objects = NodeQuerySet.as_manager()
 
+    @classmethod
+    def absent(cls, name: str, now: datetime, **fields: Any) -> Self:
+        """An unsaved one that has yet to say what it offers."""
+        blank = dict.fromkeys(("slots", "pid", "lease", "max_silence"), 0)
+        blank |= {"isolates_tasks": True}
+        return cls(
+            name=name, state=NodeState.STOPPED, started_at=now, beat_at=now, **blank, **fields
+        )
+
     @property
     def status(self) -> str:
         """`alive`, `draining`, `stopped` or `crashed`."""
-        draining = self.state == NodeState.ALIVE and (self.drained or self.leaving)
-        return "draining" if draining else self.state
+        takes_nothing = self.drained or self.leaving or self.revoked_at
+        return "draining" if self.state == NodeState.ALIVE and takes_nothing else self.state
+
+    @property
+    def is_agent(self) -> bool:
+        return self.kind == NodeKind.AGENT
 
     @property
     def is_unprotected(self) -> bool:

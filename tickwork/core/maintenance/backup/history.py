@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from importlib import metadata
 
 from django.apps.registry import Apps
 from django.db import connection, models
@@ -12,20 +11,17 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
+from tickwork.common import release
 from tickwork.core.maintenance import schema
 
 Names = Collection[tuple[str, str]]
 
 
-def this_release() -> str:
-    return metadata.version("tickwork")
-
-
-def is_newer(release: str) -> bool:
+def is_newer(version: str) -> bool:
     def numbers(text: str) -> list[int]:
         return [int(number) for number in re.findall(r"[0-9]{1,9}", text)[:3]]
 
-    return numbers(release) > numbers(this_release())
+    return numbers(version) > numbers(release.version())
 
 
 def applied() -> list[tuple[str, str]]:

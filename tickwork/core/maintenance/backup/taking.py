@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
+from tickwork.common import release
 from tickwork.common.errors import Conflict
 from tickwork.core.audit import audit
 from tickwork.core.db.clock import database_now
@@ -31,7 +32,7 @@ def take(path: Path, on_progress: Callable[[int, int], None] = lambda done, tota
             raise Conflict("A newer Tickwork has migrated this database. Back it up with that one.")
         uses, unreadable = keys.in_use()
         header = archive.Header(
-            release=history.this_release(), taken_at=now, migrations=migrations, keys=uses
+            release=release.version(), taken_at=now, migrations=migrations, keys=uses
         )
         every_table = tables.of(history.models_after(migrations)).values()
         with archive.writing(path, header) as writer:

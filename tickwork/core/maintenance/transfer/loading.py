@@ -25,7 +25,6 @@ from tickwork.core.models import (
     Channel,
     Delivery,
     Node,
-    NodeState,
     Project,
     Run,
     Task,
@@ -110,13 +109,9 @@ class Loader:
     def _node(self, old: int) -> int:
         """The node of that name. If there is none, one that is stopped and in no group."""
         if old not in self._nodes:
-            now = database_now()
-            blank = dict.fromkeys(("slots", "pid", "lease", "max_silence"), 0)
-            fields = {"state": NodeState.STOPPED, "isolates_tasks": True, **blank}
-            self._nodes[old] = Node.objects.get_or_create(
-                name=self._manifest.node_names[old],
-                defaults={**fields, "started_at": now, "beat_at": now},
-            )[0].pk
+            name = self._manifest.node_names[old]
+            Node.objects.bulk_create([Node.absent(name, database_now())], ignore_conflicts=True)
+            self._nodes[old] = Node.objects.get(name=name).pk
         return self._nodes[old]
 
     def _sealed_anew(self, model: type[Model], record: Record) -> str:

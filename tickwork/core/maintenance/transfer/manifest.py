@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
+from tickwork.common import release
 from tickwork.common.errors import Conflict
 from tickwork.common.words import count_of
 from tickwork.core.cluster import shards
@@ -51,7 +52,7 @@ def of(project: Project, key: str = "", fingerprint: str = "") -> Manifest:
     terms = dict(Project.objects.values().get(pk=project.pk))
     runs = Run.objects.filter(project=project).aggregate(low=Min("pk"), high=Max("pk"))
     return Manifest(
-        release=history.this_release(),
+        release=release.version(),
         taken_at=database_now(),
         migrations=history.applied(),
         keys=keys_of(project),

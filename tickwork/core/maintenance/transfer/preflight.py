@@ -1,5 +1,6 @@
 """Why this installation cannot take a project. All of it is found before anything is changed."""
 
+from tickwork.common import release
 from tickwork.common.errors import Conflict
 from tickwork.common.words import count_of
 from tickwork.core.cluster import forwarding, shards
@@ -16,7 +17,7 @@ PLACES_SHOWN = 10
 
 
 def require_same_release(header: archive.Header, headings: list[archive.Heading]) -> None:
-    ours = history.this_release()
+    ours = release.version()
     if header.release != ours:
         raise Conflict(
             f"This export is from Tickwork {header.release}, and this is {ours}. "

@@ -30,7 +30,7 @@ NOT_MOVED = {
     "a link to the old address": "Invitation",
     "the installation's": """
         AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service
-        Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move
+        Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move Agent JoinToken
     """,
     "django-allauth's, which stay empty": """
         EmailAddress EmailConfirmation SocialAccount SocialApp SocialToken

@@ -7,13 +7,14 @@ from tests.support.databases import every_row
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.maintenance.transfer.support import add_member, small_shop
+from tickwork.common import release
 from tickwork.common.errors import Conflict, Invalid, TickworkError
 from tickwork.core.accounts import totp
 from tickwork.core.cluster import forwarding
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import secrets
 from tickwork.core.maintenance import projects
-from tickwork.core.maintenance.backup import history, taking
+from tickwork.core.maintenance.backup import taking
 from tickwork.core.maintenance.transfer import exporting, restoring
 from tickwork.core.models import Member, Project, Run
 from tickwork.core.models.access import Authenticator, Identity
@@ -39,7 +40,7 @@ def test_the_target_refuses_before_it_changes_anything(here, there, new_site, mo
     assert_refused(here, there, "key to 1 encrypted value of shop is missing", old_keys=[])
     assert_refused(here, there, "there is none in group db")
     with monkeypatch.context() as patch:
-        patch.setattr(history, "this_release", lambda: "99.0")
+        patch.setattr(release, "version", lambda: "99.0")
         assert_refused(here, there, "and this is 99.0")
     with there:
         make_project("shop")

@@ -1,0 +1,1 @@
+"""Who may be an agent, and what an operator can do with one."""
