@@ -1,6 +1,6 @@
 """Django's settings, the same for every role."""
 
-from settings import databases, environment
+from settings import databases, environment, storage
 from settings.alerts import *  # noqa: F403
 from settings.journal import *  # noqa: F403
 from settings.logs import *  # noqa: F403
@@ -9,6 +9,7 @@ from settings.web import *  # noqa: F403
 TICKWORK_HOME = environment.home()
 TICKWORK_REDIS_URL = environment.redis_url()
 TICKWORK_SHARD = environment.shard()
+TICKWORK_STORAGE = storage.location()
 TICKWORK_TIMING = environment.timing()
 
 DATABASES = {"default": databases.database()}

@@ -45,6 +45,10 @@ class TooLarge(TickworkError):
     pass
 
 
+class Damaged(TickworkError):
+    """Stored content is missing, or is not what was stored."""
+
+
 class Forbidden(TickworkError):
     """The caller's role does not allow it."""
 

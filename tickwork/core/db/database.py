@@ -4,6 +4,7 @@ import functools
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
@@ -31,6 +32,10 @@ RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
 _MYSQL_FULL = (1021, 1114)  # "Disk full", and "The table is full", as InnoDB says it.
+
+
+class BucketOutage(OperationalError):
+    """Trouble with the bucket. It is one of `OUTAGES`, as the remedy is the same: try again."""
 
 
 def use_deadlines() -> None:
@@ -98,8 +103,19 @@ def _persist(call: Callable[[], T], may_repeat: Callable[[], bool]) -> T:
             time.sleep(random.uniform(0, 0.005 * 2**tries))
 
 
+@contextmanager
+def then_resting() -> Iterator[None]:
+    """For one of many transactions. SQLite's one lock is left to the others for as long again."""
+    began = time.monotonic()
+    yield
+    if connection.vendor != "mysql":
+        time.sleep(time.monotonic() - began)
+
+
 def explain(error: Exception) -> str:
     """One line on a database error, which says where the database is."""
+    if isinstance(error, BucketOutage):
+        return str(error)
     detail = " ".join(str(error.args[-1] if error.args else error).split())
     why = "its disk is full" if is_disk_full(error) else detail or "the connection was lost"
     return f"Cannot use the database {address(connection.settings_dict)}: {why}"

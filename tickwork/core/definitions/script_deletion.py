@@ -6,13 +6,11 @@ The rows stay, marked: past attempts keep their version's number, and no number 
 from collections.abc import Sequence
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import QuerySet
 
 from tickwork.common.errors import Conflict
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.db.erasing import erasing
 from tickwork.core.definitions import needs, scripts
 from tickwork.core.models import (
     Attempt,
@@ -25,18 +23,7 @@ from tickwork.core.models import (
     ScriptVersion,
 )
 from tickwork.core.runs import pins
-
-
-def delete(project: Project, name: str, number: int | None, *, by: str, now: datetime) -> None:
-    """Without a number, the whole script. Raises `Conflict` while anything needs it."""
-    unused = _unlink(project, name, number, by, now)
-
-    def erase() -> None:
-        with erasing():
-            for blob in unused:
-                scripts.discard(blob)
-
-    transaction.on_commit(erase)
+from tickwork.core.store import cleanup
 
 
 def require_unneeded(project: Project, name: str, number: int | None) -> None:
@@ -103,8 +90,8 @@ def _naming(project: Project, names: set[str]) -> set[int]:
 
 
 @transactional
-def _unlink(project: Project, name: str, number: int | None, by: str, now: datetime) -> list[Blob]:
-    """Return the files that nothing has any more. If they stay, housekeeping drops them."""
+def delete(project: Project, name: str, number: int | None, *, by: str, now: datetime) -> None:
+    """Without a number, the whole script. Raises `Conflict` while anything needs it."""
     project.lock()
     require_unneeded(project, name, number)
     versions, drafts = _versions(project, name, number), _drafts(project, name, number)
@@ -121,6 +108,4 @@ def _unlink(project: Project, name: str, number: int | None, by: str, now: datet
     action = "script.delete" if number is None else "script.delete_version"
     before = scripts.as_audited(versions[0])
     audit.record(action, name, project=project, by=by, now=now, before=before)
-    unused = list(Blob.objects.filter(pk__in=blob_ids, scriptversion=None))
-    Blob.objects.filter(pk__in=[blob.pk for blob in unused]).update(checksum=None)
-    return unused
+    cleanup.release(blob_ids, erase=True)

@@ -1,30 +1,27 @@
-"""Uploaded scripts: stored once by checksum, in parts that any server's packets can carry."""
+"""Uploaded scripts and their versions."""
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import IO
 
-from django.db import IntegrityError
 from django.db.models import QuerySet
 
-from tickwork.common.errors import Conflict, Invalid, NotFound, Outdated, TooLarge
+from tickwork.common.errors import Invalid, NotFound, Outdated, TooLarge
 from tickwork.common.names import MAX_LENGTH, is_name, require_name
 from tickwork.core.audit import audit
-from tickwork.core.db.database import batches, retrying, statement_bytes, transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.definitions import approval, drift
 from tickwork.core.models import (
     AuditEntry,
     Blob,
-    BlobPart,
     Need,
     Needed,
     Project,
     Script,
     ScriptVersion,
 )
-from tickwork.core.projects import storage
 from tickwork.core.sql import bulk
+from tickwork.core.store import blobs
 
 MAX_BYTES = 200 * 1024 * 1024
 TOO_LARGE = "A script may have at most 200 MB."
@@ -108,69 +105,13 @@ def draft_name(name: str, blob: Blob) -> str:
 
 
 def store(file: IO[bytes], now: datetime, *, owner: Project) -> Blob:
-    """Store a seekable file's content, unless its owner has it already. No script uses it yet.
-
-    Each part is committed alone: one long transaction would stall every writer on SQLite.
-    """
+    """Store a seekable file that may be a script. No script uses it yet."""
     size = file.seek(0, 2)
     if size > MAX_BYTES:
         raise TooLarge(TOO_LARGE)
     if not size:
         raise Invalid({"file": "The file is empty."})
-    digest = hashlib.sha256()
-    for part in _parts(file, 1024 * 1024):
-        digest.update(part)
-    if known := stored(owner, digest.hexdigest(), now):
-        return known
-    blob = _begin(owner, size, now)
-    for number, part in enumerate(_parts(file, statement_bytes())):
-        _store_part(BlobPart(blob=blob, number=number, data=part))
-    return _complete(blob, digest.hexdigest())
-
-
-def _parts(file: IO[bytes], size: int) -> Iterator[bytes]:
-    file.seek(0)
-    return iter(lambda: file.read(size), b"")
-
-
-@retrying
-def stored(project: Project, checksum: str, now: datetime) -> Blob | None:
-    same = Blob.objects.filter(project=project, checksum=checksum)
-    same.update(created_at=now)  # If no version uses it yet, this keeps it from being tidied away.
-    return same.first()
-
-
-@transactional
-def _begin(project: Project, size: int, now: datetime) -> Blob:
-    storage.reserve(project, size)
-    return Blob.objects.create(project=project, size=size, created_at=now)
-
-
-@transactional
-def _store_part(part: BlobPart) -> None:
-    BlobPart.objects.bulk_create([part])
-
-
-def _complete(blob: Blob, checksum: str) -> Blob:
-    try:
-        Blob.objects.filter(pk=blob.pk).update(checksum=checksum)
-    except IntegrityError:
-        discard(blob)  # The same content was uploaded at the same time.
-    return Blob.objects.get(project=blob.project_id, checksum=checksum)
-
-
-def discard(blob: Blob) -> None:
-    """Delete one that has no checksum, and so cannot come into use."""
-    # A few parts at a time: one large delete would stall every writer on SQLite.
-    for parts in batches(list(blob.parts.values_list("pk", flat=True)), 16):
-        BlobPart.objects.filter(pk__in=parts).delete()
-    _delete(blob)
-
-
-@transactional
-def _delete(blob: Blob) -> None:
-    if Blob.objects.filter(pk=blob.pk).delete()[0]:  # Another monitor may have been first.
-        storage.release(blob.project_id, blob.size)
+    return blobs.put(owner, file, now)
 
 
 @transactional
@@ -185,8 +126,7 @@ def add_version(
 ) -> tuple[ScriptVersion, bool]:
     """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
     project.lock()
-    if not Blob.objects.filter(pk=blob.pk, checksum__isnull=False).exists():
-        raise Conflict("A script with this content has just been deleted. Upload it again.")
+    blobs.hold([blob], now)
     script, _ = Script.with_deleted.get_or_create(project=project, name=require_name(name))
     previous = script.versions.filter(number=script.latest).select_related("blob").first()
     if previous and previous.blob_id == blob.pk and not approval.is_given_by_saving(previous):
@@ -233,13 +173,4 @@ def as_audited(version: ScriptVersion) -> dict[str, object]:
 
 
 def content(blob_id: int) -> Iterator[bytes]:
-    number = 0
-    while (part := read_part(blob_id, number)) is not None:
-        yield part
-        number += 1
-
-
-@retrying
-def read_part(blob_id: int, number: int) -> bytes | None:
-    data = BlobPart.objects.filter(blob=blob_id, number=number).values_list("data", flat=True)
-    return next((bytes(part) for part in data), None)
+    return blobs.read(blob_id)

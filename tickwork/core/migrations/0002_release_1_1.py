@@ -34,6 +34,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="LooseObject",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("bucket_key", models.CharField(max_length=160)),
+                ("delete_at", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
             name="SentForm",
             fields=[
                 (
@@ -71,6 +84,11 @@ class Migration(migrations.Migration):
             field=tickwork.core.models.fields.ClippedField(
                 db_default="", default="", max_length=150
             ),
+        ),
+        migrations.AddField(
+            model_name="blob",
+            name="bucket_key",
+            field=models.CharField(db_default="", default="", max_length=160),
         ),
         migrations.AddField(
             model_name="definition",

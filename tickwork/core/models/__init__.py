@@ -4,6 +4,7 @@ from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.audit import AuditEntry, Via
+from tickwork.core.models.blobs import Blob, BlobPart, LooseObject
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.links import Invitation, ResetLink
@@ -31,7 +32,7 @@ from tickwork.core.models.runs import (
     Wanted,
 )
 from tickwork.core.models.schema import Schema
-from tickwork.core.models.scripts import Blob, BlobPart, Script, ScriptVersion
+from tickwork.core.models.scripts import Script, ScriptVersion
 from tickwork.core.models.sent_forms import SentForm
 from tickwork.core.models.shards import Forward, ForwardedRuns, Shard
 from tickwork.core.models.signals import Signal, SignalKind
@@ -70,6 +71,7 @@ __all__ = [
     "Lock",
     "LockUse",
     "LogChunk",
+    "LooseObject",
     "Member",
     "Move",
     "MoveStage",

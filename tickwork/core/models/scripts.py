@@ -2,36 +2,12 @@ from typing import TypeVar
 
 from django.db import models
 
+from tickwork.core.models.blobs import Blob
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.core.models.projects import Project
 from tickwork.spec.definition_file import MAX_SOURCE
 
 M = TypeVar("M", bound=models.Model)
-
-
-class Blob(models.Model):
-    """A file's content, stored once however many of a project's versions share it.
-
-    Projects share none, or a checksum would let one learn of another's file, or take it.
-    """
-
-    project = models.ForeignKey(Project, models.PROTECT, db_constraint=False, db_index=False)
-    # SHA-256. Null until the last part is stored, so that nothing can use half a file.
-    checksum = models.CharField(max_length=64, null=True)  # noqa: DJ001
-    size = models.PositiveBigIntegerField(default=0)
-    created_at = models.DateTimeField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["project", "checksum"], name="blob_once")]
-
-
-class BlobPart(models.Model):
-    blob = models.ForeignKey(Blob, models.CASCADE, db_index=False, related_name="parts")
-    number = models.PositiveIntegerField()
-    data = models.BinaryField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
 
 
 class _Existing(models.Manager[M]):

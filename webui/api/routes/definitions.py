@@ -12,6 +12,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts
 from tickwork.core.importing.files import applying, exporting
 from tickwork.core.importing.files.exporting import Export
+from tickwork.core.store import content
 from tickwork.spec.definition_file import Application, Outcome
 from tickwork.spec.values import validate
 from webui.api import openapi
@@ -76,6 +77,7 @@ def export_definitions(request: ApiRequest, project: str, query: Query[ExportQue
 def export_script(request: ApiRequest, project: str, name: str, query: Query[PartQuery]) -> Part:
     """Up to 512 KB of a script, so that a broken download can go on. Parts count from 0."""
     version = scripts.find(request.project, name, query.version)
-    if (data := scripts.read_part(version.blob_id, query.part)) is None:
+    start = query.part * content.PART_BYTES
+    if not (data := b"".join(content.read(version.blob_id, start, start + content.PART_BYTES))):
         raise NotFound(f"The script {name} has no part {query.part}.")
     return Part(base64=base64.b64encode(data).decode())

@@ -12,6 +12,7 @@ from tickwork.core.definitions import approval, script_text, scripts
 from tickwork.core.importing.files.wanted import Item, Problems, Wanted
 from tickwork.core.models import AuditEntry, Blob, Project, Script, ScriptVersion
 from tickwork.core.sql import bulk
+from tickwork.core.store.blobs import find as find_blobs
 from tickwork.spec.definition_file import Application, Change, StoredScript
 
 _SAVED_FIELDS = ("latest", "deleted_at", "source", "applied_checksum")
@@ -76,11 +77,8 @@ class ScriptChanges:
         )
 
     def _blobs(self, checksums: Iterable[str]) -> dict[str, Blob]:
-        wanted, found = list(dict.fromkeys(checksums)), {}
-        for some in batches(wanted):
-            rows = Blob.objects.filter(project=self._project, checksum__in=some)
-            rows.update(created_at=self._now)  # As in `scripts.stored`.
-            found.update({str(blob.checksum): blob for blob in rows})
+        wanted = list(dict.fromkeys(checksums))
+        found = find_blobs(self._project, wanted, self._now)
         if self._asked.dry_run:
             self.missing = [checksum for checksum in wanted if checksum not in found]
             # Stand-ins, until the rollback.

@@ -8,7 +8,6 @@ from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.definitions import scripts
 from tickwork.core.models import (
     AdminLink,
-    Blob,
     Definition,
     IdempotencyKey,
     Presence,
@@ -17,6 +16,7 @@ from tickwork.core.models import (
     Service,
 )
 from tickwork.core.projects import storage
+from tickwork.core.store import cleanup
 from tickwork.core.submitting.idempotency import KEYS_KEPT_FOR
 
 # No upload takes this long, and no silent monitor or web node is of interest for longer.
@@ -34,9 +34,9 @@ def tidy(now: datetime) -> None:
     drafts = Script.objects.filter(name__startswith="test-run.", project__presence=Presence.HERE)
     for draft in drafts.select_related("project"):
         _drop_if_spent(draft, now)
-    _drop_abandoned_uploads(now)
     storage.finish_counting()
     shards.keep_room()
+    cleanup.collect(now)
 
 
 @transactional
@@ -54,11 +54,3 @@ def _drop_if_spent(draft: Script, now: datetime) -> None:
     if not any(rows.exists() for rows in reasons_to_keep):
         draft.versions.all().delete()
         Script.objects.filter(pk=draft.pk).delete()
-
-
-def _drop_abandoned_uploads(now: datetime) -> None:
-    """Those that broke off, and those whose form was refused."""
-    old = Blob.objects.filter(created_at__lt=now - ABANDONED_AFTER)
-    for blob in old.filter(scriptversion=None, project__presence=Presence.HERE):
-        if old.filter(pk=blob.pk).update(checksum=None):  # Else it has just been uploaded again.
-            scripts.discard(blob)

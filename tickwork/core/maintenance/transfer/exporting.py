@@ -10,7 +10,7 @@ from django.db import Error, connection
 from tickwork.common import names
 from tickwork.common.errors import Conflict
 from tickwork.core.cluster import forwarding
-from tickwork.core.db.database import transactional
+from tickwork.core.db.database import then_resting, transactional
 from tickwork.core.maintenance.backup import archive
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.retention import sweeping
@@ -23,7 +23,6 @@ from tickwork.core.maintenance.transfer import (
     removal,
     stages,
 )
-from tickwork.core.maintenance.transfer.paging import then_resting
 from tickwork.core.models import Attempt, Forward, Member, Move, MoveStage, Project, Run, Token
 
 

@@ -12,13 +12,12 @@ from tickwork.common.errors import Conflict
 from tickwork.core.alerts.endings import task_subject, work_subject
 from tickwork.core.alerts.incidents import first_release_key
 from tickwork.core.db.clock import database_now
-from tickwork.core.db.database import batches
+from tickwork.core.db.database import batches, then_resting
 from tickwork.core.maintenance.backup import keys
 from tickwork.core.maintenance.backup.archive import Heading, Row
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.transfer import parts
 from tickwork.core.maintenance.transfer.manifest import Manifest
-from tickwork.core.maintenance.transfer.paging import then_resting
 from tickwork.core.models import (
     Alert,
     Attempt,

@@ -1,11 +1,8 @@
-"""Walking any number of rows in short queries, and writing them in short transactions."""
+"""Walking any number of rows in short queries."""
 
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
-from django.db import connection
 from django.db.models import QuerySet
 
 from tickwork.core.db.database import BATCH_SIZE
@@ -24,12 +21,3 @@ def pages(rows: QuerySet[Any], order: Sequence[str] = ("pk",)) -> Iterator[list[
         while last and len(page) < BATCH_SIZE:
             column, value = last.popitem()
             page += places.filter(**last, **{f"{column}__gt": value})[: BATCH_SIZE - len(page)]
-
-
-@contextmanager
-def then_resting() -> Iterator[None]:
-    """For one of many transactions. SQLite's one lock is left to the others for as long again."""
-    began = time.monotonic()
-    yield
-    if connection.vendor != "mysql":
-        time.sleep(time.monotonic() - began)

@@ -1,9 +1,9 @@
 """Removing a hidden copy of a project. It can be interrupted and repeated."""
 
-from tickwork.core.db.database import transactional
+from tickwork.core.db.database import then_resting, transactional
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.transfer import parts, stages
-from tickwork.core.maintenance.transfer.paging import pages, then_resting
+from tickwork.core.maintenance.transfer.paging import pages
 from tickwork.core.models import Limit, Move
 
 

@@ -27,6 +27,7 @@ from tickwork.core.reports.statistics import rolling
 NOT_MOVED = {
     "in the file's head": "Project Member User Identity Authenticator RecoveryCode",
     "made again in the target": "QueueEntry QueueTurn Storage Sweep SparedLog",
+    "the bucket's own": "LooseObject",
     "a link to the old address": "Invitation",
     "the installation's": """
         AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service

@@ -1,0 +1,82 @@
+"""Storing content, and coming to refer to it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import IO
+
+from django.db import Error, IntegrityError
+
+from tickwork.common.errors import Conflict
+from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.models import Blob, Project
+from tickwork.core.projects import storage
+from tickwork.core.store import cleanup, content
+from tickwork.core.store.content import read
+
+__all__ = ["begin", "complete", "find", "hold", "put", "read"]
+
+
+def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
+    """Store a seekable file's content, unless the project has it already. Raises `OverQuota`.
+
+    Call it outside a transaction. The blob stays for a day, and then as long as a row refers to it.
+    """
+    checksum = content.checksum_of(_parts(file))
+    if known := find(project, [checksum], now).get(checksum):
+        return known
+    blob = begin(project, file.tell(), now)
+    try:
+        content.write(blob, checksum, _parts(file))
+    except Exception:
+        with suppress(Error):  # Else it counts against the quota until it is collected.
+            cleanup.discard(blob.pk)
+        raise
+    return complete(blob, checksum, now)
+
+
+def _parts(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(lambda: file.read(content.PART_BYTES), b"")
+
+
+@retrying
+def _renewed(project_id: int, checksums: Collection[str], now: datetime) -> list[Blob]:
+    rows = Blob.objects.filter(project=project_id, checksum__in=checksums)
+    rows.update(created_at=now)
+    return list(rows)
+
+
+def find(project: Project, checksums: Iterable[str], now: datetime) -> dict[str, Blob]:
+    """Those that the project has. Each then stays for another day, as after `put`."""
+    return {
+        str(blob.checksum): blob
+        for some in batches(list(dict.fromkeys(checksums)))
+        for blob in _renewed(project.pk, some, now)
+    }
+
+
+def hold(blobs: Iterable[Blob], now: datetime) -> None:
+    """Call in the transaction that inserts rows which refer to these. It locks out `cleanup`."""
+    for ids in batches(sorted({blob.pk for blob in blobs})):
+        whole = Blob.objects.filter(pk__in=ids, checksum__isnull=False)
+        if whole.update(created_at=now) < len(ids):
+            raise Conflict("A file with this content has just been deleted. Upload it again.")
+
+
+@transactional
+def begin(project: Project, size: int, now: datetime) -> Blob:
+    """A blob with no content yet, which counts against the quota."""
+    storage.reserve(project, size)
+    return Blob.objects.create(project=project, size=size, created_at=now)
+
+
+def complete(blob: Blob, checksum: str, now: datetime) -> Blob:
+    """Let it come into use. Return another, if the same content was stored meanwhile."""
+    try:
+        retrying(Blob.objects.filter(pk=blob.pk).update)(checksum=checksum)
+    except IntegrityError:
+        cleanup.discard(blob.pk)
+    if not (found := _renewed(blob.project_id, [checksum], now)):
+        raise Conflict("A file with this content has just been deleted. Upload it again.")
+    return found[0]

@@ -1,0 +1,121 @@
+"""Deleting content. A blob is needed while a row of any table protects it with a foreign key.
+
+A blob first loses its checksum, under the lock that `blobs.hold` takes, and so cannot come into
+use. Its parts, its row and its object follow, and any of those steps can be repeated.
+"""
+
+import logging
+from collections.abc import Collection, Iterable
+from contextlib import nullcontext
+from datetime import datetime, timedelta
+
+from django.db import models, transaction
+from django.db.models import Exists, OuterRef, QuerySet
+
+from tickwork.core.db.clock import database_now
+from tickwork.core.db.database import BATCH_SIZE, BucketOutage, batches, retrying, transactional
+from tickwork.core.db.erasing import erasing
+from tickwork.core.models import Blob, LooseObject, Presence
+from tickwork.core.projects import storage
+from tickwork.core.store import bucket, content
+
+logger = logging.getLogger(__name__)
+
+
+def release(blob_ids: Iterable[int], *, erase: bool = False) -> None:
+    """Call in the transaction that deleted rows: what they alone needed goes after its commit.
+
+    With `erase`, no trace is left where that can be helped, as the content may be a password.
+    """
+    retired = [
+        pk
+        for ids in batches(sorted(set(blob_ids)))
+        for pk in _retire(Blob.objects.filter(pk__in=ids))
+    ]
+
+    def discard_all() -> None:
+        with erasing() if erase else nullcontext():
+            for pk in retired:
+                discard(pk, keep_object_for=timedelta(0) if erase else content.GRACE)
+        if erase:
+            delete_loose_objects(database_now())
+
+    if retired:
+        transaction.on_commit(discard_all, robust=True)  # What is left, `collect` finds.
+
+
+def collect(now: datetime) -> None:
+    """Delete what broke off, was never used, or is no longer needed."""
+    old = Blob.objects.filter(created_at__lt=now - content.GRACE)
+    after = 0
+    while ids := _ids_after(after):
+        for pk in _retire_among(old, ids):
+            discard(pk)
+        after = ids[-1]
+    delete_loose_objects(now)
+
+
+@retrying
+def _ids_after(pk: int) -> list[int]:
+    later = Blob.objects.filter(pk__gt=pk).order_by("pk")
+    return list(later.values_list("pk", flat=True)[:BATCH_SIZE])
+
+
+@retrying
+def _retire_among(old: QuerySet[Blob], ids: list[int]) -> list[int]:
+    """Most are needed, and for those nothing is locked."""
+    unneeded = _unneeded(old.filter(pk__in=ids, project__presence=Presence.HERE))
+    return _retire(old.filter(pk__in=unneeded)) if unneeded else []
+
+
+@transactional
+def _retire(blobs: QuerySet[Blob]) -> list[int]:
+    locked = list(blobs.order_by("pk").select_for_update().values_list("pk", flat=True))
+    # In a later statement, which sees the rows of whoever held the lock before.
+    if unneeded := _unneeded(Blob.objects.filter(pk__in=locked)):
+        Blob.objects.filter(pk__in=unneeded).update(checksum=None)
+    return unneeded
+
+
+def _unneeded(blobs: QuerySet[Blob]) -> list[int]:
+    for link in Blob._meta.get_fields(include_hidden=True):
+        if isinstance(link, models.ManyToOneRel) and link.on_delete is models.PROTECT:
+            users = link.field.model._base_manager.filter(**{link.field.name: OuterRef("pk")})
+            blobs = blobs.filter(~Exists(users))
+    return list(blobs.values_list("pk", flat=True))
+
+
+def discard(blob_id: int, *, keep_object_for: timedelta = content.GRACE) -> None:
+    """Delete one that has no checksum."""
+    content.delete_parts(blob_id)
+    _delete_row(blob_id, keep_object_for)
+
+
+@transactional
+def _delete_row(blob_id: int, keep_object_for: timedelta) -> None:
+    # Another monitor may have been first.
+    if blob := Blob.objects.select_for_update().filter(pk=blob_id).first():
+        loosen_objects([blob_id], keep_object_for)
+        blob.delete()
+        storage.release(blob.project_id, blob.size)
+
+
+def loosen_objects(blob_ids: Collection[int], keep_for: timedelta = content.GRACE) -> None:
+    """Call in the transaction that deletes the blobs' rows."""
+    in_bucket = Blob.objects.filter(pk__in=blob_ids).exclude(bucket_key="")
+    if keys := list(in_bucket.values_list("bucket_key", flat=True)):
+        delete_at = database_now() + keep_for
+        LooseObject.objects.bulk_create(
+            LooseObject(bucket_key=key, delete_at=delete_at) for key in keys
+        )
+
+
+def delete_loose_objects(now: datetime) -> None:
+    due = LooseObject.objects.filter(delete_at__lte=now).order_by("delete_at")
+    try:
+        while batch := retrying(lambda: list(due[:BATCH_SIZE]))():
+            for loose in batch:
+                bucket.delete(loose.bucket_key)
+                retrying(LooseObject.objects.filter(pk=loose.pk).delete)()
+    except BucketOutage as outage:
+        logger.warning("Deleting from the bucket must wait. %s", outage)
