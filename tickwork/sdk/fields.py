@@ -63,6 +63,7 @@ class Defaults(TypedDict, total=False):
     env: Mapping[str, str]
     secrets: Sequence[str]
     stdin: str | None
+    bundle: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -96,6 +97,7 @@ class StepFields(TypedDict, total=False):
     env: Mapping[str, str]
     secrets: Sequence[str]
     stdin: str | None
+    bundle: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -134,6 +136,7 @@ class TaskFields(TypedDict, total=False):
     env: Mapping[str, str]
     secrets: Sequence[str]
     stdin: str | None
+    bundle: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -179,6 +182,7 @@ class WorkflowFields(TypedDict, total=False):
     env: Mapping[str, str]
     secrets: Sequence[str]
     stdin: str | None
+    bundle: str | None
     workdir: str | None
     user: str | None
     max_log: int

@@ -127,10 +127,15 @@ class RunOptions(BaseModel):
     stdin: str | None = Field(
         None, max_length=MAX_DEFINITION_BYTES, description="Text for standard input."
     )
+    bundle: Name | None = Field(
+        None,
+        description="The bundle, in a private copy of which it starts. In a file, also the path "
+        "of a folder or an archive.",
+    )
     workdir: Pasted | None = Field(
         None,
-        description="An absolute path, `~` or `~/PATH`. By default an empty folder, "
-        "cleared afterwards.",
+        description="An absolute path, `~` or `~/PATH`. By default an empty folder or the "
+        "bundle's copy, cleared afterwards.",
     )
     user: UserName | None = Field(
         None, description="The OS user. By default the project's, or else the trigger's default."
@@ -162,6 +167,11 @@ class Job(RunOptions, Routine):
         return [kind for kind in ROUTINES if getattr(self, kind) is not None]
 
     @property
+    def bundle_name(self) -> str | None:
+        """A built-in routine reads no files, so it does without a bundle that it inherits."""
+        return None if self.built_in else self.bundle
+
+    @property
     def secret_names(self) -> list[str]:
         """Every secret that a run of this needs."""
         of_routine = self.built_in.secret_names if self.built_in else []
@@ -189,6 +199,7 @@ class Job(RunOptions, Routine):
             return
         unused = {
             "stdin": bool(self.stdin),
+            "bundle": bool(self.bundle),
             "success_codes": self.success_codes != [0],
             "pause_mode": self.pause_mode == "checkpoint",
         }

@@ -55,6 +55,12 @@ class Work(Job):
         inherited = graph.inheritance(self, self.defaults)
         return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
 
+    @property
+    def bundle_names(self) -> set[str]:
+        """Its own and its steps'. Quicker than `step_jobs`, as each start of a workflow asks."""
+        givers = [self, self.defaults, *(self.steps or [])]
+        return {giver.bundle for giver in givers if giver and giver.bundle}
+
     def problems(self) -> Problems:
         # The later checks read all that the steps inherit, which must first be bounded and sound.
         yield from (

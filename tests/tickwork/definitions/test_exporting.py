@@ -42,7 +42,8 @@ def by_key(values):
 
 def without_conflicts(fields):
     """Saving refuses a field that the others would leave without effect."""
-    unused = {"stdin", "success_codes"} if fields.keys() & {"http", "sql", "celery"} else set()
+    is_built_in = fields.keys() & {"http", "sql", "celery"}
+    unused = {"stdin", "success_codes", "bundle"} if is_built_in else set()
     if fields.get("concurrency", 1) is None:
         unused.add("overlap")
     return {name: value for name, value in fields.items() if name not in unused}
@@ -69,6 +70,7 @@ OPTIONS = {
     "stdin": st.none() | TEXT,
     "workdir": TEXT.map("/".__add__),
     "user": NAME,
+    "bundle": NAME,
     "max_log": st.integers(1024, 10**9),
     "cpus": st.none() | st.sampled_from([0.25, 1, 16]),
     "memory": st.none() | st.integers(2**24, 2**40),

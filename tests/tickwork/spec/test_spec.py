@@ -57,6 +57,7 @@ def test_every_field_has_its_documented_default():
         "stop_grace": 10,
         "background": "auto",
         "system_env": False,
+        "bundle": None,
         "retries": 0,
         "retry_delay": 10,
         "retry_max_delay": 3600,

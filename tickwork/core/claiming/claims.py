@@ -1,7 +1,7 @@
 """A node takes ready runs, a batch at a time. A claim never waits for another claim.
 
-It sends at most 15 statements, however many projects, tasks, locks and quotas there are. Where it
-would need more, it takes what is certain and sets `ClaimState.stopped_short`.
+It sends at most 15 statements and two for bundles, however many projects, tasks, locks and quotas
+there are. Where it would need more, it takes what is certain and sets `ClaimState.stopped_short`.
 """
 
 import secrets
@@ -40,6 +40,7 @@ def claim(
     """Open up to `room` attempts. The caller starts them, then releases the Redis locks."""
     attempts = _take(request, room, redis_locks, now, of_parents=False)
     pins.choose_scripts(attempts)
+    pins.record_bundles(attempts)
     for attempt in attempts:
         attempt.node_id = request.session_id.node_id
     bulk.insert(attempts)

@@ -1,4 +1,4 @@
-"""What a definition names in its project: scripts, secrets, calendars and other tasks.
+"""What a definition names in its project: scripts, bundles, secrets, calendars and tasks.
 
 Whoever checks or removes one of these holds the lock of the project's row.
 """
@@ -9,11 +9,10 @@ from typing import Any
 
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.models import Calendar, Need, Needed, Project, Script, Secret, Task
+from tickwork.core.models import Bundle, Calendar, Need, Needed, Project, Script, Secret, Task
 from tickwork.core.projects import allowances, grants
 from tickwork.spec import params
 from tickwork.spec import steps as graph
-from tickwork.spec.kinds import RunKind
 from tickwork.spec.params import Declarations
 from tickwork.spec.run_options import Problems
 from tickwork.spec.task import TaskSpec, refuse
@@ -24,6 +23,7 @@ Names = dict[Needed, set[str]]
 
 _KINDS: dict[Needed, tuple[Any, str, str]] = {
     Needed.SCRIPT: (Script.objects, "script", " Upload it first."),
+    Needed.BUNDLE: (Bundle.objects, "bundle", " Upload it first."),
     Needed.SECRET: (Secret.objects, "secrets", " Set it first."),
     Needed.CALENDAR: (Calendar.objects, "calendars", ""),
     Needed.TASK: (Task.objects.existing(), "steps", ""),
@@ -34,6 +34,7 @@ def of(spec: TaskSpec) -> Names:
     jobs = [spec, *spec.step_jobs().values()]
     return {
         Needed.SCRIPT: {job.script for job in jobs if job.script},
+        Needed.BUNDLE: spec.bundle_names,
         Needed.SECRET: {name for job in jobs for name in job.secret_names},
         Needed.CALENDAR: set(spec.calendars),
         Needed.TASK: {step.task for step in spec.steps or [] if step.task},
@@ -84,8 +85,9 @@ class Catalog:
         for kind, names in needed.items():
             if missing := names - self._present[kind]:
                 _, field, advice = _KINDS[kind]
-                is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
-                field = "steps" if is_workflow and kind == Needed.SCRIPT else field
+                if kind in (Needed.SCRIPT, Needed.BUNDLE) and getattr(spec, field) != min(missing):
+                    is_default = getattr(spec.defaults, field, None) == min(missing)
+                    field = "defaults" if is_default else "steps"
                 yield field, f"There is no {kind} named {min(missing)!r}.{advice}"
 
 

@@ -201,6 +201,70 @@ class Migration(migrations.Migration):
             name="tasks",
             field=models.JSONField(null=True),
         ),
+        migrations.AlterField(
+            model_name="need",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("task", "Task"),
+                    ("script", "Script"),
+                    ("bundle", "Bundle"),
+                    ("secret", "Secret"),
+                    ("calendar", "Calendar"),
+                ],
+                max_length=16,
+            ),
+        ),
+        migrations.CreateModel(
+            name="Bundle",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("latest", models.PositiveIntegerField(default=0)),
+                ("applied_digest", models.CharField(default="", max_length=64)),
+                ("deleted_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="tickwork.project"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BundleVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                ("files", models.PositiveIntegerField()),
+                ("size", models.PositiveBigIntegerField()),
+                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("by_superuser", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "bundle",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="versions",
+                        to="tickwork.bundle",
+                    ),
+                ),
+            ],
+        ),
         migrations.CreateModel(
             name="Agent",
             fields=[
@@ -274,12 +338,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "indexes": [
-                    models.Index(fields=["project", "task"], name="open_failures_of_task"),
-                    models.Index(fields=["project", "due_at"], name="open_failures_by_due_time"),
-                ],
-            },
         ),
         migrations.CreateModel(
             name="Pin",
@@ -296,6 +354,7 @@ class Migration(migrations.Migration):
                         choices=[
                             ("task", "Task"),
                             ("script", "Script"),
+                            ("bundle", "Bundle"),
                             ("secret", "Secret"),
                             ("calendar", "Calendar"),
                         ],
@@ -303,6 +362,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                (
+                    "bundle_version",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.bundleversion",
+                    ),
+                ),
                 (
                     "definition",
                     models.ForeignKey(
@@ -336,10 +405,107 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
-            options={
-                "constraints": [
-                    models.UniqueConstraint(fields=("run", "kind", "name"), name="pin_once")
-                ],
-            },
+        ),
+        migrations.CreateModel(
+            name="Tree",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                ("files", models.PositiveIntegerField()),
+                ("size", models.PositiveBigIntegerField()),
+                ("renewed_at", models.DateTimeField()),
+                (
+                    "manifest",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tickwork.blob",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddField(
+            model_name="bundleversion",
+            name="tree",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="versions",
+                to="tickwork.tree",
+            ),
+        ),
+        migrations.CreateModel(
+            name="TreePack",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "blob",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tickwork.blob",
+                    ),
+                ),
+                (
+                    "tree",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="packs",
+                        to="tickwork.tree",
+                    ),
+                ),
+            ],
+        ),
+        migrations.AddConstraint(
+            model_name="bundle",
+            constraint=models.UniqueConstraint(fields=("project", "name"), name="bundle_name_once"),
+        ),
+        migrations.AddIndex(
+            model_name="openfailure",
+            index=models.Index(fields=["project", "task"], name="open_failures_of_task"),
+        ),
+        migrations.AddIndex(
+            model_name="openfailure",
+            index=models.Index(fields=["project", "due_at"], name="open_failures_by_due_time"),
+        ),
+        migrations.AddConstraint(
+            model_name="pin",
+            constraint=models.UniqueConstraint(fields=("run", "kind", "name"), name="pin_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="tree",
+            constraint=models.UniqueConstraint(fields=("project", "digest"), name="tree_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="bundleversion",
+            constraint=models.UniqueConstraint(
+                fields=("bundle", "number"), name="bundle_version_once"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="treepack",
+            constraint=models.UniqueConstraint(fields=("tree", "blob"), name="tree_pack_once"),
         ),
     ]

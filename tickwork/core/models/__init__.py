@@ -5,6 +5,7 @@ from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.blobs import Blob, BlobPart, LooseObject
+from tickwork.core.models.bundles import Bundle, BundleVersion, Tree, TreePack
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.links import Invitation, ResetLink
@@ -49,6 +50,8 @@ __all__ = [
     "AuditEntry",
     "Blob",
     "BlobPart",
+    "Bundle",
+    "BundleVersion",
     "Calendar",
     "Cause",
     "Channel",
@@ -113,6 +116,8 @@ __all__ = [
     "Task",
     "Token",
     "Total",
+    "Tree",
+    "TreePack",
     "Upstream",
     "Via",
     "Wanted",

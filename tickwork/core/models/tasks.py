@@ -156,6 +156,7 @@ class Tag(models.Model):
 class Needed(models.TextChoices):
     TASK = "task"
     SCRIPT = "script"
+    BUNDLE = "bundle"
     SECRET = "secret"
     CALENDAR = "calendar"
 

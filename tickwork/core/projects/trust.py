@@ -1,6 +1,6 @@
 """What may run on a node that cannot keep a task from the installation: a superuser's work alone.
 
-That is a definition which a superuser saved, with a script that a superuser uploaded.
+That is a definition which a superuser saved, with a script and a bundle that one uploaded.
 """
 
 from collections.abc import Collection
@@ -10,11 +10,14 @@ from django.contrib.auth.models import User
 from tickwork.common.errors import Unstartable
 from tickwork.core.models import (
     Attempt,
+    BundleVersion,
     Definition,
     ScriptVersion,
     Token,
 )
+from tickwork.core.sql import bundles as bundle_sql
 from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql.queue import Suspect
 
 
 def objections(definition_ids: Collection[int]) -> dict[int, str]:
@@ -25,24 +28,41 @@ def objections(definition_ids: Collection[int]) -> dict[int, str]:
         script__name__in={each.spec.script for each in definitions} - {None},
     )
     scripts = {(each.script.project_id, each.script.name): each for each in versions}
+    latest = BundleVersion.objects.current().filter(
+        bundle__project__in={each.project_id for each in definitions},
+        bundle__name__in={each.spec.bundle_name for each in definitions} - {None},
+    )
+    bundles = {(each.bundle.project_id, each.bundle.name): each for each in latest}
     return {
-        each.pk: _objection(each, scripts.get((each.project_id, each.spec.script or "")))
+        each.pk: _objection(
+            each,
+            scripts.get((each.project_id, each.spec.script or "")),
+            bundles.get((each.project_id, each.spec.bundle_name or "")),
+        )
         for each in definitions
     }
 
 
-def _objection(definition: Definition, script: ScriptVersion | None) -> str:
+def _objection(
+    definition: Definition, script: ScriptVersion | None, bundle: BundleVersion | None
+) -> str:
     if not definition.by_superuser:
         return f"{definition.author} defined it"
     if script and not script.by_superuser:
         return f"{script.author} uploaded its script"
+    if bundle and not bundle.by_superuser:
+        return f"{bundle.author} uploaded its bundle"
     return ""
 
 
-def claimable_definitions(found: Collection[tuple[Definition, str | None]]) -> list[int]:
-    """Of `queue_sql.superusers_definitions`, those that run no script of someone else's."""
-    refused = {each.pk for each, script in found if script and each.spec.script == script}
-    return sorted({each.pk for each, _ in found} - refused)
+def claimable_definitions(found: Collection[Suspect]) -> list[int]:
+    """Of `queue_sql.superusers_definitions`, those that run no file of someone else's."""
+    refused = {
+        each.pk
+        for each, script, bundle in found
+        if (script and each.spec.script == script) or (bundle and each.spec.bundle_name == bundle)
+    }
+    return sorted({each.pk for each, _, _ in found} - refused)
 
 
 def explain(objection: str, node: str) -> str:
@@ -50,8 +70,9 @@ def explain(objection: str, node: str) -> str:
 
 
 def require(attempt: Attempt) -> None:
-    """Again at the start: its script may be an earlier version, or have just been replaced."""
-    if objection := _objection(attempt.run.definition, attempt.script_version):
+    """Again at the start: its files may be an earlier version, or have just been replaced."""
+    run = attempt.run
+    if objection := _objection(run.definition, attempt.script_version, bundle_sql.of_run(run)):
         raise Unstartable(explain(objection, "this node"))
 
 

@@ -1,7 +1,7 @@
 """A run, with all its steps and retries, uses the versions that stood when it started.
 
-The outermost workflow or broadcast has a `Pin` for each script and task that it can reach. A run
-that stands alone needs none, as its first attempt names the version.
+The outermost workflow or broadcast has a `Pin` for each script, bundle and task that it can reach.
+A run that stands alone has one only for its bundle, as its first attempt names its script.
 """
 
 from collections.abc import Collection, Sequence
@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 
 from tickwork.core.models import Attempt, Definition, Needed, Pin, Run, Task
 from tickwork.core.sql import bulk
+from tickwork.core.sql import bundles as bundle_sql
 from tickwork.core.sql import scripts as script_sql
 from tickwork.core.sql.batch import Batch
 from tickwork.spec.task import TaskSpec
@@ -18,7 +19,8 @@ from tickwork.spec.task import TaskSpec
 def record(run: Run) -> None:
     """Pin the present versions for a locked parent run, unless it or its workflow has done so."""
     scripts, called = named_by(run.definition.spec)
-    if run.parent_id or not (scripts or called) or Pin.objects.filter(run=run).exists():
+    bundles = run.definition.spec.bundle_names
+    if run.parent_id or not (scripts or bundles or called) or Pin.objects.filter(run=run).exists():
         return
     pins, seen = [], set(called)
     while called:
@@ -28,13 +30,33 @@ def record(run: Run) -> None:
             pins.append(Pin(run=run, kind=Needed.TASK, name=task.name, definition=task.definition))
             its_scripts, its_tasks = named_by(task.spec)
             scripts |= its_scripts
+            bundles |= task.spec.bundle_names
             called |= its_tasks - seen
             seen |= its_tasks
     pins += [
         Pin(run=run, kind=Needed.SCRIPT, name=version.script.name, script_version=version)
         for _, version in script_sql.latest([run.project_id], scripts).fetch()
     ]
-    bulk.insert(pins)
+    bulk.insert(pins + _of_bundles([(run, name) for name in sorted(bundles)]))
+
+
+def record_bundles(attempts: Sequence[Attempt]) -> None:
+    """Pin the bundle of each run that stands alone, at its first attempt."""
+    runs = [each.run for each in attempts if each.number == 1 and not each.run.parent_id]
+    wanted = [(run, name) for run in runs if (name := run.definition.spec.bundle_name)]
+    bulk.insert(_of_bundles(wanted))
+
+
+def _of_bundles(wanted: Sequence[tuple[Run, str]]) -> list[Pin]:
+    if not wanted:
+        return []
+    projects, names = {run.project_id for run, _ in wanted}, {name for _, name in wanted}
+    latest = dict(bundle_sql.latest(projects, names).fetch())
+    return [
+        Pin(run=run, kind=Needed.BUNDLE, name=name, bundle_version_id=version_id)
+        for run, name in wanted
+        if (version_id := latest.get((run.project_id, name)))
+    ]
 
 
 def named_by(spec: TaskSpec) -> tuple[set[str], set[str]]:
@@ -80,7 +102,7 @@ def _script(run: Run) -> str:
     return run.definition.spec.script or ""
 
 
-def of_unfinished_runs(project_id: int) -> QuerySet[Pin]:
-    """The pins of scripts that a step may yet need."""
+def of_unfinished_runs(project_id: int, kind: Needed = Needed.SCRIPT) -> QuerySet[Pin]:
+    """The pins that a step or a retry may yet need."""
     started = Run.objects.unfinished().filter(project=project_id, parent=None, attempt_count__gt=0)
-    return Pin.objects.filter(run__in=started, kind=Needed.SCRIPT, script_version__isnull=False)
+    return Pin.objects.filter(run__in=started, kind=kind)

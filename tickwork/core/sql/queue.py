@@ -96,8 +96,12 @@ def any_ready(targets: Sequence[str], users: Sequence[str]) -> bool:
     return bool(fetch(sql, *targets, *users))
 
 
-def superusers_definitions(targets: Sequence[str]) -> Query[tuple[Definition, str | None]]:
-    """Those of ready runs, each once for every script of someone else's that its text mentions."""
+# With a script and a bundle of someone else's that its text mentions.
+Suspect = tuple[Definition, str | None, str | None]
+
+
+def superusers_definitions(targets: Sequence[str]) -> Query[Suspect]:
+    """Those of ready runs. One that mentions several scripts or bundles comes several times."""
     shape = shape_of(Definition)
     ready = (
         f"SELECT DISTINCT r.definition_id FROM {entries_by('claim_order')} {ordered_join()} "
@@ -109,10 +113,13 @@ def superusers_definitions(targets: Sequence[str]) -> Query[tuple[Definition, st
         "LEFT JOIN tickwork_script s ON s.project_id = d.project_id AND INSTR(d.json, s.name) "
         "AND EXISTS (SELECT 1 FROM tickwork_scriptversion v WHERE v.script_id = s.id "
         "AND v.number = s.latest AND v.deleted_at IS NULL AND NOT v.by_superuser) "
+        "LEFT JOIN tickwork_bundle b ON b.project_id = d.project_id AND INSTR(d.json, b.name) "
+        "AND EXISTS (SELECT 1 FROM tickwork_bundleversion w WHERE w.bundle_id = b.id "
+        "AND w.number = b.latest AND b.deleted_at IS NULL AND NOT w.by_superuser) "
         "WHERE d.by_superuser"
     )
-    columns = *shape.columns_of("d"), "s.name AS script"
-    return Query(columns, source, lambda row: (shape.read(row[:-1]), row[-1]), targets)
+    columns = *shape.columns_of("d"), "s.name AS script", "b.name AS bundle"
+    return Query(columns, source, lambda row: (shape.read(row[:-2]), row[-2], row[-1]), targets)
 
 
 def front(project_id: int, count: int, only: Collection[int] | None) -> Query[Ready]:

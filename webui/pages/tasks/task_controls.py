@@ -77,6 +77,13 @@ MAIN = (
         "Optional: the words before the script, such as java -Xmx4g -jar.",
         code=True,
     ),
+    Control(
+        "bundle",
+        "Bundle",
+        "Optional. A run starts in a private copy of its latest version.",
+        kind="select",
+        wide=True,
+    ),
     *(control for routine in PARTS.values() for control in routine.controls),
     code_box(
         "steps",

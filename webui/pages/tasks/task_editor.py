@@ -12,7 +12,7 @@ from tickwork.common import names
 from tickwork.common.errors import Invalid, NotFound, Outdated
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import scripts, tasks
-from tickwork.core.models import Blob, Secret, Task
+from tickwork.core.models import Blob, Bundle, Secret, Task
 from tickwork.core.projects.visibility import Visibility
 from tickwork.schedules import zone_names
 from tickwork.spec.task import TaskSpec
@@ -86,6 +86,8 @@ def _first_texts(request: PageRequest, task: Task | None, stored: TaskSpec) -> d
     else:
         script = request.GET.get("script", "")
         texts.update(routine="script" if script else "upload", script=script, schedule="cron")
+        if bundle := request.GET.get("bundle"):
+            texts.update(routine="command", bundle=bundle)
         texts["timezone"] = timezone.get_current_timezone_name()
     return texts
 
@@ -211,6 +213,7 @@ def _choices(request: PageRequest) -> dict[str, Choices]:
     visibility = Visibility.of(request.project)
     known = {
         "script": scripts.listed(request.project).values_list("script__name", flat=True),
+        "bundle": Bundle.objects.filter(project=request.project).values_list("name", flat=True),
         "group": visibility.groups().values_list("name", flat=True),
         "node": visibility.nodes().values_list("name", flat=True),
         "timezone": zone_names(),
@@ -218,4 +221,5 @@ def _choices(request: PageRequest) -> dict[str, Choices]:
     }
     choices = {key: [(name, name) for name in sorted(names)] for key, names in known.items()}
     prompt = "Choose a script" if choices["script"] else "No script is stored yet"
-    return {**choices, "script": [("", prompt), *choices["script"]]}
+    blanks = {"script": prompt, "bundle": "None"}
+    return {**choices, **{key: [("", label), *choices[key]] for key, label in blanks.items()}}

@@ -20,11 +20,11 @@ ROUTINE_KINDS = (*ROUTINES, "steps")
 # The controls that go with each position of the form's two switches. The others are hidden.
 SWITCHED = {
     ROUTINE.name: {
-        "upload": {"args", "interpreter"},
-        "script": {"script", "args", "interpreter"},
-        "command": {"command", "shell"},
+        "upload": {"args", "interpreter", "bundle"},
+        "script": {"script", "args", "interpreter", "bundle"},
+        "command": {"command", "shell", "bundle"},
         **{kind: {kind, *(each.name for each in part.controls)} for kind, part in PARTS.items()},
-        "steps": {"steps", "defaults"},
+        "steps": {"steps", "defaults", "bundle"},
     },
     SCHEDULE.name: {"cron": {"cron", "dialect"}, "every": {"every"}, "at": {"at"}, "none": set()},
 }

@@ -39,6 +39,7 @@ def _under(parent: Part, model: type[Model], link: str, *order: str) -> Part:
 
 
 _BLOBS, _SCRIPTS, _ALERTS = Part(models.Blob), Part(models.Script), Part(models.Alert)
+_TREES, _BUNDLES = Part(models.Tree), Part(models.Bundle)
 TASKS, RUNS = Part(models.Task, order=("name",)), Part(models.Run)
 _ATTEMPTS = _under(RUNS, models.Attempt, "run", "number")
 
@@ -50,6 +51,10 @@ MOVED = [
     _under(_BLOBS, models.BlobPart, "blob", "number"),
     _SCRIPTS,
     _under(_SCRIPTS, models.ScriptVersion, "script", "number"),
+    _TREES,
+    _under(_TREES, models.TreePack, "tree", "blob_id"),
+    _BUNDLES,
+    _under(_BUNDLES, models.BundleVersion, "bundle", "number"),
     Part(models.Definition, only=Q(workflow=None)),
     Part(models.Definition, only=~Q(workflow=None)),
     Part(models.Limit, TASKS, "task"),
