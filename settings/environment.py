@@ -211,6 +211,14 @@ def timing() -> Timing:
     return Timing(heartbeat, lease, max_silence)
 
 
+def agent_timing() -> Timing:
+    """An agent has no second heartbeat, so nothing extends its lease."""
+    lease = seconds("TICKWORK_AGENT_LEASE", 30)
+    if lease < 1:
+        raise ImproperlyConfigured(f"TICKWORK_AGENT_LEASE ({lease:g}) must be at least 1.")
+    return Timing(heartbeat=min(lease / 6, 10), lease=lease, max_silence=lease)
+
+
 def seconds(name: str, default: float) -> float:
     text = variable(name)
     try:

@@ -16,6 +16,7 @@ VARIABLES = {
     "Web": [
         ("PUBLIC_URL", "The console's address: `https://cron.example.com`.", "the bound address"),
         ("TRUSTED_PROXIES", "The proxies' addresses or ranges, separated by commas.", ""),
+        ("AGENT_LEASE", "Seconds that an agent's tasks may go on after its last heartbeat.", "30"),
     ],
     "Client commands": [
         ("URL", "The server's address.", "that of the local `up`"),

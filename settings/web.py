@@ -33,6 +33,7 @@ SERVESTATIC_USE_FINDERS = True
 # `tickwork web` replaces these with the names for the address that it is bound to.
 ALLOWED_HOSTS = environment.allowed_hosts()
 
+TICKWORK_AGENT_TIMING = environment.agent_timing()
 TICKWORK_TRUSTED_PROXIES = sign_in.trusted_proxies()
 TICKWORK_OIDC = sign_in.oidc()
 

@@ -1,5 +1,7 @@
 """When a silent node is declared crashed, by the default lease of 15 s and its margin of 3 s."""
 
+from datetime import timedelta
+
 import pytest
 import redis
 from django.db import OperationalError
@@ -11,7 +13,7 @@ from tickwork.core.cluster import redis_beats, services
 from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import nodes
-from tickwork.core.models import Event
+from tickwork.core.models import Event, Node, NodeKind, Role
 
 
 class Vigil:
@@ -19,12 +21,21 @@ class Vigil:
 
     def __init__(self, redis_url=None):
         self.now = 1000.0
+        self._began = database_now() - timedelta(seconds=self.now)
         self.watchdog = Watchdog("m", RedisLink(redis_url, rest=0), lambda: self.now, interval=1)
+
+    def clock(self):
+        return self._began + timedelta(seconds=self.now)
+
+    def web(self, name="web", *, serves_agents=True):
+        """A web node's heartbeat, every other second."""
+        if self.now % 2 == 0:
+            services.beat(Role.WEB, name, self.clock(), serves_agents=serves_agents)
 
     def watch(self, seconds, meanwhile=lambda: None):
         """Return the node's state at the end."""
         for _ in range(seconds):
-            self.watchdog.step(database_now)
+            self.watchdog.step(self.clock)
             meanwhile()
             self.now += 1
         return node().state
@@ -131,3 +142,32 @@ def test_a_monitor_that_cannot_ask_the_nodes_redis_waits_for_max_silence(
 
     assert vigil.watch(304) == "alive"
     assert vigil.watch(1) == "crashed"
+
+
+@pytest.fixture
+def agent(paper):
+    Node.objects.update(kind=NodeKind.AGENT, lease=30, max_silence=30)
+    return paper
+
+
+def test_an_agent_crashes_after_its_lease_and_the_margin_and_never_sooner(agent):
+    vigil = Vigil()
+    vigil.watch(10, meanwhile=lambda: (vigil.web(), beat(agent)))
+
+    assert vigil.watch(37, meanwhile=vigil.web) == "alive"
+    assert vigil.watch(2, meanwhile=vigil.web) == "crashed"
+
+
+@pytest.mark.parametrize("trouble", ["no web node", "one that cannot serve", "a crash loop"])
+def test_time_without_a_gateway_does_not_count_against_an_agent(agent, trouble):
+    vigil = Vigil()
+    meanwhile = {
+        "no web node": lambda: None,
+        "one that cannot serve": lambda: vigil.web(serves_agents=False),
+        "a crash loop": lambda: vigil.web(f"web:{vigil.now}"),
+    }
+    vigil.watch(20, meanwhile=vigil.web)
+
+    assert vigil.watch(60, meanwhile=meanwhile[trouble]) == "alive"
+    assert vigil.watch(18, meanwhile=vigil.web) == "alive"
+    assert vigil.watch(10, meanwhile=vigil.web) == "crashed"

@@ -86,6 +86,15 @@ def test_a_shard_is_a_number_of_two_digits(env, value):
         environment.shard()
 
 
+def test_an_agent_beats_six_times_in_a_lease(env):
+    assert environment.agent_timing() == Timing(5, 30, 30)
+    env(AGENT_LEASE=600)
+    assert environment.agent_timing() == Timing(10, 600, 600)
+    env(AGENT_LEASE=0.5)
+    with pytest.raises(ImproperlyConfigured, match="TICKWORK_AGENT_LEASE"):
+        environment.agent_timing()
+
+
 def test_max_silence_follows_a_longer_lease(env):
     env(HEARTBEAT=0.5, LEASE=600)
     assert environment.timing() == Timing(0.5, 600, 600)

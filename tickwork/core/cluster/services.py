@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
-from tickwork.core.db.database import transactional
+from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Role, Service
 from tickwork.core.sql import compatibility
 
@@ -19,9 +19,12 @@ def default_name() -> str:
 
 
 @transactional
-def beat(role: Role, name: str, now: datetime) -> None:
+def beat(role: Role, name: str, now: datetime, *, serves_agents: bool = False) -> None:
     alive_until = now + timedelta(seconds=settings.TICKWORK_TIMING.lease)
     fields = {"beat_at": now, "alive_until": alive_until}
+    if serves_agents:
+        next_beat_by = timedelta(seconds=2 * settings.TICKWORK_TIMING.heartbeat + 1)
+        fields["serves_agents_until"] = now + next_beat_by
     Service.objects.update_or_create(role=role, name=name, defaults=fields)
     _mismatch_log.note(compatibility.mismatch())
 
@@ -33,3 +36,10 @@ def sign_off(role: Role, name: str) -> None:
 
 def live(role: Role, now: datetime) -> QuerySet[Service]:
     return Service.objects.filter(role=role, alive_until__gt=now)
+
+
+@retrying
+def gateways(now: datetime) -> dict[str, datetime]:
+    """The web nodes that serve agents, each with an instant that changes when it says so again."""
+    serving = Service.objects.filter(serves_agents_until__gt=now)
+    return dict(serving.values_list("name", "serves_agents_until"))

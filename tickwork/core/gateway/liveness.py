@@ -1,4 +1,4 @@
-"""Telling a dead trigger from a live one, by watching its heartbeats and trusting no clock but
+"""Telling a dead node from a live one, by watching its heartbeats and trusting no clock but
 the watcher's own steady one."""
 
 import logging
@@ -8,13 +8,15 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.core.cluster import redis_beats, session
+from tickwork.core.cluster import redis_beats, services, session
 from tickwork.core.cluster.redis_link import RedisLink
 from tickwork.core.db.database import OUTAGES, retrying
 from tickwork.core.gateway import nodes
 from tickwork.core.models import Node, NodeState
 
 logger = logging.getLogger(__name__)
+
+_WATCHED = ("name", "kind", "incarnation", "beats", "lease", "max_silence", "redis_id")
 
 
 def margin(lease: float) -> float:
@@ -35,11 +37,43 @@ class _UnchangedTimer:
 
 
 @dataclass
+class _GatewayTimer:
+    """Counts the time in which agents could have beaten.
+
+    Time counts only once a web node has vouched for it, by beating both before and after.
+    """
+
+    gateways: dict[str, datetime] = field(default_factory=dict)
+    unconfirmed: float = 0.0
+
+    def observe(self, gateways: dict[str, datetime], watched: float) -> float:
+        """Return the seconds that count from now on."""
+        before, self.gateways = self.gateways, gateways
+        is_unbroken = gateways and gateways.keys() == before.keys()
+        self.unconfirmed = self.unconfirmed + watched if is_unbroken else 0.0
+        if gateways == before:
+            return 0.0
+        confirmed, self.unconfirmed = self.unconfirmed, 0.0
+        return confirmed
+
+
+@dataclass
 class _Heartbeats:
     database: _UnchangedTimer = field(default_factory=_UnchangedTimer)
     both: _UnchangedTimer = field(default_factory=_UnchangedTimer)
+    while_served: _UnchangedTimer = field(default_factory=_UnchangedTimer)
 
-    def has_stopped(self, node: Node, beats: redis_beats.Beats | None, watched: float) -> bool:
+    def agent_has_stopped(self, node: Node, watched: float, served: float) -> bool:
+        in_database = (node.incarnation, node.beats)
+        self.database.observe(in_database, watched)
+        # It may include time before the last beat, so alone it would not prove the lease over.
+        self.while_served.observe(in_database, served)
+        silence = min(self.database.seconds, self.while_served.seconds)
+        return silence > node.lease + margin(node.lease)
+
+    def trigger_has_stopped(
+        self, node: Node, beats: redis_beats.Beats | None, watched: float
+    ) -> bool:
         in_database = (node.incarnation, node.beats)
         self.database.observe(in_database, watched)
         if not node.redis_id:
@@ -57,6 +91,7 @@ class Watch:
         self._steady = steady
         self._longest_blink = 2 * interval
         self._heartbeats: dict[int, _Heartbeats] = {}
+        self._gateways = _GatewayTimer()
         self._looked_at: float | None = None
 
     def reset_watch(self) -> None:
@@ -69,15 +104,20 @@ class Watch:
         began = self._steady()
         watched = min(began - (self._looked_at or began), self._longest_blink)
         self.reset_watch()
-        alive = Node.objects.filter(state=NodeState.ALIVE)
+        alive = Node.objects.filter(state=NodeState.ALIVE).only(*_WATCHED)
         found = _fetch(alive.filter(name=only) if only else alive)
         beats = redis_beats.read(self._link) if any(node.redis_id for node in found) else None
+        gateways = services.gateways(now) if any(node.is_agent for node in found) else {}
         self._looked_at = self._steady()
+        served = self._gateways.observe(gateways, watched)
         self._heartbeats = {node.pk: self._heartbeats.get(node.pk, _Heartbeats()) for node in found}
-        silent = [
-            node for node in found if self._heartbeats[node.pk].has_stopped(node, beats, watched)
-        ]
-        return [node for node in silent if _condemn(node, now)]
+
+        def has_stopped(node: Node) -> bool:
+            if node.is_agent:
+                return self._heartbeats[node.pk].agent_has_stopped(node, watched, served)
+            return self._heartbeats[node.pk].trigger_has_stopped(node, beats, watched)
+
+        return [node for node in filter(has_stopped, found) if _condemn(node, now)]
 
 
 @retrying

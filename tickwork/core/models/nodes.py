@@ -137,12 +137,14 @@ class Role(models.TextChoices):
 
 
 class Service(models.Model):
-    """A monitor, a web node or a worker. No guarantee depends on its heartbeat."""
+    """A monitor, a web node or a worker."""
 
     role = models.CharField(max_length=16, choices=Role)
     name = ClippedField(max_length=200)
     beat_at = models.DateTimeField()
     alive_until = models.DateTimeField()
+    # Of a web node. A monitor holds an agent's silence against it only while one serves agents.
+    serves_agents_until = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["role", "name"], name="service_name_once")]
