@@ -40,6 +40,6 @@ def live(role: Role, now: datetime) -> QuerySet[Service]:
 
 @retrying
 def gateways(now: datetime) -> dict[str, datetime]:
-    """The web nodes that serve agents, each with an instant that changes when it says so again."""
+    """The web nodes that serve agents, each with the time of its last beat."""
     serving = Service.objects.filter(serves_agents_until__gt=now)
-    return dict(serving.values_list("name", "serves_agents_until"))
+    return dict(serving.values_list("name", "beat_at"))
