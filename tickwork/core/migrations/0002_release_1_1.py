@@ -197,6 +197,11 @@ class Migration(migrations.Migration):
             field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
+            model_name="service",
+            name="serves_agents_until",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
             model_name="token",
             name="tasks",
             field=models.JSONField(null=True),
