@@ -1,5 +1,6 @@
 """Loading Django for a command."""
 
+import atexit
 import getpass
 import os
 import socket
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tickwork.cli.errors import BadInput, Failure
+from tickwork.common import loading
 
 
 @contextmanager
@@ -15,15 +17,19 @@ def django_site() -> Iterator[None]:
     # Not a default: the variable may be left over from the user's own Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 
-    import django
-    from django import db
-    from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import CommandError
+    with loading.for_good():
+        import django
+        from django import db
+        from django.core.exceptions import ImproperlyConfigured
+        from django.core.management import CommandError
 
-    from tickwork.common.errors import Invalid, TickworkError
+        from tickwork.common.errors import Invalid, TickworkError
 
     try:
-        django.setup()
+        with loading.for_good():
+            django.setup()
+        # Collecting Django's objects at exit would have done it. SQLite then empties its log.
+        atexit.register(db.connections.close_all)
         with _at_the_command_line():
             yield
     except (ImproperlyConfigured, Invalid) as error:

@@ -1,6 +1,5 @@
 """The web role's processes: a gunicorn master and its workers."""
 
-import gc
 import logging
 import threading
 
@@ -10,6 +9,7 @@ from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication  # type: ignore[import-untyped]
 from gunicorn.glogging import Logger  # type: ignore[import-untyped]
 
+from tickwork.common import loading
 from tickwork.core.cluster import services
 from webui.server import failures
 from webui.server.heartbeat import Heartbeat
@@ -66,10 +66,10 @@ class WebServer(BaseApplication):  # type: ignore[misc]
         logging.getLogger("django.request").addFilter(failures.is_news)
         # Its traceback names a setting that Tickwork lacks. The answer names the right one.
         logging.getLogger("django.security.DisallowedHost").disabled = True
-        application = import_string("settings.asgi.application")
-        get_resolver().check()  # Imports the views now, and not in each worker's first request.
         # Or requests would stall while all that is loaded by now is searched for garbage.
-        gc.freeze()
+        with loading.for_good():
+            application = import_string("settings.asgi.application")
+            get_resolver().check()  # Imports the views now, not in each worker's first request.
         return application
 
     def _start_beating(self) -> None:
