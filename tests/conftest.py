@@ -51,7 +51,10 @@ def pytest_configure(config):
     PBKDF2PasswordHasher.iterations = 1  # In this process alone: roles hash at full strength.
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    # The longest have a time limit of their own. At the end, one would keep all others waiting.
+    items.sort(key=lambda item: not item.get_closest_marker("timeout"))
     if config.getoption("database") == "sqlite":
         items[:] = [item for item in items if not item.get_closest_marker("mysql")]
 
@@ -72,7 +75,7 @@ def database_server(request):
 
 
 @pytest.fixture(scope="session")
-def django_db_setup(database_server, django_db_blocker):
+def django_db_setup(database_server):
     from django.conf import settings
     from django.test import TransactionTestCase
 
@@ -80,10 +83,8 @@ def django_db_setup(database_server, django_db_blocker):
 
     if database_server is None:
         migrated.copy_sqlite(settings.TICKWORK_HOME)
-    with django_db_blocker.unblock():
-        tables = flushing.tables_that_tests_fill()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: flushing.flush(tables))
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lambda _: flushing.flush())
         yield
 
 

@@ -1,6 +1,6 @@
 """Things that an operator does in the console."""
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.sync_api import expect
 
 USERNAME, PASSWORD = "ada", "analytical-engine"
@@ -14,6 +14,11 @@ STAND_STILL = """() => {
 GO_ON = """() => {
     document.removeEventListener("htmx:beforeSwap", dropPoll);
     dispatchEvent(new Event("offline"));
+}"""
+# To preload is to fetch the style sheets again, which the policy forbids.
+FIND_VIOLATIONS = """async () => {
+    const found = await axe.run({ resultTypes: ["violations"], preload: false });
+    return found.violations;
 }"""
 
 
@@ -34,11 +39,11 @@ def check_page(page):
 
 
 def serious_violations(page):
-    # To preload is to fetch the style sheets again, which the policy forbids.
-    found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT + "; null")  # Or all of it would be sent back.
     return [
         f"{violation['id']}: {node['html']}: {node['failureSummary']}"
-        for violation in found["violations"]
+        for violation in page.evaluate(FIND_VIOLATIONS)
         if violation["impact"] in ("serious", "critical")
         for node in violation["nodes"]
     ]

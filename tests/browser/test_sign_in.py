@@ -4,14 +4,13 @@ import os
 import subprocess
 import time
 
-import httpx
 import pyotp
 import pytest
 from playwright.sync_api import expect
 
 from tests.browser.conftest import PATIENCE
 from tests.browser.steps import PASSWORD, USERNAME, check_page, press
-from tests.support import migrated
+from tests.support import migrated, plain_http
 from tests.support.cluster import Role, tickwork
 from tests.support.oidc import Provider
 from tests.support.servers import free_port
@@ -36,19 +35,12 @@ def site(tmp_path_factory):
         web = Role(tickwork("web", f"--bind={bind}", "--workers=1"), env, folder / "web.log")
         try:
             link = subprocess.check_output(tickwork("admin-link"), env=env, text=True).strip()
-            wait_until(lambda: is_up(url), "the web role", 120)
+            wait_until(lambda: plain_http.answers(f"{url}/healthz"), "the web role", 120)
             yield url, provider, link
         finally:
             web.process.terminate()
             web.wait()
     assert "Traceback" not in web.output, web.output
-
-
-def is_up(url):
-    try:
-        return httpx.get(f"{url}/healthz").is_success
-    except httpx.TransportError:
-        return False
 
 
 @pytest.fixture

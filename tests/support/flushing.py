@@ -3,6 +3,8 @@
 Django's `flush` deletes from every table, and then makes each model's permissions again.
 """
 
+from functools import cache
+
 from django.contrib.auth.models import Permission
 from django.contrib.contenttypes.models import ContentType
 from django.core.management.color import no_style
@@ -11,16 +13,17 @@ from django.db import connection
 from tickwork.core.maintenance import schema
 
 
-def tables_that_tests_fill():
+@cache
+def _tables_that_tests_fill():
     constant = {model._meta.db_table for model in (ContentType, Permission)}
     tables = connection.introspection.django_table_names(only_existing=True, include_views=False)
     return sorted(set(tables) - constant)
 
 
-def flush(tables):
+def flush():
     probes = (
         f"SELECT '{table}' FROM (SELECT 1 FROM {connection.ops.quote_name(table)} LIMIT 1) AS one"
-        for table in tables
+        for table in _tables_that_tests_fill()
     )
     with connection.cursor() as cursor:
         cursor.execute(" UNION ALL ".join(probes))

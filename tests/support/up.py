@@ -7,10 +7,9 @@ import subprocess
 from contextlib import suppress
 from functools import cached_property
 
-import httpx
 import psutil
 
-from tests.support import migrated
+from tests.support import migrated, plain_http
 from tests.support.cluster import Role, tickwork
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
@@ -91,7 +90,7 @@ class Up:
     def api(self, method, path, **options):
         headers = {"Authorization": f"Bearer {self.token}"}
         url = f"{self.url}/api/v1{path}"
-        return httpx.request(method, url, headers=headers, timeout=30, **options).raise_for_status()
+        return plain_http.request(method, url, headers=headers, **options).raise_for_status()
 
     def start_run(self, name, **task):
         self.api("PUT", f"/projects/default/tasks/{name}", json=task)

@@ -6,10 +6,9 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
 import pytest
 
-from tests.support import ordinary_user
+from tests.support import migrated, ordinary_user, plain_http
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 from trigger import protected
@@ -30,7 +29,7 @@ class Teams:
     def ask(self, who, method, path, **options):
         headers = {"Authorization": f"Bearer {self.tokens[who]}"}
         url = f"{self.up.url}/api/v1{path}"
-        return httpx.request(method, url, headers=headers, timeout=30, **options).raise_for_status()
+        return plain_http.request(method, url, headers=headers, **options).raise_for_status()
 
     def start(self, project, by=None, **job):
         return self.ask(by or project, "POST", f"/projects/{project}/runs", json=job).json()["id"]
@@ -58,6 +57,7 @@ def teams(*flags, lacking=()):
     (home / "notes").write_text("mine\n")
     (home / "lib").mkdir()
     (home / ".local/share").mkdir(parents=True)
+    migrated.copy_sqlite(home / ".local/share/tickwork")
     ordinary_user.give(home)
     settings = {"HOME": str(home), "TICKWORK_HOME": "", "PYTHONPATH": str(home / "lib")}
     try:

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 
 from tests.support.cluster import Role, tickwork
+from tests.support.plain_http import answers
 from tests.support.servers import HOST, free_port
 from tests.support.up import plain_env
 from tests.support.waiting import wait_until
@@ -25,17 +26,14 @@ def test_a_full_disk_is_named_and_work_goes_on_once_it_has_room(tmp_path):
     beside = ["nsenter", f"--target={web.process.pid}", "-U", "-m", "--preserve-credentials"]
     filler = Path(f"/proc/{web.process.pid}/root{disk}/filler")
 
-    def is_up():
-        with suppress(httpx.TransportError):
-            return httpx.get(f"http://{bind}/healthz").is_success
-
     def save():
         headers = {"Authorization": f"Bearer {(tmp_path / 'token').read_text().strip()}"}
         url = f"http://{bind}/api/v1/projects/default/scripts/large.sh"
         return httpx.put(url, content=b"true\n" * 1_000_000, headers=headers, timeout=60)
 
     try:
-        wait_until(is_up, f"the web node; see {web.log}", timeout=120)
+        health = f"http://{bind}/healthz"
+        wait_until(lambda: answers(health), f"the web node; see {web.log}", timeout=120)
         with suppress(OSError):
             filler.write_bytes(bytes(16 * 2**20))
 

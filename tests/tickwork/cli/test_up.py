@@ -6,10 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import pytest
 
 from tests.support.cluster import tickwork
+from tests.support.plain_http import answers
 from tests.support.receivers import Receiver
 from tests.support.servers import HOST, free_port
 from tests.support.up import Up, plain_env
@@ -84,13 +84,6 @@ def test_a_run_that_a_shutdown_cuts_short_is_retried_or_alerts(tmp_path, number)
         wait_until(lambda: states() == ["succeeded", "succeeded", "crashed"], "the retries")
         failing = up.api("GET", "/projects/default/tasks?state=failing").json()["items"]
         assert [task["name"] for task in failing] == ["lost"]
-
-
-def answers(url):
-    try:
-        return httpx.get(url).status_code == 200
-    except httpx.TransportError:
-        return False
 
 
 def test_the_commands_that_work_on_the_database(tmp_path):

@@ -3,26 +3,19 @@
 from ipaddress import ip_network
 
 import pytest
-from django.apps import apps
-from django.db import connection, transaction
 
 from tests.support.receivers import Receiver
 
 
 @pytest.fixture
 def project(django_db_setup, django_db_blocker):
-    """As the suite's own, but cleaned with DELETE: Django's flush takes longer than these tests."""
-    from tickwork.core.maintenance import schema
+    """As the suite's own, but it keeps its connection: a new one takes as long as a test."""
+    from tests.support import flushing
     from tickwork.core.models import Project
 
     with django_db_blocker.unblock():
         yield Project.named("default")
-        models = apps.get_app_config("tickwork").get_models(include_auto_created=True)
-        with connection.constraint_checks_disabled(), transaction.atomic():
-            with connection.cursor() as cursor:
-                for model in [*models, apps.get_model("auth.User")]:
-                    cursor.execute(f"DELETE FROM {model._meta.db_table}")
-            schema.create_defaults()
+        flushing.flush()
 
 
 @pytest.fixture

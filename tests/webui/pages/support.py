@@ -2,12 +2,12 @@ import html
 import re
 from html.parser import HTMLParser
 
-import httpx
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils.html import strip_tags
 
+from tests.support import plain_http
 from tests.support.domain import request_run
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
@@ -52,15 +52,8 @@ def start_web(cluster, **env):
     """The host and port of a new web role, once it answers."""
     host = f"127.0.0.1:{free_port()}"
     cluster.start("web", f"--bind={host}", **env)
-    wait_until(lambda: _is_healthy(host), "the web role")
+    wait_until(lambda: plain_http.answers(f"http://{host}/healthz"), "the web role")
     return host
-
-
-def _is_healthy(host):
-    try:
-        return httpx.get(f"http://{host}/healthz", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def write_log(attempt, *texts, first=1, stream="stdout", thread=""):
