@@ -9,6 +9,11 @@ VARIABLES = {
         ("DATABASE_URL", "`mysql://user:password@host:3306/name`", "SQLite in the data folder"),
         ("REPLICA_URL", "A replica to read history, searches and statistics from.", ""),
         ("REDIS_URL", "`redis://host:6379/0`", ""),
+        (
+            "STORAGE_URL",
+            "`s3://bucket/prefix`, for scripts, bundles and artifacts.",
+            "the database",
+        ),
         ("SHARD", "This installation's number, 0 to 99.", "the database's: 0 at first"),
         ("SECRET_KEY", "Signs sessions and encrypts secrets.", "generated; required with MySQL"),
         ("SECRET_KEY_FALLBACKS", "Old keys that are still accepted, separated by commas.", ""),

@@ -28,7 +28,7 @@ from tickwork.cli.remote import (
 )
 from tickwork.cli.remote.backfill import backfill
 from tickwork.cli.remote.groups import listing
-from tickwork.cli.server import administration, backups, forwards, moves, roles
+from tickwork.cli.server import administration, backups, forwards, moves, roles, storage
 from tickwork.cli.server.doctor import doctor
 from tickwork.cli.server.reset_link import reset_link
 from tickwork.cli.server.up import up
@@ -56,7 +56,7 @@ def _add_groups(panel: str, **groups: typer.Typer) -> None:
 
 _add(SERVING, up, roles.web, roles.trigger, roles.monitor, worker)
 _add(ADMINISTERING, backups.backup, backups.restore)
-_add_groups(ADMINISTERING, move=moves.app)
+_add_groups(ADMINISTERING, move=moves.app, storage=storage.app)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)

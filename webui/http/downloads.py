@@ -2,13 +2,15 @@
 
 from dataclasses import astuple, fields
 from decimal import Decimal
+from itertools import chain
 
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
 
-from tickwork.core.definitions import scripts
-from tickwork.core.models import ScriptVersion
+from tickwork.core.models import Blob, ScriptVersion
 from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Statement
+from tickwork.core.store import blobs
 from webui.http.csv_text import as_text, csv_lines
 from webui.http.streams import streamed
 
@@ -34,9 +36,16 @@ def tag_version(response: HttpResponseBase, version: ScriptVersion) -> None:
     response["ETag"] = f'"{version.number}"'
 
 
+def stored_file(blob: Blob, name: str) -> StreamingHttpResponse:
+    parts = blobs.read(blob.pk)
+    first = next(parts, b"")  # While an outage can still be answered with 503.
+    response = streamed(chain([first], parts), "application/octet-stream")
+    response["Content-Length"] = blob.size
+    response["Content-Disposition"] = str(content_disposition_header(True, name))
+    return response
+
+
 def download(version: ScriptVersion) -> StreamingHttpResponse:
-    response = streamed(scripts.content(version.blob_id), "application/octet-stream")
-    response["Content-Length"] = version.blob.size
-    response["Content-Disposition"] = f'attachment; filename="{version.script.name}"'
+    response = stored_file(version.blob, version.script.name)
     tag_version(response, version)
     return response

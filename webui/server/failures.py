@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.utils.deprecation import MiddlewareMixin
 from django.views import defaults
 
+from tickwork.common.errors import Damaged
 from tickwork.core.db import database
 from webui.http.problems import field_problem, problem
 from webui.http.streams import PLAIN_TEXT
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 RETRY_AFTER = 5
 OUTAGE = "The database is down, slow or read-only. Running tasks go on. Try again in a moment."
 DISK_FULL = "The database's disk is full, so nothing can be saved. Running tasks go on."
+NO_BUCKET = "The bucket that holds the files cannot be reached. Try again in a moment."
+DAMAGED = "This file is missing from the storage, or damaged. The web node's log has the details."
 NO_ROOM = "This web node has no room for the upload in its folder for temporary files."
 UNKNOWN_HOST = "Tickwork does not answer to this host name. Set TICKWORK_PUBLIC_URL to its address."
 
@@ -40,7 +43,10 @@ def unavailable(request: HttpRequest, detail: str = OUTAGE) -> HttpResponse:
         problem(503, detail)
         if is_for_api(request)
         else HttpResponse(
-            render_to_string("503.html", {"is_disk_full": detail == DISK_FULL}), status=503
+            render_to_string(
+                "503.html", {"is_disk_full": detail == DISK_FULL, "is_bucket": detail == NO_BUCKET}
+            ),
+            status=503,
         )
     )
     response["Retry-After"] = RETRY_AFTER
@@ -54,6 +60,8 @@ def answer_to_outage(request: HttpRequest, error: BaseException | None) -> HttpR
     if not isinstance(error, database.OUTAGES):
         return None
     logger.warning("Answered 503. %s", database.explain(error))
+    if isinstance(error, database.BucketOutage):
+        return unavailable(request, NO_BUCKET)
     return unavailable(request, DISK_FULL if database.is_disk_full(error) else OUTAGE)
 
 
@@ -73,6 +81,9 @@ def is_news(record: logging.LogRecord) -> bool:
 
 class FailureMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, Damaged):
+            logger.error("%s", error)
+            return refusal(request, 410, "file", DAMAGED)
         return answer_to_outage(request, error) or answer_to_full_disk(request, error)
 
     def process_response(

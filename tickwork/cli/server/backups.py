@@ -29,6 +29,9 @@ def backup(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="An older backup of this name is replaced.")
     ],
+    lose_files: Annotated[
+        bool, typer.Option("--lose-files", help="Go on without what the bucket has lost.")
+    ] = False,
 ) -> None:
     """Write one consistent copy of the database, while Tickwork runs."""
     if str(file) == "-":
@@ -39,7 +42,7 @@ def backup(
         from tickwork.core.maintenance.backup import taking
 
         with progress_bar("Backing up", in_bytes=False) as report:
-            taken = taking.take(file, report)
+            taken = taking.take(file, report, may_lose_files=lose_files)
         key = "TICKWORK_SECRET_KEY"
         if environment.has_generated_key():
             key = str(environment.home() / "secret_key")
@@ -48,6 +51,9 @@ def backup(
         values = count_of(taken.encrypted, "encrypted value")
         typer.echo(f"The key to its {values} is not in it. Keep a copy of {key}, elsewhere.")
     _warn_of_unreadable(taken.unreadable)
+    if taken.lost_files:
+        lost = count_of(taken.lost_files, "file")
+        typer.echo(f"Warning: it lacks {lost} that the bucket has lost.", err=True)
     if not taken.is_audited:
         typer.echo("Warning: the database refused this backup's entry in the audit log.", err=True)
 

@@ -16,16 +16,18 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from tickwork.common import data_folder
+from tickwork.common.errors import Damaged
 from tickwork.common.words import count_of, roughly
 from tickwork.core.cluster import redis_acl, redis_link, services, shards
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import database
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import holiday_coverage
-from tickwork.core.models import Node, NodeState, Role, Stage, Task
+from tickwork.core.models import Blob, Node, NodeState, Role, Stage, Task
 from tickwork.core.planning import hold
 from tickwork.core.reports import diagnosis
 from tickwork.core.sql import backlog
+from tickwork.core.store import bucket, moving
 
 CLOCK_TOLERANCE = 2.0
 MOST_NAMED = 3
@@ -103,6 +105,7 @@ def _examine(is_up_running: bool, *, is_disk_full: bool) -> Iterator[Finding]:
         yield from _roles(nodes, live, now, is_up_running)
         yield from _groups(now)
     yield from (Finding("holidays", *found) for found in holiday_coverage.findings(now))
+    yield from _storage()
     yield _redis(live)
 
 
@@ -209,6 +212,26 @@ def _groups(now: datetime) -> Iterator[Finding]:
         )
     if not (stranded or queued):
         yield Finding("groups", "ok", "Every task has a live node that may run it.")
+
+
+def _storage() -> Iterator[Finding]:
+    """Nothing, for an installation that has no bucket."""
+    newest = Blob.objects.exclude(bucket_key="").exclude(checksum=None).order_by("pk").last()
+    if not (newest or bucket.is_set()):
+        return
+    try:
+        address = bucket.check()
+        if newest:
+            bucket.get(newest.bucket_key, 0, 1)
+    except (database.BucketOutage, Damaged) as error:
+        remedy = "Start its server, or give every role the right TICKWORK_STORAGE_URL and keys."
+        yield Finding("storage", "failed", str(error), remedy)
+        return
+    if files := moving.remaining()[0]:
+        message = f"{address} answers, but the database still holds {count_of(files, 'file')}."
+        yield Finding("storage", "warning", message, "Run: tickwork storage move")
+    else:
+        yield Finding("storage", "ok", f"{address} answers.")
 
 
 def _redis(live: list[Node]) -> Finding:

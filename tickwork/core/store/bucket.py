@@ -78,6 +78,13 @@ def delete(key: str) -> None:
         client.delete_object(**where)
 
 
+def check() -> str:
+    """Make sure that this process may read it, and change nothing; return its address."""
+    with _calling("") as (client, where):
+        client.list_objects_v2(Bucket=where["Bucket"], Prefix=where["Key"], MaxKeys=1)
+    return str(_location())
+
+
 def _location() -> "Location":
     location: Location | None = settings.TICKWORK_STORAGE
     if location is None:

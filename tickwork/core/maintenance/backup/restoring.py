@@ -16,7 +16,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import batches
 from tickwork.core.gateway import nodes
 from tickwork.core.maintenance import schema
-from tickwork.core.maintenance.backup import archive, history, keys, tables
+from tickwork.core.maintenance.backup import archive, contents, history, keys, tables
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.models import Attempt, Node, NodeState, Run, Service
 from tickwork.core.planning import hold
@@ -53,9 +53,11 @@ def restore(
             _require_keys(header, known_keys)
         with history.all_or_nothing():
             history.migrate_to(header.migrations)
-            rows = _load(reader, its_tables)
+            rows, has_more = _load(reader, its_tables)
             last_ids = _skip_ids(headings, its_tables, header.taken_at)
             schema.migrate(as_part_of_restore=True)
+            if has_more:
+                contents.load(reader)
             shards.advance_past(last_ids[Run._meta.db_table])
             unreadable = keys.adopt(known_keys)
             taken_at = f"{header.taken_at:%Y-%m-%dT%H:%M:%SZ}"
@@ -117,23 +119,25 @@ def _require_keys(header: archive.Header, known_keys: list[str]) -> None:
         )
 
 
-def _load(reader: archive.Reader, its_tables: dict[str, Table]) -> int:
-    count = 0
+def _load(reader: archive.Reader, its_tables: dict[str, Table]) -> tuple[int, bool]:
+    """Return how many rows the file has, and whether some were left for `contents`."""
+    count = inserted = 0
     connection.ensure_connection()
     with connection.constraint_checks_disabled():
         for table in its_tables.values():
             table.empty()  # Of what a migration has put there.
         for heading, rows in reader.batches():
+            plain = contents.of_database(heading, rows)
             try:
-                its_tables[heading.table].insert(heading.columns, rows)
+                its_tables[heading.table].insert(heading.columns, plain)
             except (DataError, IntegrityError) as error:
                 raise Conflict(
                     f"Nothing was restored: this database refuses a row of {heading.table} "
                     f"({error.args[-1]}). Change it in the old installation, and back up again."
                 ) from error
-            count += len(rows)
+            count, inserted = count + len(rows), inserted + len(plain)
     connection.check_constraints()
-    return count
+    return count, inserted < count
 
 
 def _skip_ids(

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from django.db import connection
 
 from tickwork.common import release
-from tickwork.common.errors import Conflict
+from tickwork.common.errors import Conflict, Damaged
 from tickwork.core.audit import audit
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
-from tickwork.core.maintenance.backup import archive, history, keys, tables
+from tickwork.core.maintenance.backup import archive, contents, history, keys, tables
+from tickwork.core.models import Blob
 
 
 class Taken(NamedTuple):
@@ -20,12 +22,19 @@ class Taken(NamedTuple):
     encrypted: int
     unreadable: int
     is_audited: bool
+    lost_files: int
 
 
-def take(path: Path, on_progress: Callable[[int, int], None] = lambda done, total: None) -> Taken:
+def take(
+    path: Path,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+    *,
+    may_lose_files: bool = False,
+) -> Taken:
     path = path.resolve()
     archive.require_writable(path)
     now, rows = database_now(), 0
+    lost: list[Damaged] = []
     with _snapshot():
         migrations = history.applied()
         if not history.are_known(migrations):
@@ -34,15 +43,24 @@ def take(path: Path, on_progress: Callable[[int, int], None] = lambda done, tota
         header = archive.Header(
             release=release.version(), taken_at=now, migrations=migrations, keys=uses
         )
-        every_table = tables.of(history.models_after(migrations)).values()
+        every_table = tables.of(history.models_after(migrations))
+        has_bucket = "bucket_key" in every_table[contents.BLOBS].kinds
+        blobs = Blob.objects.all() if has_bucket else Blob.objects.none()
         with archive.writing(path, header) as writer:
-            for done, table in enumerate(every_table):
+            for done, table in enumerate(every_table.values()):
                 on_progress(done, len(every_table))
                 writer.add(table.heading().model_dump())
-                for row in table.rows():
+                more = contents.parts_in_bucket(
+                    table, blobs, lost.append if may_lose_files else _refuse
+                )
+                for row in chain(contents.without_keys(table, table.rows()), more):
                     writer.add(row)
                     rows += 1
-    return Taken(rows, sum(use.values for use in uses), unreadable, _record(path, rows))
+    return Taken(rows, sum(use.values for use in uses), unreadable, _record(path, rows), len(lost))
+
+
+def _refuse(damage: Damaged) -> None:
+    raise Conflict(f"{damage} Try again, and if it is lost for good, add --lose-files.")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from django.db import Error, connection
@@ -11,7 +12,7 @@ from tickwork.common import names
 from tickwork.common.errors import Conflict
 from tickwork.core.cluster import forwarding
 from tickwork.core.db.database import then_resting, transactional
-from tickwork.core.maintenance.backup import archive
+from tickwork.core.maintenance.backup import archive, contents
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.maintenance.transfer import (
@@ -23,7 +24,17 @@ from tickwork.core.maintenance.transfer import (
     removal,
     stages,
 )
-from tickwork.core.models import Attempt, Forward, Member, Move, MoveStage, Project, Run, Token
+from tickwork.core.models import (
+    Attempt,
+    Blob,
+    Forward,
+    Member,
+    Move,
+    MoveStage,
+    Project,
+    Run,
+    Token,
+)
 
 
 def export(
@@ -96,10 +107,11 @@ def _write(
         on_progress(done, len(parts.MOVED))
         table = Table(part.model)
         writer.add(archive.Heading(table=table.name, columns=list(table.kinds)).model_dump())
-        for ids in part.ids(project.pk):
-            for row in table.rows(ids):
-                writer.add(row)
-                count += 1
+        rows = chain.from_iterable(map(table.rows, part.ids(project.pk)))
+        more = contents.parts_in_bucket(table, Blob.objects.filter(project=project))
+        for row in chain(contents.without_keys(table, rows), more):
+            writer.add(row)
+            count += 1
     return count
 
 

@@ -86,7 +86,7 @@ class Loader:
             record["incident_key"] = record["incident_key"] or sent_so_far
         for field in model._meta.concrete_fields:
             if isinstance(target := field.related_model, type) and target is not Run:
-                new_id = self._renumbering(target)
+                new_id = self.new_id_of(target)
                 for record in records:
                     if (old := record[field.attname]) is not None:
                         record[field.attname] = new_id(old)
@@ -100,7 +100,7 @@ class Loader:
             return [record | {"busy_until": None} for record in records]
         return records
 
-    def _renumbering(self, model: type[Model]) -> Callable[[int], int | None]:
+    def new_id_of(self, model: type[Model]) -> Callable[[int], int | None]:
         if model is Project:
             return lambda old: self._project.pk
         return self._node if model is Node else partial(self._ids.of, model)

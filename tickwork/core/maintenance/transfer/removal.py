@@ -1,10 +1,13 @@
 """Removing a hidden copy of a project. It can be interrupted and repeated."""
 
+from django.db.models import Model
+
 from tickwork.core.db.database import then_resting, transactional
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.transfer import parts, stages
 from tickwork.core.maintenance.transfer.paging import pages
-from tickwork.core.models import Limit, Move
+from tickwork.core.models import Blob, Limit, Move
+from tickwork.core.store import cleanup
 
 
 def remove(move: Move) -> None:
@@ -14,11 +17,17 @@ def remove(move: Move) -> None:
     project = stages.project_of(move)
     assert project.is_hidden
     for part in reversed([*parts.MOVED, *parts.ONLY_REMOVED]):
-        delete = transactional(Table(part.model).delete)
         for ids in part.ids(project.pk):
             with then_resting():
-                delete(ids)
+                _delete(part.model, ids)
     # A limit does not say whose it was, once its task is gone or before that has come.
     for ids in pages(Limit.objects.filter(task=None, project=None)):
         transactional(Table(Limit).delete)(ids)
     transactional(project.delete)()
+
+
+@transactional
+def _delete(model: type[Model], ids: list[int]) -> None:
+    if model is Blob:
+        cleanup.loosen_objects(ids)
+    Table(model).delete(ids)

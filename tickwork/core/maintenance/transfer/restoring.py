@@ -10,7 +10,7 @@ from tickwork.core.audit import audit
 from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db import encryption
 from tickwork.core.db.database import transactional
-from tickwork.core.maintenance.backup import archive
+from tickwork.core.maintenance.backup import archive, contents
 from tickwork.core.maintenance.transfer import (
     accounts,
     codes,
@@ -23,7 +23,7 @@ from tickwork.core.maintenance.transfer import (
 )
 from tickwork.core.maintenance.transfer.loading import Loader
 from tickwork.core.maintenance.transfer.manifest import Manifest
-from tickwork.core.models import Move, MoveStage, Project
+from tickwork.core.models import Blob, Move, MoveStage, Project
 
 
 class Imported(NamedTuple):
@@ -89,11 +89,13 @@ def _begin(its: Manifest) -> Move:
 
 
 def _load(reader: archive.Reader, loader: Loader) -> int:
-    count = 0
+    count = inserted = 0
     with closing(loader):
         for heading, rows in reader.batches():
-            loader.load(heading, rows)
-            count += len(rows)
+            loader.load(heading, plain := contents.of_database(heading, rows))
+            count, inserted = count + len(rows), inserted + len(plain)
+        if inserted < count:
+            contents.load(reader, loader.new_id_of(Blob))
     return count
 
 
