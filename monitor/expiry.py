@@ -9,7 +9,7 @@ from tickwork.common.names import DEFAULT
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying
 from tickwork.core.db.loops import Loop
-from tickwork.core.maintenance.retention import leftovers, script_versions, sweeping
+from tickwork.core.maintenance.retention import applies, leftovers, script_versions, sweeping
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project
 
@@ -47,6 +47,7 @@ def _step_each(project_ids: list[int]) -> Generator[None, None, list[int]]:
 
 def tidy() -> Iterator[None]:
     for project in _projects():
+        yield from applies.expire(project, database_now())
         script_versions.expire(project, database_now())
         yield
         if project.name == DEFAULT:

@@ -32,6 +32,8 @@ _ROUTES = {
         GET P/scripts, GET P/scripts/{name},
         GET P/scripts/{name}/versions, GET P/scripts/{name}/versions/{number},
         GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
+        GET P/variables, GET P/variables/{name},
+        GET P/applies, GET P/applies/{number}, POST P/apply/preview,
         GET P/tasks/{name}/why, GET /runs/{id}/log/chunks,
         GET P/export, GET P/export/scripts/{name}, GET P/statistics, GET P/statistics/ranking,
         GET P/usage, GET P/quotas, GET P/alerts, GET P/alerts/{alert_id}, GET P/silences
@@ -49,6 +51,7 @@ _ROUTES = {
         PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
         DELETE P/scripts/{name}, DELETE P/scripts/{name}/versions/{number},
         PUT P/secrets/{name}, DELETE P/secrets/{name},
+        PUT P/variables/{name}, DELETE P/variables/{name}, POST P/applies/{number}/restore,
         PUT P/calendars/{name}, DELETE P/calendars/{name},
         PUT P/locks/{name}, DELETE P/locks/{name}
     """,
@@ -82,6 +85,7 @@ _ROUTES_WITHIN_TASKS = """
 _PAGES = {
     Rank.VIEWER: """
         overview, jump, banners, forecast, statistics, nodes, node, locks, secrets,
+        variables, applies, apply,
         tasks, task, task_versions, task_version, calendars, calendar,
         scripts, script, script_version, script_file,
         runs, run, run_log, export_runs, log_search, test_run,
@@ -98,6 +102,7 @@ _PAGES = {
         new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview,
         POST scripts, POST script, new_script, restore_script, delete_script, delete_script_version,
         POST secrets, replace_secret, delete_secret,
+        POST variables, edit_variable, delete_variable, restore_apply,
         import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
     """,
     Rank.ADMIN: """

@@ -18,11 +18,13 @@ from tests.webui.pages.support import write_log
 from tickwork.core.accounts.actors import Rank
 from tickwork.core.alerts import channels, silences
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import calendars, scripts, secrets, tasks
+from tickwork.core.definitions import calendars, scripts, secrets, tasks, variables
 from tickwork.core.gateway import nodes
+from tickwork.core.importing.files import applying
 from tickwork.core.models import Node, Run
 from tickwork.core.planning import hold
 from tickwork.core.reports.statistics import rolling
+from tickwork.spec.definition_file import Application
 from webui import policy
 from webui.api.v1 import api
 from webui.pages.auth import account_urls, links
@@ -47,6 +49,8 @@ class Team:
         self.project, self.word = project, word
         common = {"by": word, "now": database_now()}
         secrets.save(project, word, {"value": word * 2}, **common)
+        variables.save(project, word, {"value": word}, **common)
+        applying.apply(project, Application(files=[{"source": word}]), **common)
         calendars.save(project, {"name": word, "dates": ["2040-01-01"]}, **common)
         scripts.upload(project, word, io.BytesIO(word.encode()), **common)
         job = {"name": word, "command": word, "cron": "@daily", "tags": [word], "locks": [word]}
@@ -123,7 +127,7 @@ def test_the_rules_give_each_role_what_the_manual_says():
         return {route for route, needed in policy.ROUTES.items() if needed == rank}
 
     signals = "pause|resume|stop|withdraw|rerun|backfill|task-actions|runs|batch"
-    assert all(route.startswith("GET") for route in of(Rank.VIEWER))
+    assert all(route.startswith("GET") for route in of(Rank.VIEWER) - {"POST P/apply/preview"})
     quieting = {route for route in ROUTES if re.match("(?!GET).* P/(alerts|silences)", route)}
     assert quieting <= of(Rank.OPERATOR)
     assert all(re.fullmatch(f"POST .*/({signals})", r) for r in of(Rank.OPERATOR) - quieting)

@@ -12,6 +12,7 @@ from tickwork.cli.errors import BadInput, one_line_errors
 from tickwork.cli.next_times import next_times
 from tickwork.cli.remote import (
     alerts,
+    applies,
     calendars,
     channels,
     crontab,
@@ -25,6 +26,7 @@ from tickwork.cli.remote import (
     runs,
     scripts,
     tasks,
+    variables,
 )
 from tickwork.cli.remote.backfill import backfill
 from tickwork.cli.remote.groups import listing
@@ -60,7 +62,8 @@ _add_groups(ADMINISTERING, move=moves.app, storage=storage.app)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)
-_add_groups(DEFINING, scripts=scripts.app, secrets=secrets.app)
+_add_groups(DEFINING, applies=applies.app, scripts=scripts.app)
+_add_groups(DEFINING, secrets=secrets.app, variables=variables.app)
 _add_groups(DEFINING, calendars=calendars.app, locks=locks.app)
 
 run_group = typer.Typer(help="List runs, newest first, show one, or stop and rerun many.")

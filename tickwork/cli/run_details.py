@@ -51,6 +51,8 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
     has_folder = ran.node and not ran.routine
     return {
         "Task": ran.task and f"{ran.task}, version {ran.task_version}",
+        "Apply": ran.apply,
+        "Commit": ran.commit and ran.commit + ", with uncommitted changes" * ran.dirty,
         "Parts": not ran.node and f"see `{parts}`",
         "Command": None if "\n" in (ran.command or "") else ran.command,
         "Shell": ran.shell,

@@ -1,6 +1,7 @@
 """A typed client of the REST API. It knows nothing of Django."""
 
 from tickwork.client.alerts import Alert, Channel, Delivery, DeliveryError, SavedChannel, Silence
+from tickwork.client.applies import AppliedItem, Apply, ApplyOutcome, WholeApply
 from tickwork.client.client import Client
 from tickwork.client.cluster import Event, Hold
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
@@ -24,13 +25,16 @@ from tickwork.client.records import (
     TaskChanges,
 )
 from tickwork.client.reports import AuditEntry, Figures, LogHit, Quota, Ranked, Statistics, Usage
-from tickwork.client.resources import Calendar, Lock, Secret
+from tickwork.client.resources import Calendar, Lock, Secret, Variable
 from tickwork.client.run_actions import RunOutcome
 from tickwork.client.versions import TaskVersion, WholeTaskVersion
 
 __all__ = [
     "Alert",
     "ApiError",
+    "AppliedItem",
+    "Apply",
+    "ApplyOutcome",
     "Attempt",
     "AuditEntry",
     "Backfill",
@@ -74,5 +78,7 @@ __all__ = [
     "Token",
     "Unreachable",
     "Usage",
+    "Variable",
+    "WholeApply",
     "WholeTaskVersion",
 ]

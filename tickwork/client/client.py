@@ -9,6 +9,7 @@ from typing import Any
 
 from tickwork.client import logs
 from tickwork.client.alerts import AlertCalls
+from tickwork.client.applies import ApplyCalls
 from tickwork.client.base import Instant, given, listed
 from tickwork.client.cluster import ClusterCalls
 from tickwork.client.projects import ProjectCalls
@@ -33,7 +34,14 @@ TASKS_AN_ACTION = 200  # The most that the server takes at once.
 
 
 class Client(
-    AlertCalls, ClusterCalls, ProjectCalls, ReportCalls, ResourceCalls, RunActionCalls, VersionCalls
+    AlertCalls,
+    ApplyCalls,
+    ClusterCalls,
+    ProjectCalls,
+    ReportCalls,
+    ResourceCalls,
+    RunActionCalls,
+    VersionCalls,
 ):
     """A connection to Tickwork's REST API, for one project.
 

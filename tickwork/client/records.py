@@ -108,6 +108,9 @@ class Ran(Launch):
     run: int
     task: str | None
     task_version: int | None
+    apply: int | None
+    commit: str | None
+    dirty: bool
     kind: str
     command: str | None
     shell: str | None

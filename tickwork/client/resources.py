@@ -1,4 +1,4 @@
-"""What tasks name: secrets, locks and calendars."""
+"""What tasks name: secrets, variables, locks and calendars."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,6 +15,15 @@ class Secret(Record):
     updated_by: str
     updated_at: datetime
     masked: bool
+
+
+@dataclass(frozen=True)
+class Variable(Record):
+    name: str
+    value: str
+    updated_by: str
+    updated_at: datetime
+    by_superuser: bool
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,19 @@ class ResourceCalls(BaseClient):
 
     def delete_secret(self, name: str) -> None:
         self.request("DELETE", self.in_project("secrets", name))
+
+    def variables(self) -> Iterator[Variable]:
+        return map(Variable.of, self.paged(self.in_project("variables")))
+
+    def get_variable(self, name: str) -> Variable:
+        return Variable.of(self.request("GET", self.in_project("variables", name)))
+
+    def put_variable(self, name: str, value: str) -> Variable:
+        path = self.in_project("variables", name)
+        return Variable.of(self.request("PUT", path, json={"value": value}))
+
+    def delete_variable(self, name: str) -> None:
+        self.request("DELETE", self.in_project("variables", name))
 
     def locks(self) -> Iterator[Lock]:
         return map(Lock.of, self.paged(self.in_project("locks")))

@@ -32,6 +32,12 @@ class File:
     source: str
     document: Document
     scripts: list[tuple[str, Content]]
+    path: Path | None  # None for a pipe.
+
+    @property
+    def sent_paths(self) -> list[Path]:
+        """The files beside it that an apply sends."""
+        return [each.holder.resolve() for _, each in self.scripts if isinstance(each.holder, Path)]
 
     def as_sent(self) -> dict[str, Any]:
         data = self.document.data
@@ -73,7 +79,7 @@ def read(name: str, source: str | None = None) -> File:
     # A pipe has no lasting name, so it manages nothing unless it is given one.
     is_file = name != STANDARD_INPUT and path.is_file() and not path.is_relative_to("/dev")
     source = source or document.data.get("source") or (default_source(path) if is_file else "")
-    return File(name, source, document, scripts)
+    return File(name, source, document, scripts, path if is_file else None)
 
 
 def _document_of(name: str) -> Document:

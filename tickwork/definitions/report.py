@@ -84,8 +84,9 @@ def _details(
         after = {field: value for field, value in after.items() if before or field != "name"}
         fields = differing(before, after)
         return _diff(_yaml_of(before, fields), _yaml_of(after, fields))
-    content = contents[after["sha256"]]
-    old, new = before.get("text", None if before else ""), _text_of(content)
+    # The preview of a restore has no files, and gets their text from the server.
+    content = contents.get(after["sha256"]) or Content(after["sha256"], after.get("size", 0))
+    old, new = before.get("text", None if before else ""), after.get("text") or _text_of(content)
     if old is None or new is None:
         sizes = [f"- {before['size']:,} bytes, SHA-256 {before['sha256']}"] if before else []
         size = f"{content.size:,} bytes, " if content.size else ""
@@ -101,7 +102,7 @@ def _yaml_of(definition: dict[str, Any], fields: list[str]) -> str:
 
 
 def _text_of(content: Content) -> str | None:
-    if not 0 < content.size <= MOST_TEXT_BYTES:
+    if content.holder is None or content.size > MOST_TEXT_BYTES:
         return None
     with content.open() as file:
         data = file.read()

@@ -18,9 +18,9 @@ def default_source(file: Path) -> str:
     A file's name alone would not do: every team has a `tasks.yaml`.
     """
     file = file.resolve()
-    top = _git(file.parent, "rev-parse", "--show-toplevel")
-    origin = top and _git(file.parent, "config", "--get", "remote.origin.url")
-    if not (origin and file.is_relative_to(top)):
+    top = git(file.parent, "rev-parse", "--show-toplevel")
+    origin = top and git(file.parent, "config", "--get", "remote.origin.url")
+    if not (top and origin and file.is_relative_to(top)):
         return _fitted(_on_this_machine(file))
     return _fitted(f"{_repository(origin, Path(top))}/{file.relative_to(top).as_posix()}")
 
@@ -52,11 +52,12 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:_HASH_LENGTH]
 
 
-def _git(folder: Path, *arguments: str) -> str:
+def git(folder: Path, *arguments: str) -> str | None:
+    """What it prints; None if it fails, or is not installed."""
     try:
         done = subprocess.run(
             ["git", *arguments], cwd=folder, capture_output=True, timeout=GIT_TIMEOUT, check=True
         )
     except (OSError, subprocess.SubprocessError):
-        return ""
+        return None
     return done.stdout.decode(errors="surrogateescape").removesuffix("\n")

@@ -14,6 +14,7 @@ from tickwork.spec.values import Duration, Name
 
 MAX_SOURCE = 255
 MAX_ITEMS = 5000
+COMMIT = "[0-9a-f]{7,64}"
 
 Kind = Literal["script", "calendar", "task"]
 Action = Literal["create", "update", "unchanged", "delete", "release", "keep"]
@@ -79,6 +80,10 @@ class Application(_Strict):
     dry_run: bool = False
     prune: bool = Field(False, description="Delete what these sources own and no longer define.")
     adopt: bool = Field(False, description="Take over what was defined elsewhere.")
+    commit: Annotated[str, Field(pattern=f"^{COMMIT}$")] | None = Field(
+        None, description="The git commit that the files are from."
+    )
+    dirty: bool = Field(False, description="They have changes that the commit lacks.")
 
 
 class Change(BaseModel):
@@ -92,6 +97,7 @@ class Change(BaseModel):
 
 class Outcome(BaseModel):
     dry_run: bool
+    number: int | None = Field(None, description="That of its record. Null in a dry run.")
     changes: list[Change]
     missing: list[str] = Field(description="In a dry run, the checksums to upload first.")
 

@@ -63,27 +63,33 @@ class Work(Job):
 
     def problems(self) -> Problems:
         # The later checks read all that the steps inherit, which must first be bounded and sound.
-        yield from (
-            list(self._problems_of_form())
-            or list(_problems_of_values(self, self, self._param_names))
-            or (("steps", problem) for problem in islice(self._problems_in_steps(), 1))
-        )
+        yield from list(self._problems_of_form()) or self._problems_of_jobs(None)
         if self.defaults is not None:
             for _, problem in variables.shadowed(
                 self.defaults, self.secrets + self.defaults.secrets
             ):
                 yield "defaults", f"env: {problem}"
 
+    def problems_in_project(self, shared: Collection[str]) -> Problems:
+        """For one that has no `problems`: those that show with its project's variables."""
+        if shared or self._param_names:
+            yield from self._problems_of_jobs(shared)
+
+    def _problems_of_jobs(self, shared: Collection[str] | None) -> Problems:
+        yield from list(_problems_of_values(self, self, self._param_names, shared)) or (
+            ("steps", problem) for problem in islice(self._problems_in_steps(shared), 1)
+        )
+
     @property
     def _param_names(self) -> Collection[str]:
         """A task declares its parameters, and a one-off run gives their values."""
         return getattr(self, "params", {})
 
-    def _problems_in_steps(self) -> Iterator[str]:
-        jobs, scope = self.step_jobs(), variables.Scope(self, self._param_names)
+    def _problems_in_steps(self, shared: Collection[str] | None) -> Iterator[str]:
+        jobs, scope = self.step_jobs(), variables.Scope(self, self._param_names, shared)
         for step in self.steps or []:
             if step.task is None:
-                found = _problems_of_values(step, jobs[step.name], self._param_names)
+                found = _problems_of_values(step, jobs[step.name], self._param_names, shared)
             else:
                 found = (("params", each) for each in scope.unfilled(step.params, _PASSED_ON))
             yield from (f"Step {step.name!r}: {field}: {problem}" for field, problem in found)
@@ -110,11 +116,13 @@ class Work(Job):
             yield "steps", problem
 
 
-def _problems_of_values(own: Job, job: Job, declared: Collection[str]) -> Problems:
+def _problems_of_values(
+    own: Job, job: Job, declared: Collection[str], shared: Collection[str] | None
+) -> Problems:
     """`job` is `own` with what it inherits."""
     yield from own.ignored_fields()
     yield from variables.shadowed(own, job.secrets)
-    yield from islice(variables.Scope(job, declared).problems(), _MOST_PROBLEMS)
+    yield from islice(variables.Scope(job, declared, shared).problems(), _MOST_PROBLEMS)
 
 
 class TaskSpec(Work):

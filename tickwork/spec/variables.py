@@ -37,12 +37,18 @@ def shadowed(own: RunOptions, secrets: Collection[str]) -> Problems:
 
 
 class Scope:
-    """The variables that a job is known to have. A node's --env-file may add any other."""
+    """The variables that a job is known to have. A node's --env-file may add any other.
 
-    def __init__(self, job: Job, declared: Collection[str]) -> None:
+    `shared` are its project's, or None where the project is not known.
+    """
+
+    def __init__(
+        self, job: Job, declared: Collection[str], shared: Collection[str] | None = None
+    ) -> None:
         self._job = job
+        self._knows_project = shared is not None
         self._params = {name: params.PREFIX + name.upper() for name in declared}
-        self._own = {*job.env, *job.secrets}
+        self._own = {*(shared or ()), *job.env, *job.secrets}
 
     def problems(self) -> Problems:
         job = self._job
@@ -124,7 +130,7 @@ class Scope:
     def _why_absent(self, name: str) -> str:
         if name in self._own or name in SET_BY_TICKWORK or name in _OF_THE_CLIENT:
             return ""
-        if name in self._params and name not in _STANDARD:
+        if self._knows_project and name in self._params and name not in _STANDARD:
             return f"Write the parameter {name} as ${{{self._params[name]}}}."
         is_input = name.startswith(INPUT_PREFIX) and name.isupper()
         if is_input or name in self._params.values() or not self._is_known(name):

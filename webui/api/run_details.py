@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from tickwork.core.db.clock import database_now
-from tickwork.core.reports import changes, comparisons, executions, history
+from tickwork.core.reports import changes, commits, comparisons, executions, history
 from tickwork.core.runs import control, signals
 from tickwork.spec.params import Plain
 from webui.api.run_schemas import Run
@@ -48,6 +48,9 @@ class Ran(Launch):
     run: int = Field(description="This run or, for a step that a rerun kept, its original.")
     task: str | None = Field(description="The task whose definition it is, or is a step of.")
     task_version: int | None
+    apply: int | None = Field(description="The one that its work came from. Null if edited since.")
+    commit: str | None = Field(description="That apply's git commit.")
+    dirty: bool = Field(description="Its files had changes that were not committed.")
     kind: str = Field(description="command, script, http, sql, celery or workflow.")
     command: str | None
     shell: str | None
@@ -65,11 +68,15 @@ class Ran(Launch):
     def of_execution(cls, execution: executions.Execution) -> Self:
         spec, inputs = execution.spec, execution.inputs
         launches = list(map(Launch.of, execution.launches))
+        apply = commits.apply_of(execution)
         return cls(
             **dict(launches[-1]),
             run=execution.run.pk,
             task=execution.version.task_name or None,
             task_version=execution.version.number,
+            apply=apply.number if apply else None,
+            commit=(apply.commit or None) if apply else None,
+            dirty=bool(apply and apply.is_dirty),
             kind=execution.kind,
             command=spec.command,
             shell=spec.command_shell,
@@ -95,7 +102,7 @@ class Edit(BaseModel):
 
 class Change(BaseModel):
     kind: str = Field(
-        description="definition, script, secret, parameter, node, user or input. "
+        description="definition, script, secret, variable, parameter, node, user or input. "
         "Later releases may add others."
     )
     name: str | None = Field(description="For a node or a user, that of the step that failed.")

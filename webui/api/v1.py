@@ -24,6 +24,7 @@ from webui.api import openapi
 from webui.api.paging import WithoutBlanks
 from webui.api.routes import (
     alerts,
+    applies,
     audit,
     backfill,
     calendars,
@@ -44,6 +45,7 @@ from webui.api.routes import (
     task_versions,
     tasks,
     usage,
+    variables,
 )
 from webui.api.tokens import ApiAuth, inputs_by_route
 from webui.http.problems import field_problem, problem, too_fast, unauthorized
@@ -77,11 +79,13 @@ _MODULES = (
     run_lists,
     scripts,
     secrets,
+    variables,
     calendars,
     backfill,
     cluster,
     crontabs,
     definitions,
+    applies,
     diagnosis,
     locks,
     statistics,

@@ -24,7 +24,6 @@ def read(**fields):
     ("fields", "field", "words"),
     [
         ({**SCRIPT, "args": "${TICKWORK_PARAM_CTIY}"}, "args", "Did you mean TICKWORK_PARAM_CITY"),
-        ({**SCRIPT, "args": "${city}"}, "args", f"as {CITY}"),
         ({**SCRIPT, "args": "${TICKWORK_INPUT_n}"}, "args", "Did you mean TICKWORK_INPUT_N"),
         ({**SCRIPT, "args": "$TICKWORK_PARAM_CITY"}, "args", f"Write {CITY}"),
         ({**SCRIPT, "args": "${TICKWORK_PARAM_CITY:-x}"}, "args", "nothing after the name"),

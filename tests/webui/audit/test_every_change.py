@@ -19,11 +19,13 @@ from tickwork.core.accounts import invitations, members, tokens
 from tickwork.core.alerts import channels, silences
 from tickwork.core.claiming import locks
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import calendars, scripts, secrets
+from tickwork.core.definitions import calendars, scripts, secrets, variables
 from tickwork.core.gateway import nodes
+from tickwork.core.importing.files import applying
 from tickwork.core.models import Alert, AuditEntry, Node, NodeState, Run
 from tickwork.core.planning import hold
 from tickwork.core.runs import control
+from tickwork.spec.definition_file import Application
 from webui import policy
 from webui.pages.urls import project_pages
 
@@ -75,6 +77,9 @@ ROUTES = {
     "DELETE P/scripts/{name}/versions/{number}": Case("script.delete_version", "job.sh 1"),
     "PUT P/secrets/{name}": Case("secret.update", "KEY", {"value": "another"}),
     "DELETE P/secrets/{name}": Case("secret.delete", "KEY"),
+    "PUT P/variables/{name}": Case("variable.update", "STAGE", {"value": "prod"}),
+    "DELETE P/variables/{name}": Case("variable.delete", "STAGE"),
+    "POST P/applies/{number}/restore": Case("apply.restore", "1"),
     "PUT P/calendars/{name}": Case("calendar.update", "closed", {"dates": ["2041-01-01"]}),
     "DELETE P/calendars/{name}": Case("calendar.delete", "closed"),
     "PUT P/locks/{name}": Case("lock.update", "db", {"capacity": 5}),
@@ -131,6 +136,10 @@ PAGES = {
     "secrets": Case("secret.create", body={"name": "OTHER", "value": "another"}),
     "replace_secret": Case("secret.update", "KEY", {"value": "another"}),
     "delete_secret": Case("secret.delete", "KEY"),
+    "variables": Case("variable.create", body={"name": "OTHER", "value": "prod"}),
+    "edit_variable": Case("variable.update", "STAGE", {"value": "prod"}),
+    "delete_variable": Case("variable.delete", "STAGE"),
+    "restore_apply": Case("apply.restore", "1", {"latest": "1"}),
     "new_calendar": Case("calendar.create", body={"name": "other", "dates": "2041-01-01"}),
     "edit_calendar": Case("calendar.update", "closed", {"dates": "2041-01-01"}),
     "delete_calendar": Case("calendar.delete", "closed"),
@@ -164,6 +173,7 @@ PAGES = {
     "change_user": Case("user.update", "bob", {"change": "promote"}),
 }
 CHANGE_NOTHING = {
+    "POST P/apply/preview",
     "POST P/uploads",  # The content is no script's until an apply names it.
     *("workflow_preview", "review_stops", "review_reruns"),
 }
@@ -190,6 +200,8 @@ class Scene:
         for text in (b"echo first", b"echo second"):
             scripts.upload(project, "job.sh", io.BytesIO(text), **common)
         secrets.save(project, "KEY", {"value": "the first"}, **common)
+        variables.save(project, "STAGE", {"value": "test"}, **common)
+        applying.apply(project, Application(files=[{}]), **common)
         calendars.save(project, {"name": "closed", "dates": ["2040-01-01"]}, **common)
         locks.save(project, "db", {"capacity": 2})
         make_project("unused")

@@ -5,6 +5,7 @@ from typing import Any
 
 from tickwork.cli.progress import progress_bar
 from tickwork.client import ApiError, Client
+from tickwork.definitions.commits import Commit
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.files import File, locate
@@ -20,21 +21,27 @@ def contents_of(files: Sequence[File]) -> dict[str, Content]:
 
 
 def send(
-    client: Client, files: Sequence[File], *, dry_run: bool, prune: bool, adopt: bool
+    client: Client,
+    files: Sequence[File],
+    *,
+    dry_run: bool,
+    prune: bool,
+    adopt: bool,
+    commit: Commit,
 ) -> Outcome:
     """Raises `Faults` for what the server finds wrong with the files."""
     body = {"files": [file.as_sent() for file in files], "prune": prune, "adopt": adopt}
     if dry_run or any(file.scripts for file in files):
         # So that only what the server lacks is uploaded, and nothing for files that are refused.
-        plan = _post(client, files, body | {"dry_run": True})
+        plan = _post(client, files, body, "apply", "preview")
         _upload(client, files, set(plan.missing), dry_run=dry_run)
         if dry_run:
             return plan
-    return _post(client, files, body)
+    return _post(client, files, body | {"commit": commit.id, "dirty": commit.is_dirty}, "apply")
 
 
-def _post(client: Client, files: Sequence[File], body: dict[str, Any]) -> Outcome:
-    path = client.in_project("apply")
+def _post(client: Client, files: Sequence[File], body: dict[str, Any], *route: str) -> Outcome:
+    path = client.in_project(*route)
     try:
         # Applying the same files twice is the same as once.
         return Outcome.model_validate(client.request("POST", path, json=body, repeatable=True))

@@ -1,15 +1,21 @@
 """`tickwork apply` and `tickwork export`. What is slow to import is imported when they run."""
 
+import re
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.terminal import harmless, has_colour, note, print_json
+
+if TYPE_CHECKING:
+    from tickwork.definitions.files import File
+    from tickwork.spec.definition_file import Outcome
 
 SCHEMA = Path(__file__).parents[2] / "definitions" / "schema.json"
 _COLOURS = {"+": "green", "-": "red", "~": "yellow", "!": "yellow"}
@@ -35,22 +41,30 @@ def apply(
     adopt: Annotated[
         bool, typer.Option("--adopt", help="Take over what was defined by hand or in another file.")
     ] = False,
+    commit: Annotated[
+        str | None,
+        typer.Option(metavar="SHA", help="Record this commit, and not the one that git names."),
+    ] = None,
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Create and change tasks from files of definitions: all of them, or none."""
     from tickwork.cli.remote import applying
-    from tickwork.definitions import report
+    from tickwork.definitions import commits, report
     from tickwork.definitions.faults import MAX_SHOWN, Faults
     from tickwork.definitions.files import read_all
 
     _check_source(source)
+    _check_commit(commit)
     try:
         read = read_all(files, source)
         if prune and not all(file.source for file in read):
             raise BadInput("A pipe has no name to prune by. Give --source, or `source:` in it.")
+        origin = commits.Commit(commit) if commit or dry_run else commits.find(read)
         with connect(project) as client:
-            outcome = applying.send(client, read, dry_run=dry_run, prune=prune, adopt=adopt)
+            outcome = applying.send(
+                client, read, dry_run=dry_run, prune=prune, adopt=adopt, commit=origin
+            )
     except Faults as refusal:
         for fault in refusal.faults[:MAX_SHOWN]:
             note(str(fault))
@@ -61,8 +75,24 @@ def apply(
     if as_json:
         print_json(outcome.model_dump(exclude={"missing"}))
     else:
-        for line in report.lines(outcome, applying.contents_of(read)):
-            _print_change(line)
+        print_outcome(outcome, read)
+
+
+def print_outcome(outcome: "Outcome", files: Sequence["File"]) -> None:
+    from tickwork.cli.remote import applying
+    from tickwork.definitions import report
+
+    for line in report.lines(outcome, applying.contents_of(files)):
+        _print_change(line)
+    if outcome.number and sys.stderr.isatty():
+        note(f"Recorded as apply {outcome.number}.")
+
+
+def _check_commit(commit: str | None) -> None:
+    from tickwork.spec.definition_file import COMMIT
+
+    if commit is not None and not re.fullmatch(COMMIT, commit):
+        raise BadInput("--commit: Give a commit's id, as `git rev-parse HEAD` prints it.")
 
 
 def _check_source(source: str | None) -> None:

@@ -150,6 +150,16 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="project",
+            name="has_editors_variable",
+            field=models.BooleanField(db_default=False, default=False),
+        ),
+        migrations.AddField(
+            model_name="project",
+            name="variables",
+            field=tickwork.core.models.fields.JsonField(db_default="", default=dict),
+        ),
+        migrations.AddField(
             model_name="run",
             name="cleanup_deadline",
             field=models.DateTimeField(null=True),
@@ -219,6 +229,72 @@ class Migration(migrations.Migration):
                 ],
                 max_length=16,
             ),
+        ),
+        migrations.CreateModel(
+            name="Apply",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("created_at", models.DateTimeField()),
+                ("commit", models.CharField(default="", max_length=64)),
+                ("is_dirty", models.BooleanField(default=False)),
+                ("sources", models.JSONField(default=list)),
+                ("restores", models.PositiveIntegerField(null=True)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("replaced_at", models.DateTimeField(null=True)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        to="tickwork.project",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AppliedItem",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=16)),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("action", models.CharField(max_length=16)),
+                (
+                    "changed_fields",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("version", models.PositiveIntegerField(null=True)),
+                ("given", tickwork.core.models.fields.JsonField(default=dict)),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        to="tickwork.project",
+                    ),
+                ),
+                (
+                    "apply",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="items",
+                        to="tickwork.apply",
+                    ),
+                ),
+            ],
         ),
         migrations.CreateModel(
             name="Bundle",
@@ -482,6 +558,16 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.AddConstraint(
+            model_name="apply",
+            constraint=models.UniqueConstraint(
+                fields=("project", "number"), name="apply_number_once"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="applieditem",
+            index=models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item"),
         ),
         migrations.AddConstraint(
             model_name="bundle",

@@ -3,6 +3,7 @@
 from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
+from tickwork.core.models.applies import AppliedItem, Apply
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.blobs import Blob, BlobPart, LooseObject
 from tickwork.core.models.bundles import Bundle, BundleVersion, Tree, TreePack
@@ -46,6 +47,8 @@ __all__ = [
     "Agent",
     "Alert",
     "AlertEvent",
+    "AppliedItem",
+    "Apply",
     "Attempt",
     "AuditEntry",
     "Blob",

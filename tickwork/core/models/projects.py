@@ -57,6 +57,9 @@ class Project(models.Model):
 
     retention = JsonField()  # Where it differs from the defaults of `retention.terms`.
 
+    variables = JsonField(db_default="")  # By name. See `definitions.variables`.
+    has_editors_variable = models.BooleanField(default=False, db_default=False)  # See `trust`.
+
     objects = ProjectQuerySet.as_manager()
 
     @classmethod
@@ -73,6 +76,10 @@ class Project(models.Model):
     @property
     def is_hidden(self) -> bool:
         return self.presence == Presence.HIDDEN
+
+    @property
+    def variable_values(self) -> dict[str, str]:
+        return {name: fields["value"] for name, fields in self.variables.items()}
 
     def require_settled(self) -> None:
         if self.presence != Presence.HERE:

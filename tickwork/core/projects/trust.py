@@ -1,6 +1,7 @@
 """What may run on a node that cannot keep a task from the installation: a superuser's work alone.
 
-That is a definition which a superuser saved, with a script and a bundle that one uploaded.
+That is a definition which a superuser saved, with a script and a bundle that one uploaded, in a
+project whose variables one set: such as PATH or BASH_ENV decide what any task executes.
 """
 
 from collections.abc import Collection
@@ -12,6 +13,7 @@ from tickwork.core.models import (
     Attempt,
     BundleVersion,
     Definition,
+    Project,
     ScriptVersion,
     Token,
 )
@@ -33,8 +35,10 @@ def objections(definition_ids: Collection[int]) -> dict[int, str]:
         bundle__name__in={each.spec.bundle_name for each in definitions} - {None},
     )
     bundles = {(each.bundle.project_id, each.bundle.name): each for each in latest}
+    projects = row_sql.load(Project, {each.project_id for each in definitions})
     return {
         each.pk: _objection(
+            projects[each.project_id],
             each,
             scripts.get((each.project_id, each.spec.script or "")),
             bundles.get((each.project_id, each.spec.bundle_name or "")),
@@ -44,7 +48,10 @@ def objections(definition_ids: Collection[int]) -> dict[int, str]:
 
 
 def _objection(
-    definition: Definition, script: ScriptVersion | None, bundle: BundleVersion | None
+    project: Project,
+    definition: Definition,
+    script: ScriptVersion | None,
+    bundle: BundleVersion | None,
 ) -> str:
     if not definition.by_superuser:
         return f"{definition.author} defined it"
@@ -52,6 +59,9 @@ def _objection(
         return f"{script.author} uploaded its script"
     if bundle and not bundle.by_superuser:
         return f"{bundle.author} uploaded its bundle"
+    for name, variable in project.variables.items():
+        if not variable["by_superuser"]:
+            return f"{variable['updated_by']} set the project's variable {name}"
     return ""
 
 
@@ -72,7 +82,8 @@ def explain(objection: str, node: str) -> str:
 def require(attempt: Attempt) -> None:
     """Again at the start: its files may be an earlier version, or have just been replaced."""
     run = attempt.run
-    if objection := _objection(run.definition, attempt.script_version, bundle_sql.of_run(run)):
+    script, bundle = attempt.script_version, bundle_sql.of_run(run)
+    if objection := _objection(run.project, run.definition, script, bundle):
         raise Unstartable(explain(objection, "this node"))
 
 

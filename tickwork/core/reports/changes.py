@@ -30,7 +30,7 @@ MOST_EDITS = 10
 STEPS_WITH_VALUES = 3  # Each costs queries, and a thousand may fail at once.
 
 # The likeliest cause comes first.
-Kind = Literal["definition", "script", "secret", "parameter", "node", "user", "input"]
+Kind = Literal["definition", "script", "secret", "variable", "parameter", "node", "user", "input"]
 Pair = tuple[Execution, Execution]  # What succeeded, and its counterpart in the failed run.
 
 
@@ -67,6 +67,8 @@ class Change:
             return f"{self.subject} (version {span}{by}: {fields})"
         if self.scripts:
             return f"{self.subject} (version {span}{by})"
+        if self.kind == "variable":
+            return f"{self.subject} (changed{by})"
         if self.kind == "secret":
             return f"{self.subject} (set again{by})"
         return f"{self.subject} ({span})" if self.kind in ("node", "user") else self.subject
@@ -106,6 +108,7 @@ def since_last_success(run: Run) -> Changes | None:
     pairs = [(good, bad), *_matching_children(good, bad)]
     found = {change: None for pair in pairs for change in _of_pair(*pair, is_whole=pair[1] is bad)}
     found |= dict.fromkeys(_secrets(run.project_id, pairs))
+    found |= dict.fromkeys(_variables(good, bad))
     failed_steps = [pair for pair in pairs[1:] if pair[1].run.state in FAILURES]
     for pair in [pairs[0], *failed_steps[:STEPS_WITH_VALUES]]:
         found |= dict.fromkeys(_values(*pair))
@@ -197,6 +200,26 @@ def _secrets(project_id: int, pairs: Sequence[Pair]) -> Iterator[Change]:
         own = [edit] if (edit := latest.get(name)) and edit.at <= end else []
         if edits := own or _audited_edits(project_id, name, start, end):
             yield Change("secret", name, edits=edits)
+
+
+def _variables(good: Execution, bad: Execution) -> Iterator[Change]:
+    """Any of the project's, as no definition says which of them a command reads."""
+    if not (good.attempts and bad.attempts):
+        return
+    entries = AuditEntry.objects.filter(
+        project=bad.run.project_id,
+        at__gt=good.attempts[-1].started_at,
+        # A step reads them when it starts, which may be long after its workflow did.
+        at__lte=bad.run.finished_at if bad.run.is_parent else bad.attempts[-1].started_at,
+        action__in=("variable.create", "variable.update", "variable.delete"),
+    )
+    edits: dict[str, list[Edit]] = {}
+    for name, by, at in entries.order_by("-at").values_list("subject", "actor", "at")[
+        :MOST_CHANGES
+    ]:
+        edits.setdefault(name, []).append(Edit(by, at))
+    for name in sorted(edits):
+        yield Change("variable", name, edits=edits[name][:MOST_EDITS])
 
 
 def _audited_edits(project_id: int, name: str, start: datetime, end: datetime) -> list[Edit]:

@@ -116,7 +116,8 @@ def superusers_definitions(targets: Sequence[str]) -> Query[Suspect]:
         "LEFT JOIN tickwork_bundle b ON b.project_id = d.project_id AND INSTR(d.json, b.name) "
         "AND EXISTS (SELECT 1 FROM tickwork_bundleversion w WHERE w.bundle_id = b.id "
         "AND w.number = b.latest AND b.deleted_at IS NULL AND NOT w.by_superuser) "
-        "WHERE d.by_superuser"
+        "WHERE d.by_superuser AND NOT EXISTS (SELECT 1 FROM tickwork_project p "
+        "WHERE p.id = d.project_id AND p.has_editors_variable)"
     )
     columns = *shape.columns_of("d"), "s.name AS script", "b.name AS bundle"
     return Query(columns, source, lambda row: (shape.read(row[:-2]), row[-2], row[-1]), targets)

@@ -54,6 +54,17 @@ def apply_definitions(request: ApiRequest, project: str) -> Outcome:
 
 
 @router.post(
+    PROJECT + "/apply/preview",
+    response=Outcome,
+    openapi_extra=openapi.json_body(Application, required=True),
+)
+def preview_definitions(request: ApiRequest, project: str) -> Outcome:
+    """An apply that is always a dry run, and so needs no right to change anything."""
+    asked = validate(Application, read_object(request) | {"dry_run": True})
+    return applying.apply(request.project, asked, by=caller(request), now=database_now())
+
+
+@router.post(
     PROJECT + "/uploads",
     response=Upload,
     openapi_extra={"requestBody": {"required": True, "content": openapi.FILE}},

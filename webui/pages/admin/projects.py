@@ -78,6 +78,8 @@ RETENTION = [
             Control("audit_count", "Audit entries, by number"),
             Control("script_age", "Unused script versions, by age", notation=DURATION),
             Control("script_bytes", "Unused script versions, by size", notation=SIZE),
+            Control("apply_age", "Replaced applies, by age", notation=DURATION),
+            Control("apply_count", "Applies, by number", "Each task's latest stays."),
         )
     ),
     Control(

@@ -1,11 +1,25 @@
 from django.urls import path
 
-from webui.pages.resources import calendars, locks, script_editor, scripts, secrets
+from webui.pages.resources import (
+    applies,
+    calendars,
+    locks,
+    script_editor,
+    scripts,
+    secrets,
+    variables,
+)
 
 urlpatterns = [
     path("secrets", secrets.secret_list, name="secrets"),
     path("secrets/<name>", secrets.replace, name="replace_secret"),
     path("secrets/<name>/delete", secrets.delete, name="delete_secret"),
+    path("variables", variables.variable_list, name="variables"),
+    path("variables/<name>", variables.edit, name="edit_variable"),
+    path("variables/<name>/delete", variables.delete, name="delete_variable"),
+    path("applies", applies.apply_list, name="applies"),
+    path("applies/<int:number>", applies.apply_page, name="apply"),
+    path("applies/<int:number>/restore", applies.restore, name="restore_apply"),
     path("locks", locks.lock_list, name="locks"),
     path("calendars", calendars.calendar_list, name="calendars"),
     path("calendars/new", calendars.edit, name="new_calendar"),

@@ -10,7 +10,7 @@ from django.utils.text import Truncator
 
 from tickwork.core.definitions import version_text
 from tickwork.core.models import Cause, Run
-from tickwork.core.reports import changes, comparisons
+from tickwork.core.reports import changes, commits, comparisons
 from tickwork.core.reports.executions import Execution, Launch
 from tickwork.core.reports.history import RunReport
 from tickwork.spec import params
@@ -27,6 +27,7 @@ def execution_of(work: RunReport) -> dict[str, Any]:
     return {
         "heading": _heading(work),
         "execution": execution,
+        "apply": commits.apply_of(execution),
         "text": Truncator(routine_of(spec)).chars(LONGEST_TEXT),
         "fields": Truncator(version_text.outline(execution.routine or {})).chars(LONGEST_TEXT),
         "args": Truncator(shlex.join(spec.args)).chars(LONGEST_TEXT),

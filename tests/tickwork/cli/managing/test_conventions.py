@@ -17,6 +17,7 @@ from tickwork.core.models import AlertEvent, Member, ProjectRole
 
 DESTROYING = {
     ("secrets", "delete"): "KEY",
+    ("variables", "delete"): "STAGE",
     ("projects", "delete"): "shop",
     ("members", "remove"): "ana",
     ("token", "revoke"): "ci",
@@ -36,6 +37,7 @@ def one_of_each(cli):
     Path("a.sh").write_text("true")
     for command in [
         "secrets set KEY",
+        "variables set STAGE=prod",
         "projects create shop",
         "members add ana --role viewer",
         "token create ci --role viewer",

@@ -1,11 +1,12 @@
 """Making a project match its files of definitions: all of it, or nothing."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, TypeVar
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Q, QuerySet
 
 from tickwork.common.errors import Invalid
@@ -14,9 +15,9 @@ from tickwork.core.audit import audit
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.definitions import calendars, drift, holiday_coverage, task_batches, task_drafts
 from tickwork.core.definitions.task_drafts import Draft
-from tickwork.core.importing.files import pruning, wanted
+from tickwork.core.importing.files import applies, pruning, wanted
 from tickwork.core.importing.files.applying_scripts import ScriptChanges
-from tickwork.core.importing.files.wanted import Item, Problems, Wanted
+from tickwork.core.importing.files.wanted import Item, Problems, Restore, Wanted
 from tickwork.core.models import (
     AuditEntry,
     Calendar,
@@ -51,22 +52,26 @@ _NAMED: dict[str, Any] = {
 }
 
 
-def apply(project: Project, asked: Application, *, by: str, now: datetime) -> Outcome:
+def apply(
+    project: Project, asked: Application, *, by: str, now: datetime, restore: Restore | None = None
+) -> Outcome:
     """Raises `Invalid`, with each problem under its place, such as `files.0.tasks.3.cron`.
 
     A dry run does the same work and rolls it back, so it finds what a real one would.
     """
-    want = wanted.read(asked)
+    want = replace(wanted.read(asked), restore=restore)
     # Before the transaction, since on SQLite every other writer waits for that.
     drafts = task_drafts.prepare(
         project, [item.value for item in want.tasks.values()], by=by, now=now
     )
     deletions = pruning.prepare(project, want, by=by, now=now) if asked.prune else {}
-    changes, of_scripts = _carry_out(project, asked, want, drafts, deletions, by, now)
+    # Within a caller's transaction, only this work is rolled back.
+    with transaction.atomic() if connection.in_atomic_block else nullcontext():
+        outcome, of_scripts = _carry_out(project, asked, want, drafts, deletions, by, now)
     of_scripts.show_replaced_content()
-    return Outcome(
-        dry_run=asked.dry_run, changes=of_scripts.changes + changes, missing=of_scripts.missing
-    )
+    if restore and asked.dry_run:
+        of_scripts.show_restored_content()
+    return outcome
 
 
 @transactional
@@ -78,7 +83,7 @@ def _carry_out(
     deletions: pruning.Entries,
     by: str,
     now: datetime,
-) -> tuple[list[Change], ScriptChanges]:
+) -> tuple[Outcome, ScriptChanges]:
     project.lock()
     work = _Work(project, asked, want, by, now)
     of_scripts = ScriptChanges(project, asked, want, by=by, now=now)
@@ -90,8 +95,12 @@ def _carry_out(
         else:
             left_over = pruning.keep(project, want)
         drift.refresh(project, Q())
+        changes = of_scripts.changes + work.changes + left_over
+        outcome = Outcome(dry_run=asked.dry_run, changes=changes, missing=of_scripts.missing)
+        if not asked.dry_run:
+            outcome.number = applies.record(project, asked, want, changes, by=by, now=now)
     transaction.set_rollback(asked.dry_run)
-    return work.changes + left_over, of_scripts
+    return outcome, of_scripts
 
 
 @dataclass

@@ -63,6 +63,13 @@ class ScriptChanges:
                 contents[version.blob_id] = _content_of(version)
             change.before = contents[version.blob_id]
 
+    def show_restored_content(self) -> None:
+        """Likewise. Whoever previews a restore has no files to compare that with."""
+        restored = {version.script.name: version for version in self._versions}
+        for change, _ in self._replaced:
+            if change.after and change.after["sha256"] not in self.missing:
+                change.after = _content_of(restored[change.name])
+
     def _present(self, names: list[str]) -> tuple[dict[str, Script], dict[str, ScriptVersion]]:
         """The rows, of deleted scripts too, and the latest versions."""
         rows = Script.with_deleted.filter(project=self._project)

@@ -12,6 +12,7 @@ from tickwork.core.sql import bulk
 from tickwork.spec.definition_file import Change, Kind
 
 NOT_PRUNED = "It is no longer in its file; --prune would remove it."
+NOT_RESTORED = "That apply did not define it, and no later one created it."
 NOT_OWNED = "Its file did not create it, so it stays, and is no longer managed."
 
 
@@ -31,14 +32,20 @@ def keep(project: Project, want: Wanted) -> list[Change]:
         *_left_over_tasks(project, want),
         *_left_over_calendars(project, want),
     ]
-    return [Change(kind=_kind(row), name=row.name, action="keep", note=NOT_PRUNED) for row in old]
+    note = NOT_RESTORED if want.restore else NOT_PRUNED
+    return [Change(kind=_kind(row), name=row.name, action="keep", note=note) for row in old]
 
 
 def prune(
     project: Project, want: Wanted, prepared: Entries, *, by: str, now: datetime
 ) -> list[Change]:
     """The caller holds the project's lock, and rolls back after `Invalid`."""
-    old_tasks, old_calendars = _left_over_tasks(project, want), _left_over_calendars(project, want)
+    old_tasks = [t for t in _left_over_tasks(project, want) if want.may_prune("task", t.name)]
+    old_calendars = [
+        each
+        for each in _left_over_calendars(project, want)
+        if want.may_prune("calendar", each.name)
+    ]
     doomed = [task for task in old_tasks if task.is_owned]
     if unmeant := [task for task in doomed if task.source in want.sources_without_tasks]:
         problem = (
@@ -62,7 +69,8 @@ def prune(
         project, [task for task in old_tasks if not task.is_owned], ["source", "drift"], by, now
     )
     _release(project, [each for each in old_calendars if not each.is_owned], ["source"], by, now)
-    return [*map(_pruned, old_tasks), *map(_pruned, old_calendars)]
+    spared = keep(project, want) if want.restore else []
+    return [*map(_pruned, old_tasks), *map(_pruned, old_calendars), *spared]
 
 
 def _left_over_tasks(project: Project, want: Wanted) -> list[Task]:

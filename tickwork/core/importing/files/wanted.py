@@ -29,12 +29,25 @@ TaskItem = Item[tuple[TaskSpec, bool | None]]
 
 
 @dataclass(frozen=True)
+class Restore:
+    """What sets the restore of an earlier apply apart from a new one."""
+
+    number: int
+    latest: int  # The project's latest apply, as whoever asked for this has seen it.
+    added: set[tuple[str, str]]  # The kinds and names of what was created after it.
+
+
+@dataclass(frozen=True)
 class Wanted:
     sources: set[str]
     sources_without_tasks: set[str]  # None of their files has so much as `tasks: []`.
     scripts: dict[str, Item[StoredScript]]
     calendars: dict[str, Item[CalendarSpec]]
     tasks: dict[str, TaskItem]  # A workflow comes after the tasks that it runs.
+    restore: Restore | None = None
+
+    def may_prune(self, kind: str, name: str) -> bool:
+        return self.restore is None or (kind, name) in self.restore.added
 
 
 class Problems:

@@ -6,6 +6,7 @@ from django.db.models import F, OuterRef, Subquery
 
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import newest_first
+from tickwork.core.maintenance.retention import applies
 from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
 from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
 from tickwork.core.runs import pins
@@ -36,7 +37,11 @@ def _expired(project: Project, now: datetime) -> list[int]:
         .order_by("-replaced_at", "-pk")
     )
     oldest_kept, total, expired = cutoff(terms.script_age, now), 0, []
-    for pk, replaced_at, size in unused.values_list("pk", "replaced_at", "blob__size"):
+    applied = applies.kept_versions(project, "script")
+    rows = unused.values_list("pk", "script__name", "number", "replaced_at", "blob__size")
+    for pk, name, number, replaced_at, size in rows:
+        if (name, number) in applied:
+            continue
         total += size
         is_too_much = terms.script_bytes is not None and total > terms.script_bytes
         if is_too_much or (oldest_kept and replaced_at <= oldest_kept):

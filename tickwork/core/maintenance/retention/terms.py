@@ -44,6 +44,8 @@ class Retention(BaseModel):
     audit_count: Count | None = 10_000_000
     script_age: Age | None = Field(90 * DAY, description="Counted from a version's replacement.")
     script_bytes: Bytes | None = Field(GIB, description="Replaced versions that no run has used.")
+    apply_age: Age | None = Field(90 * DAY, description="Counted from an apply's replacement.")
+    apply_count: Count | None = 1000
     latest_runs: Annotated[Whole, Field(ge=1, le=1000)] = Field(
         20, description="So many runs of each task are kept, whatever their age."
     )

@@ -40,6 +40,7 @@ def _under(parent: Part, model: type[Model], link: str, *order: str) -> Part:
 
 _BLOBS, _SCRIPTS, _ALERTS = Part(models.Blob), Part(models.Script), Part(models.Alert)
 _TREES, _BUNDLES = Part(models.Tree), Part(models.Bundle)
+_APPLIES = Part(models.Apply)
 TASKS, RUNS = Part(models.Task, order=("name",)), Part(models.Run)
 _ATTEMPTS = _under(RUNS, models.Attempt, "run", "number")
 
@@ -63,6 +64,8 @@ MOVED = [
     _under(TASKS, models.Tag, "task", "pk"),
     _under(TASKS, models.Need, "task", "pk"),
     _under(TASKS, models.LockUse, "task", "pk"),
+    _APPLIES,
+    _under(_APPLIES, models.AppliedItem, "apply", "pk"),
     RUNS,
     _under(RUNS, models.Edge, "run", "upstream_id"),
     _under(RUNS, models.Pin, "run", "kind", "name"),
