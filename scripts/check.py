@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Install what the tests need, then run the linters and the tests.
+"""Install what the tests need, then run the tests, and the linters beside them.
 
 Arguments go to pytest. With --mysql, the tests run on MySQL 8.4 instead of MariaDB.
 """
@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import system_packages
@@ -28,20 +29,46 @@ micromamba create -p ~/mysql84 -c conda-forge mysql-server=8.4
 export TICKWORK_TEST_MYSQLD=~/mysql84/bin/mysqld"""
 
 
-def checks(arguments: "list[str]") -> "list[list[str]]":
+def checks(arguments: "list[str]") -> "tuple[list[str], list[list[str]]]":
+    """The main run of the tests, and what runs beside it, one after the other."""
     pytest = ["pytest", "-n", WORKERS, "--dist=worksteal", "--database"]
     extra = [argument for argument in arguments if argument != "--mysql"]
     if "--mysql" in arguments:
-        return [*LINTERS, [*pytest, "mysql", *extra]]
-    on_mariadb = [*LINTERS, [*pytest, "mariadb", *extra]]
+        return [*pytest, "mysql", *extra], [*LINTERS]
+    on_mariadb = [*pytest, "mariadb", *extra]
     if any(argument.startswith(SELECTORS) for argument in extra):
-        return on_mariadb
-    return [*on_mariadb, [*pytest, "sqlite", *SQLITE_TESTS, *extra]]
+        return on_mariadb, [*LINTERS]
+    on_sqlite = ["pytest", "--database", "sqlite", "-o", "cache_dir=.pytest_cache/sqlite"]
+    return on_mariadb, [*LINTERS, [*on_sqlite, *SQLITE_TESTS, *extra]]
 
 
 def passes(programs: Path, command: "list[str]") -> bool:
     say(f"\n$ {shlex.join(command)}")
     return subprocess.call([programs / command[0], *command[1:]], cwd=ROOT) == 0
+
+
+def passes_aside(programs: Path, command: "list[str]") -> bool:
+    """Its output comes in one piece, so that it stays apart from that of the main run."""
+    ended = subprocess.run(
+        [programs / command[0], *command[1:]],
+        cwd=ROOT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    say(f"\n$ {shlex.join(command)}\n{ended.stdout}")
+    return ended.returncode == 0
+
+
+def failures(programs: Path, tests: "list[str]", others: "list[list[str]]") -> "list[list[str]]":
+    aside = ThreadPoolExecutor(1)
+    try:
+        results = aside.map(lambda command: passes_aside(programs, command), others)
+        passed = [passes(programs, tests), *results]
+    finally:
+        aside.shutdown(cancel_futures=True)  # After Ctrl-C, nothing more starts.
+    return [command for command, ok in zip([tests, *others], passed, strict=True) if not ok]
 
 
 def main(arguments: "list[str]") -> None:
@@ -52,7 +79,7 @@ def main(arguments: "list[str]") -> None:
     programs = prepare_environment(".venv-test", PIP_ARGUMENTS)
     # The tests start hundreds of processes, and each would compile the source anew.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    failed = [command for command in checks(arguments) if not passes(programs, command)]
+    failed = failures(programs, *checks(arguments))
     if failed:
         sys.exit("\n".join(["", *(f"Failed: {shlex.join(command)}" for command in failed)]))
     say("\nAll checks passed.")

@@ -1,6 +1,7 @@
 """The programs and headers that the tests need from the operating system."""
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -49,6 +50,7 @@ def needs() -> "list[Need]":
         Need(_found("epmd"), "erlang-base", "erlang-erts", "erlang"),
         Need(_found("rabbitmq-server"), "rabbitmq-server", "rabbitmq-server", "rabbitmq"),
         Need(_found("chromium", "chromium-browser"), "chromium", "chromium", "chromium"),
+        Need(not _lacks_headless_shell(), "chromium-headless-shell", "chromium", "chromium"),
         Need(_found("javac"), "default-jdk-headless", "java-devel", "openjdk"),
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
         Need(_found("git"), "git", "git", "git"),
@@ -81,6 +83,12 @@ def install_missing() -> None:
 def _found(*programs: str) -> bool:
     path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin", "/usr/libexec"])
     return any(shutil.which(program, path=path) for program in programs)
+
+
+def _lacks_headless_shell() -> bool:
+    """The tests are quicker with it, and Debian has it."""
+    is_debian = _found("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"
+    return is_debian and not _found("chromium-headless-shell")
 
 
 def _has_postgresql() -> bool:

@@ -10,7 +10,8 @@ from tests.browser.steps import PASSWORD, USERNAME
 from tests.support.up import Up
 
 PATIENCE = 60_000
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+# The first is Chromium without its windows, which need not be drawn for each test.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 def chromium():
