@@ -3,14 +3,24 @@
 import io
 import json
 import sys
+from functools import cache
 
 import httpx
 import pytest
+import typer.main
 from django.test import Client
 
 from tickwork.cli.main import main
 from tickwork.core.accounts import tokens
 from webui.api.tokens import route_of
+
+# Typer builds every command again for each call, and httpx loads every root certificate.
+_build_commands = cache(typer.main.get_command)
+_start_transport = httpx.HTTPTransport.__init__
+
+
+def _start_without_certificates(transport, **options):
+    _start_transport(transport, **options | {"verify": False})
 
 
 class Commands:
@@ -21,6 +31,8 @@ class Commands:
         self.routes = set()
         monkeypatch.setenv("TICKWORK_URL", "http://localhost")
         monkeypatch.setenv("TICKWORK_TOKEN", tokens.create_for_superuser("deploy"))
+        monkeypatch.setattr(typer.main, "get_command", _build_commands)
+        monkeypatch.setattr(httpx.HTTPTransport, "__init__", _start_without_certificates)
         monkeypatch.setattr(httpx.HTTPTransport, "handle_request", self._answer)
 
     def __call__(self, *arguments, status=0, stdin=""):
