@@ -79,7 +79,10 @@ class _Admitted:
             nonlocal is_closed
             if not is_closed:
                 is_closed = message["type"] == "websocket.close"
-                await send(message)
+                try:
+                    await send(message)
+                except OSError:  # ASGI's way to say that the client has left.
+                    is_closed = True
 
         watch = asyncio.create_task(_close_when_refused(find_project, send_while_open))
         try:
