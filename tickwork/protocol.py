@@ -20,6 +20,9 @@ Enforcement = Literal["cgroup", "watch"]
 Ending = Literal["exited", "signalled", "timeout", "memory", "stopped", "start_error", "lease_lost"]
 Stream = Literal["stdout", "stderr", "system"]
 
+MOST_RESULTS = 500  # In one `Sync`.
+LOOK_INTERVAL = 0.25  # Seconds between two registrations of a node that was told to wait.
+
 
 class NameInUse(Conflict):
     """A node elsewhere has this name, and has not been found dead."""
@@ -63,6 +66,7 @@ class Welcome:
     lease: float
     # If set, the node has not joined: the name's last holder is not yet known to be dead or alive.
     holder_beats: Optional[int] = None
+    holder: str = ""  # Its host.
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,7 @@ class Assignment:
     token: str
     label: Label
     refusal: str = ""  # Why it cannot start. The node reports that, and the rest is empty.
+    task: str = ""
     command: Optional[str] = None
     shell: Optional[str] = None
     hides_command: bool = False
@@ -188,7 +193,7 @@ class Assignment:
 class Sync:
     """Report, reconcile, claim and open, in that order. Each part may be left out."""
 
-    session: str  # Empty before the node has joined, when it can only report.
+    session: str  # One that is not alive can only report.
     number: int = 0  # The reply repeats it.
     results: list[Result] = field(default_factory=list)
     statuses: list[StatusUpdate] = field(default_factory=list)

@@ -5,7 +5,6 @@ import pwd
 import re
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
@@ -16,7 +15,7 @@ from tickwork.common.errors import Invalid
 from tickwork.spec.values import Cpus, Memory, validate
 from trigger import machine
 from trigger.env_file import read_env_file
-from trigger.runner.protocol import Hello
+from trigger.node.options import Options
 
 DEFAULT_SLOTS = 32
 MAX_SLOTS = 10_000
@@ -27,54 +26,35 @@ class _Offer(BaseModel):
     memory: Memory | None = Field(alias="--memory")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    name: str
-    groups: list[str]
-    slots: int
-    cpus: float
-    memory: int
-    allowed_users: list[str]
-    env: dict[str, str]
-    is_unconfined: bool
-
-    @classmethod
-    def from_flags(
-        cls,
-        *,
-        name: str | None = None,
-        groups: Sequence[str] = (),
-        slots: int | None = None,
-        cpus: float | None = None,
-        memory: str | None = None,
-        allowed_users: Sequence[str] = (),
-        env_file: str | None = None,
-        is_unconfined: bool = False,
-    ) -> "Options":
-        if slots is not None and not 0 < slots <= MAX_SLOTS:
-            raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
-        if is_unconfined and os.geteuid() == 0:
-            raise Invalid({"--unconfined": "Under root, tasks have other users instead."})
-        offer = validate(_Offer, {"--cpus": cpus, "--memory": memory})
-        return cls(
-            name=_host_name() if name is None else names.require_name(name, "--name"),
-            groups=sorted({names.require_name(g, "--group") for g in groups or [names.DEFAULT]}),
-            slots=slots or DEFAULT_SLOTS,
-            cpus=offer.cpus or machine.cpus(),
-            memory=offer.memory or machine.memory(),
-            allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
-            env=read_env_file(Path(env_file)) if env_file else {},
-            is_unconfined=is_unconfined,
-        )
-
-    def confinement(self, runner: Hello) -> str:
-        """How this node confines its tasks; empty if it does not."""
-        return "" if self.is_unconfined else runner.confinement
-
-    @property
-    def folder(self) -> Path:
-        """Holds the node's journal, its scripts and its runner's socket."""
-        return Path(settings.TICKWORK_HOME, "nodes", self.name)
+def from_flags(
+    *,
+    name: str | None = None,
+    groups: Sequence[str] = (),
+    slots: int | None = None,
+    cpus: float | None = None,
+    memory: str | None = None,
+    allowed_users: Sequence[str] = (),
+    env_file: str | None = None,
+    is_unconfined: bool = False,
+) -> Options:
+    if slots is not None and not 0 < slots <= MAX_SLOTS:
+        raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
+    if is_unconfined and os.geteuid() == 0:
+        raise Invalid({"--unconfined": "Under root, tasks have other users instead."})
+    offer = validate(_Offer, {"--cpus": cpus, "--memory": memory})
+    return Options(
+        name=_host_name() if name is None else names.require_name(name, "--name"),
+        groups=sorted({names.require_name(g, "--group") for g in groups or [names.DEFAULT]}),
+        slots=slots or DEFAULT_SLOTS,
+        cpus=offer.cpus or machine.cpus(),
+        memory=offer.memory or machine.memory(),
+        allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
+        env=read_env_file(Path(env_file)) if env_file else {},
+        is_unconfined=is_unconfined,
+        home=Path(settings.TICKWORK_HOME),
+        journal_days=settings.TICKWORK_JOURNAL_DAYS,
+        journal_mib=settings.TICKWORK_JOURNAL_MIB,
+    )
 
 
 def _host_name() -> str:

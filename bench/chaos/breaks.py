@@ -20,7 +20,7 @@ class StalePatch(Exception):
     pass
 
 
-_RECORD_RESULTS = "def record_results(results: Sequence[Result], now: datetime) -> None:\n"
+_RECORD_RESULTS = '    """Close the attempts and do all that follows from it, all or nothing."""\n'
 _BY_RUN_ALONE = """\
     from dataclasses import replace
     newest = Attempt.objects.order_by("-number").values_list("token", flat=True)
@@ -28,6 +28,7 @@ _BY_RUN_ALONE = """\
         replace(r, token=newest.filter(run__attempts__token=r.token).first() or r.token)
         for r in results
     ]
+    node_id = None
 """
 
 BREAKS = {

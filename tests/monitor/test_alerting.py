@@ -138,7 +138,8 @@ def test_a_worker_without_redis_says_what_it_needs(cluster):
 
 def test_triggers_and_monitors_load_neither_celery_nor_apprise():
     code = (
-        "import sys, django; django.setup(); import trigger.node, monitor.rounds; "
+        "import sys, django; django.setup(); import trigger.node.main, trigger.direct.link; "
+        "import monitor.rounds; "
         "print({'celery', 'kombu', 'apprise'} & sys.modules.keys())"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -42,7 +42,7 @@ class Vigil:
 
 
 def beat(paper, redis_id=""):
-    return nodes.beat(paper.session_id, redis_id=redis_id, leaving=False, now=database_now())
+    return nodes.beat(paper.session_id, redis_id=redis_id, now=database_now())
 
 
 @pytest.fixture

@@ -139,7 +139,7 @@ def _leave_work_unfinished(now):
     request_run(define("endless", command="sleep 1000"))
     node = PaperNode("node-2")
     node.claim()
-    readings.save(readings.last_of(node.session_id.node_id))
+    readings.save(node.session_id.node_id, 0, None)
     request_run(Task.objects.get(name="greet"))
     control.pause(request_run(Task.objects.get(name="month-end")).pk, by=BY)
     services.beat(Role.WEB, "host.example:1", now)

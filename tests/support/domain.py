@@ -16,6 +16,7 @@ from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
 from tickwork.core.sql import targets
 from tickwork.core.submitting import requests, submissions
+from tickwork.protocol import Registration
 
 MOST_CLAIMS = 100
 
@@ -51,8 +52,9 @@ class PaperNode:
         users=(),
         now=None,
     ):
-        self.registration = nodes.Registration(
-            name=name,
+        now = now or database_now()
+        self.name = name
+        self.registration = Registration(
             groups=groups,
             slots=slots,
             cpus=cpus,
@@ -63,11 +65,11 @@ class PaperNode:
             confinement="",
             host="paper",
             pid=1,
-            incarnation=secrets.token_hex(8),
+            session=secrets.token_hex(8),
             site=secrets.token_hex(8),
-            timing=settings.TICKWORK_TIMING,
+            sent_at=now.timestamp(),
         )
-        self.session_id = nodes.join(self.registration, now or database_now())
+        self.session_id = nodes.join(name, self.registration, settings.TICKWORK_TIMING, now)
         self.for_runs = ClaimRequest(self.session_id, targets.executed_by(name, groups), users)
         self.for_parents = ClaimRequest(self.session_id, targets.opened_by(groups), users)
         self.redis_locks = RedisLocks(shared_link())

@@ -11,7 +11,7 @@ import pytest
 from tests.support import migrated, ordinary_user, plain_http
 from tests.support.up import Up
 from tests.support.waiting import wait_until
-from trigger import protected
+from trigger.node import protected
 from trigger.runner.isolation import landlock
 
 PRIVATE = "only-for-project-a"
@@ -151,15 +151,14 @@ def test_a_job_still_has_its_users_files_and_all_that_tickwork_gives_it(confined
 
 
 @pytest.mark.parametrize("linked", ["nodes", "nodes/node-1"])
-def test_a_nodes_folder_is_out_of_reach_on_another_disk_too(tmp_path, settings, linked):
+def test_a_nodes_folder_is_out_of_reach_on_another_disk_too(tmp_path, linked):
     data, disk = tmp_path.resolve() / "data", tmp_path.resolve() / "disk"
-    settings.TICKWORK_HOME = data
     disk.mkdir()
     (data / linked).parent.mkdir(parents=True)
     (data / linked).symlink_to(disk)
     (node_folder := data / "nodes/node-1").mkdir(exist_ok=True)
 
-    rules = protected.paths(node_folder)
+    rules = protected.paths(data, node_folder)
 
     ours = {path: access for path, access in rules.items() if path.startswith(str(data.parent))}
     assert ours == {str(data): "none", str(disk): "none"}

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tickwork.common.errors import Invalid
-from trigger.options import Options
+from trigger.options import from_flags
 
 CLEAN = '# Proxies\nA=1\n\nexport B="two words" # why\nC=\'$A "é"\'\nD=\nE=x=y#z\nF="one\ntwo"\n'
 VARIABLES = {"A": "1", "B": "two words", "C": '$A "é"', "D": "", "E": "x=y#z", "F": "one\ntwo"}
@@ -13,7 +13,7 @@ VARIABLES = {"A": "1", "B": "two words", "C": '$A "é"', "D": "", "E": "x=y#z", 
 def read(tmp_path, content):
     path = tmp_path / "tasks.env"
     path.write_bytes(content)
-    return Options.from_flags(env_file=str(path)).env
+    return from_flags(env_file=str(path)).env
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_a_bad_env_file_is_refused_by_line_and_shows_no_value(tmp_path, content,
 )
 def test_a_bad_flag_is_named(flags, flag):
     with pytest.raises(Invalid) as refusal:
-        Options.from_flags(**flags)
+        from_flags(**flags)
 
     assert list(refusal.value.problems) == [flag]
 
@@ -82,11 +82,11 @@ def test_only_root_can_allow_another_user(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1)
 
     with pytest.raises(Invalid, match="Only a trigger that root starts"):
-        Options.from_flags(allowed_users=["nobody"])
+        from_flags(allowed_users=["nobody"])
 
 
 def test_the_defaults_never_allow_root():
-    options = Options.from_flags()
+    options = from_flags()
 
     assert options.groups == ["default"]
     assert "root" not in options.allowed_users

@@ -150,7 +150,7 @@ def test_a_running_attempt_keeps_its_version_of_a_script(cluster, project):
 
 def test_a_damaged_script_is_not_executed(cluster, project):
     version = upload(project, "job.sh", b"echo whole")
-    BlobPart.objects.filter(blob=version.blob).update(data=b"echo half")
+    BlobPart.objects.filter(blob=version.blob).update(data=b"echo wrong")
     cluster.trigger()
 
     run = await_end(request_run(define(script="job.sh")))

@@ -1,4 +1,10 @@
-"""What a person means by the text that they give as a secret."""
+"""The text that a person gives as a secret."""
+
+MIN_CHARACTERS = 6  # Ports, flags and words such as `prod` are shorter, and logs are full of them.
+
+
+def is_maskable(value: str) -> bool:
+    return len("".join(value.split())) >= MIN_CHARACTERS
 
 
 def as_meant(text: str) -> str:

@@ -235,7 +235,7 @@ class Crowd:
         return define(name, concurrency=self.LIMITS[name], retries=1, retry_delay=0, **fields)
 
     def work(self, node):
-        dice = random.Random(node.registration.name)
+        dice = random.Random(node.name)
 
         def is_over():
             attempts = node.claim(2, now=START)

@@ -1,7 +1,6 @@
 """What a trigger adds to the metrics, and what the roles log of a run."""
 
 import json
-import time
 from datetime import timedelta
 
 import pytest
@@ -9,15 +8,15 @@ import pytest
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.metrics import scrape
 from tests.support.waiting import wait_until
+from tests.trigger.node.support import gateway_of, shipper_of
 from tests.trigger.runner.support import temporary_node
-from tickwork.core.claiming.redis_locks import RedisLocks
-from tickwork.core.cluster.redis_link import RedisLink
-from tickwork.core.db.clock import SyncedClock, database_now
+from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import secrets
-from trigger.meter import INTERVAL, Meter
+from tickwork.core.gateway import service
+from tickwork.protocol import Sync
+from trigger.node.meter import Meter
 from trigger.runner.journal import JournalWriter, Output
 from trigger.runner.protocol import Kill
-from trigger.shipper import Shipper
 
 MINUTE = timedelta(minutes=1)
 
@@ -40,14 +39,15 @@ def write(journal):
 
 def test_unshipped_output_is_measured_until_it_is_shipped(node_id, journal, tmp_path):
     def measured(at):
-        meter.step(at)
+        gateway.clock = lambda: at
+        meter.step(at.timestamp())
         figures = scrape(at)
         return [
             figures[f"node_{n}", "node-1"] for n in ("unshipped_bytes", "shipping_stall_seconds")
         ]
 
-    meter, now = Meter(node_id, tmp_path, []), database_now()
-    shipper = Shipper(tmp_path, SyncedClock(time.monotonic))
+    gateway, shipper, now = gateway_of(), shipper_of(tmp_path), database_now()
+    meter = Meter(gateway, "", shipper)
     write(journal)
     [first] = tmp_path.glob("journal/*.jsonl")
     line = first.stat().st_size
@@ -67,14 +67,12 @@ def test_unshipped_output_is_measured_until_it_is_shipped(node_id, journal, tmp_
     assert measured(now + 3 * MINUTE) == [0, 0]
 
 
-def test_lock_waits_add_up_across_restarts(node_id, journal, tmp_path):
-    now = database_now()
-    for _ in range(2):
-        redis_locks = RedisLocks(RedisLink(None))
-        meter = Meter(node_id, tmp_path, [redis_locks])
-        for step in range(2):
-            redis_locks.settle(won=[], lost=[1, 2])
-            meter.step(now + step * INTERVAL)
+def test_lock_waits_add_up_across_restarts(node_id, monkeypatch):
+    monkeypatch.setattr(service, "LOCK_WAITS_INTERVAL", 0)
+    for gateway in (gateway_of(), gateway_of()):
+        for _ in range(2):
+            gateway.claimer.redis_locks.settle(won=[], lost=[1, 2])
+            gateway.sync(Sync(""))
 
     assert scrape()["node_lock_waits_total", "node-1"] == 8
     assert 0.06 <= scrape()["node_lock_wait_seconds_total", "node-1"] <= 0.12

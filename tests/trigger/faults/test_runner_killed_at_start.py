@@ -6,8 +6,8 @@ import psutil
 
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import is_alive
-from trigger import node
-from trigger.options import Options
+from trigger.node import main
+from trigger.options import from_flags
 from trigger.runner import client
 from trigger.runner.protocol import Shutdown
 
@@ -19,7 +19,7 @@ def test_another_runner_is_started(monkeypatch, settings, tmp_path):
         client, "lean_python", lambda *args: doomed.pop() if doomed else real(*args)
     )
 
-    with closing(node._open_runner(Options.from_flags(name="node-1"))) as opened:
+    with closing(main._open_runner(from_flags(name="node-1"))) as opened:
         runner = psutil.Process(opened.hello.pid)
         opened.send(Shutdown())
         wait_until(lambda: not is_alive(runner), "the runner to exit")

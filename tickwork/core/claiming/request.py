@@ -37,6 +37,8 @@ class ClaimRequest:
     targets: Sequence[str]
     users: Sequence[str]
     state: ClaimState = field(default_factory=ClaimState)
+    # Never exceeded, though a call that comes late, or twice, overstates the room.
+    slots: int | None = None
 
     @property
     def entry_users(self) -> list[str]:

@@ -63,6 +63,8 @@ class Selection:
     def lock(self) -> list[Candidate]:
         """Choose and lock the entries; return first those of the project whose turn came first."""
         self._take_stock()
+        if not self._room:
+            return []
         contenders = self._contenders.values()
         if new := [c.project_id for c in contenders if _needs_lock(c) and not c.project_lock]:
             project_sql.create_project_locks(new)
@@ -84,10 +86,12 @@ class Selection:
         batch.send()
         self._only_definitions = trust.claimable_definitions(work) if needs_trust else None
         self._contenders = {each.project_id: each for each in sorted(contenders)}
-        for attempt in attempts:
-            if not attempt.finished_at:
-                self._free -= attempt.amount
-                self._own[attempt.project_id] += attempt.amount
+        still_open = [attempt for attempt in attempts if not attempt.finished_at]
+        for attempt in still_open:
+            self._free -= attempt.amount
+            self._own[attempt.project_id] += attempt.amount
+        if request.slots is not None:
+            self._room = max(0, min(self._room, request.slots - len(still_open)))
         weights = {project: max(1, each.weight) for project, each in self._contenders.items()}
         shares.begin(weights, [SlotUsage(*each[:4]) for each in sorted(attempts)], self._now)
         known = self._state.readers

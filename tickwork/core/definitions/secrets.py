@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from settings import environment
 from tickwork.common.errors import Conflict, NotFound, Unstartable
+from tickwork.common.secret_text import MIN_CHARACTERS, is_maskable
 from tickwork.core.audit import audit
 from tickwork.core.db import encryption
 from tickwork.core.db.database import retrying, transactional
@@ -17,12 +18,7 @@ from tickwork.core.models import Needed, Project, Secret
 from tickwork.spec.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024
-MIN_CHARACTERS = 6  # Ports, flags and words such as `prod` are shorter, and logs are full of them.
 _KEYS = "TICKWORK_SECRET_KEY or its fallbacks"
-
-
-def is_maskable(value: str) -> bool:
-    return len("".join(value.split())) >= MIN_CHARACTERS
 
 
 def _fitting(value: str) -> str:

@@ -1,1 +1,1 @@
-"""All that a node may call: joining, heartbeats, its assignments and their variables."""
+"""All that a node may call. `service.NodeGateway` is the way in."""

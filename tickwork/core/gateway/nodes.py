@@ -1,14 +1,14 @@
-"""A trigger's life in the cluster: joining, beating, draining, moving, leaving and crashing."""
+"""A node's life in the cluster: joining, beating, draining, moving, leaving and crashing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import IntegrityError
 from django.db.models import F
+from django.db.models.functions import Greatest
 
 from settings.environment import Timing
-from tickwork.common.errors import Conflict, Invalid, NotFound
+from tickwork.common.errors import Conflict, Invalid, NotFound, Outage
 from tickwork.common.names import MAX_LENGTH, RULE, is_name
 from tickwork.common.words import count_of
 from tickwork.core.alerts import node_crashes
@@ -16,69 +16,41 @@ from tickwork.core.audit import audit, events
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
-from tickwork.core.db.database import retrying, transactional
+from tickwork.core.db.database import transactional
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
-from tickwork.core.sql import nodes as node_sql
+from tickwork.protocol import NameInUse, Registration, SessionExpired
 
 MAX_GROUPS = 100  # A claim makes a query for each.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Registration:
-    """What a trigger says of itself when it joins."""
-
-    name: str
-    groups: Sequence[str]
-    slots: int
-    cpus: float
-    memory: int
-    enforcement: str
-    allowed_users: Sequence[str]
-    isolates_tasks: bool
-    confinement: str
-    host: str
-    pid: int
-    incarnation: str
-    site: str
-    timing: Timing
-
-
-class NameInUse(Conflict):
-    """A trigger elsewhere has this name, and has not been found dead."""
-
-
-class SessionExpired(Conflict):
-    """This session was declared crashed. Its tasks must die before the node joins again."""
-
-
 @planning.may_end_a_stall
-def join(registration: Registration, now: datetime) -> SessionId:
-    """Take the name: anew, or from this node's last trigger, whose live runs are so adopted."""
+def join(name: str, registration: Registration, timing: Timing, now: datetime) -> SessionId:
+    """Take the name: anew, or from this node's last process, whose live runs are so adopted."""
     try:
-        return _join(registration, now)
+        return _join(name, registration, timing, now)
     except IntegrityError:
-        raise NameInUse(f"Another trigger has just joined as {registration.name}.") from None
+        raise NameInUse(f"Another trigger has just joined as {name}.") from None
 
 
 @transactional
-def _join(registration: Registration, now: datetime) -> SessionId:
-    node = Node.objects.select_for_update().filter(name=registration.name).first()
-    node = node or Node(name=registration.name)
-    if node.incarnation != registration.incarnation:
+def _join(name: str, registration: Registration, timing: Timing, now: datetime) -> SessionId:
+    node = Node.objects.select_for_update().filter(name=name).first() or Node(name=name)
+    if node.incarnation != registration.session:
         _succeed(node, registration, now)
+        node.incarnation, node.started_at, node.lease = registration.session, now, timing.lease
     elif node.state != NodeState.ALIVE:
         raise SessionExpired(f"Node {node.name} was declared crashed.")
     else:
         # The runner may still hold a lease from its last trigger, which had its own settings.
-        node.lease = max(node.lease, registration.timing.lease)
+        node.lease = max(node.lease, timing.lease)
     offered = ("slots", "cpus", "memory", "enforcement", "isolates_tasks", "confinement")
-    for field in (*offered, "host", "pid", "incarnation", "site"):
+    for field in (*offered, "host", "pid", "site"):
         setattr(node, field, getattr(registration, field))
     node.allowed_users = list(registration.allowed_users)
-    node.max_silence = registration.timing.max_silence
+    node.max_silence = timing.max_silence
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
     node.mismatch = ""
     node.beats, node.beat_at = node.beats + 1, now
@@ -96,6 +68,8 @@ def _put_in_groups(node: Node, names: Sequence[str]) -> None:
 
 
 def _succeed(node: Node, registration: Registration, now: datetime) -> None:
+    if node.pk and registration.sent_at < node.started_at.timestamp() <= now.timestamp():
+        raise Outage(f"This request was sent before node {node.name} last joined.")
     if node.state == NodeState.ALIVE:
         if node.site != registration.site:
             raise NameInUse(
@@ -104,7 +78,6 @@ def _succeed(node: Node, registration: Registration, now: datetime) -> None:
             )
         # In the same folder, the new runner has killed whatever the old one left.
         _crash(node, f"node {node.name} lost its runner", now)
-    node.started_at, node.lease = now, registration.timing.lease
 
 
 @transactional
@@ -112,32 +85,29 @@ def beat(
     session_id: SessionId,
     *,
     redis_id: str,
-    leaving: bool,
     now: datetime,
+    lease: float = 0.0,
+    mismatch: str = "",
     load_average: float | None = None,
-    disk: tuple[int, int] | None = None,  # The bytes that are free, and all of them.
+    disk: tuple[int | None, int | None] = (None, None),  # The bytes that are free, and all of them.
 ) -> bool:
     """Return whether this session is still alive, which is what grants it a lease."""
-    news = {"redis_id": redis_id, "leaving": leaving, "load_average": load_average}
-    free, size = disk or (None, None)
-    news |= {"disk_free": free, "disk_size": size}
-    return session_id.row.update(beats=F("beats") + 1, beat_at=now, **news) == 1
+    news = {"redis_id": redis_id, "mismatch": mismatch, "load_average": load_average}
+    news |= {"disk_free": disk[0], "disk_size": disk[1]}
+    # Web nodes may differ in their settings, and a monitor must wait out the longest lease given.
+    longest = Greatest("lease", float(lease))
+    return session_id.row.update(beats=F("beats") + 1, beat_at=now, lease=longest, **news) == 1
 
 
 @transactional
-def report_mismatch(session_id: SessionId, mismatch: str) -> None:
-    session_id.row.update(mismatch=mismatch)
-
-
-@retrying
-def groups_of(session_id: SessionId) -> list[str]:
-    """The groups whose runs the node takes at present."""
-    return sorted(node_sql.groups_of_nodes([session_id.node_id]))
+def begin_leaving(session_id: SessionId) -> None:
+    """Nothing more is claimed for this session."""
+    session_id.row.update(leaving=True)
 
 
 @transactional
 def leave(session_id: SessionId, now: datetime) -> None:
-    """The trigger exits, and no process of its tasks is left."""
+    """The node exits, and no process of its tasks is left."""
     if node := session_id.row.select_for_update().first():
         _give_up_attempts(node, f"node {node.name} exited", now)
         session_id.row.update(state=NodeState.STOPPED, leaving=False)

@@ -1,15 +1,23 @@
-"""Keeping what a trigger measures of itself."""
+"""Keeping what is measured of a node, for `/metrics`."""
 
-from tickwork.core.db.database import retrying
+from datetime import datetime
+
+from django.db.models import F
+
+from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import NodeReading
 
 
 @retrying
-def last_of(node_id: int) -> NodeReading:
-    return NodeReading.objects.filter(pk=node_id).first() or NodeReading(node_id)
+def save(node_id: int, unshipped_bytes: int, stalled_since: datetime | None) -> None:
+    figures = {"unshipped_bytes": unshipped_bytes, "stalled_since": stalled_since}
+    NodeReading.objects.update_or_create(node_id=node_id, defaults=figures)
 
 
-@retrying
-def save(reading: NodeReading) -> None:
-    """It holds totals and not increments, so saving it twice does no harm."""
-    reading.save()
+@transactional
+def add_lock_waits(node_id: int, count: int, seconds: float) -> None:
+    """Added, as several processes may claim for one node."""
+    NodeReading.objects.get_or_create(node_id=node_id)
+    NodeReading.objects.filter(pk=node_id).update(
+        lock_waits=F("lock_waits") + count, lock_wait_seconds=F("lock_wait_seconds") + seconds
+    )

@@ -32,15 +32,20 @@ def cursor_of(journal_id: str) -> JournalCursor:
 
 
 @transactional
-def ship(pieces: Sequence[Piece], cursor: JournalCursor) -> None:
-    """Store output together with the journal position after it. Shipping twice does no harm."""
+def ship(pieces: Sequence[Piece], cursor: JournalCursor, node_id: int | None = None) -> None:
+    """Store output together with the journal position after it. Shipping twice does no harm.
+
+    If a node is given, output for the attempts of others is left out.
+    """
     if pieces:
-        _store(pieces)
+        _store(pieces, node_id)
     cursor.save()
 
 
-def _store(pieces: Sequence[Piece]) -> None:
+def _store(pieces: Sequence[Piece], node_id: int | None) -> None:
     attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
+    if node_id is not None:
+        attempts = attempts.filter(node=node_id)
     columns = "token", "pk", "finished_at", "run__project", "run__project__max_stored"
     rows = list(attempts.values_list(*columns))
     # An open one is not locked, or its result would wait for this output.

@@ -37,3 +37,8 @@ class JournalCursor(models.Model):
     journal_id = models.CharField(max_length=64, primary_key=True)
     file = models.PositiveBigIntegerField(default=0)
     offset = models.PositiveBigIntegerField(default=0)
+
+    @staticmethod
+    def key(node_id: int, journal: str) -> str:
+        """It holds the node's id, so that no node can move another's cursor."""
+        return f"{node_id}:{journal}"

@@ -1,7 +1,9 @@
-"""What a node reports of its attempts. A late or repeated report changes nothing it should not."""
+"""What a node reports of its attempts. A late or repeated report changes nothing it should not.
+
+Where a `node_id` is given, reports on the attempts of other nodes are ignored.
+"""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 
 from tickwork.core.db.database import transactional
@@ -15,22 +17,13 @@ from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
 from tickwork.core.sql.limits import LockedLimits
-
-
-@dataclass(frozen=True, kw_only=True)
-class StatusUpdate:
-    """How an open attempt is doing."""
-
-    token: str
-    paused: bool
-    progress: float | None
-    progress_note: str
+from tickwork.protocol import StatusUpdate
 
 
 @transactional
-def record_status_updates(conditions: Sequence[StatusUpdate]) -> None:
+def record_status_updates(conditions: Sequence[StatusUpdate], node_id: int | None = None) -> None:
     by_token = {condition.token: condition for condition in conditions}
-    _, found = _lock(by_token)
+    _, found = _lock(by_token, node_id)
     attempts = [attempt for attempt in found if attempt.finished_at is None]
     for attempt in attempts:
         condition = by_token[attempt.token]
@@ -45,9 +38,9 @@ def record_status_updates(conditions: Sequence[StatusUpdate]) -> None:
 
 
 @transactional
-def record_results(results: Sequence[Result], now: datetime) -> None:
+def record_results(results: Sequence[Result], now: datetime, node_id: int | None = None) -> None:
     """Close the attempts and do all that follows from it, all or nothing."""
-    changes = _close_attempts(results)
+    changes = _close_attempts(results, node_id)
     locked_parents = parents.ids_of(attempt.run for attempt in changes.attempts)
     end_runs(changes, now, locked_parents=locked_parents)
     paused = [run for run in changes.continuing if run.state == RunState.PAUSED]
@@ -55,14 +48,14 @@ def record_results(results: Sequence[Result], now: datetime) -> None:
 
 
 @transactional
-def record_alone(result: Result, now: datetime) -> None:
+def record_alone(result: Result, now: datetime, node_id: int | None = None) -> None:
     """A last resort that frees the attempt's slot and limit. A monitor repairs the rest."""
-    end_runs(_close_attempts([result]), now, cascade=False)
+    end_runs(_close_attempts([result], node_id), now, cascade=False)
 
 
-def _close_attempts(results: Sequence[Result]) -> Changes:
+def _close_attempts(results: Sequence[Result], node_id: int | None) -> Changes:
     by_token = {result.token: result for result in results}
-    locked, attempts = _lock(by_token)
+    locked, attempts = _lock(by_token, node_id)
     changes = Changes(limits=locked)
     for attempt in attempts:
         result = by_token[attempt.token]
@@ -76,8 +69,8 @@ def _close_attempts(results: Sequence[Result]) -> Changes:
     return changes
 
 
-def _lock(tokens: Collection[str]) -> tuple[LockedLimits, list[Attempt]]:
-    owners = attempt_sql.owners_of_attempts(tokens)
+def _lock(tokens: Collection[str], node_id: int | None) -> tuple[LockedLimits, list[Attempt]]:
+    owners = attempt_sql.owners_of_attempts(tokens, node_id)
     locked = locking.lock_owners(owners.values())
     locking.lock_rows({each.run_id for each in owners.values()})
     attempts = attempt_sql.attempts_with_runs(owners)

@@ -163,12 +163,14 @@ def runs_to_start(run_ids: Collection[int], child_ids: Collection[int]) -> dict[
     return {run.pk: run for run in runs}
 
 
-def owners_of_attempts(tokens: Collection[str]) -> dict[int, Owners]:
-    """By the id of each attempt that has one of these tokens."""
+def owners_of_attempts(tokens: Collection[str], node_id: int | None) -> dict[int, Owners]:
+    """By the id of each attempt that has one of these tokens, and is on the node, if given."""
     sql = (
         f"SELECT a.id, {_OWNERS} FROM tickwork_attempt a {ordered_join()} "
         f"tickwork_run r WHERE a.token IN {placeholders(tokens)} AND r.id = a.run_id"
     )
+    if node_id is not None:  # With `+ 0`, only the index of tokens can lead the query.
+        sql += f" AND a.node_id + 0 = {node_id:d}"
     return {row[0]: Owners(*row[1:]) for row in fetch(sql, *tokens)}
 
 

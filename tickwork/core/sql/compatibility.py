@@ -1,15 +1,13 @@
 """Which code may work on which schema. A release has the version of its last migration."""
 
-import logging
 import pkgutil
 
 from django.db.models import Q
 
+from tickwork.common.mismatch_log import MismatchLog as MismatchLog
 from tickwork.core import migrations
 from tickwork.core.db.database import retrying
 from tickwork.core.models import Schema
-
-logger = logging.getLogger(__name__)
 
 VERSION = max((int(each.name[:4]) for each in pkgutil.iter_modules(migrations.__path__)), default=1)
 # Raise this when older code would do harm, though the tables were only added to. Never raise it
@@ -39,18 +37,3 @@ def mismatch() -> str:
         f"This Tickwork is too old for the database: it knows schema {VERSION}, and the database "
         f"serves only {schema.oldest_served} and later. Upgrade it."
     )
-
-
-class MismatchLog:
-    """Says in a running role's log when a mismatch begins, and when it ends."""
-
-    def __init__(self, consequence: str) -> None:
-        self.mismatch = ""
-        self._consequence = consequence
-
-    def note(self, found: str) -> None:
-        if found and found != self.mismatch:
-            logger.error("%s. %s", self._consequence, found)
-        elif self.mismatch and not found:
-            logger.info("This Tickwork fits the database again")
-        self.mismatch = found

@@ -1,5 +1,6 @@
 """Nodes and their groups."""
 
+import json
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -20,12 +21,35 @@ class Offer(NamedTuple):
     is_unprotected: bool
 
 
+class Profile(NamedTuple):
+    """Which runs a node takes at present."""
+
+    node_id: int
+    slots: int
+    groups: list[str]
+    allowed_users: list[str]
+    is_unprotected: bool
+
+
+def profile_of_node(name: str) -> Profile | None:
+    sql = (
+        "SELECT n.id, n.slots, n.allowed_users, n.isolates_tasks OR n.confinement <> '', g.name "
+        "FROM tickwork_node n LEFT JOIN tickwork_node_groups m ON m.node_id = n.id "
+        "LEFT JOIN tickwork_nodegroup g ON g.id = m.nodegroup_id WHERE n.name = %s"
+    )
+    if not (rows := fetch(sql, name)):
+        return None
+    node_id, slots, users, is_safe, _ = rows[0]
+    groups = sorted(group for *_, group in rows if group)
+    return Profile(node_id, slots, groups, json.loads(users), is_unprotected=not is_safe)
+
+
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
     sql = (
         "SELECT cpus, memory, isolates_tasks OR confinement <> '' "
         "FROM tickwork_node WHERE id = %s AND incarnation = %s "
-        "AND state = 'alive' AND NOT drained AND NOT EXISTS (SELECT 1 FROM tickwork_hold) "
-        f"AND {FITS_SCHEMA}"
+        "AND state = 'alive' AND NOT drained AND NOT leaving "
+        f"AND NOT EXISTS (SELECT 1 FROM tickwork_hold) AND {FITS_SCHEMA}"
     )
     values = node_id, incarnation, compatibility.VERSION
     for cpus, memory, is_safe in fetch(sql + (for_update() if lock else ""), *values):

@@ -4,8 +4,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandParser
 
 from tickwork.core.db import database
-from trigger.node import run_node
-from trigger.options import Options
+from trigger.direct.link import DirectLink
+from trigger.node.main import run_node
+from trigger.options import from_flags
 
 
 class Command(BaseCommand):
@@ -23,7 +24,7 @@ class Command(BaseCommand):
         parser.add_argument("--unconfined", dest="is_unconfined", action="store_true")
 
     def handle(self, *args: Any, **flags: Any) -> None:
-        options = Options.from_flags(
+        options = from_flags(
             name=flags["name"],
             groups=flags["groups"],
             slots=flags["slots"],
@@ -35,4 +36,4 @@ class Command(BaseCommand):
         )
         database.use_deadlines()
         gc.freeze()  # Or each full collection would walk all of Django, and delay a start.
-        run_node(options)
+        run_node(options, DirectLink(options.name))

@@ -8,6 +8,7 @@ from django.http import HttpResponse
 
 from tickwork.common import secret_text
 from tickwork.common.errors import Conflict, Invalid
+from tickwork.common.secret_text import MIN_CHARACTERS
 from tickwork.core.definitions import secrets, usage
 from tickwork.core.models import Needed, Secret
 from webui.http.page_request import PageRequest
@@ -20,7 +21,7 @@ NAME = Control("name", "Name", "A task gets it as a variable of this name.", exa
 VALUE = Control(
     "value",
     "Value",
-    f"At least {secrets.MIN_CHARACTERS} characters. Stored encrypted, and never shown again.",
+    f"At least {MIN_CHARACTERS} characters. Stored encrypted, and never shown again.",
     kind="lines",
     code=True,
 )

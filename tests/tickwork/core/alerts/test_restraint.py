@@ -41,7 +41,7 @@ def test_a_crowd_that_a_silence_held_back_shares_one_message(project):
 
 def test_a_full_disk_does_not_recover_by_its_nodes_crash(project):
     paper, channel = PaperNode(), add_channel()
-    nodes.beat(paper.session_id, redis_id="", leaving=False, now=later(), disk=(1, 10**10))
+    nodes.beat(paper.session_id, redis_id="", now=later(), disk=(1, 10**10))
     cluster_checks.note_disks(later())
     nodes.declare_crashed(paper.session_id, beats=Node.objects.get().beats, now=later())
 

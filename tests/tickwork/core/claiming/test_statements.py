@@ -12,10 +12,10 @@ from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
 from tickwork.core.claiming import claims, queue_reader
 from tickwork.core.definitions import scripts
+from tickwork.core.gateway.claimer import Claimer
+from tickwork.core.gateway.wakeup_listener import WakeupListener
 from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
 from tickwork.core.models.fields import NameField
-from trigger.claimer import Claimer
-from trigger.wakeup_listener import WakeupListener
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -142,13 +142,13 @@ def test_a_slot_is_not_given_away_while_the_project_whose_turn_it_is_is_unread(n
 
 def test_a_trigger_follows_a_claim_that_stopped_short_at_once(node):
     backlog("elsewhere", 100, group="other", priority=9)
-    run, started = one_run("single"), []
-    claimer = Claimer(node.for_runs, claims.claim, started.extend, WakeupListener(None, print))
+    run = one_run("single")
+    claimer = Claimer(claims.claim, WakeupListener())
+    claimer.aim(node.for_runs)
 
-    claimer.step(8, START)
-    assert (started, claimer.wait) == ([], 0)
-    claimer.step(8, START)
-    assert ([attempt.run for attempt in started], claimer.wait) == ([run], float("inf"))
+    assert (claimer.claim(8, START), claimer.wait) == ([], 0)
+    started = claimer.claim(8, START)
+    assert ([attempt.run for attempt in started], claimer.wait) == ([run], None)
 
 
 def test_a_long_line_of_steps_hides_no_lock_that_a_later_step_needs(node):

@@ -6,14 +6,14 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.support import START
 from tickwork.core.claiming import claims
+from tickwork.core.gateway.claimer import Claimer
+from tickwork.core.gateway.wakeup_listener import WakeupListener
 from tickwork.core.models import Definition, Schema
 from tickwork.core.planning import planning
 from tickwork.core.runs import control
 from tickwork.core.sql.compatibility import VERSION
 from tickwork.spec import forward_compat
 from tickwork.spec.forward_compat import UnsupportedDefinition
-from trigger.claimer import Claimer
-from trigger.wakeup_listener import WakeupListener
 
 SOON = START + timedelta(seconds=61)
 STEP = {"name": "a", "command": "true"}
@@ -61,9 +61,11 @@ def test_its_run_stays_queued_and_holds_up_no_other(node, demands):
     run, other = request_run(task), request_run(define("other", **demands))
     from_later_release(task, novelty=1)
     started = []
-    claimer = Claimer(node.for_runs, claims.claim, started.extend, WakeupListener(None, print))
+    claimer = Claimer(claims.claim, WakeupListener())
+    claimer.aim(node.for_runs)
     for _ in range(3):
-        claimer.step(1, SOON)
+        started += claimer.claim(1, SOON)
+        claimer.finish()
     assert [attempt.run_id for attempt in started] == [other.pk]
     assert (fresh(run).state, fresh(run).attempt_count) == ("queued", 0)
     control.stop(run.pk, by="tester", now=SOON)

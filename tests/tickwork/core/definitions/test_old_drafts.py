@@ -3,18 +3,14 @@
 import io
 from datetime import timedelta
 
-import pytest
-
 from tests.support.domain import PaperNode, define
-from tickwork.common.errors import Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts
+from tickwork.core.gateway import starts
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import BlobPart, Run, Script
-from tickwork.core.projects import grants
 from tickwork.core.reports import history
 from tickwork.core.submitting import requests
-from trigger.starts import start_order
 
 
 def draft(project, text, now):
@@ -43,5 +39,5 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
 
     requests.rerun(ended.pk, by="ada", now=now)
     rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
-    with pytest.raises(Unstartable, match="has been removed"):
-        start_order(rerun, grants.GrantCheck([rerun]), node=None, cache=None, is_confined=True)
+    [assignment] = starts.assign([rerun], node.name, is_unprotected=False)
+    assert "has been removed" in assignment.refusal

@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
-from tests.support.domain import define, request_run
+from tests.support.domain import PaperNode, define, request_run
 from tests.tickwork.core.runs.workflows.support import Crew, step, workflow
+from tests.trigger.node.support import gateway_of
 from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import script_deletion, scripts, tasks
 from tickwork.core.maintenance.retention import housekeeping, script_versions
 from tickwork.core.models import BlobPart, ScriptVersion
 from tickwork.core.submitting import requests
-from trigger import script_cache
+from trigger.node import file_cache
 
 LEAK = b"PASSWORD=correct-horse-battery"
 
@@ -154,6 +155,6 @@ def test_a_node_purges_its_copy(upload, delete, project, tmp_path):
         path.touch()
 
     delete(1)
-    script_cache.purge(tmp_path)
+    file_cache.purge(gateway_of(PaperNode().name), tmp_path)
 
     assert set(tmp_path.iterdir()) == {new, download}

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from django.conf import settings
 
 from tests.support.domain import PaperNode, fresh
 from tests.tickwork.core.support import (
@@ -20,8 +21,13 @@ from tickwork.core.gateway import assignments, nodes
 from tickwork.core.models import Event, Role
 
 
-def beat(node, *, leaving=False):
-    return nodes.beat(node.session_id, redis_id="", leaving=leaving, now=START)
+def join(node, **changes):
+    registration = replace(node.registration, **changes)
+    return nodes.join(node.name, registration, settings.TICKWORK_TIMING, at(1))
+
+
+def beat(node):
+    return nodes.beat(node.session_id, redis_id="", now=START)
 
 
 def test_a_drained_node_finishes_its_work_and_claims_nothing_even_after_a_restart(node):
@@ -40,7 +46,7 @@ def test_a_drained_node_finishes_its_work_and_claims_nothing_even_after_a_restar
 
 
 def test_a_node_that_is_leaving_shows_as_draining(node):
-    beat(node, leaving=True)
+    nodes.begin_leaving(node.session_id)
     assert nodes.find("node-1").status == "draining"
 
 
@@ -58,14 +64,14 @@ def test_a_second_trigger_of_one_name_is_refused(node):
 
 def test_a_trigger_that_finds_its_runner_adopts_the_runs(node):
     attempt = start(node, define())
-    session_id = nodes.join(replace(node.registration, groups=["db"]), at(1))
+    session_id = join(node, groups=["db"])
     assert list(assignments.wanted_states(session_id)) == [attempt.token]
     assert nodes.find("node-1").group_names == ["db"]
 
 
 def test_a_new_runner_in_the_same_folder_crashes_what_the_old_one_had(node):
     attempt = start(node, define())
-    nodes.join(replace(node.registration, incarnation="new"), at(1))
+    join(node, session="new", sent_at=at(1).timestamp())
     assert outcome(attempt.run) == ("crashed", "node_lost")
     assert not beat(node)
 
@@ -92,7 +98,7 @@ def test_a_crashed_node_comes_back_only_in_a_new_session(node):
     crash(node)
     assert not beat(node)
     with pytest.raises(nodes.SessionExpired):
-        nodes.join(node.registration, at(1))
+        join(node)
     assert beat(PaperNode())
     assert not beat(node)
 

@@ -106,7 +106,7 @@ def test_a_group_without_a_node_shows_no_project_the_runs_of_another(project):
 )
 def test_a_disk_is_filling_below_a_tenth_and_five_gib(paper, free, size, expected):
     channel, now = add_channel(), later()
-    nodes.beat(paper.session_id, redis_id="", leaving=False, now=now, disk=(free * GIB, size * GIB))
+    nodes.beat(paper.session_id, redis_id="", now=now, disk=(free * GIB, size * GIB))
     cluster_checks.note_disks(now)
     assert events(channel) == expected
 

@@ -38,7 +38,7 @@ def test_due_times_follow_misfire(node, stall, overlap, misfire, expected):
     {
         "hold": put_on_hold,
         "drained": drain,
-        "leaving": lambda: nodes.beat(node.session_id, redis_id="", leaving=True, now=START),
+        "leaving": lambda: nodes.begin_leaving(node.session_id),
         "gone": lambda: nodes.leave(node.session_id, START),
     }[stall]()
     plan(HOUR, 2 * HOUR, 3 * HOUR)

@@ -31,7 +31,7 @@ def test_the_token_changes_with_every_event_but_not_with_a_heartbeat(project):
     }
     before = change_token.take(project)
     later = database_now() + timedelta(hours=2)
-    nodes.beat(node.session_id, redis_id="", leaving=False, now=later, load_average=2.5)
+    nodes.beat(node.session_id, redis_id="", now=later, load_average=2.5)
     assert change_token.take(project) == before
 
     for name, change in changes.items():

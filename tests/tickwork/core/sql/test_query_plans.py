@@ -115,7 +115,7 @@ def sent(transactional_db, project):
             claimed = node.claim()
         assert claimed
         with on("reconcile"):
-            assignments.load(assignments.confirmed_states(node.session_id))
+            assert assignments.reconcile(node.session_id, held=[]).lacking
         with on("report"):
             for attempt in claimed:
                 node.finish(attempt)

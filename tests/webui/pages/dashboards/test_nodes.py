@@ -65,7 +65,7 @@ def test_a_busy_node_shows_its_load_and_only_its_first_runs(console):
     few = count_queries(console, "/nodes/node-1")
     for _ in range(5):
         start(task, node)
-    nodes.beat(node.session_id, redis_id="", leaving=False, now=database_now(), load_average=1.5)
+    nodes.beat(node.session_id, redis_id="", now=database_now(), load_average=1.5)
 
     text = words(console.get("/nodes"))
 

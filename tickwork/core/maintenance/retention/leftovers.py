@@ -53,6 +53,9 @@ def _drop_batch(rows: QuerySet[Any]) -> bool:
 def _drop_cursors(now: datetime) -> None:
     """If such a journal comes back, it is shipped from its start, which does no harm."""
     known = set(JournalCursor.objects.values_list("pk", flat=True))
-    sites = Node.objects.filter(beat_at__gt=now - NODE_IS_GONE_AFTER).values_list("site", flat=True)
-    for batch in batches(sorted(known - {site.partition(":")[0] for site in sites})):
+    sites = Node.objects.filter(beat_at__gt=now - NODE_IS_GONE_AFTER).values_list("pk", "site")
+    for node_id, site in sites:
+        journal = site.partition(":")[0]
+        known -= {JournalCursor.key(node_id, journal), journal}  # Release 1.0.0 used the latter.
+    for batch in batches(sorted(known)):
         JournalCursor.objects.filter(pk__in=batch).delete()

@@ -12,7 +12,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from tickwork.core.db import activity
+from tickwork.common import activity
 from tickwork.core.db.database import BATCH_SIZE, batches, id_list, retrying, transactional
 from tickwork.core.models import Attempt, Counted, Project, Rollup, RollupTurn, Run, Scope
 from tickwork.core.reports import failures

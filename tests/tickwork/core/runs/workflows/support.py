@@ -63,4 +63,4 @@ class Crew(PaperNode):
         return order
 
     def variables(self, name):
-        return environment.variables(self.executing[name], self.registration.name)
+        return environment.variables(self.executing[name], self.name)

@@ -1,0 +1,32 @@
+"""Which stored content a node may fetch, and keep."""
+
+from collections.abc import Collection
+
+from tickwork.common.errors import NotFound
+from tickwork.core.cluster.session import SessionId
+from tickwork.core.db.database import retrying
+from tickwork.core.models import Attempt, Blob, Project
+from tickwork.core.projects.grants import Grants
+
+
+@retrying
+def blob_of_attempt(session_id: SessionId, token: str, checksum: str) -> int:
+    """The id of content that this open attempt of the session needs."""
+    held = Attempt.objects.open().filter(token=token, node__in=session_id.row)
+    scripts = held.filter(script_version__blob__checksum=checksum)
+    if blob_id := scripts.values_list("script_version__blob", flat=True).first():
+        return int(blob_id)
+    raise NotFound("No attempt that this node holds needs that file.")
+
+
+@retrying
+def deleted(groups: Collection[str], checksums: Collection[str]) -> list[str]:
+    """A node must not learn what other projects store, so their content counts as deleted."""
+    projects = [
+        project.pk
+        for project in Project.objects.only("name", "groups", "users", "os_user")
+        if any(map(Grants.of(project).has_group, groups))
+    ]
+    # With the projects named, the index of checksums can be used.
+    known = Blob.objects.filter(project__in=projects, checksum__in=checksums)
+    return sorted(set(checksums).difference(known.values_list("checksum", flat=True)))

@@ -1,0 +1,119 @@
+"""From a claimed attempt to its assignment: grants, secrets and variables."""
+
+import hashlib
+import logging
+import shlex
+from collections.abc import Sequence
+
+from tickwork.common import names
+from tickwork.common.errors import Unstartable
+from tickwork.core.db.database import OUTAGES, retrying
+from tickwork.core.definitions import secrets
+from tickwork.core.gateway import environment
+from tickwork.core.models import Attempt
+from tickwork.core.projects import trust
+from tickwork.core.projects.grants import GrantCheck
+from tickwork.core.projects.quotas import Quota
+from tickwork.protocol import Assignment, Label, Routine, Script
+
+logger = logging.getLogger(__name__)
+
+
+def assign(attempts: Sequence[Attempt], node: str, *, is_unprotected: bool) -> list[Assignment]:
+    """Only an outage makes this fail: what can never start must not block the rest."""
+    grant_check, assignments = GrantCheck(attempts), []
+    for attempt in attempts:
+        try:
+            assignment = _assignment(attempt, grant_check, node, is_unprotected)
+        except Unstartable as error:
+            assignment = Assignment(attempt.token, label_of(attempt), refusal=str(error))
+        except OUTAGES:
+            raise
+        except Exception as error:
+            logger.exception("Could not prepare run %s", attempt.run_id)
+            refusal = f"Tickwork failed to prepare it ({type(error).__name__})"
+            assignment = Assignment(attempt.token, label_of(attempt), refusal=refusal)
+        assignments.append(assignment)
+    return assignments
+
+
+def label_of(attempt: Attempt) -> Label:
+    run = attempt.run
+    return Label(run.pk, attempt.number, run.definition.task_name, run.parent_id)
+
+
+def _assignment(
+    attempt: Attempt, grant_check: GrantCheck, node: str, is_unprotected: bool
+) -> Assignment:
+    spec = attempt.run.definition.spec
+    project = grant_check.admit(attempt)
+    if is_unprotected:
+        trust.require(attempt)
+    project_user = project.os_user or None
+    limits = Quota.of(project).charge(attempt.demand.amount)
+    script = _script(attempt)
+    revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
+    given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
+    return Assignment(
+        token=attempt.token,
+        label=label_of(attempt),
+        task=spec.name,
+        command=spec.command,
+        shell=spec.command_shell,
+        hides_command=bool(spec.command)
+        and (bool(spec.user or project_user) or grant_check.is_shared),
+        script=script,
+        routine=_routine(attempt, revealed),
+        env=project.variable_values | given,
+        written_env={name: text for name, text in spec.env.items() if name not in given},
+        system_env=spec.system_env,
+        masked=list(revealed.values()),
+        stdin=spec.stdin,
+        workdir=spec.workdir,
+        user=spec.user or project_user,
+        is_project_user=spec.user is None and project_user is not None,
+        # `default` keeps the user `nobody`, who owns what its tasks have written so far.
+        project=None if project.name == names.DEFAULT else [project.name, project.identity],
+        cpus=limits.cpus or None,
+        memory=limits.memory or None,
+        timeout=spec.timeout,
+        waits_for_idle=spec.background == "wait",
+        stop_grace=spec.stop_grace,
+        pause_mode=spec.pause_mode,
+        max_log=spec.max_log,
+    )
+
+
+def _script(attempt: Attempt) -> Script | None:
+    spec = attempt.run.definition.spec
+    if not (version := attempt.script_version):
+        if spec.script:  # The file of an old test run.
+            raise Unstartable(f"its script {spec.script} has been removed")
+        return None
+    if version.blob.checksum is None:
+        raise Unstartable("its script has been deleted")
+    return Script(
+        name=version.script.name,
+        checksum=version.blob.checksum,
+        interpreter=shlex.split(spec.interpreter or ""),
+        args=spec.args,
+    )
+
+
+def _routine(attempt: Attempt, revealed: dict[str, str]) -> Routine | None:
+    spec = attempt.run.definition.spec
+    if spec.built_in is None:
+        return None
+    return Routine(
+        kind=spec.routines[0],
+        definition={**spec.built_in.model_dump(), "timeout": spec.timeout},
+        urls={name: revealed[name] for name in spec.built_in.secret_names},
+        idempotency_key=_idempotency_key(attempt),
+    )
+
+
+@retrying
+def _idempotency_key(attempt: Attempt) -> str:
+    """From the first attempt's random token, as a run's id repeats in other installations."""
+    first = attempt if attempt.number == 1 else attempt.run.attempts.earliest("number")
+    return hashlib.sha256(first.token.encode()).hexdigest()[:32]

@@ -1,0 +1,101 @@
+"""This node's copies of uploaded files. Threads fetch them, so a large one delays no run."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from tickwork.common.errors import Outage, Unstartable
+from tickwork.common.loops import Loop
+from tickwork.protocol import Gateway
+from trigger.node.link import Link
+
+UNUSED_FOR = 7 * 24 * 3600
+OUTAGE_RETRY_DELAY = 1.0
+CHECKSUMS_A_CALL = 500
+
+
+def purging(link: Link, folder: Path) -> Loop:
+    return link.loop(
+        "Purging deleted scripts", lambda: purge(link.gateway, folder), link.purge_interval
+    )
+
+
+def purge(gateway: Gateway, folder: Path) -> None:
+    """Remove the files whose content has been deleted."""
+    cached = [path.name for path in folder.glob("[0-9a-f]" * 64)]
+    for start in range(0, len(cached), CHECKSUMS_A_CALL):
+        for checksum in gateway.deleted_blobs(cached[start : start + CHECKSUMS_A_CALL]):
+            (folder / checksum).unlink(missing_ok=True)
+
+
+@dataclass
+class _Fetch:
+    token: str  # Of the attempt in whose name it is made.
+    is_done: bool = False
+    error: str = ""
+
+
+class FileCache:
+    def __init__(self, link: Link, session: str, folder: Path, wake: Callable[[], None]) -> None:
+        self._link = link
+        self._session = session
+        self._folder = folder
+        self._wake = wake
+        self._fetches: dict[Path, _Fetch] = {}
+
+    def path_of(self, token: str, checksum: str) -> Path | None:
+        """The file, or None while it is on its way. Raises `Unstartable` if it cannot be kept."""
+        path = self._folder / checksum
+        if (fetch := self._fetches.get(path)) and fetch.is_done:
+            del self._fetches[path]
+            # Another attempt's fetch may have been refused only as that attempt has ended.
+            if fetch.error and fetch.token == token:
+                raise Unstartable(f"cannot fetch its script: {fetch.error}")
+        try:
+            os.utime(path)
+        except FileNotFoundError:
+            if path not in self._fetches:
+                self._fetches[path] = fetch = _Fetch(token)
+                threading.Thread(target=self._fetch, args=(path, fetch), daemon=True).start()
+            return None
+        return path
+
+    def _fetch(self, path: Path, fetch: _Fetch) -> None:
+        try:
+            self._folder.mkdir(exist_ok=True)
+            self._drop_unused()
+            self._download(fetch.token, path)
+        except Outage:
+            time.sleep(OUTAGE_RETRY_DELAY)  # The next look finds no file, and fetches again.
+        except Exception as error:
+            fetch.error = str(error) or type(error).__name__
+        finally:
+            self._link.release()
+            fetch.is_done = True
+            self._wake()
+
+    def _download(self, token: str, path: Path) -> None:
+        digest = hashlib.sha256()
+        with tempfile.NamedTemporaryFile(dir=self._folder) as draft:
+            for part in self._link.gateway.get_blob(self._session, token, path.name):
+                digest.update(part)
+                draft.write(part)
+            if digest.hexdigest() != path.name:
+                raise OSError("its content in the database does not match its checksum")
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+
+    def _drop_unused(self) -> None:
+        for path in self._folder.iterdir():
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime < time.time() - UNUSED_FOR:
+                    path.unlink()

@@ -1,0 +1,58 @@
+"""From an assignment to the order that starts it: adding what only this machine knows."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from tickwork.common.errors import Unstartable
+from tickwork.common.secret_text import is_maskable
+from tickwork.protocol import Assignment
+from trigger.node import protected, system_env
+from trigger.node.file_cache import FileCache
+from trigger.node.options import Options
+from trigger.runner.protocol import Routine, ScriptFile, Start
+
+
+def start_order(
+    assignment: Assignment, node: Options, cache: FileCache, is_confined: bool
+) -> Start | None:
+    """None while its script is being fetched. May raise `Unstartable`."""
+    if assignment.refusal:
+        raise Unstartable(assignment.refusal)
+    script = routine = None
+    if assignment.script:
+        if not (path := cache.path_of(assignment.token, assignment.script.checksum)):
+            return None
+        script = ScriptFile(path=str(path), **vars(assignment.script))
+    if assignment.routine:
+        import_path = [folder for folder in sys.path if Path(folder).is_absolute()]
+        routine = Routine(import_path=import_path, **vars(assignment.routine))
+    machine_env = system_env.read() if assignment.system_env else {}
+    return Start(
+        token=assignment.token,
+        run=assignment.label.run,
+        attempt=assignment.label.attempt,
+        task=assignment.task,
+        command=assignment.command,
+        shell=assignment.shell,
+        hides_command=assignment.hides_command,
+        script=script,
+        routine=routine,
+        env={**machine_env, **node.env, **assignment.env},
+        written_env=assignment.written_env,
+        masked=list(filter(is_maskable, [*assignment.masked, node.env.get("TICKWORK_TOKEN", "")])),
+        stdin=assignment.stdin,
+        workdir=assignment.workdir,
+        user=assignment.user,
+        is_project_user=assignment.is_project_user,
+        project=assignment.project,
+        protected=protected.paths(node.home, node.folder) if is_confined else None,
+        cpus=assignment.cpus,
+        memory=assignment.memory,
+        timeout=assignment.timeout,
+        waits_for_idle=assignment.waits_for_idle,
+        stop_grace=assignment.stop_grace,
+        pause_mode=assignment.pause_mode,
+        max_log=assignment.max_log,
+    )
