@@ -64,7 +64,9 @@ _ROUTES = {
     Rank.SUPERUSER: """
         PUT P, DELETE P, POST /hold, POST /release, GET /events, GET /audit, GET /usage,
         POST /nodes/{name}/drain, POST /nodes/{name}/undrain, POST /nodes/{name}/dismiss,
-        PUT /nodes/{name}/groups, DELETE /nodes/{name}/groups
+        PUT /nodes/{name}/groups, DELETE /nodes/{name}/groups, DELETE /nodes/{name},
+        POST /nodes/{name}/revoke, POST /nodes/{name}/upgrade,
+        GET /join-tokens, POST /join-tokens, DELETE /join-tokens/{token_id}
     """,
 }
 
@@ -103,7 +105,8 @@ _PAGES = {
         POST scripts, POST script, new_script, restore_script, delete_script, delete_script_version,
         POST secrets, replace_secret, delete_secret,
         POST variables, edit_variable, delete_variable, restore_apply,
-        import_crontab, new_calendar, edit_calendar, delete_calendar, POST locks
+        import_crontab, read_crontabs, node_crontabs,
+        new_calendar, edit_calendar, delete_calendar, POST locks
     """,
     Rank.ADMIN: """
         members, member, remove_member, revoke_invitation, tokens, revoke_token,
@@ -111,6 +114,7 @@ _PAGES = {
     """,
     Rank.SUPERUSER: """
         POST node, reset_groups, dismiss_crash, drain, undrain, hold, release,
+        add_machine, machine_arrival, withdraw_join_token, upgrade_node, revoke_node, remove_node,
         projects, new_project, project, delete_project,
         users, user, change_user, superuser_tokens, revoke_superuser_token
     """,

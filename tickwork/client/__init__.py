@@ -3,7 +3,7 @@
 from tickwork.client.alerts import Alert, Channel, Delivery, DeliveryError, SavedChannel, Silence
 from tickwork.client.applies import AppliedItem, Apply, ApplyOutcome, WholeApply
 from tickwork.client.client import Client
-from tickwork.client.cluster import Event, Hold
+from tickwork.client.cluster import Event, Hold, JoinToken, NewJoinToken
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
 from tickwork.client.projects import Member, NewToken, Project, Token
 from tickwork.client.records import (
@@ -54,11 +54,13 @@ __all__ = [
     "Figures",
     "Hold",
     "Input",
+    "JoinToken",
     "Launch",
     "Lock",
     "LogChunk",
     "LogHit",
     "Member",
+    "NewJoinToken",
     "NewToken",
     "Node",
     "Project",

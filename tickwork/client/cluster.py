@@ -1,7 +1,7 @@
-"""The whole installation: nodes, the hold and events."""
+"""The whole installation: nodes, join tokens, the hold and events."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from tickwork.client.base import BaseClient, given, listed, route
@@ -26,6 +26,25 @@ class Event(Record):
     ongoing: bool
 
 
+@dataclass(frozen=True)
+class JoinToken(Record):
+    id: int
+    groups: list[str]
+    name: str | None
+    uses: int | None
+    used: int
+    ephemeral: bool
+    created_by: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class NewJoinToken(JoinToken):
+    token: str = field(repr=False)
+    commands: list[str] = field(repr=False)
+    advice: str
+
+
 class ClusterCalls(BaseClient):
     def nodes(self) -> Iterator[Node]:
         return map(Node.of, self.paged("/nodes"))
@@ -46,6 +65,35 @@ class ClusterCalls(BaseClient):
 
     def reset_groups(self, node: str) -> Node:
         return Node.of(self.request("DELETE", route("nodes", node, "groups"), repeatable=True))
+
+    def revoke_node(self, node: str) -> Node:
+        return Node.of(self._set(route("nodes", node, "revoke")))
+
+    def upgrade_node(self, node: str) -> Node:
+        return Node.of(self._set(route("nodes", node, "upgrade")))
+
+    def remove_node(self, node: str) -> None:
+        self.request("DELETE", route("nodes", node))
+
+    def create_join_token(
+        self,
+        groups: Iterable[str],
+        *,
+        uses: int | None = 1,
+        expires_in: float | str | None = None,
+        ephemeral: bool = False,
+        name: str | None = None,
+    ) -> NewJoinToken:
+        """With `uses=None`, any number of machines may join."""
+        terms = given(expires_in=expires_in, ephemeral=ephemeral, name=name)
+        body = {"groups": listed(groups), "uses": uses, **terms}
+        return NewJoinToken.of(self.request("POST", "/join-tokens", json=body))
+
+    def join_tokens(self) -> Iterator[JoinToken]:
+        return map(JoinToken.of, self.paged("/join-tokens"))
+
+    def withdraw_join_token(self, token_id: int) -> None:
+        self.request("DELETE", route("join-tokens", str(token_id)))
 
     def get_hold(self) -> Hold:
         return Hold.of(self.request("GET", "/hold"))

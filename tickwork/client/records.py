@@ -257,3 +257,6 @@ class Node(Record):
     allowed_users: list[str]
     host: str | None
     beat_at: datetime
+    kind: str
+    version: str
+    revoked_at: datetime | None

@@ -11,6 +11,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import reverse
 
+from tests.support.agents import enrol
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.webui.api.support import Api
@@ -22,7 +23,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts, secrets, variables
 from tickwork.core.gateway import nodes
 from tickwork.core.importing.files import applying
-from tickwork.core.models import Alert, AuditEntry, Node, NodeState, Run
+from tickwork.core.models import Alert, AuditEntry, JoinToken, Node, NodeState, Run
 from tickwork.core.planning import hold
 from tickwork.core.runs import control
 from tickwork.spec.definition_file import Application
@@ -97,6 +98,11 @@ ROUTES = {
     "POST /nodes/{name}/dismiss": Case("node.dismiss", "lost"),
     "PUT /nodes/{name}/groups": Case("node.move", "node-1", {"groups": ["gpu"]}),
     "DELETE /nodes/{name}/groups": Case("node.move", "lost"),
+    "POST /nodes/{name}/revoke": Case("node.revoke", "far"),
+    "POST /nodes/{name}/upgrade": Case("node.upgrade", "far"),
+    "DELETE /nodes/{name}": Case("node.remove", "far"),
+    "POST /join-tokens": Case("join_token.create", body={"groups": ["edge"]}),
+    "DELETE /join-tokens/{token_id}": Case("join_token.withdraw", "join_token"),
 }
 PAGES = {
     "new_task": Case(
@@ -147,6 +153,12 @@ PAGES = {
     "node": Case("node.move", "node-1", {"new_groups": "gpu"}),
     "reset_groups": Case("node.move", "lost"),
     "dismiss_crash": Case("node.dismiss", "lost"),
+    "revoke_node": Case("node.revoke", "far"),
+    "upgrade_node": Case("node.upgrade", "far"),
+    "remove_node": Case("node.remove", "far"),
+    "add_machine": Case("join_token.create", body={"groups": "edge"}),
+    "withdraw_join_token": Case("join_token.withdraw", "join_token"),
+    "read_crontabs": Case("run.batch", "node-1"),
     "drain": Case("node.drain", "node-1"),
     "undrain": Case("node.undrain", "lost"),
     "new_channel": Case("channel.create", body={"name": "other", "url": "mailto:a@example.com"}),
@@ -175,6 +187,7 @@ PAGES = {
 CHANGE_NOTHING = {
     "POST P/apply/preview",
     "POST P/uploads",  # The content is no script's until an apply names it.
+    "node_crontabs",  # Unless runs have read some. It then imports as `import_crontab` does.
     *("workflow_preview", "review_stops", "review_reruns"),
 }
 
@@ -189,6 +202,8 @@ class Scene:
         nodes.move("lost", ["elsewhere"], by="setup")
         nodes.set_drained("lost", True)
         Node.objects.filter(name="lost").update(state=NodeState.CRASHED)
+        enrol("far")
+        Node.objects.filter(name="far").update(version="1.0.9")
         define(command="first")
         job = define(cron="@daily")
         define("resting", cron="@daily", paused=True)
@@ -215,6 +230,7 @@ class Scene:
         channels.save(project, "ops", {"url": "mailto:ops@example.com"}, **common)
         silence = silences.create(project, {"duration": "1h"}, **common)
         rows |= {"alert": Alert.objects.get(event="failed"), "silence": silence}
+        rows["join_token"] = JoinToken.objects.get()
         self.ids = {name: row.pk for name, row in rows.items()}
 
     def arguments(self, case):

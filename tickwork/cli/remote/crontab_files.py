@@ -2,20 +2,17 @@
 
 import os
 import pwd
-import re
 import sys
 from pathlib import Path
 from typing import IO
 
 from tickwork.cli.errors import BadInput
+from tickwork.core.importing.crontabs import machine
 from tickwork.core.importing.crontabs.order import MAX_BYTES, MAX_FILES, TOO_LARGE, CrontabFile
-from tickwork.schedules import zone_names
 from tickwork.schedules.crontab import Note, decode
 from tickwork.spec.values import validate
 
 SPOOLS = (Path("/var/spool/cron/crontabs"), Path("/var/spool/cron"))
-LEFTOVER = re.compile(r"[.#].*|.*(~|,v|\.(bak|swp|orig|rpm(save|orig|new)|dpkg-\w+|ucf-\w+))")
-DEBIAN_RUNS = re.compile(r"[A-Za-z0-9_-]+")
 
 
 def gather(source: str, *, system: bool, user: str | None) -> tuple[list[CrontabFile], list[Note]]:
@@ -58,13 +55,7 @@ def _paths(source: str, system: bool) -> tuple[list[Path | None], list[Note]]:
 
 
 def _why_left_out(path: Path, system: bool) -> str:
-    if not path.is_file():
-        return "it is not a file"
-    if LEFTOVER.fullmatch(path.name):
-        return "it is a hidden file or a backup"
-    if system and not DEBIAN_RUNS.fullmatch(path.name):
-        return "Debian's cron ignores a file of such a name. If yours runs it, import it by name"
-    return ""
+    return machine.why_left_out(path.name, system=system) if path.is_file() else "it is not a file"
 
 
 def _shown(path: Path) -> str:
@@ -103,9 +94,9 @@ def machine_zone(etc: Path = Path("/etc")) -> str:
     if not localtime.exists():
         return "UTC"
     if localtime.is_symlink():
-        name = re.sub(r".*zoneinfo[^/]*/(posix/)?", "", str(localtime.readlink()))
+        setting = str(localtime.readlink())
     else:
-        name = named.read_text().strip() if named.exists() else ""
-    if name not in zone_names():
+        setting = named.read_text() if named.exists() else ""
+    if not (zone := machine.zone_of(setting)):
         raise BadInput("Cannot tell this machine's time zone. Name it, as in --tz Europe/Berlin.")
-    return "UTC" if name == "Etc/UTC" else name
+    return zone

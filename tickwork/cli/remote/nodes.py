@@ -7,12 +7,16 @@ import typer
 from tickwork.cli.completion import node_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
+from tickwork.cli.names import find
+from tickwork.cli.questions import YesOption, confirm
+from tickwork.cli.remote import join_tokens
 from tickwork.cli.remote.groups import listing
 from tickwork.cli.results import show_change, show_list
 from tickwork.cli.terminal import note
 from tickwork.client import Hold, Node
 
-app = typer.Typer(help="List, drain and move nodes, or hold them all.")
+app = typer.Typer(help="Add, list, drain and move nodes, or hold them all.")
+app.add_typer(join_tokens.app)
 
 NodeArgument = Annotated[
     str, typer.Argument(metavar="NODE", help="A node's name.", autocompletion=node_names)
@@ -25,7 +29,8 @@ def list_nodes(as_json: JsonOption = False, project: ProjectOption = None) -> No
     client = connect(project)
     nodes = sorted(client.nodes(), key=lambda node: node.name)
     headings = ["NODE", "STATE", "SLOTS", "GROUPS", "USERS", "HEARD (UTC)", "HOST"]
-    none = "No node has joined. Start one with `tickwork trigger`."
+    headings += ["KIND", "VERSION"]
+    none = "No node has joined. Add one with `tickwork nodes join-token --group default`."
     show_list(nodes, as_json, headings, _row, none)
     if not as_json and (held := client.get_hold()).held:
         note(_describe_hold(held))
@@ -51,7 +56,7 @@ def move(
         typer.Option("--group", metavar="GROUP", help="A group whose runs it takes; repeatable."),
     ] = None,
     reset: Annotated[
-        bool, typer.Option("--reset", help="Go by its own --group flags again.")
+        bool, typer.Option("--reset", help="Go by its own flags, or its join token, again.")
     ] = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
@@ -68,6 +73,44 @@ def move(
 def dismiss(name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
     """List a crashed node as stopped, when it is gone for good."""
     _show(connect(project).dismiss_crash(name), as_json)
+
+
+@app.command()
+def upgrade(name: NodeArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
+    """Have an agent replace itself with the installation's release. Its runs go on."""
+    node = connect(project).upgrade_node(name)
+    show_change(node, as_json, f"Asked {name} to upgrade. `tickwork nodes` shows its version.")
+
+
+@app.command()
+def revoke(
+    name: NodeArgument,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """End an agent's access at once, and withdraw the token that it joined with."""
+    client = connect(project)
+    find("node", name, {node.name: node for node in client.nodes()})
+    confirm(f"Revoke {name}, and the join token that it used? Its runs will crash.", yes)
+    node = client.revoke_node(name)
+    runs = " Its runs crash when its lease has ended." if node.running else ""
+    show_change(node, as_json, f"Revoked the agent {name}.{runs}")
+
+
+@app.command()
+def remove(
+    name: NodeArgument,
+    yes: YesOption = False,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Take a stopped or crashed node off the list, and free its name. Its history stays."""
+    client = connect(project)
+    node = find("node", name, {node.name: node for node in client.nodes()})
+    confirm(f"Remove the {node.kind} {name}? Its name becomes free.", yes)
+    client.remove_node(name)
+    show_change(node, as_json, f"Removed the node {name}.")
 
 
 @app.command()
@@ -92,7 +135,18 @@ def release(as_json: JsonOption = False, project: ProjectOption = None) -> None:
 def _row(node: Node) -> list[object]:
     groups, users = ",".join(node.groups), ",".join(node.allowed_users)
     slots = f"{node.running}/{node.slots}"
-    return [node.name, node.state, slots, groups, users, node.beat_at, node.host]
+    state = "revoked" if node.revoked_at else node.state
+    return [
+        node.name,
+        state,
+        slots,
+        groups,
+        users,
+        node.beat_at,
+        node.host,
+        node.kind,
+        node.version,
+    ]
 
 
 def _show(node: Node, as_json: bool) -> None:

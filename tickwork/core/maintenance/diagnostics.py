@@ -184,7 +184,7 @@ def _roles(
     for node in nodes:
         if node.state == NodeState.CRASHED or node.is_silent(now):
             message = f"Node {node.name} has been silent for {roughly(now - node.beat_at)}."
-            remedy = f"Start its trigger on {node.host}, or dismiss its crash in the console."
+            remedy = f"Start its {node.kind} on {node.host}, or dismiss its crash in the console."
             yield Finding("roles", "warning", message, remedy)
     if placed := hold.current():
         message = f"Nothing starts: {diagnosis.describe_hold(placed)}."

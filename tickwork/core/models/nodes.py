@@ -3,6 +3,7 @@ from typing import Any, Self
 
 from django.db import models
 
+from tickwork.common import release
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.spec.resources import Resources
 
@@ -107,6 +108,10 @@ class Node(models.Model):
     @property
     def is_agent(self) -> bool:
         return self.kind == NodeKind.AGENT
+
+    @property
+    def can_upgrade(self) -> bool:
+        return self.is_agent and not self.revoked_at and self.version not in ("", release.version())
 
     @property
     def is_unprotected(self) -> bool:

@@ -65,7 +65,7 @@ class Stalls:
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        return list(Node.objects.prefetch_related("groups"))
+        return list(Node.objects.listed().prefetch_related("groups"))
 
     def _last_served(self, target: str) -> datetime:
         ends = [EVER]

@@ -28,7 +28,7 @@ class Visibility:
 
     def nodes(self) -> QuerySet[Node]:
         if self.group_names is None:
-            return Node.objects.all()
+            return Node.objects.listed()
         return Node.objects.filter(pk__in=self.groups().values("nodes"))
 
     def node(self, name: str) -> Node:

@@ -7,6 +7,7 @@ and output are left out, and so is history, except for its newest end.
 import hashlib
 from collections.abc import Iterator
 from datetime import datetime
+from operator import attrgetter
 
 from django.db.models import Count, F, Max, Sum
 
@@ -88,10 +89,8 @@ def _of_alerts(project: Project, now: datetime) -> Iterator[object]:
 
 
 def _of_cluster(now: datetime) -> Iterator[object]:
-    yield [
-        (node.pk, node.status, node.drained, node.moved, node.pid, node.is_silent(now))
-        for node in Node.objects.order_by("pk")
-    ]
+    shown = attrgetter("pk", "status", "drained", "moved", "pid", "revoked_at", "upgrade_to")
+    yield [(shown(node), node.is_silent(now)) for node in Node.objects.listed().order_by("pk")]
     yield sorted(Service.objects.filter(alive_until__gt=now).values_list("pk"))
     yield hold.current() is None
     yield Event.objects.aggregate(Max("pk"))

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tickwork.core import models
 from tickwork.core.cluster import capacity
 from tickwork.core.gateway import nodes
+from tickwork.core.gateway.agents import control
 from tickwork.core.planning import hold
 from tickwork.core.projects.visibility import Visibility
 from tickwork.spec.values import validate
@@ -23,12 +24,17 @@ router = Router(tags=["cluster"])
 
 class Node(BaseModel):
     name: str
+    kind: Literal["trigger", "agent"]
+    version: str = Field(description="Of Tickwork. Empty for 1.0.0, and before its first start.")
     groups: list[str]
-    own_groups: list[str] = Field(description="What its `--group` flags say.")
+    own_groups: list[str] = Field(description="What its `--group` flags or its join token say.")
     moved: bool = Field(description="Whether an operator chose `groups`. This outlasts a restart.")
     state: Literal["alive", "draining", "stopped", "crashed"]
     drained: bool = Field(description="By an operator. This outlasts a restart.")
     mismatch: str = Field(description="Why its release may claim nothing; empty if it may.")
+    revoked_at: datetime | None
+    upgrade_to: str = Field(description="The version that it is asked to become; else empty.")
+    upgrade_error: str = Field(description="Why its last upgrade failed. Only for a superuser.")
     slots: int
     running: int = Field(description="How many of its slots are in use.")
     cpus: float = Field(description="How many it offers.")
@@ -112,9 +118,9 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
 
 @router.get("/nodes", response=Page[Node])
 def list_nodes(request: ApiRequest, query: Query[PageQuery]) -> dict[str, Any]:
-    """List the triggers. A project's token sees only what the project is granted."""
+    """List the nodes. A project's token sees only what the project is granted."""
     if request.auth.is_superuser:
-        return page(query, models.Node.objects.prefetch_related("groups"), _show_nodes)
+        return page(query, Visibility().nodes().prefetch_related("groups"), _show_nodes)
     visibility = Visibility.of(*request.auth.projects())
     rows = visibility.nodes().prefetch_related("groups")
     return page(query, rows, lambda rows: (_within(visibility, n) for n in _show_nodes(rows)))
@@ -126,7 +132,7 @@ def _within(visibility: Visibility, node: Node) -> Node:
         "own_groups": visibility.groups_among(node.own_groups),
         "allowed_users": visibility.users_among(node.allowed_users),
     }
-    return node.model_copy(update={**visible, "host": None, "pid": None})
+    return node.model_copy(update={**visible, "host": None, "pid": None, "upgrade_error": ""})
 
 
 @router.post("/nodes/{name}/drain", response=Node)
@@ -160,8 +166,26 @@ def move_node(request: ApiRequest, name: str) -> Node:
 
 @router.delete("/nodes/{name}/groups", response=Node)
 def reset_node_groups(request: ApiRequest, name: str) -> Node:
-    """The node's own `--group` flags count again."""
+    """The node's own `--group` flags, or its join token's groups, count again."""
     return _show_nodes([nodes.reset_groups(name, by=caller(request))])[0]
+
+
+@router.post("/nodes/{name}/revoke", response=Node)
+def revoke_node(request: ApiRequest, name: str) -> Node:
+    """End an agent's access, and withdraw its join token. Its runs crash when its lease ends."""
+    return _show_nodes([control.revoke(name, by=caller(request), now=request.now)])[0]
+
+
+@router.post("/nodes/{name}/upgrade", response=Node)
+def upgrade_node(request: ApiRequest, name: str) -> Node:
+    """Ask an agent to replace itself with this installation's release. Its runs go on."""
+    return _show_nodes([control.request_upgrade(name, by=caller(request))])[0]
+
+
+@router.delete("/nodes/{name}", response={204: None})
+def remove_node(request: ApiRequest, name: str) -> None:
+    """Take a stopped or crashed node off the list, and free its name. Its history stays."""
+    control.remove(name, by=caller(request), now=request.now)
 
 
 @router.get("/hold", response=Hold)

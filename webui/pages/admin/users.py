@@ -1,5 +1,6 @@
 """Every account of the installation, for superusers."""
 
+from datetime import datetime
 from typing import Any
 
 from django.contrib import messages
@@ -10,7 +11,8 @@ from django.http import HttpResponse, HttpResponseRedirect
 
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.accounts import users
-from tickwork.core.models import Member, Token
+from tickwork.core.gateway.agents import join_tokens
+from tickwork.core.models import JoinToken, Member, Token
 from tickwork.core.models.access import Authenticator, Identity
 from webui.http.page_request import PageRequest
 from webui.pages.auth import links
@@ -71,11 +73,17 @@ def _show_user(
     account = _accounts().get(pk=users.find(name).pk)
     context = {
         "account": account,
+        "made_join_tokens": _join_tokens_of(account, request.now),
         "edit": form,
         "made": users.tokens_made_by(account, among=Token.objects.select_related("project")),
         "sole_adminships": users.sole_adminships(account).select_related("project"),
     }
     return show(request, "settings/user.html", context | outcome)
+
+
+def _join_tokens_of(user: User, now: datetime) -> list[JoinToken]:
+    own = users.tokens_made_by(user, among=Token.objects.filter(project=None))
+    return join_tokens.made_by({user.username, *(f"token {each.name}" for each in own)}, now)
 
 
 @action
@@ -85,11 +93,14 @@ def change(request: PageRequest, name: str) -> HttpResponse:
     flags, outcome = CHANGES[wish]
     is_loss = not all(flags.values())
     with_tokens, form = is_loss and "revoke_tokens" in request.POST, _edit(request, name)
+
+    def save() -> None:
+        for token in _join_tokens_of(users.find(name), request.now) if with_tokens else []:
+            join_tokens.withdraw(token.pk, by=request.by)
+        users.change(name, flags, by=request.by, with_tokens=with_tokens)
+
     try:
-        form.save(
-            lambda: users.change(name, flags, by=request.by, with_tokens=with_tokens),
-            lock=users.lock_superusers,
-        )
+        form.save(save, lock=users.lock_superusers)
     except Stale:
         return _show_user(request, name, form, {})
     messages.success(request, f"{name} {outcome}.")

@@ -1,4 +1,4 @@
-"""The list of nodes and a node's page, with drain, move and hold."""
+"""The list of nodes and a node's page, with what an operator can do there."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,8 +11,10 @@ from django.http import HttpResponse
 from tickwork.common.errors import Invalid
 from tickwork.core.cluster import services
 from tickwork.core.gateway import nodes
+from tickwork.core.gateway.agents import control
 from tickwork.core.models import Attempt, Event, Node, NodeGroup, NodeState, Role
 from tickwork.core.planning import hold
+from tickwork.core.projects.grants import Grants
 from tickwork.core.reports import overview
 from tickwork.core.reports.overview import NodeReport
 from tickwork.spec.resources import NOTHING
@@ -101,11 +103,13 @@ def _show_node(request: PageRequest, node: Node, form: Edit, problem: str = "") 
     attempts = list(node.attempts.open().order_by("pk"))
     report = NodeReport(node, attempts, node.is_silent(request.now))
     context = {"node": node, **_rows(request, [report], len(attempts))[0]}
+    context["is_granted"] = any(map(Grants.of(request.project).has_group, node.group_names))
     if request.actor.is_superuser:
         events = Event.objects.filter(subject=f"node:{node.name}", ongoing=None)
         context |= {
             "events": events.order_by("-pk")[:RECENT_EVENTS],
             "groups": [(name, name in form.ticked, others) for name, others in _groups_for(node)],
+            "rejoining_token": control.rejoining_token(node, request.now),
             "edit": form,
             "typed": form.texts.get("new_groups", ""),
             "problem": problem,
@@ -138,6 +142,26 @@ def dismiss_crash(request: PageRequest, name: str) -> HttpResponse:
 def set_drained(request: PageRequest, name: str, drained: bool) -> HttpResponse:
     nodes.set_drained(name, drained, by=request.by)
     return back(request)
+
+
+@action
+def upgrade(request: PageRequest, name: str) -> HttpResponse:
+    control.request_upgrade(name, by=request.by)
+    return back(request)
+
+
+@action
+def revoke(request: PageRequest, name: str) -> HttpResponse:
+    control.revoke(name, by=request.by, now=request.now)
+    messages.success(request, f"Revoked the agent {name}.")
+    return back(request)
+
+
+@action
+def remove(request: PageRequest, name: str) -> HttpResponse:
+    control.remove(name, by=request.by, now=request.now)
+    messages.success(request, f"Removed the node {name}.")
+    return go_to(request, "nodes")
 
 
 @action

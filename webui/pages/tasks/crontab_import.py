@@ -37,26 +37,32 @@ TEXT = Control(
     wide=True,
 )
 FORMATS = [("user", "A user's crontab"), ("system", "System: /etc/crontab or cron.d")]
+ZONE = Control("timezone", "Time zone", "The zone of cron's machine, as timedatectl shows it.")
 CONTROLS = (
     TEXT,
     Control("file", "Or upload it", "A file replaces the text above.", kind="file", wide=True),
     Control("format", "Format", "In a system one, each job names its user.", kind="select"),
     Control("user", "User", "Whose crontab it is. Not for a system one.", example="alice"),
     Control("place", "Runs on", "To do as cron did, the node on its machine.", kind="select"),
-    Control("timezone", "Time zone", "The zone of cron's machine, as timedatectl shows it."),
+    ZONE,
     Control("path", "Path", "Optional. Tells system crontabs apart.", example="/etc/cron.d/shop"),
 )
+LINKED = ("user", "place", "timezone")  # A link may fill these in.
 CONTROL_OF_FIELD = {"files": "text", "node": "place", "group": "place"}
 
 
 @form_page
 def ask(request: PageRequest) -> HttpResponse:
-    texts = {"timezone": timezone.get_current_timezone_name(), **request.POST.dict()}
+    linked = {
+        name: text for name in ("user", "place", "timezone") if (text := request.GET.get(name))
+    }
+    texts = {"timezone": timezone.get_current_timezone_name(), **linked, **request.POST.dict()}
     context: dict[str, Any] = {}
     problems = {}
     if request.method == "POST":
         try:
-            context = _preview_or_import(request, texts)
+            _take_upload(request, texts)
+            context = preview_or_import(request, _read(texts))
         except Invalid as refusal:
             problems = {CONTROL_OF_FIELD.get(f, f): text for f, text in refusal.problems.items()}
         except TooLarge as refusal:
@@ -72,11 +78,9 @@ def ask(request: PageRequest) -> HttpResponse:
     return show(request, "crontabs/import.html", context)
 
 
-def _preview_or_import(request: PageRequest, texts: dict[str, str]) -> dict[str, Any]:
-    _take_upload(request, texts)
-    submission = _read(texts)
+def preview_or_import(request: PageRequest, submission: CrontabImport) -> dict[str, Any]:
     digest = digests.digest(submission.model_dump_json())
-    is_confirmed = texts.get("confirmed") == digest
+    is_confirmed = request.POST.get("confirmed") == digest
     submission = submission.model_copy(update={"dry_run": not is_confirmed})
     with_channels = policy.may_change_channels(request.rank)
     report = import_crontabs(
@@ -87,6 +91,8 @@ def _preview_or_import(request: PageRequest, texts: dict[str, str]) -> dict[str,
         "rows": [(job, report.warnings_on(job)) for job in report.jobs],
         "changes": report.count("new") + report.count("updated"),
         "digest": digest,
+        "has_several_files": len(submission.files) > 1,
+        "tags": list(dict.fromkeys(task["tags"][0] for task in report.tasks)),
         "is_imported": is_confirmed,
     }
 

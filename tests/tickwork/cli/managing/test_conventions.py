@@ -8,6 +8,7 @@ import pytest
 import typer
 from django.contrib.auth.models import User
 
+from tests.support.agents import enrol
 from tests.support.domain import define
 from tests.tickwork.cli.managing.terminal import keyboard
 from tests.tickwork.core.alerts.support import add_channel
@@ -26,6 +27,7 @@ DESTROYING = {
     ("calendars", "delete"): "closed",
     ("scripts", "delete"): "a.sh",
     ("tasks", "delete"): "job",
+    ("nodes", "remove"): "far",
 }
 
 
@@ -34,6 +36,7 @@ def one_of_each(cli):
     User.objects.create_user("ana")
     define()
     add_channel()
+    enrol("far")
     Path("a.sh").write_text("true")
     for command in [
         "secrets set KEY",
@@ -53,6 +56,7 @@ def test_every_verb_that_destroys_is_tried_here():
     verbs = {
         (name, verb) for name, each in groups.items() for verb in getattr(each, "commands", ())
     }
+    verbs.remove(("nodes", "revoke"))  # The node stays listed, so test_agents.py tries it.
 
     assert {each for each in verbs if each[1] in ("delete", "remove", "revoke")} == set(DESTROYING)
 

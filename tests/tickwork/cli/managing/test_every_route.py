@@ -5,11 +5,12 @@ from pathlib import Path
 
 from django.contrib.auth.models import User
 
+from tests.support.agents import enrol, join_token
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import ship
 from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import nodes
-from tickwork.core.models import Alert
+from tickwork.core.models import Alert, JoinToken, Node
 from webui.api.tokens import inputs_by_route
 from webui.api.v1 import _MODULES
 
@@ -110,9 +111,15 @@ TOUR = """
     nodes move node-1 --group gpu => takes the runs of gpu.
     nodes move node-1 --reset => takes the runs of default.
     nodes dismiss gone => stopped
+    nodes join-token --group edge => --join-token twj_
+    nodes join-tokens => 0/1
+    nodes withdraw-token {join_token} --yes => Withdrew
+    nodes upgrade far => Asked far to upgrade.
+    nodes revoke far --yes => Revoked the agent far.
+    nodes remove far --yes => Removed
     events => node:gone
     audit --action task => task.delete
-    audit --all-projects => project.delete
+    audit --all-projects --action project => project.delete
     statistics --since 2026-01-01 => Executions
     statistics --rank slowest --json => [
     usage --json => [
@@ -154,4 +161,8 @@ def prepare(receiver):
     for name, text in files.items():
         Path(name).write_text(text)
     queued = [request_run(define("waits")).pk for _ in range(3)]
-    return {"failed": failed.pk, "queued": queued, "alert": Alert.objects.get(event="failed").pk}
+    enrol("far")
+    Node.objects.filter(name="far").update(version="1.0.9")
+    join_token()
+    rows = {"alert": Alert.objects.get(event="failed"), "join_token": JoinToken.objects.get(used=0)}
+    return {"failed": failed.pk, "queued": queued} | {name: row.pk for name, row in rows.items()}

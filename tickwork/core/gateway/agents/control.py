@@ -18,10 +18,9 @@ EPHEMERAL_KEPT_FOR = timedelta(hours=1)
 def request_upgrade(name: str, *, by: str) -> Node:
     """Ask the agent to replace itself with this installation's release. Its runs go on."""
     node = _lock_agent(name, "upgraded like the rest of the installation")
-    if node.revoked_at:
-        raise Conflict(f"The agent {name} was revoked.")
-    if node.version == release.version():
-        raise Conflict(f"The agent {name} has version {node.version} already.")
+    if not node.can_upgrade:
+        why = f"has version {node.version} already" if node.version else "has never started"
+        raise Conflict(f"The agent {name} {'was revoked' if node.revoked_at else why}.")
     if node.upgrade_to != release.version():
         node.upgrade_to, node.upgrade_error = release.version(), ""
         node.save(update_fields=["upgrade_to", "upgrade_error"])
@@ -42,9 +41,10 @@ def revoke(name: str, *, by: str, now: datetime) -> Node:
 
     The token that it joined with is withdrawn too, as the machine could join again with that.
     """
-    token_id = rejoining_token(nodes.find(name), now)
-    # Before the node's row, as an enrolment locks them.
-    token = JoinToken.objects.select_for_update().filter(pk=token_id or 0).first()
+    token = None
+    if token_id := rejoining_token(nodes.find(name), now):
+        # Before the node's row, as an enrolment locks them.
+        token = JoinToken.objects.select_for_update().filter(pk=token_id).first()
     node = _lock_agent(name, "cut off by changing the database's password and the secret key")
     if not node.revoked_at:
         node.revoked_at, node.upgrade_to = now, ""
@@ -99,4 +99,4 @@ def _remove(node: Node, by: str, now: datetime) -> None:
     Agent.objects.filter(node=node).delete()
     node.groups.clear()
     # Nothing of it is left for the next holder of the name.
-    Node.absent(node.name, node.beat_at, pk=node.pk, site=node.site, removed_at=now).save()
+    Node.absent(node.name, node.beat_at, pk=node.pk, removed_at=now).save()

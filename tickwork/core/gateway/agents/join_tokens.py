@@ -1,6 +1,7 @@
 """Join tokens, which a machine trades for an agent's credential. They open nothing else."""
 
 import secrets
+from collections.abc import Collection
 from datetime import datetime, timedelta
 from typing import Annotated
 
@@ -77,6 +78,11 @@ def _terms(token: JoinToken) -> dict[str, object]:
 def serving(now: datetime) -> QuerySet[JoinToken]:
     """Those of which `JoinToken.serves` holds."""
     return JoinToken.objects.filter(Q(uses=None) | Q(used__lt=F("uses")), expires_at__gt=now)
+
+
+def made_by(makers: Collection[str], now: datetime) -> list[JoinToken]:
+    """Of those that still serve."""
+    return [token for token in serving(now) if token.created_by in makers]
 
 
 def lock(secret: str) -> JoinToken | None:

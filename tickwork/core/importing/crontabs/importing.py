@@ -161,8 +161,9 @@ def _check_nodes(visibility: Visibility, report: ImportReport, order: CrontabImp
 
 def _not_allowed(node: Node, missing: list[str]) -> Note:
     as_root = "" if node.isolates_tasks else " as root"
+    program = "agent" if node.is_agent else "trigger (or tickwork up)"
     return Note(
         None,
         f"The node {node.name} does not yet allow jobs of {', '.join(missing)}. Restart its "
-        f"trigger (or tickwork up){as_root} and add {users.flags(missing)}.",
+        f"{program}{as_root} and add {users.flags(missing)}.",
     )

@@ -23,7 +23,7 @@ def explain(report: ImportReport, order: CrontabImport, project: str | None) -> 
         for file, lines in scheduled.items()
         if lines
     ]
-    allow = f"Restart the node's trigger (or tickwork up) and add {flags(report.allow_users)}."
+    allow = f"Restart the node and add {flags(report.allow_users)}."
     report.switch_over = [
         *([Instruction(text=allow)] if report.allow_users else []),
         Instruction(

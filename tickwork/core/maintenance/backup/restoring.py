@@ -18,7 +18,7 @@ from tickwork.core.gateway import nodes
 from tickwork.core.maintenance import schema
 from tickwork.core.maintenance.backup import archive, contents, history, keys, tables
 from tickwork.core.maintenance.backup.tables import Table
-from tickwork.core.models import Attempt, Node, NodeState, Run, Service
+from tickwork.core.models import Attempt, JoinToken, Node, NodeState, Run, Service
 from tickwork.core.planning import hold
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
@@ -63,6 +63,7 @@ def restore(
             taken_at = f"{header.taken_at:%Y-%m-%dT%H:%M:%SZ}"
             hold.hold(by=by, reason=f"restored from a backup of {taken_at}")
             crashed = _give_up_nodes()
+            JoinToken.objects.all().delete()  # Any of them may have been used or withdrawn since.
             facts = {"taken_at": taken_at, "release": header.release, "rows": rows}
             audit.record("backup.restore", path.name, by=by, after=facts)
     return Restored(header.taken_at, rows, crashed, unreadable)

@@ -6,6 +6,7 @@ from tickwork.core.accounts import sent_forms
 from tickwork.core.cluster import shards
 from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.definitions import scripts
+from tickwork.core.gateway.agents import control, join_tokens
 from tickwork.core.models import (
     AdminLink,
     Definition,
@@ -27,6 +28,8 @@ ABANDONED_AFTER = timedelta(days=1)
 def tidy(now: datetime) -> None:
     AdminLink.objects.filter(expires_at__lt=now).delete()
     sent_forms.expire(now)
+    join_tokens.expire(now)
+    control.remove_ephemeral(now)
     Service.objects.filter(alive_until__lt=now - ABANDONED_AFTER).delete()
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):

@@ -34,7 +34,7 @@ class Held:
         queued = steps.filter(state=RunState.QUEUED, entry__stage__in=[Stage.READY, Stage.PARKED])
         place = ("entry__target", "entry__user", "entry__millicpus", "entry__memory")
         rows = list(queued.values_list("pk", "parent", *place))
-        nodes = list(Node.objects.prefetch_related("groups"))
+        nodes = list(Node.objects.listed().prefetch_related("groups"))
         closed = {
             (target, user, *amount)
             for target, user, *amount in {row[2:] for row in rows}

@@ -1,0 +1,96 @@
+"""Importing a machine's crontabs. The readers' own commands run here, on a made-up /etc."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.support.domain import PaperNode
+from tests.support.teams import console_as, make_project
+from tests.webui.pages.support import words, write_log
+from tickwork.core.models import Run, Task
+
+CRONTAB = """#!/bin/sh
+case $USER in
+  alice) printf '30 2 * * * backup caf\\303\\251\\r\\n' ;;
+  bob) echo 'no crontab for bob' >&2; exit 1 ;;
+  *) echo 'Permission denied' >&2; exit 1 ;;
+esac
+"""
+
+
+@pytest.fixture
+def node(project):
+    return PaperNode("far", users=["alice", "bob", "cy", "nobody"])
+
+
+@pytest.fixture
+def execute(node, tmp_path):
+    (etc := tmp_path / "etc").joinpath("cron.d").mkdir(parents=True)
+    (etc / "cron.d/shop").write_text("@hourly www-data /srv/poll\n61 * * * * root broken")
+    (etc / "cron.d/shop.dpkg-old").write_text("@hourly www-data /srv/old\n")
+    (etc / "localtime").symlink_to("/usr/share/zoneinfo/Europe/Berlin")
+    (tmp_path / "crontab").write_text(CRONTAB)
+    (tmp_path / "crontab").chmod(0o755)
+
+    def execute():
+        for attempt in node.claim():
+            spec = attempt.run.definition.spec
+            env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "USER": spec.user or ""}
+            command = ["sh", "-c", spec.command.replace("/etc/", f"{etc}/")]
+            done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+            write_log(attempt, done.stdout.replace(str(etc), "/etc"))
+            node.finish(attempt, exit_code=done.returncode, log_chunks=1)
+
+    return execute
+
+
+def confirm(console, url, page, **fields):
+    digest = re.search(r'name="confirmed" value="(\w+)"', page.text)[1]
+    return console.post(url, {"timezone": "Europe/Berlin", "confirmed": digest, **fields})
+
+
+def test_what_the_machine_has_is_previewed_and_becomes_paused_tasks_of_its_node(console, execute):
+    url = console.post("/nodes/far/read-crontabs")["Location"]
+    assert "Reading them on far" in words(console.get(url))
+    execute()
+
+    page = console.get(url)
+    assert "Left out /etc/cron.d/shop.dpkg-old" in words(page)
+    assert "Line 2 of /etc/cron.d/shop" in words(page)
+    assert re.findall(r"Could not read (\w+)", words(page)) == ["cy"]
+    narrowed = confirm(console, url, page, file=["alice's crontab"])
+    assert not Task.objects.exists()  # That choice had not been previewed.
+    assert "Import 1 job" in words(narrowed)
+    done = confirm(console, url, page, file=["/etc/cron.d/shop", "alice's crontab"])
+
+    assert "Imported 2 jobs" in words(done)
+    specs = [task.spec for task in Task.objects.filter(paused=True)]
+    assert {(s.node, s.user, s.timezone, s.command) for s in specs} == {
+        ("far", "alice", "Europe/Berlin", "backup café"),
+        ("far", "www-data", "Europe/Berlin", "/srv/poll"),
+    }
+
+
+def test_a_late_log_is_awaited_and_nonsense_is_not_imported(console, project):
+    node = PaperNode("far")
+    url = console.post("/nodes/far/read-crontabs")["Location"]
+    [attempt] = node.claim()
+    node.finish(attempt, log_chunks=1)
+
+    assert "its log is on its way" in words(console.get(url))
+    write_log(attempt, "# system <b>\n<script>\n")
+    assert "answer makes no sense" in words(console.get(url))
+
+
+def test_a_project_reads_only_the_crontabs_of_its_users_and_only_its_own_runs(console, node):
+    shop, closed = make_project("shop", users=["bob"]), make_project("closed", groups=["other"])
+    theirs = console.post("/nodes/far/read-crontabs")["Location"]
+    editor = console_as(shop, "editor")
+
+    editor.post("/projects/shop/nodes/far/read-crontabs")
+    console_as(closed, "editor").post("/projects/closed/nodes/far/read-crontabs")
+
+    assert {run.definition.spec.user for run in Run.objects.filter(project=shop)} == {None, "bob"}
+    assert not Run.objects.filter(project=closed).exists()
+    assert editor.get(f"/projects/shop{theirs}").status_code == 404

@@ -1,0 +1,111 @@
+"""What cron reads on a machine, and the one-off runs that fetch it from a node's.
+
+A run prints a heading for each thing that it finds, and the content below it in Base64, which no
+decoding or masking of a log changes.
+"""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+from tickwork.common.errors import Invalid
+from tickwork.core.importing.crontabs.order import MAX_BYTES, TOO_LARGE, CrontabFile
+from tickwork.schedules import zone_names
+from tickwork.schedules.crontab import decode
+from tickwork.spec.values import validate
+
+LEFTOVER = re.compile(r"[.#].*|.*(~|,v|\.(bak|swp|orig|rpm(save|orig|new)|dpkg-\w+|ucf-\w+))")
+DEBIAN_RUNS = re.compile(r"[A-Za-z0-9_-]+")
+MOST_OUTPUT = 4 * MAX_BYTES
+TIMEOUT = 60
+
+READ_SYSTEM = f"""# Reads this machine's crontabs, for an import.
+set -e
+echo "# zone"
+if [ ! -e /etc/localtime ]; then echo UTC | base64
+else {{ readlink /etc/localtime || cat /etc/timezone; }} 2>/dev/null | base64; fi
+if [ -d /etc/cron.d ] && [ ! -r /etc/cron.d ]; then echo "# unreadable /etc/cron.d"; fi
+for file in /etc/crontab /etc/cron.d/*; do
+  if [ ! -f "$file" ]; then continue
+  elif [ -r "$file" ]; then echo "# system $file"; head -c {MAX_BYTES + 1} "$file" | base64
+  else echo "# unreadable $file"; fi
+done
+"""
+READ_OWN = f"""# Reads this user's crontab, for an import.
+set -e
+command -v crontab >/dev/null || exit 0
+if LC_ALL=C crontab -l >text 2>error; then echo "# own"; head -c {MAX_BYTES + 1} text | base64
+elif ! grep -q -e 'no crontab for' -e 'No such file' error; then cat error >&2; exit 1; fi
+"""
+
+
+def why_left_out(name: str, *, system: bool) -> str:
+    """Of a file in a folder of crontabs."""
+    if LEFTOVER.fullmatch(name):
+        return "it is a hidden file or a backup"
+    if system and not DEBIAN_RUNS.fullmatch(name):
+        return "Debian's cron ignores a file of such a name. If yours runs it, import it by name"
+    return ""
+
+
+def zone_of(setting: str) -> str | None:
+    """From where /etc/localtime points, or from what /etc/timezone says."""
+    name = re.sub(r".*zoneinfo[^/]*/(posix/)?", "", setting.strip())
+    if name not in zone_names():
+        return None
+    return "UTC" if name == "Etc/UTC" else name
+
+
+def readers(node: str, users: Iterable[str]) -> list[dict[str, Any]]:
+    """One-off runs. Each user reads their own crontab, so no run gets more than any task would."""
+    common = {"node": node, "timeout": TIMEOUT}
+    own = ({**common, "command": READ_OWN, "user": user} for user in users)
+    return [{**common, "command": READ_SYSTEM}, *own]
+
+
+@dataclass
+class Findings:
+    files: list[CrontabFile] = field(default_factory=list)
+    zone: str | None = None
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # Each path, with why.
+
+    def add(self, output: str, user: str | None) -> None:
+        """Take in what a reader printed. The node may not be honest, so nothing is assumed."""
+        try:
+            for heading, content in _sections(output):
+                self._add(heading, content, user)
+        except (ValueError, Invalid):
+            self.left_out.append((path_of(user), "the node's answer makes no sense"))
+
+    def _add(self, heading: str, content: bytes, user: str | None) -> None:
+        kind, _, path = heading.partition(" ")
+        if kind == "zone":
+            self.zone = zone_of(decode(content))
+            return
+        if user:
+            path = path_of(user)
+        if kind == "unreadable":
+            why = "the project's user may not read it"
+        elif len(content) > MAX_BYTES:
+            why = TOO_LARGE.rstrip(".")
+        else:
+            why = "" if user else why_left_out(PurePosixPath(path).name, system=True)
+        if why:
+            self.left_out.append((path, why))
+        else:
+            given = {"text": decode(content), "path": path, "system": not user, "user": user}
+            self.files.append(validate(CrontabFile, given))
+
+
+def path_of(user: str | None) -> str:
+    """What stands for the path of all that one reader reads."""
+    return f"{user}'s crontab" if user else "/etc/crontab and /etc/cron.d"
+
+
+def _sections(output: str) -> Iterator[tuple[str, bytes]]:
+    for section in f"\n{output}".split("\n# ")[1:]:
+        heading, _, lines = section.partition("\n")
+        yield heading, base64.b64decode(lines.replace("\n", ""), validate=True)

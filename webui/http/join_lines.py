@@ -1,0 +1,50 @@
+"""What to type on a machine so that it joins, for the API and the console alike."""
+
+import shlex
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from django.http import HttpRequest
+
+from settings import environment
+from tickwork.core.models import JoinToken
+
+_USE_HTTPS = "put an HTTPS proxy in front of Tickwork, and set TICKWORK_PUBLIC_URL to its address"
+
+
+class JoinLines(NamedTuple):
+    commands: list[str]
+    advice: str  # What stands in their way on another machine; empty if nothing does.
+
+
+def of(request: HttpRequest, token: JoinToken, secret: str) -> JoinLines:
+    url = _address(request)
+    start = ["python3", "agent.pyz", "--url", url, "--join-token", secret]
+    if token.node_name:
+        start += ["--name", token.node_name]
+    advice = ""
+    if _is_loopback(url):
+        port = urlsplit(url).port or (443 if url.startswith("https:") else 80)
+        advice = (
+            f"Only Tickwork's own machine reaches {url}. For another, {_USE_HTTPS}. To try it "
+            f"first, run the lines through a tunnel: ssh -R {port}:localhost:{port} OTHER-MACHINE"
+        )
+    elif url.startswith("http:"):
+        start.append("--allow-http")
+        advice = (
+            "This is plain HTTP: anyone on the network can read your secrets, and run commands on "
+            f"that machine. Unless you trust the network, {_USE_HTTPS}."
+        )
+    return JoinLines([shlex.join(["curl", "-fsSO", f"{url}/agent.pyz"]), shlex.join(start)], advice)
+
+
+def _address(request: HttpRequest) -> str:
+    """The public one; else the one that was asked, unless a better one than loopback is known."""
+    known, asked = environment.console_url(), f"{request.scheme}://{request.get_host()}"
+    is_better = environment.public_url() or (_is_loopback(asked) and not _is_loopback(known))
+    return known if is_better else asked
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("localhost", "::1") or (host.startswith("127.") and host[-1].isdigit())
