@@ -1,6 +1,5 @@
 """Tickwork installed outside the checkout, with no compiler, on two builds of Python."""
 
-import asyncio
 import re
 import shutil
 import subprocess
@@ -9,8 +8,8 @@ from pathlib import Path
 
 import httpx
 import pytest
-import rattler
 
+from tests.support.pythons import of_conda_forge
 from tests.support.servers import free_port
 from tests.support.up import Up, plain_env
 
@@ -43,14 +42,7 @@ def this_python(_):
 
 def newest_of_conda_forge(folder):
     """It is built for an old glibc, so its `os` lacks calls that other builds have."""
-
-    async def install():
-        machine = rattler.VirtualPackage.detect()
-        packages = await rattler.solve(["conda-forge"], ["python=3.14"], virtual_packages=machine)
-        await rattler.install(packages, folder / "conda", show_progress=False)
-
-    asyncio.run(install())
-    return folder / "conda" / "bin" / "python"
+    return of_conda_forge("3.14", folder)
 
 
 @pytest.mark.timeout(600)

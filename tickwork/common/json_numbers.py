@@ -1,11 +1,13 @@
 """Numbers that keep their spelling through JSON, where a float would turn 2.10 into 2.1."""
 
+from __future__ import annotations
+
 import json
 import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
-from typing import Any, Self
+from typing import Any
 
 # A JSON number that has a fraction or an exponent.
 FLOAT = re.compile(r"-?(0|[1-9][0-9]*)(?=[.eE])(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -17,12 +19,12 @@ class Spelled(float):
 
     text: str
 
-    def __new__(cls, text: str) -> Self:
+    def __new__(cls, text: str) -> Spelled:
         number = super().__new__(cls, text)
         number.text = text
         return number
 
-    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Spelled], tuple[str]]:
         return type(self), (self.text,)
 
     @property
@@ -51,16 +53,15 @@ def dumps(data: object, default: Callable[[Any], object], *, ensure_ascii: bool 
     """As `json.dumps`, but each number is written in its spelling, and may be a Decimal."""
 
     def write(item: object) -> str:
-        match item:
-            case Mapping():
-                pairs = (f"{write(key(name))}: {write(value)}" for name, value in item.items())
-                return "{" + ", ".join(pairs) + "}"
-            case list() | tuple():
-                return "[" + ", ".join(map(write, item)) + "]"
-            case Decimal():
-                return f"{item:f}"
-            case float() if math.isfinite(item) or isinstance(item, Spelled):
-                return spelling(item)
+        if isinstance(item, Mapping):
+            pairs = (f"{write(key(name))}: {write(value)}" for name, value in item.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(item, (list, tuple)):
+            return "[" + ", ".join(map(write, item)) + "]"
+        if isinstance(item, Decimal):
+            return f"{item:f}"
+        if isinstance(item, float) and (math.isfinite(item) or isinstance(item, Spelled)):
+            return spelling(item)
         return encoder.encode(item)
 
     def key(name: object) -> str:

@@ -4,6 +4,8 @@ What a call passes as `extra` becomes the line's fields: `extra={"run": 12}` giv
 With `extra={EACH: [fields, ...]}`, one record gives a line for each, at a third of the cost.
 """
 
+from __future__ import annotations
+
 import json
 import logging
 import re
@@ -88,7 +90,7 @@ def _escaped(text: str) -> str:
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-class Handler(logging.StreamHandler[TextIO]):
+class Handler(logging.StreamHandler):  # type: ignore[type-arg]  # Generic from Python 3.11.
     """Drops lines while nobody reads them, or a full pipe would stop the scheduler."""
 
     def __init__(self, stream: TextIO | None = None, write_timeout: float = 1.0) -> None:

@@ -7,7 +7,6 @@ it uses only the standard library.
 import re
 from collections.abc import Callable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 PLACEHOLDER = re.compile(rf"\$\$\{{|\$\{{(?P<name>{_NAME})(?::(?P<type>json|time))?\}}")
@@ -142,7 +141,7 @@ def _around(name: str, text: str) -> list[str]:
     """The parts of an `env` value between its uses of this variable."""
     uses = [token for token in tokens(text) if name_in_env(token) == name]
     starts, ends = [0, *(use.end() for use in uses)], [*(use.start() for use in uses), len(text)]
-    return [text[start:end] for start, end in zip(starts, ends, strict=True)]
+    return [text[start:end] for start, end in zip(starts, ends)]
 
 
 def _without(name: str, text: str) -> str:
@@ -159,7 +158,7 @@ def _without(name: str, text: str) -> str:
 def _joined(parts: list[str]) -> str:
     """Join texts so that no placeholder forms, or changes, where two of them meet."""
     parts = [part for part in parts if part]
-    for index, (part, following) in enumerate(pairwise(parts)):
+    for index, (part, following) in enumerate(zip(parts, parts[1:])):
         last = max(tokens(part), key=lambda token: token.end(), default=None)
         if last and last.end() == len(part) and name_in_env(last) and following[0] not in ":/ ":
             parts[index] = f"{part[: last.start()]}${{{name_of(last)}}}"

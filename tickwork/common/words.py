@@ -1,8 +1,6 @@
 """Small helpers for the sentences that people read."""
 
-from datetime import UTC, datetime, timedelta
-
-from tickwork.schedules import format_duration
+from datetime import datetime, timedelta, timezone
 
 
 def count_of(count: int, noun: str) -> str:
@@ -11,10 +9,12 @@ def count_of(count: int, noun: str) -> str:
 
 def moment(instant: datetime) -> str:
     """`local_times` knows a time by this form."""
-    return f"{instant.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+    return f"{instant.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
 
 
 def roughly(length: timedelta) -> str:
+    from tickwork.schedules import format_duration  # An agent has this module, but not that one.
+
     return format_duration(max(1, round(length.total_seconds())))
 
 

@@ -4,18 +4,19 @@ import json
 import math
 import re
 from collections.abc import Callable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from tickwork.common import json_numbers
 from tickwork.common.json_numbers import Spelled
 from tickwork.common.placeholders import PLACEHOLDER, Filler, Unfillable, look_up
+from trigger.routines.instants import read_instant
 from trigger.routines.program import Failure
 
 __all__ = ["PLACEHOLDER", "as_json", "fill", "fill_data", "fill_json"]
 
 # A numeric parameter may be written in ways that JSON forbids: +7, 007, .5 and 5.
-_NUMBER = re.compile(r"\+?(-?)(?=\.?[0-9])0*+([0-9]*)(?:(\.[0-9]+)|\.)?([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"\+?(-?)(?=\.?[0-9])0*([1-9][0-9]*)?(?:(\.[0-9]+)|\.)?([eE][-+]?[0-9]+)?")
 
 
 def fill(text: str, variables: Mapping[str, str], escape: Callable[[str], str] = str) -> str:
@@ -57,7 +58,7 @@ def _fill_data(data: Any, variables: Mapping[str, str], read_float: Callable[[st
             return filler.fill(item)
         text = look_up(whole["name"], variables)
         try:
-            return _from_json(text, read_float) if whole["type"] == "json" else _instant(text)
+            return _from_json(text, read_float) if whole["type"] == "json" else read_instant(text)
         except (ValueError, OverflowError, RecursionError):
             wanted = "JSON" if whole["type"] == "json" else "an ISO 8601 time"
             raise Unfillable(f"The value of {whole['name']} is not {wanted}") from None
@@ -78,8 +79,3 @@ def _from_json(text: str, read_float: Callable[[str], Any]) -> Any:
         sign, whole, fraction, exponent = number.groups("")
         text = sign + (whole or "0") + fraction + exponent
     return json.loads(text, parse_float=finite, parse_constant=finite)
-
-
-def _instant(text: str) -> datetime:
-    instant = datetime.fromisoformat(text)
-    return instant.replace(tzinfo=instant.tzinfo or UTC).astimezone(UTC)

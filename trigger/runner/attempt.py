@@ -1,5 +1,7 @@
 """One attempt, from its `Start` to its `Ended`."""
 
+from __future__ import annotations
+
 import math
 import os
 import signal

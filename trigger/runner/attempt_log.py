@@ -1,5 +1,7 @@
 """An attempt's output on its way to the journal: gathered into entries, and capped."""
 
+from __future__ import annotations
+
 from collections import deque
 from dataclasses import dataclass
 
@@ -12,8 +14,10 @@ GATHER_SECONDS = 0.05  # Or a task that prints byte by byte would get an entry f
 LONGEST_TAIL = 256 * 1024
 
 
-@dataclass(slots=True)
+@dataclass
 class _Piece:
+    __slots__ = ("at", "data", "stream", "thread")
+
     stream: Stream
     thread: str
     at: float

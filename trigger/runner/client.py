@@ -1,5 +1,7 @@
 """The trigger's connection to its runner."""
 
+from __future__ import annotations
+
 import os
 import select
 import signal
@@ -8,7 +10,6 @@ import subprocess
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 from tickwork.common import log_lines
 from trigger.runner.clock import lease_clock
@@ -43,7 +44,7 @@ class RunnerClient:
         self._runner: processes.Process | None = None
 
     @classmethod
-    def open(cls, folder: Path, node: str, *, use_cgroups: bool = True) -> Self:
+    def open(cls, folder: Path, node: str, *, use_cgroups: bool = True) -> RunnerClient:
         """Attach to the folder's runner or, if none answers, start one in its place."""
         folder = folder.absolute()
         if client := cls._attach(folder, HELLO_SECONDS):
@@ -61,7 +62,7 @@ class RunnerClient:
         return client
 
     @classmethod
-    def _attach(cls, folder: Path, timeout: float) -> Self | None:
+    def _attach(cls, folder: Path, timeout: float) -> RunnerClient | None:
         connection = socket.socket(socket.AF_UNIX)
         connection.settimeout(timeout)
         try:

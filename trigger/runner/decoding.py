@@ -1,5 +1,7 @@
 """Byte-order marks. The runner uses the standard library alone, which has no call for this."""
 
+from __future__ import annotations
+
 import codecs
 
 

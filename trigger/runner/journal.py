@@ -3,6 +3,8 @@
 Each file is JSON lines, and is named by a sequence number and a date (UTC). Only the newest grows.
 """
 
+from __future__ import annotations
+
 import json
 import os
 import re
@@ -184,7 +186,8 @@ def _this_boot() -> str:
 def _carry_over_boot(fields: dict[str, Any]) -> None:
     """The lease clock starts anew with each boot, so an older entry's instants go by its `time`."""
     instants = [name for name in ("started_at", "ended_at", "at") if name in fields]
-    age = max(0.0, time.time() - datetime.fromisoformat(fields["time"]).timestamp())
+    written = datetime.fromisoformat(fields["time"].replace("Z", "+00:00"))
+    age = max(0.0, time.time() - written.timestamp())
     shift = lease_clock() - age - max(fields[name] for name in instants)
     fields.update((name, fields[name] + shift) for name in instants)
 

@@ -1,5 +1,7 @@
 """The runner's entry point. It answers the trigger that started it with one line on stdout."""
 
+from __future__ import annotations
+
 import logging
 import os
 import signal

@@ -103,8 +103,7 @@ class ControlPipe(TextPipe):
         elif word == "failed":
             self._listener.on_failure(rest)
         elif word == "log":
-            match json.loads(rest):
-                case [str(thread), str(text)]:
-                    self._listener.on_log(thread[:LONGEST_THREAD], text, process=0)
-                case [str(thread), str(text), int(process)]:
-                    self._listener.on_log(thread[:LONGEST_THREAD], text, process)
+            entry = json.loads(rest)
+            if isinstance(entry, list) and list(map(type, entry)) in ([str, str], [str, str, int]):
+                thread, text, *process = entry
+                self._listener.on_log(thread[:LONGEST_THREAD], text, process[0] if process else 0)

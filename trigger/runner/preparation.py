@@ -1,5 +1,7 @@
 """From an attempt's order to the spawner's request: its user, folders, script and variables."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import partial
 

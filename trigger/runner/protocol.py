@@ -8,7 +8,7 @@ must not be ignored, so a new one takes a new `VERSION`: no run is claimed for a
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Optional, Union
 
 VERSION = 2
 
@@ -19,7 +19,7 @@ Enforcement = Literal["cgroup", "watch"]
 Ending = Literal["exited", "signalled", "timeout", "memory", "stopped", "start_error", "lease_lost"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class ScriptFile:
     path: str  # The trigger's copy, inside the data folder, where a task cannot read.
     name: str
@@ -28,7 +28,7 @@ class ScriptFile:
     args: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Routine:
     """A built-in routine, for `trigger.routines` to carry out."""
 
@@ -42,7 +42,7 @@ class Routine:
 # From the trigger to the runner
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Start:
     """Start an attempt. It has a `command`, a `script` or a `routine`."""
 
@@ -50,32 +50,32 @@ class Start:
     run: int
     attempt: int
     task: str
-    command: str | None = None
-    shell: str | None = None
-    hides_command: bool = False  # From `ps`, where other projects would read it.
-    script: ScriptFile | None = None
-    routine: Routine | None = None
-    env: dict[str, str] = field(default_factory=dict, repr=False)
-    # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.
-    written_env: dict[str, str] | None = field(default=None, repr=False)
-    masked: list[str] = field(default_factory=list, repr=False)  # Secrets, kept out of reports.
-    stdin: str | None = None
-    workdir: str | None = None
-    user: str | None = None
-    is_project_user: bool = False  # No trigger was asked to allow it, so it must not be root.
-    # The name and identity of a project that, under root, gets its own user if none is named.
-    project: list[str] | None = None
-    protected: dict[str, str] | None = None  # The rules of `confinement`; None to run unconfined.
-    cpus: float | None = None
-    memory: int | None = None  # Bytes.
-    timeout: float | None = None
-    waits_for_idle: bool = False  # For the idle processes that the main one leaves behind.
     stop_grace: float
     pause_mode: PauseMode
     max_log: int
+    command: Optional[str] = None
+    shell: Optional[str] = None
+    hides_command: bool = False  # From `ps`, where other projects would read it.
+    script: Optional[ScriptFile] = None
+    routine: Optional[Routine] = None
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.
+    written_env: Optional[dict[str, str]] = field(default=None, repr=False)
+    masked: list[str] = field(default_factory=list, repr=False)  # Secrets, kept out of reports.
+    stdin: Optional[str] = None
+    workdir: Optional[str] = None
+    user: Optional[str] = None
+    is_project_user: bool = False  # No trigger was asked to allow it, so it must not be root.
+    # The name and identity of a project that, under root, gets its own user if none is named.
+    project: Optional[list[str]] = None
+    protected: Optional[dict[str, str]] = None  # The rules of `confinement`; None for none.
+    cpus: Optional[float] = None
+    memory: Optional[int] = None  # Bytes.
+    timeout: Optional[float] = None
+    waits_for_idle: bool = False  # For the idle processes that the main one leaves behind.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Want:
     """Bring an attempt to this state. Repeating it changes nothing."""
 
@@ -83,21 +83,21 @@ class Want:
     state: Wanted
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Kill:
     """End an attempt at once and without thawing it: it is no longer this node's."""
 
     token: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Acknowledge:
     """These attempts' results are in the database, so the runner may drop them."""
 
     tokens: list[str]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Lease:
     """Tasks may execute until then. Only a `granted` lease revives one that has run out."""
 
@@ -105,7 +105,7 @@ class Lease:
     granted: bool
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Shutdown:
     """Kill whatever still runs, report it and exit."""
 
@@ -113,7 +113,7 @@ class Shutdown:
 # From the runner to the trigger
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Hello:
     """The first message on a connection. Each token's latest `Status` or `Ended` follows."""
 
@@ -125,25 +125,25 @@ class Hello:
     confinement: str = ""  # How it can confine a task that has its own user; empty if it cannot.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Status:
     """An attempt has started, or its phase or progress has changed."""
 
     token: str
     started_at: float
     phase: Phase
-    progress: float | None = None  # From 0 to 1.
+    progress: Optional[float] = None  # From 0 to 1.
     progress_note: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Refused:
     """There is no lease, so the attempt was not started. It may be offered again."""
 
     token: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Ended:
     """An attempt's whole process tree is gone."""
 
@@ -151,14 +151,14 @@ class Ended:
     ending: Ending
     started_at: float
     ended_at: float
-    exit_code: int | None = None
-    signal: int | None = None
+    exit_code: Optional[int] = None
+    signal: Optional[int] = None
     error: str = ""  # Why it could not start, or why its routine failed, for people.
     ended_idle: str = ""  # The names of the idle processes that the runner ended.
     cpu_seconds: float = 0.0
     peak_memory: int = 0  # Bytes.
-    memory_limit: int | None = None
-    progress: float | None = None
+    memory_limit: Optional[int] = None
+    progress: Optional[float] = None
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.
     outputs_error: str = ""  # Why what it published is refused, for people.
@@ -168,15 +168,15 @@ class Ended:
     unlogged: str = ""  # A last notice for the log that the journal had no room for.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class JournalGrew:
     """There is new output to ship."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Pulse:
     """The answer to a `Lease`. It only shows that the runner listens, so the client drops it."""
 
 
-Order = Start | Want | Kill | Acknowledge | Lease | Shutdown
-Report = Hello | Status | Refused | Ended | JournalGrew
+Order = Union[Start, Want, Kill, Acknowledge, Lease, Shutdown]
+Report = Union[Hello, Status, Refused, Ended, JournalGrew]

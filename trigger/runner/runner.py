@@ -118,19 +118,18 @@ class Runner:
             self._server.send(ended)
 
     def _handle_order(self, order: Order) -> None:
-        match order:
-            case protocol.Start():
-                self._start(order)
-            case protocol.Want() if order.token in self._attempts:
-                self._attempts[order.token].want(order.state)
-            case protocol.Kill() if order.token in self._attempts:
-                self._attempts[order.token].kill("lease_lost")
-            case protocol.Acknowledge():
-                self._forget_results(order.tokens)
-            case protocol.Lease():
-                self._renew(order)
-            case protocol.Shutdown():
-                self._shut_down()
+        if isinstance(order, protocol.Start):
+            self._start(order)
+        elif isinstance(order, protocol.Want) and order.token in self._attempts:
+            self._attempts[order.token].want(order.state)
+        elif isinstance(order, protocol.Kill) and order.token in self._attempts:
+            self._attempts[order.token].kill("lease_lost")
+        elif isinstance(order, protocol.Acknowledge):
+            self._forget_results(order.tokens)
+        elif isinstance(order, protocol.Lease):
+            self._renew(order)
+        elif isinstance(order, protocol.Shutdown):
+            self._shut_down()
 
     def _start(self, start: Start) -> None:
         token = start.token

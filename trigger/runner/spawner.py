@@ -71,7 +71,7 @@ class Spawner:
                 for child in reap():
                     self._replies.send(marshal.dumps(("exited", tuple(child))))
             if REQUESTS_FD in ready:
-                length = int.from_bytes(_read_exactly(LENGTH_BYTES))
+                length = int.from_bytes(_read_exactly(LENGTH_BYTES), "big")
                 self._answer(Request(*marshal.loads(_read_exactly(length))))
 
     def enter_original_cgroup(self) -> None:

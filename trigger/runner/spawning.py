@@ -55,7 +55,7 @@ class _SpawnerProcess:
 
     def send(self, request: Request) -> None:
         data = marshal.dumps(tuple(request))
-        self.outbox.unsent += len(data).to_bytes(LENGTH_BYTES) + data
+        self.outbox.unsent += len(data).to_bytes(LENGTH_BYTES, "big") + data
 
     def receive(self) -> tuple[bytes, list[int]]:
         """`socket.recv_fds` drops its flags, and would leave the descriptors inheritable."""

@@ -1,5 +1,7 @@
 """One runner to a node folder: taking over from the last, and killing what it left."""
 
+from __future__ import annotations
+
 import fcntl
 import json
 import os

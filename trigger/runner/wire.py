@@ -6,11 +6,11 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Union, get_args
 
 from trigger.runner.protocol import Order, Pulse, Report, Routine, ScriptFile
 
-Message = Order | Report | Pulse
+Message = Union[Order, Report, Pulse]
 
 SOCKET_NAME = "runner.sock"
 _LONGEST_ADDRESS = 100

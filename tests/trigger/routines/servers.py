@@ -4,6 +4,7 @@ import gzip
 import os
 import pwd
 import secrets
+import select
 import shutil
 import signal
 import socket
@@ -52,6 +53,9 @@ class _Handler(BaseHTTPRequestHandler):
                 pieces = [gzip.compress("привет".encode("koi8-r"))]
             case ["hang"]:
                 self.server.released.wait()
+            case ["raw"]:
+                self.wfile.write(body)
+                return
         with suppress(OSError):
             self.send_response(status)
             for name, value in headers.items():
@@ -60,6 +64,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.writelines(pieces)
 
     do_GET = do_POST = do_PUT = answer  # noqa: N815
+
+    def do_CONNECT(self):
+        self.server.received.append(Received(self.command, self.path, self.headers, b""))
+        with socket.create_connection((HOST, int(self.path.rpartition(":")[2]))) as server:
+            self.send_response(200)
+            self.end_headers()
+            other = {server: self.connection, self.connection: server}
+            with suppress(OSError):
+                while data := (source := select.select([*other], [], [])[0][0]).recv(65536):
+                    other[source].sendall(data)
 
     def log_message(self, *_):
         pass

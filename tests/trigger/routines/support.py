@@ -16,8 +16,9 @@ class Outcome(NamedTuple):
 
 
 class Routines:
-    def __init__(self, node):
+    def __init__(self, node, import_path=sys.path):
         self.node = node
+        self._import_path = import_path
 
     def start(self, definition, urls=None, secrets=None, env=None, import_path=None, **options):
         spec = read_task({"name": "task", **definition})[0]
@@ -27,7 +28,7 @@ class Routines:
             definition={**spec.built_in.model_dump(), "timeout": spec.timeout},
             urls=urls,
             idempotency_key="the-key",
-            import_path=import_path or sys.path,
+            import_path=import_path or self._import_path,
         )
         masked = [*urls.values(), *secrets.values()]
         env = {**(env or {}), **secrets}

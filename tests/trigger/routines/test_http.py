@@ -2,14 +2,37 @@ import json
 import os
 import pwd
 import subprocess
+import sys
+from base64 import b64encode
 
 import pytest
 
+from tests.support.pythons import OLDEST_FOR_AGENTS, python_of
 from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
 from tests.trigger.routines.servers import WebServer
+from tests.trigger.routines.support import Routines
+from tests.trigger.runner.support import temporary_node
+from trigger.routines.http_addresses import Address, InvalidAddress, proxy_for
 
 AWKWARD = 'a/b?c&d="é" <${X}>'
+
+
+@pytest.fixture(scope="module")
+def routines():
+    """As on an agent: the oldest Python, and no packages."""
+    with temporary_node() as node:
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(sys, "executable", python_of(OLDEST_FOR_AGENTS))
+            node.attach(lease=3600)
+        yield Routines(node, import_path=[])
+
+
+@pytest.fixture(scope="module")
+def certificate(authority):
+    both = authority.folder / "both.pem"
+    both.write_text(authority.server.key.read_text() + authority.server.file.read_text())
+    return both
 
 
 def post(url, **fields):
@@ -125,6 +148,80 @@ def test_certificates_are_checked(routines, tmp_path):
     with WebServer(private) as web:
         assert "CERTIFICATE_VERIFY_FAILED" in routines.failure_of({"http": web.url})
         assert "200 OK" in routines.log_of({"http": web.url}, env={"SSL_CERT_FILE": str(public)})
+
+
+@pytest.mark.parametrize("proxy_has_tls", [False, True])
+@pytest.mark.parametrize("server_has_tls", [False, True])
+def test_a_proxy_is_used_and_alone_gets_its_password(
+    routines, authority, certificate, proxy_has_tls, server_has_tls
+):
+    with (
+        WebServer(certificate if proxy_has_tls else None) as proxy,
+        WebServer(certificate if server_has_tls else None) as web,
+    ):
+        name = "HTTPS_PROXY" if server_has_tls else "HTTP_PROXY"
+        env = {name: proxy.url.replace("//", "//ann:a%40b@"), "SSL_CERT_FILE": str(authority.file)}
+        url = web.url.replace("//", "//bob:c@") + "/x"
+        assert routines.log_of(post(url, body="." * 50_000), env=env).endswith("200 OK\nhello\n")
+    [asked] = proxy.received
+    assert asked.headers["Proxy-Authorization"] == f"Basic {b64encode(b'ann:a@b').decode()}"
+    if server_has_tls:
+        assert (asked.method, asked.headers["Authorization"]) == ("CONNECT", None)
+        [asked] = web.received
+        assert (asked.path, asked.headers["Proxy-Authorization"]) == ("/x", None)
+    else:
+        assert asked.path == f"{web.url}/x"
+    assert asked.headers["Authorization"] == f"Basic {b64encode(b'bob:c').decode()}"
+    assert len(asked.body) == 50_000
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        ("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf", "ended 5 bytes early"),
+        ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\n", "Incomplete"),
+        ("HTTP/1.1 200 OK\r\nServer: x\r\n", "hung up"),
+        (
+            "HTTP/1.1 103 Early Hints\r\n\r\nHTTP/1.1 500 Oh\r\n" + "A: b\r\n" * 200 + "\r\n",
+            "500 Oh",
+        ),
+    ],
+    ids=["length", "chunks", "headers", "hints"],
+)
+def test_only_a_whole_and_final_answer_counts(routines, web, answer, cause):
+    assert cause in routines.failure_of(post(f"{web.url}/raw", body=answer))
+
+
+@pytest.mark.parametrize(
+    ("url", "authority", "target"),
+    [
+        ("HTTP://Example.test:80", "example.test", "/"),
+        ("https://straße.test/a b/é%2F/./c/../d?q=[1] é#f", "xn--strae-oqa.test", None),
+        ("https://[::1]:8443/?", "[::1]:8443", "/?"),
+    ],
+)
+def test_a_url_is_sent_as_a_browser_would(url, authority, target):
+    address = Address.parse(url)
+    assert address.authority == authority
+    assert address.target == (target or "/a%20b/%C3%A9%2F/d?q=[1]%20%C3%A9")
+
+
+@pytest.mark.parametrize("url", ["a.test", "http://", "http://a b/", "http://a/\nb", "http://a..b"])
+def test_a_url_that_names_no_server_is_refused(url):
+    with pytest.raises(InvalidAddress):
+        Address.parse(url)
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "is_direct"),
+    [
+        *((text, True) for text in ("*", "x, B.test", ".b.test", "a.b.test:443", "https://b.test")),
+        *((text, False) for text in ("", ",", "st", ".a.b.test", "b.test:80", "http://b.test")),
+    ],
+)
+def test_no_proxy_names_hosts_and_domains(monkeypatch, no_proxy, is_direct):
+    monkeypatch.setattr(os, "environ", {"HTTPS_PROXY": "proxy.test:3128", "NO_PROXY": no_proxy})
+    assert (proxy_for(Address.parse("https://a.b.test")) is None) == is_direct
 
 
 def test_it_runs_as_the_tasks_user_and_pauses_and_stops(routines, web):

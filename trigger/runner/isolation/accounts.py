@@ -1,10 +1,12 @@
 """The OS users that tasks run as."""
 
+from __future__ import annotations
+
 import os
 import pwd
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
@@ -27,8 +29,8 @@ class Account(NamedTuple):
     is_unlisted: bool = False  # Whether the machine has no entry for it.
 
 
-Answer = Account | StartError
-User = str | ProjectUser | None  # None for the default user.
+Answer = Union[Account, StartError]
+User = Union[str, ProjectUser, None]  # None for the default user.
 
 
 def isolates_tasks() -> bool:

@@ -2,6 +2,8 @@
 
 # ruff: noqa: PTH118, PTH208
 
+from __future__ import annotations
+
 import ctypes
 import os
 import stat

@@ -1,5 +1,7 @@
 """Mount namespaces. Python has no `mount`, and `unshare` and `setns` only from 3.12 on."""
 
+from __future__ import annotations
+
 import ctypes
 import os
 from collections.abc import Mapping

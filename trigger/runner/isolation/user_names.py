@@ -7,6 +7,8 @@ and /etc/group have one more line.
 # pathlib would be a large part of the spawner's size.
 # ruff: noqa: PTH116, PTH123
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -1,5 +1,7 @@
 """Keeping the values of secrets out of what a task reports."""
 
+from __future__ import annotations
+
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator

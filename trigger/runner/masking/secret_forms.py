@@ -19,7 +19,7 @@ _BACKSLASHED = str.maketrans(
 )
 _DOLLAR_QUOTED = {code: f"\\{code:03o}" for code in (*range(32), *range(127, 160))} | {
     ord(character): "\\" + letter
-    for character, letter in zip("\a\b\t\n\v\f\r\x1b'\\", "abtnvfrE'\\", strict=True)
+    for character, letter in zip("\a\b\t\n\v\f\r\x1b'\\", "abtnvfrE'\\")
 }
 _DOLLAR_QUOTED_BYTES = {code: f"\\{code:03o}" for code in range(128, 256)} | _DOLLAR_QUOTED
 

@@ -89,7 +89,7 @@ def _json_parts(item: object, key: str, users: set[str], depth: int) -> Iterator
     elif isinstance(item, list):
         for inner in item:
             yield from _json_parts(inner, key, users, depth + 1)
-    elif isinstance(item, str | int):
+    elif isinstance(item, (str, int)):
         text = str(item).strip()
         if _NAMES_A_PASSWORD.search(key):
             if _is_password(text, users):

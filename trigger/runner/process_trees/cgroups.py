@@ -1,9 +1,10 @@
 """Control groups (version 2), which hold a process and whatever it starts."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
 
 from trigger.runner.process_trees.processes import read
 
@@ -17,7 +18,7 @@ class Cgroup:
         self.path = path
 
     @classmethod
-    def own(cls) -> Self | None:
+    def own(cls) -> Cgroup | None:
         """This process's cgroup, if it is visible here."""
         _, found, rest = (b"\n" + read("/proc/self/cgroup")).partition(b"\n0::")
         name = Path(os.fsdecode(rest.partition(b"\n")[0]))
@@ -27,7 +28,7 @@ class Cgroup:
                 return cls(str(mount_point / name.relative_to(root)))
         return None
 
-    def child(self, name: str) -> "Cgroup":
+    def child(self, name: str) -> Cgroup:
         return Cgroup(f"{self.path}/{name}")
 
     def create(self) -> None:

@@ -3,6 +3,8 @@
 What counts is what the kernel could not simply drop: private and shared memory, and swap.
 """
 
+from __future__ import annotations
+
 import re
 import time
 from collections.abc import Callable, Iterable

@@ -1,5 +1,7 @@
 """What /proc says about processes, and signals to them. Any of them may vanish at any time."""
 
+from __future__ import annotations
+
 import os
 import re
 import signal

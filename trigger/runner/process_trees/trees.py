@@ -1,5 +1,7 @@
 """An attempt's process tree: finding all of it, and freezing, signalling or killing it."""
 
+from __future__ import annotations
+
 import math
 import os
 import signal
@@ -120,7 +122,7 @@ class CgroupTree(Tree):
 class SessionTree(Tree):
     """The main process's descendants, and those of the orphans that the runner adopted from it."""
 
-    def __init__(self, marker: str, trees: "ProcessTrees") -> None:
+    def __init__(self, marker: str, trees: ProcessTrees) -> None:
         super().__init__(marker)
         self._trees = trees
 

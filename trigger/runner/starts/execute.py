@@ -3,6 +3,8 @@
 # pathlib would be a large part of what a start costs.
 # ruff: noqa: PTH113, PTH118
 
+from __future__ import annotations
+
 import errno
 import os
 import signal

@@ -62,8 +62,9 @@ def _shebang(head: bytes) -> list[str]:
     if not line.startswith("#!"):
         return []
     words = line[2:].strip().split(maxsplit=1)
-    match words:
-        case ["/usr/bin/env" | "/bin/env", rest] if rest[0] != "-" and "=" not in rest:
+    if len(words) == 2 and words[0] in ("/usr/bin/env", "/bin/env"):
+        rest = words[1]
+        if rest[0] != "-" and "=" not in rest:
             return rest.split()
     return words
 

@@ -3,6 +3,8 @@
 # pathlib would be a large part of what a start costs, and knows no folder descriptors.
 # ruff: noqa: PTH102, PTH104, PTH208
 
+from __future__ import annotations
+
 import fcntl
 import os
 import stat
@@ -103,7 +105,7 @@ class Workspace:
         except FileNotFoundError:
             return False
 
-    def run_folder(self, name: str) -> "RunFolder":
+    def run_folder(self, name: str) -> RunFolder:
         return RunFolder(f"{self.path}/{name}", self._sdk, self)
 
     def prepare(self, path: str, account: Account) -> _Folders:
