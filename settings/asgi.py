@@ -1,4 +1,4 @@
-"""The ASGI application: pages, the REST API and WebSockets."""
+"""The ASGI application: pages, the REST API, WebSockets and agents' calls."""
 
 import os
 
@@ -9,6 +9,7 @@ os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 django.setup(set_prefix=False)
 
 # These import models, which needs Django to be set up.
+from webui.gateway.application import AgentRoutes  # noqa: E402
 from webui.http.sockets import SocketGuard  # noqa: E402
 from webui.pages.dashboards import change_socket  # noqa: E402
 from webui.pages.runs import sockets  # noqa: E402
@@ -17,6 +18,6 @@ from webui.server.forwarder import Forwarder  # noqa: E402
 from webui.server.site import Site  # noqa: E402
 
 SOCKETS = [*sockets.urlpatterns, *change_socket.urlpatterns]
-application = ProtocolTypeRouter(
-    {"http": Forwarder(BodyGuard(Site())), "websocket": SocketGuard(SOCKETS)}
+application = AgentRoutes(
+    ProtocolTypeRouter({"http": Forwarder(BodyGuard(Site())), "websocket": SocketGuard(SOCKETS)})
 )

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.db import connection
 
 from tickwork.core.cluster import wakeups
-from tickwork.core.cluster.notifications import Notification
+from tickwork.core.cluster.notifications import Notification, poll_interval
 from tickwork.core.db.loops import Backoff
 from tickwork.core.maintenance import startup
 from tickwork.core.sql import definition_cache
@@ -18,9 +18,6 @@ from trigger.direct.redis_heartbeat import RedisHeartbeat
 from trigger.node.alarm import Alarm
 from trigger.node.link import Link, News, Standing
 from trigger.runner.clock import lease_clock
-
-POLL_WITH_NOTIFICATIONS = 0.5
-POLL_WITHOUT_NOTIFICATIONS = 0.25
 
 
 class DirectLink(Link):
@@ -64,10 +61,7 @@ class DirectLink(Link):
         listener = self._notifications
         received = listener.take()
         if lease_clock() >= self._poll_at:
-            interval = (
-                POLL_WITH_NOTIFICATIONS if listener.is_listening else POLL_WITHOUT_NOTIFICATIONS
-            )
-            self._poll_at = lease_clock() + interval
+            self._poll_at = lease_clock() + poll_interval(listener.is_listening)
             received.update(Notification)
         has_changed = Notification.CHANGE in received
         if has_changed or Notification.DUE in received:

@@ -35,10 +35,10 @@ class Busy(Exception):
 class Threads:
     """For one event loop. A thread starts at its first use, so this may be made before a fork."""
 
-    def __init__(self, *, keep_one_connected: bool = False) -> None:
-        self._places = asyncio.Semaphore(MOST_AT_ONCE)
-        self._threads = [_Thread(keep_one_connected and n == 0) for n in range(MOST_AT_ONCE)]
-        self._free = list(range(MOST_AT_ONCE))  # A heap: a quiet node needs only the first.
+    def __init__(self, count: int = MOST_AT_ONCE, *, keep_one_connected: bool = False) -> None:
+        self._places = asyncio.Semaphore(count)
+        self._threads = [_Thread(keep_one_connected and n == 0) for n in range(count)]
+        self._free = list(range(count))  # A heap: a quiet node needs only the first.
 
     async def run(self, work: Callable[[], T]) -> T:
         try:

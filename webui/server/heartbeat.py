@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 
 from django import db
 from django.conf import settings
@@ -19,11 +20,14 @@ class Heartbeat:
     def __init__(self, name: str) -> None:
         self._name = name
 
-    def step(self) -> None:
-        services.beat(Role.WEB, self._name, database_now())
+    def run(self, stop: threading.Event, serves_agents: Callable[[float], bool]) -> None:
+        interval = settings.TICKWORK_TIMING.heartbeat
 
-    def run(self, stop: threading.Event) -> None:
-        loop = Loop("The heartbeat", self.step, settings.TICKWORK_TIMING.heartbeat)
+        def step() -> None:
+            is_serving = serves_agents(interval)
+            services.beat(Role.WEB, self._name, database_now(), serves_agents=is_serving)
+
+        loop = Loop("The heartbeat", step, interval)
         loop.start()
         stop.wait()
         loop.stop()

@@ -1,7 +1,9 @@
 """The web role's processes: a gunicorn master and its workers."""
 
 import logging
+import resource
 import threading
+from collections.abc import Callable
 
 from django import db
 from django.urls import get_resolver
@@ -55,7 +57,7 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             "logger_class": SharedLogger,
             # The master forks, so it may have neither a thread nor a connection: the workers beat.
             "pre_fork": lambda _master, _worker: db.connections.close_all(),
-            "post_worker_init": lambda _worker: self._start_beating(),
+            "post_worker_init": lambda worker: self._start_beating(worker.serves_agents),
             "worker_exit": lambda _master, _worker: self._stop_beating.set(),
             "on_exit": lambda _master: self._heartbeat.sign_off(),
         }
@@ -63,6 +65,9 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> object:
+        # Each agent keeps two or three connections, and the usual soft limit is 1,024.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         logging.getLogger("django.request").addFilter(failures.is_news)
         # Its traceback names a setting that Tickwork lacks. The answer names the right one.
         logging.getLogger("django.security.DisallowedHost").disabled = True
@@ -72,5 +77,6 @@ class WebServer(BaseApplication):  # type: ignore[misc]
             get_resolver().check()  # Imports the views now, not in each worker's first request.
         return application
 
-    def _start_beating(self) -> None:
-        threading.Thread(target=self._heartbeat.run, args=[self._stop_beating], daemon=True).start()
+    def _start_beating(self, serves_agents: Callable[[float], bool]) -> None:
+        arguments = self._stop_beating, serves_agents
+        threading.Thread(target=self._heartbeat.run, args=arguments, daemon=True).start()

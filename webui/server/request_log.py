@@ -1,4 +1,7 @@
-"""A log line for each request that may change something, and at `debug` for the others."""
+"""A log line for each request that may change something, and at `debug` for the others.
+
+Agents' calls get none: a fleet makes hundreds a second.
+"""
 
 import logging
 import re
@@ -8,6 +11,7 @@ from typing import Any
 
 from django.urls import Resolver404, resolve
 
+from tickwork import wire
 from tickwork.core.db.activity import logger
 from webui.http.handlers import Application, Receive, Scope, Send
 
@@ -18,7 +22,8 @@ _RUN_IN_BODY = re.compile(rb'{"id": ?([0-9]+)')
 def logged(application: Application) -> Application:
     async def logging_application(scope: Scope, receive: Receive, send: Send) -> None:
         level = logging.DEBUG if scope.get("method") in ("GET", "HEAD") else logging.INFO
-        if scope["type"] != "http" or not logger.isEnabledFor(level):
+        is_logged = scope["type"] == "http" and not scope["path"].startswith(wire.PREFIX)
+        if not (is_logged and logger.isEnabledFor(level)):
             return await application(scope, receive, send)
         began = time.monotonic()
         head = None

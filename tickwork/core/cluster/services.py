@@ -40,6 +40,7 @@ def live(role: Role, now: datetime) -> QuerySet[Service]:
 
 @retrying
 def gateways(now: datetime) -> dict[str, datetime]:
-    """The web nodes that serve agents, each with the time of its last beat."""
+    """The web nodes that serve agents, each with an instant that moves when it says so again."""
     serving = Service.objects.filter(serves_agents_until__gt=now)
-    return dict(serving.values_list("name", "beat_at"))
+    rows = serving.values_list("name", "serves_agents_until")
+    return {name: until for name, until in rows if until}

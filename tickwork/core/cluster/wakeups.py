@@ -2,8 +2,12 @@
 
 Each address is a Redis list, on which the triggers that could take such runs wait. Redis gives a
 wake-up to the one that has waited longest, and that one passes on what it cannot take.
+
+Web nodes on which agents wait get a copy of each, among the notifications. They take nothing from
+the lists, where they would keep wake-ups from triggers for agents that have since gone elsewhere.
 """
 
+import re
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,16 +18,22 @@ from typing import NamedTuple
 import redis
 from django.db import transaction
 
+from tickwork.core.cluster.notifications import CHANNEL
 from tickwork.core.cluster.redis_link import impatient_link
 
 THIS_PROCESS = secrets.token_hex(8)
 
+_COPIES_KEY = "tickwork:copy-calls"
+_COPY = re.compile(r"([0-9]+) [0-9]+ \S+ tickwork:calls:([a-z]+:[^:]*):(.*)")
+
 # Wake-ups pile up only while no trigger has room, and a trigger that gains room looks by itself.
-_SEND = """
-for i, key in ipairs(KEYS) do
-  redis.call('LPUSH', key, ARGV[i])
-  redis.call('LTRIM', key, 0, 7)
-  redis.call('PEXPIRE', key, 500)
+_SEND = f"""
+local wants_copies = redis.call('GET', KEYS[1])
+for i = 2, #KEYS do
+  redis.call('LPUSH', KEYS[i], ARGV[i - 1])
+  redis.call('LTRIM', KEYS[i], 0, 7)
+  redis.call('PEXPIRE', KEYS[i], 500)
+  if wants_copies then redis.call('PUBLISH', '{CHANNEL}', ARGV[i - 1] .. ' ' .. KEYS[i]) end
 end
 return #KEYS
 """
@@ -63,7 +73,7 @@ def offered_first_to(keep: Callable[[Wakeup], bool]) -> Iterator[None]:
 
 def send(wakeups: Sequence[Wakeup]) -> None:
     if wakeups:
-        keys = [wakeup.address for wakeup in wakeups]
+        keys = [_COPIES_KEY, *(wakeup.address for wakeup in wakeups)]
         texts = [f"{wakeup.runs} {wakeup.refusals} {THIS_PROCESS}" for wakeup in wakeups]
         impatient_link().ask(lambda client: client.eval(_SEND, len(keys), *keys, *texts))
 
@@ -76,3 +86,14 @@ def receive(client: redis.Redis, addresses: Sequence[str], seconds: int) -> Wake
                 case runs, refusals, sender if runs.isdecimal() and refusals.isdecimal():
                     return Wakeup(key, int(runs), int(refusals), sender)
     return None
+
+
+def ask_for_copies() -> None:
+    """For the next few seconds."""
+    impatient_link().ask(lambda client: client.set(_COPIES_KEY, 1, ex=5))
+
+
+def read_copy(message: str) -> tuple[tuple[str, str], int] | None:
+    """The target and user, and the number of runs; None for any other message."""
+    found = _COPY.fullmatch(message)
+    return ((found[2], found[3]), int(found[1])) if found else None

@@ -1,0 +1,73 @@
+"""The gateway as agents get it: it takes less on trust, and writes many heartbeats at once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from settings.environment import Timing
+from tickwork.core.db.clock import database_now
+from tickwork.core.db.database import id_list, retrying, transactional
+from tickwork.core.gateway.log_room import LogRoom
+from tickwork.core.gateway.service import NodeGateway
+from tickwork.core.models import JournalCursor, Node, NodeState
+from tickwork.core.sql import bulk, compatibility
+from tickwork.core.sql.agents import Identity
+from tickwork.protocol import Beat, LogBatch, Registration, Welcome
+from tickwork.wire import AgentGrant
+
+_BEAT = ("beats", "beat_at", "lease", "mismatch", "load_average", "disk_free", "disk_size")
+
+
+class AgentGateway(NodeGateway):
+    def __init__(self, identity: Identity, timing: Timing) -> None:
+        super().__init__(identity.name, timing)
+        self._node_id = identity.node_id
+        self._log_room = LogRoom(identity.node_id)
+        self._journal = ""
+
+    def register(self, registration: Registration) -> Welcome:
+        """Its groups are those of its join token, whatever it says."""
+        node = retrying(Node.objects.only("own_groups").get)(pk=self._node_id)
+        return super().register(replace(registration, groups=node.own_groups))
+
+    def append_logs(self, batch: LogBatch) -> None:
+        super().append_logs(replace(batch, chunks=self._log_room.fit(batch.chunks)))
+        if batch.after.journal != self._journal:
+            _forget_other_journals(self._node_id, batch.after.journal)
+            self._journal = batch.after.journal
+
+
+@retrying
+def _forget_other_journals(node_id: int, journal: str) -> None:
+    """Or an agent could add rows without end. One that comes back is only shipped again."""
+    own = JournalCursor.objects.filter(pk__startswith=JournalCursor.key(node_id, ""))
+    if others := list(
+        own.exclude(pk=JournalCursor.key(node_id, journal)).values_list("pk", flat=True)
+    ):
+        JournalCursor.objects.filter(pk__in=others).delete()
+
+
+@transactional
+def beat_all(beats: Sequence[tuple[Identity, Beat]], timing: Timing) -> list[AgentGrant | None]:
+    """`Gateway.heartbeat` for many. None stands for a session that is not alive."""
+    alive = Node.objects.filter(
+        pk__in=id_list(agent.node_id for agent, _ in beats), state=NodeState.ALIVE, revoked_at=None
+    )
+    locked = alive.select_for_update().only("incarnation", "beats", "lease").order_by("pk")
+    by_session = {(node.pk, node.incarnation): node for node in locked}
+    now, own_mismatch = database_now(), compatibility.mismatch()
+    beating: dict[int, Node] = {}
+
+    def grant(agent: Identity, beat: Beat) -> AgentGrant | None:
+        if not (node := by_session.get((agent.node_id, beat.session))):
+            return None
+        beating[node.pk] = node
+        node.beats, node.beat_at, node.lease = node.beats + 1, now, max(node.lease, timing.lease)
+        node.mismatch, node.load_average = beat.mismatch or own_mismatch, beat.load_average
+        node.disk_free, node.disk_size = beat.disk_free, beat.disk_size
+        return AgentGrant(
+            timing.lease, timing.heartbeat, now.timestamp(), node.mismatch, agent.upgrade_to
+        )
+
+    grants = [grant(agent, beat) for agent, beat in beats]
+    bulk.update(list(beating.values()), _BEAT)
+    return grants

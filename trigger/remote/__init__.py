@@ -1,0 +1,1 @@
+"""The gateway over HTTPS, for an agent: Python 3.9 and its standard library."""
