@@ -56,6 +56,7 @@ class Registration:
     allowed_users: list[str]
     isolates_tasks: bool
     confinement: str
+    version: str = ""
     is_journal_shipped: bool = False  # No more output of its earlier sessions will come.
     holder_beats: Optional[int] = None  # From the last `Welcome`, if that told it to wait.
 
@@ -164,7 +165,7 @@ class Assignment:
 
     token: str
     label: Label
-    refusal: str = ""  # Why it cannot start. The node reports that, and the rest is empty.
+    refusal: str = ""  # Why it cannot start. The gateway ends such an attempt, and never sends it.
     task: str = ""
     command: Optional[str] = None
     shell: Optional[str] = None

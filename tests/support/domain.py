@@ -11,7 +11,7 @@ from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
 from tickwork.core.gateway import nodes
-from tickwork.core.models import Project
+from tickwork.core.models import NodeKind, Project
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
 from tickwork.core.sql import targets
@@ -50,6 +50,7 @@ class PaperNode:
         cpus=8,
         memory=8 * 1024**3,
         users=(),
+        kind=NodeKind.TRIGGER,
         now=None,
     ):
         now = now or database_now()
@@ -69,7 +70,7 @@ class PaperNode:
             site=secrets.token_hex(8),
             sent_at=now.timestamp(),
         )
-        self.session_id = nodes.join(name, self.registration, settings.TICKWORK_TIMING, now)
+        self.session_id = nodes.join(name, self.registration, settings.TICKWORK_TIMING, now, kind)
         self.for_runs = ClaimRequest(self.session_id, targets.executed_by(name, groups), users)
         self.for_parents = ClaimRequest(self.session_id, targets.opened_by(groups), users)
         self.redis_locks = RedisLocks(shared_link())

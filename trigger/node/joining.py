@@ -6,6 +6,7 @@ import logging
 import os
 import socket
 
+from tickwork.common import release
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.protocol import Gateway, Registration, Welcome
 from trigger.node.options import Options
@@ -42,6 +43,7 @@ class Joining:
             # The inode tells a copy of the folder from the original.
             site=f"{JournalReader(node.folder).journal_id}:{boot_id()}:{node.folder.stat().st_ino}",
             sent_at=self._clock(),
+            version=release.version(),
             host=socket.gethostname(),
             pid=os.getpid(),
             groups=node.groups,

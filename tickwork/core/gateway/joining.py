@@ -8,11 +8,13 @@ from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.gateway import liveness, nodes
 from tickwork.core.logs import logs
+from tickwork.core.models import NodeKind
 from tickwork.protocol import LOOK_INTERVAL, NameInUse, Registration, Welcome
 
 
 class Joining:
-    def __init__(self, name: str, timing: Timing) -> None:
+    def __init__(self, name: str, timing: Timing, kind: NodeKind) -> None:
+        self._kind = kind
         self._name = name
         self._timing = timing
         # So that a node can come back after a reboot even if no monitor runs.
@@ -21,7 +23,7 @@ class Joining:
     def step(self, registration: Registration, now: datetime) -> Welcome:
         timing = self._timing
         try:
-            session_id = nodes.join(self._name, registration, timing, now)
+            session_id = nodes.join(self._name, registration, timing, now, self._kind)
         except NameInUse:
             holder = nodes.find(self._name)
             if registration.holder_beats not in (None, holder.beats):

@@ -17,27 +17,36 @@ from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
-from tickwork.core.models import EventKind, Node, NodeGroup, NodeState
+from tickwork.core.models import EventKind, Node, NodeGroup, NodeKind, NodeState
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
-from tickwork.protocol import NameInUse, Registration, SessionExpired
+from tickwork.protocol import AccessEnded, NameInUse, Registration, SessionExpired
 
 MAX_GROUPS = 100  # A claim makes a query for each.
 
 
 @planning.may_end_a_stall
-def join(name: str, registration: Registration, timing: Timing, now: datetime) -> SessionId:
+def join(
+    name: str,
+    registration: Registration,
+    timing: Timing,
+    now: datetime,
+    kind: NodeKind = NodeKind.TRIGGER,
+) -> SessionId:
     """Take the name: anew, or from this node's last process, whose live runs are so adopted."""
     try:
-        return _join(name, registration, timing, now)
+        return _join(name, registration, timing, now, kind)
     except IntegrityError:
         raise NameInUse(f"Another trigger has just joined as {name}.") from None
 
 
 @transactional
-def _join(name: str, registration: Registration, timing: Timing, now: datetime) -> SessionId:
+def _join(
+    name: str, registration: Registration, timing: Timing, now: datetime, kind: NodeKind
+) -> SessionId:
     node = Node.objects.select_for_update().filter(name=name).first() or Node(name=name)
+    _require_kind(node, kind)
     if node.incarnation != registration.session:
         _succeed(node, registration, now)
         node.incarnation, node.started_at, node.lease = registration.session, now, timing.lease
@@ -54,14 +63,30 @@ def _join(name: str, registration: Registration, timing: Timing, now: datetime) 
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
     node.mismatch = ""
     node.beats, node.beat_at = node.beats + 1, now
-    node.own_groups = sorted(registration.groups)
+    if node.version != registration.version:
+        node.version, node.upgrade_error = registration.version, ""
+    if node.upgrade_to == node.version:
+        node.upgrade_to = ""
+    node.removed_at = None
+    if not node.is_agent:  # An agent's are those of its join token.
+        node.own_groups = sorted(registration.groups)
     node.save()
     if not node.moved:
-        _put_in_groups(node, node.own_groups)
+        put_in_groups(node, node.own_groups)
     return SessionId(node.pk, node.incarnation)
 
 
-def _put_in_groups(node: Node, names: Sequence[str]) -> None:
+def _require_kind(node: Node, kind: NodeKind) -> None:
+    if kind == NodeKind.AGENT and (node.revoked_at or not node.is_agent):
+        raise AccessEnded(f"The agent {node.name} was revoked or removed.")
+    if kind == NodeKind.TRIGGER and node.is_agent:
+        raise Conflict(
+            f"The name {node.name} is an agent's. Give this trigger another with --name, or free "
+            f"it with: tickwork nodes remove {node.name}"
+        )
+
+
+def put_in_groups(node: Node, names: Sequence[str]) -> None:
     groups = [NodeGroup(name=name) for name in sorted(names)]
     NodeGroup.objects.bulk_create(groups, ignore_conflicts=True)
     node.groups.set(NodeGroup.objects.filter(name__in=names))
@@ -73,8 +98,9 @@ def _succeed(node: Node, registration: Registration, now: datetime) -> None:
     if node.state == NodeState.ALIVE:
         if node.site != registration.site:
             raise NameInUse(
-                f"A trigger named {node.name} is running already (host {node.host}, "
-                f"pid {node.pid}). Give this one another name with --name."
+                f"{'An agent' if node.is_agent else 'A trigger'} named {node.name} is running "
+                f"already (host {node.host}, pid {node.pid}). Give this one another name with "
+                f"--name{', and a join token of its own' if node.is_agent else ''}."
             )
         # In the same folder, the new runner has killed whatever the old one left.
         _crash(node, f"node {node.name} lost its runner", now)
@@ -117,7 +143,10 @@ def leave(session_id: SessionId, now: datetime) -> None:
 def declare_crashed(session_id: SessionId, *, beats: int, now: datetime) -> bool:
     """Do nothing if the node has sent a heartbeat since the one that was watched."""
     node = session_id.row.filter(beats=beats).select_for_update().first()
-    if node:
+    if node and node.revoked_at:  # It was meant to go, so nobody is told of a crash.
+        _give_up_attempts(node, f"node {node.name} was revoked", now)
+        session_id.row.update(state=NodeState.STOPPED, leaving=False)
+    elif node:
         _crash(node, f"node {node.name} stopped sending heartbeats", now)
     return node is not None
 
@@ -140,7 +169,7 @@ def _give_up_attempts(node: Node, why: str, now: datetime) -> list[int]:
 
 
 def find(name: str) -> Node:
-    if is_name(name) and (node := Node.objects.filter(name=name).first()):
+    if is_name(name) and (node := Node.objects.listed().filter(name=name).first()):
         return node
     raise NotFound(f"There is no node named {name!r}.")
 
@@ -148,7 +177,7 @@ def find(name: str) -> Node:
 @planning.may_end_a_stall
 @transactional
 def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
-    node = _lock(name)
+    node = lock(name)
     if node.drained != drained:
         node.drained = drained
         node.drained_by, node.drained_at = (by, database_now()) if drained else ("", None)
@@ -161,7 +190,7 @@ def set_drained(name: str, drained: bool, *, by: str = "") -> Node:
 @transactional
 def dismiss_crash(name: str) -> Node:
     """List a crashed node as stopped, so that it no longer asks for attention."""
-    node = _lock(name)
+    node = lock(name)
     if node.state == NodeState.ALIVE:
         raise Conflict(f"Node {name} has not crashed, or has joined again.")
     if node.state == NodeState.CRASHED:
@@ -180,20 +209,20 @@ def move(name: str, groups: Sequence[str], *, by: str) -> Node:
     for group in groups:
         if not is_name(group):
             raise Invalid({"groups": f"{group[:MAX_LENGTH]!r} is no name for a group. {RULE}"})
-    return _regroup(_lock(name), sorted(set(groups)), moved=True, by=by)
+    return _regroup(lock(name), sorted(set(groups)), moved=True, by=by)
 
 
 @planning.may_end_a_stall
 @transactional
 def reset_groups(name: str, *, by: str) -> Node:
-    """Let the node's own `--group` flags count again."""
-    node = _lock(name)
+    """Let the node's own `--group` flags, or its join token's groups, count again."""
+    node = lock(name)
     return _regroup(node, node.own_groups, moved=False, by=by)
 
 
 def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
     if (before := node.group_names) != groups:
-        _put_in_groups(node, groups)
+        put_in_groups(node, groups)
         message = f"{by} moved node {node.name} from {', '.join(before)} to {', '.join(groups)}"
         events.record(EventKind.NODE_MOVED, f"node:{node.name}", message, database_now())
         wake_triggers(Notification.CHANGE)
@@ -205,5 +234,6 @@ def _regroup(node: Node, groups: list[str], *, moved: bool, by: str) -> Node:
     return node
 
 
-def _lock(name: str) -> Node:
-    return Node.objects.select_for_update().get(pk=find(name).pk)
+def lock(name: str) -> Node:
+    list(Node.objects.select_for_update().filter(pk=find(name).pk).values_list("pk"))
+    return find(name)  # Again, as it may have been removed meanwhile.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from tickwork import protocol
+from tickwork.common import activity
 from tickwork.core.db.database import OUTAGES, batches
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
@@ -18,6 +19,21 @@ def store(node_id: int, reported: Sequence[protocol.Result], now: datetime) -> N
         if not _try_whole(node_id, batch, now):
             for each in batch:
                 _store_one(node_id, each, now)
+
+
+def end_refused(node_id: int, assigned: Sequence[protocol.Assignment], now: datetime) -> set[str]:
+    """End those that may not start, and return their tokens.
+
+    Their node must not hear of them. It may have no grant for them, and could report a success.
+    """
+    at, refused = now.timestamp(), [each for each in assigned if each.refusal]
+    endings = [
+        protocol.Result(each.token, "start_error", at, at, error=each.refusal) for each in refused
+    ]
+    store(node_id, endings, now)
+    lines = [{**vars(each.label), "ending": "start_error"} for each in refused]
+    activity.note_each("Attempt ended", lines)
+    return {each.token for each in refused}
 
 
 def past_instant(seconds: float, now: datetime) -> datetime:

@@ -16,6 +16,7 @@ from tickwork.core.gateway import assignments, files, journals, nodes, readings,
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.joining import Joining
 from tickwork.core.gateway.wakeup_listener import WakeupListener
+from tickwork.core.models import NodeKind
 from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import nodes as node_sql
@@ -46,6 +47,8 @@ class NodeGateway(Gateway):
     All that it remembers is a cache, so each of a node's calls may reach another process.
     """
 
+    kind = NodeKind.TRIGGER
+
     def __init__(
         self,
         name: str,
@@ -59,7 +62,7 @@ class NodeGateway(Gateway):
         self.opener = Claimer(claims.open_parents, for_parents)
         self._name = name
         self._timing = timing
-        self._joining = Joining(name, timing)
+        self._joining = Joining(name, timing, self.kind)
         self._cached_profile = _NEWCOMER
         self._aimed_at: tuple[SessionId, Profile] | None = None
         self._lock = threading.Lock()  # A request and its duplicate may come at once.
@@ -149,19 +152,21 @@ class NodeGateway(Gateway):
         claimed = self.claimer.claim(room, self.clock()) if room > 0 else []
         # One at a time, as each may have thousands of steps to create.
         opened = self.opener.claim(1, self.clock()) if request.opens else []
+        assigned = starts.assign(
+            [*lacking, *claimed], self._name, is_unprotected=profile.is_unprotected
+        )
+        refused = results.end_refused(profile.node_id, assigned, self.clock())
 
         claim_in = self.claimer.wait if room > 0 else None
         open_in = self.opener.wait if request.opens else None
         return SyncReply(
             number=request.number,
             labels=labels,
-            wanted=wanted,
+            wanted={token: state for token, state in wanted.items() if token not in refused},
             revoked=revoked,
-            assignments=starts.assign(
-                [*lacking, *claimed], self._name, is_unprotected=profile.is_unprotected
-            ),
+            assignments=[each for each in assigned if each.token not in refused],
             is_busy=self.claimer.is_busy,
-            claim_in=0.0 if opened else claim_in,
+            claim_in=0.0 if opened or refused else claim_in,
             # An ending may have freed a lock or a quota that a parent waits for.
             open_in=0.0 if request.results and self.opener.saw_work else open_in,
         )

@@ -48,7 +48,7 @@ def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None
     sql = (
         "SELECT cpus, memory, isolates_tasks OR confinement <> '' "
         "FROM tickwork_node WHERE id = %s AND incarnation = %s "
-        "AND state = 'alive' AND NOT drained AND NOT leaving "
+        "AND state = 'alive' AND NOT drained AND NOT leaving AND revoked_at IS NULL "
         f"AND NOT EXISTS (SELECT 1 FROM tickwork_hold) AND {FITS_SCHEMA}"
     )
     values = node_id, incarnation, compatibility.VERSION

@@ -68,8 +68,8 @@ def arrival(request: PageRequest, number: int) -> HttpResponse:
     context = {
         "token": token,
         "node": node,
-        # A node that it replaces may still be alive, with a session from before.
-        "is_there": node and node.incarnation and node.started_at >= node.agent.joined_at,
+        # Its state does not tell: a node that it replaces may still count as alive.
+        "is_there": node and node.beat_at > node.agent.joined_at,
         "is_offered": node and any(map(Grants.of(request.project).has_group, node.group_names)),
     }
     return show(request, "nodes/arrival.html", context | {"toasts": []})

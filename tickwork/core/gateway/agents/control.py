@@ -62,7 +62,7 @@ def rejoining_token(node: Node, now: datetime) -> int | None:
 
 
 def _lock_agent(name: str, what_a_trigger_is: str) -> Node:
-    node = nodes._lock(name)
+    node = nodes.lock(name)
     if not node.is_agent:
         raise Conflict(f"Node {name} is not an agent. A trigger is {what_a_trigger_is}.")
     return node
@@ -71,7 +71,7 @@ def _lock_agent(name: str, what_a_trigger_is: str) -> Node:
 @transactional
 def remove(name: str, *, by: str, now: datetime) -> None:
     """Take a node that has gone off the lists, end its credential, and free its name."""
-    node = nodes._lock(name)
+    node = nodes.lock(name)
     if node.state == NodeState.ALIVE:
         first = "Its lease has yet to end" if node.revoked_at else "Stop it first"
         raise Conflict(f"Node {name} is {node.status}. {first}.")

@@ -57,7 +57,7 @@ def _enrol(secret: str, name: str, credential: str, now: datetime) -> Node:
     if node.state != NodeState.ALIVE:
         node.beat_at = now  # Or an ephemeral one could be removed before its first heartbeat.
     node.save()
-    nodes._put_in_groups(node, token.groups)
+    nodes.put_in_groups(node, token.groups)
     Agent.objects.filter(node=node).delete()
     Agent.objects.create(
         node=node,
