@@ -8,7 +8,7 @@ from tickwork.spec.definition_file import MAX_SOURCE
 
 
 class Apply(models.Model):
-    project = models.ForeignKey(Project, models.CASCADE, db_index=False)
+    project = models.ForeignKey(Project, models.CASCADE, db_constraint=False, db_index=False)
     number = models.PositiveIntegerField()  # Counted in its project.
     author = ClippedField(max_length=150)
     created_at = models.DateTimeField()

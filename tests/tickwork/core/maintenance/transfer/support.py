@@ -121,6 +121,9 @@ def full_shop():
     for text in (b"#!/bin/sh\necho 1", b"#!/bin/sh\necho \xc3\xa9"):
         scripts.upload(shop, "bill.sh", io.BytesIO(text), by="ana", now=now)
     api.put(f"{P}/calendars/off", {"dates": ["2031-01-01"]}, status=201)
+    api.put(f"{P}/variables/STAGE", {"value": "pröd"}, status=201)
+    closed = {"source": "jobs", "calendars": [{"name": "closed"}]}
+    api.post(f"{P}/apply", {"files": [closed], "commit": "a" * 40}, status=200)
     api.put(f"{P}/locks/ledger", {"capacity": 2}, status=201)
     api.post(f"{P}/silences", {"tag": "other", "duration": "1h", "reason": "x"}, status=201)
     fields = {"script": "bill.sh", "locks": ["ledger"], "tags": ["money"], "concurrency": 1}
