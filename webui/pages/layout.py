@@ -23,7 +23,7 @@ from tickwork.common.errors import BeingMoved, Forbidden, NotFound, TickworkErro
 from tickwork.core.accounts.actors import Rank
 from tickwork.core.cluster import services
 from tickwork.core.db.clock import database_now
-from tickwork.core.models import Lock, LockUse, Project, Role
+from tickwork.core.models import Apply, Lock, LockUse, Project, Role
 from tickwork.core.planning import hold
 from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import overview
@@ -180,9 +180,11 @@ def _sidebar(request: PageRequest) -> dict[str, Any]:
     has_locks = Exists(Lock.objects.filter(project=own)) | Exists(named.filter(task__project=own))
     is_with_locks = Case(When(Q(pk=request.project.pk) & has_locks, then=True), default=False)
     projects = request.actor.projects().only("name").annotate(with_locks=is_with_locks)
+    projects = projects.annotate(with_applies=Exists(Apply.objects.filter(project=request.project)))
     return {
         "projects": [(project.name, home_of(project)) for project in projects],
         "has_locks": any(project.with_locks for project in projects),
+        "has_applies": any(project.with_applies for project in projects),
     }
 
 

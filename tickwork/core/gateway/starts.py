@@ -48,7 +48,7 @@ def _assignment(
     spec = attempt.run.definition.spec
     project = grant_check.admit(attempt)
     if is_unprotected:
-        trust.require(attempt)
+        trust.require(attempt, project)
     project_user = project.os_user or None
     limits = Quota.of(project).charge(attempt.demand.amount)
     script = _script(attempt)

@@ -79,11 +79,11 @@ def explain(objection: str, node: str) -> str:
     return f"{node} cannot confine tasks, so it runs only a superuser's work, and {objection}"
 
 
-def require(attempt: Attempt) -> None:
+def require(attempt: Attempt, project: Project) -> None:
     """Again at the start: its files may be an earlier version, or have just been replaced."""
     run = attempt.run
     script, bundle = attempt.script_version, bundle_sql.of_run(run)
-    if objection := _objection(run.project, run.definition, script, bundle):
+    if objection := _objection(project, run.definition, script, bundle):
         raise Unstartable(explain(objection, "this node"))
 
 

@@ -13,7 +13,7 @@ from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
 from webui.pages.layout import form_page, go_to, show
 
-NAME = Control("name", "Name", "Every task of the project gets it.", example="STAGE")
+NAME = Control("name", "Name", "Every task gets it.", example="STAGE")
 VALUE = Control(
     "value",
     "Value",

@@ -100,11 +100,11 @@ def test_an_editors_variable_keeps_a_superusers_task_from_unconfined_nodes(proje
     why = "token editor set the project's variable BASH_ENV"
     assert trust.objections([task.definition_id]) == {task.definition_id: why}
     with pytest.raises(Unstartable, match=why):
-        trust.require(fresh(attempt))
+        trust.require(attempt, fresh(project))
 
     put(project, "BASH_ENV", "/tmp/own")
     assert claimable() == [task.definition_id]
-    trust.require(fresh(attempt))
+    trust.require(attempt, fresh(project))
 
 
 def test_a_failed_run_names_a_variable_that_changed_since_the_last_success(project):

@@ -83,6 +83,9 @@ def test_what_ran_outlasts_the_task_and_its_script(api, viewer, crew, upload, pr
     expected = launch | {
         "run": run.pk,
         "task": "job",
+        "apply": None,
+        "commit": None,
+        "dirty": False,
         "task_version": 1,
         "kind": "script",
         "script": "job.sh",

@@ -27,7 +27,14 @@ def links_in(response, label):
 def test_a_lone_user_sees_one_quiet_entry_and_no_project(console):
     page = console.get("/tasks")
 
-    assert links_in(page, "Resources") == ["Alerts", "Scripts", "Secrets", "Calendars", "Settings"]
+    assert links_in(page, "Resources") == [
+        "Alerts",
+        "Scripts",
+        "Secrets",
+        "Variables",
+        "Calendars",
+        "Settings",
+    ]
     for path in ("/", "/tasks", "/runs", "/nodes", "/tasks/new", "/secrets"):
         assert "project" not in words(console.get(path)).lower(), path
     assert 'id="switcher"' not in page.text
