@@ -8,26 +8,23 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import id_list, retrying, transactional
 from tickwork.core.gateway.log_room import LogRoom
 from tickwork.core.gateway.service import NodeGateway
-from tickwork.core.models import JournalCursor, Node, NodeState
+from tickwork.core.models import JournalCursor, Node, NodeKind, NodeState
 from tickwork.core.sql import bulk, compatibility
 from tickwork.core.sql.agents import Identity
-from tickwork.protocol import Beat, LogBatch, Registration, Welcome
+from tickwork.protocol import Beat, LogBatch
 from tickwork.wire import AgentGrant
 
 _BEAT = ("beats", "beat_at", "lease", "mismatch", "load_average", "disk_free", "disk_size")
 
 
 class AgentGateway(NodeGateway):
+    kind = NodeKind.AGENT
+
     def __init__(self, identity: Identity, timing: Timing) -> None:
         super().__init__(identity.name, timing)
         self._node_id = identity.node_id
         self._log_room = LogRoom(identity.node_id)
         self._journal = ""
-
-    def register(self, registration: Registration) -> Welcome:
-        """Its groups are those of its join token, whatever it says."""
-        node = retrying(Node.objects.only("own_groups").get)(pk=self._node_id)
-        return super().register(replace(registration, groups=node.own_groups))
 
     def append_logs(self, batch: LogBatch) -> None:
         super().append_logs(replace(batch, chunks=self._log_room.fit(batch.chunks)))
