@@ -9,7 +9,13 @@ from tickwork.common.names import DEFAULT
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying
 from tickwork.core.db.loops import Loop
-from tickwork.core.maintenance.retention import applies, leftovers, script_versions, sweeping
+from tickwork.core.maintenance.retention import (
+    applies,
+    bundle_versions,
+    leftovers,
+    script_versions,
+    sweeping,
+)
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project
 
@@ -50,6 +56,7 @@ def tidy() -> Iterator[None]:
         yield from applies.expire(project, database_now())
         script_versions.expire(project, database_now())
         yield
+        yield from bundle_versions.expire(project, database_now())
         if project.name == DEFAULT:
             yield from leftovers.expire(Retention.of(project), database_now())
 

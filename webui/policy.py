@@ -31,6 +31,8 @@ _ROUTES = {
         GET P/runs, GET /runs/{id}, GET /runs/{id}/log, GET P/logs,
         GET P/scripts, GET P/scripts/{name},
         GET P/scripts/{name}/versions, GET P/scripts/{name}/versions/{number},
+        GET P/bundles, GET P/bundles/{name}, GET P/bundles/{name}/files, GET P/bundles/{name}/file,
+        GET P/bundles/{name}/versions, GET P/bundles/{name}/versions/{number},
         GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
         GET P/variables, GET P/variables/{name},
         GET P/applies, GET P/applies/{number}, POST P/apply/preview,
@@ -50,6 +52,8 @@ _ROUTES = {
         POST P/apply, POST P/uploads, POST P/crontab-imports,
         PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
         DELETE P/scripts/{name}, DELETE P/scripts/{name}/versions/{number},
+        PUT P/bundles/{name}, POST P/bundles/{name}/versions/{number}/restore,
+        DELETE P/bundles/{name}, DELETE P/bundles/{name}/versions/{number}, POST P/bundle-uploads,
         PUT P/secrets/{name}, DELETE P/secrets/{name},
         PUT P/variables/{name}, DELETE P/variables/{name}, POST P/applies/{number}/restore,
         PUT P/calendars/{name}, DELETE P/calendars/{name},
@@ -90,6 +94,7 @@ _PAGES = {
         variables, applies, apply,
         tasks, task, task_versions, task_version, calendars, calendar,
         scripts, script, script_version, script_file,
+        bundles, bundle, bundle_version, bundle_file, download_bundle,
         runs, run, run_log, export_runs, log_search, test_run,
         settings, usage, export_usage, quotas, alerts, alert,
         pulse_socket, log_socket
@@ -103,6 +108,7 @@ _PAGES = {
     Rank.EDITOR: """
         new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview,
         POST scripts, POST script, new_script, restore_script, delete_script, delete_script_version,
+        POST bundles, POST bundle, restore_bundle, delete_bundle, delete_bundle_version,
         POST secrets, replace_secret, delete_secret,
         POST variables, edit_variable, delete_variable, restore_apply,
         import_crontab, read_crontabs, node_crontabs,

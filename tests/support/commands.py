@@ -8,6 +8,7 @@ from functools import cache
 import httpx
 import pytest
 import typer.main
+from asgiref.sync import async_to_sync
 from django.test import Client
 
 from tickwork.cli.main import main
@@ -58,4 +59,9 @@ class Commands:
         response = Client().generic(request.method, path, request.read(), kind, headers=headers)
         if response.status_code < 300:
             self.routes.add(route_of(request.method, response.resolver_match.route))
-        return httpx.Response(response.status_code, content=response.content)
+        content = async_to_sync(_whole)(response) if response.streaming else response.content
+        return httpx.Response(response.status_code, content=content)
+
+
+async def _whole(response):
+    return b"".join([part async for part in response.streaming_content])

@@ -12,6 +12,7 @@ from django.test import Client
 from django.urls import get_resolver, resolve
 
 from settings.asgi import SOCKETS
+from tests.support.bundles import put_bundle
 from tests.support.domain import PaperNode, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tests.webui.pages.support import write_log
@@ -53,6 +54,7 @@ class Team:
         applying.apply(project, Application(files=[{"source": word}]), **common)
         calendars.save(project, {"name": word, "dates": ["2040-01-01"]}, **common)
         scripts.upload(project, word, io.BytesIO(word.encode()), **common)
+        put_bundle(project, word, {word: word})
         job = {"name": word, "command": word, "cron": "@daily", "tags": [word], "locks": [word]}
         task, _ = tasks.save(project, job, **common)
         channels.save(project, word, {"url": "mailto:ops@example.com", "tags": [word]}, **common)
@@ -243,6 +245,7 @@ def test_no_page_offers_what_the_role_may_not_do(ours, their_nodes, role):
     job = {"name": ours.word, "command": "changed", "cron": "@daily", "paused": True}
     tasks.save(project, job, **common)
     scripts.upload(project, ours.word, io.BytesIO(b"changed"), **common)
+    put_bundle(project, ours.word, {ours.word: "changed"})
     hold.hold(by="root", reason="")
     empty = make_project("empty")
     console = console_as(project, role)
@@ -277,6 +280,7 @@ def test_a_definition_cannot_reach_into_another_project(ours, theirs):
         {"command": "true", "after": [theirs.run.pk]},
         {"task": theirs.word},
         {"script": theirs.word},
+        {"command": "true", "bundle": theirs.word},
         {"command": "true", "secrets": [theirs.word]},
         {"steps": [{"name": "borrowed", "task": theirs.word}]},
     ):

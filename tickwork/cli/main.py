@@ -13,6 +13,7 @@ from tickwork.cli.next_times import next_times
 from tickwork.cli.remote import (
     alerts,
     applies,
+    bundles,
     calendars,
     channels,
     crontab,
@@ -62,7 +63,7 @@ _add_groups(ADMINISTERING, move=moves.app, storage=storage.app)
 
 _add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
 app.command("next", rich_help_panel=DEFINING)(next_times)
-_add_groups(DEFINING, applies=applies.app, scripts=scripts.app)
+_add_groups(DEFINING, applies=applies.app, scripts=scripts.app, bundles=bundles.app)
 _add_groups(DEFINING, secrets=secrets.app, variables=variables.app)
 _add_groups(DEFINING, calendars=calendars.app, locks=locks.app)
 

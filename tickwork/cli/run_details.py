@@ -57,6 +57,7 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
         "Command": None if "\n" in (ran.command or "") else ran.command,
         "Shell": ran.shell,
         "Script": ran.script and _script(ran.script, ran),
+        "Bundle": ran.bundle and _bundle(ran),
         "Interpreter": ran.interpreter,
         "Arguments": shlex.join(ran.args),
         "Definition": ran.routine and f"{ran.kind} {json.dumps(ran.routine, ensure_ascii=False)}",
@@ -78,6 +79,11 @@ def _pairs(values: Mapping[str, Plain]) -> str:
 def _script(name: str, launch: Launch) -> str:
     version = f", version {launch.script_version}" if launch.script_version else ""
     return f"{name}{version}{' (since deleted)' if launch.script_deleted else ''}"
+
+
+def _bundle(ran: Ran) -> str:
+    version = f", version {ran.bundle_version}" if ran.bundle_version else ""
+    return f"{ran.bundle}{version}{' (since deleted)' if ran.bundle_deleted else ''}"
 
 
 def _print_attempts(run: Run, ran: Ran) -> None:

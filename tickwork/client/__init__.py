@@ -2,6 +2,7 @@
 
 from tickwork.client.alerts import Alert, Channel, Delivery, DeliveryError, SavedChannel, Silence
 from tickwork.client.applies import AppliedItem, Apply, ApplyOutcome, WholeApply
+from tickwork.client.bundles import Bundle, BundleFile, BundleFiles
 from tickwork.client.client import Client
 from tickwork.client.cluster import Event, Hold, JoinToken, NewJoinToken
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
@@ -40,6 +41,9 @@ __all__ = [
     "Backfill",
     "BackfillPreview",
     "BadSetting",
+    "Bundle",
+    "BundleFile",
+    "BundleFiles",
     "Calendar",
     "Change",
     "Changes",

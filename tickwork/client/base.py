@@ -5,12 +5,15 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
-from typing import IO, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from tickwork.client.destination import Destination
 from tickwork.client.errors import ApiError, BadSetting, ClientError
 from tickwork.client.retry import RetryBudget
+
+if TYPE_CHECKING:
+    from tickwork.client.transport import Call
 
 PAGE_SIZE = 200
 DEFAULT_PROJECT = "default"
@@ -67,12 +70,13 @@ class BaseClient:
         headers: Mapping[str, str] | None = None,
         repeatable: bool | None = None,
         on_progress: Callable[[int, int], None] | None = None,
+        timeout: float | None = None,
     ) -> Any:
         """Call a route under /api/v1, and return its decoded JSON.
 
         A request that may have arrived is sent again only if it is `repeatable`, which by default
         a GET or a PUT is. A file as `content` is sent whole, and `on_progress` gets the bytes sent
-        and their total.
+        and their total. `timeout` lengthens the client's own.
         """
         from tickwork.client.transport import Call
 
@@ -89,12 +93,31 @@ class BaseClient:
             params=params or {},
             headers=headers or {},
             on_progress=on_progress,
+            timeout=timeout,
         )
+        return self._send(call)
+
+    def download(
+        self,
+        path: str,
+        into: IO[bytes],
+        *,
+        params: Mapping[str, Any] | None = None,
+        on_progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        """Replace a seekable file's content with a route's answer, in flat memory."""
+        from tickwork.client.transport import Call
+
+        query = params or {}
+        call = Call(method="GET", path=path, is_repeatable=True, params=query, into=into)
+        self._send(replace(call, on_progress=on_progress))
+
+    def _send(self, call: "Call") -> Any:
         budget = RetryBudget(self.retry_for, self._on_retry)
         try:
             return self._transport.fetch(call, budget)
         except ApiError as refusal:
-            if refusal.status != NOT_FOUND or not (moved := self._in_own_project(path)):
+            if refusal.status != NOT_FOUND or not (moved := self._in_own_project(call.path)):
                 raise
         return self._transport.fetch(replace(call, path=moved), budget)
 

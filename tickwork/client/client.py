@@ -11,6 +11,7 @@ from tickwork.client import logs
 from tickwork.client.alerts import AlertCalls
 from tickwork.client.applies import ApplyCalls
 from tickwork.client.base import Instant, given, listed
+from tickwork.client.bundles import BundleCalls
 from tickwork.client.cluster import ClusterCalls
 from tickwork.client.projects import ProjectCalls
 from tickwork.client.records import (
@@ -36,6 +37,7 @@ TASKS_AN_ACTION = 200  # The most that the server takes at once.
 class Client(
     AlertCalls,
     ApplyCalls,
+    BundleCalls,
     ClusterCalls,
     ProjectCalls,
     ReportCalls,

@@ -115,6 +115,10 @@ class Ran(Launch):
     command: str | None
     shell: str | None
     script: str | None
+    bundle: str | None
+    bundle_version: int | None
+    bundle_digest: str | None
+    bundle_deleted: bool
     interpreter: str | None
     args: list[str]
     routine: dict[str, Any] | None

@@ -31,6 +31,8 @@ class Call:
     params: Mapping[str, Any] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     on_progress: Callable[[int, int], None] | None = None
+    into: IO[bytes] | None = None  # Where the answer goes, if it is not JSON.
+    timeout: float | None = None  # In place of the client's, if that is shorter.
 
 
 class _TransientError(Exception):
@@ -63,7 +65,7 @@ class Transport:
         while True:
             try:
                 with closing(self._open(call)) as response:
-                    return _decode(response)
+                    return _decode(response) if call.into is None else _save(response, call)
             except _TransientError as failure:
                 is_in_doubt |= failure.may_have_acted and call.method.upper() != "GET"
                 may_repeat = call.is_repeatable or not failure.may_have_acted
@@ -118,9 +120,16 @@ class Transport:
                 content=content,
                 params=params or None,
                 headers=headers,
+                timeout=self._timeout_of(call),
             )
         except (httpx.InvalidURL, ValueError) as error:
             raise BadSetting(f"Cannot send this request: {error}") from None
+
+    def _timeout_of(self, call: Call) -> httpx.Timeout:
+        usual = self._http.timeout
+        if call.timeout is None or usual.read is None or call.timeout < usual.read:
+            return usual
+        return httpx.Timeout(call.timeout, connect=usual.connect)
 
 
 def _doubtful(error: ClientError) -> ClientError:
@@ -162,6 +171,20 @@ def _decode(response: httpx.Response) -> Any:
         raise Unreachable(
             f"{_origin(response.request)} did not answer in JSON. Is TICKWORK_URL right?"
         ) from None
+
+
+def _save(response: httpx.Response, call: Call) -> None:
+    assert call.into is not None
+    call.into.seek(0)
+    call.into.truncate()  # What an earlier try left.
+    size = int(response.headers.get("Content-Length", 0))
+    try:
+        for block in response.iter_bytes():
+            call.into.write(block)
+            if call.on_progress and size:
+                call.on_progress(response.num_bytes_downloaded, size)
+    except httpx.RequestError as error:
+        raise _lost(response.request, error) from error
 
 
 def _lost(request: httpx.Request, error: httpx.RequestError) -> _TransientError | Unreachable:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from tickwork.schedules.errors import closest
 
-_UNKNOWN = r"[Tt]here is no (step|script|secret|calendar|task) (?:named )?'(.+?)'"
+_UNKNOWN = r"[Tt]here is no (step|script|bundle|secret|calendar|task) (?:named )?'(.+?)'"
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -33,7 +33,7 @@ def declare_neighbours(document: yaml_text.Document, folder: Path) -> None:
     if not isinstance(entries, list):
         return
     seen = [entry.get("name") for entry in entries if isinstance(entry, dict)]
-    for path, job in _jobs(document.data.get("tasks"), ("tasks",)):
+    for path, job in jobs_in(document.data.get("tasks"), ("tasks",)):
         given = job.get("script")
         if not isinstance(given, str) or not ("/" in given or _is_file(folder / given)):
             continue
@@ -44,11 +44,11 @@ def declare_neighbours(document: yaml_text.Document, folder: Path) -> None:
         job["script"] = Path(given).name
 
 
-def _jobs(items: object, path: yaml_text.Path) -> Iterator[tuple[yaml_text.Path, dict[str, Any]]]:
+def jobs_in(items: object, path: yaml_text.Path) -> Iterator[tuple[yaml_text.Path, dict[str, Any]]]:
     for index, item in enumerate(items if isinstance(items, list) else []):
         if isinstance(item, dict):
             yield (*path, index), item
-            yield from _jobs(item.get("steps"), (*path, index, "steps"))
+            yield from jobs_in(item.get("steps"), (*path, index, "steps"))
 
 
 def content_of(entry: ScriptEntry, folder: Path) -> Content:

@@ -10,12 +10,13 @@ from typing import IO, Any
 from pydantic import TypeAdapter
 
 from tickwork.common.suggestions import with_guess
-from tickwork.definitions import checks, contents, python_files
+from tickwork.definitions import bundles, checks, contents, python_files
+from tickwork.definitions.bundles import BundleContent, ProgressBar
 from tickwork.definitions.contents import Content
 from tickwork.definitions.faults import Fault, Faults
 from tickwork.definitions.sources import default_source
 from tickwork.spec import meaning, yaml_text
-from tickwork.spec.definition_file import DefinitionFile, ScriptEntry
+from tickwork.spec.definition_file import BundleEntry, DefinitionFile, ScriptEntry
 from tickwork.spec.task import TaskInput
 from tickwork.spec.yaml_text import Document, YamlError
 
@@ -32,12 +33,15 @@ class File:
     source: str
     document: Document
     scripts: list[tuple[str, Content]]
+    bundles: list[tuple[str, BundleContent]]
     path: Path | None  # None for a pipe.
 
     @property
     def sent_paths(self) -> list[Path]:
         """The files beside it that an apply sends."""
-        return [each.holder.resolve() for _, each in self.scripts if isinstance(each.holder, Path)]
+        scripts = [each.holder for _, each in self.scripts if isinstance(each.holder, Path)]
+        of_bundles = [path for _, each in self.bundles for path in each.paths]
+        return [*map(Path.resolve, scripts), *of_bundles]
 
     def as_sent(self) -> dict[str, Any]:
         data = self.document.data
@@ -47,15 +51,25 @@ class File:
             **({"tasks": data["tasks"]} if "tasks" in data else {}),
             "calendars": data.get("calendars", []),
             "scripts": [{"name": name, "sha256": each.sha256} for name, each in self.scripts],
+            "bundles": [{"name": name, "digest": each.digest} for name, each in self.bundles],
         }
 
 
-def read_all(names: Sequence[str], source: str | None) -> list[File]:
+def read_all(
+    names: Sequence[str], source: str | None, progress_bar: ProgressBar | None = None
+) -> list[File]:
     """Raises `Faults`, with those of every file."""
-    files, faults = [], []
+    documents, files, faults = {}, [], []
     for name in dict.fromkeys(names):
         try:
-            files.append(read(name, source))
+            documents[name] = _document_of(name)
+        except Faults as refusal:
+            faults += refusal.faults
+    bundles.declare_neighbours([(each, Path(name).parent) for name, each in documents.items()])
+    reader = bundles.Reader(progress_bar)
+    for name, document in documents.items():
+        try:
+            files.append(_checked(name, document, source, reader))
         except Faults as refusal:
             faults += refusal.faults
     if faults:
@@ -64,8 +78,11 @@ def read_all(names: Sequence[str], source: str | None) -> list[File]:
 
 
 def read(name: str, source: str | None = None) -> File:
+    return read_all([name], source)[0]
+
+
+def _checked(name: str, document: Document, source: str | None, reader: bundles.Reader) -> File:
     path = Path(name)
-    document = _document_of(name)
     contents.declare_neighbours(document, path.parent)
     problems = list(checks.problems_of(document.data))
     scripts = []
@@ -74,12 +91,18 @@ def read(name: str, source: str | None = None) -> File:
             scripts.append((entry["name"], contents.content_of(ScriptEntry(**entry), path.parent)))
         except ValueError as error:
             problems.append((("scripts", index), str(error)))
+    folders = []
+    for index, entry in enumerate([] if problems else document.data.get("bundles", [])):
+        try:
+            folders.append((entry["name"], reader.content_of(BundleEntry(**entry), path.parent)))
+        except ValueError as error:
+            problems.append((("bundles", index), str(error)))
     if problems:
         raise Faults(Fault.at(name, document, *problem) for problem in problems)
     # A pipe has no lasting name, so it manages nothing unless it is given one.
     is_file = name != STANDARD_INPUT and path.is_file() and not path.is_relative_to("/dev")
     source = source or document.data.get("source") or (default_source(path) if is_file else "")
-    return File(name, source, document, scripts, path if is_file else None)
+    return File(name, source, document, scripts, folders, path if is_file else None)
 
 
 def _document_of(name: str) -> Document:
@@ -130,8 +153,10 @@ def locate(files: Sequence[File], problems: Mapping[str, str]) -> Iterator[Fault
 
 
 def _with_neighbour(problem: str, file: File) -> str:
-    problem = problem.replace("Upload it first.", "No such file lies beside this one either.")
+    what = "folder" if "no bundle named" in problem else "file"
+    problem = problem.replace("Upload it first.", f"No such {what} lies beside this one either.")
     if "Did you mean" in problem:
         return problem
-    beside = contents.files_in(Path(file.name).parent)
-    return with_guess(problem, lambda kind: beside if kind == "script" else [])
+    folder = Path(file.name).parent
+    beside = {"script": contents.files_in(folder), "bundle": bundles.folders_in(folder)}
+    return with_guess(problem, lambda kind: beside.get(kind, []))

@@ -1,8 +1,10 @@
 """Evaluating a Python file into the same document that a YAML file gives."""
 
+import ast
 import json
 import os
 import re
+import shlex
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -29,12 +31,27 @@ def read(file: Path) -> Document:
     try:
         # What the file prints must not get into the command's JSON.
         with _importing_from(file.absolute().parent) as neighbours, redirect_stdout(sys.stderr):
-            defined = flows.evaluate(whole, python_numbers.parse(whole))
+            defined = flows.evaluate(whole, tree := python_numbers.parse(whole))
     except (Exception, SystemExit) as error:
         raise Faults([_fault_of(error, str(file), whole)]) from None
     if not defined:
         raise Faults([Fault(str(file), None, "", NOTHING)])
-    return _Translation(file, neighbours).of(defined)
+    return _Translation(file, neighbours + _named_beside(tree, file.parent)).of(defined)
+
+
+def _named_beside(tree: ast.Module, folder: Path) -> list[str]:
+    """The folder's modules that the file imports anywhere, also within a function."""
+    modules = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            modules |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            modules.add(node.module)
+    return [
+        name
+        for name in sorted({module.partition(".")[0] for module in modules} - {"tickwork"})
+        if (folder / f"{name}.py").is_file() or any((folder / name).rglob("*.py"))
+    ]
 
 
 @contextmanager
@@ -97,7 +114,9 @@ class _Translation:
         try:
             fields: dict[str, Any] = _plain(named | definition.fields, depth=len(path))
             if definition.function:
-                fields |= self._calling(definition, address, line)
+                routine = self._calling(definition, address, line)
+                fields.pop("interpreter", None)
+                fields |= routine
         except ValueError as error:
             raise Faults([Fault(str(self._file), line, str(definition.name), str(error))]) from None
         return fields
@@ -108,10 +127,18 @@ class _Translation:
         """The routine that makes a node call the definition's function."""
         for field in definition.fields.keys() & {*ROUTINES, "task", "args"}:
             raise ValueError(f"It runs a function, so leave {field} out.")
+        python = definition.fields.get("interpreter") or "python3"
+        given = _given_bundle(definition)
+        bundle = given.get("bundle", "." if self._neighbours else None)
+        if path := self._path_within(bundle):
+            words = shlex.join([*shlex.split(python), *CALLER.split()])
+            arguments = shlex.join([f"/{path}", *map(str, address)])
+            command = f'exec {words} "$TICKWORK_BUNDLE"{arguments}'
+            return {"command": command} | ({} if given else {"bundle": bundle})
         if self._neighbours:
             raise ValueError(
-                f"A node gets this file alone, so it could not import {self._neighbours[0]}. "
-                "Move that code here, or install it on the nodes and import it in the function."
+                f"A node could not import {self._neighbours[0]}, which lies beside this file. "
+                "Leave `bundle` out, or give a folder that holds both."
             )
         # After the task, as many folders have a flows.py. The end says that it is Python.
         stem = re.sub(r"[^A-Za-z0-9._-]", "_", self._file.stem)
@@ -120,8 +147,25 @@ class _Translation:
         if (entry := {"name": name, "file": self._file.name}) not in entries:
             self._document.lines["scripts", len(entries)] = line
             entries.append(entry)
-        python = definition.fields.get("interpreter") or "python3"
         return {"script": name, "interpreter": f"{python} {CALLER}", "args": address}
+
+    def _path_within(self, bundle: object) -> str | None:
+        """This file's, if the bundle is a folder that holds it."""
+        if not isinstance(bundle, str | os.PathLike):
+            return None
+        file = self._file.parent.resolve() / self._file.name
+        folder = (file.parent / bundle).resolve()
+        return file.relative_to(folder).as_posix() if folder in file.parents else None
+
+
+def _given_bundle(definition: base.Definition) -> dict[str, Any]:
+    """The field, as it is given or inherited; empty if it is neither."""
+    givers = [definition.fields]
+    if isinstance(definition, flows.Step):
+        givers += [definition.workflow.fields.get("defaults"), definition.workflow.fields]  # type: ignore[list-item]
+    return next(
+        ({"bundle": g["bundle"]} for g in givers if isinstance(g, Mapping) and "bundle" in g), {}
+    )
 
 
 def _plain(value: object, depth: int) -> Any:

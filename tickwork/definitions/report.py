@@ -24,6 +24,7 @@ _ACTIONS: dict[Action, tuple[str, str]] = {
     "keep": ("!", "left over"),
     "unchanged": ("=", "unchanged"),
 }
+_FILE_SIGNS = {"added": "+", "changed": "~", "removed": "-"}
 _PLANNED = ("create", "update", "delete", "release")
 
 
@@ -47,17 +48,18 @@ def warnings(outcome: Outcome) -> Iterator[str]:
         task = (change.kind == "task" and change.after) or {}
         for job in task.get("steps", [task]):
             fields = task | task.get("defaults", {}) | job
-            if (fields.get("command") or "").startswith("./") and not fields.get("workdir"):
+            has_files = fields.get("workdir") or fields.get("bundle")
+            if (fields.get("command") or "").startswith("./") and not has_files:
                 name = change.name if job is task else f"{change.name}, step {job['name']}"
                 yield (
                     f"Warning: {name}: a command starts in an empty folder on its node, where "
-                    f"{fields['command'].split()[0]} will not be. Give a `workdir`, or a `script`."
+                    f"{fields['command'].split()[0]} will not be. Give a `bundle` or a `workdir`."
                 )
 
 
 def _heading(change: Change) -> str:
     heading = f"{_ACTIONS[change.action][0]} {change.kind} {change.name}"
-    if change.kind != "script" and change.before and change.after:
+    if change.kind not in ("script", "bundle") and change.before and change.after:
         heading += f" ({', '.join(differing(change.before, change.after))})"
     return f"{heading}: {change.note}" if change.note else heading
 
@@ -80,6 +82,8 @@ def _summary(outcome: Outcome) -> str:
 def _details(
     kind: str, before: dict[str, Any], after: dict[str, Any], contents: Mapping[str, Content]
 ) -> Iterator[str]:
+    if kind == "bundle":
+        return _files(after)
     if kind != "script":
         after = {field: value for field, value in after.items() if before or field != "name"}
         fields = differing(before, after)
@@ -94,6 +98,15 @@ def _details(
     if old.splitlines() == new.splitlines():
         return iter(["Only its line endings or its byte-order mark differ."])
     return _diff(old, new)
+
+
+def _files(bundle: dict[str, Any]) -> Iterator[str]:
+    if "files" not in bundle:  # They are not on this machine.
+        yield f"+ digest {bundle['digest']}"
+    for file in bundle.get("files", []):
+        yield f"{_FILE_SIGNS[file['action']]} {file['path']}: {file['note']}"
+        for line in (file["diff"] or "").splitlines():
+            yield "      ..." if line.startswith("@@") else f"    {line[0]} {line[1:]}"
 
 
 def _yaml_of(definition: dict[str, Any], fields: list[str]) -> str:

@@ -25,6 +25,12 @@ def default_source(file: Path) -> str:
     return _fitted(f"{_repository(origin, Path(top))}/{file.relative_to(top).as_posix()}")
 
 
+def repository_name(top: Path) -> str:
+    """As its `origin` has it, since each clone's folder may be named otherwise."""
+    origin = (git(top, "config", "--get", "remote.origin.url") or "").rstrip("/")
+    return re.split("[/:]", origin)[-1].removesuffix(".git") or top.name
+
+
 def _repository(url: str, top: Path) -> str:
     """The same over SSH and HTTPS, and without the password or token that a URL may hold."""
     remote = re.fullmatch(r"(?!file:)[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/(.+)", url)

@@ -1,8 +1,9 @@
-"""An export as YAML, with its scripts inside it or in a folder beside it."""
+"""An export as YAML, with its scripts and bundles inside it or in folders beside it."""
 
 import base64
 import json
-from collections.abc import Callable, Iterable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,10 @@ from tickwork.spec import yaml_text
 
 # As base64 or escaped text, this much leaves room for the tasks under the limit of a file.
 MOST_INLINE_BYTES = 512 * 1024
+MOST_INLINE_BUNDLE_BYTES = 256 * 1024
 
 Script = dict[str, Any]
+Bundle = dict[str, Any]
 Download = Callable[[Script], Iterable[bytes]]
 
 
@@ -44,16 +47,58 @@ def _as_text(data: bytes) -> dict[str, str]:
 
 def beside(file: Path, scripts: list[Script], download: Download) -> list[Script]:
     """The same, after saving each script in a folder that is named after the file."""
-    entries, taken = [], set()
-    for number, script in enumerate(scripts):
-        name = require_name(script["name"])
+    entries = []
+    for script, path in _with_paths(scripts, f"{file.stem}-scripts"):
+        save(file.parent / path, download(script))
+        entries.append({"name": script["name"], "file": path})
+    return entries
+
+
+def _with_paths(items: list[Script], folder: str) -> Iterator[tuple[Script, str]]:
+    taken = set()
+    for number, item in enumerate(items):
+        name = require_name(item["name"])
         # Many disks would take Run.sh and run.sh for one file.
         own_folder = str(number) + "~" if name.lower() in taken else ""
         taken.add(name.lower())
-        path = Path(f"{file.stem}-scripts", own_folder, name)
-        save(file.parent / path, download(script))
-        entries.append({"name": name, "file": path.as_posix()})
+        yield item, Path(folder, own_folder, name).as_posix()
+
+
+def download_bundle(client: Client, bundle: Bundle) -> Iterator[bytes]:
+    with tempfile.TemporaryFile() as file:
+        client.download_bundle(bundle["name"], file, version=bundle["version"])
+        file.seek(0)
+        yield from iter(lambda: file.read(1024 * 1024), b"")
+
+
+def bundles_inline(bundles: list[Bundle], client: Client) -> list[Bundle]:
+    """The items of `bundles:`. Those that do not fit are given by their digest."""
+    entries, room = {}, MOST_INLINE_BUNDLE_BYTES
+    for bundle in sorted(bundles, key=lambda bundle: bundle["size"]):
+        entries[bundle["name"]] = {"digest": bundle["digest"]}
+        archive = b"".join(download_bundle(client, bundle)) if bundle["size"] <= 4 * room else b""
+        if 0 < len(archive) <= room:
+            entries[bundle["name"]] = {"base64": base64.encodebytes(archive).decode()}
+            room -= len(archive)
+    return [{"name": name} | entries[name] for name in sorted(entries)]
+
+
+def bundles_beside(file: Path, bundles: list[Bundle], client: Client) -> list[Bundle]:
+    """As archives: a folder would be read again with whatever is ignored left out."""
+    entries = []
+    for bundle, path in _with_paths(bundles, f"{file.stem}-bundles"):
+        save(file.parent / f"{path}.tar.gz", download_bundle(client, bundle))
+        entries.append({"name": bundle["name"], "path": f"{path}.tar.gz"})
     return entries
+
+
+def deliver(path: Path, blocks: Iterable[bytes]) -> None:
+    """To a file, or to such as /dev/stdout."""
+    if path.is_file() or not path.exists():
+        save(path.resolve(), blocks)
+    else:
+        with path.open("wb") as file:
+            file.writelines(blocks)
 
 
 def save(path: Path, blocks: Iterable[bytes]) -> None:
@@ -70,19 +115,22 @@ def save(path: Path, blocks: Iterable[bytes]) -> None:
         draft.unlink(missing_ok=True)
 
 
-def json_of(export: dict[str, Any], scripts: list[Script]) -> str:
-    return json.dumps(_sections(export, scripts), indent=2) + "\n"
+def json_of(export: dict[str, Any], scripts: list[Script], bundles: Sequence[Bundle] = ()) -> str:
+    return json.dumps(_sections(export, scripts, bundles), indent=2) + "\n"
 
 
-def _sections(export: dict[str, Any], scripts: list[Script]) -> dict[str, list[Any]]:
-    return {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
+def _sections(
+    export: dict[str, Any], scripts: list[Script], bundles: Sequence[Bundle]
+) -> dict[str, list[Any]]:
+    sections = {"tasks": export["tasks"], "calendars": export["calendars"], "scripts": scripts}
+    return sections | ({"bundles": list(bundles)} if bundles else {})
 
 
-def text_of(export: dict[str, Any], scripts: list[Script]) -> str:
+def text_of(export: dict[str, Any], scripts: list[Script], bundles: Sequence[Bundle] = ()) -> str:
     parts = []
     if secrets := ", ".join(export["secrets"]):
         parts.append(f"# These tasks need secrets, whose values are not exported: {secrets}\n")
-    for section, items in _sections(export, scripts).items():
+    for section, items in _sections(export, scripts, bundles).items():
         if items:
             parts.append(f"{section}:\n" + "\n".join(yaml_text.write([item]) for item in items))
         elif section == "tasks":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 import sys
 from pathlib import Path
 
@@ -16,6 +17,8 @@ def main(path: str, task: str, step: str | None = None) -> None:
     # As for any script, its own folder comes first, and not the working folder that -m puts there.
     if sys.path[0] == str(Path.cwd()):
         sys.path[0] = str(Path(path).parent)
+    if os.environ.get("TICKWORK_BUNDLE"):
+        sys.path.insert(1, os.environ["TICKWORK_BUNDLE"])
     sys.argv = [path]
     function = _find(flows.evaluate(path), task, step)
     if function is None:

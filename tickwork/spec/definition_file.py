@@ -16,7 +16,7 @@ MAX_SOURCE = 255
 MAX_ITEMS = 5000
 COMMIT = "[0-9a-f]{7,64}"
 
-Kind = Literal["script", "calendar", "task"]
+Kind = Literal["script", "bundle", "calendar", "task"]
 Action = Literal["create", "update", "unchanged", "delete", "release", "keep"]
 
 
@@ -52,13 +52,31 @@ class ScriptEntry(_Strict):
         return self
 
 
+class BundleEntry(_Strict):
+    """A bundle, with its files in one of three forms."""
+
+    name: Name
+    path: Annotated[str, Field(pattern=r"^[^\x00]+$")] | None = Field(
+        None, description="A folder, a zip or a tar.gz, from the folder of this file."
+    )
+    base64: str | None = Field(None, description="A zip or a tar.gz.")
+    digest: Checksum | None = Field(None, description="Files that the server has already.")
+
+    @model_validator(mode="after")
+    def _has_one_content(self) -> Self:
+        if sum(value is not None for field, value in self if field != "name") != 1:
+            raise ValueError("Give one of path, base64 and digest.")
+        return self
+
+
 class DefinitionFile(_Strict):
-    """Tasks, with the calendars and scripts that they need."""
+    """Tasks, with the calendars, scripts and bundles that they need."""
 
     source: Source = Field("", description="The name under which this file manages and prunes.")
     tasks: list[TaskInput] = Field([], max_length=MAX_ITEMS)
     calendars: list[CalendarSpec] = Field([], max_length=MAX_ITEMS)
     scripts: list[ScriptEntry] = Field([], max_length=MAX_ITEMS)
+    bundles: list[BundleEntry] = Field([], max_length=MAX_ITEMS)
 
 
 class StoredScript(_Strict):
@@ -66,13 +84,19 @@ class StoredScript(_Strict):
     sha256: Checksum
 
 
+class StoredBundle(_Strict):
+    name: Name
+    digest: Checksum
+
+
 class Definitions(_Strict):
-    """A file as it travels: each script is a checksum, and the rest is checked item by item."""
+    """A file as it travels: content is a checksum, and the rest is checked item by item."""
 
     source: Source = Field("", description="Left out, nothing is marked as managed.")
     tasks: list[dict[str, Any]] = []
     calendars: list[dict[str, Any]] = []
     scripts: list[StoredScript] = []
+    bundles: list[StoredBundle] = []
 
 
 class Application(_Strict):
@@ -99,7 +123,7 @@ class Outcome(BaseModel):
     dry_run: bool
     number: int | None = Field(None, description="That of its record. Null in a dry run.")
     changes: list[Change]
-    missing: list[str] = Field(description="In a dry run, the checksums to upload first.")
+    missing: list[str] = Field(description="In a dry run, the checksums and digests to upload.")
 
 
 _DURATIONS = {

@@ -55,6 +55,10 @@ class Ran(Launch):
     command: str | None
     shell: str | None
     script: str | None
+    bundle: str | None
+    bundle_version: int | None = Field(description="The same for all of its attempts.")
+    bundle_digest: str | None
+    bundle_deleted: bool
     interpreter: str | None
     args: list[str] = Field(description="As defined, with their placeholders.")
     routine: dict[str, Any] | None = Field(description="As defined. Of headers, only the names.")
@@ -66,7 +70,7 @@ class Ran(Launch):
 
     @classmethod
     def of_execution(cls, execution: executions.Execution) -> Self:
-        spec, inputs = execution.spec, execution.inputs
+        spec, inputs, bundle = execution.spec, execution.inputs, execution.bundle
         launches = list(map(Launch.of, execution.launches))
         apply = commits.apply_of(execution)
         return cls(
@@ -81,6 +85,10 @@ class Ran(Launch):
             command=spec.command,
             shell=spec.command_shell,
             script=spec.script,
+            bundle=spec.bundle_name,
+            bundle_version=bundle.number if bundle else None,
+            bundle_digest=bundle.digest if bundle else None,
+            bundle_deleted=bool(bundle and (bundle.is_deleted or bundle.bundle.deleted_at)),
             interpreter=spec.interpreter,
             args=spec.args,
             routine=execution.routine,
@@ -102,7 +110,7 @@ class Edit(BaseModel):
 
 class Change(BaseModel):
     kind: str = Field(
-        description="definition, script, secret, variable, parameter, node, user or input. "
+        description="definition, script, bundle, secret, variable, parameter, node, user or input. "
         "Later releases may add others."
     )
     name: str | None = Field(description="For a node or a user, that of the step that failed.")

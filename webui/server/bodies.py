@@ -20,6 +20,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
 from django.utils.http import parse_header_parameters
 
+from tickwork.bundles import rules
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.definitions import scripts
 from webui.http.credentials import BearerToken
@@ -42,8 +43,12 @@ class BodyLimit:
 ORDINARY = BodyLimit(2 * 1024 * 1024, "The body of this request may have at most 2 MB.")
 SCRIPT = BodyLimit(scripts.MAX_BYTES, scripts.TOO_LARGE)
 FORM_WITH_SCRIPT = BodyLimit(SCRIPT.size + ORDINARY.size, scripts.TOO_LARGE)
+BUNDLE = BodyLimit(rules.MAX_ARCHIVE_BYTES, rules.TOO_LARGE)
 
 _UPLOADS = {
+    re.compile(r"PUT /api/v1/projects/[^/]+/bundles/[^/]+"): BUNDLE,
+    re.compile(r"POST /api/v1/projects/[^/]+/bundle-uploads"): BUNDLE,
+    re.compile(r"POST (/projects/[^/]+)?/bundles(/[^/]+)?"): BUNDLE,
     re.compile(r"PUT /api/v1/projects/[^/]+/scripts/[^/]+"): SCRIPT,
     re.compile(r"POST /api/v1/projects/[^/]+/uploads"): SCRIPT,
     re.compile(r"POST (/projects/[^/]+)?/(scripts|tasks/new|tasks/[^/]+/edit)"): FORM_WITH_SCRIPT,

@@ -53,7 +53,7 @@ flow.step("c", command="x", after=[a]) << [a, b]
         ("@flow.step\ndef f(): yield", "3: TypeError: f yields"),
         ("@flow.step(command='x')\ndef f(): ...", "3: f: It runs a function, so leave command"),
         ("flow.step('a', env={1, 2})", "3: a: A definition cannot hold a set"),
-        ("import near\n@flow.step\ndef f(): ...", "4: f: A node gets this file alone"),
+        ("import near\n@flow.step(bundle='x')\ndef f(): ...", "4: f: A node could not import near"),
     ],
 )
 def test_a_fault_names_its_line(body, fault):

@@ -12,6 +12,7 @@ from django.test import Client
 from django.urls import reverse
 
 from tests.support.agents import enrol
+from tests.support.bundles import put_bundle, zip_of
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.webui.api.support import Api
@@ -76,6 +77,10 @@ ROUTES = {
     "POST P/scripts/{name}/versions/{number}/restore": Case("script.update", "job.sh 1"),
     "DELETE P/scripts/{name}": Case("script.delete", "job.sh"),
     "DELETE P/scripts/{name}/versions/{number}": Case("script.delete_version", "job.sh 1"),
+    "PUT P/bundles/{name}": Case("bundle.update", "etl", zip_of({"a": "third"})),
+    "POST P/bundles/{name}/versions/{number}/restore": Case("bundle.update", "etl 1"),
+    "DELETE P/bundles/{name}": Case("bundle.delete", "etl"),
+    "DELETE P/bundles/{name}/versions/{number}": Case("bundle.delete_version", "etl 1"),
     "PUT P/secrets/{name}": Case("secret.update", "KEY", {"value": "another"}),
     "DELETE P/secrets/{name}": Case("secret.delete", "KEY"),
     "PUT P/variables/{name}": Case("variable.update", "STAGE", {"value": "prod"}),
@@ -134,6 +139,11 @@ PAGES = {
     "stop_runs": Case("run.stop", body=lambda ids: {"ids": ids["queued"]}),
     "rerun_runs": Case("run.rerun", body=lambda ids: {"ids": ids["failed"]}),
     "scripts": Case("script.create", body=lambda _: {"file": file_of("other.sh")}),
+    "bundles": Case("bundle.create", body=lambda _: {"file": file_of("b.zip", zip_of({"a": "b"}))}),
+    "bundle": Case("bundle.update", "etl", lambda _: {"file": file_of("b", zip_of({"a": "b"}))}),
+    "delete_bundle": Case("bundle.delete", "etl"),
+    "delete_bundle_version": Case("bundle.delete_version", "etl 1"),
+    "restore_bundle": Case("bundle.update", "etl 1"),
     "new_script": Case("script.create", body={"name": "other.sh", "text": "true"}),
     "script": Case("script.update", "job.sh", {"version": "2", "text": "true"}),
     "delete_script": Case("script.delete", "job.sh"),
@@ -188,6 +198,7 @@ CHANGE_NOTHING = {
     "POST P/apply/preview",
     "POST P/uploads",  # The content is no script's until an apply names it.
     "node_crontabs",  # Unless runs have read some. It then imports as `import_crontab` does.
+    "POST P/bundle-uploads",
     *("workflow_preview", "review_stops", "review_reruns"),
 }
 
@@ -214,6 +225,7 @@ class Scene:
         control.pause(paused.pk, by="setup")
         for text in (b"echo first", b"echo second"):
             scripts.upload(project, "job.sh", io.BytesIO(text), **common)
+            put_bundle(project, "etl", {"a": text})
         secrets.save(project, "KEY", {"value": "the first"}, **common)
         variables.save(project, "STAGE", {"value": "test"}, **common)
         applying.apply(project, Application(files=[{}]), **common)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tickwork.cli.progress import progress_bar
+from tickwork.cli.remote import applying_bundles
 from tickwork.client import ApiError, Client
 from tickwork.definitions.commits import Commit
 from tickwork.definitions.contents import Content
@@ -31,13 +32,18 @@ def send(
 ) -> Outcome:
     """Raises `Faults` for what the server finds wrong with the files."""
     body = {"files": [file.as_sent() for file in files], "prune": prune, "adopt": adopt}
-    if dry_run or any(file.scripts for file in files):
+    plan = None
+    if dry_run or any(file.scripts or file.bundles for file in files):
         # So that only what the server lacks is uploaded, and nothing for files that are refused.
         plan = _post(client, files, body, "apply", "preview")
         _upload(client, files, set(plan.missing), dry_run=dry_run)
+        applying_bundles.send(client, files, plan, dry_run=dry_run)
         if dry_run:
             return plan
-    return _post(client, files, body | {"commit": commit.id, "dirty": commit.is_dirty}, "apply")
+    outcome = _post(client, files, body | {"commit": commit.id, "dirty": commit.is_dirty}, "apply")
+    if plan:
+        applying_bundles.carry_notes(plan, outcome)
+    return outcome
 
 
 def _post(client: Client, files: Sequence[File], body: dict[str, Any], *route: str) -> Outcome:

@@ -11,6 +11,7 @@ import typer
 
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
+from tickwork.cli.progress import progress_bar
 from tickwork.cli.terminal import harmless, has_colour, note, print_json
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def apply(
     _check_source(source)
     _check_commit(commit)
     try:
-        read = read_all(files, source)
+        read = read_all(files, source, progress_bar)
         if prune and not all(file.source for file in read):
             raise BadInput("A pipe has no name to prune by. Give --source, or `source:` in it.")
         origin = commits.Commit(commit) if commit or dry_run else commits.find(read)
@@ -107,7 +108,9 @@ def _check_source(source: str | None) -> None:
 
 
 def _print_change(line: str) -> None:
-    colour = has_colour(sys.stdout) and _COLOURS.get(line.removeprefix("    ")[:1])
+    colour = has_colour(sys.stdout) and _COLOURS.get(
+        line.removeprefix("    ").removeprefix("    ")[:1]
+    )
     text = harmless(line.expandtabs())
     print(typer.style(text, fg=colour) if colour else text)
 
@@ -124,7 +127,7 @@ def export(
             "-o",
             metavar="FILE",
             dir_okay=False,
-            help="Write this file, with the scripts in a folder beside it.",
+            help="Write this file, with the scripts and bundles in folders beside it.",
         ),
     ] = None,
     schema: Annotated[
@@ -133,7 +136,7 @@ def export(
     project: ProjectOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Print tasks as YAML for `apply`, with their calendars and scripts. Secrets are only named."""
+    """Print tasks as YAML for `apply`, with the files that they need. Secrets are only named."""
     if schema:
         _deliver(SCHEMA.read_text(encoding="utf-8"), output)
         return
@@ -145,20 +148,21 @@ def export(
         exported = client.request("GET", path, params={"task": tasks})
         if output:
             scripts = writing.beside(output, exported["scripts"], download)
+            bundles = writing.bundles_beside(output, exported["bundles"], client)
         else:
             scripts = writing.inline(exported["scripts"], download)
-    _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts), output)
-    if left_out := ", ".join(script["name"] for script in scripts if "sha256" in script):
+            bundles = writing.bundles_inline(exported["bundles"], client)
+    _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts, bundles), output)
+    only_named = [each for each in scripts + bundles if each.keys() & {"sha256", "digest"}]
+    if left_out := ", ".join(each["name"] for each in only_named):
         note(f"Too large to print, and so given by checksum: {left_out}. --output saves them.")
 
 
 def _deliver(text: str, output: Path | None) -> None:
     from tickwork.definitions import writing
 
-    if output and (output.is_file() or not output.exists()):
-        writing.save(output.resolve(), [text.encode()])
-    elif output:
-        output.write_bytes(text.encode())
+    if output:
+        writing.deliver(output, [text.encode()])
     else:
         # As UTF-8 whatever the locale, because `apply` reads nothing else.
         sys.stdout.buffer.write(text.encode())

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from django.db.models import F, OuterRef, Q, QuerySet, Subquery
 
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.models import Calendar, Definition, Need, Needed, Project, ScriptVersion, Task
+from tickwork.core.models import (
+    BundleVersion,
+    Calendar,
+    Definition,
+    Need,
+    Needed,
+    Project,
+    ScriptVersion,
+    Task,
+)
 from tickwork.spec.definition_file import changed_fields
 from tickwork.spec.stored import load_spec
 
@@ -46,7 +55,14 @@ def _changed_resources(project: Project) -> dict[int, list[str]]:
         .exclude(script__source="")
         .exclude(blob__checksum=F("script__applied_checksum"))
     )
+    bundles = (
+        BundleVersion.objects.current()
+        .filter(bundle__project=project)
+        .exclude(bundle__source="")
+        .exclude(digest=F("bundle__applied_digest"))
+    )
     changed = Q(kind=Needed.SCRIPT, name__in=[version.script.name for version in scripts])
+    changed |= Q(kind=Needed.BUNDLE, name__in=[version.bundle.name for version in bundles])
     changed |= Q(kind=Needed.CALENDAR, name__in=list(_changed_calendars(project)))
     by_task = defaultdict(list)
     for need in Need.objects.filter(changed, task__project=project).order_by("kind", "name"):

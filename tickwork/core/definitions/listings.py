@@ -36,6 +36,7 @@ def of(spec: TaskSpec) -> Listing:
     type_texts = [
         spec.command,
         spec.script,
+        spec.bundle,
         spec.http and spec.http.url,
         spec.sql and spec.sql.connection,
         spec.celery and spec.celery.task,

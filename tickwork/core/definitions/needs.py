@@ -4,12 +4,23 @@ Whoever checks or removes one of these holds the lock of the project's row.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.models import Bundle, Calendar, Need, Needed, Project, Script, Secret, Task
+from tickwork.core.models import (
+    Bundle,
+    Calendar,
+    Definition,
+    Need,
+    Needed,
+    Project,
+    Run,
+    Script,
+    Secret,
+    Task,
+)
 from tickwork.core.projects import allowances, grants
 from tickwork.spec import params
 from tickwork.spec import steps as graph
@@ -136,6 +147,15 @@ def rows_of(by_task: Mapping[int, Names]) -> list[Need]:
 def forget(task_ids: Sequence[int]) -> None:
     for ids in batches(task_ids):
         Need.objects.filter(task__in=id_list(ids)).delete()
+
+
+def unfinished_runs(project: Project, names_it: Callable[[TaskSpec], bool]) -> set[int]:
+    """The first few: such as one-off runs, and those that began before their task was changed."""
+    unfinished = Run.objects.unfinished().filter(project=project, parent=None)
+    definitions = Definition.objects.filter(pk__in=unfinished.values("definition"))
+    naming = [each.pk for each in definitions.iterator() if names_it(each.spec)]
+    runs = unfinished.filter(definition__in=naming).order_by("pk").values_list("pk", flat=True)
+    return set(runs[:NAMES_SHOWN])
 
 
 def refuse_removals(project: Project, kind: Needed, names: Sequence[str]) -> None:

@@ -15,7 +15,6 @@ from tickwork.core.definitions import needs, scripts
 from tickwork.core.models import (
     Attempt,
     Blob,
-    Definition,
     Needed,
     Project,
     Run,
@@ -79,14 +78,9 @@ def _started_with(project: Project, versions: Sequence[ScriptVersion]) -> set[in
 
 
 def _naming(project: Project, names: set[str]) -> set[int]:
-    """Such as one-off runs, and those that began before their task was changed."""
     if not names:
         return set()
-    unfinished = Run.objects.unfinished().filter(project=project, parent=None)
-    definitions = Definition.objects.filter(pk__in=unfinished.values("definition"))
-    naming = [each.pk for each in definitions.iterator() if names & pins.named_by(each.spec)[0]]
-    runs = unfinished.filter(definition__in=naming).order_by("pk").values_list("pk", flat=True)
-    return set(runs[: needs.NAMES_SHOWN])
+    return needs.unfinished_runs(project, lambda spec: bool(names & pins.named_by(spec)[0]))
 
 
 @transactional

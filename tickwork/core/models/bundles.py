@@ -39,7 +39,7 @@ class ExistingBundles(models.Manager["Bundle"]):
 
 
 class Bundle(Managed):
-    project = models.ForeignKey(Project, models.PROTECT)
+    project = models.ForeignKey(Project, models.PROTECT, db_constraint=False, db_index=False)
     name = NameField()
     latest = models.PositiveIntegerField(default=0)
     applied_digest = models.CharField(max_length=64, default="")  # Of what its source gave.

@@ -19,6 +19,7 @@ from tickwork.core.models import (
     UNFINISHED,
     Alert,
     Attempt,
+    BundleVersion,
     Calendar,
     Channel,
     Definition,
@@ -74,6 +75,7 @@ def _of_definitions(project: Project) -> Iterator[object]:
     yield tasks.existing().paused().aggregate(Sum("pk"), Max("paused_at"))
     yield tasks.unplannable().aggregate(Sum("pk"))
     yield ScriptVersion.objects.filter(script__project=project).aggregate(Count("pk"), Max("pk"))
+    yield BundleVersion.objects.filter(bundle__project=project).aggregate(Count("pk"), Max("pk"))
     for kept in (Secret.objects, Calendar.objects):
         yield kept.filter(project=project).aggregate(Count("pk"), Max("updated_at"))
 

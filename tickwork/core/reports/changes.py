@@ -12,7 +12,10 @@ from tickwork.core.definitions import version_text
 from tickwork.core.models import (
     Attempt,
     AuditEntry,
+    BundleVersion,
     Definition,
+    Needed,
+    Pin,
     Run,
     RunState,
     ScriptVersion,
@@ -30,7 +33,9 @@ MOST_EDITS = 10
 STEPS_WITH_VALUES = 3  # Each costs queries, and a thousand may fail at once.
 
 # The likeliest cause comes first.
-Kind = Literal["definition", "script", "secret", "variable", "parameter", "node", "user", "input"]
+Kind = Literal[
+    "definition", "script", "bundle", "secret", "variable", "parameter", "node", "user", "input"
+]
 Pair = tuple[Execution, Execution]  # What succeeded, and its counterpart in the failed run.
 
 
@@ -43,13 +48,14 @@ class Edit(NamedTuple):
 @dataclass(frozen=True)
 class Change:
     kind: Kind
-    name: str  # Of the task, script, secret, parameter or input. For a node or a user, the step's.
+    name: str  # Of what has changed. For a node or a user, the step's.
     before: str | int | None = None  # A value, or a version's number.
     after: str | int | None = None
     edits: Sequence[Edit] = field(default=(), compare=False)  # The latest first.
-    # The old and the new, of the first two kinds.
+    # The old and the new, of the first three kinds.
     definitions: tuple[Definition, Definition] | None = field(default=None, compare=False)
     scripts: tuple[ScriptVersion, ScriptVersion] | None = field(default=None, compare=False)
+    bundles: tuple[BundleVersion, BundleVersion] | None = field(default=None, compare=False)
 
     @property
     def subject(self) -> str:
@@ -65,7 +71,7 @@ class Change:
         if self.definitions:
             fields = ", ".join(version_text.changed_fields(*self.definitions))
             return f"{self.subject} (version {span}{by}: {fields})"
-        if self.scripts:
+        if self.scripts or self.bundles:
             return f"{self.subject} (version {span}{by})"
         if self.kind == "variable":
             return f"{self.subject} (changed{by})"
@@ -107,6 +113,7 @@ def since_last_success(run: Run) -> Changes | None:
     good, bad = _executions([success, run])
     pairs = [(good, bad), *_matching_children(good, bad)]
     found = {change: None for pair in pairs for change in _of_pair(*pair, is_whole=pair[1] is bad)}
+    found |= dict.fromkeys(_bundles(pairs))
     found |= dict.fromkeys(_secrets(run.project_id, pairs))
     found |= dict.fromkeys(_variables(good, bad))
     failed_steps = [pair for pair in pairs[1:] if pair[1].run.state in FAILURES]
@@ -166,6 +173,23 @@ def _of_pair(good: Execution, bad: Execution, *, is_whole: bool) -> Iterator[Cha
             yield Change("node", step, before.node.name, after.node.name)
         if before.user and after.user and before.user != after.user:
             yield Change("user", step, before.user, after.user)
+
+
+def _bundles(pairs: Sequence[Pair]) -> Iterator[Change]:
+    """All steps of a run use its one version of each."""
+    started = [(good, bad) for good, bad in pairs if good.attempts and bad.attempts]
+    names = {bad.spec.bundle_name for _, bad in started} & {g.spec.bundle_name for g, _ in started}
+    if not (names := names - {None}):
+        return
+    pins = Pin.objects.filter(kind=Needed.BUNDLE, name__in=names)
+    pins = pins.select_related("bundle_version__bundle")
+    old, new = (
+        {pin.name: pin.bundle_version for pin in pins.filter(run=side.run.outermost)}
+        for side in pairs[0]
+    )
+    for name in sorted(new):
+        if (one := old.get(name)) and (other := new[name]) and one.digest != other.digest:
+            yield Change("bundle", name, one.number, other.number, bundles=(one, other))
 
 
 def _values(good: Execution, bad: Execution) -> Iterator[Change]:
@@ -235,12 +259,14 @@ def _audited_edits(project_id: int, name: str, start: datetime, end: datetime) -
 
 
 def _with_edits(change: Change) -> Change:
-    versions: QuerySet[Definition] | QuerySet[ScriptVersion]
+    versions: QuerySet[Definition] | QuerySet[ScriptVersion] | QuerySet[BundleVersion]
     if change.definitions:
         project_id = change.definitions[1].project_id
         versions = Definition.objects.filter(project=project_id, task_name=change.name)
     elif change.scripts:
         versions = ScriptVersion.with_deleted.filter(script=change.scripts[1].script_id)
+    elif change.bundles:
+        versions = BundleVersion.with_deleted.filter(bundle=change.bundles[1].bundle_id)
     else:
         return change
     # A workflow that began long ago may still run the older version.

@@ -1,10 +1,11 @@
-"""Two versions of a task or a script, compared for the pages and the API."""
+"""Two versions of a task, a script or a file, compared for the pages and the API."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from tickwork.bundles.differences import Difference, text_of
 from tickwork.common import diffs
-from tickwork.core.definitions import script_text, version_text
+from tickwork.core.definitions import script_text, trees, version_text
 from tickwork.core.definitions.script_text import NotText
 from tickwork.core.models import Definition, ScriptVersion
 from tickwork.core.reports.changes import Change
@@ -35,6 +36,18 @@ def of_scripts(old: ScriptVersion | None, new: ScriptVersion) -> Comparison:
         return Comparison(no_diff=f"There are no lines to compare. {why}")
     if not (diff := diffs.compare(before, after)).lines:
         return Comparison(no_diff="Only line endings or the byte-order mark differ.")
+    return Comparison(diff)
+
+
+def of_bundle_file(file: Difference, old: trees.Reader | None, new: trees.Reader) -> Comparison:
+    """Of one that is added or removed, the name says enough."""
+    if not (old and file.old and file.new and file.has_lines):
+        return Comparison()
+    before, after = text_of(old.read(file.old)), text_of(new.read(file.new))
+    if before is None or after is None:
+        return Comparison(no_diff="This is a binary file.")
+    if not (diff := diffs.compare(before, after)).lines:
+        return Comparison(no_diff="Only line endings or the encoding differ.")
     return Comparison(diff)
 
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tickwork.core.models import Attempt, Definition, Needed, Pin, Run, ScriptVersion
+from tickwork.core.models import Attempt, BundleVersion, Definition, Needed, Pin, Run, ScriptVersion
 from tickwork.core.runs import launch
 from tickwork.core.runs.workflows import upstreams
+from tickwork.core.sql import bundles as bundle_sql
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.params import Plain
 from tickwork.spec.task import TaskSpec
@@ -58,6 +59,10 @@ class Execution:
     @cached_property
     def version(self) -> Definition:
         return version_of(self.run.definition)
+
+    @cached_property
+    def bundle(self) -> BundleVersion | None:
+        return bundle_sql.of_run(self.run)
 
     @cached_property
     def params(self) -> dict[str, Plain]:

@@ -76,8 +76,8 @@ RETENTION = [
             Control("log_bytes", "Logs, by size", "The oldest go first.", notation=SIZE),
             Control("audit_age", "Audit entries, by age", notation=DURATION),
             Control("audit_count", "Audit entries, by number"),
-            Control("script_age", "Unused script versions, by age", notation=DURATION),
-            Control("script_bytes", "Unused script versions, by size", notation=SIZE),
+            Control("script_age", "Unused script and bundle versions, by age", notation=DURATION),
+            Control("script_bytes", "Unused script and bundle versions, by size", notation=SIZE),
             Control("apply_age", "Replaced applies, by age", notation=DURATION),
             Control("apply_count", "Applies, by number", "Each task's latest stays."),
         )

@@ -2,6 +2,7 @@ from django.urls import path
 
 from webui.pages.resources import (
     applies,
+    bundles,
     calendars,
     locks,
     script_editor,
@@ -9,6 +10,8 @@ from webui.pages.resources import (
     secrets,
     variables,
 )
+
+_BUNDLE_VERSION = "bundles/<name>/versions/<int:number>"
 
 urlpatterns = [
     path("secrets", secrets.secret_list, name="secrets"),
@@ -26,6 +29,14 @@ urlpatterns = [
     path("calendars/<task:name>", calendars.calendar_page, name="calendar"),
     path("calendars/<task:name>/edit", calendars.edit, name="edit_calendar"),
     path("calendars/<task:name>/delete", calendars.delete, name="delete_calendar"),
+    path("bundles", bundles.bundle_list, name="bundles"),
+    path("bundles/<name>", bundles.bundle_page, name="bundle"),
+    path("bundles/<name>/delete", bundles.delete, name="delete_bundle"),
+    path(_BUNDLE_VERSION, bundles.version, name="bundle_version"),
+    path(f"{_BUNDLE_VERSION}/file", bundles.file, name="bundle_file"),
+    path(f"{_BUNDLE_VERSION}/download", bundles.download, name="download_bundle"),
+    path(f"{_BUNDLE_VERSION}/restore", bundles.restore, name="restore_bundle"),
+    path(f"{_BUNDLE_VERSION}/delete", bundles.delete, name="delete_bundle_version"),
     path("scripts", scripts.script_list, name="scripts"),
     path("scripts/new", script_editor.create, name="new_script"),
     path("scripts/<task:name>", script_editor.edit, name="script"),

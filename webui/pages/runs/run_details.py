@@ -66,6 +66,8 @@ def _link(change: changes.Change) -> str:
         route = "task_version"
     elif change.scripts and not any(version.deleted_at for version in change.scripts):
         route = "script_version"
+    elif change.bundles and not any(v.is_deleted or v.bundle.deleted_at for v in change.bundles):
+        route = "bundle_version"
     else:
         return ""
     return f"{reverse(route, args=[change.name, change.after])}?from={change.before}"

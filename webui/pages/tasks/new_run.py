@@ -9,7 +9,7 @@ from django.http import HttpResponse
 
 from tickwork.common.errors import Forbidden, Invalid, NotFound
 from tickwork.common.words import count_of
-from tickwork.core.definitions import scripts
+from tickwork.core.definitions import bundles, scripts
 from tickwork.core.models import Run
 from tickwork.core.submitting import requests
 from tickwork.spec.run_options import RunOptions
@@ -34,6 +34,7 @@ ROUTINES = {
     "script": [_OF_TASKS[name] for name in ("script", "args", "interpreter")],
 }
 REQUEST = [
+    _OF_TASKS["bundle"],
     Control(
         "params",
         "Parameters",
@@ -99,7 +100,9 @@ def ask(request: PageRequest) -> HttpResponse:
         problems = {"json": str(Invalid(problems)).removeprefix("body: ").removeprefix("runs: ")}
     listed = scripts.listed(request.project).order_by("script__name")
     choices = [("", "Choose a script"), *listed.values_list("script__name", "script__name")]
-    shown = boxes(CONTROLS, texts, problems, script=choices)
+    latest = bundles.listed(request.project).order_by("bundle__name")
+    of_bundles = [("", "None"), *latest.values_list("bundle__name", "bundle__name")]
+    shown = boxes(CONTROLS, texts, problems, script=choices, bundle=of_bundles)
     options = [shown[control.name] for control in OPTIONS]
     context = {
         "boxes": shown,

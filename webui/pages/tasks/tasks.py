@@ -49,6 +49,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         "record": record,
         "trend": _trend(record),
         "schedule": schedule_in_words(task),
+        "bundles": [] if task.deleted_at else sorted(task.spec.bundle_names),
         "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
         "rows": rows_of(runs, request.now),

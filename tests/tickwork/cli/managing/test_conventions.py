@@ -9,6 +9,7 @@ import typer
 from django.contrib.auth.models import User
 
 from tests.support.agents import enrol
+from tests.support.bundles import zip_of
 from tests.support.domain import define
 from tests.tickwork.cli.managing.terminal import keyboard
 from tests.tickwork.core.alerts.support import add_channel
@@ -26,6 +27,7 @@ DESTROYING = {
     ("locks", "delete"): "db",
     ("calendars", "delete"): "closed",
     ("scripts", "delete"): "a.sh",
+    ("bundles", "delete"): "etl",
     ("tasks", "delete"): "job",
     ("nodes", "remove"): "far",
 }
@@ -38,6 +40,7 @@ def one_of_each(cli):
     add_channel()
     enrol("far")
     Path("a.sh").write_text("true")
+    Path("etl.zip").write_bytes(zip_of({"a": "b"}))
     for command in [
         "secrets set KEY",
         "variables set STAGE=prod",
@@ -47,6 +50,7 @@ def one_of_each(cli):
         "locks set db --capacity 2",
         "calendars create closed",
         "scripts upload a.sh",
+        "bundles upload etl.zip",
     ]:
         cli(*command.split(), stdin="hunter2")
 

@@ -21,6 +21,7 @@ WITHOUT_A_COMMAND = {
     "POST P/tasks/{name}/resume": ("POST P/task-actions", "`tasks resume` takes many tasks."),
     "POST P/runs/batch": ("POST P/runs", "A batch is for programs. People `submit` one run."),
     "GET /runs/{id}/log": ("GET /runs/{id}/log/chunks", "`logs` can go on after a lost answer."),
+    "GET P/bundles/{name}": ("GET P/bundles/{name}/versions/{number}", "It names what it saved."),
     "GET P/scripts/{name}": ("GET P/export/scripts/{name}", "`scripts show` reads in parts."),
     "GET P/scripts/{name}/versions/{number}": (
         "GET P/export/scripts/{name}",
@@ -68,6 +69,16 @@ TOUR = """
     alerts acknowledge {alert} => acknowledged by token deploy
     scripts upload value.txt --name a.sh => version 1
     scripts upload url.txt --name a.sh => version 2
+    bundles upload etl => etl is at version 1
+    bundles upload lib --name etl => etl is at version 2
+    bundles versions etl => token deploy
+    bundles files etl --version 1 => main.py
+    bundles show etl main.py --version 1 => print(1)
+    bundles download etl => Saved version 2 of etl as etl.tar.gz.
+    bundles restore etl 1 => etl is at version 3
+    bundles delete etl --version 2 --yes => Deleted version 2
+    bundles => etl
+    bundles delete etl --yes => Deleted etl
     scripts versions a.sh => token deploy
     scripts show a.sh --version 1 => hunter2-horse
     scripts restore a.sh 1 => a.sh is at version 3
@@ -156,9 +167,12 @@ def prepare(receiver):
         "url.txt": receiver.url,
         "crontab": "0 0 29 2 * true\n",
         "big.sh": "true\n" * 200_000,
-        "tasks.yaml": "tasks: [{name: big, script: big.sh}]",
+        "tasks.yaml": "tasks: [{name: big, script: big.sh, bundle: ./lib}]",
+        "etl/main.py": "print(1)",
+        "lib/lib.sh": "true",
     }
     for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     queued = [request_run(define("waits")).pk for _ in range(3)]
     enrol("far")

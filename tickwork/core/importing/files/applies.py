@@ -11,7 +11,7 @@ from tickwork.common.errors import Conflict, NotFound
 from tickwork.core.audit import audit
 from tickwork.core.db.database import batches
 from tickwork.core.importing.files.wanted import Wanted
-from tickwork.core.models import AppliedItem, Apply, Project, Script, Task
+from tickwork.core.models import AppliedItem, Apply, Bundle, Project, Script, Task
 from tickwork.core.sql import bulk
 from tickwork.spec.definition_file import Application, Change, calendar_fields, differing
 
@@ -101,9 +101,12 @@ def _defined(project: Project, want: Wanted) -> dict[tuple[str, str], dict[str, 
         found["calendar", name] = {"source": calendar.source, "given": given}
     for name, script in want.scripts.items():
         found["script", name] = {"source": script.source, "given": script.value.model_dump()}
+    for name, bundle in want.bundles.items():
+        found["bundle", name] = {"source": bundle.source, "given": bundle.value.model_dump()}
     numbers: list[tuple[str, list[str], QuerySet[Any, Any]]] = [
         ("task", [*want.tasks], Task.objects.values_list("name", "definition__number")),
         ("script", [*want.scripts], Script.objects.values_list("name", "latest")),
+        ("bundle", [*want.bundles], Bundle.objects.values_list("name", "latest")),
     ]
     for kind, names, rows in numbers:
         for some in batches(names):

@@ -16,10 +16,12 @@ from tickwork.core.db.database import batches, transactional
 from tickwork.core.definitions import calendars, drift, holiday_coverage, task_batches, task_drafts
 from tickwork.core.definitions.task_drafts import Draft
 from tickwork.core.importing.files import applies, pruning, wanted
+from tickwork.core.importing.files.applying_bundles import BundleChanges
 from tickwork.core.importing.files.applying_scripts import ScriptChanges
 from tickwork.core.importing.files.wanted import Item, Problems, Restore, Wanted
 from tickwork.core.models import (
     AuditEntry,
+    Bundle,
     Calendar,
     Project,
     Script,
@@ -46,6 +48,7 @@ Row = TypeVar("Row", Task, Calendar)
 _TASK_MARKS = ("source", "is_owned", "applied_version")
 _NAMED: dict[str, Any] = {
     "script": Script.objects,
+    "bundle": Bundle.objects,
     "secret": Secret.objects,
     "calendar": Calendar.objects,
     "task": Task.objects.existing(),
@@ -87,16 +90,20 @@ def _carry_out(
     project.lock()
     work = _Work(project, asked, want, by, now)
     of_scripts = ScriptChanges(project, asked, want, by=by, now=now)
+    of_bundles = BundleChanges(project, asked, want, by, now)
     with sparing_leases(), allowances.changing_tasks(project):
         of_scripts.save(work.problems)
+        of_bundles.save(work.problems)
         work.define(drafts)
         if asked.prune:
             left_over = pruning.prune(project, want, deletions, by=by, now=now)
         else:
             left_over = pruning.keep(project, want)
+        left_over += of_bundles.settle_left_over()
         drift.refresh(project, Q())
-        changes = of_scripts.changes + work.changes + left_over
-        outcome = Outcome(dry_run=asked.dry_run, changes=changes, missing=of_scripts.missing)
+        changes = of_scripts.changes + of_bundles.changes + work.changes + left_over
+        missing = of_scripts.missing + of_bundles.missing
+        outcome = Outcome(dry_run=asked.dry_run, changes=changes, missing=missing)
         if not asked.dry_run:
             outcome.number = applies.record(project, asked, want, changes, by=by, now=now)
     transaction.set_rollback(asked.dry_run)

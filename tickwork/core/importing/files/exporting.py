@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from tickwork.common.errors import NotFound
 from tickwork.common.suggestions import did_you_mean
 from tickwork.core.db.database import transactional
-from tickwork.core.definitions import calendars, needs, scripts
+from tickwork.core.definitions import bundles, calendars, needs, scripts
 from tickwork.core.models import Calendar, Needed, Project, Task
 from tickwork.spec.definition_file import task_fields
 
@@ -20,10 +20,18 @@ class ExportedScript(BaseModel):
     sha256: str
 
 
+class ExportedBundle(BaseModel):
+    name: str
+    version: int
+    size: int
+    digest: str
+
+
 class Export(BaseModel):
     tasks: list[dict[str, Any]]
     calendars: list[dict[str, Any]]
     scripts: list[ExportedScript]
+    bundles: list[ExportedBundle]
     secrets: list[str] = Field(description="The names of those that the tasks need.")
 
 
@@ -59,6 +67,13 @@ def _snapshot(project: Project, names: Collection[str]) -> tuple[list[Task], Exp
             )
             for each in scripts.listed(project).order_by("script__name")
             if not names or each.script.name in needed[Needed.SCRIPT]
+        ],
+        bundles=[
+            ExportedBundle(
+                name=each.bundle.name, version=each.number, size=each.size, digest=each.digest
+            )
+            for each in bundles.listed(project).order_by("bundle__name")
+            if not names or each.bundle.name in needed[Needed.BUNDLE]
         ],
         secrets=sorted(needed[Needed.SECRET]),
     )

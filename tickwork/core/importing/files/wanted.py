@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from tickwork.common.errors import Invalid
 from tickwork.spec.calendar_spec import CalendarSpec
-from tickwork.spec.definition_file import MAX_ITEMS, Application, StoredScript
+from tickwork.spec.definition_file import MAX_ITEMS, Application, StoredBundle, StoredScript
 from tickwork.spec.steps import find_cycle, show_path
 from tickwork.spec.task import TaskSpec, read_task
 from tickwork.spec.values import validate
@@ -42,6 +42,7 @@ class Wanted:
     sources: set[str]
     sources_without_tasks: set[str]  # None of their files has so much as `tasks: []`.
     scripts: dict[str, Item[StoredScript]]
+    bundles: dict[str, Item[StoredBundle]]
     calendars: dict[str, Item[CalendarSpec]]
     tasks: dict[str, TaskItem]  # A workflow comes after the tasks that it runs.
     restore: Restore | None = None
@@ -73,6 +74,7 @@ class Problems:
 def read(asked: Application) -> Wanted:
     problems = Problems()
     scripts = _section(asked, "scripts", StoredScript.model_validate, problems)
+    bundles = _section(asked, "bundles", StoredBundle.model_validate, problems)
     calendars = _section(asked, "calendars", lambda data: validate(CalendarSpec, data), problems)
     tasks = _section(asked, "tasks", read_task, problems)
     problems.refuse()
@@ -80,7 +82,7 @@ def read(asked: Application) -> Wanted:
     if asked.prune:
         _require_prunable(asked)
     with_tasks = {file.source for file in asked.files if "tasks" in file.model_fields_set}
-    return Wanted(sources, sources - with_tasks, scripts, calendars, _callees_first(tasks))
+    return Wanted(sources, sources - with_tasks, scripts, bundles, calendars, _callees_first(tasks))
 
 
 def _require_prunable(asked: Application) -> None:
@@ -103,7 +105,7 @@ def _section(
             with problems.at(place := f"files.{number}.{section}.{index}"):
                 item, name = Item(place, file.source, check(data)), dict(data)["name"]
                 first = items.setdefault(name, item)
-                # Two files may well bring the same script or calendar.
+                # Two files may well bring the same script, bundle or calendar.
                 if first is not item and (section == "tasks" or first.value != item.value):
                     raise Invalid({"name": f"Two {section} are named {name!r}."})
     return items

@@ -42,8 +42,12 @@ class Retention(BaseModel):
     log_bytes: Bytes | None = Field(10 * GIB, description="The output of finished runs.")
     audit_age: Age | None = 400 * DAY
     audit_count: Count | None = 10_000_000
-    script_age: Age | None = Field(90 * DAY, description="Counted from a version's replacement.")
-    script_bytes: Bytes | None = Field(GIB, description="Replaced versions that no run has used.")
+    script_age: Age | None = Field(
+        90 * DAY, description="Of scripts and bundles. Counted from a version's replacement."
+    )
+    script_bytes: Bytes | None = Field(
+        GIB, description="Replaced versions that no run has used. Bundles may keep as much again."
+    )
     apply_age: Age | None = Field(90 * DAY, description="Counted from an apply's replacement.")
     apply_count: Count | None = 1000
     latest_runs: Annotated[Whole, Field(ge=1, le=1000)] = Field(

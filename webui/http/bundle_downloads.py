@@ -1,0 +1,37 @@
+"""A bundle's files, as both the API and the console give them out."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from django.http import StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+from tickwork.bundles import archives, differences
+from tickwork.common.errors import NotFound
+from tickwork.core.definitions import bundles
+from tickwork.core.models import BundleVersion
+from webui.http.streams import streamed
+
+
+def archive(version: BundleVersion) -> StreamingHttpResponse:
+    name, files = version.bundle.name, bundles.files_of(version)
+    parts = archives.write(name, files.entries, files.read, int(version.created_at.timestamp()))
+    return _attachment(parts, f"{name}.tar.gz", version)
+
+
+def file(version: BundleVersion, path: str) -> StreamingHttpResponse:
+    files = bundles.files_of(version)
+    if not (entry := files.find(path)).sha256:
+        raise NotFound(f"{path!r} is {differences.describe(entry)}, and has no content.")
+    name = "".join(each for each in path.rpartition("/")[2] if each.isprintable())
+    response = _attachment(files.read(entry), name, version)
+    response["Content-Length"] = entry.size
+    return response
+
+
+def _attachment(parts: Iterator[bytes], name: str, version: BundleVersion) -> StreamingHttpResponse:
+    first = next(parts, b"")  # While an outage can still be answered with 503.
+    response = streamed(chain([first], parts), "application/octet-stream")
+    response["Content-Disposition"] = str(content_disposition_header(True, name))
+    response["ETag"] = f'"{version.number}"'
+    return response
