@@ -51,6 +51,8 @@ def _assignment(
         trust.require(attempt, project)
     project_user = project.os_user or None
     limits = Quota.of(project).charge(attempt.demand.amount)
+    if spec.bundle_name:
+        raise Unstartable("this node cannot unpack a bundle")
     script = _script(attempt)
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)

@@ -12,6 +12,7 @@ from pathlib import Path
 from django.contrib.auth.models import User
 from django.test import override_settings
 
+from tests.support.bundles import put_bundle
 from tests.support.databases import installation
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as, make_project
@@ -120,6 +121,7 @@ def full_shop():
     secrets.save(shop, "KEY", {"value": SECRET}, by="ana", now=now)
     for text in (b"#!/bin/sh\necho 1", b"#!/bin/sh\necho \xc3\xa9"):
         scripts.upload(shop, "bill.sh", io.BytesIO(text), by="ana", now=now)
+    put_bundle(shop, "billing", {"lib/tax.py": "RATE = 19"})
     api.put(f"{P}/calendars/off", {"dates": ["2031-01-01"]}, status=201)
     api.put(f"{P}/variables/STAGE", {"value": "pröd"}, status=201)
     closed = {"source": "jobs", "calendars": [{"name": "closed"}]}
@@ -128,7 +130,7 @@ def full_shop():
     api.post(f"{P}/silences", {"tag": "other", "duration": "1h", "reason": "x"}, status=201)
     fields = {"script": "bill.sh", "locks": ["ledger"], "tags": ["money"], "concurrency": 1}
     define("bill", project="shop", **fields)
-    bill = define("bill", project="shop", every=3600, **fields)
+    bill = define("bill", project="shop", every=3600, bundle="billing", **fields)
 
     request_run(bill)
     (attempt,) = crew.claim()
