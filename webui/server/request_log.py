@@ -12,7 +12,7 @@ from typing import Any
 from django.urls import Resolver404, resolve
 
 from tickwork import wire
-from tickwork.core.db.activity import logger
+from tickwork.common.activity import logger
 from webui.http.handlers import Application, Receive, Scope, Send
 
 _RUN_IN_PATH = re.compile(r"/runs/([0-9]{1,19})(?:[/?]|$)")

@@ -7,11 +7,12 @@ from datetime import datetime, timedelta
 from django.conf import settings
 from django.db.models import QuerySet
 
+from tickwork.common.mismatch_log import MismatchLog
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Role, Service
 from tickwork.core.sql import compatibility
 
-_mismatch_log = compatibility.MismatchLog("This node may not work as it should")
+_mismatch_log = MismatchLog("This node may not work as it should")
 
 
 def default_name() -> str:

@@ -4,8 +4,7 @@ import logging
 
 from django.db import transaction
 
-from tickwork.common.activity import logger as logger
-from tickwork.common.activity import note
+from tickwork.common.activity import logger, note
 
 
 def note_once_committed(message: str, **fields: object) -> None:

@@ -10,13 +10,13 @@ from tickwork.core.claiming import claims
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
-from tickwork.core.db.database import retrying
+from tickwork.core.db.database import retrying, transactional
 from tickwork.core.definitions import scripts
 from tickwork.core.gateway import assignments, files, journals, nodes, readings, results, starts
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.joining import Joining
 from tickwork.core.gateway.wakeup_listener import WakeupListener
-from tickwork.core.models import NodeKind
+from tickwork.core.models import Node, NodeKind
 from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import nodes as node_sql
@@ -39,6 +39,13 @@ LOCK_WAITS_INTERVAL = 5.0  # Seconds between two writes of that metric.
 
 # Of a node that has never joined. No attempt has its id.
 _NEWCOMER = Profile(node_id=0, slots=0, groups=[], allowed_users=[], is_unprotected=True)
+
+
+@transactional
+def _confirmed_profile(name: str) -> Profile:
+    """A stale replica may lack the node, and must not disown its attempts. It refuses a lock."""
+    list(Node.objects.select_for_update().filter(name=name).values_list("pk"))
+    return node_sql.profile_of_node(name) or _NEWCOMER
 
 
 class NodeGateway(Gateway):
@@ -110,8 +117,8 @@ class NodeGateway(Gateway):
     def _profile(self, *, is_stale: bool = False) -> Profile:
         profile = self._cached_profile
         if is_stale or profile is _NEWCOMER:
-            profile = retrying(node_sql.profile_of_node)(self._name) or _NEWCOMER
-            self._cached_profile = profile
+            found = retrying(node_sql.profile_of_node)(self._name)
+            self._cached_profile = profile = found or _confirmed_profile(self._name)
         return profile
 
     def _session_id(self, session: str) -> SessionId:

@@ -4,7 +4,6 @@ import pkgutil
 
 from django.db.models import Q
 
-from tickwork.common.mismatch_log import MismatchLog as MismatchLog
 from tickwork.core import migrations
 from tickwork.core.db.database import retrying
 from tickwork.core.models import Schema
