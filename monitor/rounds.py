@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 
-from monitor import alerting, expiry
+from monitor import alerting, expiry, planning
 from monitor.watchdog import Watchdog
 from tickwork.core.cluster import services
 from tickwork.core.cluster.redis_link import shared_link
@@ -58,6 +58,7 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
         Loop(
             "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
         ),
+        Loop("Planning", planning.StandbyPlanner(database_now).step, planning.INTERVAL),
         Loop("Looking for late work", repair_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),

@@ -10,10 +10,10 @@ from tickwork.core.cluster import wakeups
 from tickwork.core.cluster.notifications import Notification, poll_interval
 from tickwork.core.db.loops import Backoff
 from tickwork.core.maintenance import startup
+from tickwork.core.planning.planner import Planner
 from tickwork.core.sql import definition_cache
 from trigger.direct.gateway import DirectGateway
 from trigger.direct.notification_listener import NotificationListener
-from trigger.direct.planner import Planner
 from trigger.direct.redis_heartbeat import RedisHeartbeat
 from trigger.node.alarm import Alarm
 from trigger.node.link import Link, News, Standing

@@ -11,8 +11,8 @@ from tests.support.waiting import wait_until
 from tickwork.core.cluster import redis_link, wakeups
 from tickwork.core.cluster.wakeups import Wakeup
 from tickwork.core.gateway.wakeup_listener import MAX_REFUSALS, WakeupListener, pass_on
-from trigger.direct import planning_lock
-from trigger.direct.planning_lock import PlanningLock
+from tickwork.core.planning import planning_lock
+from tickwork.core.planning.planning_lock import PlanningLock
 
 ADDRESS = wakeups.address("group:default", "")
 

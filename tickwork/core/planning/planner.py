@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from tickwork.core import queue
 from tickwork.core.planning import planning
-from trigger.direct.planning_lock import PlanningLock
+from tickwork.core.planning.planning_lock import PlanningLock
 
 # How long to leave due tasks to the trigger that has locked them.
 LOCKED_RETRY_DELAY = timedelta(milliseconds=50)
