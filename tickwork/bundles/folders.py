@@ -19,7 +19,7 @@ Found = tuple[str, Path, os.stat_result]
 
 def repository_of(path: Path) -> Path | None:
     """The top of the git checkout that a resolved path is in."""
-    return next((each for each in (path, *path.parents) if (each / ".git").exists()), None)
+    return next((each for each in (path, *path.parents) if os.path.lexists(each / ".git")), None)
 
 
 def read(

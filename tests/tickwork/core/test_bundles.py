@@ -90,7 +90,7 @@ def test_a_node_that_cannot_confine_runs_only_a_superusers_bundle(project):
     [attempt] = node.claim()
     BundleVersion.objects.update(by_superuser=False)
     with pytest.raises(Unstartable, match="uploaded its bundle"):
-        trust.require(attempt)
+        trust.require(attempt, project)
 
 
 def test_a_change_stores_only_the_packs_around_it(project, monkeypatch):

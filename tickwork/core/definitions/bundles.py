@@ -35,7 +35,7 @@ def versions_of(bundle: Bundle) -> QuerySet[BundleVersion]:
 
 
 def tree_of(version: BundleVersion) -> Tree:
-    if not (tree := Tree.objects.filter(pk=version.tree_id or 0).first()):
+    if not (tree := Tree.objects.filter(versions=version).first()):
         raise NotFound(f"Version {version.number} of {version.bundle.name} has been deleted.")
     return tree
 

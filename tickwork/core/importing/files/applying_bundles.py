@@ -8,7 +8,7 @@ from tickwork.core.audit import audit
 from tickwork.core.definitions import bundle_deletion, bundles, trees
 from tickwork.core.importing.files.pruning import NOT_OWNED, NOT_PRUNED
 from tickwork.core.importing.files.wanted import Item, Problems, Wanted
-from tickwork.core.models import Bundle, BundleVersion, Project, Tree
+from tickwork.core.models import Blob, Bundle, BundleVersion, Project, Tree
 from tickwork.spec.definition_file import Application, Change, StoredBundle
 
 
@@ -72,9 +72,10 @@ class BundleChanges:
         if not self.asked.dry_run:
             raise Invalid({"digest": "The server has no files with this digest."})
         self.missing.append(digest)
-        stand_in = {"manifest_id": 0, "files": 0, "size": 0}  # Until the rollback.
+        project, now = self.project, self.now
+        stand_in = Blob.objects.create(project=project, created_at=now)  # Until the rollback.
         return Tree.objects.create(
-            project=self.project, digest=digest, renewed_at=self.now, **stand_in
+            project=project, digest=digest, manifest=stand_in, files=0, size=0, renewed_at=now
         )
 
     def settle_left_over(self) -> list[Change]:

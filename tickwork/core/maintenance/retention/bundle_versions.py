@@ -49,21 +49,21 @@ def _expired(project: Project, now: datetime) -> list[int]:
     oldest_kept, expired = cutoff(terms.script_age, now), []
     own_packs: dict[int, int] = {}  # Their sizes. Versions share most packs, which count once.
     applied, most = applies.kept_versions(project, "bundle"), terms.script_bytes
-    rows = unused.values_list("pk", "bundle__name", "number", "replaced_at", "tree")
-    for pk, name, number, replaced_at, tree_id in rows:
+    rows = unused.values_list("pk", "bundle__name", "number", "replaced_at")
+    for pk, name, number, replaced_at in rows:
         if (name, number) in applied:
             continue
         is_too_old = oldest_kept and replaced_at <= oldest_kept
         if not is_too_old and most is not None and sum(own_packs.values()) <= most:
-            own_packs.update(_packs_that_no_latest_has(tree_id))
+            own_packs.update(_packs_that_no_latest_has(pk))
         if is_too_old or (most is not None and sum(own_packs.values()) > most):
             expired.append(pk)
     return expired
 
 
-def _packs_that_no_latest_has(tree_id: int | None) -> list[tuple[int, int]]:
+def _packs_that_no_latest_has(version_id: int) -> list[tuple[int, int]]:
     latest = BundleVersion.objects.current().filter(tree__packs__blob=OuterRef("blob"))
-    packs = TreePack.objects.filter(~Exists(latest), tree=tree_id or 0)
+    packs = TreePack.objects.filter(~Exists(latest), tree__versions=version_id)
     return list(packs.values_list("blob", "blob__size"))
 
 
