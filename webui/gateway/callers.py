@@ -14,8 +14,8 @@ from django.conf import settings
 
 from tickwork.common.digests import digest
 from tickwork.common.errors import TooFast
+from tickwork.core.gateway import remote
 from tickwork.core.gateway.agents import credentials
-from tickwork.core.gateway.remote import AgentGateway
 from tickwork.core.sql.agents import Identity
 from tickwork.protocol import AccessEnded
 from webui.gateway.batches import Batches
@@ -65,7 +65,7 @@ class Caller:
     def __init__(self, credential: str, identity: Identity) -> None:
         self.credential, self.digest = credential, digest(credential)
         self.node_id = identity.node_id
-        self.gateway = AgentGateway(identity, settings.TICKWORK_AGENT_TIMING)
+        self.gateway = remote.AgentGateway(identity, settings.TICKWORK_AGENT_TIMING)
         self.seen_at = time.monotonic()
         self._accounts: dict[Allowance, Account] = {}
 
@@ -114,6 +114,9 @@ class Callers:
 def identify(given: Sequence[str]) -> list[Identity | AccessEnded]:
     found = credentials.authenticate_all(given)
     refused = [each for each in dict.fromkeys(given) if each not in found]
+    if refused:
+        found |= remote.confirmed_identities(refused)
+        refused = [each for each in refused if each not in found]
     why = {each: str(credentials.refusal(each)) for each in refused[:_MOST_EXPLAINED]}
     vague = "This agent was revoked, or this installation does not know it."
     return [found.get(each) or AccessEnded(why.get(each, vague)) for each in given]

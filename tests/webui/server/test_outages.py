@@ -9,13 +9,17 @@ from websockets.exceptions import InvalidStatus
 
 from tests.support.domain import define
 from tests.support.proxy import Proxy
+from tests.support.remote import PaperAgent
 from tests.support.servers import HOST
 from tests.support.waiting import wait_until
 from tests.webui.api.support import fields_at_fault
 from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
+from tickwork.common.errors import Outage
 from tickwork.core.cluster import services
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Hold, Role, Run
+from trigger.remote.gateway import RemoteGateway
+from trigger.remote.server import Server
 from webui.http.threads import MOST_AT_ONCE
 
 pytestmark = pytest.mark.mysql
@@ -74,8 +78,12 @@ def test_a_lost_database_gives_503_until_it_is_back(web, proxy, fault):
 
 def test_a_read_only_database_refuses_writes_with_503_and_still_answers_reads(web, database_server):
     define()
+    agent, stranger = PaperAgent(web.url), RemoteGateway(Server(web.url), "not-replicated-yet")
     database_server.execute("SET GLOBAL read_only = 1")
     try:
+        for call in (agent.beat, stranger.now):
+            with pytest.raises(Outage, match="read-only"):
+                call()
         assert_unavailable(web.http.post(f"{P}/tasks/job/runs"), "application/problem+json")
         assert_unavailable(web.http.post("/tasks/job/run"), "text/html")
         assert web.http.get(f"{P}/tasks/job").status_code == 200

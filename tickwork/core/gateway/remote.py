@@ -1,16 +1,18 @@
 """The gateway as agents get it: it takes less on trust, and writes many heartbeats at once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from settings.environment import Timing
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import id_list, retrying, transactional
+from tickwork.core.gateway.agents import credentials
 from tickwork.core.gateway.log_room import LogRoom
 from tickwork.core.gateway.service import NodeGateway
 from tickwork.core.models import JournalCursor, Node, NodeKind, NodeState
 from tickwork.core.sql import bulk, compatibility
 from tickwork.core.sql.agents import Identity
+from tickwork.core.sql.statements import is_mysql, send
 from tickwork.protocol import Beat, LogBatch
 from tickwork.wire import AgentGrant
 
@@ -37,10 +39,16 @@ class AgentGateway(NodeGateway):
 def _forget_other_journals(node_id: int, journal: str) -> None:
     """Or an agent could add rows without end. One that comes back is only shipped again."""
     own = JournalCursor.objects.filter(pk__startswith=JournalCursor.key(node_id, ""))
-    if others := list(
-        own.exclude(pk=JournalCursor.key(node_id, journal)).values_list("pk", flat=True)
-    ):
-        JournalCursor.objects.filter(pk__in=others).delete()
+    for cursor in own.exclude(pk=JournalCursor.key(node_id, journal)):
+        cursor.delete()
+
+
+@retrying
+def confirmed_identities(given: Collection[str]) -> dict[str, Identity]:
+    """Safe to refuse an agent by. A stale replica may not know it, and refuses a lock."""
+    if is_mysql():  # SQLite has no replica, and a stranger must not take its one lock.
+        send("SELECT id FROM tickwork_agent WHERE id = 0 FOR UPDATE")
+    return credentials.authenticate_all(given)
 
 
 @transactional
