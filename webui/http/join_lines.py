@@ -1,6 +1,8 @@
 """What to type on a machine so that it joins, for the API and the console alike."""
 
 import shlex
+from collections.abc import Iterable
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -17,11 +19,13 @@ class JoinLines(NamedTuple):
     advice: str  # What stands in their way on another machine; empty if nothing does.
 
 
-def of(request: HttpRequest, token: JoinToken, secret: str) -> JoinLines:
+def of(request: HttpRequest, token: JoinToken, secret: str, users: Iterable[str] = ()) -> JoinLines:
     url = _address(request)
     start = ["python3", "agent.pyz", "--url", url, "--join-token", secret]
     if token.node_name:
         start += ["--name", token.node_name]
+    for user in users:
+        start += ["--allow-user", user]
     advice = ""
     if _is_loopback(url):
         port = urlsplit(url).port or (443 if url.startswith("https:") else 80)
@@ -47,4 +51,7 @@ def _address(request: HttpRequest) -> str:
 
 def _is_loopback(url: str) -> bool:
     host = urlsplit(url).hostname or ""
-    return host in ("localhost", "::1") or (host.startswith("127.") and host[-1].isdigit())
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -9,7 +9,7 @@ from tickwork.common.errors import Invalid
 from tickwork.core.gateway.agents import join_tokens
 from tickwork.core.models import JoinToken, Node, Project
 from tickwork.core.projects.grants import Grants
-from tickwork.spec.values import validate
+from tickwork.spec.values import UserName, validate
 from webui.http import join_lines
 from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes
@@ -25,7 +25,19 @@ CONTROLS = (
         "Optional. The machine replaces a node that has this name.",
         example="Its host name",
     ),
+    Control(
+        "users",
+        "Users",
+        "Optional. Whose crontabs you can import, and whom tasks may run as. Root must then run "
+        "the line.",
+        example="deploy, www-data",
+        wide=True,
+    ),
 )
+
+
+class _Machine(join_tokens.JoinTokenRequest):
+    users: list[UserName]
 
 
 @form_page
@@ -47,14 +59,16 @@ def _create(request: PageRequest, texts: dict[str, str]) -> dict[str, Any]:
     if not (groups := texts["groups"].replace(",", " ").split()):
         raise Invalid({"groups": f"Name a group, such as {USUAL_GROUP}."})
     fields = {"groups": groups, "name": texts.get("name", "").strip() or None}
-    wish = validate(join_tokens.JoinTokenRequest, fields)
+    users = texts.get("users", "").replace(",", " ").split()
+    wish = validate(_Machine, fields | {"users": users})
     token, secret = join_tokens.create(wish, by=request.by, now=request.now)
-    lines = join_lines.of(request, token, secret)
+    lines = join_lines.of(request, token, secret, wish.users)
     projects = map(Grants.of, Project.objects.visible().order_by("name"))
     return {
         "token": token,
         "secret": " && ".join(lines.commands),
         "advice": lines.advice,
+        "label": f"Run this on the machine{', as root' if users else ''}",
         "granted": [each.name for each in projects if any(map(each.has_group, token.groups))],
         "replaced": Node.objects.listed().filter(name=token.node_name).first(),
     }
