@@ -66,6 +66,7 @@ class PaperNode:
             confinement="",
             host="paper",
             pid=1,
+            version="paper",
             session=secrets.token_hex(8),
             site=secrets.token_hex(8),
             sent_at=now.timestamp(),

@@ -13,7 +13,7 @@ from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.audit import audit
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import transactional
-from tickwork.core.models import Project
+from tickwork.core.models import Node, NodeState, Project
 from tickwork.spec.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024
@@ -88,17 +88,26 @@ def _store(project: Project, new: Variable, may_replace: bool) -> tuple[Variable
     lock(project)
     old = find(project, new.name) if new.name in project.variables else None
     if old and not may_replace:
-        raise Conflict(f"There is a variable named {new.name} already.")
+        raise Invalid({"name": f"There is a variable named {new.name} already."})
     action = "variable.update" if old else "variable.create"
     if old and old.value == new.value:
         if old.by_superuser or not new.by_superuser:
             return old, False
         action = "variable.approve"
+    _require_upgraded_nodes()
     _require_room(project.variable_values | {new.name: new.value})
     _write(project, project.variables | {new.name: new.model_dump(mode="json", exclude={"name"})})
     # Without its value, as with `env`: people do put passwords there.
     audit.record(action, new.name, project=project, by=new.updated_by, now=new.updated_at)
     return new, old is None
+
+
+def _require_upgraded_nodes() -> None:
+    if old := Node.objects.filter(state=NodeState.ALIVE, version="").first():
+        raise Conflict(
+            f"The node {old.name} is of release 1.0.0, and would run tasks without their "
+            "variables. Upgrade it first."
+        )
 
 
 def _require_room(values: Mapping[str, str]) -> None:

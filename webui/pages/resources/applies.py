@@ -84,14 +84,16 @@ def _preview(request: PageRequest, apply: Apply, adopt: bool) -> dict[str, Any]:
         key=lambda each: (each.action != "delete", each.action == "keep"),
     )
     shown = changes[:MOST_CHANGES]
-    files = apply.items.filter(kind__in=("script", "bundle"), name__in=[c.name for c in shown])
-    links = {(item.kind, item.name): _link(item) for item in files}
+    files = apply.items.filter(kind="bundle", name__in=[each.name for each in shown])
+    links = {item.name: _link(item) for item in files}
     rows = [
         {
             "change": each,
             "word": _PLANNED[each.action],
             "tone": _TONES.get(each.action),
-            "link": links.get((each.kind, each.name)),
+            "link": f"{links[each.name]}?from={each.before['version']}"
+            if each.kind == "bundle" and each.before
+            else "",
             "diff": _diff(each) if index < MOST_DIFFS else None,
         }
         for index, each in enumerate(shown)

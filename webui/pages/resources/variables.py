@@ -77,6 +77,6 @@ def _save(request: PageRequest, name: str, editing: Edit | None = None) -> dict[
     except Invalid as refusal:
         return refusal.problems
     except Conflict as refusal:
-        return {"name": f"{refusal} To give it a new value, press Edit in the list."}
+        return {"value": str(refusal)}
     messages.success(request, f"Set the variable {name}.")
     return {}

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import api_as, console_as, make_project
-from tickwork.common.errors import Invalid, Unstartable
+from tickwork.common.errors import Conflict, Invalid, Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import variables
 from tickwork.core.models import AuditEntry, Node, Project
@@ -59,6 +59,13 @@ def test_their_number_and_their_size_together_are_bounded(project, monkeypatch):
     with pytest.raises(Invalid, match="at most 3 variables"):
         put(project, "D")
     put(project, "C")
+
+
+def test_none_is_set_while_a_node_would_ignore_it(project):
+    PaperNode()
+    Node.objects.update(version="")
+    with pytest.raises(Conflict, match=r"node-1 is of release 1\.0\.0"):
+        put(project, "STAGE")
 
 
 def test_a_save_keeps_what_another_request_has_set_meanwhile(project):

@@ -8,17 +8,19 @@ from typing import Any
 from django.db.models import OuterRef, Subquery
 from pydantic import BaseModel, ConfigDict, Field
 
+from tickwork.bundles import differences
 from tickwork.common.errors import Conflict, Invalid, OverQuota
-from tickwork.core.definitions import versions
+from tickwork.core.definitions import trees, versions
 from tickwork.core.importing.files import applies, applying
 from tickwork.core.importing.files.wanted import Restore
-from tickwork.core.models import AppliedItem, Apply, Definition, Project, Task
+from tickwork.core.models import AppliedItem, Apply, Definition, Project, Task, Tree
 from tickwork.spec.definition_file import Application, Change, Outcome
 from tickwork.spec.stored import load_spec
 
 ALREADY_DUE = "Its one due time has passed, so it is not brought back."
 _DEFINING = ("create", "update", "unchanged")
 _PROBLEMS_SHOWN = 5
+_FILES_SHOWN = 200
 
 Files = list[dict[str, Any]]
 
@@ -64,6 +66,9 @@ def restore(project: Project, number: int, options: Options, *, by: str, now: da
         if {item.given.get("sha256"), item.given.get("digest")} & set(outcome.missing):
             why = _content_gone(item.kind, item.name)
             raise Conflict(f"Apply {number} cannot be restored. {why}")
+    for change in outcome.changes if options.dry_run else []:
+        if change.kind == "bundle" and change.before and change.after:
+            _list_files(project, change, change.before["digest"], change.after["digest"])
     outcome.changes = [c for c in outcome.changes if c.kind != "task" or c.name not in passed]
     outcome.changes += [
         Change(kind="task", name=name, action="keep", note=ALREADY_DUE) for name in sorted(passed)
@@ -105,6 +110,17 @@ def _added_since(apply: Apply) -> set[tuple[str, str]]:
     # Also by their age, as the apply that created one may have expired.
     tasks = Task.objects.filter(project=apply.project_id, created_at__gt=apply.created_at)
     return {*created, *(("task", name) for name in tasks.values_list("name", flat=True))}
+
+
+def _list_files(project: Project, change: Change, *digests: str) -> None:
+    """Add which files of a bundle would change, as `apply` does from those on its machine."""
+    stored = {t.digest: t for t in Tree.objects.filter(project=project, digest__in=digests)}
+    if stored.keys() != set(digests):  # One has just been deleted.
+        return
+    found = differences.between(*(trees.Reader(stored[digest]).entries for digest in digests))
+    change.note = differences.summary(found)
+    files = [{"path": e.path, "action": e.action, "note": e.note, "diff": None} for e in found]
+    change.after = (change.after or {}) | {"files": files[:_FILES_SHOWN]}
 
 
 def _in_words(refusal: Invalid, files: Files) -> Iterator[str]:

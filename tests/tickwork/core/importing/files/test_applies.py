@@ -6,15 +6,23 @@ from datetime import timedelta
 
 import pytest
 
+from tests.support.bundles import content_of, zip_of
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import api_as, console_as, make_project
 from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import script_deletion, scripts, tasks
+from tickwork.core.definitions import (
+    bundle_deletion,
+    bundles,
+    script_deletion,
+    scripts,
+    tasks,
+    trees,
+)
 from tickwork.core.importing.files import applies, applying, restoring
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention import applies as retention
-from tickwork.core.maintenance.retention import script_versions
+from tickwork.core.maintenance.retention import bundle_versions, script_versions
 from tickwork.core.models import Apply, Calendar, Run, ScriptVersion, Task
 from tickwork.core.reports import commits
 from tickwork.core.reports.executions import Execution
@@ -209,6 +217,30 @@ def test_retention_keeps_each_tasks_latest_apply_and_the_scripts_of_those_that_i
     assert kept_after(190) == ([1, 4], [3])
     with pytest.raises(NotFound, match="Apply 2 has expired"):
         restore(project, 2)
+
+
+def test_bundles_come_back_after_a_prune_and_after_their_own_retention(project):
+    def apply_bundles(**code):
+        now, file = database_now(), {"source": "repo", "tasks": [], "bundles": []}
+        for name, text in code.items():
+            tree = trees.store_archive(project, io.BytesIO(zip_of({"main.py": text})), now)
+            file["bundles"].append({"name": name, "digest": tree.digest})
+            file["tasks"].append({"name": name, "command": "true", "bundle": name})
+        applying.apply(project, Application(files=[file], prune=True), by="ada", now=now)
+
+    apply_bundles(etl="one", old="old")
+    apply_bundles(etl="two", new="new")
+    bundle_versions.expire(project, database_now() + timedelta(days=365))
+
+    console = console_as(project, "editor")
+    assert "/bundles/etl/versions/1?from=2" in console.get("/applies/1/restore").text
+    assert restore(project, 1, dry_run=True).changes[0].after["files"][0]["path"] == "main.py"
+    restore(project, 1)
+
+    found = {each.bundle.name: content_of(each)["main.py"] for each in bundles.listed(project)}
+    assert (found, names()) == ({"etl": b"one", "old": b"old"}, ["etl", "old"])
+    bundle_deletion.delete(project, "etl", 2, by="ada", now=database_now())
+    assert "bundle etl has been deleted" in console.get("/applies/2/restore").text
 
 
 def test_the_console_previews_a_restore_and_refuses_a_stale_one(project):
