@@ -11,6 +11,7 @@ from tickwork.core.db.database import retrying
 from tickwork.core.db.loops import Loop
 from tickwork.core.maintenance.retention import (
     applies,
+    artifacts,
     bundle_versions,
     leftovers,
     script_versions,
@@ -57,6 +58,7 @@ def tidy() -> Iterator[None]:
         script_versions.expire(project, database_now())
         yield
         yield from bundle_versions.expire(project, database_now())
+        yield from artifacts.expire(project, database_now())
         if project.name == DEFAULT:
             yield from leftovers.expire(Retention.of(project), database_now())
 

@@ -20,6 +20,9 @@ Enforcement = Literal["cgroup", "watch"]
 Ending = Literal["exited", "signalled", "timeout", "memory", "stopped", "start_error", "lease_lost"]
 Stream = Literal["stdout", "stderr", "system"]
 
+# Of a file that is sent. S3 takes no piece under 5 MiB but an object's last.
+PIECE_BYTES = 8 * 1024 * 1024
+
 MOST_RESULTS = 500  # In one `Sync`.
 LOOK_INTERVAL = 0.25  # Seconds between two registrations of a node that was told to wait.
 
@@ -109,6 +112,7 @@ class Result:
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
     outputs_error: str = ""
+    artifacts_error: str = ""
     chunks: int = 0
     user: str = ""
     folder: str = ""
@@ -160,6 +164,15 @@ class Routine:
 
 
 @dataclass(frozen=True)
+class Input:
+    """An artifact of an earlier run."""
+
+    name: str  # Its path below TICKWORK_INPUTS.
+    size: int
+    checksum: str
+
+
+@dataclass(frozen=True)
 class Assignment:
     """All that a node needs to start an attempt. The runner's `Start` explains most fields."""
 
@@ -188,6 +201,7 @@ class Assignment:
     stop_grace: float = 0.0
     pause_mode: PauseMode = "auto"
     max_log: int = 0
+    inputs: list[Input] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -252,6 +266,17 @@ class LogBatch:
     results: list[Result] = field(default_factory=list)  # Stored unless they are already.
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Where some bytes belong in an artifact. They are `PIECE_BYTES`, or all that is left."""
+
+    token: str
+    name: str
+    size: int  # Of the whole file, as is the checksum.
+    checksum: str
+    offset: int = 0
+
+
 class Gateway(ABC):
     """All that one node may ask. What concerns another node's attempts is ignored or refused.
 
@@ -284,8 +309,15 @@ class Gateway(ABC):
         """How far this journal of the node has been shipped."""
 
     @abstractmethod
-    def get_blob(self, session: str, token: str, checksum: str) -> Iterator[bytes]:
+    def get_blob(self, session: str, token: str, checksum: str, offset: int = 0) -> Iterator[bytes]:
         """Content that this open attempt needs, in parts. Raises `NotFound` for any other."""
+
+    @abstractmethod
+    def put_blob(self, piece: Piece, data: bytes) -> Optional[int]:
+        """Store a piece of an artifact, before the result of its attempt is reported.
+
+        Return the offset of the piece to send next; None once the file is stored.
+        """
 
     @abstractmethod
     def deleted_blobs(self, checksums: list[str]) -> list[str]:

@@ -1,7 +1,8 @@
 """The gateway's calls over HTTP, as an agent and a web node both know them.
 
 A call is `POST /gateway/v1/METHOD`, with its arguments as a JSON object and the agent's credential
-as a bearer token. The answer is what the method returns, or else a `Failure`.
+as a bearer token. The answer is what the method returns, or else a `Failure`. The bytes of a
+piece follow its arguments, after a line end.
 """
 
 import json
@@ -18,6 +19,7 @@ MARK = "Tickwork-Gateway"
 MAX_BODY = 4 * 1024 * 1024
 MOST_REPORTS = 100  # Results, or status updates, in one `Sync`.
 MOST_CHECKSUMS = 1000
+PIECE_DEADLINE = 900.0  # Seconds for one to arrive, even over a slow line.
 LONGEST_WAIT = 25.0  # Proxies commonly allow 30 s or 60 s of silence.
 
 # What a node tells apart. Any other refusal is a plain `TickworkError`.

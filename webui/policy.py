@@ -29,6 +29,8 @@ _ROUTES = {
         GET P/tasks, GET P/tasks/{name}, GET P/tasks/{name}/backfill,
         GET P/tasks/{name}/versions, GET P/tasks/{name}/versions/{number},
         GET P/runs, GET /runs/{id}, GET /runs/{id}/log, GET P/logs,
+        GET /runs/{id}/artifacts, GET /runs/{id}/artifacts/{artifact},
+        GET P/tasks/{name}/artifacts/{artifact},
         GET P/scripts, GET P/scripts/{name},
         GET P/scripts/{name}/versions, GET P/scripts/{name}/versions/{number},
         GET P/bundles, GET P/bundles/{name}, GET P/bundles/{name}/files, GET P/bundles/{name}/file,
@@ -81,6 +83,8 @@ _ROUTES_WITHIN_TASKS = """
     GET P/tasks/{name}, GET P/tasks/{name}/why, GET P/tasks/{name}/backfill,
     GET P/tasks/{name}/versions, GET P/tasks/{name}/versions/{number},
     GET /runs/{id}, GET /runs/{id}/log, GET /runs/{id}/log/chunks,
+    GET /runs/{id}/artifacts, GET /runs/{id}/artifacts/{artifact},
+    GET P/tasks/{name}/artifacts/{artifact},
     POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
     POST P/runs, POST P/runs/batch, POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
     POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
@@ -97,6 +101,7 @@ _PAGES = {
         bundles, bundle, bundle_version, bundle_file, download_bundle,
         runs, run, run_log, export_runs, log_search, test_run,
         settings, usage, export_usage, quotas, alerts, alert,
+        artifact, view_artifact, latest_artifact,
         pulse_socket, log_socket
     """,
     Rank.OPERATOR: """

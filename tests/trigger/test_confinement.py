@@ -109,7 +109,7 @@ def test_a_task_reaches_neither_the_installation_nor_another_projects_run(confin
         for path in {confined.data} {confined.home}/.local {confined.home}/lib; do
             mv $path $path.moved && echo "moves $path"
         done
-        (: <> {folder}/../control) && echo "opens its pipe"
+        (: <> {folder}/../../control) && echo "opens its pipe"
         python3 -c '{connect}' {socket} && echo "orders the runner"
         unshare -Urm sh -c 'umount -l {confined.data}; cat {confined.data}/secret_key'
         """
@@ -137,6 +137,7 @@ def test_a_job_still_has_its_users_files_and_all_that_tickwork_gives_it(confined
         {"echo new > new; rm new" if way == "namespaces" else ""}
         rm "$(mktemp)"; ls >/dev/null
         cd "$OLDPWD"; echo own > own; cat own > /dev/stdout
+        python3 -c 'import os; os.rename("own", os.environ["TICKWORK_ARTIFACTS"] + "/kept")'
         sleep 300 & kill $!
         python3 -c 'from tickwork.sdk import progress; progress(0.5)'
         echo a=1 > "$TICKWORK_OUTPUT"
@@ -146,6 +147,8 @@ def test_a_job_still_has_its_users_files_and_all_that_tickwork_gives_it(confined
     assert confined.log(run) == "mine\ninput\nreport\nown\n"
     ended = confined.read(run)
     assert (ended["outputs"], ended["attempts"][0]["progress"]) == ({"a": "1"}, 0.5)
+    [kept] = confined.ask("b", "GET", f"/runs/{run}/artifacts").json()["items"]
+    assert (kept["name"], kept["size"]) == ("kept", 4)
     missing = confined.end_of(confined.start("b", command="true", workdir=str(confined.home / "x")))
     assert "cannot enter the working folder" in missing["reason"]
 

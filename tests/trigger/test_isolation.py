@@ -58,12 +58,12 @@ def start_alphas_work(cluster, os_user):
 def private_paths(processes):
     """The scheduler's files, and what these processes have. Each is there for root to open."""
     home = Path(os.environ["TICKWORK_HOME"])
-    workspace = Path(processes[-1].cwd()).parents[1]
+    workspace = Path(processes[-1].cwd()).parents[2]
     paths = [home, *home.rglob("*"), workspace]
     paths += [path for path in workspace.iterdir() if path.name != "sdk"]
     paths += [
         path
-        for pattern in ("*/work", "*/work/notes", "*/out", "*/control", "*/job.sh")
+        for pattern in ("*/own/work", "*/own/work/notes", "*/own", "*/control", "*/job.sh")
         for path in workspace.glob(pattern)
     ]
     for process in processes:

@@ -2,6 +2,7 @@
 
 from tickwork.client.alerts import Alert, Channel, Delivery, DeliveryError, SavedChannel, Silence
 from tickwork.client.applies import AppliedItem, Apply, ApplyOutcome, WholeApply
+from tickwork.client.artifacts import Artifact
 from tickwork.client.bundles import Bundle, BundleFile, BundleFiles
 from tickwork.client.client import Client
 from tickwork.client.cluster import Event, Hold, JoinToken, NewJoinToken
@@ -36,6 +37,7 @@ __all__ = [
     "AppliedItem",
     "Apply",
     "ApplyOutcome",
+    "Artifact",
     "Attempt",
     "AuditEntry",
     "Backfill",

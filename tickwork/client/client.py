@@ -10,6 +10,7 @@ from typing import Any
 from tickwork.client import logs
 from tickwork.client.alerts import AlertCalls
 from tickwork.client.applies import ApplyCalls
+from tickwork.client.artifacts import ArtifactCalls
 from tickwork.client.base import Instant, given, listed
 from tickwork.client.bundles import BundleCalls
 from tickwork.client.cluster import ClusterCalls
@@ -36,6 +37,7 @@ TASKS_AN_ACTION = 200  # The most that the server takes at once.
 
 class Client(
     AlertCalls,
+    ArtifactCalls,
     ApplyCalls,
     BundleCalls,
     ClusterCalls,

@@ -20,6 +20,7 @@ from tickwork.protocol import (
     Grant,
     JournalPosition,
     LogBatch,
+    Piece,
     Registration,
     Sync,
     SyncReply,
@@ -115,9 +116,13 @@ class DirectGateway(NodeGateway):
         with wakeups.offered_first_to(self._notifications.keep_and_wake):
             super().append_logs(batch)
 
-    def get_blob(self, session: str, token: str, checksum: str) -> Iterator[bytes]:
+    @_call
+    def put_blob(self, piece: Piece, data: bytes) -> int | None:
+        return super().put_blob(piece, data)
+
+    def get_blob(self, session: str, token: str, checksum: str, offset: int = 0) -> Iterator[bytes]:
         with _naming_outages():
-            yield from super().get_blob(session, token, checksum)
+            yield from super().get_blob(session, token, checksum, offset)
 
     def _database_time(self) -> datetime:
         return datetime.fromtimestamp(self._synced(), UTC)

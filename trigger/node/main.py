@@ -23,6 +23,7 @@ from trigger.node.options import Options
 from trigger.node.session import NodeContext, NodeSession
 from trigger.node.shipper import Shipper
 from trigger.node.starts import start_order
+from trigger.node.transfers import Transfers
 from trigger.node.workload import Workload
 from trigger.runner.client import RunnerClient, RunnerError, RunnerGone
 from trigger.runner.clock import lease_clock
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 HANDOVER_WAIT = 2.0  # For a process of the same name that is just exiting.
 SHUTDOWN_WAIT = 5.0
+UPLOAD_WAIT = 10.0  # Before joining or leaving. A slower upload brings its result late.
 
 
 def run_node(options: Options, link: Link) -> None:
@@ -44,7 +46,10 @@ def run_node(options: Options, link: Link) -> None:
             return
         journal_expiry.loop(link, options).start()
         file_cache.purging(link, options.folder / "scripts").start()
-        context = NodeContext(options, link, SyncedClock(lease_clock), alarm, exit_request)
+        transfers = Transfers(link, options.folder, alarm.ring)
+        context = NodeContext(
+            options, link, SyncedClock(lease_clock), alarm, exit_request, transfers
+        )
         lifetime = _RunnerLifetime(context, client, predecessor=None)
         lifetime.run()
         client.close()
@@ -63,13 +68,17 @@ class _RunnerLifetime:
         options, link, hello = context.options, context.link, client.hello
         cache = FileCache(link, hello.runner_id, options.folder / "scripts", context.alarm.ring)
         is_confined = bool(options.confinement(hello))
-        prepare = functools.partial(start_order, node=options, cache=cache, is_confined=is_confined)
+        transfers = context.transfers
+        transfers.begin_session(hello.runner_id, hello.tokens)
+        prepare = functools.partial(
+            start_order, node=options, cache=cache, transfers=transfers, is_confined=is_confined
+        )
         self.is_final = False
         self._context = context
         self._gateway = link.gateway
         self._client = client
         self._shipper = Shipper(link.gateway, options.folder, context.clock)
-        self._workload: Workload = Workload(link.gateway, client, context.clock, prepare)
+        self._workload: Workload = Workload(link.gateway, client, context.clock, transfers, prepare)
         if predecessor:
             self._workload.inherit(predecessor._workload)
 
@@ -122,6 +131,8 @@ class _RunnerLifetime:
         return welcome
 
     def _store_all(self) -> None:
+        self._context.transfers.await_uploads(UPLOAD_WAIT)
+        self._workload.follow_transfers()
         self._workload.store_reports()
         self._shipper.catch_up()
 

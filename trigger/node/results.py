@@ -7,4 +7,6 @@ from trigger.runner.protocol import Ended
 
 def result_of(ended: Ended, clock: SyncedClock) -> Result:
     instants = {"started_at": clock.at(ended.started_at), "ended_at": clock.at(ended.ended_at)}
-    return Result(**{**vars(ended), **instants})
+    fields = {**vars(ended), **instants}
+    del fields["has_artifacts"]
+    return Result(**fields)

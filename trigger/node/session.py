@@ -18,6 +18,7 @@ from trigger.node.heartbeat import Heartbeat
 from trigger.node.link import Link
 from trigger.node.options import Options
 from trigger.node.shipper import Shipper
+from trigger.node.transfers import Transfers
 from trigger.node.workload import Workload
 from trigger.runner import journal_format
 from trigger.runner.client import RunnerClient, reap_as_init
@@ -41,6 +42,7 @@ class NodeContext:
     clock: SyncedClock
     alarm: Alarm
     exit: ExitRequest
+    transfers: Transfers
 
 
 class NodeSession:
@@ -137,6 +139,7 @@ class NodeSession:
             else:
                 self._was_refused |= isinstance(report, Refused)
                 self._workload.handle_report(report)
+        self._workload.follow_transfers()
         # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
         heartbeat = self._heartbeat
         if self._client.silent_for() < heartbeat.interval:

@@ -72,10 +72,12 @@ class Shipper:
 
     def _batch(self, entries: list[Output | Ended], after: Position) -> LogBatch:
         """The runner reports results directly, but if it has gone they are only in the journal."""
+        # One with artifacts must wait for those, and is also kept beside them.
+        endings = [each for each in entries if isinstance(each, Ended) and not each.has_artifacts]
         return LogBatch(
             after=JournalPosition(self._journal.journal_id, after.file, after.offset),
             chunks=[self._chunk(entry) for entry in entries if isinstance(entry, Output)],
-            results=[result_of(each, self._clock) for each in entries if isinstance(each, Ended)],
+            results=[result_of(each, self._clock) for each in endings],
         )
 
     def _chunk(self, output: Output) -> LogChunk:

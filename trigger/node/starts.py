@@ -11,16 +11,19 @@ from tickwork.protocol import Assignment
 from trigger.node import protected, system_env
 from trigger.node.file_cache import FileCache
 from trigger.node.options import Options
+from trigger.node.transfers import Transfers
 from trigger.runner.protocol import Routine, ScriptFile, Start
 
 
 def start_order(
-    assignment: Assignment, node: Options, cache: FileCache, is_confined: bool
+    assignment: Assignment, node: Options, cache: FileCache, transfers: Transfers, is_confined: bool
 ) -> Start | None:
-    """None while its script is being fetched. May raise `Unstartable`."""
+    """None while its script or its inputs are being fetched. May raise `Unstartable`."""
     if assignment.refusal:
         raise Unstartable(assignment.refusal)
-    script = routine = None
+    script = routine = inputs = None
+    if assignment.inputs and not (inputs := transfers.inputs_of(assignment)):
+        return None
     if assignment.script:
         if not (path := cache.path_of(assignment.token, assignment.script.checksum)):
             return None
@@ -39,6 +42,7 @@ def start_order(
         hides_command=assignment.hides_command,
         script=script,
         routine=routine,
+        inputs=str(inputs) if inputs else None,
         env={**machine_env, **node.env, **assignment.env},
         written_env=assignment.written_env,
         masked=list(filter(is_maskable, [*assignment.masked, node.env.get("TICKWORK_TOKEN", "")])),

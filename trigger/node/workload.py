@@ -21,6 +21,7 @@ from tickwork.protocol import (
     Wanted,
 )
 from trigger.node.results import result_of
+from trigger.node.transfers import Transfers
 from trigger.runner.client import RunnerClient
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Acknowledge, Ended, Kill, Refused, Report, Start, Status, Want
@@ -49,11 +50,13 @@ class Workload:
         gateway: Gateway,
         client: RunnerClient,
         clock: SyncedClock,
+        transfers: Transfers,
         prepare: Callable[[Assignment], Start | None],
     ) -> None:
         self._gateway = gateway
         self._client = client
         self._clock = clock
+        self._transfers = transfers
         self._prepare = prepare
         self._numbers = itertools.count(1)
         self._unstarted: dict[str, Assignment] = {}
@@ -64,8 +67,9 @@ class Workload:
         self._is_stopping = False
 
     def __len__(self) -> int:
-        """How many slots are taken."""
-        return len(self._unstarted) + len(self._executing)
+        """How many slots are taken. A node that is told to stop waits for no upload."""
+        sending = sum(map(self._transfers.is_sending, self._executing)) if self._is_stopping else 0
+        return len(self._unstarted) + len(self._executing) - sending
 
     @property
     def has_results(self) -> bool:
@@ -102,7 +106,10 @@ class Workload:
             activity.note_each("Attempt started", [vars(self._labels[s.token]) for s in starts])
 
     def handle_report(self, report: Report) -> None:
-        if isinstance(report, Ended):
+        if isinstance(report, Ended) and report.has_artifacts:
+            self._transfers.send_artifacts(report)  # It keeps its slot, and comes back from there.
+        elif isinstance(report, Ended):
+            self._transfers.drop_inputs(report.token)
             self._executing.pop(report.token, None)
             self._status_updates.pop(report.token, None)
             self._endings[report.token] = report
@@ -114,6 +121,13 @@ class Workload:
             update = StatusUpdate(report.token, is_paused, report.progress, report.progress_note)
             if update != slot.stored:
                 self._status_updates[report.token] = slot.stored = update
+
+    def follow_transfers(self) -> None:
+        for report in self._transfers.take_reports():
+            if isinstance(report, Ended):
+                self.handle_report(report)
+            else:
+                self._status_updates[report.token] = report
 
     def store_reports(self) -> None:
         while self.has_unstored:
@@ -167,6 +181,7 @@ class Workload:
         lines = []
         for token, ended in endings.items():
             del self._endings[token]
+            self._transfers.drop_artifacts(token)
             label = self._labels.pop(token, None) or adopted.get(token)
             lines.append({**(vars(label) if label else {}), **_result_fields(ended)})
         activity.note_each("Attempt ended", lines)
@@ -190,6 +205,7 @@ class Workload:
             if token in self._endings:
                 continue  # Its result is still worth storing.
             self._unstarted.pop(token, None)
+            self._transfers.drop_inputs(token)
             self._note_last("Attempt dropped, as it is no longer this node's", token)
             if self._executing.pop(token, None):
                 self._client.send(Kill(token=token))

@@ -12,11 +12,13 @@ from typing import Any, TypeVar, cast
 from tickwork import wire
 from tickwork.common.errors import Invalid, Outage
 from tickwork.protocol import (
+    PIECE_BYTES,
     Beat,
     Gateway,
     Grant,
     JournalPosition,
     LogBatch,
+    Piece,
     Registration,
     Sync,
     SyncReply,
@@ -99,9 +101,17 @@ class RemoteGateway(Gateway):
     def journal_position(self, journal: str) -> JournalPosition:
         return self._call(JournalPosition, "journal_position", journal=journal)
 
-    def get_blob(self, session: str, token: str, checksum: str) -> Iterator[bytes]:
-        body = wire.encode({"session": session, "token": token, "checksum": checksum})
+    def get_blob(self, session: str, token: str, checksum: str, offset: int = 0) -> Iterator[bytes]:
+        body = wire.encode(
+            {"session": session, "token": token, "checksum": checksum, "offset": offset}
+        )
         return self.server.stream("get_blob", body, self._credential)
+
+    def put_blob(self, piece: Piece, data: bytes) -> int | None:
+        method = "put_large_blob" if piece.size > PIECE_BYTES else "put_blob"
+        body = wire.encode({"piece": piece}) + b"\n" + data
+        answer = self.server.call(method, body, self._credential, wire.PIECE_DEADLINE)
+        return None if answer == wire.encode(None) else _decode(int, answer)
 
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
         deleted = []

@@ -7,6 +7,7 @@ import os
 import signal
 from functools import partial
 
+from trigger.runner.artifacts import Collection, Spool
 from trigger.runner.attempt_log import AttemptLog
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
@@ -295,7 +296,7 @@ class Attempt:
         self._settle_at(min(_next_poll(self._ending_since, now), kill_at))
 
     def _end(self, ending: Ending, grace: float) -> None:
-        if self._ending is None:
+        if self._ending is None and not self._is_finished:
             self._ending, self._ending_since = ending, lease_clock()
             self._kill_at = self._ending_since + grace
             if self._tree.leader is not None:
@@ -353,6 +354,16 @@ class Attempt:
             self._memory_watch.stop()
         for source, text in self._masker.finish():
             self._log.write(source.stream, text, source.thread)
+        if self._tree.leader is not None and self._run_folder.may_have_artifacts():
+            spool = Spool(self._services.node_folder, self._start.token)
+            take = partial(Collection(spool, self._tree.uid).take, self._run_folder.artifacts)
+            self._services.loop.in_thread(take, partial(self._report_end, ending))
+        else:
+            self._report_end(ending, None)
+
+    def _report_end(self, ending: Ending, artifacts: Collection | None) -> None:
+        if artifacts and artifacts.notice:
+            self._log.announce(self._masker.mask(artifacts.notice, LONGEST_ERROR))
         outputs, outputs_error = self._take_outputs()
         unlogged = self._log.close(outputs_error and f"The outputs are refused: {outputs_error}.")
         code = None if self._exit_status is None else os.waitstatus_to_exitcode(self._exit_status)
@@ -377,6 +388,8 @@ class Attempt:
             folder=self._folder,
             unlogged=unlogged,
         )
+        if artifacts:
+            ended = artifacts.added_to(ended, self._masker.mask(artifacts.error, LONGEST_ERROR))
         self._services.trees.remove(self._tree)
         self._services.on_ended(self._start, ended)
         self._services.loop.defer(self._clear_up)

@@ -160,7 +160,7 @@ def _start_runner(folder: Path, node: str, use_cgroups: bool) -> None:
             env={
                 name: text
                 for name, text in os.environ.items()
-                if name in log_lines.SETTINGS or not name.startswith("TICKWORK_")
+                if name in log_lines.SETTINGS or not name.startswith(("TICKWORK_", "AWS_"))
             },
             cwd="/",
             start_new_session=True,

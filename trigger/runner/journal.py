@@ -101,9 +101,7 @@ class JournalWriter:
 
     def _append(self, entry: dict[str, Any]) -> None:
         """Write the whole entry, or none of it and raise OSError."""
-        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        head = {"time": now, "format": FORMAT, "boot": _this_boot()}
-        line = (_to_json({**head, **entry}) + "\n").encode(errors="replace")
+        line = line_of(entry, now := _now())
         descriptor = self._current_file(date=now[:10])
         try:
             written = 0
@@ -166,7 +164,7 @@ class JournalReader:
                 file.seek(offset)
                 while (line := file.readline()).endswith(b"\n"):
                     try:
-                        if entry := _parse(line):
+                        if entry := parse(line):
                             entries.append(entry)
                     except LaterFormat:
                         return entries, Position(number, offset)
@@ -183,6 +181,15 @@ def _this_boot() -> str:
     return boot_id()[:8]
 
 
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def line_of(entry: dict[str, Any], now: str = "") -> bytes:
+    head = {"time": now or _now(), "format": FORMAT, "boot": _this_boot()}
+    return (_to_json({**head, **entry}) + "\n").encode(errors="replace")
+
+
 def _carry_over_boot(fields: dict[str, Any]) -> None:
     """The lease clock starts anew with each boot, so an older entry's instants go by its `time`."""
     instants = [name for name in ("started_at", "ended_at", "at") if name in fields]
@@ -192,7 +199,7 @@ def _carry_over_boot(fields: dict[str, Any]) -> None:
     fields.update((name, fields[name] + shift) for name in instants)
 
 
-def _parse(line: bytes) -> Output | Ended | None:
+def parse(line: bytes) -> Output | Ended | None:
     try:
         fields = json.loads(line.decode())
         require_known(fields)

@@ -11,7 +11,7 @@ from trigger.runner.isolation.project_users import ProjectUser
 from trigger.runner.process_trees.trees import MARKER, Tree
 from trigger.runner.protocol import Start
 from trigger.runner.services import Services
-from trigger.runner.starts import placeholders, routines
+from trigger.runner.starts import inputs, placeholders, routines
 from trigger.runner.starts.execute import Request
 from trigger.runner.starts.scripts import Copy
 from trigger.runner.starts.workspace import RunFolder
@@ -36,6 +36,8 @@ class Preparation:
         self._services = services
         self._wake: Callable[[], None] | None = wake
         self._script: Copy | None = None
+        self._is_taking_inputs = False
+        self._inputs_error: str | None = None  # Empty once they are in place.
 
     @property
     def user(self) -> User:
@@ -45,12 +47,14 @@ class Preparation:
         return ProjectUser(name, identity, self._services.project_users)
 
     def request(self, account: Account) -> Request | None:
-        """None until the script is copied and there is a lease. May raise `StartError`."""
+        """None until its files are in place and there is a lease. May raise `StartError`."""
         if account.uid == 0 and self._start.is_project_user:
             raise StartError(
                 f"A project's OS user cannot be root, as {account.name!r} is on this node"
             )
         self._run_folder.prepare(account)
+        if self._start.inputs and not self._has_inputs(self._start.inputs, account):
+            return None
         environment = partial(self._run_folder.environment, account)
         start = self._start = placeholders.filled(self._start, environment)
         if (command := self._command(account)) is None or not self._services.has_lease():
@@ -82,7 +86,24 @@ class Preparation:
         if self._script and self._wake:
             self._services.scripts.release(self._script, self._wake)
         self._wake = None  # It refers to the attempt, and a cycle would delay freeing that.
-        self._run_folder.remove()
+        if not self._is_taking_inputs:
+            self._run_folder.remove(may_serve_again=not self._start.inputs)
+
+    def _has_inputs(self, fetched: str, account: Account) -> bool:
+        if self._inputs_error:
+            raise StartError(self._inputs_error)
+        if self._inputs_error is None and not self._is_taking_inputs:
+            self._is_taking_inputs, folder = True, self._run_folder
+            work = partial(inputs.hand_over, fetched, folder.staging, folder.inputs, account)
+            self._services.loop.in_thread(work, self._on_inputs)
+        return not self._is_taking_inputs
+
+    def _on_inputs(self, error: str) -> None:
+        self._is_taking_inputs, self._inputs_error = False, error
+        if self._wake:
+            self._wake()
+        else:  # The attempt has ended meanwhile.
+            self._run_folder.remove(may_serve_again=False)
 
     def _command(self, account: Account) -> list[str] | None:
         if self._start.routine is not None:

@@ -58,6 +58,7 @@ class Start:
     hides_command: bool = False  # From `ps`, where other projects would read it.
     script: Optional[ScriptFile] = None
     routine: Optional[Routine] = None
+    inputs: Optional[str] = None  # A folder of the trigger's, which becomes TICKWORK_INPUTS.
     env: dict[str, str] = field(default_factory=dict, repr=False)
     # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.
     written_env: Optional[dict[str, str]] = field(default=None, repr=False)
@@ -162,6 +163,8 @@ class Ended:
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)  # What it published for its dependants.
     outputs_error: str = ""  # Why what it published is refused, for people.
+    has_artifacts: bool = False  # They wait in its `artifacts.Spool`, to be stored first.
+    artifacts_error: str = ""  # Why some are not kept, for people.
     chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
     user: str = ""  # Whom it was started as.
     folder: str = ""  # Where, unless in its own temporary folder. Secrets are masked.

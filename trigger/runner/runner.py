@@ -51,6 +51,7 @@ class Runner:
         self._server = ControlServer(folder, loop, self._send_hello, self._handle_order)
         self._spawning = Spawning(folder, loop, self._trees)
         self._services = Services(
+            node_folder=folder,
             loop=loop,
             accounts=Accounts(loop),
             project_users=folder.parent / ".project-users",  # The machine's nodes share it.

@@ -16,6 +16,7 @@ from trigger.runner.starts.workspace import Workspace
 
 @dataclass(frozen=True)
 class Services:
+    node_folder: Path
     loop: Loop
     accounts: Accounts
     project_users: Path  # Their registry.

@@ -25,6 +25,7 @@ from webui.api.paging import WithoutBlanks
 from webui.api.routes import (
     alerts,
     applies,
+    artifacts,
     audit,
     backfill,
     bundles,
@@ -74,6 +75,7 @@ class _Api(NinjaAPI):
 _MODULES = (
     tasks,
     task_versions,
+    artifacts,
     projects,
     project_tokens,
     members,

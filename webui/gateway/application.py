@@ -111,8 +111,9 @@ class _Body:
 
     async def read(self, most: int) -> bytes:
         parts = []
+        deadline = wire.PIECE_DEADLINE if most > wire.MAX_BODY else BODY_DEADLINE
         try:
-            async with asyncio.timeout(BODY_DEADLINE):
+            async with asyncio.timeout(deadline):
                 while self.has_more:
                     parts.append(await self._next())
                     if self.size > most:
@@ -125,7 +126,7 @@ class _Body:
         """A client reads no answer before it has sent all, and would only see a reset."""
         with suppress(TimeoutError, Outage):
             async with asyncio.timeout(LINGER):
-                while self.has_more and self.size <= 2 * wire.MAX_BODY:
+                while self.has_more and self.size <= 3 * wire.MAX_BODY:
                     await self._next()
 
     async def _next(self) -> bytes:

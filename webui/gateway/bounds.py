@@ -42,7 +42,7 @@ _COUNTS = {
 _NUMBER = (0, _INT32 - 1)
 _NUMBERS = {
     **dict.fromkeys(("memory", "memory_limit", "peak_memory", "unshipped_bytes"), (0, _MOST_BYTES)),
-    **dict.fromkeys(("disk_free", "disk_size", "offset", "holder_beats"), (0, 2**62)),
+    **dict.fromkeys(("disk_free", "disk_size", "size", "offset", "holder_beats"), (0, 2**62)),
     # The core brings instants further in: none lies in the future, or before its attempt.
     **dict.fromkeys(("at", "started_at", "ended_at", "sent_at", "stalled_since"), (0, 2**35)),
     "slots": (1, _MOST_SLOTS),

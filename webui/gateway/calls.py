@@ -20,7 +20,7 @@ from tickwork.core.gateway import remote
 from tickwork.core.gateway.agents import control, credentials
 from tickwork.core.models import Via
 from tickwork.core.sql.agents import Identity
-from tickwork.protocol import AccessEnded, Beat, Gateway, SessionExpired
+from tickwork.protocol import PIECE_BYTES, AccessEnded, Beat, Gateway, Piece, SessionExpired
 from webui.gateway.batches import Batches
 from webui.gateway.bounds import BoundedDecoder
 from webui.gateway.callers import Account, Allowance, Caller, identify
@@ -69,6 +69,9 @@ class Calls:
             "deleted_blobs": (asking, bulk("deleted_blobs")),
             "append_logs": (Allowance(500, wire.MAX_BODY), bulk("append_logs")),
             "get_blob": (Allowance(200, SMALL_BODY), self._get_blob),
+            # Apart, so that no small file waits while a large one is checked.
+            "put_blob": _putting(Threads(4)),
+            "put_large_blob": _putting(Threads(4)),
         }
 
     async def enrol(self, credential: str, body: bytes, address: str) -> bytes:
@@ -124,6 +127,16 @@ def _method(threads: Threads, name: str) -> Handler:
         return answer
 
     return handle
+
+
+def _putting(threads: Threads) -> tuple[Allowance, Handler]:
+    async def handle(call: Call) -> Answer:
+        arguments, _, data = call.body.partition(b"\n")
+        piece = _DECODER.decode(_message(piece=Piece), arguments[:SMALL_BODY]).piece
+        put = partial(call.caller.gateway.put_blob, piece, data)
+        return wire.encode(await _execute(threads, call, put))
+
+    return Allowance(1000, PIECE_BYTES + SMALL_BODY, bytes_a_call=256 * KIB), handle
 
 
 async def _execute(threads: Threads, call: Call, work: Callable[[], Any]) -> Any:

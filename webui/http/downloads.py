@@ -7,10 +7,11 @@ from itertools import chain
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
-from tickwork.core.models import Blob, ScriptVersion
+from tickwork.core.models import ScriptVersion
 from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Statement
 from tickwork.core.store import blobs
+from tickwork.core.store.artifacts import File
 from webui.http.csv_text import as_text, csv_lines
 from webui.http.streams import streamed
 
@@ -36,16 +37,22 @@ def tag_version(response: HttpResponseBase, version: ScriptVersion) -> None:
     response["ETag"] = f'"{version.number}"'
 
 
-def stored_file(blob: Blob, name: str) -> StreamingHttpResponse:
-    parts = blobs.read(blob.pk)
+def _stored_file(blob_id: int, size: int, name: str) -> StreamingHttpResponse:
+    parts = blobs.read(blob_id)
     first = next(parts, b"")  # While an outage can still be answered with 503.
     response = streamed(chain([first], parts), "application/octet-stream")
-    response["Content-Length"] = blob.size
+    response["Content-Length"] = size
     response["Content-Disposition"] = str(content_disposition_header(True, name))
     return response
 
 
+def download_artifact(file: File) -> StreamingHttpResponse:
+    response = _stored_file(file.blob_id, file.size, file.name.rpartition("/")[2])
+    response["ETag"] = f'"{file.checksum}"'
+    return response
+
+
 def download(version: ScriptVersion) -> StreamingHttpResponse:
-    response = stored_file(version.blob, version.script.name)
+    response = _stored_file(version.blob_id, version.blob.size, version.script.name)
     tag_version(response, version)
     return response

@@ -10,6 +10,7 @@ from tickwork.common.errors import Outage
 from tickwork.common.loops import Backoff
 from trigger.node.dispatcher import Dispatcher
 from trigger.node.link import News
+from trigger.node.transfers import Transfers
 from trigger.node.workload import Workload
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Ended, Kill
@@ -25,7 +26,8 @@ class Bench:
         self.meddle = self.gateway.sync
         hello = SimpleNamespace(tokens=adopted, runner_id=self.paper.session_id.incarnation)
         client = SimpleNamespace(hello=hello, send=lambda *orders: self.orders.extend(orders))
-        self.workload = Workload(self, client, synced_clock(), prepare=lambda each: each)
+        transfers = Transfers(None, None, None)  # Its attempts have no files.
+        self.workload = Workload(self, client, synced_clock(), transfers, prepare=lambda each: each)
         link = SimpleNamespace(backoff=lambda name: Backoff(name, longest_wait=0))
         self.dispatcher = Dispatcher(link, 2, self.workload)
 

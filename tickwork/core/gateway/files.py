@@ -1,12 +1,14 @@
 """Which stored content a node may fetch, and keep."""
 
 from collections.abc import Collection
+from functools import lru_cache
 
 from tickwork.common.errors import NotFound
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.database import retrying
-from tickwork.core.models import Attempt, Blob, Project
+from tickwork.core.models import Attempt, Blob, Project, Run
 from tickwork.core.projects.grants import Grants
+from tickwork.core.runs.artifacts import inputs_of
 
 
 @retrying
@@ -16,7 +18,18 @@ def blob_of_attempt(session_id: SessionId, token: str, checksum: str) -> int:
     scripts = held.filter(script_version__blob__checksum=checksum)
     if blob_id := scripts.values_list("script_version__blob", flat=True).first():
         return int(blob_id)
+    if run_id := held.values_list("run", flat=True).first():
+        # An attempt that was given up as crashed may have added to its artifacts since.
+        for look_up in (_inputs, _inputs.__wrapped__):
+            if blob_id := look_up(token, run_id).get(checksum):
+                return int(blob_id)
     raise NotFound("No attempt that this node holds needs that file.")
+
+
+@lru_cache(maxsize=16)
+def _inputs(token: str, run_id: int) -> dict[str, int]:
+    """Kept for each attempt, as its node asks for one file after another."""
+    return {file.checksum: file.blob_id for file in inputs_of(Run.objects.get(pk=run_id))}
 
 
 @retrying

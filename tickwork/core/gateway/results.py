@@ -80,6 +80,7 @@ def _result(ended: protocol.Result, now: datetime) -> Result:
         progress_note=ended.progress_note,
         outputs=ended.outputs,
         outputs_error=ended.outputs_error,
+        artifacts_error=ended.artifacts_error,
         log_chunks=ended.chunks,
         user=ended.user,
         folder=ended.folder,
@@ -98,5 +99,6 @@ def _bare_result(ended: protocol.Result, now: datetime) -> Result:
         peak_memory=ended.peak_memory if ended.ending == "memory" else None,
         memory_limit=ended.memory_limit,
         outputs_error=ended.outputs_error or ("they could not be stored" if ended.outputs else ""),
+        artifacts_error=ended.artifacts_error and "its node could not say why",
         log_chunks=ended.chunks,
     )

@@ -11,8 +11,16 @@ from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.definitions import scripts
-from tickwork.core.gateway import assignments, files, journals, nodes, readings, results, starts
+from tickwork.core.gateway import (
+    artifacts,
+    assignments,
+    files,
+    journals,
+    nodes,
+    readings,
+    results,
+    starts,
+)
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.joining import Joining
 from tickwork.core.gateway.wakeup_listener import WakeupListener
@@ -21,6 +29,7 @@ from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql.nodes import Profile
+from tickwork.core.store import blobs
 from tickwork.protocol import (
     Beat,
     Gateway,
@@ -28,6 +37,7 @@ from tickwork.protocol import (
     JournalPosition,
     Label,
     LogBatch,
+    Piece,
     Registration,
     SessionExpired,
     Sync,
@@ -101,8 +111,11 @@ class NodeGateway(Gateway):
     def journal_position(self, journal: str) -> JournalPosition:
         return journals.position(self._profile().node_id, journal)
 
-    def get_blob(self, session: str, token: str, checksum: str) -> Iterator[bytes]:
-        return scripts.content(files.blob_of_attempt(self._session_id(session), token, checksum))
+    def get_blob(self, session: str, token: str, checksum: str, offset: int = 0) -> Iterator[bytes]:
+        return blobs.read(files.blob_of_attempt(self._session_id(session), token, checksum), offset)
+
+    def put_blob(self, piece: Piece, data: bytes) -> int | None:
+        return artifacts.put(self._profile().node_id, piece, data, self.clock())
 
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
         return files.deleted(self._profile(is_stale=True).groups, checksums)

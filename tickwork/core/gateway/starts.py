@@ -14,7 +14,8 @@ from tickwork.core.models import Attempt
 from tickwork.core.projects import trust
 from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
-from tickwork.protocol import Assignment, Label, Routine, Script
+from tickwork.core.runs.artifacts import inputs_of
+from tickwork.protocol import Assignment, Input, Label, Routine, Script
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ def _assignment(
     script = _script(attempt)
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
+    files = [] if spec.built_in else inputs_of(attempt.run)
     return Assignment(
         token=attempt.token,
         label=label_of(attempt),
@@ -83,6 +85,7 @@ def _assignment(
         stop_grace=spec.stop_grace,
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,
+        inputs=[Input(file.name, file.size, file.checksum) for file in files],
     )
 
 

@@ -32,7 +32,7 @@ class Quotas(BaseModel):
     memory: Size | None = None
     queued: Amount | None = Field(None, description="Runs that wait to start.")
     tasks: Amount | None = None
-    stored: Size | None = Field(None, description="The bytes of its scripts and logs.")
+    stored: Size | None = Field(None, description="The bytes of its files and logs.")
     priority: Priority | None = Field(None, description="The highest that it may ask for.")
     rate: Annotated[Amount, Field(ge=1)] | None = Field(None, description="API requests a second.")
 

@@ -298,6 +298,73 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Artifact",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt", models.PositiveIntegerField()),
+                ("name", tickwork.core.models.fields.NameField(max_length=500)),
+                ("created_at", models.DateTimeField()),
+                (
+                    "blob",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tickwork.blob",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.project",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BlobUpload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sender", models.CharField(max_length=32, unique=True)),
+                ("checksum", models.CharField(max_length=64)),
+                ("received", models.PositiveBigIntegerField(default=0)),
+                ("bucket_upload", models.TextField(default="")),
+                (
+                    "blob",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tickwork.blob",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Bundle",
             fields=[
                 (
@@ -572,6 +639,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="applieditem",
             index=models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item"),
+        ),
+        migrations.AddConstraint(
+            model_name="artifact",
+            constraint=models.UniqueConstraint(
+                fields=("run", "attempt", "name"), name="artifact_once"
+            ),
         ),
         migrations.AddConstraint(
             model_name="bundle",

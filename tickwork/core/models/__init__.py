@@ -4,8 +4,9 @@ from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.applies import AppliedItem, Apply
+from tickwork.core.models.artifacts import Artifact
 from tickwork.core.models.audit import AuditEntry, Via
-from tickwork.core.models.blobs import Blob, BlobPart, LooseObject
+from tickwork.core.models.blobs import Blob, BlobPart, BlobUpload, LooseObject
 from tickwork.core.models.bundles import Bundle, BundleVersion, Tree, TreePack
 from tickwork.core.models.events import Event, EventKind
 from tickwork.core.models.limits import Limit, Lock, LockUse
@@ -49,10 +50,12 @@ __all__ = [
     "AlertEvent",
     "AppliedItem",
     "Apply",
+    "Artifact",
     "Attempt",
     "AuditEntry",
     "Blob",
     "BlobPart",
+    "BlobUpload",
     "Bundle",
     "BundleVersion",
     "Calendar",

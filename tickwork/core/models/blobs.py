@@ -34,6 +34,16 @@ class BlobPart(models.Model):
         constraints = [models.UniqueConstraint(fields=["blob", "number"], name="blob_part_once")]
 
 
+class BlobUpload(models.Model):
+    """A blob whose pieces are still arriving. See `store.uploads`."""
+
+    blob = models.OneToOneField(Blob, models.CASCADE, db_constraint=False, related_name="+")
+    sender = models.CharField(max_length=32, unique=True)
+    checksum = models.CharField(max_length=64)  # As its sender claims.
+    received = models.PositiveBigIntegerField(default=0)
+    bucket_upload = models.TextField(default="")  # The bucket's id for it.
+
+
 class LooseObject(models.Model):
     """An object of the bucket that no blob has, yet or any more. So none is ever forgotten."""
 

@@ -219,7 +219,7 @@ class Run(models.Model):
         """
         if self.is_node_run:
             return RunKind.NODE_RUN
-        if self._is_kept:
+        if self.is_kept:
             return RunKind.KEPT
         kind = RunKind.of(self.definition.spec)
         return RunKind.STEP if kind is RunKind.PLAIN and self.parent_id else kind
@@ -234,7 +234,7 @@ class Run(models.Model):
         return self.shard is not None
 
     @property
-    def _is_kept(self) -> bool:
+    def is_kept(self) -> bool:
         return (
             self.state == RunState.SUCCEEDED and not self.attempt_count and bool(self.carries_on_id)
         )
@@ -242,7 +242,7 @@ class Run(models.Model):
     @property
     def doer(self) -> "Run":
         """The run that did this one's work: itself, or the original of a child that was kept."""
-        return self.carries_on if self._is_kept and self.carries_on else self
+        return self.carries_on if self.is_kept and self.carries_on else self
 
     @property
     def lineage(self) -> list["Run"]:

@@ -48,6 +48,7 @@ class Result:
     progress_note: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
     outputs_error: str = ""
+    artifacts_error: str = ""
     log_chunks: int | None = None
     user: str = ""
     folder: str = ""
@@ -62,6 +63,12 @@ class Outcome(NamedTuple):
 
 def classify(result: Result, run: Run) -> Outcome:
     outcome = _of_ending(result, run)
+    if result.artifacts_error:
+        why = f"its artifacts could not all be stored: {result.artifacts_error}"
+        if outcome.state == RunState.SUCCEEDED:
+            outcome = Outcome(RunState.FAILED, Cause.OUTPUT, why)
+        else:
+            outcome = outcome._replace(reason=f"{outcome.reason}; {why}")
     if not result.ended_idle:
         return outcome
     idle = f"ended what it left idle in the background: {result.ended_idle}"

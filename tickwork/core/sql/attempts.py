@@ -183,14 +183,27 @@ def dependants_of(upstream_ids: Collection[int]) -> list[tuple[int, Owners]]:
     return [(row[0], Owners(*row[1:])) for row in fetch(sql)]
 
 
-def outputs_before(run_ids: Collection[int]) -> list[tuple[str, dict[str, str]]]:
-    """The step's name and the outputs of each run that these come after, in the order of ids."""
+class Before(NamedTuple):
+    run_id: int
+    step: str
+    outputs: dict[str, str]
+    may_have_artifacts: bool  # Its own, its children's, or those of the run that it was kept from.
+
+
+def runs_before(run_id: int) -> list[Before]:
+    """The runs that this one comes after, in the order of ids."""
     sql = (
-        f"SELECT r.step, r.outputs FROM tickwork_edge e {ordered_join()} tickwork_run r "
-        f"WHERE e.run_id IN {id_set(run_ids)} AND r.id = e.upstream_id AND r.outputs <> '' "
-        "ORDER BY e.run_id, e.upstream_id"
+        "SELECT r.id, r.step, r.outputs, r.carries_on_id IS NOT NULL "
+        "OR EXISTS (SELECT 1 FROM tickwork_artifact a WHERE a.run_id = r.id) "
+        f"OR EXISTS (SELECT 1 FROM tickwork_run c {hint('runs_of_parent')} "
+        "WHERE c.parent_id = r.id) "
+        f"FROM tickwork_edge e {ordered_join()} tickwork_run r "
+        f"WHERE e.run_id = {run_id:d} AND r.id = e.upstream_id ORDER BY e.upstream_id"
     )
-    return [(step, json.loads(outputs)) for step, outputs in fetch(sql)]
+    return [
+        Before(pk, step, json.loads(outputs) if outputs else {}, bool(may_have))
+        for pk, step, outputs, may_have in fetch(sql)
+    ]
 
 
 def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, str]]:

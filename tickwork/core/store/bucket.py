@@ -10,12 +10,11 @@ from django.conf import settings
 
 from tickwork.common.errors import Damaged
 from tickwork.core.db.database import BucketOutage
+from tickwork.protocol import PIECE_BYTES
 
 if TYPE_CHECKING:
     from settings.storage import Location
 
-# What one request carries. S3 takes no piece under 5 MiB but an object's last.
-PIECE_BYTES = 8 * 1024 * 1024
 CONNECT_SECONDS, READ_SECONDS = 3, 15
 
 
@@ -102,7 +101,7 @@ def _calling(key: str) -> Iterator[tuple[Any, dict[str, str]]]:
         yield _client(location), {"Bucket": location.bucket, "Key": location.prefix + key}
     except (BotoCoreError, ClientError) as error:
         code = error.response.get("Error", {}).get("Code") if isinstance(error, ClientError) else ""
-        if code in ("NoSuchKey", "InvalidRange"):
+        if code in ("NoSuchKey", "NoSuchUpload", "InvalidRange"):
             raise Damaged(f"The object {key} is missing from {location}, or cut short.") from None
         raise BucketOutage(f"Cannot use the bucket {location}: {error}") from error
 

@@ -15,7 +15,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import BATCH_SIZE, BucketOutage, batches, retrying, transactional
 from tickwork.core.db.erasing import erasing
-from tickwork.core.models import Blob, LooseObject, Presence
+from tickwork.core.models import Blob, BlobUpload, LooseObject, Presence
 from tickwork.core.projects import storage
 from tickwork.core.store import bucket, content
 
@@ -74,6 +74,7 @@ def _retire(blobs: QuerySet[Blob]) -> list[int]:
     # In a later statement, which sees the rows of whoever held the lock before.
     if unneeded := _unneeded(Blob.objects.filter(pk__in=locked)):
         Blob.objects.filter(pk__in=unneeded).update(checksum=None)
+        BlobUpload.objects.filter(blob__in=unneeded).delete()
     return unneeded
 
 

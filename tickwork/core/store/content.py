@@ -17,6 +17,7 @@ from tickwork.core.db.database import (
 )
 from tickwork.core.models import Blob, BlobPart, LooseObject
 from tickwork.core.store import bucket
+from tickwork.protocol import PIECE_BYTES
 
 PART_BYTES = 512 * 1024
 # No upload takes this long, and no backup that still reads what has since been deleted.
@@ -66,8 +67,8 @@ def _part_size(blob_id: int) -> int | None:
 
 def from_bucket(key: str, start: int, end: int) -> Iterator[bytes]:
     """A request for each piece, so that a slow reader holds no connection."""
-    for offset in range(start, end, bucket.PIECE_BYTES):
-        piece = bucket.get(key, offset, min(end, offset + bucket.PIECE_BYTES))
+    for offset in range(start, end, PIECE_BYTES):
+        piece = bucket.get(key, offset, min(end, offset + PIECE_BYTES))
         yield from in_sizes([piece], PART_BYTES)
 
 
@@ -119,12 +120,12 @@ def _insert(part: BlobPart) -> None:
 
 def copy_to_bucket(blob: Blob, checksum: str, parts: Iterable[bytes]) -> LooseObject:
     loose = _announce(blob, checksum)
-    if blob.size <= bucket.PIECE_BYTES:
+    if blob.size <= PIECE_BYTES:
         bucket.put(loose.bucket_key, b"".join(parts))
         return loose
     upload_id = bucket.begin(loose.bucket_key)
-    for number, piece in enumerate(in_sizes(parts, bucket.PIECE_BYTES)):
-        bucket.put_piece(loose.bucket_key, upload_id, number * bucket.PIECE_BYTES, piece)
+    for number, piece in enumerate(in_sizes(parts, PIECE_BYTES)):
+        bucket.put_piece(loose.bucket_key, upload_id, number * PIECE_BYTES, piece)
     bucket.finish(loose.bucket_key, upload_id)
     return loose
 

@@ -21,6 +21,8 @@ from trigger.runner.loop import Loop
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
 _COARSEST_FILE_TIME = 2.0
+# Below one folder: confined, that is one mount, within which a task can rename its files.
+_OWN_FOLDERS = ("own", "own/work", "own/inputs", "own/artifacts")
 
 
 def new_workspace_path(node_folder: Path) -> Path:
@@ -36,7 +38,7 @@ def new_workspace_path(node_folder: Path) -> Path:
 
 
 class _Folders(NamedTuple):
-    """A folder with one user's working folder, folder for outputs and control pipe in it.
+    """A folder with one user's control pipe and own folder, for work, inputs and artifacts.
 
     Making and removing them costs half a start, so untouched ones serve again under a new name.
     """
@@ -54,8 +56,8 @@ class _Folders(NamedTuple):
 
 def _make_folders(path: str, account: Account) -> _Folders:
     os.mkdir(path, PASSABLE)
-    os.mkdir(f"{path}/work", 0o700)
-    os.mkdir(f"{path}/out", 0o700)
+    for folder in _OWN_FOLDERS:
+        os.mkdir(f"{path}/{folder}", 0o700)
     os.mkfifo(f"{path}/control", 0o600)
     past = time.time() - _COARSEST_FILE_TIME  # Or a change within the same tick would not show.
     for part in _parts_of(path):
@@ -67,12 +69,16 @@ def _make_folders(path: str, account: Account) -> _Folders:
 
 def _parts_of(folders: str) -> list[str]:
     """What belongs to the task's user."""
-    return [f"{folders}/work", f"{folders}/out", f"{folders}/control"]
+    return [f"{folders}/{part}" for part in (*_OWN_FOLDERS, "control")]
 
 
 def _state_of(folders: str) -> list[tuple[int, ...]]:
-    parts = map(os.lstat, _parts_of(folders))
-    return [(part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns) for part in parts]
+    return list(map(_state_of_part, _parts_of(folders)))
+
+
+def _state_of_part(path: str) -> tuple[int, ...]:
+    part = os.lstat(path)
+    return part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns
 
 
 class Workspace:
@@ -133,8 +139,8 @@ class Workspace:
             self._discard(spare)
         return None
 
-    def give_back(self, folders: _Folders) -> None:
-        if folders.is_untouched():
+    def give_back(self, folders: _Folders, *, may_serve_again: bool) -> None:
+        if may_serve_again and folders.is_untouched():
             self._spares[folders.uid].append(folders)
         else:
             self._discard(folders)
@@ -150,9 +156,12 @@ class RunFolder:
     def __init__(self, path: str, sdk: str, workspace: Workspace) -> None:
         self._path = path
         self._folders: _Folders | None = None
-        self.folder = f"{path}/work"
+        self.folder = f"{path}/own/work"
+        self.inputs = f"{path}/own/inputs"
+        self.artifacts = f"{path}/own/artifacts"
+        self.staging = f"{path}/staging"  # For what is not yet the task's.
         self.control = f"{path}/control"
-        self.output_file = f"{path}/out/outputs"
+        self.output_file = f"{path}/own/outputs"
         self._pause_file = f"{path}/pause"
         self._pause_asked = False
         self._sdk = sdk
@@ -176,13 +185,22 @@ class RunFolder:
             "PYTHONPATH": ":".join(filter(None, [own.get("PYTHONPATH"), self._sdk])),
             "TICKWORK_CONTROL": self.control,
             "TICKWORK_OUTPUT": self.output_file,
+            "TICKWORK_INPUTS": self.inputs,
+            "TICKWORK_ARTIFACTS": self.artifacts,
             "TICKWORK_PAUSE_FILE": self._pause_file,
         }
 
     def access(self) -> dict[str, str]:
         """What a confined task needs of the workspace."""
         readable = dict.fromkeys([self._path, self._sdk], "read")
-        return readable | dict.fromkeys(_parts_of(self._path), "write")
+        return readable | dict.fromkeys([f"{self._path}/own", self.control], "write")
+
+    def may_have_artifacts(self) -> bool:
+        try:
+            state = _state_of_part(self.artifacts)
+        except OSError as error:
+            return not isinstance(error, FileNotFoundError)
+        return self._folders is not None and state not in self._folders.as_made
 
     def working_folder(self, workdir: str | None, *, home: str) -> str:
         """As in a shell and under cron, `~` is whatever the task has as its HOME."""
@@ -200,10 +218,10 @@ class RunFolder:
                 Path(self._pause_file).unlink(missing_ok=True)
             self._pause_asked = asked
 
-    def remove(self) -> None:
+    def remove(self, *, may_serve_again: bool) -> None:
         self.ask_to_pause(False)
         if self._folders is not None:
-            self._workspace.give_back(self._folders)
+            self._workspace.give_back(self._folders, may_serve_again=may_serve_again)
 
 
 def remove_folder(path: str | Path) -> None:

@@ -62,7 +62,7 @@ def _as_it_is_now(run_id: int) -> Run:
     return show_runs([control.find(run_id)])[0]
 
 
-def _attempt_of(run: models.Run, number: int | None) -> models.Attempt | None:
+def attempt_of(run: models.Run, number: int | None) -> models.Attempt | None:
     attempts = run.doer.attempts.order_by("number")
     chosen = (attempts.filter(number=number) if number else attempts).last()
     if number and not chosen:
@@ -149,7 +149,7 @@ def get_log(
     request: ApiRequest, id: int, attempt: AttemptNumber | None = None
 ) -> StreamingHttpResponse:
     """The stdout and stderr that have arrived so far: of the last attempt, or of the one named."""
-    chosen = _attempt_of(control.find(id), attempt)
+    chosen = attempt_of(control.find(id), attempt)
     return streamed(logs.pages(chosen.pk) if chosen else iter(()), PLAIN_TEXT)
 
 
@@ -159,7 +159,7 @@ def get_log_chunks(
 ) -> LogChunks:
     """The log's chunks that follow number `after`, in order. To follow a log, ask again."""
     run = control.find(id)
-    if not (chosen := _attempt_of(run, attempt)):
+    if not (chosen := attempt_of(run, attempt)):
         return LogChunks(items=[], more=False)
     chunks = logs.read(chosen.pk, after=after)
     items = [LogChunk.of(run, chosen, chunk) for chunk in chunks]

@@ -61,7 +61,7 @@ QUOTAS = [
         Control("cpus", "CPUs", "Reserved by its runs at once.", notation=CPUS),
         Control("memory", "Memory", "Reserved by its runs at once, such as 8GiB.", notation=SIZE),
         Control("tasks", "Tasks"),
-        Control("stored", "Stored", "Its scripts and logs, such as 10GiB.", notation=SIZE),
+        Control("stored", "Stored", "Its files and logs, such as 10GiB.", notation=SIZE),
         Control("priority", "Highest priority"),
         Control("rate", "API requests a second"),
     )
@@ -74,6 +74,8 @@ RETENTION = [
             Control("run_count", "Runs, by number", "Each step counts as one."),
             Control("log_age", "Logs, by age", "A log never outlives its run.", notation=DURATION),
             Control("log_bytes", "Logs, by size", "The oldest go first.", notation=SIZE),
+            Control("artifact_age", "Artifacts, by age", notation=DURATION),
+            Control("artifact_bytes", "Artifacts, by size", notation=SIZE),
             Control("audit_age", "Audit entries, by age", notation=DURATION),
             Control("audit_count", "Audit entries, by number"),
             Control("script_age", "Unused script and bundle versions, by age", notation=DURATION),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from csp.constants import SELF
+from csp.decorators import csp_update
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.text import capfirst
 
@@ -16,13 +18,14 @@ from tickwork.core.submitting import requests
 from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.layout import action, back, go_to, number_in, page, show
-from webui.pages.runs import run_details, run_family, run_timeline
+from webui.pages.runs import artifacts, run_details, run_family, run_timeline
 from webui.pages.widgets.run_rows import titles
 
 UPSTREAMS_SHOWN = 20
 ENTRIES_SHOWN = 100
 
 
+@csp_update({"frame-src": [SELF]})  # For the preview of a web page.
 @page
 def run_page(request: PageRequest, run_id: int) -> HttpResponse:
     run = control.find(run_id)
@@ -45,6 +48,7 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
         "is_cleaning_up": run.is_parent and not run.is_finished and cleanup.is_under_way(run),
         "has_cleanup": any(step.when == "always" for step in doer.definition.spec.steps or []),
         "outputs": list(run.outputs.items()),
+        "artifacts": artifacts.card(request, run),
         "latest": work.last_attempt,
         "usage": work.last_attempt,
         "timeline": timeline[-ENTRIES_SHOWN:],

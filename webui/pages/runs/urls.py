@@ -1,6 +1,6 @@
 from django.urls import path
 
-from webui.pages.runs import log_search, run_list, runs
+from webui.pages.runs import artifacts, log_search, run_list, runs
 
 urlpatterns = [
     path("runs/logs", log_search.search, name="log_search"),
@@ -17,4 +17,11 @@ urlpatterns = [
     path("runs/<int:run_id>/withdraw", runs.withdraw, name="withdraw_run"),
     path("runs/<int:run_id>/rerun", runs.rerun, name="rerun"),
     path("runs/<int:run_id>/attempts/<int:number>/log", runs.download_log, name="run_log"),
+    path("runs/<int:run_id>/artifacts/<path:artifact>", artifacts.download, name="artifact"),
+    path("runs/<int:run_id>/view/<path:artifact>", artifacts.view, name="view_artifact"),
+    path(
+        "tasks/<task:name>/artifacts/<path:artifact>",
+        artifacts.download_latest,
+        name="latest_artifact",
+    ),
 ]

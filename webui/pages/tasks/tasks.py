@@ -14,6 +14,7 @@ from tickwork.core.models import Run, Task
 from tickwork.core.reports import next_runs, track_record
 from tickwork.core.reports.track_record import TrackRecord
 from tickwork.core.runs import pins
+from tickwork.core.store import artifacts
 from tickwork.core.submitting import requests
 from tickwork.schedules import Cron, ScheduleError, load_zone
 from tickwork.spec.kinds import RunKind
@@ -41,6 +42,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         if control.name not in SHOWN_IN_HEADING
     ]
     record, next_run = track_record.of(task), next_runs.of(task)
+    success = None if task.deleted_at else artifacts.last_success(task)
     context = {
         "task": task,
         "is_broadcast": RunKind.of(task.spec) is RunKind.BROADCAST,
@@ -52,6 +54,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         "bundles": [] if task.deleted_at else sorted(task.spec.bundle_names),
         "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
+        "artifacts": artifacts.of_run(success).files if success else [],
         "rows": rows_of(runs, request.now),
     }
     return show(request, "tasks/task.html", context)

@@ -6,6 +6,7 @@ from pathlib import Path
 from django.contrib.auth.models import User
 
 from tests.support.agents import enrol, join_token
+from tests.support.artifacts import leave
 from tests.support.domain import PaperNode, define, request_run
 from tests.webui.api.support import ship
 from tickwork.core.db.clock import database_now
@@ -46,6 +47,9 @@ TOUR = """
     token revoke ci --yes => Revoked the viewer token ci
     secrets set KEY --file value.txt => Set the secret KEY of default.
     secrets => KEY
+    artifacts list {failed} => core.txt
+    artifacts download {failed} core.txt => Saved core.txt
+    artifacts latest maker out.txt => Saved out.txt
     secrets delete KEY --yes => Deleted
     variables set STAGE prod => Set the variable STAGE of default.
     variables => prod
@@ -161,6 +165,12 @@ def prepare(receiver):
     failed = request_run(define(cron="@yearly"))
     (attempt,) = paper.claim()
     ship(attempt, "disk full\n")
+    leave(attempt, {"core.txt": b"dump"})
+    request_run(define("maker", group="makers"))
+    maker = PaperNode("maker", groups=["makers"])
+    (made,) = maker.claim()
+    leave(made, {"out.txt": b"made"})
+    maker.finish(made)
     paper.finish(attempt, exit_code=1, log_chunks=1)
     files = {
         "value.txt": "hunter2-horse",

@@ -4,7 +4,7 @@ import random
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts
 from tickwork.core.store import blobs
-from tickwork.core.store.bucket import PIECE_BYTES
+from tickwork.protocol import PIECE_BYTES
 
 LARGE = random.Random(1).randbytes(PIECE_BYTES + 700_000)
 

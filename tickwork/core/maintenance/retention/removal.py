@@ -5,6 +5,7 @@ from django.db.models import Exists, Model, OuterRef
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.models import (
+    Artifact,
     Attempt,
     Definition,
     Edge,
@@ -23,6 +24,7 @@ CHUNKS_A_BATCH = 2000
 # The rows that go with a run, by the field that points to it.
 HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
     (Attempt, "run"),
+    (Artifact, "run"),
     (Signal, "run"),
     (Pin, "run"),
     (OpenFailure, "run"),
@@ -61,7 +63,7 @@ class BeingCounted(Exception):
 
 
 def remove_runs(run_ids: list[int]) -> None:
-    """Delete locked runs whose logs are gone."""
+    """Delete locked runs whose logs and artifacts are gone."""
     definition_ids = {pk for (pk,) in among(Run.objects.all(), "pk", run_ids, "definition")}
     going = set(run_ids)
     edges = among(Edge.objects.all(), "upstream", run_ids, "run", "upstream")

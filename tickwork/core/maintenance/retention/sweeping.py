@@ -10,7 +10,7 @@ from functools import partial
 
 from tickwork.common.names import DEFAULT
 from tickwork.core.db.database import BATCH_SIZE, id_list, retrying, transactional
-from tickwork.core.maintenance.retention import measuring, removal
+from tickwork.core.maintenance.retention import artifacts, measuring, removal
 from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, Families
 from tickwork.core.maintenance.retention.progress import Line, Meter, Place, Progress
 from tickwork.core.maintenance.retention.terms import Retention, cutoff
@@ -133,8 +133,9 @@ class _Look:
         families.lock()
         families.keep_uncounted()
         families.keep_needed()
-        if removal.remove_logs(self._project.pk, families.going):
-            removal.remove_runs(families.going)
+        going = families.going
+        if removal.remove_logs(self._project.pk, going) and artifacts.remove(going):
+            removal.remove_runs(going)
             progress.runs_swept = places[families.taken - 1]
 
     def _sweep_logs(self, places: list[Place], progress: Progress) -> None:

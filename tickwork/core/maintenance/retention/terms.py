@@ -40,6 +40,8 @@ class Retention(BaseModel):
     run_count: Count | None = Field(1_000_000, description="Finished runs; each step is one.")
     log_age: Age | None = Field(30 * DAY, description="A log never outlives its run.")
     log_bytes: Bytes | None = Field(10 * GIB, description="The output of finished runs.")
+    artifact_age: Age | None = Field(30 * DAY, description="An artifact never outlives its run.")
+    artifact_bytes: Bytes | None = Field(10 * GIB, description="The oldest go first.")
     audit_age: Age | None = 400 * DAY
     audit_count: Count | None = 10_000_000
     script_age: Age | None = Field(

@@ -73,6 +73,7 @@ MOVED = [
     _under(RUNS, models.OpenFailure, "run"),
     _ATTEMPTS,
     _under(_ATTEMPTS, models.LogChunk, "attempt", "seq"),
+    Part(models.Artifact),
     Part(models.IdempotencyKey, order=("key_digest",)),
     Part(models.Rollup, order=("scope", "name", "span", "start")),
     Part(models.Total),
@@ -85,4 +86,4 @@ MOVED = [
 ]
 
 # The project's too, but the target makes its own. The rest of this kind go with the project's row.
-ONLY_REMOVED = [Part(models.SparedLog)]
+ONLY_REMOVED = [Part(models.BlobUpload, _BLOBS, "blob"), Part(models.SparedLog)]

@@ -14,6 +14,10 @@ from tickwork.core.runs.inputs import MAX_INPUT_BYTES, size_of
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import rows as row_sql
+from tickwork.core.store import artifacts
+
+# A copy's state, in place of `succeeded`: no rerun could be given all of its inputs.
+HAD_ARTIFACTS = "had_artifacts"
 
 
 class Copy(NamedTuple):
@@ -27,10 +31,17 @@ def _copies(run: Run) -> list[Copy]:
     return [Copy(*each) for each in run.expired_upstreams or []]
 
 
+def before(run: Run) -> list[attempt_sql.Before]:
+    """Read once for each instance, as a start needs both their outputs and their artifacts."""
+    if run.upstream and "_before" not in vars(run):
+        vars(run)["_before"] = attempt_sql.runs_before(run.pk)
+    return list(vars(run).get("_before", ()))
+
+
 def outputs(run: Run) -> list[tuple[str, Mapping[str, str]]]:
     """The step's name and the outputs of each run before this one."""
     copied = [(copy.step, copy.outputs) for copy in _copies(run)]
-    return [*copied, *(attempt_sql.outputs_before([run.pk]) if run.upstream else [])]
+    return [*copied, *((each.step, each.outputs) for each in before(run) if each.outputs)]
 
 
 def are_forgotten(run: Run) -> bool:
@@ -55,7 +66,12 @@ def keep_copies(edges: Iterable[tuple[int, int]]) -> None:
 def _with_more(copies: list[Copy], run_ids: Collection[int]) -> list[Copy]:
     size = size_of((copy.step, copy.outputs) for copy in copies)
     rows = Run.objects.filter(pk__in=run_ids).values_list("pk", "state", "step", "outputs")
+    emptied = artifacts.in_folders({str(pk): pk for pk in run_ids}).expired
+    had_artifacts = {int(folder.partition("/")[0]) for folder in emptied}
     for copy in map(Copy._make, rows):
+        if copy.state == RunState.SUCCEEDED and copy.run_id in had_artifacts:
+            copies.append(copy._replace(state=HAD_ARTIFACTS))
+            continue
         # Past the limit nothing starts, so more outputs would only make the row larger.
         if copy.state != RunState.SUCCEEDED or (copy.outputs and size <= MAX_INPUT_BYTES):
             copies.append(copy if copy.state == RunState.SUCCEEDED else copy._replace(outputs={}))
@@ -74,6 +90,8 @@ def for_rerun(run: Run) -> tuple[list[int], list[Copy]]:
         raise Conflict(f"{refusal}: the runs that it came after have expired.")
     copies = _copies(run)
     for pk, state in sorted((states | {copy.run_id: copy.state for copy in copies}).items()):
+        if state == HAD_ARTIFACTS:
+            raise Conflict(f"{refusal}: the artifacts of run {pk} have expired.")
         if state not in (RunState.SUCCEEDED, *UNFINISHED):
             raise Conflict(
                 f"{refusal}: it comes after run {pk}, which did not succeed. "

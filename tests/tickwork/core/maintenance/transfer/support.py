@@ -12,6 +12,7 @@ from pathlib import Path
 from django.contrib.auth.models import User
 from django.test import override_settings
 
+from tests.support.artifacts import leave
 from tests.support.bundles import put_bundle
 from tests.support.databases import installation
 from tests.support.domain import PaperNode, define, request_run
@@ -135,6 +136,7 @@ def full_shop():
     request_run(bill)
     (attempt,) = crew.claim()
     ship(attempt, "one\n", "two é\n")
+    leave(attempt, {"empty.csv": b""})
     crew.finish(attempt, exit_code=1, log_chunks=2)
     api.post(f"{P}/runs", {"command": "false"}, status=201)
     crew.finish(*crew.claim(), exit_code=1)

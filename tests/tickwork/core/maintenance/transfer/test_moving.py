@@ -7,6 +7,7 @@ from django.contrib.auth import authenticate
 from django.db import connection, models
 from django.db.models import Max
 
+from tests.support.bundles import content_of
 from tests.support.databases import every_row
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
@@ -15,7 +16,7 @@ from tests.tickwork.core.runs.workflows.support import Crew, states
 from tickwork.core.alerts import destinations, raising
 from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import scripts, secrets
+from tickwork.core.definitions import bundles, scripts, secrets
 from tickwork.core.logs import logs
 from tickwork.core.maintenance.transfer import paging, parts
 from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task
@@ -27,6 +28,7 @@ from tickwork.core.reports.statistics import rolling
 NOT_MOVED = {
     "in the file's head": "Project Member User Identity Authenticator RecoveryCode",
     "made again in the target": "QueueEntry QueueTurn Storage Sweep SparedLog",
+    "of no use without its sender": "BlobUpload",
     "the bucket's own": "LooseObject",
     "a link to the old address": "Invitation",
     "the installation's": """
@@ -118,7 +120,9 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
         first = Attempt.objects.get(run=min(run_ids)[0])
         assert "".join(logs.pages(first.pk)) == "one\ntwo é\n"
         assert (first.node.name, first.node.status) == ("old-node", "stopped")
-        assert storage.used(shop) == 44
+        billing = bundles.find(shop, "billing")
+        assert content_of(billing) == {"lib/tax.py": b"RATE = 19"}
+        assert storage.used(shop) == 44 + billing.size + billing.tree.manifest.size
         actions = AuditEntry.objects.filter(action__startswith="move").values_list("action")
         assert sorted(actions) == [("move.import",), ("move.start",)]
         again = api.post(f"{P}/tasks/bill/runs", {}, idempotency_key="december")

@@ -1,0 +1,118 @@
+"""Finding a run's artifacts: those of its last attempt, or its children's, each in a folder."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db.models import Exists, Max, OuterRef, Q
+
+from tickwork.common.errors import NotFound
+from tickwork.core.db.database import batches, id_list, retrying
+from tickwork.core.db.indexes import newest_first
+from tickwork.core.models import Artifact, Run, RunState, Task
+
+_IDS_AT_ONCE = 190  # With more, MySQL may read all of the index of parents.
+_COLUMNS = ("parent", "step", "state", "attempt_count", "carries_on")
+
+
+class File(NamedTuple):
+    name: str
+    size: int
+    checksum: str
+    blob_id: int
+
+
+@dataclass
+class Listing:
+    files: list[File] = field(default_factory=list)  # By name.
+    expired: set[str] = field(default_factory=set)  # The folders that had more.
+
+
+def of_run(run: Run, attempt: int | None = None) -> Listing:
+    doer = run.doer
+    if doer.is_parent:
+        return _walk([("", doer)])
+    listing = Listing()
+    _add_own(listing, {(doer.pk, attempt or doer.attempt_count): [""]})
+    return listing
+
+
+def in_folders(run_ids: Mapping[str, int]) -> Listing:
+    """Those of several runs, each below the name that it has here."""
+    runs = _load(set(run_ids.values()))
+    return _walk([(f"{name}/", runs[pk]) for name, pk in run_ids.items() if pk in runs])
+
+
+def find(run: Run, name: str, attempt: int | None = None) -> File:
+    listing = of_run(run, attempt)
+    for file in listing.files:
+        if file.name == name:
+            return file
+    if any(map(name.startswith, listing.expired)):
+        raise NotFound(f"The artifacts of run {run.pk} have expired.")
+    raise NotFound(f"Run {run.pk} has no artifact named {name!r}.")
+
+
+def last_success(task: Task) -> Run | None:
+    return newest_first(Run.objects.all(), task=task.pk, state=RunState.SUCCEEDED).first()
+
+
+def find_latest(task: Task, name: str) -> File:
+    if not (run := last_success(task)):
+        raise NotFound(f"The task {task.name} has no run that succeeded.")
+    return find(run, name)
+
+
+@retrying
+def _walk(level: list[tuple[str, Run]]) -> Listing:
+    listing = Listing()
+    while level:
+        originals = _load({run.carries_on_id or 0 for _, run in level if run.is_kept})
+        doers, folders = {}, defaultdict(list)
+        for folder, run in level:
+            doer = originals.get(run.carries_on_id or 0, run) if run.is_kept else run
+            doers[doer.pk] = doer
+            folders[doer.pk].append(folder)
+        _add_own(listing, {(pk, run.attempt_count): folders[pk] for pk, run in doers.items()})
+        level = [
+            (f"{folder}{child.step}/", child)
+            for child in _children(doers)
+            for folder in folders[child.parent_id or 0]
+        ]
+    return listing
+
+
+def _load(run_ids: Collection[int]) -> dict[int, Run]:
+    runs = Run.objects.only(*_COLUMNS)
+    return {run.pk: run for ids in batches(list(run_ids)) for run in runs.filter(pk__in=ids)}
+
+
+def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> None:
+    """`folders` is by the id of a run, and the number of its attempt."""
+    columns = "run", "attempt", "name", "blob__size", "blob__checksum", "blob"
+    for ids in batches([pk for pk, _ in folders], _IDS_AT_ONCE):
+        rows = Artifact.objects.filter(run__in=id_list(ids)).values_list(*columns)
+        for run_id, attempt, name, size, checksum, blob_id in rows:
+            for folder in folders.get((run_id, attempt), ()):
+                if blob_id:
+                    listing.files.append(File(folder + name, size, checksum, blob_id))
+                else:
+                    listing.expired.add(folder)
+    listing.files.sort()
+
+
+def _children(parents: Mapping[int, Run]) -> Iterator[Run]:
+    """Those that may have artifacts. Where a retry has repeated a step, the last run counts."""
+    may_have = (
+        Exists(Artifact.objects.filter(run=OuterRef("pk")))
+        | Exists(Run.objects.filter(parent=OuterRef("pk")))
+        | Q(carries_on__isnull=False)
+    )
+    for ids in batches(list(parents), _IDS_AT_ONCE):
+        retried = [pk for pk in ids if parents[pk].attempt_count > 1]
+        by_step = Run.objects.filter(parent__in=retried).values("parent", "step")
+        last = set(by_step.annotate(last=Max("pk")).values_list("last", flat=True))
+        for child in Run.objects.filter(may_have, parent__in=id_list(ids)).only(*_COLUMNS):
+            if child.parent_id not in retried or child.pk in last:
+                yield child

@@ -1,0 +1,155 @@
+"""Fetching an attempt's inputs, and sending its artifacts. Each has a thread, so no run waits."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tickwork.common.errors import Outage, TickworkError, TooFast, Unstartable
+from tickwork.protocol import AccessEnded, Assignment, StatusUpdate
+from trigger.node.artifact_upload import ArtifactUpload
+from trigger.node.input_download import InputDownload
+from trigger.node.link import Link
+from trigger.runner.artifacts import Spool
+from trigger.runner.protocol import Ended
+from trigger.runner.starts.workspace import remove_folder
+
+FETCHING_WAITS = "Its inputs cannot be fetched just now. Its node keeps trying."
+SENDING_WAITS = "It has ended, but its artifacts cannot be stored just now. Its node keeps trying."
+
+
+class Transfers:
+    """The main loop calls all of these. An upload goes on when the runner is replaced."""
+
+    def __init__(self, link: Link, node_folder: Path, wake: Callable[[], None]) -> None:
+        self._link = link
+        self._node_folder = node_folder
+        self._wake = wake
+        self._session = ""
+        self._downloads: dict[str, InputDownload] = {}
+        self._uploads: set[str] = set()  # Until their results are stored.
+        self._sending: set[str] = set()
+        self._unstarted: list[Callable[[], object]] = []
+        self._reports: deque[Ended | StatusUpdate] = deque()
+
+    def begin_session(self, session: str, held: Collection[str]) -> None:
+        """Take up what an earlier process or runner has left. This one reports on `held` itself."""
+        self._session = session
+        for token in list(self._downloads):
+            self.drop_inputs(token)
+        for folder in self._node_folder.glob("inputs/*"):
+            if folder.name.partition(".")[0] not in held:
+                remove_folder(folder)
+        for spool in Spool.all_in(self._node_folder):
+            if spool.token in held or spool.token in self._uploads:
+                continue
+            if ended := spool.ended():
+                self.send_artifacts(ended)
+            else:
+                remove_folder(spool.folder)
+
+    def take_reports(self) -> list[Ended | StatusUpdate]:
+        """An `Ended` comes once its artifacts are stored, or never can be."""
+        if self._unstarted:
+            self._start_threads()
+        return [self._reports.popleft() for _ in range(len(self._reports))]
+
+    # Inputs
+
+    def inputs_of(self, assignment: Assignment) -> Path | None:
+        """Their folder, or None while they are on their way. May raise `Unstartable`."""
+        if not (download := self._downloads.get(assignment.token)):
+            download = InputDownload(
+                self._link.gateway, self._session, assignment, self._node_folder
+            )
+            self._downloads[assignment.token] = download
+            self._in_thread(partial(self._fetch, download))
+        if download.error:
+            raise Unstartable(f"cannot fetch its inputs: {download.error}")
+        return download.folder if download.is_done else None
+
+    def drop_inputs(self, token: str) -> None:
+        if download := self._downloads.pop(token, None):
+            download.is_cancelled = True
+            self._in_thread(download.remove)
+
+    def _fetch(self, download: InputDownload) -> None:
+        waiting = StatusUpdate(download.token, progress_note=FETCHING_WAITS)
+        download.error = self._persist("Fetching inputs", download.go_on, waiting)
+        download.is_done = not download.error
+        self._wake()
+
+    # Artifacts
+
+    def send_artifacts(self, ended: Ended) -> None:
+        if ended.token not in self._uploads:
+            self._uploads.add(ended.token)
+            self._sending.add(ended.token)
+            self._in_thread(partial(self._send, ended))
+
+    def is_sending(self, token: str) -> bool:
+        return token in self._sending
+
+    def await_uploads(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self._sending and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+    def drop_artifacts(self, token: str) -> None:
+        if token in self._uploads:
+            self._uploads.remove(token)
+            self._in_thread(partial(remove_folder, Spool(self._node_folder, token).folder))
+
+    def _send(self, ended: Ended) -> None:
+        upload = ArtifactUpload(self._link.gateway, Spool(self._node_folder, ended.token))
+        waiting = StatusUpdate(ended.token, progress=ended.progress, progress_note=SENDING_WAITS)
+        errors = []
+        while error := self._persist("Storing artifacts", upload.go_on, waiting):
+            errors.append(upload.skip(error))
+        error = ended.artifacts_error or next(iter(errors), "")
+        self._reports.append(replace(ended, has_artifacts=False, artifacts_error=error))
+        self._sending.discard(ended.token)
+        self._wake()
+
+    # Both
+
+    def _persist(self, name: str, work: Callable[[], None], waiting: StatusUpdate) -> str:
+        """Sit out any outage, and show that on the run. Return what else went wrong."""
+        backoff, has_waited = self._link.backoff(name), False
+        try:
+            while True:
+                try:
+                    work()
+                    backoff.succeed()
+                    return ""
+                except (Outage, TooFast, AccessEnded) as error:
+                    backoff.fail(error)
+                except (TickworkError, OSError) as error:
+                    return (getattr(error, "strerror", "") or str(error)).rstrip(".")
+                except Exception as error:
+                    backoff.fail(error)
+                if not has_waited:
+                    has_waited = True
+                    self._reports.append(waiting)
+                    self._wake()
+                time.sleep(backoff.wait)
+        finally:
+            self._link.release()
+            if has_waited:
+                self._reports.append(replace(waiting, progress_note=""))
+
+    def _in_thread(self, work: Callable[[], object]) -> None:
+        self._unstarted.append(work)
+        self._start_threads()
+
+    def _start_threads(self) -> None:
+        with suppress(RuntimeError):  # Tasks may have used up a limit on processes that we share.
+            while self._unstarted:
+                threading.Thread(target=self._unstarted[0], daemon=True).start()
+                del self._unstarted[0]
