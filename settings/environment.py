@@ -5,16 +5,20 @@ import os
 import re
 import secrets
 import socket
-import stat
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import SplitResult, parse_qsl, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
 from tickwork.common import atomic_file, data_folder
+from tickwork.common.errors import Misconfigured
+
+T = TypeVar("T")
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
@@ -36,30 +40,16 @@ def variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
+def checked(read: Callable[[], T]) -> T:
+    """For a setting that is read without Django, as an agent has it too."""
+    try:
+        return read()
+    except Misconfigured as error:
+        raise ImproperlyConfigured(str(error)) from None
+
+
 def home() -> Path:
-    """This machine's data folder, made private on first use."""
-    folder = data_folder.path()
-    try:
-        folder = folder.expanduser().absolute()
-    except RuntimeError:
-        raise _unusable(folder, "that user has no home folder") from None
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        mode = folder.stat().st_mode
-        if mode & stat.S_ISVTX:
-            # Making a folder such as /tmp private would lock everyone else out of it.
-            raise _unusable(folder, "it is shared between users; name a folder inside it")
-        if mode & 0o077:
-            folder.chmod(0o700)
-    except FileExistsError:
-        raise _unusable(folder, "it is not a folder") from None
-    except OSError as error:
-        raise _unusable(folder, str(error.strerror)) from None
-    return folder
-
-
-def _unusable(folder: Path, why: str) -> ImproperlyConfigured:
-    return ImproperlyConfigured(f"Cannot use {folder} as the data folder (TICKWORK_HOME): {why}.")
+    return checked(data_folder.prepare)
 
 
 def url_setting(

@@ -5,19 +5,12 @@ import sys
 
 from django.core.exceptions import ImproperlyConfigured
 
-from settings.environment import variable
+from settings.environment import checked, variable
+from tickwork.common import node_settings
 
-_FORMATS = ("text", "json")
-_LEVELS = ("debug", "info", "warning", "error")
 _ROLES = ("trigger", "monitor", "web", "worker")
 _SHORTEST_TOKEN = 24
 _SHORTEST_MASKED = 12  # To mask a shorter one would blot out ordinary words.
-
-
-def _choice(name: str, choices: tuple[str, ...], default: str) -> str:
-    if (text := variable(name).lower() or default) not in choices:
-        raise ImproperlyConfigured(f"{name} must be one of {', '.join(choices)}, not {text!r}.")
-    return text
 
 
 def _listed(name: str) -> list[str]:
@@ -41,13 +34,13 @@ def _own_secrets() -> list[str]:
 
 
 def logging_config(command: str, *, is_terminal: bool) -> dict[str, object]:
-    level = _choice("TICKWORK_LOG_LEVEL", _LEVELS, "info").upper()
+    level = checked(node_settings.log_level)
     # In a terminal, a line for every run would scroll away the link that `up` has printed.
     is_brief = is_terminal and not variable("TICKWORK_LOG_LEVEL")
     line = {
         "()": "tickwork.common.log_lines.Formatter",
         "role": command if command in _ROLES else "command",
-        "as_json": _choice("TICKWORK_LOG_FORMAT", _FORMATS, "text") == "json",
+        "as_json": checked(node_settings.logs_as_json),
         "secrets": _own_secrets(),
     }
     return {

@@ -3,8 +3,10 @@
 from django.urls import include, path
 
 from webui.api.v1 import api
+from webui.server import agent_program
 
 urlpatterns = [
+    path("agent.pyz", agent_program.download),
     path("api/v1/", api.urls),
     path("", include("webui.pages.auth.account_urls")),
     path("", include("webui.pages.urls")),

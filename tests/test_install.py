@@ -12,6 +12,8 @@ import pytest
 from tests.support.pythons import of_conda_forge
 from tests.support.servers import free_port
 from tests.support.up import Up, plain_env
+from tickwork.common import release
+from webui.server.agent_program import pack, sources
 
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -67,6 +69,7 @@ def test_up_works_once_installed(tmp_path, source, python, monkeypatch):
         up.await_output(up.start_run("hello", script="hello.py"), "hello\n")
         up.await_output(up.start_run("echo", command="cat", stdin="input"), "input")
         up.await_output(up.start_run("call", http=f"{up.url}/healthz"), "200")
+        assert httpx.get(f"{up.url}/agent.pyz").content == pack(sources(release.version()))
         assert "Warning" not in up.role.output
 
     mysql = {

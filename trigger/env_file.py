@@ -1,27 +1,35 @@
 """The file of `--env-file`: variables that a node gives to all of its tasks."""
 
-import io
+import re
+from collections.abc import Iterator
 from pathlib import Path
-
-from dotenv.parser import Binding, parse_stream
-from pydantic import TypeAdapter, ValidationError
 
 from tickwork.common.decoding import decode
 from tickwork.common.errors import Invalid
-from tickwork.spec.values import Argument, VariableName
 from trigger.runner.starts.workspace import SYSTEM_PATH
 
 MAX_BYTES = 256 * 1024
+MAX_VALUE = 30_000  # Linux refuses a variable of more than 128 KiB, and a character takes up to 4.
 # The others are the scheduler's own secrets, or are set for each run.
 CLIENT_SETTINGS = ("TICKWORK_URL", "TICKWORK_TOKEN", "TICKWORK_PROJECT")
 
-_VARIABLE = TypeAdapter(tuple[VariableName, Argument])
+_BLANKS = r"[^\S\n]"
+_PASSED_BY = re.compile(rf"(?:\s|(?:export{_BLANKS}+)?#.*)*")
+_ASSIGNMENT = re.compile(
+    rf"(?:export{_BLANKS}+)?('?)(?P<name>[A-Za-z_][A-Za-z0-9_]{{0,254}})\1{_BLANKS}*="
+    rf"(?:{_BLANKS}*(?P<quote>['\"])(?P<quoted>(?:\\[\s\S]|(?!(?P=quote))[^\\])*)(?P=quote)"
+    rf"{_BLANKS}*(?:#.*)?|(?!{_BLANKS}*['\"])(?P<bare>.*))$",
+    re.MULTILINE,
+)
+# What a backslash and the next character stand for, between each kind of quote.
+_IN_SINGLE_QUOTES = {"\\": "\\", "'": "'"}
+_CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
+_ESCAPES = {"'": _IN_SINGLE_QUOTES, '"': {**_IN_SINGLE_QUOTES, **_CONTROLS, '"': '"'}}
 
 
 def read_env_file(path: Path) -> dict[str, str]:
     try:
-        text = io.StringIO(_text_of(path), newline=None)
-        return dict(_variable(line) for line in parse_stream(text) if line.key or line.error)
+        return dict(_variables(re.sub(r"\r\n?", "\n", _text_of(path))))
     except OSError as error:
         raise Invalid({"--env-file": f"Cannot read {path}: {error.strerror}."}) from None
     except ValueError as error:
@@ -36,17 +44,29 @@ def _text_of(path: Path) -> str:
     return decode(data)
 
 
-def _variable(binding: Binding) -> tuple[str, str]:
-    # The parser counts from the blank lines before it. No message quotes a value: it may be secret.
-    text = binding.original.string
-    line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-    try:
-        name, value = _VARIABLE.validate_python((binding.key, binding.value))
-    except ValidationError:
-        raise ValueError(f"line {line} is not NAME=value, with every quote closed.") from None
-    if name.startswith("TICKWORK_") and name not in CLIENT_SETTINGS:
-        raise ValueError(f"line {line} sets {name}, which is Tickwork's own and not for tasks.")
-    return name, _extended(name, value) if name.endswith("PATH") else value
+def _variables(text: str) -> Iterator[tuple[str, str]]:
+    """No message quotes a value, as it may be secret."""
+    end = 0
+    while (passed := _PASSED_BY.match(text, end)) and (start := passed.end()) < len(text):
+        found = _ASSIGNMENT.match(text, start)
+        if not found or "\0" in (value := _value(found)) or len(value) > MAX_VALUE:
+            raise _at(text, start, "is not NAME=value, with every quote closed.")
+        name, end = found["name"], found.end()
+        if name.startswith("TICKWORK_") and name not in CLIENT_SETTINGS:
+            raise _at(text, start, f"sets {name}, which is Tickwork's own and not for tasks.")
+        yield name, _extended(name, value) if name.endswith("PATH") else value
+
+
+def _at(text: str, position: int, problem: str) -> ValueError:
+    line = text.count("\n", 0, position) + 1
+    return ValueError(f"line {line} {problem}")
+
+
+def _value(found: re.Match[str]) -> str:
+    if not found["quote"]:
+        return re.split(r"\s#", found["bare"])[0].strip()
+    escapes = _ESCAPES[found["quote"]]
+    return re.sub(r"\\(.)", lambda pair: escapes.get(pair[1], pair[0]), found["quoted"])
 
 
 def _extended(name: str, path: str) -> str:

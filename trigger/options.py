@@ -1,18 +1,15 @@
-"""A trigger's flags, checked."""
+"""A node's flags, checked."""
+
+from __future__ import annotations
 
 import os
 import pwd
-import re
-import socket
+from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from django.conf import settings
-from pydantic import BaseModel, Field
-
-from tickwork.common import names
+from tickwork.common import amounts, data_folder, names, node_flags, node_settings
 from tickwork.common.errors import Invalid
-from tickwork.spec.values import Cpus, Memory, validate
 from trigger import machine
 from trigger.env_file import read_env_file
 from trigger.node.options import Options
@@ -21,9 +18,8 @@ DEFAULT_SLOTS = 32
 MAX_SLOTS = 10_000
 
 
-class _Offer(BaseModel):
-    cpus: Cpus | None = Field(alias="--cpus")
-    memory: Memory | None = Field(alias="--memory")
+def from_parsed(parsed: Namespace) -> Options:
+    return from_flags(**{flag.key: getattr(parsed, flag.key) for flag in node_flags.ALL})
 
 
 def from_flags(
@@ -41,25 +37,35 @@ def from_flags(
         raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
     if is_unconfined and os.geteuid() == 0:
         raise Invalid({"--unconfined": "Under root, tasks have other users instead."})
-    offer = validate(_Offer, {"--cpus": cpus, "--memory": memory})
     return Options(
-        name=_host_name() if name is None else names.require_name(name, "--name"),
+        name=node_flags.node_name(name),
         groups=sorted({names.require_name(g, "--group") for g in groups or [names.DEFAULT]}),
         slots=slots or DEFAULT_SLOTS,
-        cpus=offer.cpus or machine.cpus(),
-        memory=offer.memory or machine.memory(),
+        cpus=machine.cpus() if cpus is None else _cpus(cpus),
+        memory=machine.memory() if memory is None else _memory(memory),
         allowed_users=sorted({*map(_usable_user, allowed_users), *_default_user()}),
         env=read_env_file(Path(env_file)) if env_file else {},
         is_unconfined=is_unconfined,
-        home=Path(settings.TICKWORK_HOME),
-        journal_days=settings.TICKWORK_JOURNAL_DAYS,
-        journal_mib=settings.TICKWORK_JOURNAL_MIB,
+        home=data_folder.prepare(),
+        journal_days=node_settings.journal_days(),
+        journal_mib=node_settings.journal_mib(),
     )
 
 
-def _host_name() -> str:
-    cleaned = re.sub(r"[^A-Za-z0-9._-]", "-", socket.gethostname()).lstrip("._-")
-    return cleaned[: names.MAX_LENGTH] or "node"
+def _cpus(cpus: float) -> float:
+    if not amounts.MIN_CPUS <= cpus <= amounts.MAX_CPUS:
+        raise Invalid({"--cpus": f"Give a number from {amounts.MIN_CPUS} to {amounts.MAX_CPUS:,}."})
+    return round(cpus, 3)
+
+
+def _memory(text: str) -> int:
+    try:
+        size = amounts.enough_memory(amounts.read_size(text))
+    except ValueError as error:
+        raise Invalid({"--memory": str(error)}) from None
+    if size > amounts.MAX_SIZE:
+        raise Invalid({"--memory": f"Use at most {amounts.MAX_SIZE // 1024**4:,}TiB."})
+    return size
 
 
 def _usable_user(name: str) -> str:
@@ -68,7 +74,7 @@ def _usable_user(name: str) -> str:
     except KeyError:
         raise Invalid({"--allow-user": f"This machine has no user named {name!r}."}) from None
     if os.geteuid() not in (0, uid):
-        raise Invalid({"--allow-user": f"Only a trigger that root starts can run tasks as {name}."})
+        raise Invalid({"--allow-user": f"Only a node that root starts can run tasks as {name}."})
     return name
 
 

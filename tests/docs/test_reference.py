@@ -41,6 +41,7 @@ def found_in(folders, pattern):
 def test_every_variable_that_is_read_is_listed():
     read = found_in(["settings"], r'"TICKWORK_(\w*[A-Z])"')
     read |= found_in(["tickwork", "trigger", "monitor", "webui"], r'environ\.get\("TICKWORK_(\w+)"')
+    read |= found_in(["tickwork/common", "trigger/agent"], r'"TICKWORK_(\w*[A-Z])"')
     read -= found_in(["tickwork/sdk"], r"TICKWORK_(\w+)")  # A task is given these.
 
     listed = {name for rows in VARIABLES.values() for name, _, _ in rows}

@@ -32,6 +32,13 @@ def test_an_env_file_reads_the_same_however_it_was_saved(tmp_path, content):
     assert read(tmp_path, content) == VARIABLES
 
 
+def test_an_env_file_has_the_quotes_and_comments_of_dotenv(tmp_path):
+    lines = [r'A = "a\tb\"\d"#c', r"'B'='it\'s\n'", "C= # none", "D=#1 # one", "export=a 'b' "]
+    assert read(tmp_path, "\n".join(lines).encode()) == (
+        {"A": 'a\tb"\\d', "B": "it's\\n", "C": "", "D": "#1", "export": "a 'b'"}
+    )
+
+
 def test_an_env_file_can_extend_a_path(tmp_path):
     found = read(
         tmp_path, b"PATH=/opt/bin:$PATH\nLD_LIBRARY_PATH=${LD_LIBRARY_PATH}:/opt/lib\nA=$A"
@@ -81,7 +88,7 @@ def test_a_bad_flag_is_named(flags, flag):
 def test_only_root_can_allow_another_user(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1)
 
-    with pytest.raises(Invalid, match="Only a trigger that root starts"):
+    with pytest.raises(Invalid, match="Only a node that root starts"):
         from_flags(allowed_users=["nobody"])
 
 

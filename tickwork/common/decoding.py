@@ -1,6 +1,6 @@
-"""The text of a file that a person has saved."""
+"""The text of a file that a person has saved. An agent has no library for it."""
 
-import webencodings
+import codecs
 
 
 class NotText(ValueError):
@@ -11,8 +11,9 @@ class NotText(ValueError):
 
 def decode(data: bytes) -> str:
     """UTF-8, or what a byte-order mark names. Raises `NotText`."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return webencodings.decode(data, "utf-8", errors="strict")[0]
+        return data.decode("utf-16" if is_wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode(error.encoding)
         raise NotText(before.count("\n") + 1) from None

@@ -53,6 +53,10 @@ class Forbidden(TickworkError):
     """The caller's role does not allow it."""
 
 
+class Misconfigured(TickworkError):
+    """A setting is wrong. The message names its variable."""
+
+
 class Unstartable(TickworkError):
     """The attempt fails with this message, and no process."""
 

@@ -3,11 +3,13 @@
 mysqlclient is built on MySQL's client library or on MariaDB's, and they read a mode differently.
 """
 
+from __future__ import annotations
+
 import enum
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 FILES = ("ssl_ca", "ssl_cert", "ssl_key")
 OPTIONS = ("ssl_mode", *FILES, "ssl_capath", "ssl_cipher")
@@ -40,7 +42,7 @@ class Tls:
     _was_offered: bool = False  # By the server, to this process's last connection.
 
     @classmethod
-    def from_options(cls, options: Mapping[str, str], *, is_socket: bool) -> Self:
+    def from_options(cls, options: Mapping[str, str], *, is_socket: bool) -> Tls:
         """Raises ValueError for options that are wrong, or that contradict each other."""
         settings = {
             name.removeprefix("ssl_"): options[name] for name in OPTIONS[1:] if name in options

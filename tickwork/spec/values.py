@@ -14,13 +14,12 @@ from pydantic import (
     ByteSize,
     Field,
     PlainSerializer,
-    TypeAdapter,
     ValidationError,
     WithJsonSchema,
 )
 from pydantic_core import ErrorDetails
 
-from tickwork.common import names
+from tickwork.common import amounts, names
 from tickwork.common.errors import Invalid
 from tickwork.common.typed_times import read_time
 from tickwork.schedules import format_duration, parse_duration
@@ -32,11 +31,8 @@ MAX_DURATION = 10 * 366 * 24 * 3600
 MAX_ARGUMENT = 30_000
 MAX_ID = 2**63 - 1
 YEARS = range(1971, 9000)
-MIB = 1024 * 1024
-MAX_SIZE = 1024**5
-MAX_CPUS = 100_000
+MIB = amounts.MIB
 
-_BYTE_SIZE = TypeAdapter(ByteSize)
 # An escaped character, or text in quotes.
 _SHELL_PIECE = re.compile(r"""(?s)\\.|'[^']*'?|"(?:\\.|[^"\\])*"?""")
 _SHELL_SIGN = re.compile(r"(?<!\S)(\|\|?|&&?|[;<]|[12&]?>>?(&[12]|/\S{1,40})?)(?!\S)")
@@ -94,11 +90,7 @@ def _not_too_long(seconds: float) -> float:
 
 
 def _bytes(value: object) -> object:
-    if not isinstance(value, str):
-        return _not_a_flag(value)
-    if written := re.fullmatch(r"(?ai)(\d{1,20}(?:\.\d{1,20})?) ?([kmgt]i?b|b|)", value.strip()):
-        return int(_BYTE_SIZE.validate_python(written[0]))
-    raise ValueError("Give a size such as 512MiB or 2GiB, or a number of bytes.")
+    return amounts.read_size(value) if isinstance(value, str) else _not_a_flag(value)
 
 
 def format_size(size: int) -> str:
@@ -110,12 +102,6 @@ def write_size(size: int) -> str:
     """Exact, so that it can be read back."""
     units = [("TiB", 1024**4), ("GiB", 1024**3), ("MiB", MIB), ("GB", 10**9), ("MB", 10**6)]
     return next((f"{size // each}{unit}" for unit, each in units if size % each == 0), str(size))
-
-
-def _enough_memory(size: int) -> int:
-    if size < MIB:
-        raise ValueError("Use at least 1MiB. A number alone counts bytes.")
-    return size
 
 
 def _time(value: object) -> object:
@@ -204,14 +190,14 @@ Duration = Annotated[
 ]
 Size = Annotated[
     int,
-    Field(ge=0, le=MAX_SIZE),
+    Field(ge=0, le=amounts.MAX_SIZE),
     BeforeValidator(_bytes),
     WithJsonSchema({"type": ["integer", "string"], "examples": ["512MiB", "2GiB"]}),
 ]
-Memory = Annotated[Size, AfterValidator(_enough_memory)]
+Memory = Annotated[Size, AfterValidator(amounts.enough_memory)]
 Cpus = Annotated[
     float,
-    Field(ge=0.01, le=MAX_CPUS, allow_inf_nan=False),
+    Field(ge=amounts.MIN_CPUS, le=amounts.MAX_CPUS, allow_inf_nan=False),
     BeforeValidator(_not_a_flag),
     AfterValidator(lambda cpus: round(cpus, 3)),
     PlainSerializer(lambda cpus: int(cpus) if cpus % 1 == 0 else cpus),

@@ -12,6 +12,8 @@ class Exit(enum.IntEnum):
 
 
 class ExitRequest:
+    SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1)
+
     def __init__(self) -> None:
         self.kind = Exit.NONE
 
@@ -21,6 +23,7 @@ class ExitRequest:
         signal.signal(signal.SIGUSR1, lambda *_: self.ask(Exit.DETACH))
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
             signal.signal(signal.SIGHUP, lambda *_: self.ask(Exit.DRAIN))
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, self.SIGNALS)  # An upgrade holds them back.
 
     def ask(self, kind: Exit) -> None:
         self.kind = max(self.kind, kind)

@@ -36,10 +36,10 @@ SHUTDOWN_WAIT = 5.0
 UPLOAD_WAIT = 10.0  # Before joining or leaving. A slower upload brings its result late.
 
 
-def run_node(options: Options, link: Link) -> None:
-    alarm, exit_request = Alarm(), ExitRequest()
-    exit_request.listen()
+def run_node(options: Options, link: Link, exit_request: ExitRequest) -> None:
+    alarm = Alarm()
     alarm.ring_on_signals()
+    exit_request.listen()
     # The runner first: with a node attached, an outage freezes its tasks and does not kill them.
     with _only_trigger_of(options), closing(_open_runner(options)) as client:
         if not link.open(alarm, give_up=lambda: exit_request.kind):
@@ -171,14 +171,14 @@ def _open_runner(options: Options) -> RunnerClient:
 def _only_trigger_of(options: Options) -> Iterator[None]:
     options.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     deadline = time.monotonic() + HANDOVER_WAIT
-    with (options.folder / "trigger.lock").open("a") as lock:
+    with options.lock_file.open("a") as lock:
         while True:
             with suppress(BlockingIOError):
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             if time.monotonic() > deadline:
                 raise NameInUse(
-                    f"A trigger named {options.name} is running already on this machine. "
+                    f"A node named {options.name} is running already on this machine. "
                     "Give this one another name with --name."
                 )
             time.sleep(0.05)

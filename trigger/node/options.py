@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from tickwork.common import data_folder
 from trigger.runner.protocol import Hello
 
 
@@ -21,6 +22,7 @@ class Options:
     home: Path
     journal_days: int
     journal_mib: int
+    program: Path | None = None  # The file that an agent was started from.
 
     def confinement(self, runner: Hello) -> str:
         """How this node confines its tasks; empty if it does not."""
@@ -29,4 +31,9 @@ class Options:
     @property
     def folder(self) -> Path:
         """Holds the node's journal, its scripts and its runner's socket."""
-        return self.home / "nodes" / self.name
+        return data_folder.of_node(self.home, self.name)
+
+    @property
+    def lock_file(self) -> Path:
+        """The one process of this node holds a lock on it."""
+        return self.folder / "trigger.lock"

@@ -14,10 +14,11 @@ _CGROUPS = ("/sys/fs/cgroup", "/sys/fs/cgroup/unified")  # There it could kill o
 
 
 @cache
-def paths(data_home: Path, node_folder: Path) -> dict[str, str]:
+def paths(data_home: Path, node_folder: Path, program: Path | None = None) -> dict[str, str]:
     """The rules of `runner.confinement`."""
     home = Path(os.path.expanduser("~")).resolve()  # noqa: PTH111 - It never raises.
     code = {sys.prefix, sys.base_prefix, str(PACKAGES), *filter(os.path.isabs, sys.path)}
+    code.add(str(data_home / data_folder.AGENT_CODE))  # An adopted runner has older code there.
     ours = [folder for folder in _folders(*code) if _can_change(folder)]
     # A task keeps its user's own files, even if somebody has put their folder on PYTHONPATH.
     ours = [folder for folder in ours if not home.is_relative_to(folder)]
@@ -29,7 +30,14 @@ def paths(data_home: Path, node_folder: Path) -> dict[str, str]:
         if not any(map(folder.is_relative_to, data)):
             data.append(folder)
     readable = dict.fromkeys(map(str, [*outermost, *_folders(*_CGROUPS)]), "read")
+    if program and _is_exposed(program, data):  # The next start would run a changed one unconfined.
+        readable[str(program)] = "read"
     return readable | dict.fromkeys(map(str, data), "none")
+
+
+def _is_exposed(file: Path, hidden: list[Path]) -> bool:
+    is_hidden = any(map(file.is_relative_to, hidden))
+    return not is_hidden and file.exists() and any(map(_can_change, (file, *file.parents)))
 
 
 def _folders(*paths: str | Path) -> list[Path]:

@@ -51,7 +51,7 @@ def start_order(
         user=assignment.user,
         is_project_user=assignment.is_project_user,
         project=assignment.project,
-        protected=protected.paths(node.home, node.folder) if is_confined else None,
+        protected=protected.paths(node.home, node.folder, node.program) if is_confined else None,
         cpus=assignment.cpus,
         memory=assignment.memory,
         timeout=assignment.timeout,

@@ -3,6 +3,8 @@
 Celery's defaults for TLS check less than a browser does, so its settings are always given.
 """
 
+from __future__ import annotations
+
 import ssl
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -1,5 +1,7 @@
 """Finding the driver for a connection URL, and cancelling a query through it."""
 
+from __future__ import annotations
+
 import importlib.util
 import ssl
 from collections.abc import Callable

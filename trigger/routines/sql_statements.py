@@ -138,7 +138,7 @@ def _bound(sql: str, values: Mapping[str, Any]) -> TextClause:
         if name not in values:
             raise Failure(f"`bind` has no value for :{name}. Write a plain colon as \\:")
         value = values[name]
-        if isinstance(value, dict | list):
+        if isinstance(value, (dict, list)):
             value = as_json(value)
         # Text is left untyped, so that PostgreSQL reads it as whatever its place calls for.
         kind = None if isinstance(value, datetime) else NullType()
@@ -148,9 +148,10 @@ def _bound(sql: str, values: Mapping[str, Any]) -> TextClause:
 
 def _refuse_quoted_parameters(sql: str, database: str) -> None:
     """A driver that pastes the value in would end the string there, and run the value as SQL."""
-    escape = r"\\.|" if database in (*sql_drivers.MYSQL, "hive") else ""
+    has_escapes = database in (*sql_drivers.MYSQL, "hive")
+    character = r"(?:\\.|[^\\{}])" if has_escapes else "[^{}]"
     comments = [r"--[^\n]*", r"/\*.*?\*/", *([r"#[^\n]*"] if database in sql_drivers.MYSQL else [])]
-    quoted = "|".join(f"{mark}(?:{escape}[^{mark}])*+{mark}" for mark in "'\"`")
+    quoted = "|".join(f"{mark}{character.format(mark)}*{mark}" for mark in "'\"`")
     for found in re.finditer("|".join([*comments, r"\$\$.*?\$\$", f"({quoted})"]), sql, re.DOTALL):
         for name in text(found[1] or "").compile().params:
             raise Failure(

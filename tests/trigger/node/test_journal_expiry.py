@@ -1,3 +1,4 @@
+import importlib
 import time
 from types import SimpleNamespace
 
@@ -59,4 +60,4 @@ def test_the_oldest_files_go_until_the_journal_fits(write, tmp_path):
 def test_a_bad_setting_is_named(monkeypatch, text):
     monkeypatch.setenv("TICKWORK_JOURNAL_DAYS", text)
     with pytest.raises(ImproperlyConfigured, match="TICKWORK_JOURNAL_DAYS must be a whole number"):
-        journal_settings._whole("TICKWORK_JOURNAL_DAYS", 14, "days")
+        importlib.reload(journal_settings)

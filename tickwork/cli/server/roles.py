@@ -2,45 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from tickwork.cli.django_site import django_site
 from tickwork.cli.server.address import Address
+from tickwork.common import node_flags
 
 DEFAULT_BIND = "127.0.0.1:8000"
 
+
+def _option(flag: node_flags.Flag, **limits: Any) -> Any:
+    return typer.Option(flag.name, metavar=flag.metavar or None, help=flag.help, **limits)
+
+
 Bind = Annotated[str, typer.Option(metavar="HOST:PORT", help="Where the console listens.")]
-Name = Annotated[
-    str | None, typer.Option("--name", metavar="NAME", help="This node's name in the cluster.")
-]
-Slots = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="How many runs may execute at once.")
-]
-Cpus = Annotated[
-    float | None,
-    typer.Option(metavar="N", help="The CPUs that runs may reserve. By default, the machine's."),
-]
-Memory = Annotated[
-    str | None,
-    typer.Option(
-        metavar="SIZE",
-        help="The memory that runs may reserve, such as 16GiB. By default, the machine's.",
-    ),
-]
-AllowedUsers = Annotated[
-    list[str] | None,
-    typer.Option("--allow-user", metavar="USER", help="An OS user that tasks may ask to run as."),
-]
-IsUnconfined = Annotated[
-    bool,
-    typer.Option(
-        "--unconfined",
-        help="Without root: let tasks do all that this user can, such as sudo. "
-        "Only what a superuser defined then runs here.",
-    ),
-]
+Name = Annotated[str | None, _option(node_flags.NAME)]
+Slots = Annotated[int | None, _option(node_flags.SLOTS, min=1)]
+Cpus = Annotated[float | None, _option(node_flags.CPUS)]
+Memory = Annotated[str | None, _option(node_flags.MEMORY)]
+AllowedUsers = Annotated[list[str] | None, _option(node_flags.ALLOW_USER)]
+IsUnconfined = Annotated[bool, _option(node_flags.UNCONFINED)]
 
 
 def web(
@@ -63,17 +46,12 @@ def web(
 
 def trigger(
     name: Name = None,
-    groups: Annotated[
-        list[str] | None,
-        typer.Option("--group", metavar="GROUP", help="A group whose runs this node takes."),
-    ] = None,
+    groups: Annotated[list[str] | None, _option(node_flags.GROUP)] = None,
     slots: Slots = None,
     cpus: Cpus = None,
     memory: Memory = None,
     allowed_users: AllowedUsers = None,
-    env_file: Annotated[
-        str | None, typer.Option(metavar="FILE", help="NAME=value lines, given to every task.")
-    ] = None,
+    env_file: Annotated[str | None, _option(node_flags.ENV_FILE)] = None,
     is_unconfined: IsUnconfined = False,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""

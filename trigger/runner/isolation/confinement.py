@@ -5,7 +5,7 @@ and open files of all that are outside.
 """
 
 # pathlib would be a large part of the spawner's size.
-# ruff: noqa: PTH103, PTH112, PTH116, PTH120, PTH123
+# ruff: noqa: PTH103, PTH112, PTH113, PTH116, PTH120, PTH123
 
 import os
 from collections.abc import Iterator, Mapping
@@ -44,14 +44,16 @@ def _enter_namespaces(rules: Rules) -> None:
         with open(f"/proc/self/{name}", "wb") as file:
             file.write(text.encode())
     ssh_config.copy_includes()
-    folders = {path: os.open(path, os.O_PATH) for path in sorted(rules) if os.path.isdir(path)}
-    for path, original in folders.items():
-        os.makedirs(path, exist_ok=True)  # It may be within one that is covered.
+    mountable = sorted(path for path in rules if os.path.isdir(path) or os.path.isfile(path))
+    originals = {path: os.open(path, os.O_PATH) for path in mountable}
+    for path, original in originals.items():
+        if not os.path.isfile(path):
+            os.makedirs(path, exist_ok=True)  # It may be within one that is covered.
         if rules[path] == "none":
             mounts.cover(path)
         else:
             mounts.bind(f"/proc/self/fd/{original}", path)
-    for path, original in folders.items():
+    for path, original in originals.items():
         os.close(original)
         if rules[path] != "write":
             mounts.make_read_only(path)

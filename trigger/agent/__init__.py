@@ -1,0 +1,1 @@
+"""The agent as a program: its command line, credential, service and upgrades."""
