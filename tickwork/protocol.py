@@ -60,6 +60,7 @@ class Registration:
     isolates_tasks: bool
     confinement: str
     version: str = ""
+    capabilities: list[str] = field(default_factory=list)
     is_journal_shipped: bool = False  # No more output of its earlier sessions will come.
     holder_beats: Optional[int] = None  # From the last `Welcome`, if that told it to wait.
 

@@ -4,6 +4,7 @@ import secrets
 
 from django.conf import settings
 
+from tickwork.common.capabilities import PACKAGES
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
@@ -22,7 +23,7 @@ MOST_CLAIMS = 100
 
 
 def define(name="job", *, now=None, project="default", **fields):
-    routine = {} if "script" in fields else {"command": "true"}
+    routine = {} if fields.keys() & {"script", "sql", "celery"} else {"command": "true"}
     data = {"name": name, **routine, **fields}
     return tasks.save(Project.named(project), data, by="tester", now=now or database_now())[0]
 
@@ -50,6 +51,7 @@ class PaperNode:
         cpus=8,
         memory=8 * 1024**3,
         users=(),
+        capabilities=tuple(PACKAGES),
         kind=NodeKind.TRIGGER,
         now=None,
     ):
@@ -62,6 +64,7 @@ class PaperNode:
             memory=memory,
             enforcement="watch",
             allowed_users=users,
+            capabilities=capabilities,
             isolates_tasks=True,
             confinement="",
             host="paper",

@@ -17,36 +17,41 @@ from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.sql import bulk, lanes, limits, targets
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.limits import LockedLimits
+from tickwork.core.sql.needs import Needs
 from tickwork.core.sql.queue import Place
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.resources import ResourceRequest
 from tickwork.spec.task import TaskSpec
 
 
-def placement(spec: TaskSpec) -> dict[str, Any]:
+def placement(spec: TaskSpec, capability: str) -> dict[str, Any]:
     """The fields of a queue entry that say where it may start, and what it needs there."""
-    return _placement(spec, targets.of_spec(spec), ResourceRequest.of(spec), is_step=False)
+    resources = ResourceRequest.of(spec)
+    return _placement(spec, targets.of_spec(spec), resources, capability, is_step=False)
 
 
-def placement_of(run: Run) -> dict[str, Any]:
+def placement_of(run: Run, needs: Needs) -> dict[str, Any]:
     """The same, for a run that may be a step, a node run or a retry."""
-    spec = run.definition.spec
+    spec, is_step = run.definition.spec, run.parent_id is not None
     resources = ResourceRequest.of(spec, is_node_run=run.is_node_run)
-    return _placement(spec, targets.of_run(run), resources, is_step=run.parent_id is not None)
+    capability = needs.of(spec, run.project_id)
+    return _placement(spec, targets.of_run(run), resources, capability, is_step=is_step)
 
 
 def _placement(
-    spec: TaskSpec, target: str, resources: ResourceRequest, *, is_step: bool
+    spec: TaskSpec, target: str, resources: ResourceRequest, capability: str, *, is_step: bool
 ) -> dict[str, Any]:
     is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
     user = "" if is_workflow else spec.user or ""  # A workflow's is its steps'.
-    lane = lanes.name(target, user, resources, is_step=is_step)
-    return {"target": target, "user": user, "lane": lane, **resources.columns}
+    lane = lanes.name(target, user, resources, capability, is_step=is_step)
+    place = {"target": target, "user": user, "capability": capability}
+    return {**place, "lane": lane, **resources.columns}
 
 
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
     """Put queued runs in line, and let in whatever these limits have room for."""
-    entries = [_entry(run, locked, now) for run in runs]
+    needs = Needs()
+    entries = [_entry(run, locked, needs, now) for run in runs]
     admit(locked, [entry for entry in entries if entry.stage == Stage.PARKED])
     bulk.insert(entries)
     if any(entry.stage == Stage.DELAYED for entry in entries):
@@ -54,7 +59,7 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
     wakeups.announce((entry.target, entry.user) for entry in entries if entry.stage == Stage.READY)
 
 
-def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
+def _entry(run: Run, locked: LockedLimits, needs: Needs, now: datetime) -> QueueEntry:
     delayed = run.not_before is not None and run.not_before > now
     return shape_of(QueueEntry).new(
         run_id=run.pk,
@@ -64,7 +69,7 @@ def _entry(run: Run, locked: LockedLimits, now: datetime) -> QueueEntry:
         rank=-run.queue_priority,
         due_at=run.due_at,
         not_before=run.not_before if delayed else None,
-        **placement_of(run),
+        **placement_of(run, needs),
     )
 
 

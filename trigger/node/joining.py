@@ -6,7 +6,7 @@ import logging
 import os
 import socket
 
-from tickwork.common import release
+from tickwork.common import capabilities, release
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.protocol import Gateway, Registration, Welcome
 from trigger.node.options import Options
@@ -44,6 +44,7 @@ class Joining:
             site=f"{JournalReader(node.folder).journal_id}:{boot_id()}:{node.folder.stat().st_ino}",
             sent_at=self._clock(),
             version=release.version(),
+            capabilities=capabilities.installed(),
             host=socket.gethostname(),
             pid=os.getpid(),
             groups=node.groups,

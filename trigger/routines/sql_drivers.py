@@ -12,7 +12,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.util import asbool
 
-from tickwork.common import mysql_tls
+from tickwork.common import capabilities, mysql_tls
 from trigger.routines import hive
 from trigger.routines.program import PASSWORD_ADVICE, Failure, load
 
@@ -21,14 +21,6 @@ MYSQL = ("mysql", "mariadb")
 _USUAL_DRIVERS = {
     **{name: {"mysqldb": "MySQLdb", "pymysql": "pymysql"} for name in MYSQL},
     "postgresql": {"psycopg": "psycopg", "psycopg2": "psycopg2"},
-}
-_REQUIREMENTS = {
-    "mysqldb": "'tickwork[mysql]'",
-    "psycopg": "'tickwork[postgresql]'",
-    "psycopg2": "psycopg2-binary",
-    "pymysql": "pymysql",
-    "hive": "'pyhive[hive_pure_sasl]'",
-    "trino": "'trino[sqlalchemy]'",
 }
 _LAZY_MODULES = {
     "mysqldb": ("MySQLdb.connections", "MySQLdb.converters", "MySQLdb.cursors"),
@@ -60,7 +52,8 @@ def load_driver(name: str) -> None:
     try:
         create_engine(URL.create(name, host=None if database == "sqlite" else "unused"))
     except (ImportError, ArgumentError, AttributeError, ValueError) as error:
-        requirement = _REQUIREMENTS.get(driver) or _REQUIREMENTS.get(database)
+        known = capabilities.PACKAGES[capabilities.for_database(name)]
+        requirement = known.requirement if known.base else None
         if requirement is None and isinstance(error, ImportError) and error.name:
             requirement = error.name.partition(".")[0]
         advice = f"Run there: pip install {requirement}" if requirement else "Check its spelling"

@@ -26,6 +26,7 @@ _PATTERNS = {
     **dict.fromkeys(("journal", "checksum", "checksums"), _ID),
     "confinement": re.compile(r"[a-z]{0,16}"),
     "allowed_users": re.compile(r"[^\0-\x1f\ud800-\udfff]{1,64}"),
+    "capabilities": re.compile(r"[a-z0-9-]{1,32}"),
     "version": re.compile(r"[A-Za-z0-9.+!_-]{0,64}"),
 }
 

@@ -28,9 +28,11 @@ class Waiter:
     must_reconcile: bool = False
 
     def serves(self, place: Place) -> bool:
-        target, user = place
+        target, user, capability = place
         state = self.state
         if not (state and state.takes_work and user in state.users) or self.answer.done():
+            return False
+        if capability not in state.capabilities:
             return False
         if targets.takes_a_slot(target):
             return self.wait.claims and target in targets.executed_by(state.name, state.groups)
@@ -66,9 +68,9 @@ class Offers:
         self._offered: dict[Place, set[int]] = {}
         self._taken: dict[Place, int] = {}  # How many of those have gone since that try.
 
-    def announce(self, place: Place, count: int) -> None:
-        """Act on a wake-up, without the delay of a look."""
-        self._offer(place, dict.fromkeys(range(min(count, PAGE)), NOTHING))
+    def announce(self, place: tuple[str, str], count: int) -> None:
+        """Act on a wake-up, without the delay of a look. That finds what needs a capability."""
+        self._offer((*place, ""), dict.fromkeys(range(min(count, PAGE)), NOTHING))
 
     def make(self, ready: Ready, *, should_retry: bool) -> None:
         self._ready = ready

@@ -146,7 +146,7 @@ def test_a_missing_value_is_found_before_anything_runs(sqlite):
 @pytest.mark.parametrize(
     ("url", "advice"),
     [
-        ("postgresql:///shop", "pip install 'tickwork[postgresql]'"),
+        ("postgresql:///shop", "pip install 'psycopg[binary]'"),
         ("nonsense:///shop", "Check its spelling"),
         ("no URL", "The secret DB is not a URL"),
     ],

@@ -7,7 +7,8 @@ from tickwork.spec.resources import NOTHING, Resources
 from tickwork.wire import Wait, WaitReply
 from webui.gateway.offers import Offers, Waiter
 
-EDGE = ("group:edge", "")
+EDGE = ("group:edge", "", "")
+PLAIN = frozenset([""])
 
 
 class Fleet:
@@ -19,7 +20,7 @@ class Fleet:
 
     def add(self, claims=True, **fields):
         name = f"n{len(self.waiters)}"
-        state = AgentState("", "", True, 4, Resources(1000, 1), frozenset([""]), name, ["edge"])
+        state = AgentState("", "", True, 4, Resources(1000, 1), PLAIN, name, ["edge"], PLAIN)
         wait = Wait("", claims=claims, opens=True)
         self.waiters.append(Waiter(0, "", wait, Future(), state._replace(**fields)))
         return self.waiters[-1]
@@ -47,8 +48,15 @@ def test_as_many_are_woken_as_the_runs_would_fill():
     assert fleet.look({EDGE: runs([1])}) == ["n0"]
     assert fleet.look({EDGE: runs(range(1, 11))}) == ["n1", "n2", "n3"]
     assert fleet.look({EDGE: runs(range(1, 11))}) == []
-    fleet.offers.announce(EDGE, 5)
+    fleet.offers.announce(EDGE[:2], 5)
     assert fleet.woken() == ["n4", "n5"]
+
+
+def test_a_run_that_needs_a_capability_wakes_an_agent_that_has_it():
+    fleet = Fleet(3)
+    fleet.add(capabilities=frozenset(["", "celery"]))
+
+    assert fleet.look({("group:edge", "", "celery"): runs([1])}) == ["n3"]
 
 
 def test_only_an_agent_that_could_take_the_run_is_woken():
@@ -60,8 +68,8 @@ def test_only_an_agent_that_could_take_the_run_is_woken():
     fleet.add(offer=large, users=as_ana, groups=["other"])
     fleet.add(offer=large, users=as_ana)
 
-    assert fleet.look({("group:edge", "ana"): runs([1], large)}) == ["n7"]
-    assert fleet.look({("node:n2", ""): runs([2]), ("group:none", ""): runs([3])}) == ["n2"]
+    assert fleet.look({("group:edge", "ana", ""): runs([1], large)}) == ["n7"]
+    assert fleet.look({("node:n2", "", ""): runs([2]), ("group:none", "", ""): runs([3])}) == ["n2"]
 
 
 def test_runs_that_nobody_takes_cost_one_agent_at_each_poll_until_some_are_taken():
@@ -75,7 +83,7 @@ def test_runs_that_nobody_takes_cost_one_agent_at_each_poll_until_some_are_taken
 
 def test_a_broadcast_that_must_wait_is_tried_by_a_few_nodes_at_a_time_and_by_all_in_turn():
     fleet = Fleet(12)
-    ready = {(f"node:n{number}", ""): runs([number]) for number in range(12)}
+    ready = {(f"node:n{number}", "", ""): runs([number]) for number in range(12)}
     assert len(fleet.look(ready)) == 12
 
     rounds = [fleet.look(ready, should_retry=True) for _ in range(3)]
@@ -87,7 +95,7 @@ def test_a_broadcast_that_must_wait_is_tried_by_a_few_nodes_at_a_time_and_by_all
 def test_a_wait_that_ends_tells_of_runs_that_others_have_refused():
     fleet = Fleet(3)
     outsider = fleet.add(groups=["other"])
-    fleet.look({EDGE: runs([1]), ("all:edge", ""): runs([2])})
+    fleet.look({EDGE: runs([1]), ("all:edge", "", ""): runs([2])})
     waiter = fleet.waiters[0]
 
     fleet.offers.end(waiter)

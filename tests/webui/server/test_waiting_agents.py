@@ -110,7 +110,7 @@ def test_every_place_with_ready_runs_is_read_however_long_another_line_is(projec
         for _ in range(count):
             request_run(task)
 
-    read = {place: len(runs) for place, runs in waiting.first_ready().items()}
+    read = {place[:2]: len(runs) for place, runs in waiting.first_ready().items()}
 
     assert read == {("group:a", ""): 3, ("group:b", ""): 1, ("group:c", ""): 2, ("group:d", ""): 2}
 

@@ -242,10 +242,12 @@ class Selection:
         if (
             entry.target in request.targets
             and entry.user in request.entry_users
+            and entry.capability in self._offer.capabilities
             and amount.fits(self._offer.amount)
         ):
             return Taker.LATER_CLAIM if entry.limit_id in self._avoided else Taker.THIS_CLAIM
-        others = self._capacity.takers(entry.target, entry.user, amount) if others_matter else []
+        wish = entry.target, entry.user, amount, entry.capability
+        others = self._capacity.takers(*wish) if others_matter else []
         return Taker.OTHER_NODE if any(not node.mismatch for node in others) else Taker.NOBODY
 
     @cached_property

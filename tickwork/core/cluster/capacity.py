@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from tickwork.common import capabilities
 from tickwork.core.models import Node
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import nodes as node_sql
@@ -54,13 +55,17 @@ class Capacity:
     def _loads(self) -> defaultdict[int, Load]:
         return loads()
 
-    def lack_of_nodes(self, target: str, user: str, amount: Resources = NOTHING) -> str:
+    def lack_of_nodes(
+        self, target: str, user: str, amount: Resources = NOTHING, capability: str = ""
+    ) -> str:
         """Why no node would take such a run, even with a slot free; empty if one would."""
         place = targets.place(target)
         if not self._serving(target, ""):
             return f"no live node {place}"
         if not (nodes := self._serving(target, user)):
             return f"no live node {place} allows the user {user} (see --allow-user)"
+        if not (nodes := [node for node in nodes if node.has(capability)]):
+            return f"no live node {place} has {capabilities.lack_of(capability)}"
         if not (large := [node for node in nodes if amount.fits(node.offer)]):
             most = Resources(max(n.offer.millicpus for n in nodes), max(n.memory for n in nodes))
             return f"no live node {place} offers {amount.beyond(most) or amount}"
@@ -72,8 +77,10 @@ class Capacity:
             return f"node {first.name} claims nothing. {first.mismatch}"
         return ""
 
-    def lack_of_slots(self, target: str, user: str, amount: Resources = NOTHING) -> str:
-        if not targets.takes_a_slot(target) or self._with_a_slot(target, user, amount):
+    def lack_of_slots(
+        self, target: str, user: str, amount: Resources = NOTHING, capability: str = ""
+    ) -> str:
+        if not targets.takes_a_slot(target) or self._with_a_slot(target, user, amount, capability):
             return ""
         return f"waiting for a free slot {targets.where(target)}"
 
@@ -82,10 +89,11 @@ class Capacity:
         target: str,
         user: str,
         amount: Resources,
-        others: Sequence[tuple[str, str, Resources]],
+        capability: str,
+        others: Sequence[tuple[str, str, Resources, str]],
     ) -> str:
-        """`others` are the target, user and amount of the runs that may be ahead of this one."""
-        if not (amount and (nodes := self._with_a_slot(target, user, amount))):
+        """`others` are the same four of the runs that may be ahead of this one."""
+        if not (amount and (nodes := self._with_a_slot(target, user, amount, capability))):
             return ""
         if not (roomy := {node for node in nodes if amount.fits(self._free(node))}):
             lacking = amount.beyond(self._free(nodes[0])) if len(nodes) == 1 else amount
@@ -94,12 +102,17 @@ class Capacity:
             roomy -= {node for node in self.takers(*other) if not other[2].fits(self._free(node))}
         return "" if roomy else f"waiting behind a larger run for room {targets.where(target)}"
 
-    def takers(self, target: str, user: str, amount: Resources = NOTHING) -> list[Node]:
-        serving = self._serving(target, user)
+    def takers(
+        self, target: str, user: str, amount: Resources = NOTHING, capability: str = ""
+    ) -> list[Node]:
+        serving = [node for node in self._serving(target, user) if node.has(capability)]
         return [node for node in serving if node.status != "draining" and amount.fits(node.offer)]
 
-    def _with_a_slot(self, target: str, user: str, amount: Resources) -> list[Node]:
-        return [n for n in self.takers(target, user, amount) if self._loads[n.pk].runs < n.slots]
+    def _with_a_slot(
+        self, target: str, user: str, amount: Resources, capability: str
+    ) -> list[Node]:
+        takers = self.takers(target, user, amount, capability)
+        return [n for n in takers if self._loads[n.pk].runs < n.slots]
 
     def _free(self, node: Node) -> Resources:
         return node.offer - self._loads[node.pk].amount

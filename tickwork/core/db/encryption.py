@@ -23,6 +23,10 @@ def accepted_keys() -> list[str]:
     return [environment.secret_key(), *environment.secret_key_fallbacks()]
 
 
+def label_of_secret(project_id: int, name: str) -> str:
+    return f"secret/{project_id}/{name}"
+
+
 def encrypt(text: str, key: str, label: str) -> str:
     """The result decrypts only with the same label, so it cannot be passed off as another."""
     nonce = os.urandom(_NONCE_BYTES)

@@ -8,13 +8,16 @@ from django.core.exceptions import ImproperlyConfigured
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from settings import environment
+from tickwork.common import capabilities
 from tickwork.common.errors import Conflict, NotFound, Unstartable
 from tickwork.common.secret_text import MIN_CHARACTERS, is_maskable
 from tickwork.core.audit import audit
 from tickwork.core.db import encryption
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.definitions import needs
+from tickwork.core.db.encryption import label_of_secret
+from tickwork.core.definitions import needs, unstarted_runs
 from tickwork.core.models import Needed, Project, Secret
+from tickwork.core.sql.needs import of_secret
 from tickwork.spec.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024
@@ -84,9 +87,14 @@ def _store(
     if not may_replace and Secret.objects.filter(project=project, name=name).exists():
         raise Conflict(f"There is a secret named {name} already.")
     # The key is read under the lock, so a rotation of a generated one cannot come between.
-    ciphertext = encryption.encrypt(value, environment.secret_key(), label_of(project.pk, name))
+    ciphertext = encryption.encrypt(
+        value, environment.secret_key(), label_of_secret(project.pk, name)
+    )
     fields = {"ciphertext": ciphertext, "updated_by": by, "updated_at": now}
+    is_other_database = of_secret(project.pk, name) != capabilities.for_database(value)
     secret, is_new = Secret.objects.update_or_create(project=project, name=name, defaults=fields)
+    if is_other_database:
+        unstarted_runs.follow_secret(project, name)
     action = "secret.create" if is_new else "secret.update"
     audit.record(action, name, project=project, by=by, now=now)
     return secret, is_new
@@ -136,7 +144,9 @@ def rotate() -> Rotation:
     key = environment.secret_key()
     outdated = [row for row in rows if decrypt(row, [key]) is None]
     for row in outdated:
-        row.ciphertext = encryption.encrypt(values[row], key, label_of(row.project_id, row.name))
+        row.ciphertext = encryption.encrypt(
+            values[row], key, label_of_secret(row.project_id, row.name)
+        )
         row.save(update_fields=["ciphertext"])
     audit.record("key.rotate", after={"secrets": len(rows), "changed": len(outdated)})
     return Rotation(total=len(rows), changed=len(outdated))
@@ -156,14 +166,12 @@ def _decrypt_all(rows: list[Secret]) -> dict[Secret, str]:
 
 
 def decrypt(secret: Secret, keys: list[str]) -> str | None:
-    return encryption.decrypt(secret.ciphertext, keys, label_of(secret.project_id, secret.name))
+    return encryption.decrypt(
+        secret.ciphertext, keys, label_of_secret(secret.project_id, secret.name)
+    )
 
 
 def is_masked(secret: Secret) -> bool:
     """False for a short value from before those were refused. What no key opens reaches no log."""
     value = decrypt(secret, encryption.accepted_keys())
     return value is None or is_maskable(value)
-
-
-def label_of(project_id: int, name: str) -> str:
-    return f"secret/{project_id}/{name}"

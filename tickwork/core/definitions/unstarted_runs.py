@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Min, OuterRef, QuerySet, Subquery
 
+from tickwork.common import capabilities
 from tickwork.core import queue
 from tickwork.core.db.database import id_list
 from tickwork.core.models import Project, QueueEntry, Run, RunState, Task
+from tickwork.core.sql.needs import Needs, may_differ
 from tickwork.spec.task import TaskSpec
 
 
@@ -27,7 +29,8 @@ class Edit(NamedTuple):
         if old is None:
             return cls(new, is_moved=True, is_reordered=True)
         is_reordered = (old.priority, old.concurrency) != (new.priority, new.concurrency)
-        return cls(new, queue.placement(old) != queue.placement(new), is_reordered)
+        is_moved = queue.placement(old, "") != queue.placement(new, "") or may_differ(old, new)
+        return cls(new, is_moved, is_reordered)
 
 
 def follow(project: Project, edits: Mapping[Task, Edit]) -> None:
@@ -35,7 +38,8 @@ def follow(project: Project, edits: Mapping[Task, Edit]) -> None:
     entries = QueueEntry.objects.filter(limit__in=id_list(task.limit_id for task in edits))
     in_line = set(entries.values_list("limit", flat=True).distinct())
     lines = {task.limit_id: edit for task, edit in edits.items() if task.limit_id in in_line}
-    _move({limit_id: edit.spec for limit_id, edit in lines.items() if edit.is_moved})
+    needs = Needs()
+    _move(project, {limit: edit.spec for limit, edit in lines.items() if edit.is_moved}, needs)
     _rank(project, {limit_id: edit.spec.priority for limit_id, edit in lines.items()})
     runs = Run.objects.unfinished().filter(task__in=id_list(task.pk for task in edits))
     present = Task.objects.filter(pk=OuterRef("task")).values("definition")
@@ -45,16 +49,28 @@ def follow(project: Project, edits: Mapping[Task, Edit]) -> None:
     ]:
         retries = runs.filter(task__in=id_list(moved), state=RunState.QUEUED, attempt_count__gt=0)
         for retry in retries.prefetch_related("definition", "task__definition"):
-            QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry))
+            QueueEntry.objects.filter(pk=retry.pk).update(**queue.placement_of(retry, needs))
     for limit_id in sorted(lines):
         if lines[limit_id].is_reordered:
             queue.sort_line(limit_id, lines[limit_id].spec.concurrency)
 
 
-def _move(specs: Mapping[int, TaskSpec]) -> None:
+def follow_secret(project: Project, name: str) -> None:
+    """The secret's URL is now one for another driver, which other nodes may have."""
+    of_sql = QueueEntry.objects.filter(project=project, capability__startswith=capabilities.SQL)
+    kinds = list(of_sql.values_list("lane", "run__definition").annotate(Min("pk")))
+    samples = Run.objects.select_related("definition").in_bulk([pk for *_, pk in kinds])
+    needs = Needs()
+    for lane, definition_id, pk in kinds:
+        if (sql := samples[pk].definition.spec.sql) and sql.connection == name:
+            alike = of_sql.filter(lane=lane, run__definition=definition_id)
+            alike.update(**queue.placement_of(samples[pk], needs))
+
+
+def _move(project: Project, specs: Mapping[int, TaskSpec], needs: Needs) -> None:
     alike = defaultdict(list)
     for limit_id, spec in specs.items():
-        alike[tuple(queue.placement(spec).items())].append(limit_id)
+        alike[tuple(queue.placement(spec, needs.of(spec, project.pk)).items())].append(limit_id)
     for placement, limit_ids in alike.items():
         _unstarted(limit_ids).update(**dict(placement))
 

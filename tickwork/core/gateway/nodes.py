@@ -59,6 +59,7 @@ def _join(
     for field in (*offered, "host", "pid", "site"):
         setattr(node, field, getattr(registration, field))
     node.allowed_users = list(registration.allowed_users)
+    node.capabilities = " ".join(sorted(set(registration.capabilities)))
     node.max_silence = timing.max_silence
     node.state, node.leaving, node.redis_id = NodeState.ALIVE, False, ""
     node.mismatch = ""

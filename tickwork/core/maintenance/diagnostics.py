@@ -28,6 +28,7 @@ from tickwork.core.planning import hold
 from tickwork.core.reports import diagnosis
 from tickwork.core.sql import backlog
 from tickwork.core.store import bucket, moving
+from tickwork.spec.resources import NOTHING
 
 CLOCK_TOLERANCE = 2.0
 MOST_NAMED = 3
@@ -197,7 +198,10 @@ def _groups(now: datetime) -> Iterator[Finding]:
     for task in Task.objects.existing().select_related("definition").order_by("name").iterator():
         for lack in diagnosis.lacks_of_nodes(task, capacity):
             stranded[lack].append(task)
-    wishes = {(head.target, head.user) for head in backlog.heads(stages=Stage.values)}
+    wishes = {
+        (head.target, head.user, NOTHING, head.capability)
+        for head in backlog.heads(stages=Stage.values)
+    }
     queued = {capacity.lack_of_nodes(*wish) for wish in wishes} - {""}
     for lack in sorted(stranded.keys() | queued):
         names = [task.name for task in stranded[lack]]

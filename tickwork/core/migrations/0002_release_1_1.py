@@ -107,6 +107,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="node",
+            name="capabilities",
+            field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="node",
             name="confinement",
             field=models.CharField(db_default="", default="", max_length=16),
         ),
@@ -158,6 +163,11 @@ class Migration(migrations.Migration):
             model_name="project",
             name="variables",
             field=tickwork.core.models.fields.JsonField(db_default="", default=dict),
+        ),
+        migrations.AddField(
+            model_name="queueentry",
+            name="capability",
+            field=models.CharField(db_default="", default="", max_length=32),
         ),
         migrations.AddField(
             model_name="run",

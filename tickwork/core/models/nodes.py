@@ -1,11 +1,18 @@
 from datetime import datetime, timedelta
+from functools import lru_cache
 from typing import Any, Self
 
 from django.db import models
 
-from tickwork.common import release
+from tickwork.common import capabilities, release
 from tickwork.core.models.fields import ClippedField, NameField
 from tickwork.spec.resources import Resources
+
+
+@lru_cache(256)
+def read_capabilities(listed: str | None) -> frozenset[str]:
+    """With "", which most runs need. A trigger of 1.0.0 lists none, and claims every task type."""
+    return frozenset(["", *(capabilities.PACKAGES if listed is None else listed.split())])
 
 
 class NodeGroup(models.Model):
@@ -51,6 +58,7 @@ class Node(models.Model):
     # What holds a run to its memory: `cgroup`, or a `watch` on its process tree.
     enforcement = models.CharField(max_length=8, default="watch")
     allowed_users = models.JSONField(default=list)
+    capabilities = models.TextField(null=True)  # noqa: DJ001 - See `read_capabilities`.
     # Whether tasks run as a user that cannot touch the scheduler.
     isolates_tasks = models.BooleanField()
     # What else keeps them from it: `namespaces` or `landlock`.
@@ -125,6 +133,9 @@ class Node(models.Model):
     @property
     def group_names(self) -> list[str]:
         return sorted(group.name for group in self.groups.all())
+
+    def has(self, capability: str) -> bool:
+        return capability in read_capabilities(self.capabilities)
 
     def is_silent(self, now: datetime) -> bool:
         """Whether its heartbeat is overdue, though no monitor has declared it crashed."""

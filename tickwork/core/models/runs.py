@@ -19,6 +19,7 @@ from tickwork.core.models.projects import Project
 from tickwork.core.models.scripts import ScriptVersion
 from tickwork.core.models.tasks import Definition, Task
 from tickwork.spec.kinds import RunKind
+from tickwork.spec.resources import Resources
 
 UNCHECKED: dict[str, Any] = {"db_constraint": False, "db_index": False}
 
@@ -381,6 +382,7 @@ class QueueEntry(ResourceColumns):
     lane = NameField(max_length=25)  # See `lanes`.
     target = NameField(max_length=140)  # See `targets`.
     user = NameField(max_length=64)  # Empty for the node's default user.
+    capability = models.CharField(max_length=32, default="", db_default="")  # Empty for any node.
     limit = models.ForeignKey(Limit, models.DO_NOTHING, null=True, **UNCHECKED)
     rank = models.SmallIntegerField()  # The priority negated, so that every column ascends.
     due_at = models.DateTimeField()
@@ -398,6 +400,11 @@ class QueueEntry(ResourceColumns):
                 fields=["project", "stage", "lane", "rank", "due_at", "run"], name="lane_order"
             ),
         ]
+
+    @property
+    def wish(self) -> tuple[str, str, Resources, str]:
+        """What it asks of a node, as `Capacity` takes it."""
+        return self.target, self.user, self.demand.amount, self.capability
 
 
 class IdempotencyKey(models.Model):

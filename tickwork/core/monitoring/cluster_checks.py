@@ -43,7 +43,8 @@ def _for_the_operator(summaries: Mapping[str, str]) -> list[Trouble]:
 
 
 def name_of_place(entry: QueueEntry) -> str:
-    return f"{entry.target} user:{entry.user}" if entry.user else entry.target
+    parts = {"user": entry.user, "needs": entry.capability}
+    return " ".join([entry.target, *(f"{word}:{text}" for word, text in parts.items() if text)])
 
 
 def note_lack_of_nodes(lacks: Mapping[QueueEntry, str], now: datetime) -> None:

@@ -59,7 +59,7 @@ def note_missing_nodes(now: datetime) -> None:
     stranded = {
         head: lack
         for head in sorted(backlog.heads(), key=lambda head: (head.millicpus, head.memory))
-        if (lack := capacity.lack_of_nodes(head.target, head.user, head.demand.amount))
+        if (lack := capacity.lack_of_nodes(*head.wish))
     }
     conditions = {
         cluster_checks.name_of_place(head): f"Runs are waiting: {lack}"

@@ -57,7 +57,12 @@ class LateRuns:
     def note(self, now: datetime) -> None:
         """A hold is deliberate, and a lack of nodes is an alert of its own, so neither counts."""
         limit = now - timedelta(seconds=settings.TICKWORK_LATE_AFTER)
-        columns: list[Case | str] = [_task_if_late(limit), "entry__target", "entry__user"]
+        columns: list[Case | str] = [
+            _task_if_late(limit),
+            "entry__target",
+            "entry__user",
+            "entry__capability",
+        ]
         queued = backlog.runs_by_project(RunState.QUEUED)
         with self._scan.next_batch(queued, columns, now) as batch:
             noted = set() if batch.starts_lap else self._noted
@@ -95,11 +100,11 @@ def _was_held(since: datetime) -> bool:
     return bool(hold.current()) or releases.exists()
 
 
-def _first_of_each_task(late: list[tuple[int, int, str, str]], now: datetime) -> list[Run]:
+def _first_of_each_task(late: list[tuple[int, int, str, str, str]], now: datetime) -> list[Run]:
     lack_of_nodes = cache(Capacity(now).lack_of_nodes)
     firsts: dict[int, int] = {}
-    for run_id, task_id, target, user in sorted(late):
-        if not lack_of_nodes(target, user):
+    for run_id, task_id, target, user, capability in sorted(late):
+        if not lack_of_nodes(target, user, capability=capability):
             firsts.setdefault(task_id, run_id)
     return list(Run.objects.select_related("definition").in_bulk(firsts.values()).values())
 

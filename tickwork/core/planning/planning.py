@@ -94,7 +94,7 @@ def settle_stalled(now: datetime) -> None:
     # A trigger that was killed and starts again is silent, and may not have been found crashed.
     found = Stalls(now, count_silent=False)
     heads = backlog.heads(stages=Stage.values)
-    if any(found.at(head.target, head.user, head.demand.amount) for head in heads):
+    if any(found.at(*head.wish) for head in heads):
         in_line = QueueEntry.objects.exclude(limit=None).values_list("limit", flat=True).distinct()
         for limit_ids in batches(list(in_line), TASKS_A_PASS):
             _settle(limit_ids, found, now)

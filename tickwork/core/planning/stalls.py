@@ -19,6 +19,7 @@ from tickwork.core.models import Cause, Hold, Node, NodeState, QueueEntry, Run, 
 from tickwork.core.planning.due_times import grace_of
 from tickwork.core.runs import control
 from tickwork.core.sql import targets
+from tickwork.core.sql.needs import Needs
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.resources import NOTHING, ResourceRequest, Resources
 
@@ -39,17 +40,19 @@ class Stalls:
     ) -> None:
         """After an outage of the database every node is silent, so by default that is no stall."""
         self._now, self._count_silent, self._everywhere = now, count_silent, everywhere
+        self._needs = Needs()
         self.at = cache(self._at)
 
     def of(self, task: Task) -> Stall | None:
         spec = task.spec
         if RunKind.of(spec) is RunKind.WORKFLOW:
-            return self.at(targets.ANY_NODE, "", NOTHING) or self._of_steps(task)
-        return self.at(targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec).amount)
+            return self.at(targets.ANY_NODE, "", NOTHING, "") or self._of_steps(task)
+        amount, capability = ResourceRequest.of(spec).amount, self._needs.of(spec, task.project_id)
+        return self.at(targets.of_spec(spec), spec.user or "", amount, capability)
 
-    def _at(self, target: str, user: str, amount: Resources) -> Stall | None:
+    def _at(self, target: str, user: str, amount: Resources, capability: str) -> Stall | None:
         stalls = [stall for stall in (self._hold, self._everywhere) if stall]
-        if lack := self._capacity.lack_of_nodes(target, user, amount):
+        if lack := self._capacity.lack_of_nodes(target, user, amount, capability):
             stalls.append(Stall(lack, self._last_served(target)))
         return Stall(stalls[0].why, min(each.since for each in stalls)) if stalls else None
 
@@ -92,10 +95,10 @@ class Stalls:
             if steps.filter(state=RunState.RUNNING, attempts__node__isnull=False).exists():
                 return None
             places = QueueEntry.objects.filter(run__parent__in=running).distinct()
-            for target, user, *amount in places.values_list(
-                "target", "user", "millicpus", "memory"
+            for target, user, capability, *amount in places.values_list(
+                "target", "user", "capability", "millicpus", "memory"
             ):
-                stalls.append(self.at(target, user, Resources(*amount)))
+                stalls.append(self.at(target, user, Resources(*amount), capability))
             running = list(steps.filter(state=RunState.RUNNING).values_list("pk", flat=True))
         return stalls[0] if stalls and all(stalls) else None
 

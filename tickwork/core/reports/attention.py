@@ -31,6 +31,7 @@ from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import failures, reasons
 from tickwork.core.reports.failures import FailingTask, Failure
 from tickwork.core.sql import backlog
+from tickwork.spec.resources import NOTHING
 
 MOST_OF_A_KIND = 8
 RUNS_READ = 1000  # Of each stage of the queue.
@@ -139,7 +140,7 @@ def _front_of_queue(project: Project) -> tuple[set[int], bool]:
 def _stuck_lines(run_ids: set[int], now: datetime) -> Some[Line]:
     """The lines that no node serves, and those that have waited long for a slot or a limit."""
     queued = QueueEntry.objects.filter(pk__in=run_ids)
-    lines = queued.values_list("target", "user", "limit").annotate(
+    lines = queued.values_list("target", "user", "capability", "limit").annotate(
         first=Min("run"),
         length=Count("pk"),
         # A rerun or a backfill is due in the past, and has waited only since it was asked for.
@@ -148,10 +149,13 @@ def _stuck_lines(run_ids: set[int], now: datetime) -> Some[Line]:
     )
     capacity, is_held, moving = Capacity(now), hold.current(), _limits_with_moving_backfills(now)
     stuck = {}
-    for target, user, limit, first, length, due_at, parked in lines.order_by("due", "first"):
+    for target, user, capability, limit, first, length, due_at, parked in lines.order_by(
+        "due", "first"
+    ):
+        wish = target, user, NOTHING, capability
         is_late = now - due_at > LONG_WAIT and limit not in moving
-        is_blocked = is_late and (is_held or parked or capacity.lack_of_slots(target, user))
-        if is_blocked or capacity.lack_of_nodes(target, user):
+        is_blocked = is_late and (is_held or parked or capacity.lack_of_slots(*wish))
+        if is_blocked or capacity.lack_of_nodes(*wish):
             stuck[first] = (length, due_at, limit if parked == length else None)
     runs = Run.objects.in_bulk(list(stuck)[:MOST_OF_A_KIND])
     reason = reasons.explain(list(runs.values()), now)

@@ -23,6 +23,11 @@ class _Head(NamedTuple):
     target: str
     user: str
     demand: ResourceRequest
+    capability: str
+
+    @property
+    def wish(self) -> tuple[str, str, Resources, str]:
+        return self.target, self.user, self.demand.amount, self.capability
 
 
 def _charge(head: _Head, quota: Quota) -> Resources:
@@ -58,17 +63,16 @@ class Contention:
         self._fronts: dict[int, list[tuple[str, int, datetime, int]]] = {}
 
     def reason_of(self, entry: QueueEntry) -> str:
-        where = (entry.target, entry.user, entry.demand.amount)
         if full := self._full_lock(entry):
             return full
         earlier = self._earlier(entry)
         others = [head for head in self._heads if head.project_id != entry.project_id]
-        rivals = [(h.target, h.user, h.demand.amount) for h in earlier + others if h.demand.amount]
+        rivals = [h.wish for h in earlier + others if h.demand.amount]
         return (
             self._kept_lock(entry, earlier)
             or self._full_quota(entry, earlier)
-            or self._capacity.lack_of_slots(*where)
-            or self._capacity.lack_of_resources(*where, rivals)
+            or self._capacity.lack_of_slots(*entry.wish)
+            or self._capacity.lack_of_resources(*entry.wish, rivals)
             or self._kept_place(entry)
         )
 
@@ -80,10 +84,10 @@ class Contention:
                 head
                 for head in self._heads
                 if head.project_id == entry.project_id
-                and head[2:] != (entry.target, entry.user, entry.demand)
+                and head[2:] != (entry.target, entry.user, entry.demand, entry.capability)
                 and (_charge(head, quota) or set(head.demand.locks) & set(entry.demand.locks))
                 and _charge(head, quota).fits(quota.amount)
-                and self._capacity.takers(head.target, head.user, head.demand.amount)
+                and self._capacity.takers(*head.wish)
             ]
         place = (entry.rank, entry.due_at, entry.pk)
         return [head for head in self._lanes_ahead[key] if head.place < place]
@@ -141,7 +145,7 @@ class Contention:
 
 def _heads(first_lane: str) -> list[_Head]:
     heads = [
-        _Head((e.rank, e.due_at, e.pk), e.project_id, e.target, e.user, e.demand)
+        _Head((e.rank, e.due_at, e.pk), e.project_id, e.target, e.user, e.demand, e.capability)
         for e in backlog.heads(stages=[Stage.READY], first_lane=first_lane)
     ]
     return sorted(heads, key=lambda head: head.place)

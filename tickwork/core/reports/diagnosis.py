@@ -23,6 +23,7 @@ from tickwork.core.reports import next_runs, reasons
 from tickwork.core.reports.contention import Contention, beyond_quota
 from tickwork.core.reports.next_runs import NextRun
 from tickwork.core.sql import backlog, targets
+from tickwork.core.sql.needs import Needs
 from tickwork.schedules import format_duration
 from tickwork.spec import jitter
 from tickwork.spec.kinds import RunKind
@@ -82,8 +83,14 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
 
 def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
     """Why no node would take the task's runs, or those of its steps."""
+    needs = Needs()
     wishes = dict.fromkeys(
-        (targets.of_spec(spec), spec.user or "", ResourceRequest.of(spec, is_node_run=True).amount)
+        (
+            targets.of_spec(spec),
+            spec.user or "",
+            ResourceRequest.of(spec, is_node_run=True).amount,
+            needs.of(spec, task.project_id),
+        )
         for spec in _jobs(task)
     )
     return list(dict.fromkeys(lack for wish in wishes if (lack := capacity.lack_of_nodes(*wish))))
@@ -191,7 +198,11 @@ def _entries_if_queued(task: Task, now: datetime) -> list[QueueEntry]:
     """Unsaved places at the end of the line: one for each kind of need that a run would have."""
     is_workflow = RunKind.of(task.spec) is RunKind.WORKFLOW
     specs = [task.spec, *_jobs(task)] if is_workflow else _jobs(task)
-    places = [{**queue.placement(spec), "rank": -spec.priority} for spec in specs]
+    needs = Needs()
+    places = [
+        {**queue.placement(spec, needs.of(spec, task.project_id)), "rank": -spec.priority}
+        for spec in specs
+    ]
     kinds = {tuple(place.values()): place for place in places}.values()
     return [QueueEntry(pk=sys.maxsize, project=task.project, due_at=now, **kind) for kind in kinds]
 

@@ -114,7 +114,7 @@ class _Scene:
         if self.hold:
             note = f": {self.hold.reason}" if self.hold.reason else ""
             return f"every node was put on hold by {self.hold.placed_by}{note}"
-        if lack := self.capacity.lack_of_nodes(entry.target, entry.user, entry.demand.amount):
+        if lack := self.capacity.lack_of_nodes(*entry.wish):
             return lack
         if objection := self._objection_of_nodes(entry):
             return objection
@@ -125,7 +125,7 @@ class _Scene:
         return self.contention.reason_of(entry) or ABOUT_TO_START
 
     def _objection_of_nodes(self, entry: QueueEntry) -> str:
-        nodes = self.capacity.takers(entry.target, entry.user, entry.demand.amount)
+        nodes = self.capacity.takers(*entry.wish)
         if not targets.takes_a_slot(entry.target) or not all(n.is_unprotected for n in nodes):
             return ""
         objection = self._objections[self.definitions[entry.pk]]

@@ -21,6 +21,7 @@ from tickwork.core.runs.outcomes import Outcome, Result
 from tickwork.core.runs.workflows import dependencies, lock_order, parents
 from tickwork.core.sql import bulk, limits, targets
 from tickwork.core.sql import tasks as task_sql
+from tickwork.core.sql.needs import Needs
 from tickwork.spec import params
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.resources import ResourceRequest
@@ -80,7 +81,8 @@ class _Family:
         # Silent nodes too: after an outage, all but the first one back are silent for a moment.
         target, user = targets.of_spec(self._spec), self._spec.user or ""
         amount = ResourceRequest.of(self._spec, is_node_run=True).amount
-        if not (nodes := Capacity(self._now, count_silent=True).takers(target, user, amount)):
+        wish = target, user, amount, Needs().of(self._spec, self._parent.project_id)
+        if not (nodes := Capacity(self._now, count_silent=True).takers(*wish)):
             raise Unstartable(
                 f"no node of its group was taking runs{f' of {amount}' if amount else ''}"
             )

@@ -12,12 +12,12 @@ PLAIN, WITH_RESOURCES, WITH_LOCKS, STEP_WITH_LOCKS, AFTER_ALL = "abcde"
 _LENGTH = 25
 
 
-def name(target: str, user: str, demand: ResourceRequest, *, is_step: bool) -> str:
+def name(target: str, user: str, demand: ResourceRequest, capability: str, *, is_step: bool) -> str:
     if demand.locks:
         kind = STEP_WITH_LOCKS if is_step else WITH_LOCKS
     else:
         kind = WITH_RESOURCES if demand.amount else PLAIN
-    traits = " ".join([target, user, *map(str, demand.columns.values())])
+    traits = " ".join([target, user, *map(str, demand.columns.values()), *capability.split()])
     return kind + hashlib.blake2b(traits.encode(), digest_size=_LENGTH // 2).hexdigest()
 
 

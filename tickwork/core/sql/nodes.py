@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Node
+from tickwork.core.models.nodes import read_capabilities
 from tickwork.core.sql import compatibility
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.statements import FITS_SCHEMA, fetch, for_update, id_set
@@ -19,6 +20,7 @@ class Offer(NamedTuple):
 
     amount: Resources
     is_unprotected: bool
+    capabilities: frozenset[str]
 
 
 class Profile(NamedTuple):
@@ -46,14 +48,14 @@ def profile_of_node(name: str) -> Profile | None:
 
 def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
     sql = (
-        "SELECT cpus, memory, isolates_tasks OR confinement <> '' "
+        "SELECT cpus, memory, isolates_tasks OR confinement <> '', capabilities "
         "FROM tickwork_node WHERE id = %s AND incarnation = %s "
         "AND state = 'alive' AND NOT drained AND NOT leaving AND revoked_at IS NULL "
         f"AND NOT EXISTS (SELECT 1 FROM tickwork_hold) AND {FITS_SCHEMA}"
     )
     values = node_id, incarnation, compatibility.VERSION
-    for cpus, memory, is_safe in fetch(sql + (for_update() if lock else ""), *values):
-        return Offer(Resources.of(cpus, memory), is_unprotected=not is_safe)
+    for cpus, memory, is_safe, listed in fetch(sql + (for_update() if lock else ""), *values):
+        return Offer(Resources.of(cpus, memory), not is_safe, read_capabilities(listed))
     return None
 
 

@@ -27,7 +27,8 @@ from tickwork.spec.resources import ResourceRequest
 _IN_ORDER = "`rank`, due_at, run_id"
 _READY_COLUMNS = (
     *_IN_ORDER.split(", "),
-    *("project_id", "lane", "limit_id", "target", "`user`", "millicpus", "memory", "locks"),
+    *("project_id", "lane", "limit_id", "target", "`user`", "capability"),
+    *("millicpus", "memory", "locks"),
 )
 
 
@@ -66,6 +67,7 @@ class Ready(NamedTuple):
     limit_id: int | None
     target: str
     user: str
+    capability: str
     demand: ResourceRequest
 
     @property

@@ -7,13 +7,16 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tickwork.core.db.indexes import hint
+from tickwork.core.models import Stage
+from tickwork.core.models.nodes import read_capabilities
+from tickwork.core.sql import backlog
 from tickwork.core.sql.queue import entries_by
 from tickwork.core.sql.statements import fetch, id_set, ordered_join, union
 from tickwork.spec.resources import Resources
 
 PAGE = 200
 
-Place = tuple[str, str]  # The target and the user of a queue entry.
+Place = tuple[str, str, str]  # The target, the user and the capability of a queue entry.
 
 
 class AgentState(NamedTuple):
@@ -27,23 +30,33 @@ class AgentState(NamedTuple):
     users: frozenset[str]
     name: str
     groups: list[str]
+    capabilities: frozenset[str]
 
 
 def agent_states(node_ids: Collection[int]) -> dict[int, AgentState]:
     sql = (
         "SELECT n.id, g.name, a.digest, n.incarnation, NOT (n.drained OR n.leaving) "
         "AND NOT EXISTS (SELECT 1 FROM tickwork_hold), n.slots, n.cpus, n.memory, n.allowed_users, "
-        "n.name FROM tickwork_node n JOIN tickwork_agent a ON a.node_id = n.id "
+        "n.name, n.capabilities FROM tickwork_node n JOIN tickwork_agent a ON a.node_id = n.id "
         "LEFT JOIN tickwork_node_groups m ON m.node_id = n.id "
         "LEFT JOIN tickwork_nodegroup g ON g.id = m.nodegroup_id "
         f"WHERE n.id IN {id_set(node_ids)} AND n.state = 'alive' AND n.revoked_at IS NULL"
     )
     states: dict[int, AgentState] = {}
-    for pk, group, digest, session, takes_work, slots, cpus, memory, users, name in fetch(sql):
+    for pk, group, digest, session, takes_work, *row in fetch(sql):
         if pk not in states:
+            slots, cpus, memory, users, name, listed = row
             offer = _offer(cpus, memory)
             states[pk] = AgentState(
-                digest, session, bool(takes_work), slots, offer, _entry_users(users), name, []
+                digest,
+                session,
+                bool(takes_work),
+                slots,
+                offer,
+                _entry_users(users),
+                name,
+                [],
+                read_capabilities(listed),
             )
         if group:
             states[pk].groups.append(group)
@@ -77,19 +90,24 @@ def first_ready() -> dict[Place, dict[int, Resources]]:
     Each query skips what is left of the place in which the last one ended.
     """
     select = (
-        f"SELECT target, `user`, run_id, millicpus, memory FROM {entries_by('claim_order')} "
-        "WHERE stage = 'ready' AND"
+        f"SELECT target, `user`, capability, run_id, millicpus, memory "
+        f"FROM {entries_by('claim_order')} WHERE stage = 'ready' AND"
     )
     pages = [
         f"{select} {after} ORDER BY target, `user`, `rank`, due_at LIMIT {PAGE}"
         for after in ("target = %s AND `user` > %s", "target > %s")
     ]
     ready: defaultdict[Place, dict[int, Resources]] = defaultdict(dict)
-    rows = fetch(pages[1], "")
+    rows, may_hide_others = fetch(pages[1], ""), False
     while True:
-        for target, user, run_id, *amount in rows:
-            ready[target, user][run_id] = Resources(*amount)
+        for target, user, capability, run_id, *amount in rows:
+            ready[target, user, capability][run_id] = Resources(*amount)
         if len(rows) < PAGE:
-            return ready
+            break
         target, user = rows[-1][:2]
+        may_hide_others |= any(row[2] for row in rows if tuple(row[:2]) == (target, user))
         rows = sorted(fetch(union(pages), target, user, target), key=lambda row: row[:2])[:PAGE]
+    # A long line that no agent is able to take must not hide the runs behind it.
+    for head in backlog.heads(stages=[Stage.READY]) if may_hide_others else ():
+        ready[head.target, head.user, head.capability][head.pk] = head.demand.amount
+    return ready

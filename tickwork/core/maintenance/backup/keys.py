@@ -25,7 +25,7 @@ class _Kind(NamedTuple):
 
 
 def _seal_secret(row: Secret, value: str) -> None:
-    label = secrets.label_of(row.project_id, row.name)
+    label = encryption.label_of_secret(row.project_id, row.name)
     row.ciphertext = encryption.encrypt(value, environment.secret_key(), label)
 
 

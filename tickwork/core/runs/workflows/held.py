@@ -32,18 +32,26 @@ class Held:
     def _held_steps(self, parent_ids: Collection[int]) -> list[tuple[int, int]]:
         steps = along("runs_of_parent", Run.objects.filter(parent__in=parent_ids))
         queued = steps.filter(state=RunState.QUEUED, entry__stage__in=[Stage.READY, Stage.PARKED])
-        place = ("entry__target", "entry__user", "entry__millicpus", "entry__memory")
+        place = (
+            "entry__target",
+            "entry__user",
+            "entry__capability",
+            "entry__millicpus",
+            "entry__memory",
+        )
         rows = list(queued.values_list("pk", "parent", *place))
         nodes = list(Node.objects.listed().prefetch_related("groups"))
         closed = {
-            (target, user, *amount)
-            for target, user, *amount in {row[2:] for row in rows}
-            if self.is_on_hold or _are_draining(nodes, target, user, Resources(*amount))
+            (target, user, capability, *amount)
+            for target, user, capability, *amount in {row[2:] for row in rows}
+            if self.is_on_hold or _are_draining(nodes, target, user, Resources(*amount), capability)
         }
         return [row[:2] for row in rows if row[2:] in closed]
 
 
-def _are_draining(nodes: list[Node], target: str, user: str, amount: Resources) -> bool:
+def _are_draining(
+    nodes: list[Node], target: str, user: str, amount: Resources, capability: str
+) -> bool:
     """Of the nodes that could take such a run. Drained ones may be shut down, as for an upgrade."""
     fit = [
         node
@@ -51,6 +59,7 @@ def _are_draining(nodes: list[Node], target: str, user: str, amount: Resources) 
         if target in targets.executed_by(node.name, node.group_names)
         or target in targets.opened_by(node.group_names)
         if amount.fits(node.offer) and (not user or user in node.allowed_users)
+        if node.has(capability)
     ]
     if alive := [node for node in fit if node.state == NodeState.ALIVE]:
         return all(node.status == "draining" for node in alive)
