@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from tickwork.common.errors import Unstartable
 from tickwork.common.secret_text import is_maskable
 from tickwork.protocol import Assignment
 from trigger.node import protected, system_env
@@ -19,8 +18,6 @@ def start_order(
     assignment: Assignment, node: Options, cache: FileCache, transfers: Transfers, is_confined: bool
 ) -> Start | None:
     """None while its script or its inputs are being fetched. May raise `Unstartable`."""
-    if assignment.refusal:
-        raise Unstartable(assignment.refusal)
     script = routine = inputs = None
     if assignment.inputs and not (inputs := transfers.inputs_of(assignment)):
         return None

@@ -145,7 +145,7 @@ def test_naming_it_gets_round_no_grant(thief):
 
     given = thief.claim() + thief.sync(held=[]).assignments
 
-    assert all(each.refusal and not each.command for each in given)
+    assert given == []
     assert SECRET.encode() not in wire.encode(given)
 
 

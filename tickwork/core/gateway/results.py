@@ -1,12 +1,13 @@
 """Storing how a node's attempts ended."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 
 from tickwork import protocol
 from tickwork.common import activity
 from tickwork.core.db.database import OUTAGES, batches
+from tickwork.core.gateway.starts import Refusal
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
 
@@ -21,19 +22,16 @@ def store(node_id: int, reported: Sequence[protocol.Result], now: datetime) -> N
                 _store_one(node_id, each, now)
 
 
-def end_refused(node_id: int, assigned: Sequence[protocol.Assignment], now: datetime) -> set[str]:
-    """End those that may not start, and return their tokens.
-
-    Their node must not hear of them. It may have no grant for them, and could report a success.
-    """
-    at, refused = now.timestamp(), [each for each in assigned if each.refusal]
+def end_refused(node_id: int, refusals: Mapping[str, Refusal], now: datetime) -> None:
+    """Their node must not hear of them: it may have no grant, and could report a success."""
+    at = now.timestamp()
     endings = [
-        protocol.Result(each.token, "start_error", at, at, error=each.refusal) for each in refused
+        protocol.Result(token, "start_error", at, at, error=refusal.why)
+        for token, refusal in refusals.items()
     ]
     store(node_id, endings, now)
-    lines = [{**vars(each.label), "ending": "start_error"} for each in refused]
+    lines = [{**vars(each.label), "ending": "start_error"} for each in refusals.values()]
     activity.note_each("Attempt ended", lines)
-    return {each.token for each in refused}
 
 
 def past_instant(seconds: float, now: datetime) -> datetime:

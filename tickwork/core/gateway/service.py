@@ -172,10 +172,11 @@ class NodeGateway(Gateway):
         claimed = self.claimer.claim(room, self.clock()) if room > 0 else []
         # One at a time, as each may have thousands of steps to create.
         opened = self.opener.claim(1, self.clock()) if request.opens else []
-        assigned = starts.assign(
+        assigned, refused = starts.assign(
             [*lacking, *claimed], self._name, is_unprotected=profile.is_unprotected
         )
-        refused = results.end_refused(profile.node_id, assigned, self.clock())
+        if refused:
+            results.end_refused(profile.node_id, refused, self.clock())
 
         claim_in = self.claimer.wait if room > 0 else None
         open_in = self.opener.wait if request.opens else None
@@ -184,7 +185,7 @@ class NodeGateway(Gateway):
             labels=labels,
             wanted={token: state for token, state in wanted.items() if token not in refused},
             revoked=revoked,
-            assignments=[each for each in assigned if each.token not in refused],
+            assignments=assigned,
             is_busy=self.claimer.is_busy,
             claim_in=0.0 if opened or refused else claim_in,
             # An ending may have freed a lock or a quota that a parent waits for.

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import shlex
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tickwork.common import names
 from tickwork.common.errors import Unstartable
@@ -20,22 +21,28 @@ from tickwork.protocol import Assignment, Input, Label, Routine, Script
 logger = logging.getLogger(__name__)
 
 
-def assign(attempts: Sequence[Attempt], node: str, *, is_unprotected: bool) -> list[Assignment]:
-    """Only an outage makes this fail: what can never start must not block the rest."""
-    grant_check, assignments = GrantCheck(attempts), []
+class Refusal(NamedTuple):
+    label: Label
+    why: str
+
+
+def assign(
+    attempts: Sequence[Attempt], node: str, *, is_unprotected: bool
+) -> tuple[list[Assignment], dict[str, Refusal]]:
+    """Those that may start, and the others by their tokens. Only an outage makes this fail."""
+    grant_check, assignments, refusals = GrantCheck(attempts), [], {}
     for attempt in attempts:
         try:
-            assignment = _assignment(attempt, grant_check, node, is_unprotected)
+            assignments.append(_assignment(attempt, grant_check, node, is_unprotected))
         except Unstartable as error:
-            assignment = Assignment(attempt.token, label_of(attempt), refusal=str(error))
+            refusals[attempt.token] = Refusal(label_of(attempt), str(error))
         except OUTAGES:
             raise
         except Exception as error:
             logger.exception("Could not prepare run %s", attempt.run_id)
-            refusal = f"Tickwork failed to prepare it ({type(error).__name__})"
-            assignment = Assignment(attempt.token, label_of(attempt), refusal=refusal)
-        assignments.append(assignment)
-    return assignments
+            why = f"Tickwork failed to prepare it ({type(error).__name__})"
+            refusals[attempt.token] = Refusal(label_of(attempt), why)
+    return assignments, refusals
 
 
 def label_of(attempt: Attempt) -> Label:

@@ -39,5 +39,5 @@ def test_an_old_draft_goes_unless_something_needs_it(project):
 
     requests.rerun(ended.pk, by="ada", now=now)
     rerun = max(node.claim(), key=lambda attempt: attempt.run_id)
-    [assignment] = starts.assign([rerun], node.name, is_unprotected=False)
-    assert "has been removed" in assignment.refusal
+    _, refusals = starts.assign([rerun], node.name, is_unprotected=False)
+    assert "has been removed" in refusals[rerun.token].why
