@@ -9,13 +9,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.steps import answer, check_page, follow, press
-from tests.support.up import plain_env
+from tests.support.up import Up, plain_env
 
 USER = "daemon" if os.geteuid() == 0 else getpass.getuser()
 CRONTAB = "#!/bin/sh\necho '30 2 29 2 * /srv/bin/leap-day'\n"
+
+
+@pytest.fixture(scope="module")
+def installation(tmp_path_factory):
+    """Its own, as the other tests expect one node."""
+    with Up(tmp_path_factory.mktemp("up")) as up:
+        yield up
+
+
+@pytest.fixture
+def cookies():
+    return []
 
 
 @contextmanager
@@ -60,5 +73,5 @@ def test_a_machine_is_added_its_crontab_imported_and_its_access_ended(page, tmp_
 
         page.goto("/nodes/far")
         assert "refused from now on" in answer(page, "Revoke")
-        expect(page.get_by_role("main").get_by_text("Revoked")).to_be_visible()
+        expect(page.locator("h1 .badge")).to_have_text("Revoked")
         assert agent.wait(timeout=60) != 0

@@ -10,6 +10,7 @@ from tickwork.core.db.database import BATCH_SIZE, transactional
 from tickwork.core.gateway import nodes
 from tickwork.core.gateway.agents import join_tokens
 from tickwork.core.models import Agent, JoinToken, Node, NodeState
+from tickwork.core.planning import hold
 
 EPHEMERAL_KEPT_FOR = timedelta(hours=1)
 
@@ -80,6 +81,8 @@ def remove(name: str, *, by: str, now: datetime) -> None:
 
 def remove_ephemeral(now: datetime) -> None:
     """Remove those that have been gone for long enough."""
+    if hold.current():  # As after a restore, when all seem gone until they have reconnected.
+        return
     gone = Node.objects.filter(agent__ephemeral=True, beat_at__lt=now - EPHEMERAL_KEPT_FOR)
     gone = gone.exclude(state=NodeState.ALIVE)
 

@@ -15,6 +15,7 @@ from tickwork.core.gateway import nodes
 from tickwork.core.gateway.agents import control, credentials, join_tokens
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import AuditEntry, JoinToken, Node
+from tickwork.core.planning import hold
 from tickwork.core.submitting import requests
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -169,6 +170,10 @@ def test_only_ephemeral_nodes_that_have_been_gone_an_hour_are_removed():
     enrol("recent", token, now=now + timedelta(minutes=30))
     Node.objects.filter(name="silent").update(state="alive")
 
+    hold.hold(by="restore")
+    housekeeping.tidy(now + timedelta(minutes=61))
+    assert Node.objects.listed().count() == 4
+    hold.release(by="root")
     housekeeping.tidy(now + timedelta(minutes=61))
 
     assert {node.name for node in Node.objects.listed()} == {"permanent", "silent", "recent"}
