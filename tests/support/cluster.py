@@ -76,11 +76,14 @@ class Cluster:
         self.roles.append(Role([*wrapper, *tickwork(*arguments)], env, log))
         return self.roles[-1]
 
-    def trigger(self, name="node-1", *flags, joined=True, **options):
+    def node_flags(self, name):
         # Every task carries the marker, so that a stray one can be found.
         env_file = self.folder / "marker.env"
         env_file.write_text(f"{MARKER}={self.shared}\n")
-        role = self.start("trigger", f"--name={name}", f"--env-file={env_file}", *flags, **options)
+        return f"--name={name}", f"--env-file={env_file}"
+
+    def trigger(self, name="node-1", *flags, joined=True, **options):
+        role = self.start("trigger", *self.node_flags(name), *flags, **options)
         if joined:
             role.await_line("has joined")
         return role

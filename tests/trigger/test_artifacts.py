@@ -32,9 +32,9 @@ def leftovers():
     return [*nodes.glob("*/artifacts/*"), *nodes.glob("*/inputs/*")]
 
 
-def test_files_pass_between_nodes_and_a_run_fails_if_one_cannot_be_stored(cluster):
-    cluster.trigger("one")
-    cluster.trigger("two")
+def test_files_pass_between_nodes_and_a_run_fails_if_one_cannot_be_stored(start_node):
+    start_node("one")
+    start_node("two")
     make = f'cd "$TICKWORK_ARTIFACTS"; mkdir d; {LARGE} > d/big; : > empty'
     check = 'cd "$TICKWORK_INPUTS"; sha256sum make/d/big make/empty > "$TICKWORK_ARTIFACTS/sums"'
     steps = [step("make", command=make, node="one"), step("use", "make", command=check, node="two")]

@@ -1,4 +1,4 @@
-"""Two projects under one real trigger, with users of their own or as `daemon` and `bin`."""
+"""Two projects under one real node, with users of their own or as `daemon` and `bin`."""
 
 import io
 import os
@@ -12,6 +12,7 @@ import pytest
 from tests.support.domain import define, fresh, request_run
 from tests.support.runs import await_end, await_output, until_told, whole_log
 from tests.trigger.runner.support import needs_root
+from tickwork.common import data_folder
 from tickwork.common.errors import Invalid
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, secrets, tasks
@@ -59,7 +60,8 @@ def private_paths(processes):
     """The scheduler's files, and what these processes have. Each is there for root to open."""
     home = Path(os.environ["TICKWORK_HOME"])
     workspace = Path(processes[-1].cwd()).parents[2]
-    paths = [home, *home.rglob("*"), workspace]
+    code = home / data_folder.AGENT_CODE  # Too many files for one command.
+    paths = [home, *(path for path in home.rglob("*") if code not in path.parents), workspace]
     paths += [path for path in workspace.iterdir() if path.name != "sdk"]
     paths += [
         path
@@ -75,8 +77,10 @@ def private_paths(processes):
 
 @needs_root
 @pytest.mark.parametrize(("alphas_user", "betas_user"), [("daemon", "bin"), ("", "")])
-def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster, alphas_user, betas_user):
-    trigger = cluster.trigger()
+def test_a_task_reaches_neither_the_scheduler_nor_another_project(
+    cluster, start_node_with_packages, alphas_user, betas_user
+):
+    trigger = start_node_with_packages()
     alphas = start_alphas_work(cluster, alphas_user)
     runner = cluster.runner("node-1")
     [spawner] = runner.children()
@@ -126,13 +130,13 @@ def test_a_task_reaches_neither_the_scheduler_nor_another_project(cluster, alpha
     assert [fresh(run).state for run in alphas] == ["running"] * 3
 
 
-def test_a_run_that_cannot_be_its_projects_user_is_nobody_elses(cluster, project):
+def test_a_run_that_cannot_be_its_projects_user_is_nobody_elses(start_node, project):
     gone = Project.objects.create(name="gone", os_user="no-such-user")
     rooted = Project.objects.create(name="rooted", os_user="root")
     runs = [run_in(owner, "job", command="echo ran") for owner in (gone, rooted)]
     runs.append(request_run(define(command="echo ran")))
     Project.objects.filter(pk=project.pk).update(groups=[])
-    cluster.trigger("node-1", *(["--allow-user=root"] if os.geteuid() == 0 else []))
+    start_node("node-1", *(["--allow-user=root"] if os.geteuid() == 0 else []))
 
     reasons = ["no user 'no-such-user'", "root", "not granted the group default"]
     for run, reason in zip(map(await_end, runs), reasons, strict=True):
@@ -140,8 +144,8 @@ def test_a_run_that_cannot_be_its_projects_user_is_nobody_elses(cluster, project
         assert reason in run.reason
 
 
-def test_a_run_past_its_memory_fails_with_the_limit_and_the_use(cluster):
-    cluster.trigger()
+def test_a_run_past_its_memory_fails_with_the_limit_and_the_use(start_node):
+    start_node()
     hog = """python3 -c 'import time; b = b"x" * 64 * 2**20; time.sleep(300)'"""
     run = await_end(request_run(define(command=hog, memory="32MiB")))
     assert (run.state, run.cause) == ("failed", "memory")
@@ -151,8 +155,8 @@ def test_a_run_past_its_memory_fails_with_the_limit_and_the_use(cluster):
     assert 32 <= float(found[1]) < 100
 
 
-def test_a_projects_quotas_bind_runs_that_declare_nothing(cluster):
-    cluster.trigger()
+def test_a_projects_quotas_bind_runs_that_declare_nothing(start_node):
+    start_node()
     team = Project.objects.create(name="team", max_cpus=1, max_memory=64 * 2**20)
     hog = """python3 -c 'import time; b = b"x" * 100 * 10**6; time.sleep(300)'"""
     hogs = [await_end(run) for run in [run_in(team, f"hog-{n}", command=hog) for n in range(2)]]

@@ -10,7 +10,7 @@ from tickwork.core.models import Run
 CITY = "New York; $HOME ${KEY}"
 
 
-def test_values_are_filled_in_as_data(cluster, project):
+def test_values_are_filled_in_as_data(start_node, project):
     secrets.save(project, "KEY", {"value": "a $HOME ${HOME}"}, by="tester", now=database_now())
     script = (
         b'printf "[%s]\\n" "$@" "${PATH##*:}" "$PWD" "$WORD"; test "$(cat)" = "$KEY" && echo same'
@@ -32,7 +32,7 @@ def test_values_are_filled_in_as_data(cluster, project):
     pasted = define(
         "pasted", command="#!/usr/bin/env bash\r\nif true; then\r\n echo {1..2}\r\nfi\r\n"
     )
-    cluster.trigger()
+    start_node()
 
     shown = request_run(show, params={"city": CITY, "price": "19.90"})
     lacking = request_run(show)

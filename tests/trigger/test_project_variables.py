@@ -6,13 +6,13 @@ from tickwork.core.definitions import variables
 from tickwork.core.models import Project, Run
 
 
-def test_they_stand_above_the_node_and_below_the_task(cluster, tmp_path):
+def test_they_stand_above_the_node_and_below_the_task(start_node, tmp_path):
     (tmp_path / "env").write_text("STAGE=node\nSITE=node\n")
     values = {"STAGE": "prod", "OWN": "project", "KEY": "project", "RAW": "${STAGE} $HOME"}
     for name, value in values.items():
         variables.save(Project.named("default"), name, {"value": value}, by="a", now=database_now())
     set_secret("KEY", "the-secret")
-    cluster.trigger("node-1", f"--env-file={tmp_path}/env")
+    start_node("node-1", f"--env-file={tmp_path}/env")
     job = {
         "command": 'echo "$STAGE,$SITE,$OWN,${#KEY},$RAW"; cat',
         "env": {"OWN": "${OWN}+task"},

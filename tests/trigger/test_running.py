@@ -1,4 +1,4 @@
-"""One real trigger, from a run in the database to its result and log there."""
+"""One real node, from a run in the database to its result and log there."""
 
 import getpass
 import io
@@ -15,6 +15,7 @@ from tests.support.runs import (
     await_state,
     await_ticks,
     is_frozen,
+    node,
     tell_to_end,
     ticking,
     until_told,
@@ -36,8 +37,8 @@ def reason_of(run):
     return reasons.explain([fresh(run)], database_now())[run.pk]
 
 
-def test_a_task_is_told_of_its_run_and_of_none_of_the_settings(cluster, redis_server):
-    cluster.trigger()
+def test_a_task_is_told_of_its_run_and_of_none_of_the_settings(start_node, redis_server):
+    start_node()
     run = request_run(define("show", command="env", env={"COLOUR": "red"}))
 
     env = dict(line.split("=", 1) for line in whole_log(run).splitlines())
@@ -53,8 +54,8 @@ def test_a_task_is_told_of_its_run_and_of_none_of_the_settings(cluster, redis_se
     assert not {f"TICKWORK_{name}" for name in settings} & env.keys()
 
 
-def test_every_ending_is_stored_with_its_cause(cluster):
-    cluster.trigger()
+def test_every_ending_is_stored_with_its_cause(cluster, start_node):
+    start_node()
     cases = {
         ("succeeded", "exit_code"): {"command": "exit 3", "success_codes": [3]},
         ("failed", "exit_code"): {"command": "exit 255"},
@@ -79,8 +80,10 @@ def test_a_failure_is_retried_after_a_delay_that_doubles(cluster):
     assert third.started_at - second.finished_at >= timedelta(seconds=0.6)
 
 
-def test_a_task_defined_while_the_trigger_sleeps_runs_its_due_times(cluster):
-    cluster.trigger()
+def test_a_task_defined_while_the_node_sleeps_runs_its_due_times(cluster, start_node):
+    start_node()
+    if node().is_agent:
+        cluster.monitor()
     task = define(every=1, max_runs=2, overlap="queue")
 
     wait_until(lambda: task.runs.filter(state="succeeded").count() == 2, "two runs")
@@ -89,8 +92,8 @@ def test_a_task_defined_while_the_trigger_sleeps_runs_its_due_times(cluster):
     assert all(run.started_at >= run.due_at for run in task.runs.all())
 
 
-def test_a_run_is_paused_resumed_and_stopped_through_the_database(cluster):
-    cluster.trigger()
+def test_a_run_is_paused_resumed_and_stopped_through_the_database(cluster, start_node):
+    start_node()
     run = request_run(define(command=ticking(cluster)))
     await_ticks(cluster, 1)
 
@@ -106,7 +109,7 @@ def test_a_run_is_paused_resumed_and_stopped_through_the_database(cluster):
     assert not cluster.task_processes()
 
 
-def test_a_script_pauses_at_its_checkpoint_and_shows_its_progress(cluster, project):
+def test_a_script_pauses_at_its_checkpoint_and_shows_its_progress(cluster, start_node, project):
     script = f"""
 import os, time
 from tickwork.sdk import checkpoint, progress
@@ -118,7 +121,7 @@ checkpoint()
 print("done")
 """
     upload(project, "copy.py", script.encode())
-    cluster.trigger()
+    start_node()
     run = request_run(define(script="copy.py", pause_mode="checkpoint"))
     wait_until(run.attempts.filter(progress=0.25, progress_note="copying").exists, "progress")
 
@@ -132,9 +135,9 @@ print("done")
     assert whole_log(run) == "working\ndone\n"
 
 
-def test_a_running_attempt_keeps_its_version_of_a_script(cluster, project):
+def test_a_running_attempt_keeps_its_version_of_a_script(cluster, start_node, project):
     upload(project, "job.sh", f"echo begun\n{until_told(cluster)}\necho old $1".encode())
-    cluster.trigger()
+    start_node()
     task = define(script="job.sh", args=["a b"], concurrency=None)
     early = [request_run(task) for _ in range(20)]
     for run in early:
@@ -148,10 +151,10 @@ def test_a_running_attempt_keeps_its_version_of_a_script(cluster, project):
     assert {whole_log(run) for run in early} == {"begun\nold a b\n"}
 
 
-def test_a_damaged_script_is_not_executed(cluster, project):
+def test_a_damaged_script_is_not_executed(start_node, project):
     version = upload(project, "job.sh", b"echo whole")
     BlobPart.objects.filter(blob=version.blob).update(data=b"echo wrong")
-    cluster.trigger()
+    start_node()
 
     run = await_end(request_run(define(script="job.sh")))
 
@@ -159,8 +162,8 @@ def test_a_damaged_script_is_not_executed(cluster, project):
     assert "does not match its checksum" in run.reason
 
 
-def test_awkward_output_reaches_the_database_whole(cluster):
-    cluster.trigger()
+def test_awkward_output_reaches_the_database_whole(start_node):
+    start_node()
     command = r"printf 'a\0b \377 \360\237\231\202\n'; head -c 5000000 /dev/zero | tr '\0' x"
 
     log = whole_log(request_run(define(command=command)))
@@ -168,8 +171,8 @@ def test_awkward_output_reaches_the_database_whole(cluster):
     assert log == "a\0b \ufffd 🙂\n" + "x" * 5_000_000
 
 
-def test_other_runs_go_on_beside_one_that_floods_its_log(cluster):
-    cluster.trigger()
+def test_other_runs_go_on_beside_one_that_floods_its_log(start_node):
+    start_node()
     flood = request_run(define("flood", command="yes", max_log=2_000_000))
     await_output(flood, "y\n")
 
@@ -181,8 +184,8 @@ def test_other_runs_go_on_beside_one_that_floods_its_log(cluster):
     assert "left out" in log
 
 
-def test_a_node_takes_only_its_groups_runs_and_as_many_as_it_has_slots(cluster):
-    cluster.trigger("node-1", "--group=billing", "--slots=2")
+def test_a_node_takes_only_its_groups_runs_and_as_many_as_it_has_slots(cluster, start_node):
+    start_node("node-1", "--group=billing", "--slots=2")
     elsewhere = request_run(define("elsewhere"))
     task = define(command=until_told(cluster), group="billing", concurrency=None)
     runs = [request_run(task) for _ in range(3)]
@@ -197,9 +200,9 @@ def test_a_node_takes_only_its_groups_runs_and_as_many_as_it_has_slots(cluster):
 
 
 @pytest.mark.parametrize("is_allowed", [True, False])
-def test_a_run_waits_for_a_node_that_allows_its_user(cluster, is_allowed):
+def test_a_run_waits_for_a_node_that_allows_its_user(start_node, is_allowed):
     user = getpass.getuser() if is_allowed else "root"
-    cluster.trigger("node-1", *([f"--allow-user={user}"] if is_allowed else []))
+    start_node("node-1", *([f"--allow-user={user}"] if is_allowed else []))
     run = request_run(define("as-user", command="id -un", user=user))
     by_default = request_run(define("plain", command="id -un"))
 

@@ -1,4 +1,4 @@
-"""Secrets and outputs, with a real trigger."""
+"""Secrets and outputs, with a real node."""
 
 import os
 from pathlib import Path
@@ -21,8 +21,8 @@ def every_table():
             yield repr(cursor.fetchall())
 
 
-def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster):
-    trigger = cluster.trigger()
+def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster, start_node):
+    trigger = start_node()
     set_secret("TOKEN", VALUE)
     leaky = f"""
         echo "$TOKEN" > {cluster.shared}/seen
@@ -51,10 +51,10 @@ def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster
         assert VALUE not in place
 
 
-def test_the_token_of_an_env_file_reaches_a_task_and_is_masked(cluster):
+def test_the_token_of_an_env_file_reaches_a_task_and_is_masked(cluster, start_node):
     env_file = cluster.folder / "node.env"
     env_file.write_text(f"{MARKER}={cluster.shared}\nTICKWORK_TOKEN={VALUE}\nREGION=eu-central-1\n")
-    cluster.trigger("node-1", f"--env-file={env_file}")
+    start_node("node-1", f"--env-file={env_file}")
     command = f'echo "$TICKWORK_TOKEN $REGION" | tee {cluster.shared}/seen'
 
     assert whole_log(request_run(define(command=command))) == "*** eu-central-1\n"
@@ -75,8 +75,8 @@ def test_a_secret_that_cannot_be_had_fails_the_run_with_its_name(cluster):
     assert await_end(locked).cause == "start_error"
 
 
-def test_outputs_reach_the_next_step_and_bad_ones_hide_no_other_failure(cluster):
-    cluster.trigger()
+def test_outputs_reach_the_next_step_and_bad_ones_hide_no_other_failure(start_node):
+    start_node()
     steps = [
         {"name": "count", "command": 'echo rows=7 >> "$TICKWORK_OUTPUT"'},
         {

@@ -1,13 +1,24 @@
-"""Workflows and broadcasts on real triggers, judged by what the steps themselves write."""
+"""Workflows and broadcasts on real nodes, judged by what the steps themselves write."""
+
+import os
+import pwd
 
 import pytest
 
+from tests.support.commands import Commands
 from tests.support.domain import define, request_run
-from tests.support.runs import await_output, await_state, tell_to_end, until_told
+from tests.support.runs import (
+    await_end,
+    await_output,
+    await_state,
+    tell_to_end,
+    until_told,
+    whole_log,
+)
 from tests.support.waiting import wait_until
 from tests.tickwork.core.runs.workflows.support import child, states, step, workflow
 from tickwork.core.db.clock import database_now
-from tickwork.core.models import Attempt, Event
+from tickwork.core.models import Attempt, Event, Task
 from tickwork.core.runs import control
 
 
@@ -15,15 +26,15 @@ def noting(cluster):
     return f"echo $TICKWORK_PARENT_RUN_ID $TICKWORK_STEP >> {cluster.shared}/steps"
 
 
-def start_triggers(cluster, count, *flags):
-    roles = [cluster.trigger(f"node-{n}", *flags, joined=False) for n in range(count)]
+def start_nodes(start, count, *flags):
+    roles = [start(f"node-{n}", *flags, joined=False) for n in range(count)]
     for role in roles:
         role.await_line("has joined")
 
 
 @pytest.mark.mysql
 def test_diamonds_and_wide_fan_ins_run_each_step_once_across_nodes(cluster, redis_server):
-    start_triggers(cluster, 3, "--slots=6")
+    start_nodes(cluster.trigger, 3, "--slots=6")
     wide = [f"w{n}" for n in range(40)]
     graph = {
         "a": [],
@@ -67,9 +78,9 @@ def test_a_workflow_survives_a_restart_of_every_role(cluster):
     assert not Event.objects.exists()
 
 
-def test_signals_and_the_timeout_reach_real_steps(cluster):
+def test_signals_and_the_timeout_reach_real_steps(cluster, start_node):
     cluster.monitor()
-    cluster.trigger()
+    start_node()
     steps = [step("a", command="sleep 300"), step("b", command="sleep 300"), step("c", "a b")]
     steered = request_run(workflow(steps, "steered"))
     timed = request_run(workflow(steps, "timed", timeout=1))
@@ -87,11 +98,36 @@ def test_signals_and_the_timeout_reach_real_steps(cluster):
     assert not cluster.task_processes()
 
 
-def test_a_broadcast_runs_once_on_every_node(cluster):
-    start_triggers(cluster, 2)
+def test_a_broadcast_runs_once_on_every_node(cluster, start_node):
+    start_nodes(start_node, 2)
     note = "$TICKWORK_NODE $TICKWORK_BROADCAST_INDEX/$TICKWORK_BROADCAST_TOTAL"
 
     run = request_run(define(command=f"echo {note} >> {cluster.shared}/indexes", broadcast=True))
 
     await_state(run, "succeeded")
     assert sorted(cluster.lines("indexes")) == ["node-0 0/2", "node-1 1/2"]
+
+
+def test_python_functions_run_from_the_uploaded_file(start_node, tmp_path, monkeypatch, capsys):
+    (file := tmp_path / "f.py").write_text("""import os
+from tickwork import Workflow
+flow = Workflow('w')
+@flow.step
+def first():
+    print("first as", os.getuid())
+@flow.step("second", when="always")
+async def _():
+    raise ValueError("on purpose")
+first >> _
+""")
+    monkeypatch.chdir(tmp_path)
+    Commands(monkeypatch, capsys)("apply", file.name)
+    file.unlink()
+    start_node()
+
+    run = await_end(request_run(Task.objects.get()))
+
+    user = os.getuid() or pwd.getpwnam("nobody").pw_uid
+    assert whole_log(child(run, "first")) == f"first as {user}\n"
+    assert "ValueError: on purpose" in whole_log(child(run, "second"))
+    assert (run.state, states(run)) == ("failed", {"first": "succeeded", "second": "failed"})

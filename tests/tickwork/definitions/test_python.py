@@ -1,12 +1,6 @@
-import os
-import pwd
-
 import pytest
 
-from tests.support.domain import request_run
-from tests.support.waiting import wait_until
 from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
-from tickwork.core.models import LogChunk, Run, Task
 from tickwork.definitions import files
 
 HEAD = "from tickwork import Workflow, task\nflow = Workflow('w')\n"
@@ -64,30 +58,3 @@ def test_a_fault_names_its_line(body, fault):
 
 def test_a_file_that_defines_nothing_is_refused():
     assert "defines no Workflow" in faults_of(write("f.py", "x = 1"))
-
-
-def test_functions_run_on_a_node_from_the_uploaded_file(cli, cluster, folder):
-    body = """import os
-@flow.step
-def first():
-    print("first as", os.getuid())
-@flow.step("second", when="always")
-async def _():
-    raise ValueError("on purpose")
-first >> _
-"""
-    cli("apply", write("f.py", HEAD + body))
-    (folder / "f.py").unlink()
-    cluster.trigger()
-
-    request_run(Task.objects.get())
-
-    def output():
-        return "".join(chunk.text for chunk in LogChunk.objects.order_by("pk"))
-
-    wait_until(lambda: not Run.objects.unfinished().exists(), "the workflow to end")
-    user = os.getuid() or pwd.getpwnam("nobody").pw_uid
-    for text in (f"first as {user}", "ValueError: on purpose"):
-        wait_until(lambda text=text: text in output(), f"{text!r} in the log")
-    states = dict(Run.objects.values_list("step", "state"))
-    assert states == {"": "failed", "first": "succeeded", "second": "failed"}

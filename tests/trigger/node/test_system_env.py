@@ -32,11 +32,11 @@ def test_the_files_are_read_as_pam_env_reads_them(tmp_path, monkeypatch):
     }
 
 
-def test_only_a_task_that_asks_gets_them_and_its_own_come_first(cluster, tmp_path):
+def test_only_a_task_that_asks_gets_them_and_its_own_come_first(start_node, tmp_path):
     (tmp_path / "environment").write_text("SITE=berlin\nRACK=7\n")
     mount = f'mount --bind {tmp_path}/environment /etc/environment && exec "$@"'
     keep = ["--keep-caps"] if os.geteuid() else []
-    cluster.trigger(wrapper=[*in_namespaces("--mount", *keep), "sh", "-c", mount, "sh"])
+    start_node(wrapper=[*in_namespaces("--mount", *keep), "sh", "-c", mount, "sh"])
     job = {"command": "echo $SITE,$RACK", "env": {"RACK": "8"}}
     runs = [request_run(define("cron", system_env=True, **job)), request_run(define(**job))]
     assert [whole_log(await_end(run)) for run in runs] == ["berlin,8\n", ",8\n"]

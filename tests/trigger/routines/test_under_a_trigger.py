@@ -21,7 +21,7 @@ def run_example(project, name, **values):
     return request_run(define(name, command=None, paused=True, **fields))
 
 
-def test_the_examples(cluster, project, web, worker):
+def test_the_examples(cluster, start_node_with_packages, project, web, worker):
     shop = cluster.shared / "shop.db"
     with closing(sqlite3.connect(shop)) as database:
         database.executescript(
@@ -29,7 +29,7 @@ def test_the_examples(cluster, project, web, worker):
             "INSERT INTO carts VALUES ('2001-01-01 00:00:00'), ('8001-01-01 00:00:00')"
         )
     shop.chmod(0o666)
-    cluster.trigger()
+    start_node_with_packages()
 
     runs = [
         run_example(project, "close-invoices", BILLING_URL=web.url, BILLING_TOKEN="hunter2"),
@@ -46,8 +46,8 @@ def test_the_examples(cluster, project, web, worker):
     assert f'Result: "built {runs[2].due_at.date()}' in whole_log(runs[2])
 
 
-def test_retries_timeouts_and_reasons(cluster, web):
-    cluster.trigger()
+def test_retries_timeouts_and_reasons(start_node, web):
+    start_node()
     retried = define("retried", command=None, http=f"{web.url}/busy-once", retries=1, retry_delay=0)
 
     assert await_end(request_run(retried)).attempt_count == 2
