@@ -53,6 +53,24 @@ def require_success(up, name, **task):
     return run["id"]
 
 
+def test_artifacts_pass_between_it_and_a_trigger(up):
+    join = [f"--url={up.url}", "--join-token", token_for(up, "files"), "--name=filer"]
+    make = 'cd "$TICKWORK_ARTIFACTS"; head -c 9000000 /dev/urandom > big; echo small > é'
+    copy = 'cp "$TICKWORK_INPUTS"/*/* "$TICKWORK_ARTIFACTS"'
+    steps = [
+        {"name": "a", "command": make},
+        {"name": "b", "command": copy, "after": ["a"], "node": "filer"},
+        {"name": "c", "command": copy, "after": ["b"]},
+    ]
+    with Machine(PROGRAM) as far:
+        far.start(*join)
+        run_id = require_success(up, "relay", steps=steps)
+
+    items = up.api("GET", f"/runs/{run_id}/artifacts").json()["items"]
+    assert [item["name"] for item in items] == [f"{s}/{n}" for s in "abc" for n in ("big", "é")]
+    assert len({item["sha256"] for item in items}) == 2
+
+
 def test_it_joins_works_starts_again_and_ends_when_revoked(up):
     token, port = token_for(up, "edge"), int(up.bind.rpartition(":")[2])
     with Machine(PROGRAM) as far, Authority() as ca, TlsFront(port, ca.server) as front:
