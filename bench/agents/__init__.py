@@ -1,0 +1,1 @@
+"""An agent beside a trigger, and a fleet of idle agents on one web node."""
