@@ -13,7 +13,7 @@ from tickwork import wire
 from tickwork.common import errors
 from tickwork.common.errors import Outage, TickworkError, TooFast, TooLarge
 from tickwork.protocol import AccessEnded
-from webui.gateway.callers import Callers
+from webui.gateway.callers import Allowance, Callers
 from webui.gateway.calls import SMALL_BODY, Answer, Call, Calls
 from webui.http import shard_routing
 from webui.http.addresses import client_address
@@ -22,6 +22,8 @@ from webui.http.handlers import Application, Receive, Scope, Send
 BODY_DEADLINE = 120  # Seconds. A batch of output must get through a slow line.
 LINGER = 5
 
+# Many machines behind one address may start together.
+_ENROLLING = Allowance(100, SMALL_BODY, most_open=500)
 _BEARER = re.compile(rb"Bearer ([!-~]{1,200})")
 _STATUSES: list[tuple[type[TickworkError], int]] = [
     (Outage, 503),
@@ -83,7 +85,9 @@ class AgentRoutes:
         credential = _credential(scope)
         if name == "enrol":
             address = client_address(ASGIRequest(_head(scope), io.BytesIO()))
-            enrolled = await self._calls.enrol(credential, await body.read(SMALL_BODY), address)
+            with self._callers.account_of_address(address, _ENROLLING).call():
+                given = await body.read(_ENROLLING.max_body)
+                enrolled = await self._calls.enrol(credential, given, address)
             return await _answer(enrolled, send)
         try:
             return await self._call(name, credential, body, send)
@@ -162,14 +166,15 @@ async def _answer(answer: Answer, send: Send, status: int = 200) -> None:
 
 
 async def _stream(parts: AsyncIterator[bytes], send: Send) -> None:
-    first = await anext(parts, b"")  # Until then, a failure can still be answered.
+    part = await anext(parts, None)  # Until then, a failure can still be answered.
     headers = [*_HEADERS, (b"content-type", b"application/octet-stream")]
     await send({"type": "http.response.start", "status": 200, "headers": headers})
-    await send({"type": "http.response.body", "body": first, "more_body": True})
     # Left unfinished, it makes the server hang up. So half a file cannot pass for a whole one.
-    with suppress(TickworkError):
-        async for part in parts:
-            await send({"type": "http.response.body", "body": part, "more_body": True})
+    with suppress(TickworkError, TimeoutError):
+        while part is not None:
+            async with asyncio.timeout(BODY_DEADLINE):  # The agent may be gone without a word.
+                await send({"type": "http.response.body", "body": part, "more_body": True})
+            part = await anext(parts, None)
         await send({"type": "http.response.body"})
 
 

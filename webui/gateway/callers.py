@@ -20,9 +20,9 @@ from tickwork.core.sql.agents import Identity
 from tickwork.protocol import AccessEnded
 from webui.gateway.batches import Batches
 
-MOST_OPEN = 16  # Calls of one kind from one agent.
 BURST = 2.0  # Seconds' worth of calls.
 FORGOTTEN_AFTER = 600.0
+_MOST_ADDRESSES = 10_000
 _MOST_EXPLAINED = 3  # In a batch. Saying why costs a query, which strangers must not multiply.
 
 
@@ -33,6 +33,7 @@ class Allowance:
     rate: float  # Calls a second.
     max_body: int
     bytes_a_call: int = 64 * 1024  # A larger body counts as several calls.
+    most_open: int = 16
 
 
 class Account:
@@ -48,7 +49,7 @@ class Account:
     def call(self) -> Iterator[None]:
         now, rate = time.monotonic(), self._allowance.rate
         self._left, self._at = min(rate * BURST, self._left + (now - self._at) * rate), now
-        if self._left < 1 or self._open == MOST_OPEN:
+        if self._left < 1 or self._open == self._allowance.most_open:
             raise TooFast("This agent calls too often, or sends too much.")
         self._left -= 1
         self._open += 1
@@ -86,6 +87,7 @@ class Callers:
         self._known: dict[str, Caller] = {}
         self._lookups = Batches(identify, pause=0.02)
         self._tidied_at = time.monotonic()
+        self._newcomers: dict[str, Account] = {}
 
     @property
     def is_working(self) -> bool:
@@ -99,6 +101,12 @@ class Callers:
         caller = self._known[credential]
         caller.seen_at = time.monotonic()
         return caller
+
+    def account_of_address(self, address: str, allowance: Allowance) -> Account:
+        """For those who have no credential yet."""
+        if len(self._newcomers) > _MOST_ADDRESSES:
+            self._newcomers.clear()
+        return self._newcomers.setdefault(address, Account(allowance))
 
     def forget(self, credential: str) -> None:
         self._known.pop(credential, None)

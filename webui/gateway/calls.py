@@ -30,7 +30,6 @@ from webui.http.threads import Threads
 
 KIB = 1024
 SMALL_BODY = 64 * KIB
-BEATS_PAUSE = 0.1
 
 _DECODER = BoundedDecoder()
 
@@ -50,7 +49,7 @@ Handler = Callable[[Call], Awaitable[Answer]]
 class Calls:
     def __init__(self) -> None:
         self.watcher = Watcher()
-        self.beats = Batches(_beat_all, BEATS_PAUSE)
+        self.beats = Batches(_beat_all, pause=settings.TICKWORK_AGENT_TIMING.heartbeat / 25)
         self._enrolling = Threads(1)
         self._work = Threads(4, keep_one_connected=True)
         self._bulk = Threads(4)

@@ -2,19 +2,24 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from settings.environment import Timing
+from tickwork.common.errors import Outage
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import id_list, retrying, transactional
 from tickwork.core.gateway.agents import credentials
 from tickwork.core.gateway.log_room import LogRoom
 from tickwork.core.gateway.service import NodeGateway
-from tickwork.core.models import JournalCursor, Node, NodeKind, NodeState
+from tickwork.core.models import Event, EventKind, JournalCursor, Node, NodeKind, NodeState
 from tickwork.core.sql import bulk, compatibility
 from tickwork.core.sql.agents import Identity
 from tickwork.core.sql.statements import is_mysql, send
-from tickwork.protocol import Beat, LogBatch
+from tickwork.protocol import Beat, LogBatch, Registration, Welcome
 from tickwork.wire import AgentGrant
+
+MOST_CRASHES = 10
+CRASHES_COUNT_FOR = timedelta(minutes=2)
 
 _BEAT = ("beats", "beat_at", "lease", "mismatch", "load_average", "disk_free", "disk_size")
 
@@ -28,11 +33,26 @@ class AgentGateway(NodeGateway):
         self._log_room = LogRoom(identity.node_id)
         self._journal = ""
 
+    def register(self, registration: Registration) -> Welcome:
+        """A new session may crash the last one, and every crash sends alerts."""
+        if _is_crashing_in_a_loop(self._name, registration.session, self.clock()):
+            raise Outage(f"Node {self._name} has crashed {MOST_CRASHES} times in a few minutes.")
+        return super().register(registration)
+
     def append_logs(self, batch: LogBatch) -> None:
         super().append_logs(replace(batch, chunks=self._log_room.fit(batch.chunks)))
         if batch.after.journal != self._journal:
             _forget_other_journals(self._node_id, batch.after.journal)
             self._journal = batch.after.journal
+
+
+@retrying
+def _is_crashing_in_a_loop(name: str, session: str, now: datetime) -> bool:
+    alive = Node.objects.filter(name=name, state=NodeState.ALIVE, crashes__gte=MOST_CRASHES)
+    crashes = Event.objects.filter(
+        kind=EventKind.NODE_CRASHED, subject=f"node:{name}", created_at__gt=now - CRASHES_COUNT_FOR
+    )
+    return alive.exclude(incarnation=session).exists() and crashes.count() >= MOST_CRASHES
 
 
 @retrying
