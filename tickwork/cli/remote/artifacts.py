@@ -15,7 +15,7 @@ from tickwork.cli.results import show_list
 from tickwork.cli.terminal import note, print_json, print_json_list
 from tickwork.client import Artifact
 
-app = typer.Typer(help="List and download the files that runs have left.", no_args_is_help=True)
+app = typer.Typer(help="List and download the files that runs have left.")
 
 AttemptOption = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Instead of the last attempt.")

@@ -7,7 +7,7 @@ from tickwork.cli.errors import Failure
 from tickwork.cli.progress import progress_bar
 from tickwork.common.words import count_of
 
-app = typer.Typer(help="Keep scripts, bundles and artifacts in a bucket.", no_args_is_help=True)
+app = typer.Typer(help="Keep scripts, bundles and artifacts in a bucket.")
 
 
 @app.command()

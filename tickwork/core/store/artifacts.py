@@ -95,7 +95,7 @@ def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> 
         rows = Artifact.objects.filter(run__in=id_list(ids)).values_list(*columns)
         for run_id, attempt, name, size, checksum, blob_id in rows:
             for folder in folders.get((run_id, attempt), ()):
-                if blob_id:
+                if checksum:
                     listing.files.append(File(folder + name, size, checksum, blob_id))
                 else:
                     listing.expired.add(folder)
