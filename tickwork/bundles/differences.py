@@ -27,8 +27,8 @@ class Difference(NamedTuple):
 
     @property
     def note(self) -> str:
-        """In words, for where no lines are shown."""
-        return ", now ".join(describe(each) for each in (self.old, self.new) if each)
+        sides = (describe(each) for each in (self.old, self.new) if each)
+        return ", now ".join(dict.fromkeys(sides))
 
 
 def between(old: Sequence[Entry], new: Sequence[Entry]) -> list[Difference]:

@@ -13,7 +13,7 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trigger.runner.decoding import wide_encoding
+from tickwork.common.unix_text import wide_encoding
 from trigger.runner.masking.masker import Masker
 
 MAX_BYTES = 4096  # As UTF-8.

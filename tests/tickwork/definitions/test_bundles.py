@@ -14,7 +14,7 @@ from tests.support.teams import make_project
 from tests.tickwork.definitions.support import faults_of, file_with, write
 from tickwork.bundles import patches
 from tickwork.core.definitions import bundles, trees
-from tickwork.core.models import Blob, Bundle, Task, Tree
+from tickwork.core.models import Blob, Bundle, Run, Task, Tree
 from tickwork.definitions import files
 
 
@@ -59,6 +59,8 @@ def test_a_folder_is_uploaded_and_then_only_what_changes(cli, project, monkeypat
     assert content_of(bundles.find(project, "etl")) == on_disk
     assert put_bundle(project, "etl", on_disk).number == 2
     assert "etl is at version 2" in cli("bundles", "upload", "etl")
+    once = cli.json("submit", "./run.sh", "--bundle", "etl")
+    assert Run.objects.get(pk=once["id"]).definition.spec.bundle == "etl"
 
 
 def test_a_folder_is_named_by_its_path(folder):

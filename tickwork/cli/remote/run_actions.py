@@ -31,6 +31,9 @@ def submit(
     node: Annotated[
         str | None, typer.Option(metavar="NAME", help="On this node.", autocompletion=node_names)
     ] = None,
+    bundle: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In a copy of this bundle.")
+    ] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="As this OS user.")] = None,
     timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Stop it then.")] = None,
     secrets: Annotated[
@@ -48,6 +51,7 @@ def submit(
     options = given(
         group=group, node=node, user=user, timeout=timeout, secrets=secrets, priority=priority
     )
+    options |= given(bundle=bundle)
     queued = client.submit(key=key, command=command, params=read_params(params), **options)
     watching.report_queued(client, queued, wait=wait, as_json=as_json)
 

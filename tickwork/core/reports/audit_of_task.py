@@ -7,22 +7,34 @@ import json
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Q
 
 from tickwork.common import names
 from tickwork.core.definitions import needs
-from tickwork.core.models import Alert, Definition, Needed, Project, ScriptVersion, Task
+from tickwork.core.models import (
+    Alert,
+    BundleVersion,
+    Definition,
+    Needed,
+    Project,
+    ScriptVersion,
+    Task,
+)
 
 MOST_VERSIONS = 500
 MOST_USES = 300  # Each is a term of the query, and SQLite takes a thousand.
 MOST_ACKNOWLEDGED = 5000
 TAG = "tag"
+_UPLOADED: dict[str, Any] = {
+    Needed.SCRIPT: ScriptVersion.with_deleted,
+    Needed.BUNDLE: BundleVersion.with_deleted,
+}
 
 
 class Use(NamedTuple):
-    """A time in which the task had a script, a secret, a calendar or a tag."""
+    """A time in which the task had a script, a bundle, a secret, a calendar or a tag."""
 
     kind: str
     name: str
@@ -100,7 +112,7 @@ def _named_by(version: Definition) -> Iterator[tuple[str, str]]:
 
 
 def _changes(task: Task, use: Use) -> Q:
-    since = _first_upload(task, use) if use.kind == Needed.SCRIPT else use.since
+    since = _first_upload(task, use) if use.kind in _UPLOADED else use.since
     meanwhile = Q(at__gte=since) & (Q(at__lt=use.until) if use.until else Q())
     if use.kind == TAG:
         with_tag = _having(re.escape(f'"tag": {json.dumps(use.name)}'), "silence.")
@@ -110,7 +122,6 @@ def _changes(task: Task, use: Use) -> Q:
 
 def _first_upload(task: Task, use: Use) -> datetime:
     """When the version was stored that the task began with, which was before the task named it."""
-    earlier = ScriptVersion.with_deleted.filter(
-        script__project=task.project_id, script__name=use.name, created_at__lte=use.since
-    )
+    own = {f"{use.kind}__project": task.project_id, f"{use.kind}__name": use.name}
+    earlier = _UPLOADED[use.kind].filter(**own, created_at__lte=use.since)
     return earlier.order_by("-number").values_list("created_at", flat=True).first() or use.since

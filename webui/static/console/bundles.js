@@ -64,7 +64,7 @@ async function take(folder) {
   chosen.items.add(new File(tarOf(members), `${folder.name}.tar`));
   field().files = chosen.files;
   field().focus();
-  field().dispatchEvent(new Event("change", { bubbles: true }));
+  for (const type of ["input", "change"]) field().dispatchEvent(new Event(type, { bubbles: true }));
 }
 
 // Before forms.js, which takes only files.

@@ -40,7 +40,7 @@ document.addEventListener("drop", (event) => {
   }
   field.files = files;
   field.focus();
-  field.dispatchEvent(new Event("change", { bubbles: true }));
+  for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true }));
 });
 
 document.addEventListener("htmx:xhr:progress", ({ target, detail }) => {
