@@ -3,7 +3,9 @@
 Each node lists its own when it joins. Their names are stored, and sent between releases.
 """
 
+import re
 from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 CELERY, SQL = "celery", "sql"
@@ -69,13 +71,11 @@ def installed() -> list[str]:
 
 
 def _is_usable(module: str) -> bool:
-    if not find_spec(module):
+    if not ((spec := find_spec(module)) and spec.origin):
         return False
     if module not in _OLDEST_MAJORS:
         return True
-    from importlib import metadata  # Late, as most agents have no such package.
-
-    try:
-        return int(metadata.version(module).partition(".")[0]) >= _OLDEST_MAJORS[module]
-    except (metadata.PackageNotFoundError, ValueError):
-        return False
+    # By the name of its record, as `importlib.metadata` would take an agent's memory for good.
+    beside = " ".join(path.name for path in Path(spec.origin).parents[1].glob("*-info"))
+    major = re.search(rf"(?i)(?<!\S){module}-(\d+)", beside)
+    return not major or int(major[1]) >= _OLDEST_MAJORS[module]

@@ -8,6 +8,7 @@ import sys
 import threading
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -85,7 +86,7 @@ class _Agent:
         if self._given.groups:
             logger.warning("--group has no effect: the join token fixed this agent's groups")
         for child in processes.children(os.getpid()):  # A runner from before an upgrade.
-            threading.Thread(target=os.waitpid, args=[child, 0], daemon=True).start()
+            threading.Thread(target=_reap, args=[child], daemon=True).start()
         ending = upgrade.Upgrade(node, flags.without_token(self._given), self._handover)
         gateway = _Gateway(server, credential, lambda version: ending.request(gateway, version))
         gateway.on_joined = partial(self._note_joining, node)
@@ -105,6 +106,11 @@ class _Gateway(RemoteGateway):
         welcome = super().register(registration)
         self.on_joined()
         return welcome
+
+
+def _reap(child: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitpid(child, 0)
 
 
 def _set_up_log() -> None:

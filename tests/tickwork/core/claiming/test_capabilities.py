@@ -48,7 +48,7 @@ def test_a_url_says_which_driver_it_needs(url, capability):
 def test_a_node_lists_what_is_installed_and_new_enough(monkeypatch):
     assert {"celery", "sql", "sql-postgresql"} <= set(capabilities.installed())
     assert "sql-hive" not in capabilities.installed()
-    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.4.46")
+    monkeypatch.setattr(capabilities, "_OLDEST_MAJORS", {"celery": 99, "sqlalchemy": 99})
     assert capabilities.installed() == []
 
 
