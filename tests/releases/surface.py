@@ -53,7 +53,9 @@ def _commands(command, path):
 
 
 def _settings():
-    texts = [path.read_text() for path in Path(settings.__file__).parent.glob("*.py")]
+    root = Path(settings.__file__).parents[1]
+    shared = [root / "tickwork/common/node_settings.py", root / "tickwork/common/data_folder.py"]
+    texts = [path.read_text() for path in (*root.glob("settings/*.py"), *shared)]
     return {name for text in texts for name in re.findall(r"""["'](TICKWORK_\w+)[ "']""", text)}
 
 
