@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from tickwork.common.errors import Outage
+from tickwork.common.errors import Forbidden, Outage
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class Backoff:
         self._failures = 0
 
     def fail(self, error: Exception) -> None:
-        if not self._failures and isinstance(error, Outage):
+        if not self._failures and isinstance(error, (Outage, Forbidden)):  # Neither is a bug.
             logger.warning("%s must wait. %s", self._name, error)
         elif not self._failures:
             logger.error("%s failed, and will be tried again", self._name, exc_info=error)

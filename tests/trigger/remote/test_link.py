@@ -99,3 +99,9 @@ def test_waits_get_shorter_if_something_keeps_cutting_them(line, monkeypatch):
 
     assert asked[:2] == [LONGEST_WAIT] * 2
     assert asked[2] < LONGEST_WAIT / 2
+
+
+def test_a_loop_that_learns_of_revoking_first_logs_no_traceback(line, caplog):
+    line.link.backoff("Shipping logs").fail(AccessEnded("Revoked."))
+
+    assert [(each.levelname, each.exc_info) for each in caplog.records] == [("WARNING", None)]
