@@ -95,6 +95,8 @@ def test_what_ran_outlasts_the_task_and_its_script(api, viewer, crew, upload, pr
         "variables": ["MODE"],
         "secrets": ["KEY"],
         "attempts": [launch],
+        "bundle_deleted": False,
+        **dict.fromkeys(["bundle", "bundle_version", "bundle_digest"]),
         **dict.fromkeys(["command", "shell", "interpreter", "routine"]),
     }
 

@@ -30,6 +30,7 @@ def test_a_lone_user_sees_one_quiet_entry_and_no_project(console):
     assert links_in(page, "Resources") == [
         "Alerts",
         "Scripts",
+        "Bundles",
         "Secrets",
         "Variables",
         "Calendars",

@@ -12,11 +12,12 @@ from django.db import connection
 
 from settings import environment
 from tests.releases.support import LATEST, SECRET, key_of
+from tests.support.bundles import content_of, put_bundle
 from tests.support.cluster import tickwork
 from tests.support.databases import every_row, installation, new_url
 from tests.support.domain import PaperNode, define, request_run
 from tickwork.common.errors import Conflict, Invalid, TickworkError
-from tickwork.core.definitions import secrets
+from tickwork.core.definitions import bundles, secrets
 from tickwork.core.maintenance import schema
 from tickwork.core.maintenance.backup import keys, restoring, tables, taking
 from tickwork.core.models import Attempt, AuditEntry, Node, Project, Run, Service
@@ -63,6 +64,7 @@ def test_the_round_trip_keeps_every_row(tmp_path, database_server, django_db_blo
     with django_db_blocker.unblock():
         with installation(tmp_path / "first"):
             restore()
+            put_bundle(Project.named("default"), "etl", {"main.py": "print(1)"})
             last, key = every_row(), environment.secret_key()
             taking.take(file)
         for name, url in (("second", new_url(database_server)), ("third", "")):
@@ -72,6 +74,8 @@ def test_the_round_trip_keeps_every_row(tmp_path, database_server, django_db_blo
                 restore(file, old_keys=[key])
                 rows, key = every_row(), environment.secret_key()
                 assert secrets.reveal(1, ["LICENCE"]) == {"LICENCE": SECRET}
+                etl = bundles.find(Project.named("default"), "etl")
+                assert content_of(etl) == {"main.py": b"print(1)"}
                 assert [use.values for use in keys.in_use()[0]] == [3]
                 taking.take(file)
                 assert AuditEntry.objects.latest("pk").action == "backup.create"
