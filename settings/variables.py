@@ -39,6 +39,17 @@ VARIABLES = {
         ("JOIN_TOKEN", "An agent's join token, in place of `--join-token`.", ""),
         ("JOURNAL_DAYS", "Days for which a node keeps the files of its journal.", "14"),
         ("JOURNAL_MIB", "The journal's size, past which its oldest files go.", "1024"),
+        ("CACHE_MIB", "The size of a node's cache of bundles and environments.", "10240"),
+        (
+            "CACHE_DIR",
+            "Where a node keeps that cache under root. Every user must be able to enter it.",
+            "`/var/cache/tickwork`",
+        ),
+        (
+            "BUILD_SECONDS",
+            "The longest that building an environment, or `setup`, may take.",
+            "1800",
+        ),
         ("RUNNER_CGROUP", "A sibling of the trigger's cgroup, to which a new runner moves.", ""),
     ],
     "Alerts": [

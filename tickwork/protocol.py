@@ -157,6 +157,12 @@ class Script:
 
 
 @dataclass(frozen=True)
+class Bundle:
+    digest: str
+    manifest: str  # Its checksum, for `Gateway.get_blob`. It lists the other blobs.
+
+
+@dataclass(frozen=True)
 class Routine:
     kind: str
     definition: dict[str, Any]
@@ -179,7 +185,6 @@ class Assignment:
 
     token: str
     label: Label
-    refusal: str = ""  # Why it cannot start. The gateway ends such an attempt, and never sends it.
     task: str = ""
     command: Optional[str] = None
     shell: Optional[str] = None
@@ -203,6 +208,8 @@ class Assignment:
     pause_mode: PauseMode = "auto"
     max_log: int = 0
     inputs: list[Input] = field(default_factory=list)
+    bundle: Optional[Bundle] = None
+    setup: Optional[str] = None
 
 
 @dataclass(frozen=True)

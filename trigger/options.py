@@ -49,6 +49,9 @@ def from_flags(
         home=data_folder.prepare(),
         journal_days=node_settings.journal_days(),
         journal_mib=node_settings.journal_mib(),
+        caches=node_settings.caches(),
+        cache_mib=node_settings.cache_mib(),
+        build_seconds=node_settings.build_seconds(),
     )
 
 

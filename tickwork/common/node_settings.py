@@ -1,6 +1,7 @@
 """The settings that an agent shares with a trigger. It reads them without Django."""
 
 import os
+from pathlib import Path
 
 from tickwork.common.errors import Misconfigured
 
@@ -19,6 +20,20 @@ def journal_days() -> int:
 
 def journal_mib() -> int:
     return _whole("TICKWORK_JOURNAL_MIB", 1024, "MiB")
+
+
+def caches() -> Path:
+    return Path(os.environ.get("TICKWORK_CACHE_DIR", "").strip() or "/var/cache/tickwork")
+
+
+def cache_mib() -> int:
+    return _whole("TICKWORK_CACHE_MIB", 10240, "MiB")
+
+
+def build_seconds() -> int:
+    if not (seconds := _whole("TICKWORK_BUILD_SECONDS", 1800, "seconds")):
+        raise Misconfigured("TICKWORK_BUILD_SECONDS must be above 0.")
+    return seconds
 
 
 def _choice(name: str, choices: tuple[str, ...], default: str) -> str:

@@ -64,6 +64,7 @@ class Defaults(TypedDict, total=False):
     secrets: Sequence[str]
     stdin: str | None
     bundle: str | None
+    setup: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -98,6 +99,7 @@ class StepFields(TypedDict, total=False):
     secrets: Sequence[str]
     stdin: str | None
     bundle: str | None
+    setup: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -137,6 +139,7 @@ class TaskFields(TypedDict, total=False):
     secrets: Sequence[str]
     stdin: str | None
     bundle: str | None
+    setup: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -183,6 +186,7 @@ class WorkflowFields(TypedDict, total=False):
     secrets: Sequence[str]
     stdin: str | None
     bundle: str | None
+    setup: str | None
     workdir: str | None
     user: str | None
     max_log: int

@@ -132,10 +132,15 @@ class RunOptions(BaseModel):
         description="The bundle, in a private copy of which it starts. In a file, also the path "
         "of a folder or an archive.",
     )
+    setup: Pasted | None = Field(
+        None,
+        description="A command that prepares the bundle, such as `npm ci`. Each node runs it once "
+        "for a version, and keeps the result.",
+    )
     workdir: Pasted | None = Field(
         None,
-        description="An absolute path, `~` or `~/PATH`. By default an empty folder or the "
-        "bundle's copy, cleared afterwards.",
+        description="An absolute path, `~`, `~/PATH` or a folder of the bundle. By default an "
+        "empty folder or the bundle's copy, cleared afterwards.",
     )
     user: UserName | None = Field(
         None, description="The OS user. By default the project's, or else the trigger's default."
@@ -193,6 +198,19 @@ class Job(RunOptions, Routine):
         if (self.command or "").startswith("#!") and self.command_shell is None:
             yield "command", "This first line would be ignored. Upload it as a script instead."
 
+    def _folder_problems(self) -> Problems:
+        if self.setup is not None and not self.built_in:
+            if not self.setup.strip():
+                yield "setup", "Give a command, or leave this out."
+            elif not self.bundle:
+                yield "setup", "This prepares a bundle. Give `bundle` too, or put it in `command`."
+        if self.workdir is None or re.match(r"/|~/|~\Z|\$\{\w", self.workdir):
+            return
+        if not (self.bundle_name and re.match(r"[^~$]", self.workdir)):
+            yield "workdir", "Give an absolute path, or ~ or ~/PATH for the user's home folder."
+        elif ".." in self.workdir.split("/"):
+            yield "workdir", "Give a folder within the bundle, or an absolute path."
+
     def ignored_fields(self) -> Problems:
         """Ask a job's own definition: what a step inherits need not apply to it."""
         if self.built_in is None:
@@ -200,6 +218,7 @@ class Job(RunOptions, Routine):
         unused = {
             "stdin": bool(self.stdin),
             "bundle": bool(self.bundle),
+            "setup": bool(self.setup),
             "success_codes": self.success_codes != [0],
             "pause_mode": self.pause_mode == "checkpoint",
         }
@@ -213,8 +232,7 @@ class Job(RunOptions, Routine):
 
     def problems(self) -> Problems:
         yield from self._routine_problems()
-        if self.workdir is not None and not re.match(r"/|~/|~\Z|\$\{\w", self.workdir):
-            yield "workdir", "Give an absolute path, or ~ or ~/PATH for the user's home folder."
+        yield from self._folder_problems()
         if self.timeout == 0:
             yield "timeout", "A timeout must be above 0. Leave it out for none."
         if len(set(self.locks)) < len(self.locks):

@@ -16,7 +16,7 @@ SET_BY_TICKWORK = frozenset(
     for name in (
         *("TASK", "RUN_ID", "NODE", "ATTEMPT", "FENCE", "PARENT_RUN_ID", "STEP"),
         *("DUE_AT", "DUE_DATE", "DUE_LOCAL", "TIMEZONE", "BROADCAST_INDEX", "BROADCAST_TOTAL"),
-        *("CONTROL", "PAUSE_FILE", "OUTPUT", "TREE"),
+        *("CONTROL", "PAUSE_FILE", "OUTPUT", "TREE", "BUNDLE"),
     )
 )
 _OF_THE_CLIENT = ("TICKWORK_URL", "TICKWORK_TOKEN", "TICKWORK_PROJECT")  # From an --env-file.

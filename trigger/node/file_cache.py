@@ -7,12 +7,12 @@ import os
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tickwork.common.errors import Outage, Unstartable
+from tickwork.common.errors import Damaged, Outage, Unstartable
 from tickwork.common.loops import Loop
 from tickwork.protocol import Gateway
 from trigger.node.link import Link
@@ -31,9 +31,32 @@ def purging(link: Link, folder: Path) -> Loop:
 def purge(gateway: Gateway, folder: Path) -> None:
     """Remove the files whose content has been deleted."""
     cached = [path.name for path in folder.glob("[0-9a-f]" * 64)]
-    for start in range(0, len(cached), CHECKSUMS_A_CALL):
-        for checksum in gateway.deleted_blobs(cached[start : start + CHECKSUMS_A_CALL]):
-            (folder / checksum).unlink(missing_ok=True)
+    for checksum in deleted_among(gateway, cached):
+        (folder / checksum).unlink(missing_ok=True)
+
+
+def deleted_among(gateway: Gateway, checksums: list[str]) -> Iterator[str]:
+    for start in range(0, len(checksums), CHECKSUMS_A_CALL):
+        yield from gateway.deleted_blobs(checksums[start : start + CHECKSUMS_A_CALL])
+
+
+class Cancelled(Exception):
+    """Nothing waits for the download any longer."""
+
+
+def download(parts: Iterable[bytes], path: Path, check: Callable[[], None] = lambda: None) -> None:
+    """The file is named for its checksum, and exists only once it is whole."""
+    digest = hashlib.sha256()
+    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
+        for part in parts:
+            check()
+            digest.update(part)
+            draft.write(part)
+        if digest.hexdigest() != path.name:
+            raise Damaged("its stored content does not match its checksum")
+        draft.flush()
+        os.fsync(draft.fileno())
+        os.link(draft.name, path)
 
 
 @dataclass
@@ -72,7 +95,7 @@ class FileCache:
         try:
             self._folder.mkdir(exist_ok=True)
             self._drop_unused()
-            self._download(fetch.token, path)
+            download(self._link.gateway.get_blob(self._session, fetch.token, path.name), path)
         except Outage:
             time.sleep(OUTAGE_RETRY_DELAY)  # The next look finds no file, and fetches again.
         except Exception as error:
@@ -81,18 +104,6 @@ class FileCache:
             self._link.release()
             fetch.is_done = True
             self._wake()
-
-    def _download(self, token: str, path: Path) -> None:
-        digest = hashlib.sha256()
-        with tempfile.NamedTemporaryFile(dir=self._folder) as draft:
-            for part in self._link.gateway.get_blob(self._session, token, path.name):
-                digest.update(part)
-                draft.write(part)
-            if digest.hexdigest() != path.name:
-                raise OSError("its content in the database does not match its checksum")
-            draft.flush()
-            os.fsync(draft.fileno())
-            os.link(draft.name, path)
 
     def _drop_unused(self) -> None:
         for path in self._folder.iterdir():

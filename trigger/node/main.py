@@ -13,7 +13,7 @@ from tickwork.common.errors import Outage, TickworkError
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.common.words import count_of
 from tickwork.protocol import LOOK_INTERVAL, AccessEnded, NameInUse, SessionExpired, Welcome
-from trigger.node import file_cache, journal_expiry
+from trigger.node import bundle_purge, file_cache, journal_expiry
 from trigger.node.alarm import Alarm
 from trigger.node.exits import Exit, ExitRequest
 from trigger.node.file_cache import FileCache
@@ -46,6 +46,7 @@ def run_node(options: Options, link: Link, exit_request: ExitRequest) -> None:
             return
         journal_expiry.loop(link, options).start()
         file_cache.purging(link, options.folder / "scripts").start()
+        bundle_purge.loop(link, options.cache).start()
         transfers = Transfers(link, options.folder, alarm.ring)
         context = NodeContext(
             options, link, SyncedClock(lease_clock), alarm, exit_request, transfers

@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
+import shutil
+import sys
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tickwork.common import data_folder
-from trigger.runner.protocol import Hello
+from trigger.runner.bundles.cache import Cache
+from trigger.runner.client import isolates_tasks
+from trigger.runner.protocol import CacheSettings, Hello
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,9 @@ class Options:
     home: Path
     journal_days: int
     journal_mib: int
+    caches: Path  # Under root, it holds that of each node on the machine.
+    cache_mib: int
+    build_seconds: int
     program: Path | None = None  # The file that an agent was started from.
 
     def confinement(self, runner: Hello) -> str:
@@ -32,6 +42,21 @@ class Options:
     def folder(self) -> Path:
         """Holds the node's journal, its scripts and its runner's socket."""
         return data_folder.of_node(self.home, self.name)
+
+    @cached_property
+    def cache_settings(self) -> CacheSettings:
+        """Under root, a task's user must reach its environment, but not the data folder."""
+        own = self.folder.resolve()
+        name = f"node-{hashlib.sha256(os.fsencode(own)).hexdigest()[:16]}"
+        folder = self.caches.resolve() / name if isolates_tasks() else own / "cache"
+        places = [Path(sys.executable).parent, *os.get_exec_path(), "~/.local/bin"]
+        search_path = ":".join(map(os.path.expanduser, map(str, places)))
+        uv = shutil.which("uv", path=search_path)
+        return CacheSettings(str(folder), self.cache_mib * 2**20, self.build_seconds, uv or "")
+
+    @property
+    def cache(self) -> Cache:
+        return Cache(Path(self.cache_settings.folder), self.cache_settings.most_bytes)
 
     @property
     def lock_file(self) -> Path:

@@ -11,14 +11,18 @@ from trigger.node import protected, system_env
 from trigger.node.file_cache import FileCache
 from trigger.node.options import Options
 from trigger.node.transfers import Transfers
-from trigger.runner.protocol import Routine, ScriptFile, Start
+from trigger.runner.protocol import BundleFiles, Routine, ScriptFile, Start
 
 
 def start_order(
     assignment: Assignment, node: Options, cache: FileCache, transfers: Transfers, is_confined: bool
 ) -> Start | None:
-    """None while its script or its inputs are being fetched. May raise `Unstartable`."""
-    script = routine = inputs = None
+    """None while its files are being fetched. May raise `Unstartable`."""
+    script = routine = inputs = bundle = None
+    if assignment.bundle:
+        if not (entry := transfers.bundle_of(assignment, node.cache)):
+            return None
+        bundle = BundleFiles(entry, assignment.bundle.manifest)
     if assignment.inputs and not (inputs := transfers.inputs_of(assignment)):
         return None
     if assignment.script:
@@ -39,6 +43,9 @@ def start_order(
         hides_command=assignment.hides_command,
         script=script,
         routine=routine,
+        bundle=bundle,
+        setup=assignment.setup,
+        cache=node.cache_settings if bundle or script or assignment.shell else None,
         inputs=str(inputs) if inputs else None,
         env={**machine_env, **node.env, **assignment.env},
         written_env=assignment.written_env,

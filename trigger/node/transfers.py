@@ -1,4 +1,4 @@
-"""Fetching an attempt's inputs, and sending its artifacts. Each has a thread, so no run waits."""
+"""Fetching an attempt's bundle and inputs, and sending its artifacts, each in a thread."""
 
 from __future__ import annotations
 
@@ -14,13 +14,15 @@ from pathlib import Path
 from tickwork.common.errors import Outage, TickworkError, TooFast, Unstartable
 from tickwork.protocol import AccessEnded, Assignment, StatusUpdate
 from trigger.node.artifact_upload import ArtifactUpload
+from trigger.node.bundle_download import BundleDownload
 from trigger.node.input_download import InputDownload
 from trigger.node.link import Link
 from trigger.runner.artifacts import Spool
+from trigger.runner.bundles.cache import Cache
 from trigger.runner.protocol import Ended
 from trigger.runner.starts.workspace import remove_folder
 
-FETCHING_WAITS = "Its inputs cannot be fetched just now. Its node keeps trying."
+FETCHING_WAITS = "Its files cannot be fetched just now. Its node keeps trying."
 SENDING_WAITS = "It has ended, but its artifacts cannot be stored just now. Its node keeps trying."
 
 
@@ -33,6 +35,7 @@ class Transfers:
         self._wake = wake
         self._session = ""
         self._downloads: dict[str, InputDownload] = {}
+        self._bundles: dict[str, BundleDownload] = {}
         self._uploads: set[str] = set()  # Until their results are stored.
         self._sending: set[str] = set()
         self._unstarted: list[Callable[[], object]] = []
@@ -41,8 +44,8 @@ class Transfers:
     def begin_session(self, session: str, held: Collection[str]) -> None:
         """Take up what an earlier process or runner has left. This one reports on `held` itself."""
         self._session = session
-        for token in list(self._downloads):
-            self.drop_inputs(token)
+        for token in [*self._downloads, *self._bundles]:
+            self.drop_downloads(token)
         for folder in self._node_folder.glob("inputs/*"):
             if folder.name.partition(".")[0] not in held:
                 remove_folder(folder)
@@ -60,7 +63,22 @@ class Transfers:
             self._start_threads()
         return [self._reports.popleft() for _ in range(len(self._reports))]
 
-    # Inputs
+    # Bundles and inputs
+
+    def bundle_of(self, assignment: Assignment, cache: Cache) -> str | None:
+        """Its entry of the cache, or None while it is on its way. May raise `Unstartable`."""
+        if not (download := self._bundles.get(assignment.token)):
+            try:
+                download = BundleDownload(self._link.gateway, self._session, assignment, cache)
+            except OSError as error:
+                why = f"{error.strerror or error} (in {cache.folder})"
+                raise Unstartable(f"cannot fetch its bundle: {why}") from None
+            self._bundles[assignment.token] = download
+            if not download.is_done:
+                self._in_thread(partial(self._fetch, download))
+        if download.error:
+            raise Unstartable(f"cannot fetch its bundle: {download.error}")
+        return download.entry.path.name if download.is_done else None
 
     def inputs_of(self, assignment: Assignment) -> Path | None:
         """Their folder, or None while they are on their way. May raise `Unstartable`."""
@@ -74,14 +92,15 @@ class Transfers:
             raise Unstartable(f"cannot fetch its inputs: {download.error}")
         return download.folder if download.is_done else None
 
-    def drop_inputs(self, token: str) -> None:
-        if download := self._downloads.pop(token, None):
-            download.is_cancelled = True
-            self._in_thread(download.remove)
+    def drop_downloads(self, token: str) -> None:
+        for download in (self._downloads.pop(token, None), self._bundles.pop(token, None)):
+            if download:
+                download.is_cancelled = True
+                self._in_thread(download.remove)
 
-    def _fetch(self, download: InputDownload) -> None:
+    def _fetch(self, download: InputDownload | BundleDownload) -> None:
         waiting = StatusUpdate(download.token, progress_note=FETCHING_WAITS)
-        download.error = self._persist("Fetching inputs", download.go_on, waiting)
+        download.error = self._persist("Fetching files", download.go_on, waiting)
         download.is_done = not download.error
         self._wake()
 

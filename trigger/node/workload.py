@@ -109,7 +109,7 @@ class Workload:
         if isinstance(report, Ended) and report.has_artifacts:
             self._transfers.send_artifacts(report)  # It keeps its slot, and comes back from there.
         elif isinstance(report, Ended):
-            self._transfers.drop_inputs(report.token)
+            self._transfers.drop_downloads(report.token)
             self._executing.pop(report.token, None)
             self._status_updates.pop(report.token, None)
             self._endings[report.token] = report
@@ -205,7 +205,7 @@ class Workload:
             if token in self._endings:
                 continue  # Its result is still worth storing.
             self._unstarted.pop(token, None)
-            self._transfers.drop_inputs(token)
+            self._transfers.drop_downloads(token)
             self._note_last("Attempt dropped, as it is no longer this node's", token)
             if self._executing.pop(token, None):
                 self._client.send(Kill(token=token))

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import os
 import signal
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from trigger.runner.artifacts import Collection, Spool
 from trigger.runner.attempt_log import AttemptLog
+from trigger.runner.bundles.build_log import BuildLog
 from trigger.runner.clock import lease_clock
 from trigger.runner.errors import StartError
 from trigger.runner.isolation.accounts import Account, Answer
@@ -53,16 +56,21 @@ class Countdown:
 class Attempt:
     """Each event notes a fact and calls `settle`, which alone acts on the processes."""
 
-    def __init__(self, start: Start, name: str, services: Services) -> None:
+    def __init__(
+        self, start: Start, name: str, services: Services, log: BuildLog | None = None
+    ) -> None:
+        """With `log`, it is a build that another attempt waits for."""
         self._start = start
+        self._name = name
         self._services = services
         self._run_folder = services.workspace.run_folder(name)
         self._tree = services.trees.create(name, limits_memory=start.memory is not None)
-        self._log = AttemptLog(start, services.journal, services.loop)
+        self._log = log or AttemptLog(start, services.journal, services.loop)
         self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
         self._memory_watch: MemoryWatch | None = None
         self._preparation = Preparation(start, self._run_folder, self._tree, services, self.settle)
+        self._build: Attempt | None = None
         self._pipes: list[TextPipe] = []
         self._lifeline: int | None = None
         self._timer: Timer | None = None
@@ -130,6 +138,25 @@ class Attempt:
     def _on_too_much_memory(self, use: int) -> None:
         self._tree.add_usage(0, use)
         self.kill("memory")
+
+    # Requests of its preparation
+
+    def announce(self, notice: str) -> None:
+        if not self._is_finished:
+            self._log.announce(notice)
+
+    def run_build(self, start: Start, on_ended: Callable[[Ended, str], None]) -> None:
+        """As an attempt of its own it has a process tree and a timeout, and obeys the lease."""
+        assert isinstance(self._log, AttemptLog)
+        log = BuildLog(self._log)
+        services = replace(
+            self._services,
+            on_status=lambda _: None,
+            on_ended=lambda _, ended: on_ended(ended, log.end),
+        )
+        name = f"{self._build._name if self._build else self._name}b"
+        self._build = Attempt(start, name, services, log)
+        self.settle()
 
     # Replies from the spawner
 
@@ -200,6 +227,9 @@ class Attempt:
     def settle(self) -> None:
         if self._is_finished:
             return
+        if self._build and self._preparation.is_building:
+            self._settle_build(self._build)
+            return
         now = lease_clock()
         if self._tree.leader is None and not self._spawning and self._ending is None:
             self._spawn_when_ready()
@@ -221,12 +251,18 @@ class Attempt:
         else:
             self._settle_ending(self._ending, now)
 
+    def _settle_build(self, build: Attempt) -> None:
+        if self._ending is None:
+            build.settle()
+        else:
+            build.kill(self._ending)
+
     def _spawn_when_ready(self) -> None:
         if (account := self._account) is None:
             return
         self._tree.uid = account.uid
         try:
-            request = self._preparation.request(account)
+            request = self._preparation.request(account, self)
         except (StartError, OSError) as error:
             self._fail(str(error))
             return
@@ -299,6 +335,7 @@ class Attempt:
         if self._ending is None and not self._is_finished:
             self._ending, self._ending_since = ending, lease_clock()
             self._kill_at = self._ending_since + grace
+            self._preparation.stop()
             if self._tree.leader is not None:
                 self._ask_to_exit()
 
@@ -354,7 +391,8 @@ class Attempt:
             self._memory_watch.stop()
         for source, text in self._masker.finish():
             self._log.write(source.stream, text, source.thread)
-        if self._tree.leader is not None and self._run_folder.may_have_artifacts():
+        has_run = self._tree.leader is not None and not isinstance(self._log, BuildLog)
+        if has_run and self._run_folder.may_have_artifacts():
             spool = Spool(self._services.node_folder, self._start.token)
             take = partial(Collection(spool, self._tree.uid).take, self._run_folder.artifacts)
             self._services.loop.in_thread(take, partial(self._report_end, ending))

@@ -80,14 +80,18 @@ class Loop:
     def on_signal(self, number: int, callback: Callback) -> None:
         signal.signal(number, lambda *_: self._handed_over.append(callback))
 
+    def hand_over(self, callback: Callback) -> None:
+        """Have the loop call this. It is all that another thread may ask."""
+        self._handed_over.append(callback)
+        with suppress(BlockingIOError):
+            os.write(self._wake_writer, b"\0")
+
     def in_thread(self, work: Callable[[], T], done: Callable[[T], None]) -> None:
         """Do `work`, which must not raise, then call `done` from the loop with its result."""
 
         def run() -> None:
             result = work()
-            self._handed_over.append(lambda: done(result))
-            with suppress(BlockingIOError):
-                os.write(self._wake_writer, b"\0")
+            self.hand_over(lambda: done(result))
 
         try:
             threading.Thread(target=run, daemon=True).start()

@@ -39,6 +39,22 @@ class Routine:
     import_path: list[str]  # Where the trigger finds its libraries.
 
 
+@dataclass(frozen=True)
+class BundleFiles:
+    entry: str  # Its name in the cache.
+    manifest: str  # That file's checksum.
+
+
+@dataclass(frozen=True)
+class CacheSettings:
+    """For a run that has a bundle or a script, and so may need something built."""
+
+    folder: str
+    most_bytes: int
+    build_seconds: float
+    uv: str  # The node's own; empty if it has none.
+
+
 # From the trigger to the runner
 
 
@@ -58,6 +74,9 @@ class Start:
     hides_command: bool = False  # From `ps`, where other projects would read it.
     script: Optional[ScriptFile] = None
     routine: Optional[Routine] = None
+    bundle: Optional[BundleFiles] = None
+    setup: Optional[str] = None
+    cache: Optional[CacheSettings] = None
     inputs: Optional[str] = None  # A folder of the trigger's, which becomes TICKWORK_INPUTS.
     env: dict[str, str] = field(default_factory=dict, repr=False)
     # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.

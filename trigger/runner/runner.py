@@ -10,6 +10,8 @@ from pathlib import Path
 
 from trigger.runner import protocol
 from trigger.runner.attempt import Attempt
+from trigger.runner.bundles.builds import Builds
+from trigger.runner.bundles.copies import Copies
 from trigger.runner.clock import lease_clock
 from trigger.runner.isolation import confinement
 from trigger.runner.isolation.accounts import Accounts, isolates_tasks
@@ -59,6 +61,8 @@ class Runner:
             journal=self._journal,
             workspace=workspace,
             scripts=ScriptCache(workspace.path, loop),
+            copies=Copies(workspace.path, loop),
+            builds=Builds(folder),
             trees=self._trees,
             spawning=self._spawning,
             has_lease=self._has_lease,

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from trigger.runner.bundles.builds import Builds
+from trigger.runner.bundles.copies import Copies
 from trigger.runner.isolation.accounts import Accounts
 from trigger.runner.journal import JournalWriter
 from trigger.runner.loop import Loop
@@ -24,6 +26,8 @@ class Services:
     journal: JournalWriter
     workspace: Workspace
     scripts: ScriptCache
+    copies: Copies
+    builds: Builds
     trees: ProcessTrees
     spawning: Spawning
     has_lease: Callable[[], bool]

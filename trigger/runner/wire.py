@@ -8,7 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Union, get_args
 
-from trigger.runner.protocol import Order, Pulse, Report, Routine, ScriptFile
+from trigger.runner.protocol import (
+    BundleFiles,
+    CacheSettings,
+    Order,
+    Pulse,
+    Report,
+    Routine,
+    ScriptFile,
+)
 
 Message = Union[Order, Report, Pulse]
 
@@ -16,6 +24,7 @@ SOCKET_NAME = "runner.sock"
 _LONGEST_ADDRESS = 100
 _READ_BYTES = 65536
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
+_PARTS = {"script": ScriptFile, "routine": Routine, "bundle": BundleFiles, "cache": CacheSettings}
 _to_json = json.JSONEncoder(separators=(",", ":"), default=vars).encode
 
 
@@ -28,7 +37,7 @@ def decode(line: bytes) -> Any:
     name, fields = json.loads(line.decode())
     if name not in _KINDS:
         return None
-    for part, kind in (("script", ScriptFile), ("routine", Routine)):
+    for part, kind in _PARTS.items():
         if fields.get(part):
             fields[part] = from_known_fields(kind, fields[part])
     return from_known_fields(_KINDS[name], fields)

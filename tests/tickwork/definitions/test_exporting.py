@@ -44,6 +44,8 @@ def without_conflicts(fields):
     """Saving refuses a field that the others would leave without effect."""
     is_built_in = fields.keys() & {"http", "sql", "celery"}
     unused = {"stdin", "success_codes", "bundle"} if is_built_in else set()
+    if is_built_in or "bundle" not in fields:
+        unused.add("setup")
     if fields.get("concurrency", 1) is None:
         unused.add("overlap")
     return {name: value for name, value in fields.items() if name not in unused}
@@ -71,6 +73,7 @@ OPTIONS = {
     "workdir": TEXT.map("/".__add__),
     "user": NAME,
     "bundle": NAME,
+    "setup": TEXT.map("x".__add__),
     "max_log": st.integers(1024, 10**9),
     "cpus": st.none() | st.sampled_from([0.25, 1, 16]),
     "memory": st.none() | st.integers(2**24, 2**40),
@@ -117,7 +120,9 @@ OWN = {
     "concurrency": st.none() | st.integers(1, 5),
 }
 TASK = st.tuples(
-    JOB | some({"steps": STEPS}, defaults=some(**OPTIONS)), SCHEDULE, some({"name": NAME}, **OWN)
+    JOB | some({"steps": STEPS}, defaults=some(**OPTIONS).map(without_conflicts)),
+    SCHEDULE,
+    some({"name": NAME}, **OWN),
 ).map(lambda parts: without_conflicts(parts[0] | parts[1] | parts[2]))
 
 

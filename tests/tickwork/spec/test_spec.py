@@ -58,6 +58,7 @@ def test_every_field_has_its_documented_default():
         "background": "auto",
         "system_env": False,
         "bundle": None,
+        "setup": None,
         "retries": 0,
         "retry_delay": 10,
         "retry_max_delay": 3600,

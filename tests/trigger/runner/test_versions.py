@@ -18,7 +18,7 @@ REQUIRED = {
     "Refused": "token",
     "Ended": "token ending started_at ended_at",
 }
-FIELDS_OF_A_START = {1: 30, 2: 36}
+FIELDS_OF_A_START = {1: 30, 2: 45}
 
 
 @pytest.mark.parametrize("kind", get_args(wire.Message))
@@ -32,7 +32,13 @@ def test_no_message_gains_or_loses_a_required_field(kind):
 
 
 def test_a_new_field_of_a_start_takes_a_new_version():
-    parts = (protocol.Start, protocol.ScriptFile, protocol.Routine)
+    parts = (
+        protocol.Start,
+        protocol.ScriptFile,
+        protocol.Routine,
+        protocol.BundleFiles,
+        protocol.CacheSettings,
+    )
     count = sum(len(dataclasses.fields(part)) for part in parts)
     assert count == FIELDS_OF_A_START[protocol.VERSION]
 

@@ -6,9 +6,10 @@ from functools import lru_cache
 from tickwork.common.errors import NotFound
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.database import retrying
-from tickwork.core.models import Attempt, Blob, Project, Run
+from tickwork.core.models import Attempt, Blob, Project, Run, TreePack
 from tickwork.core.projects.grants import Grants
 from tickwork.core.runs.artifacts import inputs_of
+from tickwork.core.sql import bundles
 
 
 @retrying
@@ -20,10 +21,20 @@ def blob_of_attempt(session_id: SessionId, token: str, checksum: str) -> int:
         return int(blob_id)
     if run_id := held.values_list("run", flat=True).first():
         # An attempt that was given up as crashed may have added to its artifacts since.
-        for look_up in (_inputs, _inputs.__wrapped__):
+        for look_up in (_bundle, _inputs, _inputs.__wrapped__):
             if blob_id := look_up(token, run_id).get(checksum):
                 return int(blob_id)
     raise NotFound("No attempt that this node holds needs that file.")
+
+
+@lru_cache(maxsize=16)
+def _bundle(token: str, run_id: int) -> dict[str, int]:
+    version = bundles.of_run(Run.objects.get(pk=run_id))
+    if not (version and (tree := version.tree)):
+        return {}
+    packs = TreePack.objects.filter(tree=tree).values_list("blob__checksum", "blob")
+    blobs = [(tree.manifest.checksum, tree.manifest_id), *packs]
+    return {checksum: blob_id for checksum, blob_id in blobs if checksum}
 
 
 @lru_cache(maxsize=16)

@@ -11,6 +11,7 @@ from trigger.runner.kernel import grant_to_user
 from trigger.runner.loop import Loop, Timer
 from trigger.runner.protocol import ScriptFile
 from trigger.runner.starts.script_formats import copy_runnable, default_interpreter
+from trigger.runner.starts.script_metadata import LONGEST_HEAD, inline_metadata
 from trigger.runner.starts.workspace import PASSABLE, remove_folder
 
 MOST_IDLE_COPIES = 200
@@ -26,6 +27,7 @@ class Copy:
     error: str = ""
     size: int = 0
     interpreter: list[str] = field(default_factory=list)
+    metadata: str = ""  # Its dependencies, as PEP 723 has them.
     users: list[Callable[[], None]] = field(default_factory=list)
 
     def command(self, script: ScriptFile) -> list[str]:
@@ -113,6 +115,8 @@ def _write(script: ScriptFile, copy: Copy, uid: int) -> str:
             grant_to_user(copy.path, uid)
         copy.path.parent.chmod(PASSABLE)
         copy.interpreter = default_interpreter(copy.path)
+        with copy.path.open("rb") as file:
+            copy.metadata = inline_metadata(file.read(LONGEST_HEAD))
     except (OSError, ValueError) as error:
         remove_folder(copy.path.parent)
         return f"The script {script.name} cannot be copied for the task: {error}"

@@ -159,6 +159,7 @@ class RunFolder:
         self.folder = f"{path}/own/work"
         self.inputs = f"{path}/own/inputs"
         self.artifacts = f"{path}/own/artifacts"
+        self.bundle = f"{path}/own/bundle"
         self.staging = f"{path}/staging"  # For what is not yet the task's.
         self.control = f"{path}/control"
         self.output_file = f"{path}/own/outputs"

@@ -84,6 +84,16 @@ MAIN = (
         kind="select",
         wide=True,
     ),
+    Control(
+        "setup",
+        "Setup command",
+        "Optional. It prepares the bundle once for each version and node. A requirements.txt or "
+        "pyproject.toml needs none.",
+        kind="lines",
+        example="npm ci",
+        code=True,
+        wide=True,
+    ),
     *(control for routine in PARTS.values() for control in routine.controls),
     code_box(
         "steps",

@@ -20,11 +20,11 @@ ROUTINE_KINDS = (*ROUTINES, "steps")
 # The controls that go with each position of the form's two switches. The others are hidden.
 SWITCHED = {
     ROUTINE.name: {
-        "upload": {"args", "interpreter", "bundle"},
-        "script": {"script", "args", "interpreter", "bundle"},
-        "command": {"command", "shell", "bundle"},
+        "upload": {"args", "interpreter", "bundle", "setup"},
+        "script": {"script", "args", "interpreter", "bundle", "setup"},
+        "command": {"command", "shell", "bundle", "setup"},
         **{kind: {kind, *(each.name for each in part.controls)} for kind, part in PARTS.items()},
-        "steps": {"steps", "defaults", "bundle"},
+        "steps": {"steps", "defaults", "bundle", "setup"},
     },
     SCHEDULE.name: {"cron": {"cron", "dialect"}, "every": {"every"}, "at": {"at"}, "none": set()},
 }
