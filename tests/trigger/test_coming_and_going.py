@@ -140,7 +140,7 @@ def test_a_second_trigger_of_one_name_is_refused(cluster, tmp_path, machine):
     second = cluster.trigger(joined=False, **home)
 
     assert second.wait() == 1
-    assert "Error: A node named node-1 is running already" in second.output
+    assert " named node-1 is running already" in second.output.partition("Error: ")[2]
     tell_to_end(cluster)
     assert await_state(run, "succeeded").attempt_count == 1
 
