@@ -55,7 +55,7 @@ def _unreported(node_id: int, token: str) -> Attempt:
 @retrying
 def _is_stored(attempt: Attempt, piece: Piece) -> bool:
     """Raises if it is not, and there is no room for it."""
-    own = Artifact.objects.filter(run=attempt.run_id, attempt=attempt.number)
+    own = Artifact.objects.filter(run=attempt.run_id, attempt_number=attempt.number)
     if same := list(own.filter(name=piece.name).values_list("blob__checksum", "blob__size")):
         if same != [(piece.checksum, piece.size)]:
             raise Conflict("another file has this name")
@@ -81,7 +81,7 @@ def _record(node_id: int, run_id: int, piece: Piece, blob: Blob, now: datetime) 
         Artifact.objects.create(
             project_id=blob.project_id,
             run_id=run_id,
-            attempt=attempt.number,
+            attempt_number=attempt.number,
             name=piece.name,
             blob=blob,
             created_at=now,

@@ -316,7 +316,7 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("attempt", models.PositiveIntegerField()),
+                ("attempt_number", models.PositiveIntegerField()),
                 ("name", tickwork.core.models.fields.NameField(max_length=500)),
                 ("created_at", models.DateTimeField()),
                 (
@@ -653,7 +653,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="artifact",
             constraint=models.UniqueConstraint(
-                fields=("run", "attempt", "name"), name="artifact_once"
+                fields=("run", "attempt_number", "name"), name="artifact_once"
             ),
         ),
         migrations.AddConstraint(

@@ -12,12 +12,12 @@ class Artifact(models.Model):
 
     project = models.ForeignKey(Project, models.DO_NOTHING, related_name="+", db_constraint=False)
     run = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", **UNCHECKED)
-    attempt = models.PositiveIntegerField()  # Its number.
+    attempt_number = models.PositiveIntegerField()
     name = NameField(max_length=LONGEST_NAME)
     blob = models.ForeignKey(Blob, models.PROTECT, null=True, related_name="+", db_constraint=False)
     created_at = models.DateTimeField()
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["run", "attempt", "name"], name="artifact_once")
+            models.UniqueConstraint(fields=["run", "attempt_number", "name"], name="artifact_once")
         ]

@@ -90,7 +90,7 @@ def _load(run_ids: Collection[int]) -> dict[int, Run]:
 
 def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> None:
     """`folders` is by the id of a run, and the number of its attempt."""
-    columns = "run", "attempt", "name", "blob__size", "blob__checksum", "blob"
+    columns = "run", "attempt_number", "name", "blob__size", "blob__checksum", "blob"
     for ids in batches([pk for pk, _ in folders], _IDS_AT_ONCE):
         rows = Artifact.objects.filter(run__in=id_list(ids)).values_list(*columns)
         for run_id, attempt, name, size, checksum, blob_id in rows:

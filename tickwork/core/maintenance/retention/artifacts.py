@@ -71,10 +71,10 @@ def remove(run_ids: list[int]) -> bool:
     if not found:
         return True
     marks = {
-        (each.run_id, each.attempt): Artifact(
+        (each.run_id, each.attempt_number): Artifact(
             project_id=each.project_id,
             run_id=each.run_id,
-            attempt=each.attempt,
+            attempt_number=each.attempt_number,
             created_at=each.created_at,
         )
         for each in found
