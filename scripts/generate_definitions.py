@@ -55,6 +55,10 @@ def model_schema() -> Schema:
         _allow(models[model]["properties"], field, TEXT)
     _allow(models["TaskInput"]["properties"]["params"], "additionalProperties", SCALAR)
     _allow(models["CalendarSpec"]["properties"]["dates"], "items", TEXT)
+    _allow(models["On"]["properties"], "task", TEXT)
+    choices = models["Webhook"]["properties"]["filter"]
+    _allow(choices, "additionalProperties", SCALAR)
+    _allow(models["TaskInput"]["properties"]["on"], "items", {"enum": ["boot"]})
     models["Dates"]["required"].remove("end")
     return schema
 
@@ -99,7 +103,7 @@ def typed_fields() -> str:
     }
     parts = [
         _typed_dict(name, models[name]["properties"])
-        for name in ("Http", "Sql", "Celery", "Param", "Defaults")
+        for name in ("Http", "Sql", "Celery", "Param", "Defaults", "Webhook", "On")
     ]
     parts.append(_typed_dict("StepFields", {f: step[f] for f in step if f != "name"}))
     for name, fields in classes.items():

@@ -49,7 +49,10 @@ def _placement(
 
 
 def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
-    """Put queued runs in line, and let in whatever these limits have room for."""
+    """Put queued runs in line, and let in whatever these limits have room for.
+
+    A run whose limit is not among them is left to `release_delayed`, which can wait for its lock.
+    """
     needs = Needs()
     entries = [_entry(run, locked, needs, now) for run in runs]
     admit(locked, [entry for entry in entries if entry.stage == Stage.PARKED])
@@ -60,7 +63,8 @@ def enqueue(runs: Sequence[Run], locked: LockedLimits, now: datetime) -> None:
 
 
 def _entry(run: Run, locked: LockedLimits, needs: Needs, now: datetime) -> QueueEntry:
-    delayed = run.not_before is not None and run.not_before > now
+    not_before = max(run.not_before or now, now)
+    delayed = not_before > now or (run.limit_id is not None and run.limit_id not in locked)
     return shape_of(QueueEntry).new(
         run_id=run.pk,
         project_id=run.project_id,
@@ -68,7 +72,7 @@ def _entry(run: Run, locked: LockedLimits, needs: Needs, now: datetime) -> Queue
         limit_id=run.limit_id,
         rank=-run.queue_priority,
         due_at=run.due_at,
-        not_before=run.not_before if delayed else None,
+        not_before=not_before if delayed else None,
         **placement_of(run, needs),
     )
 

@@ -70,6 +70,22 @@ class Defaults(TypedDict, total=False):
     max_log: int
 
 
+class Webhook(TypedDict, total=False):
+    secret: str
+    params: Mapping[str, str]
+    filter: Mapping[str, Sequence[str | bool | int | float] | str | float | bool]
+
+
+class On(TypedDict, total=False):
+    task: Sequence[str] | None | str
+    when: Literal["success", "failure", "always"]
+    webhook: Webhook | None
+    file: str | None
+    settle: float | str | timedelta
+    boot: bool
+    debounce: float | str | timedelta
+
+
 class StepFields(TypedDict, total=False):
     command: str | None
     shell: str | None
@@ -161,6 +177,8 @@ class TaskFields(TypedDict, total=False):
     jitter: float | str | timedelta
     calendars: Sequence[str]
     expect_success_every: float | str | timedelta | None
+    on: Sequence[On | Literal["boot"]]
+    shared_with: Sequence[str]
     concurrency: int | None
     paused: bool | None
 
@@ -209,5 +227,7 @@ class WorkflowFields(TypedDict, total=False):
     jitter: float | str | timedelta
     calendars: Sequence[str]
     expect_success_every: float | str | timedelta | None
+    on: Sequence[On | Literal["boot"]]
+    shared_with: Sequence[str]
     concurrency: int | None
     paused: bool | None

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validat
 
 from tickwork.schedules import format_duration, parse_duration
 from tickwork.spec.calendar_spec import CalendarSpec
+from tickwork.spec.on import On
 from tickwork.spec.steps import Step
 from tickwork.spec.task import TaskInput, TaskSpec
 from tickwork.spec.values import Duration, Name
@@ -131,7 +132,7 @@ _DURATIONS = {
     for field, hint in get_type_hints(TaskSpec, include_extras=True).items()
     if hint in (Duration, Duration | None)
 }
-_FIRST = ("name", "description", "tags", "cron", "dialect", "every", "at", "timezone")
+_FIRST = ("name", "description", "tags", "cron", "dialect", "every", "at", "timezone", "on")
 _LAST = ("defaults", "steps", "after", "when")
 
 
@@ -141,12 +142,21 @@ def task_fields(spec: TaskSpec) -> dict[str, Any]:
     for name, param in spec.params.items():
         # Left out, the type would be guessed from the default.
         fields["params"][name] = {"type": param.type} | fields["params"][name]
+    if spec.on:
+        fields["on"] = on_fields(spec.on)
     # A step's field at its default still overrides what the step inherits, so these stay as given.
     if spec.defaults is not None:
         fields["defaults"] = _for_reading(spec.defaults.model_dump(mode="json"))
     if spec.steps:
         fields["steps"] = [_step_fields(step) for step in spec.steps]
     return _for_reading(fields)
+
+
+def on_fields(entries: list[On]) -> list[Any]:
+    written = [entry.model_dump(mode="json") for entry in entries]
+    for fields in (each for each in written if isinstance(each, dict)):
+        fields.update({f: _with_units(fields[f]) for f in ("settle", "debounce") if f in fields})
+    return written
 
 
 def _step_fields(step: Step) -> dict[str, Any]:

@@ -19,6 +19,7 @@ from tickwork.schedules import (
     format_duration,
     load_zone,
 )
+from tickwork.spec import on as events
 from tickwork.spec import steps as graph
 from tickwork.spec import variables
 from tickwork.spec.params import Declarations
@@ -156,7 +157,9 @@ class TaskSpec(Work):
         "skip", description="What becomes of a due time while `concurrency` runs execute."
     )
     max_queued: Annotated[Whole, Field(ge=1, le=10**6)] = Field(
-        100, description="Due times are skipped while this many runs are queued."
+        100,
+        description="Due times are skipped while this many runs are queued. So are events, "
+        "but for them the default is 10,000.",
     )
     jitter: Duration = Field(0, description="The most by which its scheduled runs start late.")
     calendars: list[Name] = Field(
@@ -164,6 +167,13 @@ class TaskSpec(Work):
     )
     expect_success_every: Duration | None = Field(
         None, description="Alert when it has had no success for this long; at least 1 s."
+    )
+
+    on: events.Entries = Field([], description="The events that start it.")
+    shared_with: list[Name] = Field(
+        [],
+        max_length=100,
+        description="The projects whose tasks it may start. They get its outputs and artifacts.",
     )
 
     concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = Field(
@@ -195,7 +205,9 @@ class TaskInput(TaskSpec):
     """What a caller sends. `paused` is an operator's switch, and no part of the definition."""
 
     paused: bool | None = Field(
-        None, description="A paused task has no due times. Left out of an edit, it is kept."
+        None,
+        description="A paused task has no due times, and skips events. "
+        "Left out of an edit, it is kept.",
     )
 
 
@@ -235,6 +247,7 @@ def _task_problems(spec: TaskSpec) -> Problems:
         yield "tags", "A tag cannot end in a space."
     if spec.overlap == "replace" and spec.concurrency is None:
         yield "overlap", "Without a limit in `concurrency`, no run would ever be replaced."
+    yield from (("on", problem) for problem in events.problems(spec.on, spec.params))
     scope = variables.Scope(spec, ())
     advice = "A value is used as it is, so use the variable in `args`, `env` or the command."
     for name, param in spec.params.items():

@@ -240,6 +240,10 @@ def _message(error: ErrorDetails, model: type[BaseModel]) -> str:
             field = str(error["loc"][-1])[: names.MAX_LENGTH]
             known = model.model_fields.keys() - {field}
             guesses = difflib.get_close_matches(field, known, n=1)
+            if field == "true" and "on" in known:
+                return (
+                    "Unknown field. A tool for YAML 1.1 makes this of `on`: write 'on', in quotes."
+                )
             return "Unknown field." + "".join(f" Did you mean {guess}?" for guess in guesses)
         case _:
             return f"{error['msg']}."

@@ -16,6 +16,8 @@ SET_BY_TICKWORK = frozenset(
     for name in (
         *("TASK", "RUN_ID", "NODE", "ATTEMPT", "FENCE", "PARENT_RUN_ID", "STEP"),
         *("DUE_AT", "DUE_DATE", "DUE_LOCAL", "TIMEZONE", "BROADCAST_INDEX", "BROADCAST_TOTAL"),
+        *("EVENT", "EVENT_COUNT", "EVENT_TASK", "EVENT_RUN_ID", "EVENT_STATE", "EVENT_BODY"),
+        *("EVENT_DELIVERY", "EVENT_TYPE", "EVENT_FILE", "EVENT_NODE"),
         *("CONTROL", "PAUSE_FILE", "OUTPUT", "TREE", "BUNDLE"),
     )
 )

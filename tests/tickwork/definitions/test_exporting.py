@@ -103,7 +103,16 @@ SCHEDULE = (
     | some({"every": SECONDS})
     | some({"at": instants(8001)})
 )
+EVENT = some({"task": NAME}, when=st.sampled_from(["failure", "always"]), debounce=SECONDS) | some(
+    {
+        "webhook": some(
+            {"secret": KEY}, filter=by_key(VALUE | st.lists(VALUE, min_size=1, max_size=2))
+        )
+    }
+)
 OWN = {
+    "on": st.lists(EVENT, max_size=1),
+    "shared_with": st.lists(NAME, max_size=2),
     "description": TEXT,
     "tags": st.lists(TEXT.map(str.strip).filter(bool), max_size=2),
     "params": by_key(VALUE | some({"type": st.just("string")}, default=VALUE, description=TEXT)),

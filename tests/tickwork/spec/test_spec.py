@@ -36,6 +36,8 @@ def test_every_field_has_its_documented_default():
         "jitter": 0,
         "expect_success_every": None,
         "calendars": [],
+        "on": [],
+        "shared_with": [],
         **dict.fromkeys([*unset.split(), "shell", "stdin", "workdir", "user"]),
         **dict.fromkeys(["http", "sql", "celery"]),
         "name": "job",

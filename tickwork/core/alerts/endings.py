@@ -11,6 +11,7 @@ from tickwork.core.alerts import cases, failing, job_output, raising
 from tickwork.core.alerts.outbox import Audience
 from tickwork.core.alerts.raising import Trouble
 from tickwork.core.models import AlertEvent, Attempt, Node, NodeState, Run, RunState, Wanted
+from tickwork.core.models.runs import counts_as
 from tickwork.core.sql import tasks as task_sql
 
 # Follows the name of whoever tries a task out in the editor, and sees the outcome there.
@@ -103,7 +104,7 @@ def _are_of_a_crashed_node(attempts: Sequence[Attempt]) -> bool:
 def _trouble(subject: str, runs: Sequence[Run]) -> Trouble:
     last = runs[-1]
     summary = f"{_name(last)} {_VERBS[last.state]}: {last.reason}"
-    count = sum(run.count for run in runs)
+    count = sum(counts_as(run.state, run.count) for run in runs)
     return Trouble(last.project_id, subject, summary, [cases.of_run(last)], count)
 
 

@@ -22,7 +22,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.projects import allowances, grants
-from tickwork.spec import params
+from tickwork.spec import on, params
 from tickwork.spec import steps as graph
 from tickwork.spec.params import Declarations
 from tickwork.spec.run_options import Problems
@@ -46,7 +46,8 @@ def of(spec: TaskSpec) -> Names:
     return {
         Needed.SCRIPT: {job.script for job in jobs if job.script},
         Needed.BUNDLE: spec.bundle_names,
-        Needed.SECRET: {name for job in jobs for name in job.secret_names},
+        Needed.SECRET: {name for job in jobs for name in job.secret_names}
+        | on.secret_names(spec.on),
         Needed.CALENDAR: set(spec.calendars),
         Needed.TASK: {step.task for step in spec.steps or [] if step.task},
     }
@@ -100,6 +101,8 @@ class Catalog:
                 if kind in (Needed.SCRIPT, Needed.BUNDLE) and getattr(spec, field) != min(missing):
                     is_default = getattr(spec.defaults, field, None) == min(missing)
                     field = "defaults" if is_default else "steps"
+                if kind == Needed.SECRET and min(missing) in on.secret_names(spec.on):
+                    field = "on"
                 yield field, f"There is no {kind} named {min(missing)!r}.{advice}"
 
 

@@ -11,7 +11,14 @@ from tickwork.common.words import moment
 from tickwork.core.audit import audit, audit_states
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import batches, id_list
-from tickwork.core.definitions import definitions, listings, needs, task_drafts, unstarted_runs
+from tickwork.core.definitions import (
+    definitions,
+    listeners,
+    listings,
+    needs,
+    task_drafts,
+    unstarted_runs,
+)
 from tickwork.core.definitions.task_drafts import Draft, Version, Wish
 from tickwork.core.models import AuditEntry, Limit, LockUse, Need, Needed, Project, Task
 from tickwork.core.planning import planning
@@ -75,6 +82,13 @@ def save_drafts(
             refused.add(name)
             on_refusal(name, refusal)
     writer.write()
+    versions = {d.spec.name: d.version for d in drafts if d.version and d.spec.name not in refused}
+    saved = {writer.tasks[name]: v for name, v in versions.items() if v.has_events or v.is_rewired}
+    # Last, so that tasks may be given in any order. A refused one would seem not to exist.
+    for name, problem in () if refused else listeners.record(project, saved):
+        if not on_refusal:
+            raise problem
+        on_refusal(name, problem)
     return writer.tasks
 
 
@@ -214,6 +228,7 @@ def _redefine(project: Project, redefined: list[tuple[Task, TaskSpec, Version]])
     capacities = {task.limit_id: spec.concurrency for task, spec, _ in redefined}
     rows = [Limit(pk=pk, capacity=capacities[pk]) for pk in sorted(capacities)]
     bulk.update(rows, ["capacity"])  # This locks them too.
+    listeners.keep_events_out([task.pk for task, _, version in redefined if version.has_events])
     for some in batches(redefined):
         unstarted_runs.follow(project, {task: version.edit for task, _, version in some})
 

@@ -30,6 +30,7 @@ class Version:
     new_at: datetime | None
     # It names other locks or tasks than before, and so could close a cycle.
     is_rewired: bool
+    has_events: bool  # It, or the version before it, listens or is shared.
     edit: unstarted_runs.Edit
 
 
@@ -80,6 +81,7 @@ class Draft:
             is_rescheduled=_differs(old, spec, SCHEDULE_FIELDS),
             new_at=spec.at if _differs(old, spec, ["at"]) else None,
             is_rewired=old_wires != (uses, self.needed[Needed.TASK]),
+            has_events=any(each.on or each.shared_with for each in (spec, old) if each),
             edit=unstarted_runs.Edit.of(old, spec),
         )
 

@@ -13,7 +13,7 @@ from tickwork.common.words import moment
 from tickwork.core.audit import audit, audit_states
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import batches, id_list, transactional
-from tickwork.core.definitions import drift, needs, task_batches
+from tickwork.core.definitions import drift, listeners, needs, task_batches
 from tickwork.core.definitions.task_drafts import Draft
 from tickwork.core.models import (
     AuditEntry,
@@ -182,6 +182,7 @@ def delete_all(
     needs.forget(list(entries))  # First, so that a workflow can go together with its tasks.
     needs.refuse_removals(project, Needed.TASK, [task.name for task in doomed])
     limits.lock(task.limit_id for task in doomed)
+    listeners.remove(project, doomed)
     unfinished: list[int] = []
     for ids in batches(list(entries)):
         Task.objects.filter(pk__in=id_list(ids)).update(deleted_at=now, next_at=None)

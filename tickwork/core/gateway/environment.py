@@ -7,6 +7,7 @@ from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import retrying
 from tickwork.core.definitions import script_text
 from tickwork.core.models import Attempt, Run
+from tickwork.core.runs.events import records as events
 from tickwork.core.runs.inputs import MAX_INPUT_BYTES, Inputs, size_of
 from tickwork.core.runs.launch import checked_params, require_sound, timezone_of
 from tickwork.core.runs.workflows import upstreams
@@ -28,6 +29,7 @@ def variables(attempt: Attempt, node_name: str) -> dict[str, str]:
         "TICKWORK_TASK": run.definition.task_name,
         "TICKWORK_NODE": node_name,
         **_due_time(run),
+        **events.variables(run),
     }
     if run.parent_id:
         found["TICKWORK_PARENT_RUN_ID"] = str(run.parent_id)
@@ -56,7 +58,8 @@ def _due_time(run: Run) -> dict[str, str]:
 def _inputs(attempt: Attempt, lineage: list[Run]) -> dict[str, str]:
     """The outputs of the runs that these come after. A step's own hide its workflow's."""
     inputs, size = Inputs(), 0
-    for published in map(upstreams.outputs, lineage):
+    of_event = [(source.folder, source.outputs) for source in events.sources(lineage[0])]
+    for published in (of_event, *map(upstreams.outputs, lineage)):
         inputs.add(published)
         size += size_of(published)
     if size > MAX_INPUT_BYTES:

@@ -16,6 +16,7 @@ from tickwork.core.projects import trust
 from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.runs.artifacts import inputs_of
+from tickwork.core.runs.events import records as events
 from tickwork.protocol import Assignment, Input, Label, Routine, Script
 
 logger = logging.getLogger(__name__)
@@ -65,6 +66,9 @@ def _assignment(
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
     files = [] if spec.built_in else inputs_of(attempt.run)
+    written = {name: text for name, text in spec.env.items() if name not in given}
+    if any(file.name == events.BODY for file in files):  # Only the runner knows the folder.
+        written["TICKWORK_EVENT_BODY"] = f"${{TICKWORK_INPUTS}}/{events.BODY}"
     return Assignment(
         token=attempt.token,
         label=label_of(attempt),
@@ -76,7 +80,7 @@ def _assignment(
         script=script,
         routine=_routine(attempt, revealed),
         env=project.variable_values | given,
-        written_env={name: text for name, text in spec.env.items() if name not in given},
+        written_env=written,
         system_env=spec.system_env,
         masked=list(revealed.values()),
         stdin=spec.stdin,

@@ -39,6 +39,15 @@ from tickwork.core.models.scripts import Script, ScriptVersion
 from tickwork.core.models.sent_forms import SentForm
 from tickwork.core.models.shards import Forward, ForwardedRuns, Shard
 from tickwork.core.models.signals import Signal, SignalKind
+from tickwork.core.models.start_events import (
+    AwaitedSuccess,
+    CircleLock,
+    EventInput,
+    EventLock,
+    Listener,
+    Refusal,
+    StartEvent,
+)
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, Task
 
@@ -53,6 +62,7 @@ __all__ = [
     "Artifact",
     "Attempt",
     "AuditEntry",
+    "AwaitedSuccess",
     "Blob",
     "BlobPart",
     "BlobUpload",
@@ -61,13 +71,16 @@ __all__ = [
     "Calendar",
     "Cause",
     "Channel",
+    "CircleLock",
     "Counted",
     "Definition",
     "Delivery",
     "DeliveryState",
     "Edge",
     "Event",
+    "EventInput",
     "EventKind",
+    "EventLock",
     "Forward",
     "ForwardedRuns",
     "Hold",
@@ -76,6 +89,7 @@ __all__ = [
     "JoinToken",
     "JournalCursor",
     "Limit",
+    "Listener",
     "Listing",
     "Lock",
     "LockUse",
@@ -97,6 +111,7 @@ __all__ = [
     "Project",
     "ProjectRole",
     "QueueEntry",
+    "Refusal",
     "ResetLink",
     "Role",
     "Rollup",
@@ -116,6 +131,7 @@ __all__ = [
     "Silence",
     "SparedLog",
     "Stage",
+    "StartEvent",
     "Stream",
     "Sweep",
     "Tag",

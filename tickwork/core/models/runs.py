@@ -41,6 +41,11 @@ UNFINISHED = (RunState.WAITING, RunState.QUEUED, RunState.RUNNING, RunState.PAUS
 BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.MISSED)
 
 
+def counts_as(state: str, count: int) -> int:
+    """How many runs a record is in the figures. One for a flurry of events is still one."""
+    return count if state in (RunState.SKIPPED, RunState.MISSED) else 1
+
+
 class Cause(models.TextChoices):
     EXIT_CODE = "exit_code"
     SIGNAL = "signal"
@@ -59,6 +64,8 @@ class Cause(models.TextChoices):
     CALENDAR = "calendar"
     UPSTREAM = "upstream"
     CHILDREN = "children"
+    PAUSED = "paused"
+    PARAMS = "params"
 
 
 class Wanted(models.TextChoices):
@@ -118,7 +125,8 @@ class Run(models.Model):
     # The zone that `due_at` is told in, where that is not its definition's or its parent's.
     timezone = models.CharField(max_length=64, default="", db_default="")
     is_backfill = models.BooleanField(default=False, db_default=False)
-    count = models.PositiveBigIntegerField(default=1)
+    count = models.PositiveBigIntegerField(default=1)  # The due times or events that it stands for.
+    event = models.CharField(max_length=8, default="", db_default="")  # The kind that started it.
     requested_by = ClippedField(max_length=150)
     requested_at = models.DateTimeField(null=True)
     priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.
@@ -158,6 +166,9 @@ class Run(models.Model):
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
     counted = models.PositiveSmallIntegerField(choices=Counted, default=Counted.NO)
+
+    # No column: a query that loads a run to end it may know better. See `sql.events`.
+    may_have_listeners = True
 
     objects = RunQuerySet.as_manager()
 

@@ -2,6 +2,7 @@
 
 from tickwork.common.errors import Unstartable
 from tickwork.core.models import Run
+from tickwork.core.runs.events import records as events
 from tickwork.core.runs.workflows import upstreams
 from tickwork.core.store import artifacts
 
@@ -11,8 +12,12 @@ MOST_INPUTS = 20_000
 def inputs_of(run: Run) -> list[artifacts.File]:
     """Each is named by its path in that folder. May raise `Unstartable`."""
     if not (sources := _sources(run)):
-        return []
+        return events.body(run)
     listing = artifacts.in_folders(sources)
+    found = {file.name.partition("/")[0] for file in listing.files}
+    for source in events.sources(run.outermost):  # The run itself may be gone.
+        if sources.get(source.folder) == source.run_id and source.folder not in found:
+            listing.expired.add(source.folder)
     if listing.expired:
         raise Unstartable(
             f"the artifacts of {min(listing.expired).removesuffix('/')} have expired. "
@@ -20,12 +25,13 @@ def inputs_of(run: Run) -> list[artifacts.File]:
         )
     if len(listing.files) > MOST_INPUTS:
         raise Unstartable(f"the runs before it left more than {MOST_INPUTS:,} artifacts")
-    return listing.files
+    return listing.files + events.body(run)
 
 
 def _sources(run: Run) -> dict[str, int]:
     """The runs that may have left some, by folder. A step's own hide its workflow's."""
-    sources = {}
+    of_event = events.sources(run.outermost)
+    sources = {source.folder: source.run_id for source in of_event if source.has_artifacts}
     for member in run.lineage:
         for before in upstreams.before(member):
             folder = before.step if member.parent_id else str(before.run_id)

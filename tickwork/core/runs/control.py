@@ -22,6 +22,7 @@ from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.runs.workflows import cleanup, parents
 from tickwork.core.runs.workflows.cleanup import Cleanup
 from tickwork.core.sql import bulk, locking
+from tickwork.core.sql import events as event_sql
 from tickwork.core.sql.limits import LockedLimits
 from tickwork.spec.values import MAX_ID
 
@@ -62,7 +63,8 @@ def _walk(
         parent_ids = []
         for ids in batches(run_ids):
             locked = locking.lock_runs(ids, with_entries=True)
-            unfinished = Run.objects.unfinished().filter(pk__in=ids)
+            rows = Run.objects.annotate(may_have_listeners=event_sql.has_listeners())  # type: ignore[no-redef]
+            unfinished = rows.unfinished().filter(pk__in=ids)
             runs = [run for run in unfinished if with_stopping or run.wanted != Wanted.STOPPED]
             attempts = Attempt.objects.open().filter(run__in=runs)
             batch = _Batch(runs, {attempt.run_id: attempt for attempt in attempts}, locked)

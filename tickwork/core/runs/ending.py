@@ -4,18 +4,25 @@ A cause takes its locks, decides on `Changes`, and calls `end_runs`. What must f
 goes in `_store`. The statistics need no call: they later count each run that has a `finished_at`.
 """
 
+import logging
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import partial
+
+from django.db import transaction
 
 from tickwork.core import queue
 from tickwork.core.alerts import endings as alerts
 from tickwork.core.cluster.notifications import Notification, wake_triggers
-from tickwork.core.db.database import batches
+from tickwork.core.db.database import OUTAGES, batches
 from tickwork.core.models import Attempt, QueueEntry, Run, RunState
 from tickwork.core.runs import closing, open_failures
 from tickwork.core.runs.changes import Changes
+from tickwork.core.runs.events import task_events
 from tickwork.core.runs.workflows import cleanup, dependencies, parents
 from tickwork.core.sql import bulk
+
+logger = logging.getLogger(__name__)
 
 _RUN_FIELDS = (
     "state",
@@ -34,15 +41,33 @@ _RUN_FIELDS = (
 def end_runs(
     changes: Changes, now: datetime, *, locked_parents: Collection[int] = (), cascade: bool = True
 ) -> None:
-    """Store the changes, and end the dependants and parents that end with these runs.
+    """Store the changes, end the dependants and parents that end with these, and start listeners.
 
     Call it in the transaction that holds their locks. `locked_parents` are not locked again.
     Without `cascade`, dependants and parents are left for a monitor to repair.
     """
-    while (ended := _store(changes, now)) and cascade:
+    if not cascade:
+        _announce_if_possible(_store(changes, now), now)
+        return
+    all_ended: list[Run] = []
+    while ended := _store(changes, now):
         if not changes.dependants_are_told:
             ended += _store(dependencies.pass_on(ended, now, locked_parents), now)
+        all_ended += ended
         changes = parents.close_finished(parents.ids_of(ended), now, locked_parents)
+    # Once and last, as no other lock may be waited for after those of the listeners.
+    task_events.announce(all_ended, partial(_store, now=now), now)
+
+
+def _announce_if_possible(ended: Sequence[Run], now: datetime) -> None:
+    """This may be the very thing that has kept these runs from ending."""
+    try:
+        with transaction.atomic():
+            task_events.announce(ended, partial(_store, now=now), now)
+    except OUTAGES:
+        raise
+    except Exception:
+        logger.exception("Could not start the tasks that listen to run %s", ended[0].pk)
 
 
 def _store(changes: Changes, now: datetime) -> list[Run]:

@@ -11,6 +11,7 @@ from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, Definition, Run
 from tickwork.core.models.runs import UNFINISHED
 from tickwork.core.sql.batch import Batch, Query
+from tickwork.core.sql.events import HAS_LISTENERS
 from tickwork.core.sql.statements import (
     fetch,
     id_set,
@@ -222,13 +223,14 @@ def attempts_with_runs(attempt_ids: Collection[int]) -> list[Attempt]:
     of_run, of_attempt = shape_of(Run), shape_of(Attempt)
     columns = ", ".join(of_run.columns_of("r") + of_attempt.columns_of("a"))
     sql = (
-        f"SELECT {columns} FROM tickwork_attempt a "
+        f"SELECT {columns}, {HAS_LISTENERS} FROM tickwork_attempt a "
         f"{ordered_join()} tickwork_run r WHERE a.id IN {id_set(attempt_ids)} AND r.id = a.run_id "
         "ORDER BY a.id"
     )
     runs: dict[int, Run] = {}
     attempts = []
     for row in fetch(sql) if attempt_ids else ():
-        attempts.append(attempt := of_attempt.read(row[of_run.width :]))
+        attempts.append(attempt := of_attempt.read(row[of_run.width : -1]))
         attempt.run = runs.setdefault(attempt.run_id, of_run.read(row[: of_run.width]))
+        attempt.run.may_have_listeners = bool(row[-1])
     return attempts

@@ -11,6 +11,7 @@ from tickwork.common.words import count_of
 from tickwork.core.audit import audit, audit_states
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.runs import control, launch
+from tickwork.core.runs.events import records as events
 from tickwork.core.runs.workflows import lock_order, upstreams
 from tickwork.core.sql import locking
 from tickwork.core.submitting import idempotency, submissions
@@ -104,7 +105,7 @@ def rerun(
         [run] = submissions.place(project, [_repeat(original, how)], by=by, now=now)
         # While the original is locked and still there, so is all that the new run takes from it.
         locking.lock_rows([run_id])
-        control.find(run_id)
+        events.copy(control.find(run_id), run)
         subject, what = audit_states.subject_of(run), {"rerun_of": run_id}
         audit.record("run.rerun", subject, project=project, by=by, now=now, after=what)
         return [run]

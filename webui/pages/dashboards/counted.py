@@ -7,6 +7,7 @@ from django.urls import reverse
 
 from tickwork.common.errors import Invalid
 from tickwork.core.models import Cause
+from tickwork.core.models.runs import counts_as
 from tickwork.core.reports.statistics import counted, reports, tally
 from tickwork.core.reports.statistics.counted import FIGURES
 from tickwork.core.reports.statistics.endings import Subject
@@ -51,7 +52,8 @@ def describe(request: PageRequest, subject: Subject, period: Period, key: str) -
     if figure.state:
         runs = counted.runs(subject, period, figure, before=cursor, limit=PAGE_SIZE)
         context = {"rows": rows_of(runs.items, request.now)}
-        listed, following = sum(run.count for run in runs.items), runs.next
+        listed = sum(counts_as(run.state, run.count) for run in runs.items)
+        following = runs.next
     else:
         found = counted.executions(subject, period, figure, before=cursor, limit=PAGE_SIZE)
         title = titles(attempt.run_id for attempt in found.items)

@@ -15,6 +15,8 @@ from pydantic import BaseModel, TypeAdapter
 from tickwork.common.errors import Invalid
 from tickwork.schedules import format_duration
 from tickwork.spec import meaning, workflow_text, yaml_text
+from tickwork.spec.definition_file import on_fields
+from tickwork.spec.on import Entries, On
 from tickwork.spec.params import Declarations, Param, as_text
 from tickwork.spec.steps import Defaults
 from tickwork.spec.values import validate, write_size
@@ -24,6 +26,7 @@ from webui.http.json_text import read_json
 _ANY_DATA: TypeAdapter[Any] = TypeAdapter(Any)
 _DECLARATIONS: TypeAdapter[Any] = TypeAdapter(Declarations)
 _DEFAULTS = TypeAdapter(Defaults)
+_EVENTS: TypeAdapter[Any] = TypeAdapter(Entries)
 
 
 @dataclass(frozen=True)
@@ -179,6 +182,14 @@ def _read_params(text: str) -> object:
     return document.data or ""
 
 
+def _write_events(entries: list[On]) -> str:
+    return _write_yaml(on_fields(entries))
+
+
+def _read_events(text: str) -> object:
+    return meaning.as_meant(yaml_text.read(text), _EVENTS, "on").data or ""
+
+
 def _mapping_in(text: str, kind: TypeAdapter[Any], field: str) -> Document:
     document = meaning.as_meant(yaml_text.read(text), kind, field)
     if not isinstance(document.data, dict | None):
@@ -210,4 +221,5 @@ JSON_BODY = Notation(_write_body, _read_json)
 YAML = Notation(_write_yaml, _read_yaml)
 STEPS = Notation(workflow_text.write, _read_steps)
 STEP_DEFAULTS = Notation(_write_defaults, _read_defaults)
+EVENTS = Notation(_write_events, _read_events)
 PARAMS = Notation(_write_params, _read_params)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from webui.pages.forms.controls import Control
 from webui.pages.forms.notation import (
     DURATION,
+    EVENTS,
     FLAG,
     LIST,
     NUMBER,
@@ -278,7 +279,27 @@ _PROCESS = (
     Control("max_log", "Log cap in bytes", "Past it, the head and the tail are kept."),
 )
 
+_EVENTS = (
+    code_box(
+        "on",
+        "Events",
+        "As YAML: a list of the events that start it.",
+        EVENTS,
+        "- {task: export, when: success}\n- {webhook: {secret: HOOK}}",
+        wide=True,
+    ),
+    Control(
+        "shared_with",
+        "Shared with",
+        "Projects, with commas between them. Its runs may start their tasks, which then get its "
+        "outputs and artifacts.",
+        notation=LIST,
+        wide=True,
+    ),
+)
+
 FIELD_GROUPS = (
+    FieldGroup("Events", "What else starts it, and whose tasks it may start", _EVENTS),
     FieldGroup("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
     FieldGroup("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
     FieldGroup(

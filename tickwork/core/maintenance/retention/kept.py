@@ -10,7 +10,7 @@ from django.db.models.lookups import IsNull
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.maintenance.retention.terms import DAY, cutoff
-from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, Run, RunState, Task
+from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, EventInput, Run, RunState, Task
 from tickwork.core.models.runs import BAD_STATES
 from tickwork.core.reports.failures import last_run_in
 from tickwork.core.sql import backlog, locking
@@ -109,8 +109,9 @@ class Families:
         self._keep_where(Attempt.objects.all(), "run", Q(counted=Counted.NO) | has_news)
 
     def keep_needed(self) -> None:
-        """What an unfinished run comes after, and what any other run carries on."""
+        """What an unfinished run comes after or was started by, and what another carries on."""
         self._keep_where(Edge.objects.all(), "upstream", Q(run__state__in=UNFINISHED))
+        self._keep_where(EventInput.objects.all(), "source", Q(run__state__in=UNFINISHED))
         heirs = list(among(Run.objects.all(), "carries_on", self.going, "pk", "carries_on"))
         # An heir is younger, so its own fate is known by the time that it is asked for.
         for heir, source in sorted(heirs, key=lambda pair: -self._head_of[pair[1]]):

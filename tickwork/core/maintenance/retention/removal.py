@@ -7,17 +7,21 @@ from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.models import (
     Artifact,
     Attempt,
+    AwaitedSuccess,
     Definition,
     Edge,
+    EventInput,
     LogChunk,
     OpenFailure,
     Pin,
     Run,
     Signal,
     SparedLog,
+    StartEvent,
 )
 from tickwork.core.projects import storage
 from tickwork.core.runs.workflows import upstreams
+from tickwork.core.store import cleanup
 
 CHUNKS_A_BATCH = 2000
 
@@ -31,6 +35,9 @@ HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
     (Edge, "run"),
     (Edge, "upstream"),
     (SparedLog, "run"),
+    (StartEvent, "run"),
+    (EventInput, "run"),
+    (AwaitedSuccess, "source"),
 ]
 
 
@@ -68,11 +75,13 @@ def remove_runs(run_ids: list[int]) -> None:
     going = set(run_ids)
     edges = among(Edge.objects.all(), "upstream", run_ids, "run", "upstream")
     upstreams.keep_copies((run, upstream) for run, upstream in edges if run not in going)
+    bodies = {pk for (pk,) in among(StartEvent.objects.all(), "run", run_ids, "body") if pk}
     for batch in map(id_list, batches(run_ids, IDS_AT_ONCE)):
         for model, field in HANGING_ON_RUNS:
             model._default_manager.filter(**{f"{field}__in": batch}).delete()
         Run.objects.filter(pk__in=batch).delete()
     _remove_one_off_definitions(definition_ids)
+    cleanup.release(bodies)
 
 
 def _remove_one_off_definitions(ids: set[int]) -> None:

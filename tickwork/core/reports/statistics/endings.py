@@ -8,6 +8,7 @@ from django.db.models import OuterRef, Subquery
 
 from tickwork.core.db.database import batches
 from tickwork.core.models import Definition, Project, RunState, Scope
+from tickwork.core.models.runs import counts_as
 from tickwork.core.reports.statistics import tally
 from tickwork.core.reports.statistics.histogram import bin_of
 from tickwork.schedules.base import EPOCH
@@ -71,7 +72,7 @@ class EndedRun(NamedTuple):
             yield from _task_and_group(origin, self.task_id)
 
     def counts(self) -> dict[str, int]:
-        counts = {tally.RUNS + self.state: self.due_times}
+        counts = {tally.RUNS + self.state: counts_as(self.state, self.due_times)}
         if self.attempt_count:
             counts[tally.STARTED_RUNS] = 1
         if self.state == RunState.SUCCEEDED and self.attempt_count > 1:

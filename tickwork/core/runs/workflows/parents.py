@@ -9,6 +9,7 @@ from tickwork.core.runs import closing
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.outcomes import Ending, Result
 from tickwork.core.sql import attempts as attempt_sql
+from tickwork.core.sql import events as event_sql
 from tickwork.core.sql import limits, locking
 from tickwork.spec.kinds import RunKind
 
@@ -31,9 +32,11 @@ def close_finished(
     show_pauses([pk for pk, goes_on, wanted in progress if goes_on and wanted == Wanted.PAUSED])
     if not done:
         return Changes()
-    attempts = list(Attempt.objects.open().filter(run__in=done).select_related("run__definition"))
+    rows = Attempt.objects.open().filter(run__in=done).select_related("run__definition")
+    attempts = list(rows.annotate(has_listeners=event_sql.has_listeners("run__task")))
     changes = Changes(limits=limits.lock(attempt.run.limit_id for attempt in attempts))
     for attempt in attempts:
+        attempt.run.may_have_listeners = vars(attempt)["has_listeners"]
         _close(attempt, changes, now)
     return changes
 

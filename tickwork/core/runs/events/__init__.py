@@ -1,0 +1,1 @@
+"""The events that start tasks. Each that is accepted has exactly one record."""

@@ -1,0 +1,83 @@
+"""The event that started a run, as its attempts and its reruns need it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from tickwork.common.errors import Unstartable
+from tickwork.core.models import EventInput, Run, StartEvent
+from tickwork.core.runs.events import consent
+from tickwork.core.sql import bulk
+from tickwork.core.sql import events as event_sql
+from tickwork.core.store import artifacts
+from tickwork.spec.on import TaskRef
+
+BODY = ".event-body"  # Among the inputs. No step or task can have this name.
+PREFIX = "TICKWORK_EVENT"
+
+
+class Source(NamedTuple):
+    folder: str
+    run_id: int
+    outputs: Mapping[str, str]
+    has_artifacts: bool
+
+
+def _of(run: Run) -> event_sql.Started | None:
+    """A step has its workflow's. It is read once for each instance."""
+    head = run.outermost
+    if head.event and "_started" not in vars(head):
+        vars(head)["_started"] = event_sql.last_of_run(head.pk)
+    return vars(head).get("_started")
+
+
+def variables(run: Run) -> dict[str, str]:
+    if not (event := _of(run)):
+        return {}
+    named = {f"{PREFIX}_{name.upper()}": value for name, value in event.details.items()}
+    return named | {PREFIX: run.outermost.event, f"{PREFIX}_COUNT": str(run.outermost.count)}
+
+
+def body(run: Run) -> list[artifacts.File]:
+    event = _of(run)
+    return [artifacts.File(BODY, *event.body)] if event and event.body else []
+
+
+def sources(run: Run) -> list[Source]:
+    """The runs whose end started this one. May raise `Unstartable`."""
+    if run.event != "task":
+        return []
+    if "_sources" not in vars(run):
+        vars(run)["_sources"] = _sources(run)
+    return list(vars(run)["_sources"])
+
+
+def _sources(run: Run) -> list[Source]:
+    project = run.project
+    rows = EventInput.objects.filter(run=run).order_by("pk")
+    by_ref = {TaskRef.read(row.source_name, ""): row for row in rows}
+    for ref in consent.lacking([ref for ref in by_ref if ref.project != project.name], project):
+        raise Unstartable(f"the task {ref} is no longer shared with its project")
+    return [
+        Source(_folder(ref, project.name), row.source_id, row.outputs, row.has_artifacts)
+        for ref, row in by_ref.items()
+    ]
+
+
+def _folder(ref: TaskRef, project: str) -> str:
+    return ref.seen_from(project).replace("/", ".")
+
+
+def copy(original: Run, rerun: Run) -> None:
+    """Give a new rerun the event of the locked run that it repeats."""
+    if not original.event:
+        return
+    rerun.event, rerun.count = original.event, original.count
+    bulk.update([rerun], ["event", "count"])
+    events = list(StartEvent.objects.filter(run=original).order_by("-pk")[:1])
+    inputs = list(EventInput.objects.filter(run=original).order_by("pk"))
+    for event in events:
+        event.run_id, event.key_digest, event.flurry, event.is_copy = rerun.pk, None, "", True
+    for each in inputs:
+        each.run_id = rerun.pk
+    bulk.insert(events)
+    bulk.insert(inputs)
