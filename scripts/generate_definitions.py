@@ -55,7 +55,7 @@ def model_schema() -> Schema:
         _allow(models[model]["properties"], field, TEXT)
     _allow(models["TaskInput"]["properties"]["params"], "additionalProperties", SCALAR)
     _allow(models["CalendarSpec"]["properties"]["dates"], "items", TEXT)
-    _allow(models["On"]["properties"], "task", TEXT)
+    models["On"]["properties"]["task"]["anyOf"].insert(0, TEXT)
     choices = models["Webhook"]["properties"]["filter"]
     _allow(choices, "additionalProperties", SCALAR)
     _allow(models["TaskInput"]["properties"]["on"], "items", {"enum": ["boot"]})

@@ -77,7 +77,7 @@ class Webhook(TypedDict, total=False):
 
 
 class On(TypedDict, total=False):
-    task: Sequence[str] | None | str
+    task: str | Sequence[str] | None
     when: Literal["success", "failure", "always"]
     webhook: Webhook | None
     file: str | None

@@ -11,6 +11,33 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="CircleLock",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="EventLock",
+            fields=[
+                (
+                    "task",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="JoinToken",
             fields=[
                 (
@@ -176,6 +203,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="run",
+            name="event",
+            field=models.CharField(db_default="", default="", max_length=8),
+        ),
+        migrations.AddField(
+            model_name="run",
             name="expired_upstreams",
             field=models.JSONField(null=True),
         ),
@@ -227,6 +259,35 @@ class Migration(migrations.Migration):
             field=models.JSONField(null=True),
         ),
         migrations.AlterField(
+            model_name="attempt",
+            name="cause",
+            field=models.CharField(
+                choices=[
+                    ("exit_code", "Exit Code"),
+                    ("signal", "Signal"),
+                    ("timeout", "Timeout"),
+                    ("memory", "Memory"),
+                    ("start_error", "Start Error"),
+                    ("output", "Output"),
+                    ("node_lost", "Node Lost"),
+                    ("requested", "Requested"),
+                    ("shutdown", "Shutdown"),
+                    ("task_deleted", "Task Deleted"),
+                    ("overlap", "Overlap"),
+                    ("max_queued", "Max Queued"),
+                    ("quota", "Quota"),
+                    ("misfire", "Misfire"),
+                    ("calendar", "Calendar"),
+                    ("upstream", "Upstream"),
+                    ("children", "Children"),
+                    ("paused", "Paused"),
+                    ("params", "Params"),
+                ],
+                default="",
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
             model_name="need",
             name="kind",
             field=models.CharField(
@@ -237,6 +298,35 @@ class Migration(migrations.Migration):
                     ("secret", "Secret"),
                     ("calendar", "Calendar"),
                 ],
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="run",
+            name="cause",
+            field=models.CharField(
+                choices=[
+                    ("exit_code", "Exit Code"),
+                    ("signal", "Signal"),
+                    ("timeout", "Timeout"),
+                    ("memory", "Memory"),
+                    ("start_error", "Start Error"),
+                    ("output", "Output"),
+                    ("node_lost", "Node Lost"),
+                    ("requested", "Requested"),
+                    ("shutdown", "Shutdown"),
+                    ("task_deleted", "Task Deleted"),
+                    ("overlap", "Overlap"),
+                    ("max_queued", "Max Queued"),
+                    ("quota", "Quota"),
+                    ("misfire", "Misfire"),
+                    ("calendar", "Calendar"),
+                    ("upstream", "Upstream"),
+                    ("children", "Children"),
+                    ("paused", "Paused"),
+                    ("params", "Params"),
+                ],
+                default="",
                 max_length=16,
             ),
         ),
@@ -351,6 +441,40 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="AwaitedSuccess",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("entry", models.CharField(max_length=64)),
+                ("due_date", models.CharField(max_length=10)),
+                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
+                ("is_used", models.BooleanField(default=False)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="BlobUpload",
             fields=[
                 (
@@ -428,6 +552,38 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="EventInput",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
+                ("outputs", tickwork.core.models.fields.JsonField(default=dict)),
+                ("has_artifacts", models.BooleanField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Agent",
             fields=[
                 (
@@ -455,6 +611,44 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.SET_NULL,
                         related_name="agents",
                         to="tickwork.jointoken",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Listener",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(db_index=True, max_length=8)),
+                (
+                    "source_name",
+                    tickwork.core.models.fields.NameField(
+                        db_index=True, default="", max_length=257
+                    ),
+                ),
+                ("when", models.CharField(default="", max_length=8)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
                     ),
                 ),
             ],
@@ -569,6 +763,78 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Refusal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("is_proven", models.BooleanField()),
+                ("status", models.PositiveSmallIntegerField()),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("count", models.PositiveIntegerField(default=1)),
+                ("at", models.DateTimeField()),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="StartEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=8)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("details", tickwork.core.models.fields.JsonField(default=dict)),
+                ("key_digest", models.CharField(max_length=64, null=True)),
+                ("flurry", models.CharField(default="", max_length=64)),
+                ("is_copy", models.BooleanField(default=False)),
+                ("at", models.DateTimeField()),
+                (
+                    "body",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to="tickwork.blob",
+                    ),
+                ),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Tree",
             fields=[
                 (
@@ -657,6 +923,12 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="awaitedsuccess",
+            constraint=models.UniqueConstraint(
+                fields=("task", "entry", "due_date", "source_name"), name="awaited_once"
+            ),
+        ),
+        migrations.AddConstraint(
             model_name="bundle",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="bundle_name_once"),
         ),
@@ -671,6 +943,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="pin",
             constraint=models.UniqueConstraint(fields=("run", "kind", "name"), name="pin_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="startevent",
+            constraint=models.UniqueConstraint(fields=("task", "key_digest"), name="event_once"),
         ),
         migrations.AddConstraint(
             model_name="tree",

@@ -46,6 +46,7 @@ def test_expiry_knows_every_column_that_refers_to_a_run():
         (Run, "parent"),
         (Run, "carries_on"),
         (Run, "rerun_of"),  # It may name a run that has expired.
+        (apps.get_model("tickwork.EventInput"), "source"),  # So may this.
         (QueueEntry, "run"),  # Only an unfinished run has one.
         (apps.get_model("tickwork.IdempotencyKey"), "run_ids"),  # It says that they have expired.
         (apps.get_model("tickwork.Move"), "last_run"),  # A bound on ids, and no run.

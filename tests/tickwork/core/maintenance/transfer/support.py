@@ -24,7 +24,7 @@ from tickwork.core.cluster import shards
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, secrets
 from tickwork.core.maintenance.transfer import codes, exporting, restoring, stages
-from tickwork.core.models import Member
+from tickwork.core.models import Member, Refusal
 from tickwork.core.runs import control
 
 P = "/projects/shop"
@@ -135,6 +135,12 @@ def full_shop():
 
     request_run(bill)
     (attempt,) = crew.claim()
+    ready = define("ready", project="shop")
+    on = [{"task": "ready"}, {"task": ["ready", "bill"]}]
+    told = define("told", project="shop", on=on, paused=True)
+    request_run(ready)
+    crew.finish(*crew.claim())
+    Refusal.objects.create(task=told, is_proven=False, status=401, at=now)
     ship(attempt, "one\n", "two é\n")
     leave(attempt, {"empty.csv": b""})
     crew.finish(attempt, exit_code=1, log_chunks=2)

@@ -34,6 +34,7 @@ NOT_MOVED = {
     "the installation's": """
         AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service
         Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move Agent JoinToken
+        CircleLock
     """,
     "django-allauth's, which stay empty": """
         EmailAddress EmailConfirmation SocialAccount SocialApp SocialToken
@@ -106,7 +107,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
     changed = {name for name, rows in every_row().items() if rows != without_shop[name]}
     assert {name.removeprefix("tickwork_") for name in changed} == {
         *("auth_user", "node", "node_groups", "journalcursor"),
-        *("auditentry", "move", "forward", "forwardedruns"),
+        *("auditentry", "move", "forward", "forwardedruns", "circlelock"),
     }
     assert {forwarding.of_run(pk).url for (pk,) in run_ids} == {URL}
     assert AuditEntry.objects.latest("pk").after == {"url": URL, "shard": 1}

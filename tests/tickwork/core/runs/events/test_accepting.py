@@ -16,7 +16,7 @@ from tickwork.core.maintenance import projects
 from tickwork.core.models import Rollup, Run
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control
-from tickwork.core.runs.events.accepting import accept
+from tickwork.core.runs.accepting import accept
 from tickwork.core.runs.events.intake import NewEvent
 
 pytestmark = pytest.mark.django_db(transaction=True)
