@@ -7,6 +7,7 @@ import pytest
 from django.core.exceptions import ImproperlyConfigured
 
 from settings import storage as storage_setting
+from tests.support.commands import Commands
 from tests.support.proxy import Proxy
 from tests.support.teams import api_as, make_project
 from tests.tickwork.core.store.support import LARGE, put, read, script
@@ -157,15 +158,16 @@ def test_a_move_survives_a_kill_and_a_reader_goes_on(project, bucket, monkeypatc
     assert moving.move_all() == (0, 0, [])
 
 
-def test_a_move_keeps_what_does_not_match_its_checksum(project, bucket):
+def test_a_move_keeps_what_does_not_match_its_checksum(project, bucket, monkeypatch, capsys):
     bucket.unset()
     put(project, b"one").parts.update(data=b"two")
     put(project, b"sound")
     bucket.set()
 
-    moved = moving.move_all()
+    cli = Commands(monkeypatch, capsys)
 
-    assert (moved.files, len(moved.failures), BlobPart.objects.count()) == (1, 1, 1)
+    assert "Left 1 file in the database" in cli("storage", "move", status=1)
+    assert (cli.out, BlobPart.objects.count()) == ("Moved 1 file (5B) to the bucket.\n", 1)
 
 
 @pytest.mark.parametrize(
