@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import migrated, ordinary_user, plain_http
+from tests.support.bundles import tar_of
+from tests.support.packages import serving_index
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 from trigger.node import protected
@@ -119,6 +121,29 @@ def test_a_task_reaches_neither_the_installation_nor_another_projects_run(confin
     assert confined.log(confined.start("b", command=f"{probe}\necho done")) == "done\n"
     assert confined.read(theirs)["state"] == "running"
     confined.ask("a", "POST", f"/runs/{theirs}/stop")
+
+
+def test_no_task_changes_what_is_cached_and_no_other_project_reads_it(confined):
+    with serving_index() as index:
+        user, password = index.LOGIN
+        listed = f"-i http://{user}:${{PASSWORD}}@{index.host}/private\napple\n"
+        archive = tar_of({"requirements.txt": listed, "code.txt": PRIVATE})
+        confined.ask("a", "PUT", "/projects/a/bundles/job", content=archive)
+        confined.ask("a", "PUT", "/projects/a/secrets/PASSWORD", json={"value": password})
+        job = {"bundle": "job", "setup": "apple > made", "secrets": ["PASSWORD"]}
+        job["env"] = {"PIP_CONFIG_FILE": "/dev/null"}
+        moving = "import os, apple; os.rename('made', os.environ['TICKWORK_ARTIFACTS'] + '/made')"
+        confined.log(confined.start("a", command=f"python3 -c {shlex.quote(moving)}", **job))
+    names = ("apple.py", "code.txt", "made", "record.json")
+    wait_until(lambda: list(confined.data.rglob("copies/*/made")), "the next copy")
+    files = [str(path) for name in names for path in confined.data.rglob(name)]
+    assert len(files) >= 8
+    loop = f"exec 2>/dev/null; for path in {shlex.join(files)}; do"
+
+    reading = f'{loop} (: < $path) && echo "reads $path"; done; true'
+    assert confined.log(confined.start("b", command=reading)) == ""
+    writing = f'{loop} chmod u+w $path; (: >> $path) && echo "writes $path"; done; cat made'
+    assert confined.log(confined.start("a", command=writing, **job)) == "apple 2\n"
 
 
 def test_a_routine_is_confined_too(confined):

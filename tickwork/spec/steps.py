@@ -54,6 +54,9 @@ class Step(_AsGiven, Job):
         fields["secrets"] = list(dict.fromkeys([*inherited.get("secrets", []), *self.secrets]))
         if {"group", "broadcast"} & self.model_fields_set and "node" not in self.model_fields_set:
             fields.pop("node", None)  # It would override the step's own choice.
+        is_other_bundle = inherited.get("bundle") not in (None, fields.get("bundle"))
+        if is_other_bundle and "setup" not in self.model_fields_set:
+            fields.pop("setup", None)
         return Job.model_construct(**fields)
 
 

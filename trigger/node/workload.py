@@ -115,6 +115,7 @@ class Workload:
             self._endings[report.token] = report
         elif isinstance(report, Refused):
             self._executing.pop(report.token, None)  # Reconciling offers it again.
+            self._transfers.drop_downloads(report.token)
             self._note_last("Attempt put off, as the runner has no lease", report.token)
         elif isinstance(report, Status) and (slot := self._executing.get(report.token)):
             is_paused = report.phase == "paused"

@@ -23,6 +23,7 @@ class Machine:
         self.file.parent.mkdir()
         self.file.write_bytes(program)
         self.env = {"PATH": os.environ["PATH"], "TICKWORK_HOME": str(self.home)}
+        self.env["TICKWORK_CACHE_DIR"] = str(self.folder / "caches")
         self._command = [*wrapper, python or python_of(OLDEST_FOR_AGENTS), "-S", str(self.file)]
         self._starts = 0
 

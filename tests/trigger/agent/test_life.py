@@ -2,15 +2,18 @@
 
 import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support import ordinary_user
 from tests.support.certificates import Authority
+from tests.support.packages import serving_index
 from tests.support.pythons import OLDEST_FOR_AGENTS, python_of
 from tests.support.remote import TlsFront
 from tests.support.up import Up
@@ -51,6 +54,49 @@ def require_success(up, name, **task):
     run = ended(up, up.start_run(name, **task))
     assert run["state"] == "succeeded", run["reason"]
     return run["id"]
+
+
+FLOWS = """
+from tickwork import task
+
+@task(node="coder", env={"PIP_CONFIG_FILE": "/dev/null"})
+def function():
+    import apple, helper
+    print(helper.WORD, apple.VERSION)
+"""
+STEPS = """
+tasks:
+  - name: steps
+    bundle: .
+    group: code
+    env: {PIP_CONFIG_FILE: /dev/null}
+    setup: apple > data/made
+    steps:
+      - {name: first, command: "grep apple made && rm made", workdir: data}
+      - {name: then, command: "grep apple data/made", after: [first], broadcast: true}
+      - {name: without, command: "! ls *", bundle: null}
+"""
+
+
+def test_it_runs_an_applied_folder_with_its_dependencies(up, tmp_path):
+    join = [f"--url={up.url}", "--join-token", token_for(up, "code"), "--name=coder"]
+    (tmp_path / "data").mkdir()
+    files = {"flows.py": FLOWS, "tasks.yaml": STEPS, "helper.py": "WORD = 'an'", "data/kept": ""}
+    with serving_index() as index, Machine(PROGRAM) as far:
+        for name, text in (files | {"requirements.txt": f"-i {index.url}\napple==1"}).items():
+            (tmp_path / name).write_text(text)
+        applied = up.command("apply", str(tmp_path / "flows.py"), str(tmp_path / "tasks.yaml"))
+        assert applied.returncode == 0, applied.stderr
+        uv = shutil.copy(Path(sys.executable).with_name("uv"), far.folder)
+        far.start(*join, PATH=f"{Path(uv).parent}:/usr/bin:/bin")
+        runs = [
+            up.api("POST", f"/projects/default/tasks/{name}/runs").json()["id"]
+            for name in ("function", "steps")
+        ]
+
+        for run in (ended(up, run_id) for run_id in runs):
+            assert run["state"] == "succeeded", run["reason"]
+        up.await_output(runs[0], "an apple 1\n")
 
 
 def test_artifacts_pass_between_it_and_a_trigger(up):

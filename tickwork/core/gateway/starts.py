@@ -17,7 +17,8 @@ from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.runs.events import records as events
-from tickwork.protocol import Assignment, Input, Label, Routine, Script
+from tickwork.core.sql import bundles
+from tickwork.protocol import Assignment, Bundle, Input, Label, Routine, Script
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +61,6 @@ def _assignment(
         trust.require(attempt, project)
     project_user = project.os_user or None
     limits = Quota.of(project).charge(attempt.demand.amount)
-    if spec.bundle_name:
-        raise Unstartable("this node cannot unpack a bundle")
     script = _script(attempt)
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
@@ -78,6 +77,8 @@ def _assignment(
         hides_command=bool(spec.command)
         and (bool(spec.user or project_user) or grant_check.is_shared),
         script=script,
+        bundle=_bundle(attempt),
+        setup=spec.setup if spec.bundle_name else None,
         routine=_routine(attempt, revealed),
         env=project.variable_values | given,
         written_env=written,
@@ -114,6 +115,16 @@ def _script(attempt: Attempt) -> Script | None:
         interpreter=shlex.split(spec.interpreter or ""),
         args=spec.args,
     )
+
+
+def _bundle(attempt: Attempt) -> Bundle | None:
+    if not (name := attempt.run.definition.spec.bundle_name):
+        return None
+    if not (version := retrying(bundles.of_run)(attempt.run)):
+        raise Unstartable(f"there is no bundle {name}")
+    if not (version.tree and version.tree.manifest.checksum):
+        raise Unstartable(f"version {version.number} of its bundle {name} has been deleted")
+    return Bundle(version.digest, version.tree.manifest.checksum)
 
 
 def _routine(attempt: Attempt, revealed: dict[str, str]) -> Routine | None:

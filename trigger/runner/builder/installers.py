@@ -117,7 +117,9 @@ class Uv(Installer):
 
     def create(self, requires_python: str) -> None:
         """With a range, uv takes the first Python that fits, and downloads one if none does."""
-        python = requires_python or sys.executable
+        python, name = requires_python or sys.executable, Path(sys.executable).name
+        if requires_python and "." in name and shutil.which(name) == sys.executable:
+            python += ",=={}.{}.*".format(*sys.version_info)  # The task has named this version.
         self._run(self._program, "venv", "-q", "--no-project", "--python", python, str(self._env))
 
     def install_projects(self, pyprojects: list[Path], *, itself: bool) -> None:

@@ -105,7 +105,8 @@ class Cache:
 
 def _make_passable(folder: Path) -> None:
     folder.mkdir(PASSABLE)
-    folder.chmod(PASSABLE)  # Whatever the node's umask.
+    with suppress(FileNotFoundError):  # Until it is held, an entry may be removed as unfinished.
+        folder.chmod(PASSABLE)  # Whatever the node's umask.
 
 
 def _open_private(path: Path) -> BinaryIO:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -106,10 +107,10 @@ class Packed:
 @lru_cache(maxsize=8)
 def load(folder: Path, checksum: str) -> Packed:
     """May raise `ValueError`."""
-    try:
-        return Packed(folder, Manifest.parse((folder / checksum).read_bytes()))
-    except (FileNotFoundError, EOFError):
-        raise ValueError("its list of files is missing") from None
+    data = (folder / checksum).read_bytes() if (folder / checksum).exists() else b""
+    if hashlib.sha256(data).hexdigest() != checksum:
+        raise ValueError("its list of files is not the one that was uploaded")
+    return Packed(folder, Manifest.parse(data))
 
 
 def _starts(sizes: Iterable[int]) -> list[int]:

@@ -282,7 +282,10 @@ class Provision:
         file_trees.copy_read_only(entry.files, sealed, self._account.uid, self._check)
         entry.files.rename(built)
         sealed.rename(entry.files)
-        if isolates_tasks():
+        if self._account.is_unlisted:  # Nobody else has its group, so this needs no access list.
+            os.chown(entry.files, -1, self._account.gid)
+            entry.files.chmod(0o550)
+        elif isolates_tasks():
             grant_to_user(entry.files, self._account.uid)
         remove_folder(built)
 
