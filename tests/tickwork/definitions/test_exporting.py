@@ -14,6 +14,7 @@ from tests.tickwork.definitions.support import EXAMPLES, file_with
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts, tasks
 from tickwork.core.models import Calendar, Definition, Project, ScriptVersion, Task
+from tickwork.core.store import blobs
 from tickwork.definitions import files, writing
 from tickwork.spec.definition_file import task_fields
 from tickwork.spec.task import TaskSpec, read_task
@@ -212,7 +213,7 @@ def test_an_export_makes_the_same_in_another_project(cli):
 
     assert cli("export", "--project", "other") == cli("export")
     for name, content in CONTENTS.items():
-        assert b"".join(scripts.content(scripts.find(other, name).blob_id)) == content
+        assert b"".join(blobs.read(scripts.find(other, name).blob_id)) == content
 
 
 @pytest.mark.usefixtures("filled")

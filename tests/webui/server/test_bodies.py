@@ -9,6 +9,7 @@ from tests.webui.api.support import fields_at_fault
 from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
 from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob
+from tickwork.core.store import blobs
 
 SCRIPT = f"{P}/scripts/big.jar"
 UPLOAD_PAGES = ["/scripts", "/tasks/new", "/tasks/job/edit", "/projects/default/scripts"]
@@ -81,7 +82,7 @@ def test_a_signed_in_user_uploads_a_large_script_on_a_page(web, project):
 
     web.http.post("/scripts", headers=signed_in(), files={"file": ("big.jar", content)})
 
-    assert b"".join(scripts.content(scripts.find(project, "big.jar").blob_id)) == content
+    assert b"".join(blobs.read(scripts.find(project, "big.jar").blob_id)) == content
 
 
 @pytest.mark.parametrize("parameter", ["x*=bogus''%41", "charset=rot13", "charset=idna"])

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 
 from tickwork.common.errors import Invalid, TickworkError
-from tickwork.core.definitions import scripts
 from tickwork.core.models import ScriptVersion
+from tickwork.core.store import blobs
 
 MAX_BYTES = 512 * 1024
 LIMIT = f"{MAX_BYTES // 1024} KB"
@@ -33,7 +33,7 @@ class ScriptText:
 def read(version: ScriptVersion) -> ScriptText:
     if version.blob.size > MAX_BYTES:
         raise NotText(f"This file is larger than {LIMIT}.")
-    data = b"".join(scripts.content(version.blob_id))
+    data = b"".join(blobs.read(version.blob_id))
     if b"\0" in data:
         raise NotText("This is a binary file.")
     try:

@@ -1,6 +1,5 @@
 """Uploaded scripts and their versions."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import IO
 
@@ -126,7 +125,7 @@ def add_version(
 ) -> tuple[ScriptVersion, bool]:
     """Raises `Outdated` if the latest version is not the expected one, which is 0 for none."""
     project.lock()
-    blobs.hold([blob], now)
+    blobs.hold([blob], now, for_script=True)
     script, _ = Script.with_deleted.get_or_create(project=project, name=require_name(name))
     previous = script.versions.filter(number=script.latest).select_related("blob").first()
     if previous and previous.blob_id == blob.pk and not approval.is_given_by_saving(previous):
@@ -170,7 +169,3 @@ def next_version(
 
 def as_audited(version: ScriptVersion) -> dict[str, object]:
     return {"version": version.number, "sha256": version.blob.checksum, "size": version.blob.size}
-
-
-def content(blob_id: int) -> Iterator[bytes]:
-    return blobs.read(blob_id)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tickwork.common import names
 from tickwork.common.errors import Unstartable
-from tickwork.core.db.database import OUTAGES, retrying
+from tickwork.core.db.database import OUTAGES, BucketOutage, retrying
 from tickwork.core.definitions import secrets
 from tickwork.core.gateway import environment
 from tickwork.core.models import Attempt
@@ -38,6 +38,8 @@ def assign(
             assignments.append(_assignment(attempt, grant_check, node, is_unprotected))
         except Unstartable as error:
             refusals[attempt.token] = Refusal(label_of(attempt), str(error))
+        except BucketOutage:
+            continue  # It needs its script's text. Reconciling offers it again.
         except OUTAGES:
             raise
         except Exception as error:

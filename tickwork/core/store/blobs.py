@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import IO
 
 from django.db import Error, IntegrityError
+from django.db.models import Value
+from django.db.models.functions import Greatest
 
 from tickwork.common.errors import Conflict
 from tickwork.core.db.database import batches, retrying, transactional
@@ -43,7 +45,7 @@ def _parts(file: IO[bytes]) -> Iterator[bytes]:
 @retrying
 def _renewed(project_id: int, checksums: Collection[str], now: datetime) -> list[Blob]:
     rows = Blob.objects.filter(project=project_id, checksum__in=checksums)
-    rows.update(created_at=now)
+    rows.exclude(created_at=content.IN_USE).update(created_at=now)
     return list(rows)
 
 
@@ -56,11 +58,13 @@ def find(project: Project, checksums: Iterable[str], now: datetime) -> dict[str,
     }
 
 
-def hold(blobs: Iterable[Blob], now: datetime) -> None:
+def hold(blobs: Iterable[Blob], now: datetime, *, for_script: bool = False) -> None:
     """Call in the transaction that inserts rows which refer to these. It locks out `cleanup`."""
+    # A test run's script is kept by the age of its blob.
+    renewed = Greatest("created_at", Value(now)) if for_script else content.IN_USE
     for ids in batches(sorted({blob.pk for blob in blobs})):
         whole = Blob.objects.filter(pk__in=ids, checksum__isnull=False)
-        if whole.update(created_at=now) < len(ids):
+        if whole.update(created_at=renewed) < len(ids):
             raise Conflict("A file with this content has just been deleted. Upload it again.")
 
 

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 from django.db import models, transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import BATCH_SIZE, BucketOutage, batches, retrying, transactional
@@ -46,7 +46,7 @@ def release(blob_ids: Iterable[int], *, erase: bool = False) -> None:
 
 def collect(now: datetime) -> None:
     """Delete what broke off, was never used, or is no longer needed."""
-    old = Blob.objects.filter(created_at__lt=now - content.GRACE)
+    old = Blob.objects.filter(Q(created_at__lt=now - content.GRACE) | Q(created_at=content.IN_USE))
     after = 0
     while ids := _ids_after(after):
         for pk in _retire_among(old, ids):

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.db.models.functions import Length
 
@@ -22,6 +22,9 @@ from tickwork.protocol import PIECE_BYTES
 PART_BYTES = 512 * 1024
 # No upload takes this long, and no backup that still reads what has since been deleted.
 GRACE = timedelta(days=1)
+# As `created_at`, once a row refers to it. Release 1.0.0 knows only scripts, and after a rollback
+# would take any other old blob for an abandoned upload.
+IN_USE = datetime(9000, 1, 1, tzinfo=UTC)
 PARTS_A_DELETE = 16
 
 

@@ -76,7 +76,7 @@ def _begin_in_bucket(upload: BlobUpload) -> None:
 
 @transactional
 def _note_progress(upload: BlobUpload, before: int, now: datetime) -> None:
-    Blob.objects.filter(pk=upload.blob_id).update(created_at=now)
+    Blob.objects.filter(pk=upload.blob_id, checksum=None).update(created_at=now)
     BlobUpload.objects.filter(pk=upload.pk, received=before).update(received=upload.received)
 
 
@@ -96,5 +96,5 @@ def _abandon(upload: BlobUpload, now: datetime) -> None:
 
 @transactional
 def _close(upload: BlobUpload, now: datetime) -> bool:
-    Blob.objects.filter(pk=upload.blob_id).update(created_at=now)
+    Blob.objects.filter(pk=upload.blob_id, checksum=None).update(created_at=now)
     return bool(BlobUpload.objects.filter(pk=upload.pk).delete()[0])

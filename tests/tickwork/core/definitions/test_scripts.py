@@ -8,6 +8,7 @@ from tests.tickwork.core.support import START, define, request_run, start
 from tickwork.common.errors import Invalid, NotFound, TooLarge
 from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob, Script
+from tickwork.core.store import blobs
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def upload(project):
 
 
 def content_of(version):
-    return b"".join(scripts.content(version.blob_id))
+    return b"".join(blobs.read(version.blob_id))
 
 
 def test_any_bytes_come_back_as_they_went_in(upload):

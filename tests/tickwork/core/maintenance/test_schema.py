@@ -16,6 +16,7 @@ import io, django
 django.setup()
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tickwork.core.definitions import scripts
+from tickwork.core.store import blobs
 from tickwork.core.logs import logs
 
 task = define("job", command="echo 🕰 日本")
@@ -24,7 +25,7 @@ assert fresh(task).spec.command == "echo 🕰 日本"
 
 content = b"\0'\\\xff" * 100_000  # Escaping nearly doubles it.
 version, _ = scripts.upload(task.project, "a", io.BytesIO(content), by="🕰", now=task.created_at)
-assert b"".join(scripts.content(version.blob_id)) == content
+assert b"".join(blobs.read(version.blob_id)) == content
 
 request_run(task)
 [attempt] = PaperNode().claim()

@@ -12,13 +12,13 @@ from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.teams import make_project
 from tests.tickwork.core.maintenance.retention.support import History
 from tests.tickwork.core.runs.workflows.support import Crew, step, workflow
-from tests.tickwork.core.store.support import LARGE
+from tests.tickwork.core.store.support import LARGE, script
 from tickwork.common import artifact_rules
 from tickwork.common.errors import Conflict, Invalid, NotFound, OverQuota, TooLarge, Unstartable
 from tickwork.core.db.clock import database_now
-from tickwork.core.gateway import files
+from tickwork.core.gateway import files, starts
 from tickwork.core.maintenance.retention import artifacts as expiry
-from tickwork.core.models import Artifact, Blob, BlobUpload, Project
+from tickwork.core.models import Artifact, Blob, BlobUpload, Project, Run
 from tickwork.core.projects import storage
 from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.store import artifacts, blobs
@@ -219,6 +219,24 @@ def test_a_step_after_steps_without_artifacts_costs_no_statement(crew):
     assert not statements.captured_queries
 
 
+def test_a_start_that_needs_the_bucket_holds_up_no_other(crew, bucket):
+    script(Project.named("default"), b"true")
+    steps = [
+        step("a"),
+        step("b"),
+        step("c", "a b", command=None, script="job.sh"),
+        step("d", "a b"),
+    ]
+    crew.start(workflow(steps))
+    for name in "ab":
+        crew.end(name, outputs={"clash": name})
+    bucket.unset()
+
+    assigned, _ = starts.assign(list(crew.executing.values()), "node-1", is_unprotected=False)
+
+    assert [(each.token, each.refusal) for each in assigned] == [(crew.executing["d"].token, "")]
+
+
 def expire(days):
     list(expiry.expire(Project.named("default"), database_now() + timedelta(days=days)))
 
@@ -259,6 +277,18 @@ def test_past_the_size_the_oldest_go_but_none_of_a_workflow_that_still_runs(crew
     expire(days=1)
 
     assert list(map(kept, [going_on, *runs])) == [{"a/out": b"step"}, {}, {"out": b"new"}]
+
+
+def test_a_rollback_to_the_first_release_costs_no_artifact_and_leaves_none_behind(crew, attempt):
+    end(crew, "", {"out": b"kept"})
+    script(attempt.run.project, b"kept")
+    # What that release's monitor deletes, unless a script has it.
+    assert not Blob.objects.filter(created_at__lt=database_now() + timedelta(days=1000)).exists()
+
+    Run.objects.all().delete()
+    expire(days=31)
+
+    assert not Artifact.objects.exists()
 
 
 def test_artifacts_go_with_their_run_and_nothing_is_rerun_without_them(project):

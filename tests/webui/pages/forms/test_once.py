@@ -21,6 +21,7 @@ from tickwork.core.definitions import scripts
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import AuditEntry, Run, SentForm, Token
 from tickwork.core.planning import hold
+from tickwork.core.store import blobs
 from tickwork.core.submitting import requests
 from webui import policy
 from webui.server import once
@@ -210,7 +211,7 @@ def test_an_upload_is_known_by_its_content(project, tab):
         sent.append(words(tab.get("/scripts")))
     assert "job.sh is stored as version 1" in sent[1]
     latest = scripts.find(project, "job.sh")
-    assert (latest.number, b"".join(scripts.content(latest.blob_id))) == (2, b"echo 2")
+    assert (latest.number, b"".join(blobs.read(latest.blob_id))) == (2, b"echo 2")
 
 
 def test_an_answer_is_for_its_own_browser_and_for_a_short_time(ada, tab, monkeypatch):

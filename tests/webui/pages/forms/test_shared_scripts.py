@@ -10,6 +10,7 @@ from tests.webui.pages.support import file_of, form_values, words
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, tasks
 from tickwork.core.models import Run
+from tickwork.core.store import blobs
 
 OLD, NEW = b"print('old')\n", b"print('new')\n"
 
@@ -27,7 +28,7 @@ def clone():
 
 def run_by(project, task):
     return b"".join(
-        scripts.content(scripts.find(project, tasks.find(project, task).spec.script).blob_id)
+        blobs.read(scripts.find(project, tasks.find(project, task).spec.script).blob_id)
     )
 
 
@@ -91,7 +92,7 @@ def test_an_upload_and_the_editor_ask(console, project, clone, path, form):
     keep_both, replace = answers(page)
 
     console.post(path, form() | {"replace_script": keep_both})
-    assert b"".join(scripts.content(scripts.find(project, "report-2.py").blob_id)) == NEW
+    assert b"".join(blobs.read(scripts.find(project, "report-2.py").blob_id)) == NEW
     assert run_by(project, "report") == OLD
 
     console.post(path, form() | {"replace_script": replace})

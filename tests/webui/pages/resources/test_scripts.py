@@ -4,6 +4,7 @@ from tests.support.domain import define
 from tests.webui.pages.support import count_queries, file_of, form_values, problems, words
 from tickwork.core.definitions import script_text, scripts
 from tickwork.core.models import Blob
+from tickwork.core.store import blobs
 
 
 def upload(console, **fields):
@@ -44,7 +45,7 @@ def test_a_script_leads_to_a_task_that_runs_it(console):
 
 def stored(project):
     latest = scripts.find(project, "job.sh")
-    return latest.number, b"".join(scripts.content(latest.blob_id))
+    return latest.number, b"".join(blobs.read(latest.blob_id))
 
 
 def edit(console, text, version=1):

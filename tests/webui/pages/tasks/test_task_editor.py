@@ -7,6 +7,7 @@ from tests.webui.pages.support import count_queries, file_of, form_values, probl
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts
 from tickwork.core.models import Blob, Definition, Run, ScriptVersion, Secret, Task
+from tickwork.core.store import blobs
 from tickwork.spec.task import TaskSpec
 from webui.pages.forms.shared_scripts import consent_to
 from webui.pages.tasks.routine_controls import PARTS
@@ -76,7 +77,7 @@ def test_a_script_is_uploaded_and_scheduled(console, project):
     task = Task.objects.get()
     assert (task.spec.script, task.spec.args, task.spec.command) == ("job.sh", ["-v", "a b"], None)
     assert task.next_at
-    assert b"".join(scripts.content(scripts.find(project, "job.sh").blob_id)) == b"echo hello\n"
+    assert b"".join(blobs.read(scripts.find(project, "job.sh").blob_id)) == b"echo hello\n"
 
 
 def test_typed_text_is_read(console):

@@ -26,6 +26,7 @@ def expire(project: Project, now: datetime) -> Iterator[None]:
             if is_too_much or (oldest_kept and created_at <= oldest_kept):
                 expired.add(run_id)
         yield
+        _remove_orphans(expired)
         heads = _finished_heads(expired, now)
         while heads:
             heads = heads[_expire_families(project, heads[:IDS_AT_ONCE]) :]
@@ -39,6 +40,13 @@ def _page(project: Project, before: int | None) -> list[tuple[int, int, datetime
     rows = Artifact.objects.filter(project=project, blob__isnull=False).order_by("-pk")
     rows = rows.filter(pk__lt=before) if before else rows
     return list(rows.values_list("pk", "run", "created_at", "blob__size")[:ROWS_A_PAGE])
+
+
+@retrying
+def _remove_orphans(run_ids: set[int]) -> None:
+    """Release 1.0.0 deletes a run without them. `cleanup.collect` then finds their blobs."""
+    for run_id in run_ids - {pk for (pk,) in among(Run.objects.all(), "pk", run_ids, "pk")}:
+        Artifact.objects.filter(run=run_id).delete()
 
 
 @retrying

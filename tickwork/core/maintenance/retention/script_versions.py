@@ -53,5 +53,6 @@ def _expired(project: Project, now: datetime) -> list[int]:
 def _remove(version_ids: list[int], now: datetime) -> None:
     versions = ScriptVersion.with_deleted.filter(pk__in=version_ids)
     # Housekeeping drops a file that no version has after a day: time for a restore under way.
-    Blob.objects.filter(pk__in=list(versions.values_list("blob", flat=True))).update(created_at=now)
+    own = Blob.objects.filter(pk__in=list(versions.values_list("blob", flat=True)))
+    own.filter(created_at__lt=now).update(created_at=now)
     versions.delete()

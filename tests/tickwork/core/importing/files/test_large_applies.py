@@ -13,6 +13,7 @@ from tickwork.common.errors import Invalid
 from tickwork.core.definitions import calendars, scripts, task_drafts, tasks
 from tickwork.core.importing.files import applying
 from tickwork.core.models import Definition, QueueEntry, Run, Task
+from tickwork.core.store import blobs
 from tickwork.core.submitting import task_actions
 from tickwork.spec.definition_file import Application
 
@@ -81,7 +82,7 @@ def test_nor_do_more_scripts(project):
     for text in (b"old", b"new", b"new"):
         assert statements(2, text) == statements(30, text)
     latest = scripts.find(project, "of30x29")
-    assert (latest.number, b"".join(scripts.content(latest.blob_id))) == (2, b"new")
+    assert (latest.number, b"".join(blobs.read(latest.blob_id))) == (2, b"new")
     assert not Task.objects.exclude(drift="").exists()
 
 

@@ -23,6 +23,7 @@ from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Ru
 from tickwork.core.planning import planning
 from tickwork.core.projects import storage
 from tickwork.core.reports.statistics import rolling
+from tickwork.core.store import blobs
 
 # The tables that are not among `parts.MOVED`, and why.
 NOT_MOVED = {
@@ -117,7 +118,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
         assert secrets.reveal(shop.pk, ["KEY"]) == {"KEY": SECRET}
         assert "receiver.invalid" in destinations.unseal(Channel.objects.get()).url
         assert authenticate(username="ana", password="analytical-engine").memberships.get()
-        assert b"".join(scripts.content(scripts.find(shop, "bill.sh").blob_id)).endswith(b"\xa9")
+        assert b"".join(blobs.read(scripts.find(shop, "bill.sh").blob_id)).endswith(b"\xa9")
         first = Attempt.objects.get(run=min(run_ids)[0])
         assert "".join(logs.pages(first.pk)) == "one\ntwo é\n"
         assert (first.node.name, first.node.status) == ("old-node", "stopped")
