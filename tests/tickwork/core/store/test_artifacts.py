@@ -232,9 +232,11 @@ def test_a_start_that_needs_the_bucket_holds_up_no_other(crew, bucket):
         crew.end(name, outputs={"clash": name})
     bucket.unset()
 
-    assigned, _ = starts.assign(list(crew.executing.values()), "node-1", is_unprotected=False)
+    assigned, refusals = starts.assign(
+        list(crew.executing.values()), "node-1", is_unprotected=False
+    )
 
-    assert [(each.token, each.refusal) for each in assigned] == [(crew.executing["d"].token, "")]
+    assert ([each.token for each in assigned], refusals) == ([crew.executing["d"].token], {})
 
 
 def expire(days):
