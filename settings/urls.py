@@ -3,10 +3,11 @@
 from django.urls import include, path
 
 from webui.api.v1 import api
-from webui.server import agent_program
+from webui.server import agent_program, hooks
 
 urlpatterns = [
     path("agent.pyz", agent_program.download),
+    path("hooks/<project>/<task>", hooks.receive),
     path("api/v1/", api.urls),
     path("", include("webui.pages.auth.account_urls")),
     path("", include("webui.pages.urls")),

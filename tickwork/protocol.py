@@ -208,6 +208,7 @@ class Assignment:
     pause_mode: PauseMode = "auto"
     max_log: int = 0
     inputs: list[Input] = field(default_factory=list)
+    event_body: Optional[str] = None  # In Base64. A large one is among the inputs.
     bundle: Optional[Bundle] = None
     setup: Optional[str] = None
 

@@ -32,7 +32,15 @@ from webui.pages.auth import account_urls, links
 from webui.pages.urls import project_pages
 
 ROLES = {rank.name.lower(): rank for rank in Rank if Rank.OUTSIDER < rank < Rank.SUPERUSER}
-OPEN_TO_ALL = {"agent.pyz", "login", "logout", "setup/<secret>", "api/v1/", "api/v1/openapi.json"}
+OPEN_TO_ALL = {
+    "agent.pyz",
+    "hooks/<project>/<task>",
+    "login",
+    "logout",
+    "setup/<secret>",
+    "api/v1/",
+    "api/v1/openapi.json",
+}
 OPEN_TO_ALL |= {str(route.pattern) for route in (*account_urls.OPEN_TO_ALL, *links.urlpatterns)}
 WITHOUT_PROJECT = {str(route.pattern) for route in account_urls.FOR_ANY_USER}
 PAGES = [route for route in project_pages if str(route.pattern) not in OPEN_TO_ALL]

@@ -47,6 +47,7 @@ def start_order(
         setup=assignment.setup,
         cache=node.cache_settings if bundle or script or assignment.shell else None,
         inputs=str(inputs) if inputs else None,
+        event_body=assignment.event_body,
         env={**machine_env, **node.env, **assignment.env},
         written_env=assignment.written_env,
         masked=list(filter(is_maskable, [*assignment.masked, node.env.get("TICKWORK_TOKEN", "")])),

@@ -66,6 +66,8 @@ class Preparation:
                 f"A project's OS user cannot be root, as {account.name!r} is on this node"
             )
         self._run_folder.prepare(account)
+        if self._start.event_body is not None:
+            self._run_folder.give_event_body(self._start.event_body, account)
         if self._start.inputs and not self._has_inputs(self._start.inputs, account):
             return None
         environment = partial(self._run_folder.environment, account)

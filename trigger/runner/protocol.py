@@ -78,6 +78,7 @@ class Start:
     setup: Optional[str] = None
     cache: Optional[CacheSettings] = None
     inputs: Optional[str] = None  # A folder of the trigger's, which becomes TICKWORK_INPUTS.
+    event_body: Optional[str] = None  # In Base64: the content of TICKWORK_EVENT_BODY.
     env: dict[str, str] = field(default_factory=dict, repr=False)
     # The definition's `env`. Until it is None, this and args, stdin and workdir hold placeholders.
     written_env: Optional[dict[str, str]] = field(default=None, repr=False)

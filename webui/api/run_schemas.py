@@ -75,6 +75,17 @@ class Signal(BaseModel):
         )
 
 
+class StartEvent(BaseModel):
+    kind: str = Field(description="task, webhook, file or boot.")
+    summary: str = Field(description="For people: what happened.")
+    at: datetime
+    details: dict[str, str] = Field(description="Each is also a variable, TICKWORK_EVENT_<NAME>.")
+
+    @classmethod
+    def of(cls, event: models.StartEvent) -> Self:
+        return cls(kind=event.kind, summary=event.summary, at=event.at, details=event.details)
+
+
 class Run(BaseModel):
     id: int
     project: str
@@ -83,6 +94,7 @@ class Run(BaseModel):
     cause: str | None = Field(description=CAUSE)
     reason: str | None = Field(description="For people: why it waits, or why it ended so.")
     requested_by: str | None = Field(description="Null for a scheduled run.")
+    event: StartEvent | None = Field(description="What started it. Of a flurry, the last.")
     due_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
@@ -100,7 +112,7 @@ class Run(BaseModel):
     not_before: datetime | None
     rerun_of: int | None = Field(description="The run that it repeats. That may have expired.")
     carries_on: int | None = Field(description="The earlier run whose results it keeps.")
-    count: int = Field(description="How many due times a skipped or missed record stands for.")
+    count: int = Field(description="How many due times, or debounced events, it stands for.")
 
     @classmethod
     def of(cls, report: RunReport, signals: Sequence[models.Signal]) -> Self:
@@ -113,6 +125,7 @@ class Run(BaseModel):
             cause=run.cause or None,
             reason=report.reason or None,
             requested_by=run.requested_by or None,
+            event=StartEvent.of(report.event) if report.event else None,
             due_at=run.due_at,
             started_at=run.started_at,
             finished_at=run.finished_at,

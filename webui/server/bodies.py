@@ -26,7 +26,8 @@ from tickwork.core.definitions import scripts
 from webui.http.credentials import BearerToken
 from webui.http.handlers import Application, Message, Receive, Scope, Send
 from webui.http.problems import unauthorized
-from webui.server.failures import answer_to_full_disk, is_for_api, refusal, unavailable
+from webui.server import hooks
+from webui.server.failures import HOOKS, answer_to_full_disk, is_for_api, refusal, unavailable
 
 LINGER = 10
 UNKNOWN_CHARSET = "Content-Type names an unknown character set. Use UTF-8."
@@ -101,6 +102,8 @@ class _Body:
         head = head_of(self._scope)
         limit = _limit_of(head)
         if size > limit.size:
+            if head.path_info.startswith(HOOKS):
+                await hooks.note_too_large(head, limit.message)
             raise _Refused(refusal(head, 413, "body", limit.message))
         async with ThreadSensitiveContext():
             await database_sync_to_async(_require_known_sender)(head)

@@ -25,10 +25,12 @@ NO_BUCKET = "The bucket that holds the files cannot be reached. Try again in a m
 DAMAGED = "This file is missing from the storage, or damaged. The web node's log has the details."
 NO_ROOM = "This web node has no room for the upload in its folder for temporary files."
 UNKNOWN_HOST = "Tickwork does not answer to this host name. Set TICKWORK_PUBLIC_URL to its address."
+HOOKS = "/hooks/"
 
 
 def is_for_api(request: HttpRequest) -> bool:
-    return f"{request.path_info}/".startswith("/api/")
+    """Or for a webhook, whose sender is a program too."""
+    return f"{request.path_info}/".startswith(("/api/", HOOKS))
 
 
 def refusal(request: HttpRequest, status: int, field: str, message: str) -> HttpResponse:

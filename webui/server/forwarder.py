@@ -25,7 +25,7 @@ from webui.http.credentials import BearerToken
 from webui.http.handlers import Application, Message, Receive, Scope, Send
 from webui.http.problems import problem
 from webui.server.bodies import ORDINARY, head_of
-from webui.server.failures import refusal, unavailable
+from webui.server.failures import HOOKS, refusal, unavailable
 from webui.server.relay import relay, send_whole
 
 # An answer, or the shards to ask for one. With none, this shard's own answer stands.
@@ -108,8 +108,10 @@ class _Request:
         self.scope = scope
         self._names_a_shard = names_a_shard
         self._headers = dict(scope["headers"])
-        self.is_for_api: bool = scope["path"].startswith("/api/")
-        self.has_token = b"authorization" in self._headers
+        # A webhook's proof may be in any of several headers, and its secret moves with it.
+        self._is_hook: bool = scope["path"].startswith(HOOKS)
+        self.is_for_api: bool = self._is_hook or scope["path"].startswith("/api/")
+        self.has_token = self._is_hook or b"authorization" in self._headers
 
     @cached_property
     def _head(self) -> HttpRequest:
@@ -149,7 +151,7 @@ class _Request:
         forwards = [known] if known else forwarding.that_may_lead_to(run_id)
         if not forwards:
             return []
-        if not (token := BearerToken()(self._head)):
+        if self._is_hook or not (token := BearerToken()(self._head)):
             asked = shard_routing.already_asked(self.scope)
             return _likeliest([each for each in forwards if each.shard not in asked], run_id)
         # This shard's token is not valid there, and must not be disclosed to that shard.

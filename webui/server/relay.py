@@ -13,7 +13,8 @@ from tickwork.core.models import Forward
 from webui.http import shard_routing
 from webui.http.handlers import Scope, Send
 from webui.http.problems import problem, unauthorized
-from webui.server.failures import RETRY_AFTER
+from webui.server import hooks
+from webui.server.failures import HOOKS, RETRY_AFTER
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ _OF_ONE_HOP = {
 
 async def relay(scope: Scope, body: Body, send: Send, forwards: Sequence[Forward]) -> None:
     """The first of them that knows the token answers. A body that streams can go to one only."""
-    failure = unauthorized()
+    failure = hooks.unproven() if scope["path"].startswith(HOOKS) else unauthorized()
     headers = _onward_headers(scope, forwards)
     for forward in forwards:
         try:

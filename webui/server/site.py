@@ -26,7 +26,8 @@ from servestatic.middleware import ServeStaticMiddleware  # type: ignore[import-
 
 from webui.http.handlers import Send
 from webui.http.threads import Busy, Threads
-from webui.server.failures import unavailable
+from webui.server import hooks
+from webui.server.failures import HOOKS, unavailable
 from webui.server.health import PROBES
 
 BUSY = "This web node has more requests than it can answer. Try again in a moment."
@@ -63,7 +64,10 @@ class Site(ASGIHandler):
 
     async def _answer(self, request: HttpRequest, send: Send) -> None:
         is_static = request.path_info.startswith(settings.STATIC_URL)
+        began = asyncio.get_running_loop().time()
         response = await (self._static_files if is_static else self._in_a_thread)(request)
+        if response.status_code == 401 and request.path_info.startswith(HOOKS):
+            await hooks.delay_refusal(began)
         try:
             await self.send_response(response, send)
         finally:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from django.db.models import Q
+
 from tickwork.common.errors import Conflict, Invalid
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.definitions.needs import NAMES_SHOWN
@@ -149,6 +151,20 @@ def remove(project: Project, doomed: Sequence[Task]) -> None:
             users = left.filter(source__name=name).order_by("task__name").distinct()
             shown = ", ".join(users.values_list("task__name", flat=True)[:NAMES_SHOWN])
             raise Conflict(f"The task {name} still starts these tasks: {shown}.")
+
+
+def require_no_ties(project: Project) -> None:
+    """Events do not cross installations, and in another a project's name may be a stranger's."""
+    rows = Task.objects.existing().filter(project=project).select_related("definition")
+    has_field = Q(definition__json__contains='"shared_with"') | Q(definition__json__contains='"on"')
+    for task in rows.filter(has_field).order_by("name").iterator():
+        others = {ref.project for ref in sources_of(task.spec, project)} | {*task.spec.shared_with}
+        if others := others - {project.name}:
+            raise Conflict(
+                f"The task {task.name} has events in common with the project {min(others)}, which "
+                "would end with the move. Take that out of its `on` and `shared_with` first, or "
+                "use a webhook."
+            )
 
 
 def _forget(task_ids: Sequence[int]) -> None:

@@ -1,5 +1,6 @@
 """From a claimed attempt to its assignment: grants, secrets and variables."""
 
+import base64
 import hashlib
 import logging
 import shlex
@@ -67,6 +68,7 @@ def _assignment(
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
     files = [] if spec.built_in else inputs_of(attempt.run)
+    body = None if spec.built_in else events.small_body(attempt.run)
     written = {name: text for name, text in spec.env.items() if name not in given}
     if any(file.name == events.BODY for file in files):  # Only the runner knows the folder.
         written["TICKWORK_EVENT_BODY"] = f"${{TICKWORK_INPUTS}}/{events.BODY}"
@@ -100,6 +102,7 @@ def _assignment(
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,
         inputs=[Input(file.name, file.size, file.checksum) for file in files],
+        event_body=None if body is None else base64.b64encode(body).decode(),
     )
 
 

@@ -27,6 +27,7 @@ from tickwork.core.models import (
     Node,
     OpenFailure,
     Project,
+    Refusal,
     Run,
     ScriptVersion,
     Secret,
@@ -73,6 +74,7 @@ def _of_definitions(project: Project) -> Iterator[object]:
     tasks = Task.objects.filter(project=project)  # A new one has a new definition.
     yield tasks.aggregate(Max("deleted_at"))
     yield tasks.existing().paused().aggregate(Sum("pk"), Max("paused_at"))
+    yield Refusal.objects.filter(task__project=project).aggregate(Max("at"))
     yield tasks.unplannable().aggregate(Sum("pk"))
     yield ScriptVersion.objects.filter(script__project=project).aggregate(Count("pk"), Max("pk"))
     yield BundleVersion.objects.filter(bundle__project=project).aggregate(Count("pk"), Max("pk"))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tickwork.common.local_times import with_local_times
-from tickwork.core.models import Attempt, Edge, Run
-from tickwork.core.reports import reasons
+from tickwork.core.models import Attempt, Edge, Run, StartEvent
+from tickwork.core.reports import reasons, start_events
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class RunReport:
     reason: str
     attempts: list[Attempt]  # Oldest first, each with its node and script version loaded.
     after: list[int]  # The runs that it comes after.
+    event: StartEvent | None
 
     @property
     def last_attempt(self) -> Attempt | None:
@@ -47,4 +48,8 @@ def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
     for run_id, upstream_id in edges.values_list("run", "upstream"):
         after[run_id].append(upstream_id)
     reason = {pk: with_local_times(why) for pk, why in reasons.explain(runs, now).items()}
-    return [RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk]) for run in runs]
+    events = start_events.of_runs(runs)
+    return [
+        RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk], events.get(run.pk))
+        for run in runs
+    ]

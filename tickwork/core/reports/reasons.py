@@ -64,6 +64,7 @@ class _Scene:
     def __init__(self, runs: Sequence[Run], now: datetime) -> None:
         self.now = now
         self.definitions = {run.pk: run.definition_id for run in runs}
+        self.debounced = {run.pk for run in runs if run.event and not run.attempt_count}
         self.hold = hold.current()
         self.capacity = Capacity(now)
         self.entries = queue_sql.queue_entries([run.pk for run in runs])
@@ -110,7 +111,8 @@ class _Scene:
 
     def _of_queued(self, entry: QueueEntry) -> str:
         if entry.not_before and entry.not_before > self.now:
-            return f"waiting until {moment(entry.not_before)}"
+            why = " for further events (debounce)" if entry.pk in self.debounced else ""
+            return f"waiting until {moment(entry.not_before)}{why}"
         if self.hold:
             note = f": {self.hold.reason}" if self.hold.reason else ""
             return f"every node was put on hold by {self.hold.placed_by}{note}"

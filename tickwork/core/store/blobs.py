@@ -13,10 +13,13 @@ from tickwork.common.errors import Conflict
 from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.models import Blob, Project
 from tickwork.core.projects import storage
+from tickwork.core.sql import blobs as blob_sql
 from tickwork.core.store import cleanup, content
 from tickwork.core.store.content import read
 
-__all__ = ["begin", "complete", "find", "hold", "put", "read"]
+__all__ = ["begin", "complete", "find", "hold", "put", "put_small", "read"]
+
+SMALL = 64 * 1024
 
 
 def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
@@ -35,6 +38,18 @@ def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
             cleanup.discard(blob.pk)
         raise
     return complete(blob, checksum, now)
+
+
+def put_small(project: Project, data: bytes, now: datetime) -> int:
+    """Store and hold up to `SMALL` bytes in the caller's transaction, and so never in the bucket.
+
+    Return the blob's id. Raises `IntegrityError` if the same content was stored meanwhile.
+    """
+    checksum = content.checksum_of([data])
+    if known := blob_sql.lock(project.pk, checksum):
+        return known
+    storage.reserve(project, len(data))
+    return blob_sql.insert(project.pk, checksum, data, now)
 
 
 def _parts(file: IO[bytes]) -> Iterator[bytes]:

@@ -5,15 +5,18 @@
 
 from __future__ import annotations
 
+import binascii
 import fcntl
 import os
 import stat
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from trigger.runner.errors import StartError
 from trigger.runner.interpreter import PACKAGES
 from trigger.runner.isolation.accounts import Account, isolates_tasks
 from trigger.runner.loop import Loop
@@ -165,6 +168,7 @@ class RunFolder:
         self.output_file = f"{path}/own/outputs"
         self._pause_file = f"{path}/pause"
         self._pause_asked = False
+        self._event_body = ""  # Its path, once it is there.
         self._sdk = sdk
         self._workspace = workspace
 
@@ -172,6 +176,19 @@ class RunFolder:
         """Provide the folder and the pipe. Repeating it changes nothing."""
         if self._folders is None:
             self._folders = self._workspace.prepare(self._path, account)
+
+    def give_event_body(self, encoded: str, account: Account) -> None:
+        """Beside the task's own folder, where it cannot have laid a link. It may be repeated."""
+        if self._event_body:
+            return
+        self._event_body = f"{self._path}/event-body"
+        try:
+            with open(self._event_body, "xb", opener=partial(os.open, mode=0o400)) as file:
+                file.write(binascii.a2b_base64(encoded))
+                if account.uid != os.geteuid():
+                    os.fchown(file.fileno(), account.uid, account.gid)
+        except OSError as error:
+            raise StartError(f"The event's body cannot be written: {error.strerror}") from None
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
@@ -189,6 +206,7 @@ class RunFolder:
             "TICKWORK_INPUTS": self.inputs,
             "TICKWORK_ARTIFACTS": self.artifacts,
             "TICKWORK_PAUSE_FILE": self._pause_file,
+            **({"TICKWORK_EVENT_BODY": self._event_body} if self._event_body else {}),
         }
 
     def access(self) -> dict[str, str]:
@@ -221,6 +239,9 @@ class RunFolder:
 
     def remove(self, *, may_serve_again: bool) -> None:
         self.ask_to_pause(False)
+        if self._event_body:
+            with suppress(OSError):
+                Path(self._event_body).unlink()
         if self._folders is not None:
             self._workspace.give_back(self._folders, may_serve_again=may_serve_again)
 

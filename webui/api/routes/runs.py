@@ -11,7 +11,7 @@ from tickwork.common.errors import NotFound
 from tickwork.core import models
 from tickwork.core.db.clock import database_now
 from tickwork.core.logs import logs
-from tickwork.core.reports import history, reasons, run_search
+from tickwork.core.reports import history, reasons, run_search, start_events
 from tickwork.core.runs import control, signals
 from tickwork.core.sql import replica
 from tickwork.core.submitting import requests, run_actions, submissions
@@ -82,8 +82,10 @@ def _show_requested(request: ApiRequest, runs: list[models.Run], are_new: bool) 
         )
         return show_runs([fresh[run.pk] for run in runs])
     why = reasons.explain(runs, request.now)
+    events = start_events.of_runs(runs)
     reports = (
-        history.RunReport(run, why[run.pk] or reasons.ABOUT_TO_START, [], []) for run in runs
+        history.RunReport(run, why[run.pk] or reasons.ABOUT_TO_START, [], [], events.get(run.pk))
+        for run in runs
     )
     return [Run.of(report, []) for report in reports]
 

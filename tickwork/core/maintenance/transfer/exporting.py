@@ -12,6 +12,7 @@ from tickwork.common import names
 from tickwork.common.errors import Conflict
 from tickwork.core.cluster import forwarding
 from tickwork.core.db.database import then_resting, transactional
+from tickwork.core.definitions import listeners
 from tickwork.core.maintenance.backup import archive, contents
 from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.retention import sweeping
@@ -85,6 +86,7 @@ def _movable(name: str, path: Path) -> Project:
     if move and move.stage not in (MoveStage.FREEZING, MoveStage.EXPORTED):
         raise stages.wrong_stage(move)
     project = Project.named(name)
+    listeners.require_no_ties(project)
     archive.require_writable(path, manifest.FORMAT)
     manifest.keys_of(project)
     return project

@@ -61,6 +61,10 @@ class Receipt(NamedTuple):
     is_new: bool
     skipped: str = ""  # Why its record is a `skipped` one.
 
+    @classmethod
+    def of(cls, run: Run, is_new: bool) -> "Receipt":
+        return cls(run.pk, is_new, run.reason if run.state == RunState.SKIPPED else "")
+
 
 def most_queued(spec: TaskSpec) -> int:
     return MOST_QUEUED if spec.max_queued == _DEFAULT_MAX_QUEUED else spec.max_queued
@@ -111,10 +115,7 @@ class Intake:
         store(self._changes)
         allowances.note_queued(self._changes.new, self._project_rooms)
         self._save(accepted)
-        return [
-            Receipt(run.pk, is_new, run.reason if run.state == RunState.SKIPPED else "")
-            for run, is_new in records
-        ]
+        return [Receipt.of(*record) for record in records]
 
     def _record_of(self, event: NewEvent) -> Run:
         task = self.tasks[event.task_id]

@@ -8,7 +8,7 @@ from tickwork.core.models import EventInput, Run, StartEvent
 from tickwork.core.runs.events import consent
 from tickwork.core.sql import bulk
 from tickwork.core.sql import events as event_sql
-from tickwork.core.store import artifacts
+from tickwork.core.store import artifacts, blobs
 from tickwork.spec.on import TaskRef
 
 BODY = ".event-body"  # Among the inputs. No step or task can have this name.
@@ -26,7 +26,7 @@ def _of(run: Run) -> event_sql.Started | None:
     """A step has its workflow's. It is read once for each instance."""
     head = run.outermost
     if head.event and "_started" not in vars(head):
-        vars(head)["_started"] = event_sql.last_of_run(head.pk)
+        vars(head)["_started"] = event_sql.last_of_run(head.pk, small=blobs.SMALL)
     return vars(head).get("_started")
 
 
@@ -37,9 +37,16 @@ def variables(run: Run) -> dict[str, str]:
     return named | {PREFIX: run.outermost.event, f"{PREFIX}_COUNT": str(run.outermost.count)}
 
 
+def small_body(run: Run) -> bytes | None:
+    """One that goes along with the assignment, as fetching it would delay the start."""
+    return event.content if (event := _of(run)) else None
+
+
 def body(run: Run) -> list[artifacts.File]:
+    """Any other is among the inputs."""
     event = _of(run)
-    return [artifacts.File(BODY, *event.body)] if event and event.body else []
+    is_fetched = event and event.content is None
+    return [artifacts.File(BODY, *event.body)] if event and event.body and is_fetched else []
 
 
 def sources(run: Run) -> list[Source]:

@@ -1,0 +1,1 @@
+"""Requests to `/hooks/PROJECT/TASK`, from their proof to their record."""
