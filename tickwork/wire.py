@@ -64,7 +64,7 @@ class WaitReply:
 
 def encode(message: object) -> bytes:
     text = json.dumps(message, default=vars, ensure_ascii=False, separators=(",", ":"))
-    return text.encode(errors="replace")
+    return text.encode(errors="backslashreplace")  # As JSON does: a path may hold any bytes.
 
 
 class Decoder:

@@ -18,6 +18,7 @@ import warnings
 from contextlib import suppress
 
 from trigger.routines.program import Failure, Program, Stopped, describe, load, shortened
+from trigger.runner.kernel import become
 from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Routine
 
@@ -41,7 +42,7 @@ def main() -> None:
         try:
             program = _load_program(Routine(**order["routine"]), order["env"], masker)
         finally:
-            _become(order["uid"], order["gid"], order["groups"])
+            become(order["uid"], order["gid"], order["groups"])
         _enter(order["workdir"], order["user"])
         os.environ.update(order["env"])
         _run(program)
@@ -58,14 +59,6 @@ def _load_program(routine: Routine, variables: dict[str, str], masker: Masker) -
     module, _, name = PROGRAMS[routine.kind].partition(":")
     kind: type[Program] = getattr(importlib.import_module(module), name)
     return kind(routine, variables, masker)
-
-
-def _become(uid: int, gid: int, groups: list[int]) -> None:
-    """The saved ids change too, so there is no way back."""
-    if uid != os.geteuid():
-        os.setgroups(groups)
-        os.setresgid(gid, gid, gid)
-        os.setresuid(uid, uid, uid)
 
 
 def _enter(folder: str, user: str) -> None:

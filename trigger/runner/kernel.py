@@ -13,6 +13,7 @@ _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 LIBC = ctypes.CDLL(None, use_errno=True)
 _MOST_GROUPS = 65536
 _MFD_CLOEXEC = 1
+_CAPABILITY_VERSION = 0x20080522  # From linux/capability.h.
 SIGNAL_SET_BYTES = 128
 # From linux/posix_acl.h.
 _ACL_VERSION, _ACL_NO_ID = 2, 0xFFFFFFFF
@@ -42,6 +43,19 @@ def adopt_orphans() -> None:
 
 def forbid_new_privileges() -> None:
     checked(LIBC.prctl(_PR_SET_NO_NEW_PRIVS, *map(ctypes.c_ulong, (1, 0, 0, 0))))
+
+
+def become(uid: int, gid: int, groups: list[int]) -> None:
+    """The saved ids change too, so there is no way back."""
+    if uid != os.geteuid():
+        os.setgroups(groups)
+        os.setresgid(gid, gid, gid)
+        os.setresuid(uid, uid, uid)
+
+
+def drop_capabilities() -> None:
+    header = ctypes.create_string_buffer(struct.pack("=Ii", _CAPABILITY_VERSION, 0))
+    checked(LIBC.capset(header, bytes(24)))  # Three sets of 64 bits.
 
 
 def works_in_a_child(trial: Callable[[], None]) -> bool:

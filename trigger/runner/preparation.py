@@ -10,7 +10,7 @@ from trigger.runner.bundles import recipes
 from trigger.runner.bundles.needs import Needs, python_in
 from trigger.runner.bundles.provision import Client, Provided, Provision, Shared, Wish
 from trigger.runner.errors import StartError
-from trigger.runner.isolation.accounts import Account, User
+from trigger.runner.isolation.accounts import Account, User, refuse_root
 from trigger.runner.isolation.project_users import ProjectUser
 from trigger.runner.process_trees.trees import MARKER, Tree
 from trigger.runner.protocol import Start
@@ -53,7 +53,7 @@ class Preparation:
         if self._start.user or not self._start.project:
             return self._start.user
         name, identity = self._start.project
-        return ProjectUser(name, identity, self._services.project_users)
+        return ProjectUser.of_node(name, identity, self._services.node_folder)
 
     @property
     def is_building(self) -> bool:
@@ -61,10 +61,7 @@ class Preparation:
 
     def request(self, account: Account, attempt: Client) -> Request | None:
         """None until its files are in place and there is a lease. May raise `StartError`."""
-        if account.uid == 0 and self._start.is_project_user:
-            raise StartError(
-                f"A project's OS user cannot be root, as {account.name!r} is on this node"
-            )
+        refuse_root(account, is_project_user=self._start.is_project_user)
         self._run_folder.prepare(account)
         if self._start.event_body is not None:
             self._run_folder.give_event_body(self._start.event_body, account)

@@ -56,7 +56,6 @@ class Runner:
             node_folder=folder,
             loop=loop,
             accounts=Accounts(loop),
-            project_users=folder.parent / ".project-users",  # The machine's nodes share it.
             confinement=way,
             journal=self._journal,
             workspace=workspace,

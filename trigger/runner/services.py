@@ -21,7 +21,6 @@ class Services:
     node_folder: Path
     loop: Loop
     accounts: Accounts
-    project_users: Path  # Their registry.
     confinement: str  # "namespaces" or "landlock"; empty for none.
     journal: JournalWriter
     workspace: Workspace

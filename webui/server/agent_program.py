@@ -15,7 +15,13 @@ from tickwork.common import release
 
 PACKAGES = Path(tickwork.__file__).parents[1]
 # With all that these import. Much of it is started by name, or copied for tasks.
-_WHOLE_PACKAGES = ("trigger/agent", "trigger/runner", "trigger/routines", "tickwork/sdk")
+_WHOLE_PACKAGES = (
+    "trigger/agent",
+    "trigger/runner",
+    "trigger/routines",
+    "trigger/watcher",
+    "tickwork/sdk",
+)
 # Imported only for type checks, or by functions that an agent never calls.
 _LEFT_OUT = ("tickwork/client/", "tickwork/schedules/")
 _ENTRY = "trigger/agent/__main__.py"

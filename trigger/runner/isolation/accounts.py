@@ -105,6 +105,11 @@ def find_account(user: User) -> Account:
     return _from_entry(entry)
 
 
+def refuse_root(account: Account, *, is_project_user: bool) -> None:
+    if account.uid == 0 and is_project_user:
+        raise StartError(f"A project's OS user cannot be root, as {account.name!r} is on this node")
+
+
 def _own_account() -> Account:
     uid = os.geteuid()
     try:

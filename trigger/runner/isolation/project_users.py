@@ -20,6 +20,11 @@ class ProjectUser(NamedTuple):
     identity: str  # The project's, in hexadecimal. It outlasts a restore and a move.
     registry: Path  # A link in it, named for a number, holds the identity of that number's owner.
 
+    @classmethod
+    def of_node(cls, project: str, identity: str, node_folder: Path) -> "ProjectUser":
+        """The machine's nodes share one registry."""
+        return cls(project, identity, node_folder.parent / ".project-users")
+
     @property
     def name(self) -> str:
         return f"tickwork-{self.project}"

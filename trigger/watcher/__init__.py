@@ -1,0 +1,1 @@
+"""The process that watches for one task's files, as that task's user."""
