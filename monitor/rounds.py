@@ -19,6 +19,7 @@ from tickwork.core.db.loops import Loop
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Role
 from tickwork.core.monitoring import parent_checks, repair
+from tickwork.core.planning.watching import checks
 from tickwork.core.reports.statistics import rolling
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,7 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
             "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
         ),
         Loop("Planning", planning.StandbyPlanner(database_now).step, planning.INTERVAL),
+        Loop("Awaiting pings", lambda: checks.record_lack_of_pings(database_now()), interval),
         Loop("Looking for late work", repair_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),

@@ -103,7 +103,7 @@ def typed_fields() -> str:
     }
     parts = [
         _typed_dict(name, models[name]["properties"])
-        for name in ("Http", "Sql", "Celery", "Param", "Defaults", "Webhook", "On")
+        for name in ("Http", "Sql", "Celery", "Ping", "Param", "Defaults", "Webhook", "On")
     ]
     parts.append(_typed_dict("StepFields", {f: step[f] for f in step if f != "name"}))
     for name, fields in classes.items():

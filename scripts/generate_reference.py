@@ -85,7 +85,7 @@ def field_tables() -> dict[str, str]:
         "task": (task, [f for f in task["properties"] if f not in Job.model_fields]),
         "step": (models["Step"], [f for f in Step.model_fields if f not in Job.model_fields]),
     }
-    for name in ("Param", "Http", "Sql", "Celery", "On", "Webhook"):
+    for name in ("Param", "Http", "Sql", "Celery", "Ping", "On", "Webhook"):
         chosen[name.lower()] = (models[name], list(models[name]["properties"]))
     head = ["Field", "Value", "Meaning", "Default"]
     tables = {}

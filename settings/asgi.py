@@ -15,9 +15,12 @@ from webui.pages.dashboards import change_socket  # noqa: E402
 from webui.pages.runs import sockets  # noqa: E402
 from webui.server.bodies import BodyGuard  # noqa: E402
 from webui.server.forwarder import Forwarder  # noqa: E402
+from webui.server.pings import PingRoutes  # noqa: E402
 from webui.server.site import Site  # noqa: E402
 
 SOCKETS = [*sockets.urlpatterns, *change_socket.urlpatterns]
 application = AgentRoutes(
-    ProtocolTypeRouter({"http": Forwarder(BodyGuard(Site())), "websocket": SocketGuard(SOCKETS)})
+    ProtocolTypeRouter(
+        {"http": PingRoutes(Forwarder(BodyGuard(Site()))), "websocket": SocketGuard(SOCKETS)}
+    )
 )

@@ -51,6 +51,7 @@ _ROUTES = {
     """,
     Rank.EDITOR: """
         PUT P/tasks/{name}, DELETE P/tasks/{name}, POST P/tasks/{name}/versions/{number}/restore,
+        POST P/tasks/{name}/ping-url, POST P/tasks/{name}/take-over,
         POST P/apply, POST P/uploads, POST P/crontab-imports,
         PUT P/scripts/{name}, POST P/scripts/{name}/versions/{number}/restore,
         DELETE P/scripts/{name}, DELETE P/scripts/{name}/versions/{number},
@@ -116,7 +117,7 @@ _PAGES = {
         POST bundles, POST bundle, restore_bundle, delete_bundle, delete_bundle_version,
         POST secrets, replace_secret, delete_secret,
         POST variables, edit_variable, delete_variable, restore_apply,
-        import_crontab, read_crontabs, node_crontabs,
+        import_crontab, read_crontabs, node_crontabs, replace_ping_url, take_over,
         new_calendar, edit_calendar, delete_calendar, POST locks
     """,
     Rank.ADMIN: """
@@ -136,7 +137,9 @@ _MOVING_TASKS = Rank.EDITOR
 # Of the runs that can be asked for, these say themselves what executes.
 _ONE_OFF_RUNS = Rank.EDITOR
 _ONE_OFF_FIELDS = OneOffRun.model_fields.keys() - TaskRun.model_fields.keys()
-_PARTS = {"move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
+# Whoever has a ping URL can make runs of its task.
+_PING_URLS = Rank.OPERATOR
+_PARTS = {"ping_urls": _PING_URLS, "move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
 
 
 @dataclass

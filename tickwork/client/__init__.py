@@ -23,6 +23,7 @@ from tickwork.client.records import (
     Ran,
     Run,
     Script,
+    TakenOver,
     Task,
     TaskChanges,
 )
@@ -80,6 +81,7 @@ __all__ = [
     "Secret",
     "Silence",
     "Statistics",
+    "TakenOver",
     "Task",
     "TaskChanges",
     "TaskVersion",

@@ -31,6 +31,7 @@ from tickwork.client.resources import ResourceCalls
 from tickwork.client.retry import Polling
 from tickwork.client.run_actions import RunActionCalls
 from tickwork.client.versions import VersionCalls
+from tickwork.client.watched import WatchedCalls
 
 TASKS_AN_ACTION = 200  # The most that the server takes at once.
 
@@ -46,6 +47,7 @@ class Client(
     ResourceCalls,
     RunActionCalls,
     VersionCalls,
+    WatchedCalls,
 ):
     """A connection to Tickwork's REST API, for one project.
 

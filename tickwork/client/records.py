@@ -59,6 +59,14 @@ class Task(Record):
     runs_left: int | None
     schedule_error: str | None
     version: int
+    ping: dict[str, Any] | None
+    ping_url: str | None
+
+
+@dataclass(frozen=True)
+class TakenOver(Record):
+    task: Task
+    next_step: str
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,12 @@ class Celery(TypedDict, total=False):
     backend: str | None
 
 
+class Ping(TypedDict, total=False):
+    grace: float | str | timedelta
+    command: str | None
+    shell: str | None
+
+
 class Param(TypedDict, total=False):
     type: Literal["string", "integer", "number", "boolean"]
     default: str | bool | int | float | None
@@ -162,6 +168,7 @@ class TaskFields(TypedDict, total=False):
     description: str
     tags: Sequence[str]
     params: Mapping[str, Param | str | float | bool]
+    ping: Ping | None
     cron: str | None
     dialect: Literal["quartz", "spring"] | None
     every: float | str | timedelta | None
@@ -212,6 +219,7 @@ class WorkflowFields(TypedDict, total=False):
     defaults: Defaults | None
     tags: Sequence[str]
     params: Mapping[str, Param | str | float | bool]
+    ping: Ping | None
     cron: str | None
     dialect: Literal["quartz", "spring"] | None
     every: float | str | timedelta | None

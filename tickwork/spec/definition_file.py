@@ -144,6 +144,10 @@ def task_fields(spec: TaskSpec) -> dict[str, Any]:
         fields["params"][name] = {"type": param.type} | fields["params"][name]
     if spec.on:
         fields["on"] = on_fields(spec.on)
+    if spec.ping:
+        fields["ping"] = {"grace": _with_units(spec.ping.grace)} | {
+            name: text for name, text in spec.ping if isinstance(text, str)
+        }
     # A step's field at its default still overrides what the step inherits, so these stay as given.
     if spec.defaults is not None:
         fields["defaults"] = _for_reading(spec.defaults.model_dump(mode="json"))

@@ -16,10 +16,13 @@ class RunKind(StrEnum):
     BROADCAST = auto()  # It has a child for each node of a group. It too may be a step.
     NODE_RUN = auto()  # A broadcast's run on one node.
     KEPT = auto()  # A child that a rerun does not repeat. It stands for the run that succeeded.
+    WATCHED = auto()  # It executes elsewhere, and only pings tell of it.
 
     @classmethod
     def of(cls, spec: Work) -> "RunKind":
         """The kind of a run of this definition that has no parent."""
+        if getattr(spec, "ping", None):
+            return cls.WATCHED
         if spec.steps is not None:
             return cls.WORKFLOW
         return cls.BROADCAST if spec.broadcast else cls.PLAIN

@@ -23,6 +23,7 @@ from tickwork.spec import on as events
 from tickwork.spec import steps as graph
 from tickwork.spec import variables
 from tickwork.spec.params import Declarations
+from tickwork.spec.ping import WITHOUT_EFFECT, Ping
 from tickwork.spec.run_options import Job, Problems
 from tickwork.spec.steps import MAX_STEPS, Defaults, Step
 from tickwork.spec.values import MIB, YEARS, Duration, Instant, Name, Whole, validate
@@ -133,6 +134,10 @@ class TaskSpec(Work):
     )
     params: Declarations = Field({}, description="The parameters that a run can be given.")
 
+    ping: Ping | None = Field(
+        None, description="In place of a task type: the job runs elsewhere, and reports by pings."
+    )
+
     cron: str | None = Field(None, description="A cron expression.")
     dialect: Dialect | None = Field(
         None, description="How to read a `cron` of six or seven fields."
@@ -179,6 +184,24 @@ class TaskSpec(Work):
     concurrency: Annotated[Whole, Field(ge=1, le=10**6)] | None = Field(
         1, description="Attempts executing or paused at once, in the cluster. `null` is no limit."
     )
+
+    def problems(self) -> Problems:
+        if self.ping is None:
+            yield from super().problems()
+            return
+        for kind in self.routines + ["steps"] * bool(self.steps):
+            yield kind, f"Give {kind} or ping, not both."
+        for field in WITHOUT_EFFECT:
+            if getattr(self, field) != TaskSpec.model_fields[field].default:
+                yield field, "This has no effect on a watched job, which runs elsewhere."
+        if self.shell is not None:
+            yield "shell", "This goes with a command. Give it in `ping`."
+        if self.ping.grace < 1:
+            yield "ping", "The grace must be at least one second."
+        if all(getattr(self, kind) is None for kind in SCHEDULE_KINDS):
+            yield "ping", "A watched job needs a schedule: cron, every or at."
+        # The other options apply once it is taken over.
+        yield from self.model_copy(update={"ping": None, "command": "true"}).problems()
 
     def schedule(self, created_at: datetime, back_to: datetime | None = None) -> Schedule | None:
         """This task's due times; None if it runs on request only. May raise `ScheduleError`.

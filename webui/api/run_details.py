@@ -51,7 +51,7 @@ class Ran(Launch):
     apply: int | None = Field(description="The one that its work came from. Null if edited since.")
     commit: str | None = Field(description="That apply's git commit.")
     dirty: bool = Field(description="Its files had changes that were not committed.")
-    kind: str = Field(description="command, script, http, sql, celery or workflow.")
+    kind: str = Field(description="command, script, http, sql, celery, ping or workflow.")
     command: str | None
     shell: str | None
     script: str | None

@@ -49,6 +49,7 @@ from webui.api.routes import (
     tasks,
     usage,
     variables,
+    watched,
 )
 from webui.api.tokens import ApiAuth, inputs_by_route
 from webui.http.problems import field_problem, problem, too_fast, unauthorized
@@ -75,6 +76,7 @@ class _Api(NinjaAPI):
 _MODULES = (
     tasks,
     task_versions,
+    watched,
     artifacts,
     projects,
     project_tokens,

@@ -34,6 +34,7 @@ class Allowance:
     max_body: int
     bytes_a_call: int = 64 * 1024  # A larger body counts as several calls.
     most_open: int = 16
+    burst: float = BURST
 
 
 class Account:
@@ -43,12 +44,13 @@ class Account:
         self.turn = asyncio.Lock()  # So that one agent never has more than one thread of a kind.
         self._allowance = allowance
         self._open = 0
-        self._left, self._at = allowance.rate * BURST, time.monotonic()
+        self._left, self._at = allowance.rate * allowance.burst, time.monotonic()
 
     @contextmanager
     def call(self) -> Iterator[None]:
         now, rate = time.monotonic(), self._allowance.rate
-        self._left, self._at = min(rate * BURST, self._left + (now - self._at) * rate), now
+        most = rate * self._allowance.burst
+        self._left, self._at = min(most, self._left + (now - self._at) * rate), now
         if self._left < 1 or self._open == self._allowance.most_open:
             raise TooFast("This agent calls too often, or sends too much.")
         self._left -= 1

@@ -35,7 +35,7 @@ def _guarded(work: Callable[[], T]) -> T:
     except database.OUTAGES as error:
         connection.close()  # Only a new one finds the new primary after a failover.
         if _is_news(error):
-            logger.warning("Agents must wait. %s", database.explain(error))
+            logger.warning("Agents and pings must wait. %s", database.explain(error))
         raise Outage("The database or the store is down, slow, full or read-only.") from None
     except TickworkError:
         raise

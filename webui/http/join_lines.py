@@ -20,7 +20,7 @@ class JoinLines(NamedTuple):
 
 
 def of(request: HttpRequest, token: JoinToken, secret: str, users: Iterable[str] = ()) -> JoinLines:
-    url = _address(request)
+    url = own_address(request)
     start = ["python3", "agent.pyz", "--url", url, "--join-token", secret]
     if token.node_name:
         start += ["--name", token.node_name]
@@ -42,7 +42,7 @@ def of(request: HttpRequest, token: JoinToken, secret: str, users: Iterable[str]
     return JoinLines([shlex.join(["curl", "-fsSO", f"{url}/agent.pyz"]), shlex.join(start)], advice)
 
 
-def _address(request: HttpRequest) -> str:
+def own_address(request: HttpRequest) -> str:
     """The public one; else the one that was asked, unless a better one than loopback is known."""
     known, asked = environment.console_url(), f"{request.scheme}://{request.get_host()}"
     is_better = environment.public_url() or (_is_loopback(asked) and not _is_loopback(known))

@@ -1,6 +1,6 @@
 """A log line for each request that may change something, and at `debug` for the others.
 
-Agents' calls get none: a fleet makes hundreds a second.
+Agents' calls and pings get none: a fleet makes hundreds a second.
 """
 
 import logging
@@ -13,8 +13,10 @@ from django.urls import Resolver404, resolve
 
 from tickwork import wire
 from tickwork.common.activity import logger
+from webui.http import ping_urls
 from webui.http.handlers import Application, Receive, Scope, Send
 
+_UNLOGGED = wire.PREFIX, ping_urls.PREFIX
 _RUN_IN_PATH = re.compile(r"/runs/([0-9]{1,19})(?:[/?]|$)")
 _RUN_IN_BODY = re.compile(rb'{"id": ?([0-9]+)')
 
@@ -22,7 +24,7 @@ _RUN_IN_BODY = re.compile(rb'{"id": ?([0-9]+)')
 def logged(application: Application) -> Application:
     async def logging_application(scope: Scope, receive: Receive, send: Send) -> None:
         level = logging.DEBUG if scope.get("method") in ("GET", "HEAD") else logging.INFO
-        is_logged = scope["type"] == "http" and not scope["path"].startswith(wire.PREFIX)
+        is_logged = scope["type"] == "http" and not scope["path"].startswith(_UNLOGGED)
         if not (is_logged and logger.isEnabledFor(level)):
             return await application(scope, receive, send)
         began = time.monotonic()

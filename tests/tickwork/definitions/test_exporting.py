@@ -134,13 +134,20 @@ TASK = st.tuples(
     SCHEDULE,
     some({"name": NAME}, **OWN),
 ).map(lambda parts: without_conflicts(parts[0] | parts[1] | parts[2]))
+WATCHED = some(
+    {
+        "name": NAME,
+        "cron": st.just("@daily"),
+        "ping": some(grace=st.floats(1, 10**6), command=TEXT.map("x".__add__), shell=NAME),
+    }
+)
 
 
 def test_every_field_is_generated():
     elsewhere = {"shell", "args", "interpreter", "node", "broadcast", "steps", "defaults", "name"}
     schedule = {"cron", "dialect", "jitter", "every", "at"}
 
-    assert {*OPTIONS, *ROUTINES, *OWN, *elsewhere, *schedule} == set(TaskSpec.model_fields)
+    assert {*OPTIONS, *ROUTINES, *OWN, *elsewhere, *schedule, "ping"} == set(TaskSpec.model_fields)
 
 
 @settings(
@@ -150,7 +157,7 @@ def test_every_field_is_generated():
     database=None,
     suppress_health_check=list(HealthCheck),
 )
-@given(TASK)
+@given(TASK | WATCHED)
 def test_any_task_reads_back_the_same(data):
     spec, _ = read_task(data)
     export = {"tasks": [task_fields(spec)], "calendars": [], "secrets": []}

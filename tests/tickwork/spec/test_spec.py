@@ -26,6 +26,7 @@ def test_every_field_has_its_documented_default():
     unset = "script interpreter cron dialect every at start_at end_at max_runs node timeout"
     assert read().model_dump() == {
         "steps": None,
+        "ping": None,
         "defaults": None,
         "params": {},
         "secrets": [],

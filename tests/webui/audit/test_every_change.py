@@ -55,6 +55,8 @@ ROUTES = {
     "POST P/tasks/{name}/versions/{number}/restore": Case("task.update", "job 1"),
     "POST P/tasks/{name}/pause": Case("task.pause", "job"),
     "POST P/tasks/{name}/resume": Case("task.resume", "resting"),
+    "POST P/tasks/{name}/ping-url": Case("task.replace_ping_url", "watched"),
+    "POST P/tasks/{name}/take-over": Case("task.update", "watched"),
     "POST P/tasks/{name}/runs": Case("run.request", "job"),
     "POST P/tasks/{name}/backfill": Case("task.backfill", "job", DAYS),
     "POST P/task-actions": Case("run.batch", body={"action": "run", "tasks": ["job", "resting"]}),
@@ -119,6 +121,8 @@ PAGES = {
     "restore_task": Case("task.update", "job 1", {"version": "2"}),
     "pause_task": Case("task.pause", "job", {"reason": "upgrade"}),
     "resume_task": Case("task.resume", "resting"),
+    "replace_ping_url": Case("task.replace_ping_url", "watched"),
+    "take_over": Case("task.update", "watched"),
     "run_task": Case("run.request", "job"),
     "run_task_with": Case("run.request", "job"),
     "backfill": Case("task.backfill", "job", DAYS),
@@ -218,6 +222,7 @@ class Scene:
         define(command="first")
         job = define(cron="@daily")
         define("resting", cron="@daily", paused=True)
+        define("watched", command=None, cron="@yearly", ping={"command": "true"})
         failed = request_run(job)
         Run.objects.update(is_backfill=True)
         node.finish(node.claim()[0], exit_code=1)

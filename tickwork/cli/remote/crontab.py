@@ -1,4 +1,4 @@
-"""`tickwork import-crontab`: the jobs of a crontab become paused tasks."""
+"""`tickwork import-crontab`: the jobs of a crontab become paused tasks, or watched jobs."""
 
 import socket
 from datetime import UTC, datetime
@@ -41,13 +41,17 @@ def import_crontab(
     tz: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Cron's zone. By default, this machine's.")
     ] = None,
+    watch: Annotated[
+        bool,
+        typer.Option("--watch", help="Leave the jobs to cron, and print them wrapped to report."),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only show the preview. It needs no server.")
     ] = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
 ) -> None:
-    """Turn a crontab's jobs into paused tasks, and say how to switch over."""
+    """Turn a crontab's jobs into paused tasks or watched jobs, and say what to do next."""
     # These load pydantic, which the other commands should not wait for.
     from tickwork.cli.remote import crontab_files, crontab_report
     from tickwork.common.errors import Invalid
@@ -55,6 +59,8 @@ def import_crontab(
     from tickwork.core.importing.crontabs.order import read_order
     from tickwork.core.importing.crontabs.preview import preview
 
+    if watch and not (node or group):
+        node = socket.gethostname()  # It tells machines apart, and is a node's name by default.
     if not (node or group or dry_run):
         nodes = command_line("nodes", project=project)
         raise BadInput(
@@ -63,11 +69,11 @@ def import_crontab(
         )
     try:
         files, warnings = crontab_files.gather(file, system=system, user=user)
-        zone = tz or crontab_files.machine_zone()
-        submission = read_order(
-            {"files": files, "node": node, "group": group, "timezone": zone, "dry_run": dry_run}
-        )
-        report = _ask_server(submission, project) or preview(submission, datetime.now(UTC), project)
+        with crontab_report.sparing_the_crontab(files if watch and not as_json else []):
+            place = {"node": node, "group": group, "timezone": tz or crontab_files.machine_zone()}
+            submission = read_order({"files": files, **place, "dry_run": dry_run, "watch": watch})
+            report = _ask_server(submission, project)
+            report = report or preview(submission, datetime.now(UTC), project)
     except Invalid as refusal:
         field, problem = next(iter(refusal.problems.items()))
         raise BadInput(f"{FLAGS.get(field, file)}: {problem}") from None

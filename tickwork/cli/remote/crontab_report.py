@@ -1,16 +1,51 @@
 """An import's report, for a terminal."""
 
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 
 from tickwork.cli.terminal import note
 from tickwork.common.words import count_of
 from tickwork.core.importing.crontabs import users
-from tickwork.core.importing.crontabs.order import CrontabImport
-from tickwork.core.importing.crontabs.report import ImportedJob, ImportReport, Instruction
+from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
+from tickwork.core.importing.crontabs.report import (
+    ImportedJob,
+    ImportReport,
+    Instruction,
+    WrappedCrontab,
+)
 from tickwork.schedules import load_zone
 
 
+@contextmanager
+def sparing_the_crontab(files: Sequence[CrontabFile]) -> Iterator[None]:
+    """After a failure, print it as it was. Given nothing, a `| crontab -` would empty it."""
+    try:
+        yield
+    except BaseException:
+        if not sys.stdout.isatty():
+            _print_crontabs(files)
+        raise
+
+
 def show(report: ImportReport, submission: CrontabImport) -> None:
+    if not submission.watch:
+        _show_report(report, submission)
+        return
+    with redirect_stdout(sys.stderr):
+        _show_report(report, submission)
+    if report.crontabs or not sys.stdout.isatty():
+        _print_crontabs(report.crontabs or submission.files)
+
+
+def _print_crontabs(files: Sequence[CrontabFile | WrappedCrontab]) -> None:
+    for file in files:
+        heading = f"# ==> {file.path} <==\n" if files[1:] else ""
+        sys.stdout.buffer.write((heading + file.text).encode())
+    sys.stdout.flush()
+
+
+def _show_report(report: ImportReport, submission: CrontabImport) -> None:
     for job in report.jobs:
         _show_job(job, report)
     for warning in report.general_warnings():
@@ -30,7 +65,7 @@ def show(report: ImportReport, submission: CrontabImport) -> None:
             _say(f"To import, leave out --dry-run{add_node}.")
     else:
         _say(f"Imported {count_of(len(report.jobs), 'job')}{outcomes}.{left_out}")
-        _show_steps("To switch over:", report.switch_over)
+        _show_steps("Next:" if submission.watch else "To switch over:", report.switch_over)
         _show_steps("To go back:", report.go_back)
 
 

@@ -8,7 +8,7 @@ import typer
 from tickwork.cli.completion import task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
-from tickwork.cli.remote import task_definitions
+from tickwork.cli.remote import task_definitions, watched
 from tickwork.cli.remote.groups import listing
 from tickwork.cli.remote.run_options import TaskArgument
 from tickwork.cli.remote.watching import describe
@@ -91,6 +91,8 @@ for command in (
     task_definitions.versions,
     task_definitions.restore,
     task_definitions.delete,
+    watched.take_over,
+    watched.replace_ping_url,
 ):
     app.command()(command)
 
@@ -139,7 +141,14 @@ def _show(changes: TaskChanges, affected: str, unchanged: str, as_json: bool) ->
 
 def _row(task: Task) -> list[object]:
     where = f"node {task.node}" if task.node else task.group
-    return [task.name, _state(task), _schedule(task), task.next_run_at, where, task.tags]
+    return [
+        task.name,
+        _state(task),
+        _schedule(task),
+        task.next_run_at,
+        "elsewhere" if task.ping else where,
+        task.tags,
+    ]
 
 
 def _state(task: Task) -> str:

@@ -8,6 +8,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 
 from tickwork.common.mismatch_log import MismatchLog
+from tickwork.core.cluster import uptime
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Role, Service
 from tickwork.core.sql import compatibility
@@ -24,8 +25,7 @@ def beat(role: Role, name: str, now: datetime, *, serves_agents: bool = False) -
     alive_until = now + timedelta(seconds=settings.TICKWORK_TIMING.lease)
     fields = {"beat_at": now, "alive_until": alive_until}
     if serves_agents:
-        next_beat_by = timedelta(seconds=2 * settings.TICKWORK_TIMING.heartbeat + 1)
-        fields["serves_agents_until"] = now + next_beat_by
+        fields["serves_agents_until"] = now + uptime.next_beat_within()
     Service.objects.update_or_create(role=role, name=name, defaults=fields)
     _mismatch_log.note(compatibility.mismatch())
 

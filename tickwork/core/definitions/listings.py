@@ -35,6 +35,7 @@ def record(tasks: Sequence[tuple[int, Listing, list[str]]], replacing: Sequence[
 def of(spec: TaskSpec) -> Listing:
     type_texts = [
         spec.command,
+        spec.ping and spec.ping.command,
         spec.script,
         spec.bundle,
         spec.http and spec.http.url,

@@ -25,6 +25,7 @@ from tickwork.core.projects import allowances, grants
 from tickwork.spec import on, params
 from tickwork.spec import steps as graph
 from tickwork.spec.params import Declarations
+from tickwork.spec.ping import why_not_run
 from tickwork.spec.run_options import Problems
 from tickwork.spec.task import TaskSpec, refuse
 
@@ -77,6 +78,7 @@ class Catalog:
     def __init__(self, project: Project, wanted: Collection[Names]) -> None:
         self._present: Names = {kind: set() for kind in Needed}
         self._params: dict[str, Declarations] = {}
+        self._is_watched: dict[str, bool] = {}
         for kind, (manager, _, _) in _KINDS.items():
             for names in batches(sorted({name for each in wanted for name in each[kind]})):
                 rows = manager.filter(project=project, name__in=names)
@@ -89,9 +91,11 @@ class Catalog:
     def add(self, task: TaskSpec) -> None:
         self._present[Needed.TASK].add(task.name)
         self._params[task.name] = task.params
+        self._is_watched[task.name] = bool(task.ping)
 
     def require(self, spec: TaskSpec, needed: Names) -> None:
         refuse(self._missing(spec, needed))
+        refuse(("steps", why_not_run(n)) for n in needed[Needed.TASK] if self._is_watched[n])
         refuse(("steps", problem) for problem in _unfit_params(spec, self._params))
 
     def _missing(self, spec: TaskSpec, needed: Names) -> Problems:

@@ -23,6 +23,7 @@ from tickwork.core.definitions.task_drafts import Draft, Version, Wish
 from tickwork.core.models import AuditEntry, Limit, LockUse, Need, Needed, Project, Task
 from tickwork.core.planning import planning
 from tickwork.core.planning.due_times import TICK, grace_of
+from tickwork.core.planning.watching import edits
 from tickwork.core.projects import allowances
 from tickwork.core.runs.workflows import lock_order
 from tickwork.core.sql import bulk
@@ -31,6 +32,7 @@ from tickwork.spec.task import TaskSpec
 _SAVED_FIELDS = (
     *("definition", "created_at", "deleted_at", "source", "is_owned", "applied_version", "drift"),
     *planning.PLANNING_FIELDS,
+    "awaited_at",
     *planning.PAUSE_FIELDS,
 )
 
@@ -104,8 +106,9 @@ def lock_tasks(task_ids: Iterable[int], now: datetime) -> list[Task]:
 
 
 def set_next_due(task: Task, *, after: datetime, keep_next: bool) -> None:
-    if not (keep_next and task.next_at) or task.paused or task.runs_left == 0:
+    if not (keep_next and task.next_at) or task.paused or task.runs_left == 0 or task.spec.ping:
         task.next_at = planning.next_due(task, after)
+    edits.set_awaited(task, after=after, keep=keep_next)
     if task.next_at and not task.paused:
         task.schedule_error = ""
 
@@ -128,6 +131,8 @@ class _Writer:
         self._check(draft)
         task = self.tasks.get(spec.name) or Task(name=spec.name, limit=Limit())
         task.project = self._project  # Or it would be fetched again.
+        if not draft.is_new:
+            self._prepare_watch(task, draft)
         after = _before(version.new_at, spec, task, now) if version and version.new_at else now
         if draft.is_new:
             task.created_at, task.deleted_at, task.runs_planned = now, None, 0
@@ -143,6 +148,22 @@ class _Writer:
         self.tasks[spec.name] = task
         self._catalog.add(spec)
         self._waiting.append((task, draft))
+
+    def _prepare_watch(self, task: Task, draft: Draft) -> None:
+        """Before the change, for a task that is watched or is about to be."""
+        is_watched = "ping" in (draft.old_fields or {})
+        if draft.spec.ping and not is_watched:
+            if task.name in self._called:
+                raise Invalid({"ping": "A workflow runs this task, and cannot run a watched job."})
+            if run := task.runs.unfinished().filter(attempts__rid=None).first():
+                raise Invalid({"ping": f"Its run {run.pk} has not ended. Wait, or stop that."})
+        elif is_watched and not draft.spec.ping:
+            edits.stop_awaiting(task, f"{self._by} had Tickwork take the job over", self._now)
+        elif is_watched and draft.paused and not task.paused:
+            edits.stop_awaiting(task, f"{self._by} paused the task", self._now)
+        if is_watched and draft.version and draft.version.is_rescheduled:
+            edits.stop_awaiting(task, f"{self._by} changed the schedule", self._now)
+            edits.free_future(task, self._now)
 
     def _check(self, draft: Draft) -> None:
         project, spec = self._project, draft.spec
@@ -202,6 +223,7 @@ class _Writer:
         _insert(new)
         _redefine(self._project, redefined)
         _index(changed, replacing=[task.pk for task, _, _ in redefined])
+        edits.watch([task for task, draft in waiting if draft.spec.ping], self._now)
         bulk.insert(self._entries)
         self._entries = []
         wake_triggers(Notification.CHANGE)

@@ -24,6 +24,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.planning import planning
+from tickwork.core.planning.watching import edits
 from tickwork.core.runs import control
 from tickwork.core.sql import bulk, limits
 from tickwork.schedules import ScheduleError, load_zone
@@ -138,6 +139,7 @@ def set_paused(
         task.resume()
     elif paused and (terms.model_fields_set or not task.paused):
         until = terms.until and _end_of_pause(task, terms.until, now)
+        edits.stop_awaiting(task, f"{by} paused the task", now)
         task.pause(by=by, now=now, reason=terms.reason.strip(), until=until)
     if (new := audit_states.of_pause(task)) != old:
         action = "task.pause" if paused else "task.resume"
@@ -147,6 +149,7 @@ def set_paused(
     except ScheduleError as error:
         raise Conflict(f"Mend the task's schedule first: {error}") from None
     task.save()
+    edits.watch([task], now)
     wake_triggers(Notification.CHANGE)
     return task
 
@@ -182,6 +185,8 @@ def delete_all(
     needs.forget(list(entries))  # First, so that a workflow can go together with its tasks.
     needs.refuse_removals(project, Needed.TASK, [task.name for task in doomed])
     limits.lock(task.limit_id for task in doomed)
+    why = f"its task was deleted by {by}"
+    edits.remove(doomed, why, now)
     listeners.remove(project, doomed)
     unfinished: list[int] = []
     for ids in batches(list(entries)):
@@ -189,5 +194,4 @@ def delete_all(
         runs = Run.objects.unfinished().filter(task__in=id_list(ids))
         unfinished += runs.values_list("pk", flat=True)
     bulk.insert(list(entries.values()))
-    why = f"its task was deleted by {by}"
     control.end(sorted(unfinished), Cause.TASK_DELETED, why, now, spare_executing=True)

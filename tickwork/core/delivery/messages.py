@@ -103,7 +103,7 @@ def telling_attempt(delivery: Delivery) -> Attempt | None:
         return None
     run_id = listed[0]["run"]
     run_id = family.culprits([run_id])[run_id]
-    attempts = Attempt.objects.with_log_complete().filter(run=run_id).on_nodes()
+    attempts = Attempt.objects.with_log_complete().filter(run=run_id).with_output()
     return attempts.order_by("-number").first()
 
 

@@ -38,11 +38,12 @@ def ship(pieces: Sequence[Piece], cursor: JournalCursor, node_id: int | None = N
     If a node is given, output for the attempts of others is left out.
     """
     if pieces:
-        _store(pieces, node_id)
+        store(pieces, node_id)
     cursor.save()
 
 
-def _store(pieces: Sequence[Piece], node_id: int | None) -> None:
+def store(pieces: Sequence[Piece], node_id: int | None = None) -> None:
+    """Inside the caller's transaction."""
     attempts = Attempt.objects.filter(token__in={piece.token for piece in pieces})
     if node_id is not None:
         attempts = attempts.filter(node=node_id)

@@ -88,6 +88,20 @@ class Migration(migrations.Migration):
                 ("answer", models.TextField(null=True)),
             ],
         ),
+        migrations.CreateModel(
+            name="Uptime",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("server", models.CharField(max_length=32)),
+                ("since", models.DateTimeField()),
+                ("until", models.DateTimeField()),
+            ],
+        ),
         migrations.AddField(
             model_name="alert",
             name="incident_key",
@@ -104,6 +118,11 @@ class Migration(migrations.Migration):
             model_name="attempt",
             name="is_cleaning_up",
             field=models.BooleanField(db_default=False, default=False),
+        ),
+        migrations.AddField(
+            model_name="attempt",
+            name="rid",
+            field=models.CharField(max_length=36, null=True),
         ),
         migrations.AddField(
             model_name="attempt",
@@ -254,6 +273,11 @@ class Migration(migrations.Migration):
             field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
+            model_name="task",
+            name="awaited_at",
+            field=models.DateTimeField(null=True),
+        ),
+        migrations.AddField(
             model_name="token",
             name="tasks",
             field=models.JSONField(null=True),
@@ -280,6 +304,9 @@ class Migration(migrations.Migration):
                     ("calendar", "Calendar"),
                     ("upstream", "Upstream"),
                     ("children", "Children"),
+                    ("ping", "Ping"),
+                    ("no_ping", "No Ping"),
+                    ("outage", "Outage"),
                     ("paused", "Paused"),
                     ("params", "Params"),
                 ],
@@ -323,6 +350,9 @@ class Migration(migrations.Migration):
                     ("calendar", "Calendar"),
                     ("upstream", "Upstream"),
                     ("children", "Children"),
+                    ("ping", "Ping"),
+                    ("no_ping", "No Ping"),
+                    ("outage", "Outage"),
                     ("paused", "Paused"),
                     ("params", "Params"),
                 ],
@@ -902,6 +932,34 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="packs",
                         to="tickwork.tree",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Watch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=36, unique=True)),
+                ("check_at", models.DateTimeField(db_index=True, null=True)),
+                ("passed_by", tickwork.core.models.fields.JsonField(default=dict)),
+                ("pinged_at", models.DateTimeField(null=True)),
+                ("began_at", models.DateTimeField(null=True)),
+                ("stray_at", models.DateTimeField(null=True)),
+                ("frozen_until", models.DateTimeField(null=True)),
+                ("early_log", models.TextField(default="")),
+                (
+                    "task",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="watch",
+                        to="tickwork.task",
                     ),
                 ),
             ],

@@ -50,6 +50,7 @@ from tickwork.core.models.start_events import (
 )
 from tickwork.core.models.statistics import Rollup, RollupTurn, Scope
 from tickwork.core.models.tasks import Definition, Listing, Need, Needed, Tag, Task
+from tickwork.core.models.watches import Uptime, Watch
 
 __all__ = [
     "UNFINISHED",
@@ -141,6 +142,8 @@ __all__ = [
     "Tree",
     "TreePack",
     "Upstream",
+    "Uptime",
     "Via",
     "Wanted",
+    "Watch",
 ]

@@ -64,6 +64,9 @@ class Cause(models.TextChoices):
     CALENDAR = "calendar"
     UPSTREAM = "upstream"
     CHILDREN = "children"
+    PING = "ping"
+    NO_PING = "no_ping"
+    OUTAGE = "outage"
     PAUSED = "paused"
     PARAMS = "params"
 
@@ -290,7 +293,11 @@ class AttemptQuerySet(models.QuerySet["Attempt"]):
         return self.filter(finished_at=None)
 
     def of_parents(self) -> "AttemptQuerySet":
-        return self.filter(node=None)
+        return self.filter(node=None, rid=None)
+
+    def with_output(self) -> "AttemptQuerySet":
+        """All but those of parents."""
+        return self.exclude(node=None, rid=None)
 
     def on_nodes(self) -> "AttemptQuerySet":
         return self.exclude(node=None)
@@ -321,6 +328,8 @@ class Attempt(ResourceColumns):
     node = models.ForeignKey(
         Node, models.DO_NOTHING, null=True, related_name="attempts", **UNCHECKED
     )
+    # Only a watched job's has this: the id that pairs its pings, which may be empty.
+    rid = models.CharField(max_length=36, null=True)  # noqa: DJ001
     script_version = models.ForeignKey(ScriptVersion, models.DO_NOTHING, null=True, **UNCHECKED)
     # As its node reported them with the result. No folder stands for a temporary one.
     user = ClippedField(max_length=150, db_default="")
@@ -368,7 +377,11 @@ class Attempt(ResourceColumns):
     @property
     def is_of_parent(self) -> bool:
         """The same as its run's `is_parent`, with no need to load the run."""
-        return self.node_id is None
+        return self.node_id is None and not self.is_watched
+
+    @property
+    def is_watched(self) -> bool:
+        return self.rid is not None
 
     @property
     def is_unheard_of(self) -> bool:

@@ -75,6 +75,9 @@ class Task(Managed):
     # When the planner is next needed: at the next due time or, while paused, at the pause's end.
     next_at = models.DateTimeField(null=True, db_index=True)
     frozen_next_at = models.DateTimeField(null=True)  # Where a move keeps it from the planner.
+    # A watched job has this instead, and so is hidden from the planner: its first due time that
+    # has no record yet.
+    awaited_at = models.DateTimeField(null=True)
     # No due time up to here is planned again, even if the database's clock is set back.
     planned_until = models.DateTimeField(null=True)
     runs_planned = models.PositiveBigIntegerField(default=0)
@@ -112,7 +115,7 @@ class Task(Managed):
 
     @property
     def next_due_at(self) -> datetime | None:
-        return None if self.paused else self.next_at
+        return None if self.paused else self.next_at or self.awaited_at
 
     def clear_source(self) -> None:
         self.source, self.is_owned, self.applied_version, self.drift = "", False, None, ""

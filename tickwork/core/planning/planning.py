@@ -19,6 +19,7 @@ from tickwork.core.planning.due_times import TICK, Plan, Sorter
 from tickwork.core.planning.exclusions import Exclusions
 from tickwork.core.planning.loads import Load
 from tickwork.core.planning.stalls import Stall, Stalls
+from tickwork.core.planning.watching import edits
 from tickwork.core.projects import allowances
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
@@ -131,7 +132,7 @@ def next_due(task: Task, after: datetime) -> datetime | None:
     """The new value of `next_at`."""
     if task.paused:
         return task.paused_until
-    if task.runs_left == 0 or not (schedule := task.schedule):
+    if task.runs_left == 0 or task.spec.ping or not (schedule := task.schedule):
         return None
     return schedule.next_after(max(after, task.planned_until or after))
 
@@ -206,6 +207,9 @@ def _advance(
     task: Task, load: Load, exclusions: Exclusions, now: datetime
 ) -> tuple[list[Run], list[End]]:
     """Move the task past its due times; return the runs to queue and the other records, unsaved."""
+    if task.spec.ping:  # It is here only because its pause has ended.
+        edits.end_pause(task, now)
+        return [], []
     if (plan := _sort(task, load, exclusions, now)) is None:
         task.next_at = None
         return [], []

@@ -46,6 +46,8 @@ class Grants(NamedTuple):
 def problems(project: Project, work: Work) -> Problems:
     """What the definition names that its project may not use."""
     grants = Grants.of(project)
+    if RunKind.of(work) is RunKind.WATCHED:  # It uses no node and no user until it is taken over.
+        return
     if RunKind.of(work) is not RunKind.WORKFLOW:
         yield from _problems_of(work, grants, _usable_nodes(grants, [work]))
         return

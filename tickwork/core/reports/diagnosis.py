@@ -11,7 +11,7 @@ from tickwork.core import queue
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db import bounded
 from tickwork.core.db.indexes import along
-from tickwork.core.definitions import holiday_coverage
+from tickwork.core.definitions import holiday_coverage, watched
 from tickwork.core.models import Hold, QueueEntry, Run, RunState, Task
 from tickwork.core.planning import hold, loads
 from tickwork.core.planning.due_times import grace_of
@@ -73,7 +73,7 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
         next_run=next_run,
         obstacles=[
             *_obstacles(task, now, is_idle=not unfinished),
-            *(_crowding(task, now) if next_at else []),
+            *(_crowding(task, now) if next_at and not task.spec.ping else []),
         ],
         runs=runs,
         unfinished=unfinished,
@@ -97,6 +97,8 @@ def lacks_of_nodes(task: Task, capacity: Capacity) -> list[str]:
 
 
 def _jobs(task: Task) -> list[TaskSpec]:
+    if RunKind.of(task.spec) is RunKind.WATCHED:
+        return []
     if RunKind.of(task.spec) is not RunKind.WORKFLOW:
         return [task.spec]
     return [step.spec for step in task.definition.steps.all()]
@@ -121,6 +123,9 @@ def _of_idle(task: Task, next_at: datetime | None, now: datetime) -> str:
         when = f" at {moment(task.paused_at)}" if task.paused_at else ""
         note = f" ({task.pause_reason})" if task.pause_reason else ""
         why = f"it was paused{who}{when}{note}"
+    elif ping := task.spec.ping:
+        grace = format_duration(ping.grace)
+        return f"{task.name} runs elsewhere. It must ping within {grace} of each due time."
     elif next_at:
         why = (
             "it is not due yet" if next_at > now else "it is due, and no trigger has queued it yet"
@@ -168,7 +173,7 @@ def _why_never(task: Task) -> str:
     if task.paused and not task.paused_until:
         resume = command_line("tasks", "resume", task.name, project=task.project.name)
         return f"It has no due times until it is resumed: {resume}"
-    if task.next_at:
+    if task.next_at or task.awaited_at:
         return ""
     if spec.at:
         return f"Its one due time, {moment(spec.at)}, has passed."
@@ -178,6 +183,10 @@ def _why_never(task: Task) -> str:
 
 
 def _obstacles(task: Task, now: datetime, *, is_idle: bool) -> Iterator[str]:
+    if task.spec.ping:
+        return
+    if twice := watched.runs_twice(task, watched.watches_of([task]).get(task.pk), now):
+        yield twice
     if placed := hold.current():
         yield f"{describe_hold(placed)}; end that with: tickwork release"
     capacity = Capacity(now)

@@ -46,6 +46,8 @@ class Execution:
 
     @property
     def kind(self) -> str:
+        if RunKind.of(self.spec) is RunKind.WATCHED:
+            return "ping"
         return "workflow" if RunKind.of(self.spec) is RunKind.WORKFLOW else self.spec.routines[0]
 
     @cached_property

@@ -144,7 +144,7 @@ def search(
 
 def _logged(by: LogFilter) -> QuerySet[Attempt]:
     """The attempts that may have a line for this filter."""
-    attempts = Attempt.objects.on_nodes().exclude(log_chunks=0)
+    attempts = Attempt.objects.with_output().exclude(log_chunks=0)
     if by.since:
         attempts = attempts.filter(_lasted_until(by.since))
     if by.until:

@@ -74,9 +74,9 @@ def once_planned(task: Task, exclusions: Exclusions) -> NextRun:
     """For a paused task, the first run after the end of its pause."""
     skipped: list[Skipped] = []
     try:
-        if not (task.next_at and (schedule := task.schedule)):
+        if not ((first := task.next_at or task.awaited_at) and (schedule := task.schedule)):
             return NextRun()
-        for each in upcoming(schedule, exclusions.of(task), task.next_at - TICK):
+        for each in upcoming(schedule, exclusions.of(task), first - TICK):
             if isinstance(each, datetime):
                 return NextRun(each, skipped)
             skipped.append(each)

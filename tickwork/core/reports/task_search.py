@@ -28,8 +28,10 @@ CONDITIONS: dict[str, Callable[[TaskQuerySet], QuerySet[Task]]] = {
     "running": _running,
     "active": lambda tasks: tasks.paused(False),
     "paused": TaskQuerySet.paused,
-    "scheduled": lambda tasks: tasks.filter(paused=False, next_at__isnull=False),
-    "unscheduled": lambda tasks: tasks.filter(paused=False, next_at=None, schedule_error=""),
+    "scheduled": lambda tasks: tasks.filter(paused=False).exclude(next_at=None, awaited_at=None),
+    "unscheduled": lambda tasks: tasks.filter(
+        paused=False, next_at=None, awaited_at=None, schedule_error=""
+    ),
     "bad_schedule": TaskQuerySet.unplannable,
 }
 

@@ -130,6 +130,8 @@ class _Family:
         # Saving checks these too, but a run's definition may be older than the last save.
         if task.deleted_at:
             fields["fault"] = f"the task {task.name} was deleted"
+        elif definition.spec.ping:
+            fields["fault"] = f"the task {task.name} is a watched job, which runs elsewhere"
         elif task.pk in above:
             fields["fault"] = f"the task {task.name} would wait for itself"
         else:

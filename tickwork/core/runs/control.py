@@ -24,6 +24,7 @@ from tickwork.core.runs.workflows.cleanup import Cleanup
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import events as event_sql
 from tickwork.core.sql.limits import LockedLimits
+from tickwork.spec.kinds import RunKind
 from tickwork.spec.values import MAX_ID
 
 
@@ -267,7 +268,13 @@ def _begin_cleanup(steps: Cleanup, now: datetime) -> None:
 
 def _lock(run_id: int) -> Run:
     locking.lock_runs([find(run_id).pk], with_entries=True)
-    return Run.objects.select_related("project", "task").get(pk=run_id)
+    run = Run.objects.select_related("project", "task", "definition").get(pk=run_id)
+    if run.kind is RunKind.WATCHED and not run.parent_id and not run.is_finished:
+        raise Conflict(
+            f"Run {run_id} is a watched job's: it executes elsewhere, where Tickwork can neither "
+            "pause nor stop it. It ends with its next ping, or its timeout."
+        )
+    return run
 
 
 def _lock_steerable(run_id: int) -> Run:

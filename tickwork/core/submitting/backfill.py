@@ -24,6 +24,7 @@ from tickwork.schedules import Schedule, Span, load_zone
 from tickwork.schedules.clock import Clock
 from tickwork.spec import params
 from tickwork.spec.params import Values
+from tickwork.spec.ping import why_not_run
 from tickwork.spec.values import Instant, Priority
 
 MAX_DUE_TIMES = 10_000
@@ -147,6 +148,8 @@ class _Past:
 
     @classmethod
     def of(cls, task: Task, asked: Range, now: datetime) -> "_Past":
+        if task.spec.ping:
+            raise Conflict(why_not_run(task.name))
         clock = Clock(load_zone(task.spec.timezone))
         first, last = clock.instant_of(asked.start), clock.instant_of(asked.end)
         if last < first:

@@ -18,6 +18,7 @@ from tickwork.core.submitting import idempotency, submissions
 from tickwork.core.submitting.submissions import AS_DEFINED, MAX_AFTER, RunRequest, Submission
 from tickwork.spec import params
 from tickwork.spec.params import Param, Values
+from tickwork.spec.ping import why_not_run
 from tickwork.spec.task import TaskSpec, Work, refuse
 from tickwork.spec.values import Name, RunId, UtcInstant, validate
 
@@ -130,6 +131,8 @@ def _repeat(run: Run, how: Rerun) -> Submission:
         raise Conflict(f"Run {run.pk} is part of run {run.parent_id}. Rerun that one.")
     if run.task and run.task.deleted_at:
         raise Conflict(f"Run {run.pk} cannot be repeated: its task was deleted.")
+    if run.task and run.task.spec.ping:
+        raise Conflict(why_not_run(run.task.name))
     after, expired = upstreams.for_rerun(run)
     keeps = how.keep_succeeded and run.is_parent and run.state != RunState.SUCCEEDED
     return Submission(

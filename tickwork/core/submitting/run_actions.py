@@ -13,6 +13,7 @@ from tickwork.core.models import Project, Run, Wanted
 from tickwork.core.runs import control
 from tickwork.core.runs.workflows import cleanup
 from tickwork.core.submitting import idempotency, requests
+from tickwork.spec.kinds import RunKind
 from tickwork.spec.values import RunId
 
 MAX_RUNS = 200
@@ -99,5 +100,7 @@ def _each(runs: list[Run], act: Callable[[Run], Outcome]) -> list[Outcome]:
 def _why_not_stop(run: Run) -> str:
     if run.is_finished:
         return f"Run {run.pk} has already ended."
+    if run.kind is RunKind.WATCHED and not run.parent_id:
+        return f"Run {run.pk} executes elsewhere."
     is_settled = run.wanted == Wanted.STOPPED and not cleanup.is_under_way(run)
     return f"Run {run.pk} is being stopped." if is_settled else ""

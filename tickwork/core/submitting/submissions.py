@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from tickwork.common.errors import Invalid, NotFound
+from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.common.names import is_name
 from tickwork.core import queue
 from tickwork.core.audit.audit_states import of_work
@@ -21,6 +21,7 @@ from tickwork.core.sql import bulk, limits, locking
 from tickwork.core.sql import tasks as task_sql
 from tickwork.spec import params
 from tickwork.spec.params import Values
+from tickwork.spec.ping import why_not_run
 from tickwork.spec.task import TaskSpec
 from tickwork.spec.values import Priority, RunId, UtcInstant
 
@@ -139,6 +140,8 @@ class _RunFactory:
         if isinstance(what, str):
             if (task := self._tasks.get(what)) is None:
                 raise NotFound(f"There is no task named {what!r}.")
+            if task.spec.ping:
+                raise Conflict(why_not_run(what))
             return Run.of(task, params=params.check(task.spec.params, given))
         definition = what if isinstance(what, Definition) else self._define(what)
         return Run(

@@ -130,6 +130,8 @@ def _effect(task: Task, asked: TaskAction) -> Effect:
     match asked.action:
         case "pause" | "resume":
             return Effect(task, task.paused == (asked.action == "pause"), "")
+        case "run" if spec.ping:
+            return Effect(task, False, "It is a watched job, which runs elsewhere.")
         case "run":
             required = [name for name, param in spec.params.items() if param.required]
             return Effect(task, False, f"It needs a value for {required[0]}." if required else "")

@@ -94,11 +94,16 @@ def read_user(text: str) -> tuple[str, str]:
     return user, rest
 
 
+def start_of_input(text: str) -> int:
+    """Where its first unescaped % is, or else its end."""
+    return next((each.start() for each in re.finditer(r"\\.|%", text) if each[0] == "%"), len(text))
+
+
 def read_command(text: str) -> tuple[str, str | None]:
     """The command, and the standard input that follows its first unescaped %."""
     text = ONLY_FAILURES.sub("", text)
-    cut = next((found for found in re.finditer(r"\\.|%", text) if found[0] == "%"), None)
-    command, given = (text[: cut.start()], text[cut.end() :]) if cut else (text, "")
+    cut = start_of_input(text)
+    command, given = text[:cut], text[cut + 1 :]
     trimmed = command.rstrip(BLANKS)
     if not trimmed:
         raise BadLine("There is no command.")

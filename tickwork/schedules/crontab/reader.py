@@ -2,7 +2,7 @@
 
 import re
 
-from tickwork.schedules.crontab import lines
+from tickwork.schedules.crontab import lines, wrapping
 from tickwork.schedules.crontab.entries import BadLine, Crontab, Job, Note, Variable
 from tickwork.schedules.crontab.text import UNREADABLE, lines_of
 from tickwork.schedules.errors import ScheduleError
@@ -92,7 +92,9 @@ class _Reader:
     def _job(self, number: int, line: str, comment: str) -> None:
         if UNREADABLE in line:
             raise BadLine(NOT_TEXT)
-        schedule, cron, rest = lines.read_schedule(line)
+        if wrapping.is_altered(line):
+            raise BadLine("Its wrapper was edited. Put the plain command back in its place.")
+        schedule, cron, rest = lines.read_schedule(wrapping.unwrap(line))
         user, rest = lines.read_user(rest) if self._system else (None, rest)
         if user and not rest:
             raise BadLine(f"No command follows the user {user[:64]}.")

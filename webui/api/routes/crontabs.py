@@ -1,5 +1,7 @@
 """The route that imports crontabs."""
 
+from functools import partial
+
 from ninja import Router
 
 from tickwork.core.db.clock import database_now
@@ -10,6 +12,7 @@ from webui import policy
 from webui.api import openapi
 from webui.api.bodies import read_object
 from webui.api.tokens import ApiRequest, caller
+from webui.http import ping_urls
 
 router = Router(tags=["crontabs"])
 
@@ -20,9 +23,14 @@ router = Router(tags=["crontabs"])
     openapi_extra=openapi.json_body(CrontabImport, required=True),
 )
 def import_crontab(request: ApiRequest, project: str) -> ImportReport:
-    """Make a paused task of each job. Sending the same again changes nothing."""
+    """Make a paused task of each job, or a watched one. Sending the same again changes nothing."""
     owner, submission = request.project, read_order(read_object(request))
     with_channels = policy.may_change_channels(request.auth.rank_in(owner))
     return import_crontabs(
-        owner, submission, by=caller(request), now=database_now(), with_channels=with_channels
+        owner,
+        submission,
+        by=caller(request),
+        now=database_now(),
+        with_channels=with_channels,
+        url_of=partial(ping_urls.of, request, owner.name),
     )

@@ -72,4 +72,4 @@ def restore_task_version(
     owner, by, now = request.project, caller(request), database_now()
     expected = expected_version(if_match, owner, name)
     task = versions.restore(owner, name, number, by=by, now=now, expected_version=expected)
-    return tagged(task, response)
+    return tagged(task, request, response)

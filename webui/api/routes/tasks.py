@@ -12,13 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field
 from tickwork.common.errors import Invalid, NotFound, Outdated
 from tickwork.core import models
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import task_replacing, tasks
+from tickwork.core.definitions import task_replacing, tasks, watched
 from tickwork.core.models import Project
 from tickwork.core.reports import next_runs, task_search
 from tickwork.core.reports.next_runs import NextRun
 from tickwork.core.submitting import task_actions
 from tickwork.spec.task import TaskInput, TaskSpec
 from tickwork.spec.values import validate
+from webui import policy
 from webui.api import openapi
 from webui.api.bodies import read_object, read_replacement
 from webui.api.idempotency_key import KEY
@@ -26,6 +27,7 @@ from webui.api.inputs import repeatable
 from webui.api.next_runs import SkippedDueTimes, skipped_before
 from webui.api.paging import Page, PageQuery, page
 from webui.api.tokens import ApiRequest, caller
+from webui.http import ping_urls
 
 router = Router(tags=["tasks"])
 
@@ -59,22 +61,28 @@ class Task(TaskSpec):
     skipped: list[SkippedDueTimes] = _read_only("The due times before `next_run_at`.")
     runs_left: int | None = _read_only("What is left of `max_runs`.")
     schedule_error: str | None = _read_only("Why its due times cannot be worked out.")
+    ping_url: str | None = _read_only("A watched job's secret URL. Null for a viewer.")
+    pinged_at: datetime | None = _read_only("Its last ping, even one after it was taken over.")
     version: int = _read_only("Grows with each change to the definition.")
     created_at: datetime = _read_only("When the task was created.")
 
     @classmethod
-    def of(cls, task: models.Task) -> "Task":
-        return cls.of_each([task])[0]
+    def of(cls, task: models.Task, request: ApiRequest) -> "Task":
+        return cls.of_each([task], request)[0]
 
     @classmethod
-    def of_each(cls, rows: list[models.Task]) -> list["Task"]:
-        runs = next_runs.of_tasks(rows)
-        return [cls._of(task, runs[task.pk]) for task in rows]
+    def of_each(cls, rows: list[models.Task], request: ApiRequest) -> list["Task"]:
+        runs, watches = next_runs.of_tasks(rows), watched.watches_of(rows)
+        return [
+            cls._of(task, _pings(task, watches.get(task.pk), request), runs[task.pk])
+            for task in rows
+        ]
 
     @classmethod
-    def _of(cls, task: models.Task, next_run: NextRun) -> "Task":
+    def _of(cls, task: models.Task, pings: dict[str, Any], next_run: NextRun) -> "Task":
         return cls.model_construct(
             **dict(task.spec),
+            **pings,
             paused=task.paused,
             paused_by=task.paused_by or None,
             paused_at=task.paused_at,
@@ -88,6 +96,13 @@ class Task(TaskSpec):
             version=cast(int, task.definition.number),  # Only steps and one-off runs have none.
             created_at=task.created_at,
         )
+
+
+def _pings(task: models.Task, watch: models.Watch | None, request: ApiRequest) -> dict[str, Any]:
+    url, project = None, request.project
+    if watch and task.spec.ping and policy.allows(request.auth.rank_in(project), "ping_urls"):
+        url = ping_urls.of(request, project.name, watch.key)
+    return {"ping_url": url, "pinged_at": watch.pinged_at if watch else None}
 
 
 READ_ONLY = Task.model_fields.keys() - TaskInput.model_fields.keys()
@@ -107,9 +122,9 @@ class TaskActionResult(BaseModel):
     runs: list[int] = Field(description="For `run`, the run of each of `affected`.")
 
 
-def tagged(task: models.Task, response: HttpResponse) -> Task:
+def tagged(task: models.Task, request: ApiRequest, response: HttpResponse) -> Task:
     response["ETag"] = f'"{task.definition.number}"'
-    return Task.of(task)
+    return Task.of(task, request)
 
 
 def expected_version(if_match: str | None, project: Project, name: str) -> int | None:
@@ -145,13 +160,13 @@ def list_tasks(request: ApiRequest, project: str, query: Query[TaskQuery]) -> di
     rows = task_search.find(request.project, search)
     if request.auth.tasks:
         rows = rows.filter(name__in=request.auth.tasks)
-    return page(query, rows.select_related("definition"), Task.of_each)
+    return page(query, rows.select_related("definition"), lambda some: Task.of_each(some, request))
 
 
 @router.get(TASK, response=Task)
 def get_task(request: ApiRequest, response: HttpResponse, project: str, name: str) -> Task:
     """Get the task, with its version as the `ETag`."""
-    return tagged(tasks.find(request.project, name), response)
+    return tagged(tasks.find(request.project, name), request, response)
 
 
 @router.put(TASK, response={200: Task, 201: Task}, openapi_extra=_put_body())
@@ -169,7 +184,7 @@ def put_task(
     task, is_new = task_replacing.replace(
         owner, data, by=caller(request), now=database_now(), expected_version=expected
     )
-    return Status(201 if is_new else 200, tagged(task, response))
+    return Status(201 if is_new else 200, tagged(task, request, response))
 
 
 @router.delete(TASK, response={204: None})
@@ -185,13 +200,13 @@ def pause_task(request: ApiRequest, project: str, name: str) -> Task:
     """Pause the schedule. Runs that are queued or running go on."""
     owner, terms = request.project, validate(tasks.Pause, read_object(request))
     by, now = caller(request), database_now()
-    return Task.of(tasks.set_paused(owner, name, True, terms, by=by, now=now))
+    return Task.of(tasks.set_paused(owner, name, True, terms, by=by, now=now), request)
 
 
 @router.post(TASK + "/resume", response=Task)
 def resume_task(request: ApiRequest, project: str, name: str) -> Task:
     """Resume the schedule, from now."""
-    return Task.of(tasks.set_paused(request.project, name, False, now=database_now()))
+    return Task.of(tasks.set_paused(request.project, name, False, now=database_now()), request)
 
 
 @router.post(

@@ -40,6 +40,8 @@ def execution_of(work: RunReport) -> dict[str, Any]:
 
 
 def _heading(work: RunReport) -> str:
+    if work.run.definition.spec.ping:
+        return "What is watched"
     if not work.attempts:
         return "What it would have run" if work.run.is_finished else "What it will run"
     has_started = any(attempt.cause != Cause.START_ERROR for attempt in work.attempts)

@@ -1,6 +1,7 @@
 """Importing a crontab that is pasted or uploaded. Only what was previewed is imported."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -23,6 +24,7 @@ from tickwork.schedules.crontab import decode
 from tickwork.schedules.crontab.text import lines_of
 from tickwork.spec.values import validate
 from webui import policy
+from webui.http import ping_urls
 from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Choices, Control, boxes
 from webui.pages.layout import form_page, show
@@ -41,6 +43,16 @@ ZONE = Control("timezone", "Time zone", "The zone of cron's machine, as timedate
 CONTROLS = (
     TEXT,
     Control("file", "Or upload it", "A file replaces the text above.", kind="file", wide=True),
+    Control(
+        "mode",
+        "Its jobs become",
+        kind="select",
+        choices=[
+            ("run", "Paused tasks, for Tickwork to run"),
+            ("watch", "Watched jobs, which cron goes on running"),
+        ],
+        wide=True,
+    ),
     Control("format", "Format", "In a system one, each job names its user.", kind="select"),
     Control("user", "User", "Whose crontab it is. Not for a system one.", example="alice"),
     Control("place", "Runs on", "To do as cron did, the node on its machine.", kind="select"),
@@ -68,9 +80,9 @@ def ask(request: PageRequest) -> HttpResponse:
         except TooLarge as refusal:
             problems = {"text": str(refusal)}
     zones = [(name, name) for name in zone_names()]
-    places = _places(Visibility.of(request.project))
+    where = places(Visibility.of(request.project))
     context |= {
-        "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=places, timezone=zones),
+        "boxes": boxes(CONTROLS, texts, problems, format=FORMATS, place=where, timezone=zones),
         "problems": problems,
         "max_script_bytes": MAX_BYTES,
         "script_too_large": TOO_LARGE,
@@ -84,13 +96,21 @@ def preview_or_import(request: PageRequest, submission: CrontabImport) -> dict[s
     submission = submission.model_copy(update={"dry_run": not is_confirmed})
     with_channels = policy.may_change_channels(request.rank)
     report = import_crontabs(
-        request.project, submission, by=request.by, now=request.now, with_channels=with_channels
+        request.project,
+        submission,
+        by=request.by,
+        now=request.now,
+        with_channels=with_channels,
+        url_of=partial(ping_urls.of, request, request.project.name),
     )
     return {
         "report": report,
         "rows": [(job, report.warnings_on(job)) for job in report.jobs],
-        "changes": report.count("new") + report.count("updated"),
+        "changes": len(report.jobs)
+        if submission.watch
+        else report.count("new") + report.count("updated"),
         "digest": digest,
+        "is_watching": submission.watch,
         "has_several_files": len(submission.files) > 1,
         "tags": list(dict.fromkeys(task["tags"][0] for task in report.tasks)),
         "is_imported": is_confirmed,
@@ -124,14 +144,15 @@ def _read(texts: Mapping[str, str]) -> CrontabImport:
             "files": [validate(CrontabFile, file)],
             "group" if kind == "group" else "node": name or None,
             "timezone": texts["timezone"].strip(),
+            "watch": texts.get("mode") == "watch",
         }
     )
 
 
-def _places(visibility: Visibility) -> Choices:
+def places(visibility: Visibility) -> Choices:
     nodes = visibility.nodes().order_by("name").values_list("name", flat=True)
     groups = visibility.groups().order_by("name").values_list("name", flat=True)
-    places = [(f"node:{name}", f"Node {name}") for name in nodes]
+    found = [(f"node:{name}", f"Node {name}") for name in nodes]
     # Among several machines, the first by name would be a guess.
-    undecided = [] if len(places) == 1 else [("", "Choose…")]
-    return [*undecided, *places, *((f"group:{name}", f"Any node of {name}") for name in groups)]
+    undecided = [] if len(found) == 1 else [("", "Choose…")]
+    return [*undecided, *found, *((f"group:{name}", f"Any node of {name}") for name in groups)]

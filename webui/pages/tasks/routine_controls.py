@@ -3,14 +3,25 @@
 from dataclasses import dataclass
 from typing import get_args
 
+from tickwork.spec.ping import Ping
 from tickwork.spec.routines import BuiltIn, Celery, Http, Method, Sql
 from webui.pages.forms.controls import Control
-from webui.pages.forms.notation import FLAG, HEADERS, LIST, STATEMENTS, TEXT_BODY, YAML, Notation
+from webui.pages.forms.notation import (
+    DURATION,
+    FLAG,
+    HEADERS,
+    LIST,
+    STATEMENTS,
+    TEXT_BODY,
+    VERBATIM,
+    YAML,
+    Notation,
+)
 
 
 @dataclass(frozen=True)
 class Parts:
-    model: type[BuiltIn]
+    model: type[BuiltIn | Ping]
     controls: tuple[Control, ...]
     secret_controls: tuple[str, ...] = ()  # The names of those that name a secret.
 
@@ -116,10 +127,29 @@ _CELERY = (
     code_box("celery_kwargs", "Keyword arguments", "Optional, as YAML.", YAML, "dry_run: false"),
 )
 
+_PING = (
+    Control(
+        "ping_grace",
+        "Grace",
+        "The job runs elsewhere, and calls a URL. With no call within this time, it is missed.",
+        notation=DURATION,
+    ),
+    Control("ping_shell", "Its shell", "Optional.", example="/bin/sh"),
+    code_box(
+        "ping_command",
+        "Its command",
+        "Optional. Tickwork runs it only once you take the job over.",
+        VERBATIM,
+        "",
+        wide=True,
+    ),
+)
+
 PARTS = {
     "http": Parts(Http, _HTTP),
     "sql": Parts(Sql, _SQL, ("sql_connection",)),
     "celery": Parts(Celery, _CELERY, ("celery_broker", "celery_backend")),
+    "ping": Parts(Ping, _PING),
 }
 
 

@@ -31,6 +31,7 @@ ROUTINE = Control(
         ("sql", "SQL"),
         ("celery", "Celery"),
         ("steps", "Workflow"),
+        ("ping", "Runs elsewhere"),
     ],
 )
 SCHEDULE = Control(

@@ -133,6 +133,8 @@ def _commit(request: PageRequest, form: Form, spec: TaskSpec, blob: Blob | None)
 
 
 def _test(request: PageRequest, form: Form) -> HttpResponse:
+    if form.texts.get(ROUTINE.name) == "ping":
+        raise Invalid({"ping": "A job that runs elsewhere has no test run."})
     # The name and the schedule have no part in it, and may still be blank.
     spec, upload = _read(request, form, form.texts | {"name": "test", SCHEDULE.name: "none"})
     values = test_runs.read_values(request, spec)

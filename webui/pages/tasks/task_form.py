@@ -15,7 +15,7 @@ from webui.pages.tasks.routine_controls import BODY_FORMAT, PARTS, place_of
 from webui.pages.tasks.task_controls import FIELDS, ROUTINE, SCHEDULE
 
 DEFAULTS = TaskSpec.model_construct(name="")
-ROUTINE_KINDS = (*ROUTINES, "steps")
+ROUTINE_KINDS = (*ROUTINES, "steps", "ping")
 
 # The controls that go with each position of the form's two switches. The others are hidden.
 SWITCHED = {
@@ -75,7 +75,12 @@ def _text_of(control: Control, spec: TaskSpec) -> str:
 
 def unusual_fields(spec: TaskSpec) -> list[Control]:
     """The controls of the fields that are not at their defaults."""
-    return [each for each in FIELDS if _stored_value(each, spec) != _stored_value(each, DEFAULTS)]
+    always = {"ping_grace"} if spec.ping else set()
+    return [
+        each
+        for each in FIELDS
+        if each.name in always or _stored_value(each, spec) != _stored_value(each, DEFAULTS)
+    ]
 
 
 def read(texts: Mapping[str, str], stored: TaskSpec) -> tuple[dict[str, Any], dict[str, str]]:

@@ -20,7 +20,7 @@ from tickwork.schedules import Cron, ScheduleError, load_zone
 from tickwork.spec.kinds import RunKind
 from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, go_to, page, show
-from webui.pages.tasks import task_form
+from webui.pages.tasks import task_form, watched
 from webui.pages.widgets import charts
 from webui.pages.widgets.run_rows import rows_of
 
@@ -55,6 +55,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
         "artifacts": artifacts.of_run(success).files if success else [],
+        **watched.context_of(request, task),
         "rows": rows_of(runs, request.now),
     }
     return show(request, "tasks/task.html", context)

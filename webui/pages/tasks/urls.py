@@ -14,6 +14,7 @@ from webui.pages.tasks import (
     task_versions,
     tasks,
     test_runs,
+    watched,
     workflow_preview,
 )
 
@@ -29,6 +30,8 @@ urlpatterns = [
     path("tasks/<task:name>/delete", tasks.delete, name="delete_task"),
     path("tasks/<task:name>/pause", pause_form.pause, name="pause_task"),
     path("tasks/<task:name>/resume", tasks.resume, name="resume_task"),
+    path("tasks/<task:name>/ping-url", watched.replace_url, name="replace_ping_url"),
+    path("tasks/<task:name>/take-over", watched.take_over, name="take_over"),
     path("tasks/<task:name>/backfill", backfill_form.ask, name="backfill"),
     path("tasks/<task:name>/versions", task_versions.version_list, name="task_versions"),
     path(

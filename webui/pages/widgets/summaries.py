@@ -5,6 +5,8 @@ from tickwork.spec.task import Work
 
 
 def routine_of(work: Work) -> str:
+    if ping := getattr(work, "ping", None):
+        return f"Runs elsewhere: {ping.command}" if ping.command else "Runs elsewhere"
     if work.steps:
         return f"A workflow of {count_of(len(work.steps), 'step')}"
     if work.http:

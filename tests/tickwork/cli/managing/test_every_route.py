@@ -100,6 +100,8 @@ TOUR = """
     tasks versions job => tester
     tasks show job --version 1 => true
     tasks restore job 1 => job is at version 3
+    tasks replace-ping-url watched --yes => /ping/default/
+    tasks take-over watched --command true => Remove the line
     tasks pause job => Paused job.
     why job => job is
     backfill job --start 2020-01-01 --end 2020-01-02 --dry-run => UTC: 2.
@@ -162,6 +164,7 @@ def prepare(receiver):
     paper, gone = PaperNode(), PaperNode("gone", groups=["other"])
     nodes.declare_crashed(gone.session_id, beats=1, now=database_now())
     define(cron="@daily")
+    define("watched", command=None, cron="@yearly", ping={})
     failed = request_run(define(cron="@yearly"))
     (attempt,) = paper.claim()
     ship(attempt, "disk full\n")

@@ -10,6 +10,8 @@ from tickwork.schedules.crontab import Job
 PLAIN_SHELL = "/bin/sh"
 CRON_DEFAULTS = {"SHELL": PLAIN_SHELL, "PATH": "/usr/bin:/bin"}
 MAX_DESCRIPTION = 10_000
+# Nothing says how long a job takes, and the grace alone would fail every long one.
+WATCHED_TIMEOUT = 24 * 3600
 
 
 def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -> dict[str, Any]:
@@ -40,3 +42,10 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "max_queued": 1,
         "paused": True,
     }
+
+
+def as_watched(task: dict[str, Any]) -> dict[str, Any]:
+    """It keeps all that Tickwork will need to take the job over."""
+    ping = {"grace": "10m"} | {f: task[f] for f in ("command", "shell") if f in task}
+    rest = {field: value for field, value in task.items() if field not in ping}
+    return rest | {"ping": ping, "timeout": WATCHED_TIMEOUT, "paused": False}

@@ -5,11 +5,12 @@ from datetime import datetime
 
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions.task_batches import Batch
-from tickwork.core.importing.crontabs import mailto, naming, switching, users
+from tickwork.core.importing.crontabs import mailto, naming, switching, users, watching
 from tickwork.core.importing.crontabs.order import CrontabImport
 from tickwork.core.importing.crontabs.preview import preview
 from tickwork.core.importing.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
 from tickwork.core.models import Node, NodeState, Project, Task
+from tickwork.core.models.watches import new_ping_key
 from tickwork.core.projects import allowances, grants
 from tickwork.core.projects.visibility import Visibility
 from tickwork.core.sql.write_budget import sparing_leases
@@ -23,10 +24,16 @@ Specs = dict[str, TaskSpec]
 
 
 def import_crontabs(
-    project: Project, order: CrontabImport, *, by: str, now: datetime, with_channels: bool = False
+    project: Project,
+    order: CrontabImport,
+    *,
+    by: str,
+    now: datetime,
+    with_channels: bool = False,
+    url_of: watching.UrlOf = str,
 ) -> ImportReport:
-    """New tasks are paused. A task that exists keeps its pause, and any edit that it has had."""
-    draft = preview(order, now)
+    """New tasks are paused or watched. One that exists keeps its pause, and any edit."""
+    draft = preview(order, now, ping_url=url_of(new_ping_key()))
     _keep_earlier_names(project, draft)
     specs = {task["name"]: read_task(task)[0] for task in draft.tasks}
     if order.dry_run:
@@ -36,6 +43,11 @@ def import_crontabs(
         report = _save(project, order, draft, specs, by=by, now=now, with_channels=with_channels)
     if not with_channels:
         mailto.warn_unrouted(project, report)
+    if order.watch:
+        report.allow_users = []
+        if not order.dry_run:
+            watching.wrap_crontabs(project, report, order, url_of)
+        return report
     if order.place:
         _check_nodes(Visibility.of(project), report, order)
     switching.explain(report, order, project.name)
@@ -69,13 +81,22 @@ def _save(
     with sparing_leases(), allowances.changing_tasks(project):
         batch = Batch(project, by=by, now=now)
         report = _compared(project, order, draft, specs)
+        # One that was imported to be run has waited, paused, for a switch that will not come.
+        waiting = _paused_to_run(project, report) if order.watch else set()
         for job in report.jobs:
             if job.outcome in ("new", "updated"):
-                batch.save(specs[job.name], paused=True if job.outcome == "new" else None)
+                is_fresh = job.outcome == "new" or job.name in waiting
+                batch.save(specs[job.name], paused=not order.watch if is_fresh else None)
         batch.flush()
         if with_channels:
             mailto.route(project, report, by=by, now=now)
     return report
+
+
+def _paused_to_run(project: Project, report: ImportReport) -> set[str]:
+    paused = Task.objects.existing().paused().filter(project=project).select_related("definition")
+    found = paused.filter(name__in=[job.name for job in report.jobs])
+    return {task.name for task in found if not task.spec.ping}
 
 
 def _compared(
@@ -128,6 +149,10 @@ def _outcome(task: Task | None, wanted: TaskSpec) -> tuple[Outcome | None, str]:
         if origins and changed == ["tags"]:
             return "unchanged", f"It was imported already, and keeps the tag {origins[0]}."
         return None, f"A task named {task.name} exists, and lacks this crontab's tag."
+    if task.spec.ping and not wanted.ping:
+        return "kept", f"The task {task.name} is watched. Take it over to have Tickwork run it."
+    if wanted.ping and not (task.spec.ping or task.paused):
+        return "kept", f"Tickwork runs {task.name} already. Remove this line, or it runs twice."
     if task.definition.author.endswith(SIGNATURE):
         return "updated", ""
     return "kept", f"The task {task.name} was edited since its import, and stays as it is."
@@ -137,7 +162,7 @@ def _left_over(name: str) -> Note:
     return Note(
         None,
         f"The task {name} came from an earlier import, and its line is not among these jobs. "
-        "If the line was changed, delete that task, or both will run.",
+        "If the line was changed, delete that task, or both will run, or it will be missed.",
     )
 
 

@@ -7,6 +7,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.schedules import ScheduleError, load_zone
+from tickwork.schedules.crontab import Note
+from tickwork.schedules.crontab.text import UNREADABLE, lines_of
 from tickwork.spec.run_options import Problems
 from tickwork.spec.task import refuse
 from tickwork.spec.values import Name, UserName, validate
@@ -34,6 +36,7 @@ class CrontabImport(BaseModel):
     group: Name | None = None
     timezone: str = Field("UTC", description="The zone of the machine that cron runs on.")
     dry_run: bool = False
+    watch: bool = Field(False, description="Make watched jobs, which cron goes on running.")
 
     @property
     def place(self) -> str:
@@ -42,7 +45,7 @@ class CrontabImport(BaseModel):
 
 def read_order(data: Mapping[str, Any]) -> CrontabImport:
     order = validate(CrontabImport, data)
-    refuse(chain(_file_problems(order.files), _place_problems(order)))
+    refuse(chain(_file_problems(order.files), _place_problems(order), _watch_problems(order)))
     return order
 
 
@@ -55,10 +58,23 @@ def _file_problems(files: list[CrontabFile]) -> Problems:
         yield "user", "Name the user whose crontab this is."
 
 
+def _watch_problems(order: CrontabImport) -> Problems:
+    """The wrapped crontab takes the place of this one, so no line may be damaged."""
+    if order.watch and len({file.path for file in order.files}) < len(order.files):
+        yield "files", "Give each crontab a path of its own."
+    for file in order.files if order.watch else ():
+        for number, line in enumerate(lines_of(file.text), 1):
+            if UNREADABLE in line:
+                yield (
+                    "files",
+                    str(Note(number, "This is not UTF-8 text. Save it as that.", file.path)),
+                )
+
+
 def _place_problems(order: CrontabImport) -> Problems:
     if order.node and order.group:
         yield "node", "Give a node or a group, not both."
-    if not (order.place or order.dry_run):
+    if not (order.place or order.dry_run or order.watch):
         yield "node", "Say where the jobs run: on one node, as under cron, or in a group."
     try:
         load_zone(order.timezone)

@@ -8,18 +8,23 @@ from typing import Any
 
 from tickwork.common.errors import Invalid
 from tickwork.core.importing.crontabs import advice, formats, naming, switching, users
-from tickwork.core.importing.crontabs.definition import task_of
+from tickwork.core.importing.crontabs.definition import as_watched, task_of
 from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
 from tickwork.core.importing.crontabs.report import ImportedJob, ImportReport, in_order
 from tickwork.schedules import Cron
-from tickwork.schedules.crontab import Job, Note, read_crontab
+from tickwork.schedules.crontab import Job, Note, read_crontab, wrapping
+from tickwork.schedules.crontab.entries import BadLine
+from tickwork.schedules.crontab.text import lines_of
 from tickwork.spec.task import read_task
 
 MAX_JOBS = 1000
 TIMES_SHOWN = 3
+_SOME_URL = "https://" + "x" * 92  # A dry run has none to measure a line with.
 
 
-def preview(order: CrontabImport, now: datetime, project: str | None = None) -> ImportReport:
+def preview(
+    order: CrontabImport, now: datetime, project: str | None = None, ping_url: str = _SOME_URL
+) -> ImportReport:
     crontabs = [read_crontab(file.text, system=file.system) for file in order.files]
     if sum(len(crontab.jobs) for crontab in crontabs) > MAX_JOBS:
         problem = f"One import takes at most {MAX_JOBS:,} jobs. Import them in parts."
@@ -30,17 +35,37 @@ def preview(order: CrontabImport, now: datetime, project: str | None = None) -> 
         warnings = [*formats.about_format(file, crontab), *advice.about_crontab(crontab)]
         if not (crontab.jobs or crontab.errors):
             warnings.append(Note(None, "There is no job in this crontab."))
-        if len(owners := sorted({job.user for job in crontab.jobs if job.user})) > 1:
+        if (
+            len(owners := sorted({job.user for job in crontab.jobs if job.user})) > 1
+            and not order.watch
+        ):
             several = f"Its jobs run as several users, so their node needs {users.flags(owners)}."
             warnings.append(Note(None, several))
         report.warnings += [replace(note, file=file.path) for note in warnings]
         report.errors += [replace(note, file=file.path) for note in crontab.errors]
+        lines = lines_of(file.text)
         for job in crontab.jobs:
-            draft.add(job, file)
+            if order.watch and (why := _why_not_watched(job, lines[job.line - 1], file, ping_url)):
+                report.warnings.append(Note(job.line, f"It is not watched. {why}", file.path))
+            else:
+                draft.add(job, file)
     report.errors, report.warnings = in_order(report.errors), in_order(report.warnings)
-    report.allow_users = sorted({job.user for job in report.jobs})
-    switching.explain(report, order, project)
+    if not order.watch:
+        report.allow_users = sorted({job.user for job in report.jobs})
+        switching.explain(report, order, project)
     return report
+
+
+def _why_not_watched(job: Job, line: str, file: CrontabFile, ping_url: str) -> str:
+    if job.cron is None:
+        return "A job that starts at boot has no due times."
+    if "~" in job.schedule:
+        return "Cron draws its time by chance. Put a number in place of the ~."
+    try:
+        wrapping.wrap(line, ping_url, system=file.system)
+    except BadLine as error:
+        return str(error)
+    return ""
 
 
 class _Draft:
@@ -58,12 +83,14 @@ class _Draft:
             name = f"{name}-{copy}"
             warnings.append("An earlier job has the same schedule and command. Both will run.")
         task = task_of(job, self._order, name=name, user=user, tag=tag)
+        task = as_watched(task) if self._order.watch else task
         try:
             read_task(task)
         except Invalid as refusal:
             self.report.errors.append(Note(job.line, str(refusal), file.path))
             return
-        warnings += advice.about_job(job, task["timezone"], self._now)
+        if not self._order.watch:
+            warnings += advice.about_job(job, task["timezone"], self._now)
         self.report.warnings += [Note(job.line, text, file.path) for text in warnings]
         self.report.tasks.append(task)
         self.report.jobs.append(self._described(job, file, task))

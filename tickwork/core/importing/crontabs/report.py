@@ -30,6 +30,11 @@ class Instruction(BaseModel):
     commands: list[str] = []
 
 
+class WrappedCrontab(BaseModel):
+    path: str
+    text: str = Field(description="The whole crontab, with its secret ping URLs.")
+
+
 class ImportReport(BaseModel):
     tasks: list[dict[str, Any]] = Field([], description="Each job's task, as the crontab has it.")
     errors: list[Note] = Field([], description="The lines that cannot be imported.")
@@ -38,6 +43,7 @@ class ImportReport(BaseModel):
     allow_users: list[str] = Field([], description="Each needs an `--allow-user` on the node.")
     switch_over: list[Instruction] = []
     go_back: list[Instruction] = []
+    crontabs: list[WrappedCrontab] = Field([], description="With `watch`, unless it is a dry run.")
 
     def warn(self, *warnings: Note) -> None:
         self.warnings = in_order([*self.warnings, *warnings])
@@ -56,7 +62,7 @@ class ImportReport(BaseModel):
     @property
     def summary(self) -> str:
         words: dict[Outcome, str] = {
-            "new": "new and paused",
+            "new": "new" if any("ping" in task for task in self.tasks) else "new and paused",
             "updated": "updated",
             "unchanged": "unchanged",
             "kept": "kept as edited",

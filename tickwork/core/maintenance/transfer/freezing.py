@@ -28,6 +28,7 @@ from tickwork.core.models import (
     Wanted,
 )
 from tickwork.core.planning import planning
+from tickwork.core.planning.watching import edits
 from tickwork.core.projects import quotas
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control
@@ -97,6 +98,8 @@ def _hold_back(project: Project) -> str:
 def _busy(project: Project) -> list[int]:
     """In one query, or a run could slip from one kind into the other between two."""
     unheld = Run.objects.unfinished().filter(project=project).exclude(wanted=Wanted.PAUSED)
+    # A watched job's run moves as it is: its end will be reported to the other installation.
+    unheld = unheld.exclude(attempts__rid__isnull=False)
     executing = Attempt.objects.open_in(project.pk).on_nodes()
     return sorted(pk for (pk,) in unheld.values_list("pk").union(executing.values_list("run")))
 
@@ -186,5 +189,6 @@ def _put_times_back(task_ids: Sequence[int]) -> None:
     frozen = Task.objects.filter(pk__in=task_ids, frozen_next_at__isnull=False)
     thawed = list(frozen.values_list("pk", flat=True))
     frozen.update(next_at=next_at, frozen_next_at=None)
+    edits.thaw(task_ids, database_now())
     planning.catch_up_after_stall(thawed, REASON, database_now())
     wake_triggers(Notification.CHANGE)

@@ -100,7 +100,8 @@ def _places_of(project: Project) -> Iterator[str]:
     runs = (Run.objects.filter(project=project, state=state) for state in UNFINISHED)
     for rows, order in ((tasks, TASKS.order), *((each, RUNS.order) for each in runs)):
         for definition in _definitions_of(rows, order):
-            spec = definition.spec
+            if (spec := definition.spec).ping:
+                continue
             is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
             for job in spec.step_jobs().values() if is_workflow else [spec]:
                 yield f"node:{job.node}" if job.node else f"group:{job.group}"

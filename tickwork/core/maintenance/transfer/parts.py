@@ -61,6 +61,7 @@ MOVED = [
     Part(models.Limit, TASKS, "task"),
     TASKS,
     _under(TASKS, models.Listing, "task"),
+    _under(TASKS, models.Watch, "task"),
     _under(TASKS, models.Tag, "task", "pk"),
     _under(TASKS, models.Need, "task", "pk"),
     _under(TASKS, models.LockUse, "task", "pk"),

@@ -30,7 +30,7 @@ class Origin(NamedTuple):
 
     project_id: int
     task_name: str
-    group: str | None  # A workflow, and work that is pinned to a node, have none.
+    group: str | None  # A workflow, a watched job and work that is pinned to a node, have none.
     delay: timedelta  # Its jitter.
 
 
@@ -42,7 +42,8 @@ def origins(definition_ids: Iterable[int]) -> dict[int, Origin]:
     for batch in batches(list(set(definition_ids))):
         for pk, project_id, project, task, stored in rows.filter(pk__in=batch):
             spec = load_spec(stored)
-            group = None if spec.node or RunKind.of(spec) is RunKind.WORKFLOW else spec.group
+            has_none = spec.node or RunKind.of(spec) in (RunKind.WORKFLOW, RunKind.WATCHED)
+            group = None if has_none else spec.group
             found[pk] = Origin(project_id, task, group, jitter.delay(project, task, spec.jitter))
     return found
 
@@ -117,7 +118,7 @@ class Execution(NamedTuple):
             yield Subject(origin.project_id, Scope.PROJECT, "")
             yield Subject(origin.project_id, Scope.NODE, self.node)
             yield from _task_and_group(origin, self.task_id)
-        elif self.task_id:  # A parent's: everywhere else, its children count in its place.
+        elif self.task_id:  # A watched job's, or a parent's, whose children count elsewhere.
             yield Subject(origin.project_id, Scope.TASK, origin.task_name)
 
     def counts(self, origin: Origin) -> dict[str, int]:

@@ -135,6 +135,7 @@ def full_shop():
 
     request_run(bill)
     (attempt,) = crew.claim()
+    define("watched", project="shop", command=None, cron="@yearly", ping={})
     ready = define("ready", project="shop")
     on = [{"task": "ready"}, {"task": ["ready", "bill"]}]
     told = define("told", project="shop", on=on, paused=True)

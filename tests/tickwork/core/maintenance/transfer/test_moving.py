@@ -35,7 +35,7 @@ NOT_MOVED = {
     "the installation's": """
         AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service
         Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move Agent JoinToken
-        CircleLock
+        CircleLock Uptime
     """,
     "django-allauth's, which stay empty": """
         EmailAddress EmailConfirmation SocialAccount SocialApp SocialToken
@@ -62,7 +62,7 @@ def contents():
         return values(row)
 
     def values(row):
-        changing = {"ciphertext", "subject", "last_used_at", "times_out_at"}
+        changing = {"ciphertext", "subject", "last_used_at", "times_out_at", "frozen_until"}
         return {
             field.name: (plain if field.is_relation else lambda value: value)(
                 getattr(row, field.name)

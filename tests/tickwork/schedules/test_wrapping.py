@@ -1,0 +1,63 @@
+"""A wrapped line does what the plain one did, whatever becomes of its pings."""
+
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from tickwork.schedules.crontab import read_crontab, wrapping
+from tickwork.schedules.crontab.entries import BadLine
+
+COMMANDS = [
+    r"printf '\%s\n\n' 100\% 'a\\b' \' ; echo err >&2; exit 3",
+    r"read a; read b; echo $b $a $0 $#%it's%90\% full",
+    "echo 'a b' # it's a comment",
+    "echo first; (/bin/sleep 0.1; echo later) &",
+    "printf 'no newline 7'; kill -0 $$",
+    "echo é! $_o$c$_r; echo '*  ?'",
+]
+
+
+def run(line, path):
+    """As cron does: with one pipe for all output, which it reads to its end."""
+    (job,) = read_crontab(line.replace(": tickwork;", ":;")).jobs  # Or it would be unwrapped.
+    done = subprocess.run(
+        ["/bin/sh", "-c", job.command],
+        input=(job.stdin or "").encode(),
+        env={"PATH": str(path), "SHELL": "/bin/sh"},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        timeout=20,  # Less than curl waits.
+    )
+    return done.returncode, done.stdout
+
+
+@pytest.mark.parametrize("has_curl", [True, False])
+@pytest.mark.parametrize("command", COMMANDS)
+def test_output_and_exit_code_stay_while_tickwork_hangs(command, has_curl, tmp_path):
+    if has_curl:
+        (tmp_path / "curl").symlink_to(shutil.which("curl"))
+    with socket.create_server(("127.0.0.1", 0)) as deaf:
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/ping"
+        line = f"* * * * * {command}"
+
+        assert run(wrapping.wrap(line, url, system=False), tmp_path) == run(line, tmp_path)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("start", ["@daily\troot  ", "-5 4 * * * www-data -n "])
+def test_a_wrapped_line_reads_as_the_plain_one_and_is_wrapped_once(start, command):
+    line = start + command
+    wrapped = wrapping.wrap(line, "http://a/1", system=True)
+
+    assert wrapped.startswith(f"{start}/bin/sh")
+    assert read_crontab(wrapped, system=True) == read_crontab(line, system=True)
+    assert wrapping.wrap(wrapped, "http://a/2", system=True) == wrapped.replace("a/1", "a/2")
+
+
+def test_a_line_that_is_too_long_or_was_edited_is_named():
+    with pytest.raises(BadLine, match="too long for cron"):
+        wrapping.wrap("@daily " + "é" * 400, "http://a", system=False)
+    edited = wrapping.wrap("@daily backup", "http://a", system=False) + " >/dev/null"
+    assert "wrapper was edited" in read_crontab(edited).errors[0].message

@@ -1,0 +1,12 @@
+"""A watched job's secret URL, for the API and the console alike."""
+
+from django.http import HttpRequest
+
+from webui.http.join_lines import own_address
+
+PREFIX = "/ping/"
+
+
+def of(request: HttpRequest, project: str, key: str) -> str:
+    """It names the project, by which a proxy or a forward finds the shard."""
+    return f"{own_address(request)}{PREFIX}{project}/{key}"
