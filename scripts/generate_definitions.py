@@ -103,7 +103,17 @@ def typed_fields() -> str:
     }
     parts = [
         _typed_dict(name, models[name]["properties"])
-        for name in ("Http", "Sql", "Celery", "Ping", "Param", "Defaults", "Webhook", "On")
+        for name in (
+            "Http",
+            "Sql",
+            "Celery",
+            "Ping",
+            "Param",
+            "Rolling",
+            "Defaults",
+            "Webhook",
+            "On",
+        )
     ]
     parts.append(_typed_dict("StepFields", {f: step[f] for f in step if f != "name"}))
     for name, fields in classes.items():
@@ -121,7 +131,8 @@ def _type_of(schema: Schema | bool) -> str:
     match schema:
         case {"$ref": reference}:
             name = reference.rpartition("/")[2]
-            return _type_of(model_schema()["$defs"][name]) if name == "Dialect" else name
+            is_plain = name in ("Dialect", "JsonValue")
+            return _type_of(model_schema()["$defs"][name]) if is_plain else name
         case {"anyOf": choices}:
             return " | ".join(map(_type_of, choices))
         case {"enum": choices}:

@@ -85,7 +85,7 @@ def field_tables() -> dict[str, str]:
         "task": (task, [f for f in task["properties"] if f not in Job.model_fields]),
         "step": (models["Step"], [f for f in Step.model_fields if f not in Job.model_fields]),
     }
-    for name in ("Param", "Http", "Sql", "Celery", "Ping", "On", "Webhook"):
+    for name in ("Param", "Http", "Sql", "Celery", "Ping", "On", "Webhook", "Rolling"):
         chosen[name.lower()] = (models[name], list(models[name]["properties"]))
     head = ["Field", "Value", "Meaning", "Default"]
     tables = {}
@@ -113,6 +113,8 @@ def _value(schema: Schema, models: Schema) -> str:
             return " or ".join(dict.fromkeys(kinds))
         case {"enum": choices}:
             return ", ".join(f"`{choice}`" for choice in choices)
+        case {"examples": [_, "25%"]}:
+            return "whole number or percentage"
         case {"examples": examples}:
             return "duration" if "1h30m" in examples else "size"
         case {"format": "date-time"}:

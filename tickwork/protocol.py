@@ -209,6 +209,7 @@ class Assignment:
     max_log: int = 0
     inputs: list[Input] = field(default_factory=list)
     event_body: Optional[str] = None  # In Base64. A large one is among the inputs.
+    lists: list[str] = field(default_factory=list)
     bundle: Optional[Bundle] = None
     setup: Optional[str] = None
 
@@ -284,6 +285,7 @@ class Piece:
     size: int  # Of the whole file, as is the checksum.
     checksum: str
     offset: int = 0
+    is_output: bool = False  # It is no artifact, but a long one of the assignment's `lists`.
 
 
 class Gateway(ABC):

@@ -18,5 +18,11 @@ def roughly(length: timedelta) -> str:
     return format_duration(max(1, round(length.total_seconds())))
 
 
+def shortened(text: str, most: int) -> str:
+    """On one line. Generated names tend to differ at their ends, so the middle goes."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most - 8]}…{text[-7:]}"
+
+
 def name_of_run(run_id: int, step: str) -> str:
     return f"step {step}" if step else f"run {run_id}"

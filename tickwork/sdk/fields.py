@@ -49,10 +49,15 @@ class Param(TypedDict, total=False):
     description: str
 
 
+class Rolling(TypedDict, total=False):
+    at_once: int | str
+    max_failures: int | str
+
+
 class Defaults(TypedDict, total=False):
     group: str
     node: str | None
-    broadcast: bool
+    broadcast: bool | Rolling
     priority: int
     cpus: float | None
     memory: int | str | None
@@ -103,7 +108,7 @@ class StepFields(TypedDict, total=False):
     celery: Celery | None
     group: str
     node: str | None
-    broadcast: bool
+    broadcast: bool | Rolling
     priority: int
     cpus: float | None
     memory: int | str | None
@@ -130,6 +135,8 @@ class StepFields(TypedDict, total=False):
     when: Literal["success", "failure", "always"]
     task: str | Definition | None
     params: Mapping[str, str | bool | int | float]
+    for_each: Sequence[Any] | str | None
+    max_parallel: int | None
 
 
 class TaskFields(TypedDict, total=False):
@@ -143,7 +150,7 @@ class TaskFields(TypedDict, total=False):
     celery: Celery | None
     group: str
     node: str | None
-    broadcast: bool
+    broadcast: bool | Rolling
     priority: int
     cpus: float | None
     memory: int | str | None
@@ -193,7 +200,7 @@ class TaskFields(TypedDict, total=False):
 class WorkflowFields(TypedDict, total=False):
     group: str
     node: str | None
-    broadcast: bool
+    broadcast: bool | Rolling
     priority: int
     cpus: float | None
     memory: int | str | None

@@ -15,6 +15,9 @@ class RunKind(StrEnum):
     WORKFLOW = auto()  # Its children are its steps. It may itself be a step of another.
     BROADCAST = auto()  # It has a child for each node of a group. It too may be a step.
     NODE_RUN = auto()  # A broadcast's run on one node.
+    # A step with `for_each`. Its definition is a workflow of that one step, and its children are
+    # its items. Each of those has the kind that the step would have without `for_each`.
+    FAN_OUT = auto()
     KEPT = auto()  # A child that a rerun does not repeat. It stands for the run that succeeded.
     WATCHED = auto()  # It executes elsewhere, and only pings tell of it.
 
@@ -28,6 +31,10 @@ class RunKind(StrEnum):
         return cls.BROADCAST if spec.broadcast else cls.PLAIN
 
     @property
+    def child_noun(self) -> str:
+        return {RunKind.BROADCAST: "node", RunKind.FAN_OUT: "item"}.get(self, "step")
+
+    @property
     def has_children(self) -> bool:
         """Whether children execute in its place, so that its own attempts are on no node."""
-        return self in (RunKind.WORKFLOW, RunKind.BROADCAST)
+        return self in (RunKind.WORKFLOW, RunKind.BROADCAST, RunKind.FAN_OUT)

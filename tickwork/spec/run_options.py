@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from tickwork.common import names
+from tickwork.spec.rolling import Broadcast
 from tickwork.spec.routines import BuiltIn, Celery, HttpOrUrl, Sql
 from tickwork.spec.values import (
     MIB,
@@ -79,7 +80,11 @@ class RunOptions(BaseModel):
     node: Name | None = Field(
         None, description="The one node that may run it. `group` is then ignored."
     )
-    broadcast: bool = Field(False, description="Each run goes to every live node of the group.")
+    broadcast: Broadcast = Field(
+        False,
+        description="Each run goes to every live node of the group: all at once, or a few at a "
+        "time with `{at_once: 2, max_failures: 0}`.",
+    )
     priority: Priority = Field(5, description="Higher starts first.")
     cpus: Cpus | None = Field(None, description="The CPUs that it reserves on its node.")
     memory: Memory | None = Field(

@@ -1,18 +1,22 @@
 """The steps of a workflow, and what makes a list of them a sound graph."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from operator import and_, or_
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
-from tickwork.common import placeholders
+from tickwork.common import output_rules, placeholders
 from tickwork.common.errors import Invalid
+from tickwork.common.suggestions import did_you_mean
+from tickwork.spec.items import DEFAULT_MAX_PARALLEL, MAX_ITEMS, ForEach
 from tickwork.spec.params import Values
+from tickwork.spec.references import Reference
 from tickwork.spec.run_options import Job, RunOptions
-from tickwork.spec.values import MIB, Name, validate
+from tickwork.spec.values import MIB, Name, Whole, validate
 
 MAX_STEPS = 5000
 MAX_EDGES = 50_000
@@ -46,6 +50,26 @@ class Step(_AsGiven, Job):
     )
     task: Name | None = Field(None, description="Another task, to run as it is defined.")
     params: Values = Field({}, description="With `task`: values for that task's parameters.")
+    for_each: ForEach | None = Field(
+        None,
+        description="Run it once for each item: of a list, of the output `STEP.NAME`, or of the "
+        "parameter `params.NAME`.",
+    )
+    max_parallel: Annotated[Whole, Field(ge=1, le=MAX_ITEMS)] | None = Field(
+        None,
+        description="With `for_each`: how many items go at once, in the cluster. By default, up "
+        f"to {DEFAULT_MAX_PARALLEL:,}.",
+    )
+
+    @property
+    def references(self) -> list[tuple[str, str]]:
+        """Each output or parameter that it names, after the field that does."""
+        return [("for_each", self.for_each)] if isinstance(self.for_each, str) else []
+
+    @property
+    def publishes_outputs(self) -> bool:
+        """For all that its own definition shows."""
+        return not (self.built_in or self.broadcast)
 
     def job(self, inherited: Mapping[str, Any]) -> Job:
         """What the step executes. Its `env` and `secrets` add to those that it inherits."""
@@ -111,6 +135,8 @@ def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[
     )
     if step.when == "failure" and not step.after:
         yield "with `when: failure` and no `after`, it would never run."
+    if step.max_parallel and step.for_each is None:
+        yield "max_parallel: This goes with `for_each`."
     if step.task is not None:
         for field in _given(step, Job):
             yield f"it runs the task {step.task} as that is defined, so leave {field} out."
@@ -123,6 +149,44 @@ def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[
             validate(RunOptions, {"env": job.env, "secrets": job.secrets})
         except Invalid as error:
             yield f"with what it inherits, {error}"
+
+
+def reference_problems(steps: Sequence[Step], param_names: Collection[str]) -> Iterator[str]:
+    """The outputs and parameters that cannot exist, in steps that have no other `problems`."""
+    if not (naming := [step for step in steps if step.references]):
+        return
+    by_name = {step.name: step for step in steps}
+    bits = {name: 1 << bit for bit, name in enumerate(by_name)}
+    earlier: dict[str, int] = {}  # For each step, the set of all that come before it.
+    for name in TopologicalSorter({s.name: s.after for s in steps}).static_order():
+        earlier[name] = reduce(or_, (earlier[each] | bits[each] for each in by_name[name].after), 0)
+    for step in naming:
+        for field, text in step.references:
+            reference = Reference.read(text, param_names)
+            if not (source := by_name.get(reference.step)):
+                problem = _why_unknown(reference, by_name, param_names)
+            elif not earlier[step.name] & bits[source.name]:
+                problem = f"The step {source.name!r} does not come before it. See its `after`."
+            else:
+                problem = _why_never_published(source, reference.name)
+            if problem:
+                yield f"Step {step.name!r}: {field}: {problem}"
+
+
+def _why_unknown(reference: Reference, steps: Collection[str], params: Collection[str]) -> str:
+    step, name = reference.step[:140], reference.name[:140]
+    if not reference.may_mean_a_parameter:
+        return f"No step is named {step!r}.{did_you_mean(step, steps)}"
+    if reference.name in params:
+        return ""
+    advice = did_you_mean(name, params) or " An output is named as STEP.OUTPUT."
+    return f"There is no parameter {name!r}.{advice}"
+
+
+def _why_never_published(step: Step, name: str) -> str:
+    if not re.fullmatch(output_rules.NAME, name):
+        return f"{name[:80]!r} cannot name an output. Use up to 64 letters, digits, '_' and '-'."
+    return "" if step.publishes_outputs else f"The step {step.name!r} can publish no outputs."
 
 
 def never_runs(after: Mapping[str, Sequence[str]], when: Mapping[str, str]) -> str:

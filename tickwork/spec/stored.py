@@ -15,7 +15,7 @@ from tickwork.spec.task import TaskSpec
 
 LATER_FIELDS = ("ping", "background", "bundle", "on", "shared_with", "setup", "system_env")
 _MARKED_END = ',"format":2}'
-_LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE)\b|\$\{\$\}")
+_LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE|ITEM|ITEM_INDEX)\b|\$\{\$\}")
 
 
 def write(spec: TaskSpec, *, exclude_defaults: bool = False) -> str:

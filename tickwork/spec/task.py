@@ -19,9 +19,9 @@ from tickwork.schedules import (
     format_duration,
     load_zone,
 )
+from tickwork.spec import items, variables
 from tickwork.spec import on as events
 from tickwork.spec import steps as graph
-from tickwork.spec import variables
 from tickwork.spec.params import Declarations
 from tickwork.spec.ping import WITHOUT_EFFECT, Ping
 from tickwork.spec.run_options import Job, Problems
@@ -37,6 +37,7 @@ _PASSED_ON = (
     "The task gets the workflow's parameter of the same name, and earlier steps' outputs as "
     "TICKWORK_INPUT_<NAME>."
 )
+_ITEM_ONLY = f"Only ${{TICKWORK_ITEM}} and ${{TICKWORK_ITEM_INDEX}} are, in braces. {_PASSED_ON}"
 
 Tag = Annotated[str, Field(min_length=1, max_length=64)]
 
@@ -56,6 +57,12 @@ class Work(Job):
         """What each step executes, but for those that name a task."""
         inherited = graph.inheritance(self, self.defaults)
         return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
+
+    @property
+    def fan_out(self) -> Step:
+        """The one step in the definition of a fan-out's run."""
+        [step] = self.steps or []
+        return step
 
     @property
     def bundle_names(self) -> set[str]:
@@ -92,8 +99,11 @@ class Work(Job):
         for step in self.steps or []:
             if step.task is None:
                 found = _problems_of_values(step, jobs[step.name], self._param_names, shared)
-            else:
+            elif step.for_each is None:
                 found = (("params", each) for each in scope.unfilled(step.params, _PASSED_ON))
+            else:
+                values = items.fill(step.params, "", "")
+                found = (("params", each) for each in scope.unfilled(values, _ITEM_ONLY))
             yield from (f"Step {step.name!r}: {field}: {problem}" for field, problem in found)
 
     def _problems_of_form(self) -> Problems:
@@ -113,7 +123,11 @@ class Work(Job):
         if len(self.model_dump_json().encode()) > MAX_WORKFLOW_BYTES:
             yield "steps", f"A workflow may take at most {MAX_WORKFLOW_BYTES // MIB} MiB."
         elif problem := next(
-            graph.problems(self.steps, graph.inheritance(self, self.defaults)), ""
+            chain(
+                graph.problems(self.steps, graph.inheritance(self, self.defaults)),
+                graph.reference_problems(self.steps, self._param_names),
+            ),
+            "",
         ):
             yield "steps", problem
 

@@ -45,7 +45,7 @@ class ArtifactUpload:
             while True:
                 content.seek(self._offset)
                 data = content.read(min(PIECE_BYTES, file.size - self._offset))
-                piece = Piece(self._spool.token, file.name, file.size, file.checksum, self._offset)
+                piece = Piece(self._spool.token, offset=self._offset, **file._asdict())
                 if (wanted := self._gateway.put_blob(piece, data)) is None:
                     return
                 self._restarts += wanted <= self._offset

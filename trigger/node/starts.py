@@ -61,6 +61,7 @@ def start_order(
         memory=assignment.memory,
         timeout=assignment.timeout,
         waits_for_idle=assignment.waits_for_idle,
+        lists=assignment.lists,
         stop_grace=assignment.stop_grace,
         pause_mode=assignment.pause_mode,
         max_log=assignment.max_log,

@@ -30,6 +30,7 @@ class File(NamedTuple):
     name: str
     size: int
     checksum: str
+    is_output: bool = False
 
 
 class Spool:
@@ -81,6 +82,14 @@ class Collection:
         more = ", ..." if len(self._skipped) > NAMES_SHOWN else ""
         names = ", ".join(self._skipped[:NAMES_SHOWN])
         return f"Links and special files are not kept as artifacts: {names}{more}"
+
+    def add_output(self, name: str, value: str) -> None:
+        """A list that is too long to go with the result is sent ahead of it, as artifacts are."""
+        import hashlib  # It would add megabytes to every runner.
+
+        content = value.encode()
+        self._next_path().write_bytes(content)
+        self.files.append(File(name, len(content), hashlib.sha256(content).hexdigest(), True))
 
     def take(self, path: str) -> Collection:
         """The task cannot have replaced the folder above this one."""
@@ -152,14 +161,17 @@ class Collection:
         elif sum(file.size for file in self.files) + status.st_size > artifact_rules.MOST_BYTES:
             self._fail(artifact_rules.TOO_LARGE)
         else:
-            self.spool.folder.parent.mkdir(mode=0o700, exist_ok=True)
-            self.spool.folder.mkdir(exist_ok=True)
-            target = self.spool.path_of(len(self.files))
+            target = self._next_path()
             try:
                 self.files.append(File(name, *_keep(descriptor, status, target)))
             except OSError:
                 target.unlink(missing_ok=True)
                 raise
+
+    def _next_path(self) -> Path:
+        self.spool.folder.parent.mkdir(mode=0o700, exist_ok=True)
+        self.spool.folder.mkdir(exist_ok=True)
+        return self.spool.path_of(len(self.files))
 
     def _fail(self, why: str) -> None:
         self.error = self.error or why

@@ -17,7 +17,7 @@ from trigger.runner.errors import StartError
 from trigger.runner.isolation.accounts import Account, Answer
 from trigger.runner.loop import Timer
 from trigger.runner.masking.masker import Masker, Source
-from trigger.runner.outputs import OutputsRefused, take_outputs
+from trigger.runner.outputs import OutputsRefused, take_outputs, take_with_lists
 from trigger.runner.pipes import LONGEST_NOTE, LONGEST_THREAD, ControlPipe, TextPipe
 from trigger.runner.preparation import Preparation
 from trigger.runner.process_trees import background
@@ -374,11 +374,20 @@ class Attempt:
         )
         self._services.on_status(self.status)
 
-    def _take_outputs(self) -> tuple[dict[str, str], str]:
+    def _take_outputs(self, files: Collection | None) -> tuple[dict[str, str], str]:
+        path, lists = self._run_folder.output_file, self._start.lists
         try:
-            return take_outputs(self._run_folder.output_file, self._masker), ""
+            if files and lists:
+                return take_with_lists(path, self._masker, lists, files.add_output), ""
+            return take_outputs(path, self._masker), ""
         except OutputsRefused as refusal:
             return {}, str(refusal)
+
+    def _take_files(self) -> tuple[Collection, dict[str, str], str]:
+        """In a thread, as they may be large."""
+        files = Collection(Spool(self._services.node_folder, self._start.token), self._tree.uid)
+        outputs, outputs_error = self._take_outputs(files)
+        return files.take(self._run_folder.artifacts), outputs, outputs_error
 
     def _finish(self, ending: Ending) -> None:
         self._is_finished = True
@@ -392,17 +401,22 @@ class Attempt:
         for source, text in self._masker.finish():
             self._log.write(source.stream, text, source.thread)
         has_run = self._tree.leader is not None and not isinstance(self._log, BuildLog)
-        if has_run and self._run_folder.may_have_artifacts():
-            spool = Spool(self._services.node_folder, self._start.token)
-            take = partial(Collection(spool, self._tree.uid).take, self._run_folder.artifacts)
-            self._services.loop.in_thread(take, partial(self._report_end, ending))
+        if has_run and (self._start.lists or self._run_folder.may_have_artifacts()):
+            self._services.loop.in_thread(
+                self._take_files, lambda taken: self._report_end(ending, *taken)
+            )
         else:
-            self._report_end(ending, None)
+            self._report_end(ending, None, *self._take_outputs(None))
 
-    def _report_end(self, ending: Ending, artifacts: Collection | None) -> None:
+    def _report_end(
+        self,
+        ending: Ending,
+        artifacts: Collection | None,
+        outputs: dict[str, str],
+        outputs_error: str,
+    ) -> None:
         if artifacts and artifacts.notice:
             self._log.announce(self._masker.mask(artifacts.notice, LONGEST_ERROR))
-        outputs, outputs_error = self._take_outputs()
         unlogged = self._log.close(outputs_error and f"The outputs are refused: {outputs_error}.")
         code = None if self._exit_status is None else os.waitstatus_to_exitcode(self._exit_status)
         ended = Ended(

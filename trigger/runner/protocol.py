@@ -94,6 +94,7 @@ class Start:
     memory: Optional[int] = None  # Bytes.
     timeout: Optional[float] = None
     waits_for_idle: bool = False  # For the idle processes that the main one leaves behind.
+    lists: list[str] = field(default_factory=list)  # The outputs that may be long.
 
 
 @dataclass(frozen=True)

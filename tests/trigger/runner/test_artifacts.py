@@ -18,7 +18,7 @@ def in_spool(spool):
     files = spool.files()
     found = {file.name: spool.path_of(n).read_bytes() for n, file in enumerate(files)}
     assert [(len(data), sha256(data).hexdigest()) for data in found.values()] == [
-        file[1:] for file in files
+        file[1:3] for file in files
     ]
     return found
 

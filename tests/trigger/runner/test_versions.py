@@ -18,7 +18,7 @@ REQUIRED = {
     "Refused": "token",
     "Ended": "token ending started_at ended_at",
 }
-FIELDS_OF_A_START = {1: 30, 2: 46}
+FIELDS_OF_A_START = {1: 30, 2: 47}
 
 
 @pytest.mark.parametrize("kind", get_args(wire.Message))

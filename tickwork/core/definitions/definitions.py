@@ -8,6 +8,8 @@ from tickwork.core.audit import audit
 from tickwork.core.models import Definition, NodeGroup, Project
 from tickwork.core.sql import bulk
 from tickwork.spec import stored
+from tickwork.spec.run_options import Job
+from tickwork.spec.steps import Step
 from tickwork.spec.task import TaskSpec
 
 
@@ -36,9 +38,15 @@ def rows_of(
         "created_at": now,
     }
     jobs = spec.step_jobs()
+    fields = [(name, dict(job)) for name, job in jobs.items()]
+    fields += [
+        (step.name, _as_fan_out(step, jobs.get(step.name)))
+        for step in spec.steps or []
+        if step.for_each is not None
+    ]
     return Rows(
         Definition(number=number, json=stored.write(spec), **common),
-        [Definition(step=n, json=_as_task(n, dict(job)), **common) for n, job in jobs.items()],
+        [Definition(step=n, json=_as_task(n, each), **common) for n, each in fields],
         {spec.group, *(job.group for job in jobs.values())},
     )
 
@@ -51,6 +59,12 @@ def save(unsaved: Sequence[Rows]) -> None:
     bulk.insert([step for rows in unsaved for step in rows.steps])
     groups = sorted({group for rows in unsaved for group in rows.groups})
     NodeGroup.objects.bulk_create([NodeGroup(name=name) for name in groups], ignore_conflicts=True)
+
+
+def _as_fan_out(step: Step, job: Job | None) -> dict[str, Any]:
+    """Its items run the step's own row, or a task. `timeout` is here only to bound a clean-up."""
+    own = {name: getattr(step, name) for name in ("task", "params", "for_each", "max_parallel")}
+    return {"steps": [Step.model_construct(name=step.name, **own)], "timeout": job and job.timeout}
 
 
 def _as_task(name: str, fields: dict[str, Any]) -> str:

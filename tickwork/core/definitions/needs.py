@@ -22,7 +22,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.projects import allowances, grants
-from tickwork.spec import on, params
+from tickwork.spec import items, on, params
 from tickwork.spec import steps as graph
 from tickwork.spec.params import Declarations
 from tickwork.spec.ping import why_not_run
@@ -136,8 +136,13 @@ def _unfit_params(spec: TaskSpec, declared_by: Mapping[str, Declarations]) -> It
                 for name, param in declared_by[step.task].items()
                 if name in step.params or name not in spec.params
             }
+            given = dict(step.params)
+            if step.for_each is not None:  # And so is one that holds the item.
+                filled = items.fill(given, "", "")
+                for name in [name for name in declared if given.get(name) != filled.get(name)]:
+                    del declared[name], given[name]
             try:
-                params.check(declared, step.params)
+                params.check(declared, given)
             except Invalid as error:
                 yield f"Step {step.name!r}: {error}"
 

@@ -9,10 +9,11 @@ from datetime import datetime
 
 from django.db.models import Count, Sum
 
-from tickwork.common import artifact_rules
+from tickwork.common import artifact_rules, output_rules
 from tickwork.common.errors import Conflict, Invalid, NotFound, TooLarge
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Artifact, Attempt, Blob, Presence
+from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import locking
 from tickwork.core.store import blobs, content, uploads
 from tickwork.protocol import PIECE_BYTES, Piece
@@ -26,6 +27,9 @@ def put(node_id: int, piece: Piece, data: bytes, now: datetime) -> int | None:
     if not is_placed or len(data) != min(PIECE_BYTES, piece.size - piece.offset):
         raise Invalid({"offset": "this is no piece of the file"})
     attempt = _unreported(node_id, piece.token)
+    if piece.is_output:
+        _keep_list(node_id, attempt.run_id, piece, _text_of_list(attempt, piece, data))
+        return None
     if _is_stored(attempt, piece):
         return None
     project = attempt.run.project
@@ -38,6 +42,22 @@ def put(node_id: int, piece: Piece, data: bytes, now: datetime) -> int | None:
     else:
         raise Invalid({"checksum": uploads.MISMATCH})
     return None if _record(node_id, attempt.run_id, piece, blob, now) else 0
+
+
+def _text_of_list(attempt: Attempt, piece: Piece, data: bytes) -> str:
+    if piece.name not in (attempt.run.lists or ()):
+        raise Invalid({"name": "no step goes through this output"})
+    if piece.size > output_rules.MAX_BYTES_WITH_LISTS:
+        raise TooLarge("the list is too long")
+    if content.checksum_of([data]) != piece.checksum:
+        raise Invalid({"checksum": uploads.MISMATCH})
+    return data.decode(errors="replace")
+
+
+@transactional
+def _keep_list(node_id: int, run_id: int, piece: Piece, text: str) -> None:
+    locking.lock_rows([run_id])
+    output_files.keep_list(_unreported(node_id, piece.token), piece.name, text)
 
 
 @retrying

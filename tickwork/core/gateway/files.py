@@ -1,6 +1,6 @@
 """Which stored content a node may fetch, and keep."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import lru_cache
 
 from tickwork.common.errors import NotFound
@@ -9,7 +9,28 @@ from tickwork.core.db.database import retrying
 from tickwork.core.models import Attempt, Blob, Project, Run, TreePack
 from tickwork.core.projects.grants import Grants
 from tickwork.core.runs.artifacts import inputs_of
+from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import bundles
+from tickwork.core.store import blobs
+
+_PART_BYTES = 512 * 1024
+
+
+def read(session_id: SessionId, token: str, checksum: str, offset: int) -> Iterator[bytes]:
+    """Content that this open attempt of the session needs, in parts."""
+    try:
+        return blobs.read(blob_of_attempt(session_id, token, checksum), offset)
+    except NotFound:
+        if (content := _output_file(session_id, token, checksum)) is None:
+            raise
+    return (content[at : at + _PART_BYTES] for at in range(offset, len(content), _PART_BYTES))
+
+
+@retrying
+def _output_file(session_id: SessionId, token: str, checksum: str) -> bytes | None:
+    held = Attempt.objects.open().filter(token=token, node__in=session_id.row).first()
+    files = output_files.inputs_of(held.run).values() if held else ()
+    return next((output_files.content_of(f) for f in files if f.checksum == checksum), None)
 
 
 @retrying
@@ -33,8 +54,8 @@ def _bundle(token: str, run_id: int) -> dict[str, int]:
     if not (version and (tree := version.tree)):
         return {}
     packs = TreePack.objects.filter(tree=tree).values_list("blob__checksum", "blob")
-    blobs = [(tree.manifest.checksum, tree.manifest_id), *packs]
-    return {checksum: blob_id for checksum, blob_id in blobs if checksum}
+    parts = [(tree.manifest.checksum, tree.manifest_id), *packs]
+    return {checksum: blob_id for checksum, blob_id in parts if checksum}
 
 
 @lru_cache(maxsize=16)

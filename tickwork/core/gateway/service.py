@@ -29,7 +29,6 @@ from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql.nodes import Profile
-from tickwork.core.store import blobs
 from tickwork.protocol import (
     Beat,
     Gateway,
@@ -112,7 +111,7 @@ class NodeGateway(Gateway):
         return journals.position(self._profile().node_id, journal)
 
     def get_blob(self, session: str, token: str, checksum: str, offset: int = 0) -> Iterator[bytes]:
-        return blobs.read(files.blob_of_attempt(self._session_id(session), token, checksum), offset)
+        return files.read(self._session_id(session), token, checksum, offset)
 
     def put_blob(self, piece: Piece, data: bytes) -> int | None:
         return artifacts.put(self._profile().node_id, piece, data, self.clock())

@@ -18,6 +18,7 @@ from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.runs.events import records as events
+from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import bundles
 from tickwork.protocol import Assignment, Bundle, Input, Label, Routine, Script
 
@@ -69,6 +70,7 @@ def _assignment(
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
     files = [] if spec.built_in else inputs_of(attempt.run)
     body = None if spec.built_in else events.small_body(attempt.run)
+    outputs = {} if spec.built_in else output_files.inputs_of(attempt.run)
     written = {name: text for name, text in spec.env.items() if name not in given}
     if any(file.name == events.BODY for file in files):  # Only the runner knows the folder.
         written["TICKWORK_EVENT_BODY"] = f"${{TICKWORK_INPUTS}}/{events.BODY}"
@@ -101,8 +103,10 @@ def _assignment(
         stop_grace=spec.stop_grace,
         pause_mode=spec.pause_mode,
         max_log=spec.max_log,
-        inputs=[Input(file.name, file.size, file.checksum) for file in files],
         event_body=None if body is None else base64.b64encode(body).decode(),
+        inputs=[Input(file.name, file.size, file.checksum) for file in files]
+        + [Input(path, file.size, file.checksum) for path, file in outputs.items()],
+        lists=attempt.run.lists or [],
     )
 
 

@@ -132,6 +132,11 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddField(
+            model_name="attempt",
+            name="window",
+            field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
             model_name="blob",
             name="bucket_key",
             field=models.CharField(db_default="", default="", max_length=160),
@@ -237,6 +242,16 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="run",
+            name="item",
+            field=models.TextField(null=True),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="lists",
+            field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="run",
             name="rerun_of",
             field=models.ForeignKey(
                 db_constraint=False,
@@ -307,6 +322,7 @@ class Migration(migrations.Migration):
                     ("ping", "Ping"),
                     ("no_ping", "No Ping"),
                     ("outage", "Outage"),
+                    ("max_failures", "Max Failures"),
                     ("paused", "Paused"),
                     ("params", "Params"),
                 ],
@@ -353,6 +369,7 @@ class Migration(migrations.Migration):
                     ("ping", "Ping"),
                     ("no_ping", "No Ping"),
                     ("outage", "Outage"),
+                    ("max_failures", "Max Failures"),
                     ("paused", "Paused"),
                     ("params", "Params"),
                 ],
@@ -726,6 +743,33 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="OutputFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt_number", models.PositiveIntegerField()),
+                ("name", tickwork.core.models.fields.NameField(max_length=64)),
+                ("text", models.TextField(default="")),
+                ("size", models.PositiveBigIntegerField()),
+                ("checksum", models.CharField(max_length=64)),
+                ("too_long", models.JSONField()),
+                (
+                    "run",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Pin",
             fields=[
                 (
@@ -997,6 +1041,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="openfailure",
             index=models.Index(fields=["project", "due_at"], name="open_failures_by_due_time"),
+        ),
+        migrations.AddConstraint(
+            model_name="outputfile",
+            constraint=models.UniqueConstraint(
+                fields=("run", "attempt_number", "name"), name="output_file_once"
+            ),
         ),
         migrations.AddConstraint(
             model_name="pin",

@@ -16,6 +16,7 @@ from tickwork.core.models.metrics import NodeReading, Total
 from tickwork.core.models.moves import Move, MoveStage
 from tickwork.core.models.nodes import Hold, Node, NodeGroup, NodeKind, NodeState, Role, Service
 from tickwork.core.models.open_failures import OpenFailure
+from tickwork.core.models.output_files import OutputFile
 from tickwork.core.models.pins import Pin
 from tickwork.core.models.projects import Presence, Project
 from tickwork.core.models.resources import Calendar, Secret
@@ -107,6 +108,7 @@ __all__ = [
     "NodeReading",
     "NodeState",
     "OpenFailure",
+    "OutputFile",
     "Pin",
     "Presence",
     "Project",

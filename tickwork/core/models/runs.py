@@ -67,6 +67,7 @@ class Cause(models.TextChoices):
     PING = "ping"
     NO_PING = "no_ping"
     OUTAGE = "outage"
+    MAX_FAILURES = "max_failures"
     PAUSED = "paused"
     PARAMS = "params"
 
@@ -91,6 +92,9 @@ class Counted(models.IntegerChoices):
     NO = 0
     YES = 1
     BUT_FOR_LATE_RESULT = 2  # A crashed attempt whose node may yet report.
+
+
+AWAITS_TURN = models.Q(waiting_for__gt=0, upstream="")  # See `Run.awaits_turn`.
 
 
 class RunQuerySet(models.QuerySet["Run"]):
@@ -140,7 +144,10 @@ class Run(models.Model):
     parent = models.ForeignKey(
         "self", models.DO_NOTHING, null=True, related_name="children", **UNCHECKED
     )
-    step = NameField(default="")  # In a broadcast, the name of the node.
+    step = NameField(default="")  # In a broadcast, the node's name. In a fan-out, the index.
+    item = models.TextField(null=True)  # noqa: DJ001 - An item may be empty.
+    # Its outputs that a later step's `for_each` goes through, and which may therefore be long.
+    lists = models.JSONField(null=True)
     # A broadcast's child: its index, from 0, and the total.
     shard = models.PositiveIntegerField(null=True)
     shards = models.PositiveIntegerField(null=True)
@@ -237,6 +244,8 @@ class Run(models.Model):
         if self.is_kept:
             return RunKind.KEPT
         kind = RunKind.of(self.definition.spec)
+        if kind is RunKind.WORKFLOW and self.definition.step:
+            return RunKind.FAN_OUT
         return RunKind.STEP if kind is RunKind.PLAIN and self.parent_id else kind
 
     @property
@@ -247,6 +256,15 @@ class Run(models.Model):
     def is_node_run(self) -> bool:
         """Unlike `kind`, this never loads the definition."""
         return self.shard is not None
+
+    @property
+    def is_item(self) -> bool:
+        return self.item is not None
+
+    @property
+    def awaits_turn(self) -> bool:
+        """It waits, but for no run: its parent has not let it go. See `workflows.windows`."""
+        return bool(self.waiting_for) and not self.upstream
 
     @property
     def is_kept(self) -> bool:
@@ -349,6 +367,7 @@ class Attempt(ResourceColumns):
     paused_at = models.DateTimeField(null=True)  # Since when that time stands still.
     # A workflow that was stopped or has timed out, and still has steps that clean up.
     is_cleaning_up = models.BooleanField(default=False, db_default=False)
+    window = models.JSONField(null=True)  # A parent's, if its children take turns. See `windows`.
     progress = models.FloatField(null=True)
     progress_note = ClippedField(max_length=200)
     cpu_seconds = models.FloatField(null=True)

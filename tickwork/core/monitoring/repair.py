@@ -2,8 +2,9 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, OuterRef, QuerySet
 
 from tickwork.common.words import count_of, moment
 from tickwork.core import queue
@@ -25,10 +26,11 @@ from tickwork.core.models import (
     RunState,
     Stage,
 )
+from tickwork.core.models.runs import AWAITS_TURN
 from tickwork.core.monitoring import cluster_checks
 from tickwork.core.planning import planning
 from tickwork.core.runs.ending import end_runs
-from tickwork.core.runs.workflows import dependencies, parents
+from tickwork.core.runs.workflows import dependencies, parents, windows
 from tickwork.core.sql import backlog, limits, locking
 
 
@@ -79,6 +81,7 @@ class StuckRuns:
     def free(self, now: datetime) -> None:
         """Look at a batch of the queued runs and one of the waiting, and at every open parent."""
         freed = self._free_queued(now) + self._free_waiting(now)
+        freed += sum(_recount_window(pk, now) for pk in windows.miscounted())
         freed += sum(_close(pk, now) for pk in _parents_left_open().values_list("run", flat=True))
         if freed:
             message = f"A monitor freed {count_of(freed, 'run')} that waited for nothing"
@@ -94,7 +97,7 @@ class StuckRuns:
 
     def _free_waiting(self, now: datetime) -> int:
         waiting = backlog.runs_by_project(RunState.WAITING)
-        with self._waiting.next_batch(waiting, [_awaits_a_run()], now) as batch:
+        with self._waiting.next_batch(waiting, [_has_reason_to_wait()], now) as batch:
             return sum(_recount(pk, now) for pk, awaits in batch.rows if not awaits)
 
 
@@ -124,16 +127,26 @@ def _put_back_in_line(run_ids: Sequence[int], now: datetime) -> int:
     return len(strays)
 
 
-def _awaits_a_run() -> Exists:
-    return Exists(Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED))
+def _has_reason_to_wait() -> Any:
+    awaits_a_run = Exists(Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED))
+    return ExpressionWrapper(AWAITS_TURN | awaits_a_run, BooleanField())
 
 
 @transactional
 def _recount(run_id: int, now: datetime) -> int:
     locking.lock_runs([run_id])
-    if run := Run.objects.filter(~_awaits_a_run(), pk=run_id, state=RunState.WAITING).first():
+    if run := Run.objects.filter(~_has_reason_to_wait(), pk=run_id, state=RunState.WAITING).first():
         end_runs(dependencies.recount(run, now), now)
     return run is not None
+
+
+@transactional
+def _recount_window(run_id: int, now: datetime) -> int:
+    locking.lock_runs([run_id])
+    if (changes := windows.recount(run_id, now)) is None:
+        return 0
+    end_runs(changes, now)
+    return len(changes.continuing) + len(changes.ends)
 
 
 def _parents_left_open() -> QuerySet[Attempt]:

@@ -11,6 +11,7 @@ from django.db.models import F
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Project, Run, RunState
 from tickwork.core.models.projects import QueueTurn
+from tickwork.core.models.runs import AWAITS_TURN
 
 LONG = 10_000
 COUNTED_A_SECOND = 10_000  # A count lasts longer for a longer queue, so its cost is constant.
@@ -62,9 +63,10 @@ def renew(project: Project, now: datetime) -> None:
 
 
 def _count(project: Project) -> int:
-    """Its unfinished runs that have not started."""
+    """Its unfinished runs that have not started, but for items that await their turn."""
     states = (RunState.WAITING, RunState.QUEUED, RunState.PAUSED)
-    return Run.objects.filter(project=project, state__in=states, attempt_count=0).count()
+    unstarted = Run.objects.filter(project=project, state__in=states, attempt_count=0)
+    return unstarted.exclude(AWAITS_TURN).count()
 
 
 def _is_current(counter: QueueTurn) -> bool:

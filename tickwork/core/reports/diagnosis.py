@@ -101,7 +101,7 @@ def _jobs(task: Task) -> list[TaskSpec]:
         return []
     if RunKind.of(task.spec) is not RunKind.WORKFLOW:
         return [task.spec]
-    return [step.spec for step in task.definition.steps.all()]
+    return [step.spec for step in task.definition.steps.all() if not step.spec.steps]
 
 
 def describe_hold(placed: Hold) -> str:

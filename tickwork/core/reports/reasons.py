@@ -82,6 +82,9 @@ class _Scene:
             return self._of_executing(run, attempt)
         if run.wanted == Wanted.PAUSED:
             return run.reason
+        if run.awaits_turn:
+            bound = "the step's max_parallel" if run.is_item else "the broadcast's at_once"
+            return f"waiting for its turn, by {bound}"
         if first := self.awaited.get(run.pk):
             more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
             return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"

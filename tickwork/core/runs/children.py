@@ -1,7 +1,8 @@
-"""Making the children of a parent's new attempt: a workflow's steps, or a broadcast's runs."""
+"""Making the children of a parent's new attempt: steps, items, or a broadcast's runs."""
 
 import logging
-from collections import defaultdict
+import re
+from collections import defaultdict, deque
 from datetime import datetime
 from functools import cached_property
 from graphlib import TopologicalSorter
@@ -12,22 +13,29 @@ from django.db import transaction
 from tickwork.common.errors import Unstartable
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import OUTAGES
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
 from tickwork.core.projects import queue_length
 from tickwork.core.runs import closing, launch, pins
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.outcomes import Outcome, Result
-from tickwork.core.runs.workflows import dependencies, lock_order, parents
+from tickwork.core.runs.workflows import dependencies, lock_order, parents, references
+from tickwork.core.runs.workflows.windows import Window
 from tickwork.core.sql import bulk, limits, targets
+from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql import tasks as task_sql
 from tickwork.core.sql.needs import Needs
-from tickwork.spec import params
+from tickwork.spec import items, params
 from tickwork.spec.kinds import RunKind
+from tickwork.spec.references import Reference
 from tickwork.spec.resources import ResourceRequest
+from tickwork.spec.rolling import Rolling
 from tickwork.spec.steps import MAX_STEPS, Step
 
 logger = logging.getLogger(__name__)
+
+MOST_WAITING = 10 * items.MAX_ITEMS  # Beyond the quota of a project that has one.
 
 
 def create(attempt: Attempt, now: datetime) -> None:
@@ -35,7 +43,7 @@ def create(attempt: Attempt, now: datetime) -> None:
     try:
         with transaction.atomic():
             pins.record(attempt.run)
-            _Family(attempt.run, now).create()
+            _Family(attempt, now).create()
     except Unstartable as error:
         _fail_to_start(attempt, str(error), now)
     except OUTAGES:
@@ -56,16 +64,16 @@ def _fail_to_start(attempt: Attempt, why: str, now: datetime) -> None:
 
 
 class _Family:
-    def __init__(self, parent: Run, now: datetime) -> None:
-        self._parent = parent
+    def __init__(self, attempt: Attempt, now: datetime) -> None:
+        self._attempt = attempt
+        self._parent = parent = attempt.run
         self._spec = parent.definition.spec
         self._now = now
         self._members: dict[str, Run] = {}
         self._copies: list[End] = []  # Of the children that a rerun keeps.
         self._after: dict[str, set[str]] = defaultdict(set)
-        source = parent.pk if parent.attempt_count > 1 else parent.carries_on_id
-        earlier = Run.objects.filter(parent=source).order_by("pk") if source else []
-        self._earlier = {run.step: run for run in earlier}
+        self._window: Window | None = None
+        self._earlier = {run.step: run for run in _earlier_children(parent)}
 
     def create(self) -> None:
         launch.require_sound(self._parent)
@@ -73,7 +81,11 @@ class _Family:
         values = launch.checked_params(self._parent)
         self._parent.params = {name: values[name] for name in self._spec.params if name in values}
         self._parent.timezone = launch.timezone_of(self._parent)
-        add = {RunKind.WORKFLOW: self._add_steps, RunKind.BROADCAST: self._add_node_runs}
+        add = {
+            RunKind.WORKFLOW: self._add_steps,
+            RunKind.FAN_OUT: self._add_items,
+            RunKind.BROADCAST: self._add_node_runs,
+        }
         add[self._parent.kind]()
         self._save()
 
@@ -86,7 +98,12 @@ class _Family:
             raise Unstartable(
                 f"no node of its group was taking runs{f' of {amount}' if amount else ''}"
             )
-        for index, name in enumerate(sorted(node.name for node in nodes)):
+        names = sorted(node.name for node in nodes)
+        if isinstance(rolling := self._spec.broadcast, Rolling):
+            names.sort(key=_as_people_count)
+            allowed = rolling.failures_allowed(len(names))
+            self._window = Window(rolling.nodes_at_once(len(names)), max_failures=allowed)
+        for index, name in enumerate(names):
             position = {"shard": index, "shards": len(nodes)}
             self._members[name] = self._kept(name) or self._child(name, **position)
 
@@ -94,34 +111,89 @@ class _Family:
         lock_order.require_at_start(self._parent)
         _require_bounded_queue(self._parent.project)
         steps = {step.name: step for step in self._spec.steps or []}
-        definitions = {row.step: row for row in task_sql.steps_of(self._parent.definition_id)}
-        named = Task.objects.filter(
-            project=self._parent.project_id, name__in={s.task for s in steps.values() if s.task}
-        )
-        tasks = {task.name: task for task in named.prefetch_related("definition")}
-        pinned = pins.definitions(self._parent, tasks.values()) if tasks else {}
-        above = {run.task_id for run in self._parent.lineage} if tasks else set()
+        definitions = {
+            row.step: row
+            for row in task_sql.steps_of(self._parent.definition_id)
+            if steps[row.step].for_each is None or row.spec.steps  # The other is for its items.
+        }
         kept: set[str] = set()
         graph = {name: step.after for name, step in steps.items()}
         for name in TopologicalSorter(graph).static_order():
             step = steps[name]
             # What follows a repeated step is repeated too, such as a clean-up that succeeded.
-            if kept.issuperset(step.after) and (run := self._kept(name)):
+            follows_kept = kept.issuperset(step.after)
+            if follows_kept and (run := self._kept(name)):
                 kept.add(name)
+            elif step.for_each is not None:
+                run = self._child(name, definition=definitions[name], when=step.when)
+                run.rerun_of = self._originals.get(name)
+                if not follows_kept:  # Its list, or what its items work on, is made anew.
+                    run.carries_on_id = None
             elif step.task is None:
                 run = self._child(name, definition=definitions[name], when=step.when)
             else:
-                run = self._task_step(step, tasks[step.task], pinned[step.task], above)
+                fields = self._task_fields(step, self._originals.get(name))
+                run = self._child(name, when=step.when, **fields)
             self._members[name] = run
             if name not in kept:
                 self._after[name].update(step.after)
         self._members = {name: self._members[name] for name in steps}  # In the order written.
+        self._mark_lists()
 
-    def _task_step(
-        self, step: Step, task: Task, definition: Definition, above: set[int | None]
-    ) -> Run:
-        fields = {"task": task, "definition": definition, "params": step.params}
-        if (original := self._originals.get(step.name)) and original.task_id == task.pk:
+    def _mark_lists(self) -> None:
+        for step in self._spec.steps or []:
+            if isinstance(step.for_each, str):
+                source, name = Reference.read(step.for_each, self._spec.params)
+                if run := self._members.get(source):
+                    run.lists = sorted({*(run.lists or []), name})
+
+    def _add_items(self) -> None:
+        _require_bounded_items(self._parent.project)
+        step = self._spec.fan_out
+        values = self._items_of(step)
+        if step.task is None:
+            own = self._parent.definition
+            rows = Definition.objects.filter(workflow=own.workflow_id, step=own.step)
+            fields: dict[str, Any] = {"definition": rows.exclude(pk=own.pk).get()}
+        else:
+            repeated = Run.objects.filter(parent=self._parent.rerun_of_id or 0).first()
+            fields = self._task_fields(step, repeated and repeated.doer)
+            fields.pop("rerun_of", None)
+        self._earlier = _by_new_index(list(self._earlier.values()), values)
+        for index, item in enumerate(values):
+            name = str(index)
+            if (run := self._kept(name, item=item)) is None:
+                run = self._child(name, item=item, **fields)
+                if step.params:
+                    run.params = run.params | items.fill(step.params, item, name)
+            self._members[name] = run
+        self._window = Window(step.max_parallel or items.DEFAULT_MAX_PARALLEL)
+        if step.max_parallel is None:
+            self._window.least_room = self._window.size // 10
+
+    def _items_of(self, step: Step) -> list[str]:
+        if not isinstance(step.for_each, str):
+            return items.of_definition(step.for_each or [])
+        text = references.value_of(self._parent.lineage[-2], step.for_each)
+        try:
+            return items.read(text)
+        except ValueError as error:
+            raise Unstartable(f"the list {step.for_each} {error}") from None
+
+    @cached_property
+    def _tasks(self) -> dict[str | None, tuple[Task, Definition]]:
+        """Those that its steps name, each with the definition that stood when it started."""
+        names = {step.task for step in self._spec.steps or [] if step.task}
+        named = Task.objects.filter(project=self._parent.project_id, name__in=names)
+        tasks = list(named.prefetch_related("definition"))
+        pinned = pins.definitions(self._parent, tasks)
+        return {task.name: (task, pinned[task.name]) for task in tasks}
+
+    def _task_fields(self, step: Step, original: Run | None) -> dict[str, Any]:
+        """For a run of the step's task. `original` is the run that it repeats."""
+        task, definition = self._tasks[step.task]
+        fields: dict[str, Any] = {"task": task, "definition": definition, "params": step.params}
+        if original and original.task_id == task.pk:
             fields["rerun_of"] = original
             fields["params"] = values = self._params_of(original, definition) | step.params
             unset = original.definition.spec.params.keys() - values.keys() - self._passed_on
@@ -132,11 +204,11 @@ class _Family:
             fields["fault"] = f"the task {task.name} was deleted"
         elif definition.spec.ping:
             fields["fault"] = f"the task {task.name} is a watched job, which runs elsewhere"
-        elif task.pk in above:
+        elif any(run.task_id == task.pk for run in self._parent.lineage):
             fields["fault"] = f"the task {task.name} would wait for itself"
         else:
             fields["limit_id"] = task.limit_id
-        return self._child(step.name, when=step.when, **fields)
+        return fields
 
     @cached_property
     def _originals(self) -> dict[str, Run]:
@@ -156,14 +228,14 @@ class _Family:
         wanted = definition.spec.params.keys() - self._passed_on
         return {name: value for name, value in values.items() if name in wanted}
 
-    def _kept(self, name: str) -> Run | None:
+    def _kept(self, name: str, **fields: Any) -> Run | None:
         earlier = self._earlier.get(name)
         if earlier is None or earlier.state != RunState.SUCCEEDED:
             return None
         if earlier.parent_id == self._parent.pk:
             return earlier
         original = earlier.source_of_children
-        copy = self._child(name, carries_on_id=original, outputs=earlier.outputs)
+        copy = self._child(name, carries_on_id=original, outputs=earlier.outputs, **fields)
         outcome = Outcome(RunState.SUCCEEDED, "", f"kept from run {original}")
         self._copies.append(End(copy, outcome, self._now))
         return copy
@@ -171,10 +243,8 @@ class _Family:
     def _child(self, name: str, **fields: Any) -> Run:
         parent, earlier = self._parent, self._earlier.get(name)
         definition: Definition = fields.pop("definition", parent.definition)
-        child = Run(
+        child = shape_of(Run).new(
             project_id=parent.project_id,
-            definition=definition,
-            parent=parent,
             step=name,
             due_at=parent.due_at,
             priority=parent.priority,
@@ -182,8 +252,10 @@ class _Family:
             requested_by=parent.requested_by,
             requested_at=parent.requested_at,
             state=RunState.QUEUED,
-            **fields,
         )
+        child.definition, child.parent = definition, parent
+        for field, value in fields.items():
+            setattr(child, field, value)
         if earlier and earlier.state != RunState.SUCCEEDED and child.is_parent:
             child.carries_on_id = earlier.source_of_children
         return child
@@ -192,13 +264,54 @@ class _Family:
         new = [run for run in self._members.values() if run.pk is None]
         for run in new:
             dependencies.wait_for(run, len(self._after[run.step]))
+        if self._window:
+            copies = {id(end.run) for end in self._copies}
+            self._window.take([run for run in new if id(run) not in copies])
         locked = limits.lock(run.limit_id for run in new)
         bulk.update([self._parent], ["params", "timezone"])
         end_runs(Changes(new=new, ends=self._copies, limits=locked), self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
         end_runs(dependencies.link(links, self._now), self._now)
+        if self._window:  # Only now, or the ends of the copies would be taken off it.
+            self._window.save(self._attempt.pk)
         if self._parent.project.max_queued is not None:
-            queue_length.add(self._parent.project_id, len(new))
+            queue_length.add(self._parent.project_id, sum(not run.awaits_turn for run in new))
+
+
+def _earlier_children(parent: Run) -> list[Run]:
+    """Of its own earlier attempts, or of the last run that it carries on and that had any."""
+    source = parent.pk if parent.attempt_count > 1 else parent.carries_on_id
+    while source:
+        if rows := row_sql.rows_of(Run, "parent_id = %s", source):
+            return list(map(shape_of(Run).read, rows))
+        source = Run.objects.filter(pk=source).values_list("carries_on", flat=True).first()
+    return []
+
+
+def _by_new_index(earlier: list[Run], values: list[str]) -> dict[str, Run]:
+    """An item is known by its text, as a list that is written out may have been edited since."""
+    by_item: dict[str | None, deque[Run]] = defaultdict(deque)
+    for run in earlier:
+        by_item[run.item].append(run)
+    return {
+        str(index): runs.popleft()
+        for index, item in enumerate(values)
+        if (runs := by_item.get(item))
+    }
+
+
+def _as_people_count(name: str) -> str:
+    """So that web-2 comes before web-10."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name)
+
+
+def _require_bounded_items(project: Project) -> None:
+    """Those that await their turn are in no queue, but fan-outs within fan-outs multiply them."""
+    _require_bounded_queue(project)
+    if (most := project.max_queued) is not None:
+        waiting = Run.objects.filter(project=project, state=RunState.WAITING).count()
+        if waiting > most + MOST_WAITING:
+            raise Unstartable(f"the project has {waiting:,} runs waiting, far past its quota")
 
 
 def _require_bounded_queue(project: Project) -> None:

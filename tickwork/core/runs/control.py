@@ -15,9 +15,10 @@ from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import batches, transactional
 from tickwork.core.models import Attempt, Cause, QueueEntry, Run, RunState, SignalKind, Wanted
+from tickwork.core.models.runs import AWAITS_TURN
 from tickwork.core.runs import signals
 from tickwork.core.runs.changes import Changes, End
-from tickwork.core.runs.ending import end_runs
+from tickwork.core.runs.ending import end_runs, stop_waiting
 from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.runs.workflows import cleanup, parents
 from tickwork.core.runs.workflows.cleanup import Cleanup
@@ -50,7 +51,9 @@ class _Batch:
 
 
 def _children_of(parent_ids: list[int]) -> list[int]:
+    """Thousands may await their turn. Each is paused when that comes, if its parent still is."""
     children = Run.objects.unfinished().filter(parent__in=parent_ids).order_by("pk")
+    children = children.exclude(AWAITS_TURN, state=RunState.WAITING)
     return list(children.values_list("pk", flat=True))
 
 
@@ -249,6 +252,9 @@ def _end(
                 ends[run.pk] = End(run, Outcome(state, run.cause, run.reason), now)
         stopping = [run for run in runs if run.pk not in ends]
         bulk.update(stopping, ["state", "wanted", "cause", "reason"])
+        for run in stopping:
+            if (attempt := batch.attempts.get(run.pk)) and attempt.window:
+                stop_waiting(run, now)
         locked |= batch.limits
         if batch.attempts and steps:
             wake_triggers(Notification.CHANGE)

@@ -15,11 +15,12 @@ from tickwork.core import queue
 from tickwork.core.alerts import endings as alerts
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import OUTAGES, batches
-from tickwork.core.models import Attempt, QueueEntry, Run, RunState
+from tickwork.core.models import Attempt, QueueEntry, Run, RunState, Wanted
+from tickwork.core.models.runs import AWAITS_TURN
 from tickwork.core.runs import closing, open_failures
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.events import task_events
-from tickwork.core.runs.workflows import cleanup, dependencies, parents
+from tickwork.core.runs.workflows import cleanup, dependencies, parents, windows
 from tickwork.core.sql import bulk
 
 logger = logging.getLogger(__name__)
@@ -51,12 +52,32 @@ def end_runs(
         return
     all_ended: list[Run] = []
     while ended := _store(changes, now):
+        busy: Collection[int] = ()
         if not changes.dependants_are_told:
+            turn = windows.advance(ended, now, locked_parents)
+            busy = turn.busy_parents
+            ended += _store(turn.changes, now)
             ended += _store(dependencies.pass_on(ended, now, locked_parents), now)
         all_ended += ended
-        changes = parents.close_finished(parents.ids_of(ended), now, locked_parents)
+        changes = parents.close_finished(
+            parents.ids_of(ended).difference(busy), now, locked_parents
+        )
     # Once and last, as no other lock may be waited for after those of the listeners.
     task_events.announce(all_ended, partial(_store, now=now), now)
+
+
+def stop_waiting(parent: Run, now: datetime) -> None:
+    """Stop the children of a locked parent that await their turn, thousands in one statement.
+
+    Nothing follows from such an ending, unless a run was asked for after it. Those are left.
+    """
+    Run.objects.filter(AWAITS_TURN, parent=parent, finished_at=None, has_dependants=False).update(
+        state=RunState.STOPPED,
+        wanted=Wanted.STOPPED,
+        cause=parent.cause,
+        reason=parent.reason,
+        finished_at=now,
+    )
 
 
 def _announce_if_possible(ended: Sequence[Run], now: datetime) -> None:

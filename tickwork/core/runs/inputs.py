@@ -1,7 +1,7 @@
 """The TICKWORK_INPUT_ variables. One that could stand for two values is not set."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 PREFIX = "TICKWORK_INPUT_"
@@ -13,6 +13,8 @@ class Inputs:
     values: dict[str, str] = field(default_factory=dict)
     # For each variable that is not set: the two outputs that would have shared it.
     clashes: dict[str, str] = field(default_factory=dict)
+    # For each that is too long to be set: the file that holds it, if the run gets one.
+    too_long: dict[str, str] = field(default_factory=dict)
 
     def add(self, published: Iterable[tuple[str, Mapping[str, str]]]) -> None:
         """Take the outputs of one run's upstream steps. They hide those that were added before."""
@@ -24,19 +26,32 @@ class Inputs:
                     if variable not in origins:
                         origins[variable], self.values[variable] = origin, value
                         self.clashes.pop(variable, None)
+                        self.too_long.pop(variable, None)
                     elif self.values.get(variable, value) != value:
                         del self.values[variable]
                         self.clashes[variable] = f"{origins[variable]} and {origin}"
 
-    def problem_with(self, code: str) -> str:
-        """Why a job with this text must not start. Empty if it names no variable that clashes."""
-        named = self.clashes.keys() & re.findall(rf"{PREFIX}[A-Z0-9_]+", code)
-        if not named:
+    def leave_out(self, step: str, names: Iterable[str], path: str) -> None:
+        for variable in (_variable(each) for name in names for each in (name, f"{step}__{name}")):
+            self.values.pop(variable, None)
+            self.too_long[variable] = path
+
+    def problem_with(self, used: Collection[str]) -> str:
+        """Why a job that uses these variables must not start. Empty if none of them is left out."""
+        if named := self.too_long.keys() & used:
+            path = self.too_long[min(named)]
+            advice = f". Read $TICKWORK_INPUTS/{path}" if path else ""
+            return f"{min(named)} is too long for a variable{advice}"
+        if not (named := self.clashes.keys() & used):
             return ""
         return (
             f"{min(named)} could be two different outputs: {self.clashes[min(named)]}. "
             f"Rename one, or in a workflow use {PREFIX}STEP__NAME"
         )
+
+
+def named_in(code: str) -> frozenset[str]:
+    return frozenset(re.findall(rf"{PREFIX}[A-Z0-9_]+", code))
 
 
 def size_of(published: Iterable[tuple[str, Mapping[str, str]]]) -> int:

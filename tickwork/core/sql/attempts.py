@@ -23,11 +23,11 @@ from tickwork.core.sql.statements import (
 )
 from tickwork.spec.resources import ResourceRequest, Resources
 
-_OWNERS = (
+OWNERS = (
     "r.id, r.parent_id, r.limit_id, "
     "(SELECT capacity FROM tickwork_limit l WHERE l.id = r.limit_id) IS NULL"
 )
-_UNFINISHED = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
+UNFINISHED_STATES = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
 
 
 class Owners(NamedTuple):
@@ -167,7 +167,7 @@ def runs_to_start(run_ids: Collection[int], child_ids: Collection[int]) -> dict[
 def owners_of_attempts(tokens: Collection[str], node_id: int | None) -> dict[int, Owners]:
     """By the id of each attempt that has one of these tokens, and is on the node, if given."""
     sql = (
-        f"SELECT a.id, {_OWNERS} FROM tickwork_attempt a {ordered_join()} "
+        f"SELECT a.id, {OWNERS} FROM tickwork_attempt a {ordered_join()} "
         f"tickwork_run r WHERE a.token IN {placeholders(tokens)} AND r.id = a.run_id"
     )
     if node_id is not None:  # With `+ 0`, only the index of tokens can lead the query.
@@ -178,7 +178,7 @@ def owners_of_attempts(tokens: Collection[str], node_id: int | None) -> dict[int
 def dependants_of(upstream_ids: Collection[int]) -> list[tuple[int, Owners]]:
     """Each edge from these runs: where it starts, and the run that waits at its end."""
     sql = (
-        f"SELECT e.upstream_id, {_OWNERS} FROM tickwork_edge e {ordered_join()} "
+        f"SELECT e.upstream_id, {OWNERS} FROM tickwork_edge e {ordered_join()} "
         f"tickwork_run r WHERE e.upstream_id IN {id_set(upstream_ids)} AND r.id = e.run_id"
     )
     return [(row[0], Owners(*row[1:])) for row in fetch(sql)]
@@ -189,6 +189,7 @@ class Before(NamedTuple):
     step: str
     outputs: dict[str, str]
     may_have_artifacts: bool  # Its own, its children's, or those of the run that it was kept from.
+    files_of: int | None  # Itself or the run that it was kept from, if that has output files.
 
 
 def runs_before(run_id: int) -> list[Before]:
@@ -197,13 +198,15 @@ def runs_before(run_id: int) -> list[Before]:
         "SELECT r.id, r.step, r.outputs, r.carries_on_id IS NOT NULL "
         "OR EXISTS (SELECT 1 FROM tickwork_artifact a WHERE a.run_id = r.id) "
         f"OR EXISTS (SELECT 1 FROM tickwork_run c {hint('runs_of_parent')} "
-        "WHERE c.parent_id = r.id) "
+        "WHERE c.parent_id = r.id), "
+        "(SELECT MIN(f.run_id) FROM tickwork_outputfile f WHERE f.run_id = CASE WHEN "
+        "r.state = 'succeeded' AND r.attempt_count = 0 THEN r.carries_on_id ELSE r.id END) "
         f"FROM tickwork_edge e {ordered_join()} tickwork_run r "
         f"WHERE e.run_id = {run_id:d} AND r.id = e.upstream_id ORDER BY e.upstream_id"
     )
     return [
-        Before(pk, step, json.loads(outputs) if outputs else {}, bool(may_have))
-        for pk, step, outputs, may_have in fetch(sql)
+        Before(pk, step, json.loads(outputs) if outputs else {}, bool(may_have), files_of)
+        for pk, step, outputs, may_have, files_of in fetch(sql)
     ]
 
 
@@ -212,7 +215,7 @@ def progress_of_parents(parent_ids: Collection[int]) -> list[tuple[int, bool, st
     # From the last child backwards, as that one is the most likely to be unfinished.
     unfinished = (
         f"SELECT c.id FROM tickwork_run c {hint('runs_of_parent')} "
-        f"WHERE c.parent_id = p.id AND c.state IN {_UNFINISHED} ORDER BY c.id DESC LIMIT 1"
+        f"WHERE c.parent_id = p.id AND c.state IN {UNFINISHED_STATES} ORDER BY c.id DESC LIMIT 1"
     )
     select = f"SELECT p.id, ({unfinished}) IS NOT NULL, p.wanted FROM tickwork_run p"
     return fetch(f"{select} WHERE p.id IN {id_set(parent_ids)} ORDER BY p.id") if parent_ids else []

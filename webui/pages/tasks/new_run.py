@@ -12,6 +12,7 @@ from tickwork.common.words import count_of
 from tickwork.core.definitions import bundles, scripts
 from tickwork.core.models import Run
 from tickwork.core.submitting import requests
+from tickwork.spec.rolling import Rolling
 from tickwork.spec.run_options import RunOptions
 from webui import policy
 from webui.http.json_text import read_json
@@ -20,6 +21,7 @@ from webui.pages.forms.controls import Control, boxes
 from webui.pages.forms.notation import VARIABLES, Notation
 from webui.pages.forms.typed import LOCAL_TIME, read_fields
 from webui.pages.layout import form_page, go_to, show
+from webui.pages.tasks import broadcast_controls
 from webui.pages.tasks.task_controls import FIELDS
 
 _OF_TASKS = {control.name: control for control in FIELDS}
@@ -62,7 +64,8 @@ REQUEST = [
 OPTIONS = [
     control
     for control in FIELDS
-    if control.name in {*RunOptions.model_fields, "description"} and control not in REQUEST
+    if control.name in {*RunOptions.model_fields, *Rolling.model_fields, "description"}
+    and control not in REQUEST
 ]
 PASTED = Control(
     "json",
@@ -133,6 +136,8 @@ def _typed(texts: Mapping[str, str]) -> dict[str, Any]:
     data = read_fields([*ROUTINES[kind], *REQUEST, *OPTIONS], texts)
     if kind not in data:
         raise Invalid({kind: f"Give a {kind}."})
+    if problems := broadcast_controls.assemble(data):
+        raise Invalid(problems)
     return data
 
 

@@ -18,6 +18,7 @@ from webui.pages.forms.notation import (
     WORDS,
 )
 from webui.pages.forms.typed import TASK_TIME
+from webui.pages.tasks import broadcast_controls
 from webui.pages.tasks.routine_controls import PARTS, code_box
 
 ROUTINE = Control(
@@ -185,13 +186,8 @@ _CONCURRENCY = (
     Control("priority", "Priority", "From 0 to 9; higher goes first."),
     Control("group", "Node group", "Any node of this group may run it."),
     Control("node", "Node", "The one node that may run it.", example="Any"),
-    Control(
-        "broadcast",
-        "Each run goes to",
-        kind="select",
-        notation=FLAG,
-        choices=[("false", "One node"), ("true", "Every live node of the group")],
-    ),
+    broadcast_controls.CHOICE,
+    *broadcast_controls.OF_ROLLING,
 )
 
 _RESOURCES = (

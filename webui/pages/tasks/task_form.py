@@ -11,6 +11,7 @@ from tickwork.spec.task import SCHEDULE_KINDS, TaskSpec, read_task
 from tickwork.spec.values import validate
 from webui.pages.forms.controls import Control
 from webui.pages.forms.notation import JSON_BODY, write_instant
+from webui.pages.tasks import broadcast_controls
 from webui.pages.tasks.routine_controls import BODY_FORMAT, PARTS, place_of
 from webui.pages.tasks.task_controls import FIELDS, ROUTINE, SCHEDULE
 
@@ -57,6 +58,8 @@ def texts_of(spec: TaskSpec) -> dict[str, str]:
 def _stored_value(control: Control, spec: TaskSpec) -> Any:
     if control is BODY_FORMAT:
         return "json" if spec.http and not isinstance(spec.http.body, str | None) else "text"
+    if control in broadcast_controls.OF_ROLLING:
+        return broadcast_controls.part_of(spec.broadcast, control)
     if not (place := place_of(control.name)):
         return getattr(spec, control.name)
     kind, field = place
@@ -96,6 +99,7 @@ def read(texts: Mapping[str, str], stored: TaskSpec) -> tuple[dict[str, Any], di
                 problems[control.name] = str(error)
     if (kind := texts.get(ROUTINE.name, "")) in PARTS:
         _assemble(kind, data, problems)
+    problems |= broadcast_controls.assemble(data)
     return data, problems
 
 

@@ -83,7 +83,7 @@ def _hold_back(project: Project) -> str:
     workflows = [
         attempt.run_id
         for attempt in parents.select_related("run__definition")
-        if attempt.run.kind is RunKind.WORKFLOW and attempt.run_id not in cleaning
+        if attempt.run.kind is not RunKind.BROADCAST and attempt.run_id not in cleaning
     ]
     for state in (RunState.WAITING, RunState.QUEUED):
         while ids := list(going.filter(state=state).values_list("pk", flat=True)[:IDS_AT_ONCE]):

@@ -78,6 +78,7 @@ MOVED = [
     _under(TASKS, models.StartEvent, "task", "pk"),
     _under(TASKS, models.AwaitedSuccess, "task", "pk"),
     _under(RUNS, models.EventInput, "run", "pk"),
+    _under(RUNS, models.OutputFile, "run", "attempt_number", "name"),
     _ATTEMPTS,
     _under(_ATTEMPTS, models.LogChunk, "attempt", "seq"),
     Part(models.Artifact),

@@ -43,7 +43,7 @@ def require_at_start(run: Run) -> None:
         return
     waits = _Waits(run.project_id, with_holders=False)
     for each in (attempt.run for attempt in executing.select_related("run__definition")):
-        if each.kind is RunKind.WORKFLOW:
+        if each.kind in (RunKind.WORKFLOW, RunKind.FAN_OUT):
             waits.add(f"run {each.pk}", each.definition.spec, part_of=each.parent_id)
     if cycle := waits.cycle(through=f"run {run.pk}"):
         raise Unstartable(f"it would wait for ever for a lock: {cycle}")

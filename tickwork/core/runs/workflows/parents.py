@@ -1,13 +1,15 @@
-"""A workflow's or a broadcast's own run, whose state follows its children's."""
+"""The run of a workflow, a fan-out or a broadcast, whose state follows its children's."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
-from tickwork.common.words import count_of
+from tickwork.common.words import count_of, shortened
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs import closing
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.outcomes import Ending, Result
+from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import events as event_sql
 from tickwork.core.sql import limits, locking
@@ -15,6 +17,14 @@ from tickwork.spec.kinds import RunKind
 
 _BAD_STATES = (RunState.FAILED, RunState.CRASHED, RunState.STOPPED)
 NAMES_SHOWN = 5
+LONGEST_ITEM_SHOWN = 40
+
+
+class _Child(NamedTuple):
+    name: str
+    state: str
+    cause: str = ""
+    when: str = ""
 
 
 def ids_of(runs: Iterable[Run]) -> set[int]:
@@ -43,15 +53,22 @@ def close_finished(
 
 def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
     run: Run = attempt.run
-    # A retry adds new runs for the steps that it repeats, and the last of each counts.
-    rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
-    last = {step: (state, cause) for step, state, cause, _ in rows}
-    cleanups = {step for step, *_, when in rows if when == "always"}
-    noun = "node" if run.kind is RunKind.BROADCAST else "step"
-    bad = [step for step, (state, _) in last.items() if state in _BAD_STATES]
+    outputs: dict[str, str] = {}
+    if run.kind is RunKind.FAN_OUT:
+        items = output_files.items_of(run.pk)
+        outputs = output_files.gather(attempt, items)
+        last = [_Child(shortened(each.item, LONGEST_ITEM_SHOWN), each.state) for each in items]
+    else:
+        # A retry adds new runs for the steps that it repeats, and the last of each counts.
+        rows = run.children.order_by("pk").values_list("step", "state", "cause", "when")
+        last = list({row[0]: _Child(*row) for row in rows}.values())
+    noun = run.kind.child_noun
+    bad = [child for child in last if child.state in _BAD_STATES]
     ending: Ending
-    if not bad:
-        good = sum(state == RunState.SUCCEEDED for state, _ in last.values())
+    if not last:
+        ending, words = "children_succeeded", "its list is empty"
+    elif not bad:
+        good = sum(child.state == RunState.SUCCEEDED for child in last)
         ending, words = "children_succeeded", f"{count_of(good, noun)} succeeded"
     elif attempt.cause == Cause.TIMEOUT:  # First, or a stop during its clean-up would hide this.
         ending, words = "timeout", ""
@@ -59,19 +76,24 @@ def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
         ending, words = "stopped", ""
     else:
         ending, words = "children_failed", _did_not_succeed(bad, noun)
-    result = Result(token=attempt.token, ending=ending, finished_at=now, error=words)
-    # A retry must not start again what someone has stopped.
-    is_stopped = (
-        run.wanted == Wanted.STOPPED or (RunState.STOPPED, Cause.REQUESTED) in last.values()
+        if untouched := sum(child.cause == Cause.MAX_FAILURES for child in last):
+            words += f"; {count_of(untouched, noun)} left untouched"
+    result = Result(
+        token=attempt.token, ending=ending, finished_at=now, error=words, outputs=outputs
     )
-    undone = [] if words else [step for step in bad if step in cleanups]
+    # A retry must not start again what someone has stopped.
+    is_stopped = run.wanted == Wanted.STOPPED or any(
+        (child.state, child.cause) == (RunState.STOPPED, Cause.REQUESTED) for child in bad
+    )
+    undone = [] if words else [child for child in bad if child.when == "always"]
     note = _did_not_succeed(undone, "clean-up step") if undone else ""
     closing.close(attempt, result, changes, may_retry=not is_stopped, note=note)
 
 
-def _did_not_succeed(steps: Sequence[str], noun: str) -> str:
-    shown = ", ".join(steps[:NAMES_SHOWN]) + (", ..." if len(steps) > NAMES_SHOWN else "")
-    return f"{count_of(len(steps), noun)} did not succeed: {shown}"
+def _did_not_succeed(children: Sequence[_Child], noun: str) -> str:
+    shown = ", ".join(child.name for child in children[:NAMES_SHOWN])
+    shown += ", ..." if len(children) > NAMES_SHOWN else ""
+    return f"{count_of(len(children), noun)} did not succeed: {shown}"
 
 
 def show_pauses(parent_ids: Collection[int]) -> None:
