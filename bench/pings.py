@@ -88,6 +88,8 @@ def measure(port: int, options: argparse.Namespace) -> Findings:
     define(names, ping={"grace": 2 * period}, every=period, start_at=start_at)
     assert time.time() < first, "Saving the jobs took too long."
     paths = [f"/ping/default/{key}" for key in Watch.objects.values_list("key", flat=True)]
+    if options.start:
+        paths = [f"{path}/start" for path in paths] + paths
     starts = [first + number * period for number in range(options.rounds)]
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         spread = 0 if options.burst else 0.95 * period
@@ -104,7 +106,9 @@ def measure(port: int, options: argparse.Namespace) -> Findings:
     )
     found.note("Delay, 95th percentile (ms)", percentile(at_rest, 0.95), percentile(loaded, 0.95))
     found.note("Longest delay (ms)", max(at_rest), max(loaded))
-    found.judge("Pings answered OK", "", statuses[200], target="all", is_met=statuses[200] == sent)
+    found.judge(
+        "Pings answered OK", "", statuses[200], target="all", is_met=statuses.keys() == {200}
+    )
     found.judge("Due times that succeeded", "", succeeded, target="all", is_met=succeeded == sent)
     return found
 
@@ -116,6 +120,7 @@ def main() -> None:
     parser.add_argument("--period", type=int, default=60, help="seconds between due times")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--burst", action="store_true", help="ping all at the due time")
+    parser.add_argument("--start", action="store_true", help="all start, and then all end")
     options = parser.parse_args()
     with installation(options.database) as cluster:
         port = free_port()

@@ -152,8 +152,14 @@ def _store(arrivals: list[_Arrival]) -> list[Answer | Forward | Exception]:
     dated = [replace(ping, at=_instant(came, now)) for ping, came in arrivals]
     answers: list[Answer | Exception] = []
     for some in batches(dated, PINGS_A_TRANSACTION):
-        with then_resting():
-            answers += _receive(list(some))
+        try:
+            with then_resting():
+                answers += _receive(list(some))
+        except OUTAGES:
+            if not answers:
+                raise
+            # Those that are stored must not be sent again.
+            return [*answers, *(Outage("The database is down.") for _ in dated[len(answers) :])]
     pairs = list(zip(dated, answers, strict=True))
     forwards = _forwards({ping.project for ping, answer in pairs if answer is Answer.UNKNOWN})
     return [forwards.get(ping.project, a) if a is Answer.UNKNOWN else a for ping, a in pairs]

@@ -24,7 +24,8 @@ def take_over(
 ) -> None:
     """Let Tickwork run a watched job from its next due time on. It keeps its history."""
     done = connect(project).take_over(name, command=command, node=node, group=group)
-    show_change(done, as_json, f"Tickwork runs {name} from now on. {done.next_step}")
+    when = "once you resume it" if done.task.paused else "from now on"
+    show_change(done, as_json, f"Tickwork runs {name} {when}. {done.next_step}")
 
 
 def replace_ping_url(

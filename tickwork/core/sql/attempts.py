@@ -90,7 +90,8 @@ def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
     # With `+ 0`, the project's index cannot lead the query through all of its history.
     source = (
         "tickwork_attempt a JOIN tickwork_run r ON r.id = a.run_id + 0 "
-        f"WHERE a.finished_at IS NULL AND r.project_id + 0 IN {id_set(project_ids)}"
+        "WHERE a.finished_at IS NULL AND a.rid IS NULL "
+        f"AND r.project_id + 0 IN {id_set(project_ids)}"
     )
     return Query(
         columns,

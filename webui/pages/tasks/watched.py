@@ -64,7 +64,7 @@ def take_over(request: PageRequest, name: str) -> HttpResponse:
         except Conflict as refusal:
             problems = {"place": str(refusal)}
         else:
-            messages.success(request, f"Tickwork runs {name} from now on.")
+            messages.success(request, f"Took over {name}.")
             return go_to(request, "task", name)
     choices = {key: label for key, label in places(Visibility.of(request.project)) if key}
     choices.setdefault(

@@ -8,7 +8,10 @@ import pytest
 from tests.support.domain import PaperNode
 from tests.support.teams import console_as, make_project
 from tests.webui.pages.support import words, write_log
-from tickwork.core.models import Run, Task
+from tickwork.core.importing.crontabs import machine
+from tickwork.core.logs import logs
+from tickwork.core.models import Attempt, Run, Task
+from tickwork.schedules.crontab import wrapping
 
 CRONTAB = """#!/bin/sh
 case $USER in
@@ -94,3 +97,16 @@ def test_a_project_reads_only_the_crontabs_of_its_users_and_only_its_own_runs(co
     assert {run.definition.spec.user for run in Run.objects.filter(project=shop)} == {None, "bob"}
     assert not Run.objects.filter(project=closed).exists()
     assert editor.get(f"/projects/shop{theirs}").status_code == 404
+
+
+def test_a_wrapped_line_is_read_without_its_key(console, execute, tmp_path):
+    key = "5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278"
+    line = wrapping.wrap("@daily root report", f"http://a/ping/default/{key}", system=True)
+    (tmp_path / "etc/cron.d/shop").write_text(line)
+    url = console.post("/nodes/far/read-crontabs")["Location"]
+    execute()
+
+    found = machine.Findings()
+    found.add("".join(logs.pages(Attempt.objects.earliest("run").pk)), None)
+    assert found.files[0].text == line.replace(key[9:], "x" * 27)
+    assert "far.report-" in words(console.get(url))

@@ -22,6 +22,12 @@ DEBIAN_RUNS = re.compile(r"[A-Za-z0-9_-]+")
 MOST_OUTPUT = 4 * MAX_BYTES
 TIMEOUT = 60
 
+# Viewers can read a run's log, so a ping URL keeps only the start of its key.
+_ENCODE = (
+    r"LC_ALL=C sed 's|\(/ping/[^/ ]*/[0-9a-f]\{8\}\)-[0-9a-f-]\{27\}|\1-"
+    f"{'x' * 27}|g' | base64"
+)
+
 READ_SYSTEM = f"""# Reads this machine's crontabs, for an import.
 set -e
 echo "# zone"
@@ -30,14 +36,14 @@ else {{ readlink /etc/localtime || cat /etc/timezone; }} 2>/dev/null | base64; f
 if [ -d /etc/cron.d ] && [ ! -r /etc/cron.d ]; then echo "# unreadable /etc/cron.d"; fi
 for file in /etc/crontab /etc/cron.d/*; do
   if [ ! -f "$file" ]; then continue
-  elif [ -r "$file" ]; then echo "# system $file"; head -c {MAX_BYTES + 1} "$file" | base64
+  elif [ -r "$file" ]; then echo "# system $file"; head -c {MAX_BYTES + 1} "$file" | {_ENCODE}
   else echo "# unreadable $file"; fi
 done
 """
 READ_OWN = f"""# Reads this user's crontab, for an import.
 set -e
 command -v crontab >/dev/null || exit 0
-if LC_ALL=C crontab -l >text 2>error; then echo "# own"; head -c {MAX_BYTES + 1} text | base64
+if LC_ALL=C crontab -l >text 2>error; then echo "# own"; head -c {MAX_BYTES + 1} text | {_ENCODE}
 elif ! grep -q -e 'no crontab for' -e 'No such file' error; then cat error >&2; exit 1; fi
 """
 
