@@ -37,6 +37,7 @@ RICHER = {
     "after": "Sequence[str | Definition]",
     "task": "str | Definition | None",
 }
+RICHER_ON = {"task": "str | Definition | Sequence[str | Definition]"}
 # Behind a validator, pydantic leaves a bound under its own name.
 BOUNDS = {"ge": "minimum", "le": "maximum", "gt": "exclusiveMinimum", "lt": "exclusiveMaximum"}
 SIMPLE = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
@@ -122,7 +123,7 @@ def typed_fields() -> str:
 
 
 def _typed_dict(name: str, properties: Schema) -> str:
-    richer = RICHER if name.endswith("Fields") else {}
+    richer = RICHER if name.endswith("Fields") else RICHER_ON if name == "On" else {}
     lines = [f"    {f}: {richer.get(f) or _type_of(schema)}\n" for f, schema in properties.items()]
     return f"class {name}(TypedDict, total=False):\n{''.join(lines)}"
 

@@ -38,7 +38,7 @@ _ROUTES = {
         GET P/secrets, GET P/calendars, GET P/calendars/{name}, GET P/locks, GET P/locks/{name},
         GET P/variables, GET P/variables/{name},
         GET P/applies, GET P/applies/{number}, POST P/apply/preview,
-        GET P/tasks/{name}/why, GET /runs/{id}/log/chunks,
+        GET P/tasks/{name}/why, GET P/tasks/{name}/events, GET /runs/{id}/log/chunks,
         GET P/export, GET P/export/scripts/{name}, GET P/statistics, GET P/statistics/ranking,
         GET P/usage, GET P/quotas, GET P/alerts, GET P/alerts/{alert_id}, GET P/silences
     """,
@@ -85,7 +85,7 @@ _ROUTES_WITHIN_TASKS = """
     GET P/tasks/{name}/versions, GET P/tasks/{name}/versions/{number},
     GET /runs/{id}, GET /runs/{id}/log, GET /runs/{id}/log/chunks,
     GET /runs/{id}/artifacts, GET /runs/{id}/artifacts/{artifact},
-    GET P/tasks/{name}/artifacts/{artifact},
+    GET P/tasks/{name}/artifacts/{artifact}, GET P/tasks/{name}/events,
     POST P/tasks/{name}/runs, POST P/tasks/{name}/backfill, POST P/task-actions,
     POST P/runs, POST P/runs/batch, POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
     POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
@@ -97,7 +97,7 @@ _PAGES = {
     Rank.VIEWER: """
         overview, jump, banners, forecast, statistics, nodes, node, locks, secrets,
         variables, applies, apply,
-        tasks, task, task_versions, task_version, calendars, calendar,
+        tasks, task, task_versions, task_version, task_links, calendars, calendar,
         scripts, script, script_version, script_file,
         bundles, bundle, bundle_version, bundle_file, download_bundle,
         runs, run, run_log, export_runs, log_search, test_run,
@@ -113,6 +113,7 @@ _PAGES = {
     """,
     Rank.EDITOR: """
         new_task, edit_task, delete_task, restore_task, schedule_preview, workflow_preview,
+        events_preview,
         POST scripts, POST script, new_script, restore_script, delete_script, delete_script_version,
         POST bundles, POST bundle, restore_bundle, delete_bundle, delete_bundle_version,
         POST secrets, replace_secret, delete_secret,

@@ -23,6 +23,7 @@ from tickwork.client.records import (
     Ran,
     Run,
     Script,
+    StartEvent,
     TakenOver,
     Task,
     TaskChanges,
@@ -30,6 +31,7 @@ from tickwork.client.records import (
 from tickwork.client.reports import AuditEntry, Figures, LogHit, Quota, Ranked, Statistics, Usage
 from tickwork.client.resources import Calendar, Lock, Secret, Variable
 from tickwork.client.run_actions import RunOutcome
+from tickwork.client.task_events import TaskEvent, TaskEvents
 from tickwork.client.versions import TaskVersion, WholeTaskVersion
 
 __all__ = [
@@ -80,10 +82,13 @@ __all__ = [
     "Script",
     "Secret",
     "Silence",
+    "StartEvent",
     "Statistics",
     "TakenOver",
     "Task",
     "TaskChanges",
+    "TaskEvent",
+    "TaskEvents",
     "TaskVersion",
     "Token",
     "Unreachable",

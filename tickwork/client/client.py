@@ -30,6 +30,7 @@ from tickwork.client.reports import ReportCalls
 from tickwork.client.resources import ResourceCalls
 from tickwork.client.retry import Polling
 from tickwork.client.run_actions import RunActionCalls
+from tickwork.client.task_events import TaskEventCalls
 from tickwork.client.versions import VersionCalls
 from tickwork.client.watched import WatchedCalls
 
@@ -46,6 +47,7 @@ class Client(
     ReportCalls,
     ResourceCalls,
     RunActionCalls,
+    TaskEventCalls,
     VersionCalls,
     WatchedCalls,
 ):

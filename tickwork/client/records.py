@@ -165,6 +165,14 @@ class Changes(Record):
 
 
 @dataclass(frozen=True)
+class StartEvent(Record):
+    kind: str
+    summary: str
+    at: datetime
+    details: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Run(Record):
     id: int
     project: str
@@ -197,6 +205,10 @@ class Run(Record):
     @property
     def rerun_of(self) -> int | None:
         return self.data.get("rerun_of")
+
+    @property
+    def event(self) -> StartEvent | None:
+        return StartEvent.of(event) if (event := self.data.get("event")) else None
 
     @property
     def ran(self) -> Ran | None:

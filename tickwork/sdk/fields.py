@@ -88,7 +88,7 @@ class Webhook(TypedDict, total=False):
 
 
 class On(TypedDict, total=False):
-    task: str | Sequence[str] | None
+    task: str | Definition | Sequence[str | Definition]
     when: Literal["success", "failure", "always"]
     webhook: Webhook | None
     file: str | None

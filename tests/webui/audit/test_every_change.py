@@ -203,7 +203,7 @@ CHANGE_NOTHING = {
     "POST P/uploads",  # The content is no script's until an apply names it.
     "node_crontabs",  # Unless runs have read some. It then imports as `import_crontab` does.
     "POST P/bundle-uploads",
-    *("workflow_preview", "review_stops", "review_reruns"),
+    *("workflow_preview", "events_preview", "review_stops", "review_reruns"),
 }
 
 

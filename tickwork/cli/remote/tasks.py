@@ -8,7 +8,7 @@ import typer
 from tickwork.cli.completion import task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
-from tickwork.cli.remote import task_definitions, watched
+from tickwork.cli.remote import task_definitions, task_events, watched
 from tickwork.cli.remote.groups import listing
 from tickwork.cli.remote.run_options import TaskArgument
 from tickwork.cli.remote.watching import describe
@@ -88,6 +88,7 @@ def resume(
 
 for command in (
     task_definitions.show,
+    task_events.events,
     task_definitions.versions,
     task_definitions.restore,
     task_definitions.delete,
@@ -156,7 +157,7 @@ def _state(task: Task) -> str:
         return "paused"
     if task.schedule_error:
         return "bad_schedule"
-    return "scheduled" if task.next_at else "unscheduled"
+    return "scheduled" if task.next_at else "listening" if task.data.get("on") else "unscheduled"
 
 
 def _schedule(task: Task) -> str:
@@ -164,4 +165,4 @@ def _schedule(task: Task) -> str:
         return task.cron if task.timezone == "UTC" else f"{task.cron} ({task.timezone})"
     if task.every:
         return f"every {format_duration(task.every)}"
-    return "once" if task.at else "on request"
+    return "once" if task.at else "on events" if task.data.get("on") else "on request"

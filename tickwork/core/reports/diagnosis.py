@@ -19,7 +19,7 @@ from tickwork.core.planning.exclusions import Exclusions
 from tickwork.core.planning.loads import Load
 from tickwork.core.planning.stalls import Stalls
 from tickwork.core.projects import grants
-from tickwork.core.reports import next_runs, reasons
+from tickwork.core.reports import next_runs, reasons, start_events
 from tickwork.core.reports.contention import Contention, beyond_quota
 from tickwork.core.reports.next_runs import NextRun
 from tickwork.core.sql import backlog, targets
@@ -69,9 +69,10 @@ def diagnose(task: Task, now: datetime) -> Diagnosis:
     next_at = next_run.at
     return Diagnosis(
         summary=_of_run(task, runs[0], now) if runs else _of_idle(task, next_at, now),
-        outlook=outlook,
+        outlook=" ".join([outlook, *_of_events(task)]),
         next_run=next_run,
         obstacles=[
+            *start_events.problems_of(task, now),
             *_obstacles(task, now, is_idle=not unfinished),
             *(_crowding(task, now) if next_at and not task.spec.ping else []),
         ],
@@ -130,6 +131,8 @@ def _of_idle(task: Task, next_at: datetime | None, now: datetime) -> str:
         why = (
             "it is not due yet" if next_at > now else "it is due, and no trigger has queued it yet"
         )
+    elif task.spec.on:
+        why = "it waits for an event"
     else:
         why = "nothing is queued, and no due time is ahead"
     return f"{task.name} is not running: {why}."
@@ -161,10 +164,24 @@ def _outlook(task: Task, now: datetime) -> tuple[NextRun, str]:
     return run, f"{words} {holiday_coverage.warning(task, due, due)}".rstrip()
 
 
+def _of_events(task: Task) -> Iterator[str]:
+    if not task.spec.on:
+        return
+    yield f"It runs when {start_events.in_words(task)}."
+    if task.paused:
+        resume = command_line("tasks", "resume", task.name, project=task.project.name)
+        yield f"Events are skipped until it is resumed (`{resume}`)."
+    yield from start_events.awaited(task)
+    for last in start_events.recent(task, 1)[:1]:
+        yield f"Its last event, at {moment(last.at)}, was {last.summary} ({last.result})."
+
+
 def _why_never(task: Task) -> str:
     spec = task.spec
     if task.schedule_error:
         return f"Its schedule must be mended: {task.schedule_error}"
+    if task.schedule is None and spec.on:
+        return "It has no schedule."
     if task.schedule is None:
         run = command_line("run", task.name, project=task.project.name)
         return f"It has no schedule, and runs on request: {run}"

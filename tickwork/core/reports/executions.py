@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tickwork.common.errors import Unstartable
 from tickwork.core.models import Attempt, BundleVersion, Definition, Needed, Pin, Run, ScriptVersion
 from tickwork.core.runs import launch
+from tickwork.core.runs.events import records as events
 from tickwork.core.runs.workflows import upstreams
 from tickwork.core.sql import bundles as bundle_sql
 from tickwork.spec.kinds import RunKind
@@ -72,14 +74,18 @@ class Execution:
 
     @cached_property
     def inputs(self) -> list[Input] | None:
-        """None if they expired before copies were kept."""
+        """None if they expired before copies were kept, or are no longer shared."""
         lineage = self.run.lineage
         if any(map(upstreams.are_forgotten, lineage)):
             return None
+        try:
+            published = [(each.folder, each.outputs) for each in events.sources(lineage[0])]
+        except Unstartable:
+            return None
+        published += [each for member in lineage for each in upstreams.outputs(member)]
         return [
             Input(step, name, value)
-            for member in lineage
-            for step, outputs in upstreams.outputs(member)
+            for step, outputs in published
             for name, value in outputs.items()
         ]
 

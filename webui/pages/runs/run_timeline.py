@@ -42,7 +42,8 @@ def entries(run: Run, attempts: Sequence[Attempt]) -> list[Entry]:
 
 def _origin(run: Run) -> Entry:
     if run.requested_at:
-        text = f"Asked for by {run.requested_by}"
+        is_event = run.event and not run.rerun_of_id
+        text = f"Its {run.event} event came" if is_event else f"Asked for by {run.requested_by}"
         return Entry(run.requested_at, "user", RunState.QUEUED, text)
     return Entry(run.due_at, "calendar-clock", RunState.QUEUED, "Due by its schedule")
 

@@ -43,6 +43,8 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
         "more_after": len(report.after) - len(after),
         "ran": run_details.execution_of(work),
         "changes": run_details.changes_of(run),
+        "event": report.event,
+        "source_id": _source_of(report),
         "is_pausable": control.is_pausable(run),
         "has_original": run.rerun_of_id and Run.objects.filter(pk=run.rerun_of_id).exists(),
         "is_cleaning_up": run.is_parent and not run.is_finished and cleanup.is_under_way(run),
@@ -65,6 +67,14 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
     else:
         context["log"] = _log(request, work)
     return show(request, "runs/run.html", context)
+
+
+def _source_of(report: RunReport) -> int | None:
+    """The run whose end started it, if the project has a page for that."""
+    if not (report.event and (source := report.event.details.get("run_id"))):
+        return None
+    runs = Run.objects.filter(pk=source, project=report.run.project_id)
+    return runs.values_list("pk", flat=True).first()
 
 
 def _log(request: PageRequest, work: RunReport, query: str = "") -> dict[str, Any]:

@@ -280,10 +280,10 @@ _EVENTS = (
     code_box(
         "on",
         "Events",
-        "As YAML: a list of the events that start it.",
+        "As YAML, one item an event. An item may have debounce: 10s, and a webhook filter and "
+        "params, such as {secret: HOOK, filter: {ref: refs/heads/main}, params: {sha: after}}.",
         EVENTS,
-        "- {task: export, when: success}\n- {webhook: {secret: HOOK}}",
-        wide=True,
+        "",
     ),
     Control(
         "shared_with",
@@ -296,7 +296,6 @@ _EVENTS = (
 )
 
 FIELD_GROUPS = (
-    FieldGroup("Events", "What else starts it, and whose tasks it may start", _EVENTS),
     FieldGroup("Timeout and retries", "What counts as failure, and what follows", _ENDINGS),
     FieldGroup("Concurrency and nodes", "How many at once, in what order, and where", _CONCURRENCY),
     FieldGroup(
@@ -306,4 +305,4 @@ FIELD_GROUPS = (
     FieldGroup("Process", "Environment, secrets, parameters, user and log", _PROCESS),
 )
 
-FIELDS = (*MAIN, *(control for group in FIELD_GROUPS for control in group.controls))
+FIELDS = (*MAIN, *_EVENTS, *(control for group in FIELD_GROUPS for control in group.controls))

@@ -25,6 +25,7 @@ from webui.pages.layout import form_page, go_to, show
 from webui.pages.tasks import (
     schedule_preview,
     task_conflict,
+    task_events,
     task_form,
     test_runs,
     workflow_preview,
@@ -34,6 +35,7 @@ from webui.pages.tasks.task_controls import FIELD_GROUPS, FIELDS, ROUTINE, SCHED
 
 CONTROLS = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS, test_runs.VALUES)
 COPY = "-copy"
+_UNSCHEDULED = {"name": "test", SCHEDULE.name: "none", "on": ""}
 
 
 @dataclass(frozen=True)
@@ -81,8 +83,8 @@ def _first_texts(request: PageRequest, task: Task | None, stored: TaskSpec) -> d
         texts["version"] = str(task.definition.number)
     elif stored.name:
         texts["name"] = stored.name[: names.MAX_LENGTH - len(COPY)] + COPY
-        # Else the same job would at once run twice at every due time.
-        texts["paused"] = "" if texts[SCHEDULE.name] == "none" else "on"
+        # Else the same job would at once run twice at every due time, or for every event.
+        texts["paused"] = "" if texts[SCHEDULE.name] == "none" and not stored.on else "on"
     else:
         script = request.GET.get("script", "")
         texts.update(routine="script" if script else "upload", script=script, schedule="cron")
@@ -136,7 +138,7 @@ def _test(request: PageRequest, form: Form) -> HttpResponse:
     if form.texts.get(ROUTINE.name) == "ping":
         raise Invalid({"ping": "A job that runs elsewhere has no test run."})
     # The name and the schedule have no part in it, and may still be blank.
-    spec, upload = _read(request, form, form.texts | {"name": "test", SCHEDULE.name: "none"})
+    spec, upload = _read(request, form, form.texts | _UNSCHEDULED)
     values = test_runs.read_values(request, spec)
     run = test_runs.start(request, spec, values, upload.store(request.now) if upload else None)
     form.texts["test_run"] = str(run.pk)
@@ -186,6 +188,9 @@ def _show(
         "question": question,
         "preview": schedule,
         "preview_fields": schedule_preview.FIELDS,
+        "events": task_events.preview_of(request, texts),
+        "event_fields": task_events.FIELDS,
+        "event_examples": task_events.EXAMPLES,
         "workflow": workflow,
         "workflow_fields": workflow_preview.FIELDS,
     }

@@ -13,6 +13,7 @@ from tickwork.core.submitting import task_actions
 from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import explain
 from webui.pages.layout import PAGE_SIZE, number_in, page, show
+from webui.pages.tasks import task_events
 from webui.pages.tasks.tasks import schedule_in_words
 from webui.pages.widgets.summaries import routine_of
 
@@ -60,6 +61,7 @@ def task_list(request: PageRequest) -> HttpResponse:
         "rows": [
             (t, routine_of(t.spec), schedule_in_words(t), next_run[t.pk], runs[t.pk]) for t in tasks
         ],
+        "has_links": task_events.has_links(request.project),
         "search": search,
         "is_filtered": any((search.text, search.state, search.group, search.tags)),
         "problem": problem,

@@ -11,7 +11,7 @@ from tickwork.common.errors import Conflict
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.definitions import tasks
 from tickwork.core.models import Run, Task
-from tickwork.core.reports import next_runs, track_record
+from tickwork.core.reports import next_runs, start_events, track_record
 from tickwork.core.reports.track_record import TrackRecord
 from tickwork.core.runs import pins
 from tickwork.core.store import artifacts
@@ -20,12 +20,13 @@ from tickwork.schedules import Cron, ScheduleError, load_zone
 from tickwork.spec.kinds import RunKind
 from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, go_to, page, show
-from webui.pages.tasks import task_form, watched
+from webui.pages.tasks import task_events, task_form, watched
 from webui.pages.widgets import charts
 from webui.pages.widgets.run_rows import rows_of
 
 ON_REQUEST = "On request only"
 LATEST_RUNS = 15
+LONGEST_EVENTS = 200
 # The page is fetched every few seconds, and a workflow's steps may take megabytes.
 LONGEST_SETTING = 30_000
 SHOWN_IN_HEADING = ("name", "description", "tags")
@@ -56,6 +57,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
         "artifacts": artifacts.of_run(success).files if success else [],
         **watched.context_of(request, task),
+        "events": task_events.card(request, task),
         "rows": rows_of(runs, request.now),
     }
     return show(request, "tasks/task.html", context)
@@ -90,6 +92,13 @@ def in_own_zone(task: Task, instant: datetime | None) -> str:
 
 
 def schedule_in_words(task: Task) -> str:
+    times = _due_times_in_words(task)
+    if not (events := Truncator(start_events.in_words(task)).chars(LONGEST_EVENTS)):
+        return times
+    return f"When {events}" if times == ON_REQUEST else f"{times}, and when {events}"
+
+
+def _due_times_in_words(task: Task) -> str:
     zone = timezone.get_current_timezone()
     try:
         words = schedule.describe(zone) if (schedule := task.schedule) else ON_REQUEST

@@ -10,6 +10,7 @@ from webui.pages.tasks import (
     schedule_preview,
     task_bulk,
     task_editor,
+    task_events,
     task_list,
     task_versions,
     tasks,
@@ -21,6 +22,7 @@ from webui.pages.tasks import (
 urlpatterns = [
     path("tasks", task_list.task_list, name="tasks"),
     path("tasks/~actions", task_bulk.act, name="task_actions"),
+    path("tasks/~links", task_events.links_page, name="task_links"),
     path("tasks/~import", crontab_import.ask, name="import_crontab"),
     path("nodes/<name>/read-crontabs", node_crontabs.read, name="read_crontabs"),
     path("nodes/<name>/crontabs", node_crontabs.choose, name="node_crontabs"),
@@ -45,6 +47,7 @@ urlpatterns = [
     path("tasks/<task:name>/run", tasks.run_now, name="run_task"),
     path("tasks/<task:name>/run-with", run_form.ask, name="run_task_with"),
     path("schedule-preview", schedule_preview.preview, name="schedule_preview"),
+    path("events-preview", task_events.preview, name="events_preview"),
     path("workflow-preview", workflow_preview.preview, name="workflow_preview"),
     path("test-runs/<int:run_id>", test_runs.panel, name="test_run"),
     path("runs/new", new_run.ask, name="new_run"),

@@ -28,7 +28,7 @@ CONDITIONS = {"success": "", "failure": "on failure", "always": "always"}
 
 @dataclass(frozen=True)
 class Mark:
-    """What a run adds to a step."""
+    """What a run adds to a step. A task may have neither a state nor a page."""
 
     state: str
     href: str
@@ -41,6 +41,7 @@ def draw(
     *,
     selected: str = "",
     live_id: str = "",
+    noun: str = "step",
 ) -> str:
     """The graph's HTML, for steps with no cycle. With a `live_id` it is refreshed in place."""
     marks = marks or {}
@@ -62,7 +63,8 @@ def draw(
         "box_height": BOX_HEIGHT,
         "width": pen.left(max(layout.column_of.values(), default=0)) + pen.box_width + MARGIN,
         "height": round(layout.height) + 2 * MARGIN,
-        "caption": _what_is_left_out(whole, part, has_states=bool(marks)),
+        "caption": _what_is_left_out(whole, part, noun, has_states=bool(marks)),
+        "noun": noun,
         "selected": selected,
         "live_id": live_id,
     }
@@ -86,13 +88,13 @@ def _part_that_fits(
     return part
 
 
-def _what_is_left_out(whole: After, part: After, *, has_states: bool) -> str:
+def _what_is_left_out(whole: After, part: After, noun: str, *, has_states: bool) -> str:
     arrows, drawn = (sum(map(len, graph.values())) for graph in (whole, part))
     if len(part) == len(whole):
         return f"Showing {drawn} of {arrows:,} arrows." if drawn < arrows else ""
     which = "those that failed or are running, then the first" if has_states else "the first"
     of_arrows = f", with {drawn} of {count_of(arrows, 'arrow')}" if arrows else ""
-    return f"Showing {len(part)} of {len(whole):,} steps ({which}){of_arrows}."
+    return f"Showing {len(part)} of {len(whole):,} {noun}s ({which}){of_arrows}."
 
 
 @dataclass(frozen=True)

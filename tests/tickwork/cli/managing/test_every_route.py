@@ -104,6 +104,7 @@ TOUR = """
     tasks take-over watched --command true => Remove the line
     tasks pause job => Paused job.
     why job => job is
+    tasks events job => No event of job
     backfill job --start 2020-01-01 --end 2020-01-02 --dry-run => UTC: 2.
     backfill job --start 2020-01-01 --end 2020-01-02 => Queued 2 of 2
     run job => is queued
