@@ -121,11 +121,12 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
             yield f"With the options that each inherits, the steps may take at most {most} MiB."
         for problem in _problems_of(step, job, after):
             yield f"Step {step.name!r}: {problem}"
-    if cycle := find_cycle(after):
+    rest = after
+    while cycle := find_cycle(rest):
         yield f"The steps form a cycle: {show_path(cycle)}"
-    elif all(name in after for names in after.values() for name in names) and (
-        problem := never_runs(after, {step.name: step.when for step in steps})
-    ):
+        rest = {name: rest[name] for name in sorted(rest.keys() - cycle)}
+    is_sound = rest is after and all(name in after for names in after.values() for name in names)
+    if is_sound and (problem := never_runs(after, {step.name: step.when for step in steps})):
         yield problem
 
 

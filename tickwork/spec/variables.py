@@ -178,3 +178,8 @@ def _keys(data: object) -> Iterator[str]:
         data = list(data.values())
     for item in data if isinstance(data, list) else ():
         yield from _keys(item)
+
+
+def input_variable(name: str) -> str:
+    """The variable of an output, named alone or as STEP__NAME."""
+    return INPUT_PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper())

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-PREFIX = "TICKWORK_INPUT_"
+from tickwork.spec.variables import INPUT_PREFIX, input_variable
+
 MAX_INPUT_BYTES = 256 * 1024
 
 
@@ -22,7 +23,7 @@ class Inputs:
         for step, outputs in published:
             for name, value in outputs.items():
                 origin = f"{name} of step {step}" if step else f"{name} of a run before it"
-                for variable in map(_variable, [name, f"{step}__{name}"] if step else [name]):
+                for variable in map(input_variable, [name, f"{step}__{name}"] if step else [name]):
                     if variable not in origins:
                         origins[variable], self.values[variable] = origin, value
                         self.clashes.pop(variable, None)
@@ -32,7 +33,9 @@ class Inputs:
                         self.clashes[variable] = f"{origins[variable]} and {origin}"
 
     def leave_out(self, step: str, names: Iterable[str], path: str) -> None:
-        for variable in (_variable(each) for name in names for each in (name, f"{step}__{name}")):
+        for variable in (
+            input_variable(each) for name in names for each in (name, f"{step}__{name}")
+        ):
             self.values.pop(variable, None)
             self.too_long[variable] = path
 
@@ -46,17 +49,13 @@ class Inputs:
             return ""
         return (
             f"{min(named)} could be two different outputs: {self.clashes[min(named)]}. "
-            f"Rename one, or in a workflow use {PREFIX}STEP__NAME"
+            f"Rename one, or in a workflow use {INPUT_PREFIX}STEP__NAME"
         )
 
 
 def named_in(code: str) -> frozenset[str]:
-    return frozenset(re.findall(rf"{PREFIX}[A-Z0-9_]+", code))
+    return frozenset(re.findall(rf"{INPUT_PREFIX}[A-Z0-9_]+", code))
 
 
 def size_of(published: Iterable[tuple[str, Mapping[str, str]]]) -> int:
     return sum(len(f"{s}{n}{v}".encode()) for s, each in published for n, v in each.items())
-
-
-def _variable(name: str) -> str:
-    return PREFIX + re.sub(r"[^A-Z0-9]", "_", name.upper())
