@@ -22,7 +22,7 @@ UNITS = Path("/etc/systemd/system")
 VARIABLES = Path("/etc/tickwork/agent.env")  # Private, as a proxy's URL may hold a password.
 SYSTEMD_RUNS = Path("/run/systemd/system")
 _KEPT_VARIABLES = re.compile(
-    r"(?i:https_proxy|no_proxy)|SSL_CERT_(FILE|DIR)|TICKWORK_(LOG|JOURNAL)_\w+"
+    r"(?i:https_proxy|no_proxy)|SSL_CERT_(FILE|DIR)|TICKWORK_(LOG|JOURNAL|CACHE|BUILD)_\w+"
 )
 
 _AGENT_UNIT = """\

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .inputs import Inputs
-from .logins import Logins
+from .logins import Logins, escaped
 
 _PIPS_FILES = (
     "/etc/xdg/pip/pip.conf",
@@ -31,7 +31,7 @@ class Indexes:
         self.main = env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or ""
         self.main = self.main or settings.get("index-url", "")
         of_uv = f"{env.get('UV_INDEX', '')} {env.get('UV_EXTRA_INDEX_URL', '')}"
-        self.extra = f"{of_uv} {settings.get('extra-index-url', '')}".split()
+        self.extra = escaped(f"{of_uv} {settings.get('extra-index-url', '')}").split()
         self.links: list[str] = []
         links = [*env.get("UV_FIND_LINKS", "").split(","), *settings.get("find-links", "").split()]
         for link in links:

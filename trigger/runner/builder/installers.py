@@ -106,7 +106,11 @@ class Installer(ABC):
                     print(line, end="", flush=True)
         if process.returncode:
             print("".join(output) if is_quiet else "")
-            raise Failure(summaries.of("".join(output)) or f"{command[0]} has failed")
+            summary = summaries.of("".join(output)) or f"{command[0]} has failed"
+            # uv takes an index that refuses a login for one that lacks the package.
+            if "NETRC" in env and "not found in the package registry" in summary:
+                summary += " Check the index's password too"
+            raise Failure(summary.rstrip("."))
 
 
 class Uv(Installer):

@@ -17,10 +17,12 @@ from urllib.parse import quote, unquote
 
 from .errors import Failure
 
-# A password may hold an `@` or a `/` that nobody has escaped.
+_HOST = r"[\w.-]+(?:\.\w+|:\d+)(?:[/\s]|$)"
+# A password may hold an `@` or a `/` that nobody has escaped, and a path may hold an `@`.
 _LOGIN = re.compile(
     r"(?P<scheme>(?P<git>git\+)?https?://)"
-    r"(?P<login>[^/\s]+|[^/\s:]+:(?!\d+/)\S+)@(?P<host>[^/@\s]+)"
+    rf"(?P<login>[^/\s]+(?=@(?:{_HOST}|\$))|[^/\s:]+:(?!\d+/)\S+?(?=@{_HOST})|[^/\s]+)"
+    r"@(?P<host>[^/@\s]+)"
 )
 _PLAIN = re.compile(r"""[^\s"'\\#][^\s"'\\]*""")
 
@@ -35,6 +37,7 @@ class Logins:
 
     def take(self, text: str, *, is_expanded: bool = False) -> str:
         """The text without the logins of its URLs."""
+        text = escaped(text) if is_expanded else text
 
         def without_login(found: re.Match[str]) -> str:
             login, host = found["login"], found["host"]
@@ -87,6 +90,13 @@ class Logins:
         descriptor = ctypes.CDLL(None).memfd_create(b"netrc", 0)  # Some Pythons lack the call.
         os.write(descriptor, own + lines.encode())
         return f"/proc/{os.getpid()}/fd/{descriptor}"
+
+
+def escaped(text: str) -> str:
+    """A variable's value that stands as a URL's password may hold any character."""
+    for value in sorted(os.environ.values(), key=len, reverse=True):
+        text = text.replace(f":{value}@", f":{quote(value, safe='%')}@")
+    return text
 
 
 def _word(text: str) -> str:

@@ -11,8 +11,13 @@ def of(output: str) -> str:
 
 
 def _of_uv(output: str) -> str:
-    found = re.search(r"^(?:error:|\s*\u00d7)(.*)", output, re.M | re.S)
-    return re.sub(r"[\u2500-\u257f\u25b6]+", "", found[1]) if found else ""
+    """The error and its last cause. An older uv draws its causes as a tree."""
+    if not (found := re.search(r"^(?:error:| *\u00d7)(.*?)(?:\n\n|\Z)", output, re.M | re.S)):
+        return ""
+    error, *causes = re.split(r"\n *(?:[Cc]ause(?:d by)?:|[\u251c\u2570]\u2500\u25b6)", found[1])
+    named = [cause for cause in causes[:-1] if "Failed to fetch" in cause]
+    text = ":".join([error, *named[:1], *causes[-1:]])
+    return re.sub(r"/\S+/files/(?:scratch/\S*/|source/?)", "", text)
 
 
 def _of_pip(output: str) -> str:

@@ -14,6 +14,7 @@ FILES = {
     "data/also": Path("one"),
     "helper.py": "WORD = 'helped'",
 }
+USING = {"DATA": "${TICKWORK_BUNDLE}/data/one"}
 
 
 def test_each_run_starts_in_a_writable_copy_of_its_own(jobs):
@@ -31,9 +32,6 @@ def test_each_run_starts_in_a_writable_copy_of_its_own(jobs):
     wait_until(lambda: not copy.exists(), "the copy to be removed")
     spares = copy.parents[2] / "copies"
     wait_until(lambda: list(spares.glob("*/run.sh")), "the next copy to be made ahead")
-
-
-USING = {"DATA": "${TICKWORK_BUNDLE}/data/one"}
 
 
 def test_a_damaged_pack_fails_the_run_and_is_fetched_again(jobs):

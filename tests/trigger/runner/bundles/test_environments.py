@@ -102,6 +102,11 @@ def test_scripts_name_their_own_dependencies(jobs):
         assert jobs.run(bundle, command) == "apple 1\n"
     assert jobs.run(None, script("apple==1"), shell="python3") == "apple 1\n"
 
+    written = {"PIP_INDEX_URL": f"http://deploy:${{PASSWORD}}@{jobs.index.host}/private"}
+    private = {"script": uploaded, "written_env": written}
+    assert last_line(jobs.run(None, env={"PASSWORD": jobs.index.LOGIN[1]}, **private)) == "apple 1"
+    assert "Check the index's password" in jobs.error(None, env={"PASSWORD": "old"}, **private)
+
 
 def test_files_that_ask_for_nothing_build_nothing(jobs):
     files = {
