@@ -1,18 +1,22 @@
 """How much later than a plain command a run starts with a cached bundle and environment."""
 
 import argparse
+import io
 import os
+import random
+import secrets
 import statistics
 import sys
 import tempfile
 import time
+import zipfile
 from contextlib import ExitStack
 from pathlib import Path
 
 from bench.findings import Findings, percentile
 from tests.support import plain_http
-from tests.support.bundles import tar_of
 from tests.support.packages import serving_index
+from tests.support.servers import DatabaseServer, RedisServer
 from tests.support.up import Up
 from tests.support.waiting import wait_until
 from tests.trigger.agent.support import Machine
@@ -25,7 +29,7 @@ def start_ms(up: Up, task: str, pause: float) -> float:
     """From the request to the task's first instruction, by the task's own clock."""
     asked = time.time()
     run_id = up.api("POST", f"/projects/default/tasks/{task}/runs").json()["id"]
-    time.sleep(pause)  # Polling would compete with the start.
+    time.sleep(pause)  # Asking sooner would compete with the start.
 
     def if_ended() -> dict[str, str] | None:
         run = up.api("GET", f"/runs/{run_id}").json()
@@ -37,9 +41,11 @@ def start_ms(up: Up, task: str, pause: float) -> float:
 
 
 def measure(up: Up, index: str, group: str, options: argparse.Namespace) -> Findings:
-    files = {f"package{n // 50}/module{n}.py": os.urandom(2048).hex() for n in range(options.files)}
-    files["requirements.txt"] = f"--index-url {index}\npie\n"
-    up.api("PUT", "/projects/default/bundles/code", content=tar_of(files))
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        archive.writestr("requirements.txt", f"--index-url {index}\npie\n")
+        for n in range(1, options.files):
+            archive.writestr(f"package{n // 50}/module{n}.py", os.urandom(2048).hex())
+    up.api("PUT", "/projects/default/bundles/code", content=data.getvalue())
     in_python = "python3 -c 'import pie, time; print(time.time())'"
     tasks = {
         "plain": {"command": NOW},
@@ -52,7 +58,7 @@ def measure(up: Up, index: str, group: str, options: argparse.Namespace) -> Find
         up.api("PUT", f"/projects/default/tasks/{name}", json={**task, "group": group, "env": env})
         start_ms(up, name, options.pause)
     for _ in range(options.runs):
-        for name in tasks:
+        for name in random.sample(list(tasks), len(tasks)):
             times[name].append(start_ms(up, name, options.pause))
 
     findings = Findings("Run", "Median, ms", "p95, ms", "Later than plain, ms")
@@ -79,7 +85,15 @@ def main() -> None:
         folder = Path(exits.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o711)  # Under root, the task's user must reach its environment.
         index = exits.enter_context(serving_index())
-        up = exits.enter_context(Up(folder, settings={"TICKWORK_CACHE_DIR": f"{folder}/caches"}))
+        # With Redis, as the wait for an embedded trigger's next poll would drown the difference.
+        database = exits.enter_context(DatabaseServer("mariadb", folder / "mariadb"))
+        settings = {
+            "TICKWORK_DATABASE_URL": database.create_database("tickwork"),
+            "TICKWORK_REDIS_URL": exits.enter_context(RedisServer(folder / "redis")).url,
+            "TICKWORK_SECRET_KEY": secrets.token_urlsafe(48),
+            "TICKWORK_CACHE_DIR": str(folder / "caches"),
+        }
+        up = exits.enter_context(Up(folder, settings=settings))
         if options.agent:
             token = up.api("POST", "/join-tokens", json={"groups": ["edge"]}).json()["token"]
             program = plain_http.request("GET", f"{up.url}/agent.pyz").content

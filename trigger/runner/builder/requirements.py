@@ -36,7 +36,7 @@ class Requirements:
 def read_text(path: Path) -> str:
     """However it was saved: PowerShell's `>` writes UTF-16."""
     data = path.read_bytes()
-    return data.decode(json.detect_encoding(data), "replace").replace("\r\n", "\n")
+    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))
 
 
 def read(path: Path, indexes: Indexes, inputs: Inputs) -> Requirements:

@@ -24,4 +24,4 @@ def inline_metadata(script: bytes) -> str:
 
 
 def text_of(data: bytes) -> str:
-    return data.decode(json.detect_encoding(data), "replace")
+    return re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data), "replace"))

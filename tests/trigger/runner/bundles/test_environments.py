@@ -11,7 +11,7 @@ from tests.trigger.runner.bundles.support import BUILDING, CRM
 from tests.trigger.runner.support import needs_root
 
 SHOW = "python3 -c 'import apple; print(apple.VERSION)'"
-APPLE = {"requirements.txt": "apple==1\n"}
+APPLE = {"requirements.txt": "# With the oldest line ends\rapple==1\r"}
 NEEDING_PIE = '[project]\nname = "job"\nversion = "1"\nrequires-python = ">=3.8"\n'
 NEEDING_PIE += 'dependencies = ["pie"]\n'
 
