@@ -18,7 +18,7 @@ from tickwork.core.db.database import OUTAGES
 from tickwork.core.db.loops import Loop
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Role
-from tickwork.core.monitoring import parent_checks, repair
+from tickwork.core.monitoring import parent_checks, repair, stranded_events
 from tickwork.core.planning.watching import checks
 from tickwork.core.reports.statistics import rolling
 
@@ -74,6 +74,7 @@ def run_repairs(stuck: repair.StuckRuns, now: datetime, *, patience: timedelta) 
     repair.plan_overdue(now, patience=patience)
     stuck.free(now)
     parent_checks.give_up_on_lost_nodes(now)
+    stranded_events.rearrange(now)
     repair.note_missing_nodes(now)
 
 

@@ -63,6 +63,8 @@ class Registration:
     capabilities: list[str] = field(default_factory=list)
     is_journal_shipped: bool = False  # No more output of its earlier sessions will come.
     holder_beats: Optional[int] = None  # From the last `Welcome`, if that told it to wait.
+    boot: str = ""  # Its machine's boot id.
+    uptime: float = 0.0  # Seconds since that boot.
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,7 @@ class Grant:
     heartbeat: float
     now: float
     mismatch: str = ""  # Why the node must claim nothing.
+    watches: str = ""  # It changes when they do, and is empty while the node has none.
 
 
 # Work
@@ -288,6 +291,60 @@ class Piece:
     is_output: bool = False  # It is no artifact, but a long one of the assignment's `lists`.
 
 
+# Files that start tasks. Paths are as `file_patterns.quoted` writes them.
+
+
+@dataclass(frozen=True)
+class FilePattern:
+    pattern: str
+    settle: float
+
+
+@dataclass(frozen=True)
+class Watch:
+    """What to look for on a task's behalf, and as whom. `Assignment` has the last three too."""
+
+    task: int
+    patterns: list[FilePattern]
+    user: Optional[str] = None
+    is_project_user: bool = False
+    project: Optional[list[str]] = None
+
+
+@dataclass(frozen=True)
+class FoundFile:
+    """A file that has settled."""
+
+    path: str
+    stamp: str  # INODE:SIZE:MTIME:CTIME, with the times in nanoseconds.
+    sample: str = ""  # A checksum of its first and last bytes, if they can be read.
+    disk: str = ""  # BOOT_ID:DEVICE, if it is known to be on one of the machine's own.
+
+
+@dataclass(frozen=True)
+class FileReport:
+    session: str
+    task: int
+    serial: int  # From the last receipt. A late duplicate has an old one.
+    files: list[FoundFile] = field(default_factory=list)
+    gone: list[str] = field(default_factory=list)
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class FileReceipt:
+    serial: int
+    # How many of the files, from the first, have a run. The others must be offered again.
+    # None if the serial was wrong: then nothing is stored.
+    taken: Optional[int] = None
+
+
+@dataclass(frozen=True)
+class KnownFiles:
+    stamps: dict[str, str] = field(default_factory=dict)  # By path.
+    after: Optional[int] = None  # For the next page, if there may be one.
+
+
 class Gateway(ABC):
     """All that one node may ask. What concerns another node's attempts is ignored or refused.
 
@@ -333,6 +390,18 @@ class Gateway(ABC):
     @abstractmethod
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
         """Those of the node's cached files that it must not keep."""
+
+    @abstractmethod
+    def watches(self, session: str) -> list[Watch]:
+        """The tasks whose files this node is to look for."""
+
+    @abstractmethod
+    def known_files(self, session: str, task: int, after: int = 0) -> KnownFiles:
+        """Those that the node has reported, and not as gone. May raise `NotFound`, as below."""
+
+    @abstractmethod
+    def report_files(self, report: FileReport) -> FileReceipt:
+        """Raises `NotFound` for a watch, or a path, that the node was not given."""
 
     @abstractmethod
     def leave(self, session: str) -> None:

@@ -47,7 +47,7 @@ def parse(expression: str, dialect: Dialect | None) -> Pattern:
 def _expand_macro(macro: str, *rest: str) -> list[str]:
     name = macro.lower()
     if name == "@reboot":
-        raise ScheduleError("@reboot is not a time; start such a job from a systemd unit instead")
+        raise ScheduleError("@reboot is not a time; write `on: [boot]` instead")
     if name == "@every":
         raise ScheduleError("@every is not cron; give the task an `every` period instead")
     if name not in MACROS:

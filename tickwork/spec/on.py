@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-from tickwork.common import names
+from tickwork.common import file_patterns, names
 from tickwork.schedules import format_duration
 from tickwork.spec.params import MAX_PARAMS, Declarations, Value, as_text
 from tickwork.spec.values import Argument, Duration, SecretName, VariableName
@@ -108,7 +108,9 @@ class On(BaseModel):
         "success", description="With `task`: how its run must have ended."
     )
     webhook: Webhook | None = Field(None, description="A request to `/hooks/PROJECT/TASK`.")
-    file: Argument | None = Field(None, description="A file that matches this pattern has come.")
+    file: Argument | None = Field(
+        None, description="A file that matches this pattern has come, on the task's node or group."
+    )
     settle: Duration = Field(10, description="With `file`: how long it must not have changed.")
     boot: bool = Field(False, description="A node's machine has booted. Short form: `boot`.")
     debounce: Duration = Field(
@@ -182,8 +184,8 @@ def _problems_of(entry: On, declared: Declarations) -> Iterator[str]:
     if len(entry.kinds) != 1:
         yield f"Give one of {_FORMS}."
         return
-    if entry.kind in ("file", "boot"):  # NOT_WATCHED
-        yield f"Nodes do not report `{entry.kind}` yet."
+    if entry.file is not None and (problem := file_patterns.problem(entry.file)):
+        yield problem
     for field, kind in (("when", "task"), ("settle", "file")):
         if entry.kind != kind and getattr(entry, field) != On.model_fields[field].default:
             yield f"`{field}` goes with `{kind}`."

@@ -280,6 +280,8 @@ def _in_utc(given: TaskInput) -> dict[str, Any]:
 
 
 def _task_problems(spec: TaskSpec) -> Problems:
+    if spec.broadcast and any(entry.file or entry.boot for entry in spec.on):
+        yield "broadcast", "Leave this out: a file or a boot starts a run on its own node."
     if any(tag.endswith(" ") for tag in spec.tags):  # MySQL would take it for the tag without.
         yield "tags", "A tag cannot end in a space."
     if spec.overlap == "replace" and spec.concurrency is None:

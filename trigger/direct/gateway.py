@@ -17,13 +17,17 @@ from tickwork.core.db.database import OUTAGES, explain, transactional
 from tickwork.core.gateway.service import NodeGateway
 from tickwork.protocol import (
     Beat,
+    FileReceipt,
+    FileReport,
     Grant,
     JournalPosition,
+    KnownFiles,
     LogBatch,
     Piece,
     Registration,
     Sync,
     SyncReply,
+    Watch,
     Welcome,
 )
 from trigger.direct.notification_listener import NotificationListener
@@ -77,6 +81,19 @@ class DirectGateway(NodeGateway):
     @_call
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
         return super().deleted_blobs(checksums)
+
+    @_call
+    def watches(self, session: str) -> list[Watch]:
+        return super().watches(session)
+
+    @_call
+    def known_files(self, session: str, task: int, after: int = 0) -> KnownFiles:
+        return super().known_files(session, task, after)
+
+    @_call
+    def report_files(self, report: FileReport) -> FileReceipt:
+        with wakeups.offered_first_to(self._notifications.keep_and_wake):
+            return super().report_files(report)
 
     @_call
     def leave(self, session: str) -> None:

@@ -26,6 +26,7 @@ class Heartbeat:
         self.interval, self.lease = welcome.heartbeat, welcome.lease
         self.refusal: SessionExpired | AccessEnded | None = None
         self.grants = 0
+        self.watches = ""  # See `Grant`.
         self._gateway = gateway
         self._session = session
         self._folder = folder
@@ -51,6 +52,7 @@ class Heartbeat:
         self._renew(Lease(until=sent + grant.lease, granted=True))
         self.interval, self.lease = grant.heartbeat, grant.lease
         self._granted_until = sent + grant.lease
+        self.watches = grant.watches
         self.grants += 1
         return grant.mismatch
 

@@ -9,6 +9,7 @@ import socket
 from tickwork.common import capabilities, release
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.protocol import Gateway, Registration, Welcome
+from trigger.node import boot
 from trigger.node.options import Options
 from trigger.runner import journal_format
 from trigger.runner.client import boot_id, isolates_tasks
@@ -57,4 +58,6 @@ class Joining:
             confinement=node.confinement(hello),
             is_journal_shipped=not (hello.tokens or journal_format.mismatch(node.folder)),
             holder_beats=self._holder_beats,
+            boot=boot_id(),
+            uptime=boot.uptime(),
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tickwork.common.mismatch_log import MismatchLog
 from tickwork.common.synced_clock import SyncedClock
@@ -24,6 +25,9 @@ from trigger.runner import journal_format
 from trigger.runner.client import RunnerClient, reap_as_init
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import JournalGrew, Refused
+
+if TYPE_CHECKING:
+    from trigger.node.watches import Watches
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +73,8 @@ class NodeSession:
         self._own_mismatch = client.mismatch or journal_format.mismatch(options.folder)
         self._beating = link.loop("The heartbeat", self._beat, welcome.heartbeat)
         self._shipping = link.loop("Shipping logs", self._ship, welcome.heartbeat)
+        self._watches: Watches | None = None
+        self._watches_token = ""
         self._grants_at_last_reply = 0
         self._was_refused = False
         self._exit = Exit.NONE
@@ -91,6 +97,8 @@ class NodeSession:
             finally:
                 self._beating.stop()
                 self._shipping.stop()
+                if self._watches:
+                    self._watches.stop()
 
     def step(self) -> float:
         """Do what there is to do; return how long the next step can wait."""
@@ -108,8 +116,19 @@ class NodeSession:
         dispatcher.step(may_claim=may_claim)
         link_wait = link.step(dispatcher.standing(may_claim=may_claim))
         self._measuring.attempt(lambda: self._meter.step(self._context.clock()))
+        self._follow_watches()
         reap_as_init()
         return max(0.0, min(dispatcher.wait(may_claim=may_claim), link_wait, LONGEST_SLEEP))
+
+    def _follow_watches(self) -> None:
+        if (token := self._heartbeat.watches) == self._watches_token:
+            return
+        self._watches_token = token
+        if self._watches is None:
+            from trigger.node.watches import Watches  # Most nodes never need its memory.
+
+            self._watches = Watches(self._context.link, self._context.options, self._client.hello)
+        self._watches.follow(has_any=bool(token))
 
     def _sleep(self, seconds: float) -> None:
         """In a burst, let slots come free first: a batch costs little more than a single run."""

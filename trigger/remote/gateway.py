@@ -14,14 +14,18 @@ from tickwork.common.errors import Invalid, Outage
 from tickwork.protocol import (
     PIECE_BYTES,
     Beat,
+    FileReceipt,
+    FileReport,
     Gateway,
     Grant,
     JournalPosition,
+    KnownFiles,
     LogBatch,
     Piece,
     Registration,
     Sync,
     SyncReply,
+    Watch,
     Welcome,
 )
 from trigger.remote.server import TIMEOUT, BadCertificate, Interruption, NotTickwork, Server
@@ -119,6 +123,15 @@ class RemoteGateway(Gateway):
             some = checksums[start : start + wire.MOST_CHECKSUMS]
             deleted += self._call(list[str], "deleted_blobs", checksums=some)
         return deleted
+
+    def watches(self, session: str) -> list[Watch]:
+        return self._call(list[Watch], "watches", session=session)
+
+    def known_files(self, session: str, task: int, after: int = 0) -> KnownFiles:
+        return self._call(KnownFiles, "known_files", session=session, task=task, after=after)
+
+    def report_files(self, report: FileReport) -> FileReceipt:
+        return self._call(FileReceipt, "report_files", report=report)
 
     def leave(self, session: str) -> None:
         self._call(object, "leave", session=session)

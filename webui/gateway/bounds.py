@@ -9,6 +9,7 @@ import re
 from typing import Any
 
 from tickwork import wire
+from tickwork.common import file_patterns
 from tickwork.common.errors import Invalid
 
 _MOST_SLOTS = 10_000
@@ -24,6 +25,11 @@ _ID = re.compile(r"[A-Za-z0-9._-]{0,64}")
 _PATTERNS = {
     **dict.fromkeys(("session", "token", "held", "unlabelled"), _ID),
     **dict.fromkeys(("journal", "checksum", "checksums"), _ID),
+    **dict.fromkeys(("path", "gone"), re.compile(r"/[A-Za-z0-9_.~/%-]{1,12288}")),
+    "stamp": re.compile(r"\d{1,20}:\d{1,20}:-?\d{1,28}:-?\d{1,28}", re.A),
+    "sample": re.compile(r"[0-9a-f]{0,8}"),
+    "disk": re.compile(r"([A-Za-z0-9-]{0,40}:\d{1,20})?", re.A),
+    "boot": _ID,
     "confinement": re.compile(r"[a-z]{0,16}"),
     "allowed_users": re.compile(r"[^\0-\x1f\ud800-\udfff]{1,64}"),
     "capabilities": re.compile(r"[a-z0-9-]{1,32}"),
@@ -34,6 +40,7 @@ _ITEMS = 100
 _COUNTS = {
     **dict.fromkeys(("held", "unlabelled"), 2 * _MOST_SLOTS),
     **dict.fromkeys(("chunks", "results"), 10_000),  # More than a batch of the journal holds.
+    **dict.fromkeys(("files", "gone"), file_patterns.MOST_REPORTED),
     "statuses": wire.MOST_REPORTS,
     "checksums": wire.MOST_CHECKSUMS,
     "outputs": 2048,
@@ -46,6 +53,7 @@ _NUMBERS = {
     **dict.fromkeys(("disk_free", "disk_size", "size", "offset", "holder_beats"), (0, 2**62)),
     # The core brings instants further in: none lies in the future, or before its attempt.
     **dict.fromkeys(("at", "started_at", "ended_at", "sent_at", "stalled_since"), (0, 2**35)),
+    **dict.fromkeys(("task", "serial", "after"), (0, 2**62)),
     "slots": (1, _MOST_SLOTS),
     "room": (0, _MOST_SLOTS),
     "cpus": (0, 100_000),

@@ -66,6 +66,9 @@ class Calls:
             "fail_upgrade": (joining, self._fail_upgrade),
             "journal_position": (asking, work("journal_position")),
             "deleted_blobs": (asking, bulk("deleted_blobs")),
+            "watches": (asking, bulk("watches")),
+            "known_files": (Allowance(200, SMALL_BODY), bulk("known_files")),
+            "report_files": (Allowance(100, wire.MAX_BODY), bulk("report_files")),
             "append_logs": (Allowance(500, wire.MAX_BODY), bulk("append_logs")),
             "get_blob": (Allowance(200, SMALL_BODY), self._get_blob),
             # Apart, so that no small file waits while a large one is checked.

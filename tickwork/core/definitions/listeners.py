@@ -20,7 +20,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.runs.events import consent, task_events
-from tickwork.core.sql import bulk
+from tickwork.core.sql import bulk, targets
 from tickwork.core.sql import events as event_sql
 from tickwork.spec import steps as graph
 from tickwork.spec.on import TaskRef
@@ -69,7 +69,8 @@ def _index(project: Project, saved: Saved) -> dict[str, str]:
     found = consent.find({ref for spec in saved.values() for ref in sources_of(spec, project)})
     problems, rows = {}, []
     for task, spec in saved.items():
-        rows += [Listener(task=task, kind=k) for k in {e.kind for e in spec.on} - {"task"}]
+        for kind in {entry.kind for entry in spec.on} - {"task"}:
+            rows.append(Listener(task=task, kind=kind, target=targets.of_events(spec)))
         for ref, when in {(r, e.when) for e in spec.on for r in e.sources(project.name)}:
             if ref in found and consent.is_given(found[ref], project):
                 source = found[ref].pk

@@ -72,7 +72,12 @@ def _move(project: Project, specs: Mapping[int, TaskSpec], needs: Needs) -> None
     for limit_id, spec in specs.items():
         alike[tuple(queue.placement(spec, needs.of(spec, project.pk)).items())].append(limit_id)
     for placement, limit_ids in alike.items():
-        _unstarted(limit_ids).update(**dict(placement))
+        _unstarted(limit_ids).filter(run__event_node="").update(**dict(placement))
+    of_events = _unstarted(list(specs)).exclude(run__event_node="")
+    for limit_id, node in list(of_events.values_list("limit", "run__event_node").distinct()):
+        spec = specs[limit_id]
+        there = queue.placement(spec.model_copy(update={"node": node}), needs.of(spec, project.pk))
+        of_events.filter(limit=limit_id, run__event_node=node).update(**there)
 
 
 def _rank(project: Project, priorities: Mapping[int, int]) -> None:

@@ -7,6 +7,7 @@ from settings.environment import Timing
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.gateway import liveness, nodes
+from tickwork.core.gateway.watching import boots
 from tickwork.core.logs import logs
 from tickwork.core.models import NodeKind
 from tickwork.protocol import LOOK_INTERVAL, NameInUse, Registration, Welcome
@@ -33,6 +34,7 @@ class Joining:
         except OUTAGES:
             self._watch.reset_watch()
             raise
+        boots.start_tasks(session_id.node_id, now)
         if registration.is_journal_shipped:
             logs.seal(session_id.node_id)
         return Welcome(timing.heartbeat, timing.lease)

@@ -17,6 +17,7 @@ from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
+from tickwork.core.gateway.watching import boots
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeKind, NodeState
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts
@@ -49,6 +50,7 @@ def _join(
     _require_kind(node, kind)
     if node.incarnation != registration.session:
         _succeed(node, registration, now)
+        boots.note(node, registration, now)
         node.incarnation, node.started_at, node.lease = registration.session, now, timing.lease
     elif node.state != NodeState.ALIVE:
         raise SessionExpired(f"Node {node.name} was declared crashed.")

@@ -13,6 +13,7 @@ from tickwork.core.gateway.log_room import LogRoom
 from tickwork.core.gateway.service import NodeGateway
 from tickwork.core.models import Event, EventKind, JournalCursor, Node, NodeKind, NodeState
 from tickwork.core.sql import bulk, compatibility
+from tickwork.core.sql import file_watches as watch_sql
 from tickwork.core.sql.agents import Identity
 from tickwork.core.sql.statements import is_mysql, send
 from tickwork.protocol import Beat, LogBatch, Registration, Welcome
@@ -80,6 +81,7 @@ def beat_all(beats: Sequence[tuple[Identity, Beat]], timing: Timing) -> list[Age
     locked = alive.select_for_update().only("incarnation", "beats", "lease").order_by("pk")
     by_session = {(node.pk, node.incarnation): node for node in locked}
     now, own_mismatch = database_now(), compatibility.mismatch()
+    watches = watch_sql.tokens([agent.name for agent, _ in beats])
     beating: dict[int, Node] = {}
 
     def grant(agent: Identity, beat: Beat) -> AgentGrant | None:
@@ -90,7 +92,12 @@ def beat_all(beats: Sequence[tuple[Identity, Beat]], timing: Timing) -> list[Age
         node.mismatch, node.load_average = beat.mismatch or own_mismatch, beat.load_average
         node.disk_free, node.disk_size = beat.disk_free, beat.disk_size
         return AgentGrant(
-            timing.lease, timing.heartbeat, now.timestamp(), node.mismatch, agent.upgrade_to
+            timing.lease,
+            timing.heartbeat,
+            now.timestamp(),
+            node.mismatch,
+            watches.get(agent.name, ""),
+            agent.upgrade_to,
         )
 
     grants = [grant(agent, beat) for agent, beat in beats]

@@ -24,16 +24,22 @@ from tickwork.core.gateway import (
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.joining import Joining
 from tickwork.core.gateway.wakeup_listener import WakeupListener
+from tickwork.core.gateway.watching import files as watched_files
+from tickwork.core.gateway.watching import watches
 from tickwork.core.models import Node, NodeKind
 from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
+from tickwork.core.sql import file_watches as watch_sql
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql.nodes import Profile
 from tickwork.protocol import (
     Beat,
+    FileReceipt,
+    FileReport,
     Gateway,
     Grant,
     JournalPosition,
+    KnownFiles,
     Label,
     LogBatch,
     Piece,
@@ -41,6 +47,7 @@ from tickwork.protocol import (
     SessionExpired,
     Sync,
     SyncReply,
+    Watch,
     Welcome,
 )
 
@@ -119,6 +126,15 @@ class NodeGateway(Gateway):
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
         return files.deleted(self._profile(is_stale=True).groups, checksums)
 
+    def watches(self, session: str) -> list[Watch]:
+        return watches.of_node(self._session_id(session))
+
+    def known_files(self, session: str, task: int, after: int = 0) -> KnownFiles:
+        return watched_files.known(self._session_id(session), task, after)
+
+    def report_files(self, report: FileReport) -> FileReceipt:
+        return watched_files.store(self._session_id(report.session), report, self.clock())
+
     def leave(self, session: str) -> None:
         nodes.leave(self._session_id(session), self.clock())
 
@@ -154,7 +170,8 @@ class NodeGateway(Gateway):
             raise SessionExpired(f"Node {self._name} was declared crashed.")
 
     def _grant(self, mismatch: str) -> Grant:
-        return Grant(self._timing.lease, self._timing.heartbeat, self.clock().timestamp(), mismatch)
+        timing, token = self._timing, retrying(watch_sql.tokens)([self._name]).get(self._name, "")
+        return Grant(timing.lease, timing.heartbeat, self.clock().timestamp(), mismatch, token)
 
     def _sync(self, request: Sync, *, is_profile_stale: bool) -> SyncReply:
         if (profile := self._profile(is_stale=is_profile_stale)) is _NEWCOMER:

@@ -5,14 +5,14 @@ import hashlib
 import logging
 import shlex
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tickwork.common import names
 from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import OUTAGES, BucketOutage, retrying
 from tickwork.core.definitions import secrets
 from tickwork.core.gateway import environment
-from tickwork.core.models import Attempt
+from tickwork.core.models import Attempt, Project
 from tickwork.core.projects import trust
 from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
@@ -92,10 +92,7 @@ def _assignment(
         masked=list(revealed.values()),
         stdin=spec.stdin,
         workdir=spec.workdir,
-        user=spec.user or project_user,
-        is_project_user=spec.user is None and project_user is not None,
-        # `default` keeps the user `nobody`, who owns what its tasks have written so far.
-        project=None if project.name == names.DEFAULT else [project.name, project.identity],
+        **identity(spec.user, project),
         cpus=limits.cpus or None,
         memory=limits.memory or None,
         timeout=spec.timeout,
@@ -108,6 +105,16 @@ def _assignment(
         + [Input(path, file.size, file.checksum) for path, file in outputs.items()],
         lists=attempt.run.lists or [],
     )
+
+
+def identity(user: str | None, project: Project) -> dict[str, Any]:
+    """The fields by which a node finds the OS user of a job that names this one."""
+    return {
+        "user": user or project.os_user or None,
+        "is_project_user": user is None and bool(project.os_user),
+        # `default` keeps the user `nobody`, who owns what its tasks have written so far.
+        "project": None if project.name == names.DEFAULT else [project.name, project.identity],
+    }
 
 
 def _script(attempt: Attempt) -> Script | None:

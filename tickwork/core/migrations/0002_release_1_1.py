@@ -158,6 +158,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="node",
+            name="boot",
+            field=models.CharField(db_default="", default="", max_length=64),
+        ),
+        migrations.AddField(
+            model_name="node",
             name="capabilities",
             field=models.TextField(null=True),
         ),
@@ -165,6 +170,11 @@ class Migration(migrations.Migration):
             model_name="node",
             name="confinement",
             field=models.CharField(db_default="", default="", max_length=16),
+        ),
+        migrations.AddField(
+            model_name="node",
+            name="is_boot_pending",
+            field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
             model_name="node",
@@ -229,6 +239,11 @@ class Migration(migrations.Migration):
             model_name="run",
             name="event",
             field=models.CharField(db_default="", default="", max_length=8),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="event_node",
+            field=tickwork.core.models.fields.NameField(db_default="", default="", max_length=128),
         ),
         migrations.AddField(
             model_name="run",
@@ -631,6 +646,32 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="FileWatch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("node", tickwork.core.models.fields.NameField(max_length=128)),
+                ("serial", models.PositiveBigIntegerField(default=0)),
+                ("problem", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("reported_at", models.DateTimeField()),
+                ("file_count", models.PositiveIntegerField(default=0)),
+                (
+                    "task",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.task",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Agent",
             fields=[
                 (
@@ -679,6 +720,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("when", models.CharField(default="", max_length=8)),
+                ("target", tickwork.core.models.fields.NameField(default="", max_length=160)),
                 (
                     "source",
                     models.ForeignKey(
@@ -863,6 +905,34 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="SeenFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path_digest", models.CharField(max_length=32)),
+                ("path", models.TextField()),
+                ("stamp", models.CharField(max_length=100)),
+                ("sample", models.CharField(max_length=8)),
+                ("disk", models.CharField(max_length=64)),
+                ("run_id", models.BigIntegerField(db_index=True)),
+                ("gone_at", models.DateTimeField(null=True)),
+                (
+                    "watch",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.filewatch",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="StartEvent",
             fields=[
                 (
@@ -1034,6 +1104,10 @@ class Migration(migrations.Migration):
             model_name="bundle",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="bundle_name_once"),
         ),
+        migrations.AddConstraint(
+            model_name="filewatch",
+            constraint=models.UniqueConstraint(fields=("task", "node"), name="watch_once"),
+        ),
         migrations.AddIndex(
             model_name="openfailure",
             index=models.Index(fields=["project", "task"], name="open_failures_of_task"),
@@ -1051,6 +1125,14 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="pin",
             constraint=models.UniqueConstraint(fields=("run", "kind", "name"), name="pin_once"),
+        ),
+        migrations.AddIndex(
+            model_name="seenfile",
+            index=models.Index(fields=["watch", "gone_at"], name="files_of_watch"),
+        ),
+        migrations.AddConstraint(
+            model_name="seenfile",
+            constraint=models.UniqueConstraint(fields=("path_digest", "watch"), name="file_once"),
         ),
         migrations.AddConstraint(
             model_name="startevent",

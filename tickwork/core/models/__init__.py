@@ -9,6 +9,7 @@ from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.blobs import Blob, BlobPart, BlobUpload, LooseObject
 from tickwork.core.models.bundles import Bundle, BundleVersion, Tree, TreePack
 from tickwork.core.models.events import Event, EventKind
+from tickwork.core.models.file_watches import FileWatch, SeenFile
 from tickwork.core.models.limits import Limit, Lock, LockUse
 from tickwork.core.models.links import Invitation, ResetLink
 from tickwork.core.models.logs import JournalCursor, LogChunk, Stream
@@ -83,6 +84,7 @@ __all__ = [
     "EventInput",
     "EventKind",
     "EventLock",
+    "FileWatch",
     "Forward",
     "ForwardedRuns",
     "Hold",
@@ -126,6 +128,7 @@ __all__ = [
     "Script",
     "ScriptVersion",
     "Secret",
+    "SeenFile",
     "SentForm",
     "Service",
     "Shard",

@@ -72,6 +72,8 @@ class Node(models.Model):
     site = models.CharField(max_length=128)
     started_at = models.DateTimeField()
     crashes = models.PositiveIntegerField(default=0)
+    boot = models.CharField(max_length=64, default="", db_default="")  # Its machine's boot id.
+    is_boot_pending = models.BooleanField(default=False, db_default=False)  # It has no runs yet.
 
     drained = models.BooleanField(default=False)  # By an operator; this outlasts a restart.
     drained_by = ClippedField(max_length=150)

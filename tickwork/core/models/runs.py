@@ -134,6 +134,8 @@ class Run(models.Model):
     is_backfill = models.BooleanField(default=False, db_default=False)
     count = models.PositiveBigIntegerField(default=1)  # The due times or events that it stands for.
     event = models.CharField(max_length=8, default="", db_default="")  # The kind that started it.
+    # The node that saw its file, or booted. It executes there, and so do the steps that have it.
+    event_node = NameField(default="", db_default="")
     requested_by = ClippedField(max_length=150)
     requested_at = models.DateTimeField(null=True)
     priority = models.PositiveSmallIntegerField(null=True)  # Null: as its definition says.

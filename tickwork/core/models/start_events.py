@@ -19,6 +19,7 @@ class Listener(models.Model):
     )
     source_name = NameField(max_length=257, default="", db_index=True)  # PROJECT/TASK
     when = models.CharField(max_length=8, default="")
+    target = NameField(max_length=160, default="")  # For the other kinds: `targets.of_events`.
 
 
 class EventLock(models.Model):

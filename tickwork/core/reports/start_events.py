@@ -21,6 +21,7 @@ from tickwork.core.models import (
     StartEvent,
     Task,
 )
+from tickwork.core.reports import file_watches
 from tickwork.core.runs.events import consent, task_events
 from tickwork.spec.on import TaskRef
 
@@ -92,7 +93,7 @@ def problems_of(task: Task, now: datetime) -> list[str]:
     return [
         f"the task {ref} is gone or no longer shared with this project, and starts nothing here"
         for ref in unheard
-    ]
+    ] + file_watches.problems(task, now)
 
 
 def awaited(task: Task) -> Iterator[str]:

@@ -240,6 +240,10 @@ class _Family:
         self._copies.append(End(copy, outcome, self._now))
         return copy
 
+    @cached_property
+    def _place_of_events(self) -> str:
+        return targets.of_events(self._parent.outermost.definition.spec)
+
     def _child(self, name: str, **fields: Any) -> Run:
         parent, earlier = self._parent, self._earlier.get(name)
         definition: Definition = fields.pop("definition", parent.definition)
@@ -256,6 +260,10 @@ class _Family:
         child.definition, child.parent = definition, parent
         for field, value in fields.items():
             setattr(child, field, value)
+        if parent.event_node and (
+            child.is_parent or targets.of_spec(definition.spec) == self._place_of_events
+        ):
+            child.event_node = parent.event_node
         if earlier and earlier.state != RunState.SUCCEEDED and child.is_parent:
             child.carries_on_id = earlier.source_of_children
         return child

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from tickwork.core.models import Run
 from tickwork.spec.kinds import RunKind
+from tickwork.spec.run_options import RunOptions
+from tickwork.spec.steps import inheritance
 from tickwork.spec.task import TaskSpec
 
 ANY_NODE = "any:"
@@ -15,13 +17,28 @@ def of_spec(spec: TaskSpec) -> str:
         return ANY_NODE
     if kind is RunKind.BROADCAST:
         return f"all:{spec.group}"
-    return f"node:{spec.node}" if spec.node else f"group:{spec.group}"
+    return _of_job(spec)
+
+
+def job_of_events(spec: TaskSpec) -> RunOptions:
+    """It says where files and boots are looked for, and as whom. A workflow's is its steps' own."""
+    return RunOptions.model_construct(**inheritance(spec, spec.defaults)) if spec.steps else spec
+
+
+def of_events(spec: TaskSpec) -> str:
+    return _of_job(job_of_events(spec))
+
+
+def _of_job(job: RunOptions) -> str:
+    return f"node:{job.node}" if job.node else f"group:{job.group}"
 
 
 def of_run(run: Run) -> str:
     if run.is_node_run:
         return f"node:{run.step}"
     own = of_spec(run.definition.spec)
+    if run.event_node and takes_a_slot(own):
+        return f"node:{run.event_node}"
     if run.attempt_count and run.task:
         # A retry keeps its definition, but follows its task away from a node that has gone.
         present = of_spec(run.task.spec)

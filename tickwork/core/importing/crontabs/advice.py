@@ -81,8 +81,8 @@ def _unmailed(mailto: str) -> list[str]:
 def about_job(job: Job, timezone: str, now: datetime) -> Iterator[str]:
     if job.cron is None:
         yield (
-            "@reboot has no clock time, so this task runs on request only. Keep the line in cron, "
-            "or have a systemd unit start it at boot with `tickwork run`."
+            "@reboot became `on: [boot]`: it runs once its node has joined after a boot. If it "
+            "starts something that never ends, make that a service instead."
         )
     else:
         yield from _about_fields(job.schedule, job.cron)

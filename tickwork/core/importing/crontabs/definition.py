@@ -33,13 +33,13 @@ def task_of(job: Job, order: CrontabImport, *, name: str, user: str, tag: str) -
         "workdir": "~",
         "env": {key: escape(value) for key, value in env.items()},  # Cron expands nothing.
     }
+    # Cron makes up for no time at which its machine was down, so no backlog may gather.
+    timing = {"misfire": "skip", "max_queued": 1} if job.cron else {"on": ["boot"]}
     return {field: value for field, value in given.items() if value} | {
         "background": "wait",  # Cron ends nothing.
         "system_env": True,
         "concurrency": None,
-        # Cron makes up for no time at which its machine was down, so no backlog may gather.
-        "misfire": "skip",
-        "max_queued": 1,
+        **timing,
         "paused": True,
     }
 

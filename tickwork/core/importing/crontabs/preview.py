@@ -103,7 +103,7 @@ class _Draft:
             line=job.line,
             command=job.command,
             user=task["user"],
-            schedule=cron.describe() if cron else "On request only",
+            schedule=cron.describe() if cron else "When the machine boots",
             timezone=task["timezone"],
             next_times=list(islice(cron.upcoming(self._now), TIMES_SHOWN)) if cron else [],
         )

@@ -14,13 +14,12 @@ def explain(report: ImportReport, order: CrontabImport, project: str | None) -> 
     if not tags:
         report.switch_over = report.go_back = []
         return
-    scheduled = {
-        file: [job.line for job in report.jobs if job.file == file.path and job.next_times]
-        for file in order.files
+    imported = {
+        file: [job.line for job in report.jobs if job.file == file.path] for file in order.files
     }
     stop_cron = [
         f"{_editor(file)}   # line {', '.join(map(str, lines))}"
-        for file, lines in scheduled.items()
+        for file, lines in imported.items()
         if lines
     ]
     allow = f"Restart the node and add {flags(report.allow_users)}."

@@ -7,6 +7,7 @@ from tickwork.core.cluster import shards
 from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
 from tickwork.core.definitions import scripts
 from tickwork.core.gateway.agents import control, join_tokens
+from tickwork.core.gateway.watching import files as watched_files
 from tickwork.core.models import (
     AdminLink,
     Definition,
@@ -30,6 +31,7 @@ def tidy(now: datetime) -> None:
     sent_forms.expire(now)
     join_tokens.expire(now)
     control.remove_ephemeral(now)
+    watched_files.drop_abandoned(now)
     Service.objects.filter(alive_until__lt=now - ABANDONED_AFTER).delete()
     old_keys = IdempotencyKey.objects.filter(created_at__lt=now - KEYS_KEPT_FOR)
     while batch := list(old_keys.values_list("pk", flat=True)[:BATCH_SIZE]):

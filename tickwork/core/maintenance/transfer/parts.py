@@ -42,6 +42,7 @@ _BLOBS, _SCRIPTS, _ALERTS = Part(models.Blob), Part(models.Script), Part(models.
 _TREES, _BUNDLES = Part(models.Tree), Part(models.Bundle)
 _APPLIES = Part(models.Apply)
 TASKS, RUNS = Part(models.Task, order=("name",)), Part(models.Run)
+_WATCHES = _under(TASKS, models.FileWatch, "task", "node")
 _ATTEMPTS = _under(RUNS, models.Attempt, "run", "number")
 
 MOVED = [
@@ -67,6 +68,8 @@ MOVED = [
     _under(TASKS, models.LockUse, "task", "pk"),
     _under(TASKS, models.Listener, "task", "pk"),
     _under(TASKS, models.EventLock, "task"),
+    _WATCHES,
+    _under(_WATCHES, models.SeenFile, "watch", "pk"),
     _under(TASKS, models.Refusal, "task", "pk"),
     _APPLIES,
     _under(_APPLIES, models.AppliedItem, "apply", "pk"),

@@ -46,13 +46,14 @@ class NewEvent:
     body_id: int | None = None  # A blob that this transaction holds.
     due: Due | None = None
     inputs: Sequence[EventInput] = ()  # Unsaved.
+    node: str = ""  # The one that is to execute its run.
 
     @property
     def flurry(self) -> str:
         """Work for another due date or another node is never merged away."""
         if not self.entry.debounce:
             return ""
-        apart = [self.details.get("node"), self.due and self.due[2:]]
+        apart = [self.node, self.due and self.due[2:]]
         return digest(json.dumps([self.entry.model_dump(mode="json"), *apart]))
 
 
@@ -117,6 +118,22 @@ class Intake:
         self._save(accepted)
         return [Receipt.of(*record) for record in records]
 
+    def count_fitting(self, events: Sequence[NewEvent]) -> int:
+        """How many of these, from the first, would not be skipped. They are of one task."""
+        task = self.tasks[events[0].task_id]
+        if self._obstacle(task, self._new_run(task, events[0])):
+            return 0
+        room = self._task_rooms[task.pk] = room_in_queue(task)
+        room = min(room, self._project_rooms.get(task.project_id, room))
+        flurries: set[str] = set()
+        for number, event in enumerate(events):
+            if not ((flurry := event.flurry) in flurries or self._pending(task, event)):
+                if room <= 0:
+                    return number
+                room -= 1
+            flurries |= {flurry} - {""}
+        return len(events)
+
     def _record_of(self, event: NewEvent) -> Run:
         task = self.tasks[event.task_id]
         run = self._new_run(task, event)
@@ -137,6 +154,7 @@ class Intake:
         return Run.of(
             task,
             event=event.entry.kind,
+            event_node=event.node,
             params=dict(event.values),
             due_at=due.at if due else self._now,
             timezone=due.timezone if due else "",

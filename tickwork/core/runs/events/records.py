@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tickwork.common import file_patterns
 from tickwork.common.errors import Unstartable
-from tickwork.core.models import EventInput, Run, StartEvent
+from tickwork.core import queue
+from tickwork.core.cluster import wakeups
+from tickwork.core.models import EventInput, QueueEntry, Run, StartEvent
 from tickwork.core.runs.events import consent
-from tickwork.core.sql import bulk
+from tickwork.core.sql import bulk, targets
 from tickwork.core.sql import events as event_sql
+from tickwork.core.sql.needs import Needs
 from tickwork.core.store import artifacts, blobs
 from tickwork.spec.on import TaskRef
 
@@ -30,10 +34,18 @@ def _of(run: Run) -> event_sql.Started | None:
     return vars(head).get("_started")
 
 
+def details_of_file(path: str) -> dict[str, str]:
+    """A name that is not UTF-8 is kept twice: as text for people, and exactly for the task."""
+    text = file_patterns.readable(path)
+    return {"file": text} | ({} if text == path else {"file_bytes": file_patterns.quoted(path)})
+
+
 def variables(run: Run) -> dict[str, str]:
     if not (event := _of(run)):
         return {}
     named = {f"{PREFIX}_{name.upper()}": value for name, value in event.details.items()}
+    if exact := named.pop(f"{PREFIX}_FILE_BYTES", ""):
+        named[f"{PREFIX}_FILE"] = file_patterns.unquoted(exact)
     return named | {PREFIX: run.outermost.event, f"{PREFIX}_COUNT": str(run.outermost.count)}
 
 
@@ -78,8 +90,11 @@ def copy(original: Run, rerun: Run) -> None:
     """Give a new rerun the event of the locked run that it repeats."""
     if not original.event:
         return
-    rerun.event, rerun.count = original.event, original.count
-    bulk.update([rerun], ["event", "count"])
+    rerun.event, rerun.event_node, rerun.count = original.event, original.event_node, original.count
+    bulk.update([rerun], ["event", "event_node", "count"])
+    if rerun.event_node:  # It has just been queued for its task's group.
+        QueueEntry.objects.filter(pk=rerun.pk).update(**queue.placement_of(rerun, Needs()))
+        wakeups.announce([(targets.of_run(rerun), rerun.definition.spec.user or "")])
     events = list(StartEvent.objects.filter(run=original).order_by("-pk")[:1])
     inputs = list(EventInput.objects.filter(run=original).order_by("pk"))
     for event in events:

@@ -35,6 +35,7 @@ def test_each_case_gets_its_tasks_and_warnings(name):
         assert {k: escape(v) for k, v in job["env"].items()}.items() <= task["env"].items()
         assert task.get("stdin") == job["stdin"]
         assert task.get("cron", "@reboot") == job["schedule"]
+        assert task.get("on") == (["boot"] if job["schedule"] == "@reboot" else None)
         assert task["user"] == (job["user"] or "alice")
         assert task["timezone"] == (job["timezone"] or "Asia/Kolkata")
 
@@ -135,11 +136,11 @@ def test_a_user_s_crontab_read_as_a_system_one(command):
     assert "like a user crontab" in said(preview_of(f"@daily {command}", system=True).warnings)
 
 
-def test_only_scheduled_lines_are_to_be_disabled_in_cron():
+def test_only_imported_lines_are_to_be_disabled_in_cron():
     report = preview_of("@daily a\n@reboot b\nnonsense\n@hourly c")
 
     assert [step.commands for step in report.switch_over[1:] + report.go_back[:1]] == [
-        ["sudo crontab -u alice -e   # line 1, 4"],
+        ["sudo crontab -u alice -e   # line 1, 2, 4"],
         ["tickwork tasks resume --tag cron:web-1:alice"],
         ["tickwork tasks pause --tag cron:web-1:alice"],
     ]

@@ -24,7 +24,7 @@ from tickwork.core.cluster import shards
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, secrets
 from tickwork.core.maintenance.transfer import codes, exporting, restoring, stages
-from tickwork.core.models import Member, Refusal
+from tickwork.core.models import FileWatch, Member, Refusal, SeenFile
 from tickwork.core.runs import control
 
 P = "/projects/shop"
@@ -142,6 +142,8 @@ def full_shop():
     request_run(ready)
     crew.finish(*crew.claim())
     Refusal.objects.create(task=told, is_proven=False, status=401, at=now)
+    watch = FileWatch.objects.create(task=told, node="old-node", reported_at=now, file_count=1)
+    SeenFile.objects.create(watch=watch, path="/in/a%20b", stamp="7:1:2:3", run_id=attempt.run_id)
     ship(attempt, "one\n", "two é\n")
     leave(attempt, {"empty.csv": b""})
     crew.finish(attempt, exit_code=1, log_chunks=2)

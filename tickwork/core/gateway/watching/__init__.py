@@ -1,0 +1,1 @@
+"""The events that nodes report: files that have come, and boots."""
