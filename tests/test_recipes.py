@@ -4,12 +4,16 @@ import gzip
 import json
 import re
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support import plain_http
 from tests.support.up import Up
+from tests.support.waiting import wait_until
+from tests.trigger.agent.support import Machine
 from tests.trigger.routines.servers import PostgresServer
 
 GUIDES = Path(__file__).parent.parent / "docs" / "guides"
@@ -74,6 +78,62 @@ def test_the_backup_keeps_a_whole_dump_and_no_broken_one(up, folder, tmp_path):
     [dump] = folder.iterdir()
     assert f"Output file: {dump}" in done.stderr
     assert b"PostgreSQL database dump complete" in gzip.decompress(dump.read_bytes())
+
+
+def test_the_export_repeats_only_the_customer_that_failed(up, folder, tmp_path):
+    save(tmp_path / "exports.yaml", "fan-out.md", "yaml", [("/tmp/shop", str(folder))])
+    (folder / "orders.csv").write_text("ada,1\nbob,2\nada,3\ncy,4\n")
+    (addresses := folder / "addresses").mkdir()
+    (addresses / "ada").write_text("London\n")
+    (addresses / "cy").write_text("Rome\n")
+    apply(up, tmp_path / "exports.yaml")
+
+    failed = json.loads(up.command("run", "exports", "--wait", "--json").stdout)
+
+    steps = up.api("GET", f"/projects/default/runs?parent={failed['id']}").json()["items"]
+    each = next(step["id"] for step in steps if step["step"] == "each")
+    assert "2 succeeded, 1 failed" in up.command("runs", "show", str(each)).stdout
+    assert f"{each}/1 (bob)" in up.command("runs", "--parent", str(each)).stdout
+
+    (addresses / "ada").rename(addresses / "bob")  # So that a repeat of that item would fail.
+    rerun = up.command("rerun", str(failed["id"]), "--wait")
+
+    assert rerun.returncode == 0, rerun.stderr
+    report = ['Orders: ["2","1","1"]', "London", "London", "Rome"]
+    assert "".join(f"[report] {line}\n" for line in report) in rerun.stdout
+
+
+def test_the_restart_halts_at_a_failure_and_a_rerun_goes_on(up, folder, tmp_path):
+    names = ["web-1", "web-2", "web-3", "web-4"]
+    # Only once the second has started, which would else be left untouched too.
+    first_fails = "test $TICKWORK_NODE = web-1 && grep -q web-2 restarted && exit 1"
+    edits = [
+        ("sudo systemctl restart shop", f"cd {folder}; echo $TICKWORK_NODE >> restarted"),
+        ("curl --fail", f"until test -e mended; do {first_fails}; sleep 0.1; done #"),
+    ]
+    save(tmp_path / "restart.yaml", "rolling-restart.md", "yaml", edits)
+    apply(up, tmp_path / "restart.yaml")
+    token = up.api("POST", "/join-tokens", json={"groups": ["web"], "uses": 4}).json()["token"]
+    program = plain_http.request("GET", f"{up.url}/agent.pyz").content
+
+    def run_of(run_id):
+        return up.api("GET", f"/runs/{run_id}").json()
+
+    with ExitStack() as machines:
+        for name in names:
+            machine = machines.enter_context(Machine(program))
+            machine.start(f"--url={up.url}", "--join-token", token, f"--name={name}")
+        run_id = up.api("POST", "/projects/default/tasks/restart-web/runs").json()["id"]
+        untouched = f"/projects/default/runs?parent={run_id}&state=skipped"
+        wait_until(lambda: up.api("GET", untouched).json()["items"], "the restart to halt")
+        (folder / "mended").touch()
+        wait_until(lambda: run_of(run_id)["state"] == "failed", "the restart to fail")
+
+        assert run_of(run_id)["reason"] == "1 node did not succeed: web-1; 2 nodes left untouched"
+        rerun = up.command("rerun", str(run_id), "--wait")
+
+    assert rerun.returncode == 0, rerun.stderr
+    assert sorted((folder / "restarted").read_text().split()) == ["web-1", *names]
 
 
 def test_the_pipeline_goes_on_from_its_failed_step(up, folder, tmp_path):

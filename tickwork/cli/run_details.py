@@ -37,6 +37,8 @@ def _of_run(run: Run) -> dict[str, object]:
         "Started": run.started_at,
         "Finished": run.finished_at,
         "Part of": run.parent and f"run {run.parent}",
+        "Item": run.item,
+        "Items": ", ".join(f"{count:,} {state}" for state, count in (run.items or {}).items()),
         "Rerun of": run.rerun_of and f"run {run.rerun_of}",
         "Outputs": _pairs(run.outputs),
     }

@@ -29,8 +29,8 @@ class Artifact(Record):
 class ArtifactCalls(BaseClient):
     def artifacts(self, run_id: int, *, attempt: int | None = None) -> list[Artifact]:
         """By name. A workflow has those of its steps, as `STEP/NAME`."""
-        answer = self.request("GET", f"/runs/{run_id:d}/artifacts", params={"attempt": attempt})
-        return [Artifact.of(item) for item in answer["items"]]
+        listed = self.paged(f"/runs/{run_id:d}/artifacts", {"attempt": attempt}, page_size=1000)
+        return list(map(Artifact.of, listed))
 
     def download_artifact(
         self,

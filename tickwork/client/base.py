@@ -137,12 +137,18 @@ class BaseClient:
         return f"{self.in_project()}/{path.removeprefix(assumed)}"
 
     def paged(
-        self, path: str, params: Mapping[str, Any] | None = None, *, limit: int | None = None
+        self,
+        path: str,
+        params: Mapping[str, Any] | None = None,
+        *,
+        limit: int | None = None,
+        cursor: str | None = None,
+        page_size: int = PAGE_SIZE,
     ) -> Iterator[Any]:
         """The items of a list, or its first `limit`. Each page is fetched when it is needed."""
-        cursor, left = None, limit
+        left = limit
         while left is None or left > 0:
-            size = min(left or PAGE_SIZE, PAGE_SIZE)
+            size = min(left or page_size, page_size)
             query = {**(params or {}), "limit": size, "cursor": cursor}
             page = self.request("GET", path, params=query)
             yield from page["items"]

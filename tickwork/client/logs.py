@@ -1,6 +1,7 @@
 """Reading logs by chunk number, so that no break can cause a gap or a repeat."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from tickwork.client.base import BaseClient, route
 from tickwork.client.records import Attempt, LogChunk, Run
@@ -8,6 +9,7 @@ from tickwork.client.records import Attempt, LogChunk, Run
 # How long to wait for more of an ended attempt's output. Its node may never return.
 LATE_OUTPUT_SECONDS = 30
 CRASHED_OUTPUT_SECONDS = 3
+ITEMS_FOLLOWED = 1000
 
 
 def chunks(
@@ -33,6 +35,7 @@ class Tail:
         self._attempt, self._after = attempt, 0
         self._waited = 0.0
         self._children: dict[int, Tail] = {}
+        self._are_items = False
 
     def advance(self, run: Run, pause: float) -> Iterator[LogChunk]:
         """The output that is new. `pause` is how long the caller has slept since the last time."""
@@ -58,15 +61,23 @@ class Tail:
         self.is_done = run.is_finished
 
     def _advance_children(self, run: Run, pause: float) -> Iterator[LogChunk]:
-        listed = self._client.paged(route("projects", run.project, "runs"), {"parent": run.id})
-        children = sorted(
-            map(Run.of, listed), key=lambda one: (one.started_at or one.due_at, one.id)
-        )
-        for child in children:
+        for child in sorted(self._list(run), key=lambda r: (r.started_at or r.due_at, r.id)):
+            self._are_items = child.item is not None
             tail = self._children.setdefault(child.id, Tail(self._client))
             if not tail.is_done:
                 yield from tail.advance(child, pause)
         self.is_done = run.is_finished and all(tail.is_done for tail in self._children.values())
+
+    def _list(self, parent: Run) -> Iterator[Run]:
+        """Newest first. A fan-out gains no items, so later polls ask only for the next in turn."""
+        path, query = route("projects", parent.project, "runs"), {"parent": parent.id}
+        if not self._are_items:
+            return map(Run.of, self._client.paged(path, query))
+        left = sorted(pk for pk, tail in self._children.items() if not tail.is_done)
+        if not (followed := left[:ITEMS_FOLLOWED]):
+            return iter(())
+        listed = self._client.paged(path, query, cursor=str(followed[-1] + 1))
+        return takewhile(lambda run: run.id >= followed[0], map(Run.of, listed))
 
 
 def _wait_for_output(attempt: Attempt) -> float:

@@ -211,6 +211,16 @@ class Run(Record):
         return StartEvent.of(event) if (event := self.data.get("event")) else None
 
     @property
+    def item(self) -> str | None:
+        """In a fan-out, where its `step` is its index."""
+        return self.data.get("item")
+
+    @property
+    def items(self) -> dict[str, int] | None:
+        """How many of a fan-out's are in each state. Only `get_run` and `wait` give this."""
+        return self.data.get("items")
+
+    @property
     def ran(self) -> Ran | None:
         """Only `get_run` and `wait` give this, and `changes`."""
         return Ran.of(ran) if (ran := self.data.get("ran")) else None

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 from tickwork.core.db.clock import database_now
 from tickwork.core.reports import changes, commits, comparisons, executions, history
 from tickwork.core.runs import control, signals
+from tickwork.core.runs.workflows import totals
+from tickwork.spec.kinds import RunKind
 from tickwork.spec.params import Plain
 from webui.api.run_schemas import Run
 
@@ -51,7 +53,7 @@ class Ran(Launch):
     apply: int | None = Field(description="The one that its work came from. Null if edited since.")
     commit: str | None = Field(description="That apply's git commit.")
     dirty: bool = Field(description="Its files had changes that were not committed.")
-    kind: str = Field(description="command, script, http, sql, celery, ping or workflow.")
+    kind: str = Field(description="command, script, http, sql, celery, ping, workflow or fan_out.")
     command: str | None
     shell: str | None
     script: str | None
@@ -161,6 +163,9 @@ def _may_read(change: changes.Change, tasks: Collection[str] | None) -> bool:
 
 
 class DetailedRun(Run):
+    items: dict[str, int] | None = Field(
+        None, description="How many of a fan-out's are in each state. Null until it has started."
+    )
     ran: Ran | None = Field(None, description="What it executed. Null until it has an attempt.")
     changes: Changes | None = Field(
         None, description="Since the last success. Null unless a task's run failed or crashed."
@@ -174,6 +179,8 @@ def detailed_run(run_id: int, tasks: Collection[str] | None) -> DetailedRun:
     shown = DetailedRun.of(report, signals.sent_to([run])[run.pk])
     if tasks and work.run.definition.task_name not in tasks:
         return shown
+    if work.run.kind is RunKind.FAN_OUT and (of_items := totals.of([work.run.pk])):
+        shown.items = of_items[work.run.pk].counts
     if work.attempts:
         shown.ran = Ran.of_execution(executions.Execution(work.run, work.attempts))
     if found := changes.since_last_success(run):

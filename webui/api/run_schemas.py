@@ -104,8 +104,9 @@ class Run(BaseModel):
     signals: list[Signal] = Field(description="What it was told to do, oldest first.")
     log_complete: bool = Field(description="It has finished, and all its output has arrived.")
     log_expired: bool = Field(description="Its output is past the project's retention, and gone.")
-    parent: int | None = Field(description="The workflow or broadcast that it is part of.")
-    step: str | None = Field(description="Its name in its parent; in a broadcast, its node's.")
+    parent: int | None = Field(description="The workflow, fan-out or broadcast it is part of.")
+    step: str | None = Field(description="Its name in its parent: or its node's, or its index.")
+    item: str | None = Field(description="In a fan-out, its TICKWORK_ITEM.")
     params: dict[str, Plain] = Field(description="The values that it was given.")
     outputs: dict[str, str] = Field(description="What it published for the runs after it.")
     after: list[int] = Field(description="The runs that it comes after.")
@@ -137,6 +138,7 @@ class Run(BaseModel):
             log_expired=report.log_expired,
             parent=run.parent_id,
             step=run.step or None,
+            item=run.item,
             params=run.params,
             outputs=run.outputs,
             after=report.after,

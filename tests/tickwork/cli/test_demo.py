@@ -27,6 +27,7 @@ def test_the_demo_comes_alive_apart_from_the_real_installation(tmp_path, monkeyp
         wait_until(lambda: total()["runs"]["succeeded"] and total()["causes"], "counted runs")
         [chatty, *_] = up.api("GET", "/projects/default/runs?task=import-orders").json()["items"]
         up.await_output(chatty["id"], "\033[32mok")
+        wait_until(lambda: len(up.api("GET", "/nodes").json()["items"]) == 4, "the web servers")
 
     assert f"Its data is in {tmp_path}/home-demo" in up.role.output
     assert not (tmp_path / "home").exists()

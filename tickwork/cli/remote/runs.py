@@ -22,6 +22,7 @@ from tickwork.cli.remote.run_options import (
 from tickwork.cli.results import LIMIT, LimitOption, newest, show_list
 from tickwork.cli.terminal import note, print_json, print_json_list
 from tickwork.client import Run
+from tickwork.common.words import shortened
 from tickwork.schedules import format_duration
 
 RunArgument = Annotated[int, typer.Argument(metavar="RUN", min=1, help="A run's id.")]
@@ -126,7 +127,9 @@ def runs(
     node: Annotated[
         str | None, typer.Option(metavar="NAME", help="On this node.", autocompletion=node_names)
     ] = None,
-    parent: Annotated[int | None, typer.Option(metavar="RUN", help="This run's steps.")] = None,
+    parent: Annotated[
+        int | None, typer.Option(metavar="RUN", help="This run's steps or items.")
+    ] = None,
     since: Annotated[str | None, typer.Option(metavar="ISO", help="Due from then on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="ISO", help="Due before then.")] = None,
     limit: LimitOption = LIMIT,
@@ -142,6 +145,8 @@ def runs(
 
 def _row(run: Run) -> list[object]:
     name = f"{run.parent}/{run.step}" if run.parent else run.task
+    if run.item is not None:
+        name = f"{name} ({shortened(run.item, 40)})"
     return [run.id, name, run.state, run.due_at, _took(run), run.node, run.reason]
 
 

@@ -25,6 +25,8 @@ done
 printf '\033[1;32mDone.\033[0m 40 batches imported\n'
 """
 
+SERVERS = ("web-1", "web-2", "web-3")  # Further triggers, in the group `web`.
+
 SCRIPTS = {"import-orders.sh": IMPORT_ORDERS}
 
 
@@ -90,6 +92,40 @@ TASKS: list[dict[str, Any]] = [
         ],
     },
     {
+        "name": "export-customers",
+        "description": "A fan-out: an export for each of today's customers, two at a time.",
+        "tags": ["shop", "reports"],
+        "every": "2m",
+        "steps": [
+            {
+                "name": "list",
+                "command": "{ echo 'items<<END'; seq -f 'customer-%g' 101 124; echo END; } "
+                '>> "$TICKWORK_OUTPUT"',
+            },
+            {
+                "name": "each",
+                "after": ["list"],
+                "for_each": "list.items",
+                "max_parallel": 2,
+                "command": 'sleep 2; echo "Exported $TICKWORK_ITEM"; '
+                f'echo "rows={DIGIT}" >> "$TICKWORK_OUTPUT"',
+            },
+            {"name": "report", "after": ["each"], "command": 'echo "Rows: $TICKWORK_INPUT_ROWS"'},
+        ],
+    },
+    {
+        "name": "restart-web",
+        "description": "A rolling broadcast: one server at a time, and none after a failure.",
+        "tags": ["housekeeping"],
+        "every": "40s",
+        "group": "web",
+        "broadcast": {"at_once": 1, "max_failures": 0},
+        "command": (
+            f'echo "Restarting $TICKWORK_NODE"; sleep 3; if [ {DIGIT} -lt 2 ]; then '
+            "echo 'It did not come back' >&2; exit 1; fi; echo 'It is serving again'"
+        ),
+    },
+    {
         "name": "purge-sessions",
         "description": "It hangs, so its timeout ends it.",
         "tags": ["housekeeping"],
@@ -121,6 +157,7 @@ RUN_AT_ONCE = (
     "renew-certificate",
     "import-orders",
     "sales-report",
+    "export-customers",
     "purge-sessions",
     "back-up-database",
 )

@@ -13,7 +13,7 @@ import typer
 
 from tickwork.cli.django_site import django_site
 from tickwork.cli.errors import Failure
-from tickwork.cli.server import demo
+from tickwork.cli.server import demo, demo_tasks
 from tickwork.cli.server.address import Address
 from tickwork.cli.server.roles import (
     DEFAULT_BIND,
@@ -64,11 +64,14 @@ def up(
         senders = ["monitor", "worker"] if environment.redis_url() else ["monitor"]
         listener = address.listen()
         web = _tickwork("web", f"--bind={address}", f"--listener={LISTENER}")
+        of_server = ("trigger", *trigger_flags, "--group=web")
+        servers = demo_tasks.SERVERS if is_demo else ()
         supervisor = Supervisor(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
                 Role("web", web, listener=listener),
                 *(Role(name, _tickwork(name), sends_alerts=True) for name in senders),
+                *(Role(name, _tickwork(*of_server, f"--name={name}")) for name in servers),
             ],
             has_unsent_alerts=_has_unsent_alerts,
         )

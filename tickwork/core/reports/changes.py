@@ -140,8 +140,8 @@ def _matching_children(good: Execution, bad: Execution) -> Iterator[Pair]:
         return
     earlier = _children(good.run)
     for name, child in _children(bad.run).items():
-        # A node that is new to a broadcast is compared with any other.
-        stand_in = next(iter(earlier.values()), None) if bad.run.kind is RunKind.BROADCAST else None
+        # A node that is new to a broadcast is compared with any other, and so is an item.
+        stand_in = None if bad.run.kind is RunKind.WORKFLOW else next(iter(earlier.values()), None)
         if match := earlier.get(name, stand_in):
             yield match, child
             yield from _matching_children(match, child)
@@ -149,6 +149,9 @@ def _matching_children(good: Execution, bad: Execution) -> Iterator[Pair]:
 
 def _children(parent: Run) -> dict[str, Execution]:
     rows = Run.objects.filter(parent=parent).prefetch_related("carries_on").order_by("pk")
+    if parent.kind is RunKind.FAN_OUT:  # All its items run the same work, so one stands for them.
+        failed = rows.filter(state__in=FAILURES)[:1] if parent.state in FAILURES else rows.none()
+        rows = failed or rows[:1]
     doers = {child.step: child.doer for child in rows}
     return {each.run.step: each for each in _executions(list(doers.values())) if each.attempts}
 
@@ -168,7 +171,8 @@ def _of_pair(good: Execution, bad: Execution, *, is_whole: bool) -> Iterator[Cha
         name = bad.spec.script or ""
         yield Change("script", name, one.number, other.number, scripts=(one, other))
     if bad.run.state in FAILURES:
-        step = "" if is_whole or bad.run.is_node_run else bad.run.step
+        named = bad.run.lineage[-2] if bad.run.is_item else bad.run
+        step = "" if is_whole or bad.run.is_node_run else named.step
         if before.node and after.node and before.node_id != after.node_id:
             yield Change("node", step, before.node.name, after.node.name)
         if before.user and after.user and before.user != after.user:

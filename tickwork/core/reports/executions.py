@@ -48,6 +48,8 @@ class Execution:
 
     @property
     def kind(self) -> str:
+        if self.run.kind is RunKind.FAN_OUT:
+            return "fan_out"
         if RunKind.of(self.spec) is RunKind.WATCHED:
             return "ping"
         return "workflow" if RunKind.of(self.spec) is RunKind.WORKFLOW else self.spec.routines[0]

@@ -11,6 +11,7 @@ from tickwork.core.models import Run, RunState
 
 # Runs need not start in the order of their ids, so the latest is chosen among so many.
 CANDIDATES = 50
+FAN_OUTS_SEARCHED = 5
 
 
 def before(run: Run) -> Run | None:
@@ -45,7 +46,11 @@ def _namesakes(run: Run) -> list[int]:
     if not run.parent:
         return []
     parents = [run.parent.pk, *_earlier(run.parent)]
-    rows = Run.objects.filter(parent__in=parents, step=run.step).values_list("pk", "carries_on")
+    same = Run.objects.filter(parent__in=parents, step=run.step)
+    if run.is_item:  # Each of its parent's earlier runs may have thousands to search.
+        latest = sorted(pk for pk in parents if pk < run.parent.pk)[-FAN_OUTS_SEARCHED:]
+        same = Run.objects.filter(parent__in=latest, item=run.item)
+    rows = same.values_list("pk", "carries_on")
     # A step that a rerun kept stands for its original.
     return [pk for row in rows for pk in row if pk]
 

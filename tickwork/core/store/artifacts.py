@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from django.db.models import Exists, Max, OuterRef, Q
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from tickwork.common.errors import NotFound
 from tickwork.core.db.database import batches, id_list, retrying
-from tickwork.core.db.indexes import newest_first
-from tickwork.core.models import Artifact, Run, RunState, Task
+from tickwork.core.db.indexes import along, newest_first
+from tickwork.core.models import Artifact, Attempt, Run, RunState, Task
 
 _IDS_AT_ONCE = 190  # With more, MySQL may read all of the index of parents.
 _COLUMNS = ("parent", "step", "state", "attempt_count", "carries_on")
@@ -27,25 +27,38 @@ class File(NamedTuple):
 class Listing:
     files: list[File] = field(default_factory=list)  # By name.
     expired: set[str] = field(default_factory=set)  # The folders that had more.
+    is_cut: bool = False  # Some items of a fan-out were not looked at.
 
 
-def of_run(run: Run, attempt: int | None = None) -> Listing:
+@dataclass(frozen=True)
+class Part:
+    """How much of a parent's files is wanted, as a fan-out has thousands of folders."""
+
+    path: str = ""  # Only the folders on the way to this file.
+    most_items: int | None = None  # Of each fan-out.
+
+
+WHOLE = Part()
+FOR_A_PAGE = Part(most_items=20)
+
+
+def of_run(run: Run, attempt: int | None = None, part: Part = WHOLE) -> Listing:
     doer = run.doer
     if doer.is_parent:
-        return _walk([("", doer)])
+        return _walk([("", doer)], part)
     listing = Listing()
     _add_own(listing, {(doer.pk, attempt or doer.attempt_count): [""]})
     return listing
 
 
-def in_folders(run_ids: Mapping[str, int]) -> Listing:
+def in_folders(run_ids: Mapping[str, int], part: Part = WHOLE) -> Listing:
     """Those of several runs, each below the name that it has here."""
     runs = _load(set(run_ids.values()))
-    return _walk([(f"{name}/", runs[pk]) for name, pk in run_ids.items() if pk in runs])
+    return _walk([(f"{name}/", runs[pk]) for name, pk in run_ids.items() if pk in runs], part)
 
 
 def find(run: Run, name: str, attempt: int | None = None) -> File:
-    listing = of_run(run, attempt)
+    listing = of_run(run, attempt, Part(path=name))
     for file in listing.files:
         if file.name == name:
             return file
@@ -65,8 +78,8 @@ def find_latest(task: Task, name: str) -> File:
 
 
 @retrying
-def _walk(level: list[tuple[str, Run]]) -> Listing:
-    listing = Listing()
+def _walk(level: list[tuple[str, Run]], part: Part) -> Listing:
+    listing, steps = Listing(), iter(part.path.split("/"))
     while level:
         originals = _load({run.carries_on_id or 0 for _, run in level if run.is_kept})
         doers, folders = {}, defaultdict(list)
@@ -75,9 +88,12 @@ def _walk(level: list[tuple[str, Run]]) -> Listing:
             doers[doer.pk] = doer
             folders[doer.pk].append(folder)
         _add_own(listing, {(pk, run.attempt_count): folders[pk] for pk, run in doers.items()})
+        children = Run.objects.filter(step=next(steps, "")) if part.path else Run.objects.all()
+        cut = _first_items(doers, part.most_items) if part.most_items else {}
+        listing.is_cut |= bool(cut)
         level = [
             (f"{folder}{child.step}/", child)
-            for child in _children(doers)
+            for child in _children(doers, children, cut)
             for folder in folders[child.parent_id or 0]
         ]
     return listing
@@ -102,17 +118,36 @@ def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> 
     listing.files.sort()
 
 
-def _children(parents: Mapping[int, Run]) -> Iterator[Run]:
+def _first_items(run_ids: Collection[int], most: int) -> dict[int, list[int]]:
+    """For each of these runs that is a fan-out with more."""
+    found = {}
+    for ids in batches(list(run_ids), _IDS_AT_ONCE):
+        for pk, window in Attempt.objects.filter(run__in=id_list(ids)).values_list("run", "window"):
+            if not window:
+                continue
+            items = along("runs_of_parent", Run.objects.filter(parent=pk, item__isnull=False))
+            first = list(items.order_by("pk").values_list("pk")[: most + 1])
+            if len(first) > most:
+                found[pk] = [item_id for (item_id,) in first[:most]]
+    return found
+
+
+def _children(
+    parents: Mapping[int, Run], among: QuerySet[Run], cut: Mapping[int, list[int]]
+) -> Iterator[Run]:
     """Those that may have artifacts. Where a retry has repeated a step, the last run counts."""
     may_have = (
         Exists(Artifact.objects.filter(run=OuterRef("pk")))
         | Exists(Run.objects.filter(parent=OuterRef("pk")))
         | Q(carries_on__isnull=False)
     )
-    for ids in batches(list(parents), _IDS_AT_ONCE):
+    wanted = among.filter(may_have).only(*_COLUMNS)
+    for first_items in cut.values():
+        yield from wanted.filter(pk__in=first_items)
+    for ids in batches([pk for pk in parents if pk not in cut], _IDS_AT_ONCE):
         retried = [pk for pk in ids if parents[pk].attempt_count > 1]
         by_step = Run.objects.filter(parent__in=retried).values("parent", "step")
         last = set(by_step.annotate(last=Max("pk")).values_list("last", flat=True))
-        for child in Run.objects.filter(may_have, parent__in=id_list(ids)).only(*_COLUMNS):
+        for child in wanted.filter(parent__in=id_list(ids)):
             if child.parent_id not in retried or child.pk in last:
                 yield child

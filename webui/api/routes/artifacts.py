@@ -1,7 +1,7 @@
 """The routes of artifacts."""
 
 from django.http import StreamingHttpResponse
-from ninja import Router
+from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from tickwork.core.definitions import tasks
@@ -9,6 +9,7 @@ from tickwork.core.models import Run
 from tickwork.core.runs import control
 from tickwork.core.store import artifacts
 from webui.api import openapi
+from webui.api.paging import PageQuery
 from webui.api.routes.runs import RUN, AttemptNumber, attempt_of
 from webui.api.routes.tasks import TASK
 from webui.api.tokens import ApiRequest
@@ -23,8 +24,14 @@ class Artifact(BaseModel):
     sha256: str
 
 
+class ArtifactQuery(PageQuery):
+    limit: int = Field(1000, ge=1, le=1000)
+    attempt: AttemptNumber | None = None
+
+
 class Artifacts(BaseModel):
-    items: list[Artifact] = Field(description="All of them, by name.")
+    items: list[Artifact] = Field(description="By name.")
+    next: str | None
     expired: bool = Field(description="Whether the run had some that are gone.")
 
 
@@ -36,11 +43,16 @@ def _run(run_id: int, attempt: int | None) -> Run:
 
 
 @router.get(RUN + "/artifacts", response=Artifacts)
-def list_artifacts(request: ApiRequest, id: int, attempt: AttemptNumber | None = None) -> Artifacts:
+def list_artifacts(request: ApiRequest, id: int, query: Query[ArtifactQuery]) -> Artifacts:
     """The files that the last attempt left, or the one named. A workflow has its steps'."""
-    listing = artifacts.of_run(_run(id, attempt), attempt)
-    items = [Artifact(name=f.name, size=f.size, sha256=f.checksum) for f in listing.files]
-    return Artifacts(items=items, expired=bool(listing.expired))
+    listing = artifacts.of_run(_run(id, query.attempt), query.attempt)
+    start = int(query.cursor or 0)
+    files = listing.files[start : (end := start + query.limit)]
+    return Artifacts(
+        items=[Artifact(name=file.name, size=file.size, sha256=file.checksum) for file in files],
+        next=str(end) if end < len(listing.files) else None,
+        expired=bool(listing.expired),
+    )
 
 
 @router.get(RUN + "/artifacts/{path:artifact}", openapi_extra=openapi.answers(openapi.FILE))

@@ -1,5 +1,6 @@
 """A run's artifacts: their card on its page, and the files themselves."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.http import HttpResponseBase
@@ -25,10 +26,14 @@ SANDBOX = (
 )
 
 
-def card(request: PageRequest, run: Run) -> dict[str, Any]:
+def card(request: PageRequest, run: Run, items: Mapping[str, int] | None) -> dict[str, Any]:
+    """A fan-out shows those of the `items` on its page: their runs' ids, by index."""
     # On a workflow's page, the number is that of the step whose log is shown.
     attempt = None if run.doer.is_parent else number_in(request, "attempt")
-    listing = artifacts.of_run(run, attempt)
+    if items is None:
+        listing = artifacts.of_run(run, attempt, artifacts.FOR_A_PAGE)
+    else:
+        listing = artifacts.in_folders(items, artifacts.FOR_A_PAGE)
     files, query = listing.files, request.GET.copy()
     chosen = next((file for file in files if file.name == query.get("artifact")), None)
     chosen = chosen or next((file for file in files if file.name.endswith(".html")), None)
@@ -49,6 +54,7 @@ def card(request: PageRequest, run: Run) -> dict[str, Any]:
         "rows": list(map(row, files[:FILES_SHOWN])),
         "count": len(files),
         "size": sum(file.size for file in files),
+        "is_cut": listing.is_cut,
         "has_expired": bool(listing.expired),
         "attempt": (attempt or run.attempt_count) if run.attempt_count > 1 else None,
         "chosen": chosen,

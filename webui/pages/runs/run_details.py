@@ -14,7 +14,8 @@ from tickwork.core.reports import changes, commits, comparisons
 from tickwork.core.reports.executions import Execution, Launch
 from tickwork.core.reports.history import RunReport
 from tickwork.spec import params
-from webui.pages.widgets.summaries import routine_of
+from tickwork.spec.kinds import RunKind
+from webui.pages.widgets.summaries import list_of, routine_of
 
 ENTRIES_SHOWN = 100
 LONGEST_TEXT = 30_000  # The page is fetched every few seconds.
@@ -28,7 +29,7 @@ def execution_of(work: RunReport) -> dict[str, Any]:
         "heading": _heading(work),
         "execution": execution,
         "apply": commits.apply_of(execution),
-        "text": Truncator(routine_of(spec)).chars(LONGEST_TEXT),
+        "text": Truncator(_text(execution)).chars(LONGEST_TEXT),
         "fields": Truncator(version_text.outline(execution.routine or {})).chars(LONGEST_TEXT),
         "args": Truncator(shlex.join(spec.args)).chars(LONGEST_TEXT),
         "params": [(name, params.as_text(value)) for name, value in execution.params.items()],
@@ -37,6 +38,15 @@ def execution_of(work: RunReport) -> dict[str, Any]:
         "last": execution.launches[-1] if work.attempts else None,
         "series": _series(execution.launches)[-ENTRIES_SHOWN:],
     }
+
+
+def _text(execution: Execution) -> str:
+    if execution.run.kind is not RunKind.FAN_OUT:
+        return routine_of(execution.spec)
+    step = execution.spec.fan_out
+    what = f"The task {step.task}" if step.task else f"The step {step.name}"
+    bound = f", {step.max_parallel:,} at a time" if step.max_parallel else ""
+    return f"{what}, for {list_of(step)}{bound}"
 
 
 def _heading(work: RunReport) -> str:

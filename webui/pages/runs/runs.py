@@ -23,6 +23,7 @@ from webui.pages.widgets.run_rows import titles
 
 UPSTREAMS_SHOWN = 20
 ENTRIES_SHOWN = 100
+LONGEST_OUTPUT = 4096  # Only a fan-out's can be longer.
 
 
 @csp_update({"frame-src": [SELF]})  # For the preview of a web page.
@@ -49,14 +50,17 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
         "has_original": run.rerun_of_id and Run.objects.filter(pk=run.rerun_of_id).exists(),
         "is_cleaning_up": run.is_parent and not run.is_finished and cleanup.is_under_way(run),
         "has_cleanup": any(step.when == "always" for step in doer.definition.spec.steps or []),
-        "outputs": list(run.outputs.items()),
-        "artifacts": artifacts.card(request, run),
+        "outputs": [
+            (name, text[:LONGEST_OUTPUT] + "…" * (len(text) > LONGEST_OUTPUT))
+            for name, text in run.outputs.items()
+        ],
         "latest": work.last_attempt,
         "usage": work.last_attempt,
         "timeline": timeline[-ENTRIES_SHOWN:],
         "earlier_entries": max(0, len(timeline) - ENTRIES_SHOWN),
         "may_keep": run.is_parent and run.source_of_children and run.state != RunState.SUCCEEDED,
     }
+    family: dict[str, Any] = {}
     if doer.is_parent and (doer.attempt_count or not doer.is_finished):
         family = run_family.describe(request, work)
         context |= {"family": family, "usage": family["usage"]}
@@ -66,6 +70,7 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
             context["child"] = {"run": child, "sentence": _sentence(of_child)}
     else:
         context["log"] = _log(request, work)
+    context["artifacts"] = artifacts.card(request, run, family.get("item_ids"))
     return show(request, "runs/run.html", context)
 
 

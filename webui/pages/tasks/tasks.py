@@ -55,7 +55,7 @@ def task_page(request: PageRequest, name: str) -> HttpResponse:
         "bundles": [] if task.deleted_at else sorted(task.spec.bundle_names),
         "scripts": [] if task.deleted_at else sorted(pins.named_by(task.spec)[0]),
         "settings": [(label, Truncator(text).chars(LONGEST_SETTING)) for label, text in settings],
-        "artifacts": artifacts.of_run(success).files if success else [],
+        "artifacts": artifacts.of_run(success, part=artifacts.FOR_A_PAGE).files if success else [],
         **watched.context_of(request, task),
         "events": task_events.card(request, task),
         "rows": rows_of(runs, request.now),

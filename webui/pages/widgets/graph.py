@@ -6,23 +6,29 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from tickwork.common.words import count_of
-from tickwork.core.models import RunState
+from tickwork.common.words import count_of, shortened
+from tickwork.core.models import UNFINISHED, RunState
+from tickwork.core.runs.workflows.totals import Totals
 from tickwork.spec.steps import Step
 from webui.pages.widgets import graph_layout
 from webui.pages.widgets.graph_layout import BOX_HEIGHT, After, Layout, Slot
+from webui.pages.widgets.summaries import list_of
 
 MAX_STEPS = 120
 MAX_ARROWS = 400
 LONGEST_LABEL = 24
 LETTER_WIDTH = 7.3  # Labels are monospaced, as the server cannot measure text.
 NARROWEST_BOX = 148
+NARROWEST_WITH_ITEMS = 208
 BOX_PADDING = 46
+BAR_INSET = 10
+THINNEST_SHARE = 3  # So that one failure among thousands shows.
 COLUMN_GAP = 48
 MARGIN = 16
 
 # When not all steps fit, these are drawn first.
 URGENT = (RunState.FAILED, RunState.CRASHED, RunState.RUNNING, RunState.PAUSED)
+BAR_ORDER = (*(state for state in RunState if state not in UNFINISHED), *UNFINISHED[::-1])
 CONDITIONS = {"success": "", "failure": "on failure", "always": "always"}
 
 
@@ -33,6 +39,7 @@ class Mark:
     state: str
     href: str
     note: str = ""
+    items: Totals | None = None  # Of a fan-out, whose box leads to its own page.
 
 
 def draw(
@@ -54,7 +61,9 @@ def draw(
     part = _part_that_fits(whole, depth, marks, selected)
     layout = graph_layout.arrange(part, depth)
     longest = min(LONGEST_LABEL, max(map(len, part), default=0))
-    pen = _Pen(layout, max(NARROWEST_BOX, round(longest * LETTER_WIDTH) + BOX_PADDING))
+    has_items = any(by_name[name].for_each is not None for name in part)
+    narrowest = NARROWEST_WITH_ITEMS if has_items else NARROWEST_BOX
+    pen = _Pen(layout, max(narrowest, round(longest * LETTER_WIDTH) + BOX_PADDING))
     in_order = sorted(part, key=depth.__getitem__)
     context = {
         "boxes": [pen.box(by_name[name], marks.get(name)) for name in in_order],
@@ -110,7 +119,9 @@ class _Pen:
 
     def box(self, step: Step, mark: Mark | None) -> dict[str, Any]:
         slot = Slot(step.name, self.layout.column_of[step.name])
-        if mark:
+        if mark and mark.items:
+            notes = _counted(mark.items)
+        elif mark:
             notes = [mark.state.capitalize(), mark.note]
         else:
             notes = [CONDITIONS[step.when], _kind_of(step)]
@@ -120,10 +131,24 @@ class _Pen:
             "mark": mark,
             "x": self.left(slot.column),
             "y": self.middle(slot) - BOX_HEIGHT // 2,
-            "label": _shortened(step.name, LONGEST_LABEL),
-            "note": _shortened(" · ".join(filter(None, notes)), room + 2),
+            "label": shortened(step.name, LONGEST_LABEL),
+            "note": shortened(" · ".join(filter(None, notes)), room + 2),
             "condition": CONDITIONS[step.when],
+            "shares": self._shares(mark.items) if mark and mark.items else [],
         }
+
+    def _shares(self, items: Totals) -> list[dict[str, Any]]:
+        """The parts of a fan-out's progress bar, with the items that have ended first."""
+        counts = sorted(items.counts.items(), key=lambda each: BAR_ORDER.index(each[0]))
+        room = self.box_width - 2 * BAR_INSET - THINNEST_SHARE * len(counts)
+        shares, x = [], float(BAR_INSET)
+        for state, count in counts:
+            width = THINNEST_SHARE + room * count / items.total
+            shares.append(
+                {"state": state, "count": count, "x": f"{x:.1f}", "width": f"{width:.1f}"}
+            )
+            x += width
+        return shares
 
     def arrow(self, start: Slot, end: Slot) -> str:
         x1, x2 = self.left(start.column) + self.box_width, self.left(end.column)
@@ -134,13 +159,18 @@ class _Pen:
         )
 
 
+def _counted(items: Totals) -> list[str]:
+    done = items.counts.get(RunState.SUCCEEDED, 0)
+    failed = sum(items.counts.get(state, 0) for state in (RunState.FAILED, RunState.CRASHED))
+    if done == items.total:
+        return [f"{count_of(done, 'item')} succeeded" if done else "No items"]
+    return [f"{done:,} of {items.total:,}", f"{failed:,} failed" if failed else ""]
+
+
 def _kind_of(step: Step) -> str:
+    if step.for_each is not None:
+        return list_of(step)
     if step.task:
         return f"task {step.task}"
     kinds = ("script", "command", "http", "sql", "celery")
     return next((kind for kind in kinds if getattr(step, kind)), "")
-
-
-def _shortened(text: str, most: int) -> str:
-    """Generated names tend to differ at their ends, so the middle goes."""
-    return text if len(text) <= most else f"{text[: most - 8]}…{text[-7:]}"

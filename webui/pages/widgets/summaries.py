@@ -1,7 +1,15 @@
 """What a definition runs, in a line."""
 
 from tickwork.common.words import count_of
+from tickwork.spec.steps import Step
 from tickwork.spec.task import Work
+
+
+def list_of(step: Step) -> str:
+    """What a step with `for_each` goes through."""
+    if isinstance(step.for_each, str):
+        return f"each of {step.for_each}"
+    return f"each of {count_of(len(step.for_each or []), 'item')}"
 
 
 def routine_of(work: Work) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db.models import Max, Sum
+from django.db.models import Max, QuerySet, Sum
 
 from tickwork.core.db.indexes import along
 from tickwork.core.models import UNFINISHED, Attempt, Cause, Run, RunState
@@ -34,9 +34,11 @@ class Span:
 class Family:
     """A workflow's retry adds children for the steps that it repeats. The last of each counts."""
 
-    def __init__(self, parent: Run) -> None:
+    def __init__(self, parent: Run, children: QuerySet[Run] | None = None) -> None:
+        """With `children`, it is only those."""
         self._parent = parent
-        rows = parent.children.order_by("pk").values_list(*Member._fields)
+        children = parent.children.order_by("pk") if children is None else children
+        rows = children.values_list(*Member._fields)
         self._children = [Member(*row) for row in rows]
         self.members = {child.step: child for child in self._children}
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from django.db.models import Count
 
@@ -18,6 +19,7 @@ from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.outcomes import Outcome
+from tickwork.core.runs.workflows import totals
 from tickwork.core.sql import locking
 from tickwork.core.sql import tasks as task_sql
 from tickwork.core.sql import windows as window_sql
@@ -32,6 +34,7 @@ class Window:
     going: int = 0
     failures: int = 0
     last_id: int | None = 0  # Those that wait come after this child. None once none is left.
+    totals: dict[str, Any] | None = None  # Of a fan-out whose last item has ended.
 
     def take(self, children: Sequence[Run]) -> None:
         """Let the first of these unsaved runs go, and have the others wait."""
@@ -63,6 +66,9 @@ def advance(ended: Sequence[Run], now: datetime, locked_parents: Collection[int]
         window.going -= len(children)
         window.failures += sum(child.state != RunState.SUCCEEDED for child in children)
         _move(parent, window, turn.changes, now)
+        if not window.going and children[0].is_item:
+            window.totals = vars(totals.add_up(parent.run_id))
+        window.save(parent.attempt_id)
         if window.going and parent.wanted != Wanted.PAUSED:
             turn.busy_parents.add(parent.run_id)
     return turn
@@ -80,7 +86,6 @@ def _move(parent: Parent, window: Window, changes: Changes, now: datetime) -> No
             task_sql.add_definitions(list(runs.values()))
             changes.limits |= limits
             changes.continuing += [_let_go(run, parent) for run in runs.values()]
-    window.save(parent.attempt_id)
 
 
 def _let_go(run: Run, parent: Parent) -> Run:
@@ -128,5 +133,6 @@ def recount(run_id: int, now: datetime) -> Changes | None:
             window.going, window.last_id = going, 0
             window.failures = had_turn.exclude(state=RunState.SUCCEEDED).count() - going
             _move(parent, window, changes := Changes(), now)
+            window.save(parent.attempt_id)
             return changes
     return None
