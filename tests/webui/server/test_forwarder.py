@@ -89,6 +89,22 @@ def test_a_request_is_relayed_whole_but_for_its_cookies(web, there):
     assert seen.headers["X-Forwarded-For"] == HOST
 
 
+def test_a_webhook_is_relayed_and_a_refusal_looks_like_any_other(web, there):
+    headers = {"X-Hub-Signature-256": "sha256=00"}
+    there.status = 202
+    taken = web.http.post("/hooks/billing/deploy", content=b"\xff", headers=headers)
+    there.status = 401
+    refused, absent = (web.http.post(f"/hooks/{name}/deploy") for name in ("billing", "absent"))
+
+    seen = there.requests[0]
+    assert (taken.status_code, seen.body, seen.headers["X-Hub-Signature-256"]) == (
+        202,
+        b"\xff",
+        "sha256=00",
+    )
+    assert (refused.status_code, refused.text) == (401, absent.text)
+
+
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_a_large_upload_is_relayed(web, there, is_chunked):
     script = bytes(range(256)) * (3 * MIB // 256)

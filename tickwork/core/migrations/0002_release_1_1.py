@@ -514,6 +514,7 @@ class Migration(migrations.Migration):
                 ("entry", models.CharField(max_length=64)),
                 ("due_date", models.CharField(max_length=10)),
                 ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
+                ("due_at", models.DateTimeField()),
                 ("is_used", models.BooleanField(default=False)),
                 (
                     "source",
@@ -1097,7 +1098,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="awaitedsuccess",
             constraint=models.UniqueConstraint(
-                fields=("task", "entry", "due_date", "source_name"), name="awaited_once"
+                fields=("task", "entry", "due_date", "source_name", "due_at"), name="awaited_once"
             ),
         ),
         migrations.AddConstraint(

@@ -63,19 +63,20 @@ class EventInput(models.Model):
 
 
 class AwaitedSuccess(models.Model):
-    """The latest success for a due date of one of several tasks that `task` waits for."""
+    """The latest success for a due time of one of several tasks that `task` waits for."""
 
     task = models.ForeignKey(Task, models.DO_NOTHING, related_name="+", **UNCHECKED)
     entry = models.CharField(max_length=64)  # A digest of the tasks that are awaited together.
     due_date = models.CharField(max_length=10)
     source_name = NameField(max_length=257)
+    due_at = models.DateTimeField()
     source = models.ForeignKey(Run, models.DO_NOTHING, db_constraint=False, related_name="+")
     is_used = models.BooleanField(default=False)  # It has been part of an event.
 
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["task", "entry", "due_date", "source_name"], name="awaited_once"
+                fields=["task", "entry", "due_date", "source_name", "due_at"], name="awaited_once"
             )
         ]
 

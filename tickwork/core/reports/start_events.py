@@ -97,18 +97,23 @@ def problems_of(task: Task, now: datetime) -> list[str]:
 
 
 def awaited(task: Task) -> Iterator[str]:
-    """The latest due dates for which only some of several tasks have succeeded."""
+    """Those of the latest due dates for which only some of several tasks have succeeded."""
     project = task.project.name
     for entry in task.spec.on:
         if not (sources := entry.sources(project))[1:]:
             continue
-        noted = AwaitedSuccess.objects.filter(
-            task=task, entry=task_events.entry_digest(sources), is_used=False
-        )
-        dates = noted.order_by("-due_date").values_list("due_date", flat=True).distinct()
-        for date in dates[:DATES_TOLD]:
-            there = set(noted.filter(due_date=date).values_list("source_name", flat=True))
-            if missing := [ref.seen_from(project) for ref in sources if str(ref) not in there]:
+        noted = AwaitedSuccess.objects.filter(task=task, entry=task_events.entry_digest(sources))
+        dates, date = noted.order_by("-due_date").values_list("due_date", flat=True), "9999"
+        for _ in range(DATES_TOLD):
+            if not (date := dates.filter(due_date__lt=date).first() or ""):
+                break
+            uses = noted.filter(due_date=date).order_by("-due_at").values_list("is_used", flat=True)
+            missing = [
+                ref.seen_from(project)
+                for ref in sources
+                if uses.filter(source_name=str(ref)).first() is not False
+            ]
+            if 0 < len(missing) < len(sources):
                 yield f"For {date} it still waits for {' and '.join(missing)} to succeed."
 
 

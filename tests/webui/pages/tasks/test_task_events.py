@@ -15,6 +15,8 @@ TYPED = """\
 - {task: [export, "007"]}
 - webhook: {secret: HOOK, filter: {version: 1.10, ok: true}}
   debounce: 90s
+- {file: /srv/in/*.csv, settle: 30s}
+- boot
 """
 
 
@@ -40,7 +42,7 @@ def test_the_form_edits_every_kind_and_previews_them(console):
     assert "/hooks/default/job" in preview
     assert "no task named 'exprot'" in problems(refused)["on"]
     job = Task.objects.get(name="job")
-    assert [entry.kind for entry in job.spec.on] == ["task", "task", "webhook"]
+    assert [entry.kind for entry in job.spec.on] == ["task", "task", "webhook", "file", "boot"]
     assert job.definition.number == 1
     assert "Item 1: Write {task: NAME}" in words(
         console.post("/events-preview", {"on": "- reboot"})

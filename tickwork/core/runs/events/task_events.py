@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from django.db.models import QuerySet
+
 from tickwork.common.digests import digest
 from tickwork.core.models import AwaitedSuccess, EventInput, Listener, Run, RunState, Task
 from tickwork.core.models.runs import BAD_STATES
@@ -85,27 +87,41 @@ def entry_digest(sources: Sequence[TaskRef]) -> str:
 
 
 def _together(task: Task, sources: Sequence[TaskRef], ended: _Ended) -> list[_Ended]:
-    """Note a success. If it is the last that was awaited for its date, return them all.
-
-    A success counts once. But one that does past work again is joined with the others' latest.
-    """
+    """Note a success. If it is the last that was awaited for its date, return them all."""
     key: dict[str, Any] = {"task": task, "entry": entry_digest(sources), "due_date": ended.due.date}
-    AwaitedSuccess.objects.update_or_create(
-        {"source": ended.run, "is_used": False}, source_name=str(ended.ref), **key
+    own, is_first = AwaitedSuccess.objects.update_or_create(
+        {"source": ended.run, "is_used": False},
+        source_name=str(ended.ref),
+        due_at=ended.due.at,
+        **key,
     )
-    noted = AwaitedSuccess.objects.filter(**key)
-    is_again = ended.due.is_backfill or ended.run.outermost.rerun_of_id
-    usable = noted if is_again else noted.filter(is_used=False)
-    rows = list(usable.select_related("source__task__project", "source__task__definition"))
-    found = [
-        _Ended(row.source, TaskRef.read(row.source_name, ""), _due_of(row.source))
-        for row in rows
-        if row.source.task and consent.is_given(row.source.task, task.project)
-    ]
-    if {each.ref for each in found} != set(sources):
-        return []
-    noted.update(is_used=True)
-    return sorted(found, key=lambda each: sources.index(each.ref))
+    noted, found, used = AwaitedSuccess.objects.filter(**key), [], [own.pk]
+    for ref in dict.fromkeys(sources):
+        if ref == ended.ref:
+            found.append(ended)
+            continue
+        row = _partner(noted.filter(source_name=str(ref)), own, is_again=not is_first)
+        if not (row and row.source.task and consent.is_given(row.source.task, task.project)):
+            return []
+        found.append(_Ended(row.source, ref, _due_of(row.source)))
+        used.append(row.pk)
+    AwaitedSuccess.objects.filter(pk__in=used).update(is_used=True)
+    return found
+
+
+def _partner(
+    others: QuerySet[AwaitedSuccess], own: AwaitedSuccess, *, is_again: bool
+) -> AwaitedSuccess | None:
+    """Another task's success for the very same time, or else its latest of that date.
+
+    That one counts once, so that hourly tasks give one event an hour. But work that was done
+    before, and is done again, is passed on again.
+    """
+    rows = others.select_related("source")
+    if same := rows.filter(due_at=own.due_at).first():
+        return same
+    latest = rows.order_by("-due_at").first()
+    return latest if latest and (is_again or not latest.is_used) else None
 
 
 def _event(task: Task, entry: On, last: _Ended, together: Sequence[_Ended]) -> NewEvent:
@@ -125,12 +141,12 @@ def _event(task: Task, entry: On, last: _Ended, together: Sequence[_Ended]) -> N
 
 def _input_of(ended: _Ended) -> EventInput:
     run = ended.run
-    if "_has_artifacts" not in vars(run):  # Once, however many tasks listen.
+    if run.attempt_count and "_has_artifacts" not in vars(run):  # Once, however many tasks listen.
         listing = artifacts.in_folders({"": run.pk})
         vars(run)["_has_artifacts"] = bool(listing.files or listing.expired)
     return EventInput(
         source_id=run.pk,
         source_name=str(ended.ref),
         outputs=run.outputs,
-        has_artifacts=vars(run)["_has_artifacts"],
+        has_artifacts=vars(run).get("_has_artifacts", False),
     )

@@ -17,7 +17,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
 from tickwork.core.importing.files import applying
 from tickwork.core.maintenance import projects
-from tickwork.core.models import Listener, Project, QueueEntry, Run
+from tickwork.core.models import EventInput, Listener, Project, QueueEntry, Run
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts, control
 from tickwork.core.runs.outcomes import Result
@@ -228,6 +228,23 @@ def test_backfills_are_joined_date_by_date(node):
     assert [(run.due_at.day, run.state, run.is_backfill) for run in runs_of(both)] == [
         (day, "queued", True) for day in (2, 3, 4)
     ]
+
+
+@pytest.mark.parametrize("order", ["aaabbb", "bbabaa", "abbaab"])
+def test_hourly_tasks_are_joined_hour_by_hour_whichever_is_ahead(node, order):
+    both = listener("both", [define(name, cron="0 * * * *").name for name in "ab"], group="idle")
+    hours = backfill.BackfillRequest(start="2020-05-01 01:00", end="2020-05-01 03:00")
+    for name in "ab":
+        backfill.start(both.project, name, hours, by="tester", now=database_now())
+
+    executing = {}
+    for name in order:
+        executing |= {attempt.run.task.name: attempt for attempt in node.claim()}
+        node.finish(executing.pop(name))
+
+    assert [run.due_at.hour for run in runs_of(both)] == [1, 2, 3]
+    for each in EventInput.objects.all():
+        assert each.source.due_at == each.run.due_at
 
 
 @pytest.mark.mysql
