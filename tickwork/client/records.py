@@ -127,6 +127,7 @@ class Ran(Launch):
     bundle_version: int | None
     bundle_digest: str | None
     bundle_deleted: bool
+    setup: str | None
     interpreter: str | None
     args: list[str]
     routine: dict[str, Any] | None

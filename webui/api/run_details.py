@@ -61,6 +61,7 @@ class Ran(Launch):
     bundle_version: int | None = Field(description="The same for all of its attempts.")
     bundle_digest: str | None
     bundle_deleted: bool
+    setup: str | None
     interpreter: str | None
     args: list[str] = Field(description="As defined, with their placeholders.")
     routine: dict[str, Any] | None = Field(description="As defined. Of headers, only the names.")
@@ -91,6 +92,7 @@ class Ran(Launch):
             bundle_version=bundle.number if bundle else None,
             bundle_digest=bundle.digest if bundle else None,
             bundle_deleted=bool(bundle and (bundle.is_deleted or bundle.bundle.deleted_at)),
+            setup=spec.setup if spec.bundle_name else None,
             interpreter=spec.interpreter,
             args=spec.args,
             routine=execution.routine,
