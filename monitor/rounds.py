@@ -21,6 +21,7 @@ from tickwork.core.models import Role
 from tickwork.core.monitoring import parent_checks, repair, stranded_events
 from tickwork.core.planning.watching import checks
 from tickwork.core.reports.statistics import rolling
+from tickwork.core.runs import decisions
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +60,7 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
         Loop(
             "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
         ),
+        Loop("Timing approvals", lambda: decisions.time_out_approvals(database_now()), interval),
         Loop("Planning", planning.StandbyPlanner(database_now).step, planning.INTERVAL),
         Loop("Awaiting pings", lambda: checks.record_lack_of_pings(database_now()), interval),
         Loop("Looking for late work", repair_when_settled, 2 * timing.heartbeat),

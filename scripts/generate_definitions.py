@@ -4,6 +4,7 @@ Run it after any change to the fields of a task: `python scripts/generate_defini
 """
 
 import json
+import keyword
 import sys
 from pathlib import Path
 from typing import Any
@@ -112,6 +113,7 @@ def typed_fields() -> str:
             "Param",
             "Rolling",
             "Defaults",
+            "ApprovalTerms",
             "Webhook",
             "On",
         )
@@ -124,7 +126,10 @@ def typed_fields() -> str:
 
 def _typed_dict(name: str, properties: Schema) -> str:
     richer = RICHER if name.endswith("Fields") else RICHER_ON if name == "On" else {}
-    lines = [f"    {f}: {richer.get(f) or _type_of(schema)}\n" for f, schema in properties.items()]
+    lines = [
+        f"    {field}{'_' * keyword.iskeyword(field)}: {richer.get(field) or _type_of(schema)}\n"
+        for field, schema in properties.items()
+    ]
     return f"class {name}(TypedDict, total=False):\n{''.join(lines)}"
 
 

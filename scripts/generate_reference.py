@@ -83,10 +83,18 @@ def field_tables() -> dict[str, str]:
         "task type": (task, list(Routine.model_fields)),
         "run options": (task, list(RunOptions.model_fields)),
         "task": (task, [f for f in task["properties"] if f not in Job.model_fields]),
-        "step": (models["Step"], [f for f in Step.model_fields if f not in Job.model_fields]),
+        "step": (
+            models["Step"],
+            [
+                field.alias or f
+                for f, field in Step.model_fields.items()
+                if f not in Job.model_fields
+            ],
+        ),
     }
     for name in ("Param", "Http", "Sql", "Celery", "Ping", "On", "Webhook", "Rolling"):
         chosen[name.lower()] = (models[name], list(models[name]["properties"]))
+    chosen["approval"] = (models["ApprovalTerms"], list(models["ApprovalTerms"]["properties"]))
     head = ["Field", "Value", "Meaning", "Default"]
     tables = {}
     for name, (model, fields) in chosen.items():

@@ -47,6 +47,7 @@ _ROUTES = {
         POST P/runs, POST P/runs/batch, POST P/tasks/{name}/pause, POST P/tasks/{name}/resume,
         POST /runs/{id}/pause, POST /runs/{id}/resume, POST /runs/{id}/stop,
         POST /runs/{id}/withdraw, POST /runs/{id}/rerun, POST P/runs/stop, POST P/runs/rerun,
+        POST /runs/{id}/approve, POST /runs/{id}/reject,
         POST P/alerts/{alert_id}/acknowledge, POST P/silences, DELETE P/silences/{silence_id}
     """,
     Rank.EDITOR: """
@@ -107,7 +108,7 @@ _PAGES = {
     """,
     Rank.OPERATOR: """
         run_task, run_task_with, backfill, pause_task, resume_task, task_actions, new_run,
-        pause_run, resume_run, stop_run, withdraw_run, rerun, retry,
+        pause_run, resume_run, stop_run, withdraw_run, rerun, retry, approve_run, reject_run,
         POST overview,
         review_stops, stop_runs, review_reruns, rerun_runs, acknowledge, new_silence, end_silence
     """,

@@ -136,7 +136,7 @@ def test_the_rules_give_each_role_what_the_manual_says():
     def of(rank):
         return {route for route, needed in policy.ROUTES.items() if needed == rank}
 
-    signals = "pause|resume|stop|withdraw|rerun|backfill|task-actions|runs|batch"
+    signals = "pause|resume|stop|withdraw|rerun|approve|reject|backfill|task-actions|runs|batch"
     assert all(route.startswith("GET") for route in of(Rank.VIEWER) - {"POST P/apply/preview"})
     quieting = {route for route in ROUTES if re.match("(?!GET).* P/(alerts|silences)", route)}
     assert quieting <= of(Rank.OPERATOR)

@@ -76,6 +76,7 @@ run_group.command()(run_actions.rerun)
 
 _add(OPERATING, runs.run, runs.logs, runs.pause, runs.resume, runs.stop, runs.rerun)
 _add(OPERATING, run_actions.submit, run_actions.withdraw, backfill, tasks.why)
+_add(OPERATING, run_actions.approve, run_actions.reject)
 _add_groups(OPERATING, runs=run_group, artifacts=artifacts.app, tasks=tasks.app, nodes=nodes.app)
 
 _add(WATCHING, reports.search_logs, reports.statistics, reports.audit, reports.events)

@@ -1,10 +1,10 @@
-"""Withdrawing a run, and stopping or repeating many."""
+"""Withdrawing a run, deciding on an approval, and stopping or repeating many."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tickwork.client.base import BaseClient
+from tickwork.client.base import BaseClient, given
 from tickwork.client.records import Record, Run
 
 RUNS_AN_ACTION = 200  # The most that the server takes at once.
@@ -21,6 +21,16 @@ class RunActionCalls(BaseClient):
     def withdraw(self, run_id: int) -> Run:
         """Stop the run only if it has not started."""
         return Run.of(self.request("POST", f"/runs/{run_id:d}/withdraw"))
+
+    def approve(self, run_id: int, comment: str | None = None) -> Run:
+        """The run is that of an `approval` step."""
+        return self._decide(run_id, "approve", comment)
+
+    def reject(self, run_id: int, comment: str | None = None) -> Run:
+        return self._decide(run_id, "reject", comment)
+
+    def _decide(self, run_id: int, verb: str, comment: str | None) -> Run:
+        return Run.of(self.request("POST", f"/runs/{run_id:d}/{verb}", json=given(comment=comment)))
 
     def stop_runs(self, ids: Iterable[int]) -> list[RunOutcome]:
         """Stop those of the project's runs that can be stopped. The others have a `refusal`."""

@@ -100,6 +100,8 @@ class _Translation:
 
     def _step(self, step: flows.Step, path: yaml_text.Path) -> dict[str, Any]:
         fields = self._fields(step, path, [step.workflow.name, step.name])
+        if "if_" in fields:  # Python keeps the word `if` for itself.
+            fields["if"] = fields.pop("if_")
         if step.upstream and isinstance(after := fields.get("after", []), list):
             joined = dict.fromkeys(each.name for each in step.upstream)
             fields["after"] = after + [name for name in joined if name not in after]

@@ -81,6 +81,13 @@ class Defaults(TypedDict, total=False):
     max_log: int
 
 
+class ApprovalTerms(TypedDict, total=False):
+    role: Literal["operator", "editor", "admin"]
+    message: str
+    timeout: float | str | timedelta | None
+    allow_requester: bool
+
+
 class Webhook(TypedDict, total=False):
     secret: str
     params: Mapping[str, str]
@@ -133,6 +140,8 @@ class StepFields(TypedDict, total=False):
     description: str
     after: Sequence[str | Definition]
     when: Literal["success", "failure", "always"]
+    if_: Mapping[str, Any] | None
+    approval: ApprovalTerms | None
     task: str | Definition | None
     params: Mapping[str, str | bool | int | float]
     for_each: Sequence[Any] | str | None

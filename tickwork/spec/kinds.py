@@ -18,6 +18,7 @@ class RunKind(StrEnum):
     # A step with `for_each`. Its definition is a workflow of that one step, and its children are
     # its items. Each of those has the kind that the step would have without `for_each`.
     FAN_OUT = auto()
+    APPROVAL = auto()  # A step that a person decides. It has no attempt.
     KEPT = auto()  # A child that a rerun does not repeat. It stands for the run that succeeded.
     WATCHED = auto()  # It executes elsewhere, and only pings tell of it.
 

@@ -19,12 +19,14 @@ def as_meant(document: Document, kind: TypeAdapter[Any], field: str = "") -> Doc
         # A parameter reaches its process as text, so `1.10` must not become `1.1`.
         is_parameter = "params" in (*within, *path)[2:5:2]
         is_item = (*within, *path)[4:-1] == ("for_each",)  # And so does an item.
+        is_compared = (*within, *path)[4:5] == ("if",)  # With an output, which is text.
         if value is None:
             return value
         if isinstance(value, bool):
             return text if is_parameter and _is_of_a_string(document.data, path) else value
         # A postcode or a phone number. A numeric field reads such text too.
-        if str(value) != text if is_parameter or is_item else re.fullmatch(r"[0+][0-9]+", text):
+        keeps_spelling = is_parameter or is_item or is_compared
+        if str(value) != text if keeps_spelling else re.fullmatch(r"[0+][0-9]+", text):
             return text
         return json_numbers.read_float(text) if json_numbers.FLOAT.fullmatch(text) else value
 

@@ -7,11 +7,13 @@ from graphlib import CycleError, TopologicalSorter
 from operator import and_, or_
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 from tickwork.common import output_rules, placeholders
 from tickwork.common.errors import Invalid
 from tickwork.common.suggestions import did_you_mean
+from tickwork.spec import conditions
+from tickwork.spec.approval_step import ApprovalTerms
 from tickwork.spec.items import DEFAULT_MAX_PARALLEL, MAX_ITEMS, ForEach
 from tickwork.spec.params import Values
 from tickwork.spec.references import Reference
@@ -31,7 +33,7 @@ class _AsGiven(BaseModel):
     @model_serializer(mode="wrap")
     def _only_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         # Not annotated: pydantic would put the annotation in place of the model's JSON schema.
-        given = self.model_fields_set
+        given = {name.removesuffix("_") for name in self.model_fields_set}  # `if_` is `if`.
         return {field: value for field, value in serialize(self).items() if field in given}
 
 
@@ -40,6 +42,8 @@ class Defaults(_AsGiven, RunOptions):
 
 
 class Step(_AsGiven, Job):
+    model_config = ConfigDict(serialize_by_alias=True)
+
     name: Name = Field(description="Unique in its workflow.")
     description: str = Field("", max_length=10_000, description="What it is for.")
     after: list[Name] = Field(
@@ -47,6 +51,14 @@ class Step(_AsGiven, Job):
     )
     when: Literal["success", "failure", "always"] = Field(
         "success", description="How those must have ended for it to run."
+    )
+    if_: conditions.Condition | None = Field(
+        None,
+        alias="if",
+        description="It is skipped unless these comparisons of outputs and parameters hold.",
+    )
+    approval: ApprovalTerms | None = Field(
+        None, description="It executes nothing, and waits until a person approves or rejects it."
     )
     task: Name | None = Field(None, description="Another task, to run as it is defined.")
     params: Values = Field({}, description="With `task`: values for that task's parameters.")
@@ -64,12 +76,22 @@ class Step(_AsGiven, Job):
     @property
     def references(self) -> list[tuple[str, str]]:
         """Each output or parameter that it names, after the field that does."""
-        return [("for_each", self.for_each)] if isinstance(self.for_each, str) else []
+        named = {
+            "for_each": [self.for_each] if isinstance(self.for_each, str) else [],
+            "if": conditions.references(self.if_),
+            "approval": self.approval.references if self.approval else [],
+        }
+        return [(field, text) for field, texts in named.items() for text in texts]
+
+    @property
+    def has_job(self) -> bool:
+        """Whether it says itself what a node executes."""
+        return self.task is None and self.approval is None
 
     @property
     def publishes_outputs(self) -> bool:
         """For all that its own definition shows."""
-        return not (self.built_in or self.broadcast)
+        return not (self.built_in or self.broadcast or self.approval)
 
     def job(self, inherited: Mapping[str, Any]) -> Job:
         """What the step executes. Its `env` and `secrets` add to those that it inherits."""
@@ -138,6 +160,9 @@ def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[
         yield "with `when: failure` and no `after`, it would never run."
     if step.max_parallel and step.for_each is None:
         yield "max_parallel: This goes with `for_each`."
+    if step.approval is not None:
+        yield from _problems_of_approval(step)
+        return
     if step.task is not None:
         for field in _given(step, Job):
             yield f"it runs the task {step.task} as that is defined, so leave {field} out."
@@ -150,6 +175,15 @@ def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[
             validate(RunOptions, {"env": job.env, "secrets": job.secrets})
         except Invalid as error:
             yield f"with what it inherits, {error}"
+
+
+def _problems_of_approval(step: Step) -> Iterator[str]:
+    allowed = {"name", "description", "after", "when", "if_", "approval"}
+    for field in sorted(step.model_fields_set - allowed):
+        if field == "timeout":
+            yield "timeout: Put this inside `approval`."
+        elif getattr(step, field) != Step.model_fields[field].default:
+            yield f"{field}: An approval executes nothing, so leave this out."
 
 
 def reference_problems(steps: Sequence[Step], param_names: Collection[str]) -> Iterator[str]:

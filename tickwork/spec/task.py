@@ -54,9 +54,9 @@ class Work(Job):
     )
 
     def step_jobs(self) -> dict[str, Job]:
-        """What each step executes, but for those that name a task."""
+        """What each step executes, but for approvals and those that name a task."""
         inherited = graph.inheritance(self, self.defaults)
-        return {step.name: step.job(inherited) for step in self.steps or [] if step.task is None}
+        return {step.name: step.job(inherited) for step in self.steps or [] if step.has_job}
 
     @property
     def fan_out(self) -> Step:
@@ -86,7 +86,7 @@ class Work(Job):
 
     def _problems_of_jobs(self, shared: Collection[str] | None) -> Problems:
         yield from list(_problems_of_values(self, self, self._param_names, shared)) or (
-            ("steps", problem) for problem in islice(self._problems_in_steps(shared), 1)
+            ("steps", problem) for problem in islice(self.problems_in_steps(shared), 1)
         )
 
     @property
@@ -94,10 +94,10 @@ class Work(Job):
         """A task declares its parameters, and a one-off run gives their values."""
         return getattr(self, "params", {})
 
-    def _problems_in_steps(self, shared: Collection[str] | None) -> Iterator[str]:
+    def problems_in_steps(self, shared: Collection[str] | None) -> Iterator[str]:
         jobs, scope = self.step_jobs(), variables.Scope(self, self._param_names, shared)
         for step in self.steps or []:
-            if step.task is None:
+            if step.has_job:
                 found = _problems_of_values(step, jobs[step.name], self._param_names, shared)
             elif step.for_each is None:
                 found = (("params", each) for each in scope.unfilled(step.params, _PASSED_ON))

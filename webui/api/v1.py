@@ -25,6 +25,7 @@ from webui.api.paging import WithoutBlanks
 from webui.api.routes import (
     alerts,
     applies,
+    approvals,
     artifacts,
     audit,
     backfill,
@@ -83,6 +84,7 @@ _MODULES = (
     project_tokens,
     members,
     runs,
+    approvals,
     run_lists,
     scripts,
     bundles,

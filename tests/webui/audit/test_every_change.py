@@ -74,6 +74,8 @@ ROUTES = {
     "POST /runs/{id}/resume": Case("run.resume", "paused"),
     "POST /runs/{id}/stop": Case("run.stop", "queued"),
     "POST /runs/{id}/withdraw": Case("run.withdraw", "queued"),
+    "POST /runs/{id}/approve": Case("run.approve", "asking"),
+    "POST /runs/{id}/reject": Case("run.reject", "asking"),
     "POST /runs/{id}/rerun": Case("run.rerun", "failed"),
     "PUT P/scripts/{name}": Case("script.update", "job.sh", b"echo third"),
     "POST P/scripts/{name}/versions/{number}/restore": Case("script.update", "job.sh 1"),
@@ -137,6 +139,8 @@ PAGES = {
     "resume_run": Case("run.resume", "paused"),
     "stop_run": Case("run.stop", "queued"),
     "withdraw_run": Case("run.withdraw", "queued"),
+    "approve_run": Case("run.approve", "asking"),
+    "reject_run": Case("run.reject", "asking"),
     "rerun": Case("run.rerun", "failed"),
     "retry": Case("run.rerun", "failed"),
     "overview": Case("run.dismiss", body=lambda ids: {"one": ids["failed"]}),
@@ -247,6 +251,9 @@ class Scene:
         channels.save(project, "ops", {"url": "mailto:ops@example.com"}, **common)
         silence = silences.create(project, {"duration": "1h"}, **common)
         rows |= {"alert": Alert.objects.get(event="failed"), "silence": silence}
+        flow = request_run(define("flow", command=None, steps=[{"name": "ask", "approval": {}}]))
+        node.open_parents()
+        rows["asking"] = flow.children.get()
         rows["join_token"] = JoinToken.objects.get()
         self.ids = {name: row.pk for name, row in rows.items()}
 

@@ -19,6 +19,7 @@ from tickwork.client import Alert, Delivery, Silence
 EVENTS = (
     *("failed", "crashed", "missed", "late", "slow", "no_success", "recovered", "node_crashed"),
     *("no_node", "redis_down", "disk_filling", "quota_reached", "holidays_end", "output"),
+    "approval",
 )
 event_names = one_of(*EVENTS)
 

@@ -1,4 +1,4 @@
-"""The commands that queue a one-off run, withdraw one, and stop or repeat many."""
+"""The commands that queue a one-off run, withdraw, approve or reject one, and act on many."""
 
 import sys
 from collections.abc import Callable
@@ -20,6 +20,10 @@ from tickwork.client.base import given
 from tickwork.common.words import count_of
 
 RunsArgument = Annotated[list[int], typer.Argument(metavar="RUN...", min=1, help="Runs' ids.")]
+StepArgument = Annotated[int, typer.Argument(metavar="RUN", min=1, help="The step's run.")]
+CommentOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Kept with the step and in the audit log.")
+]
 
 
 def submit(
@@ -61,6 +65,28 @@ def withdraw(
 ) -> None:
     """Cancel a run, but only if it has not started."""
     run = connect(project).withdraw(run_id)
+    show_change(run, as_json, watching.describe(run))
+
+
+def approve(
+    run_id: StepArgument,
+    comment: CommentOption = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Approve a workflow's step, so that the steps after it go on."""
+    run = connect(project).approve(run_id, comment)
+    show_change(run, as_json, watching.describe(run))
+
+
+def reject(
+    run_id: StepArgument,
+    comment: CommentOption = None,
+    as_json: JsonOption = False,
+    project: ProjectOption = None,
+) -> None:
+    """Reject a workflow's step, which then fails."""
+    run = connect(project).reject(run_id, comment)
     show_change(run, as_json, watching.describe(run))
 
 

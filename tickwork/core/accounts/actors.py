@@ -10,6 +10,8 @@ from django.db.models import QuerySet
 
 from tickwork.core.models import Member, Project, Token
 
+TOKEN = "token "  # It starts the name of an actor that is a token, and no user's.
+
 
 class Rank(IntEnum):
     OUTSIDER = 0
@@ -30,6 +32,7 @@ class Actor:
     is_superuser: bool
     roles: Mapping[int, str]  # By the project's id.
     tasks: Sequence[str] | None = None  # Those that a token is limited to.
+    maker: str = ""  # Of a token, as history records it.
 
     @classmethod
     def of_user(cls, user: User) -> Self:
@@ -39,7 +42,8 @@ class Actor:
     @classmethod
     def of_token(cls, token: Token) -> Self:
         roles = {token.project_id: token.role} if token.project_id else {}
-        return cls(f"token {token.name}", token.project_id is None, roles, token.tasks)
+        is_superuser = token.project_id is None
+        return cls(TOKEN + token.name, is_superuser, roles, token.tasks, token.created_by)
 
     def rank_in(self, project: Project) -> Rank:
         if self.is_superuser:

@@ -67,7 +67,7 @@ def report_failed_cleanup(step: Run, now: datetime) -> None:
     """A stopped workflow raises no alert of its own, and may now have left something behind."""
     whole = step.outermost
     if whole.wanted == Wanted.STOPPED and can_alert(whole):
-        summary = f"{_name(whole)} was stopped, and its clean-up step {step.step} failed"
+        summary = f"{name_of(whole)} was stopped, and its clean-up step {step.step} failed"
         case = cases.of_run(step)
         trouble = Trouble(
             whole.project_id, subject_of(whole), f"{summary}: {step.reason}", [case], 1
@@ -103,7 +103,7 @@ def _are_of_a_crashed_node(attempts: Sequence[Attempt]) -> bool:
 
 def _trouble(subject: str, runs: Sequence[Run]) -> Trouble:
     last = runs[-1]
-    summary = f"{_name(last)} {_VERBS[last.state]}: {last.reason}"
+    summary = f"{name_of(last)} {_VERBS[last.state]}: {last.reason}"
     count = sum(counts_as(run.state, run.count) for run in runs)
     return Trouble(last.project_id, subject, summary, [cases.of_run(last)], count)
 
@@ -116,9 +116,9 @@ def _recover(subject: str, run: Run, now: datetime) -> None:
     if closed := raising.close(rows, now):
         case = cases.of_run(run)
         case["task"] = run.definition.task_name or None  # Its own, even as a step.
-        summary = f"{_name(run)} has recovered"
+        summary = f"{name_of(run)} has recovered"
         Audience(run.project_id, now).tell_recovered(closed, summary, [case])
 
 
-def _name(run: Run) -> str:
+def name_of(run: Run) -> str:
     return run.definition.task_name or f"One-off run {run.pk}"

@@ -39,6 +39,8 @@ def rows_of(
     }
     jobs = spec.step_jobs()
     fields = [(name, dict(job)) for name, job in jobs.items()]
+    # No node executes an approval. With its `timeout`, a clean-up leaves it that long.
+    fields += [(s.name, {"timeout": s.approval.timeout}) for s in spec.steps or [] if s.approval]
     fields += [
         (step.name, _as_fan_out(step, jobs.get(step.name)))
         for step in spec.steps or []

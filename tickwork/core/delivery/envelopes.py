@@ -25,6 +25,7 @@ MOST_SUBJECT = 200
 _TONES: dict[str, str] = {
     TEST_EVENT: "info",
     AlertEvent.OUTPUT: "info",
+    AlertEvent.APPROVAL: "info",
     AlertEvent.RECOVERED: "success",
     AlertEvent.LATE: "warning",
     AlertEvent.SLOW: "warning",

@@ -237,6 +237,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="run",
+            name="condition",
+            field=tickwork.core.models.fields.JsonField(db_default="", default=dict),
+        ),
+        migrations.AddField(
+            model_name="run",
             name="event",
             field=models.CharField(db_default="", default="", max_length=8),
         ),
@@ -249,6 +254,11 @@ class Migration(migrations.Migration):
             model_name="run",
             name="expired_upstreams",
             field=models.JSONField(null=True),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="is_approval",
+            field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
             model_name="run",
@@ -334,6 +344,9 @@ class Migration(migrations.Migration):
                     ("calendar", "Calendar"),
                     ("upstream", "Upstream"),
                     ("children", "Children"),
+                    ("condition", "Condition"),
+                    ("approved", "Approved"),
+                    ("rejected", "Rejected"),
                     ("ping", "Ping"),
                     ("no_ping", "No Ping"),
                     ("outage", "Outage"),
@@ -381,12 +394,29 @@ class Migration(migrations.Migration):
                     ("calendar", "Calendar"),
                     ("upstream", "Upstream"),
                     ("children", "Children"),
+                    ("condition", "Condition"),
+                    ("approved", "Approved"),
+                    ("rejected", "Rejected"),
                     ("ping", "Ping"),
                     ("no_ping", "No Ping"),
                     ("outage", "Outage"),
                     ("max_failures", "Max Failures"),
                     ("paused", "Paused"),
                     ("params", "Params"),
+                ],
+                default="",
+                max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="run",
+            name="upstream",
+            field=models.CharField(
+                choices=[
+                    ("not_taken", "Not Taken"),
+                    ("succeeded", "Succeeded"),
+                    ("skipped", "Skipped"),
+                    ("failed", "Failed"),
                 ],
                 default="",
                 max_length=16,
@@ -455,6 +485,63 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.CASCADE,
                         related_name="items",
                         to="tickwork.apply",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="approval",
+                        serialize=False,
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("operator", "Operator"),
+                            ("editor", "Editor"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("message", models.TextField()),
+                ("barred", tickwork.core.models.fields.JsonField(default=dict)),
+                ("is_pending", models.BooleanField(default=True)),
+                ("times_out_at", models.DateTimeField(null=True)),
+                ("paused_at", models.DateTimeField(null=True)),
+                (
+                    "decided_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("comment", models.TextField(default="")),
+                (
+                    "outermost",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="tickwork.project",
                     ),
                 ),
             ],
@@ -1088,6 +1175,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="applieditem",
             index=models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item"),
+        ),
+        migrations.AddIndex(
+            model_name="approval",
+            index=models.Index(fields=["is_pending", "times_out_at"], name="approvals_pending"),
         ),
         migrations.AddConstraint(
             model_name="artifact",

@@ -4,6 +4,7 @@ from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
 from tickwork.core.models.agents import Agent, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.applies import AppliedItem, Apply
+from tickwork.core.models.approvals import Approval
 from tickwork.core.models.artifacts import Artifact
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.blobs import Blob, BlobPart, BlobUpload, LooseObject
@@ -62,6 +63,7 @@ __all__ = [
     "AlertEvent",
     "AppliedItem",
     "Apply",
+    "Approval",
     "Artifact",
     "Attempt",
     "AuditEntry",

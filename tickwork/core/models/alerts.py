@@ -25,6 +25,7 @@ class AlertEvent(models.TextChoices):
     DISK_FILLING = "disk_filling", "A journal disk is filling"
     QUOTA_REACHED = "quota_reached", "A quota is reached"
     HOLIDAYS_END = "holidays_end", "A calendar's holidays run out"
+    APPROVAL = "approval", "A workflow waits for approval"
     OUTPUT = "output", "A task with MAILTO printed something"
 
 

@@ -64,6 +64,9 @@ class Cause(models.TextChoices):
     CALENDAR = "calendar"
     UPSTREAM = "upstream"
     CHILDREN = "children"
+    CONDITION = "condition"
+    APPROVED = "approved"
+    REJECTED = "rejected"
     PING = "ping"
     NO_PING = "no_ping"
     OUTAGE = "outage"
@@ -81,6 +84,7 @@ class Wanted(models.TextChoices):
 class Upstream(models.TextChoices):
     """How the runs that a run comes after have gone so far. Members go from best to worst."""
 
+    NOT_TAKEN = "not_taken"  # Each was left out by an `if`: its own, or one further up.
     SUCCEEDED = "succeeded"
     SKIPPED = "skipped"  # One was left out by its `when`, with no failure before it.
     FAILED = "failed"
@@ -165,6 +169,8 @@ class Run(models.Model):
     fault = ClippedField()  # Why a step will fail to start, if its turn comes.
 
     when = models.CharField(max_length=8, default="success")
+    condition = JsonField(db_default="")  # A step's `if`.
+    is_approval = models.BooleanField(default=False, db_default=False)
     waiting_for = models.PositiveIntegerField(default=0)  # Its upstream runs that have not ended.
     upstream = models.CharField(max_length=16, choices=Upstream, default="")  # Empty with no edge.
     expired_upstreams = models.JSONField(null=True)  # See `upstreams`.
@@ -245,10 +251,17 @@ class Run(models.Model):
             return RunKind.NODE_RUN
         if self.is_kept:
             return RunKind.KEPT
+        if self.is_approval:
+            return RunKind.APPROVAL
         kind = RunKind.of(self.definition.spec)
         if kind is RunKind.WORKFLOW and self.definition.step:
             return RunKind.FAN_OUT
         return RunKind.STEP if kind is RunKind.PLAIN and self.parent_id else kind
+
+    @property
+    def state_in_its_turn(self) -> RunState:
+        """Once nothing before it holds it back. An approval then waits for a person."""
+        return RunState.WAITING if self.is_approval else RunState.QUEUED
 
     @property
     def is_parent(self) -> bool:
@@ -295,7 +308,7 @@ class Run(models.Model):
     @property
     def source_of_children(self) -> int | None:
         """The run whose results a rerun of this one can keep."""
-        return self.pk if self.attempt_count else self.carries_on_id
+        return self.pk if self.attempt_count or self.is_approval else self.carries_on_id
 
 
 class Edge(models.Model):

@@ -15,6 +15,7 @@ from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import along
 from tickwork.core.models import (
     UNFINISHED,
+    Approval,
     Attempt,
     Edge,
     EventKind,
@@ -129,7 +130,8 @@ def _put_back_in_line(run_ids: Sequence[int], now: datetime) -> int:
 
 def _has_reason_to_wait() -> Any:
     awaits_a_run = Exists(Edge.objects.filter(run=OuterRef("pk"), upstream__state__in=UNFINISHED))
-    return ExpressionWrapper(AWAITS_TURN | awaits_a_run, BooleanField())
+    awaits_a_person = Exists(Approval.objects.filter(pk=OuterRef("pk")))
+    return ExpressionWrapper(AWAITS_TURN | awaits_a_run | awaits_a_person, BooleanField())
 
 
 @transactional

@@ -18,6 +18,7 @@ from tickwork.core.db.indexes import along, newest_first
 from tickwork.core.models import (
     Alert,
     AlertEvent,
+    Approval,
     Attempt,
     Cause,
     Event,
@@ -138,9 +139,17 @@ class SlowRuns:
                 continue
             usual = known.get(run.task.pk) or _Usual.of(track_record.of(run.task))
             self._usual[run.task.pk] = known[run.task.pk] = usual
-            if why := _why_slow(attempt, length, usual):
+            why = _why_slow(attempt, length, usual)
+            if why and _why_slow(attempt, _time_since_approvals(attempt, now), usual):
                 troubles.append(_of_run(run, why, why))
         raising.track(AlertEvent.SLOW, troubles, now, linger=LINGER, with_recovery=False)
+
+
+def _time_since_approvals(attempt: Attempt, now: datetime) -> timedelta:
+    """To wait for a person is not to be slow, and has an alert of its own."""
+    asked = Approval.objects.filter(outermost=attempt.run.outermost)
+    ends = [end or now for end in asked.values_list("run__finished_at", flat=True)]
+    return now - max([attempt.started_at, *ends])
 
 
 def _why_slow(attempt: Attempt, length: timedelta, usual: _Usual) -> str:

@@ -12,6 +12,7 @@ from django.db.models.functions import Coalesce, Greatest
 from tickwork.core.cluster import services
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.models import (
+    Approval,
     Attempt,
     Hold,
     Node,
@@ -74,6 +75,7 @@ class Attention:
     holds: list[Hold]
     lacking_roles: list[str]
     lost_nodes: Some[Node]  # Crashed, or silent.
+    approvals: Some[Approval]
     failing_tasks: Some[FailingTask]
     failed_one_offs: Some[Failure]
     broken_schedules: Some[Task]
@@ -95,11 +97,13 @@ def survey(project: Project, visibility: Visibility, now: datetime) -> Attention
     tasks = Task.objects.existing().filter(project=project)
     endless_pauses = tasks.paused().filter(paused_until=None, paused_at__lt=now - LONG_PAUSE)
     has_role = {"trigger": bool(alive), "monitor": services.live(Role.MONITOR, now).exists()}
+    asked = Approval.pending().filter(project=project, paused_at=None)
     queued, queue_is_long = _front_of_queue(project)
     return Attention(
         holds=[placed] if (placed := hold.current()) else [],
         lacking_roles=[role for role, is_live in has_role.items() if not is_live],
         lost_nodes=_some([n for n in nodes if n.state == NodeState.CRASHED or n.is_silent(now)]),
+        approvals=_some(asked.select_related("run", "project").order_by("pk")),
         failing_tasks=Some(*failures.find_tasks(project, MOST_OF_A_KIND)),
         failed_one_offs=Some(*failures.find_one_offs(project, MOST_OF_A_KIND)),
         broken_schedules=_some(tasks.unplannable().order_by("name")),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from tickwork.common.local_times import with_local_times
-from tickwork.core.models import Attempt, Edge, Run, StartEvent
+from tickwork.core.models import Approval, Attempt, Edge, Run, StartEvent
 from tickwork.core.reports import reasons, start_events
 
 
@@ -17,6 +17,7 @@ class RunReport:
     attempts: list[Attempt]  # Oldest first, each with its node and script version loaded.
     after: list[int]  # The runs that it comes after.
     event: StartEvent | None
+    approval: Approval | None = None  # Of an `approval` step, once its turn has come.
 
     @property
     def last_attempt(self) -> Attempt | None:
@@ -49,7 +50,15 @@ def report(runs: Sequence[Run], now: datetime) -> list[RunReport]:
         after[run_id].append(upstream_id)
     reason = {pk: with_local_times(why) for pk, why in reasons.explain(runs, now).items()}
     events = start_events.of_runs(runs)
+    asked = Approval.objects.in_bulk([run.pk for run in runs if run.is_approval])
     return [
-        RunReport(run, reason[run.pk], attempts[run.pk], after[run.pk], events.get(run.pk))
+        RunReport(
+            run,
+            reason[run.pk],
+            attempts[run.pk],
+            after[run.pk],
+            events.get(run.pk),
+            asked.get(run.pk),
+        )
         for run in runs
     ]

@@ -4,16 +4,17 @@ The answer is worked out when someone asks, from the limits and the nodes as the
 stored one would go stale, or cost a write to every waiting run whenever a node came or went.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from django.db.models import Min
+from django.db.models import Min, Q
 
 from tickwork.common.words import count_of, moment, name_of_run, roughly
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.models import (
     UNFINISHED,
+    Approval,
     Attempt,
     Cause,
     Edge,
@@ -60,6 +61,22 @@ def _first_awaited(run_ids: list[int]) -> dict[int, Run]:
     return {run_id: runs[first] for run_id, first in first_of.items()}
 
 
+def _pending_approvals(runs: Sequence[Run], attempts: Iterable[Attempt]) -> dict[int, Approval]:
+    """For an approval its own, and for a workflow the first within it."""
+    own = [run.pk for run in runs if run.is_approval]
+    begun = [attempt.run_id for attempt in attempts if attempt.is_of_parent]
+    if not (own or begun):
+        return {}
+    of_runs = Q(pk__in=own) | Q(outermost__in=begun) | Q(run__parent__in=begun)
+    rows = Approval.pending().filter(of_runs, paused_at=None).select_related("run").order_by("-pk")
+    return {pk: row for row in rows for pk in (row.pk, row.run.parent_id or 0, row.outermost_id)}
+
+
+def _terms_of(approval: Approval) -> str:
+    until = f" until {moment(approval.times_out_at)}" if approval.times_out_at else ""
+    return f"approval by an {approval.role}{until}"
+
+
 class _Scene:
     def __init__(self, runs: Sequence[Run], now: datetime) -> None:
         self.now = now
@@ -74,6 +91,7 @@ class _Scene:
         }
         self.limits, self.in_use = row_sql.load(Limit, parked), limits.in_use(parked)
         self.last_attempts = _last_attempts([run.pk for run in runs if run.attempt_count])
+        self.approvals = _pending_approvals(runs, self.last_attempts.values())
         self.awaited = _first_awaited([run.pk for run in runs if run.state == RunState.WAITING])
 
     def reason_of(self, run: Run) -> str:
@@ -85,6 +103,8 @@ class _Scene:
         if run.awaits_turn:
             bound = "the step's max_parallel" if run.is_item else "the broadcast's at_once"
             return f"waiting for its turn, by {bound}"
+        if run.is_approval and (approval := self.approvals.get(run.pk)):
+            return f"waiting for {_terms_of(approval)}"
         if first := self.awaited.get(run.pk):
             more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
             return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"
@@ -110,6 +130,8 @@ class _Scene:
             return f"stop requested ({run.reason})"
         if run.wanted == Wanted.PAUSED:
             return run.reason if run.state == RunState.PAUSED else "pause requested"
+        if approval := self.approvals.get(run.pk):
+            return f"step {approval.run.step} (run {approval.pk}) waits for {_terms_of(approval)}"
         return "resume requested" if run.state == RunState.PAUSED else ""
 
     def _of_queued(self, entry: QueueEntry) -> str:

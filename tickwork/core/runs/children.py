@@ -20,7 +20,7 @@ from tickwork.core.runs import closing, launch, pins
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.outcomes import Outcome, Result
-from tickwork.core.runs.workflows import dependencies, lock_order, parents, references
+from tickwork.core.runs.workflows import dependencies, lock_order, parents, references, turns
 from tickwork.core.runs.workflows.windows import Window
 from tickwork.core.sql import bulk, limits, targets
 from tickwork.core.sql import rows as row_sql
@@ -122,23 +122,48 @@ class _Family:
             step = steps[name]
             # What follows a repeated step is repeated too, such as a clean-up that succeeded.
             follows_kept = kept.issuperset(step.after)
-            if follows_kept and (run := self._kept(name)):
+            if follows_kept and (run := self._kept_step(step, definitions)):
                 kept.add(name)
             elif step.for_each is not None:
                 run = self._child(name, definition=definitions[name], when=step.when)
                 run.rerun_of = self._originals.get(name)
-                if not follows_kept:  # Its list, or what its items work on, is made anew.
-                    run.carries_on_id = None
             elif step.task is None:
                 run = self._child(name, definition=definitions[name], when=step.when)
             else:
                 fields = self._task_fields(step, self._originals.get(name))
                 run = self._child(name, when=step.when, **fields)
             self._members[name] = run
+            if not follows_kept:  # What its own children work on is made anew.
+                run.carries_on_id = None
             if name not in kept:
+                turns.prepare(run, step)
                 self._after[name].update(step.after)
         self._members = {name: self._members[name] for name in steps}  # In the order written.
         self._mark_lists()
+
+    def _kept_step(self, step: Step, definitions: dict[str, Definition]) -> Run | None:
+        """An approval, and a branch that was not taken, stand only for the very same question."""
+        if (earlier := self._earlier.get(step.name)) is None:
+            return None
+        then = self._earlier_steps.get(step.name)
+        is_an_answer = step.approval or (then and then.approval) or turns.is_not_taken(earlier)
+        if is_an_answer and not (then and turns.is_asked_alike(step, then)):
+            return None
+        if not turns.is_not_taken(earlier):
+            return self._kept(step.name)
+        if earlier.parent_id == self._parent.pk:
+            return earlier
+        # The earlier run's definition, as a step that names a task has no row of its own.
+        copy = self._child(step.name, definition=definitions.get(step.name, earlier.definition))
+        outcome = Outcome(RunState.SKIPPED, earlier.cause, earlier.reason)
+        self._copies.append(End(copy, outcome, self._now))
+        return copy
+
+    @cached_property
+    def _earlier_steps(self) -> dict[str, Step]:
+        child = next(iter(self._earlier.values()), None)
+        steps = child.parent.definition.spec.steps if child and child.parent else None
+        return {step.name: step for step in steps or []}
 
     def _mark_lists(self) -> None:
         for step in self._spec.steps or []:
@@ -270,8 +295,9 @@ class _Family:
 
     def _save(self) -> None:
         new = [run for run in self._members.values() if run.pk is None]
+        has_branches = any(step.if_ for step in self._spec.steps or [])
         for run in new:
-            dependencies.wait_for(run, len(self._after[run.step]))
+            dependencies.wait_for(run, len(self._after[run.step]), among_branches=has_branches)
         if self._window:
             copies = {id(end.run) for end in self._copies}
             self._window.take([run for run in new if id(run) not in copies])
@@ -279,7 +305,8 @@ class _Family:
         bulk.update([self._parent], ["params", "timezone"])
         end_runs(Changes(new=new, ends=self._copies, limits=locked), self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
-        end_runs(dependencies.link(links, self._now), self._now)
+        first = [run for run in new if turns.needs_judging(run) and not run.waiting_for]
+        end_runs(dependencies.link(links, self._now, first), self._now)
         if self._window:  # Only now, or the ends of the copies would be taken off it.
             self._window.save(self._attempt.pk)
         if self._parent.project.max_queued is not None:

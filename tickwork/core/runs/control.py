@@ -20,7 +20,7 @@ from tickwork.core.runs import signals
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs, stop_waiting
 from tickwork.core.runs.outcomes import Outcome
-from tickwork.core.runs.workflows import cleanup, parents
+from tickwork.core.runs.workflows import approvals, cleanup, parents
 from tickwork.core.runs.workflows.cleanup import Cleanup
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import events as event_sql
@@ -117,6 +117,7 @@ def _pause(runs: list[Run], batch: _Batch, reason: str) -> None:
         run.state = run.state if run.pk in batch.attempts else RunState.PAUSED
     bulk.update(runs, ["state", "wanted", "reason"])
     QueueEntry.objects.filter(run__in=runs).delete()
+    approvals.pause(runs, database_now)
     if timed := [attempt.pk for attempt in batch.parent_attempts]:
         Attempt.objects.filter(pk__in=timed, paused_at=None).update(paused_at=database_now())
 
@@ -153,7 +154,7 @@ def _resume(batch: _Batch, now: datetime) -> None:
     for run in runs:
         run.wanted, run.reason = Wanted.RUNNING, ""
         if (attempt := batch.attempts.get(run.pk)) is None:
-            run.state = RunState.WAITING if run.waiting_for else RunState.QUEUED
+            run.state = RunState.WAITING if run.waiting_for else run.state_in_its_turn
         elif attempt.is_of_parent:
             run.state = RunState.RUNNING
             attempt.state = RunState.RUNNING
@@ -163,6 +164,7 @@ def _resume(batch: _Batch, now: datetime) -> None:
     queued = [run for run in runs if run.state == RunState.QUEUED]
     prefetch_related_objects(queued, "definition")
     queue.enqueue(queued, batch.limits, now)
+    approvals.resume(runs, now)
 
 
 @transactional

@@ -20,7 +20,7 @@ from tickwork.core.models.runs import AWAITS_TURN
 from tickwork.core.runs import closing, open_failures
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.events import task_events
-from tickwork.core.runs.workflows import cleanup, dependencies, parents, windows
+from tickwork.core.runs.workflows import approvals, cleanup, dependencies, parents, windows
 from tickwork.core.sql import bulk
 
 logger = logging.getLogger(__name__)
@@ -122,6 +122,7 @@ def _update_queue(changes: Changes, leaving: Sequence[int], now: datetime) -> No
 def _report(ended: Sequence[Run], attempts: Sequence[Attempt], now: datetime) -> None:
     open_failures.record([run for run in ended if alerts.can_alert(run)])
     alerts.report(ended, now, attempts)
+    approvals.close(ended, now)
     for run in (attempt.run for attempt in attempts if attempt.is_of_parent):
         if run.state == RunState.STOPPED and (step := cleanup.failed_step(run)):
             alerts.report_failed_cleanup(step, now)

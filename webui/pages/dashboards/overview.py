@@ -16,6 +16,7 @@ from tickwork.core.sql import backlog
 from tickwork.core.submitting import requests
 from webui.http.page_request import PageRequest
 from webui.pages.layout import action, back, form_page, show
+from webui.pages.widgets.approvals import offers
 from webui.pages.widgets.run_rows import titles
 from webui.pages.widgets.summaries import routine_of
 
@@ -38,6 +39,7 @@ def overview(request: PageRequest) -> HttpResponse:
         [
             *(attempt.run_id for attempt in running),
             *(line.first.pk for line in found.lines.first),
+            *(approval.pk for approval in found.approvals.first),
             *(pause.run_id for pause in found.paused_runs.first),
         ]
     )
@@ -45,6 +47,9 @@ def overview(request: PageRequest) -> HttpResponse:
     context = {
         "found": found,
         "failing_tasks": [(each, next_run[each.task.pk]) for each in found.failing_tasks.first],
+        "approvals": [
+            (offer, title[offer.approval.pk]) for offer in offers(request, found.approvals.first)
+        ],
         "one_offs": [
             (failure, routine_of(failure.run.definition.spec))
             for failure in found.failed_one_offs.first

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from webui.pages.runs import artifacts, log_search, run_list, runs
+from webui.pages.runs import approvals, artifacts, log_search, run_list, runs
 
 urlpatterns = [
     path("runs/logs", log_search.search, name="log_search"),
@@ -15,6 +15,8 @@ urlpatterns = [
     path("runs/<int:run_id>/resume", runs.resume, name="resume_run"),
     path("runs/<int:run_id>/stop", runs.stop, name="stop_run"),
     path("runs/<int:run_id>/withdraw", runs.withdraw, name="withdraw_run"),
+    path("runs/<int:run_id>/approve", approvals.decide, {"approves": True}, name="approve_run"),
+    path("runs/<int:run_id>/reject", approvals.decide, {"approves": False}, name="reject_run"),
     path("runs/<int:run_id>/rerun", runs.rerun, name="rerun"),
     path("runs/<int:run_id>/attempts/<int:number>/log", runs.download_log, name="run_log"),
     path("runs/<int:run_id>/artifacts/<path:artifact>", artifacts.download, name="artifact"),

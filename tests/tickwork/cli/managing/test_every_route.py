@@ -119,6 +119,8 @@ TOUR = """
     resume {queued[0]} => queued
     stop {queued[0]} => stopped
     withdraw {queued[1]} => stopped
+    approve {asking[0]} --comment fine => approved by token deploy: fine
+    reject {asking[1]} => rejected by token deploy
     runs stop {queued[2]} --yes => Asked run {queued[2]} to stop.
     tasks delete waits --yes => Deleted the task waits.
     nodes hold --reason upgrade => On hold by token deploy (upgrade)
@@ -189,8 +191,14 @@ def prepare(receiver):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(text)
     queued = [request_run(define("waits")).pk for _ in range(3)]
+    steps = [{"name": name, "approval": {"message": "Ship it?"}} for name in "ab"]
+    flow = request_run(define("flow", command=None, steps=steps))
+    paper.open_parents()
+    asking = [run.pk for run in flow.children.all()]
     enrol("far")
     Node.objects.filter(name="far").update(version="1.0.9")
     join_token()
     rows = {"alert": Alert.objects.get(event="failed"), "join_token": JoinToken.objects.get(used=0)}
-    return {"failed": failed.pk, "queued": queued} | {name: row.pk for name, row in rows.items()}
+    return {"failed": failed.pk, "queued": queued, "asking": asking} | {
+        name: row.pk for name, row in rows.items()
+    }

@@ -5,6 +5,7 @@ from django.db.models import Exists, Model, OuterRef
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, among
 from tickwork.core.models import (
+    Approval,
     Artifact,
     Attempt,
     AwaitedSuccess,
@@ -31,6 +32,7 @@ HANGING_ON_RUNS: list[tuple[type[Model], str]] = [
     (Attempt, "run"),
     (Artifact, "run"),
     (Signal, "run"),
+    (Approval, "run"),
     (Pin, "run"),
     (OpenFailure, "run"),
     (OutputFile, "run"),

@@ -78,6 +78,7 @@ MOVED = [
     _under(RUNS, models.Pin, "run", "kind", "name"),
     _under(RUNS, models.Signal, "run", "pk"),
     _under(RUNS, models.OpenFailure, "run"),
+    _under(RUNS, models.Approval, "run"),
     _under(TASKS, models.StartEvent, "task", "pk"),
     _under(TASKS, models.AwaitedSuccess, "task", "pk"),
     _under(RUNS, models.EventInput, "run", "pk"),

@@ -12,6 +12,7 @@ from tickwork.common.words import name_of_run
 from tickwork.core.models import Cause, Edge, Run, RunState, Upstream, Wanted
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.outcomes import Outcome
+from tickwork.core.runs.workflows import turns
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
@@ -19,25 +20,36 @@ from tickwork.core.sql.attempts import Owners
 from tickwork.core.sql.limits import LockedLimits
 
 Link = tuple[Run, Run]  # A run, and one that it comes after.
+_News = tuple[Owners, Run | None]  # A run, and one before it that has ended, if it has any.
 
 _DEEP = 5
 _WORSE = list(Upstream).index
 
 
-def wait_for(run: Run, count: int) -> None:
-    """Prepare an unsaved run that `link` will give so many edges."""
+def wait_for(run: Run, count: int, *, among_branches: bool = False) -> None:
+    """Prepare an unsaved run that `link` will give so many edges.
+
+    `among_branches` says that a step of its workflow has an `if`.
+    """
     if count:
-        run.state, run.waiting_for, run.upstream = RunState.WAITING, count, Upstream.SUCCEEDED
+        run.waiting_for = count
+        run.upstream = Upstream.NOT_TAKEN if among_branches else Upstream.SUCCEEDED
+    if count or turns.needs_judging(run):
+        run.state = RunState.WAITING
 
 
-def link(links: Sequence[Link], now: datetime) -> Changes:
-    """Add edges from new runs to locked ones, and count those that have ended already."""
+def link(links: Sequence[Link], now: datetime, first: Iterable[Run] = ()) -> Changes:
+    """Add edges from new runs to locked ones, and count those that have ended already.
+
+    `first` are new steps with no edge, whose turn has come.
+    """
     bulk.insert([Edge(run_id=run.pk, upstream_id=upstream.pk) for run, upstream in links])
     awaited = {upstream.pk: upstream for _, upstream in links if not upstream.is_finished}
     for upstream in awaited.values():
         upstream.has_dependants = True
     bulk.update(list(awaited.values()), ["has_dependants"])
-    return _Wave(now).spread([(_owners(run), up) for run, up in links if up.is_finished])
+    ended: list[_News] = [(_owners(run), up) for run, up in links if up.is_finished]
+    return _Wave(now).spread(ended + [(_owners(run), None) for run in first])
 
 
 def pass_on(ended: Iterable[Run], now: datetime, locked_parents: Collection[int]) -> Changes:
@@ -50,16 +62,20 @@ def recount(run: Run, now: datetime) -> Changes:
     """Count a locked run's edges anew."""
     upstreams = [edge.upstream for edge in Edge.objects.filter(run=run).select_related("upstream")]
     Run.objects.filter(pk=run.pk).update(waiting_for=len(upstreams))
-    return _Wave(now).spread([(_owners(run), up) for up in upstreams if up.is_finished])
+    ended: list[_News] = [(_owners(run), up) for up in upstreams if up.is_finished]
+    is_first = not upstreams and turns.needs_judging(run)
+    return _Wave(now).spread([(_owners(run), None)] if is_first else ended)
 
 
 def _owners(run: Run) -> Owners:
     return Owners(run.pk, run.parent_id, run.limit_id)
 
 
-def _outcome(run: Run, state: str) -> Upstream:
+def _outcome(run: Run, state: str, dependant: Run) -> Upstream:
     if state == RunState.SUCCEEDED:
         return Upstream.SUCCEEDED
+    if turns.is_not_taken(run):  # A run that was asked for `after` a step joins no branches.
+        return Upstream.NOT_TAKEN if dependant.parent_id else Upstream.SKIPPED
     if run.cause == Cause.UPSTREAM and run.upstream != Upstream.FAILED:
         return Upstream.SKIPPED
     return Upstream.FAILED
@@ -81,12 +97,14 @@ class _Wave:
         self._limits: LockedLimits = {}
         self._dependants: dict[int, list[Owners]] = {}
         self._parents_read: set[int] = set()
+        self._turns = turns.Turns(now)
+        self._followers: set[int] = set()  # Skipped for what came before them.
 
-    def edges_from(self, ended: Collection[Run]) -> list[tuple[Owners, Run]]:
+    def edges_from(self, ended: Collection[Run]) -> list[_News]:
         self._read_edges([run.pk for run in ended])
         return [(owners, up) for up in ended for owners in self._dependants[up.pk]]
 
-    def spread(self, edges: list[tuple[Owners, Run]]) -> Changes:
+    def spread(self, edges: list[_News]) -> Changes:
         told: dict[int, Run] = {}
         depth = 0
         while edges:
@@ -102,17 +120,27 @@ class _Wave:
             edges = self.edges_from(skipped)
         return self._changes(list(told.values()))
 
-    def _tell(self, run: Run, upstream: Run) -> Run:
-        run.waiting_for -= 1
-        outcome = _outcome(upstream, self._ending.get(upstream.pk, upstream.state))
-        run.upstream = max(Upstream(run.upstream), outcome, key=_WORSE)
-        if not run.waiting_for and run.wanted == Wanted.STOPPED:  # See `cleanup`.
-            self._ending[run.pk] = RunState.STOPPED
-        elif not run.waiting_for and not _may_go(run):
-            self._ending[run.pk], run.cause = RunState.SKIPPED, Cause.UPSTREAM
-        elif not run.waiting_for and run.wanted != Wanted.PAUSED:
-            run.state = RunState.QUEUED
+    def _tell(self, run: Run, upstream: Run | None) -> Run:
+        if upstream:
+            run.waiting_for -= 1
+            outcome = _outcome(upstream, self._ending.get(upstream.pk, upstream.state), run)
+            run.upstream = max(Upstream(run.upstream), outcome, key=_WORSE)
+        if not run.waiting_for:
+            self._take_turn(run)
         return run
+
+    def _take_turn(self, run: Run) -> None:
+        if run.wanted == Wanted.STOPPED:  # See `cleanup`.
+            self._ending[run.pk] = RunState.STOPPED
+        elif run.upstream and not _may_go(run):
+            is_not_taken = run.when == "success" and run.upstream == Upstream.NOT_TAKEN
+            run.cause = Cause.CONDITION if is_not_taken else Cause.UPSTREAM
+            self._ending[run.pk] = RunState.SKIPPED
+            self._followers.add(run.pk)
+        elif turns.needs_judging(run) and (outcome := self._turns.take(run)):
+            self._ending[run.pk], run.cause, run.reason = outcome
+        elif run.wanted != Wanted.PAUSED:
+            run.state = run.state_in_its_turn
 
     def _read_workflows_of(self, skipped: Collection[Run]) -> None:
         """All at once, or a failure at the head of a long chain would cost queries at each link."""
@@ -136,7 +164,7 @@ class _Wave:
                 self._dependants[upstream].append(dependant)
 
     def _changes(self, told: list[Run]) -> Changes:
-        if skipped := [run for run in told if self._ending.get(run.pk) == RunState.SKIPPED]:
+        if skipped := [run for run in told if run.pk in self._followers]:
             self._give_reasons(skipped)
         changes = Changes(dependants_are_told=True)
         for run in told:
@@ -153,13 +181,18 @@ class _Wave:
         troubles = defaultdict(list)
         edges = Edge.objects.filter(run__in=[run.pk for run in skipped])
         edges = edges.exclude(upstream__state=RunState.SUCCEEDED).order_by("upstream")
-        for run_id, pk, step, state in edges.values_list(
-            "run", "upstream", "upstream__step", "upstream__state"
+        for run_id, pk, step, state, cause in edges.values_list(
+            "run", "upstream", "upstream__step", "upstream__state", "upstream__cause"
         ):
-            troubles[run_id].append((pk, step, self._ending.get(pk, state)))
+            if pk in self._ending:
+                state, cause = self._ending[pk], self._runs[pk].cause
+            troubles[run_id].append(
+                (cause == Cause.CONDITION, state == RunState.SKIPPED, pk, step, state)
+            )
         for run in skipped:
             run.reason = "nothing before it failed"
             if run.when == "success":
-                pk, step, state = min(troubles[run.pk], key=lambda up: up[2] == RunState.SKIPPED)
+                is_not_taken, _, pk, step, state = min(troubles[run.pk])
                 verb = state if state in (RunState.FAILED, RunState.CRASHED) else f"was {state}"
+                verb = "was not taken" if is_not_taken else verb
                 run.reason = f"{name_of_run(pk, step if run.parent_id else '')} {verb}"

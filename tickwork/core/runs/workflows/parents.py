@@ -9,7 +9,7 @@ from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs import closing
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.outcomes import Ending, Result
-from tickwork.core.runs.workflows import output_files
+from tickwork.core.runs.workflows import approvals, output_files
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import events as event_sql
 from tickwork.core.sql import limits, locking
@@ -85,6 +85,8 @@ def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
     is_stopped = run.wanted == Wanted.STOPPED or any(
         (child.state, child.cause) == (RunState.STOPPED, Cause.REQUESTED) for child in bad
     )
+    if bad and run.definition.spec.retries:  # Nor may it ask again what someone has rejected.
+        is_stopped = is_stopped or approvals.has_rejection(run)
     undone = [] if words else [child for child in bad if child.when == "always"]
     note = _did_not_succeed(undone, "clean-up step") if undone else ""
     closing.close(attempt, result, changes, may_retry=not is_stopped, note=note)

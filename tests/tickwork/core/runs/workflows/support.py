@@ -7,7 +7,7 @@ from tickwork.core.reports import reasons
 
 
 def step(name, after="", **fields):
-    routine = {} if "task" in fields else {"command": "true"}
+    routine = {} if fields.keys() & {"task", "approval"} else {"command": "true"}
     return {"name": name, "after": after.split(), **routine, **fields}
 
 
