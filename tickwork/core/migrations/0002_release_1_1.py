@@ -11,6 +11,179 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Agent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("ephemeral", models.BooleanField(default=False)),
+                ("joined_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AppliedItem",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=16)),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("action", models.CharField(max_length=16)),
+                (
+                    "changed_fields",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
+                ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("version", models.PositiveIntegerField(null=True)),
+                ("given", tickwork.core.models.fields.JsonField(default=dict)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Apply",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("created_at", models.DateTimeField()),
+                ("commit", models.CharField(default="", max_length=64)),
+                ("is_dirty", models.BooleanField(default=False)),
+                ("sources", models.JSONField(default=list)),
+                ("restores", models.PositiveIntegerField(null=True)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("replaced_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Approval",
+            fields=[
+                (
+                    "run",
+                    models.OneToOneField(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        primary_key=True,
+                        related_name="approval",
+                        serialize=False,
+                        to="tickwork.run",
+                    ),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("viewer", "Viewer"),
+                            ("operator", "Operator"),
+                            ("editor", "Editor"),
+                            ("admin", "Admin"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("message", models.TextField()),
+                ("barred", tickwork.core.models.fields.JsonField(default=dict)),
+                ("is_pending", models.BooleanField(default=True)),
+                ("times_out_at", models.DateTimeField(null=True)),
+                ("paused_at", models.DateTimeField(null=True)),
+                (
+                    "decided_by",
+                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
+                ),
+                ("comment", models.TextField(default="")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Artifact",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt_number", models.PositiveIntegerField()),
+                ("name", tickwork.core.models.fields.NameField(max_length=500)),
+                ("created_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AwaitedSuccess",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("entry", models.CharField(max_length=64)),
+                ("due_date", models.CharField(max_length=10)),
+                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
+                ("due_at", models.DateTimeField()),
+                ("is_used", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BlobUpload",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("sender", models.CharField(max_length=32, unique=True)),
+                ("checksum", models.CharField(max_length=64)),
+                ("received", models.PositiveBigIntegerField(default=0)),
+                ("bucket_upload", models.TextField(default="")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Bundle",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
+                ("is_owned", models.BooleanField(default=False)),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+                ("latest", models.PositiveIntegerField(default=0)),
+                ("applied_digest", models.CharField(default="", max_length=64)),
+                ("deleted_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="BundleVersion",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("number", models.PositiveIntegerField()),
+                ("digest", models.CharField(max_length=64)),
+                ("files", models.PositiveIntegerField()),
+                ("size", models.PositiveBigIntegerField()),
+                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
+                ("by_superuser", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="CircleLock",
             fields=[
                 (
@@ -19,6 +192,20 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="EventInput",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
+                ("outputs", tickwork.core.models.fields.JsonField(default=dict)),
+                ("has_artifacts", models.BooleanField()),
             ],
         ),
         migrations.CreateModel(
@@ -35,6 +222,22 @@ class Migration(migrations.Migration):
                         to="tickwork.task",
                     ),
                 ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="FileWatch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("node", tickwork.core.models.fields.NameField(max_length=128)),
+                ("serial", models.PositiveBigIntegerField(default=0)),
+                ("problem", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("reported_at", models.DateTimeField()),
+                ("file_count", models.PositiveIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
@@ -61,6 +264,26 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Listener",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(db_index=True, max_length=8)),
+                (
+                    "source_name",
+                    tickwork.core.models.fields.NameField(
+                        db_index=True, default="", max_length=257
+                    ),
+                ),
+                ("when", models.CharField(default="", max_length=8)),
+                ("target", tickwork.core.models.fields.NameField(default="", max_length=160)),
+            ],
+        ),
+        migrations.CreateModel(
             name="LooseObject",
             fields=[
                 (
@@ -71,6 +294,95 @@ class Migration(migrations.Migration):
                 ),
                 ("bucket_key", models.CharField(max_length=160)),
                 ("delete_at", models.DateTimeField(db_index=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="OpenFailure",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("due_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="OutputFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("attempt_number", models.PositiveIntegerField()),
+                ("name", tickwork.core.models.fields.NameField(max_length=64)),
+                ("text", models.TextField(default="")),
+                ("size", models.PositiveBigIntegerField()),
+                ("checksum", models.CharField(max_length=64)),
+                ("too_long", models.JSONField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Pin",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("task", "Task"),
+                            ("script", "Script"),
+                            ("bundle", "Bundle"),
+                            ("secret", "Secret"),
+                            ("calendar", "Calendar"),
+                        ],
+                        max_length=16,
+                    ),
+                ),
+                ("name", tickwork.core.models.fields.NameField(max_length=128)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Refusal",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("is_proven", models.BooleanField()),
+                ("status", models.PositiveSmallIntegerField()),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("count", models.PositiveIntegerField(default=1)),
+                ("at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SeenFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("path_digest", models.CharField(max_length=32)),
+                ("path", models.TextField()),
+                ("stamp", models.CharField(max_length=100)),
+                ("sample", models.CharField(max_length=8)),
+                ("disk", models.CharField(max_length=64)),
+                ("run_id", models.BigIntegerField(db_index=True)),
+                ("gone_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(
@@ -89,6 +401,50 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="StartEvent",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("kind", models.CharField(max_length=8)),
+                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
+                ("details", tickwork.core.models.fields.JsonField(default=dict)),
+                ("key_digest", models.CharField(max_length=64, null=True)),
+                ("flurry", models.CharField(default="", max_length=64)),
+                ("is_copy", models.BooleanField(default=False)),
+                ("at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Tree",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("digest", models.CharField(max_length=64)),
+                ("files", models.PositiveIntegerField()),
+                ("size", models.PositiveBigIntegerField()),
+                ("renewed_at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="TreePack",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Uptime",
             fields=[
                 (
@@ -100,6 +456,25 @@ class Migration(migrations.Migration):
                 ("server", models.CharField(max_length=32)),
                 ("since", models.DateTimeField()),
                 ("until", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Watch",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("key", models.CharField(max_length=36, unique=True)),
+                ("check_at", models.DateTimeField(db_index=True, null=True)),
+                ("passed_by", tickwork.core.models.fields.JsonField(default=dict)),
+                ("pinged_at", models.DateTimeField(null=True)),
+                ("began_at", models.DateTimeField(null=True)),
+                ("stray_at", models.DateTimeField(null=True)),
+                ("frozen_until", models.DateTimeField(null=True)),
+                ("early_log", models.TextField(default="")),
             ],
         ),
         migrations.AddField(
@@ -422,682 +797,376 @@ class Migration(migrations.Migration):
                 max_length=16,
             ),
         ),
-        migrations.CreateModel(
-            name="Apply",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("number", models.PositiveIntegerField()),
-                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
-                ("created_at", models.DateTimeField()),
-                ("commit", models.CharField(default="", max_length=64)),
-                ("is_dirty", models.BooleanField(default=False)),
-                ("sources", models.JSONField(default=list)),
-                ("restores", models.PositiveIntegerField(null=True)),
-                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                ("replaced_at", models.DateTimeField(null=True)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        to="tickwork.project",
-                    ),
-                ),
-            ],
+        migrations.AddIndex(
+            model_name="attempt",
+            index=models.Index(fields=["finished_at", "rid", "node"], name="open_attempts"),
         ),
-        migrations.CreateModel(
-            name="AppliedItem",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=16)),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("action", models.CharField(max_length=16)),
-                (
-                    "changed_fields",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=500),
-                ),
-                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
-                ("version", models.PositiveIntegerField(null=True)),
-                ("given", tickwork.core.models.fields.JsonField(default=dict)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        to="tickwork.project",
-                    ),
-                ),
-                (
-                    "apply",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="items",
-                        to="tickwork.apply",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="agent",
+            name="node",
+            field=models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="agent",
+                to="tickwork.node",
+            ),
         ),
-        migrations.CreateModel(
-            name="Approval",
-            fields=[
-                (
-                    "run",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        primary_key=True,
-                        related_name="approval",
-                        serialize=False,
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "role",
-                    models.CharField(
-                        choices=[
-                            ("viewer", "Viewer"),
-                            ("operator", "Operator"),
-                            ("editor", "Editor"),
-                            ("admin", "Admin"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("message", models.TextField()),
-                ("barred", tickwork.core.models.fields.JsonField(default=dict)),
-                ("is_pending", models.BooleanField(default=True)),
-                ("times_out_at", models.DateTimeField(null=True)),
-                ("paused_at", models.DateTimeField(null=True)),
-                (
-                    "decided_by",
-                    tickwork.core.models.fields.ClippedField(default="", max_length=150),
-                ),
-                ("comment", models.TextField(default="")),
-                (
-                    "outermost",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.project",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="applieditem",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                to="tickwork.project",
+            ),
         ),
-        migrations.CreateModel(
-            name="Artifact",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("attempt_number", models.PositiveIntegerField()),
-                ("name", tickwork.core.models.fields.NameField(max_length=500)),
-                ("created_at", models.DateTimeField()),
-                (
-                    "blob",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tickwork.blob",
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.project",
-                    ),
-                ),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="apply",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                to="tickwork.project",
+            ),
         ),
-        migrations.CreateModel(
-            name="AwaitedSuccess",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("entry", models.CharField(max_length=64)),
-                ("due_date", models.CharField(max_length=10)),
-                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
-                ("due_at", models.DateTimeField()),
-                ("is_used", models.BooleanField(default=False)),
-                (
-                    "source",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="applieditem",
+            name="apply",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="items",
+                to="tickwork.apply",
+            ),
         ),
-        migrations.CreateModel(
-            name="BlobUpload",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("sender", models.CharField(max_length=32, unique=True)),
-                ("checksum", models.CharField(max_length=64)),
-                ("received", models.PositiveBigIntegerField(default=0)),
-                ("bucket_upload", models.TextField(default="")),
-                (
-                    "blob",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="tickwork.blob",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="approval",
+            name="outermost",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
         ),
-        migrations.CreateModel(
-            name="Bundle",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("source", tickwork.core.models.fields.NameField(default="", max_length=255)),
-                ("is_owned", models.BooleanField(default=False)),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                ("latest", models.PositiveIntegerField(default=0)),
-                ("applied_digest", models.CharField(default="", max_length=64)),
-                ("deleted_at", models.DateTimeField(null=True)),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        to="tickwork.project",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="approval",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
+            ),
         ),
-        migrations.CreateModel(
-            name="BundleVersion",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("number", models.PositiveIntegerField()),
-                ("digest", models.CharField(max_length=64)),
-                ("files", models.PositiveIntegerField()),
-                ("size", models.PositiveBigIntegerField()),
-                ("author", tickwork.core.models.fields.ClippedField(default="", max_length=150)),
-                ("by_superuser", models.BooleanField(default=False)),
-                ("created_at", models.DateTimeField()),
-                (
-                    "bundle",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="versions",
-                        to="tickwork.bundle",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="artifact",
+            name="blob",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tickwork.blob",
+            ),
         ),
-        migrations.CreateModel(
-            name="EventInput",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("source_name", tickwork.core.models.fields.NameField(max_length=257)),
-                ("outputs", tickwork.core.models.fields.JsonField(default=dict)),
-                ("has_artifacts", models.BooleanField()),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "source",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="artifact",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
+            ),
         ),
-        migrations.CreateModel(
-            name="FileWatch",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("node", tickwork.core.models.fields.NameField(max_length=128)),
-                ("serial", models.PositiveBigIntegerField(default=0)),
-                ("problem", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                ("reported_at", models.DateTimeField()),
-                ("file_count", models.PositiveIntegerField(default=0)),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="artifact",
+            name="run",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
         ),
-        migrations.CreateModel(
-            name="Agent",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("digest", models.CharField(max_length=64, unique=True)),
-                ("ephemeral", models.BooleanField(default=False)),
-                ("joined_at", models.DateTimeField()),
-                (
-                    "node",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="agent",
-                        to="tickwork.node",
-                    ),
-                ),
-                (
-                    "join_token",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.SET_NULL,
-                        related_name="agents",
-                        to="tickwork.jointoken",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="awaitedsuccess",
+            name="source",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
         ),
-        migrations.CreateModel(
-            name="Listener",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(db_index=True, max_length=8)),
-                (
-                    "source_name",
-                    tickwork.core.models.fields.NameField(
-                        db_index=True, default="", max_length=257
-                    ),
-                ),
-                ("when", models.CharField(default="", max_length=8)),
-                ("target", tickwork.core.models.fields.NameField(default="", max_length=160)),
-                (
-                    "source",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="awaitedsuccess",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
         ),
-        migrations.CreateModel(
-            name="OpenFailure",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("due_at", models.DateTimeField()),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.project",
-                    ),
-                ),
-                (
-                    "run",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="blobupload",
+            name="blob",
+            field=models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="tickwork.blob",
+            ),
         ),
-        migrations.CreateModel(
-            name="OutputFile",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("attempt_number", models.PositiveIntegerField()),
-                ("name", tickwork.core.models.fields.NameField(max_length=64)),
-                ("text", models.TextField(default="")),
-                ("size", models.PositiveBigIntegerField()),
-                ("checksum", models.CharField(max_length=64)),
-                ("too_long", models.JSONField()),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="bundle",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                to="tickwork.project",
+            ),
         ),
-        migrations.CreateModel(
-            name="Pin",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "kind",
-                    models.CharField(
-                        choices=[
-                            ("task", "Task"),
-                            ("script", "Script"),
-                            ("bundle", "Bundle"),
-                            ("secret", "Secret"),
-                            ("calendar", "Calendar"),
-                        ],
-                        max_length=16,
-                    ),
-                ),
-                ("name", tickwork.core.models.fields.NameField(max_length=128)),
-                (
-                    "bundle_version",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.bundleversion",
-                    ),
-                ),
-                (
-                    "definition",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.definition",
-                    ),
-                ),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "script_version",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.scriptversion",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="bundleversion",
+            name="bundle",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="versions",
+                to="tickwork.bundle",
+            ),
         ),
-        migrations.CreateModel(
-            name="Refusal",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("is_proven", models.BooleanField()),
-                ("status", models.PositiveSmallIntegerField()),
-                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                ("reason", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                ("count", models.PositiveIntegerField(default=1)),
-                ("at", models.DateTimeField()),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="eventinput",
+            name="run",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
         ),
-        migrations.CreateModel(
-            name="SeenFile",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("path_digest", models.CharField(max_length=32)),
-                ("path", models.TextField()),
-                ("stamp", models.CharField(max_length=100)),
-                ("sample", models.CharField(max_length=8)),
-                ("disk", models.CharField(max_length=64)),
-                ("run_id", models.BigIntegerField(db_index=True)),
-                ("gone_at", models.DateTimeField(null=True)),
-                (
-                    "watch",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.filewatch",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="eventinput",
+            name="source",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
         ),
-        migrations.CreateModel(
-            name="StartEvent",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("kind", models.CharField(max_length=8)),
-                ("summary", tickwork.core.models.fields.ClippedField(default="", max_length=500)),
-                ("details", tickwork.core.models.fields.JsonField(default=dict)),
-                ("key_digest", models.CharField(max_length=64, null=True)),
-                ("flurry", models.CharField(default="", max_length=64)),
-                ("is_copy", models.BooleanField(default=False)),
-                ("at", models.DateTimeField()),
-                (
-                    "body",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tickwork.blob",
-                    ),
-                ),
-                (
-                    "run",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.run",
-                    ),
-                ),
-                (
-                    "task",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="filewatch",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
         ),
-        migrations.CreateModel(
-            name="Tree",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("digest", models.CharField(max_length=64)),
-                ("files", models.PositiveIntegerField()),
-                ("size", models.PositiveBigIntegerField()),
-                ("renewed_at", models.DateTimeField()),
-                (
-                    "manifest",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tickwork.blob",
-                    ),
-                ),
-                (
-                    "project",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        to="tickwork.project",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="agent",
+            name="join_token",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.SET_NULL,
+                related_name="agents",
+                to="tickwork.jointoken",
+            ),
+        ),
+        migrations.AddField(
+            model_name="listener",
+            name="source",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="listener",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="openfailure",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.project",
+            ),
+        ),
+        migrations.AddField(
+            model_name="openfailure",
+            name="run",
+            field=models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
+        ),
+        migrations.AddField(
+            model_name="openfailure",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="outputfile",
+            name="run",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
+        ),
+        migrations.AddField(
+            model_name="pin",
+            name="bundle_version",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.bundleversion",
+            ),
+        ),
+        migrations.AddField(
+            model_name="pin",
+            name="definition",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.definition",
+            ),
+        ),
+        migrations.AddField(
+            model_name="pin",
+            name="run",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
+        ),
+        migrations.AddField(
+            model_name="pin",
+            name="script_version",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                null=True,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.scriptversion",
+            ),
+        ),
+        migrations.AddField(
+            model_name="refusal",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="seenfile",
+            name="watch",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.filewatch",
+            ),
+        ),
+        migrations.AddField(
+            model_name="startevent",
+            name="body",
+            field=models.ForeignKey(
+                db_constraint=False,
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tickwork.blob",
+            ),
+        ),
+        migrations.AddField(
+            model_name="startevent",
+            name="run",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.run",
+            ),
+        ),
+        migrations.AddField(
+            model_name="startevent",
+            name="task",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="+",
+                to="tickwork.task",
+            ),
+        ),
+        migrations.AddField(
+            model_name="tree",
+            name="manifest",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tickwork.blob",
+            ),
+        ),
+        migrations.AddField(
+            model_name="tree",
+            name="project",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                to="tickwork.project",
+            ),
         ),
         migrations.AddField(
             model_name="bundleversion",
@@ -1109,62 +1178,35 @@ class Migration(migrations.Migration):
                 to="tickwork.tree",
             ),
         ),
-        migrations.CreateModel(
-            name="TreePack",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "blob",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to="tickwork.blob",
-                    ),
-                ),
-                (
-                    "tree",
-                    models.ForeignKey(
-                        db_index=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="packs",
-                        to="tickwork.tree",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="treepack",
+            name="blob",
+            field=models.ForeignKey(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to="tickwork.blob",
+            ),
         ),
-        migrations.CreateModel(
-            name="Watch",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("key", models.CharField(max_length=36, unique=True)),
-                ("check_at", models.DateTimeField(db_index=True, null=True)),
-                ("passed_by", tickwork.core.models.fields.JsonField(default=dict)),
-                ("pinged_at", models.DateTimeField(null=True)),
-                ("began_at", models.DateTimeField(null=True)),
-                ("stray_at", models.DateTimeField(null=True)),
-                ("frozen_until", models.DateTimeField(null=True)),
-                ("early_log", models.TextField(default="")),
-                (
-                    "task",
-                    models.OneToOneField(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="watch",
-                        to="tickwork.task",
-                    ),
-                ),
-            ],
+        migrations.AddField(
+            model_name="treepack",
+            name="tree",
+            field=models.ForeignKey(
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="packs",
+                to="tickwork.tree",
+            ),
+        ),
+        migrations.AddField(
+            model_name="watch",
+            name="task",
+            field=models.OneToOneField(
+                db_constraint=False,
+                on_delete=django.db.models.deletion.DO_NOTHING,
+                related_name="watch",
+                to="tickwork.task",
+            ),
         ),
         migrations.AddConstraint(
             model_name="apply",

@@ -398,6 +398,8 @@ class Attempt(ResourceColumns):
         constraints = [models.UniqueConstraint(fields=["run", "number"], name="attempt_once")]
         indexes = [
             models.Index(fields=["finished_at"], name="attempts_by_end"),
+            # So that a claim reads past neither other nodes' attempts nor watched jobs'.
+            models.Index(fields=["finished_at", "rid", "node"], name="open_attempts"),
             models.Index(fields=["counted", "late_result"], name="attempts_to_count"),
             models.Index(fields=["script_version"], name="attempts_by_script"),
         ]

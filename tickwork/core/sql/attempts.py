@@ -29,6 +29,9 @@ OWNERS = (
 )
 UNFINISHED_STATES = f"({', '.join(repr(state.value) for state in UNFINISHED)})"
 
+# With the index `open_attempts`, this passes over watched jobs, of which thousands may be running.
+IS_OPEN = "a.finished_at IS NULL AND a.rid IS NULL"
+
 
 class Owners(NamedTuple):
     """All that must be known of a run to lock it."""
@@ -61,8 +64,8 @@ def wanted_of_node(node_id: int, incarnation: str) -> dict[str, str]:
     """The wanted state of each open attempt's run, by the attempt's token."""
     sql = (
         f"SELECT a.token, r.wanted FROM tickwork_node n {ordered_join()} tickwork_attempt a "
-        f"{hint('attempts_by_end')} {ordered_join()} tickwork_run r WHERE n.id = %s "
-        "AND n.incarnation = %s AND a.finished_at IS NULL AND a.node_id = n.id AND r.id = a.run_id"
+        f"{hint('open_attempts')} {ordered_join()} tickwork_run r WHERE n.id = %s "
+        f"AND n.incarnation = %s AND {IS_OPEN} AND a.node_id = n.id AND r.id = a.run_id"
     )
     return dict(fetch(sql, node_id, incarnation))
 
@@ -75,7 +78,7 @@ def in_slots(node_id: int, attempt_ids: Collection[int]) -> list[Query[InSlot]]:
         tables = f"tickwork_attempt a {hint(index)} {ordered_join()} tickwork_run r"
         return Query(columns, f"{tables} WHERE {where} AND r.id = a.run_id", _read_in_slot)
 
-    still_open = query("attempts_by_end", f"a.finished_at IS NULL AND a.node_id = {node_id:d}")
+    still_open = query("open_attempts", f"{IS_OPEN} AND a.node_id = {node_id:d}")
     ended = query(None, f"a.id IN {id_set(attempt_ids)} AND a.finished_at IS NOT NULL")
     return [still_open, ended] if attempt_ids else [still_open]
 
@@ -89,9 +92,8 @@ def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
     columns = "r.project_id", "a.node_id", "a.millicpus", "a.memory", "a.locks"
     # With `+ 0`, the project's index cannot lead the query through all of its history.
     source = (
-        "tickwork_attempt a JOIN tickwork_run r ON r.id = a.run_id + 0 "
-        "WHERE a.finished_at IS NULL AND a.rid IS NULL "
-        f"AND r.project_id + 0 IN {id_set(project_ids)}"
+        f"tickwork_attempt a {hint('open_attempts')} JOIN tickwork_run r ON r.id = a.run_id + 0 "
+        f"WHERE {IS_OPEN} AND r.project_id + 0 IN {id_set(project_ids)}"
     )
     return Query(
         columns,
@@ -116,8 +118,8 @@ def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
 def open_attempts_by_node() -> list[tuple[int, int, Resources]]:
     """Each node's id, how many it has, and what they reserve."""
     sql = (
-        "SELECT node_id, COUNT(*), SUM(millicpus), SUM(memory) FROM tickwork_attempt "
-        "WHERE finished_at IS NULL GROUP BY node_id"
+        "SELECT node_id, COUNT(*), SUM(millicpus), SUM(memory) FROM tickwork_attempt a "
+        f"{hint('open_attempts')} WHERE {IS_OPEN} GROUP BY node_id"
     )
     return [
         (node, runs, Resources(int(cpus), int(memory))) for node, runs, cpus, memory in fetch(sql)

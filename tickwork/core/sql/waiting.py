@@ -10,6 +10,7 @@ from tickwork.core.db.indexes import hint
 from tickwork.core.models import Stage
 from tickwork.core.models.nodes import read_capabilities
 from tickwork.core.sql import backlog
+from tickwork.core.sql.attempts import IS_OPEN
 from tickwork.core.sql.queue import entries_by
 from tickwork.core.sql.statements import fetch, id_set, ordered_join, union
 from tickwork.spec.resources import Resources
@@ -74,8 +75,8 @@ def _entry_users(allowed: str) -> frozenset[str]:
 def wanted_by_node(node_ids: Collection[int]) -> dict[int, dict[str, str]]:
     """For each node that has open attempts, the state that each should be in, by its token."""
     sql = (
-        f"SELECT a.node_id, a.token, r.wanted FROM tickwork_attempt a {hint('attempts_by_end')} "
-        f"{ordered_join()} tickwork_run r WHERE a.finished_at IS NULL "
+        f"SELECT a.node_id, a.token, r.wanted FROM tickwork_attempt a {hint('open_attempts')} "
+        f"{ordered_join()} tickwork_run r WHERE {IS_OPEN} "
         f"AND a.node_id + 0 IN {id_set(node_ids)} AND r.id = a.run_id"
     )
     wanted: defaultdict[int, dict[str, str]] = defaultdict(dict)
