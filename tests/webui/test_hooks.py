@@ -24,6 +24,7 @@ from tickwork.core.maintenance import projects
 from tickwork.core.models import Blob, Project, Refusal, Run, StartEvent
 from tickwork.core.projects import rates
 from tickwork.core.runs.events.intake import Intake
+from tickwork.core.store import content
 from tickwork.core.submitting.webhooks import receiving, refusals
 from tickwork.core.submitting.webhooks.senders import Delivery
 
@@ -83,6 +84,7 @@ def test_a_proven_delivery_answers_its_run_which_gets_the_body_and_not_the_secre
     given = assignment_of(*PaperNode().claim())
     assert base64.b64decode(given.event_body) == HELLO
     assert SECRET not in repr(given)
+    assert Blob.objects.get().created_at == content.IN_USE
 
 
 @pytest.mark.parametrize(

@@ -53,13 +53,14 @@ class Happening:
 def recent(task: Task, most: int) -> list[Happening]:
     """The newest first. Refusals do not count, so that strangers cannot crowd the others out."""
     rows = StartEvent.objects.filter(task=task, is_copy=False).order_by("-pk")
-    found = [_accepted(event) for event in rows.prefetch_related("run")[:most]]
+    events = list(rows[:most])
+    runs = Run.objects.in_bulk([event.run_id for event in events])
+    found = [_accepted(e, runs[e.run_id]) for e in events if e.run_id in runs]  # Else just expired.
     found += map(_refused, Refusal.objects.filter(task=task).order_by("-at")[:most])
     return sorted(found, key=lambda each: each.at, reverse=True)
 
 
-def _accepted(event: StartEvent) -> Happening:
-    run = event.run
+def _accepted(event: StartEvent, run: Run) -> Happening:
     outcome, reason = ("skipped", run.reason) if run.state == RunState.SKIPPED else ("run", "")
     return Happening(event.at, event.kind, event.summary, outcome, reason, run)
 

@@ -13,10 +13,10 @@ def lock(project_id: int, checksum: str) -> int | None:
     return next((pk for (pk,) in fetch(sql + for_update(), checksum)), None)
 
 
-def insert(project_id: int, checksum: str, data: bytes, now: datetime) -> int:
+def insert(project_id: int, checksum: str, data: bytes, created_at: datetime) -> int:
     """As one part."""
     blob = shape_of(Blob).new(
-        project_id=project_id, checksum=checksum, size=len(data), created_at=now
+        project_id=project_id, checksum=checksum, size=len(data), created_at=created_at
     )
     bulk.insert([blob])
     if data:

@@ -40,16 +40,17 @@ def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
     return complete(blob, checksum, now)
 
 
-def put_small(project: Project, data: bytes, now: datetime) -> int:
+def put_small(project: Project, data: bytes) -> int:
     """Store and hold up to `SMALL` bytes in the caller's transaction, and so never in the bucket.
 
     Return the blob's id. Raises `IntegrityError` if the same content was stored meanwhile.
     """
     checksum = content.checksum_of([data])
     if known := blob_sql.lock(project.pk, checksum):
+        Blob.objects.filter(pk=known).update(created_at=content.IN_USE)
         return known
     storage.reserve(project, len(data))
-    return blob_sql.insert(project.pk, checksum, data, now)
+    return blob_sql.insert(project.pk, checksum, data, content.IN_USE)
 
 
 def _parts(file: IO[bytes]) -> Iterator[bytes]:

@@ -44,6 +44,8 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "rerun_of": None,
         "carries_on": None,
         "count": 1,
+        "event": None,
+        "item": None,
     }
     assert (running["state"], running["node"], running["reason"]) == ("running", "node-1", None)
     assert (ended["state"], ended["cause"], ended["exit_code"]) == ("failed", "exit_code", 3)

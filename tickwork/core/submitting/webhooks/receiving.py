@@ -130,7 +130,7 @@ def _commit(task: Task, event: NewEvent, body: Blob | bytes, now: datetime) -> R
         blobs.hold([body], now)
         blob_id = body.pk
     else:
-        blob_id = blobs.put_small(task.project, body, now)
+        blob_id = blobs.put_small(task.project, body)
     return accept([replace(event, body_id=blob_id)], now)[0]
 
 
