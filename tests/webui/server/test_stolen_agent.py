@@ -203,6 +203,26 @@ def test_a_web_node_that_knows_the_agent_still_asks_whether_it_was_revoked(thief
         call(thief, own)
 
 
+def test_files_are_taken_only_in_their_form_and_for_its_own_watches(web, thief, honest):
+    own, theirs = (define(g, group=g, on=[{"file": "/in/*"}]) for g in ("edge", "db"))
+    assert [watch.task for watch in thief.gateway.watches(thief.session)] == [own.pk]
+    file = {"path": "/in/a", "stamp": "1:2:3:4"}
+
+    def status(**fields):
+        report = {"session": thief.session, "task": own.pk, "serial": 0, "files": [file], **fields}
+        return post(web, thief, "report_files", {"report": report}).status_code
+
+    odd = [{"stamp": "1"}, {"path": "/in/" + "a" * 20_000}, {"sample": "x"}, {"disk": "x" * 99}]
+    assert {status(files=[file | each]) for each in odd} | {status(files=[file] * 201)} == {400}
+    elsewhere = [file | {"path": "/etc/shadow"}]
+    assert {status(task=theirs.pk), status(session=honest.session), status(files=elsewhere)} == {
+        404
+    }
+    assert status(problem=MARKUP * 500) == 200
+    assert (own.runs.count(), theirs.runs.count()) == (1, 0)
+    assert MARKUP not in web.http.get("/tasks/edge", headers=signed_in()).text
+
+
 def test_absurd_values_are_brought_into_range_and_shown_as_text(web, thief):
     huge, text = 10**30, MARKUP + "\0\ud800" + "x" * 5000
     offer = replace(thief.registration, slots=huge, cpus=1e300, memory=huge, pid=-1, host=text)

@@ -1,7 +1,8 @@
 """Runs of files and boots whose node has gone or drains.
 
 A file's run moves to another node that sees the file. Any other goes to the end of its task's
-line until its node is back, so that it does not keep the other nodes' runs waiting.
+line until its node is back, so that it does not keep the other nodes' runs waiting. A node that
+was removed will not be back, so its runs end.
 """
 
 from datetime import datetime
@@ -11,7 +12,18 @@ from django.db.models import Exists, F, OuterRef, Q
 from tickwork.core import queue
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import BATCH_SIZE, id_list, retrying, transactional
-from tickwork.core.models import FileWatch, Listener, QueueEntry, Run, SeenFile, Task
+from tickwork.core.models import (
+    Cause,
+    FileWatch,
+    Listener,
+    Node,
+    QueueEntry,
+    Run,
+    SeenFile,
+    Stage,
+    Task,
+)
+from tickwork.core.runs import control
 from tickwork.core.runs.events import places
 from tickwork.core.sql import limits, locking, targets
 from tickwork.core.sql.needs import Needs
@@ -29,13 +41,19 @@ def rearrange(now: datetime) -> None:
         return
     capacity = Capacity(now)
     tasks = Task.objects.select_related("project", "definition").in_bulk({pk for pk, _ in lines})
+    removed = Node.objects.filter(name__in={node for _, node in lines}).exclude(removed_at=None)
+    hopeless = set(removed.values_list("name", flat=True))
     for task_id, node in lines:
-        if is_away := bool(capacity.absence_of(node)):
-            _hand_over(tasks[task_id], node, capacity)
+        is_away = bool(capacity.absence_of(node))
+        if is_away and _hand_over(tasks[task_id], node, capacity):
+            hopeless.discard(node)  # More may follow in the next round.
         _rank(tasks[task_id].limit_id, node, is_away=is_away)
+    for node in hopeless:
+        _give_up(node, now)
 
 
-def _hand_over(task: Task, away: str, capacity: Capacity) -> None:
+def _hand_over(task: Task, away: str, capacity: Capacity) -> bool:
+    """Return whether a batch of its runs has moved."""
     watches = dict(FileWatch.objects.filter(task=task).values_list("node", "pk"))
     for node in capacity.takers(targets.of_events(task.spec), ""):
         if node.name in watches and not places.obstacle(task, node):
@@ -48,6 +66,19 @@ def _hand_over(task: Task, away: str, capacity: Capacity) -> None:
             )
             if ids := list(runs.order_by("pk").values_list("pk", flat=True)[:BATCH_SIZE]):
                 _move(ids, away, node.name)
+                return True
+    return False
+
+
+@transactional
+def _give_up(node: str, now: datetime) -> None:
+    entries = QueueEntry.objects.filter(
+        stage__in=Stage.values, target=f"node:{node}", run__event_node=node
+    )
+    ids = list(entries.values_list("pk", flat=True)[:BATCH_SIZE])
+    locking.lock_runs(ids, with_entries=True)
+    if queued := list(entries.filter(pk__in=id_list(ids)).values_list("pk", flat=True)):
+        control.end(queued, Cause.NODE_LOST, f"node {node} was removed", now)
 
 
 @transactional

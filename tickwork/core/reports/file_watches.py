@@ -7,6 +7,7 @@ from tickwork.core.runs.events import places
 from tickwork.core.sql import targets
 
 SILENT_AFTER = timedelta(seconds=100)  # A node reports every 30 s.
+STARTS_WITHIN = timedelta(seconds=15)
 MOST_SHOWN = 5
 
 
@@ -22,7 +23,7 @@ def problems(task: Task, now: datetime) -> list[str]:
     able = [name for name, obstacle in obstacles.items() if not obstacle]
     if not able:
         return [f"no node watches for its files: {obstacles[nodes[0].name]}"]
-    if reported.keys().isdisjoint(able):
+    if reported.keys().isdisjoint(able) and now - task.definition.created_at > STARTS_WITHIN:
         return [
             "no node watches for its files yet. If that lasts, its nodes are of an earlier "
             f"release, or already watch for {places.MOST_WATCHES} of this project's tasks"

@@ -14,6 +14,7 @@ from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
 from tickwork.core.gateway import nodes
+from tickwork.core.gateway.agents import control
 from tickwork.core.gateway.watching import files
 from tickwork.core.models import Definition, FileWatch, Node, Project, SeenFile
 from tickwork.core.monitoring import stranded_events
@@ -170,8 +171,11 @@ def test_only_what_a_node_was_asked_to_find_is_taken(task, one):
 
 def test_the_task_says_why_nothing_watches_and_what_a_watcher_cannot_read(task):
     assert "no live node in group default" in problems(task)
-    node = WatchingNode("one")
-    assert "no node watches for its files yet" in problems(task)
+    node, a_while_ago = WatchingNode("one"), database_now() - timedelta(minutes=1)
+    assert problems(task) == ""
+    assert "no node watches for its files yet" in problems(
+        define(on=[CSV], cpus=1, now=a_while_ago)
+    )
     node.report(task, problem="the folder /in\x1b does not exist")
     assert problems(task) == "on node one, the folder /in  does not exist"
     node.report(task)
@@ -231,6 +235,20 @@ def test_the_runs_of_a_node_that_has_gone_move_or_let_others_pass(task, one, two
     two.finish(attempt)
     assert [attempt.run for attempt in one.claim()] == [own]
     assert fresh(later).state == "queued"
+
+    nodes.leave(two.session_id, database_now())
+    control.remove("two", by="tester", now=database_now())
+    stranded_events.rearrange(database_now())
+    assert (fresh(later).state, fresh(later).reason) == ("stopped", "node two was removed")
+
+
+def test_a_fan_outs_items_go_to_the_files_node(project, two):
+    flow = define(command=None, on=[CSV], steps=[{"name": "s", "command": "true", "for_each": [1]}])
+    two.report(flow, found())
+    while two.open_parents():
+        pass
+    assert not WatchingNode("one").claim()
+    assert assignment_of(two.claim()[0]).env["TICKWORK_EVENT_FILE"] == "/in/a.csv"
 
 
 def test_what_is_remembered_is_bounded(project, task, one, monkeypatch):
