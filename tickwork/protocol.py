@@ -329,6 +329,7 @@ class FileReport:
     files: list[FoundFile] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)
     problem: str = ""
+    hidden: list[str] = field(default_factory=list)  # Gone, but perhaps only by an unmount.
 
 
 @dataclass(frozen=True)

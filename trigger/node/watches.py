@@ -123,7 +123,7 @@ class Relay(threading.Thread):
                 try:
                     self._run_watcher()
                 except (OSError, ValueError) as error:
-                    self._report([], [], f"its watcher failed, and is started again: {error}")
+                    self._report(f"its watcher failed, and is started again: {error}")
             self._link.release()
             self._is_over.wait(RESTART_SECONDS)
 
@@ -172,21 +172,23 @@ class Relay(threading.Thread):
             gateway, after = self._link.gateway, question["after"]
             return self._persist(lambda: gateway.known_files(self._session, self.watch.task, after))
         if "files" in question:
-            self._problem = problem = question["problem"]
-            files = [FoundFile(**fields) for fields in question["files"]]
-            return {"taken": self._report(files, question["gone"], problem)}
+            self._problem = question["problem"]
+            question["files"] = [FoundFile(**fields) for fields in question["files"]]
+            return {"taken": self._report(**question)}
         self._show(self._problem)
         return None
 
     def _show(self, problem: str | None) -> None:
         is_due = time.monotonic() >= self._reported_at + REPORT_SECONDS
         if problem is not None and (is_due or problem != self._reported):
-            self._report([], [], problem)
+            self._report(problem)
         self._link.release()  # Or each idle watch would keep a connection to the database.
 
-    def _report(self, files: list[FoundFile], gone: list[str], problem: str) -> int:
+    def _report(self, problem: str, **news: Any) -> int:
         def send() -> Any:
-            report = FileReport(self._session, self.watch.task, self._serial, files, gone, problem)
+            report = FileReport(
+                self._session, self.watch.task, self._serial, problem=problem, **news
+            )
             return self._link.gateway.report_files(report)
 
         taken = None

@@ -33,13 +33,17 @@ FULL_QUEUE_OFFER = 10
 class Node(Protocol):
     def pulse(self) -> None: ...
     def known_files(self) -> Iterator[tuple[str, str]]: ...
-    def report(self, files: list[dict[str, str]], gone: list[str], problem: str) -> int: ...
+    def report(self, problem: str, files: list[dict[str, str]], **absent: list[str]) -> int: ...
 
 
 class _Waiting(NamedTuple):
     stamp: str
     settle: float
     settles_at: float
+
+
+def _folder_of(path: str) -> str:
+    return path[: path.rindex("/") + 1]
 
 
 class Arrivals:
@@ -56,7 +60,8 @@ class Arrivals:
         self._known: dict[str, str] = {}  # The stamps that the gateway has, by path.
         self._has_asked = False
         self._waiting: dict[str, _Waiting] = {}  # The oldest first.
-        self._gone: list[str] = []
+        self._absent: dict[str, list[str]] = {"gone": [], "hidden": []}  # As in a `FileReport`.
+        self._identities: dict[str, tuple[int, int]] = {}  # Of the folders, at the last look.
         self._matched = 0
         self._notice = ""  # A problem that is no folder's.
         self._is_held = False
@@ -113,7 +118,7 @@ class Arrivals:
             status = os.stat(match.path)
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-                self._folders.note(match.path.rpartition("/")[0] + "/", error)
+                self._folders.note(_folder_of(match.path), error)
             return None
         finally:
             self._node.pulse()
@@ -139,19 +144,28 @@ class Arrivals:
         for path in self._waiting.keys() - present:
             del self._waiting[path]
         unread = tuple(self._folders.problems)
+        before, self._identities = self._identities, self._folders.identities()
+        mounted = {folder for folder, it in self._identities.items() if before.get(folder) == it}
+        if not before:  # At the first look, only an empty folder may be a bare mount point.
+            mounted = set(map(_folder_of, present))
         for path in self._known.keys() - present:
             if not path.startswith(unread):
                 del self._known[path]
-                self._gone.append(path)
+                kind = "gone" if _folder_of(path) in mounted else "hidden"
+                self._absent[kind].append(file_patterns.quoted(path))
 
     def _report(self) -> bool:
-        gone, self._gone = self._gone[:MOST_REPORTED], self._gone[MOST_REPORTED:]
-        # Only after all that went, as one of those may be back.
-        files = {} if self._gone or self._clock() < self._offer_at else self._settled()
-        if not (files or gone or self._problem() != self._reported_problem):
+        for kind, paths in self._absent.items():  # First, as one of those may be back.
+            if paths:
+                self._node.report(self._problem(), [], **{kind: paths[-MOST_REPORTED:]})
+                self._reported_problem = self._problem()
+                del paths[-MOST_REPORTED:]
+                return True
+        files = {} if self._clock() < self._offer_at else self._settled()
+        if not (files or self._problem() != self._reported_problem):
             return False
-        self._reported_problem = problem = self._problem()
-        taken = self._node.report([*files.values()], [*map(file_patterns.quoted, gone)], problem)
+        self._reported_problem = self._problem()
+        taken = self._node.report(self._reported_problem, [*files.values()])
         for path in islice(files, taken):
             self._known[path] = self._waiting.pop(path).stamp
         if files:

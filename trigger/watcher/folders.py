@@ -21,6 +21,11 @@ class Match(NamedTuple):
     settle: float
 
 
+class _Stamp(NamedTuple):
+    identity: tuple[int, int]  # Its device and its inode.
+    text: str
+
+
 class Folders:
     def __init__(
         self, patterns: Sequence[tuple[str, float]], user: str, pulse: Callable[[], None]
@@ -30,11 +35,19 @@ class Folders:
         self._patterns = [(file_patterns.parts(pattern), settle) for pattern, settle in patterns]
         self._user = user
         self._pulse = pulse
-        self._stamps: dict[str, str] = {}
+        self._stamps: dict[str, _Stamp | None] = {}
 
     def have_changed(self) -> bool:
         """Whether a name has come or gone since the last `matches`. Coarse times may hide that."""
         return any(self._stamp(folder) != stamp for folder, stamp in self._stamps.items())
+
+    def identities(self) -> dict[str, tuple[int, int]]:
+        """Of the folders that the last `matches` read, and that still are what they were then."""
+        return {
+            folder: then.identity
+            for folder, then in self._stamps.items()
+            if then and (now := self._stamp(folder)) and now.identity == then.identity
+        }
 
     def matches(self) -> Iterator[Match]:
         self.problems, self._stamps = {}, {}
@@ -86,10 +99,11 @@ class Folders:
                 if fits(entry.name) and not (only_folders and entry.is_file(follow_symlinks=False)):
                     yield entry.name, entry.inode()
 
-    def _stamp(self, folder: str) -> str:
+    def _stamp(self, folder: str) -> _Stamp | None:
         try:
-            return stamp_of(os.stat(folder))
+            status = os.stat(folder)
         except OSError:
-            return ""
+            return None
         finally:
             self._pulse()
+        return _Stamp((status.st_dev, status.st_ino), stamp_of(status))

@@ -45,8 +45,8 @@ class _Node:
             after = page["after"]
             yield from ((file_patterns.unquoted(p), stamp) for p, stamp in page["stamps"].items())
 
-    def report(self, files: list[dict[str, str]], gone: list[str], problem: str) -> int:
-        return int(self._ask(files=files, gone=gone, problem=problem)["taken"])
+    def report(self, problem: str, files: list[dict[str, str]], **absent: list[str]) -> int:
+        return int(self._ask(problem=problem, files=files, **absent)["taken"])
 
     def sleep(self, seconds: float) -> None:
         if select.select([sys.stdin], [], [], seconds)[0]:
@@ -68,7 +68,7 @@ def _watch(order: dict[str, Any], node: _Node) -> None:
     try:
         user = _give_up_rights(order)
     except (StartError, OSError) as error:
-        node.report([], [], f"its watcher cannot start. {error}")
+        node.report(f"its watcher cannot start. {error}", [])
         for _ in range(int(BLIND_SECONDS / POLL_SECONDS)):
             node.sleep(POLL_SECONDS)
         return

@@ -25,7 +25,7 @@ _ID = re.compile(r"[A-Za-z0-9._-]{0,64}")
 _PATTERNS = {
     **dict.fromkeys(("session", "token", "held", "unlabelled"), _ID),
     **dict.fromkeys(("journal", "checksum", "checksums"), _ID),
-    **dict.fromkeys(("path", "gone"), re.compile(r"/[A-Za-z0-9_.~/%-]{1,12288}")),
+    **dict.fromkeys(("path", "gone", "hidden"), re.compile(r"/[A-Za-z0-9_.~/%-]{1,12288}")),
     "stamp": re.compile(r"\d{1,20}:\d{1,20}:-?\d{1,28}:-?\d{1,28}", re.A),
     "sample": re.compile(r"[0-9a-f]{0,8}"),
     "disk": re.compile(r"([A-Za-z0-9-]{0,40}:\d{1,20})?", re.A),
@@ -40,7 +40,7 @@ _ITEMS = 100
 _COUNTS = {
     **dict.fromkeys(("held", "unlabelled"), 2 * _MOST_SLOTS),
     **dict.fromkeys(("chunks", "results"), 10_000),  # More than a batch of the journal holds.
-    **dict.fromkeys(("files", "gone"), file_patterns.MOST_REPORTED),
+    **dict.fromkeys(("files", "gone", "hidden"), file_patterns.MOST_REPORTED),
     "statuses": wire.MOST_REPORTS,
     "checksums": wire.MOST_CHECKSUMS,
     "outputs": 2048,

@@ -17,7 +17,7 @@ class Watcher:
 
     def __init__(self, folder, *patterns, known=()):
         self.folder, self.known, self.now, self.room = folder, dict(known), 0.0, float("inf")
-        self.files, self.gone, self.problem, self.look_takes = [], [], None, 0
+        self.files, self.gone, self.hidden, self.problem, self.look_takes = [], [], [], None, 0
         patterns = [(f"{folder}/{pattern}", SETTLE) for pattern in patterns or ["*.csv"]]
         self.arrivals = Arrivals(patterns, "ana", self, lambda: self.now)
 
@@ -27,11 +27,12 @@ class Watcher:
     def known_files(self):
         return self.known.items()
 
-    def report(self, files, gone, problem):
+    def report(self, problem, files, gone=(), hidden=()):
         taken = files[: min(len(files), self.room)]
         self.room -= len(taken)
         self.files += taken
         self.gone += map(self._name, gone)
+        self.hidden += map(self._name, hidden)
         self.problem = problem
         return len(taken)
 
@@ -115,6 +116,22 @@ def test_a_missing_folder_is_a_problem_and_its_files_have_not_gone(tmp_path):
     mistaken = Watcher(tmp_path, "in")
     mistaken.settled()
     assert mistaken.problem == f"{folder} is a folder. For its files, write {folder}/*"
+
+
+def test_a_file_that_is_taken_out_is_told_from_one_that_an_unmount_hides(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("a.csv", "b.csv"):
+        (folder / name).touch()
+    watcher = Watcher(folder)
+    watcher.settled()
+    (folder / "a.csv").unlink()
+    watcher.settled()
+    folder.rename(tmp_path / "away")
+    folder.mkdir()
+    restarted = Watcher(folder, known={file["path"]: file["stamp"] for file in watcher.files})
+    watcher.settled(), restarted.settled()
+    assert (watcher.gone, watcher.hidden) == (["a.csv"], ["b.csv"])
+    assert (restarted.gone, sorted(restarted.hidden)) == ([], ["a.csv", "b.csv"])
 
 
 def test_files_wait_for_room_in_the_queue_and_in_memory(tmp_path, watcher, monkeypatch):

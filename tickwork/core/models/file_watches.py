@@ -32,6 +32,7 @@ class SeenFile(models.Model):
     disk = models.CharField(max_length=64)
     run_id = models.BigIntegerField(db_index=True)  # It may have expired.
     gone_at = models.DateTimeField(null=True)
+    was_taken_out = models.BooleanField(default=False)  # Of its folder, and not hidden with that.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["path_digest", "watch"], name="file_once")]

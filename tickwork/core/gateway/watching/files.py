@@ -55,7 +55,8 @@ def store(session_id: SessionId, report: FileReport, now: datetime) -> FileRecei
     )
     if report.serial != watch.serial:
         return FileReceipt(watch.serial)
-    _note_gone(watch, report.gone, now)
+    _note_gone(watch, report.gone, now, was_taken_out=True)
+    _note_gone(watch, report.hidden, now, was_taken_out=False)
     _forget_some(watch, len(report.files), now)
     taken = _take(watch, intake, report.files, now) if intake else 0
     watch.serial, watch.reported_at = watch.serial + 1, now
@@ -87,10 +88,14 @@ def drop_abandoned(now: datetime) -> None:
             pass
 
 
-def _note_gone(watch: FileWatch, paths: Sequence[str], now: datetime) -> None:
+def _note_gone(
+    watch: FileWatch, paths: Sequence[str], now: datetime, *, was_taken_out: bool
+) -> None:
     rows = _rows_of([_digest(file_patterns.unquoted(path)) for path in paths])
     if ids := [row.pk for row in rows if row.watch_id == watch.pk and not row.gone_at]:
-        SeenFile.objects.filter(pk__in=id_list(ids)).update(gone_at=now)
+        SeenFile.objects.filter(pk__in=id_list(ids)).update(
+            gone_at=now, was_taken_out=was_taken_out
+        )
 
 
 def _rows_of(path_digests: Sequence[str]) -> list[SeenFile]:

@@ -25,9 +25,9 @@ def earlier(file: FoundFile, watch_id: int, rows: Sequence[SeenFile]) -> SeenFil
     for row in alike:
         if _stamp(row).ctime == _stamp(file).ctime:
             return row
-    # Its ctime has changed. If it was away meanwhile, somebody has put it back to be run again.
+    # Its ctime has changed. If it was taken out, somebody has put it back to be run again.
     witnesses = [row for row in alike if row.watch_id == watch_id] or alike
-    return next((row for row in witnesses if not row.gone_at), None)
+    return next((row for row in witnesses if not row.was_taken_out), None)
 
 
 def _is_alike(file: FoundFile, row: SeenFile, *, is_own: bool) -> bool:

@@ -33,9 +33,17 @@ class WatchingNode(PaperNode):
     def known(self, task, after=0):
         return gateway_of(self.name).known_files(self.session, task.pk, after)
 
-    def report(self, task, *files, gone=(), problem=""):
+    def report(self, task, *files, gone=(), hidden=(), problem=""):
         """Return how many were taken."""
-        report = FileReport(self.session, task.pk, 0, [*files], [f.path for f in gone], problem)
+        report = FileReport(
+            self.session,
+            task.pk,
+            0,
+            [*files],
+            [f.path for f in gone],
+            problem,
+            [f.path for f in hidden],
+        )
         while (receipt := gateway_of(self.name).report_files(report)).taken is None:
             report = replace(report, serial=receipt.serial)
         self.last_report = report

@@ -93,6 +93,8 @@ def test_a_file_is_run_again_if_it_was_put_back_but_not_if_it_was_unmounted(task
     one.report(task, gone=[found()])
     assert one.known(task).stamps == {}
     one.report(task, found())
+    one.report(task, hidden=[found()])
+    one.report(task, found(ctime=250))
     assert len(runs_of(task)) == 1
 
     one.report(task, gone=[found()])
