@@ -383,6 +383,7 @@ class Migration(migrations.Migration):
                 ("disk", models.CharField(max_length=64)),
                 ("run_id", models.BigIntegerField(db_index=True)),
                 ("gone_at", models.DateTimeField(null=True)),
+                ("was_taken_out", models.BooleanField(default=False)),
             ],
         ),
         migrations.CreateModel(
