@@ -136,6 +136,47 @@ def test_the_restart_halts_at_a_failure_and_a_rerun_goes_on(up, folder, tmp_path
     assert sorted((folder / "restarted").read_text().split()) == ["web-1", *names]
 
 
+def steps_of(up, run_id):
+    steps = up.api("GET", f"/projects/default/runs?parent={run_id}").json()["items"]
+    return {step["step"]: step for step in steps}
+
+
+def test_the_books_are_closed_only_at_the_months_end(up, tmp_path):
+    edits = [("cron:", "paused: true\n    cron:")]
+    save(tmp_path / "books.yaml", "month-end.md", "yaml", edits)
+    apply(up, tmp_path / "books.yaml")
+    days = {"start": "2024-02-28T00:00", "end": "2024-03-01T00:00"}
+
+    runs = up.api("POST", "/projects/default/tasks/books/backfill", json=days).json()["runs"]
+
+    for run_id in runs:
+        wait_until(lambda pk=run_id: "report" in steps_of(up, pk), "its steps")
+        up.await_output(steps_of(up, run_id)["report"]["id"], "Reporting")
+    ordinary, last = (steps_of(up, run_id) for run_id in runs)
+    assert {name for name, step in ordinary.items() if step["attempts"]} == {
+        "day",
+        "update",
+        "report",
+    }
+    assert {name for name, step in last.items() if step["cause"] == "condition"} == {"update"}
+    assert ordinary["close"]["reason"] in (GUIDES / "month-end.md").read_text()
+
+
+def test_the_release_waits_for_a_person(up, tmp_path):
+    save(tmp_path / "release.yaml", "approvals.md", "yaml")
+    apply(up, tmp_path / "release.yaml")
+    run_id = up.api("POST", "/projects/default/tasks/release/runs").json()["id"]
+    wait_until(lambda: steps_of(up, run_id).get("ask", {}).get("approval"), "the question")
+    ask = steps_of(up, run_id)["ask"]
+    assert ask["approval"]["message"] == "Ship version 2.4.1?"
+    assert f"step ask (run {ask['id']}) waits for approval" in up.command("why", "release").stdout
+
+    approved = up.command("approve", str(ask["id"]), "--comment", "Looks good")
+
+    assert approved.returncode == 0, approved.stderr
+    up.await_output(steps_of(up, run_id)["ship"]["id"], "Shipping 2.4.1")
+
+
 def test_the_pipeline_goes_on_from_its_failed_step(up, folder, tmp_path):
     edits = [("/tmp/shop", str(folder)), ("cron:", "paused: true\n    cron:")]
     save(tmp_path / "nightly.yaml", "nightly-pipeline.md", "yaml", edits)

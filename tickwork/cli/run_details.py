@@ -23,6 +23,8 @@ def show(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOptio
     fields = _of_run(run)
     fields |= _of_ran(run.ran, run.project) if run.ran else {"Parameters": _pairs(run.params)}
     print_fields({label: value for label, value in fields.items() if value})
+    if run.approval and run.approval.message:
+        _print_block("Message:", run.approval.message)
     if run.ran and "\n" in (run.ran.command or ""):
         _print_block("Command:", run.ran.command or "")
     if run.ran and len(run.attempts) > 1:
@@ -40,6 +42,7 @@ def _of_run(run: Run) -> dict[str, object]:
         "Item": run.item,
         "Items": ", ".join(f"{count:,} {state}" for state, count in (run.items or {}).items()),
         "Rerun of": run.rerun_of and f"run {run.rerun_of}",
+        "Event": run.event and run.event.summary + f", the last of {run.count:,}" * (run.count > 1),
         "Outputs": _pairs(run.outputs),
     }
 

@@ -174,6 +174,17 @@ class StartEvent(Record):
 
 
 @dataclass(frozen=True)
+class Approval(Record):
+    pending: bool
+    role: str
+    message: str | None
+    allow_requester: bool
+    times_out_at: datetime | None
+    decided_by: str | None
+    comment: str | None
+
+
+@dataclass(frozen=True)
 class Run(Record):
     id: int
     project: str
@@ -220,6 +231,11 @@ class Run(Record):
     def items(self) -> dict[str, int] | None:
         """How many of a fan-out's are in each state. Only `get_run` and `wait` give this."""
         return self.data.get("items")
+
+    @property
+    def approval(self) -> Approval | None:
+        """Of an `approval` step, once its turn has come."""
+        return Approval.of(asked) if (asked := self.data.get("approval")) else None
 
     @property
     def ran(self) -> Ran | None:

@@ -86,6 +86,28 @@ class StartEvent(BaseModel):
         return cls(kind=event.kind, summary=event.summary, at=event.at, details=event.details)
 
 
+class Approval(BaseModel):
+    pending: bool = Field(description="Whether it can be approved or rejected now.")
+    role: str = Field(description="The least that may decide.")
+    message: str | None = Field(description="With its values filled in.")
+    allow_requester: bool
+    times_out_at: datetime | None = Field(description="Null without a timeout, and while paused.")
+    decided_by: str | None
+    comment: str | None
+
+    @classmethod
+    def of(cls, approval: models.Approval) -> Self:
+        return cls(
+            pending=approval.is_pending,
+            role=approval.role,
+            message=approval.message or None,
+            allow_requester=not approval.barred,
+            times_out_at=None if approval.paused_at else approval.times_out_at,
+            decided_by=approval.decided_by or None,
+            comment=approval.comment or None,
+        )
+
+
 class Run(BaseModel):
     id: int
     project: str
@@ -110,6 +132,7 @@ class Run(BaseModel):
     params: dict[str, Plain] = Field(description="The values that it was given.")
     outputs: dict[str, str] = Field(description="What it published for the runs after it.")
     after: list[int] = Field(description="The runs that it comes after.")
+    approval: Approval | None = Field(description="Of an `approval` step, once its turn has come.")
     not_before: datetime | None
     rerun_of: int | None = Field(description="The run that it repeats. That may have expired.")
     carries_on: int | None = Field(description="The earlier run whose results it keeps.")
@@ -142,6 +165,7 @@ class Run(BaseModel):
             params=run.params,
             outputs=run.outputs,
             after=report.after,
+            approval=Approval.of(report.approval) if report.approval else None,
             not_before=run.not_before,
             rerun_of=run.rerun_of_id,
             carries_on=run.carries_on_id,

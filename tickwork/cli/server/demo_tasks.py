@@ -126,6 +126,36 @@ TASKS: list[dict[str, Any]] = [
         ),
     },
     {
+        "name": "update-books",
+        "description": "It branches: the full path is taken only on the last day of a month.",
+        "tags": ["reports"],
+        "cron": "0 22 * * *",
+        "steps": [
+            {
+                "name": "day",
+                "command": 'date -d "$TICKWORK_DUE_DATE + 1 day" +tomorrow=%d >>"$TICKWORK_OUTPUT"',
+            },
+            _step("close", 4, "Closed the month", "day") | {"if": {"day.tomorrow": 1}},
+            _step("archive", 2, "Archived it", "close"),
+            _step("update", 2, "Updated", "day") | {"if": {"day.tomorrow": {"not_equal": 1}}},
+            _step("report", 1, "Reported", "archive", "update"),
+        ],
+    },
+    {
+        "name": "release-shop",
+        "description": "It asks: nothing ships until someone approves.",
+        "tags": ["shop"],
+        "steps": [
+            {"name": "build", "command": 'sleep 2; echo version=2.4.1 >> "$TICKWORK_OUTPUT"'},
+            {
+                "name": "ask",
+                "after": ["build"],
+                "approval": {"message": "Ship version ${build.version}?"},
+            },
+            _step("ship", 3, "Shipped it", "ask"),
+        ],
+    },
+    {
         "name": "purge-sessions",
         "description": "It hangs, so its timeout ends it.",
         "tags": ["housekeeping"],
@@ -158,6 +188,8 @@ RUN_AT_ONCE = (
     "import-orders",
     "sales-report",
     "export-customers",
+    "update-books",
+    "release-shop",
     "purge-sessions",
     "back-up-database",
 )

@@ -10,9 +10,9 @@ from tickwork.core.models import AlertEvent, Approval
 
 
 def announce(approval: Approval, now: datetime) -> None:
-    """A channel that has been told is not told again."""
+    """Only once, however often it is paused and resumed."""
     step, whole = approval.run, approval.outermost
-    if not can_alert(whole):
+    if not can_alert(whole) or raising.ongoing().filter(subject=_subject(step.pk)).exists():
         return
     summary = f"{name_of(whole)} waits for approval at step {step.step}"
     summary += f": {approval.message}" if approval.message else ""

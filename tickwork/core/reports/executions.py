@@ -52,6 +52,8 @@ class Execution:
             return "fan_out"
         if RunKind.of(self.spec) is RunKind.WATCHED:
             return "ping"
+        if self.run.is_approval:
+            return "approval"
         return "workflow" if RunKind.of(self.spec) is RunKind.WORKFLOW else self.spec.routines[0]
 
     @cached_property

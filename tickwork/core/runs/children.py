@@ -155,6 +155,7 @@ class _Family:
             return earlier
         # The earlier run's definition, as a step that names a task has no row of its own.
         copy = self._child(step.name, definition=definitions.get(step.name, earlier.definition))
+        copy.condition, copy.is_approval = earlier.condition, earlier.is_approval
         outcome = Outcome(RunState.SKIPPED, earlier.cause, earlier.reason)
         self._copies.append(End(copy, outcome, self._now))
         return copy
@@ -305,7 +306,11 @@ class _Family:
         bulk.update([self._parent], ["params", "timezone"])
         end_runs(Changes(new=new, ends=self._copies, limits=locked), self._now)
         links = [(run, self._members[name]) for run in new for name in self._after[run.step]]
-        first = [run for run in new if turns.needs_judging(run) and not run.waiting_for]
+        first = [
+            run
+            for run in new
+            if run.state == RunState.WAITING and turns.needs_judging(run) and not run.waiting_for
+        ]
         end_runs(dependencies.link(links, self._now, first), self._now)
         if self._window:  # Only now, or the ends of the copies would be taken off it.
             self._window.save(self._attempt.pk)

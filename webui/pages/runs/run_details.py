@@ -13,7 +13,7 @@ from tickwork.core.models import Cause, Run
 from tickwork.core.reports import changes, commits, comparisons
 from tickwork.core.reports.executions import Execution, Launch
 from tickwork.core.reports.history import RunReport
-from tickwork.spec import params
+from tickwork.spec import conditions, params
 from tickwork.spec.kinds import RunKind
 from webui.pages.widgets.summaries import list_of, routine_of
 
@@ -30,6 +30,7 @@ def execution_of(work: RunReport) -> dict[str, Any]:
         "execution": execution,
         "apply": commits.apply_of(execution),
         "text": Truncator(_text(execution)).chars(LONGEST_TEXT),
+        "condition": work.run.condition and conditions.describe(work.run.condition),
         "fields": Truncator(version_text.outline(execution.routine or {})).chars(LONGEST_TEXT),
         "args": Truncator(shlex.join(spec.args)).chars(LONGEST_TEXT),
         "params": [(name, params.as_text(value)) for name, value in execution.params.items()],
@@ -41,6 +42,8 @@ def execution_of(work: RunReport) -> dict[str, Any]:
 
 
 def _text(execution: Execution) -> str:
+    if execution.run.is_approval:
+        return "An approval"
     if execution.run.kind is not RunKind.FAN_OUT:
         return routine_of(execution.spec)
     step = execution.spec.fan_out
@@ -52,6 +55,8 @@ def _text(execution: Execution) -> str:
 def _heading(work: RunReport) -> str:
     if work.run.definition.spec.ping:
         return "What is watched"
+    if work.run.is_approval:
+        return "The step"
     if not work.attempts:
         return "What it would have run" if work.run.is_finished else "What it will run"
     has_started = any(attempt.cause != Cause.START_ERROR for attempt in work.attempts)

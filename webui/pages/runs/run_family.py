@@ -22,13 +22,14 @@ from webui.http.page_request import PageRequest
 from webui.pages.layout import PAGE_SIZE, number_in
 from webui.pages.runs import run_items
 from webui.pages.widgets import graph
+from webui.pages.widgets.approvals import Offer
 from webui.templatetags.console import seconds
 
 GANTT_TICKS = 4
 THINNEST_BAR = 1.0  # In percent, like every length in the chart.
 
 
-def describe(request: PageRequest, work: RunReport) -> dict[str, Any]:
+def describe(request: PageRequest, work: RunReport, offers: Sequence[Offer]) -> dict[str, Any]:
     if work.run.kind is RunKind.FAN_OUT:
         return _of_fan_out(request, work)
     family = Family(work.run)
@@ -48,7 +49,7 @@ def describe(request: PageRequest, work: RunReport) -> dict[str, Any]:
         "state": state,
         "page": page,
         **_gantt_chart(work, family, list(page), request.now),
-        "graph": _graph(request, work.run, family, chosen, fan_outs),
+        "graph": _graph(request, work.run, family, chosen, fan_outs, offers),
         "chosen": chosen,
     }
 
@@ -88,12 +89,11 @@ def _outcome_of_nodes(parent: Run, family: Family) -> str:
         parent.kind is RunKind.BROADCAST and isinstance(parent.definition.spec.broadcast, Rolling)
     ):
         return ""
-    lost = set(parent.children.filter(cause=Cause.NODE_LOST).values_list("pk", flat=True))
     counts = dict.fromkeys(("done", "failed", "under way", "untouched"), 0)
     for member in family.members.values():
         if member.state == RunState.SUCCEEDED:
             counts["done"] += 1
-        elif member.started_at or member.pk in lost:
+        elif member.started_at or member.cause == Cause.NODE_LOST:
             counts["failed" if member.finished_at else "under way"] += 1
         else:
             counts["untouched"] += 1
@@ -115,6 +115,7 @@ def _graph(
     family: Family,
     chosen: Run | None,
     fan_outs: Mapping[str, Totals],
+    offers: Sequence[Offer],
 ) -> str:
     # Its own definition: the task may have changed since, even between a run and its rerun.
     steps = parent.definition.spec.steps or [Step.model_construct(name=n) for n in family.members]
@@ -122,8 +123,15 @@ def _graph(
     for parameter in ("child", "attempt"):
         kept.pop(parameter, None)
     address = f"?{kept.urlencode()}&child=" if kept else "?child="
+    offer_for = {offer.approval.pk: offer for offer in offers}
     marks = {
-        step: graph.Mark(member.state, f"{address}{member.pk}", _duration(member))
+        step: graph.Mark(
+            member.state,
+            f"{address}{member.pk}",
+            _duration(member),
+            is_not_taken=member.cause == Cause.CONDITION,
+            offer=offer_for.get(member.pk),
+        )
         for step, member in family.members.items()
     }
     for step, member in family.members.items():

@@ -9,7 +9,7 @@ from django.utils.text import capfirst
 
 from tickwork.common.errors import NotFound
 from tickwork.core.logs import logs
-from tickwork.core.models import Attempt, Run, RunState
+from tickwork.core.models import Attempt, Cause, Run, RunState
 from tickwork.core.reports import history, overview
 from tickwork.core.reports.history import RunReport
 from tickwork.core.runs import control
@@ -18,7 +18,7 @@ from tickwork.core.submitting import requests
 from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.layout import action, back, go_to, number_in, page, show
-from webui.pages.runs import artifacts, run_details, run_family, run_timeline
+from webui.pages.runs import approvals, artifacts, run_details, run_family, run_timeline
 from webui.pages.widgets.run_rows import titles
 
 UPSTREAMS_SHOWN = 20
@@ -35,8 +35,10 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
     after = report.after[:UPSTREAMS_SHOWN]
     title = titles([run.pk, *after, *([run.parent_id] if run.parent_id else [])])
     timeline = run_timeline.entries(run, work.attempts)
+    offers = approvals.of_run(request, run)
     context = {
         "run": run,
+        "approvals": offers,
         "title": title[run.pk],
         "parent_title": title[run.parent_id] if run.parent_id else "",
         "sentence": _sentence(report),
@@ -62,7 +64,7 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
     }
     family: dict[str, Any] = {}
     if doer.is_parent and (doer.attempt_count or not doer.is_finished):
-        family = run_family.describe(request, work)
+        family = run_family.describe(request, work, offers)
         context |= {"family": family, "usage": family["usage"]}
         if child := family["chosen"]:
             of_child, its_work = history.report([child, child.doer], request.now)
@@ -87,7 +89,12 @@ def _log(request: PageRequest, work: RunReport, query: str = "") -> dict[str, An
     number = number_in(request, "attempt")
     shown = work.last_attempt if number is None else find_attempt(work.run.pk, number)
     if shown is None or shown.is_of_parent:
-        return {"is_parent": shown is not None, "is_finished": work.run.is_finished}
+        run = work.run
+        return {
+            "is_parent": bool(shown),
+            "is_finished": run.is_finished,
+            "is_approval": run.is_approval,
+        }
     return {
         "attempt": shown,
         "of": len(work.attempts),
@@ -97,8 +104,8 @@ def _log(request: PageRequest, work: RunReport, query: str = "") -> dict[str, An
 
 def _sentence(report: RunReport) -> str:
     state, reason = report.run.state, report.reason
-    if reason.startswith(state):
-        return f"{capfirst(reason)}."
+    if reason.startswith(state) or report.run.cause in (Cause.APPROVED, Cause.REJECTED):
+        return f"{capfirst(reason).removesuffix('.')}."
     node = report.last_attempt.node if report.last_attempt else None
     place = f" on {node.name}" if node and state == RunState.RUNNING else ""
     return f"{capfirst(state)}{place}: {reason}." if reason else f"{capfirst(state)}{place}."

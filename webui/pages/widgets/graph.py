@@ -9,8 +9,10 @@ from django.template.loader import render_to_string
 from tickwork.common.words import count_of, shortened
 from tickwork.core.models import UNFINISHED, RunState
 from tickwork.core.runs.workflows.totals import Totals
+from tickwork.spec import conditions
 from tickwork.spec.steps import Step
 from webui.pages.widgets import graph_layout
+from webui.pages.widgets.approvals import Offer
 from webui.pages.widgets.graph_layout import BOX_HEIGHT, After, Layout, Slot
 from webui.pages.widgets.summaries import list_of
 
@@ -19,6 +21,7 @@ MAX_ARROWS = 400
 LONGEST_LABEL = 24
 LETTER_WIDTH = 7.3  # Labels are monospaced, as the server cannot measure text.
 NARROWEST_BOX = 148
+NARROWEST_WITH_BUTTONS = 172
 NARROWEST_WITH_ITEMS = 208
 BOX_PADDING = 46
 BAR_INSET = 10
@@ -40,6 +43,8 @@ class Mark:
     href: str
     note: str = ""
     items: Totals | None = None  # Of a fan-out, whose box leads to its own page.
+    is_not_taken: bool = False
+    offer: Offer | None = None  # Of an approval that waits.
 
 
 def draw(
@@ -61,13 +66,17 @@ def draw(
     part = _part_that_fits(whole, depth, marks, selected)
     layout = graph_layout.arrange(part, depth)
     longest = min(LONGEST_LABEL, max(map(len, part), default=0))
-    has_items = any(by_name[name].for_each is not None for name in part)
-    narrowest = NARROWEST_WITH_ITEMS if has_items else NARROWEST_BOX
+    narrowest = max((_narrowest(by_name[name]) for name in part), default=NARROWEST_BOX)
+    if noun == "task":  # Its note is a long one.
+        narrowest = NARROWEST_WITH_ITEMS
     pen = _Pen(layout, max(narrowest, round(longest * LETTER_WIDTH) + BOX_PADDING))
+    untaken = {name for name, mark in marks.items() if mark.is_not_taken}
+    grey = {link for link in layout.links if any(slot.step in untaken for slot in link)}
     in_order = sorted(part, key=depth.__getitem__)
     context = {
         "boxes": [pen.box(by_name[name], marks.get(name)) for name in in_order],
-        "arrows": "".join(pen.arrow(*link) for link in layout.links),
+        "arrows": "".join(pen.arrow(*link) for link in layout.links if link not in grey),
+        "grey_arrows": "".join(pen.arrow(*link) for link in sorted(grey)),
         "box_width": pen.box_width,
         "box_height": BOX_HEIGHT,
         "width": pen.left(max(layout.column_of.values(), default=0)) + pen.box_width + MARGIN,
@@ -80,12 +89,19 @@ def draw(
     return render_to_string("parts/graph.html", context)
 
 
+def _narrowest(step: Step) -> int:
+    if step.for_each is not None:
+        return NARROWEST_WITH_ITEMS
+    return NARROWEST_WITH_BUTTONS if step.approval else NARROWEST_BOX
+
+
 def _part_that_fits(
     whole: After, depth: Mapping[str, int], marks: Mapping[str, Mark], selected: str
 ) -> After:
     urgent = [
         name for state in URGENT for name in whole if name in marks and marks[name].state == state
     ]
+    urgent += [name for name, mark in marks.items() if mark.offer]
     first = [selected, *urgent] if selected in whole else urgent
     before_them = [earlier for name in first[:MAX_STEPS] for earlier in whole[name]]
     ranked = dict.fromkeys([*first, *before_them, *sorted(whole, key=depth.__getitem__)])
@@ -119,12 +135,9 @@ class _Pen:
 
     def box(self, step: Step, mark: Mark | None) -> dict[str, Any]:
         slot = Slot(step.name, self.layout.column_of[step.name])
-        if mark and mark.items:
-            notes = _counted(mark.items)
-        elif mark:
-            notes = [mark.state.capitalize(), mark.note]
-        else:
-            notes = [CONDITIONS[step.when], _kind_of(step)]
+        test = f"if {conditions.describe(step.if_)}" if step.if_ else ""
+        planned = [CONDITIONS[step.when], "conditional" if test else "", _kind_of(step)]
+        notes = _notes_of(mark) if mark else planned
         room = int((self.box_width - BOX_PADDING) / LETTER_WIDTH * 1.3)
         return {
             "step": step,
@@ -133,7 +146,7 @@ class _Pen:
             "y": self.middle(slot) - BOX_HEIGHT // 2,
             "label": shortened(step.name, LONGEST_LABEL),
             "note": shortened(" · ".join(filter(None, notes)), room + 2),
-            "condition": CONDITIONS[step.when],
+            "condition": " ".join(filter(None, [CONDITIONS[step.when], test])),
             "shares": self._shares(mark.items) if mark and mark.items else [],
         }
 
@@ -159,6 +172,14 @@ class _Pen:
         )
 
 
+def _notes_of(mark: Mark) -> list[str]:
+    if mark.is_not_taken:
+        return ["Not taken"]
+    if mark.offer:  # Its buttons take that place.
+        return [] if mark.offer.may_reject else ["Awaits approval"]
+    return _counted(mark.items) if mark.items else [mark.state.capitalize(), mark.note]
+
+
 def _counted(items: Totals) -> list[str]:
     done = items.counts.get(RunState.SUCCEEDED, 0)
     failed = sum(items.counts.get(state, 0) for state in (RunState.FAILED, RunState.CRASHED))
@@ -172,5 +193,5 @@ def _kind_of(step: Step) -> str:
         return list_of(step)
     if step.task:
         return f"task {step.task}"
-    kinds = ("script", "command", "http", "sql", "celery")
+    kinds = ("script", "command", "http", "sql", "celery", "approval")
     return next((kind for kind in kinds if getattr(step, kind)), "")

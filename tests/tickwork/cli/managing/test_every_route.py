@@ -119,6 +119,7 @@ TOUR = """
     resume {queued[0]} => queued
     stop {queued[0]} => stopped
     withdraw {queued[1]} => stopped
+    runs show {asking[0]} => Ship it?
     approve {asking[0]} --comment fine => approved by token deploy: fine
     reject {asking[1]} => rejected by token deploy
     runs stop {queued[2]} --yes => Asked run {queued[2]} to stop.

@@ -20,6 +20,7 @@ class Member(NamedTuple):
     pk: int
     step: str
     state: str
+    cause: str
     started_at: datetime | None
     finished_at: datetime | None
 

@@ -77,7 +77,7 @@ def _why_not(run: Run, value_of: Callable[[str], str]) -> str:
         return ""
     # The values first, as a long reason is cut.
     found = ", ".join(f"{text} is {conditions.show(value)}" for text, value in values.items())
-    return f"{found}, and it runs only if {conditions.describe(run.condition)}"
+    return f"not taken, as {found}; it runs only if {conditions.describe(run.condition)}"
 
 
 def _failure(why: str) -> Outcome:

@@ -24,7 +24,7 @@ from tickwork.core.cluster import shards
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, secrets
 from tickwork.core.maintenance.transfer import codes, exporting, restoring, stages
-from tickwork.core.models import FileWatch, Member, Refusal, SeenFile
+from tickwork.core.models import FileWatch, Member, OutputFile, Refusal, SeenFile
 from tickwork.core.runs import control
 
 P = "/projects/shop"
@@ -150,7 +150,11 @@ def full_shop():
     api.post(f"{P}/runs", {"command": "false"}, status=201)
     crew.finish(*crew.claim(), exit_code=1)
     steps = [step("a"), step("b", "a"), step("c", "b", command=None, script="bill.sh")]
+    steps.append(step("ask", approval={"message": "Go on?"}))
     crew.start(workflow(steps, project="shop", timeout=600))
+    OutputFile.objects.create(
+        run=crew.executing["a"].run, attempt_number=1, name="items", text="1", size=1, too_long=[]
+    )
     crew.finish(crew.executing.pop("a"))
     api.post(f"{P}/tasks/bill/runs", {}, status=201, idempotency_key="december")
     control.pause(request_run(bill).pk, by="ana")

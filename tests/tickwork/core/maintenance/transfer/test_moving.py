@@ -145,6 +145,7 @@ def test_the_work_goes_on_in_the_target(here, there):
     with there:
         flow, crew = Run.objects.get(task__name="flow"), Crew()
         assert sorted(crew.play()) == ["", "b", "c"]
+        api.post(f"/runs/{flow.children.get(step='ask').pk}/approve")
         assert set(states(flow).values()) == {"succeeded"}
         assert Attempt.objects.filter(node__name="node-1").earliest("pk").pk > fence
         left = sorted(Run.objects.unfinished().values_list("state", "reason"))

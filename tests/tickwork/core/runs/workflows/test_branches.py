@@ -47,7 +47,7 @@ def test_a_branch_that_is_not_taken_is_no_failure(crew):
 
     assert crew.variables("quick")["TICKWORK_INPUT_MODE"] == "quick"
     assert sorted(crew.play()) == ["join", "quick", "ship", "tidy"]
-    why = "list.mode is 'quick', and it runs only if list.mode is 'full'"
+    why = "not taken, as list.mode is 'quick'; it runs only if list.mode is 'full'"
     assert ending(run, "full") == ("skipped", "condition", why)
     assert ending(run, "archive") == ("skipped", "condition", "step full was not taken")
     assert ending(run, "alarm") == ("skipped", "upstream", "nothing before it failed")

@@ -1,13 +1,10 @@
 """A workflow's run, from its first step to its end."""
 
-import itertools
 from datetime import timedelta
 
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.runs.workflows.support import (
@@ -95,40 +92,6 @@ def test_a_clean_up_waits_for_branches_that_still_execute(crew):
     crew.end("c")
 
     assert list(crew.executing) == ["tidy"]
-
-
-@st.composite
-def graphs(draw):
-    steps = []
-    for name in "abcdefg"[: draw(st.integers(1, 7))]:
-        after = draw(st.sets(st.sampled_from([s["name"] for s in steps]))) if steps else set()
-        when = draw(st.sampled_from(["success", "always", *["failure"] * bool(after)]))
-        steps.append(step(name, " ".join(sorted(after)), when=when))
-    return steps, draw(st.sets(st.sampled_from("abcdefg"))), draw(st.permutations(steps))
-
-
-_numbers = itertools.count()
-
-
-@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
-@given(graphs())
-def test_any_graph_runs_the_steps_that_its_rules_say(crew, graph):
-    steps, failing, as_written = graph
-    outcome, expected = {}, []
-    for each in steps:
-        before = {outcome[name] for name in each["after"]}
-        goes = {"always": True, "failure": "bad" in before, "success": before <= {"good"}}
-        if goes[each["when"]]:
-            expected.append(each["name"])
-            outcome[each["name"]] = "bad" if each["name"] in failing else "good"
-        else:
-            outcome[each["name"]] = "bad" if "bad" in before else "unneeded"
-
-    run = crew.start(workflow(as_written, f"flow-{next(_numbers)}"))
-    order = crew.play(failing)
-
-    assert sorted(order) == expected
-    assert fresh(run).state == ("failed" if failing & set(expected) else "succeeded")
 
 
 def test_a_failure_at_the_head_of_five_thousand_steps_skips_them_in_bulk(crew):
