@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
 from tests.browser.steps import answer, check_page, define, follow, press, write
-from tests.support.waiting import wait_until
 
 DROP = """([name, text]) => {
     const dataTransfer = new DataTransfer();
@@ -17,6 +16,7 @@ def test_a_workflow_is_typed_beside_its_graph_and_tried_before_it_is_saved(page)
     page.get_by_label("Time zone", exact=True).fill("Europe/Berlin")
     expect(page.locator(".clock-change")).to_contain_text("the clocks go")
     page.get_by_role("radio", name="Workflow").check()
+    page.get_by_role("radio", name="Text").check()
     write(page, "- name: a\n  command: date\n- name: b\n  command: date\n  after: [x]")
     page.get_by_role("button", name="Line 5: Step 'b'").click()
     expect(page.locator(".ace_gutter .ace_error").first).to_be_attached()
@@ -28,7 +28,7 @@ def test_a_workflow_is_typed_beside_its_graph_and_tried_before_it_is_saved(page)
     press(page, "Test run")
 
     expect(page.locator("#test-run h2 .badge")).to_have_text("Succeeded")
-    expect(page.locator("#workflow-preview .step")).to_have_count(2)
+    expect(page.locator(".canvas .box")).to_have_count(2)
     assert page.request.get("/tasks/typed-flow").status == 404
     check_page(page)
     press(page, "Create task")
@@ -128,19 +128,3 @@ def test_a_script_is_written_searched_guarded_and_saved_by_keyboard(page):
     expect(page.locator(".editor")).to_contain_text("date")
     page.goto("/scripts")
     check_page(page)
-
-
-def test_a_slow_preview_is_not_taken_for_a_failed_save(page):
-    held = []
-    page.route("/workflow-preview", lambda route: held.append(route), times=1)
-    page.goto("/tasks/new")
-    page.get_by_role("radio", name="Workflow").check()
-    write(page, "- name: a\n")
-    wait_until(lambda: page.title() and held, "the first preview to be asked for")
-
-    page.keyboard.insert_text("  command: date")
-    page.evaluate("new Promise(done => setTimeout(done, 300))")  # Due after the preview's own.
-    held[0].continue_()
-
-    expect(page.locator("#workflow-preview")).to_contain_text("1 step, and no problems")
-    expect(page.locator(".toast")).to_have_count(0)

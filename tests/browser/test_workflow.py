@@ -23,6 +23,7 @@ def test_a_workflow_is_defined_run_and_rerun_from_its_failed_step(page):
     page.goto("/tasks/new")
     page.get_by_label("Name", exact=True).fill("nightly")
     page.get_by_role("radio", name="Workflow").check()
+    page.get_by_role("radio", name="Text").check()
     write(page, json.dumps(STEPS))
     page.get_by_role("radio", name="On request").check()
     page.get_by_role("heading", name="Process").click()

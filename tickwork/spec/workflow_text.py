@@ -1,7 +1,7 @@
 """A workflow's steps as YAML, and what is wrong with them, by line."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Annotated, Any, NamedTuple
@@ -10,19 +10,20 @@ from pydantic import Field, TypeAdapter
 
 from tickwork.common.errors import Invalid
 from tickwork.spec import meaning, yaml_text
-from tickwork.spec import steps as graph
 from tickwork.spec.steps import MAX_STEPS, Step
 from tickwork.spec.values import validate
 from tickwork.spec.yaml_text import Document, Path, YamlError
 
-MAX_FAULTS = 20
+MAX_FAULTS = 1000
 NOT_A_LIST = "Give a list of steps, each starting with `- name:`."
+_FIELDS = {field.alias or name for name, field in Step.model_fields.items()}
 _STEPS: TypeAdapter[list[Step]] = TypeAdapter(Annotated[list[Step], Field(max_length=MAX_STEPS)])
 
 
 class Fault(NamedTuple):
     line: int
     problem: str
+    paths: tuple[Path, ...] = ()  # The steps at fault, each with its field if one is.
 
     def __str__(self) -> str:
         return f"Line {self.line}: {self.problem}"
@@ -30,33 +31,45 @@ class Fault(NamedTuple):
 
 @dataclass(frozen=True)
 class Draft:
-    """Steps as they are being typed. `steps` is empty unless each one can be read."""
+    """Steps as they are being typed. One with faults is there with the fields that can be read."""
 
     faults: list[Fault]
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Step] | None = None  # None if the text is no list of steps.
     document: Document = field(default_factory=lambda: Document(None, {}))
 
     def locate(self, problem: str) -> Fault:
         """Give a line to a problem that the checks of a definition found in these steps."""
-        return Fault(self.document.line_of(*path_of(problem, self.steps)), problem)
+        paths = _paths_of(problem, self.steps or [])
+        return Fault(self.document.line_of(*paths[0] if paths else ()), problem, tuple(paths))
 
 
 def path_of(problem: str, steps: list[Step]) -> Path:
     """The step, and its field, that a problem of a list of steps speaks of."""
+    return next(iter(_paths_of(problem, steps)), ())
+
+
+def _paths_of(problem: str, steps: list[Step]) -> list[Path]:
+    """Each problem names its steps in its words, as only those pass through the API."""
     by_name = {step.name: index for index, step in enumerate(steps)}
+    if match := re.match(r"Step '(.+?)' can never run", problem):
+        return [(by_name[match[1]], "after")]
     if match := re.match(r"Step '(.+?)': (.*)", problem):
         index, rest = by_name.get(match[1], 0), match[2]
-        named = (w for w in re.findall(r"\w+", rest) if w in steps[index].model_fields_set)
-        return (index, next(named, "name")) if "Give one of" not in rest else (index,)
+        given = {name.removesuffix("_") for name in steps[index].model_fields_set}
+        named = (word for word in re.findall(r"\w+", rest) if word in given)
+        return [(index, next(named, "name")) if "Give one of" not in rest else (index,)]
     if match := re.match(r"Two steps are named '(.+)'", problem):
-        return by_name[match[1]], "name"
-    if match := re.match(r"The steps form a cycle: (\S+)", problem):
-        return by_name[match[1]], "after"
+        return [(n, "name") for n in reversed(range(len(steps))) if steps[n].name == match[1]]
+    if cycle := cycle_in(problem):
+        return [(by_name[name], "after") for name in cycle[:-1] if name in by_name]
     if match := re.match(r"There is no (script|task) named '(.+?)'", problem):
         kind, name = match.groups()
-        users = ((n, kind) for n, step in enumerate(steps) if getattr(step, kind) == name)
-        return next(users, ())
-    return ()
+        return [(n, kind) for n, step in enumerate(steps) if getattr(step, kind) == name]
+    return []
+
+
+def cycle_in(problem: str) -> list[str]:
+    return problem.partition("The steps form a cycle: ")[2].split()[::2]
 
 
 def write(steps: list[Step]) -> str:
@@ -64,7 +77,7 @@ def write(steps: list[Step]) -> str:
 
 
 def _in_reading_order(fields: dict[str, Any]) -> dict[str, Any]:
-    places = {"name": -1, "after": 1, "when": 2}
+    places = {"name": -1, "after": 1, "when": 2, "if": 3}
     return dict(sorted(fields.items(), key=lambda item: places.get(item[0], 0)))
 
 
@@ -73,34 +86,49 @@ def document_of(text: str) -> Document:
     return meaning.as_meant(yaml_text.read(text), _STEPS, "steps")
 
 
-def read(text: str, inherited: Mapping[str, Any]) -> Draft:
-    """`inherited` is what `steps.inheritance` gives."""
+def read(
+    text: str,
+    problems_of: Callable[[list[Step]], Iterable[str]],
+    parse: Callable[[str], Document] = document_of,
+) -> Draft:
+    """`problems_of` makes the checks that go beyond each field's own."""
     try:
-        document = document_of(text)
+        document = parse(text)
     except YamlError as error:
         return Draft([Fault(error.line, error.problem)])
-    if not (document.data and isinstance(document.data, list)):
+    if not isinstance(items := [] if document.data is None else document.data, list):
         return Draft([Fault(document.line_of(), NOT_A_LIST)])
-    if len(document.data) > MAX_STEPS:
+    if len(items) > MAX_STEPS:
         return Draft([Fault(document.line_of(MAX_STEPS), f"Use at most {MAX_STEPS:,} steps.")])
-    steps: list[Step] = []
-    if faults := sorted(islice(_read_steps(document, steps), MAX_FAULTS)):
-        return Draft(faults)
-    draft = Draft([], steps, document)
-    problems = islice(graph.problems(steps, inherited), MAX_FAULTS)
-    return Draft(sorted(set(map(draft.locate, problems))), steps, document)
-
-
-def _read_steps(document: Document, steps: list[Step]) -> Iterator[Fault]:
-    """Add the steps that can be read to `steps`, and yield the faults of the others."""
-    for index, item in enumerate(document.data):
+    for index, item in enumerate(items):
         if not isinstance(item, dict):
-            yield Fault(document.line_of(index), NOT_A_LIST)
-            continue
-        try:
-            steps.append(validate(Step, item))
-        except Invalid as refusal:
-            yield from faults_in(document, refusal, index)
+            return Draft([Fault(document.line_of(index), NOT_A_LIST)])
+    faults: list[Fault] = []
+    steps = [_readable_part(document, index, faults) for index in range(len(items))]
+    draft, partial = Draft([], steps, document), {fault.paths[0][0] for fault in faults}
+    for fault in map(draft.locate, islice(problems_of(steps), MAX_FAULTS) if steps else ()):
+        # What else is wrong with such a step may come of the fields that were left out.
+        is_doubtful = [path[0] in partial and path[1:] != ("after",) for path in fault.paths]
+        if is_doubtful != [True]:
+            faults.append(fault)
+    unique = dict.fromkeys(faults)
+    return Draft(sorted(unique, key=lambda fault: fault.line)[:MAX_FAULTS], steps, document)
+
+
+def _readable_part(document: Document, index: int, faults: list[Fault]) -> Step:
+    """The step without the fields that cannot be read, whose faults are added to `faults`."""
+    fields = document.data[index]
+    try:
+        return validate(Step, fields)
+    except Invalid as refusal:
+        faults += islice(faults_in(document, refusal, index), MAX_FAULTS)
+        unread = refusal.problems
+    readable = {name: fields[name] for name in fields.keys() & _FIELDS - unread.keys()}
+    try:
+        step = validate(Step, {"name": "unnamed", **readable})
+    except Invalid:  # They do not go together.
+        step = Step(name=readable.get("name", "unnamed"))
+    return step if "name" in readable else step.model_copy(update={"name": f"#{index + 1}"})
 
 
 def faults_in(document: Document, refusal: Invalid, *path: str | int) -> Iterator[Fault]:
@@ -110,4 +138,4 @@ def faults_in(document: Document, refusal: Invalid, *path: str | int) -> Iterato
         # `validate` puts a problem of the whole mapping under "body".
         is_of_whole = name == "body" and (*path, name) not in document.lines
         said = problem if is_of_whole else f"{name}: {problem}{advice}"
-        yield Fault(document.line_of(*path, name), said)
+        yield Fault(document.line_of(*path, name), said, ((*path, name),))

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLWarning
+from ruamel.yaml.events import AliasEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 from ruamel.yaml.representer import SafeRepresenter
 
 from tickwork.common import decoding
+from tickwork.common.json_numbers import Spelled
 
 MAX_CHARACTERS = 2 * 1024 * 1024
 MAX_NESTING = 50
@@ -39,11 +41,41 @@ class YamlError(ValueError):
         self.line, self.problem = line, problem
 
 
+class Alias(Node):
+    """ruamel gives the anchored node itself, which does not tell where the alias is written."""
+
+    def __init__(self, target: Node, event: AliasEvent) -> None:
+        super().__init__(None, None, event.start_mark, event.end_mark)
+        self.target = target
+
+
+def resolve(node: Node) -> Node:
+    return node.target if isinstance(node, Alias) else node
+
+
+def is_merge(key: Node) -> bool:
+    return bool(resolve(key).tag == _TAG + "merge")
+
+
+def merge_sources(node: Node) -> list[Node]:
+    """What the value of a `<<` names."""
+    node = resolve(node)
+    return [resolve(each) for each in node.value] if isinstance(node, SequenceNode) else [node]
+
+
+class _Composer(Composer):
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event = self.parser.peek_event()
+        node = super().compose_node(parent, index)
+        return Alias(node, event) if isinstance(event, AliasEvent) else node
+
+
 @dataclass(frozen=True)
 class Document:
     data: Any
     lines: dict[Path, int]
     spellings: dict[Path, str] = field(default_factory=dict)  # Of the values that are not text.
+    root: Node | None = None
 
     def line_of(self, *path: str | int) -> int:
         """Where a value is written; for one that was left out, where its container is."""
@@ -58,9 +90,11 @@ def read(source: str | bytes) -> Document:
     if len(text) > MAX_CHARACTERS:
         raise YamlError(1, TOO_LONG)
     yaml = YAML(typ="safe", pure=True)
+    yaml.Composer = _Composer
     root = _compose(yaml, text)
     builder = _Builder(yaml, text)
-    return Document(builder.build(root, ()) if root else None, builder.lines, builder.spellings)
+    data = builder.build(root, ()) if root else None
+    return Document(data, builder.lines, builder.spellings, root)
 
 
 def _decoded(source: bytes) -> str:
@@ -135,6 +169,7 @@ class _Builder:
         self._aliased_values = self._aliased_characters = 0
 
     def build(self, node: Node, path: Path, depth: int = 1) -> Any:
+        node = resolve(node)
         self._admit(node, depth)
         self.lines.setdefault(path, node.start_mark.line + 1)
         # YAML takes the `!` of `! grep x` for a tag, and drops it.
@@ -169,14 +204,15 @@ class _Builder:
         own: dict[str, Any] = {}
         first_lines: dict[str, int] = {}
         merged = None
-        for key, value in node.value:
+        for written, value in node.value:
+            key = resolve(written)
             if not isinstance(key, ScalarNode):
                 raise _refusal(key, "A key must be text. Put text that starts with { in quotes.")
             self._admit(key, depth)
             if (name := _text(key)) in first_lines:
                 raise _refusal(key, f"{name[:40]!r} is given on line {first_lines[name]} too.")
             first_lines[name] = key.start_mark.line + 1
-            if key.tag == _TAG + "merge":
+            if is_merge(key):
                 merged = value
             else:
                 self.lines.setdefault((*path, name), first_lines[name])
@@ -185,7 +221,7 @@ class _Builder:
 
     def _merged(self, node: Node, path: Path, depth: int) -> dict[str, Any]:
         fields: dict[str, Any] = {}
-        for source in node.value if isinstance(node, SequenceNode) else [node]:
+        for source in merge_sources(node):
             if not isinstance(source, MappingNode):
                 raise _refusal(source, "Only mappings can be merged with <<.")
             fields = self.build(source, path, depth + 1) | fields
@@ -229,16 +265,29 @@ class _Representer(SafeRepresenter):
         are_words = all(re.fullmatch(r"[\w.-]{1,40}", str(item)) for item in items)
         return self.represent_sequence(_TAG + "seq", items, flow_style=are_words)
 
+    def number(self, number: Spelled) -> Any:
+        return self.represent_scalar(_TAG + "float", number.text)
+
 
 _Representer.add_representer(str, _Representer.text)
 _Representer.add_representer(list, _Representer.items)
+_Representer.add_representer(Spelled, _Representer.number)
 
 
 def write(data: list[Any] | dict[str, Any]) -> str:
     """Text that `read` turns into the same data."""
+    return _dump(data, is_flow=False)
+
+
+def write_inline(value: object) -> str:
+    """On one line, in a form that may stand anywhere, also between brackets."""
+    return _dump({"k": value}, is_flow=True).removeprefix("{k: ").removesuffix("}\n")
+
+
+def _dump(data: object, *, is_flow: bool) -> str:
     yaml = YAML(typ="safe", pure=True)
     yaml.Representer = _Representer
-    yaml.default_flow_style = False
+    yaml.default_flow_style = is_flow
     yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     yaml.width = MAX_CHARACTERS
     text = io.StringIO()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tickwork.spec import workflow_text, yaml_text
+from tickwork.spec import steps, workflow_text, yaml_text
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(30))
 TEXT = st.text() | st.text(" \n\r\t#:-'\"a1.<=~\x85\u2028")
@@ -74,6 +74,8 @@ def test_what_is_written_reads_back(data):
     ],
 )
 def test_a_fault_in_a_workflow_names_its_line(second_step, fault):
-    [found] = workflow_text.read(f"- name: a\n  command: date\n- {second_step}", {}).faults
+    text = f"- name: a\n  command: date\n- {second_step}"
+
+    [found] = workflow_text.read(text, lambda drafted: steps.problems(drafted, {})).faults
 
     assert str(found).startswith(fault)

@@ -202,7 +202,8 @@ def _require(model: type[BaseModel], data: dict[str, Any], document: Document, *
     try:
         validate(model, data)
     except Invalid as refusal:
-        raise YamlError(*min(workflow_text.faults_in(document, refusal, *path))) from None
+        first = min(workflow_text.faults_in(document, refusal, *path))
+        raise YamlError(first.line, first.problem) from None
 
 
 PLAIN = Notation()

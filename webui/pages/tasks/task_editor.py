@@ -28,13 +28,15 @@ from webui.pages.tasks import (
     task_events,
     task_form,
     test_runs,
-    workflow_preview,
 )
 from webui.pages.tasks.routine_controls import PARTS
 from webui.pages.tasks.task_controls import FIELD_GROUPS, FIELDS, ROUTINE, SCHEDULE
+from webui.pages.tasks.workflow import preview as workflow_preview
+from webui.pages.tasks.workflow import step_controls
 
 CONTROLS = (*FIELDS, ROUTINE, SCHEDULE, *uploads.CONTROLS, test_runs.VALUES)
 COPY = "-copy"
+MOST_TASKS_OFFERED = 500
 _UNSCHEDULED = {"name": "test", SCHEDULE.name: "none", "on": ""}
 
 
@@ -169,10 +171,12 @@ def _show(
     if refusal and "test" not in texts:
         # The core reads a schedule only once all else is right, which would cost a second try.
         problems = schedule.problems | problems
-    workflow = workflow_preview.of(request.project, texts, problems.get("steps", ""))
-    if "steps" in problems and workflow.faults:
-        problems["steps"] = str(workflow.faults[0])
-    shown = boxes(CONTROLS, texts, problems, **_choices(request))
+    workflow = None
+    if "steps" in problems:
+        workflow = workflow_preview.of_refusal(request.project, texts, problems["steps"])
+        problems["steps"] = str(next(iter(workflow.faults), problems["steps"]))
+    choices = _choices(request)
+    shown = boxes(CONTROLS, texts, problems, **choices)
     context = {
         "task": form.task,
         "original": "" if form.task else form.stored.name,
@@ -192,7 +196,7 @@ def _show(
         "event_fields": task_events.FIELDS,
         "event_examples": task_events.EXAMPLES,
         "workflow": workflow,
-        "workflow_fields": workflow_preview.FIELDS,
+        **step_controls.context(choices),
     }
     if run_id := form.number("test_run"):
         context |= test_runs.context_of(request, run_id)
@@ -218,11 +222,13 @@ def _folds(shown: dict[str, Box]) -> list[dict[str, Any]]:
 def _choices(request: PageRequest) -> dict[str, Choices]:
     secrets = list(Secret.objects.filter(project=request.project).values_list("name", flat=True))
     visibility = Visibility.of(request.project)
+    existing = Task.objects.existing().filter(project=request.project)
     known = {
         "script": scripts.listed(request.project).values_list("script__name", flat=True),
         "bundle": Bundle.objects.filter(project=request.project).values_list("name", flat=True),
         "group": visibility.groups().values_list("name", flat=True),
         "node": visibility.nodes().values_list("name", flat=True),
+        "task": existing.order_by("name").values_list("name", flat=True)[:MOST_TASKS_OFFERED],
         "timezone": zone_names(),
         **{name: secrets for parts in PARTS.values() for name in parts.secret_controls},
     }

@@ -16,8 +16,8 @@ from webui.pages.tasks import (
     tasks,
     test_runs,
     watched,
-    workflow_preview,
 )
+from webui.pages.tasks.workflow import preview as workflow_preview
 
 urlpatterns = [
     path("tasks", task_list.task_list, name="tasks"),
@@ -48,7 +48,7 @@ urlpatterns = [
     path("tasks/<task:name>/run-with", run_form.ask, name="run_task_with"),
     path("schedule-preview", schedule_preview.preview, name="schedule_preview"),
     path("events-preview", task_events.preview, name="events_preview"),
-    path("workflow-preview", workflow_preview.preview, name="workflow_preview"),
+    path("workflow-preview", workflow_preview.answer, name="workflow_preview"),
     path("test-runs/<int:run_id>", test_runs.panel, name="test_run"),
     path("runs/new", new_run.ask, name="new_run"),
 ]

@@ -5,7 +5,9 @@ const KEYS = "Enter starts editing, and Esc leaves the editor.";
 const INTERPRETERS = { python: "python", node: "javascript", ruby: "ruby", perl: "perl", php: "php" };
 
 const editors = new WeakMap();
+const awaitingEditor = new WeakMap(); // What to do once a box has one.
 let aceIsLoaded;
+let isSettingText = false;
 
 function loadScript(file) {
   return new Promise((onload, onerror) => {
@@ -63,6 +65,7 @@ async function mount(box) {
     exec: () => box.form.requestSubmit(),
   });
   editor.on("change", () => {
+    if (isSettingText) return;
     box.value = editor.getValue();
     box.dispatchEvent(new Event("input", { bubbles: true }));
   });
@@ -74,41 +77,52 @@ async function mount(box) {
   if (document.activeElement === box) editor.focus();
   box.hidden = true;
   markFaults();
+  awaitingEditor.get(box)?.(editor);
+}
+
+export function setText(box, text) {
+  box.value = text;
+  isSettingText = true;
+  editors.get(box)?.setValue(text, -1);
+  isSettingText = false;
+  box.dispatchEvent(new CustomEvent("input", { bubbles: true, detail: { isFromScript: true } }));
+}
+
+export function showLine(box, line, { focus = false } = {}) {
+  function go(editor) {
+    editor.resize(true); // It may have been hidden until now.
+    editor.gotoLine(line);
+    if (focus) editor.focus();
+  }
+  if (editors.has(box)) go(editors.get(box));
+  else awaitingEditor.set(box, go);
 }
 
 function markFaults() {
   for (const list of document.querySelectorAll("[data-faults-of]")) {
     const faults = [...list.querySelectorAll("[data-line]")];
-    editorOf(list)?.session.setAnnotations(
+    editors.get(document.getElementById(list.dataset.faultsOf))?.session.setAnnotations(
       faults.map((fault) => ({ row: fault.dataset.line - 1, text: fault.textContent, type: "error" })),
     );
   }
 }
 
-const editorOf = (list) => editors.get(document.getElementById(list.dataset.faultsOf));
-
-// Ace is half a megabyte, and most tasks never show a box that needs it.
+// Ace is half a megabyte, and most tasks never show a box that needs it, or a workflow.
 const whenShown = new ResizeObserver((entries) => {
   for (const { target } of entries.filter((entry) => entry.contentRect.width)) {
     whenShown.unobserve(target);
-    mount(target);
+    if (target.matches(".workflow")) import("./workflow/main.js");
+    else mount(target);
   }
 });
 
 function watch(root) {
-  for (const box of root.querySelectorAll("textarea[data-language]")) whenShown.observe(box);
+  for (const box of root.querySelectorAll("textarea[data-language], .workflow")) whenShown.observe(box);
 }
 
 document.addEventListener("htmx:afterSwap", ({ target }) => {
   if (target.matches("form")) watch(target);
   if (target.matches("[data-faults-of]")) markFaults();
-});
-
-document.addEventListener("click", ({ target }) => {
-  const fault = target.closest("[data-faults-of] [data-line]");
-  const editor = fault && editorOf(fault.closest("[data-faults-of]"));
-  editor?.gotoLine(Number(fault.dataset.line));
-  editor?.focus();
 });
 
 watch(document);

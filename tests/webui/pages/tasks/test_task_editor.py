@@ -191,7 +191,7 @@ def test_switching_drops_the_fields_that_are_hidden(console):
         ("steps", {"routine": "steps", "steps": "[" * 5000}, "levels deep"),
         ("steps", {"routine": "steps", "steps": '[{"name": "\\ud800"}]'}, "surrogate"),
         ("steps", {"routine": "steps", "steps": '[{"name": "a"}]'}, "Step 'a'"),
-        ("steps", {"routine": "steps", "steps": "- name: a\r\n  task: b"}, "Line 2: There is no"),
+        ("steps", {"routine": "steps", "steps": "- name: a\r\n  task: b"}, "no task named"),
         ("params", {"params": "a: 1\r\nb:\r\n  type: list"}, "Line 3: type"),
         ("http_url", {"routine": "http", "http_url": "ftp://a"}, "Give a URL such as"),
         ("http_body", HTTP | {"http_body": "{", "http_body_format": "json"}, "not JSON"),

@@ -1,0 +1,1 @@
+"""The server's side of the workflow editor. Its page is the task form."""
