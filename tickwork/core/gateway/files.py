@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
-from tickwork.common.errors import NotFound
+from tickwork.common.errors import NotFound, Unstartable
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.database import retrying
-from tickwork.core.models import Attempt, Blob, Project, Run, TreePack
-from tickwork.core.projects.grants import Grants
+from tickwork.core.models import Attempt, Blob, Run, TreePack
+from tickwork.core.projects.grants import GrantCheck, projects_granted
 from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import bundles
@@ -18,12 +18,24 @@ _PART_BYTES = 512 * 1024
 
 def read(session_id: SessionId, token: str, checksum: str, offset: int) -> Iterator[bytes]:
     """Content that this open attempt of the session needs, in parts."""
+    _require_grants(session_id, token)
     try:
         return blobs.read(blob_of_attempt(session_id, token, checksum), offset)
     except NotFound:
         if (content := _output_file(session_id, token, checksum)) is None:
             raise
     return (content[at : at + _PART_BYTES] for at in range(offset, len(content), _PART_BYTES))
+
+
+@retrying
+def _require_grants(session_id: SessionId, token: str) -> None:
+    """An attempt goes on when its grant is withdrawn, but its node is given nothing more for it."""
+    held = Attempt.objects.open().filter(token=token, node__in=session_id.row)
+    if attempt := held.select_related("run__definition").first():
+        try:
+            GrantCheck([attempt]).admit(attempt)
+        except Unstartable as refusal:
+            raise NotFound(str(refusal)) from None
 
 
 @retrying
@@ -67,11 +79,7 @@ def _inputs(token: str, run_id: int) -> dict[str, int]:
 @retrying
 def deleted(groups: Collection[str], checksums: Collection[str]) -> list[str]:
     """A node must not learn what other projects store, so their content counts as deleted."""
-    projects = [
-        project.pk
-        for project in Project.objects.only("name", "groups", "users", "os_user")
-        if any(map(Grants.of(project).has_group, groups))
-    ]
+    projects = projects_granted(groups)
     # With the projects named, the index of checksums can be used.
     known = Blob.objects.filter(project__in=projects, checksum__in=checksums)
     return sorted(set(checksums).difference(known.values_list("checksum", flat=True)))

@@ -43,6 +43,12 @@ class Grants(NamedTuple):
         return f"project {self.name} is not granted {what}"
 
 
+def projects_granted(groups: Collection[str]) -> list[int]:
+    """The ids of those whose work may go to a node in these groups."""
+    projects = Project.objects.only("name", "groups", "users", "os_user")
+    return [each.pk for each in projects if any(map(Grants.of(each).has_group, groups))]
+
+
 def problems(project: Project, work: Work) -> Problems:
     """What the definition names that its project may not use."""
     grants = Grants.of(project)

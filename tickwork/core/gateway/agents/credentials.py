@@ -9,6 +9,7 @@ from collections.abc import Collection
 from datetime import datetime
 
 from django.db import IntegrityError
+from django.db.models import Q
 
 from tickwork.common.digests import digest
 from tickwork.common.errors import Conflict, Forbidden, Invalid
@@ -17,8 +18,21 @@ from tickwork.core.audit import audit
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.gateway import nodes
 from tickwork.core.gateway.agents import join_tokens
-from tickwork.core.models import Agent, JoinToken, Node, NodeKind, NodeState, QueueEntry, Task
+from tickwork.core.models import (
+    Agent,
+    JoinToken,
+    Node,
+    NodeKind,
+    NodeState,
+    QueueEntry,
+    Run,
+    RunState,
+    Stage,
+    Task,
+)
+from tickwork.core.projects.grants import projects_granted
 from tickwork.core.sql import agents as agent_sql
+from tickwork.core.sql import targets
 from tickwork.core.sql.agents import Identity
 
 _CREDENTIAL = re.compile(r"twa_[A-Za-z0-9_-]{43,128}")
@@ -72,7 +86,6 @@ def _enrol(secret: str, name: str, credential: str, now: datetime) -> Node:
 
 
 def _require_name_allowed(token: JoinToken, name: str, holder: Node | None) -> None:
-    by_name = f"a join token made with --name {name}"
     if token.node_name:
         if name != token.node_name:
             raise join_tokens.Refused(f"This join token is only for --name {token.node_name}.")
@@ -81,16 +94,33 @@ def _require_name_allowed(token: JoinToken, name: str, holder: Node | None) -> N
     elif holder:
         raise Conflict(
             f"The name {name} is taken. Choose another with --name, or replace that node with "
-            f"{by_name}."
+            f"a join token made with --name {name}."
         )
-    elif token.uses != 1 and _is_awaited(name):
-        # Every machine that has joined with this token still has it, and could pose as that node.
-        raise Conflict(f"Work is meant for a node named {name}, so that name takes {by_name}.")
+    elif _is_awaited(name, token.groups):
+        # Whoever has the token chooses the name, and could pose as that node to get its secrets.
+        raise Conflict(
+            f"Work is meant for a node named {name}, so that name takes a token for it: "
+            f"tickwork nodes join-token --group {' --group '.join(token.groups)} --name {name}"
+        )
 
 
-def _is_awaited(name: str) -> bool:
-    tasks = Task.objects.existing().filter(definition__json__contains=f'"node":"{name}"')
-    return QueueEntry.objects.filter(target=f"node:{name}").exists() or tasks.exists()
+def _is_awaited(name: str, groups: Collection[str]) -> bool:
+    """Whether a node of this name and these groups would get work for its name's sake."""
+    projects, names_it = projects_granted(groups), f'"node":"{name}"'
+    tasks = Task.objects.existing().filter(definition__json__contains=names_it)
+    # The queue may be very long, so it is asked by its index. A workflow's entry names no node.
+    queued = QueueEntry.objects.filter(
+        Q(target=f"node:{name}")
+        | Q(target=targets.ANY_NODE, run__definition__json__contains=names_it),
+        stage__in=Stage.values,
+    )
+    runs = Run.objects.filter(
+        Q(definition__json__contains=names_it)
+        | Q(event_node=name)
+        | Q(step=name, shard__isnull=False),
+        state__in=[RunState.WAITING, RunState.RUNNING, RunState.PAUSED],
+    )
+    return any(work.filter(project__in=projects).exists() for work in (tasks, queued, runs))
 
 
 @retrying
