@@ -171,3 +171,45 @@ def test_time_without_a_gateway_does_not_count_against_an_agent(agent, trouble):
     assert vigil.watch(60, meanwhile=meanwhile[trouble]) == "alive"
     assert vigil.watch(18, meanwhile=vigil.web) == "alive"
     assert vigil.watch(10, meanwhile=vigil.web) == "crashed"
+
+
+@pytest.fixture
+def other(agent):
+    """An agent on another machine."""
+    other = PaperNode("other")
+    Node.objects.filter(name="other").update(kind=NodeKind.AGENT, lease=30, host="elsewhere")
+    return other
+
+
+def test_agents_behind_a_dead_proxy_have_the_rest_of_their_lease_when_it_is_back(agent, other):
+    vigil = Vigil()
+
+    assert vigil.watch(200, meanwhile=vigil.web) == "alive"
+    assert vigil.watch(20, meanwhile=lambda: (vigil.web(), beat(other))) == "alive"
+    assert vigil.watch(10, meanwhile=lambda: (vigil.web(), beat(other))) == "crashed"
+    assert node("other").state == "alive"
+
+
+def test_agents_that_all_stay_silent_crash_after_max_silence(agent, other):
+    vigil = Vigil()
+
+    assert vigil.watch(305, meanwhile=vigil.web) == "alive"
+    assert vigil.watch(7, meanwhile=vigil.web) == node("other").state == "crashed"
+
+
+@pytest.mark.parametrize("case", ["another beats", "one machine", "revoked"])
+def test_nothing_else_delays_the_verdict_on_an_agent(agent, other, case):
+    vigil = Vigil()
+    if case == "one machine":
+        Node.objects.update(host="same")
+    elif case == "revoked":
+        PaperNode("third")
+        Node.objects.update(kind=NodeKind.AGENT, lease=30)
+        Node.objects.filter(name=agent.name).update(revoked_at=database_now())
+
+    def meanwhile():
+        vigil.web()
+        if case == "another beats" and vigil.now % 5 == 0:
+            beat(other)
+
+    assert vigil.watch(41, meanwhile) != "alive"

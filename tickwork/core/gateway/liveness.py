@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from django.conf import settings
 from django.db.models import QuerySet
 
 from tickwork.core.cluster import redis_beats, services, session
@@ -16,7 +17,17 @@ from tickwork.core.models import Node, NodeState
 
 logger = logging.getLogger(__name__)
 
-_WATCHED = ("name", "kind", "incarnation", "beats", "lease", "max_silence", "redis_id")
+_WATCHED = (
+    "name",
+    "kind",
+    "host",
+    "revoked_at",
+    "incarnation",
+    "beats",
+    "lease",
+    "max_silence",
+    "redis_id",
+)
 
 
 def margin(lease: float) -> float:
@@ -58,18 +69,38 @@ class _GatewayTimer:
 
 
 @dataclass
+class _FleetTimer:
+    """Notices that the agents of several machines are all silent, as behind a dead proxy."""
+
+    beats: dict[int, tuple[str, int]] = field(default_factory=dict)
+    seconds: float = 0.0
+
+    def is_cut_off(self, agents: list[Node], watched: float) -> bool:
+        before, self.beats = self.beats, {a.pk: (a.incarnation, a.beats) for a in agents}
+        self.seconds = self.seconds + watched if self.beats.items() <= before.items() else 0.0
+        if len({agent.host for agent in agents}) < 2:  # One machine is more likely to have died.
+            return False
+        return self.seconds > min(agent.lease for agent in agents) / 3  # Two beats.
+
+
+@dataclass
 class _Heartbeats:
     database: _UnchangedTimer = field(default_factory=_UnchangedTimer)
     both: _UnchangedTimer = field(default_factory=_UnchangedTimer)
     while_served: _UnchangedTimer = field(default_factory=_UnchangedTimer)
+    while_reached: _UnchangedTimer = field(default_factory=_UnchangedTimer)
 
-    def agent_has_stopped(self, node: Node, watched: float, served: float) -> bool:
+    def agent_has_stopped(self, node: Node, watched: float, served: float, reached: float) -> bool:
+        """Of the seconds in which a web node served, some agent could reach it in `reached`."""
         in_database = (node.incarnation, node.beats)
         self.database.observe(in_database, watched)
-        # It may include time before the last beat, so alone it would not prove the lease over.
+        # They may include time before the last beat, so alone they would not prove the lease over.
         self.while_served.observe(in_database, served)
-        silence = min(self.database.seconds, self.while_served.seconds)
-        return silence > node.lease + margin(node.lease)
+        self.while_reached.observe(in_database, served if node.revoked_at else reached)
+        silence = min(self.database.seconds, self.while_served.seconds) - margin(node.lease)
+        if silence > max(node.lease, settings.TICKWORK_TIMING.max_silence):
+            return True
+        return min(silence, self.while_reached.seconds - margin(node.lease)) > node.lease
 
     def trigger_has_stopped(
         self, node: Node, beats: redis_beats.Beats | None, watched: float
@@ -92,6 +123,7 @@ class Watch:
         self._longest_blink = 2 * interval
         self._heartbeats: dict[int, _Heartbeats] = {}
         self._gateways = _GatewayTimer()
+        self._fleet = _FleetTimer()
         self._looked_at: float | None = None
 
     def reset_watch(self) -> None:
@@ -110,11 +142,13 @@ class Watch:
         gateways = services.gateways(now) if any(node.is_agent for node in found) else {}
         self._looked_at = self._steady()
         served = self._gateways.observe(gateways, watched)
+        agents = [node for node in found if node.is_agent and not node.revoked_at]
+        reached = 0.0 if self._fleet.is_cut_off(agents, watched) else served
         self._heartbeats = {node.pk: self._heartbeats.get(node.pk, _Heartbeats()) for node in found}
 
         def has_stopped(node: Node) -> bool:
             if node.is_agent:
-                return self._heartbeats[node.pk].agent_has_stopped(node, watched, served)
+                return self._heartbeats[node.pk].agent_has_stopped(node, watched, served, reached)
             return self._heartbeats[node.pk].trigger_has_stopped(node, beats, watched)
 
         return [node for node in filter(has_stopped, found) if _condemn(node, now)]
