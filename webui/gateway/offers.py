@@ -1,11 +1,12 @@
 """Which waiting agents to wake for ready runs: as many as those would fill, longest waiting first.
 
 A run may be ready and still have to wait, for a lock or a quota. So it is offered once, and after
-that only to a few agents at each poll, and to each agent when its wait ends.
+that at each poll only to one agent of each sort. Agents of one sort would refuse the same runs.
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 from tickwork.core.sql import targets
@@ -16,6 +17,7 @@ from tickwork.wire import Wait, WaitReply
 MOST_RETRIED_PLACES = 4
 
 Ready = Mapping[Place, Mapping[int, Resources]]
+Used = Mapping[int, Resources]  # By node.
 
 
 @dataclass(eq=False)
@@ -37,6 +39,12 @@ class Waiter:
         if targets.takes_a_slot(target):
             return self.wait.claims and target in targets.executed_by(state.name, state.groups)
         return self.wait.opens and target in targets.opened_by(state.groups)
+
+    def sort(self, amounts: Collection[Resources], used: Resources) -> Hashable:
+        """What may make it refuse a run. One that is in use may be saving room for another."""
+        assert self.state
+        free = self.state.offer - used
+        return self.state.is_unprotected, bool(used), *(amount.fits(free) for amount in amounts)
 
     def take(self, place: Place, runs: dict[int, Resources]) -> list[int]:
         """Wake it if any of these runs fit; return those that would fill it."""
@@ -70,20 +78,22 @@ class Offers:
 
     def announce(self, place: tuple[str, str], count: int) -> None:
         """Act on a wake-up, without the delay of a look. That finds what needs a capability."""
-        self._offer((*place, ""), dict.fromkeys(range(min(count, PAGE)), NOTHING))
+        runs = dict.fromkeys(range(min(count, PAGE)), NOTHING)
+        _offer(self._waiters, (*place, ""), runs)
 
-    def make(self, ready: Ready, *, should_retry: bool) -> None:
+    def make(self, ready: Ready, used: Used, *, should_retry: bool) -> None:
         self._ready = ready
         self._forget_all_but(ready)
         refused = [place for place in self._offered if self._offered[place]]
         for place, runs in ready.items():
             offered = self._offered.setdefault(place, set())
-            offered.update(self._offer(place, {r: runs[r] for r in runs if r not in offered}))
+            new = {run_id: runs[run_id] for run_id in runs if run_id not in offered}
+            offered.update(_offer(self._waiters, place, new))
         if should_retry:
-            self._retry(refused)
+            self._retry(refused, used)
 
     def end(self, waiter: Waiter) -> None:
-        """Its time is up. A run that others have refused may be one that only it can take."""
+        """Its time is up. It tries for itself, as a look sees only the first runs of a place."""
         served = {targets.takes_a_slot(place[0]) for place in self._ready if waiter.serves(place)}
         waiter.tell(WaitReply(claim=True in served, open=False in served))
 
@@ -96,23 +106,35 @@ class Offers:
                 del self._offered[place]
                 self._taken.pop(place, None)
 
-    def _retry(self, places: list[Place]) -> None:
+    def _retry(self, places: list[Place], used: Used) -> None:
         """Offer each place's runs again: twice as many as were taken, and at least one."""
         retried = 0
         for place in places:
             self._offered[place] = self._offered.pop(place)
             most = 1 + 2 * self._taken.pop(place, 0)
-            retried += bool(self._offer(place, dict(self._ready[place]), most))
+            runs = self._ready[place]
+            offers = [_offer(sort, place, dict(runs), most) for sort in self._sorts(place, used)]
+            retried += any(offers)
             if retried == MOST_RETRIED_PLACES:
                 return
 
-    def _offer(self, place: Place, runs: dict[int, Resources], most: int = 0) -> list[int]:
-        offered: list[int] = []
+    def _sorts(self, place: Place, used: Used) -> Iterable[list[Waiter]]:
+        amounts, sorts = set(self._ready[place].values()), defaultdict(list)
         for waiter in self._waiters:
-            if not runs or 0 < most <= len(offered):
-                break
             if waiter.serves(place):
-                for run_id in waiter.take(place, runs):
-                    del runs[run_id]
-                    offered.append(run_id)
-        return offered
+                sorts[waiter.sort(amounts, used.get(waiter.node_id, NOTHING))].append(waiter)
+        return sorts.values()
+
+
+def _offer(
+    waiters: Iterable[Waiter], place: Place, runs: dict[int, Resources], most: int = 0
+) -> list[int]:
+    offered: list[int] = []
+    for waiter in waiters:
+        if not runs or 0 < most <= len(offered):
+            break
+        if waiter.serves(place):
+            for run_id in waiter.take(place, runs):
+                del runs[run_id]
+                offered.append(run_id)
+    return offered

@@ -20,7 +20,7 @@ from tickwork.core.db.loops import Loop
 from tickwork.core.sql import waiting as waiting_sql
 from tickwork.core.sql.waiting import AgentState
 from tickwork.wire import Wait, WaitReply
-from webui.gateway.offers import Offers, Ready, Waiter
+from webui.gateway.offers import Offers, Ready, Used, Waiter
 from webui.gateway.work import in_thread
 from webui.http.threads import Threads
 
@@ -91,8 +91,10 @@ class Watcher:
             self._poll_at = time.monotonic() + notifications.poll_interval(is_notified)
         should_retry, self._should_retry = self._should_retry or is_poll, False
         checked = [each for each in self._waiters.values() if is_poll or not each.state]
-        read = partial(_read, [each.node_id for each in checked], is_poll=is_poll)
-        states, wanted, ready = await in_thread(self._thread, read)
+        read = partial(
+            _read, [each.node_id for each in checked], is_poll=is_poll, should_retry=should_retry
+        )
+        states, wanted, ready, used = await in_thread(self._thread, read)
         for waiter in checked:
             state = states.get(waiter.node_id)
             if not state or (state.digest, state.session) != (waiter.digest, waiter.wait.session):
@@ -100,7 +102,7 @@ class Watcher:
                 continue
             waiter.state = state
             waiter.must_reconcile = is_poll and wanted.get(waiter.node_id, {}) != waiter.wait.held
-        self._offers.make(ready, should_retry=should_retry)
+        self._offers.make(ready, used, should_retry=should_retry)
         for waiter in checked:
             if waiter.must_reconcile:
                 waiter.tell(WaitReply(reconcile=True))
@@ -128,12 +130,14 @@ class Watcher:
 
 @retrying
 def _read(
-    node_ids: list[int], *, is_poll: bool
-) -> tuple[dict[int, AgentState], dict[int, dict[str, str]], Ready]:
+    node_ids: list[int], *, is_poll: bool, should_retry: bool
+) -> tuple[dict[int, AgentState], dict[int, dict[str, str]], Ready, Used]:
     if is_poll:
         wakeups.ask_for_copies()
+    ready = waiting_sql.first_ready()
     return (
         waiting_sql.agent_states(node_ids) if node_ids else {},
         waiting_sql.wanted_by_node(node_ids) if is_poll else {},
-        waiting_sql.first_ready(),
+        ready,
+        waiting_sql.used_by_node() if ready and should_retry else {},
     )

@@ -13,7 +13,7 @@ PLAIN = frozenset([""])
 
 class Fleet:
     def __init__(self, size, slots=4):
-        self.waiters = []
+        self.waiters, self.used = [], {}
         self.offers = Offers(self.waiters)
         for _ in range(size):
             self.add(slots=slots)
@@ -22,11 +22,11 @@ class Fleet:
         name = f"n{len(self.waiters)}"
         state = AgentState("", "", True, 4, Resources(1000, 1), PLAIN, name, ["edge"], PLAIN)
         wait = Wait("", claims=claims, opens=True)
-        self.waiters.append(Waiter(0, "", wait, Future(), state._replace(**fields)))
+        self.waiters.append(Waiter(len(self.waiters), "", wait, Future(), state._replace(**fields)))
         return self.waiters[-1]
 
     def look(self, ready, *, should_retry=False):
-        self.offers.make(ready, should_retry=should_retry)
+        self.offers.make(ready, self.used, should_retry=should_retry)
         return self.woken()
 
     def woken(self):
@@ -79,6 +79,23 @@ def test_runs_that_nobody_takes_cost_one_agent_at_each_poll_until_some_are_taken
     assert fleet.look({EDGE: runs(range(50))}, should_retry=True) == ["n50"]
     assert fleet.look({EDGE: runs(range(50))}, should_retry=True) == ["n51"]
     assert len(fleet.look({EDGE: runs(range(3, 50))}, should_retry=True)) == 7
+
+
+def test_a_run_that_was_refused_goes_to_the_one_agent_with_room_at_the_next_poll():
+    fleet, ready = Fleet(100), {EDGE: runs([1], Resources(600, 0))}
+    fleet.used = dict.fromkeys(range(100), Resources(500, 0)) | {77: Resources(400, 0)}
+
+    assert fleet.look(ready) == ["n0"]
+    assert fleet.look(ready, should_retry=True) == ["n1", "n77"]
+
+
+def test_and_to_the_one_that_confines_its_tasks():
+    fleet = Fleet(0)
+    for number in range(100):
+        fleet.add(is_unprotected=number != 77)
+
+    assert fleet.look({EDGE: runs([1])}) == ["n0"]
+    assert fleet.look({EDGE: runs([1])}, should_retry=True) == ["n1", "n77"]
 
 
 def test_a_broadcast_that_must_wait_is_tried_by_a_few_nodes_at_a_time_and_by_all_in_turn():

@@ -32,13 +32,15 @@ class AgentState(NamedTuple):
     name: str
     groups: list[str]
     capabilities: frozenset[str]
+    is_unprotected: bool = False
 
 
 def agent_states(node_ids: Collection[int]) -> dict[int, AgentState]:
     sql = (
         "SELECT n.id, g.name, a.digest, n.incarnation, NOT (n.drained OR n.leaving) "
         "AND NOT EXISTS (SELECT 1 FROM tickwork_hold), n.slots, n.cpus, n.memory, n.allowed_users, "
-        "n.name, n.capabilities FROM tickwork_node n JOIN tickwork_agent a ON a.node_id = n.id "
+        "n.name, n.capabilities, n.isolates_tasks OR n.confinement <> '' "
+        "FROM tickwork_node n JOIN tickwork_agent a ON a.node_id = n.id "
         "LEFT JOIN tickwork_node_groups m ON m.node_id = n.id "
         "LEFT JOIN tickwork_nodegroup g ON g.id = m.nodegroup_id "
         f"WHERE n.id IN {id_set(node_ids)} AND n.state = 'alive' AND n.revoked_at IS NULL"
@@ -46,7 +48,7 @@ def agent_states(node_ids: Collection[int]) -> dict[int, AgentState]:
     states: dict[int, AgentState] = {}
     for pk, group, digest, session, takes_work, *row in fetch(sql):
         if pk not in states:
-            slots, cpus, memory, users, name, listed = row
+            slots, cpus, memory, users, name, listed, is_safe = row
             offer = _offer(cpus, memory)
             states[pk] = AgentState(
                 digest,
@@ -58,6 +60,7 @@ def agent_states(node_ids: Collection[int]) -> dict[int, AgentState]:
                 name,
                 [],
                 read_capabilities(listed),
+                is_unprotected=not is_safe,
             )
         if group:
             states[pk].groups.append(group)
@@ -83,6 +86,16 @@ def wanted_by_node(node_ids: Collection[int]) -> dict[int, dict[str, str]]:
     for node_id, token, state in fetch(sql):
         wanted[node_id][token] = state
     return wanted
+
+
+def used_by_node() -> dict[int, Resources]:
+    """What open attempts have reserved, of each node where they have."""
+    sql = (
+        "SELECT node_id, SUM(millicpus), SUM(memory) "
+        f"FROM tickwork_attempt {hint('attempts_by_end')} "
+        "WHERE finished_at IS NULL AND (millicpus > 0 OR memory > 0) GROUP BY node_id"
+    )
+    return {node_id: Resources(int(cpus), int(memory)) for node_id, cpus, memory in fetch(sql)}
 
 
 def first_ready() -> dict[Place, dict[int, Resources]]:
