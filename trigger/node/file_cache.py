@@ -18,7 +18,6 @@ from tickwork.protocol import Gateway
 from trigger.node.link import Link
 
 UNUSED_FOR = 7 * 24 * 3600
-OUTAGE_RETRY_DELAY = 1.0
 CHECKSUMS_A_CALL = 500
 
 
@@ -56,7 +55,8 @@ def download(parts: Iterable[bytes], path: Path, check: Callable[[], None] = lam
             raise Damaged("its stored content does not match its checksum")
         draft.flush()
         os.fsync(draft.fileno())
-        os.link(draft.name, path)
+        with suppress(FileExistsError):  # A thread of the session before may have been quicker.
+            os.link(draft.name, path)
 
 
 @dataclass
@@ -73,6 +73,7 @@ class FileCache:
         self._folder = folder
         self._wake = wake
         self._fetches: dict[Path, _Fetch] = {}
+        self._backoff = link.backoff("Fetching scripts")
 
     def path_of(self, token: str, checksum: str) -> Path | None:
         """The file, or None while it is on its way. Raises `Unstartable` if it cannot be kept."""
@@ -96,8 +97,10 @@ class FileCache:
             self._folder.mkdir(exist_ok=True)
             self._drop_unused()
             download(self._link.gateway.get_blob(self._session, fetch.token, path.name), path)
-        except Outage:
-            time.sleep(OUTAGE_RETRY_DELAY)  # The next look finds no file, and fetches again.
+            self._backoff.succeed()
+        except Outage as error:
+            self._backoff.fail(error)
+            time.sleep(self._backoff.wait)  # The next look finds no file, and fetches again.
         except Exception as error:
             fetch.error = str(error) or type(error).__name__
         finally:
