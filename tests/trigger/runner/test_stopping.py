@@ -11,6 +11,7 @@ import pytest
 from tests.support.waiting import wait_until
 from tests.trigger.runner.support import BEATING, in_namespaces, is_alive, pass_time, temporary_node
 from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.process_trees.processes import parents_first
 from trigger.runner.protocol import Ended, Kill, Want
 
 TREES = {
@@ -165,3 +166,18 @@ def test_as_pid_1_exit_codes_are_right_and_no_zombies_gather(use_cgroups):
         [*unshare, sys.executable, "-c", code], cwd=Path(__file__).parents[3]
     )
     assert json.loads(printed) == [1, [0, 3, 255]]
+
+
+def test_a_stop_lets_no_shell_go_on_to_its_next_command(each_node):
+    command = "sleep 300"
+    for _ in range(40):  # So many that no chance order of signals would do.
+        command = f"({command}; echo next)"
+    token = each_node.start(command)
+    [sleeper] = each_node.sleepers(1)
+    shells = [each.pid for each in sleeper.parents()[:30]]
+    assert parents_first({sleeper.pid, *shells}) == [*reversed(shells), sleeper.pid]
+
+    each_node.want(token, "stopped")
+
+    assert each_node.ended(token).ending == "stopped"
+    assert "next" not in each_node.log(token, "stdout")

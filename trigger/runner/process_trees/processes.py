@@ -128,6 +128,18 @@ def with_descendants(pids: Iterable[int]) -> set[int]:
     return found
 
 
+def parents_first(pids: set[int]) -> list[int]:
+    """Numbers do not tell, as they wrap round."""
+    below: dict[int, list[int]] = {}
+    for process in filter(None, map(find, pids)):
+        below.setdefault(process.parent if process.parent in pids else 0, []).append(process.pid)
+    ordered = below.pop(0, [])
+    for pid in ordered:
+        ordered += below.pop(pid, [])
+    # What is left had a parent that exited meanwhile.
+    return ordered + [pid for rest in below.values() for pid in rest]
+
+
 def variable(pid: int, name: str) -> str:
     """A variable of the environment that the process was started with."""
     with as_owner_of(path := f"/proc/{pid}/environ"):

@@ -54,7 +54,8 @@ class Tree(ABC):
 
     def send(self, number: int) -> None:
         self.seen = self.members()
-        for pid in self.seen:
+        # Else a shell could see its child end, and begin its next command before it is told.
+        for pid in processes.parents_first(self.seen):
             processes.send(pid, number)
 
     def add_usage(self, cpu_seconds: float, peak_memory: int) -> None:
