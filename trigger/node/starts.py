@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+from tickwork.common import node_crontab
 from tickwork.common.secret_text import is_maskable
 from tickwork.protocol import Assignment
 from trigger.node import protected, system_env
@@ -51,7 +52,7 @@ def start_order(
         env={**machine_env, **node.env, **assignment.env},
         written_env=assignment.written_env,
         masked=list(filter(is_maskable, [*assignment.masked, node.env.get("TICKWORK_TOKEN", "")])),
-        stdin=assignment.stdin,
+        stdin=_stdin(assignment, node) if is_confined else assignment.stdin,
         workdir=assignment.workdir,
         user=assignment.user,
         is_project_user=assignment.is_project_user,
@@ -66,3 +67,11 @@ def start_order(
         pause_mode=assignment.pause_mode,
         max_log=assignment.max_log,
     )
+
+
+def _stdin(assignment: Assignment, node: Options) -> str | None:
+    """Of a confined task. Only a project that is granted the node's user can name that user."""
+    names_user = assignment.user in node.allowed_users
+    if names_user and (assignment.command or "").startswith(node_crontab.HEADING):
+        return node_crontab.read()
+    return assignment.stdin

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+from tickwork.common import node_crontab
 from tickwork.common.errors import Invalid
 from tickwork.core.importing.crontabs.order import MAX_BYTES, TOO_LARGE, CrontabFile
 from tickwork.schedules import zone_names
@@ -40,10 +41,13 @@ for file in /etc/crontab /etc/cron.d/*; do
   else echo "# unreadable $file"; fi
 done
 """
-READ_OWN = f"""# Reads this user's crontab, for an import.
-set -e
-command -v crontab >/dev/null || exit 0
-if LC_ALL=C crontab -l >text 2>error; then echo "# own"; head -c {MAX_BYTES + 1} text | {_ENCODE}
+READ_OWN = f"""{node_crontab.HEADING}set -e
+list() {{
+  if read -r failed; then base64 -d | tee error >text; return "$failed"; fi
+  command -v crontab >/dev/null || exit 0
+  LC_ALL=C crontab -l >text 2>error
+}}
+if list; then echo "# own"; head -c {MAX_BYTES + 1} text | {_ENCODE}
 elif ! grep -q -e 'no crontab for' -e 'No such file' error; then cat error >&2; exit 1; fi
 """
 
