@@ -15,7 +15,9 @@ from tickwork.protocol import AccessEnded, Grant, NameInUse, SessionExpired, Wan
 
 PREFIX = "/gateway/v1/"
 # On every answer of a gateway. Whatever lacks it comes from something in between.
+# A call sends a random value in it, which its answer repeats.
 MARK = "Tickwork-Gateway"
+UNMARKED = "1"  # The answer's value, if the call's did not arrive.
 MAX_BODY = 4 * 1024 * 1024
 MOST_REPORTS = 100  # Results, or status updates, in one `Sync`.
 MOST_CHECKSUMS = 1000

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import http.client
+import os
 import socket
 import ssl
 import threading
@@ -115,13 +116,16 @@ class Server:
         timeout: float,
         interruption: Interruption | None,
     ) -> Iterator[http.client.HTTPResponse]:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", wire.MARK: os.urandom(8).hex()}
         if credential:
             headers["Authorization"] = f"Bearer {credential}"
         path, interruption = wire.PREFIX + method, interruption or Interruption()
         with self._exchange(path, body, headers, timeout, interruption) as answer:
-            if not answer.getheader(wire.MARK):
+            if not (mark := answer.getheader(wire.MARK)):
                 raise self._not_tickwork(answer)
+            # This also closes the connection, on which every later answer would be one behind.
+            if mark not in (headers[wire.MARK], wire.UNMARKED):
+                raise Outage(f"{self.url} gave the answer to another call.")
             if answer.status == http.client.OK:
                 yield answer
                 return

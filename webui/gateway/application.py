@@ -17,7 +17,7 @@ from webui.gateway.callers import Allowance, Callers
 from webui.gateway.calls import SMALL_BODY, Answer, Call, Calls
 from webui.http import shard_routing
 from webui.http.addresses import client_address
-from webui.http.handlers import Application, Receive, Scope, Send
+from webui.http.handlers import Application, Message, Receive, Scope, Send
 
 BODY_DEADLINE = 120  # Seconds. A batch of output must get through a slow line.
 LINGER = 5
@@ -25,6 +25,7 @@ LINGER = 5
 # Many machines behind one address may start together.
 _ENROLLING = Allowance(100, SMALL_BODY, most_open=500)
 _BEARER = re.compile(rb"Bearer ([!-~]{1,200})")
+_MARK = re.compile(rb"[0-9a-f]{1,32}")
 _STATUSES: list[tuple[type[TickworkError], int]] = [
     (Outage, 503),
     (TooFast, 429),
@@ -35,7 +36,6 @@ _STATUSES: list[tuple[type[TickworkError], int]] = [
     (TooLarge, 413),
 ]
 _HEADERS = [
-    (wire.MARK.encode(), b"1"),
     (b"cache-control", b"no-store"),
     (b"x-content-type-options", b"nosniff"),
 ]
@@ -65,7 +65,7 @@ class AgentRoutes:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(wire.PREFIX):
             return await self._rest(scope, receive, send)
-        body = _Body(receive)
+        body, send = _Body(receive), _marking(scope, send)
         try:
             return await self._serve(scope, body, send)
         except TickworkError as error:
@@ -148,6 +148,18 @@ def _head(scope: Scope) -> Scope:
         **scope,
         "headers": [each for each in scope["headers"] if each[0] == b"x-forwarded-for"],
     }
+
+
+def _marking(scope: Scope, send: Send) -> Send:
+    given = dict(scope["headers"]).get(wire.MARK.lower().encode(), b"")
+    mark = wire.MARK.encode(), given if _MARK.fullmatch(given) else wire.UNMARKED.encode()
+
+    async def send_marked(message: Message) -> None:
+        if "headers" in message:
+            message = {**message, "headers": [mark, *message["headers"]]}
+        await send(message)
+
+    return send_marked
 
 
 def _credential(scope: Scope) -> str:

@@ -1,6 +1,7 @@
 """An agent's connections, against a server that answers what each test tells it to."""
 
 import io
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -251,3 +252,18 @@ def test_many_results_are_sent_in_several_calls(site):
     sent = [wire.Decoder().decode(dict[str, Sync], body)["request"] for *_, body in site.requests]
     assert [(len(each.results), each.room) for each in sent] == [(100, 0), (100, 0), (50, 3)]
     assert [r.token for each in sent for r in each.results] == [r.token for r in results]
+
+
+def test_another_calls_answer_is_an_outage_and_ends_its_connection(site):
+    with Relay(site.server_port) as relay:
+        server = Server(f"http://{HOST}:{relay.port}")
+        site.answer = (200, {wire.MARK: "0123456789abcdef"}, b"1.5")
+        with pytest.raises(Outage, match="the answer to another call"):
+            RemoteGateway(server, "credential").now()
+
+        site.answer = (200, OWN, b"2.5")
+        assert RemoteGateway(server, "credential").now() == 2.5
+        server.close()
+
+    marks = re.findall(rb"Tickwork-Gateway: (\w+)", bytes(relay.sent))
+    assert relay.connections == len(set(marks)) == 2
