@@ -30,6 +30,8 @@ class FalseClock:
             # Its lock is shared between processes, and one that is killed may be holding it.
             "FAKETIME_DISABLE_SHM": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+            # With it, threads that share Python's lock take five times the CPU.
+            "FAKETIME_FORCE_MONOTONIC_FIX": "0",
         }
 
     def set(self, offset):
