@@ -18,13 +18,14 @@ _MARKED_END = ',"format":2}'
 _LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE|ITEM|ITEM_INDEX)\b|\$\{\$\}")
 
 
-def write(spec: TaskSpec, *, exclude_defaults: bool = False) -> str:
+def write(spec: TaskSpec, *, exclude_defaults: bool = False, is_item: bool = False) -> str:
     fields = type(spec).model_fields
     unused = {name for name in LATER_FIELDS if getattr(spec, name) == fields[name].default}
     text = spec.model_dump_json(exclude=unused, exclude_defaults=exclude_defaults)
     jobs = [spec, *spec.step_jobs().values()]
     is_new = (
-        _LATER_TEXT.search(text)
+        is_item  # It would be started without its TICKWORK_ITEM.
+        or _LATER_TEXT.search(text)
         or _with_dollars_escaped(text) != text
         or any(param.has_spelled_numbers for param in spec.params.values())
         or any(job.command_shell != job.shell for job in jobs)

@@ -87,15 +87,18 @@ ROUTINES = {
     "sql": some({"sql": some({"connection": KEY, "statements": NAME}, bind=by_key(VALUE))}),
     "celery": some({"celery": some({"task": NAME, "broker": KEY}, kwargs=by_key(JSON))}),
 }
+ROLLING = some(at_once=st.sampled_from([1, 2, "25%"]), max_failures=st.sampled_from([0, "10%"]))
+ITEMS = st.lists(VALUE | by_key(VALUE), max_size=3) | st.just("no.items")
 JOB = st.tuples(
     st.one_of(*ROUTINES.values()),
     some(**OPTIONS),
-    some(node=NAME) | some(broadcast=st.booleans()),
+    some(node=NAME) | some(broadcast=st.booleans() | ROLLING),
 ).map(lambda parts: without_conflicts(parts[0] | parts[1] | parts[2]))
-STEPS = st.tuples(JOB, by_key(VALUE)).map(
+STEPS = st.tuples(JOB, by_key(VALUE), ITEMS).map(
     lambda parts: [
         {"name": "007", **parts[0]},
         {"name": "no", "task": "a", "params": parts[1], "after": ["007"], "when": "always"},
+        {"name": "each", "task": "a", "after": ["no"], "for_each": parts[2], "max_parallel": 2},
     ]
 )
 SCHEDULE = (

@@ -18,6 +18,16 @@ def test_the_example_gives_its_graph():
     assert (plain["name"], plain["script"]) == ("free_space", "free_space.flows.py")
 
 
+def test_a_step_fans_out_and_a_task_rolls():
+    body = """flow.step("a", command="x", for_each=("eu", {"id": 1}), max_parallel=2)
+task("job", command="x", broadcast={"at_once": "25%"})
+"""
+    flow, job = files.read(write("f.py", HEAD + body)).as_sent()["tasks"]
+
+    assert flow["steps"][0]["for_each"] == ["eu", {"id": 1}]
+    assert job["broadcast"] == {"at_once": "25%"}
+
+
 def test_pythons_own_values_and_neighbours_can_be_used(capsys):
     write("shared.py", "from datetime import timedelta\nLONG = timedelta(minutes=2)")
     body = """import shared

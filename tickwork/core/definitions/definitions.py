@@ -38,17 +38,17 @@ def rows_of(
         "created_at": now,
     }
     jobs = spec.step_jobs()
-    fields = [(name, dict(job)) for name, job in jobs.items()]
-    # No node executes an approval. With its `timeout`, a clean-up leaves it that long.
-    fields += [(s.name, {"timeout": s.approval.timeout}) for s in spec.steps or [] if s.approval]
-    fields += [
-        (step.name, _as_fan_out(step, jobs.get(step.name)))
-        for step in spec.steps or []
-        if step.for_each is not None
+    fanned = {step.name: step for step in spec.steps or [] if step.for_each is not None}
+    texts = [
+        (name, _as_task(name, dict(job), is_item=name in fanned)) for name, job in jobs.items()
     ]
+    # No node executes an approval. With its `timeout`, a clean-up leaves it that long.
+    fields = [(s.name, {"timeout": s.approval.timeout}) for s in spec.steps or [] if s.approval]
+    fields += [(name, _as_fan_out(step, jobs.get(name))) for name, step in fanned.items()]
+    texts += [(name, _as_task(name, each)) for name, each in fields]
     return Rows(
         Definition(number=number, json=stored.write(spec), **common),
-        [Definition(step=n, json=_as_task(n, each), **common) for n, each in fields],
+        [Definition(step=n, json=text, **common) for n, text in texts],
         {spec.group, *(job.group for job in jobs.values())},
     )
 
@@ -69,6 +69,6 @@ def _as_fan_out(step: Step, job: Job | None) -> dict[str, Any]:
     return {"steps": [Step.model_construct(name=step.name, **own)], "timeout": job and job.timeout}
 
 
-def _as_task(name: str, fields: dict[str, Any]) -> str:
+def _as_task(name: str, fields: dict[str, Any], *, is_item: bool = False) -> str:
     spec = TaskSpec.model_construct(None, name=name, **fields)
-    return stored.write(spec, exclude_defaults=True)
+    return stored.write(spec, exclude_defaults=True, is_item=is_item)

@@ -101,8 +101,7 @@ class _Scene:
         if run.wanted == Wanted.PAUSED:
             return run.reason
         if run.awaits_turn:
-            bound = "the step's max_parallel" if run.is_item else "the broadcast's at_once"
-            return f"waiting for its turn, by {bound}"
+            return f"waiting for its turn ({'max_parallel' if run.is_item else 'at_once'})"
         if run.is_approval and (approval := self.approvals.get(run.pk)):
             return f"waiting for {_terms_of(approval)}"
         if first := self.awaited.get(run.pk):

@@ -3,7 +3,8 @@
 from tickwork.common.errors import Unstartable
 from tickwork.core.models import Run
 from tickwork.core.runs.events import records as events
-from tickwork.core.runs.workflows import upstreams
+from tickwork.core.runs.workflows import totals, upstreams
+from tickwork.core.sql.attempts import Before
 from tickwork.core.store import artifacts
 
 MOST_INPUTS = 20_000
@@ -28,6 +29,13 @@ def inputs_of(run: Run) -> list[artifacts.File]:
     return listing.files + events.body(run)
 
 
+def _may_have_artifacts(before: Before) -> bool:
+    """Else each item of a second fan-out would search all the items of the first."""
+    if before.may_have_artifacts and before.files_of:
+        return all(each.may_have_artifacts for each in totals.of([before.files_of]).values())
+    return before.may_have_artifacts
+
+
 def _sources(run: Run) -> dict[str, int]:
     """The runs that may have left some, by folder. A step's own hide its workflow's."""
     of_event = events.sources(run.outermost)
@@ -35,5 +43,5 @@ def _sources(run: Run) -> dict[str, int]:
     for member in run.lineage:
         for before in upstreams.before(member):
             folder = before.step if member.parent_id else str(before.run_id)
-            sources[folder] = before.run_id if before.may_have_artifacts else 0
+            sources[folder] = before.run_id if _may_have_artifacts(before) else 0
     return {folder: run_id for folder, run_id in sources.items() if run_id}

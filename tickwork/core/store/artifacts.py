@@ -118,6 +118,18 @@ def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> 
     listing.files.sort()
 
 
+def may_children_have_some(parent_id: int) -> bool:
+    return _that_may_have_some(Run.objects.filter(parent=parent_id)).exists()
+
+
+def _that_may_have_some(runs: QuerySet[Run]) -> QuerySet[Run]:
+    return runs.filter(
+        Exists(Artifact.objects.filter(run=OuterRef("pk")))
+        | Exists(Run.objects.filter(parent=OuterRef("pk")))
+        | Q(carries_on__isnull=False)
+    )
+
+
 def _first_items(run_ids: Collection[int], most: int) -> dict[int, list[int]]:
     """For each of these runs that is a fan-out with more."""
     found = {}
@@ -136,12 +148,7 @@ def _children(
     parents: Mapping[int, Run], among: QuerySet[Run], cut: Mapping[int, list[int]]
 ) -> Iterator[Run]:
     """Those that may have artifacts. Where a retry has repeated a step, the last run counts."""
-    may_have = (
-        Exists(Artifact.objects.filter(run=OuterRef("pk")))
-        | Exists(Run.objects.filter(parent=OuterRef("pk")))
-        | Q(carries_on__isnull=False)
-    )
-    wanted = among.filter(may_have).only(*_COLUMNS)
+    wanted = _that_may_have_some(among).only(*_COLUMNS)
     for first_items in cut.values():
         yield from wanted.filter(pk__in=first_items)
     for ids in batches([pk for pk in parents if pk not in cut], _IDS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""How a fan-out's items stand, for a page that must not read them all."""
+"""How a fan-out's items stand, for whoever must not read them all."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from django.db.models import Count, Max, Sum
 from tickwork.core.db.database import batches
 from tickwork.core.db.indexes import along
 from tickwork.core.models import UNFINISHED, Attempt, Run, RunState
+from tickwork.core.store import artifacts
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Totals:
     # Added up once, when the last item ends.
     cpu_seconds: float | None = None
     peak_memory: int | None = None
+    may_have_artifacts: bool = True
 
     @property
     def counts(self) -> dict[str, int]:
@@ -33,7 +35,9 @@ class Totals:
 def add_up(run_id: int) -> Totals:
     attempts = Attempt.objects.filter(run__parent=run_id)
     usage = attempts.aggregate(cpu_seconds=Sum("cpu_seconds"), peak_memory=Max("peak_memory"))
-    return Totals(_count(run_id), **usage)
+    return Totals(
+        _count(run_id), **usage, may_have_artifacts=artifacts.may_children_have_some(run_id)
+    )
 
 
 def of(run_ids: Collection[int]) -> dict[int, Totals]:

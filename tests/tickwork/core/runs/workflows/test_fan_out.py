@@ -120,6 +120,13 @@ def test_an_empty_list_succeeds_and_a_bad_one_says_why(crew, outputs, state, rea
     assert reason in child(run, "each").reason
 
 
+def test_an_item_is_marked_so_that_a_node_of_1_0_leaves_it_alone(crew):
+    crew.start(each_of(["a"], step("plain")))
+
+    assert '"format"' in crew.executing["0"].run.definition.json
+    assert '"format"' not in crew.executing["plain"].run.definition.json
+
+
 def test_a_parameter_holds_the_list(crew):
     task = workflow([step("each", for_each="params.ids")], params={"ids": {"type": "string"}})
 
