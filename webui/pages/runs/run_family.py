@@ -140,7 +140,7 @@ def _graph(
                 marks[step], href=reverse("run", args=[member.pk]), items=fan_outs[step]
             )
         elif parent.kind is RunKind.BROADCAST and member.state == RunState.SKIPPED:
-            marks[step] = replace(marks[step], note="untouched")
+            marks[step] = replace(marks[step], is_untouched=True)
     return graph.draw(steps, marks, selected=chosen.step if chosen else "", live_id="run-graph")
 
 

@@ -44,6 +44,7 @@ class Mark:
     note: str = ""
     items: Totals | None = None  # Of a fan-out, whose box leads to its own page.
     is_not_taken: bool = False
+    is_untouched: bool = False  # By a rolling broadcast that has halted.
     offer: Offer | None = None  # Of an approval that waits.
 
 
@@ -175,6 +176,8 @@ class _Pen:
 def _notes_of(mark: Mark) -> list[str]:
     if mark.is_not_taken:
         return ["Not taken"]
+    if mark.is_untouched:
+        return ["Untouched"]
     if mark.offer:  # Its buttons take that place.
         return [] if mark.offer.may_reject else ["Awaits approval"]
     return _counted(mark.items) if mark.items else [mark.state.capitalize(), mark.note]

@@ -100,7 +100,7 @@ def test_a_halted_broadcast_shows_which_nodes_are_done_failed_and_untouched(cons
     page = words(console.get(f"/runs/{run.pk}"))
 
     assert "1 done, 1 failed, 2 untouched" in page
-    assert "web-3 Skipped · untouched" in page
+    assert "web-3 Untouched" in page
 
 
 def test_the_forms_make_a_broadcast_roll_and_back(console):
