@@ -33,6 +33,8 @@ from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql import rows as row_sql
 
 ABOUT_TO_START = "about to start"
+# For a run that has started, ended or been paused since the caller read it as waiting.
+JUST_MOVED = "its wait has just ended"
 
 
 def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
@@ -41,7 +43,9 @@ def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
     reasons = {run.pk: run.reason for run in runs}
     if unfinished:
         scene = _Scene(unfinished, now)
-        reasons.update((run.pk, scene.reason_of(run)) for run in unfinished)
+        for run in unfinished:
+            waits = run.state in (RunState.WAITING, RunState.QUEUED)
+            reasons[run.pk] = scene.reason_of(run) or (JUST_MOVED if waits else "")
     return reasons
 
 
@@ -108,7 +112,7 @@ class _Scene:
             more = f" and {run.waiting_for - 1:,} more" if run.waiting_for > 1 else ""
             return f"waiting for {name_of_run(first.pk, first.step if run.parent_id else '')}{more}"
         if not (entry := self.entries.get(run.pk)):
-            return ""  # It has started, ended or been paused since the caller read it.
+            return ""
         waiting = self._of_queued(entry)
         return (
             f"attempt {attempt.number} {attempt.state} ({attempt.reason}); {waiting}"
