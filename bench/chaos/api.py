@@ -25,13 +25,19 @@ class Api:
         self.in_doubt: set[str] = set()
 
     def call(
-        self, method: str, path: str, *, also: Sequence[int] = (), **more: Any
+        self,
+        method: str,
+        path: str,
+        *,
+        also: Sequence[int] = (),
+        root: str = "/api/v1",
+        **more: Any,
     ) -> Wakeup | None:
         """None if it is refused, which is a mishap unless the status is one of `also`."""
         sent_at = time.time()
         while time.time() < sent_at + GIVE_UP_AFTER:
             web = random.choice(list(self._ports))
-            url = f"http://{HOST}:{self._ports[web]}/api/v1{path}"
+            url = f"http://{HOST}:{self._ports[web]}{root}{path}"
             try:
                 response = self._client.request(method, url, **more)
             except httpx.TransportError:

@@ -64,6 +64,28 @@ BREAKS = {
             ),
         ),
     ),
+    "gateway-time": Break(
+        "a monitor counts against an agent the time in which no gateway was alive",
+        ("patience",),
+        (
+            Patch(
+                "tickwork/core/gateway/liveness.py",
+                "min(self.database.seconds, self.while_served.seconds)",
+                "self.database.seconds",
+            ),
+        ),
+    ),
+    "redelivery": Break(
+        "a webhook does not know a delivery that it has had before",
+        ("events",),
+        (
+            Patch(
+                "tickwork/core/submitting/webhooks/receiving.py",
+                "delivery.summary, delivery.key,",
+                "delivery.summary, None,",
+            ),
+        ),
+    ),
 }
 
 

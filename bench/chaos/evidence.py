@@ -1,11 +1,18 @@
 """All that is known of one seed's run. Times are seconds on the machine's true wall clock."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 Key = tuple[int, int]  # A run's id, and an attempt's number.
+# What a runner gets to act in, or to read a pipe in. Declaring a crash waits at least as long.
+REACTION = 1.0
+
+
+def clock(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%H:%M:%S.%f}"[:-4]
 
 
 @dataclass
@@ -21,6 +28,7 @@ class Execution:
     printed: list[tuple[float, int]] = field(default_factory=list)  # When, and lines so far.
     exit_code: int | None = None
     exited_at: float | None = None
+    facts: dict[str, str] = field(default_factory=dict)  # What it was given, and what it made.
 
 
 def read_diary(text: str) -> dict[Key, Execution]:
@@ -29,9 +37,10 @@ def read_diary(text: str) -> dict[Key, Execution]:
         run, attempt, when, event, *words = entry.split()
         key, at = (int(run), int(attempt)), float(when)
         if event == "start":
-            task, node, fence, due = words
+            task, node, fence, due, *facts = words
             due_at = datetime.fromisoformat(due).timestamp()
             executions.setdefault(key, Execution(task, node, int(fence), due_at, [], 0)).starts += 1
+            executions[key].facts = dict(fact.split("=") for fact in facts)
         elif event == "printed":
             executions[key].printed.append((at, int(words[0])))
         elif event == "leave":  # The main process exits, and a straggler goes on.
@@ -55,6 +64,8 @@ class Run:
     count: int = 1
     parent: int | None = None  # A step's task is named `workflow/step`.
     cause: str = ""
+    member: str = ""  # Its name among its parent's children.
+    event: str | None = None  # The name of the event that started it.
 
 
 class Chunk(NamedTuple):
@@ -77,6 +88,7 @@ class Attempt:
     is_reported: bool  # By its own node.
     log_chunks: int | None
     chunks: list[Chunk] = field(default_factory=list)
+    reason: str = ""
 
 
 class Sighting(NamedTuple):
@@ -94,12 +106,28 @@ class Wakeup(NamedTuple):
     answer: dict[str, Any]
 
 
+class Decision(NamedTuple):
+    """On an approval."""
+
+    action: str
+    sent_at: float
+    has_won: bool  # Else it was told that another had.
+    is_in_doubt: bool  # An earlier try got no answer, and may have won.
+
+
+class StartEvent(NamedTuple):
+    task: str  # The one that it is to start.
+    name: str  # Of a delivery or a file, or the id of the run that ended.
+
+
 class Harm(StrEnum):
-    """The states of a node in which the promises have a stated limit."""
+    """The states in which the promises have a stated limit."""
 
     RUNNER_FROZEN = "runner frozen"
     RUNNER_KILLED = "runner killed"
     DISK_FULL = "disk full"
+    NO_GATEWAY = "no gateway"
+    WEB_HUNG = "web hung"  # It takes connections, and is frozen, starting or starved.
 
 
 class Spell(NamedTuple):
@@ -133,8 +161,10 @@ class Evidence:
     # From the database.
     runs: dict[int, Run] = field(default_factory=dict)
     attempts: dict[Key, Attempt] = field(default_factory=dict)
+    seen_claimed: dict[Key, float] = field(default_factory=dict)
     seen_ended: dict[Key, Sighting] = field(default_factory=dict)
     seen_paused: dict[Key, float] = field(default_factory=dict)
+    seen_asking: set[int] = field(default_factory=set)  # Approvals.
     in_line: list[int] = field(default_factory=list)
     most_queued: dict[str, int] = field(default_factory=dict)  # By project, at any glance.
     counted_bytes: dict[str, int] = field(default_factory=dict)
@@ -148,6 +178,11 @@ class Evidence:
     requested: dict[int, str] = field(default_factory=dict)
     unpaused_at: dict[int, float] = field(default_factory=dict)
     stops: dict[int, Wakeup] = field(default_factory=dict)
+    unexplained: set[int] = field(default_factory=set)  # Runs that waited, and did not say why.
+    decisions: dict[int, list[Decision]] = field(default_factory=dict)
+    waits_seen: int = 0
+    bundles: set[str] = field(default_factory=set)  # The checksums of the versions.
+    sent: dict[StartEvent, set[int]] = field(default_factory=dict)  # With the runs in the answers.
     # From the machine.
     offer: dict[str, float] = field(default_factory=dict)  # Of each node.
     blows: list[Blow] = field(default_factory=list)
@@ -166,6 +201,47 @@ class Evidence:
     def is_workflow(self, run: Run) -> bool:
         return "steps" in self.tasks[run.task]
 
+    def is_approval(self, run: Run) -> bool:
+        return "approval" in self.tasks[run.task]
+
+    def has_children(self, run: Run) -> bool:
+        """An item has the name of its fan-out, and a node's run that of its broadcast."""
+        is_alike = run.parent is not None and self.runs[run.parent].task == run.task
+        return (
+            bool(self.tasks[run.task].keys() & {"steps", "for_each", "broadcast"}) and not is_alike
+        )
+
+    def has_succeeded(self, run_id: int) -> bool:
+        return self.runs[run_id].state == "succeeded"
+
+    def last_execution(self, run_id: int) -> Key:
+        return max((key for key in self.executions if key[0] == run_id), default=(run_id, 0))
+
+    def moments_of(self, run_ids: Iterable[int]) -> list[float]:
+        """With their descendants'. What a crashed attempt still does is for the rule on strays."""
+        family = set(self.with_descendants(run_ids))
+        return [
+            at
+            for key, attempt in self.attempts.items()
+            if key[0] in family and attempt.state != "crashed" and key in self.executions
+            for at in self.executions[key].moments
+        ]
+
+    def sibling(self, run_id: int, member: str) -> int:
+        steps = self.children_of(self.root_of(run_id))
+        return next(each for each in steps if self.runs[each].member == member)
+
     def root_of(self, run_id: int) -> int:
         """The run that was planned, requested or steered: a step's workflow, or else itself."""
-        return (run_id in self.runs and self.runs[run_id].parent) or run_id
+        parent = self.runs[run_id].parent if run_id in self.runs else None
+        return self.root_of(parent) if parent else run_id
+
+    def children_of(self, parent: int) -> list[int]:
+        return sorted(run_id for run_id, run in self.runs.items() if run.parent == parent)
+
+    def with_descendants(self, run_ids: Iterable[int]) -> list[int]:
+        return [
+            each
+            for run_id in run_ids
+            for each in (run_id, *self.with_descendants(self.children_of(run_id)))
+        ]

@@ -12,10 +12,11 @@ from pathlib import Path
 import psutil
 import redis
 
-from bench.chaos.evidence import Harm
+from bench.chaos.evidence import Harm, Spell
+from bench.chaos.front import Trick
 from bench.chaos.installation import Installation
 from bench.chaos.members import Member, is_alive
-from bench.chaos.plan import Fault
+from bench.chaos.plan import ALL_WEBS, Fault
 
 TIMEOUT = 2.0  # For a target that an earlier fault has left down.
 TRIGGER_COMMITS = (
@@ -40,7 +41,11 @@ def inflict(fault: Fault, site: Installation) -> bool:
     verb, _, rest = fault.kind.partition(" ")
     if fault.target in ("database", "redis"):
         return _flush(site) if verb == "flush" else _restart_store(fault, site)
-    if rest == "runner":
+    if fault.target == ALL_WEBS:
+        return _kill_all_webs(fault, site)
+    if isinstance(fault.kind, Trick):
+        return _play(fault.kind, fault, site)
+    if rest in ("runner", "agent's runner"):
         return (_kill_runner if verb == "kill" else _freeze_runner)(fault, site)
     return _BY_VERB[verb](fault, site)
 
@@ -68,12 +73,33 @@ def _kill(fault: Fault, site: Installation) -> bool:
     runner_died = "runner" not in fault.kind or _kill_runner(fault, site)
     died = _have_died(member.end(signal.SIGKILL, down_for=fault.seconds))
     time.sleep(fault.seconds)
+    _await_return(fault, site)
     return died and runner_died
+
+
+def _await_return(fault: Fault, site: Installation) -> None:
+    """For an agent, the fault lasts until the machine has started it again."""
+    if agent := site.agents.get(fault.target):
+        calls = agent.front.calls
+        comes_true(lambda: agent.front.calls > calls, 2 * TIMEOUT)
+
+
+def _kill_all_webs(fault: Fault, site: Installation) -> bool:
+    webs = site.webs.values()
+    comes_true(lambda: all(web.is_up for web in webs), TIMEOUT)
+    killed = [web.end(signal.SIGKILL, down_for=fault.seconds) for web in webs]
+    began = time.time()
+    time.sleep(fault.seconds)
+    if died := all(map(_have_died, killed)):
+        site.evidence.spells.append(Spell(Harm.NO_GATEWAY, ALL_WEBS, began, time.time()))
+    return died
 
 
 def _detach(fault: Fault, site: Installation) -> bool:
     member = _when_up(fault, site)
-    return member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5)
+    if died := member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5):
+        _await_return(fault, site)
+    return died
 
 
 def _freeze(fault: Fault, site: Installation) -> bool:
@@ -89,26 +115,26 @@ def _freeze(fault: Fault, site: Installation) -> bool:
 
 def _kill_runner(fault: Fault, site: Installation) -> bool:
     _when_up(fault, site)
-    trigger, began = site.triggers[fault.target], time.time()
-    if not (runner := trigger.signal_runner(signal.SIGKILL)):
+    node, began = site.nodes[fault.target], time.time()
+    if not (runner := node.signal_runner(signal.SIGKILL)):
         return False
-    trigger.note(Harm.RUNNER_KILLED, began)
+    node.note(Harm.RUNNER_KILLED, began)
     return _have_died([runner])
 
 
 def _freeze_runner(fault: Fault, site: Installation) -> bool:
     _when_up(fault, site)
-    trigger, began = site.triggers[fault.target], time.time()
-    if not (runner := trigger.signal_runner(signal.SIGSTOP)):
+    node, began = site.nodes[fault.target], time.time()
+    if not (runner := node.signal_runner(signal.SIGSTOP)):
         return False
     stopped = _have_stopped([runner])
-    # Its trigger kills a runner that has not answered for a lease.
+    # Its node kills a runner that has not answered for a lease.
     was_killed = _have_died([runner], fault.seconds)
     with suppress(psutil.Error):
         runner.resume()
-    trigger.note(Harm.RUNNER_FROZEN, began)
+    node.note(Harm.RUNNER_FROZEN, began)
     if was_killed or _have_died([runner], 0.3):
-        trigger.note(Harm.RUNNER_KILLED, began)
+        node.note(Harm.RUNNER_KILLED, began)
     return stopped
 
 
@@ -120,8 +146,12 @@ def _restart_store(fault: Fault, site: Installation) -> bool:
         server.kill()
     else:
         server.stop()
+    began = time.time()
     time.sleep(fault.seconds)
-    return bool(was_running and server.start().process is not before)
+    is_new = server.start().process is not before
+    if fault.target == "database":
+        site.evidence.spells.append(Spell(Harm.NO_GATEWAY, fault.target, began, time.time()))
+    return was_running and is_new
 
 
 def _flush(site: Installation) -> bool:
@@ -132,9 +162,8 @@ def _flush(site: Installation) -> bool:
 
 def _disturb_links(fault: Fault, site: Installation) -> bool:
     harm, stores = fault.kind.split()
-    member = _when_up(fault, site)
-    links = {"database": [member.to_database], "redis": [member.to_redis]}
-    proxies = links.get(stores, [member.to_database, member.to_redis])
+    links = _when_up(fault, site).links
+    proxies = [proxy for name, proxy in links.items() if stores in (name, "both")]
     before = [proxy.disturbances for proxy in proxies]
     for proxy in proxies:
         if harm == "cut":
@@ -149,9 +178,18 @@ def _disturb_links(fault: Fault, site: Installation) -> bool:
     return any(proxy.disturbances > count for proxy, count in zip(proxies, before, strict=True))
 
 
+def _play(trick: Trick, fault: Fault, site: Installation) -> bool:
+    _when_up(fault, site)
+    front = site.agents[fault.target].front
+    before, front.trick = front.played[trick], trick
+    time.sleep(fault.seconds)
+    front.trick = None
+    return front.played[trick] > before
+
+
 def _drop_answer(fault: Fault, site: Installation) -> bool:
-    proxy = _when_up(fault, site).to_database
-    statements = TRIGGER_COMMITS if fault.target in site.triggers else WEB_COMMITS
+    proxy = _when_up(fault, site).links["database"]
+    statements = TRIGGER_COMMITS if fault.target in site.nodes else WEB_COMMITS
     before = proxy.answers_dropped
     # If no commit of the chosen kind comes, any will do.
     for statement in (statements[int(fault.dice * len(statements))], b""):
@@ -163,8 +201,8 @@ def _drop_answer(fault: Fault, site: Installation) -> bool:
 
 
 def _fill_disk(fault: Fault, site: Installation) -> bool:
-    trigger, began = site.triggers[fault.target], time.time()
-    ballast = trigger.home / "ballast"
+    node, began = site.nodes[fault.target], time.time()
+    ballast = node.home / "ballast"
     with ballast.open("wb", buffering=0) as file:
         try:
             while True:
@@ -173,7 +211,7 @@ def _fill_disk(fault: Fault, site: Installation) -> bool:
             is_full = error.errno == errno.ENOSPC and os.statvfs(ballast).f_bavail == 0
     time.sleep(fault.seconds)
     ballast.unlink()
-    trigger.note(Harm.DISK_FULL, began)
+    node.note(Harm.DISK_FULL, began)
     return is_full
 
 

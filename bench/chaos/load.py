@@ -1,5 +1,6 @@
-"""The work that the cluster is given. To add to it, add to `TASKS`, `WORKFLOWS` or `USERS`."""
+"""Defining the tasks, and asking for their runs. All that is asked is noted as evidence."""
 
+import io
 import math
 import random
 import secrets
@@ -7,90 +8,29 @@ import shlex
 import shutil
 import threading
 import time
-from collections.abc import Callable
+import zipfile
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from bench.chaos import probe
+from bench.chaos import plan, probe
 from bench.chaos.api import Api
-from bench.chaos.evidence import Evidence
+from bench.chaos.evidence import Decision, Evidence, StartEvent
+from bench.chaos.tasks import (
+    BUNDLE,
+    DEFAULTS,
+    EDGE,
+    HOOK_SECRET,
+    LOCKS,
+    QUOTAS,
+    TASKS,
+    TEAM,
+    WORKFLOWS,
+    Probe,
+)
 
-MIB = 1024**2
-DEFAULTS = {"concurrency": 1, "retries": 0, "retry_delay": 0, "stop_grace": 0.5}
 HAS_ENDED = IS_FULL = [409]
 TIMEOUT = 45  # Seconds that a full queue may go on refusing, once the schedules are paused.
-
-TEAM = "team"
-# Its tasks ask for more than each of these.
-QUOTAS = {"running": 3, "cpus": 2.5, "memory": 640 * MIB, "queued": 4, "stored": 100_000}
-LOCKS = {("default", "db"): 2}  # Any other has the capacity 1, as has the team's of that name.
-LINED_UP = {"concurrency": None, "overlap": "queue", "max_queued": 2, "retries": 1}
-
-
-class Probe(NamedTuple):
-    """The arguments of `probe.py`."""
-
-    seconds: float
-    lines_a_tick: int = 1
-    failures: int = 0  # How many attempts fail before one succeeds.
-    stragglers: int = 0
-
-
-TASKS: dict[str, tuple[Probe, dict[str, Any]]] = {
-    "each-second": (Probe(0.1), {"every": 1, "concurrency": None, "misfire": "all"}),
-    "serial": (Probe(1.5, stragglers=1), {"every": 1, "retries": 1}),
-    "serial-queue": (
-        Probe(0.7),
-        {"every": 1, "overlap": "queue", "max_queued": 2, "misfire": "skip", "misfire_grace": 2},
-    ),
-    "limited": (
-        Probe(4),
-        {"every": 1, "concurrency": 3, "overlap": "queue", "max_queued": 2, "retries": 2},
-    ),
-    "replaced": (Probe(5), {"every": 4, "overlap": "replace", "misfire_grace": 1}),
-    "timed-out": (Probe(math.inf, stragglers=1), {"every": 5, "timeout": 1}),
-    "chatty": (Probe(3, probe.MOST_LINES_A_TICK), {"every": 2, "concurrency": 2, "retries": 1}),
-    **{
-        f"long-{number}": (
-            Probe(15, stragglers=number % 2),
-            {"every": 2, "retries": 5, "cpus": 1.5, "memory": 384 * MIB},
-        )
-        for number in (1, 2, 3, 4)
-    },
-    "flaky": (Probe(0.3, failures=1), {"concurrency": 2, "retries": 2, "retry_delay": 0.3}),
-    "pausable": (Probe(2, stragglers=1), {"concurrency": 2, "retries": 1}),
-    "endless": (Probe(math.inf, stragglers=1), {"concurrency": 2, "retries": 100}),
-    "one-lock": (Probe(3), {**LINED_UP, "every": 2, "locks": ["db"]}),
-    "two-locks": (Probe(2), {**LINED_UP, "every": 3, "locks": ["db", "disk"]}),
-    "team-cpus": (Probe(3), {**LINED_UP, "every": 3, "cpus": 1.5, "memory": 128 * MIB}),
-    "team-memory": (Probe(3), {**LINED_UP, "every": 2, "cpus": 0.5, "memory": 256 * MIB}),
-    "team-lock": (Probe(2, lines_a_tick=10), {**LINED_UP, "every": 5, "locks": ["db"]}),
-    "team-asked": (Probe(2), {**LINED_UP, "locks": ["db"]}),
-}
-
-# A step without retries is often lost to a fault, and then those after it must be skipped.
-WORKFLOWS: dict[str, tuple[dict[str, tuple[Probe, dict[str, Any]]], dict[str, Any]]] = {
-    "diamond": (
-        {
-            "top": (Probe(0.3), {"retries": 1}),
-            "left": (Probe(1), {"after": ["top"]}),
-            "middle": (Probe(0.5, failures=1), {"after": ["top"], "retries": 2}),
-            "right": (Probe(1, stragglers=1), {"after": ["top"], "retries": 1}),
-            "join": (Probe(0.1), {"after": ["left", "middle", "right"], "retries": 1}),
-            "tidy": (Probe(0.1), {"after": ["join"], "when": "always", "retries": 1}),
-        },
-        {"every": 2},
-    ),
-    "endless-flow": (
-        {
-            "first": (Probe(0.2), {"retries": 100}),
-            "endless": (Probe(math.inf), {"after": ["first"], "retries": 100}),
-            "never": (Probe(0.1), {"after": ["endless"]}),
-        },
-        {"concurrency": 2},
-    ),
-}
 
 
 class Load:
@@ -99,13 +39,25 @@ class Load:
         self.evidence = evidence
         self.winding_down = threading.Event()
         self.resumed: list[int] = []
+        self.deliveries: list[str] = []
+        self._secret = secrets.token_hex(16)
         self._give_up_at = math.inf
         self._folder = folder
+        (folder / "inbox").mkdir()
         self.diary = folder / "diary"
         self.diary.touch()
         self.diary.chmod(0o666)  # Under root, tasks run as nobody.
 
+    def join_token(self) -> str:
+        terms = {"groups": ["default", EDGE], "uses": len(plan.AGENTS)}
+        call = self.api.call("POST", "/join-tokens", json=terms)
+        assert call, self.evidence.mishaps
+        return str(call.answer["token"])
+
     def define_projects(self) -> None:
+        self.api.call("PUT", "/projects/default", json={"groups": ["default", EDGE]})
+        secret = {"value": self._secret}
+        self.api.call("PUT", f"/projects/default/secrets/{HOOK_SECRET}", json=secret)
         self.api.call("PUT", f"/projects/{TEAM}", json={"weight": 2, "quotas": QUOTAS})
         for (project, name), capacity in LOCKS.items():
             self.api.call("PUT", f"/projects/{project}/locks/{name}", json={"capacity": capacity})
@@ -119,35 +71,54 @@ class Load:
         program = Path(shutil.copy(probe.__file__, self._folder))
         program.chmod(0o644)
 
-        def command(arguments: Probe) -> str:
-            return shlex.join(
-                map(str, ["exec", "python3", "-IS", program, self._folder, *arguments])
-            )
+        def command(arguments: Probe, fields: dict[str, Any]) -> str:
+            file = program.name if "bundle" in fields else program
+            return shlex.join(map(str, ["exec", "python3", "-IS", file, self._folder, *arguments]))
 
         for name, (arguments, fields) in TASKS.items():
-            self._define(name, {**DEFAULTS, **fields, "command": command(arguments)})
+            self._define(name, {**DEFAULTS, **fields, "command": command(arguments, fields)})
         for name, (graph, fields) in WORKFLOWS.items():
-            steps = [
-                {
-                    "name": step,
-                    "after": [],
-                    "retry_delay": 0,
-                    **options,
-                    "command": command(arguments),
-                }
-                for step, (arguments, options) in graph.items()
-            ]
+            steps = []
+            for step_name, (what, options) in graph.items():
+                job = {"retry_delay": 0, "command": command(what, fields)} if what else {}
+                steps.append({"name": step_name, "after": [], **job, **options})
+            inherited = {"bundle": BUNDLE} if "bundle" in fields else {}
             for step in steps:
-                rules = {"concurrency": None, "retries": step.get("retries", 0)}
+                rules = {"concurrency": None, "retries": 0, **inherited, **step}
                 self.evidence.tasks[f"{name}/{step['name']}"] = rules
             self._define(name, {**DEFAULTS, **fields, "steps": steps})
 
     def _define(self, name: str, task: dict[str, Any]) -> None:
         if "every" in task:
             task["start_at"] = datetime.fromtimestamp(math.ceil(time.time()), UTC).isoformat()
+        task["on"] = [
+            {**entry, "file": str(self._folder / entry["file"])} if "file" in entry else entry
+            for entry in task.get("on", [])
+        ]
         self.evidence.tasks[name] = task
         self.api.call("PUT", self._path(name), json=task)
         self.evidence.defined_at[name] = time.time()
+
+    def upload_bundle(self) -> None:
+        data, archive = secrets.token_bytes(20_000), io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as files:
+            files.write(probe.__file__, Path(probe.__file__).name)
+            files.writestr(probe.FILE, data)
+        self.evidence.bundles.add(probe.checksum(data))
+        self.api.call("PUT", f"/projects/default/bundles/{BUNDLE}", content=archive.getvalue())
+
+    def deliver(self, name: str) -> None:
+        answers = self.evidence.sent.setdefault(StartEvent("on-webhook", name), set())
+        headers = {"Authorization": f"Bearer {self._secret}", "Idempotency-Key": name}
+        request: dict[str, Any] = {"root": "/hooks", "headers": headers, "content": name}
+        if call := self.api.call("POST", "/default/on-webhook", **request):
+            answers.add(call.answer["run"])
+
+    def bring_file(self, name: str) -> None:
+        """Every node sees the folder."""
+        (draft := self._folder / "inbox" / ".draft").write_text(name)
+        self.evidence.sent[StartEvent("on-file", name)] = set()
+        draft.rename(draft.with_name(f"file {name}"))
 
     def request(self, task: str) -> int | None:
         key = {"Idempotency-Key": secrets.token_hex(8)}
@@ -170,10 +141,11 @@ class Load:
         if call and action == "stop":
             self.evidence.stops[run] = call
 
-    def play(self, user: "User", chance: random.Random) -> None:
-        while not self.winding_down.is_set():
-            user(self, chance)
-            self.dawdle(chance)
+    def decide(self, run: int, action: str) -> None:
+        path, sent_at = f"/runs/{run}/{action}", time.time()
+        call = self.api.call("POST", path, also=HAS_ENDED)
+        decision = Decision(action, sent_at, bool(call), path in self.api.in_doubt)
+        self.evidence.decisions.setdefault(run, []).append(decision)
 
     def dawdle(self, chance: random.Random) -> None:
         self.winding_down.wait(chance.uniform(0.1, 2.5))
@@ -192,33 +164,3 @@ class Load:
         for run in self.resumed:
             if f"/runs/{run}/pause" in self.api.in_doubt:
                 self.steer(run, "resume")
-
-
-User = Callable[[Load, random.Random], None]
-
-
-def requests_runs(load: Load, chance: random.Random) -> None:
-    load.request(chance.choice(["flaky", "flaky", "flaky", "serial"]))
-
-
-def fills_the_queue(load: Load, chance: random.Random) -> None:
-    load.request("team-asked")
-    load.dawdle(chance)
-
-
-def pauses_and_resumes(load: Load, chance: random.Random) -> None:
-    if run := load.request("pausable"):
-        for action in ("pause", "resume"):
-            load.dawdle(chance)
-            load.steer(run, action)
-        load.resumed.append(run)
-
-
-def stops(load: Load, chance: random.Random) -> None:
-    if run := load.request(chance.choice(["endless", "endless", "endless-flow"])):
-        for action in chance.choice([["stop"], ["pause", "stop"], ["pause", "resume", "stop"]]):
-            load.dawdle(chance)
-            load.steer(run, action)
-
-
-USERS: list[User] = [requests_runs, pauses_and_resumes, stops, stops, fills_the_queue]

@@ -3,6 +3,7 @@
 import os
 import re
 import socket
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,6 +13,7 @@ import psutil
 
 from bench.chaos import plan
 from bench.chaos.evidence import Evidence, Harm, Incident, Spell
+from bench.chaos.front import Front
 from bench.chaos.sandbox import NEW_PID_NAMESPACE, mount_tmpfs
 from tests.support.clocks import FalseClock
 from tests.support.cluster import Role, tickwork
@@ -21,11 +23,18 @@ from tests.support.servers import HOST, free_port
 RESTART_SECONDS = 1.0
 DISK_MEGABYTES = 64
 SLOTS = 12
+HUNG_AFTER = 0.5
+HELLO = b"POST /gateway/v1/hello HTTP/1.0\r\n\r\n"
 OFFER: dict[str, float] = {"cpus": 4, "memory": 1024**3}
 HIDING_CGROUPS = [
     *("unshare", "--mount", "sh", "-c"),
     *('mount -n -t tmpfs none /sys/fs/cgroup && exec "$@"', "-"),
 ]
+WRAPPERS = {
+    plan.PID_ONE: NEW_PID_NAMESPACE,
+    plan.WITHOUT_CGROUPS: HIDING_CGROUPS,
+    plan.ODD_AGENT: HIDING_CGROUPS,
+}
 
 
 def task_processes() -> list[psutil.Process]:
@@ -51,26 +60,34 @@ class Member:
         self.name = name
         self.is_up = False
         self.home = mount_tmpfs(folder / "homes" / name, megabytes=DISK_MEGABYTES, mode="700")
-        self.to_database = Proxy(env["TICKWORK_DATABASE_URL"])
-        self.to_redis = Proxy(env["TICKWORK_REDIS_URL"])
+        self.links: dict[str, Proxy] = {}
         self.clock = None
         if name in plan.WITH_FALSE_CLOCKS:
             self.clock = FalseClock(folder / "homes" / f"{name}.clock")
         env = {
-            **env,
+            **self._connect(env),
             **(self.clock.env if self.clock else {}),
             "TICKWORK_HOME": str(self.home),
-            "TICKWORK_DATABASE_URL": self.to_database.url,
-            "TICKWORK_REDIS_URL": self.to_redis.url,
-            "TICKWORK_HEARTBEAT": str(plan.HEARTBEAT),
-            "TICKWORK_LEASE": str(plan.lease_of(name)),
-            "TICKWORK_MAX_SILENCE": str(plan.lease_of(name) + plan.SILENCE_PAST_LEASE),
         }
         self._evidence = evidence
         self._lock = threading.RLock()
         self._restart_at: float | None = None  # Set while it is down, or is expected to exit.
         self.role = Role(self._command(), env, folder / f"{name}.log")
         self._log = self.role.log.open(errors="replace")
+
+    def _connect(self, env: dict[str, str]) -> dict[str, str]:
+        """Set up its links, and return its variables."""
+        self.links["database"] = Proxy(env["TICKWORK_DATABASE_URL"])
+        self.links["redis"] = Proxy(env["TICKWORK_REDIS_URL"])
+        return {
+            **env,
+            "TICKWORK_DATABASE_URL": self.links["database"].url,
+            "TICKWORK_REDIS_URL": self.links["redis"].url,
+            "TICKWORK_HEARTBEAT": str(plan.HEARTBEAT),
+            "TICKWORK_LEASE": str(plan.lease_of(self.name)),
+            "TICKWORK_MAX_SILENCE": str(plan.lease_of(self.name) + plan.SILENCE_PAST_LEASE),
+            "TICKWORK_AGENT_LEASE": str(plan.AGENT_LEASE),
+        }
 
     def _command(self) -> list[str]:
         return tickwork("monitor", f"--name={self.name}")
@@ -123,16 +140,28 @@ class Member:
 
 
 class Web(Member):
+    _answered_by: object = None
+
     def _command(self) -> list[str]:
         self.port = free_port()
         return tickwork("web", f"--bind={HOST}:{self.port}", "--workers=1")
 
     def _has_come_up(self, news: str) -> bool:
-        if self.is_up:
-            return True
-        with socket.socket() as probe:
-            probe.settimeout(0.05)
-            return probe.connect_ex((HOST, self.port)) == 0
+        return self._answered_by is self.role.process
+
+    def greet(self) -> None:
+        """Make the one call that needs no store, and note if that hangs."""
+        process, began = self.role.process, time.time()
+        try:
+            with socket.create_connection((HOST, self.port), timeout=HUNG_AFTER) as connection:
+                connection.sendall(HELLO)
+                if connection.recv(1024):
+                    self._answered_by = process
+        except TimeoutError:
+            self._evidence.spells.append(Spell(Harm.WEB_HUNG, self.name, began, time.time()))
+        except OSError:
+            pass
+        time.sleep(0.2)
 
     def processes(self) -> list[psutil.Process]:
         with suppress(psutil.Error):
@@ -148,16 +177,20 @@ class Web(Member):
             return reached
 
 
-class Trigger(Member):
+class Node(Member):
+    """A trigger, unless it is an `Agent`."""
+
     def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
         super().__init__(name, folder, env, evidence)
         self.folder = self.home / "nodes" / name
 
     def _command(self) -> list[str]:
-        wrappers = {plan.PID_ONE: NEW_PID_NAMESPACE, plan.WITHOUT_CGROUPS: HIDING_CGROUPS}
         offer = (f"--{field}={amount}" for field, amount in OFFER.items())
-        trigger = tickwork("trigger", f"--name={self.name}", f"--slots={SLOTS}", *offer)
-        return [*wrappers.get(self.name, []), *trigger]
+        flags = [f"--name={self.name}", f"--slots={SLOTS}", *offer]
+        return [*WRAPPERS.get(self.name, []), *self._program(), *flags]
+
+    def _program(self) -> list[str]:
+        return tickwork("trigger")
 
     def _has_come_up(self, news: str) -> bool:
         for runs in re.findall(r"and adopts (\d+) run", news):
@@ -190,3 +223,21 @@ class Trigger(Member):
 
     def note(self, harm: Harm, since: float) -> None:
         self._evidence.spells.append(Spell(harm, self.name, since, time.time()))
+
+
+class Agent(Node):
+    """The file that a web node served, with the standard library alone and no store's address."""
+
+    def __init__(
+        self, name: str, program: Path, front: Front, env: dict[str, str], evidence: Evidence
+    ) -> None:
+        self.front = front
+        self._file = program
+        super().__init__(name, program.parent, env, evidence)
+
+    def _connect(self, env: dict[str, str]) -> dict[str, str]:
+        self.links["gateway"] = Proxy(self.front.url)
+        return env
+
+    def _program(self) -> list[str]:
+        return [sys.executable, "-IS", str(self._file), f"--url={self.links['gateway'].url}"]

@@ -4,6 +4,8 @@ import random
 from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
+from bench.chaos.front import Trick
+
 T = TypeVar("T")
 
 HEARTBEAT = 0.5
@@ -14,13 +16,18 @@ PATIENT, PATIENT_LEASE = "node-1", 6.0
 WITHOUT_CGROUPS = "node-2"
 PID_ONE = "node-3"
 TRIGGERS = (PATIENT, WITHOUT_CGROUPS, PID_ONE)
+AGENT_LEASE = 5.0
+ODD_AGENT = "agent-2"  # It has no cgroups, and a false clock.
+AGENTS = ("agent-1", ODD_AGENT)
+NODES = TRIGGERS + AGENTS
 MONITORS = ("monitor-1", "monitor-2")
 WEBS = ("web-1", "web-2")
+ALL_WEBS = "all webs"
 ROLES = TRIGGERS + MONITORS + WEBS
-WITH_FALSE_CLOCKS = (WITHOUT_CGROUPS, "monitor-2", "web-2")
+WITH_FALSE_CLOCKS = (WITHOUT_CGROUPS, ODD_AGENT, "monitor-2", "web-2")
 MOSTLY_TRIGGERS = ROLES + (WITHOUT_CGROUPS, PID_ONE) * 3
 
-EPISODE_SIZES = (1, 1, 3, 5, 6, 7, 8, 9)
+EPISODE_SIZES = (1, 1, 5, 7, 9, 10, 11, 12)
 
 
 class Kind(NamedTuple):
@@ -28,6 +35,7 @@ class Kind(NamedTuple):
     part: str  # Two faults of an episode never hold the same part of one target.
     weight: int = 1
     lasts: bool = True
+    hinders_beats: bool = False  # An agent's, if it strikes that agent or a web node.
 
 
 KINDS = {
@@ -47,14 +55,33 @@ KINDS = {
     "restart redis": Kind(("redis",), "process", lasts=False),
     "flush redis": Kind(("redis",), "process", lasts=False),
     **{
-        f"{harm} {stores}": Kind(MOSTLY_TRIGGERS, "links", 2 if stores == "both" else 1)
+        f"{harm} {stores}": Kind(
+            MOSTLY_TRIGGERS, "links", 2 if stores == "both" else 1, hinders_beats=stores != "redis"
+        )
         for harm in ("cut", "delay", "black-hole")
         for stores in ("database", "redis", "both")
     },
     "drop commit's answer": Kind(TRIGGERS + WEBS, "commits", 4, lasts=False),
-    "fill disk": Kind(TRIGGERS, "disk", 2),
+    "fill disk": Kind(NODES, "disk", 3),
     "step clock": Kind(WITH_FALSE_CLOCKS, "clock", 2, lasts=False),
+    "kill all webs": Kind((ALL_WEBS,), "process", 2),
+    "kill agent": Kind(AGENTS, "process", 2, hinders_beats=True),
+    "kill agent's runner": Kind(AGENTS, "runner", lasts=False),
+    "kill agent and runner": Kind(AGENTS, "process", hinders_beats=True),
+    "detach agent": Kind(AGENTS, "process", lasts=False, hinders_beats=True),
+    "freeze agent": Kind(AGENTS, "process", 2, hinders_beats=True),
+    "freeze agent's runner": Kind(AGENTS, "runner", hinders_beats=True),
+    "cut gateway": Kind(AGENTS, "links", 2, hinders_beats=True),
+    "black-hole gateway": Kind(AGENTS, "links", 2, hinders_beats=True),
+    Trick.LOSE_ANSWERS: Kind(AGENTS, "front", 2, hinders_beats=True),
+    Trick.DELAY_ANSWERS: Kind(AGENTS, "front", hinders_beats=True),
+    Trick.DOUBLE_ANSWERS: Kind(AGENTS, "front", 2),
+    Trick.DELAY_REQUESTS: Kind(AGENTS, "front", 2, hinders_beats=True),
+    Trick.DOUBLE_REQUESTS: Kind(AGENTS, "front", 2),
+    Trick.BAD_GATEWAY: Kind(AGENTS, "front", hinders_beats=True),
+    Trick.IDLE_TIMEOUT: Kind(AGENTS, "front"),
 }
+ENDS_AGENT = ("kill agent", "detach agent")
 
 
 class Fault(NamedTuple):
@@ -66,6 +93,8 @@ class Fault(NamedTuple):
 
 
 def lease_of(target: str) -> float:
+    if target in (*AGENTS, ALL_WEBS):
+        return AGENT_LEASE
     return PATIENT_LEASE if target == PATIENT else LEASE
 
 
@@ -76,13 +105,15 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
     put_off: list[str] = []
     for size in _dealt(list(EPISODE_SIZES), chance):
         # Faults that meet on one node are the hard ones.
-        focus = chance.choice(TRIGGERS)
+        focus = chance.choice(NODES)
         names = put_off + [next(kinds) for _ in range(size - len(put_off))]
         episode: list[Fault] = []
         names, put_off = names[:size], names[size:]
         for name in names:
             kind = KINDS[name]
             taken = {fault.target for fault in episode if KINDS[fault.kind].part == kind.part}
+            if taken & {*WEBS, ALL_WEBS}:
+                taken |= {*WEBS} if ALL_WEBS in taken else {ALL_WEBS}
             if not (free := [target for target in kind.targets if target not in taken]):
                 put_off.append(name)
                 continue
@@ -97,8 +128,10 @@ def episodes(seed: int) -> Iterator[list[Fault]]:
 
 def _duration(target: str, chance: random.Random) -> float:
     lease = lease_of(target)
+    if target in AGENTS and chance.random() < 0.55:
+        return chance.uniform(0.2, 0.6) * lease
     # Outlasting the patient node's lease takes long, and the others give the same cases.
-    if chance.random() < (0.88 if target == PATIENT else 0.3):
+    if chance.random() < {PATIENT: 0.88, ALL_WEBS: 0.15}.get(target, 0.3):
         return chance.uniform(0.2, 0.6 * LEASE)
     if chance.random() < 0.25:
         return lease + chance.uniform(0.1, 1.3)  # It ends about when the node is declared crashed.

@@ -1,5 +1,6 @@
 """Reading the database, past every proxy and without the product's code."""
 
+import json
 import time
 from contextlib import suppress
 from datetime import UTC
@@ -17,13 +18,13 @@ UNION ALL SELECT 1 FROM tickwork_attempt a WHERE log_chunks IS NULL
 LIMIT 1
 """
 RUNS = """
-SELECT r.id, CONCAT_WS('/', d.task_name, NULLIF(r.step, '')), r.state, r.reason, r.planned_at,
-  r.count, r.parent_id, r.cause
+SELECT r.id, CONCAT_WS('/', d.task_name, NULLIF(d.step, '')), r.state, r.reason, r.planned_at,
+  r.count, r.parent_id, r.cause, r.step, IF(r.event = '', NULL, '')
 FROM tickwork_run r JOIN tickwork_definition d ON d.id = r.definition_id
 """
 ATTEMPTS = """
 SELECT a.run_id, a.number, a.id, n.name, a.state, a.cause, a.exit_code, a.late_result,
-  a.cpu_seconds IS NOT NULL, a.log_chunks
+  a.cpu_seconds IS NOT NULL, a.log_chunks, a.reason
 FROM tickwork_attempt a JOIN tickwork_node n ON n.id = a.node_id
 """
 STATES = "SELECT run_id, number, state FROM tickwork_attempt WHERE node_id IS NOT NULL"
@@ -32,7 +33,13 @@ SELECT p.name, COUNT(*) FROM tickwork_run r JOIN tickwork_project p ON p.id = r.
 WHERE r.state IN ('waiting', 'queued', 'paused') AND r.attempt_count = 0 GROUP BY p.name
 """
 STORED = "SELECT name, used FROM tickwork_storage JOIN tickwork_project p ON p.id = project_id"
+ASKING = "SELECT run_id FROM tickwork_approval WHERE is_pending = 1"
+EVENTS = "SELECT run_id, details FROM tickwork_startevent"
 CHUNKS = "SELECT attempt_id, seq, stream, text, at FROM tickwork_logchunk ORDER BY attempt_id, seq"
+
+
+def _name_of_event(details: dict[str, Any]) -> str:
+    return str(details.get("run_id") or details.get("delivery") or details["file"].split()[-1])
 
 
 class Records:
@@ -44,21 +51,25 @@ class Records:
         self._connection: Any = None
 
     def glance(self) -> None:
-        """Note when each attempt is first seen paused or ended: no role's clock is trusted."""
+        """Note when each attempt is first seen, paused or ended: no role's clock is trusted."""
         with suppress(MySQLdb.OperationalError):
             rows = self._rows(STATES)
             now = time.time()
             for run, number, state in rows:
+                self._evidence.seen_claimed.setdefault((run, number), now)
                 if state == "paused":
                     self._evidence.seen_paused.setdefault((run, number), now)
                 elif state != "running":
                     self._evidence.seen_ended.setdefault((run, number), Sighting(now, state))
+            self._evidence.seen_asking.update([run for (run,) in self._rows(ASKING)])
             most = self._evidence.most_queued
             for project, count in self._rows(QUEUED):
                 most[project] = max(count, most.get(project, 0))
 
     def have_settled(self) -> bool:
-        return not self._rows(UNSETTLED)
+        """A file that has come may be in no table yet."""
+        told = {_name_of_event(json.loads(details)) for _, details in self._rows(EVENTS)}
+        return all(sent.name in told for sent in self._evidence.sent) and not self._rows(UNSETTLED)
 
     def collect(self) -> None:
         evidence = self._evidence
@@ -66,8 +77,10 @@ class Records:
         for run, task, state, reason, planned, *rest in self._rows(RUNS):
             planned_at = planned and planned.replace(tzinfo=UTC).timestamp()
             evidence.runs[run] = Run(task, state, reason, planned_at, *rest)
-        for run, number, *fields in self._rows(ATTEMPTS):
-            evidence.attempts[run, number] = Attempt(*fields)
+        for run, details in self._rows(EVENTS):
+            evidence.runs[run].event = _name_of_event(json.loads(details))
+        for run, number, *fields, reason in self._rows(ATTEMPTS):
+            evidence.attempts[run, number] = Attempt(*fields, reason=reason)
         by_fence = {attempt.fence: attempt for attempt in evidence.attempts.values()}
         for fence, seq, stream, text, at in self._rows(CHUNKS):
             by_fence[fence].chunks.append(

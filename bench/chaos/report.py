@@ -30,11 +30,13 @@ class Tally:
             self._rows[blow.kind].update(columns)
             self._rows[blow.kind].update(i.what for i in incidents if _follows(i, blow))
         self._exemptions += verdict.exemptions
+        facts = Counter(n for e in evidence.executions.values() for n in e.facts if e.facts[n])
         self._work.update(
             {
                 "due times": sum(run.count for run in evidence.runs.values() if run.planned_at),
                 "requested runs": len(evidence.requested),
                 "attempts": len(evidence.attempts),
+                "on agents": sum(each.node in plan.AGENTS for each in evidence.attempts.values()),
                 "steps": sum(run.parent is not None for run in evidence.runs.values()),
                 "lock holders": sum(len(cap.takes) for cap in share_rules.locks(evidence)),
                 "skips for a quota": sum(run.cause == "quota" for run in evidence.runs.values()),
@@ -42,6 +44,15 @@ class Tally:
                     any(share_rules.LEFT_OUT.search(chunk.text) for chunk in attempt.chunks)
                     for attempt in evidence.attempts.values()
                 ),
+                "bundles unpacked": facts["bundle"],
+                "sets of inputs": facts["inputs"],
+                "items": facts["item"],
+                "approvals": len(evidence.decisions),
+                "branches not taken": sum(
+                    run.cause == "condition" for run in evidence.runs.values()
+                ),
+                "events": sum(run.event is not None for run in evidence.runs.values()),
+                "reasons for waiting": evidence.waits_seen,
                 "pauses": len(evidence.seen_paused),
                 "stops": len(evidence.stops),
                 "lines": sum(e.printed[-1][1] for e in evidence.executions.values() if e.printed),
@@ -69,7 +80,7 @@ def _columns(blow: Blow, blows: list[Blow]) -> list[str]:
 
 def _follows(incident: Incident, blow: Blow) -> bool:
     """By time and place alone, so overlapping faults each get the credit."""
-    is_near = blow.target in (incident.where, "database", "redis")
+    is_near = blow.target in (incident.where, "database", "redis", plan.ALL_WEBS)
     return blow.took_effect and is_near and blow.start <= incident.at <= blow.end + AFTERMATH
 
 

@@ -1,19 +1,27 @@
 """The checker. Each rule yields what it finds against a promise, and any excuse for it."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
-from bench.chaos import probe, share_rules, workflow_rules
-from bench.chaos.evidence import Attempt, Evidence, Execution, Harm, Key
+from bench.chaos import (
+    agent_rules,
+    event_rules,
+    file_rules,
+    probe,
+    share_rules,
+    window_rules,
+    workflow_rules,
+)
+from bench.chaos.evidence import REACTION, Attempt, Evidence, Execution, Harm, Key, clock
 from bench.chaos.share_rules import LEFT_OUT, Cap
 
 UNFINISHED = ("waiting", "queued", "running", "paused")
-# What a runner gets to act in, or to read a pipe in. Declaring a crash waits at least as long.
-REACTION = 1.0
 FREEZE_SECONDS = 0.25  # The kernel freezes a tree a moment after it is asked to.
+NO_SPACE = "No space left on device"
 MISSING_OUTPUT = re.compile(r"\[tickwork\] ([\d,]+) bytes of output are missing here")
 
 
@@ -35,13 +43,15 @@ def due_times(evidence: Evidence) -> Findings:
             yield Finding(f"run {run_id} is {run.state} without a reason")
     executed = defaultdict(set)
     for (run_id, _), execution in evidence.executions.items():
-        if (root := evidence.root_of(run_id)) not in evidence.requested:
-            executed[execution.task, execution.due_at].add(run_id)
+        root = evidence.root_of(run_id)
+        if root not in evidence.requested and not evidence.tasks[execution.task].get("on"):
+            member = evidence.runs[run_id].member if run_id in evidence.runs else ""
+            executed[execution.task, member, execution.due_at].add(run_id)
             if root in evidence.runs and evidence.runs[root].planned_at != execution.due_at:
                 yield Finding(f"run {run_id} executed for a due time that is not its own")
-    for (name, due), run_ids in executed.items():
+    for (name, _, due), run_ids in executed.items():
         if len(run_ids) > 1:
-            yield Finding(f"{name} executed as runs {sorted(run_ids)} for {_clock(due)}")
+            yield Finding(f"{name} executed as runs {sorted(run_ids)} for {clock(due)}")
 
 
 def _due_times_of(name: str, evidence: Evidence) -> Findings:
@@ -60,9 +70,9 @@ def _due_times_of(name: str, evidence: Evidence) -> Findings:
         records = recorded.pop(due, 0)
         # While the task was being saved or paused, a time may have been due or not.
         if records > 1 or (not records and evidence.defined_at[name] < due <= pause.sent_at):
-            yield Finding(f"{name} has {records} records for {_clock(due)}")
+            yield Finding(f"{name} has {records} records for {clock(due)}")
     for extra in recorded:
-        yield Finding(f"{name} has a record for {_clock(extra)}, when it was not due")
+        yield Finding(f"{name} has a record for {clock(extra)}, when it was not due")
 
 
 def limits(evidence: Evidence) -> Findings:
@@ -74,7 +84,8 @@ def limits(evidence: Evidence) -> Findings:
     groups: defaultdict[tuple[str, int], list[Key]] = defaultdict(list)
     for key, execution in evidence.executions.items():
         groups[f"run {key[0]}", 1].append(key)
-        if most := evidence.tasks[execution.task]["concurrency"]:
+        task = evidence.tasks[execution.task]
+        if (most := task["concurrency"]) and "broadcast" not in task:  # That counts as one.
             groups[execution.task, most].append(key)
     caps = (Cap(name, most, dict.fromkeys(keys, 1)) for (name, most), keys in groups.items())
     yield from _excesses(caps, evidence)
@@ -106,7 +117,7 @@ def _excesses(caps: Iterable[Cap], evidence: Evidence) -> Findings:
             if sum(takes[key] for key in beside) > most:
                 guarded = sum(takes[key] for key in beside if not _is_unguarded(evidence, key, at))
                 excuse = "limit exceeded: runner frozen" if guarded <= most else ""
-                yield Finding(f"{name} allows {most}, but {beside} ran at {_clock(at)}", excuse)
+                yield Finding(f"{name} allows {most}, but {beside} ran at {clock(at)}", excuse)
 
 
 def _is_unguarded(evidence: Evidence, key: Key, since: float) -> bool:
@@ -143,7 +154,7 @@ def strays(evidence: Evidence) -> Findings:
         ended = evidence.seen_ended.get(key)
         if ended and (late := [at for at in execution.moments if at > ended.at]):
             text = f"attempt {key} on {execution.node} executed {late[-1] - ended.at:.2f} s"
-            text += f" after it was {ended.state} at {_clock(ended.at)}"
+            text += f" after it was {ended.state} at {clock(ended.at)}"
             is_excused = _is_unguarded(evidence, key, late[0])
             yield Finding(text, "executed after its end: runner frozen" if is_excused else "")
     for stray in evidence.strays:
@@ -156,7 +167,7 @@ def endings(evidence: Evidence) -> Findings:
         last_allowed = (run_id, evidence.tasks[run.task]["retries"] + 1)
         if run.state in UNFINISHED:
             yield Finding(f"run {run_id} of {run.task} is still {run.state}")
-        elif evidence.is_workflow(run):
+        elif evidence.has_children(run) or evidence.is_approval(run):
             continue
         elif run.state in ("failed", "crashed") and last_allowed not in evidence.attempts:
             yield Finding(f"run {run_id} is {run.state} with retries left")
@@ -172,7 +183,7 @@ def requests(evidence: Evidence) -> Findings:
     unplanned = {
         key: run.task
         for key, run in evidence.runs.items()
-        if run.planned_at is None and not run.parent
+        if run.planned_at is None and not run.parent and run.event is None
     }
     for run_id, task in evidence.requested.items() - unplanned.items():
         yield Finding(f"run {run_id} of {task} was acknowledged, and is lost")
@@ -200,7 +211,7 @@ def results(evidence: Evidence) -> Findings:
             yield Finding(f"attempt {key} was {ended.state}, and is so no longer")
     last_attempts = {run_id: attempt for (run_id, _), attempt in sorted(evidence.attempts.items())}
     for run_id, run in evidence.runs.items():
-        if evidence.is_workflow(run):
+        if evidence.has_children(run) or evidence.is_approval(run):
             continue
         last = last_attempts.get(run_id)
         told = (last.state, last.late_result.partition(":")[0]) if last else ()
@@ -216,7 +227,9 @@ def _result_of(key: Key, attempt: Attempt, evidence: Evidence) -> Findings:
     if attempt.state == "succeeded" and given != 0:
         yield Finding(f"attempt {key} succeeded, but its task gave {given}")
     elif attempt.state == "failed" and attempt.cause != "timeout" and not given:
-        yield Finding(f"attempt {key} failed ({attempt.cause}), but its task gave {given}")
+        text = f"attempt {key} failed ({attempt.reason}), but its task gave {given}"
+        is_full = NO_SPACE in attempt.reason and _met_a_full_disk(evidence, key)
+        yield Finding(text, "failed: disk full for its files, and it says so" if is_full else "")
     elif attempt.exit_code is not None and attempt.exit_code != given:
         yield Finding(f"attempt {key} has exit code {attempt.exit_code}, but gave {given}")
     elif execution and execution.exited_at and attempt.exit_code is None:
@@ -226,6 +239,13 @@ def _result_of(key: Key, attempt: Attempt, evidence: Evidence) -> Findings:
             yield Finding(text, "result lost: runner killed before it saw it" if is_lost else "")
         elif attempt.state != "stopped":  # A signal may come between its last note and its exit.
             yield Finding(text)
+
+
+def _met_a_full_disk(evidence: Evidence, key: Key) -> bool:
+    since = evidence.seen_claimed.get(key, math.inf) - REACTION
+    until = evidence.seen_ended[key].at if key in evidence.seen_ended else math.inf
+    spells = evidence.spells_of(Harm.DISK_FULL, evidence.attempts[key].node)
+    return any(since <= spell.end and spell.start <= until for spell in spells)
 
 
 def _died_with_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:
@@ -279,12 +299,45 @@ def _log_of(key: Key, attempt: Attempt, execution: Execution, evidence: Evidence
         is_lost = _died_with_runner(evidence, attempt, lost_from)
         text = f"attempt {key} on {attempt.node} has {kept} of its {noted} lines"
         excuse = "output lost: runner killed, and the log is a clean prefix" if is_lost else ""
-        yield Finding(f"{text}, up to {_clock(lost_from)}", excuse)
+        yield Finding(f"{text}, up to {clock(lost_from)}", excuse)
 
 
 def workflows(evidence: Evidence) -> Findings:
     """Each step has one run, which goes after those before it, and only if they let it."""
     yield from map(Finding, workflow_rules.violations(evidence))
+
+
+def approvals(evidence: Evidence) -> Findings:
+    """Of two decisions at once, one wins, the other is told, and the outcome is the winner's."""
+    yield from map(Finding, workflow_rules.wrong_approvals(evidence))
+
+
+def windows(evidence: Evidence) -> Findings:
+    """A fan-out runs each item once, a rolling broadcast its nodes in order, and few at a time."""
+    yield from _excesses(window_rules.widths(evidence), evidence)
+    yield from map(Finding, window_rules.violations(evidence))
+
+
+def files(evidence: Evidence) -> Findings:
+    """A run has one whole version of its bundle, and the very artifacts of the steps before it."""
+    yield from map(Finding, file_rules.wrong_bundles(evidence))
+    yield from map(Finding, file_rules.wrong_inputs(evidence))
+
+
+def events(evidence: Evidence) -> Findings:
+    """Each event has exactly one record, and its task is given that event."""
+    yield from map(Finding, event_rules.violations(evidence))
+
+
+def patience(evidence: Evidence) -> Findings:
+    """No short fault costs an agent an attempt, and nor does any time without a gateway."""
+    yield from map(Finding, agent_rules.needless_crashes(evidence))
+
+
+def reasons(evidence: Evidence) -> Findings:
+    """A run that waits says why."""
+    for run_id in sorted(evidence.unexplained):
+        yield Finding(f"run {run_id} waited, and did not say why")
 
 
 def composure(evidence: Evidence) -> Findings:
@@ -308,6 +361,12 @@ RULES: dict[str, Callable[[Evidence], Findings]] = {
     "results": results,
     "output": output,
     "workflows": workflows,
+    "approvals": approvals,
+    "windows": windows,
+    "files": files,
+    "events": events,
+    "patience": patience,
+    "reasons": reasons,
     "composure": composure,
 }
 
@@ -323,7 +382,3 @@ def judge(evidence: Evidence) -> Verdict:
         [(name, finding.text) for name, finding in found if not finding.excuse],
         Counter(finding.excuse for _, finding in found if finding.excuse),
     )
-
-
-def _clock(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%H:%M:%S.%f}"[:-4]

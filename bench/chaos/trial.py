@@ -10,6 +10,7 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -19,9 +20,10 @@ from bench.chaos.api import Api
 from bench.chaos.evidence import Blow, Evidence, read_diary
 from bench.chaos.faults import comes_true, inflict
 from bench.chaos.installation import Installation
-from bench.chaos.load import USERS, Load
+from bench.chaos.load import Load
 from bench.chaos.members import OFFER, task_processes
 from bench.chaos.records import Records
+from bench.chaos.users import USERS, decide_twice, play
 
 START_SECONDS = 120.0
 SETTLE_SECONDS = 45.0
@@ -35,19 +37,23 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     # Before the roles start, as some have mount namespaces of their own.
     task_folder = sandbox.mount_tmpfs(folder / "tasks", megabytes=512)
     site = Installation(folder, database, evidence)
-    _in_thread(_for_ever, site.tend)
+    for step in (site.tend, *(web.greet for web in site.webs.values())):
+        _in_thread(_for_ever, step)
     _in_thread(_for_ever, Records(site.database_url, evidence).glance)
-    comes_true(lambda: site.is_up() or evidence.mishaps, START_SECONDS)
-    if not site.is_up():
-        raise RuntimeError(f"The cluster did not start: {evidence.mishaps}")
+    _await_start(site)
     api = Api({name: web.port for name, web in site.webs.items()}, site.token, evidence)
     load = Load(api, task_folder, evidence)
+    site.add_agents(load.join_token())
     load.define_projects()
+    load.upload_bundle()
+    _await_start(site)
     load.define_tasks()
     users = [
-        _in_thread(load.play, user, random.Random(f"{seed} {number}"))
+        _in_thread(play, load, user, random.Random(f"{seed} {number}"))
         for number, user in enumerate(USERS)
     ]
+    has_settled = threading.Event()
+    deciding = _in_thread(_until, has_settled, partial(decide_twice, load, random.Random(seed)))
     time.sleep(WARM_UP_SECONDS)
 
     _hurt(site, seed, faults, evidence)
@@ -60,13 +66,21 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     load.undo_late_pauses()
     records = Records(site.database_url, evidence)
     comes_true(records.have_settled, SETTLE_SECONDS, interval=0.3)
+    has_settled.set()
+    deciding.join()
     records.collect()
     evidence.strays = _describe_task_processes()
     evidence.executions = read_diary(load.diary.read_text().rpartition("\n")[0])
     evidence.logs = site.logs()
-    for name, trigger in site.triggers.items():
-        shutil.copytree(trigger.folder / "journal", folder / f"{name}-journal")
+    for name, node in site.nodes.items():
+        shutil.copytree(node.folder / "journal", folder / f"{name}-journal")
     return evidence
+
+
+def _await_start(site: Installation) -> None:
+    comes_true(lambda: site.is_up() or site.evidence.mishaps, START_SECONDS)
+    if not site.is_up():
+        raise RuntimeError(f"The cluster did not start: {site.evidence.mishaps}")
 
 
 def _hurt(site: Installation, seed: int, faults: int, evidence: Evidence) -> None:
@@ -103,9 +117,12 @@ def _describe_task_processes() -> list[str]:
 
 
 def _for_ever(step: Callable[[], None]) -> None:
-    while True:
+    _until(threading.Event(), step)
+
+
+def _until(done: threading.Event, step: Callable[[], None]) -> None:
+    while not done.wait(LOOK_INTERVAL):
         step()
-        time.sleep(LOOK_INTERVAL)
 
 
 def _in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:

@@ -8,6 +8,7 @@ from typing import Any
 from bench.chaos.evidence import Evidence
 
 GOOD = ("succeeded", "skipped")
+DECIDED_BY = {"succeeded": "approve", "failed": "reject"}
 
 
 def violations(evidence: Evidence) -> Iterator[str]:
@@ -33,22 +34,55 @@ def _of_run(parent_id: int, step_ids: list[int], evidence: Evidence) -> Iterator
     states = {name: evidence.runs[run_id].state for name, run_id in ids.items()}
     if (parent.state == "succeeded") != all(state in GOOD for state in states.values()):
         yield f"workflow run {parent_id} is {parent.state}, and its steps are {states}"
-    for step in steps:
-        may_go = step.get("when") == "always" or all(
-            states[up] == "succeeded" for up in step["after"]
-        )
-        if states[step["name"]] != "stopped" and may_go == (states[step["name"]] == "skipped"):
-            yield f"step {step['name']} of run {parent_id} is {states[step['name']]} in {states}"
+    spoilt: set[str] = set()  # Those that did not succeed, and all that this kept from running.
+    for step in steps:  # The load lists them in order.
+        name, before = step["name"], step["after"]
+        is_blocked = bool(spoilt & set(before))
+        is_reached = not before or any(states[up] == "succeeded" for up in before)
+        may_go = step.get("when") == "always" or (is_reached and not is_blocked)
+        may_go = may_go and _condition_holds(step, ids, evidence)
+        if states[name] not in GOOD or (is_blocked and states[name] == "skipped"):
+            spoilt.add(name)
+        if states[name] != "stopped" and may_go == (states[name] == "skipped"):
+            yield f"step {name} of run {parent_id} is {states[name]} in {states}"
         yield from _early_starts(step, ids, evidence)
 
 
+def _condition_holds(step: dict[str, Any], ids: dict[str, int], evidence: Evidence) -> bool:
+    """By what the earlier step noted that it published."""
+    for reference, wanted in step.get("if", {}).items():
+        source, output = reference.split(".")
+        execution = evidence.executions.get(evidence.last_execution(ids[source]))
+        if not execution or execution.facts.get(output) != wanted:
+            return False
+    return True
+
+
+def wrong_approvals(evidence: Evidence) -> Iterator[str]:
+    for run_id, run in evidence.runs.items():
+        if not evidence.is_approval(run) or run.state not in DECIDED_BY:
+            continue
+        decisions = evidence.decisions.get(run_id, [])
+        winners = [each for each in decisions if each.has_won]
+        possible = winners or [each for each in decisions if each.is_in_doubt]
+        if len(winners) > 1 or DECIDED_BY[run.state] not in [each.action for each in possible]:
+            yield f"approval {run_id} is {run.state} after {decisions}"
+            continue
+        later = [
+            each
+            for each in evidence.children_of(evidence.root_of(run_id))
+            if run.member in evidence.tasks[evidence.runs[each].task]["after"]
+        ]
+        if any(at < min(each.sent_at for each in decisions) for at in evidence.moments_of(later)):
+            yield f"a step after approval {run_id} executed before anybody had decided"
+
+
 def _early_starts(step: dict[str, Any], ids: dict[str, int], evidence: Evidence) -> Iterator[str]:
-    """By the tasks' own notes. What a crashed attempt may still do is for the rule on strays."""
-    if starts := [
-        e.moments[0] for key, e in evidence.executions.items() if key[0] == ids[step["name"]]
-    ]:
+    """By the tasks' own notes."""
+    family = evidence.with_descendants([ids[step["name"]]])
+    if starts := [e.moments[0] for key, e in evidence.executions.items() if key[0] in family]:
         for name in step["after"]:
-            if any(at > min(starts) for at in _moments(evidence, {ids[name]})):
+            if any(at > min(starts) for at in evidence.moments_of([ids[name]])):
                 yield f"run {ids[step['name']]} started before step {name} had ended"
 
 
@@ -58,18 +92,8 @@ def _overlaps(evidence: Evidence) -> Iterator[str]:
             continue
         spans = []
         for parent in [run_id for run_id, run in evidence.runs.items() if run.task == name]:
-            steps = {run_id for run_id, run in evidence.runs.items() if run.parent == parent}
-            if moments := _moments(evidence, steps):
+            if moments := evidence.moments_of([parent]):
                 spans.append((min(moments), max(moments), parent))
         for earlier, later in pairwise(sorted(spans)):
             if later[0] < earlier[1]:
                 yield f"runs {earlier[2]} and {later[2]} of the serial workflow {name} overlapped"
-
-
-def _moments(evidence: Evidence, run_ids: set[int]) -> list[float]:
-    return [
-        at
-        for key, attempt in evidence.attempts.items()
-        if key[0] in run_ids and attempt.state != "crashed" and key in evidence.executions
-        for at in evidence.executions[key].moments
-    ]

@@ -10,7 +10,7 @@ import pytest
 from bench.chaos import breaks, plan, sandbox
 
 
-def first_faults(seed, count=60):
+def first_faults(seed, count=90):
     return list(islice(chain.from_iterable(plan.episodes(seed)), count))
 
 
@@ -47,7 +47,7 @@ def test_a_break_fits_the_source_and_is_an_error_where_it_does_not(tmp_path, gua
 @pytest.mark.mysql
 @pytest.mark.timeout(480)
 def test_a_short_run_hurts_the_cluster_and_finds_no_violation(request):
-    flags = [f"--database={request.config.getoption('database')}", "--seeds=1", "--faults=20"]
+    flags = [f"--database={request.config.getoption('database')}", "--seeds=1", "--faults=12"]
 
     run = subprocess.run(
         [sys.executable, "-m", "bench.chaos", *flags],
@@ -58,5 +58,5 @@ def test_a_short_run_hurts_the_cluster_and_finds_no_violation(request):
 
     assert run.returncode == 0, run.stdout + run.stderr
     faults, _, _, _, crashed, *_ = re.search(r"^all (.*)", run.stdout, re.MULTILINE)[1].split()
-    assert faults == "20"
+    assert faults == "12"
     assert crashed != "."

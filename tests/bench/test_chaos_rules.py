@@ -15,7 +15,7 @@ from bench.chaos.evidence import (
     Wakeup,
     read_diary,
 )
-from bench.chaos.rules import judge
+from bench.chaos.rules import NO_SPACE, judge
 
 NODE = "node-1"
 SERIAL = {"every": 10, "start_at": "1970-01-01T00:01:40+00:00", "concurrency": 1, "retries": 1}
@@ -221,6 +221,19 @@ def test_a_gap_needs_a_full_disk_and_a_true_notice(evidence, full, misstated_by,
     evidence.spells.append(Spell(Harm.DISK_FULL, NODE, *full))
 
     assert broken_rules(evidence) == (set() if is_excused else {"output"})
+
+
+@pytest.mark.parametrize(
+    ("reason", "full_until", "is_excused"),
+    [(NO_SPACE, 135, True), (NO_SPACE, 110, False), ("its outputs are too long", 135, False)],
+)
+def test_only_a_full_disk_may_fail_a_task_that_succeeded(evidence, reason, full_until, is_excused):
+    change(evidence.attempts[3, 1], state="failed", cause="output", reason=reason)
+    evidence.seen_claimed[3, 1], evidence.seen_ended[3, 1] = 130, Sighting(135, "failed")
+    execute(evidence, (3, 2), 140)
+    evidence.spells.append(Spell(Harm.DISK_FULL, NODE, 105, full_until))
+
+    assert broken_rules(evidence) == (set() if is_excused else {"results"})
 
 
 def test_the_diary_shows_a_second_start_and_a_stragglers_last_sign_of_life():

@@ -1,0 +1,67 @@
+"""An agent rides out a short fault, and an outage of the gateway of any length."""
+
+from collections.abc import Iterable, Iterator
+
+from bench.chaos import plan
+from bench.chaos.evidence import REACTION, Attempt, Blow, Evidence, Harm, clock
+
+# The rest of a lease may go on the wait for the next beat, and on one that gets no answer.
+RIDES_OUT = plan.AGENT_LEASE * 2 / 3
+RECOVERY = plan.AGENT_LEASE / 2  # Faults that are closer may allow no beat, and count as one.
+
+Span = tuple[float, float]
+
+
+def needless_crashes(evidence: Evidence) -> Iterator[str]:
+    for key, attempt in evidence.attempts.items():
+        ended = evidence.seen_ended.get(key)
+        if attempt.node not in plan.AGENTS or attempt.state != "crashed" or not ended:
+            continue
+        if not _lost_its_runner(evidence, attempt, ended.at):
+            seconds = _hindered_for(evidence, attempt.node, ended.at)
+            if seconds < RIDES_OUT:
+                text = f"attempt {key} on {attempt.node} crashed at {clock(ended.at)}"
+                yield f"{text}, after faults of only {seconds:.1f} s ({attempt.reason})"
+
+
+def _lost_its_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:
+    """Whether a runner was killed before then, and after all up to this attempt had started."""
+    starts = [
+        each.moments[0]
+        for each in evidence.executions.values()
+        if each.node == attempt.node and each.fence <= attempt.fence
+    ]
+    kills = evidence.spells_of(Harm.RUNNER_KILLED, attempt.node)
+    return any(kill.start <= at and max(starts, default=0) <= kill.end + REACTION for kill in kills)
+
+
+def _hindered_for(evidence: Evidence, agent: str, at: float) -> float:
+    """For how long faults had kept the agent from beating while a gateway was alive."""
+    blows = [blow for blow in evidence.blows if _hinders(blow, agent) and blow.start <= at]
+    outages = [(s.start, s.end) for s in evidence.spells if s.harm == Harm.NO_GATEWAY]
+    hangs = [(s.start, s.end) for s in evidence.spells if s.harm == Harm.WEB_HUNG]
+    spans = [*outages, *hangs, *((blow.start, blow.end) for blow in blows)]
+    since, until = max((s for s in _joined(spans, RECOVERY) if s[0] <= at), default=(at, at))
+    if until + RECOVERY + REACTION < at:
+        return 0.0
+    until = min(until, at)
+    # A runner with no agent kills its tasks when the lease ends, whatever kept that from renewal.
+    if any(b.target == agent and b.kind in plan.ENDS_AGENT and b.start >= since for b in blows):
+        return until - since
+    in_outages = sum(max(0, min(end, until) - max(start, since)) for start, end in _joined(outages))
+    return until - since - in_outages
+
+
+def _hinders(blow: Blow, agent: str) -> bool:
+    """A web node that hangs does, as the proxy goes on sending it calls. A dead one does not."""
+    return plan.KINDS[blow.kind].hinders_beats and blow.target in (agent, *plan.WEBS)
+
+
+def _joined(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
+    joined: list[Span] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1] + gap:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
