@@ -71,7 +71,8 @@ export class Canvas {
   }
 
   revealFirst() {
-    this.reveal(this.#inReadingOrder()[0]);
+    const [first] = this.#inReadingOrder();
+    if (first) this.viewport.centreOn(this.#centres.get(first).x);
   }
 
   focus(step) {

@@ -14,7 +14,8 @@ const TIP = 5;
 export function arrange(count, arrows) {
   const graph = new Graph().setGraph({ ...GAP, marginx: MARGIN.x, marginy: MARGIN.y, ranker: "tight-tree" });
   for (let index = 0; index < count; index++) graph.setNode(String(index), { ...BOX });
-  for (const [from, to] of routable(count, arrows)) graph.setEdge(String(from), String(to), {});
+  // Reversed, as dagre then keeps siblings in the order of the text.
+  for (const [from, to] of routable(count, arrows).reverse()) graph.setEdge(String(from), String(to), {});
   if (count) layout(graph);
   const centres = Array.from({ length: count }, (_, index) => graph.node(String(index)));
   const paths = arrows.map(([from, to]) => {

@@ -60,6 +60,10 @@ export class Viewport {
     return { x: (clientX - left) / this.#scale, y: (clientY - top) / this.#scale };
   }
 
+  centreOn(x) {
+    this.#frame.scrollLeft = x * this.#scale - this.#frame.clientWidth / 2;
+  }
+
   /** Unlike scrollIntoView, this leaves the page where it is. */
   reveal(element) {
     const [inner, outer] = [element.getBoundingClientRect(), this.#frame.getBoundingClientRect()];
