@@ -9,6 +9,7 @@ from tickwork.client.cluster import Event, Hold, JoinToken, NewJoinToken
 from tickwork.client.errors import ApiError, BadSetting, ClientError, Unreachable
 from tickwork.client.projects import Member, NewToken, Project, Token
 from tickwork.client.records import (
+    Approval,
     Attempt,
     Backfill,
     BackfillPreview,
@@ -40,6 +41,7 @@ __all__ = [
     "AppliedItem",
     "Apply",
     "ApplyOutcome",
+    "Approval",
     "Artifact",
     "Attempt",
     "AuditEntry",

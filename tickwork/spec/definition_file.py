@@ -133,7 +133,7 @@ _DURATIONS = {
     if hint in (Duration, Duration | None)
 }
 _FIRST = ("name", "description", "tags", "cron", "dialect", "every", "at", "timezone", "on")
-_LAST = ("defaults", "steps", "after", "when")
+_LAST = ("defaults", "steps", "after", "when", "if")
 
 
 def task_fields(spec: TaskSpec) -> dict[str, Any]:
@@ -169,6 +169,8 @@ def _step_fields(step: Step) -> dict[str, Any]:
 
 
 def _for_reading(fields: dict[str, Any]) -> dict[str, Any]:
+    if (terms := fields.get("approval")) and "timeout" in terms:
+        fields = fields | {"approval": terms | {"timeout": _with_units(terms["timeout"])}}
     order = [*_FIRST, *(field for field in fields if field not in _FIRST + _LAST), *_LAST]
     return {
         field: _with_units(fields[field]) if field in _DURATIONS else fields[field]

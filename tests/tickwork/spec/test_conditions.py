@@ -5,6 +5,7 @@ import pytest
 from tickwork.common.errors import Invalid
 from tickwork.definitions import python_files
 from tickwork.spec import conditions, stored, workflow_text
+from tickwork.spec.definition_file import task_fields
 from tickwork.spec.task import read_task
 
 
@@ -109,6 +110,13 @@ def test_a_message_is_filled_in_once():
     terms = saved("approval: {message: '${a.v} for $5, $${a.v}'}").approval
 
     assert terms.filled_message(lambda _: "${force}") == "${force} for $5, ${a.v}"
+
+
+def test_an_export_writes_them_as_they_were_typed():
+    ask = {"name": "ask", "approval": {"timeout": "2d"}, "if": {"params.v": "1.10"}}
+    task = {"name": "flow", "params": {"v": "1"}, "steps": [ask]}
+
+    assert task_fields(read_task(task)[0])["steps"] == [ask]
 
 
 def test_python_says_if_with_an_underscore(tmp_path):

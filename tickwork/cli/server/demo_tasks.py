@@ -1,4 +1,4 @@
-"""The demo's examples. They only print and sleep, and need nothing but a POSIX shell."""
+"""The demo's examples. They only print and sleep, and need only a POSIX shell and GNU date."""
 
 from typing import Any
 

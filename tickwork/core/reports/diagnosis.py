@@ -102,7 +102,7 @@ def _jobs(task: Task) -> list[TaskSpec]:
         return []
     if RunKind.of(task.spec) is not RunKind.WORKFLOW:
         return [task.spec]
-    return [step.spec for step in task.definition.steps.all() if not step.spec.steps]
+    return [step.spec for step in task.definition.steps.all() if step.spec.routines]
 
 
 def describe_hold(placed: Hold) -> str:

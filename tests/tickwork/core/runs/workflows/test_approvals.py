@@ -23,6 +23,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.delivery import messages
 from tickwork.core.models import Alert, Approval, AuditEntry, Delivery, Event, QueueEntry, Run
 from tickwork.core.monitoring import parent_checks, repair, task_checks
+from tickwork.core.reports import diagnosis
 from tickwork.core.runs import control, decisions
 from tickwork.core.submitting import requests
 
@@ -143,6 +144,15 @@ def test_a_turn_that_comes_in_a_pause_alerts_only_after_it(crew):
     assert (fresh(run).state, Alert.objects.get().state) == ("stopped", "closed")
     with pytest.raises(Conflict, match="stopped by ada"):
         decide(run)
+
+
+def test_it_needs_no_node_of_any_group(project):
+    Crew(groups=["web"])
+    task = release(of_workflow={"group": "web"})
+
+    assert not [
+        each for each in diagnosis.diagnose(task, database_now()).obstacles if "group" in each
+    ]
 
 
 def test_a_message_that_lacks_its_value_fails_the_step(crew):
