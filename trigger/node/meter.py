@@ -25,7 +25,6 @@ class Meter:
         """It sends only what has changed, so an idle node makes no call."""
         if abs(now - self._read_at) < INTERVAL:
             return
-        self._read_at = now
         shipped = self._shipper.position()
         waiting = self._shipper.bytes_after(shipped)
         if not waiting:
@@ -36,3 +35,4 @@ class Meter:
         if reading != self._sent:
             self._gateway.sync(Sync(self._session, reading=reading))
             self._sent = reading
+        self._read_at = now  # Last, or the step after a failure would pass for a success.
