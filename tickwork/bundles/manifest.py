@@ -6,8 +6,6 @@ writer's affair. An agent includes this module.
 
 from __future__ import annotations
 
-import gzip
-import hashlib
 import json
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
@@ -36,10 +34,14 @@ class Manifest(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes) -> Manifest:
+        import gzip  # Late, as is hashlib: an idle agent has no use for their memory.
+
         found = json.loads(gzip.decompress(data))
         return cls(list(map(Entry._make, found["entries"])), list(map(Pack._make, found["packs"])))
 
     def write(self) -> bytes:
+        import gzip
+
         return gzip.compress(_as_json(self._asdict()), compresslevel=6, mtime=0)
 
     @property
@@ -49,6 +51,8 @@ class Manifest(NamedTuple):
 
 def digest_of(entries: Sequence[Entry]) -> str:
     """What identifies a tree. Times, owners and the way that it came have no part in it."""
+    import hashlib
+
     return hashlib.sha256(_as_json(entries)).hexdigest()
 
 

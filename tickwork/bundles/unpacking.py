@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -36,6 +35,8 @@ def _make_folder(path: Path, made: set[Path]) -> None:
 
 
 def _write(entry: Entry, blocks: Iterable[memoryview], path: Path) -> None:
+    import hashlib  # Late, as an idle runner has no use for its memory.
+
     checksum = hashlib.sha256()
     descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, MODES[entry.kind])
     with os.fdopen(descriptor, "wb") as file:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -45,6 +44,8 @@ class Cancelled(Exception):
 
 def download(parts: Iterable[bytes], path: Path, check: Callable[[], None] = lambda: None) -> None:
     """The file is named for its checksum, and exists only once it is whole."""
+    import tempfile  # Late, as an idle agent has no use for its memory.
+
     digest = hashlib.sha256()
     with tempfile.NamedTemporaryFile(dir=path.parent) as draft:
         for part in parts:

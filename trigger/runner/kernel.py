@@ -1,5 +1,8 @@
 """Linux features that Python lacks, most of which tie processes to the runner."""
 
+# pathlib would be a large part of the spawner's size.
+# ruff: noqa: PTH116
+
 import ctypes
 import fcntl
 import os
@@ -7,7 +10,6 @@ import signal
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 LIBC = ctypes.CDLL(None, use_errno=True)
@@ -83,7 +85,7 @@ def as_owner_of(path: str) -> Iterator[None]:
     Root in a container usually lacks CAP_SYS_PTRACE, and cannot look into another user's process.
     """
     try:
-        owner = Path(path).stat() if os.geteuid() == 0 else None
+        owner = os.stat(path) if os.geteuid() == 0 else None
     except OSError:
         owner = None
     if owner is None:
@@ -105,7 +107,7 @@ def groups_of(user: str, gid: int) -> list[int]:
     return list(groups[: count.value])
 
 
-def grant_to_user(path: Path, uid: int) -> None:
+def grant_to_user(path: os.PathLike[str], uid: int) -> None:
     """Let this one user read and execute a private file of ours. Its group may hold other users."""
     allowed = os.R_OK | os.X_OK
     entries = [

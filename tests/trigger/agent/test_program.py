@@ -1,8 +1,11 @@
 """The file `agent.pyz` itself."""
 
 import subprocess
+import sys
 import tomllib
 from pathlib import Path
+
+import pytest
 
 from tests.support.pythons import OLDEST_FOR_AGENTS, python_of
 from tests.trigger.agent.support import Machine
@@ -16,6 +19,11 @@ SOURCES = agent_program.sources(release.version())
 PROGRAM = agent_program.pack(SOURCES)
 
 
+@pytest.fixture(scope="module")
+def code(tmp_path_factory):
+    return code_cache.unpack(tmp_path_factory.mktemp("home"), PROGRAM)
+
+
 def test_anybody_gets_the_same_bytes_of_code_alone(client):
     answer = client.get("/agent.pyz")
     assert (answer.status_code, answer.content, answer.cookies) == (200, PROGRAM, {})
@@ -23,8 +31,7 @@ def test_anybody_gets_the_same_bytes_of_code_alone(client):
     assert not [name for name in SOURCES if name.startswith(("tickwork/core", "trigger/direct"))]
 
 
-def test_all_of_it_loads_on_the_oldest_python_without_packages(tmp_path):
-    code = code_cache.unpack(tmp_path, PROGRAM)
+def test_all_of_it_loads_on_the_oldest_python_without_packages(code):
     modules = [
         name.removesuffix(".py").replace("/", ".")
         for name in SOURCES
@@ -32,6 +39,21 @@ def test_all_of_it_loads_on_the_oldest_python_without_packages(tmp_path):
     ]
     load = f"import sys; sys.path.append({str(code)!r}); import {', '.join(modules)}"
     subprocess.run([python_of(OLDEST_FOR_AGENTS), "-I", "-S", "-c", load], check=True)
+
+
+@pytest.mark.parametrize(
+    ("module", "unused"),
+    [
+        ("trigger.agent.main", {"gzip", "tempfile", "zipfile"}),
+        ("trigger.runner.main", {"gzip", "hashlib", "html", "shutil", "subprocess"}),
+        ("trigger.runner.spawner", {"dataclasses", "json", "logging", "pathlib"}),
+    ],
+)
+def test_an_idle_agents_processes_load_nothing_large_that_they_seldom_use(code, module, unused):
+    root = str(code)
+    load = f"import sys; sys.path.append({root!r}); import {module}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-I", "-S", "-c", load], text=True)
+    assert unused.intersection(loaded.split()) == set()
 
 
 def test_the_linter_holds_all_of_it_to_the_oldest_python():

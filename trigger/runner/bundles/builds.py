@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import threading
@@ -43,6 +42,8 @@ class Builds:
 
     def key(self, *parts: object) -> str:
         """Salted, as the parts may hold a password, and other users can see a path in `ps`."""
+        import hashlib  # Late, as an idle runner has no use for its memory.
+
         with suppress(FileExistsError):
             self._salt.symlink_to(os.urandom(16).hex())  # A link is written whole or not at all.
         text = json.dumps([str(self._salt.readlink()), parts], sort_keys=True)

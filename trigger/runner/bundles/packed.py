@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import bisect
-import hashlib
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -107,6 +106,8 @@ class Packed:
 @lru_cache(maxsize=8)
 def load(folder: Path, checksum: str) -> Packed:
     """May raise `ValueError`."""
+    import hashlib  # Late, as an idle runner has no use for its memory.
+
     data = (folder / checksum).read_bytes() if (folder / checksum).exists() else b""
     if hashlib.sha256(data).hexdigest() != checksum:
         raise ValueError("its list of files is not the one that was uploaded")

@@ -1,11 +1,9 @@
 """The ways in which programs commonly print a secret, or a part of one."""
 
-import html
 import json
 import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
-from urllib.parse import quote, quote_plus
 
 from trigger.runner.masking.secret_parts import lines_of, parts_of
 
@@ -54,6 +52,9 @@ def _shell_forms(text: str, data: bytes) -> Iterator[str]:
 
 
 def _escaped_forms(text: str, data: bytes) -> Iterator[str]:
+    import html  # Late, as only runs with secrets have a use for their memory.
+    from urllib.parse import quote, quote_plus
+
     in_ascii, in_unicode = json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]
     yield from (in_ascii, in_unicode)
     yield in_ascii.replace("/", r"\/")  # PHP

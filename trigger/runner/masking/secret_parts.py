@@ -7,7 +7,6 @@ A part is masked wherever it stands, and an output that holds one fails its run.
 import json
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote, unquote_plus
 
 _SHORTEST_PASSWORD = 6
 _SHORTEST_TEXT = 8  # Of a part that nothing marks as a password.
@@ -62,6 +61,8 @@ def lines_of(value: str) -> list[str]:
 
 
 def _parts(text: str, users: set[str], depth: int) -> Iterator[str]:
+    from urllib.parse import unquote, unquote_plus  # Late, to spare an idle runner's memory.
+
     if (document := _as_json(text)) is not None:
         yield from _json_parts(document, "", users, depth)
         return
@@ -107,6 +108,8 @@ def _as_json(text: str) -> object:
 
 
 def _is_password(text: str, users: set[str]) -> bool:
+    from urllib.parse import unquote
+
     is_known = text.lower() in _DEFAULT_PASSWORDS or (text in users and not _is_unusual(text))
     return len(unquote(text).strip()) >= _SHORTEST_PASSWORD and not is_known
 

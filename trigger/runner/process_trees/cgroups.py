@@ -1,10 +1,12 @@
 """Control groups (version 2), which hold a process and whatever it starts."""
 
+# pathlib would be a large part of the spawner's size.
+# ruff: noqa: PTH102, PTH106, PTH120
+
 from __future__ import annotations
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 from trigger.runner.process_trees.processes import read
 
@@ -21,26 +23,28 @@ class Cgroup:
     def own(cls) -> Cgroup | None:
         """This process's cgroup, if it is visible here."""
         _, found, rest = (b"\n" + read("/proc/self/cgroup")).partition(b"\n0::")
-        name = Path(os.fsdecode(rest.partition(b"\n")[0]))
+        name = os.fsdecode(rest.partition(b"\n")[0]) + "/"
         for mount in os.fsdecode(read("/proc/self/mountinfo")).splitlines():
             root, mount_point = mount.split()[3:5]
-            if found and " - cgroup2 " in mount and name.is_relative_to(root):
-                return cls(str(mount_point / name.relative_to(root)))
+            above = root.rstrip("/") + "/"
+            if found and " - cgroup2 " in mount and name.startswith(above):
+                return cls(f"{mount_point}/{name.removeprefix(above)}".rstrip("/"))
         return None
 
     def child(self, name: str) -> Cgroup:
         return Cgroup(f"{self.path}/{name}")
 
     def create(self) -> None:
-        Path(self.path).mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            os.mkdir(self.path)
 
     def create_if_usable(self) -> bool:
         """Create it, unless that is forbidden or the kernel cannot kill a cgroup (before 5.14)."""
         with suppress(OSError):
             self.create()
-            parent = Path(self.path).parent
+            parent = os.path.dirname(self.path)
             if (
-                os.access(parent / "cgroup.procs", os.W_OK)
+                os.access(f"{parent}/cgroup.procs", os.W_OK)
                 and os.access(f"{self.path}/cgroup.kill", os.W_OK)
                 and read(f"{self.path}/cgroup.type") == b"domain\n"
             ):
@@ -106,7 +110,7 @@ class Cgroup:
     def remove(self) -> None:
         for folder, _, _ in os.walk(self.path, topdown=False):
             with suppress(OSError):
-                Path(folder).rmdir()
+                os.rmdir(folder)
 
     def _write(self, name: str, value: bytes) -> None:
         descriptor = os.open(f"{self.path}/{name}", os.O_WRONLY)

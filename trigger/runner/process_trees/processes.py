@@ -1,5 +1,8 @@
 """What /proc says about processes, and signals to them. Any of them may vanish at any time."""
 
+# pathlib would be a large part of the spawner's size.
+# ruff: noqa: PTH110, PTH115, PTH208
+
 from __future__ import annotations
 
 import os
@@ -8,7 +11,6 @@ import signal
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from trigger.runner.clock import lease_clock
@@ -16,7 +18,7 @@ from trigger.runner.kernel import as_owner_of
 
 TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 _READ_BYTES = 65536
-_KERNEL_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
+_KERNEL_LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
 
 
 class Process(NamedTuple):
@@ -154,7 +156,7 @@ def open_pipes(pid: int) -> set[int]:
     with as_owner_of(folder := f"/proc/{pid}/fd"):
         for descriptor in _numbers_in(folder):
             with suppress(OSError):
-                target = str(Path(f"{folder}/{descriptor}").readlink())
+                target = os.readlink(f"{folder}/{descriptor}")
                 if target.startswith("pipe:["):
                     inodes.add(int(target[6:-1]))
     return inodes
@@ -192,7 +194,7 @@ def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
 
 def _numbers_in(folder: str) -> list[int]:
     try:
-        return [int(name) for name in os.listdir(folder) if name.isdigit()]  # noqa: PTH208
+        return [int(name) for name in os.listdir(folder) if name.isdigit()]
     except OSError:
         return []
 
