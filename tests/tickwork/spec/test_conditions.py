@@ -6,6 +6,7 @@ from tickwork.common.errors import Invalid
 from tickwork.definitions import python_files
 from tickwork.spec import conditions, stored, workflow_text
 from tickwork.spec.definition_file import task_fields
+from tickwork.spec.steps import Step
 from tickwork.spec.task import read_task
 
 
@@ -17,7 +18,7 @@ def saved(fields):
     steps = workflow_text.document_of(text).data
     spec, _ = read_task({"name": "flow", "params": {"force": False}, "steps": steps})
     again = workflow_text.write(stored.load_spec(stored.write(spec)).steps)
-    return workflow_text.read(again, {}).steps[1]
+    return Step.model_validate(workflow_text.document_of(again).data[1])
 
 
 @pytest.mark.parametrize(
