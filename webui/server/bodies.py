@@ -18,14 +18,19 @@ from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
 from django.utils.http import parse_header_parameters
 
 from tickwork.bundles import rules
+from tickwork.common.errors import Forbidden, NotFound
+from tickwork.core.accounts.actors import Actor
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.definitions import scripts
-from webui.http.credentials import BearerToken
+from webui import policy
+from webui.api.tokens import route_of
+from webui.http.credentials import BearerToken, actor_of
 from webui.http.handlers import Application, Message, Receive, Scope, Send
-from webui.http.problems import unauthorized
+from webui.http.problems import problem, unauthorized
 from webui.server import hooks
 from webui.server.failures import HOOKS, answer_to_full_disk, is_for_api, refusal, unavailable
 
@@ -106,7 +111,7 @@ class _Body:
                 await hooks.note_too_large(head, limit.message)
             raise _Refused(refusal(head, 413, "body", limit.message))
         async with ThreadSensitiveContext():
-            await database_sync_to_async(_require_known_sender)(head)
+            await database_sync_to_async(_require_permission)(head)
         self._allowed = limit.size
 
     async def discard_rest(self) -> None:
@@ -149,17 +154,37 @@ def _limit_of(head: HttpRequest) -> BodyLimit:
     return next((limit for route, limit in _UPLOADS.items() if route.fullmatch(line)), ORDINARY)
 
 
-def _require_known_sender(head: HttpRequest) -> None:
+def _require_permission(head: HttpRequest) -> None:
+    """The view asks the policy again, and about the body too."""
+    match, method = resolve(head.path_info), head.method or ""
     try:
+        actor = _sender_of(head)
+        project = policy.find_project(actor, match.kwargs)
         if is_for_api(head):
-            if not BearerToken()(head):
-                raise _Refused(unauthorized())
+            route = route_of(method, match.route)
+            if actor.tasks:
+                policy.require_within_tasks(actor.tasks, project.pk, route, policy.Mentions)
+            needed = policy.ROUTES[route]
         else:
-            head.session = SessionStore(head.COOKIES.get(settings.SESSION_COOKIE_NAME))
-            if not auth.get_user(head).is_authenticated:
-                raise _Refused(refusal(head, 403, "Cookie", "Sign in, then upload the file again."))
+            needed = policy.rank_for_page(method, match.url_name or "")
+        policy.require(actor.rank_in(project), needed)
+    except (Forbidden, NotFound) as error:
+        status, why = 403 if isinstance(error, Forbidden) else 404, str(error)
+        answer = problem(status, why) if is_for_api(head) else refusal(head, status, "Cookie", why)
+        raise _Refused(answer) from None
     except OUTAGES:
         raise _Refused(unavailable(head)) from None
+
+
+def _sender_of(head: HttpRequest) -> Actor:
+    if is_for_api(head):
+        if not (token := BearerToken()(head)):
+            raise _Refused(unauthorized())
+        return Actor.of_token(token)
+    head.session = SessionStore(head.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    if not (actor := actor_of(auth.get_user(head))):
+        raise _Refused(refusal(head, 403, "Cookie", "Sign in, then upload the file again."))
+    return actor
 
 
 async def _answer_early(response: HttpResponse, body: _Body, send: Send) -> None:

@@ -5,8 +5,11 @@ import resource
 
 import pytest
 
+from tests.support.teams import console_as, make_project
 from tests.webui.api.support import fields_at_fault
 from tests.webui.server.support import MIB, P, Web, answer_on, signed_in, with_token
+from tickwork.core.accounts import tokens
+from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts
 from tickwork.core.models import Blob
 from tickwork.core.store import blobs
@@ -75,6 +78,31 @@ def test_a_page_takes_an_upload_only_from_a_signed_in_user_and_within_the_limit(
     assert answer_to_head(web, "POST", path, {}, 100 * MIB).status_code == 403
     assert answer_to_head(web, "POST", path, stale, 100 * MIB).status_code == 403
     assert answer_to_head(web, "POST", path, signed_in(), 203 * MIB).status_code == 413
+
+
+def test_an_upload_that_the_role_does_not_allow_is_refused_before_it_is_sent(web, project):
+    def status(method, path, headers):
+        return answer_to_head(web, method, path, headers, 100 * MIB).status_code
+
+    def token_of(project, role):
+        wish = tokens.TokenRequest(name=role, role=role)
+        secret = tokens.create(project, wish, by="tester", now=database_now())[1]
+        return {"Authorization": f"Bearer {secret}"}
+
+    viewer, stranger = token_of(project, "viewer"), token_of(make_project("other"), "editor")
+    session = console_as(project, "operator").cookies["tickwork_session"].value
+    routes = {"PUT": [SCRIPT, f"{P}/bundles/etl"], "POST": [f"{P}/uploads", f"{P}/bundle-uploads"]}
+
+    for method, paths in routes.items():
+        for path in paths:
+            assert (status(method, path, viewer), status(method, path, stranger)) == (403, 404)
+    for path in (*UPLOAD_PAGES, "/bundles", "/projects/default/bundles/etl"):
+        assert status("POST", path, {"Cookie": f"tickwork_session={session}"}) == 403
+    assert (
+        status("POST", "/projects/other/bundles", {"Cookie": f"tickwork_session={session}"}) == 404
+    )
+    editor = token_of(project, "editor")
+    assert web.http.put(SCRIPT, headers=editor, content=in_chunks(3)).status_code == 201
 
 
 def test_a_signed_in_user_uploads_a_large_script_on_a_page(web, project):
