@@ -33,6 +33,10 @@ def pytest_configure(config):
         if name.startswith("TICKWORK_") and not name.startswith("TICKWORK_TEST_"):
             del os.environ[name]  # A developer's own installation is not the tests' to touch.
     os.environ["TICKWORK_HOME"] = str(folder / "home")
+    caches = Path(tempfile.mkdtemp(prefix="tickwork-caches-"))
+    caches.chmod(0o711)  # Under root, tasks run as users who cannot enter `folder`.
+    config.add_cleanup(lambda: shutil.rmtree(caches, ignore_errors=True))
+    os.environ["TICKWORK_CACHE_DIR"] = str(caches)
     os.environ["TICKWORK_SECRET_KEY"] = secrets.token_urlsafe(48)
     if config.getoption("numprocesses", None):
         return  # Its workers would load this process's settings before they could make their own.

@@ -13,12 +13,14 @@ from tests.support import migrated, plain_http
 from tests.support.cluster import Role, tickwork
 from tests.support.servers import free_port
 from tests.support.waiting import wait_until
+from tickwork.common import node_settings
 
 
 def plain_env(folder, **settings):
     """An environment that knows neither the tests' database nor this checkout."""
     ours = ("TICKWORK_", "DJANGO_", "PYTHONPATH")
     env = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
+    env["TICKWORK_CACHE_DIR"] = str(node_settings.caches())
     return {**env, "TICKWORK_HOME": str(folder / "home"), **settings}
 
 
