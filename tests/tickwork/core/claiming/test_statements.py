@@ -6,6 +6,7 @@ import random
 import pytest
 from django.db import connection
 
+from tests.support.bundles import put_bundle
 from tests.support.domain import PaperNode
 from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, claimed, define, request_run
@@ -82,6 +83,18 @@ def test_projects_with_every_kind_of_run_on_a_node_that_cannot_confine(counts, p
     assert len(work_off(node, 16)) == 7 * projects
     assert Attempt.objects.exclude(script_version=None).count() == 3 * projects
     assert max(counts) <= MOST_STATEMENTS
+
+
+def test_bundles_add_two_statements_however_many_there_are(node, counts):
+    for number in range(8):
+        put_bundle(project := team(f"team-{number}"), f"code-{number}", {"a": ""})
+        one_run("job", project=project.name, bundle=f"code-{number}")
+    assert len(claimed(node)) == 8
+    for number in range(8):
+        one_run("plain", project=f"team-{number}")
+    assert len(claimed(node)) == 8
+
+    assert counts[0] == counts[1] + 2 <= MOST_STATEMENTS
 
 
 def test_hundreds_of_projects_of_which_most_have_nothing_for_this_node(node, counts):
