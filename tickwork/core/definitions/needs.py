@@ -68,7 +68,7 @@ def require(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
 def require_granted(project: Project, spec: TaskSpec, *, is_task: bool) -> None:
     """The part that needs no lock: grants are checked again when a run starts."""
     refuse(grants.problems(project, spec))
-    refuse(spec.problems_in_project(project.variables))
+    refuse(spec.problems_in_project(project.variable_values))
     allowances.require_priorities(project, spec, is_task=is_task)
 
 

@@ -1,6 +1,7 @@
 """A project's variables: plain values that each of its runs gets, below its own `env`.
 
-They are kept in the project's row, which a node reads for every start anyway.
+They are kept in the project's row, which a node reads for every start anyway. If someone else
+deletes one that a superuser had set, an entry without a value stays there, for `projects.trust`.
 """
 
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ from tickwork.core.audit import audit
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Node, NodeState, Project
+from tickwork.core.sql import compatibility
 from tickwork.spec.values import SecretName, validate
 
 MAX_BYTES = 16 * 1024
@@ -53,11 +55,13 @@ class Variable(BaseModel):
 
 def listed(project: Project) -> list[Variable]:
     """By name."""
-    return [Variable(name=name, **fields) for name, fields in sorted(project.variables.items())]
+    return [
+        Variable(name=name, **project.variables[name]) for name in sorted(project.variable_values)
+    ]
 
 
 def find(project: Project, name: str) -> Variable:
-    if name not in project.variables:
+    if name not in project.variable_values:
         raise NotFound(f"There is no variable named {name!r}.")
     return Variable(name=name, **project.variables[name])
 
@@ -86,7 +90,7 @@ def save(
 @transactional
 def _store(project: Project, new: Variable, may_replace: bool) -> tuple[Variable, bool]:
     lock(project)
-    old = find(project, new.name) if new.name in project.variables else None
+    old = find(project, new.name) if new.name in project.variable_values else None
     if old and not may_replace:
         raise Invalid({"name": f"There is a variable named {new.name} already."})
     action = "variable.update" if old else "variable.create"
@@ -96,10 +100,16 @@ def _store(project: Project, new: Variable, may_replace: bool) -> tuple[Variable
         action = "variable.approve"
     _require_upgraded_nodes()
     _require_room(project.variable_values | {new.name: new.value})
-    _write(project, project.variables | {new.name: new.model_dump(mode="json", exclude={"name"})})
+    entry = new.model_dump(mode="json", exclude={"name"})
+    entry["was_superusers"] = new.by_superuser or _was_superusers(project, new.name)
+    _write(project, project.variables | {new.name: entry})
     # Without its value, as with `env`: people do put passwords there.
     audit.record(action, new.name, project=project, by=new.updated_by, now=new.updated_at)
     return new, old is None
+
+
+def _was_superusers(project: Project, name: str) -> bool:
+    return bool(project.variables.get(name, {}).get("was_superusers"))
 
 
 def _require_upgraded_nodes() -> None:
@@ -119,10 +129,13 @@ def _require_room(values: Mapping[str, str]) -> None:
 
 
 @transactional
-def delete(project: Project, name: str) -> None:
+def delete(project: Project, name: str, *, by: str) -> None:
     lock(project)
     find(project, name)
-    _write(project, {each: fields for each, fields in project.variables.items() if each != name})
+    left = {each: fields for each, fields in project.variables.items() if each != name}
+    if _was_superusers(project, name) and not audit.origin().is_superuser():
+        left[name] = {"updated_by": by, "by_superuser": False, "was_superusers": True}
+    _write(project, left)
     audit.record("variable.delete", name, project=project)
 
 
@@ -135,4 +148,5 @@ def _write(project: Project, variables: dict[str, Any]) -> None:
     project.variables = variables
     project.has_editors_variable = not all(each["by_superuser"] for each in variables.values())
     project.save(update_fields=["variables", "has_editors_variable"])
+    compatibility.record()
     wake_triggers(Notification.CHANGE)

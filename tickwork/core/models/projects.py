@@ -79,7 +79,7 @@ class Project(models.Model):
 
     @property
     def variable_values(self) -> dict[str, str]:
-        return {name: fields["value"] for name, fields in self.variables.items()}
+        return {name: each["value"] for name, each in self.variables.items() if "value" in each}
 
     def require_settled(self) -> None:
         if self.presence != Presence.HERE:

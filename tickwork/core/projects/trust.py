@@ -61,7 +61,8 @@ def _objection(
         return f"{bundle.author} uploaded its bundle"
     for name, variable in project.variables.items():
         if not variable["by_superuser"]:
-            return f"{variable['updated_by']} set the project's variable {name}"
+            done = "set" if "value" in variable else "deleted"
+            return f"{variable['updated_by']} {done} the project's variable {name}"
     return ""
 
 

@@ -5,19 +5,26 @@ import pkgutil
 from django.db.models import Q
 
 from tickwork.core import migrations
-from tickwork.core.db.database import retrying
-from tickwork.core.models import Schema
+from tickwork.core.db.database import retrying, transactional
+from tickwork.core.models import Project, Schema
 
 VERSION = max((int(each.name[:4]) for each in pkgutil.iter_modules(migrations.__path__)), default=1)
 # Raise this when older code would do harm, though the tables were only added to. Never raise it
 # past the previous release's version, or there is no rolling upgrade.
 OLDEST_SERVED = 1
+_OLDEST_WITH_VARIABLES = 2  # An older trigger would run tasks without them.
 
 
+@transactional
 def record() -> None:
-    """Note that the tables are this release's, unless they are a later one's."""
+    """Note that the tables are this release's, unless they are a later one's.
+
+    Call it again whenever a project gains or loses variables.
+    """
     ours = {"version": VERSION, "oldest_served": OLDEST_SERVED}
-    Schema.objects.get_or_create(pk=1, defaults=ours)
+    Schema.objects.select_for_update().get_or_create(pk=1, defaults=ours)
+    if any(each.variable_values for each in Project.objects.only("variables").iterator()):
+        ours["oldest_served"] = max(OLDEST_SERVED, _OLDEST_WITH_VARIABLES)
     Schema.objects.filter(version__lte=VERSION).update(**ours)
 
 

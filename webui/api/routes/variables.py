@@ -48,4 +48,4 @@ def put_variable(request: ApiRequest, project: str, name: str) -> Status[Variabl
 @router.delete(VARIABLE, response={204: None})
 def delete_variable(request: ApiRequest, project: str, name: str) -> None:
     """Delete the variable."""
-    variables.delete(request.project, name)
+    variables.delete(request.project, name, by=caller(request))

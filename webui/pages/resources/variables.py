@@ -56,7 +56,7 @@ def delete(request: PageRequest, name: str) -> HttpResponse:
     variable = variables.find(request.project, name)
     if request.method != "POST":
         return show(request, "variables/delete.html", {"variable": variable})
-    variables.delete(request.project, name)
+    variables.delete(request.project, name, by=request.by)
     messages.success(request, f"Deleted the variable {name}.")
     return go_to(request, "variables")
 

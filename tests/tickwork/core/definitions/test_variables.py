@@ -5,11 +5,11 @@ from tests.support.teams import api_as, console_as, make_project
 from tickwork.common.errors import Conflict, Invalid, Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import variables
-from tickwork.core.models import AuditEntry, Node, Project
+from tickwork.core.models import AuditEntry, Node, Project, Schema
 from tickwork.core.projects import trust
 from tickwork.core.reports import changes
+from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import queue as queue_sql
-from tickwork.core.sql import targets
 from tickwork.spec.task import read_task
 
 PATH = "/projects/default/variables"
@@ -68,6 +68,20 @@ def test_none_is_set_while_a_node_would_ignore_it(project):
         put(project, "STAGE")
 
 
+def test_the_database_serves_no_release_that_would_ignore_one(project):
+    def oldest_served():
+        return Schema.objects.get().oldest_served
+
+    other = make_project("other")
+    for each in (project, other):
+        put(each, "STAGE")
+    variables.delete(project, "STAGE", by="root")
+    compatibility.record()  # As `tickwork migrate` does.
+    assert (oldest_served(), compatibility.mismatch()) == (2, "")
+    variables.delete(other, "STAGE", by="root")
+    assert oldest_served() == 1
+
+
 def test_a_save_keeps_what_another_request_has_set_meanwhile(project):
     stale = Project.named("default")
     put(project, "A")
@@ -112,6 +126,27 @@ def test_an_editors_variable_keeps_a_superusers_task_from_unconfined_nodes(proje
     put(project, "BASH_ENV", "/tmp/own")
     assert claimable() == [task.definition_id]
     trust.require(attempt, fresh(project))
+
+
+@pytest.mark.parametrize("replaces_it_first", [False, True])
+def test_an_editor_who_deletes_a_superusers_variable_needs_approval(project, replaces_it_first):
+    editor, definition = api_as(project, "editor"), define().definition_id
+    editor.send("PUT", f"{PATH}/OWN", {"value": "1"})
+    editor.send("DELETE", f"{PATH}/OWN")
+    put(project, "ROOT", "/srv/data")
+    assert trust.objections([definition]) == {definition: ""}
+    if replaces_it_first:
+        editor.send("PUT", f"{PATH}/ROOT", {"value": "/"})
+
+    assert [editor.send("DELETE", f"{PATH}/ROOT").status_code for _ in range(2)] == [204, 404]
+
+    why = "token editor deleted the project's variable ROOT"
+    assert trust.objections([definition]) == {definition: why}
+    assert (fresh(project).has_editors_variable, fresh(project).variable_values) == (True, {})
+    assert editor.send("GET", PATH).json()["items"] == []
+    assert put(project, "ROOT")[1]
+    variables.delete(project, "ROOT", by="root")
+    assert (fresh(project).has_editors_variable, fresh(project).variables) == (False, {})
 
 
 def test_a_failed_run_names_a_variable_that_changed_since_the_last_success(project):

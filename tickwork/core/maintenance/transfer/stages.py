@@ -10,6 +10,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.db.exclusive import one_at_a_time
 from tickwork.core.maintenance.transfer import codes
 from tickwork.core.models import Move, MoveStage, Presence, Project
+from tickwork.core.sql import compatibility
 
 OF_THE_TARGET = (MoveStage.IMPORTING, MoveStage.IMPORTED, MoveStage.STARTED, MoveStage.DISCARDED)
 
@@ -67,6 +68,7 @@ def settle(move: Move) -> None:
     """The project is thawed, and this installation's own."""
     Project.objects.filter(pk=move.project_id or 0).update(presence=Presence.HERE)
     Move.objects.filter(pk=move.pk).update(project=None)
+    compatibility.record()  # It may have brought variables.
 
 
 def record(action: str, move: Move, **facts: object) -> None:
