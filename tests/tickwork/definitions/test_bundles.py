@@ -120,6 +120,10 @@ def test_drift_prune_and_restore(cli, project):
     cli("applies", "restore", 1, "--yes")
     assert content_of(bundles.find(project, "etl")) == {"run.sh": b"one"}
 
+    cli("apply", file, "--prune")
+    assert "Deleted etl" in cli("bundles", "delete", "etl", "--yes")
+    assert not Tree.objects.exists()
+
 
 @pytest.mark.parametrize("where", ["beside", "inline"])
 def test_an_export_gives_the_same_bundle_anywhere(cli, project, where):

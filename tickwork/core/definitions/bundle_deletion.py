@@ -8,6 +8,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from tickwork.common.errors import Conflict
+from tickwork.common.names import is_name
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import bundles, needs, trees
@@ -15,9 +16,20 @@ from tickwork.core.models import Bundle, BundleVersion, Needed, Project
 from tickwork.core.runs import pins
 
 
+def pruned(project: Project) -> QuerySet[BundleVersion]:
+    """The versions of hidden bundles whose files are still stored."""
+    return BundleVersion.objects.filter(bundle__project=project, bundle__deleted_at__isnull=False)
+
+
+def _find(project: Project, name: str, number: int | None) -> BundleVersion:
+    hidden = pruned(project).filter(bundle__name=name).order_by("-number")
+    found = hidden.first() if number is None and is_name(name) else None
+    return found or bundles.find(project, name, number)
+
+
 def require_unneeded(project: Project, name: str, number: int | None) -> None:
-    """Without a number, the whole bundle."""
-    chosen = bundles.find(project, name, number)
+    """Without a number, the whole bundle, also one that was pruned."""
+    chosen = _find(project, name, number)
     if number == chosen.bundle.latest:
         raise Conflict(
             f"Version {number} is the latest of {name}. Upload a corrected version first, "
@@ -45,7 +57,7 @@ def delete(project: Project, name: str, number: int | None, *, by: str, now: dat
     """Raises `Conflict` while anything needs it."""
     project.lock()
     require_unneeded(project, name, number)
-    chosen = bundles.find(project, name, number)
+    chosen = _find(project, name, number)
     versions = _versions(chosen, number)
     tree_ids = [pk for pk in versions.values_list("tree", flat=True) if pk]
     versions.update(tree=None)

@@ -5,6 +5,7 @@ from typing import IO, Any, cast
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse, HttpResponseBase
+from django.urls import reverse
 
 from tickwork.bundles import archives, differences, rules
 from tickwork.common import names
@@ -40,8 +41,10 @@ def bundle_list(request: PageRequest) -> HttpResponse:
     versions = bundles.listed(request.project).order_by("bundle__name")
     shown = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
     users = usage.of_each(request.project, Needed.BUNDLE, [each.bundle.name for each in shown])
+    pruned = bundle_deletion.pruned(request.project).order_by("bundle__name")
     context = {
         "page": shown,
+        "pruned": pruned.values_list("bundle__name", flat=True).distinct()[:PAGE_SIZE],
         "rows": [(each, users[each.bundle.name]) for each in shown],
         "replacing": replacing,
         "users": replacing and _users(request, replacing),
@@ -188,6 +191,9 @@ def delete(request: PageRequest, name: str, number: int | None = None) -> HttpRe
     """Without a number, the whole bundle."""
     noun = "bundle" if number is None else "version"
     context: dict[str, Any] = {"name": name, "number": number, "noun": noun}
+    is_pruned = bundle_deletion.pruned(request.project).filter(bundle__name=name).exists()
+    back = reverse("bundles") if is_pruned else reverse("bundle", args=[name])
+    context |= {"is_pruned": is_pruned, "back": back}
     try:
         if request.method == "POST":
             return _delete(request, name, number)

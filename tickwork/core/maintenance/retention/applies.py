@@ -1,19 +1,27 @@
-"""Expiring the record of applies. A task's latest apply stays, and so does the project's."""
+"""Expiring the record of applies.
+
+A task's latest apply stays, and so do the project's and any that a run in history shows as its own.
+"""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django.db.models import OuterRef, Q, Subquery
 
 from tickwork.core.db.database import batches, retrying, transactional
+from tickwork.core.db.indexes import along
 from tickwork.core.maintenance.retention.terms import Retention, cutoff
-from tickwork.core.models import AppliedItem, Apply, Project, Task
+from tickwork.core.models import AppliedItem, Apply, Project, Run, Task
+
+# Runs are indexed by their end, so the search stops this long after an apply was replaced.
+_LONGEST_RUN = timedelta(days=7)
 
 
 def expire(project: Project, now: datetime) -> Iterator[None]:
     """Yields after each apply, as one may have thousands of items."""
-    for pk in _expired(project, now):
-        _remove(pk)
+    for apply in _expired(project, now):
+        if not _has_runs(apply):
+            _remove(apply.pk)
         yield
 
 
@@ -25,7 +33,7 @@ def kept_versions(project: Project, kind: str) -> set[tuple[str, int | None]]:
 
 
 @retrying
-def _expired(project: Project, now: datetime) -> list[int]:
+def _expired(project: Project, now: datetime) -> list[Apply]:
     """An apply's age counts from its replacement: that is when it may be wanted back."""
     applies, terms = Apply.objects.filter(project=project), Retention.of(project)
     if not (latest := applies.order_by("-number").first()):
@@ -38,7 +46,25 @@ def _expired(project: Project, now: datetime) -> list[int]:
         past |= Q(replaced_at__lte=oldest_kept)
     if terms.apply_count:
         past |= Q(number__lte=latest.number - terms.apply_count, replaced_at__isnull=False)
-    return list(applies.filter(past).order_by("number").values_list("pk", flat=True))
+    return list(
+        applies.filter(past).order_by("number").only("project", "created_at", "replaced_at")
+    )
+
+
+@retrying
+def _has_runs(apply: Apply) -> bool:
+    """Whether one of its tasks has a run that started while it was in force."""
+    assert apply.replaced_at
+    tasks = apply.items.filter(kind="task", version__isnull=False).values("name")
+    runs = Run.objects.filter(
+        project=apply.project_id,
+        started_at__range=(apply.created_at, apply.replaced_at),
+        definition__task_name__in=tasks,
+    )
+    ended = runs.filter(finished_at__range=(apply.created_at, apply.replaced_at + _LONGEST_RUN))
+    return any(
+        along("runs_to_expire", each).exists() for each in (ended, runs.filter(finished_at=None))
+    )
 
 
 def _in_force(project: Project) -> set[int]:

@@ -23,7 +23,7 @@ from tickwork.core.importing.files import applies, applying, restoring
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention import applies as retention
 from tickwork.core.maintenance.retention import bundle_versions, script_versions
-from tickwork.core.models import Apply, Calendar, Run, ScriptVersion, Task
+from tickwork.core.models import Apply, Blob, Calendar, Run, ScriptVersion, Task
 from tickwork.core.reports import commits
 from tickwork.core.reports.executions import Execution
 from tickwork.core.store import blobs
@@ -217,6 +217,43 @@ def test_retention_keeps_each_tasks_latest_apply_and_the_scripts_of_those_that_i
     assert kept_after(190) == ([1, 4], [3])
     with pytest.raises(NotFound, match="Apply 2 has expired"):
         restore(project, 2)
+
+
+def test_an_apply_stays_while_a_run_shows_its_commit(project):
+    node = PaperNode()
+    apply(project, JOB, code=b"one", commit=A)
+    run = request_run(tasks.find(project, "job"))
+    [attempt] = node.claim()
+    apply(project, JOB, code=b"two", commit=B)
+    apply(project, JOB, code=b"three", commit=C)
+    project, _ = projects.save("default", {"retention": {"apply_count": 1}})
+
+    def kept():
+        list(retention.expire(project, database_now()))
+        return sorted(Apply.objects.values_list("number", flat=True))
+
+    assert kept() == [1, 3]
+    node.finish(attempt)
+    assert (kept(), commit_of(run)) == ([1, 3], A)
+    Run.objects.update(started_at=None)
+    assert kept() == [3]
+
+
+def test_a_pruned_bundle_can_be_deleted_for_good(project):
+    now = database_now()
+    tree = trees.store_archive(project, io.BytesIO(zip_of({".env": "password"})), now)
+    for listed in ([{"name": "old", "digest": tree.digest}], []):
+        file = {"source": "repo", "tasks": [], "bundles": listed}
+        applying.apply(project, Application(files=[file], prune=True), by="ada", now=now)
+    console, api = console_as(project, "editor"), api_as(project, "editor")
+    assert "/bundles/old/delete" in console.get("/bundles").text
+    assert "gone for good" in console.get("/bundles/old/delete").text
+
+    deletions = [api.send("DELETE", "/projects/default/bundles/old") for _ in range(2)]
+
+    assert [each.status_code for each in deletions] == [204, 404]
+    assert not Blob.objects.exists()
+    assert "/bundles/old/delete" not in console.get("/bundles").text
 
 
 def test_bundles_come_back_after_a_prune_and_after_their_own_retention(project):
