@@ -54,6 +54,7 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
     )
     parts = command_line("runs", "--parent", ran.run, project=project)
     has_folder = ran.node and not ran.routine
+    own_folder = "a private copy of the bundle" if ran.bundle else "a temporary one of its own"
     return {
         "Task": ran.task and f"{ran.task}, version {ran.task_version}",
         "Apply": ran.apply,
@@ -73,7 +74,7 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
         "Secrets": ", ".join(ran.secrets),
         "Node": ran.node,
         "User": ran.node and (ran.user or "not reported"),
-        "Folder": has_folder and (ran.folder or "a temporary one of its own"),
+        "Folder": has_folder and (ran.folder or own_folder),
     }
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.bundles import content_of, put_bundle, zip_of
+from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
 from tests.tickwork.definitions.support import faults_of, file_with, write
 from tickwork.bundles import patches
@@ -171,3 +172,12 @@ def test_a_function_imports_modules_beside_its_file(tmp_path_factory, at_top, fi
     assert printed == b"hello\n"
     assert [Path(entry.path).name for entry in content.files.entries] == ["flows.py", "words.py"]
     assert not file.scripts
+
+
+def test_a_run_says_that_it_started_in_its_bundle(cli, project):
+    node = PaperNode()
+    put_bundle(project, "etl", {"run.sh": ""})
+    run = request_run(define(bundle="etl"))
+    node.finish(node.claim()[0])
+
+    assert "a private copy of the bundle" in cli("runs", "show", run.pk)
