@@ -17,8 +17,7 @@ from tickwork.cli.remote.groups import listing
 from tickwork.cli.remote.task_definitions import VersionArgument, VersionOption
 from tickwork.cli.results import show_change, show_list
 from tickwork.cli.terminal import harmless, print_json
-from tickwork.client import ApiError, Bundle, BundleFile, Client
-from tickwork.client.records import Record
+from tickwork.client import Bundle, BundleFile, Client
 from tickwork.common.command_lines import command_line
 
 HEADINGS = ["BUNDLE", "VERSION", "FILES", "BYTES", "UPLOADED (UTC)", "BY"]
@@ -161,22 +160,12 @@ def delete(
 ) -> None:
     """Delete a bundle with all its versions, for good, unless a task or a run needs it."""
     client = connect(project)
-    bundle = _find(client, name, version) if version else _latest_unless_pruned(client, name)
+    bundle = _find(client, name, version)
     which = name if version is None else f"version {version} of {name}"
     whole = ", with all its versions" if version is None else ""
     confirm(f"Delete {which} from {client.project} for good{whole}?", yes)
     client.delete_bundle(name, version=version)
-    show_change(bundle or Record({"name": name}), as_json, f"Deleted {which}.")
-
-
-def _latest_unless_pruned(client: Client, name: str) -> Bundle | None:
-    """A pruned bundle is not listed, but its files can still be deleted."""
-    try:
-        return _find(client, name, None)
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
+    show_change(bundle, as_json, f"Deleted {which}.")
 
 
 def _find(client: Client, name: str, version: int | None) -> Bundle:

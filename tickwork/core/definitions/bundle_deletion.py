@@ -8,7 +8,6 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from tickwork.common.errors import Conflict
-from tickwork.common.names import is_name
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import bundles, needs, trees
@@ -16,15 +15,10 @@ from tickwork.core.models import Bundle, BundleVersion, Needed, Project
 from tickwork.core.runs import pins
 
 
-def pruned(project: Project) -> QuerySet[BundleVersion]:
-    """The versions of hidden bundles whose files are still stored."""
-    return BundleVersion.objects.filter(bundle__project=project, bundle__deleted_at__isnull=False)
-
-
 def _find(project: Project, name: str, number: int | None) -> BundleVersion:
-    hidden = pruned(project).filter(bundle__name=name).order_by("-number")
-    found = hidden.first() if number is None and is_name(name) else None
-    return found or bundles.find(project, name, number)
+    if number is None:
+        return bundles.find_even_if_pruned(project, name)
+    return bundles.find(project, name, number)
 
 
 def require_unneeded(project: Project, name: str, number: int | None) -> None:

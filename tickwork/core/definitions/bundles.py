@@ -30,6 +30,16 @@ def find(project: Project, name: str, number: int | None = None) -> BundleVersio
     return version
 
 
+def pruned(project: Project) -> QuerySet[BundleVersion]:
+    """The versions of hidden bundles whose files are still stored."""
+    return BundleVersion.objects.filter(bundle__project=project, bundle__deleted_at__isnull=False)
+
+
+def find_even_if_pruned(project: Project, name: str) -> BundleVersion:
+    hidden = pruned(project).filter(bundle__name=name).order_by("-number")
+    return (hidden.first() if is_name(name) else None) or find(project, name)
+
+
 def versions_of(bundle: Bundle) -> QuerySet[BundleVersion]:
     return BundleVersion.objects.filter(bundle=bundle).select_related("bundle").order_by("-number")
 

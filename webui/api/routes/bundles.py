@@ -168,7 +168,7 @@ def list_bundle_versions(
     request: ApiRequest, project: str, name: str, query: Query[PageQuery]
 ) -> dict[str, Any]:
     """List its versions."""
-    rows = bundles.versions_of(bundles.find(request.project, name).bundle)
+    rows = bundles.versions_of(bundles.find_even_if_pruned(request.project, name).bundle)
     return page(query, rows, lambda rows: map(Bundle.of, rows))
 
 

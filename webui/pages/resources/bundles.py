@@ -41,7 +41,7 @@ def bundle_list(request: PageRequest) -> HttpResponse:
     versions = bundles.listed(request.project).order_by("bundle__name")
     shown = Paginator(versions, PAGE_SIZE).get_page(request.GET.get("page"))
     users = usage.of_each(request.project, Needed.BUNDLE, [each.bundle.name for each in shown])
-    pruned = bundle_deletion.pruned(request.project).order_by("bundle__name")
+    pruned = bundles.pruned(request.project).order_by("bundle__name")
     context = {
         "page": shown,
         "pruned": pruned.values_list("bundle__name", flat=True).distinct()[:PAGE_SIZE],
@@ -191,7 +191,7 @@ def delete(request: PageRequest, name: str, number: int | None = None) -> HttpRe
     """Without a number, the whole bundle."""
     noun = "bundle" if number is None else "version"
     context: dict[str, Any] = {"name": name, "number": number, "noun": noun}
-    is_pruned = bundle_deletion.pruned(request.project).filter(bundle__name=name).exists()
+    is_pruned = bundles.pruned(request.project).filter(bundle__name=name).exists()
     back = reverse("bundles") if is_pruned else reverse("bundle", args=[name])
     context |= {"is_pruned": is_pruned, "back": back}
     try:
