@@ -15,6 +15,7 @@ from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project, Rollup
 from tickwork.core.projects import quotas
+from tickwork.core.sql import compatibility
 from tickwork.spec.values import Name, Priority, Size, UserName, Whole, validate
 
 MOST_GRANTS = 200
@@ -120,3 +121,4 @@ def delete(name: str) -> None:
         project.delete()
     except ProtectedError:
         raise in_use from None
+    compatibility.record()  # It may have had the last variables.

@@ -5,6 +5,7 @@ from tests.support.teams import api_as, console_as, make_project
 from tickwork.common.errors import Conflict, Invalid, Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import variables
+from tickwork.core.maintenance import projects
 from tickwork.core.models import AuditEntry, Node, Project, Schema
 from tickwork.core.projects import trust
 from tickwork.core.reports import changes
@@ -79,6 +80,9 @@ def test_the_database_serves_no_release_that_would_ignore_one(project):
     compatibility.record()  # As `tickwork migrate` does.
     assert (oldest_served(), compatibility.mismatch()) == (2, "")
     variables.delete(other, "STAGE", by="root")
+    assert oldest_served() == 1
+    put(other, "STAGE")
+    projects.delete("other")
     assert oldest_served() == 1
 
 

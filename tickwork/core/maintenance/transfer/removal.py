@@ -7,6 +7,7 @@ from tickwork.core.maintenance.backup.tables import Table
 from tickwork.core.maintenance.transfer import parts, stages
 from tickwork.core.maintenance.transfer.paging import pages
 from tickwork.core.models import Blob, Limit, Move
+from tickwork.core.sql import compatibility
 from tickwork.core.store import cleanup
 
 
@@ -24,6 +25,7 @@ def remove(move: Move) -> None:
     for ids in pages(Limit.objects.filter(task=None, project=None)):
         transactional(Table(Limit).delete)(ids)
     transactional(project.delete)()
+    compatibility.record()  # It may have had the last variables.
 
 
 @transactional
