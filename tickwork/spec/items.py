@@ -10,10 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, JsonValue
 from tickwork.common.json_numbers import spelling
 from tickwork.common.placeholders import PLACEHOLDER
 from tickwork.spec.params import Plain
-from tickwork.spec.values import MAX_ARGUMENT
+from tickwork.spec.values import MAX_ARGUMENT, MIB
 
 MAX_ITEMS = 10_000
 DEFAULT_MAX_PARALLEL = 1000
+MAX_FILLED = 64 * MIB
 
 _BETWEEN_ITEMS = re.compile(r"[ \t\r\n,]*")
 _LINE = re.compile(r"[^\r\n]+")
@@ -109,6 +110,12 @@ ForEach = Annotated[list[JsonValue] | str, BeforeValidator(_as_given), AfterVali
 
 def variables(item: str, index: str) -> dict[str, str]:
     return {"TICKWORK_ITEM": item, "TICKWORK_ITEM_INDEX": index}
+
+
+def size_when_filled(values: Mapping[str, Plain], items: Sequence[str]) -> int:
+    """About how many characters `fill` makes for all of these items."""
+    text = "".join(map(str, values.values()))
+    return len(text) * len(items) + text.count("${TICKWORK_ITEM}") * sum(map(len, items))
 
 
 def fill(values: Mapping[str, Plain], item: str, index: str) -> dict[str, Plain]:

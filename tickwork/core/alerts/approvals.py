@@ -14,7 +14,7 @@ def announce(approval: Approval, now: datetime) -> None:
     step, whole = approval.run, approval.outermost
     if not can_alert(whole) or raising.ongoing().filter(subject=_subject(step.pk)).exists():
         return
-    summary = f"{name_of(whole)} waits for approval at step {step.step}"
+    summary = f"{name_of(whole)} waits for approval at step {step.step}{approval.for_item}"
     summary += f": {approval.message}" if approval.message else ""
     case = cases.of_run(step, f"waiting for approval by an {approval.role}")
     trouble = raising.Trouble(step.project_id, _subject(step.pk), summary, [case])

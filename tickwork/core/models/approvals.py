@@ -1,9 +1,14 @@
+from functools import cached_property
+
 from django.db import models
 
+from tickwork.common.words import shortened
 from tickwork.core.models.access import ProjectRole
 from tickwork.core.models.fields import ClippedField, JsonField
 from tickwork.core.models.projects import Project
 from tickwork.core.models.runs import UNCHECKED, Run
+
+LONGEST_ITEM_SHOWN = 100
 
 
 class Approval(models.Model):
@@ -25,6 +30,12 @@ class Approval(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["is_pending", "times_out_at"], name="approvals_pending")]
+
+    @cached_property
+    def for_item(self) -> str:
+        """Words that tell it from those of a fan-out's other items. Empty outside a fan-out."""
+        items = [shortened(run.item, LONGEST_ITEM_SHOWN) for run in self.run.lineage if run.item]
+        return f" for {', '.join(items)}" if items else ""
 
     @classmethod
     def pending(cls) -> models.QuerySet["Approval"]:

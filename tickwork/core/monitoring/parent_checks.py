@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q
+from django.db.models import Max, Q
 
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import retrying, transactional
@@ -53,7 +53,10 @@ def _bound_cleanups(workflow_ids: list[int], held: Held, now: datetime) -> None:
     due = steps.filter(waiting_for=0).exclude(wanted=Wanted.STOPPED)
     for step in due.prefetch_related("definition"):
         seconds = CLEANUP_SECONDS + (step.definition.spec.timeout or 0)
-        deadline = step.cleanup_deadline or now + timedelta(seconds=seconds)
+        allowed = timedelta(seconds=seconds)
+        deadline = step.cleanup_deadline or now + allowed
+        if deadline <= now and (last_turn := _last_turn(step)):
+            deadline = max(deadline, last_turn + allowed)
         if step.wanted == Wanted.PAUSED or step.pk in held.runs:
             _set_deadline(step, None)
         elif now < deadline:
@@ -61,6 +64,15 @@ def _bound_cleanups(workflow_ids: list[int], held: Held, now: datetime) -> None:
         else:
             why = f"it did not end within the {format_duration(seconds)} that it had to clean up"
             transactional(control.end)([step.pk], Cause.TIMEOUT, why, now)
+
+
+def _last_turn(step: Run) -> datetime | None:
+    """When an item or a node last made way for the next, which needs its own time."""
+    if not step.attempts.open().filter(window__isnull=False).exists():
+        return None
+    children = along("runs_of_parent", Run.objects.filter(parent=step))
+    last: datetime | None = children.aggregate(last=Max("finished_at"))["last"]
+    return last
 
 
 def _set_deadline(step: Run, deadline: datetime | None) -> None:

@@ -1,4 +1,4 @@
-"""The quota of stored bytes: a project's scripts, uploads and output.
+"""The quota of stored bytes: a project's scripts, uploads, long lists and output.
 
 They are counted only while the quota is set, so other projects pay nothing for it.
 """
@@ -10,7 +10,7 @@ from django.db.models import BigIntegerField, F, Func, Max, QuerySet, Sum
 
 from tickwork.common.errors import OverQuota
 from tickwork.core.db.database import BATCH_SIZE, retrying, transactional
-from tickwork.core.models import Attempt, Blob, LogChunk, Project, Stream
+from tickwork.core.models import Attempt, Blob, LogChunk, OutputFile, Project, Stream
 from tickwork.core.models.projects import Storage
 from tickwork.spec.values import format_size
 
@@ -56,6 +56,11 @@ def size_of(chunks: QuerySet[LogChunk]) -> int:
     return int(chunks.exclude(stream=Stream.SYSTEM).aggregate(total=Sum(size))["total"] or 0)
 
 
+def size_of_lists(files: QuerySet[OutputFile]) -> int:
+    """A fan-out's own file is free, as its text is not stored."""
+    return int(files.exclude(name="").aggregate(total=Sum("size", default=0))["total"])
+
+
 def follow_quota(project: Project) -> None:
     """Call in the transaction that has saved the project. A new amount is counted anew."""
     counter = Storage.objects.filter(project=project)
@@ -92,8 +97,13 @@ def _begin_recount(project_id: int) -> tuple[Storage, int, int] | None:
         return None
     counter.recounts += 1
     counter.save(update_fields=["recounts"])
-    of_files = Blob.objects.filter(project=project_id).aggregate(total=Sum("size"))["total"]
-    return counter, of_files or 0, LogChunk.objects.aggregate(last=Max("pk"))["last"] or 0
+    of_files = Blob.objects.filter(project=project_id).aggregate(total=Sum("size", default=0))[
+        "total"
+    ]
+    # An alias, or the database might go through all of the project's runs.
+    lists = OutputFile.objects.alias(owner=F("run__project") + 0).filter(owner=project_id)
+    of_files += size_of_lists(lists)
+    return counter, of_files, LogChunk.objects.aggregate(last=Max("pk"))["last"] or 0
 
 
 @retrying

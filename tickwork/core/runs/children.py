@@ -32,6 +32,7 @@ from tickwork.spec.references import Reference
 from tickwork.spec.resources import ResourceRequest
 from tickwork.spec.rolling import Rolling
 from tickwork.spec.steps import MAX_STEPS, Step
+from tickwork.spec.values import format_size
 
 logger = logging.getLogger(__name__)
 
@@ -147,7 +148,7 @@ class _Family:
             return None
         then = self._earlier_steps.get(step.name)
         is_an_answer = step.approval or (then and then.approval) or turns.is_not_taken(earlier)
-        if is_an_answer and not (then and turns.is_asked_alike(step, then)):
+        if is_an_answer and not (then and turns.is_asked_alike(step, then) and self._params_stand):
             return None
         if not turns.is_not_taken(earlier):
             return self._kept(step.name)
@@ -161,10 +162,18 @@ class _Family:
         return copy
 
     @cached_property
+    def _earlier_parent(self) -> Run:
+        """Only if there are earlier children."""
+        return next(iter(self._earlier.values())).lineage[-2]
+
+    @cached_property
     def _earlier_steps(self) -> dict[str, Step]:
-        child = next(iter(self._earlier.values()), None)
-        steps = child.parent.definition.spec.steps if child and child.parent else None
-        return {step.name: step for step in steps or []}
+        return {step.name: step for step in self._earlier_parent.definition.spec.steps or []}
+
+    @cached_property
+    def _params_stand(self) -> bool:
+        """The step that runs this workflow may have been edited to give it other values."""
+        return launch.param_values(self._earlier_parent) == launch.param_values(self._parent)
 
     def _mark_lists(self) -> None:
         for step in self._spec.steps or []:
@@ -177,6 +186,9 @@ class _Family:
         _require_bounded_items(self._parent.project)
         step = self._spec.fan_out
         values = self._items_of(step)
+        if items.size_when_filled(step.params, values) > items.MAX_FILLED:
+            most = format_size(items.MAX_FILLED)
+            raise Unstartable(f"the `params` of all its items would take more than {most}")
         if step.task is None:
             own = self._parent.definition
             rows = Definition.objects.filter(workflow=own.workflow_id, step=own.step)
@@ -252,6 +264,8 @@ class _Family:
         """Its values, where the workflow gives none: today's defaults may be other ones."""
         values = params.defaults(original.definition.spec.params) | original.params
         wanted = definition.spec.params.keys() - self._passed_on
+        if original.is_item:  # It stands for all items, which must not get what was its own.
+            wanted -= original.lineage[-2].definition.spec.fan_out.params.keys()
         return {name: value for name, value in values.items() if name in wanted}
 
     def _kept(self, name: str, **fields: Any) -> Run | None:
@@ -290,14 +304,16 @@ class _Family:
             child.is_parent or targets.of_spec(definition.spec) == self._place_of_events
         ):
             child.event_node = parent.event_node
-        if earlier and earlier.state != RunState.SUCCEEDED and child.is_parent:
+        if earlier and earlier.state != RunState.SUCCEEDED and _goes_on_from(earlier, child):
             child.carries_on_id = earlier.source_of_children
         return child
 
     def _save(self) -> None:
         new = [run for run in self._members.values() if run.pk is None]
         has_branches = any(step.if_ for step in self._spec.steps or [])
+        fault = launch.fault_for_old_nodes(self._parent)
         for run in new:
+            run.fault = run.fault or fault
             dependencies.wait_for(run, len(self._after[run.step]), among_branches=has_branches)
         if self._window:
             copies = {id(end.run) for end in self._copies}
@@ -326,6 +342,15 @@ def _earlier_children(parent: Run) -> list[Run]:
             return list(map(shape_of(Run).read, rows))
         source = Run.objects.filter(pk=source).values_list("carries_on", flat=True).first()
     return []
+
+
+def _goes_on_from(earlier: Run, child: Run) -> bool:
+    """Not once the step names another task, whose steps and approvals only share their names."""
+    if not child.is_parent or child.task_id != earlier.task_id:
+        return False
+    if child.kind is RunKind.FAN_OUT and earlier.kind is RunKind.FAN_OUT:
+        return bool(child.definition.spec.fan_out.task == earlier.definition.spec.fan_out.task)
+    return True
 
 
 def _by_new_index(earlier: list[Run], values: list[str]) -> dict[str, Run]:

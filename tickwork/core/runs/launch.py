@@ -3,6 +3,10 @@
 from tickwork.common.errors import Invalid, Unstartable
 from tickwork.core.models import Run
 from tickwork.spec import params
+from tickwork.spec.kinds import RunKind
+
+# Only a node of 1.0.0 takes this for a fault. It would start a task's run without its item.
+_NEEDS_ITEM = "a node of an earlier release cannot set TICKWORK_ITEM. Upgrade it, and rerun"
 
 
 def timezone_of(run: Run) -> str:
@@ -32,6 +36,12 @@ def checked_params(run: Run) -> dict[str, params.Plain]:
         raise Unstartable(str(error)) from None
 
 
+def fault_for_old_nodes(parent: Run) -> str:
+    """The `fault` of this run's children, if nothing is wrong with them."""
+    is_for_item = parent.kind is RunKind.FAN_OUT or any(run.is_item for run in parent.lineage)
+    return _NEEDS_ITEM if is_for_item else ""
+
+
 def require_sound(run: Run) -> None:
-    if run.fault:
+    if run.fault and run.fault != _NEEDS_ITEM:
         raise Unstartable(run.fault)

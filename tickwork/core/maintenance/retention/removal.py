@@ -80,6 +80,9 @@ def remove_runs(run_ids: list[int]) -> None:
     edges = among(Edge.objects.all(), "upstream", run_ids, "run", "upstream")
     upstreams.keep_copies((run, upstream) for run, upstream in edges if run not in going)
     bodies = {pk for (pk,) in among(StartEvent.objects.all(), "run", run_ids, "body") if pk}
+    lists = OutputFile.objects.exclude(name="")
+    for project_id, size in list(among(lists, "run", run_ids, "run__project", "size")):
+        storage.release(project_id, size)
     for batch in map(id_list, batches(run_ids, IDS_AT_ONCE)):
         for model, field in HANGING_ON_RUNS:
             model._default_manager.filter(**{f"{field}__in": batch}).delete()

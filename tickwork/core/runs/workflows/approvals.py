@@ -10,7 +10,7 @@ from tickwork.core.accounts import requesters
 from tickwork.core.alerts import approvals as alerts
 from tickwork.core.alerts.endings import TEST_RUN
 from tickwork.core.db.database import batches
-from tickwork.core.models import Approval, Cause, Run, Wanted
+from tickwork.core.models import Approval, Run, Wanted
 from tickwork.spec.approval_step import ApprovalTerms
 
 
@@ -67,9 +67,3 @@ def close(ended: Iterable[Run], now: datetime) -> None:
 
 def _asked(runs: Iterable[Run]) -> list[int]:
     return [run.pk for run in runs if run.is_approval and run.started_at]
-
-
-def has_rejection(workflow: Run) -> bool:
-    """At any depth."""
-    rejected = Approval.objects.filter(outermost=workflow.outermost, run__cause=Cause.REJECTED)
-    return any(workflow in each.run.lineage for each in rejected.select_related("run"))

@@ -14,6 +14,7 @@ from django.db.models import F, QuerySet
 
 from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, OutputFile, Run
+from tickwork.core.projects import storage
 from tickwork.core.runs.workflows import upstreams
 from tickwork.spec.kinds import RunKind
 
@@ -69,8 +70,10 @@ def gather(attempt: Attempt, items: Sequence[Item]) -> dict[str, str]:
 
 
 def keep_list(attempt: Attempt, name: str, text: str) -> None:
-    """The attempt's run is locked."""
+    """The attempt's run is locked. May raise `OverQuota`."""
     content = text.encode()
+    same = OutputFile.objects.filter(run=attempt.run_id, attempt_number=attempt.number, name=name)
+    storage.reserve(attempt.run.project, len(content) - storage.size_of_lists(same))
     OutputFile.objects.update_or_create(
         run_id=attempt.run_id,
         attempt_number=attempt.number,

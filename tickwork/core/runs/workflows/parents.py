@@ -5,11 +5,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tickwork.common.words import count_of, shortened
+from tickwork.core.db.database import batches
+from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs import closing
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.outcomes import Ending, Result
-from tickwork.core.runs.workflows import approvals, output_files
+from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import events as event_sql
 from tickwork.core.sql import limits, locking
@@ -81,15 +83,26 @@ def _close(attempt: Attempt, changes: Changes, now: datetime) -> None:
     result = Result(
         token=attempt.token, ending=ending, finished_at=now, error=words, outputs=outputs
     )
-    # A retry must not start again what someone has stopped.
-    is_stopped = run.wanted == Wanted.STOPPED or any(
-        (child.state, child.cause) == (RunState.STOPPED, Cause.REQUESTED) for child in bad
+    is_stopped = run.wanted == Wanted.STOPPED or bool(
+        bad and run.definition.spec.retries and _has_part_ended_by_hand(run)
     )
-    if bad and run.definition.spec.retries:  # Nor may it ask again what someone has rejected.
-        is_stopped = is_stopped or approvals.has_rejection(run)
     undone = [] if words else [child for child in bad if child.when == "always"]
     note = _did_not_succeed(undone, "clean-up step") if undone else ""
     closing.close(attempt, result, changes, may_retry=not is_stopped, note=note)
+
+
+def _has_part_ended_by_hand(run: Run) -> bool:
+    """A retry must not repeat what someone has stopped or rejected, at any depth."""
+    parent_ids = [run.pk]
+    while parent_ids:
+        found: list[tuple[int, str]] = []
+        for ids in batches(parent_ids, 190):  # With more, MySQL may read all of the index.
+            bad = Run.objects.filter(parent__in=ids, state__in=_BAD_STATES)
+            found += along("runs_of_parent", bad).values_list("pk", "cause")
+        if any(cause in (Cause.REQUESTED, Cause.REJECTED) for _, cause in found):
+            return True
+        parent_ids = [pk for pk, cause in found if cause in (Cause.CHILDREN, Cause.TIMEOUT)]
+    return False
 
 
 def _did_not_succeed(children: Sequence[_Child], noun: str) -> str:

@@ -26,7 +26,9 @@ def value_of(workflow: Run, text: str) -> str:
     if (long := _long_value(run.doer, name)) is not None:
         return long
     if run.state != RunState.SUCCEEDED:
-        raise Unstartable(f"step {step} did not publish {name}: its state is {run.state}")
+        # A step that the same ending skips, or fails to judge, is not yet stored as such.
+        why = f"its state is {run.state}" if run.started_at else "it did not run"
+        raise Unstartable(f"step {step} did not publish {name}: {why}")
     guess = did_you_mean(name, run.outputs)
     raise Unstartable(f"step {step} did not publish {name}{guess and '.' + guess}")
 

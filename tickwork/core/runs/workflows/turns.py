@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from tickwork.common.errors import Unstartable
 from tickwork.core.models import Cause, Run, RunState
+from tickwork.core.runs import launch
 from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.runs.workflows import approvals, references
 from tickwork.spec import conditions
@@ -62,7 +63,8 @@ class Turns:
             except Unstartable as error:
                 return _failure(f"its message cannot be filled in, as {error}")
         elif run.fault == _UNJUDGED:
-            Run.objects.filter(pk=run.pk).update(fault="")
+            fault = launch.fault_for_old_nodes(self._workflow(run.parent_id))
+            Run.objects.filter(pk=run.pk).update(fault=fault)
         return None
 
     def _terms_of(self, run: Run) -> ApprovalTerms:
