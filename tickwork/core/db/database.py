@@ -31,6 +31,8 @@ IDLE_DEADLINE = 5
 RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
+# From 200 values on, MySQL goes by an index's averages, and reads all of one that is mostly null.
+IDS_AT_ONCE = 190
 _MYSQL_FULL = (1021, 1114)  # "Disk full", and "The table is full", as InnoDB says it.
 
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from tickwork.common.errors import NotFound
-from tickwork.core.db.database import batches, id_list, retrying
+from tickwork.core.db.database import IDS_AT_ONCE, batches, id_list, retrying
 from tickwork.core.db.indexes import along, newest_first
 from tickwork.core.models import Artifact, Attempt, Run, RunState, Task
 
-_IDS_AT_ONCE = 190  # With more, MySQL may read all of the index of parents.
 _COLUMNS = ("parent", "step", "state", "attempt_count", "carries_on")
 
 
@@ -107,7 +106,7 @@ def _load(run_ids: Collection[int]) -> dict[int, Run]:
 def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> None:
     """`folders` is by the id of a run, and the number of its attempt."""
     columns = "run", "attempt_number", "name", "blob__size", "blob__checksum", "blob"
-    for ids in batches([pk for pk, _ in folders], _IDS_AT_ONCE):
+    for ids in batches([pk for pk, _ in folders], IDS_AT_ONCE):
         rows = Artifact.objects.filter(run__in=id_list(ids)).values_list(*columns)
         for run_id, attempt, name, size, checksum, blob_id in rows:
             for folder in folders.get((run_id, attempt), ()):
@@ -133,7 +132,7 @@ def _that_may_have_some(runs: QuerySet[Run]) -> QuerySet[Run]:
 def _first_items(run_ids: Collection[int], most: int) -> dict[int, list[int]]:
     """For each of these runs that is a fan-out with more."""
     found = {}
-    for ids in batches(list(run_ids), _IDS_AT_ONCE):
+    for ids in batches(list(run_ids), IDS_AT_ONCE):
         for pk, window in Attempt.objects.filter(run__in=id_list(ids)).values_list("run", "window"):
             if not window:
                 continue
@@ -151,7 +150,7 @@ def _children(
     wanted = _that_may_have_some(among).only(*_COLUMNS)
     for first_items in cut.values():
         yield from wanted.filter(pk__in=first_items)
-    for ids in batches([pk for pk in parents if pk not in cut], _IDS_AT_ONCE):
+    for ids in batches([pk for pk in parents if pk not in cut], IDS_AT_ONCE):
         retried = [pk for pk in ids if parents[pk].attempt_count > 1]
         by_step = Run.objects.filter(parent__in=retried).values("parent", "step")
         last = set(by_step.annotate(last=Max("pk")).values_list("last", flat=True))

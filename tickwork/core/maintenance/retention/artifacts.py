@@ -5,8 +5,15 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.core.db.database import BATCH_SIZE, batches, id_list, retrying, transactional
-from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, Families, among
+from tickwork.core.db.database import (
+    BATCH_SIZE,
+    IDS_AT_ONCE,
+    batches,
+    id_list,
+    retrying,
+    transactional,
+)
+from tickwork.core.maintenance.retention.kept import Families, among
 from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
 from tickwork.core.models import Artifact, Project, Run
 from tickwork.core.store import cleanup

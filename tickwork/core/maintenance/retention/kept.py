@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Case, Max, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.lookups import IsNull
 
-from tickwork.core.db.database import batches, id_list
+from tickwork.core.db.database import IDS_AT_ONCE, batches, id_list
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.maintenance.retention.terms import DAY, cutoff
 from tickwork.core.models import UNFINISHED, Attempt, Counted, Edge, EventInput, Run, RunState, Task
@@ -17,8 +17,6 @@ from tickwork.core.sql import backlog, locking
 
 MOST_MEMBERS = 1000
 LONG_QUEUE = 200
-# From 200 values on, MySQL goes by an index's averages, and reads all of one that is mostly null.
-IDS_AT_ONCE = 190
 OUTPUT_AWAITED_FOR = DAY
 
 

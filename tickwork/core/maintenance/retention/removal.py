@@ -2,8 +2,8 @@
 
 from django.db.models import Exists, Model, OuterRef
 
-from tickwork.core.db.database import batches, id_list
-from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, among
+from tickwork.core.db.database import IDS_AT_ONCE, batches, id_list
+from tickwork.core.maintenance.retention.kept import among
 from tickwork.core.models import (
     Approval,
     Artifact,

@@ -9,9 +9,9 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from tickwork.common.names import DEFAULT
-from tickwork.core.db.database import BATCH_SIZE, id_list, retrying, transactional
+from tickwork.core.db.database import BATCH_SIZE, IDS_AT_ONCE, id_list, retrying, transactional
 from tickwork.core.maintenance.retention import artifacts, measuring, removal
-from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, Families
+from tickwork.core.maintenance.retention.kept import Families
 from tickwork.core.maintenance.retention.progress import Line, Meter, Place, Progress
 from tickwork.core.maintenance.retention.terms import Retention, cutoff
 from tickwork.core.models import AuditEntry, Project, Run, SparedLog, Sweep

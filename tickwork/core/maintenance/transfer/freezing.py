@@ -13,8 +13,15 @@ from tickwork.common.errors import Conflict
 from tickwork.common.words import count_of
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
-from tickwork.core.db.database import BATCH_SIZE, batches, retrying, then_resting, transactional
-from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE, OUTPUT_AWAITED_FOR
+from tickwork.core.db.database import (
+    BATCH_SIZE,
+    IDS_AT_ONCE,
+    batches,
+    retrying,
+    then_resting,
+    transactional,
+)
+from tickwork.core.maintenance.retention.kept import OUTPUT_AWAITED_FOR
 from tickwork.core.maintenance.retention.terms import cutoff
 from tickwork.core.maintenance.transfer.paging import pages
 from tickwork.core.maintenance.transfer.parts import TASKS

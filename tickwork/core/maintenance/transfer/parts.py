@@ -10,8 +10,7 @@ from dataclasses import dataclass, field
 from django.db.models import Model, Q
 
 from tickwork.core import models
-from tickwork.core.db.database import batches
-from tickwork.core.maintenance.retention.kept import IDS_AT_ONCE
+from tickwork.core.db.database import IDS_AT_ONCE, batches
 from tickwork.core.maintenance.transfer.paging import pages
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tickwork.common.words import count_of, shortened
-from tickwork.core.db.database import batches
+from tickwork.core.db.database import IDS_AT_ONCE, batches
 from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs import closing
@@ -96,7 +96,7 @@ def _has_part_ended_by_hand(run: Run) -> bool:
     parent_ids = [run.pk]
     while parent_ids:
         found: list[tuple[int, str]] = []
-        for ids in batches(parent_ids, 190):  # With more, MySQL may read all of the index.
+        for ids in batches(parent_ids, IDS_AT_ONCE):
             bad = Run.objects.filter(parent__in=ids, state__in=_BAD_STATES)
             found += along("runs_of_parent", bad).values_list("pk", "cause")
         if any(cause in (Cause.REQUESTED, Cause.REJECTED) for _, cause in found):

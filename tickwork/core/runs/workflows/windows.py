@@ -14,7 +14,7 @@ from typing import Any
 from django.db.models import Count
 
 from tickwork.common.words import count_of
-from tickwork.core.db.database import batches
+from tickwork.core.db.database import IDS_AT_ONCE, batches
 from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Cause, Run, RunState, Wanted
 from tickwork.core.runs.changes import Changes, End
@@ -118,7 +118,7 @@ def miscounted() -> list[int]:
     rows = attempts.values_list("run", "window")
     counted = {pk: Window(**each).going for pk, each in rows if each}
     going: dict[int, int] = {}
-    for ids in batches(list(counted), 190):  # With more, MySQL may read all of the index.
+    for ids in batches(list(counted), IDS_AT_ONCE):
         children = Run.objects.unfinished().filter(parent__in=ids, waiting_for=0)
         going.update(along("runs_of_parent", children).values_list("parent").annotate(Count("pk")))
     return [pk for pk in counted if counted[pk] != going.get(pk)]
