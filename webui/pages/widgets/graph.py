@@ -50,14 +50,13 @@ class Mark:
 
 def draw(
     steps: Sequence[Step],
-    marks: Mapping[str, Mark] | None = None,
+    marks: Mapping[str, Mark],
     *,
     selected: str = "",
     live_id: str = "",
     noun: str = "step",
 ) -> str:
     """The graph's HTML, for steps with no cycle. With a `live_id` it is refreshed in place."""
-    marks = marks or {}
     by_name = {step.name: step for step in steps}
     whole = {
         name: [earlier for earlier in dict.fromkeys(step.after) if earlier in by_name]
