@@ -58,7 +58,7 @@ def test_new_runs_are_shown_as_they_are_read_later(api, is_held):
     shown = api.post(f"{P}/runs/batch", {"runs": items}, status=201)["items"]
     shown.append(api.post(f"{P}/tasks/job/runs", {"after": [shown[0]["id"]]}, status=201))
 
-    only_of_one_run = {"ran": None, "changes": None}
+    only_of_one_run = {"items": None, "ran": None, "changes": None}
     assert [run | only_of_one_run for run in shown] == [
         api.get(f"/runs/{run['id']}") for run in shown
     ]

@@ -12,7 +12,7 @@ from tickwork.common import names
 from tickwork.common.errors import Invalid, NotFound, Outdated
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import scripts, tasks
-from tickwork.core.models import Blob, Bundle, Secret, Task
+from tickwork.core.models import Blob, Bundle, Project, Secret, Task
 from tickwork.core.projects.visibility import Visibility
 from tickwork.schedules import zone_names
 from tickwork.spec.task import TaskSpec
@@ -195,6 +195,7 @@ def _show(
         "events": task_events.preview_of(request, texts),
         "event_fields": task_events.FIELDS,
         "event_examples": task_events.EXAMPLES,
+        "can_share": Project.objects.exclude(pk=request.project.pk).exists(),
         "workflow": workflow,
         **step_controls.context(choices),
     }

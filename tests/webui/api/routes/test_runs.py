@@ -46,6 +46,7 @@ def test_a_run_is_shown_from_its_request_to_its_end(api):
         "count": 1,
         "event": None,
         "item": None,
+        "approval": None,
     }
     assert (running["state"], running["node"], running["reason"]) == ("running", "node-1", None)
     assert (ended["state"], ended["cause"], ended["exit_code"]) == ("failed", "exit_code", 3)

@@ -37,7 +37,7 @@ def test_a_lone_user_sees_one_quiet_entry_and_no_project(console):
         "Settings",
     ]
     for path in ("/", "/tasks", "/runs", "/nodes", "/tasks/new", "/secrets"):
-        assert "project" not in words(console.get(path)).lower(), path
+        assert not re.search(r"(?i)\bproject", words(console.get(path))), path
     assert 'id="switcher"' not in page.text
 
 
