@@ -34,8 +34,8 @@ def up(tmp_path_factory):
         yield up
 
 
-def token_for(up, group, **terms):
-    return up.api("POST", "/join-tokens", json={"groups": [group], **terms}).json()["token"]
+def token_for(up, group):
+    return up.api("POST", "/join-tokens", json={"groups": [group]}).json()["token"]
 
 
 def node(up, name):
@@ -79,7 +79,7 @@ tasks:
 
 
 def test_it_runs_an_applied_folder_with_its_dependencies(up, tmp_path):
-    join = [f"--url={up.url}", "--join-token", token_for(up, "code", name="coder"), "--name=coder"]
+    join = [f"--url={up.url}", "--join-token", token_for(up, "code"), "--name=coder"]
     (tmp_path / "data").mkdir()
     files = {"flows.py": FLOWS, "tasks.yaml": STEPS, "helper.py": "WORD = 'an'", "data/kept": ""}
     with serving_index() as index, Machine(PROGRAM) as far:

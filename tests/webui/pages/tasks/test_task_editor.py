@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.domain import define, fresh
+from tests.support.teams import make_project
 from tests.webui.pages.support import count_queries, file_of, form_values, problems, words
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts
@@ -60,6 +61,7 @@ def change(console, **typed):
 def test_the_form_has_every_field_of_a_definition(console):
     parts = {f"{kind}_{field}" for kind in PARTS for field in PARTS[kind].model.model_fields}
     fields = (TaskSpec.model_fields.keys() - PARTS) | parts
+    make_project("blue")  # Else there is nobody to share a task with.
 
     assert set(form_values(console.get("/tasks/new"))) >= fields
 

@@ -96,8 +96,8 @@ def _require_name_allowed(token: JoinToken, name: str, holder: Node | None) -> N
             f"The name {name} is taken. Choose another with --name, or replace that node with "
             f"a join token made with --name {name}."
         )
-    elif _is_awaited(name, token.groups):
-        # Whoever has the token chooses the name, and could pose as that node to get its secrets.
+    elif token.uses != 1 and _is_awaited(name, token.groups):
+        # Every machine that has joined with this token still has it, and could pose as that node.
         raise Conflict(
             f"Work is meant for a node named {name}, so that name takes a token for it: "
             f"tickwork nodes join-token --group {' --group '.join(token.groups)} --name {name}"

@@ -121,8 +121,7 @@ def test_a_token_for_a_name_replaces_its_agent_or_its_stopped_trigger():
     assert {(n.kind, *n.group_names) for n in Node.objects.all()} == {("agent", "edge")}
 
 
-@pytest.mark.parametrize("uses", [1, None])
-def test_a_name_that_work_is_meant_for_takes_a_token_for_it(project, uses):
+def test_a_shared_token_gives_no_name_that_work_is_meant_for(project):
     def flow(node):
         steps = [{"name": "a", "command": "true"}, {"name": "b", "command": "true", "node": node}]
         return {"command": None, "steps": [steps[0], steps[1] | {"after": ["a"]}]}
@@ -133,20 +132,21 @@ def test_a_name_that_work_is_meant_for_takes_a_token_for_it(project, uses):
     PaperNode().open_parents()
     for work in (flow("db-4"), {"command": "true", "node": "db-5"}):
         requests.submit(project, work, by="ana", now=database_now())
-    token = join_token(uses=uses)
+    token = join_token(uses=None)
 
     for name in ("db-1", "db-2", "db-3", "db-4", "db-5"):
         with pytest.raises(Conflict, match=f"join-token --group edge --name {name}"):
             enrol(name, token)
     enrol("db", token)
     enrol("db-1", join_token(name="db-1"))
+    enrol("db-2", join_token())
 
 
 def test_work_that_its_groups_would_not_get_keeps_no_name_from_an_agent():
     define(node="far")
     Project.objects.update(groups=["db"])
 
-    assert name_of(enrol("far")) == "far"
+    assert name_of(enrol("far", join_token(uses=None))) == "far"
 
 
 def test_a_revoked_machine_gets_back_neither_by_its_credential_nor_by_its_token():
