@@ -33,8 +33,10 @@ class _AsGiven(BaseModel):
     @model_serializer(mode="wrap")
     def _only_given(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
         # Not annotated: pydantic would put the annotation in place of the model's JSON schema.
-        given = {name.removesuffix("_") for name in self.model_fields_set}  # `if_` is `if`.
-        return {field: value for field, value in serialize(self).items() if field in given}
+        # `if_` is `if`, also for the API, which dumps without aliases.
+        given = {name.removesuffix("_") for name in self.model_fields_set}
+        fields = {name.removesuffix("_"): value for name, value in serialize(self).items()}
+        return {name: value for name, value in fields.items() if name in given}
 
 
 class Defaults(_AsGiven, RunOptions):

@@ -70,3 +70,15 @@ def test_the_console_offers_the_buttons_only_to_those_who_may_decide(project):
             assert "Ship &lt;b&gt;2&lt;/b&gt;?" in page
             assert (f"/runs/{ask}/approve" in page) == (client is editor)
     assert operator.post(f"/runs/{ask}/approve").status_code == 403
+
+
+def test_a_task_is_read_back_with_every_field_of_its_steps(api, project):
+    steps = [
+        step("list", broadcast=False),
+        step("each", "list", for_each="list.items", max_parallel=2, **{"if": {"list.n": [1]}}),
+        step("ask", "each", approval={"role": "admin", "allow_requester": False}),
+        step("roll", "ask", broadcast={"at_once": "25%", "max_failures": 1}),
+    ]
+    workflow(steps)
+
+    assert api.get("/projects/default/tasks/flow")["steps"] == steps
