@@ -40,13 +40,14 @@ def _hindered_for(evidence: Evidence, agent: str, at: float) -> float:
     blows = [blow for blow in evidence.blows if _hinders(blow, agent) and blow.start <= at]
     outages = [(s.start, s.end) for s in evidence.spells if s.harm == Harm.NO_GATEWAY]
     hangs = [(s.start, s.end) for s in evidence.spells if s.harm == Harm.WEB_HUNG]
-    spans = [*outages, *hangs, *((blow.start, blow.end) for blow in blows)]
+    absences = [(s.start, s.end) for s in evidence.spells_of(Harm.AGENT_DOWN, agent)]
+    spans = [*outages, *hangs, *absences, *((blow.start, blow.end) for blow in blows)]
     since, until = max((s for s in _joined(spans, RECOVERY) if s[0] <= at), default=(at, at))
     if until + RECOVERY + REACTION < at:
         return 0.0
     until = min(until, at)
     # A runner with no agent kills its tasks when the lease ends, whatever kept that from renewal.
-    if any(b.target == agent and b.kind in plan.ENDS_AGENT and b.start >= since for b in blows):
+    if any(since <= start <= until for start, _ in absences):
         return until - since
     in_outages = sum(max(0, min(end, until) - max(start, since)) for start, end in _joined(outages))
     return until - since - in_outages

@@ -126,6 +126,7 @@ class Harm(StrEnum):
     RUNNER_FROZEN = "runner frozen"
     RUNNER_KILLED = "runner killed"
     DISK_FULL = "disk full"
+    AGENT_DOWN = "agent down"  # From its end to the first call of its next process.
     NO_GATEWAY = "no gateway"
     WEB_HUNG = "web hung"  # It takes connections, and is frozen, starting or starved.
 

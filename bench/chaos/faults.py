@@ -73,15 +73,7 @@ def _kill(fault: Fault, site: Installation) -> bool:
     runner_died = "runner" not in fault.kind or _kill_runner(fault, site)
     died = _have_died(member.end(signal.SIGKILL, down_for=fault.seconds))
     time.sleep(fault.seconds)
-    _await_return(fault, site)
     return died and runner_died
-
-
-def _await_return(fault: Fault, site: Installation) -> None:
-    """For an agent, the fault lasts until the machine has started it again."""
-    if agent := site.agents.get(fault.target):
-        calls = agent.front.calls
-        comes_true(lambda: agent.front.calls > calls, 2 * TIMEOUT)
 
 
 def _kill_all_webs(fault: Fault, site: Installation) -> bool:
@@ -97,9 +89,7 @@ def _kill_all_webs(fault: Fault, site: Installation) -> bool:
 
 def _detach(fault: Fault, site: Installation) -> bool:
     member = _when_up(fault, site)
-    if died := member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5):
-        _await_return(fault, site)
-    return died
+    return member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5)
 
 
 def _freeze(fault: Fault, site: Installation) -> bool:

@@ -39,7 +39,7 @@ class Front:
         self.url = f"http://{HOST}:{port}"
         self.trick: Trick | None = None
         self.played: Counter[Trick] = Counter()
-        self.calls = 0
+        self.greetings = 0  # An agent begins with one.
         self._web_ports = web_ports
         self._tasks: set[asyncio.Task[Any]] = set()
         loop = asyncio.new_event_loop()
@@ -55,7 +55,7 @@ class Front:
             while True:
                 head = await reader.readuntil(b"\r\n\r\n")
                 body = await reader.readexactly(_length_in(head) or 0)
-                self.calls += 1
+                self.greetings += head.startswith(b"POST /gateway/v1/hello ")
                 requests.put_nowait(head[:-2] + b"Connection: close\r\n\r\n" + body)
         answering.cancel()
 

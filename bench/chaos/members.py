@@ -233,11 +233,28 @@ class Agent(Node):
     ) -> None:
         self.front = front
         self._file = program
+        self._down_since: float | None = None
+        self._greetings = 0
         super().__init__(name, program.parent, env, evidence)
 
     def _connect(self, env: dict[str, str]) -> dict[str, str]:
         self.links["gateway"] = Proxy(self.front.url)
         return env
+
+    def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
+        with self._lock:
+            if reached := super().end(number, down_for=down_for):
+                self._down_since = self._down_since or time.time()
+            return reached
+
+    def tend(self) -> None:
+        with self._lock:
+            if self._restart_at is not None:
+                self._greetings = self.front.greetings
+            elif self._down_since and self.front.greetings > self._greetings:
+                self.note(Harm.AGENT_DOWN, self._down_since)
+                self._down_since = None
+            super().tend()
 
     def _program(self) -> list[str]:
         return [sys.executable, "-IS", str(self._file), f"--url={self.links['gateway'].url}"]

@@ -35,7 +35,7 @@ class Kind(NamedTuple):
     part: str  # Two faults of an episode never hold the same part of one target.
     weight: int = 1
     lasts: bool = True
-    hinders_beats: bool = False  # An agent's, if it strikes that agent or a web node.
+    hinders_beats: bool = False  # While it lasts, if it strikes that agent or a web node.
 
 
 KINDS = {
@@ -65,10 +65,10 @@ KINDS = {
     "fill disk": Kind(NODES, "disk", 3),
     "step clock": Kind(WITH_FALSE_CLOCKS, "clock", 2, lasts=False),
     "kill all webs": Kind((ALL_WEBS,), "process", 2),
-    "kill agent": Kind(AGENTS, "process", 2, hinders_beats=True),
+    "kill agent": Kind(AGENTS, "process", 2),
     "kill agent's runner": Kind(AGENTS, "runner", lasts=False),
-    "kill agent and runner": Kind(AGENTS, "process", hinders_beats=True),
-    "detach agent": Kind(AGENTS, "process", lasts=False, hinders_beats=True),
+    "kill agent and runner": Kind(AGENTS, "process"),
+    "detach agent": Kind(AGENTS, "process", lasts=False),
     "freeze agent": Kind(AGENTS, "process", 2, hinders_beats=True),
     "freeze agent's runner": Kind(AGENTS, "runner", hinders_beats=True),
     "cut gateway": Kind(AGENTS, "links", 2, hinders_beats=True),
@@ -81,7 +81,6 @@ KINDS = {
     Trick.BAD_GATEWAY: Kind(AGENTS, "front", hinders_beats=True),
     Trick.IDLE_TIMEOUT: Kind(AGENTS, "front"),
 }
-ENDS_AGENT = ("kill agent", "detach agent")
 
 
 class Fault(NamedTuple):
