@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from bench.chaos import plan
-from bench.chaos.evidence import REACTION, Attempt, Blow, Evidence, Harm, clock
+from bench.chaos.evidence import REACTION, Attempt, Blow, Evidence, Harm, Key, clock
 
 # The rest of a lease may go on the wait for the next beat, and on one that gets no answer.
 RIDES_OUT = plan.AGENT_LEASE * 2 / 3
@@ -18,10 +18,22 @@ def needless_crashes(evidence: Evidence) -> Iterator[str]:
         if attempt.node not in plan.AGENTS or attempt.state != "crashed" or not ended:
             continue
         if not _lost_its_runner(evidence, attempt, ended.at):
-            seconds = _hindered_for(evidence, attempt.node, ended.at)
+            moments = [ended.at, *_returns_before_report(evidence, key)]
+            seconds = max(_hindered_for(evidence, attempt.node, at) for at in moments)
             if seconds < RIDES_OUT:
                 text = f"attempt {key} on {attempt.node} crashed at {clock(ended.at)}"
                 yield f"{text}, after faults of only {seconds:.1f} s ({attempt.reason})"
+
+
+def _returns_before_report(evidence: Evidence, key: Key) -> list[float]:
+    """What a runner killed while its agent was down may be reported long after that is back."""
+    attempt, execution = evidence.attempts[key], evidence.executions.get(key)
+    if not (execution and attempt.is_reported) or attempt.late_result:
+        return []
+    absences = evidence.spells_of(Harm.AGENT_DOWN, attempt.node)
+    return [
+        s.end for s in absences if execution.moments[-1] <= s.end <= evidence.seen_ended[key].at
+    ]
 
 
 def _lost_its_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:

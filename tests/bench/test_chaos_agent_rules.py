@@ -35,6 +35,18 @@ def blow(kind, start, end, target=AGENT):
     ],
 )
 def test_a_crash_needs_a_killed_runner_or_a_long_fault_beside_a_live_gateway(faults, is_needless):
+    assert broken_rules(crash_after(faults)) == ({"patience"} if is_needless else set())
+
+
+@pytest.mark.parametrize(("down_since", "is_needless"), [(100, False), (104, True)])
+def test_what_a_runner_killed_is_judged_by_when_its_agent_was_down(down_since, is_needless):
+    evidence = crash_after([Spell(Harm.AGENT_DOWN, AGENT, down_since, 105)])
+    evidence.attempts[1, 1].is_reported = True
+
+    assert broken_rules(evidence) == ({"patience"} if is_needless else set())
+
+
+def crash_after(faults):
     evidence = Evidence(
         tasks={"job": {"concurrency": 1, "retries": 0}},
         runs={1: Run("job", "crashed", "", None)},
@@ -46,5 +58,4 @@ def test_a_crash_needs_a_killed_runner_or_a_long_fault_beside_a_live_gateway(fau
     change(evidence.attempts[1, 1], node=AGENT)
     change(evidence.executions[1, 1], node=AGENT)
     evidence.seen_ended[1, 1] = Sighting(110, "crashed")
-
-    assert broken_rules(evidence) == ({"patience"} if is_needless else set())
+    return evidence
