@@ -20,7 +20,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.runs.events import consent, task_events
-from tickwork.core.sql import bulk, targets
+from tickwork.core.sql import bulk, compatibility, targets
 from tickwork.core.sql import events as event_sql
 from tickwork.spec import steps as graph
 from tickwork.spec.on import TaskRef
@@ -44,7 +44,7 @@ def record(project: Project, versions: Mapping[Task, Version]) -> list[tuple[str
     if saved := {
         task: version.edit.spec for task, version in versions.items() if version.has_events
     }:
-        if problems := _index(project, saved):
+        if problems := _problems_with_old_nodes(project, saved) or _index(project, saved):
             return [(name, Invalid({"on": problem})) for name, problem in problems.items()]
         _relink([task for task, spec in saved.items() if spec.shared_with])
     circle = _find_circle(project) if versions else []
@@ -53,6 +53,13 @@ def record(project: Project, versions: Mapping[Task, Version]) -> list[tuple[str
         problem = f"These would start each other for ever: {graph.show_path(circle)}"
         return [(spec.name, Invalid({field: problem}))]
     return []
+
+
+def _problems_with_old_nodes(project: Project, saved: Saved) -> dict[str, str]:
+    listening = [task.name for task, spec in saved.items() if sources_of(spec, project)]
+    harm = "the runs that it ends would start nothing"
+    warning = compatibility.old_node_warning(harm) if listening else ""
+    return dict.fromkeys(listening, warning) if warning else {}
 
 
 def _index(project: Project, saved: Saved) -> dict[str, str]:

@@ -14,7 +14,7 @@ from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.audit import audit
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import transactional
-from tickwork.core.models import Node, NodeState, Project
+from tickwork.core.models import Project
 from tickwork.core.sql import compatibility
 from tickwork.spec.values import SecretName, validate
 
@@ -98,7 +98,8 @@ def _store(project: Project, new: Variable, may_replace: bool) -> tuple[Variable
         if old.by_superuser or not new.by_superuser:
             return old, False
         action = "variable.approve"
-    _require_upgraded_nodes()
+    if warning := compatibility.old_node_warning("would run tasks without their variables"):
+        raise Conflict(warning)
     _require_room(project.variable_values | {new.name: new.value})
     entry = new.model_dump(mode="json", exclude={"name"})
     entry["was_superusers"] = new.by_superuser or _was_superusers(project, new.name)
@@ -110,14 +111,6 @@ def _store(project: Project, new: Variable, may_replace: bool) -> tuple[Variable
 
 def _was_superusers(project: Project, name: str) -> bool:
     return bool(project.variables.get(name, {}).get("was_superusers"))
-
-
-def _require_upgraded_nodes() -> None:
-    if old := Node.objects.filter(state=NodeState.ALIVE, version="").first():
-        raise Conflict(
-            f"The node {old.name} is of release 1.0.0, and would run tasks without their "
-            "variables. Upgrade it first."
-        )
 
 
 def _require_room(values: Mapping[str, str]) -> None:

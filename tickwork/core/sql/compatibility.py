@@ -6,7 +6,7 @@ from django.db.models import Q
 
 from tickwork.core import migrations
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.models import Project, Schema
+from tickwork.core.models import Node, NodeState, Project, Schema
 
 VERSION = max((int(each.name[:4]) for each in pkgutil.iter_modules(migrations.__path__)), default=1)
 # Raise this when older code would do harm, though the tables were only added to. Never raise it
@@ -26,6 +26,12 @@ def record() -> None:
     if any(each.variable_values for each in Project.objects.only("variables").iterator()):
         ours["oldest_served"] = max(OLDEST_SERVED, _OLDEST_WITH_VARIABLES)
     Schema.objects.filter(version__lte=VERSION).update(**ours)
+
+
+def old_node_warning(harm: str) -> str:
+    """Why a feature must wait, while a node is alive that would do this harm; else empty."""
+    old = Node.objects.filter(state=NodeState.ALIVE, version="").first()
+    return f"The node {old.name} is of release 1.0.0, and {harm}. Upgrade it first." if old else ""
 
 
 @retrying

@@ -17,7 +17,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import tasks
 from tickwork.core.importing.files import applying
 from tickwork.core.maintenance import projects
-from tickwork.core.models import EventInput, Listener, Project, QueueEntry, Run
+from tickwork.core.models import EventInput, Listener, Node, Project, QueueEntry, Run
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts, control
 from tickwork.core.runs.outcomes import Result
@@ -382,3 +382,12 @@ class TestAcrossProjects:
                 define("t", project=project, shared_with=[other])
             together(*(partial(save, *pair) for pair in pairs))
             assert Listener.objects.count() == 1
+
+
+def test_no_task_listens_while_a_node_would_end_runs_without_telling_it(node):
+    define("export")
+    Node.objects.update(version="")
+
+    with pytest.raises(Invalid, match=r"node-1 is of release 1\.0\.0"):
+        listener("load", "export")
+    assert not Listener.objects.exists()
