@@ -14,7 +14,7 @@ from tickwork.common.errors import Unstartable
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.db.row_mapping import shape_of
-from tickwork.core.models import Attempt, Definition, Project, Run, RunState, Task
+from tickwork.core.models import Attempt, Definition, Node, Project, Run, RunState, Task
 from tickwork.core.projects import queue_length
 from tickwork.core.runs import closing, launch, pins
 from tickwork.core.runs.changes import Changes, End
@@ -102,11 +102,21 @@ class _Family:
         names = sorted(node.name for node in nodes)
         if isinstance(rolling := self._spec.broadcast, Rolling):
             names.sort(key=_as_people_count)
+            names += self._nodes_left_undone(names)  # Last, so that they hold up no other.
             allowed = rolling.failures_allowed(len(names))
             self._window = Window(rolling.nodes_at_once(len(names)), max_failures=allowed)
         for index, name in enumerate(names):
-            position = {"shard": index, "shards": len(nodes)}
+            position = {"shard": index, "shards": len(names)}
             self._members[name] = self._kept(name) or self._child(name, **position)
+
+    def _nodes_left_undone(self, present: list[str]) -> list[str]:
+        """Those that a rerun has yet to reach, and that are down. It must not succeed without."""
+        undone = {name for name, run in self._earlier.items() if run.state != RunState.SUCCEEDED}
+        if not (away := undone.difference(present)):
+            return []
+        members = Node.objects.listed().filter(groups__name=self._spec.group, drained=False)
+        names = away.intersection(members.values_list("name", flat=True))
+        return sorted(names, key=_as_people_count)
 
     def _add_steps(self) -> None:
         lock_order.require_at_start(self._parent)

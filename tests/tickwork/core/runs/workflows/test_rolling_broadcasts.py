@@ -4,6 +4,7 @@ from tests.support.domain import define, fresh, request_run
 from tests.tickwork.core.runs.workflows.support import Crew, child, states, step, workflow
 from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import nodes
+from tickwork.core.models import Node
 from tickwork.core.monitoring import parent_checks
 from tickwork.core.runs import control
 from tickwork.core.submitting import requests
@@ -104,6 +105,22 @@ def test_a_node_that_is_away_at_its_turn_counts_as_a_failure(fleet):
 
     assert list(states(run).values()) == ["succeeded", "succeeded", "stopped", "skipped"]
     assert fresh(run).state == "failed"
+
+
+@pytest.mark.parametrize(("is_drained", "state"), [(False, "failed"), (True, "succeeded")])
+def test_a_rerun_does_the_rest_and_fails_for_a_node_that_died_undone(fleet, is_drained, state):
+    run = fleet.start(broadcast={"at_once": 1})
+    fleet.end("web-1")
+    fleet.end("web-2", exit_code=1)
+    Node.objects.filter(name="web-2").update(state="crashed", drained=is_drained)
+
+    again = fleet.rerun(run)
+    for name in NAMES[2:]:
+        fleet.end(name)
+    parent_checks.give_up_on_lost_nodes(database_now())
+
+    assert fresh(again).state == state
+    assert ("web-2" in fresh(again).reason) is not is_drained
 
 
 def test_a_rerun_that_could_not_start_forgets_no_success(fleet):
