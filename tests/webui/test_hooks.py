@@ -300,3 +300,23 @@ def test_an_event_and_its_body_expire_with_the_run():
 
     assert len(events_of(task)) == 1
     assert list(Blob.objects.exclude(checksum=None)) == [StartEvent.objects.get().body]
+
+
+def test_a_secret_of_blanks_is_not_proven_by_sending_nothing():
+    hooked()
+    set_secret("HOOK", " \n")
+
+    assert post(headers={"Authorization": "Bearer"}).status_code == 401
+
+
+def test_a_delivery_that_races_the_tasks_becoming_watched_is_skipped(monkeypatch):
+    task, commit = hooked(), receiving._commit
+
+    def after_an_edit(*given):
+        define(command=None, cron="0 * * * *", ping={"grace": "1m"})
+        return commit(*given)
+
+    monkeypatch.setattr(receiving, "_commit", after_an_edit)
+
+    assert "watched job" in post().json()["skipped"]
+    assert [run.state for run in runs_of(task)] == ["skipped"]

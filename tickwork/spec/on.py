@@ -39,6 +39,10 @@ class TaskRef(NamedTuple):
     def seen_from(self, project: str) -> str:
         return self.name if self.project == project else str(self)
 
+    def as_input(self, project: str) -> str:
+        """What its outputs and artifacts go by."""
+        return self.seen_from(project).replace("/", ".")
+
     def __str__(self) -> str:
         return f"{self.project}/{self.name}"
 

@@ -46,7 +46,8 @@ MOST_ACCOUNTS = 50_000
 METHODS = ("GET", "HEAD", "POST")
 
 _OF_ONE_JOB = Allowance(3, BODY_LIMIT, most_open=100, burst=30)
-_BYTES_A_PING = 2048  # Beside its body.
+_NO_ROOM = "[tickwork] its output is left out, as too many pings came at once\n"
+_NOT_STORED = (503, "Tickwork cannot store this now")
 _UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PATH = re.compile(
     rf"{PREFIX}([\w.-]{{1,128}})/({_UUID})(?:/(start|fail|log)|/([0-9]{{1,9}}))?/?", re.ASCII
@@ -99,18 +100,20 @@ class PingRoutes:
         if len(self._accounts) >= MOST_ACCOUNTS:
             self._accounts.clear()
         account = self._accounts.setdefault(ping.key, Account(_OF_ONE_JOB))
-        self._waiting_bytes += (size := _BYTES_A_PING + len(ping.text))
+        sent = len(ping.text)
+        # To refuse it would be an outage, which excuses every job, and which anybody could cause.
+        if sent and self._waiting_bytes + sent > MOST_WAITING_BYTES:
+            ping = replace(ping, text=_NO_ROOM)
+        self._waiting_bytes += (size := len(ping.text))
         try:
             with account.call():
-                account.count_bytes(len(ping.text))
-                if self._waiting_bytes > MOST_WAITING_BYTES:
-                    raise Outage("Too many pings wait.")
+                account.count_bytes(sent)
                 return await self._batches.submit((ping, time.monotonic()))
         except TooFast:
             raise _Refused(429, "rate limited") from None
         except Outage:
             self._refusals.note(came)
-            raise _Refused(503, "Tickwork cannot store this now") from None
+            raise _Refused(*_NOT_STORED) from None
         finally:
             self._waiting_bytes -= size
 
@@ -174,7 +177,7 @@ def _receive(some: list[Ping]) -> list[Answer | Exception]:
         if some[1:]:  # One job's trouble must not cost the others their pings.
             return [answer for ping in some for answer in _receive([ping])]
         logger.exception("Could not store a ping for project %s", some[0].project)
-        return [Outage("The ping could not be stored.")]
+        return [_Refused(*_NOT_STORED)]
 
 
 def _forwards(projects: set[str]) -> dict[str, Forward]:

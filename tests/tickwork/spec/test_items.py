@@ -90,7 +90,7 @@ def test_what_cannot_work_is_refused_on_saving(fields, why):
 
 def test_items_in_yaml_keep_their_spelling():
     text = "- {name: a, command: x, for_each: [007, 1.10, 0x1F, 2.5, 3, true, no, {v: 1}]}"
-    [step] = workflow_text.read(text, {}).steps
+    [step] = workflow_text.read(text, lambda steps: ()).steps
 
     assert items.of_definition(step.for_each) == [
         *("007", "1.10", "0x1F", "2.5", "3", "true", "no", '{"v": 1}')

@@ -9,6 +9,7 @@ from django.db import OperationalError
 from tickwork.core.cluster import forwarding
 from tickwork.core.models import Uptime
 from tickwork.core.planning.watching import pings
+from webui.server import pings as routes
 from webui.server.pings import PingRoutes
 
 PATH = f"/ping/shop/{uuid.uuid4()}/3"
@@ -52,3 +53,20 @@ def test_a_refusal_is_recorded_however_short_the_outage(project, monkeypatch):
     answer = asyncio.run(scene())
 
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "5")
+
+
+def test_neither_a_flood_nor_one_jobs_trouble_passes_for_an_outage(project, monkeypatch):
+    taken, noted = [], []
+
+    def receive(some, now):
+        taken.extend(ping.text for ping in some)
+        if some[0].exit_code == 4:
+            raise ValueError("odd")
+        return [pings.Answer.TAKEN]
+
+    monkeypatch.setattr(routes, "MOST_WAITING_BYTES", 1)
+    monkeypatch.setattr(routes._Refusals, "note", lambda self, came: noted.append(came))
+    monkeypatch.setattr(pings, "receive", receive)
+
+    assert [asyncio.run(post(PATH[:-1] + code)).status_code for code in "34"] == [200, 503]
+    assert ("output is left out" in taken[0], noted) == (True, [])

@@ -76,6 +76,7 @@ def _index(project: Project, saved: Saved) -> dict[str, str]:
     found = consent.find({ref for spec in saved.values() for ref in sources_of(spec, project)})
     problems, rows = {}, []
     for task, spec in saved.items():
+        problems |= {task.name: problem for problem in _clashing_inputs(spec, project)}
         for kind in {entry.kind for entry in spec.on} - {"task"}:
             rows.append(Listener(task=task, kind=kind, target=targets.of_events(spec)))
         for ref, when in {(r, e.when) for e in spec.on for r in e.sources(project.name)}:
@@ -93,6 +94,15 @@ def _index(project: Project, saved: Saved) -> dict[str, str]:
     EventLock.objects.bulk_create(locks, bulk.ROWS_A_STATEMENT, ignore_conflicts=True)
     _forget_successes(project, saved)
     return problems
+
+
+def _clashing_inputs(spec: TaskSpec, project: Project) -> Iterator[str]:
+    for entry in spec.on:
+        named: dict[str, TaskRef] = {}
+        for ref in entry.sources(project.name):
+            name = ref.as_input(project.name)
+            if (other := named.setdefault(name, ref)) != ref:
+                yield f"The inputs from {other} and {ref} would both be named {name}."
 
 
 def _forget_successes(project: Project, saved: Saved) -> None:

@@ -473,6 +473,7 @@ class Migration(migrations.Migration):
                 ("passed_by", tickwork.core.models.fields.JsonField(default=dict)),
                 ("pinged_at", models.DateTimeField(null=True)),
                 ("began_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
                 ("stray_at", models.DateTimeField(null=True)),
                 ("frozen_until", models.DateTimeField(null=True)),
                 ("early_log", models.TextField(default="")),

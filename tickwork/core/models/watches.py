@@ -24,6 +24,7 @@ class Watch(models.Model):
     passed_by = JsonField()
     pinged_at = models.DateTimeField(null=True)
     began_at = models.DateTimeField(null=True)  # Its latest run.
+    ended_at = models.DateTimeField(null=True)  # The latest end that had no `rid`.
     # A ping that came although Tickwork runs the job itself.
     stray_at = models.DateTimeField(null=True)
     # Up to here its project was being moved, and took no pings.

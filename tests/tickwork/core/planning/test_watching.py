@@ -90,6 +90,18 @@ def test_a_grace_longer_than_the_period_hides_no_miss(job):
     assert job.records(11.5) == [(n, "missed" if n == 1 else "succeeded") for n in range(12)]
 
 
+def test_an_end_that_is_sent_again_vouches_for_no_other_due_time_or_run(job):
+    job.define(cron="* * * * *")
+    job.ping(0, "start")  # It dies, and the next never starts.
+    job.ping(2, "start")
+    for minutes in (2.1, 2.2):
+        job.ping(minutes)
+
+    assert job.records(11.5) == [
+        *((0, "failed"), (1, "missed"), (2, "succeeded"), (None, "succeeded"))
+    ]
+
+
 def test_a_period_with_no_set_start_takes_a_ping_at_any_time_in_it(job):
     job.define(every="1h", now=0)
     for minutes in (37, 97, 100, 157):

@@ -46,8 +46,10 @@ class Awaited:
         # An end just before a due time is more likely that of a long run.
         return self._take(early, latest) if is_start else self._take(latest, early)
 
-    def take_another(self, at: datetime) -> datetime | None:
+    def take_another(self, at: datetime, *, is_ahead_only: bool) -> datetime | None:
         """The newest that is still within its grace, or else that of a period with no set start."""
+        if is_ahead_only:
+            return self._take(self._ahead(at))
         earliest = at - self._grace - TICK
         spans = (self._schedule.span(max(a, earliest), min(u, at)) for a, u in self._ranges[::-1])
         return self._take(next((span.last for span in spans if span.last), None), self._ahead(at))

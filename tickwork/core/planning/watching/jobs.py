@@ -23,7 +23,15 @@ from tickwork.schedules import format_duration
 BY_A_PING = "a ping"
 RETRY_AFTER_ERROR = timedelta(minutes=1)
 _TASK_FIELDS = ("planned_until", "awaited_at", "schedule_error")
-_WATCH_FIELDS = ("check_at", "passed_by", "pinged_at", "began_at", "stray_at", "early_log")
+_WATCH_FIELDS = (
+    "check_at",
+    "passed_by",
+    "pinged_at",
+    "began_at",
+    "ended_at",
+    "stray_at",
+    "early_log",
+)
 
 
 @dataclass

@@ -21,7 +21,7 @@ Action = Literal["start", "success", "fail", "log"]
 MAX_EARLY_LOG = 100_000
 # For so long after a run has ended, its `rid` still means that run.
 RID_LASTS = timedelta(minutes=10)
-# With no `rid`, a second start within this time is the first one, sent again.
+# With no `rid`, a second start within this time is the first one sent again, and an end may be.
 REPEAT_WITHIN = timedelta(seconds=30)
 MOST_RUNNING = 1000
 
@@ -35,6 +35,10 @@ class Ping:
     exit_code: int | None = None
     rid: str = ""
     text: str = ""
+
+    @property
+    def is_end(self) -> bool:
+        return self.action in ("success", "fail")
 
 
 class Answer(Enum):
@@ -93,7 +97,7 @@ class _Receiver:
         if (job := self._by_key.get((ping.project, ping.key))) is None:
             return Answer.UNKNOWN
         job.watch.pinged_at = ping.at
-        attempt = self._named(job, ping) if ping.rid else _latest_without_rid(job)
+        attempt = self._named(job, ping) if ping.rid else _latest_without_rid(job, ping)
         if attempt and (ping.rid or ping.action != "start"):
             self._continue(job, attempt, ping)
         elif not job.task.spec.ping:
@@ -105,6 +109,8 @@ class _Receiver:
             return Answer.TOO_MANY
         else:
             self._begin(job, ping, latest=attempt)
+        if ping.is_end and not ping.rid:
+            job.watch.ended_at = ping.at
         return Answer.TAKEN
 
     def _named(self, job: Job, ping: Ping) -> Attempt | None:
@@ -124,7 +130,8 @@ class _Receiver:
         due = awaited.take_current(ping.at, is_start=is_start) if awaited else None
         if due is None and latest and ping.at - latest.started_at < REPEAT_WITHIN:
             return
-        due = due or (awaited.take_another(ping.at) if awaited else None)
+        if awaited and due is None:
+            due = awaited.take_another(ping.at, is_ahead_only=bool(_end_repeated(job, ping)))
         token = _token(job.task, ping.rid) if ping.rid else ""
         attempt = self._jobs.begin(job, due, ping.at, ping.rid, token)
         self._by_token[attempt.token] = attempt
@@ -134,8 +141,7 @@ class _Receiver:
 
     def _continue(self, job: Job, attempt: Attempt, ping: Ping) -> None:
         """A start, or an end, that its run has had already changes nothing."""
-        is_end = ping.action in ("success", "fail")
-        is_open = attempt.finished_at is None
+        is_end, is_open = ping.is_end, attempt.finished_at is None
         if not (ping.action == "log" or (is_end and (is_open or _lacks_its_end(attempt)))):
             return
         self._jobs.output.add(attempt, ping.text, ping.at)
@@ -166,9 +172,19 @@ def _is_late(job: Job, at: datetime) -> bool:
     return is_overfull or (job.watch.check_at is not None and job.watch.check_at < at)
 
 
-def _latest_without_rid(job: Job) -> Attempt | None:
+def _latest_without_rid(job: Job, ping: Ping) -> Attempt | None:
     """The latest, so that a run which died is left to its timeout."""
-    return next((attempt for attempt in reversed(job.running) if not attempt.rid), None)
+    latest = next((attempt for attempt in reversed(job.running) if not attempt.rid), None)
+    earlier_end = _end_repeated(job, ping)
+    return None if latest and earlier_end and latest.started_at < earlier_end else latest
+
+
+def _end_repeated(job: Job, ping: Ping) -> datetime | None:
+    """When the end came that this one may repeat. It must then vouch for no earlier run."""
+    last = job.watch.ended_at
+    return (
+        last if ping.is_end and not ping.rid and last and ping.at - last < REPEAT_WITHIN else None
+    )
 
 
 def _lacks_its_end(attempt: Attempt) -> bool:

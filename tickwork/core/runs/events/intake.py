@@ -167,6 +167,8 @@ class Intake:
     def _obstacle(self, task: Task, run: Run) -> tuple[Cause, str] | None:
         if task.deleted_at:
             return Cause.TASK_DELETED, "its task had just been deleted"
+        if task.spec.ping:
+            return Cause.REQUESTED, "its task had just become a watched job"
         if task.paused and not (task.paused_until and task.paused_until <= self._now):
             by = f" by {task.paused_by}" if task.paused_by else ""
             return Cause.PAUSED, f"its task was paused{by}"

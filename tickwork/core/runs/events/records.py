@@ -77,13 +77,9 @@ def _sources(run: Run) -> list[Source]:
     for ref in consent.lacking([ref for ref in by_ref if ref.project != project.name], project):
         raise Unstartable(f"the task {ref} is no longer shared with its project")
     return [
-        Source(_folder(ref, project.name), row.source_id, row.outputs, row.has_artifacts)
+        Source(ref.as_input(project.name), row.source_id, row.outputs, row.has_artifacts)
         for ref, row in by_ref.items()
     ]
-
-
-def _folder(ref: TaskRef, project: str) -> str:
-    return ref.seen_from(project).replace("/", ".")
 
 
 def copy(original: Run, rerun: Run) -> None:

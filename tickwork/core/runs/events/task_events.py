@@ -1,7 +1,7 @@
 """The events that the end of a run is for the tasks that listen to its task."""
 
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
@@ -115,13 +115,27 @@ def _partner(
     """Another task's success for the very same time, or else its latest of that date.
 
     That one counts once, so that hourly tasks give one event an hour. But work that was done
-    before, and is done again, is passed on again.
+    before, and is done again, is passed on again. Two times at which both tasks are due are never
+    joined, as their runs may end in any order.
     """
     rows = others.select_related("source")
     if same := rows.filter(due_at=own.due_at).first():
         return same
     latest = rows.order_by("-due_at").first()
-    return latest if latest and (is_again or not latest.is_used) else None
+    if not latest or (latest.is_used and not is_again):
+        return None
+    await_their_own = _is_due(latest.source.task, own.due_at) and _is_due(
+        own.source.task, latest.due_at
+    )
+    return None if await_their_own else latest
+
+
+def _is_due(task: Task | None, at: datetime) -> bool:
+    try:
+        schedule = task.schedule if task and not task.paused else None
+    except ScheduleError:
+        return False
+    return schedule is not None and schedule.next_after(at - timedelta(microseconds=1)) == at
 
 
 def _event(task: Task, entry: On, last: _Ended, together: Sequence[_Ended]) -> NewEvent:

@@ -36,7 +36,7 @@ class Delivery:
         """One proof is enough: GitLab may send two, with a secret for each."""
         return any(
             hmac.compare_digest(given, expected)
-            for key in {secret.encode(), secret.encode().strip()}
+            for key in {secret.encode(), secret.encode().strip()} - {b""}
             for given, expected in self._proofs(key, now)
         )
 

@@ -247,6 +247,20 @@ def test_hourly_tasks_are_joined_hour_by_hour_whichever_is_ahead(node, order):
         assert each.source.due_at == each.run.due_at
 
 
+def test_hours_that_end_out_of_order_are_not_joined_with_each_other(node):
+    names = [define(name, cron="0 * * * *", concurrency=None).name for name in "ab"]
+    both = listener("both", names, group="idle")
+    hours = backfill.BackfillRequest(start="2020-05-01 01:00", end="2020-05-01 02:00")
+    for name in names:
+        backfill.start(both.project, name, hours, by="tester", now=database_now())
+    executing = {f"{each.run.task.name}{each.run.due_at.hour}": each for each in node.claim()}
+
+    for name in ("b1", "a2", "a1", "b2"):
+        node.finish(executing[name])
+
+    assert [run.due_at.hour for run in runs_of(both)] == [1, 2]
+
+
 @pytest.mark.mysql
 def test_endings_at_once_neither_deadlock_nor_lose_or_double_a_run(node):
     made = [listener("late", define("first").name, concurrency=None), define("a"), define("b")]
@@ -336,6 +350,12 @@ class TestAcrossProjects:
             refusals.append(str(refusal.value).replace(name, "X"))
 
         assert len(set(refusals)) == 1
+
+    def test_two_tasks_inputs_cannot_share_a_name(self):
+        define("export", project="data", shared_with=["default"]), define("data.export")
+
+        with pytest.raises(Invalid, match=r"both be named data\.export"):
+            listener("load", ["data/export", "data.export"])
 
     def test_consent_can_be_withdrawn_and_given_again(self, node):
         export = define("export", project="data", shared_with=["default"])
