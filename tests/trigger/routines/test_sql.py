@@ -100,15 +100,16 @@ def test_a_stop_cancels_the_query_and_nothing_follows(database, routines):
 @pytest.mark.parametrize(
     ("name", "query"),
     [
-        ("mariadb", "SELECT repeat('x', 10000) FROM seq_1_to_20000"),
-        ("postgresql", "SELECT repeat('x', 10000) FROM generate_series(1, 20000)"),
+        ("mariadb", "SELECT repeat('~', 10000) FROM seq_1_to_20000"),
+        ("postgresql", "SELECT repeat('~', 10000) FROM generate_series(1, 20000)"),
     ],
 )
 def test_many_rows_are_counted_in_flat_memory(request, routines, name, query):
     token = routines.start(sql(query), urls={"DB": request.getfixturevalue(name).url})
     ended, log = routines.outcome(token)
     assert "\n20,000 rows, the first 20 shown\n" in log
-    assert log.count("x" * 200 + "...\n") == 20
+    # No letter, as a cut value is masked if it ends as a form of the random password begins.
+    assert log.count("~" * 200 + "...\n") == 20
     assert ended.peak_memory < 160 * 2**20
 
 

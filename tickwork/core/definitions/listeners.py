@@ -76,7 +76,8 @@ def _index(project: Project, saved: Saved) -> dict[str, str]:
     found = consent.find({ref for spec in saved.values() for ref in sources_of(spec, project)})
     problems, rows = {}, []
     for task, spec in saved.items():
-        problems |= {task.name: problem for problem in _clashing_inputs(spec, project)}
+        for problem in _clashing_inputs(spec, project):
+            problems[task.name] = problem
         for kind in {entry.kind for entry in spec.on} - {"task"}:
             rows.append(Listener(task=task, kind=kind, target=targets.of_events(spec)))
         for ref, when in {(r, e.when) for e in spec.on for r in e.sources(project.name)}:
