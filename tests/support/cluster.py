@@ -96,13 +96,14 @@ class Cluster:
     def proxy(self, url):
         return self._exits.enter_context(Proxy(url))
 
-    def task_processes(self, run=None):
+    def task_processes(self, run=None, attempt=None):
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
                 env = process.environ()
                 is_ours = env.get(MARKER) == str(self.shared)
-                if is_ours and (run is None or env["TICKWORK_RUN_ID"] == str(run.pk)):
+                wanted = {"TICKWORK_RUN_ID": run and run.pk, "TICKWORK_ATTEMPT": attempt}
+                if is_ours and all(env[name] == str(n) for name, n in wanted.items() if n):
                     found.append(process)
         return found
 

@@ -85,7 +85,8 @@ def test_a_trigger_stopped_past_its_lease_does_no_harm_when_it_goes_on(cluster, 
     await_ticks(cluster, 5)
     assert (fresh(run).state, run.attempts.get(number=2).state) == ("running", "running")
     assert_attempts_never_overlapped(cluster)
-    assert {process.environ()["TICKWORK_ATTEMPT"] for process in cluster.task_processes()} == {"2"}
+    assert cluster.task_processes(attempt=2)
+    assert not cluster.task_processes(attempt=1)
 
 
 @pytest.mark.mysql

@@ -71,6 +71,6 @@ def test_folders_are_used_again_where_the_runners_group_is_not_its_users(tmp_pat
     first, second = workspace.run_folder("1"), workspace.run_folder("2")
     first.prepare(account)
     inode = os.lstat(first.folder).st_ino
-    first.remove()
+    first.remove(may_serve_again=True)
     second.prepare(account)
     assert os.lstat(second.folder).st_ino == inode

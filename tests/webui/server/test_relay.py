@@ -25,7 +25,9 @@ def silent_shard(monkeypatch):
 
 def relayed(method, ports):
     forwards = [Forward(url=f"http://{HOST}:{port}", shard=n) for n, port in enumerate(ports, 1)]
-    scope = {"method": method, "raw_path": b"/api/v1/runs/7", "query_string": b"", "headers": []}
+    path = "/api/v1/runs/7"
+    scope = {"method": method, "path": path, "raw_path": path.encode()}
+    scope |= {"query_string": b"", "headers": []}
     sent = []
 
     async def send(message):

@@ -89,7 +89,7 @@ MAIN = (
     ),
     Control(
         "setup",
-        "Setup command",
+        "Setup",
         "Optional. It prepares the bundle once for each version and node. A requirements.txt or "
         "pyproject.toml needs none.",
         kind="lines",

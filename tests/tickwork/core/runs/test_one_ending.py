@@ -22,7 +22,7 @@ SQL = re.compile(rf"UPDATE tickwork_run SET.*(finished_at =|state = '({'|'.join(
 def is_unfinished(value):
     if isinstance(value, ast.IfExp):
         return is_unfinished(value.body) and is_unfinished(value.orelse)
-    return ast.unparse(value) in UNFINISHED_NAMES or ast.unparse(value) == "run.state"
+    return ast.unparse(value) in {*UNFINISHED_NAMES, "run.state", "run.state_in_its_turn"}
 
 
 def assigned(target, value):

@@ -47,6 +47,8 @@ def test_expiry_knows_every_column_that_refers_to_a_run():
         (Run, "carries_on"),
         (Run, "rerun_of"),  # It may name a run that has expired.
         (apps.get_model("tickwork.EventInput"), "source"),  # So may this.
+        (apps.get_model("tickwork.SeenFile"), "run_id"),  # And this.
+        (apps.get_model("tickwork.Approval"), "outermost"),  # The row goes with its step.
         (QueueEntry, "run"),  # Only an unfinished run has one.
         (apps.get_model("tickwork.IdempotencyKey"), "run_ids"),  # It says that they have expired.
         (apps.get_model("tickwork.Move"), "last_run"),  # A bound on ids, and no run.

@@ -202,5 +202,5 @@ def test_no_monitor_touches_either_copy_at_any_point(here, there, monkeypatch):
         assert not Project.named("shop").alert_set.filter(event="no_success").exists()
         flow = Run.objects.get(task__name="flow")
         assert flow.state == "running"
-        assert states(flow) == {"a": "succeeded", "b": "queued", "c": "waiting"}
+        assert states(flow) == {"a": "succeeded", "b": "queued", "c": "waiting", "ask": "waiting"}
         assert sending.waiting_channels(database_now())

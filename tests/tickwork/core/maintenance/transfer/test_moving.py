@@ -124,7 +124,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
         assert (first.node.name, first.node.status) == ("old-node", "stopped")
         billing = bundles.find(shop, "billing")
         assert content_of(billing) == {"lib/tax.py": b"RATE = 19"}
-        assert storage.used(shop) == 44 + billing.size + billing.tree.manifest.size
+        assert storage.used(shop) == 45 + billing.size + billing.tree.manifest.size
         actions = AuditEntry.objects.filter(action__startswith="move").values_list("action")
         assert sorted(actions) == [("move.import",), ("move.start",)]
         again = api.post(f"{P}/tasks/bill/runs", {}, idempotency_key="december")
