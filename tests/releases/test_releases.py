@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import sqlite3
 from contextlib import closing
+from itertools import filterfalse
 
 import pytest
 from django.apps import apps
@@ -90,10 +92,14 @@ def test_its_journal_is_read(release):
     assert [each.exit_code for each in entries if not isinstance(each, Output)] == [0, 3]
 
 
+# In the changelog. An answer has the new form only for a task that was saved with it.
+ANNOUNCED = re.compile(r".*: 20[01] application/json: .*broadcast has another type")
+
+
 @every_release
 def test_nothing_public_is_removed_or_narrowed(release):
     found = [
         *breaks.in_surface(load(release, "surface.json"), surface.describe()),
         *breaks.in_api(load(release, "openapi.json"), surface.openapi()),
     ]
-    assert not found, advice(release)
+    assert not list(filterfalse(ANNOUNCED.fullmatch, found)), advice(release)

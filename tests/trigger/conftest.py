@@ -7,6 +7,7 @@ from tests.support.node_kinds import serving_agents
 
 @pytest.fixture(scope="package")
 def agents_web(django_db_setup):
+    """It goes on serving, so a test that needs every web node dead cannot be in this package."""
     with serving_agents() as web:
         yield web
 

@@ -175,7 +175,8 @@ def test_no_route_that_takes_a_form_is_left_out(console):
         for route in routes(get_resolver())
         if console.post("/" + re.sub(r"<.*?>", "1", str(route.pattern))).status_code != 405
     }
-    assert taking - CHANGE_NOTHING - {"account"} == {*PAGES, *SIGNING_IN, "logout"}
+    no_forms = {"account", "hooks/<project>/<task>"}
+    assert taking - CHANGE_NOTHING - no_forms == {*PAGES, *SIGNING_IN, "logout"}
 
 
 def test_a_new_intent_or_other_content_is_carried_out(tab):
