@@ -39,10 +39,9 @@ def _cell(rounds: Sequence[float] | None) -> str:
 
 def _verdict(verdict: Verdict) -> list[str]:
     target = verdict.target
-    unit = f" times {verdict.rival}" if verdict.rival else target.workload.unit
     return [
         target.workload.title,
-        f"{figure(verdict.value)}{unit}",
+        f"{figure(verdict.ratio)} times {verdict.rival}",
         f"{target.comparison} {target.bound:g}",
         "met" if verdict.is_met else "MISSED",
     ]

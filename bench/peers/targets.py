@@ -9,53 +9,62 @@ from bench.peers.workloads import Workload
 
 # Each round's figure, by workload and by the name of the system.
 Results = dict[Workload, dict[str, list[float]]]
-TICKWORK, BARE, CELERY, AIRFLOW = "Tickwork", "Bare loop", "Celery", "Airflow"
-COMPARISONS = {"at least": float.__ge__, "at most": float.__le__, "below": float.__lt__}
+TICKWORK, BARE, CELERY = "Tickwork", "Bare loop", "Celery"
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on Tickwork's median: as a multiple of a peer's, or without one as it is."""
+    """A bound on Tickwork's median, as a multiple of a peer's, or of its own at other work."""
 
     workload: Workload
-    peer: str | None
-    comparison: str
+    rival: str | Workload
     bound: float
+
+    @property
+    def comparison(self) -> str:
+        return "at least" if self.workload.more_is_better else "at most"
 
 
 @dataclass(frozen=True)
 class Verdict:
     target: Target
-    rival: str | None
-    value: float
+    rival: str
+    ratio: float
 
     @property
     def is_met(self) -> bool:
-        return COMPARISONS[self.target.comparison](self.value, self.target.bound)
+        if self.target.workload.more_is_better:
+            return self.ratio >= self.target.bound
+        return self.ratio <= self.target.bound
 
 
 TARGETS = (
-    Target(workloads.BURST, BARE, "at least", 0.5),
-    Target(workloads.BURST, CELERY, "at least", 2.5),
-    Target(workloads.HERD, BARE, "at most", 2.5),
-    Target(workloads.HERD, CELERY, "at most", 0.5),
-    Target(workloads.KICK, CELERY, "at most", 2),
-    Target(workloads.CHAIN, CELERY, "at most", 2),
-    Target(workloads.CHAIN, AIRFLOW, "at most", 1 / 50),
-    Target(workloads.IDLE_CPU, None, "below", 1),
-    Target(workloads.IDLE_MEMORY, CELERY, "below", 1),
+    Target(workloads.MIXED_BURST, BARE, 0.4),
+    Target(workloads.MIXED_BURST, workloads.BURST, 0.8),
+    Target(workloads.MIXED_BURST, CELERY, 1.5),
+    Target(workloads.BURST, BARE, 0.5),
+    Target(workloads.HERD, BARE, 2.5),
+    Target(workloads.KICK, CELERY, 2),
+    Target(workloads.CHAIN, CELERY, 1.5),
 )
 
 
 def judge(results: Results) -> Iterator[Verdict]:
     """A verdict on each target whose systems were measured. Celery's best pool is the rival."""
     for target in TARGETS:
-        figures = results.get(target.workload, {})
-        medians = {name: float(statistics.median(rounds)) for name, rounds in figures.items()}
-        if TICKWORK not in medians:
-            continue
-        if target.peer is None:
-            yield Verdict(target, None, medians[TICKWORK])
-        elif rivals := [name for name in medians if name.startswith(target.peer)]:
-            best = (max if target.workload.more_is_better else min)(rivals, key=medians.get)
-            yield Verdict(target, best, medians[TICKWORK] / medians[best])
+        ours, rivals = _medians(results, target.workload).get(TICKWORK), _rivals(results, target)
+        if ours is not None and rivals:
+            best = (max if target.workload.more_is_better else min)(rivals, key=rivals.get)
+            yield Verdict(target, best, ours / rivals[best])
+
+
+def _rivals(results: Results, target: Target) -> dict[str, float]:
+    if isinstance(target.rival, Workload):
+        ours = _medians(results, target.rival).get(TICKWORK)
+        return {} if ours is None else {target.rival.title: ours}
+    medians = _medians(results, target.workload)
+    return {name: median for name, median in medians.items() if name.startswith(target.rival)}
+
+
+def _medians(results: Results, workload: Workload) -> dict[str, float]:
+    return {name: statistics.median(rounds) for name, rounds in results.get(workload, {}).items()}

@@ -3,8 +3,10 @@
 A system takes part in a workload if it has the method that the workload `needs`:
 
 - `burst(job, runs)` and `serial_burst(job, runs, tasks)` queue every run, then let them go.
-- `mixed_burst(job, runs)` does the same over ten projects, with serial tasks and retries.
+- `mixed_burst(job, runs)` does the same over ten projects, with serial tasks and retries. A
+  peer that has none of those runs its plain burst, which can only flatter it.
 - `herd(job, schedules)` makes schedules that are due in one second, and returns that second.
+  Tickwork's are spread over the ten projects.
 - `kicker(job)` and `direct_kicker(job)` return a function that asks for a run, and returns when.
 - `chain(job, steps)` starts steps of which each waits for the one before.
 - `processes()` and `trigger_processes()` return those that count as the idle system.
@@ -121,9 +123,9 @@ def _median_delay(system: System, job: Job, ask: Callable[[], int], kicks: int) 
     return statistics.median(stamp - time_asked for stamp, time_asked in pairs) / MILLISECOND
 
 
-BURST = Workload("burst", "Burst", "runs/s", "burst", burst)
+MIXED_BURST = Workload("mixed", "Mixed burst", "runs/s", "mixed_burst", mixed_burst)
+BURST = Workload("burst", "Lone burst", "runs/s", "burst", burst)
 SERIAL_BURST = Workload("serial", "Burst of serial tasks", "runs/s", "serial_burst", serial_burst)
-MIXED_BURST = Workload("mixed", "Burst over ten projects", "runs/s", "mixed_burst", mixed_burst)
 HERD = Workload("herd", "Herd, p99 lateness", "ms", "herd", herd)
 KICK = Workload("kick", "Kick", "ms", "kicker", kick)
 DIRECT_KICK = Workload("kick", "Kick without HTTP", "ms", "direct_kicker", direct_kick)
@@ -131,9 +133,9 @@ CHAIN = Workload("chain", "Chain, each hop", "ms", "chain", chain)
 IDLE_CPU = Workload("idle", "Idle CPU", "% of a core", "trigger_processes", idle_cpu)
 IDLE_MEMORY = Workload("idle", "Idle memory, PSS", "MiB", "processes", idle_memory)
 WORKLOADS = (
+    MIXED_BURST,
     BURST,
     SERIAL_BURST,
-    MIXED_BURST,
     HERD,
     KICK,
     DIRECT_KICK,

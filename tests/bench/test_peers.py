@@ -11,7 +11,7 @@ from bench.peers.__main__ import main
 from bench.peers.job import Job, NoFigure
 from bench.peers.processes import Client
 from bench.peers.systems import bare
-from bench.peers.workloads import BURST, CHAIN, IDLE_CPU, Sizes
+from bench.peers.workloads import BURST, CHAIN, MIXED_BURST, Sizes
 
 MS = 10**6
 RESULTS = {
@@ -28,7 +28,12 @@ RESULTS = {
         "Celery, threads": [5],
         "Airflow": [1200],
     },
-    IDLE_CPU: {"Tickwork": [1]},
+    MIXED_BURST: {
+        "Bare loop": [1600],
+        "Tickwork": [600],
+        "Celery, prefork": [300],
+        "Celery, threads": [100],
+    },
 }
 
 
@@ -62,17 +67,19 @@ def test_a_job_that_ran_too_often_or_too_early_gives_no_figure(job):
 
 def test_each_target_is_judged_by_medians_and_against_the_best_pool():
     assert report.verdicts(targets.judge(RESULTS)).splitlines()[2:] == [
-        "| Burst | 0.500 times Bare loop | at least 0.5 | met |",
-        "| Burst | 2.42 times Celery, prefork | at least 2.5 | MISSED |",
-        "| Chain, each hop | 2.40 times Celery, threads | at most 2 | MISSED |",
-        "| Chain, each hop | 0.0100 times Airflow | at most 0.02 | met |",
-        "| Idle CPU | 1.00% of a core | below 1 | MISSED |",
+        "| Mixed burst | 0.375 times Bare loop | at least 0.4 | MISSED |",
+        "| Mixed burst | 0.800 times Lone burst | at least 0.8 | met |",
+        "| Mixed burst | 2.00 times Celery, prefork | at least 1.5 | met |",
+        "| Lone burst | 0.500 times Bare loop | at least 0.5 | met |",
+        "| Chain, each hop | 2.40 times Celery, threads | at most 1.5 | MISSED |",
     ]
 
 
 def test_the_table_gives_medians_with_their_range():
     row = report.medians(RESULTS).splitlines()[2]
-    assert row.startswith("| Burst (runs/s) | **750** (700 to 9,000) | **5,000** (one round) |")
+    assert row.startswith(
+        "| Lone burst (runs/s) | **750** (700 to 9,000) | **5,000** (one round) |"
+    )
 
 
 def test_only_a_pool_far_behind_the_default_one_sits_out():
@@ -109,7 +116,7 @@ def test_a_peer_that_exits_is_reported_with_its_log(tmp_path):
     ("flags", "complaint"),
     [
         (["--systems=bare,cron"], "'cron' is none of bare, tickwork"),
-        (["--workloads="], "'' is none of burst"),
+        (["--workloads="], "'' is none of mixed"),
         (["--runs=1"], "at least 2"),
         (["--rounds=-1"], "at least 1"),
         (["--systems=airflow"], "Airflow needs MySQL 8.4"),

@@ -21,6 +21,8 @@ class BareLoop:
     def burst(self, job: Job, runs: int) -> None:
         self._loop.call("run", job.command, runs, min(SLOTS, runs))
 
+    mixed_burst = burst
+
     def herd(self, job: Job, schedules: int) -> int:
         due = int(time.time()) + 1
         self._loop.call("run", job.command, schedules, min(SLOTS, schedules), due)

@@ -45,6 +45,8 @@ class Celery:
         self._send(job.command, runs)
         self._worker.process.send_signal(signal.SIGCONT)
 
+    mixed_burst = burst
+
     def herd(self, job: Job, schedules: int) -> int:
         return self._restart_beat(job.name, job.command, schedules)
 

@@ -24,7 +24,7 @@ PROJECT = "/projects/default"
 NODE = "node-1"
 LARGEST_BATCH = 1000
 MOMENT_SECONDS = 0.2
-MIXED_PROJECTS = 10
+TEAMS = tuple(f"/projects/team-{number}" for number in range(10))
 MIXED_CONCURRENCIES = (1, 1, 1, 1, None)  # Of each project's tasks.
 
 
@@ -50,7 +50,6 @@ class Embedded:
         self._api("PUT", f"{project}/tasks/{name}", fields)
 
     def _release_at_once(self, tasks_by_project: Mapping[str, list[str]]) -> None:
-        self._projects.update(tasks_by_project)
         self._api("POST", "/hold")
         for project, tasks in tasks_by_project.items():
             for first in range(0, len(tasks), LARGEST_BATCH):
@@ -110,20 +109,18 @@ class Tickwork(Embedded):
         self._release_at_once({PROJECT: [names[number % tasks] for number in range(runs)]})
 
     def mixed_burst(self, job: Job, runs: int) -> None:
-        projects = [f"/projects/team-{number}" for number in range(MIXED_PROJECTS)]
         tasks = {f"task-{number}": most for number, most in enumerate(MIXED_CONCURRENCIES)}
-        job.file.touch()
-        job.file.chmod(0o666)  # Under root, each project's tasks have a user of their own.
-        for project in projects:
-            self._api("PUT", project, {"groups": ["default"]})
+        self._share_among_teams(job)
+        for project in TEAMS:
             for name, concurrency in tasks.items():
                 self._define(name, project, command=job.command, concurrency=concurrency, retries=1)
         by_project = defaultdict(list)
-        for name, project in islice(cycle(product(tasks, projects)), runs):
+        for name, project in islice(cycle(product(tasks, TEAMS)), runs):
             by_project[project].append(name)
         self._release_at_once(by_project)
 
     def herd(self, job: Job, schedules: int) -> int:
+        self._share_among_teams(job)
         # The due time must lie beyond the saving of every schedule, which a first one times.
         seconds_each = self._schedule_herd(job, min(schedules, 10), due=int(time.time()) - 60)
         due = math.ceil(time.time() + 1.5 * seconds_each * schedules + 1)
@@ -170,11 +167,18 @@ class Tickwork(Embedded):
 
     trigger_processes = processes
 
+    def _share_among_teams(self, job: Job) -> None:
+        job.file.touch()
+        job.file.chmod(0o666)  # Under root, each project's tasks have a user of their own.
+        self._projects.update(TEAMS)
+        for project in TEAMS:
+            self._api("PUT", project, {"groups": ["default"]})
+
     def _schedule_herd(self, job: Job, schedules: int, due: int) -> float:
         """Return the seconds that each took to save."""
         began, cron = time.monotonic(), f"{datetime.fromtimestamp(due, UTC):%S %M %H} * * *"
-        for number in range(schedules):
-            self._define(f"herd-{number}", command=job.command, cron=cron)
+        for number, project in zip(range(schedules), cycle(TEAMS)):
+            self._define(f"herd-{number}", project, command=job.command, cron=cron)
         return (time.monotonic() - began) / schedules
 
 
