@@ -23,4 +23,5 @@ USER tickwork
 VOLUME /var/lib/tickwork
 EXPOSE 8000
 ENTRYPOINT ["tickwork"]
-CMD ["up", "--bind", "0.0.0.0:8000"]
+# With a name of its own, the node is the same in the next container, which has another host name.
+CMD ["up", "--bind", "0.0.0.0:8000", "--name", "tickwork"]

@@ -7,6 +7,7 @@ x-role: &role
   init: true
   restart: unless-stopped
   environment:
+    TICKWORK_DRAIN_SECONDS: ${TICKWORK_DRAIN_SECONDS:-300}
     TICKWORK_DATABASE_URL: mysql://tickwork:${MYSQL_PASSWORD:?set it in deploy/.env}@mysql:3306/tickwork
     TICKWORK_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in deploy/.env}@redis:6379/0
     TICKWORK_SECRET_KEY: ${TICKWORK_SECRET_KEY:?set it in deploy/.env}
@@ -21,7 +22,7 @@ x-role: &role
 x-trigger: &trigger
   <<: *role
   user: root # So that tasks run as other users, who cannot read the settings above.
-  stop_grace_period: 5m # It drains: no task outlives its container.
+  stop_grace_period: 6m # It drains, and then stops its runs: no task outlives its container.
 
 x-web: &web
   <<: *role

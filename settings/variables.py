@@ -50,6 +50,11 @@ VARIABLES = {
             "The longest that building an environment, or `setup`, may take.",
             "1800",
         ),
+        (
+            "DRAIN_SECONDS",
+            "How long a node that is told to exit waits for its runs, before it stops them.",
+            "no limit; 300 under the shipped units and Compose",
+        ),
         ("RUNNER_CGROUP", "A sibling of the trigger's cgroup, to which a new runner moves.", ""),
     ],
     "Alerts": [

@@ -65,6 +65,18 @@ def test_a_second_signal_cuts_the_runs_short_as_a_crash_would(cluster):
     assert [attempt.state for attempt in attempts] == ["crashed", "succeeded"]
 
 
+def test_a_drain_that_takes_too_long_ends_as_with_a_second_signal(cluster):
+    trigger = cluster.trigger(TICKWORK_DRAIN_SECONDS="1")
+    run = request_run(define(command="trap 'echo tidied; exit 0' TERM; echo begun; sleep 300"))
+    await_output(run, "begun")
+
+    trigger.send(signal.SIGTERM)
+
+    assert trigger.wait() == 0
+    assert (fresh(run).state, fresh(run).cause) == ("crashed", "shutdown")
+    await_output(run, "tidied")
+
+
 @pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGKILL])
 def test_a_trigger_that_restarts_within_its_lease_adopts_its_runs(cluster, number):
     cluster.monitor()

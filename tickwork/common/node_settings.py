@@ -1,5 +1,7 @@
 """The settings that an agent shares with a trigger. It reads them without Django."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 
@@ -34,6 +36,11 @@ def build_seconds() -> int:
     if not (seconds := _whole("TICKWORK_BUILD_SECONDS", 1800, "seconds")):
         raise Misconfigured("TICKWORK_BUILD_SECONDS must be above 0.")
     return seconds
+
+
+def drain_seconds() -> int | None:
+    name = "TICKWORK_DRAIN_SECONDS"
+    return _whole(name, 0, "seconds") if os.environ.get(name, "").strip() else None
 
 
 def _choice(name: str, choices: tuple[str, ...], default: str) -> str:

@@ -43,10 +43,11 @@ Environment={home}
 Environment=TICKWORK_RUNNER_CGROUP={runner}
 ExecStart={command}
 
-# A restart detaches from the runner, and a stop drains for this long.
+# A restart detaches from the runner. A stop drains, and then has a minute to stop what is left.
 RestartKillSignal=SIGUSR1
 KillSignal=SIGTERM
-TimeoutStopSec=5min
+Environment=TICKWORK_DRAIN_SECONDS=300
+TimeoutStopSec=6min
 KillMode=process
 Delegate=yes
 TasksMax=infinity
@@ -72,10 +73,14 @@ RefuseManualStop=yes
 [Service]
 Type=exec
 ExecStart=/bin/sleep infinity
+# Or `killall sleep` would end every task. It counts from systemd 250 on.
+ExitType=cgroup
 Delegate=yes
 TasksMax=infinity
 OOMPolicy=continue
-KillMode=control-group
+# With SIGTERM, a task could exit with 0 behind its runner's back, and count as succeeded.
+KillSignal=SIGKILL
+SuccessExitStatus=SIGKILL
 TimeoutStopSec=30
 """
 _OLDEST_SYSTEMD = 244  # Before it, a restart cannot have a signal of its own.

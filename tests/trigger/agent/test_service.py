@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from tests.deploy.support import DEPLOY
 from tickwork.common.errors import TickworkError
 from trigger.agent import flags, service
 from trigger.options import from_flags
@@ -51,6 +52,18 @@ def test_the_unit_has_the_flags_and_no_secret(node, tmp_path, monkeypatch):
     service.require_possible(node)
     with pytest.raises(TickworkError, match="is for another agent"):
         service.require_possible(replace(node, name="other"))
+
+
+def test_its_units_stop_and_restart_as_those_of_a_trigger_do(node):
+    def directives(unit):
+        own = ("#", "ExecStart", "EnvironmentFile", "State", "CPU", "Environment=TICKWORK_RUNNER")
+        lines = unit.read_text().partition("[Service]")[2].splitlines()
+        return {line for line in lines if not (line.startswith(own) or "TICKWORK_HOME" in line)}
+
+    service.install(node, [])
+    for name, role in ((service.AGENT, "trigger"), (service.RUNNER, "runner")):
+        shipped = DEPLOY / f"systemd/tickwork-{role}.service"
+        assert directives(service.UNITS / name) == directives(shipped)
 
 
 def test_it_takes_systemd_and_root(node, tmp_path, monkeypatch):

@@ -22,6 +22,7 @@ from tickwork.cli.server.roles import (
     Cpus,
     IsUnconfined,
     Memory,
+    Name,
     Slots,
 )
 from tickwork.client import local
@@ -35,6 +36,7 @@ IsDemo = Annotated[
 
 def up(
     bind: Bind = DEFAULT_BIND,
+    name: Name = None,
     slots: Slots = None,
     cpus: Cpus = None,
     memory: Memory = None,
@@ -49,7 +51,7 @@ def up(
 
     address = Address.parse(bind)
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
-    offer = {"slots": slots, "cpus": cpus, "memory": memory}
+    offer = {"name": name, "slots": slots, "cpus": cpus, "memory": memory}
     trigger_flags += [f"--{flag}={value}" for flag, value in offer.items() if value is not None]
     if is_unconfined:
         trigger_flags.append("--unconfined")
@@ -70,8 +72,8 @@ def up(
             trigger=Role("trigger", _tickwork("trigger", *trigger_flags)),
             others=[
                 Role("web", web, listener=listener),
-                *(Role(name, _tickwork(name), sends_alerts=True) for name in senders),
-                *(Role(name, _tickwork(*of_server, f"--name={name}")) for name in servers),
+                *(Role(role, _tickwork(role), sends_alerts=True) for role in senders),
+                *(Role(node, _tickwork(*of_server, f"--name={node}")) for node in servers),
             ],
             has_unsent_alerts=_has_unsent_alerts,
         )

@@ -6,13 +6,29 @@
 from __future__ import annotations
 
 import os
+import resource
 from contextlib import suppress
+from functools import cache
 
 from trigger.runner.process_trees.processes import read
 
 MOST_PROCESSES = 10_000  # Of one run, threads included.
+_KERNEL = "/proc/sys/kernel"
 _CONTROLLERS = {b"cpu", b"memory", b"pids"}
 _CPU_PERIOD = 100_000  # Microseconds.
+
+
+@cache
+def most_processes(parent: str) -> int:
+    """For one run below this cgroup. A fork bomb must not use up a limit that others share."""
+    # The kernel sets `threads-max` by the machine's memory. systemd gives a service this share.
+    shares = {f"{_KERNEL}/threads-max": 0.15, f"{_KERNEL}/pid_max": 0.5}
+    while parent != "/":
+        shares[f"{parent}/pids.max"] = 0.5
+        parent = os.path.dirname(parent)
+    limits = [(read(path).strip(), share) for path, share in shares.items()]
+    limits.append((b"%d" % resource.getrlimit(resource.RLIMIT_NPROC)[0], 0.5))
+    return int(min([MOST_PROCESSES, *(int(n) * share for n, share in limits if n.isdigit())]))
 
 
 class Cgroup:
@@ -65,7 +81,7 @@ class Cgroup:
         self._write("cgroup.subtree_control", b"+" + b" +".join(sorted(_CONTROLLERS)))
 
     def limit(self, cpus: float | None, memory: int | None) -> None:
-        self._write("pids.max", b"%d" % MOST_PROCESSES)
+        self._write("pids.max", b"%d" % most_processes(os.path.dirname(self.path)))
         if cpus is not None:
             self._write("cpu.max", b"%d %d" % (round(cpus * _CPU_PERIOD), _CPU_PERIOD))
         if memory is not None:
