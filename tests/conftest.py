@@ -15,10 +15,8 @@ import pytest
 
 from tests.support import migrated
 from tests.support.cluster import Cluster
-from tests.support.servers import DatabaseServer, RedisServer
+from tests.support.servers import DatabaseServer, RedisServer, no_sync
 
-# A commit outlives a killed server all the same. Only a power cut would lose it.
-NO_SYNC_AT_COMMIT = "--innodb-flush-log-at-trx-commit=2"
 SERVER = pytest.StashKey[DatabaseServer | None]()
 
 
@@ -43,7 +41,7 @@ def pytest_configure(config):
     os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
 
     kind = config.getoption("database")
-    server = None if kind == "sqlite" else DatabaseServer(kind, folder / kind, [NO_SYNC_AT_COMMIT])
+    server = None if kind == "sqlite" else DatabaseServer(kind, folder / kind, no_sync(kind))
     config.stash[SERVER] = server
     if server:
         os.environ["TICKWORK_DATABASE_URL"] = server.url + migrated.DATABASE_NAME

@@ -1,4 +1,4 @@
-"""Copies of a database that `tickwork migrate` has just made, which takes it seconds."""
+"""Copies of a database that `tickwork migrate` has just made."""
 
 import os
 import sqlite3
@@ -44,7 +44,7 @@ def copy_data(server):
 
     def make(folder):
         with tempfile.TemporaryDirectory() as scratch:
-            with type(server)(server.kind, scratch) as first:
+            with type(server)(server.kind, scratch, server.options) as first:
                 first.execute(f"CREATE DATABASE {DATABASE_NAME}")
                 url = first.url + DATABASE_NAME
                 _migrate(TICKWORK_HOME=f"{scratch}/home", TICKWORK_DATABASE_URL=url)

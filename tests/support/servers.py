@@ -49,6 +49,12 @@ def _can_bind(port):
     return True
 
 
+def no_sync(kind):
+    """A database's options. Commits outlive a killed server all the same, but no power cut."""
+    options = ["--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=nosync"]
+    return [*options, "--debug-no-sync" if kind == "mariadb" else "--sync-binlog=0"]
+
+
 class Server:
     """A server's process. It can be stopped or killed, then started on the same port and data."""
 

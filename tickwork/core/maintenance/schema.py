@@ -1,8 +1,12 @@
 """Creating and upgrading the tables."""
 
+from collections.abc import Collection
+
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
 
 from tickwork.common.errors import TickworkError
@@ -22,7 +26,30 @@ def migrate(*, as_part_of_restore: bool = False) -> None:
         _refuse_unfinished_restore()
     busy = "Another migration of this database has been running for an hour."
     with one_at_a_time("migrate", wait=MIGRATION_WAIT, refusal=busy):
+        if not MigrationRecorder(connection).applied_migrations():
+            create_tables(MigrationLoader(None).graph.nodes)
         call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+
+
+def create_tables(migrations: Collection[tuple[str, str]]) -> None:
+    """Give a new database the tables that these migrations lead to, and record them as applied.
+
+    Applying them takes ten times as long, as Django builds all models again for each operation.
+    """
+    prefer_utf8mb4()
+    models = MigrationLoader(None).project_state(list(migrations)).apps.get_models()
+    recorder = MigrationRecorder(connection)
+    recorder.ensure_schema()
+    # With the checks on, MySQL would copy a table for each foreign key that it gains.
+    with connection.constraint_checks_disabled(), connection.schema_editor() as editor:
+        for model in models:
+            if model._meta.can_migrate(connection):
+                editor.create_model(model)
+        while editor.deferred_sql:  # Indexes and foreign keys must be there before the record is.
+            editor.execute(editor.deferred_sql.pop(0), None)
+        recorder.migration_qs.bulk_create(
+            recorder.Migration(app=app, name=name) for app, name in sorted(migrations)
+        )
 
 
 def require_ready() -> None:

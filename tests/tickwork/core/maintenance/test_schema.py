@@ -5,10 +5,14 @@ import subprocess
 import sys
 
 import pytest
+from django.apps import apps
 from django.core.management import call_command
+from django.db import connection
 
+from tests.support.databases import installation, new_url
 from tests.support.servers import DatabaseServer
 from tickwork.core.maintenance import schema
+from tickwork.core.maintenance.backup import history
 
 TICKWORK = [sys.executable, "-m", "tickwork.cli"]
 USE_EVERY_KIND_OF_TEXT = r"""
@@ -45,6 +49,34 @@ def check_migrating_together_then_using(env, root):
 
 def test_the_migrations_match_the_models(project):
     call_command("makemigrations", check=True, dry_run=True)
+
+
+def describe_tables():
+    """Without the order of columns, and the names that a database gives to its own keys."""
+    look = connection.introspection
+    named = {
+        part.name
+        for model in apps.get_models()
+        for part in (*model._meta.indexes, *model._meta.constraints)
+    }
+    with connection.cursor() as cursor:
+        return {
+            table: (
+                sorted(map(repr, look.get_table_description(cursor, table))),
+                sorted(
+                    repr((name in named and name, sorted(facts.items())))
+                    for name, facts in look.get_constraints(cursor, table).items()
+                ),
+            )
+            for table in look.table_names(cursor)
+        }
+
+
+def test_a_new_database_has_the_tables_that_the_migrations_make(project, database_server, tmp_path):
+    new, applied = describe_tables(), history.applied()
+    with installation(tmp_path, new_url(database_server)):
+        call_command("migrate", verbosity=0, skip_checks=True)
+        assert (describe_tables(), history.applied()) == (new, applied)
 
 
 def test_migrating_again_keeps_the_defaults(project):

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 
 from django.apps.registry import Apps
 from django.db import connection, models
-from django.db.migrations import Migration
-from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.migrations.recorder import MigrationRecorder
 
@@ -34,16 +32,6 @@ def are_known(names: Names) -> bool:
 
 def models_after(names: Names) -> Apps:
     return MigrationLoader(None).project_state(list(names)).apps
-
-
-def migrate_to(names: Names) -> None:
-    schema.prefer_utf8mb4()
-    executor = MigrationExecutor(connection)
-    whole = executor.migration_plan(executor.loader.graph.leaf_nodes())
-    plan: list[tuple[Migration, bool]] = [
-        step for step in whole if (step[0].app_label, step[0].name) in names
-    ]
-    executor.migrate([], plan)
 
 
 class _Record(models.Model):

@@ -52,7 +52,7 @@ def restore(
         if not may_lose_secrets:
             _require_keys(header, known_keys)
         with history.all_or_nothing():
-            history.migrate_to(header.migrations)
+            schema.create_tables(header.migrations)
             rows, has_more = _load(reader, its_tables)
             last_ids = _skip_ids(headings, its_tables, header.taken_at)
             schema.migrate(as_part_of_restore=True)

@@ -59,7 +59,6 @@ def rewritten(folder, change):
     return folder / "b"
 
 
-@pytest.mark.timeout(480)  # Three restores, each of which migrates from nothing.
 def test_the_round_trip_keeps_every_row(tmp_path, database_server, django_db_blocker):
     file, last = tmp_path / "backup.gz", None
     with django_db_blocker.unblock():
