@@ -18,7 +18,7 @@ from tickwork.core.gateway import remote
 from tickwork.core.gateway.agents import credentials
 from tickwork.core.sql.agents import Identity
 from tickwork.protocol import AccessEnded
-from webui.gateway.batches import Batches
+from webui.http.batches import Batches
 
 BURST = 2.0  # Seconds' worth of calls.
 FORGOTTEN_AFTER = 600.0

@@ -21,12 +21,12 @@ from tickwork.core.gateway.agents import control, credentials
 from tickwork.core.models import Via
 from tickwork.core.sql.agents import Identity
 from tickwork.protocol import PIECE_BYTES, AccessEnded, Beat, Gateway, Piece, SessionExpired
-from webui.gateway.batches import Batches
 from webui.gateway.bounds import BoundedDecoder
 from webui.gateway.callers import Account, Allowance, Caller, identify
 from webui.gateway.watcher import Watcher
-from webui.gateway.work import in_thread
+from webui.http.batches import Batches
 from webui.http.threads import Threads
+from webui.http.work import in_thread
 
 KIB = 1024
 SMALL_BODY = 64 * KIB

@@ -21,8 +21,8 @@ from tickwork.core.sql import waiting as waiting_sql
 from tickwork.core.sql.waiting import AgentState
 from tickwork.wire import Wait, WaitReply
 from webui.gateway.offers import Offers, Ready, Used, Waiter
-from webui.gateway.work import in_thread
 from webui.http.threads import Threads
+from webui.http.work import in_thread
 
 STOPPING = "The web node is stopping."
 

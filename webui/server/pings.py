@@ -24,14 +24,14 @@ from tickwork.core.models import Forward, Project
 from tickwork.core.planning.watching import pings
 from tickwork.core.planning.watching.pings import Answer, Ping
 from tickwork.schedules.crontab.wrapping import MAX_SENT
-from webui.gateway.batches import Batches
 from webui.gateway.callers import Account, Allowance
-from webui.gateway.work import in_thread
 from webui.http import shard_routing
+from webui.http.batches import Batches
 from webui.http.handlers import Application, Receive, Scope, Send
 from webui.http.ping_urls import PREFIX
 from webui.http.streams import PLAIN_TEXT
 from webui.http.threads import Threads
+from webui.http.work import in_thread
 from webui.server.failures import RETRY_AFTER
 from webui.server.relay import relay, send_whole
 

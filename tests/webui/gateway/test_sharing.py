@@ -9,10 +9,11 @@ import pytest
 from django.db import OperationalError
 
 from tickwork.common.errors import Outage, TooFast
-from webui.gateway import batches, callers
+from webui.gateway import callers
 from webui.gateway.application import AgentRoutes
-from webui.gateway.batches import Batches
 from webui.gateway.callers import Account, Allowance
+from webui.http import batches
+from webui.http.batches import Batches
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Running the core's functions for agents, and saying how they failed."""
+"""Running the core's functions for agents, pings and sockets, and saying how they failed."""
 
 import logging
 import time
@@ -35,14 +35,14 @@ def _guarded(work: Callable[[], T]) -> T:
     except database.OUTAGES as error:
         connection.close()  # Only a new one finds the new primary after a failover.
         if _is_news(error):
-            logger.warning("Agents and pings must wait. %s", database.explain(error))
+            logger.warning("Agents, pings and open pages must wait. %s", database.explain(error))
         raise Outage("The database or the store is down, slow, full or read-only.") from None
     except TickworkError:
         raise
     except Exception as error:
         connection.close()
         if _is_news(error):
-            logger.exception("A call of an agent failed")
+            logger.exception("A call for an agent, a ping or an open page failed")
         raise Outage("The call failed. The web node's log has the details.") from None
 
 

@@ -1,12 +1,12 @@
-"""Doing the same small thing for many agents in one visit to the database."""
+"""Doing the same small thing for many agents, pings or sockets in one visit to the database."""
 
 import asyncio
 import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from webui.gateway.work import in_thread
 from webui.http.threads import Threads
+from webui.http.work import in_thread
 
 T = TypeVar("T")
 R = TypeVar("R")
