@@ -4,7 +4,7 @@ import shlex
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -26,7 +26,8 @@ MAX_LOG = 1024**3
 PROBES = 3
 FLOODERS = 4
 ON_TIME_MS = 500
-LONGEST_LAG_MS = 3000
+LONGEST_LAG_MS = 500
+MOST_WEB_CPU = 100 / 3
 TIMEOUT = 90
 
 
@@ -100,6 +101,9 @@ def tail(size: Size, web: Web, roles: dict[str, Role], probes: Probes) -> Figure
     started = Attempt.objects.filter(run__in=runs)
     wait_until(lambda: started.count() == len(runs), "the tasks to start", timeout=TIMEOUT)
     browsers = [Browser(web, signed_in(), runs[n % len(runs)].pk) for n in range(size.browsers)]
+    wait_until(lambda: all(b.lags or b.faults for b in browsers), "the pages", timeout=TIMEOUT)
+    for browser in browsers:
+        browser.forget_times()
     lines, cpu, began = shipped_lines(runs), footprint.cpu_seconds(roles), time.time()
     samples: list[levelling.Sample] = []
     while (seconds := time.time() - began) < size.seconds:
@@ -140,16 +144,16 @@ def flood(megabytes: int, probes: Probes) -> Findings:
 def compare(by_size: dict[Size, Figures]) -> Findings:
     table = Findings("", *(f"{size.tasks} tasks, {size.browsers} browsers" for size in by_size))
 
-    def row(name: str, read: Callable[[Figures], float], most: int | None = None) -> None:
+    def row(name: str, read: Callable[[Figures], float], most: float | None = None) -> None:
         values = [read(figures) for figures in by_size.values()]
         if most is None:
             table.note(name, *values)
         else:
             is_met = all(value <= most for value in values)
-            table.judge(name, *values, target=f"at most {most:,}", is_met=is_met)
+            table.judge(name, *values, target=f"at most {most:,.0f}", is_met=is_met)
 
-    def worst_lag(figures: Figures) -> float:
-        return 1000 * max(percentile(b.lags or [float("inf")], 0.95) for b in figures.browsers)
+    def worst(ages: Iterable[list[float]]) -> float:
+        return 1000 * max(percentile(each or [float("inf")], 0.95) for each in ages)
 
     def page_time(figures: Figures) -> float:
         return 1000 * percentile([s for b in figures.browsers for s in b.page_seconds], 0.5)
@@ -157,12 +161,16 @@ def compare(by_size: dict[Size, Figures]) -> Findings:
     row("Lines stored a second", lambda f: f.lines_a_second)
     row("Lateness of other runs, median ms", lambda f: percentile(f.lateness, 0.5))
     row("Lateness of other runs, p99 ms", lambda f: percentile(f.lateness, 0.99), ON_TIME_MS)
-    row("Age of the newest line in the slowest tail, p95 ms", worst_lag, LONGEST_LAG_MS)
+    name = "Age of an answer's newest line in the slowest tail, p95 ms"
+    row(name, lambda f: worst(b.lags for b in f.browsers), LONGEST_LAG_MS)
+    row("The same of its oldest line", lambda f: worst(b.waits for b in f.browsers))
     row("Skips to the end", lambda f: sum(b.skips for b in f.browsers))
     row("Other gaps, and failures", lambda f: sum(len(b.faults) for b in f.browsers), 0)
+    row("Refreshes of the page", lambda f: sum(len(b.page_seconds) for b in f.browsers))
     row("A refresh of the page, median ms", page_time)
     for name in next(iter(by_size.values())).cores:
-        row(f"CPU, % of a core: {name}", lambda f, name=name: 100 * f.cores.get(name, 0.0))
+        most = MOST_WEB_CPU if name == "web" else None
+        row(f"CPU, % of a core: {name}", lambda f, name=name: 100 * f.cores.get(name, 0.0), most)
     return table
 
 

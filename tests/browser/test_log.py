@@ -75,6 +75,10 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     run("steady", command="n=0; while true; do n=$((n + 1)); echo $n; sleep 0.1; done")
     await_more_lines(page, 3)
     page.evaluate("window.isFirstLoad = true")
+    duration = page.locator("#run-facts [data-since]")
+    for _ in range(3):  # With no change to fetch, the page counts by itself.
+        expect(duration).not_to_have_text(duration.text_content())
+    expect(duration).to_have_text(re.compile(r"^(\d+m)?(\d+s)?$"))
 
     with page.expect_websocket():
         for process in installation.processes():

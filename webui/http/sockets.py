@@ -2,41 +2,46 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from asgiref.sync import ThreadSensitiveContext
-from channels.db import database_sync_to_async  # type: ignore[import-untyped]
+from channels.consumer import get_handler_name  # type: ignore[import-untyped]
+from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
 from channels.routing import URLRouter  # type: ignore[import-untyped]
 from channels.security.websocket import WebsocketDenier  # type: ignore[import-untyped]
-from channels.sessions import SessionMiddlewareStack  # type: ignore[import-untyped]
+from channels.sessions import CookieMiddleware  # type: ignore[import-untyped]
 from django.conf import settings
-from django.contrib import auth
-from django.contrib.sessions.backends.db import SessionStore
-from django.http import HttpRequest
 from django.http.request import split_domain_port, validate_host
 from django.urls import URLPattern, path, re_path
 
-from tickwork.common.errors import NotFound
-from tickwork.core.db import database
-from tickwork.core.models import Project
+from tickwork.common.errors import Outage
 from webui import policy
-from webui.http.credentials import actor_of
+from webui.http.batches import Batches
 from webui.http.handlers import Application, Message, Receive, Scope, Send
+from webui.http.viewers import Viewer, are_allowed
 
 logger = logging.getLogger(__name__)
 
 TRY_AGAIN_LATER, SIGNED_OUT = 1013, 4401
 CHECK_EVERY = 3.0
 
-# However many sockets are open, they share one thread, and so one connection to the database.
-in_shared_thread = partial(
-    database_sync_to_async, thread_sensitive=False, executor=ThreadPoolExecutor(1, "sockets")
-)
+_checks = Batches(are_allowed, pause=0)
 _deny: Any = WebsocketDenier.as_asgi()
+
+
+async def next_tick(period: float) -> None:
+    """All who wait with the same period wake together, so their queries make one batch."""
+    await asyncio.sleep(period - time.monotonic() % period)
+
+
+class Socket(AsyncWebsocketConsumer):  # type: ignore[misc]
+    """A consumer whose queries run in threads that look after their own connections."""
+
+    async def dispatch(self, message: Message) -> None:
+        # Channels would go to another thread for each message, to close old connections.
+        await getattr(self, get_handler_name(message))(message)
 
 
 class SocketGuard:
@@ -46,18 +51,14 @@ class SocketGuard:
             for route in routes
             for prefix in ("", "projects/<project>/")
         ]
-        self._with_user: Application = SessionMiddlewareStack(
-            URLRouter([*guarded, re_path("", _deny)])
-        )
+        self._routed: Application = CookieMiddleware(URLRouter([*guarded, re_path("", _deny)]))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        application = self._with_user if _is_same_origin(scope) else _deny
+        application = self._routed if _is_same_origin(scope) else _deny
         try:
-            # Else every socket would share one thread, and wait for the others' queries.
-            async with ThreadSensitiveContext():
-                await application(scope, receive, send)
-        except database.OUTAGES as error:
-            logger.warning("Closed a WebSocket. %s", database.explain(error))
+            await application(scope, receive, send)
+        except Outage as error:
+            logger.warning("Closed a WebSocket. %s", error)
             await send({"type": "websocket.close", "code": TRY_AGAIN_LATER})
 
 
@@ -69,8 +70,9 @@ class _Admitted:
         self._needed = policy.PAGES[route.name or ""]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        find_project = partial(self._project_if_allowed, scope)
-        if not (project := await database_sync_to_async(find_project)()):
+        session_key = scope["cookies"].get(settings.SESSION_COOKIE_NAME, "")
+        viewer = Viewer(session_key, scope["url_route"]["kwargs"], self._needed)
+        if not await _checks.submit(viewer):
             await _deny(scope, receive, send)
             return
         is_closed = False
@@ -84,30 +86,18 @@ class _Admitted:
                 except OSError:  # ASGI's way to say that the client has left.
                     is_closed = True
 
-        watch = asyncio.create_task(_close_when_refused(find_project, send_while_open))
+        watch = asyncio.create_task(_close_when_refused(viewer, send_while_open))
         try:
-            access = {"project": project, "is_allowed": find_project}
-            await self._consumer({**scope, **access}, receive, send_while_open)
+            await self._consumer({**scope, "viewer": viewer}, receive, send_while_open)
         finally:
             watch.cancel()
 
-    def _project_if_allowed(self, scope: Scope) -> Project | None:
-        request = HttpRequest()
-        request.session = SessionStore(scope["session"].session_key)  # As it is now.
-        if not (actor := actor_of(auth.get_user(request))):
-            return None
-        try:
-            project = policy.find_project(actor, scope["url_route"]["kwargs"])
-        except NotFound:
-            return None
-        return project if actor.rank_in(project) >= self._needed else None
 
-
-async def _close_when_refused(is_allowed: Callable[[], object], send: Send) -> None:
+async def _close_when_refused(viewer: Viewer, send: Send) -> None:
     while True:
-        await asyncio.sleep(CHECK_EVERY)
-        with suppress(*database.OUTAGES):  # Nothing can be read during one either.
-            if not await in_shared_thread(is_allowed)():
+        await next_tick(CHECK_EVERY)
+        with suppress(Outage):  # Nothing can be read during one either.
+            if not await _checks.submit(viewer):
                 break
     await send({"type": "websocket.close", "code": SIGNED_OUT})
 

@@ -1,4 +1,5 @@
 import asyncio
+from unittest.mock import AsyncMock
 
 from django.urls import path
 from gunicorn.asgi.websocket import WebSocketDisconnected
@@ -19,8 +20,8 @@ def test_an_answer_to_a_socket_whose_page_has_just_left_is_no_error(monkeypatch)
             await send({"type": "websocket.send", "text": text})
 
     admitted = sockets._Admitted(path("", consumer, name=SOCKETS[0].name))
-    monkeypatch.setattr(admitted, "_project_if_allowed", lambda scope: "default")
+    monkeypatch.setattr(sockets._checks, "submit", AsyncMock(return_value=True))
 
-    asyncio.run(admitted({}, None, send))
+    asyncio.run(admitted({"cookies": {}, "url_route": {"kwargs": {}}}, None, send))
 
     assert tried == ["first"]

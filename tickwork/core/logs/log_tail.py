@@ -6,12 +6,13 @@ line may be longer than anything that should be sent at once.
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tickwork.core.db.database import retrying
-from tickwork.core.models import Attempt, LogChunk
+from tickwork.core.models import LogChunk
+from tickwork.core.sql import logs as log_sql
 
 # The most that one read returns, and the most that it looks through.
 MAX_FRAGMENTS = 200
@@ -20,6 +21,7 @@ MAX_CHARACTERS = 150_000
 MAX_CHUNKS_SCANNED = 4000
 MAX_CHARACTERS_SCANNED = 4_000_000
 
+MAX_NEWEST_CHUNKS = 16  # Those that come with a log's extent.
 MAX_THREADS = 100
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
@@ -39,7 +41,7 @@ START = Place(1)
 
 
 class Fragment(NamedTuple):
-    """As much of one line as lies in one chunk."""
+    """As much of one line as lies in one chunk. Only `read_newest` leaves several in one."""
 
     line: int
     chunk: LogChunk
@@ -65,6 +67,9 @@ class Filter:
     thread: str = ""
     text: str = ""
 
+    def admits(self, chunk: LogChunk) -> bool:
+        return self.stream in ("", chunk.stream) and self.thread in ("", chunk.thread)
+
     def finds(self, output: str) -> bool:
         return not self.text or self.text.lower() in _ESCAPES.sub("", output).lower()
 
@@ -80,6 +85,7 @@ class Extent:
     chunks: int
     lines: int
     state: State
+    newest: Sequence[LogChunk] = field(default=(), compare=False)  # Its last chunks, in order.
 
     @property
     def end(self) -> Place:
@@ -96,13 +102,31 @@ class Excerpt:
     is_last: bool  # Whether there is no more to read in that direction, for now.
 
 
-@retrying
 def measure(attempt_id: int) -> Extent:
-    unexpired = Attempt.objects.filter(pk=attempt_id, log_expired=False)
-    if not (attempt := unexpired.only("finished_at", "log_chunks").first()):
-        return Extent(attempt_id, 0, 0, "complete")
+    return measure_all({attempt_id: None})[attempt_id]
+
+
+@retrying
+def measure_all(since: Mapping[int, int | None]) -> dict[int, Extent]:
+    """In two statements, by attempt. Each may name a chunk, to get those from there on as well.
+
+    That chunk must have arrived, or be the next to.
+    """
+    progress = log_sql.progress(since)
+    # The extent follows from the last two.
+    wanted = {pk: (seq - 2, MAX_NEWEST_CHUNKS) if (seq := since[pk]) else (0, 2) for pk in progress}
+    newest = log_sql.last_chunks(wanted)
+    return {
+        pk: _extent(pk, progress[pk], newest[pk])
+        if pk in progress
+        else Extent(pk, 0, 0, "complete")
+        for pk in since
+    }
+
+
+def _extent(attempt_id: int, progress: log_sql.Progress, newest: list[LogChunk]) -> Extent:
     chunks = newlines = lines = 0
-    for chunk in reversed(LogChunk.objects.filter(attempt=attempt_id).order_by("-seq")[:2]):
+    for chunk in newest[-2:]:
         if chunk.lines_so_far is not None:
             newlines = chunk.lines_so_far
         elif chunk.seq == chunks + 1:  # A last notice, and what it follows has arrived.
@@ -110,10 +134,10 @@ def measure(attempt_id: int) -> Extent:
         else:
             break
         chunks, lines = chunk.seq, newlines + (chunk.text[-1:] not in ("", "\n"))
-    state: State = "live" if attempt.finished_at is None else "pending"
-    if attempt.log_chunks is not None and chunks >= attempt.log_chunks:
+    state: State = "live" if progress.is_open else "pending"
+    if progress.chunks is not None and chunks >= progress.chunks:
         state = "complete"
-    return Extent(attempt_id, chunks, lines, state)
+    return Extent(attempt_id, chunks, lines, state, [each for each in newest if each.seq <= chunks])
 
 
 @retrying
@@ -153,6 +177,28 @@ def _lines_through(log: Extent, lines_so_far: int | None) -> int:
 def read_after(log: Extent, place: Place, only: Filter = EVERYTHING) -> Excerpt:
     scan = _Scan(log, only, place, backwards=False)
     return Excerpt(scan.collect(), place, scan.reached, scan.is_last)
+
+
+def read_newest(log: Extent, place: Place, only: Filter = EVERYTHING) -> Excerpt | None:
+    """As `read_after`, with no query and no work for each line: a fragment is a whole chunk.
+
+    None if the chunks that came with the extent do not serve.
+    """
+    ahead = [chunk for chunk in log.newest if chunk.seq >= place.seq]
+    if place.offset or len(ahead) != log.end.seq - place.seq or (only.text and ahead):
+        return None
+    fragments: list[Fragment] = []
+    lines = characters = 0
+    for chunk in ahead:
+        if not (chunk.text and only.admits(chunk)):
+            continue
+        newlines = chunk.text.count("\n")
+        lines, characters = lines + newlines, characters + len(chunk.text)
+        if lines > MAX_FRAGMENTS_TO_KEEP_UP or characters > MAX_CHARACTERS:
+            return Excerpt(fragments, place, Place(chunk.seq), False) if fragments else None
+        first = _lines_through(log, chunk.lines_so_far) - newlines + 1
+        fragments.append(Fragment(first, chunk, 0, chunk.text))
+    return Excerpt(fragments, place, log.end, True)
 
 
 @retrying

@@ -2,12 +2,16 @@
 
 It is read from the tables, so no writer has to announce anything, and it needs no Redis. Heartbeats
 and output are left out, and so is history, except for its newest end.
+
+A run that executes on a node has a token of its own, which other runs leave alone. Its page is the
+one that people keep open, and in a busy project it would else be fetched every second.
 """
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 
 from django.db.models import Count, F, Max, Sum
 
@@ -42,10 +46,28 @@ RUNS_OF_A_STATE = 2000
 LAST_ENDINGS = 50  # Of any project: a quiet one's own could lie far back in history.
 
 
-def take(project: Project) -> str:
+@dataclass(frozen=True)
+class Token:
+    text: str
+    _beside_runs: str = field(compare=False)
+    _executing: Mapping[int, object] = field(compare=False)
+
+    def of_run(self, run_id: int | None) -> str:
+        own = self._executing.get(run_id or 0)
+        return _digest(own, self._beside_runs) if own else self.text
+
+
+def take(project: Project) -> Token:
     now = database_now()
-    signs = [*_of_runs(project), *_of_definitions(project), *_of_alerts(project, now)]
-    signs += _of_cluster(now)
+    shown = ("pk", "state", "progress", "progress_note", "run__state", "run__wanted")
+    attempts = Attempt.objects.filter(run__project=project).open()
+    under_way = sorted(attempts.values_list("run", "node", *shown), key=itemgetter(2))
+    beside_runs = _digest(*_of_definitions(project), *_of_cluster(now))
+    text = _digest(under_way, *_of_runs(project), *_of_alerts(project, now), beside_runs)
+    return Token(text, beside_runs, {run: signs for run, node, *signs in under_way if node})
+
+
+def _digest(*signs: object) -> str:
     return hashlib.blake2b(repr(signs).encode(), digest_size=8).hexdigest()
 
 
@@ -61,8 +83,6 @@ def _of_runs(project: Project) -> Iterator[object]:
         # A sum of a shard's whole ids could overflow on SQLite.
         yield newest.aggregate(Count("pk"), serials=Sum(F("pk") % shards.BLOCK))
     attempts = Attempt.objects.filter(run__project=project)
-    shown = ("pk", "state", "progress", "progress_note", "run__wanted")
-    yield sorted(attempts.open().values_list(*shown))
     # The end of its output, and its place in the statistics, come a little after a result.
     ended = Attempt.objects.filter(finished_at__isnull=False).order_by("-finished_at")
     latest = attempts.filter(pk__in=list(ended.values_list("pk", flat=True)[:LAST_ENDINGS]))

@@ -1,7 +1,7 @@
 """The socket that tells an open page when to fetch itself again. See live.js.
 
 The browser sends nothing. It gets `{"pulse": TEXT}` at once, at every change, and every few seconds
-as a keepalive. TEXT is the project's change token.
+as a keepalive. TEXT is the project's change token, or with `?run=ID` that run's.
 """
 
 import asyncio
@@ -10,13 +10,15 @@ import time
 from collections import defaultdict
 from typing import Any
 
-from channels.generic.websocket import AsyncWebsocketConsumer  # type: ignore[import-untyped]
+from django.http import QueryDict
 from django.urls import path
 
-from tickwork.core.db.database import OUTAGES
+from tickwork.common.errors import Outage
+from tickwork.core.db.database import retrying
 from tickwork.core.models import Project
 from tickwork.core.reports import change_token
-from webui.http.sockets import TRY_AGAIN_LATER, in_shared_thread
+from webui.http.batches import Batches
+from webui.http.sockets import TRY_AGAIN_LATER, Socket, next_tick
 
 POLL_EVERY = 0.5
 KEEPALIVE_EVERY = 5.0
@@ -26,23 +28,28 @@ MAX_CACHE_SECONDS = 5.0
 
 
 class CachedToken:
-    def __init__(self) -> None:
-        self._token = ""
-        self._stale_at = 0.0
+    _token: change_token.Token
+    _stale_at = 0.0
 
-    def read(self, project: Project) -> str:
+    def read(self, project: Project) -> change_token.Token:
         if (began := time.monotonic()) >= self._stale_at:
-            self._token = change_token.take(project)
+            self._token = retrying(change_token.take)(project)
             ended = time.monotonic()
             self._stale_at = ended + min((ended - began) / LARGEST_SHARE, MAX_CACHE_SECONDS)
-            self._stale_at = max(self._stale_at, began + POLL_EVERY)
+            # Until a little before the next tick, which may come a moment sooner than this one.
+            self._stale_at = max(self._stale_at, began + 0.9 * POLL_EVERY)
         return self._token
 
 
+def _read_all(projects: list[Project]) -> list[change_token.Token]:
+    return [_tokens[project.pk].read(project) for project in projects]
+
+
 _tokens: defaultdict[int, CachedToken] = defaultdict(CachedToken)  # By the project's id.
+_reads = Batches(_read_all, pause=0)
 
 
-class ChangeSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
+class ChangeSocket(Socket):
     async def __call__(self, *call: Any) -> None:
         self._sender: asyncio.Task[None] | None = None
         try:
@@ -56,19 +63,21 @@ class ChangeSocket(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._sender = asyncio.create_task(self._send_changes())
 
     async def _send_changes(self) -> None:
+        run = QueryDict(self.scope["query_string"]).get("run", "")
+        run_id = int(run) if run.isdecimal() and len(run) < 19 else None
         try:
             while True:
-                await self._send_changes_for(KEEPALIVE_EVERY)
-        except OUTAGES:
+                await self._send_changes_for(KEEPALIVE_EVERY, run_id)
+        except Outage:
             await self.close(TRY_AGAIN_LATER)
 
-    async def _send_changes_for(self, seconds: float) -> None:
+    async def _send_changes_for(self, seconds: float, run_id: int | None) -> None:
         sent, until = "", time.monotonic() + seconds
-        project = self.scope["project"]
         while time.monotonic() < until:
-            if (latest := await in_shared_thread(_tokens[project.pk].read)(project)) != sent:
+            token = await _reads.submit(self.scope["viewer"].project)
+            if (latest := token.of_run(run_id)) != sent:
                 await self.send(json.dumps({"pulse": (sent := latest)}))
-            await asyncio.sleep(POLL_EVERY)
+            await next_tick(POLL_EVERY)
 
 
 urlpatterns = [path("pulse", ChangeSocket.as_asgi(), name="pulse_socket")]

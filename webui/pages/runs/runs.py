@@ -42,6 +42,8 @@ def run_page(request: PageRequest, run_id: int) -> HttpResponse:
         "title": title[run.pk],
         "parent_title": title[run.parent_id] if run.parent_id else "",
         "sentence": _sentence(report),
+        # Its children's durations grow, and so may a length of time that its reason names.
+        "is_ticking": run.state == RunState.RUNNING and (run.is_parent or bool(report.reason)),
         "after": [(pk, title[pk]) for pk in after],
         "more_after": len(report.after) - len(after),
         "ran": run_details.execution_of(work),

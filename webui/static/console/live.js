@@ -11,12 +11,14 @@ const IDLE_SECONDS = 30;
 const PAUSE_PER_SECOND_TAKEN = 20;
 const MAX_BACKOFF = 3;
 // A page that shows a running duration or a heartbeat has news whether or not the change token changes.
-const TICKING = "main :is(.badge.running, [data-ticking])";
+// A run's own page counts its duration itself: see times.js.
+const TICKING = "main :is(.badge.running:not([data-run] *), [data-ticking])";
 
 const poller = document.getElementById("poller");
 const actionForm = document.getElementById("act");
 const offline = document.getElementById("offline");
-const changes = new ChangeSocket(atOwnShard(poller.dataset.changeSocket), markStale);
+const run = document.querySelector("main [data-run]")?.dataset.run;
+const changes = new ChangeSocket(atOwnShard(poller.dataset.changeSocket + (run ? `?run=${run}` : "")), markStale);
 
 let timer;
 let polledAt = Date.now();

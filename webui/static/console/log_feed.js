@@ -5,6 +5,16 @@ import { atOwnShard } from "./shard.js";
 const ANSWER_DEADLINE = 30_000;
 const LONGEST_RETRY = 5000;
 
+// At the end of a live log, a fragment comes with all the lines of its chunk.
+function byLine(fragment) {
+  let [chunk, offset] = fragment.start;
+  return fragment.text.match(/[^\n]*\n|[^\n]+/g).map((text, index) => {
+    const start = [chunk, offset];
+    offset += [...text].length; // The server counts code points.
+    return { ...fragment, line: fragment.line + index, start, text };
+  });
+}
+
 export class LogFeed {
   /** The question that awaits its answer, if one does. */
   question = null;
@@ -61,6 +71,7 @@ export class LogFeed {
     }
     clearTimeout(this.#timer);
     this.question = null;
+    answer.fragments &&= answer.fragments.flatMap(byLine);
     this.#listener.onAnswer(question, answer);
   }
 

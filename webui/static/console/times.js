@@ -1,4 +1,4 @@
-// Keeps "in 5 minutes" true between refreshes, in the words of the `relative` template tag.
+// Keeps "in 5 minutes" and "1m30s" true between refreshes, in the words of the template tags `relative` and `elapsed`.
 
 const UNITS = Object.entries({ day: 86_400, hour: 3600, minute: 60, second: 1 });
 const english = new Intl.RelativeTimeFormat("en");
@@ -16,12 +16,27 @@ function inWords(ahead) {
   return english.format(Math.round(ahead / size), unit);
 }
 
+function asDuration(seconds) {
+  const parts = UNITS.map(([unit, size]) => {
+    const amount = Math.floor(seconds / size);
+    seconds -= amount * size;
+    return amount > 0 ? amount + unit[0] : "";
+  });
+  return parts.join("") || "0s";
+}
+
+function say(element, words) {
+  if (element.textContent !== words && !getSelection().containsNode(element, true)) element.firstChild.data = words;
+}
+
 function tick() {
   if (document.hidden) return;
-  for (const time of document.querySelectorAll("time[data-relative]")) {
-    const words = inWords((Date.parse(time.dateTime) - Date.now() - serverLead) / 1000);
-    if (time.textContent === words || getSelection().containsNode(time, true)) continue;
-    time.firstChild.data = words;
+  const secondsUntil = (instant) => (Date.parse(instant) - Date.now() - serverLead) / 1000;
+  for (const time of document.querySelectorAll("time[data-relative]")) say(time, inWords(secondsUntil(time.dateTime)));
+  // Without the server, nobody knows whether a run still goes on.
+  if (!document.getElementById("offline").hidden) return;
+  for (const duration of document.querySelectorAll("[data-since]")) {
+    say(duration, asDuration(Math.max(0, -secondsUntil(duration.dataset.since))));
   }
 }
 

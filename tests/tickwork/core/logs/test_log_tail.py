@@ -1,11 +1,12 @@
 import itertools
 import random
+import re
 
 import pytest
 
 from tests.tickwork.core.support import START, at, define, start
 from tickwork.core.logs import log_tail, logs
-from tickwork.core.logs.log_tail import Filter
+from tickwork.core.logs.log_tail import Filter, Place
 
 
 @pytest.fixture
@@ -122,3 +123,54 @@ def test_a_last_notice_waits_for_the_output_before_it(node, attempt):
     assert log.state == "complete"
     assert read_backwards(log) == {1: "one\n", 2: "two\n", 3: "The disk was full.\n"}
     assert log_tail.place_of(log, 3) == (2, 1)
+
+
+def text_by_line(fragments):
+    """As the page reads them."""
+    lines = {}
+    for fragment in fragments:
+        for line, text in enumerate(re.findall(r".*\n|.+", fragment.text), fragment.line):
+            lines[line] = lines.get(line, "") + text
+    return lines
+
+
+@pytest.mark.parametrize("only", [Filter(), Filter(stream="stderr"), Filter(thread="loader")])
+def test_the_newest_chunks_read_as_the_database_does(attempt, monkeypatch, only):
+    monkeypatch.setattr(log_tail, "MAX_FRAGMENTS_TO_KEEP_UP", 12)
+    chance, place, followed = random.Random(0), log_tail.START, []
+    for seq in range(1, 41):
+        text = "".join(chance.choices(["\n", "é🕰", "\r", "\0"], k=chance.randrange(9)))
+        stream, thread = chance.choice(["stdout", "stderr"]), chance.choice(["", "loader"])
+        ship(attempt, text, first=seq, stream=stream, thread=thread)
+        if seq % 10 == 0:
+            log = log_tail.measure_all({attempt.pk: place.seq})[attempt.pk]
+            while place < log.end:
+                excerpt = log_tail.read_newest(log, place, only)
+                assert excerpt.is_last == (excerpt.end == log.end)
+                assert sum(each.text.count("\n") for each in excerpt.fragments) <= 12
+                followed, place = followed + excerpt.fragments, excerpt.end
+
+    assert log == log_tail.measure(attempt.pk)
+    assert text_by_line(followed) == read_forwards(log, only) != {}
+
+
+def test_what_the_newest_chunks_cannot_answer_is_left_to_the_database(attempt):
+    ship(attempt, *["line\n"] * 20, "\n" * 2000)
+    log = log_tail.measure_all({attempt.pk: 1})[attempt.pk]
+
+    assert log_tail.read_newest(log, Place(6)).end == Place(21)
+    for place in (Place(5), Place(6, 2), Place(21), Place(23)):
+        assert log_tail.read_newest(log, place) is None
+    assert log_tail.read_newest(log, Place(6), Filter(text="line")) is None
+
+
+def test_many_logs_are_measured_in_two_statements(node, django_assert_num_queries):
+    attempts = [start(node, define(f"job-{number}")) for number in range(3)]
+    for count, attempt in enumerate(attempts):
+        ship(attempt, *["line\n"] * count)
+
+    with django_assert_num_queries(2):
+        found = log_tail.measure_all({0: None} | {attempt.pk: 1 for attempt in attempts})
+
+    sizes = [(log.lines, log.state) for log in found.values()]
+    assert sizes == [(0, "complete"), (0, "live"), (1, "live"), (2, "live")]

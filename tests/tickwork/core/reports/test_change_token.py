@@ -38,3 +38,32 @@ def test_the_token_changes_with_every_event_but_not_with_a_heartbeat(project):
         change()
         assert change_token.take(project) != before, name
         before = change_token.take(project)
+
+
+def test_a_run_that_executes_has_a_token_that_other_runs_leave_alone(project):
+    node = PaperNode(now=database_now() + timedelta(hours=1))
+    run, other = request_run(define()), define("other")
+
+    def token():
+        return change_token.take(project).of_run(run.pk)
+
+    assert token() == change_token.take(project).text  # Why it waits depends on the others.
+    [attempt] = node.claim()
+    before = token()
+    request_run(other)
+    node.finish(*node.claim())
+    write_log(attempt, "hello\n")
+    assert token() == before
+
+    changes = {
+        "progress": lambda: Attempt.objects.update(progress=0.5),
+        "signal": lambda: control.pause(run.pk, by="ada"),
+        "edit": lambda: define(every="2h"),
+        "hold": lambda: hold.hold(by="ada"),
+        "silence": lambda: Node.objects.update(beat_at=database_now() - timedelta(hours=1)),
+        "result": lambda: node.finish(attempt, log_chunks=1),
+    }
+    for name, change in changes.items():
+        change()
+        assert token() != before, name
+        before = token()

@@ -1,6 +1,8 @@
 """The socket that every page listens to, on a real web role."""
 
 import json
+from datetime import timedelta
+from functools import partial
 
 import pytest
 from django.conf import settings
@@ -8,9 +10,10 @@ from django.contrib.sessions.models import Session
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
-from tests.support.domain import define
+from tests.support.domain import PaperNode, define, request_run
 from tests.support.waiting import wait_until
 from tests.webui.pages.support import start_web
+from tickwork.core.db.clock import database_now
 from tickwork.core.reports import change_token
 
 
@@ -18,9 +21,11 @@ def test_only_the_consoles_own_signed_in_pages_are_sent_changes(cluster, console
     host = start_web(cluster, TICKWORK_REDIS_URL="")
     cookie = console.cookies[settings.SESSION_COOKIE_NAME]
 
-    def listen(session=cookie.value, origin=f"http://{host}"):
+    def listen(session=cookie.value, origin=f"http://{host}", query=""):
         headers = {"Cookie": f"{cookie.key}={session}"}
-        return connect(f"ws://{host}/pulse", origin=origin, additional_headers=headers, proxy=None)
+        return connect(
+            f"ws://{host}/pulse{query}", origin=origin, additional_headers=headers, proxy=None
+        )
 
     def handle_report(socket):
         return json.loads(socket.recv(timeout=30))["pulse"]
@@ -31,8 +36,14 @@ def test_only_the_consoles_own_signed_in_pages_are_sent_changes(cluster, console
 
     with listen() as socket:
         handle_report(socket)
-        define()
-        wait_until(lambda: handle_report(socket) == change_token.take(project), "the new pulse")
+        task = define()
+        wait_until(lambda: handle_report(socket) == change_token.take(project).text, "a new pulse")
+        run = request_run(task)
+        PaperNode(now=database_now() + timedelta(hours=1)).claim()
+        with listen(query=f"?run={run.pk}") as of_run, listen(query="?run=x") as of_none:
+            take = partial(change_token.take, project)
+            wait_until(lambda: handle_report(of_run) == take().of_run(run.pk), "the run's pulse")
+            wait_until(lambda: handle_report(of_none) == take().text, "the project's pulse")
 
         Session.objects.all().delete()
         with pytest.raises(ConnectionClosed) as closed:

@@ -68,6 +68,28 @@ def test_a_new_socket_goes_on_where_the_last_ended(cluster, console, node, attem
     assert (texts(answer), answer["state"]) == (["three\n"], "complete")
 
 
+def test_each_follower_gets_every_line_at_its_own_pace_until_its_session_ends(
+    cluster, console, attempt
+):
+    open_socket = serve(cluster, console, attempt)
+    with open_socket() as quick, open_socket() as slow:
+        write_log(attempt, "0\n")
+        assert texts(ask(quick, 0)) == texts(ask(slow, 0)) == ["0\n"]
+        for seq in (2, 12, 22):
+            quick.send(json.dumps({"after": [seq, 0]}))
+            write_log(
+                attempt, *(chunks := [f"{n}\nmore\n" for n in range(seq, seq + 10)]), first=seq
+            )
+            assert "".join(texts(json.loads(quick.recv(timeout=30)))) == "".join(chunks)
+        assert "".join(texts(ask(slow, 1))) == "".join(f"{n}\nmore\n" for n in range(2, 32))
+
+        quick.send('{"after": [32, 0]}')
+        Session.objects.all().delete()
+        write_log(attempt, "not for them\n", first=32)
+        with pytest.raises(ConnectionClosed):
+            quick.recv(timeout=30)
+
+
 def test_a_new_question_replaces_one_that_waits(cluster, console, attempt):
     open_socket = serve(cluster, console, attempt)
     write_log(attempt, "one\ntwo\nthree\n", thread="loader")
