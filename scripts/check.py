@@ -39,6 +39,7 @@ def checks(arguments: "list[str]") -> "tuple[list[str], list[list[str]]]":
     if any(argument.startswith(SELECTORS) for argument in extra):
         return on_mariadb, [*LINTERS]
     on_sqlite = ["pytest", "--database", "sqlite", "-o", "cache_dir=.pytest_cache/sqlite"]
+    on_sqlite += ["-m", "database"]
     return on_mariadb, [*LINTERS, [*on_sqlite, *SQLITE_TESTS, *extra]]
 
 

@@ -21,7 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from settings.variables import VARIABLES  # noqa: E402
-from tickwork.cli.main import app  # noqa: E402
+from tickwork.cli.main import build_app  # noqa: E402
 from tickwork.spec.run_options import Job, Routine, RunOptions  # noqa: E402
 from tickwork.spec.steps import Step  # noqa: E402
 from tickwork.spec.task import TaskInput  # noqa: E402
@@ -48,7 +48,7 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def command_tables() -> dict[str, str]:
     panels = defaultdict(list)
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(build_app()).commands.items():
         panels[command.rich_help_panel] += _command_rows(name, command)
     return {"commands": _sections(["Command", "Does"], panels)}
 

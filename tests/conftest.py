@@ -53,6 +53,11 @@ def pytest_configure(config):
     PBKDF2PasswordHasher.iterations = 1  # In this process alone: roles hash at full strength.
 
 
+def pytest_itemcollected(item):
+    if "database_server" in item.fixturenames or item.get_closest_marker("django_db"):
+        item.add_marker("database")
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     # The longest have a time limit of their own. At the end, one would keep all others waiting.

@@ -11,7 +11,7 @@ from pathlib import Path
 import typer
 
 import settings
-from tickwork.cli.main import app
+from tickwork.cli.main import build_app
 from tickwork.sdk import fields, flows
 from webui.api.v1 import api
 
@@ -25,7 +25,7 @@ def openapi():
 def describe():
     """Each command, callable and record with its arguments, in order."""
     described = {
-        **dict(_commands(typer.main.get_command(app), "tickwork")),
+        **dict(_commands(typer.main.get_command(build_app()), "tickwork")),
         **{f"setting {name}": {} for name in _settings()},
         **dict(_python()),
     }

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from tickwork.cli.terminal import harmless
-from tickwork.client import ApiError, BadSetting, ClientError
 
 # A name that does not exist, too much, or a wrong value.
 _BAD_INPUT_STATUSES = (400, 404, 413, 422)
@@ -33,29 +32,33 @@ def one_line_errors() -> Iterator[None]:
         yield
     except Failure as error:
         _exit(str(error), error.exit_status)
-    except ClientError as error:
-        _exit(_explain(error), (BadInput if _is_bad_input(error) else Failure).exit_status)
     except OSError as error:
         line = f"{error.strerror}: {error.filename}" if error.filename else str(error)
         _exit(line, Failure.exit_status)
     except Exception as error:
+        if failure := _of_the_client(error):
+            _exit(str(failure), failure.exit_status)
         if sys.flags.dev_mode:
             raise
         _exit(_describe_bug(error), Failure.exit_status)
 
 
-def _explain(error: ClientError) -> str:
-    if not (isinstance(error, ApiError) and error.status == 401):
-        return str(error)
+def _of_the_client(error: Exception) -> Failure | None:
+    # Only now, so that a role starts without the client.
+    from tickwork.client import ApiError, BadSetting, ClientError
+
+    if not isinstance(error, ClientError):
+        return None
+    status = error.status if isinstance(error, ApiError) else None
+    if isinstance(error, BadSetting) or status in _BAD_INPUT_STATUSES:
+        return BadInput(str(error))
+    if status != 401:
+        return Failure(str(error))
     if os.environ.get("TICKWORK_TOKEN", "").strip():
-        return f"The token in TICKWORK_TOKEN was refused. {error}"
-    return "The local token was refused. Restart `tickwork up`, which then makes a new one."
-
-
-def _is_bad_input(error: ClientError) -> bool:
-    if isinstance(error, ApiError):
-        return error.status in _BAD_INPUT_STATUSES
-    return isinstance(error, BadSetting)
+        return Failure(f"The token in TICKWORK_TOKEN was refused. {error}")
+    return Failure(
+        "The local token was refused. Restart `tickwork up`, which then makes a new one."
+    )
 
 
 def _describe_bug(error: Exception) -> str:

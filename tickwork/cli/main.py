@@ -1,93 +1,104 @@
-"""The commands, by name. Each imports Django only once it runs, so the others start quickly."""
+"""The commands, by name. Only the one that is asked for is loaded, and Django only once it runs."""
 
 import io
 import sys
-from collections.abc import Callable
+from functools import cache
+from pkgutil import resolve_name
 from typing import Annotated
 
 import typer
 
-from tickwork.cli import run_details, secrets, tokens
 from tickwork.cli.errors import BadInput, one_line_errors
-from tickwork.cli.next_times import next_times
-from tickwork.cli.remote import (
-    alerts,
-    applies,
-    artifacts,
-    bundles,
-    calendars,
-    channels,
-    crontab,
-    definitions,
-    locks,
-    members,
-    nodes,
-    projects,
-    reports,
-    run_actions,
-    runs,
-    scripts,
-    tasks,
-    variables,
-)
-from tickwork.cli.remote.backfill import backfill
-from tickwork.cli.remote.groups import listing
-from tickwork.cli.server import administration, backups, forwards, moves, roles, storage
-from tickwork.cli.server.doctor import doctor
-from tickwork.cli.server.reset_link import reset_link
-from tickwork.cli.server.up import up
-from tickwork.cli.server.worker import worker
+from tickwork.common import loading
 
-SERVING = "Run Tickwork"
-DEFINING = "Define tasks"
-OPERATING = "Work with tasks and runs"
-WATCHING = "See what has happened"
-MANAGING = "Manage projects and access"
-ADMINISTERING = "Administer, on the database"
+# By the heading of the help. Each is a function, or a group's `Typer`, in `tickwork.cli`.
+COMMANDS = {
+    "Run Tickwork": {
+        "up": "server.up:up",
+        "web": "server.roles:web",
+        "trigger": "server.roles:trigger",
+        "monitor": "server.roles:monitor",
+        "worker": "server.worker:worker",
+    },
+    "Administer, on the database": {
+        "backup": "server.backups:backup",
+        "restore": "server.backups:restore",
+        "doctor": "server.doctor:doctor",
+        "migrate": "server.administration:migrate",
+        "admin-link": "server.administration:admin_link",
+        "reset-link": "server.reset_link:reset_link",
+        "hold": "server.administration:hold",
+        "release": "server.administration:release",
+        "move": "server.moves:app",
+        "storage": "server.storage:app",
+        "forwards": "server.forwards:app",
+    },
+    "Define tasks": {
+        "import-crontab": "remote.crontab:import_crontab",
+        "apply": "remote.definitions:apply",
+        "export": "remote.definitions:export",
+        "next": "next_times:next_times",
+        "applies": "remote.applies:app",
+        "scripts": "remote.scripts:app",
+        "bundles": "remote.bundles:app",
+        "secrets": "secrets:app",
+        "variables": "remote.variables:app",
+        "calendars": "remote.calendars:app",
+        "locks": "remote.locks:app",
+    },
+    "Work with tasks and runs": {
+        "run": "remote.runs:run",
+        "logs": "remote.runs:logs",
+        "pause": "remote.runs:pause",
+        "resume": "remote.runs:resume",
+        "stop": "remote.runs:stop",
+        "rerun": "remote.runs:rerun",
+        "submit": "remote.run_actions:submit",
+        "withdraw": "remote.run_actions:withdraw",
+        "backfill": "remote.backfill:backfill",
+        "why": "remote.tasks:why",
+        "approve": "remote.run_actions:approve",
+        "reject": "remote.run_actions:reject",
+        "runs": "run_group:app",
+        "artifacts": "remote.artifacts:app",
+        "tasks": "remote.tasks:app",
+        "nodes": "remote.nodes:app",
+    },
+    "See what has happened": {
+        "search-logs": "remote.reports:search_logs",
+        "statistics": "remote.reports:statistics",
+        "audit": "remote.reports:audit",
+        "events": "remote.reports:events",
+        "usage": "remote.reports:usage",
+        "quotas": "remote.reports:quotas",
+        "alerts": "remote.alerts:app",
+        "channels": "remote.channels:app",
+    },
+    "Manage projects and access": {
+        "projects": "remote.projects:app",
+        "members": "remote.members:app",
+        "token": "tokens:app",
+    },
+}
 
-app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
 
-
-def _add(panel: str, *commands: Callable[..., None]) -> None:
-    for command in commands:
-        app.command(rich_help_panel=panel)(command)
-
-
-def _add_groups(panel: str, **groups: typer.Typer) -> None:
-    for name, group in groups.items():
-        app.add_typer(group, name=name, rich_help_panel=panel)
-
-
-_add(SERVING, up, roles.web, roles.trigger, roles.monitor, worker)
-_add(ADMINISTERING, backups.backup, backups.restore)
-_add_groups(ADMINISTERING, move=moves.app, storage=storage.app)
-
-_add(DEFINING, crontab.import_crontab, definitions.apply, definitions.export)
-app.command("next", rich_help_panel=DEFINING)(next_times)
-_add_groups(DEFINING, applies=applies.app, scripts=scripts.app, bundles=bundles.app)
-_add_groups(DEFINING, secrets=secrets.app, variables=variables.app)
-_add_groups(DEFINING, calendars=calendars.app, locks=locks.app)
-
-run_group = typer.Typer(help="List runs, newest first, show one, or stop and rerun many.")
-listing(run_group)(runs.runs)
-run_group.command()(run_details.show)
-run_group.command()(run_actions.stop)
-run_group.command()(run_actions.rerun)
-
-_add(OPERATING, runs.run, runs.logs, runs.pause, runs.resume, runs.stop, runs.rerun)
-_add(OPERATING, run_actions.submit, run_actions.withdraw, backfill, tasks.why)
-_add(OPERATING, run_actions.approve, run_actions.reject)
-_add_groups(OPERATING, runs=run_group, artifacts=artifacts.app, tasks=tasks.app, nodes=nodes.app)
-
-_add(WATCHING, reports.search_logs, reports.statistics, reports.audit, reports.events)
-_add(WATCHING, reports.usage, reports.quotas)
-_add_groups(WATCHING, alerts=alerts.app, channels=channels.app)
-
-_add_groups(MANAGING, projects=projects.app, members=members.app, token=tokens.app)
-
-_add(ADMINISTERING, doctor, administration.migrate, administration.admin_link, reset_link)
-_add(ADMINISTERING, administration.hold, administration.release)
-_add_groups(ADMINISTERING, forwards=forwards.app)
+@cache
+def build_app(only: str | None = None) -> typer.Typer:
+    """With every command, unless `only` names one."""
+    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_options)
+    is_known = any(only in commands for commands in COMMANDS.values())
+    for panel, commands in COMMANDS.items():
+        for name, place in commands.items():
+            if is_known and name != only:
+                continue
+            with loading.for_good():
+                command = resolve_name(f"tickwork.cli.{place}")
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name, rich_help_panel=panel)(command)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -98,7 +109,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool,
@@ -111,8 +121,10 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For an accent in an ASCII locale.
+    arguments = sys.argv[1:] or ["--help"]
     with one_line_errors():
+        app = build_app(only=arguments[0])
         try:
-            sys.exit(app(sys.argv[1:] or ["--help"], prog_name="tickwork", standalone_mode=False))
+            sys.exit(app(arguments, prog_name="tickwork", standalone_mode=False))
         except typer.TyperException as error:
             raise BadInput(error.format_message()) from error

@@ -13,7 +13,7 @@ from tests.support.bundles import zip_of
 from tests.support.domain import define
 from tests.tickwork.cli.managing.terminal import keyboard
 from tests.tickwork.core.alerts.support import add_channel
-from tickwork.cli.main import app
+from tickwork.cli.main import build_app
 from tickwork.cli.remote import alerts, members
 from tickwork.core.models import AlertEvent, Member, ProjectRole
 
@@ -56,7 +56,7 @@ def one_of_each(cli):
 
 
 def test_every_verb_that_destroys_is_tried_here():
-    groups = typer.main.get_command(app).commands
+    groups = typer.main.get_command(build_app()).commands
     verbs = {
         (name, verb) for name, each in groups.items() for verb in getattr(each, "commands", ())
     }
