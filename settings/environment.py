@@ -25,6 +25,9 @@ LOOPBACK_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 EVERY_INTERFACE = ("0.0.0.0", "[::]", "")
 REDIS_TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 LONGEST_TIMING = 7 * 24 * 3600
+PATH_RULE = "Its path may have letters, digits and . _ ~ -, with one slash between the parts."
+# A node answers these without the public path too, so it must be able to tell the two apart.
+_ASKED_DIRECTLY = ("/api/v1/", "/gateway/v1/", "/healthz/", "/metrics/")
 
 
 @dataclass(frozen=True)
@@ -223,11 +226,36 @@ def seconds(name: str, default: float) -> float:
 
 
 def public_url() -> SplitResult | None:
-    name, example = "TICKWORK_PUBLIC_URL", "https://tickwork.example.com"
-    url = url_setting(name, ("http", "https"), example)
-    if url and (url.path.strip("/") or url.query or "@" in url.netloc):
-        raise ImproperlyConfigured(f"{name} may have only a host and a port, as in {example}")
-    return url
+    """Its path has no slash at the end."""
+    name, example = "TICKWORK_PUBLIC_URL", "https://ops.example.com/tickwork/"
+    if not (url := url_setting(name, ("http", "https"), example)):
+        return None
+    if url.query or "@" in url.netloc:
+        raise ImproperlyConfigured(f"{name} may have no login and no query, as in {example}")
+    if not is_plain_path(path := url.path.rstrip("/")):
+        raise ImproperlyConfigured(f"{name} has the path {url.path!r}. {PATH_RULE}")
+    for route in _ASKED_DIRECTLY if path else ():
+        if route.startswith(f"{path}/") or path.startswith(route):
+            raise ImproperlyConfigured(
+                f"{name} has the path {url.path!r}, which Tickwork's own {route.rstrip('/')} "
+                f"could be mistaken for. Choose another, as in {example}"
+            )
+    return url._replace(path=path)
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether every browser, proxy and shell leaves it as it is."""
+    return bool(re.fullmatch(r"(/(?!\.\.?(/|$))[\w.~-]+)*", path, re.ASCII))
+
+
+def public_path() -> str:
+    """Such as `/tickwork`. It is empty where the console has its host to itself."""
+    return url.path if (url := public_url()) else ""
+
+
+def cookie_name(usual: str) -> str:
+    """A browser also sends the cookies of every path above ours, and Django would prefer those."""
+    return usual + public_path().replace("/", ".")
 
 
 def remember_address(bind: str) -> None:
@@ -240,7 +268,7 @@ def remember_address(bind: str) -> None:
 
 def console_url() -> str:
     if url := public_url():
-        return f"{url.scheme}://{url.netloc}"
+        return f"{url.scheme}://{url.netloc}{url.path}"
     try:
         return (home() / "address").read_text() or DEFAULT_ADDRESS
     except FileNotFoundError:

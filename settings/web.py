@@ -1,5 +1,6 @@
 """The settings that only the web role uses. Every role loads them, so they import little."""
 
+import re
 import sys
 
 from settings import environment, sign_in
@@ -25,9 +26,11 @@ MIDDLEWARE = [
 
 ROOT_URLCONF = "settings.urls"
 APPEND_SLASH = False
+TICKWORK_PUBLIC_PATH = environment.public_path()
 
 # Static files are served from the installed packages, so there is nothing to collect.
-STATIC_URL = "/static/"
+SERVESTATIC_STATIC_PREFIX = "/static/"
+STATIC_URL = TICKWORK_PUBLIC_PATH + SERVESTATIC_STATIC_PREFIX
 SERVESTATIC_USE_FINDERS = True
 
 # `tickwork web` replaces these with the names for the address that it is bound to.
@@ -48,7 +51,10 @@ if _command not in ("trigger", "monitor", "worker") and (_command != "web" or TI
     SILENCED_SYSTEM_CHECKS = ["models.W036"]
 
 # Cookies ignore ports, so Django's usual name would sign out of another site on the same host.
-SESSION_COOKIE_NAME = "tickwork_session"
+SESSION_COOKIE_NAME = environment.cookie_name("tickwork_session")
+CSRF_COOKIE_NAME = environment.cookie_name("csrftoken")
+SESSION_COOKIE_PATH = CSRF_COOKIE_PATH = f"{TICKWORK_PUBLIC_PATH}/"
+MESSAGE_STORAGE = "webui.http.cookies.MessageStorage"
 
 if _public := environment.public_url():
     # As a browser writes it: in lower case, and without the scheme's usual port.
@@ -63,7 +69,10 @@ if _public := environment.public_url():
         SECURE_SSL_HOST = _public.netloc
         # Programs ask a node directly. A token has been sent by the time of a redirect, and a
         # client that followed one would turn its POST into a GET.
-        SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^metrics$", r"^api/"]
+        _top = re.escape(f"{TICKWORK_PUBLIC_PATH}/".lstrip("/"))
+        SECURE_REDIRECT_EXEMPT = [rf"^{_top}(healthz$|metrics$|api/)"]
+    # HSTS would bind the other programs of a shared host as well.
+    if _public.scheme == "https" and not TICKWORK_PUBLIC_PATH:
         # Less than the year that browsers' preload lists ask for, so it binds nobody for good.
         SECURE_HSTS_SECONDS = 180 * 24 * 3600
         SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True

@@ -143,12 +143,25 @@ def test_a_bad_redis_url_is_refused_without_showing_its_password(env, url):
 
 
 @pytest.mark.parametrize(
-    "url", ["example.com", "https://example.com/cron", "https://a@example.com"]
+    ("url", "why"),
+    [
+        *((url, "must look like") for url in ("example.com", "/cron", "https://a.test/cron#x")),
+        *((url, "no login and no query") for url in ("https://a@a.test", "https://a.test/c?x=1")),
+        *((f"https://a.test/{p}", "may have letters") for p in ("a b", "/a", "a/..", "%41", "a;")),
+        *((f"https://a.test/{p}", "mistaken") for p in ("api/", "api/v1/x", "metrics", "healthz")),
+    ],
 )
-def test_a_public_url_is_a_scheme_and_a_host(env, url):
+def test_a_bad_public_url_is_told_why(env, url, why):
     env(PUBLIC_URL=url)
-    with pytest.raises(ImproperlyConfigured, match="TICKWORK_PUBLIC_URL"):
+    with pytest.raises(ImproperlyConfigured, match=f"TICKWORK_PUBLIC_URL .*{why}"):
         environment.public_url()
+
+
+@pytest.mark.parametrize("path", ["", "/tickwork", "/api/cron-1.x"])
+@pytest.mark.parametrize("end", ["", "/"])
+def test_a_public_url_may_have_a_path_and_a_closing_slash(env, path, end):
+    env(PUBLIC_URL=f"https://a.test{path}{end}")
+    assert (environment.public_path(), environment.console_url()) == (path, f"https://a.test{path}")
 
 
 def test_links_go_to_the_public_url_or_else_to_the_last_address(env):

@@ -169,7 +169,7 @@ def _decode(response: httpx.Response) -> Any:
         raise _lost(response.request, error) from error
     except ValueError:
         raise Unreachable(
-            f"{_origin(response.request)} did not answer in JSON. Is TICKWORK_URL right?"
+            f"{_server(response.request)} did not answer in JSON. Is TICKWORK_URL right?"
         ) from None
 
 
@@ -189,7 +189,7 @@ def _save(response: httpx.Response, call: Call) -> None:
 
 def _lost(request: httpx.Request, error: httpx.RequestError) -> _TransientError | Unreachable:
     why = str(error).rstrip(".") or type(error).__name__
-    failure = Unreachable(f"No answer from {_origin(request)}: {why}.")
+    failure = Unreachable(f"No answer from {_server(request)}: {why}.")
     if "CERTIFICATE_VERIFY_FAILED" in why:
         return Unreachable(f"{failure} Name a private authority's certificate in SSL_CERT_FILE.")
     return _TransientError(failure, may_have_acted=not isinstance(error, _NOT_SENT))
@@ -204,11 +204,11 @@ def _refusal(response: httpx.Response) -> ApiError:
         return ApiError(status, str(document["detail"]), problems)
     except (httpx.RequestError, ValueError, KeyError, TypeError):
         pass  # A proxy's own page, or another program's.
-    message = f"{_origin(response.request)} answered {status} {response.reason_phrase}."
+    message = f"{_server(response.request)} answered {status} {response.reason_phrase}."
     if response.has_redirect_location:
         message += f" It points to {response.headers['Location']}: correct TICKWORK_URL."
     return ApiError(status, message)
 
 
-def _origin(request: httpx.Request) -> str:
-    return f"{request.url.scheme}://{request.url.netloc.decode()}"
+def _server(request: httpx.Request) -> str:
+    return str(request.url).partition("/api/v1/")[0]

@@ -10,6 +10,7 @@ from ninja.operation import Operation
 from ninja.renderers import BaseRenderer
 from pydantic_core import to_json
 
+from settings import environment
 from tickwork.common.errors import (
     BeingMoved,
     Conflict,
@@ -69,8 +70,11 @@ class _Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return operation.view_func.__name__
 
-    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
-        document = super().get_openapi_schema(**options)
+    def get_openapi_schema(self, **_options: Any) -> OpenAPISchema:
+        # The routes read the same in every installation, and `servers` says where they are.
+        document = super().get_openapi_schema(path_prefix="/api/v1/")
+        if environment.public_path():
+            document["servers"] = [{"url": environment.console_url()}]
         openapi.add_common_parts(document)
         return document
 

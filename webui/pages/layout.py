@@ -29,12 +29,12 @@ from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import overview
 from tickwork.schedules import ScheduleError, load_zone
 from webui import policy
-from webui.http import shard_routing
+from webui.http import public_path, shard_routing
+from webui.http.cookies import ZONE_COOKIE
 from webui.http.credentials import actor_of
 from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import explain
 
-ZONE_COOKIE = "tickwork_zone"
 PAGE_SIZE = 50
 
 
@@ -113,7 +113,7 @@ def _in_a_sentence(refusal: TickworkError, *, status: int) -> HttpResponse:
 
 def home_of(project: Project) -> str:
     """Where its pages are. Whoever has only the project `default` never sees its name."""
-    return "/" if project.name == names.DEFAULT else f"/projects/{project.name}/"
+    return public_path.of("/" if project.name == names.DEFAULT else f"/projects/{project.name}/")
 
 
 @contextmanager
@@ -139,7 +139,7 @@ def _outside_projects(
     if not (own := request.actor.projects().first()):
         return render(request, "accounts/no_project.html", status=404 if is_specific else 403)
     if not is_specific and request.method != "POST":
-        return HttpResponseRedirect(home_of(own) + request.get_full_path().lstrip("/"))
+        return HttpResponseRedirect(home_of(own) + request.get_full_path_info().lstrip("/"))
     with _inside(request, own):
         return show(request, "missing.html", {"why": missing}, status=404)
 
@@ -200,9 +200,14 @@ def back(request: PageRequest) -> HttpResponse:
 
 
 def _origin(request: PageRequest) -> str:
-    path = request.POST.get("next", "")
-    is_ours = path.startswith("/") and path.isprintable()
-    return path if is_ours and url_has_allowed_host_and_scheme(path, None) else reverse("overview")
+    return own_page(request.POST.get("next", ""))
+
+
+def own_page(wish: str) -> str:
+    """The path that a `next` names, if it is the console's, and else the overview's."""
+    is_path = wish.startswith("/") and wish.isprintable()
+    is_ours = is_path and url_has_allowed_host_and_scheme(wish, None) and public_path.contains(wish)
+    return wish if is_ours else reverse("overview")
 
 
 def go_to(request: PageRequest, route: str, *arguments: object) -> HttpResponse:

@@ -13,6 +13,7 @@ from django.views import defaults
 
 from tickwork.common.errors import Damaged
 from tickwork.core.db import database
+from webui.http import public_path
 from webui.http.problems import field_problem, problem
 from webui.http.streams import PLAIN_TEXT
 
@@ -111,7 +112,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_for_api(request):
-        return problem(404, "There is no such route. They are listed in /api/v1/openapi.json.")
+        document = public_path.of("/api/v1/openapi.json")
+        return problem(404, f"There is no such route. They are listed in {document}.")
     return defaults.page_not_found(request, exception)
 
 

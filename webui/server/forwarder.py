@@ -20,7 +20,7 @@ from tickwork.core.accounts.actors import Actor
 from tickwork.core.cluster import forwarding, shards
 from tickwork.core.db.database import OUTAGES
 from tickwork.core.models import Forward, Project
-from webui.http import shard_routing
+from webui.http import public_path, shard_routing
 from webui.http.credentials import BearerToken
 from webui.http.handlers import Application, Message, Receive, Scope, Send
 from webui.http.problems import problem
@@ -128,7 +128,7 @@ class _Request:
             return status in (401, 404) and self.has_token
         if status == 302:
             place = next(value for name, value in start["headers"] if name.lower() == b"location")
-            return bool(urlsplit(place.decode()).path == reverse("sign_in"))
+            return bool(urlsplit(place.decode()).path == public_path.of(reverse("sign_in")))
         return status in (403, 404)  # Another shard's form fails the CSRF check here.
 
     def misdirected(self, shard: int | None) -> HttpResponse:
@@ -171,7 +171,8 @@ class _Request:
             forward = next((each for each in leads if each.shard == shards.of(run_id)), None)
         if not forward:
             return []
-        is_same_site = urlsplit(forward.url).netloc.encode() == self._headers.get(b"host")
+        there, host = urlsplit(forward.url), self._headers.get(b"host")
+        is_same_site = there.netloc.encode() == host and there.path == public_path.of("")
         if b"hx-request" in self._headers and not is_same_site:
             return []  # A page may not fetch from there. Refused, it loads itself anew.
         response = HttpResponseRedirect(self._address_at(forward), preserve_request=True)

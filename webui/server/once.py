@@ -16,7 +16,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.messages.storage.cookie import CookieStorage
 from django.core import signing
 from django.db import connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
@@ -28,6 +27,7 @@ from tickwork.core.accounts import sent_forms
 from tickwork.core.accounts.sent_forms import Sending
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
+from webui.http.cookies import MessageCookie
 from webui.http.streams import PLAIN_TEXT
 from webui.server.failures import is_for_api
 
@@ -134,9 +134,9 @@ def _unpack(packed: str, sending: Sending) -> HttpResponse:
 def _repeat(request: HttpRequest, response: HttpResponse) -> HttpResponse:
     """Where it leads to another page, that says so: a second run may really have been wanted."""
     if "Location" in response or "HX-Redirect" in response:
-        if first := response.cookies.get(CookieStorage.cookie_name):
-            request.COOKIES[CookieStorage.cookie_name] = first.value
-        storage = CookieStorage(request)
+        if first := response.cookies.get(MessageCookie.cookie_name):
+            request.COOKIES[MessageCookie.cookie_name] = first.value
+        storage = MessageCookie(request)
         storage.add(messages.WARNING, REPEATED)
         storage.update(response)
     return response

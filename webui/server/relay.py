@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import aclosing
 from functools import cache
 from http import HTTPStatus
+from urllib.parse import urlsplit
 
 import httpx
 from django.http import HttpResponse
@@ -72,7 +73,7 @@ def _transport() -> httpx.AsyncHTTPTransport:
 
 def _request(scope: Scope, forward: Forward, headers: Headers, body: Body) -> httpx.Request:
     # As it came: httpx would resolve a `..` in it, and so reach another route.
-    target = shard_routing.target_at(scope, forward.shard).encode()
+    target = (urlsplit(forward.url).path + shard_routing.target_at(scope, forward.shard)).encode()
     extensions = {"target": target, "timeout": _DEADLINES.as_dict()}
     return httpx.Request(
         scope["method"], forward.url, headers=headers, content=body, extensions=extensions

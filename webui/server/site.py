@@ -22,6 +22,7 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponseBase
 from django.middleware.common import CommonMiddleware
 from django.middleware.security import SecurityMiddleware
+from django.urls import set_script_prefix
 from servestatic.middleware import ServeStaticMiddleware  # type: ignore[import-untyped]
 
 from webui.http.handlers import Send
@@ -36,6 +37,7 @@ BUSY = "This web node has more requests than it can answer. Try again in a momen
 class Site(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
+        self._public_path: str = settings.TICKWORK_PUBLIC_PATH
         self._threads = Threads(keep_one_connected=True)
         # A node that is busy is still healthy, and its metrics are wanted most of all.
         self._threads_of_probes = {path: Threads() for path in PROBES}
@@ -54,6 +56,7 @@ class Site(ASGIHandler):
         if request is None:
             body.close()
             return await self.send_response(cast(HttpResponseBase, refusal), send)
+        request.path = self._public_path + request.path  # As the browser knows it.
         try:
             async with asyncio.TaskGroup() as tasks:
                 answer = tasks.create_task(self._answer(request, send))
@@ -63,7 +66,7 @@ class Site(ASGIHandler):
             pass
 
     async def _answer(self, request: HttpRequest, send: Send) -> None:
-        is_static = request.path_info.startswith(settings.STATIC_URL)
+        is_static = request.path_info.startswith(settings.SERVESTATIC_STATIC_PREFIX)
         began = asyncio.get_running_loop().time()
         response = await (self._static_files if is_static else self._in_a_thread)(request)
         if response.status_code == 401 and request.path_info.startswith(HOOKS):
@@ -83,6 +86,8 @@ class Site(ASGIHandler):
             return unavailable(request, BUSY)
 
     def _respond(self, request: HttpRequest) -> HttpResponseBase:
+        if self._public_path:
+            set_script_prefix(self._public_path)
         signals.request_started.send(sender=type(self))
         response = self.get_response(request)
         if response.status_code >= 500:

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from gunicorn.workers.gasgi import ASGIWorker  # type: ignore[import-untyped]
 
 from webui.gateway.application import AgentRoutes
+from webui.http import public_path
 from webui.http.handlers import Application, Receive, Scope, Send
 from webui.server.request_log import logged
 
@@ -17,7 +18,7 @@ class Worker(ASGIWorker):  # type: ignore[misc]
 
     def load_wsgi(self) -> None:
         self._agents: AgentRoutes = self.app.wsgi()
-        self._application: Application = logged(self._agents)
+        self._application: Application = public_path.taken_off(logged(self._agents))
         self._open_requests = 0
         self.asgi = self._count_requests
 

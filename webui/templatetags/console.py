@@ -16,6 +16,7 @@ from tickwork.common.words import count_of
 from tickwork.core.models import Attempt, Run
 from tickwork.schedules import format_duration
 from webui import policy
+from webui.http import cookies, public_path
 from webui.http.page_request import PageRequest
 
 register = template.Library()
@@ -60,6 +61,17 @@ def badge(state: str) -> str:
 def may(request: PageRequest, entry: str) -> bool:
     """`{% if request|may:"edit_task" %}`, with an entry as the policy writes it."""
     return policy.allows(request.rank, entry)
+
+
+@register.simple_tag
+def top_url(path: str) -> str:
+    """For a page that belongs to no project."""
+    return public_path.of(path)
+
+
+@register.simple_tag
+def zone_cookie() -> str:
+    return cookies.ZONE_COOKIE
 
 
 @register.simple_tag(takes_context=True)

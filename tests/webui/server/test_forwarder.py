@@ -16,7 +16,7 @@ from tickwork.core.accounts import tokens
 from tickwork.core.cluster import forwarding
 from tickwork.core.db.clock import database_now
 from tickwork.core.maintenance import projects
-from tickwork.core.models import Project
+from tickwork.core.models import Forward, Project
 from tickwork.core.models.projects import Presence
 
 THEIRS = {"Authorization": "Bearer tw_of-the-other-shard"}
@@ -87,6 +87,12 @@ def test_a_request_is_relayed_whole_but_for_its_cookies(web, there):
     assert (seen.path, seen.body) == (f"{path}?shard=1&a=%C3%A9", b'{"b": 1}')
     assert [seen.headers[name] for name in headers] == [THEIRS["Authorization"], "k", None]
     assert seen.headers["X-Forwarded-For"] == HOST
+
+
+def test_a_request_is_relayed_to_below_the_other_shards_path(web, there):
+    Forward.objects.update(url=f"{there.url}/tickwork")
+    web.http.get("/api/v1/projects/billing/tasks", headers=THEIRS)
+    assert there.requests[0].path == "/tickwork/api/v1/projects/billing/tasks?shard=1"
 
 
 def test_a_webhook_is_relayed_and_a_refusal_looks_like_any_other(web, there):

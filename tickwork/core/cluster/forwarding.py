@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from urllib.parse import urlsplit
 
+from settings.environment import is_plain_path
 from tickwork.common import names
 from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.audit import audit
@@ -109,12 +110,13 @@ def base_url(text: str) -> str:
     try:
         url = urlsplit(text)
         is_plain = text.isascii() and text.isprintable() and not set(text) & set(" @?#\\")
-        is_bare = url.hostname and url.port != 0 and not url.path.strip("/")
+        path = url.path.rstrip("/")
+        is_bare = url.hostname and url.port != 0 and is_plain_path(path)
         if url.scheme in ("http", "https") and is_plain and is_bare and len(text) <= LONGEST_URL:
-            return f"{url.scheme}://{url.netloc}"
+            return f"{url.scheme}://{url.netloc}{path}"
     except ValueError:
         pass
-    raise Invalid({"url": "Give only a host and a port, as in https://shard1.example.com:8443"})
+    raise Invalid({"url": "Give its TICKWORK_PUBLIC_URL, as in https://shard1.example.com:8443"})
 
 
 def _bits_of(row: ForwardedRuns) -> bytearray:

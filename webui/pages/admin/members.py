@@ -11,6 +11,7 @@ from tickwork.core.accounts import invitations, members, tokens, users
 from tickwork.core.models import ProjectRole
 from tickwork.spec.values import validate
 from webui import policy
+from webui.http import public_path
 from webui.http.page_request import PageRequest
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
@@ -130,7 +131,9 @@ def remove(request: PageRequest, name: str) -> HttpResponse:
         else:
             messages.success(request, f"Removed {name}.")
             has_left = member.user == request.user and not request.actor.is_superuser
-            return HttpResponseRedirect("/") if has_left else go_to(request, "members")
+            if has_left:
+                return HttpResponseRedirect(public_path.of("/"))
+            return go_to(request, "members")
     context = {
         "member": member,
         "is_last_admin": members.is_last_admin(member),

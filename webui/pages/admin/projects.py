@@ -16,6 +16,7 @@ from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project, ProjectRole
 from tickwork.spec.values import validate
+from webui.http import public_path
 from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject
 from webui.pages.forms.controls import Control, boxes
@@ -202,5 +203,5 @@ def delete(request: PageRequest, name: str) -> HttpResponse:
     projects.delete(name)
     messages.success(request, f"Deleted the project {name}.")
     if name == request.project.name:
-        return HttpResponseRedirect("/settings/projects")
+        return HttpResponseRedirect(public_path.of("/settings/projects"))
     return go_to(request, "projects")

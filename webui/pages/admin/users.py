@@ -14,6 +14,7 @@ from tickwork.core.accounts import users
 from tickwork.core.gateway.agents import join_tokens
 from tickwork.core.models import JoinToken, Member, Token
 from tickwork.core.models.access import Authenticator, Identity
+from webui.http import public_path
 from webui.http.page_request import PageRequest
 from webui.pages.auth import links
 from webui.pages.forms.conflicts import Edit, Stale, Subject
@@ -105,5 +106,5 @@ def change(request: PageRequest, name: str) -> HttpResponse:
         return _show_user(request, name, form, {})
     messages.success(request, f"{name} {outcome}.")
     if is_loss and name == request.by:
-        return HttpResponseRedirect("/")
+        return HttpResponseRedirect(public_path.of("/"))
     return go_to(request, "user", name)

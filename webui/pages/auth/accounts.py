@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.forms import AuthenticationForm
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.views import LoginView, LogoutView, RedirectURLMixin
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -16,6 +16,7 @@ from django.views.decorators.http import require_http_methods
 from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.accounts import access, throttle, totp
 from tickwork.core.db.clock import database_now
+from webui.http import public_path
 from webui.pages.auth import logins
 from webui.pages.forms.controls import Control, boxes
 
@@ -67,7 +68,13 @@ class SignInForm(AuthenticationForm):
         raise self.get_invalid_login_error()
 
 
-class SignIn(LoginView):
+class _StayingInside(RedirectURLMixin):
+    def get_redirect_url(self, *arguments: Any, **named: Any) -> str:
+        url = super().get_redirect_url(*arguments, **named)
+        return url if public_path.contains(url) else ""
+
+
+class SignIn(_StayingInside, LoginView):
     form_class = SignInForm
     template_name = "accounts/sign_in.html"
 
@@ -118,7 +125,11 @@ def _code_page(request: HttpRequest, problems: dict[str, str]) -> HttpResponse:
     return render(request, "accounts/code.html", {"boxes": boxes([CODE], {}, problems)})
 
 
-sign_out = LogoutView.as_view()
+class _SignOut(_StayingInside, LogoutView):
+    pass
+
+
+sign_out = _SignOut.as_view()
 
 
 @never_cache
@@ -137,7 +148,7 @@ def setup(request: HttpRequest, secret: str) -> HttpResponse:
         except NotFound:
             return _dead_link(request)
         else:
-            return logins.begin(request, user, "/tasks")
+            return logins.begin(request, user, public_path.of("/tasks"))
     fields = boxes([USERNAME, NEW_PASSWORD], {"username": username}, problems)
     context = {"boxes": fields, "has_admin": access.has_admin()}
     return render(request, "accounts/setup.html", context)

@@ -15,6 +15,7 @@ from settings import environment
 from tickwork.common.errors import Conflict, Invalid, NotFound
 from tickwork.core.accounts import invitations, users
 from tickwork.core.db.clock import database_now
+from webui.http import public_path
 from webui.pages.auth import logins
 from webui.pages.auth.accounts import NEW_PASSWORD, USERNAME
 from webui.pages.forms.controls import Box, boxes
@@ -71,7 +72,7 @@ def reset(request: HttpRequest, secret: str) -> HttpResponse:
     if request.method == "POST":
         try:
             user = users.reset_password(secret, request.POST.get("password", ""), now)
-            return logins.begin(request, user, "/")
+            return logins.begin(request, user, public_path.of("/"))
         except Invalid as refusal:
             problems = refusal.problems
     return render(request, "links/reset.html", {"boxes": _boxes(link.user.username, problems)})

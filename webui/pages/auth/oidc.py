@@ -21,12 +21,13 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from settings import environment
 from settings.sign_in import Oidc
 from tickwork.core.accounts import identities
+from webui.http import public_path
 from webui.pages.auth import logins
+from webui.pages.layout import own_page
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +39,7 @@ BROKEN = "The provider gave no answer that Tickwork can use. The log of the web 
 
 
 def start(request: HttpRequest) -> HttpResponse:
-    wish = request.GET.get("next", "")
-    is_ours = wish.isprintable() and url_has_allowed_host_and_scheme(wish, None)
-    destination = wish if is_ours and wish.startswith("/") else reverse("overview")
+    destination = own_page(request.GET.get("next", ""))
     provider = _Provider(request)
     try:
         # Left to itself, allauth would take more parameters and scopes from the query.
@@ -139,7 +138,7 @@ class _Endpoints(OpenIDConnectOAuth2Adapter):  # type: ignore[misc]
     def get_callback_url(self, request: HttpRequest, _app: SocialApp) -> str:
         path = reverse("sso_callback")
         if environment.public_url():  # A proxy may have changed the Host header.
-            return environment.console_url() + path
+            return environment.console_url().removesuffix(public_path.of("")) + path
         return request.build_absolute_uri(path)
 
 

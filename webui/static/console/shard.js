@@ -12,7 +12,7 @@ export function atOwnShard(path) {
 // For the links and forms of the tab that is in use.
 function claimCookie() {
   if (!isBehindProxy || document.hidden) return;
-  document.cookie = `tickwork_shard=${shard}; path=/; secure; samesite=lax`;
+  document.cookie = `tickwork_shard=${shard}; path=${document.documentElement.dataset.top}; secure; samesite=lax`;
 }
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {

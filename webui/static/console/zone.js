@@ -1,6 +1,7 @@
 // The server writes every time in the zone that this cookie names.
 
 const PREFERS_UTC = "tickwork.utc";
+const { top: path, zoneCookie } = document.documentElement.dataset;
 
 export function viewerZone() {
   const own = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -8,7 +9,7 @@ export function viewerZone() {
 }
 
 function tellServer() {
-  document.cookie = `tickwork_zone=${viewerZone()}; path=/; max-age=31536000; samesite=lax`;
+  document.cookie = `${zoneCookie}=${viewerZone()}; path=${path}; max-age=31536000; samesite=lax`;
 }
 
 tellServer();

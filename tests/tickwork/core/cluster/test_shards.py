@@ -134,9 +134,9 @@ def test_exactly_the_runs_that_left_are_forwarded(project):
 
 
 @pytest.mark.parametrize(
-    "url", ["b.test", "ftp://b.test", "http://b.test/x", "http://u:p@b.test", "http://b.test:x", ""]
+    "url", ["b.test", "ftp://b.test", "http://b/../x", "http://u:p@b.test", "http://b.test:x", ""]
 )
-def test_an_address_is_a_host_and_a_port(url):
+def test_an_address_is_a_public_url(url):
     with pytest.raises(Invalid, match="url"):
         forwarding.base_url(url)
 
