@@ -58,7 +58,7 @@ class CacheSettings:
 # From the trigger to the runner
 
 
-@dataclass(frozen=True)
+@dataclass  # Frozen, it would take three times as long to make, in each process on its way.
 class Start:
     """Start an attempt. It has a `command`, a `script` or a `routine`."""
 
@@ -165,7 +165,7 @@ class Refused:
     token: str
 
 
-@dataclass(frozen=True)
+@dataclass  # Not frozen, for the same reason as `Start`.
 class Ended:
     """An attempt's whole process tree is gone."""
 

@@ -4,6 +4,7 @@ import grp
 import os
 import pwd
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,8 +23,7 @@ class ProjectUser(NamedTuple):
 
     @classmethod
     def of_node(cls, project: str, identity: str, node_folder: Path) -> "ProjectUser":
-        """The machine's nodes share one registry."""
-        return cls(project, identity, node_folder.parent / ".project-users")
+        return cls(project, identity, _registry_beside(node_folder))
 
     @property
     def name(self) -> str:
@@ -50,6 +50,12 @@ class ProjectUser(NamedTuple):
         with suppress(FileExistsError):
             link.symlink_to(self.identity)
         return os.fspath(link.readlink()) == self.identity
+
+
+@cache  # Each start asks, and pathlib is slow.
+def _registry_beside(node_folder: Path) -> Path:
+    """The machine's nodes share one registry."""
+    return node_folder.parent / ".project-users"
 
 
 def _is_mapped(numbers: range) -> bool:

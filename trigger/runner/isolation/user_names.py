@@ -19,7 +19,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.isolation import mounts
 
 FRESH_SECONDS = 10.0  # A namespace misses users added later, and may miss later mounts.
-_MOST_KEPT = 16
+_MOST_KEPT = 128  # With more projects at work, each start would make one.
 
 
 class UserNames:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from trigger.runner.journal import Stream
@@ -39,8 +39,8 @@ class _Held(NamedTuple):
 class Masker:
     """Replaces each secret, or each run of overlapping ones, with one mask."""
 
-    def __init__(self, values: Iterable[str]) -> None:
-        forms = forms_of(values)
+    def __init__(self, values: Collection[str]) -> None:
+        forms = forms_of(values) if values else None
         self._search = TextSearch(forms) if forms else None
         self._held: dict[Source, _Held] = {}
 

@@ -15,7 +15,7 @@ def filled(start: Start, environment: Callable[[dict[str, str]], dict[str, str]]
     script = start.script
     texts = [*written.values(), *(script.args if script else ()), start.stdin, start.workdir]
     if not any(text and "$" in text for text in texts):
-        return replace(start, env=start.env | written, written_env=None)
+        return replace(start, env=start.env | written, written_env=None) if written else start
     filler = Filler(environment(start.env))
     try:
         env = start.env | filler.fill_env(written)

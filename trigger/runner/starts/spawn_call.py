@@ -2,7 +2,8 @@
 
 import ctypes
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from trigger.runner.kernel import LIBC, SIGNAL_SET_BYTES
 
@@ -27,24 +28,35 @@ def _check(error: int) -> None:
 _ATTRIBUTES = _attributes()
 
 
+class _FileActions:
+    def __init__(self, descriptors: Iterable[tuple[int, int]]) -> None:
+        self.opaque = ctypes.create_string_buffer(_OPAQUE_BYTES)
+        _check(LIBC.posix_spawn_file_actions_init(self.opaque))
+        for its, ours in descriptors:
+            _check(LIBC.posix_spawn_file_actions_adddup2(self.opaque, ours, its))
+
+    def __del__(self) -> None:
+        LIBC.posix_spawn_file_actions_destroy(self.opaque)
+
+
+# They hold only numbers, which are mostly those of the start before.
+_file_actions = lru_cache(maxsize=4)(_FileActions)
+
+
 def spawn_in_new_session(
     program: str, argv: Sequence[str], env: Mapping[str, str], descriptors: Mapping[int, int]
 ) -> int:
     """`descriptors` maps each of the child's to one of ours. No signal is blocked in the child."""
-    words, variables = _strings(argv), _strings([f"{name}={text}" for name, text in env.items()])
-    pid, actions = ctypes.c_int(), ctypes.create_string_buffer(_OPAQUE_BYTES)
-    _check(LIBC.posix_spawn_file_actions_init(actions))
-    try:
-        for its, ours in descriptors.items():
-            _check(LIBC.posix_spawn_file_actions_adddup2(actions, ours, its))
-        path = os.fsencode(program)
-        _check(LIBC.posix_spawn(ctypes.byref(pid), path, actions, _ATTRIBUTES, words, variables))
-    finally:
-        LIBC.posix_spawn_file_actions_destroy(actions)
+    words, variables = _strings(argv), _strings(list(map("=".join, env.items())))
+    pid, path = ctypes.c_int(), os.fsencode(program)
+    actions = _file_actions(tuple(descriptors.items())).opaque
+    _check(LIBC.posix_spawn(ctypes.byref(pid), path, actions, _ATTRIBUTES, words, variables))
     return pid.value
 
 
 def _strings(texts: Sequence[str]) -> ctypes.Array[ctypes.c_char_p]:
-    if "\0" in "".join(texts):  # C would cut the text there.
+    """Encoded all in one, which is several times quicker."""
+    *encoded, _ = os.fsencode("\0".join([*texts, ""])).split(b"\0")
+    if len(encoded) != len(texts):  # C would cut the text there.
         raise ValueError("an argument or a variable holds a NUL character")
-    return (ctypes.c_char_p * (len(texts) + 1))(*map(os.fsencode, texts))
+    return (ctypes.c_char_p * (len(texts) + 1))(*encoded)

@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,10 @@ PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the 
 _COARSEST_FILE_TIME = 2.0
 # Below one folder: confined, that is one mount, within which a task can rename its files.
 _OWN_FOLDERS = ("own", "own/work", "own/inputs", "own/artifacts")
+_PARTS = (*_OWN_FOLDERS, "control")  # What belongs to the task's user.
+
+_State = tuple[int, ...]
+_read_state = attrgetter("st_ino", "st_mode", "st_mtime_ns", "st_ctime_ns")
 
 
 def new_workspace_path(node_folder: Path) -> Path:
@@ -48,7 +53,7 @@ class _Folders(NamedTuple):
 
     path: str
     uid: int
-    as_made: list[tuple[int, ...]]
+    as_made: list[_State]
 
     def is_untouched(self) -> bool:
         try:
@@ -63,25 +68,15 @@ def _make_folders(path: str, account: Account) -> _Folders:
         os.mkdir(f"{path}/{folder}", 0o700)
     os.mkfifo(f"{path}/control", 0o600)
     past = time.time() - _COARSEST_FILE_TIME  # Or a change within the same tick would not show.
-    for part in _parts_of(path):
+    for part in (f"{path}/{name}" for name in _PARTS):
         os.utime(part, (past, past))
         if account.uid != os.geteuid():
             os.chown(part, account.uid, account.gid)
     return _Folders(path, account.uid, _state_of(path))
 
 
-def _parts_of(folders: str) -> list[str]:
-    """What belongs to the task's user."""
-    return [f"{folders}/{part}" for part in (*_OWN_FOLDERS, "control")]
-
-
-def _state_of(folders: str) -> list[tuple[int, ...]]:
-    return list(map(_state_of_part, _parts_of(folders)))
-
-
-def _state_of_part(path: str) -> tuple[int, ...]:
-    part = os.lstat(path)
-    return part.st_ino, part.st_mode, part.st_mtime_ns, part.st_ctime_ns
+def _state_of(folders: str) -> list[_State]:
+    return [_read_state(os.lstat(f"{folders}/{part}")) for part in _PARTS]
 
 
 class Workspace:
@@ -216,7 +211,7 @@ class RunFolder:
 
     def may_have_artifacts(self) -> bool:
         try:
-            state = _state_of_part(self.artifacts)
+            state = _read_state(os.lstat(self.artifacts))
         except OSError as error:
             return not isinstance(error, FileNotFoundError)
         return self._folders is not None and state not in self._folders.as_made
