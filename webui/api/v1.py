@@ -70,9 +70,9 @@ class _Api(NinjaAPI):
     def get_openapi_operation_id(self, operation: Operation) -> str:
         return operation.view_func.__name__
 
-    def get_openapi_schema(self, **_options: Any) -> OpenAPISchema:
+    def get_openapi_schema(self, **options: Any) -> OpenAPISchema:
         # The routes read the same in every installation, and `servers` says where they are.
-        document = super().get_openapi_schema(path_prefix="/api/v1/")
+        document = super().get_openapi_schema(**{"path_prefix": "/api/v1/", **options})
         if environment.public_path():
             document["servers"] = [{"url": environment.console_url()}]
         openapi.add_common_parts(document)
