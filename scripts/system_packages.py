@@ -55,6 +55,7 @@ def needs() -> "list[Need]":
         Need(_found("faketime"), "faketime", "libfaketime", "libfaketime"),
         Need(_found("git"), "git", "git", "git"),
         Need(_found("nginx"), "nginx", "nginx", "nginx"),
+        Need(_found("tinyproxy"), "tinyproxy-bin", "tinyproxy", "tinyproxy"),
         Need(_found("openssl"), "openssl", "openssl", "openssl"),
         # Tasks run as an unprivileged user, who may be unable to read this interpreter.
         Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),

@@ -1,5 +1,6 @@
 """The settings of alerts."""
 
+import re
 import socket
 from email.utils import parseaddr
 from ipaddress import IPv4Network, IPv6Network, ip_network
@@ -18,6 +19,18 @@ def alert_networks() -> list[IPv4Network | IPv6Network]:
         raise ImproperlyConfigured(
             f"{name} must list CIDR ranges, as in 10.0.8.0/24,fd00::/8, but {error}."
         ) from None
+
+
+def alert_domains() -> list[str]:
+    name = "TICKWORK_ALERT_DOMAINS"
+    entries = environment.variable(name).lower().replace(",", " ").split()
+    for entry in entries:
+        if not re.fullmatch(r"\*|(\*?\.)?([a-z0-9_-]+\.)*[a-z][a-z0-9_-]*", entry):
+            raise ImproperlyConfigured(
+                f"{name} must list domains, as in example.com,hooks.example.org, or be *. "
+                "It takes no scheme, port, path or address."
+            )
+    return [entry.removeprefix("*.").removeprefix(".") for entry in entries]
 
 
 def smtp_url() -> str | None:
@@ -43,6 +56,7 @@ def ping_url() -> str | None:
 
 
 TICKWORK_ALERT_NETWORKS = alert_networks()
+TICKWORK_ALERT_DOMAINS = alert_domains()
 TICKWORK_SMTP_URL = smtp_url()
 TICKWORK_MAIL_FROM = mail_from()
 TICKWORK_PING_URL = ping_url()

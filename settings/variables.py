@@ -66,6 +66,12 @@ VARIABLES = {
         ),
         ("MAIL_FROM", "The sender of mail.", "`tickwork@` and the host's name"),
         ("ALERT_NETWORKS", "Private ranges that channels may reach, separated by commas.", ""),
+        (
+            "ALERT_DOMAINS",
+            "Domains that [an outgoing proxy](../operate/proxies.md#alerts-through-a-proxy) may "
+            "look up for channels, separated by commas.",
+            "",
+        ),
         ("LATE_AFTER", "Seconds after which a run that has not started is `late`.", "300"),
         ("PING_URL", "An outside watcher to ping while all is well.", ""),
         ("PING_EVERY", "Seconds between pings.", "60"),

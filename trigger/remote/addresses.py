@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import ipaddress
-import os
 import re
-from dataclasses import dataclass, field
-from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
+from dataclasses import dataclass
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
+from tickwork.common import proxies
 from tickwork.common.errors import Invalid
+from tickwork.common.proxies import Proxy
 
 _EXAMPLE = "Give the console's address, such as https://cron.example.com."
 _HOST = re.compile(r"[a-z0-9_.:%-]+")
@@ -25,7 +25,7 @@ class Address:
 
     @classmethod
     def parse(cls, url: str, *, allow_http: bool) -> Address:
-        parts, host, port = _split(url.strip(), "--url", _EXAMPLE)
+        parts, host, port = _split(url.strip())
         is_plain = "@" not in parts.netloc and re.fullmatch(r"(shard=[0-9]{1,2})?", parts.query)
         if parts.scheme not in ("http", "https") or not is_plain:
             raise Invalid({"--url": _EXAMPLE})
@@ -45,44 +45,22 @@ class Address:
         port = "" if self.port == (443 if self.is_secure else 80) else f":{self.port}"
         return f"{'https' if self.is_secure else 'http'}://{host}{port}{self.path}{self.query}"
 
-
-@dataclass(frozen=True)
-class Proxy:
-    host: str
-    port: int
-    headers: dict[str, str] = field(repr=False)
-
-    @classmethod
-    def on_the_way_to(cls, address: Address) -> Proxy | None:
+    def proxy(self) -> Proxy | None:
         """Plain HTTP takes none, as it could read the credential."""
-        url = _variable("https_proxy")
-        if not (url and address.is_secure) or _is_exempt(address):
+        if not self.is_secure:
             return None
-        # No message repeats the value, which may hold a password.
-        example = "Give it as http://HOST:PORT or http://USER:PASSWORD@HOST:PORT."
-        parts, host, port = _split(url if "://" in url else f"http://{url}", "HTTPS_PROXY", example)
-        if parts.scheme != "http":
-            raise Invalid({"HTTPS_PROXY": example})
-        headers = {}
-        if parts.username:
-            login = b":".join(map(unquote_to_bytes, (parts.username, parts.password or "")))
-            headers["Proxy-Authorization"] = f"Basic {base64.b64encode(login).decode()}"
-        return cls(host, port or 80, headers)
+        return Proxy.on_the_way_to("https", self.host, self.port, proxies.variables())
 
 
-def _split(url: str, source: str, example: str) -> tuple[SplitResult, str, int | None]:
+def _split(url: str) -> tuple[SplitResult, str, int | None]:
     try:
         parts = urlsplit(url)
         host, port = unquote(parts.hostname or "").encode("idna").decode(), parts.port
     except ValueError:
-        raise Invalid({source: example}) from None
+        raise Invalid({"--url": _EXAMPLE}) from None
     if not _HOST.fullmatch(host):
-        raise Invalid({source: example})
+        raise Invalid({"--url": _EXAMPLE})
     return parts, host, port
-
-
-def _variable(name: str) -> str:
-    return (os.environ.get(name) or os.environ.get(name.upper(), "")).strip()
 
 
 def _is_loopback(host: str) -> bool:
@@ -90,16 +68,3 @@ def _is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _is_exempt(address: Address) -> bool:
-    """Whether NO_PROXY names the host, a domain above it, or a range that holds it."""
-    for entry in re.split(r"[,\s]+", _variable("no_proxy").lower()):
-        try:
-            if ipaddress.ip_address(address.host) in ipaddress.ip_network(entry, strict=False):
-                return True
-        except ValueError:
-            domain = entry.removesuffix(f":{address.port}").lstrip("*.").strip("[]")
-            if entry == "*" or (domain and f".{address.host}".endswith(f".{domain}")):
-                return True
-    return False

@@ -14,7 +14,7 @@ from typing import IO
 
 from tickwork import wire
 from tickwork.common.errors import Invalid, Outage, TickworkError
-from trigger.remote.addresses import Address, Proxy
+from trigger.remote.addresses import Address
 
 TIMEOUT = 15.0  # For each step of a call: longer than a busy web node lets one wait.
 CONNECT_TIMEOUT = 5.0
@@ -63,7 +63,7 @@ class Server:
 
     def __init__(self, url: str, ca_file: str | None = None, allow_http: bool = False) -> None:
         self._address = Address.parse(url, allow_http=allow_http)
-        self._proxy = Proxy.on_the_way_to(self._address)
+        self._proxy = self._address.proxy()
         self._tls = _tls_context(ca_file) if self._address.is_secure else None
         self._idle: list[tuple[http.client.HTTPConnection, float]] = []
         self._lock = threading.Lock()

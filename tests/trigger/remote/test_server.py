@@ -12,9 +12,10 @@ from tests.support.remote import ConnectProxy, Relay, TlsFront
 from tests.support.servers import HOST, free_port
 from tickwork import wire
 from tickwork.common.errors import Invalid, Outage, TickworkError
+from tickwork.common.proxies import Proxy
 from tickwork.protocol import AccessEnded, Result, SessionExpired, Sync
 from trigger.remote import gateway
-from trigger.remote.addresses import Address, Proxy
+from trigger.remote.addresses import Address
 from trigger.remote.gateway import RemoteGateway, enrol
 from trigger.remote.server import BadCertificate, Server
 
@@ -127,7 +128,7 @@ def test_no_proxy_exempts_hosts_domains_and_ranges(monkeypatch, url, exempt, is_
     monkeypatch.setenv("HTTPS_PROXY", "proxy.example:3128")
     monkeypatch.setenv("no_proxy", exempt)
 
-    proxy = Proxy.on_the_way_to(Address.parse(url, allow_http=True))
+    proxy = Address.parse(url, allow_http=True).proxy()
 
     assert proxy == (Proxy("proxy.example", 3128, {}) if is_proxied else None)
 

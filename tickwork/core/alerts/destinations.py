@@ -11,7 +11,7 @@ from settings import environment
 from tickwork.common.errors import Invalid
 from tickwork.core.alerts import pasted_urls
 from tickwork.core.alerts.mailto import MOST_RECIPIENTS, is_address
-from tickwork.core.alerts.sender import guard, send_request
+from tickwork.core.alerts.sender import guard, proxying, send_request
 from tickwork.core.alerts.sender.outcome import Outcome
 from tickwork.core.db import encryption
 from tickwork.core.models import Channel
@@ -117,6 +117,8 @@ def is_out_of_reach(url: str) -> bool:
     except ValueError:
         return False
     host, networks = (parts.hostname or "").removesuffix("."), settings.TICKWORK_ALERT_NETWORKS
+    if proxying.is_trusted(host, settings.TICKWORK_ALERT_DOMAINS):
+        return False
     # In an Apprise URL, a word or a number in the host's place may be a token.
     is_web = parts.scheme in ("http", "https")
     if f".{host}".endswith(".localhost"):

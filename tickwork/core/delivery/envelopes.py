@@ -51,6 +51,7 @@ def request_for(delivery: Delivery, now: datetime) -> SendRequest:
         kind="apprise",
         url=apprise_url,
         networks=_networks(),
+        domains=settings.TICKWORK_ALERT_DOMAINS,
         title=messages.title(said),
         text=asdict(messages.text(said)),
         tone=_TONES.get(delivery.event, "failure"),
@@ -74,7 +75,12 @@ def _post(destination: Destination, said: dict[str, Any], now: datetime) -> Send
         "Webhook-Signature": f"v1,{signature}",
     }
     return SendRequest(
-        kind="post", url=destination.url, networks=_networks(), headers=headers, body=body
+        kind="post",
+        url=destination.url,
+        networks=_networks(),
+        domains=settings.TICKWORK_ALERT_DOMAINS,
+        headers=headers,
+        body=body,
     )
 
 

@@ -77,11 +77,9 @@ def test_dns_cannot_lead_to_a_forbidden_server(servers, answers, reached):
 @pytest.mark.parametrize(
     ("kind", "scheme", "error"), [("post", "http", "a redirect"), ("apprise", "json", "private")]
 )
-def test_neither_a_redirect_nor_a_proxy_leads_there(servers, monkeypatch, kind, scheme, error):
+def test_no_redirect_leads_there(servers, kind, scheme, error):
     allowed, forbidden = servers
     allowed.status, allowed.headers = 307, {"Location": forbidden.url}
-    monkeypatch.setenv("http_proxy", forbidden.url)
-    monkeypatch.delenv("no_proxy", raising=False)
     with pytest.raises(Undelivered, match=error):
         run(post(f"{scheme}://127.0.0.1:{allowed.port}/", kind=kind, text={"summary": "x"}))
     assert (len(allowed.requests), len(forbidden.requests)) == (1, 0)

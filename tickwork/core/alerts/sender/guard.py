@@ -7,7 +7,9 @@ However that was spelt, resolved or redirected to, nothing comes between the che
 import os
 import socket
 import sysconfig
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
 from typing import Any
 
@@ -24,6 +26,7 @@ _NAT64 = IPv6Network("64:ff9b::/96")
 _NOT_PUBLIC = (IPv4Network("192.0.0.0/24"), IPv4Network("168.63.129.16/32"))
 _SENDING = ("socket.connect", "socket.sendto", "socket.sendmsg")
 _PROGRAMS = ("subprocess.", "os.exec", "os.fork", "os.posix_spawn", "os.system", "syslog.")
+_is_for_proxy = ContextVar("is_for_proxy", default=False)
 
 
 def is_allowed(address: IPv4Address | IPv6Address, networks: Networks) -> bool:
@@ -52,6 +55,16 @@ def written_address(host: str) -> IPv4Address | IPv6Address | None:
     return ip_address(found[0][4][0])
 
 
+@contextmanager
+def connecting_to_proxy() -> Iterator[None]:
+    """The proxy's address is not allowed as such, or a channel could name it as its receiver."""
+    before = _is_for_proxy.set(True)
+    try:
+        yield
+    finally:
+        _is_for_proxy.reset(before)
+
+
 class Guard:
     def __init__(self, networks: Networks) -> None:
         self.refusal = ""  # Kept, because a library may swallow the error.
@@ -71,7 +84,7 @@ class Guard:
         if not isinstance(address, tuple):
             return self._refuse(LOCAL)
         try:
-            is_fine = is_allowed(ip_address(address[0]), self._networks)
+            is_fine = _is_for_proxy.get() or is_allowed(ip_address(address[0]), self._networks)
         except ValueError:
             is_fine = False  # A name, which the socket would resolve unseen.
         if not is_fine:

@@ -7,11 +7,12 @@ import sys
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
+from tickwork.common import proxies
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
 
 TALK_SECONDS = 10  # For the whole exchange with the receiver.
 LIFE_SECONDS = 20  # With the start of the process, on a busy machine.
-# No proxy, and none of Tickwork's keys.
+# None of Tickwork's keys, and no proxy: a library would use that without a check.
 _INHERITED = (
     "PYTHONPATH",
     "LD_LIBRARY_PATH",
@@ -27,6 +28,8 @@ class SendRequest:
     url: str = field(repr=False)
     # The private ranges that it may reach; None for any, as the operator chose the URL.
     networks: list[str] | None
+    domains: list[str] = field(default_factory=list)  # Those that a proxy may look up itself.
+    proxies: dict[str, str] = field(default_factory=proxies.variables, repr=False)
     headers: dict[str, str] = field(default_factory=dict)
     title: str = ""
     body: str = ""

@@ -4,11 +4,15 @@ import re
 import sys
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import apprise
+import requests
 from apprise.conversion import convert_between
+from requests.adapters import HTTPAdapter
+from urllib3.util import connection
 
+from tickwork.core.alerts.sender import proxying
 from tickwork.core.alerts.sender.incident_services import each_incident
 from tickwork.core.alerts.sender.outcome import Outcome, Undelivered
 from tickwork.core.alerts.sender.send_request import SendRequest
@@ -34,11 +38,34 @@ def send(request: SendRequest, outcome: Outcome) -> None:
     service.optional, service.retry = False, 0
     sender = apprise.Apprise()
     sender.add(service)
+    _route_each_request(request)
     targets = Targets(service, outcome)
     title, body = _fitted(service, request.title, Text(**request.text))
     for _ in each_incident(service, request.incident_keys):
         targets.send(lambda: sender.notify(body, title, request.tone, body_format="text"))
     outcome.raise_refusals()
+
+
+def _route_each_request(request: SendRequest) -> None:
+    """Below the session, so that each redirect is checked too."""
+    send = HTTPAdapter.send
+
+    def routed(adapter: HTTPAdapter, prepared: Any, **options: Any) -> requests.Response:
+        url = urlsplit(prepared.url)
+        try:
+            with proxying.routed(request, url.scheme, url.hostname, url.port, connection) as proxy:
+                if not proxy:
+                    return send(adapter, prepared, **options)
+                prepared = prepared.copy()  # A redirect is made from the original.
+                prepared.headers.update(proxy.headers)
+                options["proxies"] = {"http": proxy.url}
+                response = send(adapter, prepared, **options)
+                proxy.check(response.status_code)
+                return response
+        except Undelivered as refusal:
+            raise requests.ConnectionError from refusal  # What a plugin is ready for.
+
+    HTTPAdapter.send = routed  # type: ignore[assignment, method-assign]
 
 
 def _fitted(service: Any, title: str, text: Text) -> tuple[str, str]:
