@@ -7,17 +7,39 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+import psutil
+
+from bench.findings import Findings
 from bench.installation import installation
 from tests.support.cluster import Cluster, Role
 from tests.support.waiting import wait_until
 
-TARGET = 25
 Fault = Callable[[Cluster, Role, str], None]
-FAULTS: dict[str, Fault] = {
-    "trigger killed": lambda cluster, trigger, name: trigger.kill(),
-    "trigger stopped": lambda cluster, trigger, name: trigger.send(signal.SIGSTOP),
-    "runner killed": lambda cluster, trigger, name: cluster.runner(name).kill(),
+
+
+def kill_with_runner(cluster: Cluster, trigger: Role, name: str) -> None:
+    trigger.kill()
+    cluster.runner(name).kill()
+
+
+def kill_every_process(cluster: Cluster, trigger: Role, name: str) -> None:
+    """As when a machine dies: nothing is left that could tell."""
+    trigger.send(signal.SIGSTOP)
+    for process in psutil.Process(trigger.process.pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    trigger.kill()
+
+
+# With the target in seconds. A node that only falls silent has its whole lease.
+FAULTS: dict[str, tuple[Fault, int]] = {
+    "trigger-killed": (lambda cluster, trigger, name: trigger.kill(), 10),
+    "runner-killed": (lambda cluster, trigger, name: cluster.runner(name).kill(), 10),
+    "both-killed": (kill_with_runner, 10),
+    "trigger-stopped": (lambda cluster, trigger, name: trigger.send(signal.SIGSTOP), 25),
+    "machine-lost": (kill_every_process, 25),
 }
 
 
@@ -54,16 +76,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database", choices=("mariadb", "mysql"), default="mariadb")
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--fault", choices=FAULTS, action="append", help="by default, all")
     options = parser.parse_args()
     with installation(options.database) as cluster:
         cluster.monitor()
-        print(f"Seconds until the retry executes, {options.database}: median (range)")
-        for title, fault in FAULTS.items():
-            names = [f"{title.replace(' ', '-')}-{number}" for number in range(options.rounds)]
+        found = Findings("Fault", "Median", "Least", "Most")
+        for title in options.fault or FAULTS:
+            fault, target = FAULTS[title]
+            names = [f"{title}-{number}" for number in range(options.rounds)]
             seconds = [seconds_to_retry(cluster, name, fault) for name in names]
-            verdict = "met" if max(seconds) <= TARGET else "MISSED"
-            spread = f"{statistics.median(seconds):.1f} ({min(seconds):.1f} to {max(seconds):.1f})"
-            print(f"{title}: {spread}; target {TARGET} {verdict}")
+            figures = statistics.median(seconds), min(seconds), max(seconds)
+            found.judge(title, *figures, target=f"at most {target}", is_met=max(seconds) <= target)
+        print(f"Seconds until the retry executes, {options.database}\n\n{found}")
+    sys.exit(not found.are_met)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import socket
+from pathlib import Path
 
 from tickwork.common import capabilities, release
 from tickwork.common.synced_clock import SyncedClock
@@ -17,6 +18,11 @@ from trigger.runner.journal import JournalReader
 from trigger.runner.protocol import Hello
 
 logger = logging.getLogger(__name__)
+
+
+def site_of(folder: Path) -> str:
+    """Names a node's folder during one boot. The inode tells a copy from the original."""
+    return f"{JournalReader(folder).journal_id}:{boot_id()}:{folder.stat().st_ino}"
 
 
 class Joining:
@@ -41,8 +47,7 @@ class Joining:
         node, hello = self._node, self._hello
         return Registration(
             session=hello.runner_id,
-            # The inode tells a copy of the folder from the original.
-            site=f"{JournalReader(node.folder).journal_id}:{boot_id()}:{node.folder.stat().st_ino}",
+            site=site_of(node.folder),
             sent_at=self._clock(),
             version=release.version(),
             capabilities=capabilities.installed(),

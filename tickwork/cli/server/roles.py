@@ -8,7 +8,7 @@ import typer
 
 from tickwork.cli.django_site import django_site
 from tickwork.cli.server.address import Address
-from tickwork.common import node_flags
+from tickwork.common import node_flags, trigger_presence
 
 DEFAULT_BIND = "127.0.0.1:8000"
 
@@ -55,7 +55,8 @@ def trigger(
     is_unconfined: IsUnconfined = False,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""
-    with django_site():  # It waits for the database itself, once it has its runner.
+    # It waits for the database itself, once it has its runner.
+    with trigger_presence.shown_early(name), django_site():
         _call(
             "trigger",
             name=name,

@@ -2,11 +2,13 @@ import gc
 from argparse import Namespace
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
 from tickwork.common import node_flags
 from tickwork.core.db import database
 from trigger.direct.link import DirectLink
+from trigger.failover.launch import failover_if_killed
 from trigger.node.exits import ExitRequest
 from trigger.node.main import run_node
 from trigger.options import from_parsed
@@ -24,4 +26,5 @@ class Command(BaseCommand):
         options = from_parsed(Namespace(**flags))
         database.use_deadlines()
         gc.freeze()  # Or each full collection would walk all of Django, and delay a start.
-        run_node(options, DirectLink(options.name), ExitRequest())
+        with failover_if_killed(options, settings.TICKWORK_TIMING.lease):
+            run_node(options, DirectLink(options.name), ExitRequest())

@@ -1,0 +1,112 @@
+"""A killed trigger's runs start elsewhere. No monitor runs, so none of it rests on the lease."""
+
+import signal
+from contextlib import contextmanager
+
+import psutil
+import pytest
+
+from tests.support.domain import define, fresh, request_run
+from tests.support.runs import await_output, await_state, await_ticks, node, ticking, whole_log
+from tests.support.waiting import wait_until
+from tickwork.cli.server import roles
+from tickwork.common import data_folder, trigger_presence
+
+LEASE = "14"  # Half of it is waited for, and a busy machine has the other half to act in.
+RETRIED = {"retries": 1, "retry_delay": 0}
+
+
+def failover_process(trigger):
+    children = psutil.Process(trigger.process.pid).children()
+    [process] = [child for child in children if "trigger.failover" in child.cmdline()]
+    return process
+
+
+def await_exit(process):
+    def has_exited():
+        try:
+            return process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    wait_until(has_exited, "the failover process to exit")
+
+
+def assert_retried_elsewhere_and_never_beside(cluster, run):
+    wait_until(lambda: "2" in cluster.lines("ticks"), "the second attempt")
+    assert not cluster.task_processes(run, attempt=1)
+    await_ticks(cluster, 3)
+    assert cluster.lines("ticks") == sorted(cluster.lines("ticks"))
+    first, second = run.attempts.order_by("number")
+    assert (first.state, first.cause, second.node.name) == ("crashed", "node_lost", "node-2")
+    assert first.reason == "the trigger of node node-1 died, and was not restarted in time"
+
+
+def test_only_what_another_node_can_retry_is_moved(cluster):
+    trigger = cluster.trigger(TICKWORK_LEASE=LEASE)
+    moved = request_run(define("moved", command=f"echo begun; {ticking(cluster)}", **RETRIED))
+    kept = request_run(define("kept", command="echo begun; sleep 300"))
+    in_the_gap = f"echo begun; until [ -e {cluster.shared}/killed ]; do sleep 0.1; done"
+    done = request_run(define("done", command=in_the_gap, **RETRIED))
+    for run in (moved, kept, done):
+        await_output(run, "begun")
+    cluster.trigger("node-2")
+
+    trigger.kill()
+    (cluster.shared / "killed").touch()
+
+    assert_retried_elsewhere_and_never_beside(cluster, moved)
+    assert cluster.task_processes(kept)
+    assert (fresh(kept).state, node().state) == ("running", "alive")
+    assert whole_log(moved, 1) == "begun\n"
+    assert await_state(done, "succeeded").attempt_count == 1
+
+
+def test_a_restart_moves_nothing_and_a_runner_that_dies_too_holds_nothing_up(cluster):
+    trigger = cluster.trigger(TICKWORK_LEASE=LEASE)
+    run = request_run(define(command=f"setsid sleep 300 & {ticking(cluster)}", **RETRIED))
+    await_ticks(cluster, 1)
+    cluster.trigger("node-2")
+    waiting = failover_process(trigger)
+
+    with trigger_presence.shown("node-1"):  # As a trigger does that is slow to start.
+        trigger.kill()
+        await_exit(waiting)
+    trigger.start()
+    trigger.await_line("adopts 1 run")
+    assert fresh(run).attempt_count == 1
+
+    trigger.send(signal.SIGSTOP)
+    for process in reversed(cluster.runners("node-1")):  # The spawner too, so it clears nothing.
+        process.kill()
+    trigger.kill()
+
+    assert_retried_elsewhere_and_never_beside(cluster, run)
+
+
+def test_a_trigger_that_detaches_leaves_no_failover_process(cluster):
+    trigger = cluster.trigger()
+    waiting = failover_process(trigger)
+
+    trigger.send(signal.SIGUSR1)
+    trigger.wait()
+
+    assert not waiting.is_running()
+
+
+def test_a_trigger_shows_itself_before_it_loads_django(monkeypatch, tmp_path):
+    class Loading(Exception):
+        pass
+
+    @contextmanager
+    def django_site():
+        raise Loading(trigger_presence.is_absent("db-1"))
+        yield
+
+    monkeypatch.setenv("TICKWORK_HOME", str(tmp_path))
+    monkeypatch.setattr(roles, "django_site", django_site)
+    data_folder.of_node(tmp_path, "db-1").mkdir(parents=True)
+
+    with pytest.raises(Loading, match="False"):
+        roles.trigger(name="db-1")
+    assert trigger_presence.is_absent("db-1")

@@ -1,0 +1,1 @@
+"""The failover process, which outlives a killed trigger and has its runs retried elsewhere."""
