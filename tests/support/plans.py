@@ -3,7 +3,9 @@
 import re
 import secrets
 from contextlib import contextmanager
+from itertools import islice
 from typing import NamedTuple
+from unittest.mock import patch
 
 from django.db import connection, transaction
 
@@ -18,17 +20,45 @@ def rows_read():
 
 
 @contextmanager
+def round_trips():
+    """Collects what the driver sends in each, on MySQL or MariaDB."""
+    from tickwork.core.db.mysql.base import Driver
+
+    sent, query, commit = [], Driver.query, Driver.commit
+
+    def note_query(driver, sql):
+        sent.append(sql)
+        query(driver, sql)
+
+    def note_commit(driver):
+        sent.append(b"COMMIT")
+        commit(driver)
+
+    with patch.multiple(Driver, query=note_query, commit=note_commit):
+        yield sent
+
+
+@contextmanager
 def statements():
     """Collects those that look for rows, each with its values."""
     sent = []
 
     def note(execute, sql, values, many, context):
-        if re.match(r"\W*(SELECT|UPDATE|DELETE)\b.*\bWHERE\b", sql, re.DOTALL):
-            sent.append((sql, values))
+        for one, its_values in _apart(sql, values):
+            if re.match(r"\W*(SELECT|UPDATE|DELETE)\b.*\bWHERE\b", one, re.DOTALL):
+                sent.append((one, its_values))
         return execute(sql, values, many, context)
 
     with connection.execute_wrapper(note):
         yield sent
+
+
+def _apart(sql, values):
+    """The statements that share a round trip."""
+    if len(parts := sql.split("; ")) == 1:
+        return [(sql, values)]
+    remaining = iter(values)
+    return [(part, list(islice(remaining, part.count("%s")))) for part in parts]
 
 
 class Access(NamedTuple):

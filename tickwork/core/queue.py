@@ -4,7 +4,7 @@ Of the runs behind a limit, only the first few, as many as it has room for, are 
 are parked out of the claims' way. Callers hold the locks of the limits they pass in.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -16,6 +16,7 @@ from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import QueueEntry, Run, Stage
 from tickwork.core.sql import bulk, lanes, limits, targets
 from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql.batch import Batch
 from tickwork.core.sql.limits import LockedLimits
 from tickwork.core.sql.needs import Needs
 from tickwork.core.sql.queue import Place
@@ -119,9 +120,10 @@ def admit(locked: LockedLimits, unsaved: Sequence[QueueEntry] = ()) -> int:
 
     Entries that are yet to be saved take their places too, and so are written only once.
     """
-    if not (room := limits.room(locked)):
+    if not (capped := limits.capped(locked)):
         return 0
-    lines, newcomers = _heads_of_lines(room), {entry.run_id: entry for entry in unsaved}
+    room, lines = _room_and_heads(capped)
+    newcomers = {entry.run_id: entry for entry in unsaved}
     for entry in unsaved:
         place = Place._make(getattr(entry, field) for field in Place._fields)
         lines[place.limit_id].add(place)
@@ -140,15 +142,16 @@ def admit(locked: LockedLimits, unsaved: Sequence[QueueEntry] = ()) -> int:
     return len(moves[Stage.READY])
 
 
-def _heads_of_lines(room: dict[int, int]) -> defaultdict[int, set[Place]]:
-    """What is ready, and what might become so: one query for many short lines, two for long."""
-    places = queue_sql.ready_and_parked(room, most := sum(room.values()))
-    parked = Counter(place.limit_id for place in places if place.stage == Stage.PARKED)
-    if parked and parked.total() == most:
-        reached = max(parked)
-        unread = {pk: free for pk, free in room.items() if pk >= reached and parked[pk] < free}
-        places += queue_sql.first_parked(unread)
+def _room_and_heads(capped: dict[int, int]) -> tuple[dict[int, int], defaultdict[int, set[Place]]]:
+    """Of each limit: its room, and the entries that are ready or might become so."""
+    batch = Batch()
+    used = batch.add(limits.count_in_use(capped))
+    places = batch.add(*queue_sql.ready_and_next(capped))
+    batch.send()
+    room = limits.room_left(dict(capped), used)
+    waiting = {place.limit_id for place in places if place.stage == Stage.PARKED}
+    places += queue_sql.first_parked({limit: room[limit] for limit in waiting if room[limit] > 1})
     lines: defaultdict[int, set[Place]] = defaultdict(set)
     for place in places:
         lines[place.limit_id].add(place)
-    return lines
+    return room, lines

@@ -31,9 +31,13 @@ class Resources:
         return bool(self.millicpus or self.memory)
 
     def __add__(self, other: "Resources") -> "Resources":
+        if not (other.millicpus or other.memory):  # As for most runs, and far quicker.
+            return self
         return Resources(self.millicpus + other.millicpus, self.memory + other.memory)
 
     def __sub__(self, other: "Resources") -> "Resources":
+        if not (other.millicpus or other.memory):
+            return self
         return Resources(self.millicpus - other.millicpus, self.memory - other.memory)
 
     def beyond(self, room: "Resources") -> "Resources":
@@ -44,7 +48,7 @@ class Resources:
         )
 
     def fits(self, room: "Resources") -> bool:
-        return not self.beyond(room)
+        return not (self and self.beyond(room))
 
     def __str__(self) -> str:
         cpus = f"{self.cpus:g} CPU{'' if self.cpus == 1 else 's'}" if self.millicpus else ""

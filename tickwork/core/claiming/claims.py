@@ -1,12 +1,13 @@
 """A node takes ready runs, a batch at a time. A claim never waits for another claim.
 
-It sends at most 15 statements and two for bundles, however many projects, tasks, locks and quotas
-there are. Where it would need more, it takes what is certain and sets `ClaimState.stopped_short`.
+Its round trips to the database are bounded, however many projects, tasks, locks and quotas there
+are. Where it would need more, it takes what is certain and sets `ClaimState.stopped_short`.
 """
 
 import secrets
 from datetime import datetime, timedelta
 
+from tickwork.core.claiming import stock
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.selection import Selection
@@ -17,8 +18,8 @@ from tickwork.core.models import Attempt, Run, Stage
 from tickwork.core.runs import children, pins
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, limits
-from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import queue as queue_sql
+from tickwork.core.sql import tasks as task_sql
 from tickwork.core.sql.queue import Candidate
 from tickwork.spec import forward_compat
 from tickwork.spec.kinds import RunKind
@@ -35,10 +36,21 @@ def has_work(request: ClaimRequest) -> bool:
 
 @transactional
 def claim(
-    request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime
+    request: ClaimRequest,
+    room: int,
+    redis_locks: RedisLocks,
+    now: datetime,
+    *,
+    may_wait: bool = True,
 ) -> list[Attempt]:
-    """Open up to `room` attempts. The caller starts them, then releases the Redis locks."""
-    attempts = _take(request, room, redis_locks, now, of_parents=False)
+    """Open up to `room` attempts. The caller starts them, then releases the Redis locks.
+
+    A transaction that has locked runs may not wait for its node's row, which comes before them.
+    """
+    if not (found := stock.for_slots(request, may_wait=may_wait)):
+        request.state.stopped_short = not may_wait
+        return []
+    attempts = _take(request, found, room, redis_locks, now, of_parents=False)
     pins.choose_scripts(attempts)
     pins.record_bundles(attempts)
     for attempt in attempts:
@@ -53,7 +65,10 @@ def open_parents(
     request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime
 ) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
-    attempts = _take(request, room, redis_locks, now, of_parents=True)
+    if not (found := stock.for_parents(request)):
+        request.state.stopped_short = False
+        return []
+    attempts = _take(request, found, room, redis_locks, now, of_parents=True)
     for attempt in attempts:
         spec = attempt.run.definition.spec
         if spec.timeout and attempt.run.kind is RunKind.WORKFLOW:
@@ -70,33 +85,32 @@ def open_parents(
 
 
 def _take(
-    request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime, *, of_parents: bool
+    request: ClaimRequest,
+    found: stock.Stock,
+    room: int,
+    redis_locks: RedisLocks,
+    now: datetime,
+    *,
+    of_parents: bool,
 ) -> list[Attempt]:
     """Take runs out of the queue; return an unsaved attempt for each."""
-    node, state = request.session_id, request.state
+    state, most = request.state, min(room, MOST_RUNS)
     state.stopped_short = False
-    # Lock the node's row: a monitor that declares it crashed sees these attempts or prevents them.
-    if not (offer := node_sql.offer_of_node(node.node_id, node.incarnation, lock=not of_parents)):
-        return []
-    selection = Selection(
-        request, offer, min(room, MOST_RUNS), redis_locks, now, of_parents=of_parents
-    )
-    candidates = selection.lock()
+    candidates = Selection(request, found, most, redis_locks, now, of_parents=of_parents).lock()
     state.stopped_short |= len(candidates) == MOST_RUNS < room
-    admitted, overfull = _within_limits(candidates, redis_locks)
+    runs, overfull = _within_limits(candidates, redis_locks)
     if overfull:
         # Their limit is full, so the ending that frees it will let them in again.
         queue_sql.move_entries(overfull, Stage.PARKED)
-        state.stopped_short = True
-    if overfull or not admitted:
+    task_sql.add_definitions(runs)
+    unknown = [run for run in runs if not forward_compat.is_known(run.definition)]
+    state.stopped_short |= bool(overfull or unknown)  # The next claim passes all of these by.
+    if overfull or unknown or not runs:
         return []
-    run_ids = [each.run_id for each in admitted]
-    attempt_sql.mark_running(run_ids, now)  # First, so that no edit changes what is then read.
-    runs = attempt_sql.runs_to_start(run_ids, [each.run_id for each in admitted if each.has_parent])
-    # If this raises, the claim is rolled back, and the next one skips such runs.
-    forward_compat.require_known(*(run.definition for run in runs.values()))
-    queue_sql.remove_entries(run_ids)
-    return [_new_attempt(runs[run_id], now) for run_id in run_ids]
+    attempt_sql.add_ancestors(runs)
+    attempt_sql.mark_running(runs, now)
+    queue_sql.remove_entries([run.pk for run in runs])
+    return [_new_attempt(run, now) for run in runs]
 
 
 def _new_attempt(run: Run, now: datetime) -> Attempt:
@@ -115,21 +129,22 @@ def _new_token(now: datetime) -> str:
 
 def _within_limits(
     candidates: list[Candidate], redis_locks: RedisLocks
-) -> tuple[list[Candidate], list[int]]:
+) -> tuple[list[Run], list[int]]:
     """Those that may start, and the runs whose limit is full. The rest lost the limit's lock."""
-    if not (capped := {each.limit_id for each in candidates if each.limit_id and each.is_capped}):
-        return candidates, []
-    locked = limits.lock(redis_locks.take(capped), skip_locked=True)
+    capped = {each.run.limit_id for each in candidates if each.run.limit_id and each.is_capped}
+    if not capped:
+        return [each.run for each in candidates], []
+    locked = limits.try_for_room(redis_locks.take(capped))
     lost = capped - locked.keys()
     redis_locks.settle(won=locked, lost=lost)
-    room = limits.room(locked)
+    room = limits.capped(locked)
     admitted, overfull = [], []
-    for candidate in candidates:
-        limit = candidate.limit_id
+    for run in (each.run for each in candidates):
+        limit = run.limit_id
         if limit in room:
             room[limit] -= 1
         if limit in room and room[limit] < 0:
-            overfull.append(candidate.run_id)
+            overfull.append(run.pk)
         elif limit not in lost:
-            admitted.append(candidate)
+            admitted.append(run)
     return admitted, overfull

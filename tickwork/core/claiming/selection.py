@@ -10,8 +10,9 @@ from tickwork.core.claiming.fair_share import SlotUsage
 from tickwork.core.claiming.queue_reader import NotReadYet, QueueReader
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest, Reservation
+from tickwork.core.claiming.stock import Stock
 from tickwork.core.cluster.capacity import Capacity
-from tickwork.core.projects import quotas, trust
+from tickwork.core.projects import quotas
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import lanes, limits
@@ -19,26 +20,27 @@ from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import projects as project_sql
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.batch import Batch
-from tickwork.core.sql.nodes import NodeInGroup, Offer
+from tickwork.core.sql.nodes import NodeInGroup
 from tickwork.core.sql.projects import Contender
 from tickwork.core.sql.queue import Candidate, Ready
 from tickwork.spec.resources import Resources
 
 
 class Selection:
-    """One claim's choice, in at most four statements. Parents take no slot and no resources."""
+    """One claim's choice, in at most five round trips. Parents take no slot and no resources."""
 
     def __init__(
         self,
         request: ClaimRequest,
-        offer: Offer,
+        stock: Stock,
         room: int,
         redis_locks: RedisLocks,
         now: datetime,
         *,
         of_parents: bool,
     ) -> None:
-        self._request, self._state, self._offer = request, request.state, offer
+        self._request, self._state, self._offer = request, request.state, stock.offer
+        self._attempts = stock.attempts
         self._room, self._redis_locks, self._now, self._of_parents = (
             room,
             redis_locks,
@@ -46,10 +48,10 @@ class Selection:
             of_parents,
         )
         self._avoided = redis_locks.waits()
-        self._contenders: dict[int, Contender] = {}
-        self._only_definitions: list[int] | None = None
+        self._contenders = {each.project_id: each for each in sorted(stock.contenders)}
+        self._only_definitions = stock.only_definitions
         self._live_nodes: list[NodeInGroup] = []
-        self._free = offer.amount
+        self._free = stock.offer.amount
         # Held or awaited, by project.
         self._own: defaultdict[int, Resources] = defaultdict(Resources)
         self._lines: dict[int, Iterator[Ready]] = {}
@@ -61,8 +63,8 @@ class Selection:
         self._reservation: Reservation | None = None
 
     def lock(self) -> list[Candidate]:
-        """Choose and lock the entries; return first those of the project whose turn came first."""
-        self._take_stock()
+        """Choose and lock the runs; return first those of the project whose turn came first."""
+        self._count_in_slots()
         if not self._room:
             return []
         contenders = self._contenders.values()
@@ -74,18 +76,10 @@ class Selection:
         locked = self._lock_projects(in_reach)
         self._read_lines([p for p in in_reach if p not in self._put_off], locked)
         self._unread = self._contenders.keys() - in_reach
-        return self._lock_entries(self._choose())
+        return self._lock_runs(self._choose())
 
-    def _take_stock(self) -> None:
-        request, shares, batch = self._request, self._state.shares, Batch()
-        contenders = batch.add(project_sql.contenders())
-        in_slots = attempt_sql.in_slots(request.session_id.node_id, shares.watched)
-        attempts = [] if self._of_parents else batch.add(*in_slots)
-        needs_trust = self._offer.is_unprotected and not self._of_parents
-        work = batch.add(queue_sql.superusers_definitions(request.targets)) if needs_trust else []
-        batch.send()
-        self._only_definitions = trust.claimable_definitions(work) if needs_trust else None
-        self._contenders = {each.project_id: each for each in sorted(contenders)}
+    def _count_in_slots(self) -> None:
+        request, shares, attempts = self._request, self._state.shares, self._attempts
         still_open = [attempt for attempt in attempts if not attempt.finished_at]
         for attempt in still_open:
             self._free -= attempt.amount
@@ -141,10 +135,9 @@ class Selection:
             )
             self._lines[project] = admission.offers(of_parents=self._of_parents)
 
-    def _choose(self) -> list[tuple[int, str]]:
-        """The project and the lane of each run."""
+    def _choose(self) -> list[Ready]:
         shares, wanting = self._state.shares, set(self._contenders)
-        chosen: list[tuple[int, str]] = []
+        chosen: list[Ready] = []
         short_of_room: set[int] = set()  # Projects that wait for the node's resources.
         while wanting and len(chosen) < self._room:
             project = self._whose_turn(wanting)
@@ -159,7 +152,7 @@ class Selection:
             is_behind_own = not amount.fits(self._offer.amount - self._own[project])
             self._own[project] += amount
             if amount.fits(self._free) and not is_behind_own:
-                chosen.append((project, entry.lane))
+                chosen.append(entry)
                 shares.give(project)
                 if not amount:
                     # They could not have used this slot, so none is owed for it.
@@ -223,19 +216,30 @@ class Selection:
                 self._unread.add(project)
         return project in self._unread
 
-    def _lock_entries(self, chosen: list[tuple[int, str]]) -> list[Candidate]:
-        # The runs of a lane are alike, so those that another claim has locked can be passed over.
-        found = queue_sql.lock_first_of_lanes(
-            Counter(chosen), self._avoided, self._only_definitions
-        )
-        wanted = Counter(project for project, _ in chosen)
-        outrun = wanted - Counter(candidate.project_id for candidate in found)
+    def _lock_runs(self, chosen: list[Ready]) -> list[Candidate]:
+        only, lane_of = self._only_definitions, {entry.run_id: entry.lane for entry in chosen}
+        found = [
+            each
+            for each in queue_sql.lock_ready(lane_of, only)
+            if each.lane == lane_of[each.run.pk]
+        ]
+        taken = {each.run.pk for each in found}
+        # The runs of a lane are alike, so later ones can stand in for those of another claim.
+        if gone := Counter((e.project_id, e.lane) for e in chosen if e.run_id not in taken):
+            others = queue_sql.lock_first_of_lanes(
+                gone, but_runs=taken, but_limits=self._avoided, only=only
+            )
+            found += queue_sql.lock_ready(others, only)
+        wanted = Counter(entry.project_id for entry in chosen)
+        outrun = wanted - Counter(each.run.project_id for each in found)
         self._redis_locks.settle(
             won=[_back_off_key(self._contenders[p]) for p in self._lines.keys() - outrun],
             lost=[_back_off_key(self._contenders[p]) for p in outrun],
         )
         turn_of = {project: turn for turn, project in enumerate(wanted)}
-        return sorted(found, key=lambda candidate: (turn_of[candidate.project_id], candidate))
+        return sorted(
+            found, key=lambda c: (turn_of[c.run.project_id], c.rank, c.run.due_at, c.run.pk)
+        )
 
     def _taker_of(self, entry: Ready, others_matter: bool) -> Taker:
         request, amount = self._request, entry.demand.amount

@@ -47,6 +47,7 @@ class Wakeup(NamedTuple):
 
 
 _keep: ContextVar[Callable[[Wakeup], bool]] = ContextVar("keep", default=lambda _: False)
+_collected: ContextVar[list[Wakeup] | None] = ContextVar("collected", default=None)
 
 
 def address(target: str, user: str) -> str:
@@ -56,9 +57,26 @@ def address(target: str, user: str) -> str:
 def announce(ready: Iterable[tuple[str, str]]) -> None:
     """Send wake-ups for runs, each given as the target and the user of its queue entry."""
     wakeups = [Wakeup(address(*place), runs) for place, runs in Counter(ready).items()]
-    if wakeups:
+    if (collected := _collected.get()) is not None:
+        collected += wakeups
+    elif wakeups:
         # A trigger woken before the commit would find nothing, and sleep until its next poll.
-        transaction.on_commit(lambda: send([each for each in wakeups if not _keep.get()(each)]))
+        transaction.on_commit(lambda: deliver(wakeups))
+
+
+def deliver(wakeups: Iterable[Wakeup]) -> None:
+    send([each for each in wakeups if not _keep.get()(each)])
+
+
+@contextmanager
+def collecting() -> Iterator[list[Wakeup]]:
+    """For a transaction that may claim those runs itself. It delivers the rest after its commit."""
+    collected: list[Wakeup] = []
+    earlier = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(earlier)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from django.db import (
 from django.db.models.expressions import RawSQL
 
 from tickwork.common import data_folder
+from tickwork.core.db.deferring import send_deferred
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,6 +79,7 @@ def transactional(function: Callable[P, T]) -> Callable[P, T]:
             nonlocal committing
             with transaction.atomic(savepoint=False):
                 result = function(*args, **kwargs)
+                send_deferred()
                 committing = True
             return result
 

@@ -27,7 +27,7 @@ class Shape(Generic[M]):
         self._makers = [(f.attname, f.default) for f in fields if f.default in (dict, list)]
 
     def columns_of(self, alias: str) -> tuple[str, ...]:
-        return tuple(f"{alias}.{self.columns.replace(', ', f' {alias}.')}".split())
+        return _qualified(self.columns, alias)
 
     def new(self, **values: object) -> M:
         """An unsaved model. Values go by column (`run_id`)."""
@@ -45,6 +45,11 @@ class Shape(Generic[M]):
             if (value := values[name]) is not None:
                 values[name] = read(value)
         return made
+
+
+@cache
+def _qualified(columns: str, alias: str) -> tuple[str, ...]:
+    return tuple(f"{alias}.{column}" for column in columns.split(", "))
 
 
 def shape_of(model: type[M]) -> Shape[M]:

@@ -3,27 +3,29 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
+from itertools import filterfalse
 
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
+from tickwork.core.cluster import wakeups
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.cluster.wakeups import Wakeup
+from tickwork.core.db.database import transactional
 from tickwork.core.gateway.wakeup_listener import WakeupListener, pass_on
 from tickwork.core.models import Attempt
-from tickwork.spec.forward_compat import UnsupportedDefinition
 
 Claim = Callable[[ClaimRequest, int, RedisLocks, datetime], list[Attempt]]
 
 
 class Claimer:
-    def __init__(self, claim: Claim, wakeups: WakeupListener) -> None:
+    def __init__(self, claim: Claim, listener: WakeupListener) -> None:
         self.redis_locks = RedisLocks(shared_link())
         self.saw_work = False
         self.is_busy = False  # The last claim filled its room.
         self._claim = claim
-        self._wakeups = wakeups
+        self._wakeups = listener
         self._request = ClaimRequest(SessionId(0, ""), [], [])
         self._stopped_short = False
         self._avoided: set[int] = set()
@@ -39,21 +41,45 @@ class Claimer:
 
     def claim(self, room: int, now: datetime) -> list[Attempt]:
         """`finish` must follow, whether or not this fails."""
+        received = self._begin()
+        attempts = (
+            self._claim(self._request, room, self.redis_locks, now) if self._look(received) else []
+        )
+        return self._end(received, attempts, room)
+
+    def claim_after(self, end: Callable[[], object], room: int, now: datetime) -> list[Attempt]:
+        """Claim runs in the transaction that ends others, which saves them a commit."""
+        received = self._begin()
+
+        @transactional
+        def end_and_claim() -> tuple[list[Wakeup], list[Attempt]]:
+            with wakeups.collecting() as announced:
+                end()
+            if not self._look([*received, *filter(self._wakeups.listens_for, announced)]):
+                return announced, []
+            return announced, claims.claim(
+                self._request, room, self.redis_locks, now, may_wait=False
+            )
+
+        announced, attempts = end_and_claim()
+        wakeups.deliver(filterfalse(self._wakeups.listens_for, announced))
+        return self._end([*received, *filter(self._wakeups.listens_for, announced)], attempts, room)
+
+    def _begin(self) -> list[Wakeup]:
         # If this claim fails to get a limit's Redis lock, the next goes on at once with other work.
         self._avoided = set(self.redis_locks.waits())
-        received = self._wakeups.take()
         self._stopped_short = False
+        return self._wakeups.take()
+
+    def _look(self, received: list[Wakeup]) -> bool:
         self.saw_work = bool(received) or self.is_busy or claims.has_work(self._request)
-        if not self.saw_work:
-            return []
-        try:
-            attempts = self._claim(self._request, room, self.redis_locks, now)
-        except UnsupportedDefinition:
-            self._stopped_short = True  # The next claim passes such runs by.
-            return []
-        self._stopped_short = self._request.state.stopped_short
-        self.is_busy = len(attempts) == room
-        self._received, self._claimed = received, len(attempts)
+        return self.saw_work
+
+    def _end(self, received: list[Wakeup], attempts: list[Attempt], room: int) -> list[Attempt]:
+        if self.saw_work:
+            self._stopped_short = self._request.state.stopped_short
+            self.is_busy = len(attempts) == room
+            self._received, self._claimed = received, len(attempts)
         return attempts
 
     def finish(self) -> None:

@@ -10,6 +10,7 @@ from tickwork.core.db.database import OUTAGES, batches
 from tickwork.core.gateway.starts import Refusal
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
+from tickwork.core.sql.attempts import Owners
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +21,16 @@ def store(node_id: int, reported: Sequence[protocol.Result], now: datetime) -> N
         if not _try_whole(node_id, batch, now):
             for each in batch:
                 _store_one(node_id, each, now)
+
+
+def store_whole(
+    node_id: int,
+    reported: Sequence[protocol.Result],
+    now: datetime,
+    owners: Mapping[int, Owners] | None = None,
+) -> None:
+    """All or nothing."""
+    attempts.record_results([_result(each, now) for each in reported], now, node_id, owners)
 
 
 def end_refused(node_id: int, refusals: Mapping[str, Refusal], now: datetime) -> None:
@@ -47,7 +58,7 @@ def _store_one(node_id: int, reported: protocol.Result, now: datetime) -> None:
 
 
 def _try_whole(node_id: int, reported: Sequence[protocol.Result], now: datetime) -> bool:
-    return _try(lambda: attempts.record_results([_result(r, now) for r in reported], now, node_id))
+    return _try(lambda: store_whole(node_id, reported, now))
 
 
 def _try(record: Callable[[], None]) -> bool:

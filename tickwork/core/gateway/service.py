@@ -4,13 +4,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
+from functools import partial
 
 from settings.environment import Timing
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
-from tickwork.core.db.database import retrying, transactional
+from tickwork.core.db.database import OUTAGES, retrying, transactional
 from tickwork.core.gateway import (
     artifacts,
     assignments,
@@ -21,12 +22,13 @@ from tickwork.core.gateway import (
     results,
     starts,
 )
+from tickwork.core.gateway.claimed import Claimed
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.joining import Joining
 from tickwork.core.gateway.wakeup_listener import WakeupListener
 from tickwork.core.gateway.watching import files as watched_files
 from tickwork.core.gateway.watching import watches
-from tickwork.core.models import Node, NodeKind
+from tickwork.core.models import Attempt, Node, NodeKind
 from tickwork.core.runs import attempts
 from tickwork.core.sql import compatibility, targets
 from tickwork.core.sql import file_watches as watch_sql
@@ -84,6 +86,7 @@ class NodeGateway(Gateway):
         self.claimer = Claimer(claims.claim, for_runs)
         self.opener = Claimer(claims.open_parents, for_parents)
         self._name = name
+        self._claimed = Claimed()
         self._timing = timing
         self._joining = Joining(name, timing, self.kind)
         self._cached_profile = _NEWCOMER
@@ -178,14 +181,19 @@ class NodeGateway(Gateway):
             return SyncReply(request.number, revoked=request.held or [])
         session_id = SessionId(profile.node_id, request.session)
         self._aim(session_id, profile)
-        labels = self._store_reports(profile.node_id, request)
+        claimed = self._report_and_claim(profile.node_id, request)
+        if claimed is None and request.results:
+            results.store(profile.node_id, request.results, self.clock())
+        labels = self._store_other_reports(profile.node_id, request)
         if request.is_leaving:
             nodes.begin_leaving(session_id)
         wanted, revoked, lacking = assignments.Difference({}, [], [])
         if request.held is not None:
             wanted, revoked, lacking = assignments.reconcile(session_id, request.held)
         room = request.room - len(lacking)
-        claimed = self.claimer.claim(room, self.clock()) if room > 0 else []
+        if claimed is None:
+            claimed = self.claimer.claim(room, self.clock()) if room > 0 else []
+        self._claimed.add(claimed)
         # One at a time, as each may have thousands of steps to create.
         opened = self.opener.claim(1, self.clock()) if request.opens else []
         assigned, refused = starts.assign(
@@ -210,14 +218,27 @@ class NodeGateway(Gateway):
 
     def _aim(self, session_id: SessionId, profile: Profile) -> None:
         if self._aimed_at != (session_id, profile):
+            self._claimed = Claimed()  # After a restore, an id may mean another row.
             self._aimed_at, users = (session_id, profile), profile.allowed_users
             executed = targets.executed_by(self._name, profile.groups)
             self.claimer.aim(ClaimRequest(session_id, executed, users, slots=profile.slots))
             self.opener.aim(ClaimRequest(session_id, targets.opened_by(profile.groups), users))
 
-    def _store_reports(self, node_id: int, request: Sync) -> dict[str, Label]:
-        if request.results:
-            results.store(node_id, request.results, self.clock())
+    def _report_and_claim(self, node_id: int, request: Sync) -> list[Attempt] | None:
+        """Both in one transaction, if nothing is to come between them. None if neither was done."""
+        owners = self._claimed.take([result.token for result in request.results])
+        if not (request.results and request.room) or request.held is not None or request.is_leaving:
+            return None
+        now = self.clock()
+        report = partial(results.store_whole, node_id, request.results, now, owners)
+        try:
+            return self.claimer.claim_after(report, request.room, now)
+        except OUTAGES:
+            raise
+        except Exception:
+            return None  # Apart, each deals with its own trouble, and cannot hold up the other.
+
+    def _store_other_reports(self, node_id: int, request: Sync) -> dict[str, Label]:
         if request.statuses:
             attempts.record_status_updates(request.statuses, node_id)
         if reading := request.reading:

@@ -32,9 +32,12 @@ class WakeupListener:
     def is_woken(self) -> bool:
         return bool(self._received)
 
+    def listens_for(self, wakeup: Wakeup) -> bool:
+        return wakeup.address in self._addresses
+
     def keep(self, wakeup: Wakeup) -> bool:
         """Keep a wake-up that this trigger sends, if it listens at that address itself."""
-        if is_ours := wakeup.address in self._addresses:
+        if is_ours := self.listens_for(wakeup):
             self._received.append(wakeup)
         return is_ours
 

@@ -14,7 +14,6 @@ from tickwork.core.db.database import retrying
 from tickwork.core.models import Attempt, Node, Project
 from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import projects as project_sql
-from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql import targets
 from tickwork.spec.kinds import RunKind
 from tickwork.spec.run_options import Job, Problems
@@ -110,7 +109,7 @@ class GrantCheck:
 
     def admit(self, attempt: Attempt) -> Project:
         """Its project. Raises `Unstartable` unless that one's grants cover the attempt."""
-        project = self._projects[attempt.run.project_id]
+        project = self._projects[0][attempt.run.project_id]
         grants, spec = Grants.of(project), attempt.run.definition.spec
         if not grants.has_user(spec.user):
             raise Unstartable(f"the {grants.lacks(f'the user {spec.user}')}")
@@ -125,14 +124,14 @@ class GrantCheck:
             raise Unstartable(f"the {grants.lacks('any group of this node')}")
         return project
 
-    @cached_property
+    @property
     def is_shared(self) -> bool:
         """Whether the installation has more than one project."""
-        return len(self._project_ids) > 1 or retrying(project_sql.count_projects)() > 1
+        return self._projects[1]
 
     @cached_property
-    def _projects(self) -> dict[int, Project]:
-        return retrying(row_sql.load)(Project, self._project_ids)
+    def _projects(self) -> tuple[dict[int, Project], bool]:
+        return retrying(project_sql.load_projects)(self._project_ids)
 
     @cached_property
     def _node_groups(self) -> set[str]:

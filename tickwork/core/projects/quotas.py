@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.models import Node, NodeState, Project
@@ -24,6 +24,7 @@ class Quota:
     amount: Resources
 
     @classmethod
+    @lru_cache(1024)  # Each claim and each start asks, and what follows from it is then kept too.
     def read(cls, runs: int | None, cpus: float | None, memory: int | None) -> "Quota":
         return cls(UNLIMITED if runs is None else runs, Resources.of(cpus, memory, unset=UNLIMITED))
 
@@ -31,7 +32,7 @@ class Quota:
     def of(cls, project: Project) -> "Quota":
         return cls.read(project.max_running, project.max_cpus, project.max_memory)
 
-    @property
+    @cached_property
     def is_set(self) -> bool:
         return self != Quota.read(None, None, None)
 
@@ -41,7 +42,8 @@ class Quota:
 
     def charge(self, asked: Resources) -> Resources:
         """What a run counts for, and is held to: what it asks for, or else a share."""
-        share = self._share
+        if not (share := self._share):
+            return asked
         return Resources(asked.millicpus or share.millicpus, asked.memory or share.memory)
 
     def used(self, use: "Use") -> Resources:

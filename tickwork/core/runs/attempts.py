@@ -3,7 +3,7 @@
 Where a `node_id` is given, reports on the attempts of other nodes are ignored.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from tickwork.core.db.database import transactional
@@ -16,6 +16,7 @@ from tickwork.core.runs.workflows import parents
 from tickwork.core.sql import attempts as attempt_sql
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
+from tickwork.core.sql.attempts import Owners
 from tickwork.core.sql.limits import LockedLimits
 from tickwork.protocol import StatusUpdate
 
@@ -23,7 +24,7 @@ from tickwork.protocol import StatusUpdate
 @transactional
 def record_status_updates(conditions: Sequence[StatusUpdate], node_id: int | None = None) -> None:
     by_token = {condition.token: condition for condition in conditions}
-    _, found = _lock(by_token, node_id)
+    _, found = _lock(attempt_sql.owners_of_attempts(by_token, node_id))
     attempts = [attempt for attempt in found if attempt.finished_at is None]
     for attempt in attempts:
         condition = by_token[attempt.token]
@@ -38,9 +39,14 @@ def record_status_updates(conditions: Sequence[StatusUpdate], node_id: int | Non
 
 
 @transactional
-def record_results(results: Sequence[Result], now: datetime, node_id: int | None = None) -> None:
+def record_results(
+    results: Sequence[Result],
+    now: datetime,
+    node_id: int | None = None,
+    owners: Mapping[int, Owners] | None = None,  # By attempt, if the caller knows them all.
+) -> None:
     """Close the attempts and do all that follows from it, all or nothing."""
-    changes = _close_attempts(results, node_id)
+    changes = _close_attempts(results, node_id, owners)
     locked_parents = parents.ids_of(attempt.run for attempt in changes.attempts)
     end_runs(changes, now, locked_parents=locked_parents)
     paused = [run for run in changes.continuing if run.state == RunState.PAUSED]
@@ -53,9 +59,11 @@ def record_alone(result: Result, now: datetime, node_id: int | None = None) -> N
     end_runs(_close_attempts([result], node_id), now, cascade=False)
 
 
-def _close_attempts(results: Sequence[Result], node_id: int | None) -> Changes:
+def _close_attempts(
+    results: Sequence[Result], node_id: int | None, owners: Mapping[int, Owners] | None = None
+) -> Changes:
     by_token = {result.token: result for result in results}
-    locked, attempts = _lock(by_token, node_id)
+    locked, attempts = _lock(owners or attempt_sql.owners_of_attempts(by_token, node_id))
     changes = Changes(limits=locked)
     for attempt in attempts:
         result = by_token[attempt.token]
@@ -69,8 +77,7 @@ def _close_attempts(results: Sequence[Result], node_id: int | None) -> Changes:
     return changes
 
 
-def _lock(tokens: Collection[str], node_id: int | None) -> tuple[LockedLimits, list[Attempt]]:
-    owners = attempt_sql.owners_of_attempts(tokens, node_id)
+def _lock(owners: Mapping[int, Owners]) -> tuple[LockedLimits, list[Attempt]]:
     locked = locking.lock_owners(owners.values())
     locking.lock_rows({each.run_id for each in owners.values()})
     attempts = attempt_sql.attempts_with_runs(owners)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from tickwork.core.db.database import read_instant
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_mapping import shape_of
-from tickwork.core.models import Attempt, Definition, Run
+from tickwork.core.models import Attempt, Run, RunState
 from tickwork.core.models.runs import UNFINISHED
-from tickwork.core.sql.batch import Batch, Query
+from tickwork.core.sql.batch import Query
 from tickwork.core.sql.events import HAS_LISTENERS
+from tickwork.core.sql.rows import load
 from tickwork.core.sql.statements import (
     fetch,
     id_set,
@@ -102,19 +103,6 @@ def open_demands(project_ids: Collection[int]) -> Query[OpenDemand]:
     )
 
 
-def open_attempts_by_limit(limit_ids: Collection[int]) -> dict[int, int]:
-    """By way of each limit's task, so that what else is executing costs nothing."""
-    sql = (
-        "SELECT t.limit_id, COUNT(*) - COUNT(a.finished_at) FROM tickwork_task t "
-        f"{ordered_join()} tickwork_run r {hint('runs_of_task_by_state')} "
-        f"{ordered_join()} tickwork_attempt a "
-        f"WHERE t.limit_id IN {id_set(limit_ids)} AND r.task_id = t.id "
-        "AND r.state IN ('running', 'paused') AND r.limit_id = t.limit_id "
-        "AND a.run_id = r.id AND a.number = r.attempt_count GROUP BY t.limit_id"
-    )
-    return dict(fetch(sql))
-
-
 def open_attempts_by_node() -> list[tuple[int, int, Resources]]:
     """Each node's id, how many it has, and what they reserve."""
     sql = (
@@ -131,40 +119,32 @@ def lock_runs(run_ids: Collection[int]) -> None:
         send(f"SELECT id FROM tickwork_run WHERE id IN {id_set(run_ids)} ORDER BY id FOR UPDATE")
 
 
-def mark_running(run_ids: Collection[int], now: datetime) -> None:
+def mark_running(runs: Collection[Run], now: datetime) -> None:
+    """Count a new attempt of these locked runs, in memory too."""
+    for run in runs:
+        run.state, run.reason, run.started_at = RunState.RUNNING, "", run.started_at or now
+        run.attempt_count += 1
     sql = (
         "UPDATE tickwork_run SET state = 'running', reason = '', attempt_count = attempt_count + 1,"
-        f" started_at = COALESCE(started_at, %s) WHERE id IN {id_set(run_ids)}"
+        f" started_at = COALESCE(started_at, %s) WHERE id IN {id_set(run.pk for run in runs)}"
     )
     send(sql, instant(now))
 
 
-def runs_to_start(run_ids: Collection[int], child_ids: Collection[int]) -> dict[int, Run]:
-    """Each with its definition. Those in `child_ids` also get all their ancestors."""
-    of_run, of_definition, batch = shape_of(Run), shape_of(Definition), Batch()
-    columns, these = of_run.columns_of("r"), f"tickwork_run r WHERE r.id IN {id_set(run_ids)}"
-    runs = batch.add(Query(columns, these, of_run.read))
-    used = (
-        f"(SELECT DISTINCT definition_id FROM {these}) used {ordered_join()} "
-        "tickwork_definition d WHERE d.id = used.definition_id"
-    )
-    definitions = batch.add(Query(of_definition.columns_of("d"), used, of_definition.read))
-    above = (
-        "(WITH RECURSIVE up (id) AS "
-        f"(SELECT parent_id FROM tickwork_run WHERE id IN {id_set(child_ids)} UNION "
-        f"SELECT p.parent_id FROM up {ordered_join()} tickwork_run p WHERE p.id = up.id) "
-        f"SELECT id FROM up) above {ordered_join()} tickwork_run r WHERE r.id = above.id"
-    )
-    ancestors = batch.add(Query(columns, above, of_run.read)) if child_ids else []
-    batch.send()
-    definition_of = {definition.pk: definition for definition in definitions}
-    ancestor_of = {ancestor.pk: ancestor for ancestor in ancestors}
-    for run in runs:
-        run.definition = definition_of[run.definition_id]
-    for run in (*runs, *ancestors):
+def add_ancestors(runs: Collection[Run]) -> None:
+    """In two queries at most, however deeply they are nested."""
+    ancestors = load(Run, {run.parent_id for run in runs if run.parent_id})
+    if higher := {parent.parent_id for parent in ancestors.values() if parent.parent_id}:
+        shape = shape_of(Run)
+        above = (
+            f"(WITH RECURSIVE up (id) AS (SELECT id FROM tickwork_run WHERE id IN {id_set(higher)} "
+            f"UNION SELECT p.parent_id FROM up {ordered_join()} tickwork_run p WHERE p.id = up.id) "
+            f"SELECT id FROM up) above {ordered_join()} tickwork_run r WHERE r.id = above.id"
+        )
+        ancestors |= {r.pk: r for r in Query(shape.columns_of("r"), above, shape.read).fetch()}
+    for run in (*runs, *ancestors.values()):
         if run.parent_id:
-            run.parent = ancestor_of[run.parent_id]
-    return {run.pk: run for run in runs}
+            run.parent = ancestors[run.parent_id]
 
 
 def owners_of_attempts(tokens: Collection[str], node_id: int | None) -> dict[int, Owners]:

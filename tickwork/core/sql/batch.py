@@ -1,10 +1,10 @@
-"""Several queries in one statement, which saves round trips while a claim holds its locks."""
+"""Several queries in one round trip, which shortens the time for which a claim holds its locks."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from decimal import Decimal
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from tickwork.core.sql.statements import fetch, union
+from tickwork.core.sql.statements import fetch, fetch_each, union
 
 T = TypeVar("T")
 
@@ -15,43 +15,45 @@ class Query(NamedTuple, Generic[T]):
     read: Callable[[Sequence[Any]], T]
     values: Sequence[object] = ()
 
+    @property
+    def sql(self) -> str:
+        return f"SELECT {', '.join(self.columns)} FROM {self.source}"
+
     def fetch(self) -> list[T]:
-        sql = f"SELECT {', '.join(self.columns)} FROM {self.source}"
-        return list(map(self.read, fetch(sql, *self.values)))
+        return list(map(self.read, fetch(self.sql, *self.values)))
+
+
+class _Added(NamedTuple):
+    query: Query[Any]
+    answer: list[Any]
 
 
 class Batch:
-    """The lists that `add` returns are filled by `send`, in no particular order."""
+    """The lists that `add` returns are filled by `send`, in no particular order.
+
+    Queries of the same columns make one statement. Statements execute in the order of their first
+    query, and each sees what was committed before it.
+    """
 
     def __init__(self) -> None:
-        self._queries: list[tuple[Query[Any], list[Any]]] = []
+        self._by_columns: defaultdict[tuple[str, ...], list[_Added]] = defaultdict(list)
 
     def add(self, *queries: Query[T]) -> list[T]:
         answer: list[T] = []
-        self._queries += [(query, answer) for query in queries]
+        for query in queries:
+            self._by_columns[query.columns].append(_Added(query, answer))
         return answer
 
     def send(self) -> None:
-        if not self._queries:
-            return
-        # Each kind of row has columns of its own, as a union gives a column only one type.
-        spans: dict[tuple[str, ...], slice] = {}
-        width = 1
-        for query, _ in self._queries:
-            if query.columns not in spans:
-                spans[query.columns] = slice(width, width := width + len(query.columns))
-        selects, readers = [], []
-        for number, (query, answer) in enumerate(self._queries):
-            columns = [str(number), *["NULL"] * (width - 1)]
-            columns[span := spans[query.columns]] = query.columns
-            selects.append(f"SELECT {', '.join(columns)} FROM {query.source}")
-            readers.append((answer, query.read, span))
-        values = [value for query, _ in self._queries for value in query.values]
-        for row in fetch(union(selects), *values):
-            answer, read, span = readers[row[0]]
-            answer.append(read(_with_integers(row[span]) if len(spans) > 1 else row[span]))
+        groups = self._by_columns.values()
+        for group, rows in zip(groups, fetch_each([*map(_statement, groups)]), strict=True):
+            for row in rows:
+                query, answer = group[row[-1]]
+                answer.append(query.read(row[:-1]))
 
 
-def _with_integers(row: Sequence[Any]) -> list[Any]:
-    """MariaDB makes a decimal of an unsigned column that it unites with NULL."""
-    return [int(value) if type(value) is Decimal else value for value in row]
+def _statement(group: Sequence[_Added]) -> tuple[str, list[object]]:
+    """Each row ends with the number of its query."""
+    columns = ", ".join(group[0].query.columns)
+    selects = [f"SELECT {columns}, {n} FROM {each.query.source}" for n, each in enumerate(group)]
+    return union(selects), [value for each in group for value in each.query.values]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from django.db import DEFAULT_DB_ALIAS, connections, models
 
 from tickwork.core.db.database import batches
+from tickwork.core.db.deferring import Deferrable
 from tickwork.core.models.fields import JsonField
 
 M = TypeVar("M", bound=models.Model)
@@ -133,7 +134,7 @@ class _Statement:
 
     def execute(self, sql: str) -> None:
         with self._connection.cursor() as cursor:
-            cursor.execute(sql, self._parameters or None)
+            cursor.execute(Deferrable(sql), self._parameters or None)
 
     def execute_for_ids(self, insert: str) -> Sequence[int]:
         with self._connection.cursor() as cursor:
@@ -141,7 +142,7 @@ class _Statement:
                 cursor.execute(f"{insert} RETURNING id", self._parameters or None)
                 return sorted(pk for (pk,) in cursor.fetchall())
             # MySQL numbers the rows of one INSERT ... VALUES without gaps, in every lock mode.
-            cursor.execute(insert, self._parameters or None)
+            cursor.execute(Deferrable(insert), self._parameters or None)
             cursor.execute("SELECT LAST_INSERT_ID(), @@auto_increment_increment")
             first, step = cursor.fetchone()
             return range(first, first + step * len(self._rows), step)

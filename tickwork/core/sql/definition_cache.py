@@ -1,14 +1,15 @@
 """The definitions that a trigger has read lately. A definition never changes."""
 
 from collections.abc import Callable, Collection
-from typing import Any
+
+from tickwork.core.models import Definition
 
 MOST_KEPT = 1024
 LONGEST_KEPT = 8192
 
-Row = tuple[Any, ...]  # Its first column is the id.
+ById = dict[int, Definition]
 
-_kept: dict[int, Row] | None = None
+_kept: ById | None = None
 
 
 def start_anew() -> None:
@@ -17,16 +18,19 @@ def start_anew() -> None:
     _kept = {}
 
 
-def remembered(ids: Collection[int], read: Callable[[Collection[int]], list[Row]]) -> list[Row]:
+def remembered(ids: Collection[int], read: Callable[[Collection[int]], ById]) -> ById:
     if (kept := _kept) is None:
         return read(ids)
-    known = {pk: row for pk in ids if (row := kept.get(pk))}
+    known = {pk: each for pk in ids if (each := kept.get(pk))}
+    if len(known) == len(ids):
+        return known
     new = read([pk for pk in ids if pk not in known])
     if len(kept) > MOST_KEPT:
         kept.clear()
-    kept.update((row[0], row) for row in new if _is_small(row))
-    return [*known.values(), *new]
+    kept.update((pk, each) for pk, each in new.items() if _is_worth_keeping(each))
+    return known | new
 
 
-def _is_small(row: Row) -> bool:
-    return sum(len(value) for value in row if isinstance(value, str)) <= LONGEST_KEPT
+def _is_worth_keeping(definition: Definition) -> bool:
+    """That of a one-off run serves once, and would only push out those of tasks."""
+    return bool(definition.task_name) and len(definition.json) <= LONGEST_KEPT

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from tickwork.core.db.row_mapping import shape_of
@@ -9,7 +10,7 @@ from tickwork.core.models import Node
 from tickwork.core.models.nodes import read_capabilities
 from tickwork.core.sql import compatibility
 from tickwork.core.sql.batch import Query
-from tickwork.core.sql.statements import FITS_SCHEMA, fetch, for_update, id_set
+from tickwork.core.sql.statements import FITS_SCHEMA, fetch, id_set
 from tickwork.spec.resources import Resources
 
 NodeInGroup = tuple[Node, str | None]
@@ -46,17 +47,21 @@ def profile_of_node(name: str) -> Profile | None:
     return Profile(node_id, slots, groups, json.loads(users), is_unprotected=not is_safe)
 
 
-def offer_of_node(node_id: int, incarnation: str, *, lock: bool) -> Offer | None:
-    sql = (
-        "SELECT cpus, memory, isolates_tasks OR confinement <> '', capabilities "
-        "FROM tickwork_node WHERE id = %s AND incarnation = %s "
+def offer_of_node(node_id: int, incarnation: str, lock: str) -> Query[Offer]:
+    """There is none while it may take nothing. `lock` ends the statement."""
+    columns = "cpus", "memory", "isolates_tasks OR confinement <> ''", "capabilities"
+    source = (
+        f"tickwork_node WHERE id = {node_id:d} AND incarnation = %s "
         "AND state = 'alive' AND NOT drained AND NOT leaving AND revoked_at IS NULL "
-        f"AND NOT EXISTS (SELECT 1 FROM tickwork_hold) AND {FITS_SCHEMA}"
+        f"AND NOT EXISTS (SELECT 1 FROM tickwork_hold) AND {FITS_SCHEMA}{lock}"
     )
-    values = node_id, incarnation, compatibility.VERSION
-    for cpus, memory, is_safe, listed in fetch(sql + (for_update() if lock else ""), *values):
-        return Offer(Resources.of(cpus, memory), not is_safe, read_capabilities(listed))
-    return None
+    values = incarnation, compatibility.VERSION
+    return Query(columns, source, lambda row: _read_offer(*row), values)
+
+
+@lru_cache
+def _read_offer(cpus: float, memory: int, is_safe: bool, capabilities: str) -> Offer:
+    return Offer(Resources.of(cpus, memory), not is_safe, read_capabilities(capabilities))
 
 
 def groups_of_nodes(node_ids: Collection[int]) -> set[str]:

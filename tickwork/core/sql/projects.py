@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Limit, Project, Token
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.queue import entries_by
@@ -55,8 +56,14 @@ def token_by_digest(digest: str) -> Token | None:
     return one_of(Token, "digest = %s", digest)
 
 
-def count_projects() -> int:
-    return int(fetch("SELECT COUNT(*) FROM tickwork_project")[0][0])
+def load_projects(ids: Collection[int]) -> tuple[dict[int, Project], bool]:
+    """These by id, and whether the installation has more than one."""
+    shape = shape_of(Project)
+    has_others = "EXISTS (SELECT 1 FROM tickwork_project other WHERE other.id <> p.id)"
+    rows = fetch(
+        f"SELECT {shape.columns}, {has_others} FROM tickwork_project p WHERE id IN {id_set(ids)}"
+    )
+    return {row.pk: row for row in (shape.read(r[:-1]) for r in rows)}, any(r[-1] for r in rows)
 
 
 def project_by_name(name: str) -> Project | None:

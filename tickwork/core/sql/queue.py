@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from tickwork.core.db.database import batches, read_instant
 from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_mapping import shape_of
-from tickwork.core.models import Definition, Project, QueueEntry
-from tickwork.core.sql.batch import Query
+from tickwork.core.models import Definition, Project, QueueEntry, Run
+from tickwork.core.sql.batch import Batch, Query
 from tickwork.core.sql.rows import load
 from tickwork.core.sql.statements import (
     MOST_UNIONS,
@@ -30,18 +30,16 @@ _READY_COLUMNS = (
     *("project_id", "lane", "limit_id", "target", "`user`", "capability"),
     *("millicpus", "memory", "locks"),
 )
+_PLACE_COLUMNS = (*_IN_ORDER.split(", "), "limit_id", "stage", "target", "`user`")
 
 
 class Candidate(NamedTuple):
-    """An entry that a claim has locked. These compare in the queue's order."""
+    """A run that a claim has locked, with its entry."""
 
+    run: Run
     rank: int
-    due_at: datetime
-    run_id: int
-    project_id: int
-    limit_id: int | None
+    lane: str
     is_capped: bool
-    has_parent: bool
 
 
 class Place(NamedTuple):
@@ -60,7 +58,7 @@ class Ready(NamedTuple):
     """An entry that was read without a lock. These also compare in the queue's order."""
 
     rank: int
-    due_at: datetime
+    due_at: object  # As the driver gives it, since most of what is read is only compared.
     run_id: int
     project_id: int
     lane: str
@@ -68,11 +66,20 @@ class Ready(NamedTuple):
     target: str
     user: str
     capability: str
-    demand: ResourceRequest
+    millicpus: int
+    memory: int
+    locks: str
 
     @property
-    def place(self) -> tuple[int, datetime, int]:
-        return self.rank, self.due_at, self.run_id
+    def demand(self) -> ResourceRequest:
+        return _read_demand(self.millicpus, self.memory, self.locks)
+
+    @property
+    def place(self) -> tuple[Any, ...]:
+        return self[:3]
+
+
+_read_demand = lru_cache(ResourceRequest.read)
 
 
 def entries_by(index: str) -> str:
@@ -131,7 +138,7 @@ def front(project_id: int, count: int, only: Collection[int] | None) -> Query[Re
         f"{entries_by('project_order')} WHERE project_id = {project_id:d} AND stage = 'ready'"
         f"{_is_startable(only)} ORDER BY {_IN_ORDER} LIMIT {count:d}"
     )
-    return Query(_READY_COLUMNS, source, _read_ready)
+    return Query(_READY_COLUMNS, source, Ready._make)
 
 
 def by_lane(
@@ -143,65 +150,79 @@ def by_lane(
         f"{entries_by('lane_order')} WHERE project_id = {project_id:d} AND stage = %s AND "
         f"lane >= %s AND lane < %s{_is_startable(only)} ORDER BY lane, {_IN_ORDER} LIMIT {count:d}"
     )
-    return Query(_READY_COLUMNS, source, _read_ready, (str(stage), *lanes))
+    return Query(_READY_COLUMNS, source, Ready._make, (str(stage), *lanes))
 
 
-def _read_ready(row: Sequence[Any]) -> Ready:
-    return Ready._make((row[0], read_instant(row[1]), *row[2:-3], _read_demand(*row[-3:])))
-
-
-_read_demand = lru_cache(ResourceRequest.read)
+def lock_ready(run_ids: Collection[int], only: Collection[int] | None) -> list[Candidate]:
+    """Lock and read those of these runs that are still ready, skipping locked ones."""
+    if not run_ids:
+        return []
+    shape = shape_of(Run)
+    sql = (
+        f"SELECT {', '.join(shape.columns_of('r'))}, e.`rank`, e.lane, "
+        "(SELECT capacity FROM tickwork_limit l WHERE l.id = e.limit_id) IS NOT NULL "
+        f"FROM tickwork_run r {hint(None)} {ordered_join()} tickwork_queueentry e "
+        f"WHERE r.id IN {id_set(run_ids)} AND e.run_id = r.id AND e.stage = 'ready'"
+    )
+    rows = fetch(sql + for_update(skip_locked=True))
+    found = (Candidate(shape.read(row[:-3]), *row[-3:]) for row in rows)
+    # An edit may have given it another definition since it was chosen.
+    return [each for each in found if only is None or each.run.definition_id in only]
 
 
 def lock_first_of_lanes(
     counts: Mapping[tuple[int, str], int],
-    avoided_limits: Collection[int],
+    *,
+    but_runs: Collection[int],
+    but_limits: Collection[int],
     only: Collection[int] | None,
-) -> list[Candidate]:
+) -> list[int]:
     """Lock the given number of entries of each project and lane, skipping locked ones."""
-    if not counts:
-        return []
-    select = (
-        f"SELECT {_IN_ORDER}, project_id, limit_id, "
-        "(SELECT capacity FROM tickwork_limit l WHERE l.id = limit_id) IS NOT NULL, "
-        "(SELECT parent_id FROM tickwork_run r WHERE r.id = run_id) IS NOT NULL "
-        f"FROM {entries_by('lane_order')} WHERE stage = 'ready'{_is_startable(only)}"
-    )
-    if avoided_limits:
-        select += f" AND (limit_id IS NULL OR limit_id NOT IN {id_set(avoided_limits)})"
+    entries = entries_by("lane_order")
+    select = f"SELECT run_id FROM {entries} WHERE stage = 'ready'{_is_startable(only)}"
+    if but_runs:
+        select += f" AND run_id + 0 NOT IN {id_set(but_runs)}"
+    if but_limits:
+        select += f" AND (limit_id IS NULL OR limit_id NOT IN {id_set(but_limits)})"
     selects = [
         f"{select} AND project_id = {project:d} AND lane = %s "
         f"ORDER BY {_IN_ORDER} LIMIT {count:d}{for_update(skip_locked=True)}"
         for (project, _), count in counts.items()
     ]
-    rows = fetch(union(selects), *(lane for _, lane in counts))
-    return [Candidate(rank, read_instant(due), *rest) for rank, due, *rest in rows]
+    return [run_id for (run_id,) in fetch(union(selects), *(lane for _, lane in counts))]
 
 
-def ready_and_parked(limit_ids: Collection[int], most_parked: int) -> list[Place]:
-    """All that are ready behind these limits, and the first that are parked, limit by limit."""
-    select = _select_places(f"limit_id IN {id_set(limit_ids)}")
-    parked = f"{select} = 'parked' ORDER BY limit_id, {_IN_ORDER} LIMIT {most_parked:d}"
-    return _places([f"{select} = 'ready'", parked])
+def ready_and_next(limit_ids: Collection[int]) -> list[Query[Place]]:
+    """All that are ready behind these limits, and the first that is parked behind each."""
+    ids = id_set(limit_ids)
+    first = (
+        f"SELECT run_id FROM {entries_by('limit_order')} WHERE limit_id = l.id "
+        f"AND stage = 'parked' ORDER BY limit_id, stage, {_IN_ORDER} LIMIT 1"
+    )
+    return [
+        _places(f"{entries_by('limit_order')} WHERE limit_id IN {ids} AND stage = 'ready'"),
+        _places(
+            f"tickwork_limit l {ordered_join()} tickwork_queueentry e "
+            f"WHERE l.id IN {ids} AND e.run_id = ({first})"
+        ),
+    ]
 
 
 def first_parked(counts: Mapping[int, int]) -> list[Place]:
     """The first parked entries of each limit's line."""
-    selects = [
-        f"{_select_places(f'limit_id = {limit:d}')} = 'parked' ORDER BY {_IN_ORDER} LIMIT {count:d}"
-        for limit, count in counts.items()
-    ]
-    return [place for batch in batches(selects, MOST_UNIONS) for place in _places(batch)]
+    parked = f"{entries_by('limit_order')} WHERE stage = 'parked' AND limit_id"
+    places = []
+    for some in batches(list(counts.items()), MOST_UNIONS):
+        batch = Batch()
+        lines = (f"{parked} = {limit:d} ORDER BY {_IN_ORDER} LIMIT {n:d}" for limit, n in some)
+        found = batch.add(*map(_places, lines))
+        batch.send()
+        places += found
+    return places
 
 
-def _select_places(where: str) -> str:
-    entries = entries_by("limit_order")
-    columns = f"{_IN_ORDER}, limit_id, stage, target, `user`"
-    return f"SELECT {columns} FROM {entries} WHERE {where} AND stage"
-
-
-def _places(selects: Sequence[str]) -> list[Place]:
-    return [Place(rank, read_instant(due), *rest) for rank, due, *rest in fetch(union(selects))]
+def _places(source: str) -> Query[Place]:
+    return Query(_PLACE_COLUMNS, source, lambda row: Place(row[0], read_instant(row[1]), *row[2:]))
 
 
 def move_entries(run_ids: Collection[int], stage: str) -> None:

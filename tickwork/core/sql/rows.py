@@ -8,11 +8,8 @@ from tickwork.core.sql.statements import fetch, for_update, id_set
 
 
 def load(model: type[M], ids: Collection[int], *, lock: bool = False) -> dict[int, M]:
-    return {row.pk: row for row in map(shape_of(model).read, rows_by_id(model, ids, lock=lock))}
-
-
-def rows_by_id(model: type[M], ids: Collection[int], *, lock: bool = False) -> list[Any]:
-    return rows_of(model, f"id IN {id_set(ids)}", lock=lock) if ids else []
+    rows = rows_of(model, f"id IN {id_set(ids)}", lock=lock) if ids else []
+    return {row.pk: row for row in map(shape_of(model).read, rows)}
 
 
 def rows_of(model: type[M], where: str, *values: Any, lock: bool = False) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, connections
 
 from tickwork.core.db.database import batches, written_out
+from tickwork.core.db.deferring import Deferrable
 
 MOST_UNIONS = 100
 FITS_SCHEMA = (
@@ -20,9 +21,24 @@ def fetch(sql: str, *values: Any) -> list[tuple[Any, ...]]:
         return list(cursor.cursor.fetchall())
 
 
-def send(sql: str, *values: Any) -> None:
+def fetch_each(statements: Sequence[tuple[str, Sequence[Any]]]) -> list[Sequence[tuple[Any, ...]]]:
+    """The rows of each statement, given with its values. They share one round trip."""
+    if len(statements) < 2 or not is_mysql():
+        return [fetch(sql, *values) for sql, values in statements]
     with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
-        cursor.execute(sql, values)
+        together = "; ".join([sql for sql, _ in statements])
+        cursor.execute(together, [value for _, values in statements for value in values])
+        answers = [cursor.fetchall()]
+        while len(answers) < len(statements):
+            cursor.nextset()
+            answers.append(cursor.fetchall())
+        return answers
+
+
+def send(sql: str, *values: Any) -> None:
+    """In a transaction, it may wait for the next statement. See `db.deferring`."""
+    with connections[DEFAULT_DB_ALIAS].cursor() as cursor:
+        cursor.execute(Deferrable(sql), values)
 
 
 def placeholders(values: Collection[object]) -> str:
@@ -45,6 +61,10 @@ def for_update(*, skip_locked: bool = False) -> str:
     if not is_mysql():
         return ""  # On SQLite the transaction has locked everything.
     return " FOR UPDATE SKIP LOCKED" if skip_locked else " FOR UPDATE"
+
+
+def for_share() -> str:
+    return " LOCK IN SHARE MODE" if is_mysql() else ""
 
 
 def ordered_join() -> str:

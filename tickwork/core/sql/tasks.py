@@ -8,14 +8,13 @@ from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Definition, Run, Task
 from tickwork.core.sql import compatibility
 from tickwork.core.sql.definition_cache import remembered
-from tickwork.core.sql.rows import rows_by_id, rows_of
+from tickwork.core.sql.rows import load, rows_of
 from tickwork.core.sql.statements import (
     FITS_SCHEMA,
     fetch,
     for_update,
     id_set,
     instant,
-    is_mysql,
     placeholders,
 )
 from tickwork.spec import forward_compat
@@ -45,8 +44,7 @@ def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:
 
 
 def _definitions_by_id(ids: Collection[int]) -> dict[int, Definition]:
-    rows = remembered(ids, lambda lacking: rows_by_id(Definition, lacking))
-    return {definition.pk: definition for definition in map(shape_of(Definition).read, rows)}
+    return remembered(ids, lambda lacking: load(Definition, lacking))
 
 
 def steps_of(definition_id: int) -> list[Definition]:
@@ -59,19 +57,6 @@ def add_definitions(owners: Collection[Run] | Collection[Task]) -> None:
     definitions = _definitions_by_id({owner.definition_id for owner in owners})
     for owner in owners:
         owner.definition = definitions[owner.definition_id]
-
-
-def lock_limits(limit_ids: Collection[int], *, skip_locked: bool) -> dict[int, int | None]:
-    return _capacities(limit_ids, for_update(skip_locked=skip_locked))
-
-
-def share_limits(limit_ids: Collection[int]) -> dict[int, int | None]:
-    return _capacities(limit_ids, " LOCK IN SHARE MODE" if is_mysql() else "")
-
-
-def _capacities(limit_ids: Collection[int], lock: str) -> dict[int, int | None]:
-    sql = f"SELECT id, capacity FROM tickwork_limit WHERE id IN {id_set(limit_ids)} ORDER BY id"
-    return dict(fetch(sql + lock))
 
 
 def subjects_in_trouble(subjects: Sequence[str]) -> set[str]:

@@ -1,7 +1,8 @@
-"""However the work is shaped, a claim sends few statements and does not walk along a line."""
+"""However the work is shaped, a claim takes few round trips and does not walk along a line."""
 
 import io
 import random
+from contextlib import closing
 
 import pytest
 from django.db import connection
@@ -12,31 +13,47 @@ from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, claimed, define, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
 from tickwork.core.claiming import claims, queue_reader
+from tickwork.core.db.deferring import Deferrable
 from tickwork.core.definitions import scripts
 from tickwork.core.gateway.claimer import Claimer
 from tickwork.core.gateway.wakeup_listener import WakeupListener
-from tickwork.core.models import Attempt, Definition, Node, QueueEntry, ScriptVersion
+from tickwork.core.models import Attempt, Definition, Node, QueueEntry, Run, ScriptVersion
 from tickwork.core.models.fields import NameField
+from tickwork.core.runs.attempts import record_results
+from tickwork.core.runs.outcomes import Result
+from tickwork.core.sql import batch, bulk
+from tickwork.core.sql.statements import fetch_each
 
 pytestmark = pytest.mark.usefixtures("project")
 
-MOST_STATEMENTS = 15
+MOST_ROUND_TRIPS = 13
 
 
 @pytest.fixture
 def counts(monkeypatch):
-    """How many statements each claim has sent."""
+    """How many round trips each claim has taken. On SQLite, how many it would take on MySQL."""
     counts, claim = [], claims.claim
 
     def count(execute, sql, *rest):
-        counts[-1] += not sql.startswith("BEGIN")
+        counts[-1] += not (isinstance(sql, Deferrable) or sql.startswith("BEGIN"))
         return execute(sql, *rest)
 
-    def counted(*arguments):
-        counts.append(2)  # BEGIN and COMMIT, which the driver may send by itself.
-        with connection.execute_wrapper(count):
-            return claim(*arguments)
+    def count_batch(statements):
+        before, answers = counts[-1:], fetch_each(statements)
+        if is_claiming and statements:
+            counts[-1] = before[0] + 1
+        return answers
 
+    def counted(*arguments):
+        counts.append(1)  # The commit, which the driver may send by itself.
+        is_claiming.append(True)
+        with connection.execute_wrapper(count):
+            attempts = claim(*arguments)
+        is_claiming.clear()
+        return attempts
+
+    is_claiming = []
+    monkeypatch.setattr(batch, "fetch_each", count_batch)
     monkeypatch.setattr(claims, "claim", counted)
     return counts
 
@@ -82,7 +99,7 @@ def test_projects_with_every_kind_of_run_on_a_node_that_cannot_confine(counts, p
 
     assert len(work_off(node, 16)) == 7 * projects
     assert Attempt.objects.exclude(script_version=None).count() == 3 * projects
-    assert max(counts) <= MOST_STATEMENTS
+    assert max(counts) <= MOST_ROUND_TRIPS
 
 
 def test_bundles_add_two_statements_however_many_there_are(node, counts):
@@ -94,7 +111,7 @@ def test_bundles_add_two_statements_however_many_there_are(node, counts):
         one_run("plain", project=f"team-{number}")
     assert len(claimed(node)) == 8
 
-    assert counts[0] == counts[1] + 2 <= MOST_STATEMENTS
+    assert counts[0] == counts[1] + 2 <= MOST_ROUND_TRIPS
 
 
 def test_hundreds_of_projects_of_which_most_have_nothing_for_this_node(node, counts):
@@ -110,7 +127,7 @@ def test_hundreds_of_projects_of_which_most_have_nothing_for_this_node(node, cou
     [run] = backlog("job", 1, project=name)
     QueueEntry.objects.filter(pk=run.pk).update(target="group:other")
     assert (claimed(node, 16), len(counts)) == ([], 1)
-    assert max(counts) <= MOST_STATEMENTS
+    assert max(counts) <= MOST_ROUND_TRIPS
 
 
 def test_a_node_with_hundreds_of_slots_fills_them_in_order(node, counts):
@@ -120,7 +137,7 @@ def test_a_node_with_hundreds_of_slots_fills_them_in_order(node, counts):
     runs = backlog("job", 250, locks=names, concurrency=1000)
 
     assert claimed(node, 240) == runs[:240]
-    assert max(counts) <= MOST_STATEMENTS
+    assert max(counts) <= MOST_ROUND_TRIPS
 
 
 def test_plain_runs_cost_the_same_in_one_project_and_in_ten(node, counts):
@@ -129,7 +146,7 @@ def test_plain_runs_cost_the_same_in_one_project_and_in_ten(node, counts):
         assert len(claimed(node)) == 8
 
     assert len(counts) == 10
-    assert max(counts) == min(counts) <= 11
+    assert max(counts) == min(counts) == 6
 
 
 def test_many_long_lines_are_passed_in_few_claims_and_then_in_one(node, counts):
@@ -219,3 +236,37 @@ def test_a_claim_reads_no_more_behind_lines_ten_times_as_long(node):
         return rows
 
     assert cost(150) + 100 > cost(1350)
+
+
+@pytest.mark.mysql
+def test_serial_tasks_that_start_and_end_together_read_none_of_their_history(node):
+    tasks = [define(name, concurrency=1) for name in ("one", "two", "three")]
+
+    def cost(past_runs):
+        done = {"state": "succeeded", "due_at": START, "finished_at": START}
+        bulk.insert([Run.of(task, **done) for task in tasks for _ in range(past_runs)])
+        for task in tasks * 2:
+            request_run(task)
+        before = rows_read()
+        for _ in range(2):
+            started = node.claim(now=START)
+            assert len(started) == 3
+            ends = [
+                Result(token=each.token, ending="stopped", finished_at=START) for each in started
+            ]
+            record_results(ends, START)
+        return rows_read() - before
+
+    short = cost(20)
+    assert cost(500) <= 1.2 * short
+
+
+@pytest.mark.mysql
+def test_later_runs_stand_in_for_those_that_another_claim_has_locked(node, database_server):
+    runs = backlog("job", 6)
+    with closing(database_server._connect()) as other:
+        other.select_db(connection.settings_dict["NAME"])
+        other.query("BEGIN")
+        other.query(f"UPDATE tickwork_queueentry SET `rank` = `rank` WHERE run_id = {runs[1].pk}")
+
+        assert claimed(node, 3) == [runs[0], runs[2], runs[3]]
