@@ -190,7 +190,7 @@ def compare(few: Figures, many: Figures, runs: int) -> Findings:
     table.note("From a request to its start, median ms", *both(lambda f: f.milliseconds_to_start))
     small, large = both(lambda f: f.burst.rate)
     name = f"Burst of {runs:,}, runs a second"
-    table.judge(name, small, large, target="at least half", is_met=large >= small / 2)
+    table.judge(name, small, large, target="at least 0.9", is_met=large >= 0.9 * small)
     table.note("Nodes that took part in it", *both(lambda f: f.burst.nodes))
     for name, counts, most in [
         ("Runs lost", both(lambda f: f.burst.lost), 0),

@@ -5,15 +5,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from tickwork.core.db.database import batches
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Rollup, RunState, Scope
 from tickwork.core.reports.statistics import tally, totals
 from tickwork.core.reports.statistics.endings import Subject, milliseconds
 from tickwork.core.reports.statistics.periods import MINUTE, SPANS, oldest_kept, round_down, shares
 from tickwork.core.sql import bulk
+from tickwork.core.sql.batch import Batch, Query
+from tickwork.core.sql.statements import id_set, placeholders
 
 # An attempt that ran for days touches thousands, and a transaction must stay short.
 MOST_ROLLUPS = 5000
 _SUMMED_FIELDS = ("counts", "executions", "succeeded", "failed", "crashed", "duration_ms")
+KINDS_A_STATEMENT = 12
+
+Kind = tuple[int, str, int]  # A project's id, a scope and a span.
+Key = tuple[str, int]  # Within a kind: a name and a start.
 
 
 class Ledger:
@@ -55,12 +62,13 @@ class Ledger:
         """The caller holds the roll-up lock, so nobody else writes between this read and write."""
         changed: list[Rollup] = []
         new: list[Rollup] = []
-        for (project_id, scope, span), additions in self._additions().items():
+        additions = self._additions()
+        stored = _stored(additions)
+        for (project_id, scope, span), by_key in additions.items():
             kind = {"project_id": project_id, "scope": scope, "span": span}
-            stored = _stored(kind, additions)
-            for (name, start), counts in additions.items():
-                row = stored.get((name, start)) or Rollup(**kind, name=name, start=start)
-                _add_to(row, counts)
+            for (name, start), counts in by_key.items():
+                row = stored.get((project_id, scope, span, name, start))
+                _add_to(row := row or Rollup(**kind, name=name, start=start), counts)
                 (changed if row.pk else new).append(row)
         bulk.update(changed, _SUMMED_FIELDS)
         bulk.insert(new)
@@ -70,9 +78,8 @@ class Ledger:
             if subject.scope == Scope.PROJECT
         )
 
-    def _additions(self) -> dict[tuple[int, str, int], dict[tuple[str, int], Counter[str]]]:
-        """By project, scope and span, and then by name and start."""
-        found: dict[tuple[int, str, int], dict[tuple[str, int], Counter[str]]]
+    def _additions(self) -> dict[Kind, dict[Key, Counter[str]]]:
+        found: dict[Kind, dict[Key, Counter[str]]]
         found = defaultdict(lambda: defaultdict(Counter))
         for ((project_id, scope, name), minute), counts in self._minutes.items():
             for span, oldest in self._oldest.items():
@@ -83,15 +90,28 @@ class Ledger:
         return found
 
 
-def _stored(
-    kind: Mapping[str, object], keys: Iterable[tuple[str, int]]
-) -> dict[tuple[str, int], Rollup]:
-    found = {}
-    for batch in batches(sorted(keys)):
-        names, starts = map(set, zip(*batch, strict=True))
-        for row in Rollup.objects.filter(**kind, name__in=names, start__in=starts):
-            found[row.name, row.start] = row
-    return found
+def _stored(keys_by_kind: Mapping[Kind, Iterable[Key]]) -> dict[tuple[object, ...], Rollup]:
+    """By kind and key. Ten projects have over a hundred kinds, so these share their statements."""
+    queries = [
+        _query(kind, some) for kind, keys in keys_by_kind.items() for some in batches(sorted(keys))
+    ]
+    rows: list[Rollup] = []
+    for some_queries in batches(queries, KINDS_A_STATEMENT):
+        batch = Batch()
+        found = batch.add(*some_queries)
+        batch.send()
+        rows += found
+    return {(row.project_id, row.scope, row.span, row.name, row.start): row for row in rows}
+
+
+def _query(kind: Kind, keys: Sequence[Key]) -> Query[Rollup]:
+    (project_id, scope, span), shape = kind, shape_of(Rollup)
+    names, starts = {name for name, _ in keys}, {start for _, start in keys}
+    source = (
+        f"tickwork_rollup r WHERE project_id = {project_id:d} AND scope = %s AND span = {span:d} "
+        f"AND name IN {placeholders(names)} AND start IN {id_set(starts)}"
+    )
+    return Query(shape.columns_of("r"), source, shape.read, [str(scope), *names])
 
 
 def _add_to(row: Rollup, counts: Counter[str]) -> None:

@@ -14,7 +14,9 @@ def add(additions: Iterable[tuple[int, Mapping[str, int]]]) -> None:
     sums: dict[int, Counter[str]] = defaultdict(Counter)
     for project_id, counts in additions:
         sums[project_id].update({key: n for key, n in counts.items() if key.startswith(_KEPT)})
-    for stored in Total.objects.filter(pk__in=sums):
-        sums[stored.pk].update(stored.counts)
-    for project_id, counts in sums.items():
-        Total(project_id=project_id, counts=dict(counts)).save()
+    stored = list(Total.objects.filter(pk__in=sums))
+    for total in stored:
+        sums[total.pk].update(total.counts)
+        total.counts = dict(sums.pop(total.pk))
+    Total.objects.bulk_update(stored, ["counts"], batch_size=100)
+    Total.objects.bulk_create(Total(project_id=pk, counts=dict(new)) for pk, new in sums.items())
