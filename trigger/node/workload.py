@@ -64,6 +64,7 @@ class Workload:
         self._status_updates: dict[str, StatusUpdate] = {}
         self._endings: dict[str, Ended] = {}  # Those that are not stored yet.
         self._labels: dict[str, Label] = {}
+        self._endings_to_log: list[dict[str, object]] = []
         self._is_stopping = False
 
     def __len__(self) -> int:
@@ -102,8 +103,9 @@ class Workload:
             self._executing[token] = _Slot("running", StatusUpdate(token))
         if starts:
             self._client.send(*starts)
-            # Afterwards, so that no run waits for its line.
-            activity.note_each("Attempt started", [vars(self._labels[s.token]) for s in starts])
+        # Afterwards, so that no run waits for these lines.
+        self._log_endings()
+        activity.note_each("Attempt started", [vars(self._labels[s.token]) for s in starts])
 
     def handle_report(self, report: Report) -> None:
         if isinstance(report, Ended) and report.has_artifacts:
@@ -133,6 +135,7 @@ class Workload:
     def store_reports(self) -> None:
         while self.has_unstored:
             self.sync(reports=True)
+            self._log_endings()
 
     def sync(
         self,
@@ -179,12 +182,14 @@ class Workload:
         if not endings:
             return
         self._client.send(Acknowledge(tokens=list(endings)))
-        lines = []
         for token, ended in endings.items():
             del self._endings[token]
             self._transfers.drop_artifacts(token)
             label = self._labels.pop(token, None) or adopted.get(token)
-            lines.append({**(vars(label) if label else {}), **_result_fields(ended)})
+            self._endings_to_log.append({**(vars(label) if label else {}), **_result_fields(ended)})
+
+    def _log_endings(self) -> None:
+        lines, self._endings_to_log = self._endings_to_log, []
         activity.note_each("Attempt ended", lines)
 
     def _accept(self, assignment: Assignment) -> None:

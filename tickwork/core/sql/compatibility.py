@@ -2,11 +2,10 @@
 
 import pkgutil
 
-from django.db.models import Q
-
 from tickwork.core import migrations
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Node, NodeState, Project, Schema
+from tickwork.core.sql.rows import one_of
 
 VERSION = max((int(each.name[:4]) for each in pkgutil.iter_modules(migrations.__path__)), default=1)
 # Raise this when older code would do harm, though the tables were only added to. Never raise it
@@ -37,8 +36,8 @@ def old_node_warning(harm: str) -> str:
 @retrying
 def mismatch() -> str:
     """Why this code may not work on the schema; empty if it may."""
-    unfit = Schema.objects.filter(Q(version__lt=VERSION) | Q(oldest_served__gt=VERSION))
-    if (schema := unfit.first()) is None:
+    unfit = f"{VERSION:d} NOT BETWEEN oldest_served AND version"
+    if (schema := one_of(Schema, unfit)) is None:
         return ""
     if schema.version < VERSION:
         return (
