@@ -257,6 +257,11 @@ def find_project(actor: Actor, arguments: Mapping[str, Any]) -> Project:
         return project
     name = arguments.get("project", names.DEFAULT)
     named = project_sql.project_by_name(name) if names.is_name(name) else None
+    return require_visible(actor, name, named)
+
+
+def require_visible(actor: Actor, name: str, named: Project | None) -> Project:
+    """`named` is the project of that name, if there is one."""
     if not named or named.is_hidden or not actor.rank_in(named):
         raise Project.not_found(name)
     return named

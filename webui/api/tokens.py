@@ -6,20 +6,21 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from django.db import connection
 from django.http import HttpRequest
 from django.urls import ResolverMatch
 from ninja import Router
+from ninja.security import HttpBearer
 
 from tickwork.core.accounts import tokens
 from tickwork.core.accounts.actors import Actor, Rank
-from tickwork.core.db.clock import database_now
 from tickwork.core.models import Project
 from tickwork.core.projects import rates
+from tickwork.core.sql.tokens import TokenUse
 from webui import policy
 from webui.api.bodies import read_object
 from webui.api.inputs import Inputs
 from webui.api.mentions import RequestMentions
-from webui.http.credentials import BearerToken
 
 # A client that is over its rate limit must still be able to stop its work.
 _NOT_RATE_LIMITED = (
@@ -37,7 +38,7 @@ class ApiRequest(HttpRequest):
     resolver_match: ResolverMatch
 
 
-class ApiAuth(BearerToken):
+class ApiAuth(HttpBearer):
     """It runs before a route's parameters are read, so a refusal tells nothing about them."""
 
     def __init__(self, inputs: Mapping[str, Inputs]) -> None:
@@ -45,14 +46,14 @@ class ApiAuth(BearerToken):
         self._inputs = inputs
 
     def __call__(self, request: ApiRequest) -> Actor | None:  # type: ignore[override]
-        if not (token := super().__call__(request)):
+        if not (use := super().__call__(request)):
             return None
-        request.now = database_now()
+        token, request.now, named = use
         tokens.note_use(token, request.now)
         actor = Actor.of_token(token)
         route = route_of(request.method or "", request.resolver_match.route)
         rank = Rank.SUPERUSER if actor.is_superuser else Rank.VIEWER  # Outside any project.
-        if project := _project_of(actor, route, request.resolver_match.kwargs):
+        if project := _project_of(actor, route, request.resolver_match.kwargs, named):
             request.project, rank = project, actor.rank_in(project)
         if actor.tasks and token.project_id:
             mentions = partial(RequestMentions.of, request, route, request.resolver_match.kwargs)
@@ -65,6 +66,11 @@ class ApiAuth(BearerToken):
             rates.count_request(own)
         self._inputs[route].refuse_others(request)
         return actor
+
+    def authenticate(self, request: ApiRequest, token: str) -> TokenUse | None:  # type: ignore[override]
+        # No ping first: if the connection has died, this query is repeated on a new one.
+        connection.health_check_done = True
+        return tokens.find_use(token.strip(), request.resolver_match.kwargs.get("project", ""))
 
 
 # django-ninja names the OpenAPI security scheme after the class, and that name is public.
@@ -87,12 +93,14 @@ def inputs_by_route(routers: Iterable[Router]) -> dict[str, Inputs]:
     }
 
 
-def _project_of(actor: Actor, route: str, arguments: Mapping[str, Any]) -> Project | None:
+def _project_of(
+    actor: Actor, route: str, arguments: Mapping[str, Any], named: Project | None
+) -> Project | None:
     if "id" in arguments and not (actor.is_superuser and route.startswith("GET")):
         return policy.find_project(actor, {"run_id": arguments["id"]})
     may_create_it = route == "PUT P" and actor.is_superuser
     if "project" in arguments and not may_create_it:
-        return policy.find_project(actor, arguments)
+        return policy.require_visible(actor, arguments["project"], named)
     return None
 
 

@@ -9,14 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from tickwork.common.digests import digest
 from tickwork.common.errors import Conflict, Invalid, NotFound
-from tickwork.common.names import require_name
+from tickwork.common.names import is_name, require_name
 from tickwork.common.suggestions import did_you_mean
 from tickwork.common.words import moment
 from tickwork.core.audit import audit
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES, retrying, transactional
 from tickwork.core.models import Project, ProjectRole, Task, Token
-from tickwork.core.sql import projects as project_sql
+from tickwork.core.sql import tokens as token_sql
+from tickwork.core.sql.tokens import TokenUse
 from tickwork.spec.values import Name, UtcInstant
 
 PREFIX = "tw_"  # So that a scanner can spot one in a repository.
@@ -113,16 +114,21 @@ def made_by(makers: list[str], among: QuerySet[Token]) -> list[Token]:
     return [token for token in among.filter(created_by__in=makers) if token.created_by in makers]
 
 
-@retrying
 def find(secret: str) -> Token | None:
     """The token, unless it has expired or was revoked."""
-    token = project_sql.token_by_digest(digest(secret)) or _find_limited(secret)
-    return None if token and token.expires_at and token.expires_at <= database_now() else token
+    return use.token if (use := find_use(secret)) else None
 
 
-def _find_limited(secret: str) -> Token | None:
-    token = project_sql.token_by_digest(_limited_digest(secret))
-    return token if token and token.tasks else None
+@retrying
+def find_use(secret: str, project_name: str = "") -> TokenUse | None:
+    """The same, with the time and the project of that name, at no further cost."""
+    whole = digest(secret)
+    name = project_name if is_name(project_name) else ""
+    if not (use := token_sql.by_digest([whole, _limited_digest(secret)], name)):
+        return None
+    token = use.token
+    has_expired = token.expires_at and token.expires_at <= use.now
+    return use if (token.digest == whole or token.tasks) and not has_expired else None
 
 
 def note_use(token: Token, now: datetime) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tickwork.core.audit.audit_changes import changes
 from tickwork.core.db.clock import database_now
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import AuditEntry, Project, Via
 from tickwork.core.sql import bulk
 
@@ -73,8 +74,8 @@ def entry(
     """The same, unsaved, for a caller that inserts many at once."""
     source = origin()
     old, new = changes(before or {}, after or {})
-    return AuditEntry(
-        project=project,
+    return shape_of(AuditEntry).new(
+        project_id=project.pk if project else None,
         project_name=project.name if project else "",
         at=now or database_now(),
         actor=by or source.who(),
