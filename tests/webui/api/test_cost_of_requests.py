@@ -5,12 +5,15 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.domain import PaperNode, define
+from tests.support.plans import round_trips
 from tests.support.teams import api_as
 from tests.webui.api.support import P
 from tickwork.core.planning import hold
 from tickwork.core.reports import reasons
 
-UNTIL_THE_COMMIT, AFTER_IT = 11, 6
+# Until the commit: the token, the task, its definition, its limit, the run, the limit's line, and
+# the entries of the queue and of the audit log. After it: why the run waits.
+UNTIL_THE_COMMIT, AFTER_IT = 7, 2
 
 
 def queries_of(api, path, body=b""):
@@ -21,16 +24,29 @@ def queries_of(api, path, body=b""):
     return [query["sql"] for query in queries if "LAST_INSERT_ID" not in query["sql"]]
 
 
+@pytest.mark.mysql
+@pytest.mark.django_db(transaction=True)
 @pytest.mark.parametrize("role", ["superuser", "operator"])
-def test_a_run_of_a_serial_task_is_requested_in_few_queries(api, project, role):
+def test_a_run_of_a_serial_task_is_requested_in_few_round_trips(api, project, role):
     define(), PaperNode()
+    api = api if role == "superuser" else api_as(project, role)
+    api.get(P)
 
-    queries = queries_of(api if role == "superuser" else api_as(project, role), "tasks/job/runs")
+    with round_trips() as sent:
+        api.post(f"{P}/tasks/job/runs", status=201)
 
-    statements = [sql for sql in queries if sql not in ("BEGIN", "COMMIT")]
-    audit = next(n for n, sql in enumerate(statements, 1) if "tickwork_auditentry" in sql)
-    assert audit <= UNTIL_THE_COMMIT, statements
-    assert len(statements) - audit <= AFTER_IT, statements
+    trips = [sql for sql in sent if b"LAST_INSERT_ID" not in sql]
+    commit = trips.index(b"COMMIT")
+    assert (len(trips[:commit]), len(trips[commit + 1 :])) == (UNTIL_THE_COMMIT, AFTER_IT), trips
+
+
+@pytest.mark.mysql
+@pytest.mark.django_db(transaction=True)
+def test_a_request_replaces_a_connection_that_the_server_has_closed(api, database_server):
+    define()
+    database_server.execute(f"KILL {connection.connection.thread_id()}")
+
+    api.post(f"{P}/tasks/job/runs", status=201)
 
 
 @pytest.mark.parametrize("item", [{"task": "job"}, {"command": "true"}])

@@ -4,15 +4,22 @@ from tickwork.core.audit import audit, events
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
+from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Attempt, EventKind, Hold
 from tickwork.core.planning import planning
-from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql.batch import Query
 
 _ONLY_ROW = 1
 
 
 def current() -> Hold | None:
-    return row_sql.load(Hold, [_ONLY_ROW]).get(_ONLY_ROW)
+    return next(iter(query().fetch()), None)
+
+
+def query() -> Query[Hold]:
+    """It finds the hold, if there is one."""
+    shape = shape_of(Hold)
+    return Query(shape.columns_of("h"), f"tickwork_hold h WHERE h.id = {_ONLY_ROW}", shape.read)
 
 
 @transactional

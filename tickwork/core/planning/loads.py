@@ -34,6 +34,9 @@ class Load:
         return self.executing + (0 if self.is_backfilling else self.ready)
 
 
+IDLE = Load()
+
+
 def of_tasks(tasks: Sequence[Task], now: datetime) -> dict[int, Load]:
     counts = loads.count_first([task.pk for task in tasks], RUNS_COUNTED, now)
     most = {}
@@ -44,7 +47,8 @@ def of_tasks(tasks: Sequence[Task], now: datetime) -> dict[int, Load]:
     kinds: defaultdict[int, Counter[Kind]] = defaultdict(Counter)
     for task_id, kind, count in counts:
         kinds[task_id][kind] += count
-    return {task.pk: _load(kinds[task.pk], most.get(task.pk)) for task in tasks}
+    busy = {pk: _load(runs, most.get(pk)) for pk, runs in kinds.items()}
+    return {task.pk: busy.get(task.pk, IDLE) for task in tasks}
 
 
 def _load(runs: Counter[Kind], most: int | None) -> Load:

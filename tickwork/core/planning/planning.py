@@ -23,7 +23,7 @@ from tickwork.core.planning.watching import edits
 from tickwork.core.projects import allowances
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
-from tickwork.core.sql import backlog, bulk, limits
+from tickwork.core.sql import backlog, bulk
 from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql import tasks as task_sql
 from tickwork.schedules import ScheduleError
@@ -138,7 +138,7 @@ def next_due(task: Task, after: datetime) -> datetime | None:
 
 
 def _plan(tasks: Sequence[Task], found: Stalls, now: datetime) -> None:
-    locked = limits.lock(task.limit_id for task in tasks)
+    locked = task_sql.lock_limits_of(tasks)
     _end_pauses([task for task in tasks if task.paused])
     load_of = loads.of_tasks(tasks, now)
     # A task with nothing in its way is planned alike, stalled or not, and so costs no query.
@@ -151,7 +151,9 @@ def _plan(tasks: Sequence[Task], found: Stalls, now: datetime) -> None:
     changes = Changes(limits=locked)
     for task in tasks:
         task.project = projects[task.project_id]
-        load = replace(load_of[task.pk], room_in_project=rooms.get(task.project_id))
+        load = load_of[task.pk]
+        if task.project_id in rooms:
+            load = replace(load, room_in_project=rooms[task.project_id])
         queued, passed_over = _advance(task, load, exclusions, now)
         records = [*queued, *(end.run for end in passed_over)]
         changes.new += sorted(records, key=lambda run: run.due_at)

@@ -29,8 +29,10 @@ from tickwork.core.planning import hold
 from tickwork.core.projects import trust
 from tickwork.core.reports.contention import Contention, beyond_quota
 from tickwork.core.sql import limits, targets
+from tickwork.core.sql import nodes as node_sql
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql import rows as row_sql
+from tickwork.core.sql.batch import Batch
 
 ABOUT_TO_START = "about to start"
 # For a run that has started, ended or been paused since the caller read it as waiting.
@@ -86,9 +88,14 @@ class _Scene:
         self.now = now
         self.definitions = {run.pk: run.definition_id for run in runs}
         self.debounced = {run.pk for run in runs if run.event and not run.attempt_count}
-        self.hold = hold.current()
-        self.capacity = Capacity(now)
-        self.entries = queue_sql.queue_entries([run.pk for run in runs])
+        # In one round trip, as the answer to a request for a run competes with its start.
+        batch = Batch()
+        holds, nodes = batch.add(hold.query()), batch.add(node_sql.live_nodes())
+        entries = batch.add(queue_sql.entries_of([run.pk for run in runs]))
+        batch.send()
+        self.hold = next(iter(holds), None)
+        self.capacity = Capacity(now, live_nodes=nodes)
+        self.entries = {entry.pk: entry for entry in entries}
         self.contention = Contention(self.entries.values(), self.capacity)
         parked = {
             e.limit_id for e in self.entries.values() if e.limit_id and e.stage == Stage.PARKED

@@ -4,6 +4,7 @@ If the first of a lane cannot start then none can, so a claim need not read the 
 """
 
 import hashlib
+from functools import lru_cache
 
 from tickwork.spec.resources import ResourceRequest
 
@@ -12,6 +13,7 @@ PLAIN, WITH_RESOURCES, WITH_LOCKS, STEP_WITH_LOCKS, AFTER_ALL = "abcde"
 _LENGTH = 25
 
 
+@lru_cache(maxsize=256)
 def name(target: str, user: str, demand: ResourceRequest, capability: str, *, is_step: bool) -> str:
     if demand.locks:
         kind = STEP_WITH_LOCKS if is_step else WITH_LOCKS

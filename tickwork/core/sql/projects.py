@@ -1,10 +1,10 @@
-"""Projects, and the tokens that reach them."""
+"""Projects, and what a claim reads of them."""
 
 from collections.abc import Collection
 from typing import NamedTuple
 
 from tickwork.core.db.row_mapping import shape_of
-from tickwork.core.models import Limit, Project, Token
+from tickwork.core.models import Limit, Project
 from tickwork.core.sql.batch import Query
 from tickwork.core.sql.queue import entries_by
 from tickwork.core.sql.rows import one_of
@@ -50,10 +50,6 @@ def lock_capacities(project_ids: Collection[int]) -> Query[tuple[tuple[int, str]
     source = f"tickwork_lock k WHERE k.project_id IN {id_set(project_ids)}"
     columns = "k.project_id", "k.name", "k.capacity"
     return Query(columns, source, lambda row: ((row[0], row[1]), row[2]))
-
-
-def token_by_digest(digest: str) -> Token | None:
-    return one_of(Token, "digest = %s", digest)
 
 
 def load_projects(ids: Collection[int]) -> tuple[dict[int, Project], bool]:

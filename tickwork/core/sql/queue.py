@@ -10,7 +10,6 @@ from tickwork.core.db.indexes import hint
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Definition, Project, QueueEntry, Run
 from tickwork.core.sql.batch import Batch, Query
-from tickwork.core.sql.rows import load
 from tickwork.core.sql.statements import (
     MOST_UNIONS,
     fetch,
@@ -233,12 +232,17 @@ def remove_entries(run_ids: Collection[int]) -> None:
     send(f"DELETE FROM tickwork_queueentry WHERE run_id IN {id_set(run_ids)}")
 
 
-def queue_entries(run_ids: Collection[int]) -> dict[int, QueueEntry]:
+def entries_of(run_ids: Collection[int]) -> Query[QueueEntry]:
     """Each with its project."""
-    shape = shape_of(QueueEntry)
-    sql = f"SELECT {shape.columns} FROM tickwork_queueentry WHERE run_id IN {id_set(run_ids)}"
-    entries = list(map(shape.read, fetch(sql)))
-    projects = load(Project, {entry.project_id for entry in entries})
-    for entry in entries:
-        entry.project = projects[entry.project_id]
-    return {entry.pk: entry for entry in entries}
+    entries, projects = shape_of(QueueEntry), shape_of(Project)
+
+    def read(row: Sequence[Any]) -> QueueEntry:
+        entry = entries.read(row[: entries.width])
+        entry.project = projects.read(row[entries.width :])
+        return entry
+
+    source = (
+        f"tickwork_queueentry e {ordered_join()} tickwork_project p "
+        f"WHERE e.run_id IN {id_set(run_ids)} AND p.id = e.project_id"
+    )
+    return Query((*entries.columns_of("e"), *projects.columns_of("p")), source, read)

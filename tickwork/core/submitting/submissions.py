@@ -17,7 +17,7 @@ from tickwork.core.models import Definition, Project, Run, RunState
 from tickwork.core.projects import allowances
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.workflows import dependencies, upstreams
-from tickwork.core.sql import bulk, limits, locking
+from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
 from tickwork.spec import params
 from tickwork.spec.params import Values
@@ -110,7 +110,7 @@ class _RunFactory:
         names = {s.what for s in submissions if isinstance(s.what, str) and is_name(s.what)}
         tasks = task_sql.lock_tasks(project.pk, names) if names else []
         self._tasks = {task.name: task for task in tasks}
-        self.limits = limits.lock(task.limit_id for task in self._tasks.values())
+        self.limits = task_sql.lock_limits_of(tasks)
         self.upstreams: dict[int, Run] = {}
         if after := {pk for submission in submissions for pk in submission.request.after}:
             named = Run.objects.filter(project=project, pk__in=after)
