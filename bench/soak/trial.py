@@ -25,7 +25,7 @@ JOURNAL_MIB = 16
 SAMPLE_EVERY = 5
 REPORT_EVERY = 60
 LONGEST_QUEUE = 3000  # So that a slow machine misses the number of runs, and hoards no backlog.
-LAST_WAIT = 20
+LAST_WAIT = 120
 ERRORS_SHOWN = 10
 
 
@@ -49,12 +49,13 @@ def run(cluster: Cluster, terms: Terms, samples: TextIO) -> bool:
             "trigger": cluster.trigger("node-1", f"--slots={SLOTS}"),
         }
         web.http.headers.update(with_token() | signed_in())
-        trial = Trial(roles, Load(web.http, receiver.url), terms, samples)
+        trial = Trial(roles, Load(web.http, receiver.url, cluster.shared), terms, samples)
         with suppress(KeyboardInterrupt):  # What was measured until then is still judged.
             trial.run()
-        print(levels := levelling.judge(trial.samples), flush=True)
+        print(levels := levelling.judge(trial.samples))
+        print(growth := levelling.judge_growth(trial.samples), flush=True)
         print(work := trial.sum_up(alerts=len(receiver.requests)))
-        return levels.are_met and work.are_met
+        return levels.are_met and growth.are_met and work.are_met
 
 
 class Trial:
@@ -79,12 +80,15 @@ class Trial:
             time.sleep((len(self.samples) * 0.618 % 1) * (1 - self._seconds % 1))
             if self._seconds >= sample_at:
                 sample_at = self._seconds + SAMPLE_EVERY
-                for step in (self._restart_the_dead, self._sample, self._load.look_at_a_page):
+                use = self._load.look_at_a_page, self._load.cause_events
+                for step in (self._restart_the_dead, self._sample, *use):
                     with self._going_on():
                         step()
             if self._seconds >= report_at:
                 report_at += REPORT_EVERY
                 self._say(f"{self._load.accepted.total():,} runs submitted")
+                with self._going_on():
+                    self._load.change_the_bundle()
             time.sleep(1 - self._seconds % 1)
 
     def _submit(self) -> None:
@@ -136,7 +140,7 @@ class Trial:
         ]:
             table.judge(name, amount, target=f"at least {least:,.0f}", is_met=amount >= least)
         planned = sum(Task.objects.values_list("runs_planned", flat=True))
-        expected = self._load.accepted.total() + planned
+        expected = self._load.runs_caused + planned
         for name, count in {
             "Runs that neither succeeded nor failed": max(
                 0, expected - ended["succeeded"] - ended["failed"]
@@ -155,7 +159,9 @@ class Trial:
     def _await_the_count(self) -> None:
         Task.objects.update(next_at=None)  # Ends the schedules, and keeps their counts of runs.
         deadline = time.monotonic() + LAST_WAIT
-        while Run.objects.filter(counted=0).exists() and time.monotonic() < deadline:
+        while time.monotonic() < deadline and (
+            self._load.has_files_waiting or Run.objects.filter(counted=0).exists()
+        ):
             time.sleep(0.5)
 
     def _count_errors(self) -> int:

@@ -78,15 +78,17 @@ def _parse(text: str) -> forward_compat.Reading[TaskSpec]:
 
 
 _parse_small = functools.lru_cache(maxsize=1024)(_parse)
-
-
 _parse_large = functools.lru_cache(maxsize=8)(_parse)  # Megabytes each.
+# Each serves one run. Among the others they would fill the cache for good, and push tasks' out.
+_parse_one_off = functools.lru_cache(maxsize=128)(_parse)
 
 
-def read_stored(text: str) -> forward_compat.Reading[TaskSpec]:
-    return _parse_small(text) if len(text) < 8192 else _parse_large(text)
+def read_stored(text: str, *, is_one_off: bool = False) -> forward_compat.Reading[TaskSpec]:
+    if len(text) >= 8192:
+        return _parse_large(text)
+    return _parse_one_off(text) if is_one_off else _parse_small(text)
 
 
-def load_spec(text: str) -> TaskSpec:
+def load_spec(text: str, *, is_one_off: bool = False) -> TaskSpec:
     """Read a stored definition. Its schedule is not checked, so a task with a bad one opens."""
-    return read_stored(text).known
+    return read_stored(text, is_one_off=is_one_off).known

@@ -37,12 +37,12 @@ class Definition(models.Model):
 
     @property
     def spec(self) -> TaskSpec:
-        return load_spec(self.json)
+        return load_spec(self.json, is_one_off=not self.task_name)
 
     @property
     def unknown_fields(self) -> tuple[str, ...]:
         """What a later release has set in it, and `spec` leaves out."""
-        return read_stored(self.json).unknown_fields
+        return read_stored(self.json, is_one_off=not self.task_name).unknown_fields
 
 
 class TaskQuerySet(models.QuerySet["Task"]):

@@ -41,7 +41,7 @@ def origins(definition_ids: Iterable[int]) -> dict[int, Origin]:
     rows = Definition.objects.values_list("pk", "project", name, "task_name", "json")
     for batch in batches(list(set(definition_ids))):
         for pk, project_id, project, task, stored in rows.filter(pk__in=batch):
-            spec = load_spec(stored)
+            spec = load_spec(stored, is_one_off=not task)
             has_none = spec.node or RunKind.of(spec) in (RunKind.WORKFLOW, RunKind.WATCHED)
             group = None if has_none else spec.group
             found[pk] = Origin(project_id, task, group, jitter.delay(project, task, spec.jitter))
