@@ -1,5 +1,6 @@
 """Icons, states and times, as every page shows them."""
 
+import threading
 from datetime import UTC, datetime
 from functools import cache
 
@@ -38,12 +39,16 @@ STATE_ICONS = {
     "draining": "hourglass",
 }
 UNITS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+_loading_icon = threading.Lock()
 
 
 @register.simple_tag
 @cache
 def icon(name: str) -> str:
-    return lucide(name, size=16, **{"class": "icon", "aria-hidden": "true"})
+    # A first use reads the whole archive's index. When open pages all come back to a restarted
+    # web node, each of its threads would do that for each icon.
+    with _loading_icon:
+        return lucide(name, size=16, **{"class": "icon", "aria-hidden": "true"})
 
 
 @register.simple_tag
