@@ -1,0 +1,1 @@
+"""Executing an attempt in a container. A runner imports this for its first such attempt."""

@@ -1,0 +1,135 @@
+"""A container's processes, which the runner watches, freezes and kills without the engine."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+from collections.abc import Iterable
+from pathlib import Path
+
+from trigger.runner.process_trees import processes
+from trigger.runner.process_trees.cgroups import Cgroup
+from trigger.runner.process_trees.processes import Process, Started
+from trigger.runner.process_trees.trees import MARKER, ProcessTrees, SessionTree
+
+_ROOT = "/sys/fs/cgroup"
+
+
+class ContainerTree(SessionTree):
+    """All descend from the launcher, and the kernel kills them with it."""
+
+    def __init__(self, trees: ProcessTrees) -> None:
+        super().__init__(trees.new_marker(), trees)
+        self._launcher: Process | None = None
+        self._watcher = 0
+        self._freezer: Cgroup | None = None  # The container's own, if the runner may write to it.
+        self._unified: Cgroup | None = None
+        self._old_memory = ""  # Its memory cgroup, where that is of version 1.
+        self._limits_memory = False
+        self._use_when_killed: int | None = None
+
+    def adopt(self, container: str, pid: int) -> bool:
+        """Whether that number, which the engine gave, is the launcher's on this machine."""
+        launcher = processes.find(pid)
+        if launcher is None or processes.variable(pid, MARKER) != self.marker:
+            return False
+        self._launcher = launcher
+        # A rootless engine may leave it in the cgroup of its caller, which is not to be touched.
+        own = re.compile(rf"^\d+:([^:]*):(.*?{re.escape(container)}[^/\n]*)", re.MULTILINE)
+        paths = dict(own.findall(os.fsdecode(processes.read(f"/proc/{pid}/cgroup"))))
+        if "memory" in paths:
+            self._old_memory = f"{_ROOT}/memory{paths['memory']}"
+        if "" in paths:
+            root = f"{_ROOT}/unified" if Path(_ROOT, "unified").is_dir() else _ROOT
+            self._unified = Cgroup(root + paths[""])
+            if self._trees.uses_cgroups and os.access(f"{self._unified.path}/cgroup.kill", os.W_OK):
+                self._freezer = self._unified
+        return True
+
+    @property
+    def is_running(self) -> bool:
+        return self._launcher is not None and processes.is_running(self._launcher)
+
+    def find_leader(self, watcher: str) -> int | None:
+        """Of the launcher's two children, the one that lacks this number in the container."""
+        assert self._launcher
+        leader = None
+        for pid in processes.children(self._launcher.pid):
+            if re.search(rf"^NSpid:.*\s{watcher}$".encode(), processes.status(pid), re.MULTILINE):
+                self._watcher = pid
+            else:
+                leader = pid
+        return leader
+
+    def begin(self, started: Started, pipes: Iterable[int]) -> None:
+        self.leader = started.pid
+
+    def members(self) -> set[int]:
+        return processes.with_descendants(self._roots())
+
+    def is_empty(self) -> bool:
+        return not (self.is_running and (self._roots() or not self._is_watched()))
+
+    def _roots(self) -> set[int]:
+        if not (self._launcher and self.is_running):
+            return set()
+        return set(processes.children(self._launcher.pid)) - {self._watcher}
+
+    def _is_watched(self) -> bool:
+        """A launcher that is being killed has no children, though it waits for them to die."""
+        watcher = processes.find(self._watcher)
+        return bool(watcher and not watcher.dead and self._watcher)
+
+    def set_frozen(self, frozen: bool) -> None:
+        if self._freezer:
+            self._freezer.set_frozen(frozen)
+        else:
+            super().set_frozen(frozen)
+
+    def kill(self) -> None:
+        if not (self._launcher and self.is_running):
+            return
+        self._measure(self._launcher.pid)
+        self._watcher = 0
+        if self._freezer:
+            self._freezer.kill()
+            self._freezer.set_frozen(False)  # Or the engine would take it for paused.
+        processes.send(self._launcher.pid, signal.SIGKILL)
+
+    def limit(self, cpus: float | None, memory: int | None) -> bool:
+        """The engine has set them, or tried to."""
+        most = self._memory_figure("memory.max", "memory.limit_in_bytes")
+        self._limits_memory = memory is not None and 0 < most <= memory
+        return self._limits_memory
+
+    @property
+    def may_run_out_of_memory(self) -> bool:
+        return self._limits_memory
+
+    def use_when_killed_for_memory(self) -> int | None:
+        """It is remembered, as the cgroup goes with the container."""
+        if self._limits_memory and self._use_when_killed is None:
+            if self._old_memory:
+                control = processes.read(f"{self._old_memory}/memory.oom_control")
+                if re.search(rb"^oom_kill [1-9]", control, re.MULTILINE):
+                    self._use_when_killed = self._peak()
+            elif self._unified:
+                self._use_when_killed = self._unified.use_when_killed_for_memory()
+        return self._use_when_killed
+
+    def _measure(self, launcher: int) -> None:
+        """The launcher has reaped whatever has exited, and so holds its times."""
+        stats = (processes.read(f"/proc/{pid}/stat") for pid in (launcher, *self.members()))
+        ticks = sum(sum(map(int, stat.rpartition(b")")[2].split()[11:15])) for stat in stats)
+        self.add_usage(max(0.0, ticks * processes.TICK_SECONDS - self.cpu_seconds()), self._peak())
+
+    def _peak(self) -> int:
+        return self._memory_figure("memory.peak", "memory.max_usage_in_bytes")
+
+    def _memory_figure(self, name: str, old_name: str) -> int:
+        if self._old_memory:
+            text = processes.read(f"{self._old_memory}/{old_name}")
+        else:
+            text = processes.read(f"{self._unified.path}/{name}") if self._unified else b""
+        return int(text) if text.strip().isdigit() else 0
