@@ -83,6 +83,8 @@ def _rootless_store(name: str) -> dict[str, str]:
         return {}
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
     with suppress(OSError):
-        (store := Path(data, name)).mkdir(0o700, parents=True, exist_ok=True)  # Or it is not hidden.
+        (store := Path(data, name)).mkdir(
+            0o700, parents=True, exist_ok=True
+        )  # Or it is not hidden.
         return {str(store.resolve()): "none"}
     return {}

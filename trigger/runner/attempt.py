@@ -8,6 +8,7 @@ import signal
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from trigger.runner.artifacts import Collection, Spool
 from trigger.runner.attempt_log import AttemptLog
@@ -27,9 +28,15 @@ from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.services import Services
 from trigger.runner.spawner import LONGEST_ERROR, Exit
 
+if TYPE_CHECKING:
+    from trigger.runner.containers.container import Container
+    from trigger.runner.containers.images import Image
+    from trigger.runner.process_trees.trees import Tree
+
 PROGRESS_SECONDS = 0.25  # Progress is reported no more often than this.
 QUIET_SECONDS = 0.1  # The trigger assumes that an attempt runs, so a short one sends no status.
 LONGEST_FOLDER = 4096
+LONGEST_NOTICE = 10_000
 _SHORTEST_POLL, _LONGEST_POLL = 0.002, 0.2
 _STDOUT, _STDERR = Source("stdout"), Source("stderr")
 
@@ -57,14 +64,27 @@ class Attempt:
     """Each event notes a fact and calls `settle`, which alone acts on the processes."""
 
     def __init__(
-        self, start: Start, name: str, services: Services, log: BuildLog | None = None
+        self,
+        start: Start,
+        name: str,
+        services: Services,
+        log: BuildLog | None = None,
+        image: Image | None = None,
     ) -> None:
-        """With `log`, it is a build that another attempt waits for."""
+        """With `log`, it is a build that another attempt waits for, in that one's `image`."""
         self._start = start
         self._name = name
         self._services = services
         self._run_folder = services.workspace.run_folder(name)
-        self._tree = services.trees.create(name, limits_memory=start.memory is not None)
+        self._container: Container | None = None
+        self._tree: Tree
+        if start.container:
+            from trigger.runner.containers import container
+
+            self._container = container.Container(start, name, services, self, image)
+            self._tree = self._container.tree
+        else:
+            self._tree = services.trees.create(name, limits_memory=start.memory is not None)
         self._log = log or AttemptLog(start, services.journal, services.loop)
         self._masker = Masker(start.masked)
         self._countdown = Countdown(start.timeout)
@@ -113,6 +133,10 @@ class Attempt:
         """What names it in the log."""
         return {"run": self._start.run, "attempt": self._start.attempt, "task": self._start.task}
 
+    @property
+    def _image(self) -> Image | None:
+        return self._container.image if self._container else None
+
     # Orders
 
     def want(self, state: Wanted) -> None:
@@ -143,7 +167,7 @@ class Attempt:
 
     def announce(self, notice: str) -> None:
         if not self._is_finished:
-            self._log.announce(notice)
+            self._log.announce(self._masker.mask(notice, LONGEST_NOTICE))
 
     def run_build(self, start: Start, on_ended: Callable[[Ended, str], None]) -> None:
         """As an attempt of its own it has a process tree and a timeout, and obeys the lease."""
@@ -155,10 +179,11 @@ class Attempt:
             on_ended=lambda _, ended: on_ended(ended, log.end),
         )
         name = f"{self._build._name if self._build else self._name}b"
-        self._build = Attempt(start, name, services, log)
+        image = self._image and self._image._replace(workdir="/")
+        self._build = Attempt(start, name, services, log, image)
         self.settle()
 
-    # Replies from the spawner
+    # Replies from the spawner, or from its container
 
     def on_started(self, started: Started, descriptors: list[int]) -> None:
         stdout, stderr, control, self._lifeline = descriptors
@@ -262,17 +287,24 @@ class Attempt:
             return
         self._tree.uid = account.uid
         try:
+            if self._container:
+                if not (image := self._container.pulled()):
+                    return
+                self._preparation.use_image(image)
             request = self._preparation.request(account, self)
+            if request and self._container:
+                self._container.start(request, self._run_folder.container_pipes)
         except (StartError, OSError) as error:
             self._fail(str(error))
             return
         if request is not None:
             self._user = request.user
-            if self._start.workdir:
+            if self._start.workdir or self._preparation.images_workdir:
                 self._folder = self._masker.mask(request.workdir, LONGEST_FOLDER)
             self._spawning = True
             self._started_at = lease_clock()
-            self._services.spawning.spawn(self, request)
+            if not self._container:
+                self._services.spawning.spawn(self, request)
 
     @property
     def _own_ending(self) -> Ending:
@@ -336,6 +368,8 @@ class Attempt:
             self._ending, self._ending_since = ending, lease_clock()
             self._kill_at = self._ending_since + grace
             self._preparation.stop()
+            if self._container and self._container.stop():
+                self._spawning = False
             if self._tree.leader is not None:
                 self._ask_to_exit()
 
@@ -400,6 +434,12 @@ class Attempt:
             self._memory_watch.stop()
         for source, text in self._masker.finish():
             self._log.write(source.stream, text, source.thread)
+        if self._container:
+            self._container.remove(then=partial(self._collect, ending))
+        else:
+            self._collect(ending)
+
+    def _collect(self, ending: Ending) -> None:
         has_run = self._tree.leader is not None and not isinstance(self._log, BuildLog)
         if has_run and (self._start.lists or self._run_folder.may_have_artifacts()):
             self._services.loop.in_thread(
@@ -438,11 +478,13 @@ class Attempt:
             chunks=self._log.chunks,
             user=self._user,
             folder=self._folder,
+            image_digest=self._image.digest if self._image else "",
             unlogged=unlogged,
         )
         if artifacts:
             ended = artifacts.added_to(ended, self._masker.mask(artifacts.error, LONGEST_ERROR))
-        self._services.trees.remove(self._tree)
+        if not self._container:
+            self._services.trees.remove(self._tree)
         self._services.on_ended(self._start, ended)
         self._services.loop.defer(self._clear_up)
 
@@ -450,3 +492,4 @@ class Attempt:
         if self._lifeline is not None:
             os.close(self._lifeline)
         self._preparation.clear_up()
+        self._container = None  # It refers back to this.

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from trigger.runner.bundles import recipes
 from trigger.runner.bundles.needs import Needs, python_in
@@ -20,6 +22,9 @@ from trigger.runner.starts.execute import Request
 from trigger.runner.starts.script_metadata import inline_metadata
 from trigger.runner.starts.scripts import Copy
 from trigger.runner.starts.workspace import RunFolder
+
+if TYPE_CHECKING:
+    from trigger.runner.containers.images import Image
 
 # Every user can read a process's arguments, but only its own user its environment.
 _COMMAND_VARIABLE = "TICKWORK_COMMAND"
@@ -45,6 +50,7 @@ class Preparation:
         self._wake: Callable[[], None] | None = wake
         self._script: Copy | None = None
         self._provision: Provision | None = None
+        self._image: Image | None = None
         self._is_taking_inputs = False
         self._inputs_error: str | None = None  # Empty once they are in place.
 
@@ -59,9 +65,24 @@ class Preparation:
     def is_building(self) -> bool:
         return bool(self._provision and self._provision.is_building)
 
+    def use_image(self, image: Image) -> None:
+        """Its variables lie under the task's. The rules of confinement become its mounts."""
+        if self._image is None:
+            self._image, env = image, image.task_env | self._start.env
+            self._start = self._unfilled = replace(self._start, env=env, protected={})
+
+    @property
+    def images_workdir(self) -> str | None:
+        """Where it starts if it names no folder, has no bundle, and its image names one."""
+        if not self._image or self._start.workdir or self._start.bundle:
+            return None
+        return None if self._image.workdir == "/" else self._image.workdir
+
     def request(self, account: Account, attempt: Client) -> Request | None:
         """None until its files are in place and there is a lease. May raise `StartError`."""
         refuse_root(account, is_project_user=self._start.is_project_user)
+        if self._image:  # A container does not have the node's home folders.
+            account = account._replace(home=None)
         self._run_folder.prepare(account)
         if self._start.event_body is not None:
             self._run_folder.give_event_body(self._start.event_body, account)
@@ -72,7 +93,9 @@ class Preparation:
         if (command := self._command(account)) is None:
             return None
         env = environment(start.env) | {MARKER: self._tree.marker}
-        workdir = self._run_folder.working_folder(start.workdir, home=env["HOME"])
+        workdir = self.images_workdir or self._run_folder.working_folder(
+            start.workdir, home=env["HOME"]
+        )
         provided = None
         if start.bundle or self._scripts_needs():
             workdir = self._run_folder.bundle if start.bundle and not start.workdir else workdir
@@ -114,7 +137,8 @@ class Preparation:
             self._services.scripts.release(self._script, self._wake)
         self._wake = None  # It refers to the attempt, and a cycle would delay freeing that.
         if not self._is_taking_inputs:
-            self._run_folder.remove(may_serve_again=not (self._start.inputs or self._start.bundle))
+            has_more = self._start.inputs or self._start.bundle or self._start.container
+            self._run_folder.remove(may_serve_again=not has_more)
 
     def _has_inputs(self, fetched: str, account: Account) -> bool:
         if self._inputs_error:
@@ -181,6 +205,7 @@ class Preparation:
                 variables=recipes.Variables.of(
                     self._unfilled, partial(self._run_folder.environment, account)
                 ),
+                image=self._image.id if self._image else "",
             )
             services = self._services
             shared = Shared(services.loop, services.copies, services.builds)
@@ -207,7 +232,7 @@ class Preparation:
     def _confinement(self, provided: Provided | None) -> tuple[str, dict[str, str]] | None:
         if (protected := self._start.protected) is None:
             return None
-        if not self._services.confinement:
+        if not (self._services.confinement or self._image):
             raise StartError("This node's kernel cannot confine the task")
         script = {str(self._script.path.parent): "read"} if self._script else {}
         built = dict.fromkeys(map(str, provided.readable), "read") if provided else {}

@@ -55,6 +55,16 @@ class CacheSettings:
     uv: str  # The node's own; empty if it has none.
 
 
+@dataclass(frozen=True)
+class ContainerSettings:
+    image: str
+    engine: str  # "podman" or "docker".
+    command: list[str]  # The words that call the engine.
+    pull_seconds: float
+    login: Optional[str] = field(default=None, repr=False)  # USER:PASSWORD, for the registry.
+    grants: list[str] = field(default_factory=list)  # The node's further options of `run`.
+
+
 # From the trigger to the runner
 
 
@@ -76,6 +86,7 @@ class Start:
     routine: Optional[Routine] = None
     bundle: Optional[BundleFiles] = None
     setup: Optional[str] = None
+    container: Optional[ContainerSettings] = None
     cache: Optional[CacheSettings] = None
     inputs: Optional[str] = None  # A folder of the trigger's, which becomes TICKWORK_INPUTS.
     event_body: Optional[str] = None  # In Base64: the content of TICKWORK_EVENT_BODY.
@@ -189,6 +200,7 @@ class Ended:
     chunks: int = 0  # How many output entries the journal holds for it, numbered from 1.
     user: str = ""  # Whom it was started as.
     folder: str = ""  # Where, unless in its own temporary folder. Secrets are masked.
+    image_digest: str = ""
     unlogged: str = ""  # A last notice for the log that the journal had no room for.
 
 

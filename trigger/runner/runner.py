@@ -1,12 +1,16 @@
 """The runner: carries out orders, enforces the lease, and keeps results until they are stored."""
 
+from __future__ import annotations
+
 import itertools
 import logging
 import math
 import os
 import signal
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trigger.runner import protocol
 from trigger.runner.attempt import Attempt
@@ -28,6 +32,9 @@ from trigger.runner.spent_tokens import SpentTokens
 from trigger.runner.starts.scripts import ScriptCache
 from trigger.runner.starts.workspace import Workspace, remove_folder
 from trigger.runner.takeover import Record, RunnerLock
+
+if TYPE_CHECKING:
+    from trigger.runner.containers.requests import Requests
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +59,10 @@ class Runner:
         workspace = Workspace(Path(record.workspace), loop)
         self._server = ControlServer(folder, loop, self._send_hello, self._handle_order)
         self._spawning = Spawning(folder, loop, self._trees)
+        notes = folder / "containers"
+        container_requests = cache(partial(self._start_container_helper, notes))
+        if any(notes.glob("*")):  # The helper removes what earlier runners have left.
+            container_requests()
         self._services = Services(
             node_folder=folder,
             loop=loop,
@@ -64,6 +75,7 @@ class Runner:
             builds=Builds(folder),
             trees=self._trees,
             spawning=self._spawning,
+            container_requests=container_requests,
             has_lease=self._has_lease,
             lease_until=lambda: self._lease.until,
             on_status=self._note_status,
@@ -82,6 +94,11 @@ class Runner:
         self._exit_by = math.inf
         self._lease_timer: Timer | None = None
         loop.on_signal(signal.SIGTERM, self._shut_down)
+
+    def _start_container_helper(self, notes: Path) -> Requests:
+        from trigger.runner.containers.requests import Requests
+
+        return Requests(notes, self._record.runner_id, self._loop, self._trees)
 
     def run(self) -> None:
         while not (self._is_exiting() and (not self._attempts or lease_clock() > self._exit_by)):

@@ -1,8 +1,11 @@
 """The parts of a runner that its attempts use."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from trigger.runner.bundles.builds import Builds
 from trigger.runner.bundles.copies import Copies
@@ -14,6 +17,9 @@ from trigger.runner.protocol import Ended, Start, Status
 from trigger.runner.spawning import Spawning
 from trigger.runner.starts.scripts import ScriptCache
 from trigger.runner.starts.workspace import Workspace
+
+if TYPE_CHECKING:
+    from trigger.runner.containers.requests import Requests
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Services:
     builds: Builds
     trees: ProcessTrees
     spawning: Spawning
+    container_requests: Callable[[], Requests]  # The first call starts the helper.
     has_lease: Callable[[], bool]
     lease_until: Callable[[], float]
     on_status: Callable[[Status], None]

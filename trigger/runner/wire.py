@@ -11,6 +11,7 @@ from typing import Any, Union, get_args
 from trigger.runner.protocol import (
     BundleFiles,
     CacheSettings,
+    ContainerSettings,
     Order,
     Pulse,
     Report,
@@ -24,7 +25,13 @@ SOCKET_NAME = "runner.sock"
 _LONGEST_ADDRESS = 100
 _READ_BYTES = 65536
 _KINDS = {kind.__name__: kind for kind in get_args(Message)}
-_PARTS = {"script": ScriptFile, "routine": Routine, "bundle": BundleFiles, "cache": CacheSettings}
+_PARTS = {
+    "script": ScriptFile,
+    "routine": Routine,
+    "bundle": BundleFiles,
+    "cache": CacheSettings,
+    "container": ContainerSettings,
+}
 _to_json = json.JSONEncoder(separators=(",", ":"), default=vars).encode
 
 

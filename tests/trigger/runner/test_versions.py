@@ -18,7 +18,7 @@ REQUIRED = {
     "Refused": "token",
     "Ended": "token ending started_at ended_at",
 }
-FIELDS_OF_A_START = {1: 30, 2: 47}
+FIELDS_OF_A_START = {1: 30, 2: 54}
 
 
 @pytest.mark.parametrize("kind", get_args(wire.Message))
@@ -38,6 +38,7 @@ def test_a_new_field_of_a_start_takes_a_new_version():
         protocol.Routine,
         protocol.BundleFiles,
         protocol.CacheSettings,
+        protocol.ContainerSettings,
     )
     count = sum(len(dataclasses.fields(part)) for part in parts)
     assert count == FIELDS_OF_A_START[protocol.VERSION]

@@ -54,6 +54,7 @@ class Wish(NamedTuple):
     folder: str  # Where in the bundle it starts.
     needs: Needs | None  # Of its uploaded script.
     variables: recipes.Variables
+    image: str  # The id of the one that has its programs; empty if they are the node's.
 
 
 @dataclass
@@ -153,12 +154,14 @@ class Provision:
             wanted = needs.of_command(files, wish.words, wish.folder) or needs.of_bundle(files)
         if not wanted:
             return
-        python = recipes.python_for(needs.python_in(wish.words) or "python3", wish.variables)
-        if not python.startswith("/"):
-            raise StartError(f"The interpreter {python} is not on the task's PATH")
+        python = needs.python_in(wish.words) or "python3"
+        if not wish.image:
+            python = recipes.python_for(python, wish.variables)
+            if not python.startswith("/"):
+                raise StartError(f"The interpreter {python} is not on the task's PATH")
         key = builds.key(
             self._owner,
-            recipes.identity_of(python),
+            self._in_image(python) if wish.image else recipes.identity_of(python),
             wanted.blocks or (files and files.digest_of(recipes.files_of(wanted))),
             wish.variables.of_installers(),
         )
@@ -171,6 +174,10 @@ class Provision:
             key = builds.key(key, state)
         self._provided.environment = entry.files
         self._provided.readable.append(entry.files)
+
+    def _in_image(self, program: str) -> list[str]:
+        """What decides which program a name means there."""
+        return [self._wish.image, self._wish.variables.values["PATH"], program]
 
     def _state_of(self, inputs: Record) -> str:
         state = recipes.state_of(inputs, self._packed, self._wish.variables)
@@ -206,7 +213,7 @@ class Provision:
 
     def _provide_setup(self, command: str, files: packed.Packed) -> Original:
         variables = self._wish.variables
-        programs = recipes.programs_of_setup(command, variables)
+        programs = self._wish.image or recipes.programs_of_setup(command, variables)
         environment = str(self._provided.environment)
         key = self._shared.builds.key(self._owner, self._given, command, programs, environment)
         entry = self._hold(f"setup-{key}")

@@ -155,6 +155,7 @@ def _order(start: Start, variables: Variables, folder: Path, bundle: Path) -> St
         env=variables.env | {BUNDLE_VARIABLE: str(bundle)},
         written_env=dict(variables.written),
         masked=start.masked,
+        container=start.container,
         user=start.user,
         is_project_user=start.is_project_user,
         project=start.project,

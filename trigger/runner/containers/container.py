@@ -86,7 +86,9 @@ class Container:
     def _on_pulled(self, fields: Any, error: str) -> None:
         self._stop_waiting()
         if error:
-            self._pull_error = self._quoted(f"its image {self._wanted.image} cannot be pulled", error)
+            self._pull_error = self._quoted(
+                f"its image {self._wanted.image} cannot be pulled", error
+            )
         else:
             self.image = Image(*fields)
         self._client.settle()
@@ -111,7 +113,9 @@ class Container:
         self._name = f"{self._requests.prefix}{self._number}-run-{self._start.run}"
         (self._requests.notes / self._name).write_text(json.dumps(self._engine))
         # The control pipe is within a folder of these, and takes writes though that is read-only.
-        folders = {p: access for p, access in request.confinement[1].items() if p != request.control}
+        folders = {
+            p: access for p, access in request.confinement[1].items() if p != request.control
+        }
         creation = [self._name, self.tree.marker, self.image.reference, launcher.command(folder)]
         user = [request.uid, request.gid, request.groups]
         limits = [self._start.cpus, self._start.memory]
@@ -220,6 +224,7 @@ class Container:
         was_starting, self._is_starting = self._is_starting, False
         if self.tree.leader is None:
             self._stop_waiting()
+            self.tree.kill()
         return was_starting
 
     def remove(self, then: Callable[[], None]) -> None:

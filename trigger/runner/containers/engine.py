@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from trigger.runner.clock import lease_clock
 from trigger.runner.kernel import memory_file
 from trigger.runner.process_trees import processes
-from trigger.runner.process_trees.cgroups import MOST_PROCESSES
+from trigger.runner.process_trees.cgroups import most_processes
 from trigger.runner.process_trees.trees import MARKER
 
 ANSWER_SECONDS = 60.0
@@ -164,7 +164,7 @@ def _mount(path: str, access: str) -> str:
 
 def _limits(creation: Creation, controllers: set[str]) -> list[str]:
     """An engine refuses a limit that it cannot set, and Docker more CPUs than there are."""
-    options = [f"--pids-limit={MOST_PROCESSES}"] if "pids" in controllers else []
+    options = [f"--pids-limit={most_processes('/')}"] if "pids" in controllers else []
     if creation.cpus and "cpu" in controllers:
         options.append(f"--cpus={min(creation.cpus, len(os.sched_getaffinity(0))):g}")
     if creation.memory and "memory" in controllers:

@@ -21,7 +21,9 @@ PIPES = ("status", "lifeline", "order", "stdout", "stderr")
 
 # A pipe is opened for writing first, so that no `open` waits for a runner that has died. The
 # watcher kills all once the runner's end of the lifeline closes, so this must be a PID namespace.
+# In its POSIX mode, Bash would not tell of a signal.
 _SCRIPT = """[ $$ = 1 ] || exit 1
+command set +o posix 2>/dev/null
 exec 3<>"$1/status" 2>&3
 exec 4<>"$1/lifeline" 5<"$1/lifeline" 7<>"$1/order" 6<"$1/order" 4>&- 7>&-
 exec 4<>"$1/stdout" 7<>"$1/stderr"
@@ -60,7 +62,9 @@ def order(request: Request) -> bytes:
     """One line, so that a part of it is never executed."""
     variables = [f"{n}={text}" for n, text in request.env.items() if _VARIABLE.fullmatch(n)]
     program, folder = _quoted(request.argv[0]), _quoted(request.workdir)
-    no_folder = f"User {request.user} cannot enter the working folder {request.workdir} in the image"
+    no_folder = (
+        f"User {request.user} cannot enter the working folder {request.workdir} in the image"
+    )
     if "/" in request.argv[0]:
         exists = f"[ -f {program} ] && [ -x {program} ]"
         no_program = f"User {request.user} cannot run {request.argv[0]} in the image"

@@ -163,7 +163,7 @@ class SessionTree(Tree):
 
 
 class ProcessTrees:
-    """All of a runner's trees."""
+    """All of a runner's trees, but for those of containers, which leave it no orphans."""
 
     def __init__(self, runner_id: str, cgroup: Cgroup | None) -> None:
         self._runner_id = runner_id
@@ -171,14 +171,19 @@ class ProcessTrees:
         self._spare_cgroups: list[Cgroup] = []  # Making and removing one costs more than a start.
         self._spawners_cgroup = cgroup and cgroup.child("0")
         self._owners: dict[int, Tree | None] = {}  # Of the orphans that are not yet reaped.
+        self.uses_cgroups = cgroup is not None
         self.can_limit = cgroup is not None and cgroup.passes_controllers_on()
         self.trees: set[Tree] = set()
         self.sessions: list[int] = []  # Those that a successor could not find through a cgroup.
         self.spawner_pid: int | None = None
+        self.helper_pid: int | None = None  # Of the one for containers.
+
+    def new_marker(self) -> str:
+        """Not to be guessed, or another user's process could pass for a member."""
+        return f"{self._runner_id}.{os.urandom(12).hex()}"
 
     def create(self, name: str, *, limits_memory: bool) -> Tree:
-        # Not to be guessed, or another user's process could pass for a member.
-        marker = f"{self._runner_id}.{os.urandom(12).hex()}"
+        marker = self.new_marker()
         tree: Tree
         if self._cgroup is None:
             tree = SessionTree(marker, self)
@@ -212,7 +217,8 @@ class ProcessTrees:
             self.sessions.remove(tree.leader)
 
     def orphans_of(self, tree: Tree) -> list[int]:
-        adopted = (pid for pid in processes.children(os.getpid()) if pid != self.spawner_pid)
+        own = self.spawner_pid, self.helper_pid
+        adopted = (pid for pid in processes.children(os.getpid()) if pid not in own)
         return [pid for pid in adopted if self._owner(pid) is tree]
 
     def note_reaped_orphan(self, pid: int, cpu_seconds: float, peak_memory: int) -> None:

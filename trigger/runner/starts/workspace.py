@@ -160,6 +160,7 @@ class RunFolder:
         self.bundle = f"{path}/own/bundle"
         self.staging = f"{path}/staging"  # For what is not yet the task's.
         self.control = f"{path}/control"
+        self.container_pipes = f"{path}/container"
         self.output_file = f"{path}/own/outputs"
         self._pause_file = f"{path}/pause"
         self._pause_asked = False
