@@ -20,6 +20,7 @@ INSTALL_COMMANDS = {
 }
 # Debian has no package of these programs without a system service. The tests start their own.
 SERVICES = {
+    "docker-registry": ["docker-registry"],
     "nginx": ["nginx"],
     "rabbitmq-server": ["rabbitmq-server"],
     "erlang-base": ["epmd.socket", "epmd.service"],
@@ -57,6 +58,12 @@ def needs() -> "list[Need]":
         Need(_found("nginx"), "nginx", "nginx", "nginx"),
         Need(_found("tinyproxy"), "tinyproxy-bin", "tinyproxy", "tinyproxy"),
         Need(_found("openssl"), "openssl", "openssl", "openssl"),
+        Need(_found("podman"), "podman", "podman", "podman"),
+        Need(_found("runc"), "runc", "runc", "runc"),
+        Need(_found("newuidmap"), "uidmap", "shadow-utils", "podman"),
+        Need(Path("/usr/lib/podman/netavark").exists() or not _found("apt-get"), "netavark", "", ""),
+        Need(_found("docker-registry", "registry"), "docker-registry", "docker-distribution", "distribution"),
+        Need(_has_static_busybox(), "busybox-static", "busybox", "busybox"),
         # Tasks run as an unprivileged user, who may be unable to read this interpreter.
         Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),
         Need(can_make_environments(), f"{PYTHON}-venv", PYTHON, "python"),
@@ -90,6 +97,12 @@ def _lacks_headless_shell() -> bool:
     """The tests are quicker with it, and Debian has it."""
     is_debian = _found("apt-get") and platform.freedesktop_os_release()["ID"] == "debian"
     return is_debian and not _found("chromium-headless-shell")
+
+
+def _has_static_busybox() -> bool:
+    """The tests make an image of it alone."""
+    program = shutil.which("busybox")
+    return bool(program) and b"/ld-linux" not in Path(str(program)).read_bytes()[:4096]
 
 
 def _has_postgresql() -> bool:

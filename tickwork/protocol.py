@@ -120,6 +120,7 @@ class Result:
     chunks: int = 0
     user: str = ""
     folder: str = ""
+    image_digest: str = ""
     unlogged: str = ""
 
 
@@ -174,6 +175,12 @@ class Routine:
 
 
 @dataclass(frozen=True)
+class Image:
+    name: str
+    login: Optional[str] = field(default=None, repr=False)  # USER:PASSWORD, for its registry.
+
+
+@dataclass(frozen=True)
 class Input:
     """An artifact of an earlier run."""
 
@@ -215,6 +222,7 @@ class Assignment:
     lists: list[str] = field(default_factory=list)
     bundle: Optional[Bundle] = None
     setup: Optional[str] = None
+    image: Optional[Image] = None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tickwork.common import amounts, data_folder, names, node_flags, node_settin
 from tickwork.common.errors import Invalid
 from trigger import machine
 from trigger.env_file import read_env_file
+from trigger.node import engines
 from trigger.node.options import Options
 
 DEFAULT_SLOTS = 32
@@ -32,6 +33,8 @@ def from_flags(
     allowed_users: Sequence[str] = (),
     env_file: str | None = None,
     is_unconfined: bool = False,
+    container_engine: str | None = None,
+    container_grants: Sequence[str] = (),
 ) -> Options:
     if slots is not None and not 0 < slots <= MAX_SLOTS:
         raise Invalid({"--slots": f"Give a number from 1 to {MAX_SLOTS:,}."})
@@ -52,6 +55,7 @@ def from_flags(
         caches=node_settings.caches(),
         cache_mib=node_settings.cache_mib(),
         build_seconds=node_settings.build_seconds(),
+        engine=engines.find(container_engine, container_grants),
     )
 
 

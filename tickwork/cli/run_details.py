@@ -65,6 +65,8 @@ def _of_ran(ran: Ran, project: str) -> dict[str, object]:
         "Script": ran.script and _script(ran.script, ran),
         "Bundle": ran.bundle and _bundle(ran),
         "Setup": ran.setup and ran.setup.strip().replace("\n", "; "),
+        "Image": ran.image,
+        "Digest": ran.image_digest,
         "Interpreter": ran.interpreter,
         "Arguments": shlex.join(ran.args),
         "Definition": ran.routine and f"{ran.kind} {json.dumps(ran.routine, ensure_ascii=False)}",

@@ -98,6 +98,7 @@ class Launch(Record):
     node: str | None
     user: str | None
     folder: str | None
+    image_digest: str | None
     script_version: int | None
     script_deleted: bool
 
@@ -128,6 +129,7 @@ class Ran(Launch):
     bundle_digest: str | None
     bundle_deleted: bool
     setup: str | None
+    image: str | None
     interpreter: str | None
     args: list[str]
     routine: dict[str, Any] | None

@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-CELERY, SQL = "celery", "sql"
+CELERY, SQL, CONTAINERS = "celery", "sql", "containers"
+ENGINES = ("podman", "docker")  # A node that has containers also lists its engine.
 
 
 class Capability(NamedTuple):
@@ -54,6 +55,8 @@ def for_database(url: str) -> str:
 
 def lack_of(name: str) -> str:
     """The words that follow "no live node has"."""
+    if name == CONTAINERS:
+        return "a container engine (on one, install Podman or Docker, and restart it)"
     if not (known := PACKAGES.get(name)):
         return name
     requirements = [PACKAGES[known.base].requirement] if known.base else []

@@ -71,7 +71,23 @@ UNCONFINED = Flag(
     "Without root: let tasks do all that this user can, such as sudo. "
     "Only what a superuser defined then runs here.",
 )
-ALL = (NAME, GROUP, SLOTS, CPUS, MEMORY, ALLOW_USER, ENV_FILE, UNCONFINED)
+CONTAINER_ENGINE = Flag(
+    "--container-engine",
+    "container_engine",
+    "ENGINE",
+    "What runs a task's `image`: podman, docker or none. By default, the first that is here.",
+)
+CONTAINER_GRANT = Flag(
+    "--container-grant",
+    "container_grants",
+    "[PROJECT:]OPTION",
+    "An option of the engine's `run` that containers get, such as volume=/data:/data:ro.",
+    repeats=True,
+)
+ALL = (
+    *(NAME, GROUP, SLOTS, CPUS, MEMORY, ALLOW_USER, ENV_FILE, UNCONFINED),
+    *(CONTAINER_ENGINE, CONTAINER_GRANT),
+)
 
 
 def node_name(given: str | None) -> str:

@@ -6,8 +6,8 @@ from tickwork.spec.values import Duration, Pasted
 
 # What only the scheduler that starts a job can honour.
 WITHOUT_EFFECT = (
-    *("broadcast", "bundle", "cpus", "jitter", "locks", "max_runs", "memory"),
-    *("on", "params", "retries", "secrets", "setup"),
+    *("broadcast", "bundle", "cpus", "image", "jitter", "locks", "max_runs", "memory"),
+    *("on", "params", "registry_login", "retries", "secrets", "setup"),
 )
 
 

@@ -15,6 +15,7 @@ from tickwork.spec.values import (
     Argument,
     Cpus,
     Duration,
+    Image,
     Memory,
     Name,
     Pasted,
@@ -142,6 +143,12 @@ class RunOptions(BaseModel):
         description="A command that prepares the bundle, such as `npm ci`. Each node runs it once "
         "for a version, and keeps the result.",
     )
+    image: Image | None = Field(
+        None, description="The container image that it runs in, such as `python:3.13-slim`."
+    )
+    registry_login: SecretName | None = Field(
+        None, description="The secret that holds `USER:PASSWORD` for the registry of `image`."
+    )
     workdir: Pasted | None = Field(
         None,
         description="An absolute path, `~`, `~/PATH` or a folder of the bundle. By default an "
@@ -182,10 +189,20 @@ class Job(RunOptions, Routine):
         return None if self.built_in else self.bundle
 
     @property
+    def image_name(self) -> str | None:
+        """Likewise, it runs on the node, whatever image it inherits."""
+        return None if self.built_in else self.image
+
+    @property
+    def login_secret(self) -> str | None:
+        return self.registry_login if self.image_name else None
+
+    @property
     def secret_names(self) -> list[str]:
         """Every secret that a run of this needs."""
         of_routine = self.built_in.secret_names if self.built_in else []
-        return list(dict.fromkeys([*self.secrets, *of_routine]))
+        of_image = [self.login_secret] if self.login_secret else []
+        return list(dict.fromkeys([*self.secrets, *of_routine, *of_image]))
 
     def _routine_problems(self) -> Problems:
         kinds = self.routines
@@ -224,6 +241,7 @@ class Job(RunOptions, Routine):
             "stdin": bool(self.stdin),
             "bundle": bool(self.bundle),
             "setup": bool(self.setup),
+            "image": bool(self.image),
             "success_codes": self.success_codes != [0],
             "pause_mode": self.pause_mode == "checkpoint",
         }

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
-from tickwork.common import output_rules, placeholders
+from tickwork.common import image_names, output_rules, placeholders
 from tickwork.common.errors import Invalid
 from tickwork.common.suggestions import did_you_mean
 from tickwork.spec import conditions
@@ -105,6 +105,10 @@ class Step(_AsGiven, Job):
         is_other_bundle = inherited.get("bundle") not in (None, fields.get("bundle"))
         if is_other_bundle and "setup" not in self.model_fields_set:
             fields.pop("setup", None)
+        images = filter(None, (inherited.get("image"), self.image))
+        is_other_registry = len({image_names.parse(image).registry for image in images}) > 1
+        if is_other_registry and "registry_login" not in self.model_fields_set:
+            fields.pop("registry_login", None)  # Its password would be sent there.
         return Job.model_construct(**fields)
 
 

@@ -137,6 +137,8 @@ def _problems_of_values(
 ) -> Problems:
     """`job` is `own` with what it inherits."""
     yield from own.ignored_fields()
+    if own.registry_login and own.routines and not job.image_name:
+        yield "registry_login", "This goes with `image`."
     yield from variables.shadowed(own, job.secrets)
     yield from islice(variables.Scope(job, declared, shared).problems(), _MOST_PROBLEMS)
 

@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails
 
-from tickwork.common import amounts, names
+from tickwork.common import amounts, image_names, names
 from tickwork.common.errors import Invalid
 from tickwork.common.typed_times import read_time
 from tickwork.schedules import format_duration, parse_duration
@@ -47,6 +47,11 @@ def _name(text: str) -> str:
 def _without_nul(text: str) -> str:
     if "\0" in text:
         raise ValueError("A process cannot be given text with a NUL character.")
+    return text
+
+
+def _image(text: str) -> str:
+    image_names.parse(text := text.strip())
     return text
 
 
@@ -171,6 +176,7 @@ Name = Annotated[str, AfterValidator(_name)]
 Argument = Annotated[str, Field(max_length=MAX_ARGUMENT), AfterValidator(_without_nul)]
 Pasted = Annotated[Argument, AfterValidator(unix_text)]
 Words = Annotated[Argument, AfterValidator(_splittable)]
+Image = Annotated[str, AfterValidator(_image)]
 VariableName = Annotated[str, AfterValidator(_variable_name)]
 SecretName = Annotated[str, AfterValidator(_secret_name)]
 UserName = Annotated[str, AfterValidator(_user_name)]

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from tickwork.common import data_folder
+from tickwork.common import capabilities, data_folder
+from trigger.node.engines import Engine
 from trigger.runner.bundles.cache import Cache
 from trigger.runner.client import isolates_tasks
 from trigger.runner.protocol import CacheSettings, Hello
@@ -32,11 +33,16 @@ class Options:
     caches: Path  # Under root, it holds that of each node on the machine.
     cache_mib: int
     build_seconds: int
+    engine: Engine | None = None  # For containers.
     program: Path | None = None  # The file that an agent was started from.
 
     def confinement(self, runner: Hello) -> str:
         """How this node confines its tasks; empty if it does not."""
         return "" if self.is_unconfined else runner.confinement
+
+    def capabilities(self) -> list[str]:
+        of_engine = [capabilities.CONTAINERS, self.engine.kind] if self.engine else []
+        return [*capabilities.installed(), *of_engine]
 
     @property
     def folder(self) -> Path:

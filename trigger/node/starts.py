@@ -5,14 +5,15 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from tickwork.common import node_crontab
+from tickwork.common import names, node_crontab
+from tickwork.common.errors import Unstartable
 from tickwork.common.secret_text import is_maskable
 from tickwork.protocol import Assignment
 from trigger.node import protected, system_env
 from trigger.node.file_cache import FileCache
 from trigger.node.options import Options
 from trigger.node.transfers import Transfers
-from trigger.runner.protocol import BundleFiles, Routine, ScriptFile, Start
+from trigger.runner.protocol import BundleFiles, ContainerSettings, Routine, ScriptFile, Start
 
 
 def start_order(
@@ -34,6 +35,10 @@ def start_order(
         import_path = [folder for folder in sys.path if Path(folder).is_absolute()]
         routine = Routine(import_path=import_path, **vars(assignment.routine))
     machine_env = system_env.read() if assignment.system_env else {}
+    container, node_env = _container(assignment, node), {**machine_env, **node.env}
+    if container:
+        is_confined = False  # Its container holds it, and has none of the node's files.
+        node_env.pop("PATH", None)
     return Start(
         token=assignment.token,
         run=assignment.label.run,
@@ -46,10 +51,11 @@ def start_order(
         routine=routine,
         bundle=bundle,
         setup=assignment.setup,
+        container=container,
         cache=node.cache_settings if bundle or script or assignment.shell else None,
         inputs=str(inputs) if inputs else None,
         event_body=assignment.event_body,
-        env={**machine_env, **node.env, **assignment.env},
+        env={**node_env, **assignment.env},
         written_env=assignment.written_env,
         masked=list(filter(is_maskable, [*assignment.masked, node.env.get("TICKWORK_TOKEN", "")])),
         stdin=_stdin(assignment, node) if is_confined else assignment.stdin,
@@ -57,7 +63,7 @@ def start_order(
         user=assignment.user,
         is_project_user=assignment.is_project_user,
         project=assignment.project,
-        protected=protected.paths(node.home, node.folder, node.program) if is_confined else None,
+        protected=_protected(node) if is_confined else None,
         cpus=assignment.cpus,
         memory=assignment.memory,
         timeout=assignment.timeout,
@@ -67,6 +73,22 @@ def start_order(
         pause_mode=assignment.pause_mode,
         max_log=assignment.max_log,
     )
+
+
+def _container(assignment: Assignment, node: Options) -> ContainerSettings | None:
+    if not (image := assignment.image):
+        return None
+    if not (engine := node.engine):  # It had one when it claimed the run.
+        raise Unstartable("this node has no container engine")
+    grants = engine.options_for(assignment.project[0] if assignment.project else names.DEFAULT)
+    return ContainerSettings(
+        image.name, engine.kind, engine.command, node.build_seconds, image.login, grants
+    )
+
+
+def _protected(node: Options) -> dict[str, str]:
+    paths = protected.paths(node.home, node.folder, node.program)
+    return paths | node.engine.hidden if node.engine else paths
 
 
 def _stdin(assignment: Assignment, node: Options) -> str | None:

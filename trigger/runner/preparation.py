@@ -69,7 +69,8 @@ class Preparation:
         """Its variables lie under the task's. The rules of confinement become its mounts."""
         if self._image is None:
             self._image, env = image, image.task_env | self._start.env
-            self._start = self._unfilled = replace(self._start, env=env, protected={})
+            mounts = self._start.protected or {}  # Only a build's order has any.
+            self._start = self._unfilled = replace(self._start, env=env, protected=mounts)
 
     @property
     def images_workdir(self) -> str | None:

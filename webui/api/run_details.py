@@ -22,6 +22,7 @@ class Launch(BaseModel):
         description="As the node reported it with the result; else the definition's, if it has one."
     )
     folder: str | None = Field(description="Likewise. Null for a temporary one of its own.")
+    image_digest: str | None = Field(description="As the node reported it with the result.")
     script_version: int | None
     script_deleted: bool = Field(description="That version's content has been deleted since.")
 
@@ -33,6 +34,7 @@ class Launch(BaseModel):
             node=attempt.node.name if attempt.node else None,
             user=launch.user or None,
             folder=launch.folder or None,
+            image_digest=attempt.image_digest or None,
             script_version=version.number if version else None,
             script_deleted=bool(version and version.deleted_at),
         )
@@ -62,6 +64,7 @@ class Ran(Launch):
     bundle_digest: str | None
     bundle_deleted: bool
     setup: str | None
+    image: str | None
     interpreter: str | None
     args: list[str] = Field(description="As defined, with their placeholders.")
     routine: dict[str, Any] | None = Field(description="As defined. Of headers, only the names.")
@@ -93,6 +96,7 @@ class Ran(Launch):
             bundle_digest=bundle.digest if bundle else None,
             bundle_deleted=bool(bundle and (bundle.is_deleted or bundle.bundle.deleted_at)),
             setup=spec.setup if spec.bundle_name else None,
+            image=spec.image_name,
             interpreter=spec.interpreter,
             args=spec.args,
             routine=execution.routine,
@@ -114,8 +118,8 @@ class Edit(BaseModel):
 
 class Change(BaseModel):
     kind: str = Field(
-        description="definition, script, bundle, secret, variable, parameter, node, user or input. "
-        "Later releases may add others."
+        description="definition, script, bundle, image, secret, variable, parameter, node, user or "
+        "input. Later releases may add others."
     )
     name: str | None = Field(description="For a node or a user, that of the step that failed.")
     summary: str = Field(description="For people.")

@@ -44,9 +44,11 @@ def by_key(values):
 def without_conflicts(fields):
     """Saving refuses a field that the others would leave without effect."""
     is_built_in = fields.keys() & {"http", "sql", "celery"}
-    unused = {"stdin", "success_codes", "bundle"} if is_built_in else set()
+    unused = {"stdin", "success_codes", "bundle", "image"} if is_built_in else set()
     if is_built_in or "bundle" not in fields:
         unused.add("setup")
+    if is_built_in or "image" not in fields:
+        unused.add("registry_login")
     if fields.get("concurrency", 1) is None:
         unused.add("overlap")
     return {name: value for name, value in fields.items() if name not in unused}
@@ -75,6 +77,8 @@ OPTIONS = {
     "user": NAME,
     "bundle": NAME,
     "setup": TEXT.map("x".__add__),
+    "image": st.sampled_from(["on", "1:30", "localhost:5000/team/etl:1.4"]),
+    "registry_login": st.sampled_from(["on", "True"]),
     "max_log": st.integers(1024, 10**9),
     "cpus": st.none() | st.sampled_from([0.25, 1, 16]),
     "memory": st.none() | st.integers(2**24, 2**40),

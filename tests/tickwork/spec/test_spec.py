@@ -62,6 +62,8 @@ def test_every_field_has_its_documented_default():
         "system_env": False,
         "bundle": None,
         "setup": None,
+        "image": None,
+        "registry_login": None,
         "retries": 0,
         "retry_delay": 10,
         "retry_max_delay": 3600,

@@ -19,6 +19,8 @@ from tickwork.cli.server.roles import (
     DEFAULT_BIND,
     AllowedUsers,
     Bind,
+    ContainerEngine,
+    ContainerGrants,
     Cpus,
     IsUnconfined,
     Memory,
@@ -42,6 +44,8 @@ def up(
     memory: Memory = None,
     allowed_users: AllowedUsers = None,
     is_unconfined: IsUnconfined = False,
+    container_engine: ContainerEngine = None,
+    container_grants: ContainerGrants = None,
     is_demo: IsDemo = False,
 ) -> None:
     """Migrate, then run and supervise every role on this machine."""
@@ -52,6 +56,8 @@ def up(
     address = Address.parse(bind)
     trigger_flags = [f"--allow-user={user}" for user in allowed_users or []]
     offer = {"name": name, "slots": slots, "cpus": cpus, "memory": memory}
+    offer["container-engine"] = container_engine
+    trigger_flags += [f"--container-grant={grant}" for grant in container_grants or []]
     trigger_flags += [f"--{flag}={value}" for flag, value in offer.items() if value is not None]
     if is_unconfined:
         trigger_flags.append("--unconfined")

@@ -20,7 +20,7 @@ from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.runs.events import records as events
 from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import bundles
-from tickwork.protocol import Assignment, Bundle, Input, Label, Routine, Script
+from tickwork.protocol import Assignment, Bundle, Image, Input, Label, Routine, Script
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +67,8 @@ def _assignment(
     limits = Quota.of(project).charge(attempt.demand.amount)
     script = _script(attempt)
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
+    image = _image(attempt, revealed)
+    passwords = [image.login.partition(":")[2]] if image and image.login else []
     given = {name: revealed[name] for name in spec.secrets} | environment.variables(attempt, node)
     files = [] if spec.built_in else inputs_of(attempt.run)
     body = None if spec.built_in else events.small_body(attempt.run)
@@ -85,11 +87,12 @@ def _assignment(
         script=script,
         bundle=_bundle(attempt),
         setup=spec.setup if spec.bundle_name else None,
+        image=image,
         routine=_routine(attempt, revealed),
         env=project.variable_values | given,
         written_env=written,
         system_env=spec.system_env,
-        masked=list(revealed.values()),
+        masked=[*revealed.values(), *passwords],
         stdin=spec.stdin,
         workdir=spec.workdir,
         **identity(spec.user, project),
@@ -141,6 +144,19 @@ def _bundle(attempt: Attempt) -> Bundle | None:
     if not (version.tree and version.tree.manifest.checksum):
         raise Unstartable(f"version {version.number} of its bundle {name} has been deleted")
     return Bundle(version.digest, version.tree.manifest.checksum)
+
+
+def _image(attempt: Attempt, revealed: dict[str, str]) -> Image | None:
+    spec = attempt.run.definition.spec
+    if not spec.image_name:
+        return None
+    if not spec.login_secret:
+        return Image(spec.image_name)
+    login = revealed[spec.login_secret].lstrip("\ufeff").strip()
+    user, _, password = login.partition(":")
+    if not (password and user) or user.startswith("{"):
+        raise Unstartable(f"its registry login, the secret {spec.login_secret}, is not USER:PASSWORD")
+    return Image(spec.image_name, login)
 
 
 def _routine(attempt: Attempt, revealed: dict[str, str]) -> Routine | None:

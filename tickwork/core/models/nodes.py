@@ -139,6 +139,10 @@ class Node(models.Model):
     def has(self, capability: str) -> bool:
         return capability in read_capabilities(self.capabilities)
 
+    @property
+    def container_engine(self) -> str | None:
+        return next(filter(self.has, capabilities.ENGINES), None)
+
     def is_silent(self, now: datetime) -> bool:
         """Whether its heartbeat is overdue, though no monitor has declared it crashed."""
         return self.state == NodeState.ALIVE and now - self.beat_at > timedelta(seconds=self.lease)

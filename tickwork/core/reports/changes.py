@@ -30,11 +30,12 @@ from tickwork.spec.kinds import RunKind
 FAILURES = (RunState.FAILED, RunState.CRASHED)
 MOST_CHANGES = 50
 MOST_EDITS = 10
+SHORT_DIGEST = len("sha256:") + 12
 STEPS_WITH_VALUES = 3  # Each costs queries, and a thousand may fail at once.
 
 # The likeliest cause comes first.
 Kind = Literal[
-    "definition", "script", "bundle", "secret", "variable", "parameter", "node", "user", "input"
+    "definition", "script", "bundle", "image", "secret", "variable", "parameter", "node", "user", "input"
 ]
 Pair = tuple[Execution, Execution]  # What succeeded, and its counterpart in the failed run.
 
@@ -73,6 +74,8 @@ class Change:
             return f"{self.subject} (version {span}{by}: {fields})"
         if self.scripts or self.bundles:
             return f"{self.subject} (version {span}{by})"
+        if self.kind == "image":
+            return f"{self.subject} ({str(self.before)[:SHORT_DIGEST]} to {str(self.after)[:SHORT_DIGEST]})"
         if self.kind == "variable":
             return f"{self.subject} (changed{by})"
         if self.kind == "secret":
@@ -170,6 +173,9 @@ def _of_pair(good: Execution, bad: Execution, *, is_whole: bool) -> Iterator[Cha
     if one and other and one.script_id == other.script_id and one.blob_id != other.blob_id:
         name = bad.spec.script or ""
         yield Change("script", name, one.number, other.number, scripts=(one, other))
+    digests = before.image_digest, after.image_digest
+    if good.spec.image == bad.spec.image and all(digests) and len(set(digests)) > 1:
+        yield Change("image", bad.spec.image or "", *digests)  # Its tag has moved.
     if bad.run.state in FAILURES:
         named = bad.run.lineage[-2] if bad.run.is_item else bad.run
         step = "" if is_whole or bad.run.is_node_run else named.step

@@ -16,6 +16,7 @@ MEASURES = (
     "log_chunks",
     "user",
     "folder",
+    "image_digest",
 )
 ATTEMPT_FIELDS = ("state", "cause", "reason", "late_result", "started_at", "finished_at", *MEASURES)
 

@@ -52,6 +52,7 @@ class Result:
     log_chunks: int | None = None
     user: str = ""
     folder: str = ""
+    image_digest: str = ""
     last_notice: str = ""  # For the log, from a node whose journal had no room for it.
 
 

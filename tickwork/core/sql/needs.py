@@ -20,11 +20,13 @@ class Needs:
             if (secret := (project_id, spec.sql.connection)) not in self._by_secret:
                 self._by_secret[secret] = of_secret(*secret)
             return self._by_secret[secret]
+        if spec.image_name and spec.routines:  # Not a workflow, whose steps have their own.
+            return capabilities.CONTAINERS
         return capabilities.CELERY if spec.celery else ""
 
 
 def may_differ(old: TaskSpec, new: TaskSpec) -> bool:
-    one, other = ((bool(s.celery), s.sql and s.sql.connection) for s in (old, new))
+    one, other = ((bool(s.celery), bool(s.image_name and s.routines), s.sql and s.sql.connection) for s in (old, new))
     return one != other
 
 

@@ -44,6 +44,7 @@ class Node(BaseModel):
     enforcement: str = Field(
         description="What holds a run to its `memory`: `cgroup`, or a `watch` on its processes."
     )
+    container_engine: str | None = Field(description="`podman` or `docker`; null if it has none.")
     load_average: float | None = Field(description="The machine's, over one minute.")
     allowed_users: list[str]
     host: str | None = Field(description="Null, as is `pid`, except to a superuser.")

@@ -97,6 +97,19 @@ MAIN = (
         code=True,
         wide=True,
     ),
+    Control(
+        "image",
+        "Container image",
+        "Optional. It then runs in a container, on a node that has Podman or Docker.",
+        example="registry.example.com/etl:1.4",
+        code=True,
+    ),
+    Control(
+        "registry_login",
+        "Registry login",
+        "For a private image: the name of the secret that holds USER:PASSWORD.",
+        code=True,
+    ),
     *(control for routine in PARTS.values() for control in routine.controls),
     code_box(
         "steps",

@@ -18,14 +18,16 @@ from webui.pages.tasks.task_controls import FIELDS, ROUTINE, SCHEDULE
 DEFAULTS = TaskSpec.model_construct(name="")
 ROUTINE_KINDS = (*ROUTINES, "steps", "ping")
 
+_SURROUNDINGS = ("bundle", "setup", "image", "registry_login")
+
 # The controls that go with each position of the form's two switches. The others are hidden.
 SWITCHED = {
     ROUTINE.name: {
-        "upload": {"args", "interpreter", "bundle", "setup"},
-        "script": {"script", "args", "interpreter", "bundle", "setup"},
-        "command": {"command", "shell", "bundle", "setup"},
+        "upload": {"args", "interpreter", *_SURROUNDINGS},
+        "script": {"script", "args", "interpreter", *_SURROUNDINGS},
+        "command": {"command", "shell", *_SURROUNDINGS},
         **{kind: {kind, *(each.name for each in part.controls)} for kind, part in PARTS.items()},
-        "steps": {"steps", "defaults", "bundle", "setup"},
+        "steps": {"steps", "defaults", *_SURROUNDINGS},
     },
     SCHEDULE.name: {"cron": {"cron", "dialect"}, "every": {"every"}, "at": {"at"}, "none": set()},
 }

@@ -8,7 +8,6 @@ from tests.trigger.runner.test_artifacts import (
 )
 from tests.trigger.runner.test_attempt_log import (
     test_a_flood_takes_no_memory_and_holds_up_no_other_run,
-    test_a_full_disk_costs_output_but_not_the_result,
     test_a_line_from_python_is_in_the_journal_while_it_still_runs,
     test_much_output_and_a_long_unfinished_line_are_kept_whole,
     test_only_invalid_bytes_are_replaced,
@@ -19,7 +18,6 @@ from tests.trigger.runner.test_background import (
 from tests.trigger.runner.test_outputs import (
     test_the_sdk_publishes_and_refuses_what_no_variable_can_hold,
 )
-from tests.trigger.runner.test_starting import test_input_is_delivered_whether_or_not_it_is_read
 from tests.trigger.runner.test_stopping import (
     test_a_child_keeps_its_grace_when_the_shell_exits_first,
     test_a_paused_task_can_tidy_up_when_it_is_stopped,

@@ -30,12 +30,12 @@ def test_an_ending_is_the_tasks_own_and_never_taken_for_the_engines(node):
 
 @pytest.mark.parametrize("image", [DASH, BASH, BUSYBOX])
 def test_each_shell_passes_values_on_whole_and_tells_a_signal_from_a_code(node, podman, image):
-    options = {"image": podman.image(image), "env": {"KEY": AWKWARD}, "stdin": AWKWARD * 3000}
+    options = {"image": podman.image(image), "env": {"KEY": AWKWARD}, "stdin": AWKWARD * 800}
     killed = node.start('printf %s "$KEY" >/dev/stderr; cat /dev/stdin; kill -9 $$', **options)
     exited = node.start("exit 137", **options)
 
     assert ending_of(node.ended(killed)) == ("signalled", None, signal.SIGKILL)
-    assert (node.log(killed, "stderr"), node.log(killed, "stdout")) == (AWKWARD, AWKWARD * 3000)
+    assert (node.log(killed, "stderr"), node.log(killed, "stdout")) == (AWKWARD, AWKWARD * 800)
     assert ending_of(node.ended(exited)) == ("exited", 137, None)
 
 

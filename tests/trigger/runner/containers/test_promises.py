@@ -89,6 +89,7 @@ def test_a_new_runner_answers_only_when_they_are_dead_though_the_engine_hangs(no
         each for each in node.runner.children() if "containers.helper" in str(each.cmdline())
     ]
     helper.kill()
+    wait_until(lambda: not helper.is_running(), "the helper to be reaped")
 
     node.kill_runner_and_spawner()
     wait_until(lambda: len(node.task_processes()) == 2, "all but the frozen one to die")

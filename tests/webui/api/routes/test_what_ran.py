@@ -97,7 +97,7 @@ def test_what_ran_outlasts_the_task_and_its_script(api, viewer, crew, upload, pr
         "attempts": [launch],
         "bundle_deleted": False,
         **dict.fromkeys(["bundle", "bundle_version", "bundle_digest"]),
-        **dict.fromkeys(["command", "shell", "setup", "interpreter", "routine"]),
+        **dict.fromkeys(["command", "shell", "setup", "interpreter", "routine", "image"]),
     }
 
     upload("echo two\n")

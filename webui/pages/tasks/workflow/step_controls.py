@@ -107,6 +107,7 @@ GROUPS = {
         if (options := tuple(each for each in group.controls if each.name in OPTIONS))
     },
     "Bundle and shell": tuple(_OF_TASKS[name] for name in ("bundle", "setup", "shell")),
+    "Container": (_OF_TASKS["image"], _OF_TASKS["registry_login"]),
     "Description": (_OF_TASKS["description"],),
 }
 CONTROLS = {control.name: control for controls in GROUPS.values() for control in controls}
