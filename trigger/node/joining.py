@@ -7,7 +7,7 @@ import os
 import socket
 from pathlib import Path
 
-from tickwork.common import capabilities, release
+from tickwork.common import release
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.protocol import Gateway, Registration, Welcome
 from trigger.node import boot
@@ -50,7 +50,7 @@ class Joining:
             site=site_of(node.folder),
             sent_at=self._clock(),
             version=release.version(),
-            capabilities=capabilities.installed(),
+            capabilities=node.capabilities(),
             host=socket.gethostname(),
             pid=os.getpid(),
             groups=node.groups,

@@ -38,6 +38,9 @@ def submit(
     bundle: Annotated[
         str | None, typer.Option(metavar="NAME", help="In a copy of this bundle.")
     ] = None,
+    image: Annotated[
+        str | None, typer.Option(metavar="NAME", help="In a container of this image.")
+    ] = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="As this OS user.")] = None,
     timeout: Annotated[str | None, typer.Option(metavar="DURATION", help="Stop it then.")] = None,
     secrets: Annotated[
@@ -55,7 +58,7 @@ def submit(
     options = given(
         group=group, node=node, user=user, timeout=timeout, secrets=secrets, priority=priority
     )
-    options |= given(bundle=bundle)
+    options |= given(bundle=bundle, image=image)
     queued = client.submit(key=key, command=command, params=read_params(params), **options)
     watching.report_queued(client, queued, wait=wait, as_json=as_json)
 

@@ -24,6 +24,8 @@ Cpus = Annotated[float | None, _option(node_flags.CPUS)]
 Memory = Annotated[str | None, _option(node_flags.MEMORY)]
 AllowedUsers = Annotated[list[str] | None, _option(node_flags.ALLOW_USER)]
 IsUnconfined = Annotated[bool, _option(node_flags.UNCONFINED)]
+ContainerEngine = Annotated[str | None, _option(node_flags.CONTAINER_ENGINE)]
+ContainerGrants = Annotated[list[str] | None, _option(node_flags.CONTAINER_GRANT)]
 
 
 def web(
@@ -53,6 +55,8 @@ def trigger(
     allowed_users: AllowedUsers = None,
     env_file: Annotated[str | None, _option(node_flags.ENV_FILE)] = None,
     is_unconfined: IsUnconfined = False,
+    container_engine: ContainerEngine = None,
+    container_grants: ContainerGrants = None,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""
     # It waits for the database itself, once it has its runner.
@@ -67,6 +71,8 @@ def trigger(
             allowed_users=allowed_users or [],
             env_file=env_file,
             is_unconfined=is_unconfined,
+            container_engine=container_engine,
+            container_grants=container_grants or [],
         )
 
 

@@ -77,6 +77,7 @@ def test_what_ran_outlasts_the_task_and_its_script(api, viewer, crew, upload, pr
         "node": "node-1",
         "user": "billing",
         "folder": "/home/billing/x",
+        "image_digest": None,
         "script_version": 1,
         "script_deleted": False,
     }

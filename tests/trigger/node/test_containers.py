@@ -1,0 +1,65 @@
+"""From a definition with an `image` to its container, on a trigger and on an agent."""
+
+import os
+
+import pytest
+
+from tests.support.containers import LOGIN, temporary_podman
+from tests.support.domain import define, request_run
+from tests.support.runs import await_end, whole_log
+from tickwork.common.errors import Invalid
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
+from tickwork.core.models import Node
+from trigger.node import engines
+
+
+@pytest.fixture(scope="module")
+def podman():
+    with temporary_podman() as podman, podman.serving_registry():
+        podman.private = podman.publish("etl:1.4")
+        yield podman
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_node_with_an_engine_runs_it_with_its_login_and_grants(start_node, podman, project):
+    image, digest = podman.private
+    secrets.put(project, "REGISTRY", f"{LOGIN}\r\n", by="ada", now=database_now())
+    secrets.put(project, "TOKEN", "no-user-here", by="ada", now=database_now())
+    command = '[ -z "$REGISTRY" ] && [ -d /ours ] && [ ! -d /theirs ] && echo $VERSION'
+    runs = [
+        request_run(define("private", command=command, image=image, registry_login="REGISTRY")),
+        request_run(define("odd", command="true", image=image, registry_login="TOKEN")),
+    ]
+    grants = ["--container-grant=default:tmpfs=/ours", "--container-grant=other:tmpfs=/theirs"]
+
+    start_node("node-1", *grants, **podman.env)
+
+    private, odd = map(await_end, runs)
+    assert (private.state, whole_log(private).splitlines()[-1]) == ("succeeded", "1")
+    assert private.attempts.get().image_digest == digest
+    assert odd.cause == "start_error"
+    assert "TOKEN, is not USER:PASSWORD" in odd.reason
+    assert Node.objects.get(name="node-1").container_engine == "podman"
+
+
+def test_an_engine_is_found_without_being_executed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/socket")
+    with pytest.raises(Invalid, match="no podman"):
+        engines.find("podman", [])
+    (tmp_path / "docker").touch(0o755)
+    assert engines.find(None, []) is None  # Only its client.
+    (tmp_path / "socket").touch()
+    assert engines.find(None, []).command[1:] == [f"--host=unix://{tmp_path}/socket"]
+    (tmp_path / "podman").touch(0o755)
+    assert (engines.find(None, []).kind, engines.find("none", [])) == ("podman", None)
+    monkeypatch.setattr(os, "geteuid", lambda: 1000)
+    assert engines.find(None, []).hidden == {f"{tmp_path}/containers": "none"}
+
+
+@pytest.mark.parametrize("grant", ["pid=host", "volume", "-v /a:/a", "/data:/data"])
+def test_a_grant_that_is_none_is_refused(grant):
+    with pytest.raises(Invalid, match="Give OPTION=VALUE"):
+        engines.find("none", [grant])
