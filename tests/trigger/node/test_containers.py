@@ -7,9 +7,8 @@ import pytest
 from tests.support.containers import LOGIN, temporary_podman
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
+from tests.support.secrets import set_secret
 from tickwork.common.errors import Invalid
-from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import secrets
 from tickwork.core.models import Node
 from trigger.node import engines
 
@@ -21,11 +20,10 @@ def podman():
         yield podman
 
 
-@pytest.mark.django_db(transaction=True)
-def test_a_node_with_an_engine_runs_it_with_its_login_and_grants(start_node, podman, project):
+def test_a_node_with_an_engine_runs_it_with_its_login_and_grants(start_node, podman):
     image, digest = podman.private
-    secrets.put(project, "REGISTRY", f"{LOGIN}\r\n", by="ada", now=database_now())
-    secrets.put(project, "TOKEN", "no-user-here", by="ada", now=database_now())
+    set_secret("REGISTRY", f"{LOGIN}\r\n")
+    set_secret("TOKEN", "no-user-here")
     command = '[ -z "$REGISTRY" ] && [ -d /ours ] && [ ! -d /theirs ] && echo $VERSION'
     runs = [
         request_run(define("private", command=command, image=image, registry_login="REGISTRY")),

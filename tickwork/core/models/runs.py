@@ -367,6 +367,7 @@ class Attempt(ResourceColumns):
     # As its node reported them with the result. No folder stands for a temporary one.
     user = ClippedField(max_length=150, db_default="")
     folder = ClippedField(db_default="")
+    image_digest = ClippedField(max_length=80, db_default="")
 
     state = models.CharField(max_length=16, choices=RunState, default=RunState.RUNNING)
     cause = models.CharField(max_length=16, choices=Cause, default="")

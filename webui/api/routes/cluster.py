@@ -108,6 +108,7 @@ def _show_nodes(rows: Sequence[models.Node]) -> list[Node]:
             | {
                 "groups": row.group_names,
                 "state": row.status,
+                "container_engine": row.container_engine,
                 "running": row.used_slots(loads[row.pk].runs),
                 "cpus_reserved": loads[row.pk].amount.cpus,
                 "memory_reserved": loads[row.pk].amount.memory,

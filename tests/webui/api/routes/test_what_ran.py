@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.domain import define, request_run
+from tests.support.domain import PaperNode, define, request_run
 from tests.support.secrets import set_secret
 from tests.support.teams import console_as
 from tests.tickwork.core.alerts.support import add_channel, outbox
@@ -371,3 +371,24 @@ def test_any_two_versions_of_a_task_are_compared(viewer):
     assert "command: three" in page
     assert "command: two" not in page
     assert "has no version 4" in words(viewer.get("/tasks/job/versions/1?from=4"))
+
+
+def test_an_image_waits_for_an_engine_and_its_digest_shows_when_its_tag_has_moved(api, viewer):
+    plain = PaperNode("plain")
+    task = define(image="registry.example.com/etl:1.4")
+    old, new = (f"sha256:{digit * 64}" for digit in "12")
+    good = request_run(task)
+    assert not plain.claim()
+    assert "has a container engine" in api.get(f"/runs/{good.pk}")["reason"]
+
+    node = PaperNode("docked", capabilities=["containers", "docker"])
+    node.finish(*node.claim(), image_digest=old)
+    bad = request_run(task)
+    node.finish(*node.claim(), exit_code=1, image_digest=new)
+
+    assert (ran(api, bad)["image"], ran(api, bad)["image_digest"]) == (task.spec.image, new)
+    assert changed(api, bad) == [("image", task.spec.image, old, new)]
+    assert f"Image {task.spec.image} Digest {new}" in words(viewer.get(f"/runs/{bad.pk}"))
+    assert "Container engine Docker" in words(viewer.get("/nodes/docked"))
+    engines = {each["name"]: each["container_engine"] for each in api.get("/nodes")["items"]}
+    assert engines == {"docked": "docker", "plain": None}
