@@ -61,8 +61,15 @@ def needs() -> "list[Need]":
         Need(_found("podman"), "podman", "podman", "podman"),
         Need(_found("runc"), "runc", "runc", "runc"),
         Need(_found("newuidmap"), "uidmap", "shadow-utils", "podman"),
-        Need(Path("/usr/lib/podman/netavark").exists() or not _found("apt-get"), "netavark", "", ""),
-        Need(_found("docker-registry", "registry"), "docker-registry", "docker-distribution", "distribution"),
+        Need(
+            Path("/usr/lib/podman/netavark").exists() or not _found("apt-get"), "netavark", "", ""
+        ),
+        Need(
+            _found("docker-registry", "registry"),
+            "docker-registry",
+            "docker-distribution",
+            "distribution",
+        ),
         Need(_has_static_busybox(), "busybox-static", "busybox", "busybox"),
         # Tasks run as an unprivileged user, who may be unable to read this interpreter.
         Need(Path("/usr/bin/python3").exists(), "python3", "python3", "python"),

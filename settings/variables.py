@@ -47,7 +47,7 @@ VARIABLES = {
         ),
         (
             "BUILD_SECONDS",
-            "The longest that building an environment, or `setup`, may take.",
+            "The longest that building an environment, `setup` or pulling an image may take.",
             "1800",
         ),
         (

@@ -93,6 +93,7 @@ def _result(ended: protocol.Result, now: datetime) -> Result:
         log_chunks=ended.chunks,
         user=ended.user,
         folder=ended.folder,
+        image_digest=ended.image_digest,
         last_notice=ended.unlogged,
     )
 

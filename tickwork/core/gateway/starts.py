@@ -155,7 +155,9 @@ def _image(attempt: Attempt, revealed: dict[str, str]) -> Image | None:
     login = revealed[spec.login_secret].lstrip("\ufeff").strip()
     user, _, password = login.partition(":")
     if not (password and user) or user.startswith("{"):
-        raise Unstartable(f"its registry login, the secret {spec.login_secret}, is not USER:PASSWORD")
+        raise Unstartable(
+            f"its registry login, the secret {spec.login_secret}, is not USER:PASSWORD"
+        )
     return Image(spec.image_name, login)
 
 

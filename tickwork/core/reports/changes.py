@@ -35,7 +35,16 @@ STEPS_WITH_VALUES = 3  # Each costs queries, and a thousand may fail at once.
 
 # The likeliest cause comes first.
 Kind = Literal[
-    "definition", "script", "bundle", "image", "secret", "variable", "parameter", "node", "user", "input"
+    "definition",
+    "script",
+    "bundle",
+    "image",
+    "secret",
+    "variable",
+    "parameter",
+    "node",
+    "user",
+    "input",
 ]
 Pair = tuple[Execution, Execution]  # What succeeded, and its counterpart in the failed run.
 

@@ -26,7 +26,10 @@ class Needs:
 
 
 def may_differ(old: TaskSpec, new: TaskSpec) -> bool:
-    one, other = ((bool(s.celery), bool(s.image_name and s.routines), s.sql and s.sql.connection) for s in (old, new))
+    one, other = (
+        (bool(s.celery), bool(s.image_name and s.routines), s.sql and s.sql.connection)
+        for s in (old, new)
+    )
     return one != other
 
 

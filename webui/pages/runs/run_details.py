@@ -65,7 +65,10 @@ def _heading(work: RunReport) -> str:
 
 def _series(launches: Sequence[Launch]) -> list[list[Launch]]:
     """The attempts, with those together that follow each other and were alike."""
-    alike = groupby(launches, lambda e: (e.attempt.node_id, e.attempt.image_digest, e.script_version, e.user, e.folder))
+    alike = groupby(
+        launches,
+        lambda e: (e.attempt.node_id, e.attempt.image_digest, e.script_version, e.user, e.folder),
+    )
     return [list(series) for _, series in alike]
 
 
