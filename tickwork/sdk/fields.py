@@ -76,6 +76,8 @@ class Defaults(TypedDict, total=False):
     stdin: str | None
     bundle: str | None
     setup: str | None
+    image: str | None
+    registry_login: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -134,6 +136,8 @@ class StepFields(TypedDict, total=False):
     stdin: str | None
     bundle: str | None
     setup: str | None
+    image: str | None
+    registry_login: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -178,6 +182,8 @@ class TaskFields(TypedDict, total=False):
     stdin: str | None
     bundle: str | None
     setup: str | None
+    image: str | None
+    registry_login: str | None
     workdir: str | None
     user: str | None
     max_log: int
@@ -228,6 +234,8 @@ class WorkflowFields(TypedDict, total=False):
     stdin: str | None
     bundle: str | None
     setup: str | None
+    image: str | None
+    registry_login: str | None
     workdir: str | None
     user: str | None
     max_log: int

@@ -493,6 +493,13 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="attempt",
+            name="image_digest",
+            field=tickwork.core.models.fields.ClippedField(
+                db_default="", default="", max_length=80
+            ),
+        ),
+        migrations.AddField(
+            model_name="attempt",
             name="is_cleaning_up",
             field=models.BooleanField(db_default=False, default=False),
         ),

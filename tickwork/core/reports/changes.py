@@ -84,7 +84,8 @@ class Change:
         if self.scripts or self.bundles:
             return f"{self.subject} (version {span}{by})"
         if self.kind == "image":
-            return f"{self.subject} ({str(self.before)[:SHORT_DIGEST]} to {str(self.after)[:SHORT_DIGEST]})"
+            old, new = (str(each)[:SHORT_DIGEST] for each in (self.before, self.after))
+            return f"{self.subject} ({old} to {new})"
         if self.kind == "variable":
             return f"{self.subject} (changed{by})"
         if self.kind == "secret":

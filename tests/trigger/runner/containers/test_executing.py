@@ -9,7 +9,7 @@ from tests.trigger.runner.bundles.support import BUILDING, SHOP
 from tests.trigger.runner.containers.conftest import in_containers
 from tests.trigger.runner.support import needs_root, shorten
 
-AWKWARD = "-----KEY-----\n'one' \"two\" $HOME `id` \\n\\\n\té‚ƒ„ 🐍 \x01\r\n\n"
+AWKWARD = "-----KEY-----\n'one' \"two\" $HOME `id` \\n\\\n\té\u201a\u0083\u0081 🐍 \x01\r\n\n"
 
 
 def ending_of(ended):
