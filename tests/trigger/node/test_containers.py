@@ -31,7 +31,7 @@ def test_a_node_with_an_engine_runs_it_with_its_login_and_grants(start_node, pod
     ]
     grants = ["--container-grant=default:tmpfs=/ours", "--container-grant=other:tmpfs=/theirs"]
 
-    start_node("node-1", *grants, **podman.env)
+    start_node("node-1", *grants, wrapper=["env", *map("=".join, podman.env.items())])
 
     private, odd = map(await_end, runs)
     assert (private.state, whole_log(private).splitlines()[-1]) == ("succeeded", "1")
