@@ -13,7 +13,10 @@ from tickwork.common import placeholders
 from tickwork.spec import forward_compat
 from tickwork.spec.task import TaskSpec
 
-LATER_FIELDS = ("ping", "background", "bundle", "on", "shared_with", "setup", "system_env")
+LATER_FIELDS = (
+    *("ping", "background", "bundle", "on", "shared_with", "setup", "system_env"),
+    *("image", "registry_login"),
+)
 _MARKED_END = ',"format":2}'
 _LATER_TEXT = re.compile(r"TICKWORK_(DUE_DATE|DUE_LOCAL|TIMEZONE|ITEM|ITEM_INDEX)\b|\$\{\$\}")
 
