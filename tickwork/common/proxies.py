@@ -36,7 +36,8 @@ class Proxy:
         cls, scheme: str, host: str, port: int, given: Mapping[str, str]
     ) -> Proxy | None:
         """`given` is as `variables` returns it."""
-        url = given[name := f"{scheme.upper()}_PROXY"]
+        name = f"{scheme.upper()}_PROXY"
+        url = given[name]
         if not url or _is_exempt(host, port, given["NO_PROXY"]):
             return None
         try:

@@ -81,7 +81,8 @@ class Attempt:
         if start.container:
             from trigger.runner.containers import container
 
-            self._container = container.Container(start, name, services, self, image)
+            requests = services.container_requests()
+            self._container = container.Container(start, name, requests, self, image)
             self._tree = self._container.tree
         else:
             self._tree = services.trees.create(name, limits_memory=start.memory is not None)

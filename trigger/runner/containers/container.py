@@ -19,7 +19,6 @@ from trigger.runner.errors import StartError
 from trigger.runner.loop import Timer
 from trigger.runner.process_trees.processes import Started
 from trigger.runner.protocol import Start
-from trigger.runner.services import Services
 from trigger.runner.spawner import Exit
 from trigger.runner.starts.execute import Request
 
@@ -40,18 +39,18 @@ class Client(spawning.Client, Protocol):
 
 class Container:
     def __init__(
-        self, start: Start, name: str, services: Services, client: Client, image: Image | None
+        self, start: Start, name: str, requests: Requests, client: Client, image: Image | None
     ) -> None:
         """With `image`, it is for a build of the attempt that has pulled that."""
         assert start.container
-        self.tree = ContainerTree(services.trees)
+        self.tree = ContainerTree(requests.trees)
         self.image = image
         self._start = start
         self._wanted = start.container
         self._engine = [start.container.engine, start.container.command]
         self._number = name
-        self._services = services
-        self._loop = services.loop
+        self._requests = requests
+        self._loop = requests.loop
         self._client = client
         self._pending: Pending | None = None
         self._timer: Timer | None = None
@@ -64,10 +63,6 @@ class Container:
         self._watcher = ""
         self._has_begun = self._has_exited = False
         self._remark = ""  # The last that the launcher's shell said.
-
-    @property
-    def _requests(self) -> Requests:
-        return self._services.container_requests()
 
     # Its image
 

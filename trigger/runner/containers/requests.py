@@ -6,6 +6,7 @@ import json
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,11 @@ class Requests:
     def __init__(self, notes: Path, runner_id: str, loop: Loop, trees: ProcessTrees) -> None:
         self.notes = notes
         self.prefix = f"tickwork-{runner_id[:12]}-"  # Of the names of this runner's containers.
-        self._loop = loop
-        self._trees = trees
-        self._helper = self._start_helper()
+        self.loop = loop
+        self.trees = trees
+        self._helper: socket.socket | None = None
+        with suppress(OSError):  # The first request tries again, and says why.
+            self._helper = self._start_helper()
 
     def ask(self, kind: str, details: list[Any], on_answer: OnAnswer) -> Pending:
         """May raise OSError."""
@@ -66,15 +69,17 @@ class Requests:
                 raise
             finally:
                 os.close(its)
-        return Pending(self._loop, ours, on_answer)
+        return Pending(self.loop, ours, on_answer)
 
     def _send(self, descriptors: list[int]) -> None:
-        try:
-            socket.send_fds(self._helper, [b"?"], descriptors)
-        except ConnectionError:  # It was killed.
-            dead, self._helper = self._helper, self._start_helper()
-            dead.close()
-            socket.send_fds(self._helper, [b"?"], descriptors)
+        if self._helper:
+            with suppress(ConnectionError):  # It was killed.
+                socket.send_fds(self._helper, [b"?"], descriptors)
+                return
+            self._helper.close()
+            self._helper = None
+        self._helper = self._start_helper()
+        socket.send_fds(self._helper, [b"?"], descriptors)
 
     def _start_helper(self) -> socket.socket:
         self.notes.mkdir(0o700, exist_ok=True)
@@ -83,6 +88,6 @@ class Requests:
         with its:
             descriptors = {0: its.fileno(), 1: 2}
             pid = spawn_in_new_session(command[0], command, os.environ, descriptors)
-        self._trees.helper_pid = pid
+        self.trees.helper_pid = pid
         ours.setblocking(False)
         return ours
