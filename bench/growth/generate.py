@@ -12,35 +12,72 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from django.db import connection, connections, transaction
-from django.db.models import DateTimeField, Max, Model
+from django.db import connection, connections
+from django.db.models import Count, DateTimeField, Max, Model
 
 from bench import sql
-from bench.growth import sample
+from bench.growth import features, sample
 from bench.growth.sample import DAY
 from tickwork.core.alerts import records
+from tickwork.core.cluster import uptime
 from tickwork.core.db.clock import database_now
+from tickwork.core.gateway.agents import join_tokens
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention.progress import Meter, Place, Progress
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import (
     Alert,
+    AppliedItem,
+    Apply,
+    Approval,
+    Artifact,
     Attempt,
     AuditEntry,
+    AwaitedSuccess,
+    Blob,
+    BlobPart,
+    Bundle,
+    BundleVersion,
     Definition,
     Delivery,
     Edge,
     Event,
+    EventInput,
+    FileWatch,
+    JoinToken,
     LogChunk,
+    Node,
+    OpenFailure,
+    OutputFile,
+    Pin,
     Project,
     Rollup,
     Run,
+    SeenFile,
     Signal,
+    StartEvent,
     Sweep,
+    Tree,
+    TreePack,
+    Uptime,
 )
 from tickwork.core.reports.statistics import periods, rolling
 
-GROWING = (Run, Attempt, LogChunk, Edge, Definition, Signal, AuditEntry, Event, Alert, Delivery)
+GROWING = (
+    *(Run, Attempt, LogChunk, Edge, Definition, Signal, AuditEntry, Event, Alert, Delivery),
+    *(Artifact, Blob, BlobPart, Tree, TreePack, BundleVersion, Pin, Apply, AppliedItem),
+    *(StartEvent, EventInput, AwaitedSuccess, SeenFile, Approval, OutputFile, OpenFailure),
+    *(Node, JoinToken, Uptime),
+)
+# Random text, in which each day but the last gets its own beginning. The last day's stays true.
+UNIQUE_TEXT = ("token", "checksum", "digest", "key_digest", "path_digest", "server")
+# These expire whatever the terms, so all days are pressed into the time that they last.
+LASTING = {
+    Alert: records.KEPT_FOR,
+    Delivery: records.KEPT_FOR,
+    JoinToken: join_tokens.KEPT_AFTER_EXPIRY - DAY,
+    Uptime: uptime.KEPT_FOR,
+}
 DECADE = 3660 * DAY
 
 
@@ -58,9 +95,11 @@ class Shape:
 
 
 def generate(shape: Shape) -> None:
-    """Fill an empty installation, up to the last midnight. It may be called in a transaction."""
-    for copy in _prepare(shape):
-        copy()
+    """Fill an empty installation, up to the last midnight."""
+    with connection.constraint_checks_disabled():
+        for copy in _prepare(shape):
+            copy()
+    _update_counts()
 
 
 def generate_quickly(shape: Shape, open_connection: Any) -> None:
@@ -68,6 +107,7 @@ def generate_quickly(shape: Shape, open_connection: Any) -> None:
 
     def in_thread(copy: "_Copy") -> None:
         connections["default"] = open_connection()
+        connection.disable_constraint_checking()
         table = copy.model._meta.db_table
         with _indexes_afterwards(table) if copy.model in (Run, Attempt) else nullcontext():
             copy()
@@ -77,31 +117,37 @@ def generate_quickly(shape: Shape, open_connection: Any) -> None:
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(in_thread, _prepare(shape)))
+    _update_counts()
 
 
-@transaction.atomic
+def _update_counts() -> None:
+    for bundle in Bundle.objects.annotate(last=Max("versions__number")):
+        Bundle.objects.filter(pk=bundle.pk).update(latest=bundle.last)
+    for watch, count in SeenFile.objects.values_list("watch").annotate(Count("pk")):
+        FileWatch.objects.filter(pk=watch).update(file_count=count)
+
+
 def _prepare(shape: Shape) -> list["_Copy"]:
     now = database_now()
     midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
     beginning = midnight - (shape.days + 1) * DAY
-    sample.set_up(beginning, shape.tasks_a_project)
+    node = sample.set_up(beginning, shape.tasks_a_project)
     old = sample.Diary([sample.OLD_NODE])
     old.add_old_work(shape.old_runs, beginning)
     old.save()
     _count(now)
     Rollup.objects.all().delete()  # The copies would meet them.
 
-    before = _last_ids()
     day = sample.Diary(sample.BUSY_NODES)
-    day.add_day(shape.runs_a_day, midnight - DAY)
+    before = _last_ids()
+    day.add_day(shape.runs_a_day, shape.tasks_a_project, node, midnight - DAY)
     day.save()
     _count(now)
     _keep_everything(midnight)
     ids = {model: range(before[model] + 1, last + 1) for model, last in _last_ids().items()}
 
-    # Alerts expire whatever the terms, so all of them are pressed into the time that they last.
-    alert_step = timedelta(seconds=int(records.KEPT_FOR.total_seconds() * 0.8 / shape.days))
-    steps = dict.fromkeys(GROWING, DAY) | dict.fromkeys((Alert, Delivery), min(DAY, alert_step))
+    steps = dict.fromkeys(GROWING, DAY)
+    steps |= {model: min(DAY, lasts * 0.8 / shape.days) for model, lasts in LASTING.items()}
     copies: list[_Copy] = [_Days(model, shape.days, ids, steps[model]) for model in GROWING]
     return [*copies, _Statistics(Rollup, max(shape.days, shape.days_of_statistics))]
 
@@ -117,9 +163,10 @@ def _count(now: datetime) -> None:
 
 def _keep_everything(until: datetime) -> None:
     """Set terms that nothing reaches, and leave expiry where it would have got under them."""
-    ages = dict.fromkeys(("run_age", "log_age", "audit_age"), DECADE.total_seconds())
+    ages = {name: DECADE.total_seconds() for name in Retention.model_fields if "_age" in name}
+    counts = dict.fromkeys(("run_count", "apply_count"), 10**9)
     for name in Project.objects.values_list("name", flat=True):
-        project = projects.save(name, {"retention": {**ages, "run_count": 10**9}})[0]
+        project = projects.save(name, {"retention": ages | counts})[0]
         seen = Meter(reached=Place.end_of(until))
         terms = Retention.of(project).model_dump(mode="json")
         progress = Progress(terms=terms, runs=seen, logs=seen, audit=seen)
@@ -161,7 +208,7 @@ class _Days(_Copy):
     step: timedelta
 
     def __call__(self) -> None:
-        in_sample = f"id >= {self.ids[self.model].start}"
+        in_sample = f"{self.model._meta.pk.column} >= {self.ids[self.model].start}"
         with self._from_sample(in_sample) as insert, connection.cursor() as cursor:
             cursor.execute(f"DELETE FROM {self.model._meta.db_table} WHERE {in_sample}")
             for day in range(self.days):
@@ -171,13 +218,20 @@ class _Days(_Copy):
         seconds_back = int(self.step.total_seconds()) * (self.days - 1 - day)
         for field in self.model._meta.concrete_fields:
             column = f"`{field.column}`"
-            if ids := self.ids.get(self.model if field.primary_key else field.related_model):
+            numbered = Run if field.name == "run_id" else field.related_model
+            if ids := self.ids.get(numbered or (self.model if field.primary_key else None)):
                 shift = f"CASE WHEN {column} >= {ids.start} THEN {day * len(ids)} ELSE 0 END"
                 yield field.column, f"{column} + {shift}"
-            elif isinstance(field, DateTimeField):
+            elif isinstance(field, DateTimeField) and self.model is not Blob:  # Its time is a mark.
                 yield field.column, sql.earlier(column, seconds_back)
-            elif field.name == "token":
-                yield field.column, sql.joined(f"'{day:08x}'", "substr(token, 9)")
+            elif field.name == "due_date":
+                yield field.column, f"substr({sql.earlier('due_at', seconds_back)}, 1, 10)"
+            elif field.name == "number" and self.model in (Apply, BundleVersion):
+                yield field.column, f"number + {day * features.APPLIES_A_DAY}"
+            elif field.name == "version" and self.model is AppliedItem:
+                yield field.column, f"version + (kind = 'bundle') * {day * features.APPLIES_A_DAY}"
+            elif day < self.days - 1 and (field.name in UNIQUE_TEXT or field is Node.name.field):
+                yield field.column, sql.joined(f"'{day:08x}'", f"substr({column}, 9)")
 
 
 class _Statistics(_Copy):

@@ -1,6 +1,7 @@
 """Whether claims, pages, routes and a monitor's loops are as quick with ten times the history."""
 
 import argparse
+import re
 import sys
 import tempfile
 import time
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 TARGET = 1.5
 NEAR_TARGET = 1.4
+FEW_ROWS = 100
 MORE_TURNS = 5  # Among hundreds of cases, a few turns of some will meet a hiccup.
 
 
@@ -37,6 +39,12 @@ class Case:
     def ratio(self) -> float:
         small, large = self.times
         return large / small
+
+    @property
+    def reads_more(self) -> bool:
+        """Unlike a time, this is the same on a busy machine."""
+        small, large = self.rows
+        return large > max(TARGET * small, small + FEW_ROWS)
 
     def take_turns(self, places: list[sites.Site], turns: int) -> None:
         from tests.support.plans import rows_read
@@ -60,7 +68,7 @@ def measure(places: list[sites.Site], turns: int, only: str) -> tuple[list[Case]
         by_size.append(probes.every())
     cases, failures = [], []
     for pair in zip(*by_size, strict=True):
-        if only not in f"{pair[0].subject} {pair[0].label}":
+        if not re.search(only, f"{pair[0].subject} {pair[0].label}"):
             continue
         try:
             if not probes.warm_up(pair, places):
@@ -86,16 +94,18 @@ def print_table(cases: list[Case], sizes: list[int], *, with_all: bool) -> None:
     for subject, own in by_subject.items():
         worst = max(own, key=lambda case: case.ratio)
         for case in own:
-            if with_all or case is worst or case.ratio > TARGET:
+            if with_all or case is worst or case.ratio > TARGET or case.reads_more:
                 cells = [subject, len(own), case.probes[0].label]
                 cells += [*(f"{each * 1000:.1f}" for each in case.times), f"{case.ratio:.2f}"]
                 cells += [" to ".join(f"{count:,}" for count in case.rows)]
                 cells += ["met" if case.ratio <= TARGET else "MISSED"]
+                cells[-1] += ", reads more" if case.reads_more else ""
                 print(f"| {' | '.join(map(str, cells))} |")
     ratios = [case.ratio for case in cases]
     print(
         f"\n{sum(ratio <= TARGET for ratio in ratios)} of {len(cases)} cases are within {TARGET}. "
-        f"The median ratio is {median(ratios):.2f}, and the highest {max(ratios):.2f}."
+        f"The median ratio is {median(ratios):.2f}, and the highest {max(ratios):.2f}. "
+        f"{sum(case.reads_more for case in cases)} read over {TARGET} times the rows."
     )
 
 
@@ -105,7 +115,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=500_000, help="of the smaller history")
     parser.add_argument("--turns", type=int, default=2)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the data here, or reuse it")
-    parser.add_argument("--only", default="", metavar="TEXT", help="cases whose names hold this")
+    parser.add_argument("--only", default="", metavar="REGEX", help="cases whose names match")
     parser.add_argument("--all", action="store_true", help="print every case")
     options = parser.parse_args()
     sizes = [options.runs, 10 * options.runs]
@@ -119,7 +129,7 @@ def main() -> None:
         if cases:
             print_table(cases, sizes, with_all=options.all)
         if failures or not cases:
-            sys.exit("\n".join(failures) or f"No case's name holds {options.only!r}.")
+            sys.exit("\n".join(failures) or f"No case's name matches {options.only!r}.")
 
 
 if __name__ == "__main__":

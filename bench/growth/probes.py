@@ -15,24 +15,35 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
+from bench.growth.features import AWAITED, USER, release
 from bench.growth.generate import DECADE
-from bench.growth.sample import USER
+from bench.growth.sample import BUSY_NODES
 from bench.growth.sites import Site
 from bench.growth.visits import PageRequest, Visits
 from monitor import rounds
 from monitor.watchdog import Watchdog
+from tests.support import agents
+from tests.support.artifacts import leave
 from tests.support.domain import PaperNode, define, request_run
 from tickwork.core.accounts import tokens
+from tickwork.core.cluster import uptime
 from tickwork.core.cluster.redis_link import shared_link
 from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import assignments
+from tickwork.core.gateway.agents import control
+from tickwork.core.gateway.watching import files
 from tickwork.core.maintenance.retention import sweeping
-from tickwork.core.models import Node, Project
+from tickwork.core.models import FileWatch, Node, Project, Task
 from tickwork.core.planning import planning
+from tickwork.core.planning.watching import pings
 from tickwork.core.reports import change_token
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import attempts
+from tickwork.core.runs.accepting import accept
+from tickwork.core.runs.events.intake import NewEvent
 from tickwork.core.runs.outcomes import Result
+from tickwork.core.store import blobs
+from tickwork.protocol import FileReport, FoundFile
 
 BATCH = 16
 Work = Callable[[], object]
@@ -55,6 +66,7 @@ def every() -> list[Probe]:
     return [
         *_Runs().probes(),
         *(Probe(r.visit.route, r.visit.label, partial(nullcontext, r.send), r) for r in requests),
+        *_arrivals(),
         *_rounds(),
     ]
 
@@ -149,6 +161,62 @@ class _Runs:
 
     def _count(self) -> None:
         rolling.roll_up(database_now())
+
+
+def _arrivals() -> Iterator[Probe]:
+    """What comes from outside. The runs that it starts are ended afterwards."""
+    project, now = Project.named("default"), database_now
+    tasks = {task.name: task for task in Task.objects.filter(project=project)}
+    hook, inbox, key = tasks["hook"], tasks["inbox"], tasks["watched"].watch.key
+    Node.objects.filter(name=BUSY_NODES[0]).update(state="stopped")
+    node = PaperNode(BUSY_NODES[0])
+
+    def deliver() -> None:
+        body = blobs.put_small(project, secrets.token_bytes(100))
+        accept([NewEvent(hook.pk, hook.spec.on[0], "", secrets.token_hex(), body_id=body)], now())
+
+    def find_file() -> None:
+        found = [FoundFile(f"/inbox/{secrets.token_hex()}", "1:1:1:1")]
+        report = FileReport("", inbox.pk, FileWatch.objects.get(task=inbox).serial, found)
+        if files.store(node.session_id, report, now()).taken != 1:
+            raise RuntimeError("The file was not taken.")
+
+    def succeed() -> None:
+        for name in AWAITED:
+            request_run(tasks[name])
+        for attempt in node.claim():
+            node.finish(attempt)
+
+    def run_with_files() -> None:
+        request_run(tasks["report"])
+        [attempt] = node.claim()
+        leave(attempt, {"new.csv": secrets.token_bytes(100)})
+        node.finish(attempt)
+
+    def join_and_go() -> None:
+        agents.enrol(name := secrets.token_hex(8))
+        control.remove(name, by=USER, now=now())
+
+    works: dict[str, Work] = {
+        "a webhook": deliver,
+        "a file": find_file,
+        "a ping": lambda: pings.receive([pings.Ping("default", key, "success", now())], now()),
+        "two awaited successes": succeed,
+        "a run with a bundle and an artifact": run_with_files,
+        "a fan-out and an approval": lambda: release(tasks["release"], node, now()),
+        "an agent's joining and removal": join_and_go,
+        "a web node's heartbeat": lambda: uptime.note_serving("new", now()),
+    }
+    for label, work in works.items():
+        yield Probe(label, "", partial(_drained, work, node))
+
+
+@contextmanager
+def _drained(work: Work, node: PaperNode) -> Iterator[Work]:
+    yield work
+    while claimed := node.claim():
+        for attempt in claimed:
+            node.finish(attempt)
 
 
 def _rounds() -> Iterator[Probe]:

@@ -9,10 +9,13 @@ from typing import Any
 
 from django.contrib.auth.models import User
 
-from tests.support.domain import PaperNode, define
+from bench.growth import features
+from bench.growth.features import USER
+from tests.support import agents
+from tests.support.domain import PaperNode
 from tickwork.core.alerts import cases, channels
 from tickwork.core.claiming import locks
-from tickwork.core.definitions import calendars, scripts
+from tickwork.core.definitions import calendars, scripts, variables
 from tickwork.core.definitions import secrets as stored_secrets
 from tickwork.core.maintenance import projects
 from tickwork.core.models import (
@@ -27,6 +30,7 @@ from tickwork.core.models import (
     LogChunk,
     Member,
     Node,
+    OpenFailure,
     Project,
     Run,
     ScriptVersion,
@@ -36,13 +40,14 @@ from tickwork.core.models import (
 from tickwork.core.sql import bulk
 
 DAY = timedelta(days=1)
-USER = "ana"
 BUSY_PROJECTS = ("default", "billing", "search")
 BUSY_NODES = tuple(f"node-{number}" for number in range(1, 7))
+AGENT = "agent-1"
 STEPS = ("extract", "transform", "check", "load")
 # These did their work before the first day, and none since.
 OLD_PROJECT, OLD_TASK, OLD_NODE = "archive", "dormant", "retired"
 
+FAILS = 101
 # One run in so many ends like this. The first that fits counts.
 ENDINGS = (
     (4999, "failed", "memory"),
@@ -50,33 +55,41 @@ ENDINGS = (
     (997, "stopped", "requested"),
     (499, "missed", "misfire"),
     (199, "skipped", "overlap"),
-    (101, "failed", "exit_code"),
+    (FAILS, "failed", "exit_code"),
     (1, "succeeded", "exit_code"),
 )
+FAILING_ONE_OFF_EVERY = 470
 WORKFLOW_EVERY, ONE_OFF_EVERY, LOG_EVERY, RETRY_EVERY, AUDIT_EVERY = 53, 47, 10, 211, 20
 
 
-def set_up(since: datetime, tasks_a_project: int) -> None:
-    """All that does not grow: projects, nodes, tasks, and one of each other thing."""
+def set_up(since: datetime, tasks_a_project: int) -> PaperNode:
+    """Make projects, nodes, tasks and one of each other thing. Return one of the nodes."""
     by: dict[str, Any] = {"by": USER, "now": since}
     user = User.objects.create_superuser(USER)
-    for name in (*BUSY_NODES, OLD_NODE):
-        PaperNode(name)
+    nodes = [PaperNode(name) for name in (*BUSY_NODES, OLD_NODE)]
+    agents.enrol(AGENT)
     for name in (*BUSY_PROJECTS, OLD_PROJECT):
         project = projects.save(name, {})[0]
         Member.objects.create(project=project, user=user, role="admin")
         scripts.upload(project, "job.sh", io.BytesIO(b"#!/bin/sh\n"), **by)
         stored_secrets.save(project, "KEY", {"value": secrets.token_hex()}, **by)
+        variables.save(project, "REGION", {"value": "north"}, **by)
         calendars.save(project, {"name": "holidays", "dates": ["2030-01-01"]}, **by)
         locks.save(project, "disk", {"capacity": 2})
         # It is routed to no task that exists, so nothing is ever sent.
         channels.save(project, "ops", {"url": "https://ops.invalid/", "tasks": ["none"]}, **by)
-        steps = [{"name": step, "command": "true"} for step in STEPS]
-        define("workflow", project=name, now=since, command=None, steps=steps)
-        define(OLD_TASK, project=name, now=since)
-        for number in range(tasks_a_project):
-            fields = {"expect_success_every": "300d"} if number % 2 else {"script": "job.sh"}
-            define(f"task-{number}", project=name, cron="0 0 1 1 *", **fields)
+        features.apply(project, _tasks(tasks_a_project), since)
+    return nodes[0]
+
+
+def _tasks(count: int) -> list[dict[str, Any]]:
+    plain = {"command": "true"}
+    tasks: dict[str, dict[str, Any]] = {OLD_TASK: plain, **features.TASKS}
+    tasks["workflow"] = {"steps": [{"name": step, **plain} for step in STEPS]}
+    for number in range(count):
+        fields = {"expect_success_every": "300d", **plain} if number % 2 else {"script": "job.sh"}
+        tasks[f"task-{number}"] = {"cron": "0 0 1 1 *", **fields}
+    return [{"name": name, **fields} for name, fields in tasks.items()]
 
 
 class Diary:
@@ -88,7 +101,8 @@ class Diary:
         versions = ScriptVersion.objects.select_related("script")
         self._versions = {version.script.project_id: version for version in versions}
         self._channels = {channel.project_id: channel for channel in Channel.objects.all()}
-        self._runs: list[Run] = []
+        self._runs: list[Run] = []  # Not saved yet.
+        self._count = 0
 
     def add_old_work(self, runs: int, since: datetime) -> None:
         tasks = Task.objects.filter(name=OLD_TASK, project__name__in=("default", OLD_PROJECT))
@@ -96,24 +110,41 @@ class Diary:
             for task in tasks:
                 self._add(Run.of(task), number, since + number * DAY / (runs + 1))
 
-    def add_day(self, runs: int, since: datetime) -> None:
+    def add_day(self, runs: int, tasks_a_project: int, node: PaperNode, since: datetime) -> None:
         """A few tasks make most of the runs, and so does the first project."""
         tasks = Task.objects.filter(project__name__in=BUSY_PROJECTS).select_related("definition")
         named = {(task.project_id, task.name): task for task in tasks}
         owners = [Project.named(name).pk for name in BUSY_PROJECTS]
-        jobs = range(len(named) // len(owners) - 2)
-        while (number := len(self._runs) + 1) <= runs:
+        jobs = range(tasks_a_project)
+        features.add_machines(since, DAY)
+        applies = [since + n * DAY / features.APPLIES_A_DAY for n in range(features.APPLIES_A_DAY)]
+        while (number := self._count + 1) <= runs:
             at = since + number * DAY / (runs + 1)
+            if applies and applies[0] <= at:
+                self.save()
+                for name in BUSY_PROJECTS:
+                    features.apply(Project.named(name), _tasks(tasks_a_project), applies[0])
+                del applies[0]
             [owner] = self._random.choices(owners, (16, 3, 1))
             [job] = self._random.choices(jobs, [(job + 1) ** -2 for job in jobs])
             task = named[owner, f"task-{job}"]
-            if number % WORKFLOW_EVERY == 0 and number + len(STEPS) <= runs:
+            special = next((name for every, name in features.SHARES if number % every == 0), None)
+            if number % features.RELEASE_EVERY == 0 and number + features.RUNS_OF_A_RELEASE <= runs:
+                self.save()
+                features.release(named[owner, "release"], node, at)
+                self._count += features.RUNS_OF_A_RELEASE
+            elif number % WORKFLOW_EVERY == 0 and number + len(STEPS) <= runs:
                 self._add_workflow(named[owner, "workflow"], number, at)
             elif number % ONE_OFF_EVERY == 0:
                 work = Definition.objects.create(
                     project_id=owner, task_name="", json=task.definition.json, created_at=at
                 )
-                self._add(Run(project_id=owner, definition=work, requested_by=USER), number, at)
+                run = Run(project_id=owner, definition=work, requested_by=USER)
+                self._add(run, number if number % FAILING_ONE_OFF_EVERY else FAILS, at)
+            elif special:
+                run = Run.of(named[owner, special], event=features.EVENT_OF.get(special, ""))
+                run.event_node = BUSY_NODES[0] if run.event == "file" else ""
+                self._add(run, number, at)
             else:
                 self._add(Run.of(task, planned_at=at), number, at)
 
@@ -133,6 +164,7 @@ class Diary:
             run.started_at = at + timedelta(milliseconds=self._random.randrange(5, 50))
             run.finished_at = run.started_at + timedelta(seconds=self._random.uniform(0.1, 9))
         self._runs.append(run)
+        self._count += 1
 
     def save(self) -> None:
         # Ids are given here, so that a child can name its parent and follow it at once.
@@ -152,16 +184,20 @@ class Diary:
         bulk.insert([_audit_entry(run) for run in self._runs[::AUDIT_EVERY]])
         for run in self._runs:
             self._tell_of(run)
+        features.add_rows_of(self._runs)
+        self._runs = []
 
     def _attempt(self, run: Run, number: int) -> Attempt:
         state = run.state if number == run.attempt_count else "failed"
         is_heard_of = state != "crashed" and not run.is_parent
         has_log = is_heard_of and (state == "failed" or self._random.randrange(LOG_EVERY) == 0)
+        is_watched = bool(run.definition.spec.ping)
         return Attempt(
             run=run,
             number=number,
             token=secrets.token_hex(16),
-            node=None if run.is_parent else self._random.choice(self._nodes),
+            node=None if run.is_parent or is_watched else self._random.choice(self._nodes),
+            rid="" if is_watched else None,
             script_version=self._versions[run.project_id] if run.definition.spec.script else None,
             state=state,
             cause=run.cause,
@@ -179,6 +215,8 @@ class Diary:
         if run.state == "crashed":
             subject = f"node:{self._random.choice(self._nodes).name}"
             Event.objects.create(kind="node_crashed", subject=subject, message="", created_at=at)
+        if run.state == "failed" and not (run.task_id or run.parent_id):
+            OpenFailure.objects.create(run=run, project_id=run.project_id, due_at=run.due_at)
         if run.state in ("failed", "crashed"):
             about = {"event": run.state, "subject": f"task:{run.task_id}"}
             times = dict.fromkeys(("opened_at", "seen_at", "closed_at"), at)

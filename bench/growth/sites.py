@@ -20,7 +20,8 @@ from settings import databases
 from tests.support.servers import DatabaseServer
 
 ROOT = Path(__file__).parents[2]
-MAKERS = ("tickwork/core/migrations/0*.py", "bench/growth/generate.py", "bench/growth/sample.py")
+GENERATOR = ("features", "generate", "sample")
+MAKERS = ("tickwork/core/migrations/0*.py", *(f"bench/growth/{n}.py" for n in GENERATOR))
 MEMORY = ("--innodb-buffer-pool-size=4G", "--innodb-sort-buffer-size=64M")
 LARGE_LOG = {"mariadb": "--innodb-log-file-size=1G", "mysql": "--innodb-redo-log-capacity=1G"}
 
@@ -68,7 +69,9 @@ def generated(database: str, folder: Path, runs: int) -> Iterator[Site]:
         if not stamp.exists():
             began = time.monotonic()
             server.create_database("tickwork")
+            server.execute("SET GLOBAL innodb_flush_log_at_trx_commit = 2")
             _fill(site, runs)
+            server.execute("SET GLOBAL innodb_flush_log_at_trx_commit = 1")
             stamp.touch()
             print(f"Made {runs:,} runs in {time.monotonic() - began:.0f} s", file=sys.stderr)
         yield site

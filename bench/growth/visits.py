@@ -8,8 +8,10 @@ from typing import Any
 
 from django.urls import URLPattern
 
-from bench.growth.sample import BUSY_NODES, DAY, OLD_NODE, OLD_PROJECT, OLD_TASK, USER
-from tickwork.core.models import Alert, AuditEntry, Event, Run, Task
+from bench.growth import features
+from bench.growth.features import USER
+from bench.growth.sample import AGENT, BUSY_NODES, DAY, OLD_NODE, OLD_PROJECT, OLD_TASK
+from tickwork.core.models import Alert, Apply, AuditEntry, Bundle, Event, JoinToken, Run, Task
 from tickwork.core.reports.log_search import Cursor
 from webui import policy
 from webui.pages import urls
@@ -23,7 +25,11 @@ Choices = Mapping[str, Query]  # The values of one filter, by how the table name
 NAMES = {
     "tasks": "task-0",
     "scripts": "job.sh",
+    "bundles": features.BUNDLE,
+    "artifacts": features.ARTIFACTS[0],
+    "view": features.ARTIFACTS[0],
     "secrets": "KEY",
+    "variables": "REGION",
     "calendars": "holidays",
     "locks": "disk",
     "channels": "ops",
@@ -70,8 +76,18 @@ class Visits:
     """Call it with the installation in use, as its deep places differ from size to size."""
 
     def __init__(self) -> None:
-        self._run = _halfway(Run, project__name="default", state="failed", parent=None)
-        self._workflow = _halfway(Run, project__name="default", cause="children")
+        self._run = _halfway(Run, project__name="default", state="failed", task__name="task-0")
+        self._workflow = _halfway(Run, project__name="default", task__name="workflow")
+        self._run_of = {
+            name: _halfway(Run, project__name="default", state="succeeded", task__name=name).pk
+            for name in features.TASKS
+        }
+        self._fan_out = Run.objects.get(parent=self._run_of["release"], step="each").pk
+        self._latest = {
+            "applies": Apply.objects.filter(project__name="default").latest("number").number,
+            "versions": Bundle.objects.get(project__name="default").latest,
+        }
+        self._join_token = JoinToken.objects.latest("pk").pk
         self._alert = _halfway(Alert, project__name="default")
         middle = self._run.due_at.replace(hour=12, minute=0, second=0)
         busiest = Task.objects.get(project__name="default", name=NAMES["tasks"])
@@ -95,6 +111,15 @@ class Visits:
                 yield PageRequest(
                     route, "", path, {"start": period["since"], "end": period["until"]}
                 )
+                continue
+            if route == "page node_crontabs":  # It shows only runs that its own button has made.
+                continue
+            if "artifact" in route:
+                report = self._fill(template, tasks="report", runs=self._run_of["report"])
+                yield PageRequest(route, "", report)
+                continue
+            if template.endswith("/file") and "bundles" in template:
+                yield PageRequest(route, "", path, {"path": features.BUNDLED_FILE})
                 continue
             filters, deep = filters_of.get(route, ([], None))
             # Routes and pages share their searches, and a route's time hides less of them.
@@ -126,7 +151,7 @@ class Visits:
 
     def _fill(self, template: str, **others: object) -> str:
         segments = template.split("/")
-        known = {**NAMES, "versions": 1, "attempts": 1}
+        known = {**NAMES, "versions": 1, "attempts": 1, "~add": self._join_token}
         known |= {"alerts": self._alert.pk, "runs": self._run.pk, "test-runs": self._run.pk}
         known |= others
         for index, segment in enumerate(segments):
@@ -140,7 +165,15 @@ class Visits:
             "a dormant task": self._fill(template, tasks=OLD_TASK),
             "a workflow": self._fill(template, tasks="workflow", runs=self._workflow.pk),
             "a retired node": self._fill(template, nodes=OLD_NODE),
+            "an agent": self._fill(template, nodes=AGENT),
+            "a fan-out": self._fill(template, runs=self._fan_out),
         }
+        # Forms about a task are the same whatever its history.
+        shows_history = template.endswith(("name>", "/why", "/events")) or "runs/" in template
+        for name, run_id in self._run_of.items() if shows_history else ():
+            others[name] = self._fill(template, tasks=name, runs=run_id)
+        if "applies/" in template or "bundles/" in template:
+            others["the latest"] = self._fill(template, **self._latest)
         yield from ((label, path) for label, path in others.items() if path != usual)
         if "/api/v1/projects/default" in usual:
             old = self._fill(template, tasks=OLD_TASK).replace("default", OLD_PROJECT)
@@ -185,5 +218,6 @@ class Visits:
             "GET P/alerts": ([_each("open", "true")], self._alert.pk),
             "GET /events": ([], _halfway(Event).pk),
             "page alerts": ([{"deep": {"closed": self._alert.pk}}], None),
+            "page applies": ([{"deep": {"page": 2}}], None),
             "page jump": ([{"a run": {"to": self._run.pk}}], None),
         }
