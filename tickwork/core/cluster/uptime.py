@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Max
 
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Uptime
@@ -40,8 +39,8 @@ def note_refusals(outage: Outage) -> None:
 @retrying
 def served_until() -> datetime | None:
     """Of any later time, it is not known yet whether a ping could have come."""
-    last: datetime | None = Uptime.objects.exclude(server="").aggregate(at=Max("until"))["at"]
-    return last
+    served = Uptime.objects.exclude(server="").order_by("-until")
+    return served.values_list("until", flat=True).first()
 
 
 class Outages:

@@ -260,7 +260,7 @@ class Migration(migrations.Migration):
                     tickwork.core.models.fields.ClippedField(default="", max_length=150),
                 ),
                 ("created_at", models.DateTimeField()),
-                ("expires_at", models.DateTimeField()),
+                ("expires_at", models.DateTimeField(db_index=True)),
             ],
         ),
         migrations.CreateModel(
@@ -456,7 +456,7 @@ class Migration(migrations.Migration):
                 ),
                 ("server", models.CharField(max_length=32)),
                 ("since", models.DateTimeField()),
-                ("until", models.DateTimeField()),
+                ("until", models.DateTimeField(db_index=True)),
             ],
         ),
         migrations.CreateModel(
@@ -809,6 +809,18 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="attempt",
             index=models.Index(fields=["finished_at", "rid", "node"], name="open_attempts"),
+        ),
+        migrations.AddIndex(
+            model_name="blob",
+            index=models.Index(fields=["created_at"], name="blobs_by_age"),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(fields=["state"], name="nodes_by_state"),
+        ),
+        migrations.AddIndex(
+            model_name="node",
+            index=models.Index(fields=["removed_at"], name="nodes_by_removal"),
         ),
         migrations.AddField(
             model_name="agent",

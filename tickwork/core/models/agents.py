@@ -18,7 +18,7 @@ class JoinToken(models.Model):
     ephemeral = models.BooleanField(default=False)
     created_by = ClippedField(max_length=150)
     created_at = models.DateTimeField()
-    expires_at = models.DateTimeField()
+    expires_at = models.DateTimeField(db_index=True)
 
     @property
     def is_used_up(self) -> bool:

@@ -21,6 +21,7 @@ class Blob(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "checksum"], name="blob_once")]
+        indexes = [models.Index(fields=["created_at"], name="blobs_by_age")]
 
 
 class BlobPart(models.Model):

@@ -100,6 +100,13 @@ class Node(models.Model):
 
     objects = NodeQuerySet.as_manager()
 
+    class Meta:
+        # Removed agents pile up. A heartbeat writes to neither.
+        indexes = [
+            models.Index(fields=["state"], name="nodes_by_state"),
+            models.Index(fields=["removed_at"], name="nodes_by_removal"),
+        ]
+
     @classmethod
     def absent(cls, name: str, now: datetime, **fields: Any) -> Self:
         """An unsaved one that has yet to say what it offers."""

@@ -37,4 +37,4 @@ class Uptime(models.Model):
 
     server = models.CharField(max_length=32)  # Random for each start. Empty for refusals.
     since = models.DateTimeField()
-    until = models.DateTimeField()
+    until = models.DateTimeField(db_index=True)

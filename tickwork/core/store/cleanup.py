@@ -10,16 +10,20 @@ from contextlib import nullcontext
 from datetime import datetime, timedelta
 
 from django.db import models, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
+from tickwork.common.digests import digest
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import BATCH_SIZE, BucketOutage, batches, retrying, transactional
 from tickwork.core.db.erasing import erasing
-from tickwork.core.models import Blob, BlobUpload, LooseObject, Presence
+from tickwork.core.models import Blob, BlobUpload, LooseObject, Presence, Project
 from tickwork.core.projects import storage
 from tickwork.core.store import bucket, content
 
 logger = logging.getLogger(__name__)
+
+NEWEST, SAMPLE = 2000, 1000
 
 
 def release(blob_ids: Iterable[int], *, erase: bool = False) -> None:
@@ -47,18 +51,26 @@ def release(blob_ids: Iterable[int], *, erase: bool = False) -> None:
 def collect(now: datetime) -> None:
     """Delete what broke off, was never used, or is no longer needed."""
     old = Blob.objects.filter(Q(created_at__lt=now - content.GRACE) | Q(created_at=content.IN_USE))
-    after = 0
-    while ids := _ids_after(after):
-        for pk in _retire_among(old, ids):
+    for ids in batches(_worth_a_look(now)):
+        for pk in _retire_among(old, list(ids)):
             discard(pk)
-        after = ids[-1]
     delete_loose_objects(now)
 
 
 @retrying
-def _ids_after(pk: int) -> list[int]:
-    later = Blob.objects.filter(pk__gt=pk).order_by("pk")
-    return list(later.values_list("pk", flat=True)[:BATCH_SIZE])
+def _worth_a_look(now: datetime) -> list[int]:
+    """Of the blobs that have come into use, only the newest and a sample of each project's.
+
+    `release` deals with those, unless their row was never stored or release 1.0.0 deleted it.
+    """
+    ids = Blob.objects.values_list("pk", flat=True)
+    found = {*ids.filter(created_at__lt=now - content.GRACE), *ids.order_by("-pk")[:NEWEST]}
+    start = digest(now.isoformat())  # Checksums are spread evenly, so every blob gets its turn.
+    for project_id in Project.objects.values_list("pk", flat=True):
+        own = ids.filter(project=project_id).order_by("project_id", "checksum")
+        sample = list(own.filter(checksum__gte=start)[:SAMPLE])
+        found.update(own.filter(checksum=None), sample, own[: SAMPLE - len(sample)])
+    return sorted(found)
 
 
 @retrying
@@ -82,7 +94,8 @@ def _unneeded(blobs: QuerySet[Blob]) -> list[int]:
     for link in Blob._meta.get_fields(include_hidden=True):
         if isinstance(link, models.ManyToOneRel) and link.on_delete is models.PROTECT:
             users = link.field.model._base_manager.filter(**{link.field.name: OuterRef("pk")})
-            blobs = blobs.filter(~Exists(users))
+            # Asked whether one exists, MariaDB would list the blobs of all rows in history.
+            blobs = blobs.filter(IsNull(Subquery(users.values("pk")[:1]), True))
     return list(blobs.values_list("pk", flat=True))
 
 

@@ -11,7 +11,7 @@ from tests.support.commands import Commands
 from tests.support.proxy import Proxy
 from tests.support.teams import api_as, make_project
 from tests.tickwork.core.store.support import LARGE, put, read, script
-from tests.tickwork.core.support import together
+from tests.tickwork.core.support import START, together
 from tickwork.common.errors import Conflict, Damaged
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES, transactional
@@ -62,6 +62,24 @@ def test_what_nothing_needs_goes_and_its_object_a_day_later(project, bucket):
     cleanup.collect(in_days(1))
     assert (bucket.contents(), read(again)) == ([b"needed", b"unused"], b"unused")
     assert not LooseObject.objects.exists()
+
+
+def test_a_collection_looks_at_few_blobs_in_use_and_in_time_at_all(project, monkeypatch):
+    monkeypatch.setattr(cleanup, "NEWEST", 1)
+    monkeypatch.setattr(cleanup, "SAMPLE", 2)
+    kept = script(project, b"needed").blob
+    half_deleted, *_, newest = [put(project, bytes([number])) for number in range(9)]
+    Blob.objects.update(created_at=content.IN_USE)
+    Blob.objects.filter(pk=half_deleted.pk).update(checksum=None)
+
+    cleanup.collect(START)
+    assert not Blob.objects.filter(pk__in=[half_deleted.pk, newest.pk]).exists()
+    assert Blob.objects.count() >= 6
+
+    monkeypatch.setattr(cleanup, "NEWEST", 0)
+    for hour in range(7):
+        cleanup.collect(START + timedelta(hours=hour))
+    assert Blob.objects.get() == kept
 
 
 def test_a_deleted_script_leaves_the_bucket_at_once(project, bucket):

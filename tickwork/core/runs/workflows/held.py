@@ -18,7 +18,8 @@ class Held:
     @cached_property
     def runs(self) -> set[int]:
         """The queued steps that are kept from starting, and the workflows that they are part of."""
-        if not (self.is_on_hold or Node.objects.filter(Q(drained=True) | Q(leaving=True)).exists()):
+        taking_nothing = Node.objects.listed().filter(Q(drained=True) | Q(leaving=True))
+        if not (self.is_on_hold or taking_nothing.exists()):
             return set()
         parent_of = dict(Attempt.objects.open().of_parents().values_list("run", "run__parent"))
         found: set[int] = set()
