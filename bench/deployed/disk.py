@@ -23,7 +23,7 @@ OLD_OPERATIONS = Path(f"{ROOT}{OLD_CHECKOUT}/docs/operations.md")
 PACKAGES = """
     systemd-sysv udev dbus dbus-user-session libpam-systemd linux-image-cloud-amd64 zstd procps
     podman netavark crun uidmap slirp4netns fuse-overlayfs catatonit docker.io iptables iproute2
-    python3 ca-certificates mariadb-server redis-server
+    python3 ca-certificates mariadb-server redis-server busybox-static docker-registry
 """
 COMPOSE = "docker-compose=2.26.1"  # Debian's is too old for compose.yaml.
 _SHIPPED = """
@@ -40,7 +40,7 @@ WantedBy=multi-user.target
 """
 _SET_UP = f"""
 systemctl enable checks
-systemctl disable docker.service docker.socket containerd mariadb redis-server nginx
+systemctl disable docker.service docker.socket containerd docker-registry mariadb redis-server nginx
 systemctl disable $(cd /lib/systemd/system; echo podman*.service podman*.socket *.timer)
 mkdir -p {TLS}; cd {TLS}
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 3650 -subj /CN=test \

@@ -33,6 +33,7 @@ Description=Tickwork agent
 Requires={runner}
 Wants=network-online.target
 After={runner} network-online.target nss-user-lookup.target remote-fs.target
+After=docker.socket docker.service
 StartLimitIntervalSec=0
 
 [Service]
