@@ -24,7 +24,8 @@ SLOTS = 16
 JOURNAL_MIB = 16
 SAMPLE_EVERY = 5
 REPORT_EVERY = 60
-LONGEST_QUEUE = 3000  # So that a slow machine misses the number of runs, and hoards no backlog.
+# In seconds of load. So a slow machine misses the number of runs, and hoards no backlog.
+LONGEST_QUEUE = 10
 LAST_WAIT = 120
 ERRORS_SHOWN = 10
 
@@ -94,7 +95,8 @@ class Trial:
     def _submit(self) -> None:
         seconds, runs, _ = self._terms
         due = min(runs, math.ceil(runs * (self._seconds + 1) / seconds))
-        if (count := min(due - self._load.accepted.total(), LONGEST_QUEUE - stores.queued())) > 0:
+        room = math.ceil(LONGEST_QUEUE * runs / seconds) - stores.queued()
+        if (count := min(due - self._load.accepted.total(), room)) > 0:
             self._load.submit(count)
 
     def _sample(self) -> None:
