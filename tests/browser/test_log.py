@@ -106,6 +106,25 @@ def test_the_log_goes_on_without_gap_or_repeat_after_the_web_role_dies(
     expect(page.locator("#run-timeline")).to_contain_text("Stopped by ada")
 
 
+def test_lines_that_came_live_and_were_dropped_are_found_again_in_place(page, run):
+    printing = "seq -f '%g 🕰' $((n * 170 + 1)) $((n * 170 + 170))"
+    steps = f"for n in $(seq 0 11); do {printing}; sleep 0.2; done"
+    run("clocks", command=f"sleep 1; {steps}")
+    await_whole_log(page)
+
+    page.wait_for_function(
+        """() => {
+            const log = document.getElementById("log");
+            log.scrollTop = 0;
+            return log.querySelector('[data-line="400"]');
+        }"""
+    )
+
+    lines = log_lines(page)
+    first = int(lines[0].split()[0])
+    assert lines == [f"{number} 🕰" for number in range(first, first + len(lines))]
+
+
 def await_in_sight(page, number):
     row = page.locator(f'#log .line:has([data-line="{number}"])')
     expect(row).to_have_text(str(number))
