@@ -12,6 +12,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -51,6 +52,7 @@ class Trial:
         self.restarts: list[float] = []
         self.idle: list[float] = []
         self.loads: list[float] = []
+        self.longest_pause = 0.0
         self.long_runs = []
         self._server, self._stall = server, stall
         cluster.monitor()
@@ -80,6 +82,7 @@ class Trial:
             nodes.set_drained(name, False)
         short, faults = define("short", command="true"), itertools.cycle(self._faults())
         until, fault_at = time.monotonic() + seconds, time.monotonic()
+        threading.Thread(target=self._time_pauses, daemon=True).start()
         psutil.cpu_times_percent()
         while time.monotonic() < until:
             request_run(short)
@@ -93,6 +96,13 @@ class Trial:
             self.idle.append(times.idle + times.iowait)
             self.loads.append(os.getloadavg()[0])
         (self.cluster.shared / "end").touch()
+
+    def _time_pauses(self) -> None:
+        """This tells a busy machine from one that gave the cluster no CPU at all."""
+        while True:
+            began = time.monotonic()
+            time.sleep(0.5)
+            self.longest_pause = max(self.longest_pause, time.monotonic() - began - 0.5)
 
     def _faults(self) -> Iterator[tuple[str, Callable[[], None]]]:
         for trigger in self.triggers:
@@ -129,6 +139,7 @@ def judge(trial: Trial) -> Findings:
     )
     found.note("CPU idle, most in a sample, %", max(trial.idle))
     found.note(f"Load on {os.cpu_count()} cores, median", statistics.median(trial.loads))
+    found.note("Longest wait for a CPU, s", trial.longest_pause)
     for title, count in trial.inflicted.items():
         found.note(title, count)
     found.note("Slowest restart, s", max(trial.restarts))

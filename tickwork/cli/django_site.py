@@ -4,7 +4,7 @@ import atexit
 import getpass
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tickwork.cli.errors import BadInput, Failure
@@ -12,7 +12,7 @@ from tickwork.common import loading
 
 
 @contextmanager
-def django_site() -> Iterator[None]:
+def django_site(before_apps: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Load Django with Tickwork's settings, and turn its errors into a command's."""
     # Not a default: the variable may be left over from the user's own Django project.
     os.environ["DJANGO_SETTINGS_MODULE"] = "settings.django"
@@ -27,6 +27,7 @@ def django_site() -> Iterator[None]:
 
     try:
         with loading.for_good():
+            before_apps()
             django.setup()
         # Collecting Django's objects at exit would have done it. SQLite then empties its log.
         atexit.register(db.connections.close_all)

@@ -16,6 +16,8 @@ from trigger.runner.bundles.cache import Cache
 from trigger.runner.client import isolates_tasks
 from trigger.runner.protocol import CacheSettings, Hello
 
+LOCK_NAME = "trigger.lock"
+
 
 @dataclass(frozen=True)
 class Options:
@@ -67,4 +69,4 @@ class Options:
     @property
     def lock_file(self) -> Path:
         """The one process of this node holds a lock on it."""
-        return self.folder / "trigger.lock"
+        return self.folder / LOCK_NAME

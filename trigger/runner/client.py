@@ -47,13 +47,13 @@ class RunnerClient:
     def open(cls, folder: Path, node: str, *, use_cgroups: bool = True) -> RunnerClient:
         """Attach to the folder's runner or, if none answers, start one in its place."""
         folder = folder.absolute()
-        if client := cls._attach(folder, HELLO_SECONDS):
+        if client := cls.attach(folder, HELLO_SECONDS):
             return client
         try:
             _start_runner(folder, node, use_cgroups)
         except OSError as error:
             raise RunnerError(f"The runner cannot start: {error}") from error
-        if not (client := cls._attach(folder, START_SECONDS)):
+        if not (client := cls.attach(folder, START_SECONDS)):
             log = folder / "runner.log"
             raise RunnerError(f"The runner started but does not answer: see {log}")
         if client.mismatch:
@@ -62,7 +62,7 @@ class RunnerClient:
         return client
 
     @classmethod
-    def _attach(cls, folder: Path, timeout: float) -> RunnerClient | None:
+    def attach(cls, folder: Path, timeout: float) -> RunnerClient | None:
         connection = socket.socket(socket.AF_UNIX)
         connection.settimeout(timeout)
         try:

@@ -1,4 +1,4 @@
-"""A killed trigger's runs start elsewhere. No monitor runs, so none of it rests on the lease."""
+"""A killed trigger's runs start elsewhere, with no monitor's help. A restart loses none."""
 
 import signal
 from contextlib import contextmanager
@@ -7,13 +7,33 @@ import psutil
 import pytest
 
 from tests.support.domain import define, fresh, request_run
-from tests.support.runs import await_output, await_state, await_ticks, node, ticking, whole_log
+from tests.support.runs import (
+    await_beats,
+    await_output,
+    await_state,
+    await_ticks,
+    is_frozen,
+    node,
+    tell_to_end,
+    ticking,
+    whole_log,
+)
 from tests.support.waiting import wait_until
 from tickwork.cli.server import roles
 from tickwork.common import data_folder, trigger_presence
 
 LEASE = "14"  # Half of it is waited for, and a busy machine has the other half to act in.
 RETRIED = {"retries": 1, "retry_delay": 0}
+SLOW_MODELS = """
+import os, sys, time
+
+class Slow:
+    def find_spec(self, name, *_):
+        while name == "tickwork.core.models" and not os.path.exists({loaded!r}):
+            time.sleep(0.05)
+
+sys.meta_path.insert(0, Slow())
+"""
 
 
 def failover_process(trigger):
@@ -84,14 +104,26 @@ def test_a_restart_moves_nothing_and_a_runner_that_dies_too_holds_nothing_up(clu
     assert_retried_elsewhere_and_never_beside(cluster, run)
 
 
-def test_a_trigger_that_detaches_leaves_no_failover_process(cluster):
-    trigger = cluster.trigger()
-    waiting = failover_process(trigger)
+def test_a_restart_that_takes_longer_than_the_lease_loses_no_run(cluster, tmp_path):
+    cluster.monitor()
+    trigger = cluster.trigger(TICKWORK_LEASE="6")
+    run = request_run(define(command=ticking(cluster)))
+    await_ticks(cluster, 1)
+    waiting, loaded = failover_process(trigger), tmp_path / "loaded"
+    (tmp_path / "sitecustomize.py").write_text(SLOW_MODELS.format(loaded=str(loaded)))
+    trigger.env["PYTHONPATH"] = str(tmp_path)
 
     trigger.send(signal.SIGUSR1)
     trigger.wait()
-
     assert not waiting.is_running()
+    trigger.start()
+    wait_until(lambda: is_frozen(cluster), "the lease to run out")
+    await_beats(6)  # Past the monitor's margin.
+    loaded.touch()
+
+    await_ticks(cluster, 3)
+    tell_to_end(cluster)
+    assert (await_state(run, "succeeded").attempt_count, node().crashes) == (1, 0)
 
 
 def test_a_trigger_shows_itself_before_it_loads_django(monkeypatch, tmp_path):
@@ -99,7 +131,7 @@ def test_a_trigger_shows_itself_before_it_loads_django(monkeypatch, tmp_path):
         pass
 
     @contextmanager
-    def django_site():
+    def django_site(before_apps):
         raise Loading(trigger_presence.is_absent("db-1"))
         yield
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
@@ -59,8 +60,12 @@ def trigger(
     container_grants: ContainerGrants = None,
 ) -> None:
     """Plan due runs, and execute runs on this machine."""
+
+    def keep_runs() -> None:
+        import_module("trigger.direct.slow_start").keep_runs(name)  # By name, as a role is called.
+
     # It waits for the database itself, once it has its runner.
-    with trigger_presence.shown_early(name), django_site():
+    with trigger_presence.shown_early(name), django_site(before_apps=keep_runs):
         _call(
             "trigger",
             name=name,
