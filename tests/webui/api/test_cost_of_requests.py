@@ -32,10 +32,9 @@ def test_a_run_of_a_serial_task_is_requested_in_few_round_trips(api, project, ro
     api = api if role == "superuser" else api_as(project, role)
     api.get(P)
 
-    with round_trips() as sent:
+    with round_trips() as trips:
         api.post(f"{P}/tasks/job/runs", status=201)
 
-    trips = [sql for sql in sent if b"LAST_INSERT_ID" not in sql]
     commit = trips.index(b"COMMIT")
     assert (len(trips[:commit]), len(trips[commit + 1 :])) == (UNTIL_THE_COMMIT, AFTER_IT), trips
 

@@ -38,10 +38,9 @@ def test_a_herd_is_planned_in_few_round_trips(size):
         daily(f"job-{number}")
     Planner().step(DUE - SECOND / 2)
 
-    with round_trips() as sent:
+    with round_trips() as trips:
         assert len(planning.plan_due(DUE)) == size
 
-    trips = [sql for sql in sent if b"LAST_INSERT_ID" not in sql]
     assert (len(trips), trips.count(b"COMMIT")) == (9, 1), trips
     assert not any(b"tickwork_definition" in sql for sql in trips)
 
