@@ -18,7 +18,7 @@ DASH, BASH = "localhost/dash:1", "localhost/bash:1"
 PROGRAMS = "volume=/usr:/usr:ro"
 BUSYBOX = "localhost/busybox:1"  # It has a WORKDIR, variables and an ENTRYPOINT.
 LOGIN = "robot:pull-me:please"
-_PASSWORDS = "robot:$2b$04$gFr4LkAUVlrxLjb/3mHoo.Y.rk22/lK7ww4zV22iCg01fmnJlEM7m\n"
+PASSWORDS = "robot:$2b$04$gFr4LkAUVlrxLjb/3mHoo.Y.rk22/lK7ww4zV22iCg01fmnJlEM7m\n"
 
 # crun refuses a machine that has both versions of cgroups. Podman's own limits take a privilege.
 _SETTINGS = """[containers]
@@ -94,10 +94,10 @@ class Podman:
         options = [f"--change={change}" for change in changes]
         self("import", "--quiet", *options, "-", name, given=archive.getvalue())
 
-    def publish(self, path, version="1"):
+    def publish(self, path, version="1", copy_of=None):
         """Put an image in the registry alone. Return its name and its digest."""
         name, digest = f"{self.registry}/{path}", self.folder / "digest"
-        self.make(name, version=version)
+        self("tag", copy_of, name) if copy_of else self.make(name, version=version)
         self("push", "--quiet", f"--creds={LOGIN}", f"--digestfile={digest}", name)
         self("rmi", name)
         return name, digest.read_text()
@@ -107,7 +107,7 @@ class Podman:
 
     @contextmanager
     def serving_registry(self):
-        (self.folder / "passwords").write_text(_PASSWORDS)
+        (self.folder / "passwords").write_text(PASSWORDS)
         program = shutil.which("docker-registry") or "registry"
         command = [program, "serve", self._write("registry.yml", _REGISTRY)]
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from tests.support.containers import LOGIN
+from tests.support.containers import BUSYBOX, LOGIN
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +13,8 @@ def registry(podman):
 
 
 def test_a_private_image_takes_its_login_each_time(new_node, podman, registry, monkeypatch):
-    image, digest = podman.publish("team/etl:1.4")
+    podman.image(BUSYBOX)
+    image, digest = podman.publish("team/etl:1.4", copy_of=BUSYBOX)  # Here it has another digest.
     own_logins = {podman.registry: {"auth": base64.b64encode(LOGIN.encode()).decode()}}
     (new_node.shared / "config.json").write_text(json.dumps({"auths": own_logins}))
     monkeypatch.setenv("DOCKER_CONFIG", str(new_node.shared))
