@@ -4,10 +4,10 @@ import pytest
 
 from bench.deployed import disk
 from tests.support.containers import LOGIN, PASSWORDS
-from tickwork.common import release
 
 REGISTRY = "127.0.0.1:5000"
 CODE = "/opt/containers"
+PYTHON = "$(ls -dv /opt/tickwork/[0-9]*/bin/python | tail -1)"
 SET_UP = f"""
 mkdir -p {CODE}
 printf %s '{PASSWORDS}' > /etc/docker/registry/passwords
@@ -41,7 +41,7 @@ def test_the_runner_keeps_its_promises(machines, engine, user):
     if engine == "docker":
         machine.sh("systemctl start docker")
 
-    check = f"/opt/tickwork/{release.version()}/bin/python {CODE}/guest.py {engine} {REGISTRY} {LOGIN}"
+    check = f"{PYTHON} {CODE}/guest.py {engine} {REGISTRY} {LOGIN}"
     printed = machine.sh(f"cd /; {AS_USER[user]} {check}", seconds=900)
 
     assert f"limits: 50000 100000 {2**26}" in printed

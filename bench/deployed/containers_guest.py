@@ -74,7 +74,9 @@ class Node:
         wait_for(lambda: any(isinstance(each, Ended) for each in self._entries(token)), token)
         *output, ended = self._entries(token)
         assert isinstance(ended, Ended)
-        return ended, "".join(e.text for e in output if isinstance(e, Output) and e.stream == "stdout")
+        return ended, "".join(
+            e.text for e in output if isinstance(e, Output) and e.stream == "stdout"
+        )
 
     def beats(self) -> bool:
         def size() -> int:
