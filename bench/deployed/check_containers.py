@@ -17,7 +17,8 @@ storage: {{filesystem: {{rootdirectory: /var/lib/docker-registry}}}}
 http: {{addr: "{REGISTRY}"}}
 auth: {{htpasswd: {{realm: checks, path: /etc/docker/registry/passwords}}}}
 END
-printf '[[registry]]\\nlocation = "{REGISTRY}"\\ninsecure = true\\n' >> /etc/containers/registries.conf
+printf '[[registry]]\\nlocation = "{REGISTRY}"\\ninsecure = true\\n' \\
+    >> /etc/containers/registries.conf
 useradd --create-home rita; loginctl enable-linger rita
 useradd --create-home --groups docker dora
 systemctl start docker-registry

@@ -152,9 +152,11 @@ def check_a_private_image(node: Node, registry: str, login: str) -> None:
     ended, _ = node.ended(node.start("true", image, login))
     assert ended.exit_code == 0, ended
     pinned = f"{image}@{ended.image_digest}"
-    assert (ended := node.ended(node.start("true", pinned, login))[0]).exit_code == 0, ended
+    ended, _ = node.ended(node.start("true", pinned, login))
+    assert ended.exit_code == 0, ended
     for name in (image, pinned):
-        assert "cannot be pulled" in (ended := node.ended(node.start("true", name))[0]).error, ended
+        ended, _ = node.ended(node.start("true", name))
+        assert "cannot be pulled" in ended.error, ended
 
 
 def main(kind: str, registry: str, login: str) -> None:
