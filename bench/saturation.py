@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
@@ -88,6 +89,7 @@ class Trial:
             request_run(short)
             if time.monotonic() >= fault_at:
                 title, inflict = next(faults)
+                print(f"{datetime.now(UTC):%H:%M:%S} {title}", file=sys.stderr)
                 inflict()
                 self.inflicted[title] += 1
                 fault_at = time.monotonic() + between_faults
@@ -125,13 +127,16 @@ class Trial:
         self.restarts.append(time.monotonic() - began)
 
 
+def runner_logs() -> Iterator[Path]:
+    return Path(os.environ["TICKWORK_HOME"]).glob("nodes/*/runner.log")
+
+
 def judge(trial: Trial) -> Findings:
     from tests.support.runs import whole_log
     from tickwork.core.models import Attempt, Node, Run
 
     wait_until(lambda: not Run.objects.unfinished().exists(), "every run to end", PATIENCE)
     logs = [whole_log(run).split() for run in trial.long_runs]
-    runner_logs = Path(os.environ["TICKWORK_HOME"]).glob("nodes/*/runner.log")
     found = Findings("What", "Seen")
     idle = statistics.mean(trial.idle)
     found.judge(
@@ -144,7 +149,7 @@ def judge(trial: Trial) -> Findings:
         found.note(title, count)
     found.note("Slowest restart, s", max(trial.restarts))
     found.note("Runs", Run.objects.count())
-    found.note("Freezes", sum(log.read_text().count("Frozen, as") for log in runner_logs))
+    found.note("Freezes", sum(log.read_text().count("Frozen, as") for log in runner_logs()))
     wrong = {
         "Crashes of nodes": sum(Node.objects.values_list("crashes", flat=True)),
         "Crashed attempts": Attempt.objects.filter(state="crashed").count(),
@@ -154,6 +159,12 @@ def judge(trial: Trial) -> Findings:
     for title, count in wrong.items():
         found.judge(title, count, target="0", is_met=not count)
     return found
+
+
+def print_logs(cluster: Cluster) -> None:
+    for log in [*(role.log for role in cluster.roles), *runner_logs()]:
+        lines = [line for line in log.read_text().splitlines() if "Attempt " not in line]
+        print(f"--- {log}", *lines, sep="\n", file=sys.stderr)
 
 
 def main() -> None:
@@ -179,6 +190,8 @@ def main() -> None:
             trial.run(60 * options.minutes, options.every)
         found = judge(trial)
         print(f"{options.minutes:g} minutes on {options.database}\n\n{found}")
+        if not found.are_met:
+            print_logs(cluster)
     sys.exit(not found.are_met)
 
 

@@ -124,6 +124,7 @@ def test_a_restart_that_takes_longer_than_the_lease_loses_no_run(cluster, tmp_pa
     await_ticks(cluster, 3)
     tell_to_end(cluster)
     assert (await_state(run, "succeeded").attempt_count, node().crashes) == (1, 0)
+    assert "Warning" not in trigger.output
 
 
 def test_a_trigger_shows_itself_before_it_loads_django(monkeypatch, tmp_path):
