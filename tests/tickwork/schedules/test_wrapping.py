@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.support.waiting import wait_until
 from tickwork.schedules.crontab import read_crontab, wrapping
 from tickwork.schedules.crontab.entries import BadLine
 
@@ -16,6 +17,7 @@ COMMANDS = [
     "echo first; (/bin/sleep 0.1; echo later) &",
     "printf 'no newline 7'; kill -0 $$",
     "echo é! $_o$c$_r; echo '*  ?'",
+    r"printf '1:\0\34'",
 ]
 
 
@@ -43,6 +45,22 @@ def test_output_and_exit_code_stay_while_tickwork_hangs(command, has_curl, tmp_p
         line = f"* * * * * {command}"
 
         assert run(wrapping.wrap(line, url, system=False), tmp_path) == run(line, tmp_path)
+
+
+def test_the_end_of_a_long_output_is_sent_and_all_of_it_is_mailed(tmp_path):
+    (curl := tmp_path / "curl").write_text(
+        '#!/bin/sh\nfor url; do :; done; end=${url##*/}; /bin/cat >"$0$$"\n'
+        '/bin/mv "$0$$" "$0.${end%%\\?*}"\n'
+    )
+    curl.chmod(0o755)
+    line = "* * * * * /usr/bin/seq 1500000; echo error: the disk is full >&2; exit 3"
+
+    code, mail = run(wrapping.wrap(line, "http://a/ping", system=False), tmp_path)
+
+    assert (code, mail) == run(line, tmp_path)
+    wait_until((sent := tmp_path / "curl.3").exists, "its ping")
+    assert len(mail) > wrapping.MAX_SENT
+    assert sent.read_bytes() + b"\n" == mail[-5_000_000:]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

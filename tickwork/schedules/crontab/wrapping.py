@@ -1,6 +1,6 @@
 """A job's line, wrapped so that it reports to a ping URL, and the way back.
 
-The wrapper uses nothing but curl and what `sh` has built in. It never waits for curl.
+The wrapper uses curl, for which it never waits, and the `tee` and `tail` that come with any `sh`.
 """
 
 import re
@@ -15,13 +15,14 @@ MAX_SENT = 10_000_000
 _SCRIPT = (
     ": tickwork;read _r 2>&- </proc/sys/kernel/random/uuid;"
     # In the background, and without the pipe that cron reads until it is closed.
-    "p(){ (exec >/dev/null 2>&1;"
-    f'printf %.{MAX_SENT // 2}s $_o|curl -m 30 --retry 3 --data-binary @- "$0/$1?rid=$_r")& }};'
-    "p start;"
-    # A control character keeps the output's last newlines from being dropped. What the job left in
-    # the background may print after it, so it is taken out by splitting, wherever it is.
-    r'_o=$(exec 2>&-;(exec "${SHELL:-/bin/sh}" -c "$1" 2>&1);c=$?;printf "\34";exit $c);c=$?;'
-    r'IFS=$(printf "\34");set -f;p $c;printf %s $_o;case $_o in *$IFS);;*)echo;esac;exit $c'
+    "p(){ (exec >/dev/null 3>&-;"
+    'printf %s "${_o#*:}"|curl -m 30 --retry 3 --data-binary @- "$0/$1?rid=$_r")& };'
+    "exec 3>&1 2>/dev/null;_o=;p start;"
+    # $_o becomes the exit code, a colon, and then the end of the output, which `tail` prints last.
+    '_o=$(exec 4>&1;{ (exec "${SHELL:-/bin/sh}" -c "$1" 2>&1 3>&- 4>&-);printf $?: >&4;}'
+    # Cron's pipe may be root's, so `tee` opens the other. The crontab's PATH may lack either tool.
+    f"|command -p tee /dev/fd/5 5>&1 >&3|command -p tail -c{MAX_SENT // 2});"
+    "p ${_o%%:*};exit ${_o%%:*}"
 ).replace("%", r"\%")
 _QUOTE = r"'\''"
 _WRAPPED = re.compile(r"/bin/sh -c ': tickwork;[^']*' '[^']*' '((?:[^']|'\\'')*)'(?=%|[ \t]*$)")
