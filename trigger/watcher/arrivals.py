@@ -20,7 +20,7 @@ from typing import NamedTuple, Protocol
 from tickwork.common import file_patterns
 from tickwork.common.file_patterns import MOST_FILES, MOST_REPORTED
 from trigger.watcher.folders import Folders, Match
-from trigger.watcher.stamps import examine, stamp_of
+from trigger.watcher.stamps import checksum_of, examine, stamp_of
 
 # After a look, so many times its length pass before the next of its kind.
 LISTING_REST = 10
@@ -40,6 +40,7 @@ class _Waiting(NamedTuple):
     stamp: str
     settle: float
     settles_at: float
+    sample: str | None = None  # Once it has settled, so that a full queue has it read only once.
 
 
 def _folder_of(path: str) -> str:
@@ -179,7 +180,7 @@ class Arrivals:
         for path in list(islice(due, FULL_QUEUE_OFFER if self._is_held else MOST_REPORTED)):
             waiting = self._waiting[path]
             try:
-                file = examine(path)
+                file = self._examine(path, waiting)
             except OSError:  # If it is still there, a later look finds it.
                 del self._waiting[path]
                 continue
@@ -191,6 +192,14 @@ class Arrivals:
                 self._wait(path, file["stamp"], waiting.settle)
         self._is_held &= bool(files)
         return files
+
+    def _examine(self, path: str, waiting: _Waiting) -> dict[str, str]:
+        file = examine(path)
+        if file["stamp"] == waiting.stamp and waiting.sample is None:
+            sample = checksum_of(path, self._node.pulse)
+            self._waiting[path] = waiting = waiting._replace(sample=sample)
+            file = examine(path)  # It may have changed while it was read.
+        return {**file, "sample": waiting.sample or ""}
 
     def _problem(self) -> str:
         problems = sorted(self._folders.problems.values())

@@ -164,3 +164,26 @@ def test_between_sweeps_a_large_folder_costs_only_what_is_new(tmp_path, watcher)
         assert watcher.settled() == ["1.csv"]
         assert stat.call_count < 10
     assert watcher.after(arrivals.LONGEST_REST, SETTLE) == ["2.csv"]
+
+
+def test_a_rewrite_in_the_middle_is_told_from_a_chmod_and_a_held_file_is_read_once(
+    tmp_path, watcher
+):
+    (path := tmp_path / "a.csv").write_bytes(bytes(600_000))
+    os.utime(path, (1, 1))
+    watcher.room = 0
+    with mock.patch.object(arrivals, "checksum_of", wraps=arrivals.checksum_of) as reading:
+        assert watcher.after(1, SETTLE, SETTLE) == []
+        watcher.room = 3
+        assert watcher.settled() == ["a.csv"]
+    assert reading.call_count == 1
+
+    for content in (bytes(600_000), bytes(300_000) + b"x" + bytes(299_999)):
+        path.write_bytes(content)
+        os.utime(path, (1, 1))
+        while arrivals.stamp_of(path.stat()) == watcher.files[-1]["stamp"]:
+            os.utime(path, (1, 1))  # A file system's clock moves in steps.
+        assert watcher.settled() == ["a.csv"]
+
+    first, same, changed = (file["sample"] for file in watcher.files)
+    assert first == same != changed
