@@ -76,6 +76,7 @@ def delays(since: float, until: float) -> list[float]:
 
 def measure(port: int, options: argparse.Namespace) -> Findings:
     from tickwork.core.models import Run, Watch
+    from tickwork.core.planning.watching import ping_keys
 
     period = options.period
     define(["plain"], command="true", every=1, concurrency=None)
@@ -87,7 +88,7 @@ def measure(port: int, options: argparse.Namespace) -> Findings:
     names = [f"job-{number}" for number in range(options.jobs)]
     define(names, ping={"grace": 2 * period}, every=period, start_at=start_at)
     assert time.time() < first, "Saving the jobs took too long."
-    paths = [f"/ping/default/{key}" for key in Watch.objects.values_list("key", flat=True)]
+    paths = [f"/ping/default/{ping_keys.unseal(watch)}" for watch in Watch.objects.all()]
     if options.start:
         paths = [f"{path}/start" for path in paths] + paths
     starts = [first + number * period for number in range(options.rounds)]

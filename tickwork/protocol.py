@@ -65,6 +65,7 @@ class Registration:
     holder_beats: Optional[int] = None  # From the last `Welcome`, if that told it to wait.
     boot: str = ""  # Its machine's boot id.
     uptime: float = 0.0  # Seconds since that boot.
+    token_digest: str = ""  # Of the TICKWORK_TOKEN that it gives its tasks.
 
 
 @dataclass(frozen=True)
@@ -297,6 +298,7 @@ class Piece:
     checksum: str
     offset: int = 0
     is_output: bool = False  # It is no artifact, but a long one of the assignment's `lists`.
+    holds_secret: bool = False  # One of the attempt's was found in it.
 
 
 # Files that start tasks. Paths are as `file_patterns.quoted` writes them.
@@ -325,7 +327,7 @@ class FoundFile:
 
     path: str
     stamp: str  # INODE:SIZE:MTIME:CTIME, with the times in nanoseconds.
-    sample: str = ""  # A checksum of its first and last bytes, if they can be read.
+    sample: str = ""  # A checksum of its bytes, if they can be read.
     disk: str = ""  # BOOT_ID:DEVICE, if it is known to be on one of the machine's own.
 
 

@@ -20,6 +20,7 @@ from tickwork.core.models import Project, Run
 from tickwork.core.monitoring.metrics.scrape import Scrape
 from tickwork.core.projects import rates
 from tickwork.core.sql import projects as project_sql
+from tickwork.core.store.artifacts import File
 from tickwork.core.submitting.requests import OneOffRun, TaskRun
 from tickwork.spec.values import MAX_ID
 
@@ -141,6 +142,8 @@ _ONE_OFF_RUNS = Rank.EDITOR
 _ONE_OFF_FIELDS = OneOffRun.model_fields.keys() - TaskRun.model_fields.keys()
 # Whoever has a ping URL can make runs of its task.
 _PING_URLS = Rank.OPERATOR
+# Whoever may define a task can get at any of its project's secrets anyway.
+_ARTIFACTS_WITH_SECRETS = Rank.EDITOR
 _PARTS = {"ping_urls": _PING_URLS, "move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
 
 
@@ -230,6 +233,13 @@ def _refuse_one_off(rank: Rank, run: object, place: str = "") -> None:
 def may_change_channels(rank: Rank) -> bool:
     """The import of a crontab changes them too, for its MAILTO."""
     return rank >= ROUTES["PUT P/channels/{name}"]
+
+
+def why_withheld(rank: Rank, file: File) -> str:
+    """Empty if this rank may have the artifact, and its checksum, which would confirm a guess."""
+    if not file.holds_secret or rank >= _ARTIFACTS_WITH_SECRETS:
+        return ""
+    return f"{file.name} may hold a secret. {_lacking(rank, _ARTIFACTS_WITH_SECRETS)}"
 
 
 def metrics_for(secret: str) -> Scrape | None:

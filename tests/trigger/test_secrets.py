@@ -9,7 +9,10 @@ from tests.support.cluster import MARKER
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, whole_log
 from tests.support.secrets import set_secret
-from tickwork.core.models import Run, Secret
+from tickwork.common.digests import digest
+from tickwork.core.db.clock import database_now
+from tickwork.core.models import Run, Secret, Token
+from tickwork.core.store import artifacts
 
 VALUE = "hunter2-correct-horse"
 
@@ -53,11 +56,14 @@ def test_a_value_reaches_only_the_task_that_names_it_and_is_kept_nowhere(cluster
 
 def test_the_token_of_an_env_file_reaches_a_task_and_is_masked(cluster, start_node):
     env_file = cluster.folder / "node.env"
+    Token.objects.create(name="own", digest=digest(VALUE), created_at=database_now())
     env_file.write_text(f"{MARKER}={cluster.shared}\nTICKWORK_TOKEN={VALUE}\nREGION=eu-central-1\n")
     start_node("node-1", f"--env-file={env_file}")
-    command = f'echo "$TICKWORK_TOKEN $REGION" | tee {cluster.shared}/seen'
+    command = f"cd $TICKWORK_ARTIFACTS; echo $TICKWORK_TOKEN $REGION | tee a {cluster.shared}/seen"
 
-    assert whole_log(request_run(define(command=command))) == "*** eu-central-1\n"
+    assert whole_log(run := request_run(define(command=command))) == "*** eu-central-1\n"
+    assert [file.holds_secret for file in artifacts.of_run(await_end(run)).files] == [True]
+    assert Token.objects.get(name="own").is_in_env_file
     assert cluster.lines("seen") == [f"{VALUE} eu-central-1"]
 
 

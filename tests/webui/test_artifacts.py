@@ -5,8 +5,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from django.urls import reverse
 
-from tests.support.artifacts import leave
+from tests.support.artifacts import leave, send
 from tests.support.commands import Commands
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import api_as, console_as
@@ -39,7 +40,12 @@ def test_the_api_lists_and_streams_them_and_the_link_lasts(project, run_leaving)
     run_leaving({"page.html": b"failed"}, exit_code=1)
 
     assert api.get(path)["items"] == [
-        {"name": name, "size": len(data), "sha256": hashlib.sha256(data).hexdigest()}
+        {
+            "name": name,
+            "size": len(data),
+            "sha256": hashlib.sha256(data).hexdigest(),
+            "holds_secret": False,
+        }
         for name, data in FILES.items()
     ]
     for name, data in FILES.items():
@@ -100,3 +106,26 @@ def test_a_download_stays_in_its_folder(run_leaving, tmp_path, monkeypatch, caps
     with Client() as client, pytest.raises(ClientError, match="outside"):
         client.download_artifact(run, client.artifacts(run)[0], folder)
     assert not list(outside.iterdir())
+
+
+def test_a_file_with_a_secret_and_any_copy_of_it_are_for_editors(project, run_leaving):
+    node, data = PaperNode("other"), b"<p>hunter2-horse"
+    request_run(define("original"))
+    [attempt] = node.claim()
+    send(attempt, "page.html", data, holds_secret=True)
+    node.finish(attempt)
+    copy, checksum = run_leaving({"a.txt": data}), hashlib.sha256(data).hexdigest()
+    files = [f"/runs/{attempt.run_id}/artifacts/page.html", f"/runs/{copy}/artifacts/a.txt"]
+    view = reverse("view_artifact", args=[attempt.run_id, "page.html"])
+
+    for role, may in (("viewer", False), ("operator", False), ("editor", True)):
+        api, console = api_as(project, role), console_as(project, role)
+        [listed] = api.get(f"/runs/{copy}/artifacts")["items"]
+        assert (listed["holds_secret"], listed["sha256"]) == (True, checksum if may else None)
+        for path in (*files, "/projects/default/tasks/job/artifacts/a.txt"):
+            assert api.download(path)[1] == data if may else api.call("GET", path, status=403)
+        for path in (*files, "/tasks/job/artifacts/a.txt", view):
+            assert console.get(path).status_code == (200 if may else 403)
+        page = console.get(f"/runs/{copy}").text
+        assert "may hold a secret" in page
+        assert ("hunter2" in page, checksum in page) == (may, may)

@@ -23,7 +23,8 @@ Progress = Callable[[int, int], None] | None
 class Artifact(Record):
     name: str
     size: int
-    sha256: str
+    sha256: str | None  # None if you may not download it.
+    holds_secret: bool
 
 
 class ArtifactCalls(BaseClient):

@@ -1,4 +1,4 @@
-"""How a confined task gets its user's crontab, for an import.
+"""The runs that read crontabs for an import, and how a confined one gets its user's.
 
 `crontab` is setgid, so the task cannot run it. Its node does, and gives it the outcome as its
 stdin: a line with the exit status, and then the crontab, or else the error, in Base64.
@@ -9,10 +9,15 @@ from __future__ import annotations
 import base64
 
 HEADING = "# Reads this user's crontab, for an import.\n"  # A command asks by beginning with it.
+SYSTEM_HEADING = "# Reads this machine's crontabs, for an import.\n"
 # Never the node's own PATH, which may have a folder that tasks can write to.
 PATH = "/usr/bin:/bin"
 MOST_BYTES = 512 * 1024  # More than an import takes.
 TIMEOUT = 3  # The node's main loop waits for it.
+
+
+def is_reader(command: str | None) -> bool:
+    return (command or "").startswith((HEADING, SYSTEM_HEADING))
 
 
 def read() -> str | None:

@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 from tickwork.common import release
+from tickwork.common.digests import digest
 from tickwork.common.synced_clock import SyncedClock
 from tickwork.protocol import Gateway, Registration, Welcome
 from trigger.node import boot
@@ -51,6 +52,7 @@ class Joining:
             sent_at=self._clock(),
             version=release.version(),
             capabilities=node.capabilities(),
+            token_digest=digest(token) if (token := node.env.get("TICKWORK_TOKEN")) else "",
             host=socket.gethostname(),
             pid=os.getpid(),
             groups=node.groups,

@@ -17,6 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 from tickwork.common import artifact_rules
 from trigger.runner import journal
+from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Ended
 from trigger.runner.starts.workspace import remove_folder
 
@@ -31,6 +32,7 @@ class File(NamedTuple):
     size: int
     checksum: str
     is_output: bool = False
+    holds_secret: bool = False
 
 
 class Spool:
@@ -66,11 +68,12 @@ class Spool:
 class Collection:
     """It keeps all that it can. `error` says why it has not kept everything."""
 
-    def __init__(self, spool: Spool, uid: int | None) -> None:
+    def __init__(self, spool: Spool, uid: int | None, masker: Masker) -> None:
         self.spool = spool
         self.files: list[File] = []
         self.error = ""
         self._uid = uid
+        self._masker = masker
         self._skipped: list[str] = []
         self._entries_left = MOST_ENTRIES
 
@@ -123,6 +126,8 @@ class Collection:
             self._skipped.append(name)
         elif not artifact_rules.is_name(name):
             self._fail(f"the name {name[:60]}... is too long")
+        elif self._masker.finds_secret_in(name):  # Every viewer sees the names.
+            self._fail("the name of one holds the value of a secret")
         else:
             descriptor = os.open(entry, _CAREFULLY, dir_fd=parent)
             try:
@@ -163,7 +168,9 @@ class Collection:
         else:
             target = self._next_path()
             try:
-                self.files.append(File(name, *_keep(descriptor, status, target)))
+                size, checksum = _keep(descriptor, status, target)
+                holds_secret = self._masker.finds_secret_in_file(target)
+                self.files.append(File(name, size, checksum, holds_secret=holds_secret))
             except OSError:
                 target.unlink(missing_ok=True)
                 raise

@@ -420,7 +420,8 @@ class Attempt:
 
     def _take_files(self) -> tuple[Collection, dict[str, str], str]:
         """In a thread, as they may be large."""
-        files = Collection(Spool(self._services.node_folder, self._start.token), self._tree.uid)
+        spool = Spool(self._services.node_folder, self._start.token)
+        files = Collection(spool, self._tree.uid, self._masker)
         outputs, outputs_error = self._take_outputs(files)
         return files.take(self._run_folder.artifacts), outputs, outputs_error
 

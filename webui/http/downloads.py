@@ -7,11 +7,14 @@ from itertools import chain
 from django.http import HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from tickwork.common.errors import Forbidden
+from tickwork.core.accounts.actors import Rank
 from tickwork.core.models import ScriptVersion
 from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Statement
 from tickwork.core.store import blobs
 from tickwork.core.store.artifacts import File
+from webui import policy
 from webui.http.csv_text import as_text, csv_lines
 from webui.http.streams import streamed
 
@@ -46,7 +49,9 @@ def _stored_file(blob_id: int, size: int, name: str) -> StreamingHttpResponse:
     return response
 
 
-def download_artifact(file: File) -> StreamingHttpResponse:
+def download_artifact(file: File, rank: Rank) -> StreamingHttpResponse:
+    if why := policy.why_withheld(rank, file):
+        raise Forbidden(why)
     response = _stored_file(file.blob_id, file.size, file.name.rpartition("/")[2])
     response["ETag"] = f'"{file.checksum}"'
     return response

@@ -36,14 +36,22 @@ def stdin_of(tmp_path, monkeypatch):
         ("echo not allowed >&2; exit 1", [], "not allowed\n"),
     ],
 )
-def test_the_reader_prints_what_its_node_has_read(stdin_of, tmp_path, program, texts, error):
+def test_the_reader_leaves_what_its_node_has_read(stdin_of, tmp_path, program, texts, error):
     given, found = stdin_of(READER, program), machine.Findings()
 
     done = subprocess.run(
-        READER.command, shell=True, input=given, cwd=tmp_path, capture_output=True, text=True
+        READER.command,
+        shell=True,
+        input=given,
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        env={"PATH": "/usr/bin:/bin", "TICKWORK_ARTIFACTS": str(tmp_path)},
     )
 
-    found.add(done.stdout, "ana")
+    for left in tmp_path.glob(machine.ARTIFACT):
+        found.add(left.read_text(), "ana")
+    assert not done.stdout
     assert [file.text for file in found.files] == texts
     assert (bool(done.returncode), done.stderr) == (bool(error), error)
 

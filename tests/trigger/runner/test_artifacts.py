@@ -1,5 +1,6 @@
 """What the runner takes from TICKWORK_ARTIFACTS, and puts in TICKWORK_INPUTS."""
 
+import base64
 import os
 import stat
 from hashlib import sha256
@@ -10,6 +11,7 @@ from tests.trigger.runner.support import needs_root
 from tickwork.common import artifact_rules
 from trigger.runner import artifacts
 from trigger.runner.artifacts import Collection, Spool
+from trigger.runner.masking.masker import Masker
 
 THERE = 'cd "$TICKWORK_ARTIFACTS"; '
 
@@ -92,7 +94,9 @@ def left(tmp_path):
 
 
 def collect(left, uid=None):
-    collection = Collection(Spool(left.parent, "t"), uid or os.geteuid()).take(str(left))
+    collection = Collection(Spool(left.parent, "t"), uid or os.geteuid(), Masker([])).take(
+        str(left)
+    )
     return in_spool(collection.spool), collection
 
 
@@ -133,3 +137,24 @@ def test_past_a_limit_what_fits_is_kept(left, monkeypatch, module, limit, words)
 
     assert len(found) == 2
     assert words in collection.error
+
+
+def test_a_secret_is_noticed_wherever_it_stands_and_no_byte_is_changed(tmp_path):
+    secret = "hunter2-hörse-battery".encode()
+    with_it = {f"at-{n}": b"\n" * n + secret for n in range(65_536 - 22, 65_537, 3)}
+    with_it |= {
+        f"wrapped-{n}": base64.encodebytes(bytes(n) + secret) for n in range(48_480, 48_520, 5)
+    }
+    with_it["binary"] = b"\xff\0" * 100_000 + secret + b"\xfe"
+    files = with_it | {"clean": secret[:-1] * 9000, "empty": b""}
+    (left := tmp_path / "left").mkdir()
+    for name, content in (files | {secret.decode(): b""}).items():
+        (left / name).write_bytes(content)
+
+    taken = Collection(Spool(tmp_path, "t"), os.geteuid(), Masker([secret.decode()])).take(
+        str(left)
+    )
+
+    assert in_spool(taken.spool) == files
+    assert {file.name for file in taken.spool.files() if file.holds_secret} == with_it.keys()
+    assert taken.error == "the name of one holds the value of a secret"

@@ -2,15 +2,19 @@
 
 from dataclasses import replace
 from hashlib import sha256
+from io import BytesIO
 
 import pytest
 
+from tests.support.bundles import put_bundle
 from tests.support.domain import define, request_run
 from tests.support.remote import PaperAgent
 from tests.webui.server.test_stolen_agent import fetch, give
 from tickwork.common.errors import NotFound, TickworkError
+from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import nodes
-from tickwork.core.models import Artifact, Project
+from tickwork.core.models import Artifact, Blob, CachedFile, Project
+from tickwork.core.store import blobs
 from tickwork.protocol import PIECE_BYTES, Piece
 
 DATA = b"the payroll"
@@ -39,6 +43,29 @@ def test_an_open_attempt_gets_no_file_once_its_node_has_lost_the_grant(thief, ch
 
     with pytest.raises(NotFound, match="is not granted"):
         fetch(thief, own)
+
+
+def test_it_learns_only_of_files_that_it_was_given_whether_they_are_stored(thief, project):
+    blobs.put(project, BytesIO(DATA), database_now())
+    _, own = give(thief, "edge")
+    script = own.script.checksum
+    assert thief.gateway.deleted_blobs([CHECKSUM, script]) == sorted([CHECKSUM, script])
+
+    fetch(thief, own)
+    assert thief.gateway.deleted_blobs([CHECKSUM, script]) == [CHECKSUM]
+
+    Blob.objects.filter(checksum=script).update(checksum=None)
+    assert thief.gateway.deleted_blobs([script]) == [script]
+    assert not CachedFile.objects.exists()
+
+
+def test_it_keeps_a_bundle_that_it_was_given(thief, project):
+    put_bundle(project, "etl", {"run": b"true"})
+    request_run(define(bundle="etl", group="edge"))
+    [own] = thief.claim()
+
+    assert list(thief.gateway.get_blob(thief.session, own.token, own.bundle.manifest))
+    assert thief.gateway.deleted_blobs([own.bundle.manifest]) == []
 
 
 def test_it_stores_artifacts_only_for_its_own_attempts_and_reads_only_their_inputs(web, thief):

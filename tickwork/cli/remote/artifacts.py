@@ -54,7 +54,9 @@ def download(
     if not (found := client.artifacts(run_id, attempt=attempt)):
         raise Failure(_has_none(run_id))
     folder = to or Path("." if names else f"run-{run_id}")
-    for artifact in _chosen(found, names) if names else found:
+    wanted = _chosen(found, names) if names else found
+    # Last those that will be refused, so that the others are saved.
+    for artifact in sorted(wanted, key=lambda each: each.sha256 is None):
         with progress_bar(artifact.name) as report:
             path = client.download_artifact(
                 run_id, artifact, folder, attempt=attempt, on_progress=report

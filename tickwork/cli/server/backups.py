@@ -111,7 +111,7 @@ def _warn_of_unreadable(count: int) -> None:
     if count:
         typer.echo(
             f"Warning: no key here decrypts {count_of(count, 'value')} (secrets, alert channels, "
-            "two-step sign-ins). Set those again, or add their key to "
+            "ping URLs, two-step sign-ins). Set those again, or add their key to "
             "TICKWORK_SECRET_KEY_FALLBACKS.",
             err=True,
         )

@@ -33,6 +33,7 @@ class Actor:
     roles: Mapping[int, str]  # By the project's id.
     tasks: Sequence[str] | None = None  # Those that a token is limited to.
     maker: str = ""  # Of a token, as history records it.
+    token: Token | None = None
 
     @classmethod
     def of_user(cls, user: User) -> Self:
@@ -43,7 +44,7 @@ class Actor:
     def of_token(cls, token: Token) -> Self:
         roles = {token.project_id: token.role} if token.project_id else {}
         is_superuser = token.project_id is None
-        return cls(TOKEN + token.name, is_superuser, roles, token.tasks, token.created_by)
+        return cls(TOKEN + token.name, is_superuser, roles, token.tasks, token.created_by, token)
 
     def rank_in(self, project: Project) -> Rank:
         if self.is_superuser:

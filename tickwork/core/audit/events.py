@@ -10,6 +10,11 @@ def record(kind: EventKind, subject: str, message: str, now: datetime) -> None:
     Event.objects.create(kind=kind, subject=subject, message=message, created_at=now)
 
 
+def begin(kind: EventKind, subject: str, message: str, now: datetime) -> None:
+    """Record a condition. It lasts, and does not expire, until its `ongoing` is cleared."""
+    Event.objects.create(kind=kind, subject=subject, message=message, created_at=now, ongoing=True)
+
+
 @transactional
 def track(kind: EventKind, conditions: dict[str, str], now: datetime) -> list[str]:
     """Record each condition (subject: message) once, for as long as it lasts; return the new."""

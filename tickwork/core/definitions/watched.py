@@ -9,7 +9,7 @@ from tickwork.core.audit import audit
 from tickwork.core.db.database import batches, id_list, transactional
 from tickwork.core.definitions import tasks
 from tickwork.core.models import Project, Task, Watch
-from tickwork.core.models.watches import new_ping_key
+from tickwork.core.planning.watching import ping_keys
 
 # A ping is no news of a second scheduler once a due time has gone by without one.
 _QUIET_AFTER = timedelta(minutes=10)
@@ -25,9 +25,12 @@ def watches_of(rows: Sequence[Task]) -> dict[int, Watch]:
 @transactional
 def replace_key(project: Project, name: str, *, by: str, now: datetime) -> Task:
     task = tasks.find(project, name, lock=True)
-    if not task.spec.ping:
+    watch = Watch.objects.filter(task=task).first()
+    # One that was taken over has a key too, and a lost one would stand in a rotation's way.
+    if not watch or (not task.spec.ping and ping_keys.unseal(watch)):
         raise Conflict(f"{name} is not a watched job, so it has no ping URL.")
-    Watch.objects.filter(task=task).update(key=new_ping_key())
+    ping_keys.seal(watch, ping_keys.generate())
+    watch.save(update_fields=["key_digest", "ciphertext"])
     audit.record("task.replace_ping_url", name, project=project, by=by, now=now)
     return task
 

@@ -9,10 +9,10 @@ from datetime import datetime
 
 from django.db.models import Count, Sum
 
-from tickwork.common import artifact_rules, output_rules
+from tickwork.common import artifact_rules, node_crontab, output_rules
 from tickwork.common.errors import Conflict, Invalid, NotFound, TooLarge
 from tickwork.core.db.database import retrying, transactional
-from tickwork.core.models import Artifact, Attempt, Blob, Presence
+from tickwork.core.models import Artifact, Attempt, Blob, Presence, Run
 from tickwork.core.runs.workflows import output_files
 from tickwork.core.sql import locking
 from tickwork.core.store import blobs, content, uploads
@@ -98,6 +98,8 @@ def _record(node_id: int, run_id: int, piece: Piece, blob: Blob, now: datetime) 
             blobs.hold([blob], now)
         except Conflict:  # The same content has just expired.
             return False
+        if piece.holds_secret or _reads_crontabs(attempt.run):
+            Blob.objects.filter(pk=blob.pk).update(holds_secret=True)
         Artifact.objects.create(
             project_id=blob.project_id,
             run_id=run_id,
@@ -107,3 +109,12 @@ def _record(node_id: int, run_id: int, piece: Piece, blob: Blob, now: datetime) 
             created_at=now,
         )
     return True
+
+
+def _reads_crontabs(run: Run) -> bool:
+    """People keep passwords in those, which no runner knows for secrets."""
+    return (
+        not run.task_id
+        and not run.parent_id
+        and node_crontab.is_reader(run.definition.spec.command)
+    )

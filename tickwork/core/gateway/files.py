@@ -6,7 +6,7 @@ from functools import lru_cache
 from tickwork.common.errors import NotFound, Unstartable
 from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.database import retrying
-from tickwork.core.models import Attempt, Blob, Run, TreePack
+from tickwork.core.models import Agent, Attempt, Blob, CachedFile, TreePack
 from tickwork.core.projects.grants import GrantCheck, projects_granted
 from tickwork.core.runs.artifacts import inputs_of
 from tickwork.core.runs.workflows import output_files
@@ -14,72 +14,88 @@ from tickwork.core.sql import bundles
 from tickwork.core.store import blobs
 
 _PART_BYTES = 512 * 1024
+_NOT_NEEDED = "No attempt that this node holds needs that file."
 
 
 def read(session_id: SessionId, token: str, checksum: str, offset: int) -> Iterator[bytes]:
     """Content that this open attempt of the session needs, in parts."""
-    _require_grants(session_id, token)
-    try:
-        return blobs.read(blob_of_attempt(session_id, token, checksum), offset)
-    except NotFound:
-        if (content := _output_file(session_id, token, checksum)) is None:
-            raise
+    attempt = _held(session_id, token)
+    if blob_id := _blob_id(attempt, checksum):
+        return blobs.read(blob_id, offset)
+    content = _output_file(attempt, checksum)
     return (content[at : at + _PART_BYTES] for at in range(offset, len(content), _PART_BYTES))
 
 
 @retrying
-def _require_grants(session_id: SessionId, token: str) -> None:
+def _held(session_id: SessionId, token: str) -> Attempt:
     """An attempt goes on when its grant is withdrawn, but its node is given nothing more for it."""
     held = Attempt.objects.open().filter(token=token, node__in=session_id.row)
-    if attempt := held.select_related("run__definition").first():
-        try:
-            GrantCheck([attempt]).admit(attempt)
-        except Unstartable as refusal:
-            raise NotFound(str(refusal)) from None
+    if not (attempt := held.select_related("run__definition", "script_version__blob").first()):
+        raise NotFound(_NOT_NEEDED)
+    try:
+        GrantCheck([attempt]).admit(attempt)
+    except Unstartable as refusal:
+        raise NotFound(str(refusal)) from None
+    return attempt
 
 
 @retrying
-def _output_file(session_id: SessionId, token: str, checksum: str) -> bytes | None:
-    held = Attempt.objects.open().filter(token=token, node__in=session_id.row).first()
-    files = output_files.inputs_of(held.run).values() if held else ()
-    return next((output_files.content_of(f) for f in files if f.checksum == checksum), None)
-
-
-@retrying
-def blob_of_attempt(session_id: SessionId, token: str, checksum: str) -> int:
-    """The id of content that this open attempt of the session needs."""
-    held = Attempt.objects.open().filter(token=token, node__in=session_id.row)
-    scripts = held.filter(script_version__blob__checksum=checksum)
-    if blob_id := scripts.values_list("script_version__blob", flat=True).first():
-        return int(blob_id)
-    if run_id := held.values_list("run", flat=True).first():
-        # An attempt that was given up as crashed may have added to its artifacts since.
-        for look_up in (_bundle, _inputs, _inputs.__wrapped__):
-            if blob_id := look_up(token, run_id).get(checksum):
-                return int(blob_id)
-    raise NotFound("No attempt that this node holds needs that file.")
+def _blob_id(attempt: Attempt, checksum: str) -> int | None:
+    script = attempt.script_version
+    if script and script.blob_id and script.blob.checksum == checksum:
+        _note_cached(attempt, checksum)
+        return script.blob_id
+    known = _blobs_known_for(attempt.token)
+    # An attempt that was given up as crashed may have added to its artifacts since the last look.
+    for look_up in (_bundle, _inputs):
+        if checksum not in known:
+            known.update(look_up(attempt))
+    return known.get(checksum)
 
 
 @lru_cache(maxsize=16)
-def _bundle(token: str, run_id: int) -> dict[str, int]:
-    version = bundles.of_run(Run.objects.get(pk=run_id))
-    if not (version and (tree := version.tree)):
+def _blobs_known_for(token: str) -> dict[str, int]:
+    """Ids by checksum, for the caller to fill. A node asks for one file after another."""
+    return {}
+
+
+def _bundle(attempt: Attempt) -> dict[str, int]:
+    version = bundles.of_run(attempt.run)
+    if not (version and (tree := version.tree) and (manifest := tree.manifest.checksum)):
         return {}
+    _note_cached(attempt, manifest)
     packs = TreePack.objects.filter(tree=tree).values_list("blob__checksum", "blob")
-    parts = [(tree.manifest.checksum, tree.manifest_id), *packs]
-    return {checksum: blob_id for checksum, blob_id in parts if checksum}
+    return {manifest: tree.manifest_id} | {checksum: pk for checksum, pk in packs if checksum}
 
 
-@lru_cache(maxsize=16)
-def _inputs(token: str, run_id: int) -> dict[str, int]:
-    """Kept for each attempt, as its node asks for one file after another."""
-    return {file.checksum: file.blob_id for file in inputs_of(Run.objects.get(pk=run_id))}
+def _inputs(attempt: Attempt) -> dict[str, int]:
+    return {file.checksum: file.blob_id for file in inputs_of(attempt.run)}
 
 
 @retrying
-def deleted(groups: Collection[str], checksums: Collection[str]) -> list[str]:
-    """A node must not learn what other projects store, so their content counts as deleted."""
-    projects = projects_granted(groups)
+def _output_file(attempt: Attempt, checksum: str) -> bytes:
+    for file in output_files.inputs_of(attempt.run).values():
+        if file.checksum == checksum:
+            return output_files.content_of(file)
+    raise NotFound(_NOT_NEEDED)
+
+
+def _note_cached(attempt: Attempt, checksum: str) -> None:
+    if agent := Agent.objects.filter(node=attempt.node_id).first():
+        rows = [CachedFile(agent=agent, checksum=checksum)]
+        CachedFile.objects.bulk_create(rows, ignore_conflicts=True)
+
+
+@retrying
+def deleted(node_id: int, groups: Collection[str], checksums: Collection[str]) -> list[str]:
+    """What a node was never meant to have counts as deleted, or it could confirm a guess."""
     # With the projects named, the index of checksums can be used.
-    known = Blob.objects.filter(project__in=projects, checksum__in=checksums)
-    return sorted(set(checksums).difference(known.values_list("checksum", flat=True)))
+    stored = Blob.objects.filter(project__in=projects_granted(groups), checksum__in=checksums)
+    kept = set(stored.values_list("checksum", flat=True))
+    if agent := Agent.objects.filter(node=node_id).first():  # A trigger has the whole database.
+        given = CachedFile.objects.filter(agent=agent, checksum__in=checksums)
+        cached = set(given.values_list("checksum", flat=True))
+        if gone := cached - kept:
+            given.filter(checksum__in=gone).delete()
+        kept &= cached
+    return sorted(set(checksums) - kept)

@@ -18,7 +18,7 @@ from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
 from tickwork.core.gateway.watching import boots
-from tickwork.core.models import EventKind, Node, NodeGroup, NodeKind, NodeState
+from tickwork.core.models import EventKind, Node, NodeGroup, NodeKind, NodeState, Token
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
@@ -74,6 +74,8 @@ def _join(
     if not node.is_agent:  # An agent's are those of its join token.
         node.own_groups = sorted(registration.groups)
     node.save()
+    if registration.token_digest:
+        Token.objects.filter(digest=registration.token_digest).update(is_in_env_file=True)
     if not node.moved:
         put_in_groups(node, node.own_groups)
     return SessionId(node.pk, node.incarnation)

@@ -127,7 +127,8 @@ class NodeGateway(Gateway):
         return artifacts.put(self._profile().node_id, piece, data, self.clock())
 
     def deleted_blobs(self, checksums: list[str]) -> list[str]:
-        return files.deleted(self._profile(is_stale=True).groups, checksums)
+        profile = self._profile(is_stale=True)
+        return files.deleted(profile.node_id, profile.groups, checksums)
 
     def watches(self, session: str) -> list[Watch]:
         return watches.of_node(self._session_id(session))

@@ -184,6 +184,18 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="CachedFile",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("checksum", models.CharField(max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
             name="CircleLock",
             fields=[
                 (
@@ -468,7 +480,8 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("key", models.CharField(max_length=36, unique=True)),
+                ("key_digest", models.CharField(max_length=64, unique=True)),
+                ("ciphertext", models.CharField(max_length=128)),
                 ("check_at", models.DateTimeField(db_index=True, null=True)),
                 ("passed_by", tickwork.core.models.fields.JsonField(default=dict)),
                 ("pinged_at", models.DateTimeField(null=True)),
@@ -524,6 +537,11 @@ class Migration(migrations.Migration):
             model_name="blob",
             name="bucket_key",
             field=models.CharField(db_default="", default="", max_length=160),
+        ),
+        migrations.AddField(
+            model_name="blob",
+            name="holds_secret",
+            field=models.BooleanField(db_default=False, default=False),
         ),
         migrations.AddField(
             model_name="definition",
@@ -703,6 +721,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddField(
             model_name="token",
+            name="is_in_env_file",
+            field=models.BooleanField(db_default=False, default=False),
+        ),
+        migrations.AddField(
+            model_name="token",
             name="tasks",
             field=models.JSONField(null=True),
         ),
@@ -740,6 +763,24 @@ class Migration(migrations.Migration):
                 ],
                 default="",
                 max_length=16,
+            ),
+        ),
+        migrations.AlterField(
+            model_name="event",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("node_crashed", "Node Crashed"),
+                    ("node_moved", "Node Moved"),
+                    ("no_node", "No Node"),
+                    ("unplanned", "Unplanned"),
+                    ("runs_freed", "Runs Freed"),
+                    ("unannounced", "Unannounced"),
+                    ("bad_schedule", "Bad Schedule"),
+                    ("held", "Held"),
+                    ("released", "Released"),
+                ],
+                max_length=32,
             ),
         ),
         migrations.AlterField(
@@ -963,6 +1004,17 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT,
                 related_name="versions",
                 to="tickwork.bundle",
+            ),
+        ),
+        migrations.AddField(
+            model_name="cachedfile",
+            name="agent",
+            field=models.ForeignKey(
+                db_constraint=False,
+                db_index=False,
+                on_delete=django.db.models.deletion.CASCADE,
+                related_name="+",
+                to="tickwork.agent",
             ),
         ),
         migrations.AddField(
@@ -1258,6 +1310,10 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="bundle",
             constraint=models.UniqueConstraint(fields=("project", "name"), name="bundle_name_once"),
+        ),
+        migrations.AddConstraint(
+            model_name="cachedfile",
+            constraint=models.UniqueConstraint(fields=("agent", "checksum"), name="cached_once"),
         ),
         migrations.AddConstraint(
             model_name="filewatch",

@@ -1,7 +1,7 @@
 """Every table. The functions that change them are in the modules beside this package."""
 
 from tickwork.core.models.access import AdminLink, Member, ProjectRole, Token
-from tickwork.core.models.agents import Agent, JoinToken
+from tickwork.core.models.agents import Agent, CachedFile, JoinToken
 from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, DeliveryState, Silence
 from tickwork.core.models.applies import AppliedItem, Apply
 from tickwork.core.models.approvals import Approval
@@ -73,6 +73,7 @@ __all__ = [
     "BlobUpload",
     "Bundle",
     "BundleVersion",
+    "CachedFile",
     "Calendar",
     "Cause",
     "Channel",

@@ -38,6 +38,8 @@ class Token(models.Model):
     created_at = models.DateTimeField()
     expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
+    # A node has had it as the TICKWORK_TOKEN of its `--env-file`.
+    is_in_env_file = models.BooleanField(default=False, db_default=False)
 
 
 class AdminLink(models.Model):

@@ -36,3 +36,15 @@ class Agent(models.Model):
     join_token = models.ForeignKey(JoinToken, models.SET_NULL, null=True, related_name="agents")
     ephemeral = models.BooleanField(default=False)  # It is removed soon after it has gone.
     joined_at = models.DateTimeField()
+
+
+class CachedFile(models.Model):
+    """A script or a bundle's manifest that an agent was given, and so may ask about."""
+
+    agent = models.ForeignKey(
+        Agent, models.CASCADE, db_constraint=False, db_index=False, related_name="+"
+    )
+    checksum = models.CharField(max_length=64)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "checksum"], name="cached_once")]

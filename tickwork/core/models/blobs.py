@@ -18,6 +18,8 @@ class Blob(models.Model):
     created_at = models.DateTimeField()  # Renewed whenever it may be about to come into use.
     # Its object, below the bucket's prefix. Empty if the content is in its parts.
     bucket_key = models.CharField(max_length=160, default="", db_default="")
+    # As an artifact it is for editors alone. It is noted here, so that a later step's copy is too.
+    holds_secret = models.BooleanField(default=False, db_default=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "checksum"], name="blob_once")]

@@ -9,6 +9,7 @@ class EventKind(models.TextChoices):
     NO_NODE = "no_node"
     UNPLANNED = "unplanned"
     RUNS_FREED = "runs_freed"
+    UNANNOUNCED = "unannounced"
     BAD_SCHEDULE = "bad_schedule"
     HELD = "held"
     RELEASED = "released"

@@ -1,23 +1,18 @@
 """Jobs that run elsewhere, and the times at which their pings could be taken."""
 
-from uuid import uuid4
-
 from django.db import models
 
 from tickwork.core.models.fields import JsonField
 from tickwork.core.models.tasks import Task
 
 
-def new_ping_key() -> str:
-    """A UUID, as some of Healthchecks' clients take nothing else."""
-    return str(uuid4())
-
-
 class Watch(models.Model):
     """Of a task that is or was watched, until that is deleted. The task's row lock guards it."""
 
     task = models.OneToOneField(Task, models.DO_NOTHING, db_constraint=False, related_name="watch")
-    key = models.CharField(max_length=36, unique=True)
+    # The key of its ping URL. See `ping_keys`.
+    key_digest = models.CharField(max_length=64, unique=True)
+    ciphertext = models.CharField(max_length=128)
     # When a monitor next has to look: the end of a grace, or a timeout.
     check_at = models.DateTimeField(null=True, db_index=True)
     # Due times that a later one's ping has passed by: the start and the end of each range of them.

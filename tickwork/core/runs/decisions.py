@@ -11,7 +11,7 @@ from tickwork.core.accounts.actors import Actor, Rank
 from tickwork.core.audit import audit, audit_states
 from tickwork.core.db.database import retrying, transactional
 from tickwork.core.models import Approval, Cause, Run, RunState
-from tickwork.core.runs import control
+from tickwork.core.runs import control, task_tokens
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.outcomes import Outcome
@@ -68,6 +68,8 @@ def why_not(approval: Approval, actor: Actor, *, approves: bool) -> str:
             f"This run was asked for by {asked}, so someone else must approve it. "
             "A token counts as whoever made it."
         )
+    if approves and actor.token and (place := task_tokens.where_given(actor.token, approval)):
+        return f"Tasks are given this token, in {place}, so it cannot approve. Use another."
     return ""
 
 

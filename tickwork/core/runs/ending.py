@@ -13,15 +13,17 @@ from django.db import transaction
 
 from tickwork.core import queue
 from tickwork.core.alerts import endings as alerts
+from tickwork.core.audit import events
 from tickwork.core.cluster.notifications import Notification, wake_triggers
 from tickwork.core.db.database import OUTAGES, batches
-from tickwork.core.models import Attempt, QueueEntry, Run, RunState, Wanted
+from tickwork.core.models import Attempt, EventKind, QueueEntry, Run, RunState, Wanted
 from tickwork.core.models.runs import AWAITS_TURN
 from tickwork.core.runs import closing, open_failures
 from tickwork.core.runs.changes import Changes
 from tickwork.core.runs.events import task_events
 from tickwork.core.runs.workflows import approvals, cleanup, dependencies, parents, windows
 from tickwork.core.sql import bulk
+from tickwork.core.sql import events as event_sql
 
 logger = logging.getLogger(__name__)
 
@@ -69,9 +71,10 @@ def end_runs(
 def stop_waiting(parent: Run, now: datetime) -> None:
     """Stop the children of a locked parent that await their turn, thousands in one statement.
 
-    Nothing follows from such an ending, unless a run was asked for after it. Those are left.
+    Those whose ending a run or a listening task waits for are left, for `end_runs`.
     """
-    Run.objects.filter(AWAITS_TURN, parent=parent, finished_at=None, has_dependants=False).update(
+    waiting = Run.objects.filter(AWAITS_TURN, parent=parent, finished_at=None)
+    waiting.filter(~event_sql.has_listeners(), has_dependants=False).update(
         state=RunState.STOPPED,
         wanted=Wanted.STOPPED,
         cause=parent.cause,
@@ -81,7 +84,7 @@ def stop_waiting(parent: Run, now: datetime) -> None:
 
 
 def _announce_if_possible(ended: Sequence[Run], now: datetime) -> None:
-    """This may be the very thing that has kept these runs from ending."""
+    """This may be the very thing that has kept these runs from ending. A monitor tries again."""
     try:
         with transaction.atomic():
             task_events.announce(ended, partial(_store, now=now), now)
@@ -89,6 +92,9 @@ def _announce_if_possible(ended: Sequence[Run], now: datetime) -> None:
         raise
     except Exception:
         logger.exception("Could not start the tasks that listen to run %s", ended[0].pk)
+        for run in ended:
+            message = f"The tasks that listen to run {run.pk} could not be started at its end"
+            events.begin(EventKind.UNANNOUNCED, f"run:{run.pk}", message, now)
 
 
 def _store(changes: Changes, now: datetime) -> list[Run]:

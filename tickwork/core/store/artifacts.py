@@ -20,6 +20,7 @@ class File(NamedTuple):
     size: int
     checksum: str
     blob_id: int
+    holds_secret: bool = False
 
 
 @dataclass
@@ -105,13 +106,14 @@ def _load(run_ids: Collection[int]) -> dict[int, Run]:
 
 def _add_own(listing: Listing, folders: Mapping[tuple[int, int], list[str]]) -> None:
     """`folders` is by the id of a run, and the number of its attempt."""
-    columns = "run", "attempt_number", "name", "blob__size", "blob__checksum", "blob"
+    of_blob = "blob__size", "blob__checksum", "blob", "blob__holds_secret"
+    columns = "run", "attempt_number", "name", *of_blob
     for ids in batches([pk for pk, _ in folders], IDS_AT_ONCE):
         rows = Artifact.objects.filter(run__in=id_list(ids)).values_list(*columns)
-        for run_id, attempt, name, size, checksum, blob_id in rows:
+        for run_id, attempt, name, size, checksum, blob_id, holds_secret in rows:
             for folder in folders.get((run_id, attempt), ()):
                 if checksum:
-                    listing.files.append(File(folder + name, size, checksum, blob_id))
+                    listing.files.append(File(folder + name, size, checksum, blob_id, holds_secret))
                 else:
                     listing.expired.add(folder)
     listing.files.sort()

@@ -4,10 +4,12 @@ from django.http import StreamingHttpResponse
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
+from tickwork.core.accounts.actors import Rank
 from tickwork.core.definitions import tasks
 from tickwork.core.models import Run
 from tickwork.core.runs import control
 from tickwork.core.store import artifacts
+from webui import policy
 from webui.api import openapi
 from webui.api.paging import PageQuery
 from webui.api.routes.runs import RUN, AttemptNumber, attempt_of
@@ -21,7 +23,13 @@ router = Router(tags=["artifacts"])
 class Artifact(BaseModel):
     name: str = Field(description="Its path in `$TICKWORK_ARTIFACTS`; in a workflow, `STEP/PATH`.")
     size: int = Field(description="Bytes.")
-    sha256: str
+    sha256: str | None = Field(description="Null if you may not download it.")
+    holds_secret: bool = Field(description="If so, only editors and admins may download it.")
+
+    @classmethod
+    def of(cls, file: artifacts.File, rank: Rank) -> "Artifact":
+        sha256 = None if policy.why_withheld(rank, file) else file.checksum
+        return cls(name=file.name, size=file.size, sha256=sha256, holds_secret=file.holds_secret)
 
 
 class ArtifactQuery(PageQuery):
@@ -45,11 +53,12 @@ def _run(run_id: int, attempt: int | None) -> Run:
 @router.get(RUN + "/artifacts", response=Artifacts)
 def list_artifacts(request: ApiRequest, id: int, query: Query[ArtifactQuery]) -> Artifacts:
     """The files that the last attempt left, or the one named. A workflow has its steps'."""
-    listing = artifacts.of_run(_run(id, query.attempt), query.attempt)
+    run = _run(id, query.attempt)
+    listing, rank = artifacts.of_run(run, query.attempt), request.auth.rank_in(run.project)
     start = int(query.cursor or 0)
     files = listing.files[start : (end := start + query.limit)]
     return Artifacts(
-        items=[Artifact(name=file.name, size=file.size, sha256=file.checksum) for file in files],
+        items=[Artifact.of(file, rank) for file in files],
         next=str(end) if end < len(listing.files) else None,
         expired=bool(listing.expired),
     )
@@ -60,7 +69,8 @@ def get_artifact(
     request: ApiRequest, id: int, artifact: str, attempt: AttemptNumber | None = None
 ) -> StreamingHttpResponse:
     """Download an artifact."""
-    return download_artifact(artifacts.find(_run(id, attempt), artifact, attempt))
+    file = artifacts.find(run := _run(id, attempt), artifact, attempt)
+    return download_artifact(file, request.auth.rank_in(run.project))
 
 
 @router.get(TASK + "/artifacts/{path:artifact}", openapi_extra=openapi.answers(openapi.FILE))
@@ -68,4 +78,5 @@ def get_latest_artifact(
     request: ApiRequest, project: str, name: str, artifact: str
 ) -> StreamingHttpResponse:
     """Download an artifact of the task's last run that succeeded."""
-    return download_artifact(artifacts.find_latest(tasks.find(request.project, name), artifact))
+    file = artifacts.find_latest(tasks.find(request.project, name), artifact)
+    return download_artifact(file, request.auth.rank_in(request.project))

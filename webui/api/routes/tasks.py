@@ -61,7 +61,9 @@ class Task(TaskSpec):
     skipped: list[SkippedDueTimes] = _read_only("The due times before `next_run_at`.")
     runs_left: int | None = _read_only("What is left of `max_runs`.")
     schedule_error: str | None = _read_only("Why its due times cannot be worked out.")
-    ping_url: str | None = _read_only("A watched job's secret URL. Null for a viewer.")
+    ping_url: str | None = _read_only(
+        "A watched job's secret URL. Null for a viewer, and if the secret key was lost."
+    )
     pinged_at: datetime | None = _read_only("Its last ping, even one after it was taken over.")
     version: int = _read_only("Grows with each change to the definition.")
     created_at: datetime = _read_only("When the task was created.")
@@ -101,7 +103,7 @@ class Task(TaskSpec):
 def _pings(task: models.Task, watch: models.Watch | None, request: ApiRequest) -> dict[str, Any]:
     url, project = None, request.project
     if watch and task.spec.ping and policy.allows(request.auth.rank_in(project), "ping_urls"):
-        url = ping_urls.of(request, project.name, watch.key)
+        url = ping_urls.of_watch(request, project.name, watch)
     return {"ping_url": url, "pinged_at": watch.pinged_at if watch else None}
 
 

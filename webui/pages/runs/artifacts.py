@@ -11,6 +11,7 @@ from tickwork.core.definitions import tasks
 from tickwork.core.models import Run
 from tickwork.core.runs import control
 from tickwork.core.store import artifacts, blobs
+from webui import policy
 from webui.http.downloads import download_artifact
 from webui.http.page_request import PageRequest
 from webui.pages.layout import number_in, page
@@ -47,9 +48,10 @@ def card(request: PageRequest, run: Run, items: Mapping[str, int] | None) -> dic
         return {
             "file": file,
             "link": f"?{query.urlencode()}",
-            "download": address("artifact", file),
+            "download": not policy.why_withheld(request.rank, file) and address("artifact", file),
         }
 
+    withheld = chosen and policy.why_withheld(request.rank, chosen)
     return {
         "rows": list(map(row, files[:FILES_SHOWN])),
         "count": len(files),
@@ -58,7 +60,8 @@ def card(request: PageRequest, run: Run, items: Mapping[str, int] | None) -> dic
         "has_expired": bool(listing.expired),
         "attempt": (attempt or run.attempt_count) if run.attempt_count > 1 else None,
         "chosen": chosen,
-        "preview": chosen and artifact_previews.of(chosen),
+        "is_withheld": bool(withheld),
+        "preview": {"why_not": withheld} if withheld else chosen and artifact_previews.of(chosen),
         "source": chosen and address("view_artifact", chosen),
     }
 
@@ -69,12 +72,13 @@ def _find(request: PageRequest, run_id: int, name: str) -> artifacts.File:
 
 @page
 def download(request: PageRequest, run_id: int, artifact: str) -> HttpResponseBase:
-    return download_artifact(_find(request, run_id, artifact))
+    return download_artifact(_find(request, run_id, artifact), request.rank)
 
 
 @page
 def download_latest(request: PageRequest, name: str, artifact: str) -> HttpResponseBase:
-    return download_artifact(artifacts.find_latest(tasks.find(request.project, name), artifact))
+    file = artifacts.find_latest(tasks.find(request.project, name), artifact)
+    return download_artifact(file, request.rank)
 
 
 @page
@@ -84,7 +88,7 @@ def view(request: PageRequest, run_id: int, artifact: str) -> HttpResponseBase:
         raise NotFound(f"{file.name} is neither an image nor a web page.")
     if media_type == "text/html" and b"charset" not in _start_of(file).lower():
         media_type += "; charset=utf-8"
-    response = download_artifact(file)
+    response = download_artifact(file, request.rank)
     del response["Content-Disposition"]
     response["Content-Type"], response["Content-Security-Policy"] = media_type, SANDBOX
     response["X-Frame-Options"] = "SAMEORIGIN"

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db.models import Max
 from django.http import HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 
 from tickwork.common.errors import Invalid, NotFound, TooLarge
 from tickwork.core.importing.crontabs import machine
 from tickwork.core.importing.crontabs.order import read_order
-from tickwork.core.logs import logs
-from tickwork.core.models import Attempt, Run, RunState, Stream
+from tickwork.core.models import Run, RunState
 from tickwork.core.projects.grants import Grants
 from tickwork.core.reports import reasons
+from tickwork.core.store import artifacts, blobs
 from tickwork.core.submitting import requests
 from tickwork.schedules import zone_names
 from webui.http.page_request import PageRequest
@@ -37,10 +36,9 @@ def read(request: PageRequest, name: str) -> HttpResponse:
 @form_page
 def choose(request: PageRequest, name: str) -> HttpResponse:
     node, runs = request.visibility.node(name), _readers(request, name)
-    attempts = {each.run_id: each for each in Attempt.objects.filter(run__in=runs)}
     reason_of = reasons.explain(runs, request.now)
     context: dict[str, Any] = {"node": node}
-    if awaited := next((run for run in runs if _is_awaited(run, attempts.get(run.pk))), None):
+    if awaited := next((run for run in runs if not run.is_finished), None):
         context |= {"awaited": awaited, "reason": reason_of[awaited.pk]}
         return show(request, "crontabs/of_node.html", context)
     found, failed = machine.Findings(), []
@@ -48,8 +46,10 @@ def choose(request: PageRequest, name: str) -> HttpResponse:
         user = run.definition.spec.user
         if run.state != RunState.SUCCEEDED:
             failed.append((machine.path_of(user), run, reason_of[run.pk]))
-        elif (output := _output(attempts[run.pk])) is None:
-            found.left_out.append((machine.path_of(user), "its run's log is too long, or is cut"))
+        elif (output := _output(run)) is None:
+            found.left_out.append(
+                (machine.path_of(user), "what was read is too long, or has expired")
+            )
         else:
             found.add(output, user)
     context |= {
@@ -75,22 +75,14 @@ def _readers(request: PageRequest, node: str) -> Sequence[Run]:
     return runs
 
 
-def _is_awaited(run: Run, attempt: Attempt | None) -> bool:
-    """A log may arrive after its run's result."""
-    if run.state != RunState.SUCCEEDED or attempt is None:
-        return not run.is_finished
-    return (attempt.chunks.aggregate(last=Max("seq"))["last"] or 0) < (attempt.log_chunks or 0)
-
-
-def _output(attempt: Attempt) -> str | None:
-    """None unless it is whole: a notice says that a log was cut, or has expired."""
-    text, after = "", 0
-    while chunks := logs.read(attempt.pk, after=after):
-        text += "".join(chunk.text for chunk in chunks if chunk.stream == Stream.STDOUT)
-        if len(text) > machine.MOST_OUTPUT or any(c.stream == Stream.SYSTEM for c in chunks):
-            return None
-        after = chunks[-1].seq
-    return text
+def _output(run: Run) -> str | None:
+    """Empty for a user who has no crontab."""
+    listing = artifacts.of_run(run)
+    if not (file := next((each for each in listing.files if each.name == machine.ARTIFACT), None)):
+        return None if listing.expired else ""
+    if file.size > machine.MOST_OUTPUT:
+        return None
+    return b"".join(blobs.read(file.blob_id)).decode(errors="replace")
 
 
 def _preview_or_import(request: PageRequest, node: str, found: machine.Findings) -> dict[str, Any]:

@@ -29,7 +29,8 @@ def context_of(request: PageRequest, task: Task) -> dict[str, Any]:
     is_shown = task.spec.ping and policy.allows(request.rank, "ping_urls")
     return {
         "pinged_at": watch.pinged_at,
-        "ping_url": ping_urls.of(request, request.project.name, watch.key) if is_shown else "",
+        "shows_ping_url": is_shown,
+        "ping_url": is_shown and ping_urls.of_watch(request, request.project.name, watch),
         "to_remove": "" if task.spec.ping else taking_over.reminder(task, request.now),
         "runs_twice": watched.runs_twice(task, watch, request.now),
     }

@@ -13,7 +13,7 @@ from tickwork.core.logs import logs
 from tickwork.core.maintenance.transfer import freezing
 from tickwork.core.models import Alert, Attempt, Presence, Project, QueueEntry, Run, Uptime, Watch
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import checks, pings
+from tickwork.core.planning.watching import checks, ping_keys, pings
 from tickwork.core.planning.watching.pings import Answer, Ping
 from tickwork.core.reports import diagnosis
 from tickwork.core.runs import control
@@ -38,7 +38,7 @@ class Job:
         schedule = {} if "every" in fields else {"cron": "0 * * * *"}
         fields = {"command": None, "ping": {"grace": "10m"}, **schedule, **fields}
         self.task = define(now=at(now), **fields)
-        self.key = Watch.objects.get(task=self.task).key
+        self.key = ping_keys.unseal(Watch.objects.get(task=self.task))
 
     def ping(self, minutes, action="success", **fields):
         return pings.receive(

@@ -198,9 +198,9 @@ def test_a_node_gets_only_the_inputs_of_attempts_that_it_holds(crew):
     token, other = crew.executing["b"].token, PaperNode("other")
 
     def fetch(node, data):
-        return files.blob_of_attempt(node.session_id, token, hashlib.sha256(data).hexdigest())
+        return files.read(node.session_id, token, hashlib.sha256(data).hexdigest(), 0)
 
-    assert b"".join(blobs.read(fetch(crew, b"for b"))) == b"for b"
+    assert b"".join(fetch(crew, b"for b")) == b"for b"
     for node, data in ((crew, b"not for b"), (other, b"for b")):
         with pytest.raises(NotFound):
             fetch(node, data)

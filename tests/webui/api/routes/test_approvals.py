@@ -1,8 +1,12 @@
+import pytest
+
+from tests.support.domain import define
 from tests.support.teams import api_as, console_as, make_project
 from tests.tickwork.core.runs.workflows.support import Crew, child, step, workflow
 from tests.webui.api.support import Api, fields_at_fault
 from tickwork.core.accounts import tokens
 from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets, variables
 from tickwork.core.models import Run
 
 
@@ -40,6 +44,24 @@ def test_only_the_role_decides_and_only_once(project):
         "comment": "Not on a Friday",
     }
     assert "rejected by token editor" in editor.post(f"/runs/{ask}/approve", status=409)["detail"]
+
+
+@pytest.mark.parametrize("place", ["secret", "variable", "definition", "--env-file"])
+def test_a_token_that_tasks_are_given_cannot_approve(project, place):
+    (_, ask), now = start(), database_now()
+    wish = tokens.TokenRequest(name="handed", role="editor")
+    row, token = tokens.create(project, wish, by="tester", now=now)
+    if place == "--env-file":
+        row.is_in_env_file = True  # As a node's joining does.
+        row.save()
+    elif place == "definition":
+        define(env={"API": token})
+    else:
+        store = secrets if place == "secret" else variables
+        store.save(make_project("shop"), "API", {"value": f"Bearer {token}"}, by="tester", now=now)
+
+    assert place in Api(token).post(f"/runs/{ask}/approve", status=403)["detail"]
+    assert api_as(project, "editor").post(f"/runs/{ask}/approve")["state"] == "succeeded"
 
 
 def test_every_step_has_a_page_whatever_became_of_it(project):

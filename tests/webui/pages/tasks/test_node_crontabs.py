@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 
+from tests.support.artifacts import leave
 from tests.support.domain import PaperNode
-from tests.support.teams import console_as, make_project
-from tests.webui.pages.support import words, write_log
+from tests.support.teams import api_as, console_as, make_project
+from tests.webui.pages.support import words
 from tickwork.core.importing.crontabs import machine
-from tickwork.core.logs import logs
-from tickwork.core.models import Attempt, Run, Task
+from tickwork.core.models import Run, Task
 from tickwork.schedules.crontab import wrapping
 
 CRONTAB = """#!/bin/sh
@@ -40,10 +40,14 @@ def execute(node, tmp_path):
         for attempt in node.claim():
             spec = attempt.run.definition.spec
             env = {"PATH": f"{tmp_path}:/usr/bin:/bin", "USER": spec.user or ""}
+            (left := tmp_path / attempt.token).mkdir()
+            env["TICKWORK_ARTIFACTS"] = str(left)
             command = ["sh", "-c", spec.command.replace("/etc/", f"{etc}/")]
             done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
-            write_log(attempt, done.stdout.replace(str(etc), "/etc"))
-            node.finish(attempt, exit_code=done.returncode, log_chunks=1)
+            assert not done.stdout  # Every viewer could read it.
+            for file in left.iterdir():
+                leave(attempt, {file.name: file.read_bytes().replace(bytes(etc), b"/etc")})
+            node.finish(attempt, exit_code=done.returncode)
 
     return execute
 
@@ -75,14 +79,13 @@ def test_what_the_machine_has_is_previewed_and_becomes_paused_tasks_of_its_node(
     }
 
 
-def test_a_late_log_is_awaited_and_nonsense_is_not_imported(console, project):
+def test_nonsense_is_not_imported(console, project):
     node = PaperNode("far")
     url = console.post("/nodes/far/read-crontabs")["Location"]
     [attempt] = node.claim()
-    node.finish(attempt, log_chunks=1)
+    leave(attempt, {"crontabs": b"# system <b>\n<script>\n"})
+    node.finish(attempt)
 
-    assert "its log is on its way" in words(console.get(url))
-    write_log(attempt, "# system <b>\n<script>\n")
     assert "answer makes no sense" in words(console.get(url))
 
 
@@ -99,7 +102,16 @@ def test_a_project_reads_only_the_crontabs_of_its_users_and_only_its_own_runs(co
     assert editor.get(f"/projects/shop{theirs}").status_code == 404
 
 
-def test_a_wrapped_line_is_read_without_its_key(console, execute, tmp_path):
+def test_only_editors_can_read_what_was_found(console, execute, project):
+    console.post("/nodes/far/read-crontabs")
+    execute()
+
+    operator = api_as(project, "operator")
+    for run in Run.objects.order_by("pk")[:2]:  # The system's, and Alice's.
+        operator.call("GET", f"/runs/{run.pk}/artifacts/crontabs", status=403)
+
+
+def test_a_wrapped_line_is_read_without_its_key(console, execute, tmp_path, project):
     key = "5bf66975-d4c7-4bf5-bcc8-b8d8a82ea278"
     line = wrapping.wrap("@daily root report", f"http://a/ping/default/{key}", system=True)
     (tmp_path / "etc/cron.d/shop").write_text(line)
@@ -107,6 +119,7 @@ def test_a_wrapped_line_is_read_without_its_key(console, execute, tmp_path):
     execute()
 
     found = machine.Findings()
-    found.add("".join(logs.pages(Attempt.objects.earliest("run").pk)), None)
+    path = f"/runs/{Run.objects.earliest('pk').pk}/artifacts/crontabs"
+    found.add(api_as(project, "editor").download(path)[1].decode(), None)
     assert found.files[0].text == line.replace(key[9:], "x" * 27)
     assert "far.report-" in words(console.get(url))

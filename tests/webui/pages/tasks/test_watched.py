@@ -10,18 +10,20 @@ from tests.webui.pages.tasks.test_task_editor import change, create
 from tickwork.core.accounts import members
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Run, Task, Watch
-from tickwork.core.planning.watching import pings
+from tickwork.core.planning.watching import ping_keys, pings
 
 
 def ping(action, **fields):
     now = database_now()
-    pings.receive([pings.Ping("default", Watch.objects.get().key, action, now, **fields)], now)
+    pings.receive(
+        [pings.Ping("default", ping_keys.unseal(Watch.objects.get()), action, now, **fields)], now
+    )
 
 
 def test_from_the_form_to_taking_over(console, project):
     create(console, routine="ping", ping_grace="5m", schedule="cron", cron="@daily")
     change(console, ping_command="backup")
-    key = Watch.objects.get().key
+    key = ping_keys.unseal(Watch.objects.get())
     members.add(project, ana := User.objects.create_user("ana"), "viewer", by="ada")
     (viewer := Client()).force_login(ana)
     ping("start")
@@ -54,4 +56,4 @@ def test_the_import_shows_the_wrapped_crontab(console):
 
     done = console.post("/tasks/~import", form | {"confirmed": digest})
 
-    assert Watch.objects.get().key in done.text
+    assert ping_keys.unseal(Watch.objects.get()) in done.text

@@ -10,7 +10,7 @@ from tickwork.core.importing.crontabs.order import CrontabImport
 from tickwork.core.importing.crontabs.preview import preview
 from tickwork.core.importing.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
 from tickwork.core.models import Node, NodeState, Project, Task
-from tickwork.core.models.watches import new_ping_key
+from tickwork.core.planning.watching import ping_keys
 from tickwork.core.projects import allowances, grants
 from tickwork.core.projects.visibility import Visibility
 from tickwork.core.sql.write_budget import sparing_leases
@@ -33,7 +33,7 @@ def import_crontabs(
     url_of: watching.UrlOf = str,
 ) -> ImportReport:
     """New tasks are paused or watched. One that exists keeps its pause, and any edit."""
-    draft = preview(order, now, ping_url=url_of(new_ping_key()))
+    draft = preview(order, now, ping_url=url_of(ping_keys.generate()))
     _keep_earlier_names(project, draft)
     specs = {task["name"]: read_task(task)[0] for task in draft.tasks}
     if order.dry_run:

@@ -1,7 +1,7 @@
 """What cron reads on a machine, and the one-off runs that fetch it from a node's.
 
-A run prints a heading for each thing that it finds, and the content below it in Base64, which no
-decoding or masking of a log changes.
+A run leaves one artifact, which only editors may read. It has a heading for each thing that was
+found, and the content below it in Base64.
 """
 
 import base64
@@ -22,15 +22,16 @@ LEFTOVER = re.compile(r"[.#].*|.*(~|,v|\.(bak|swp|orig|rpm(save|orig|new)|dpkg-\
 DEBIAN_RUNS = re.compile(r"[A-Za-z0-9_-]+")
 MOST_OUTPUT = 4 * MAX_BYTES
 TIMEOUT = 60
+ARTIFACT = "crontabs"
 
-# Viewers can read a run's log, so a ping URL keeps only the start of its key.
+# A ping URL may be another project's, so it keeps only the start of its key.
 _ENCODE = (
     r"LC_ALL=C sed 's|\(/ping/[^/ ]*/[0-9a-f]\{8\}\)-[0-9a-f-]\{27\}|\1-"
     f"{'x' * 27}|g' | base64"
 )
 
-READ_SYSTEM = f"""# Reads this machine's crontabs, for an import.
-set -e
+READ_SYSTEM = f"""{node_crontab.SYSTEM_HEADING}set -eu
+exec >"$TICKWORK_ARTIFACTS/{ARTIFACT}"
 echo "# zone"
 if [ ! -e /etc/localtime ]; then echo UTC | base64
 else {{ readlink /etc/localtime || cat /etc/timezone; }} 2>/dev/null | base64; fi
@@ -41,13 +42,15 @@ for file in /etc/crontab /etc/cron.d/*; do
   else echo "# unreadable $file"; fi
 done
 """
-READ_OWN = f"""{node_crontab.HEADING}set -e
+READ_OWN = f"""{node_crontab.HEADING}set -eu
 list() {{
   if read -r failed; then base64 -d | tee error >text; return "$failed"; fi
   command -v crontab >/dev/null || exit 0
   LC_ALL=C crontab -l >text 2>error
 }}
-if list; then echo "# own"; head -c {MAX_BYTES + 1} text | {_ENCODE}
+if list; then
+  exec >"$TICKWORK_ARTIFACTS/{ARTIFACT}"
+  echo "# own"; head -c {MAX_BYTES + 1} text | {_ENCODE}
 elif ! grep -q -e 'no crontab for' -e 'No such file' error; then cat error >&2; exit 1; fi
 """
 
@@ -83,7 +86,7 @@ class Findings:
     left_out: list[tuple[str, str]] = field(default_factory=list)  # Each path, with why.
 
     def add(self, output: str, user: str | None) -> None:
-        """Take in what a reader printed. The node may not be honest, so nothing is assumed."""
+        """Take in what a reader left. The node may not be honest, so nothing is assumed."""
         try:
             for heading, content in _sections(output):
                 self._add(heading, content, user)

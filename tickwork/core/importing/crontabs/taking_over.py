@@ -12,6 +12,7 @@ from tickwork.core.definitions import tasks, versions, watched
 from tickwork.core.importing.crontabs.definition import WATCHED_TIMEOUT
 from tickwork.core.importing.crontabs.naming import TAG_PREFIX
 from tickwork.core.models import Project, Task
+from tickwork.core.planning.watching import ping_keys
 from tickwork.core.sql import targets
 from tickwork.spec.task import TaskSpec
 from tickwork.spec.values import Name, Pasted
@@ -69,6 +70,7 @@ def reminder(task: Task, now: datetime) -> str:
 
 def what_to_remove(task: Task) -> str:
     """For a task that was taken over. The start of its key finds the line, and is no secret."""
-    mark = f"/ping/{task.project.name}/{watched.watches_of([task])[task.pk].key[:8]}"
+    key = ping_keys.unseal(watched.watches_of([task])[task.pk]) or ""
+    mark = f"/ping/{task.project.name}/{key[:8]}"
     whose = f" of {task.spec.user}" if task.spec.user else ""
     return f"Remove the line with {mark} from the crontab{whose} now, or the job will run twice."

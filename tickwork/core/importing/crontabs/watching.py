@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Callable
 
 from tickwork.common.command_lines import command_line
+from tickwork.common.errors import Conflict
 from tickwork.core.definitions import watched
 from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
 from tickwork.core.importing.crontabs.report import ImportReport, Instruction, WrappedCrontab
-from tickwork.core.models import Project, Task
+from tickwork.core.models import Project, Task, Watch
+from tickwork.core.planning.watching import ping_keys
 from tickwork.schedules.crontab import wrapping
 from tickwork.schedules.crontab.text import lines_of
 
@@ -21,7 +23,7 @@ def wrap_crontabs(
     rows = Task.objects.existing().filter(project=project, name__in=[j.name for j in report.jobs])
     tasks = [task for task in rows.select_related("definition") if task.spec.ping]
     watches = watched.watches_of(tasks)
-    urls = {task.name: url_of(watches[task.pk].key) for task in tasks}
+    urls = {task.name: url_of(_key_of(task, watches[task.pk])) for task in tasks}
     for file in order.files:
         lines = lines_of(file.text)
         for job in report.jobs:
@@ -39,6 +41,15 @@ def wrap_crontabs(
             ),
             Instruction(text="Later, let Tickwork run them, one by one.", commands=[take_over]),
         ]
+
+
+def _key_of(task: Task, watch: Watch) -> str:
+    if key := ping_keys.unseal(watch):
+        return key
+    raise Conflict(
+        f"The ping URL of {task.name} cannot be decrypted with TICKWORK_SECRET_KEY or its "
+        "fallbacks. Add the old key to those, or replace the URL."
+    )
 
 
 def _installer(file: CrontabFile) -> str:

@@ -13,8 +13,9 @@ from tickwork.core.db import encryption
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import secrets
 from tickwork.core.maintenance.backup.archive import KeyUse
-from tickwork.core.models import Channel, Secret
+from tickwork.core.models import Channel, Secret, Watch
 from tickwork.core.models.access import Authenticator
+from tickwork.core.planning.watching import ping_keys
 
 _PROOF = "backup"
 
@@ -37,6 +38,7 @@ KINDS: dict[type[Model], _Kind] = {
     Secret: _Kind(secrets.decrypt, _seal_secret),
     Authenticator: _Kind(totp.unseal, _seal_authenticator),
     Channel: _Kind(destinations.unseal, destinations.seal),
+    Watch: _Kind(ping_keys.unseal, ping_keys.seal),
 }
 
 

@@ -114,12 +114,12 @@ class Loader:
         return self._nodes[old]
 
     def _sealed_anew(self, model: type[Model], record: Record) -> str:
-        """A value is bound to its project's id, as well as to the key."""
-        kind, name = keys.KINDS[model], record["name"]
-        row: Any = model(
-            project_id=self._manifest.project_id, name=name, ciphertext=record["ciphertext"]
-        )
+        """A value may be bound to its project's id, as well as to the key."""
+        kind = keys.KINDS[model]
+        row: Any = model(**record)
+        row.project_id = self._manifest.project_id
         if (value := kind.unseal(row, self._keys)) is None:
+            name = record.get("name", record["id"])
             raise Conflict(f"No key decrypts the {model._meta.verbose_name} {name}.")
         row.project_id = self._project.pk
         kind.seal(row, value)

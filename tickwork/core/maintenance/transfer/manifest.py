@@ -25,6 +25,7 @@ from tickwork.core.models import (
     Run,
     Secret,
     Task,
+    Watch,
 )
 from tickwork.core.models.access import Authenticator
 from tickwork.core.sql import targets
@@ -77,14 +78,15 @@ def keys_of(project: Project) -> list[archive.KeyUse]:
         chain(
             Secret.objects.filter(project=project),
             Channel.objects.filter(project=project),
+            Watch.objects.filter(task__project=project),
             Authenticator.objects.filter(user__memberships__project=project),
         )
     )
     if unreadable:
         raise Conflict(
             f"No key here decrypts {count_of(unreadable, 'value')} of {project.name} (secrets, "
-            "alert channels, members' two-step sign-ins). Set those again, or add their key to "
-            "TICKWORK_SECRET_KEY_FALLBACKS."
+            "alert channels, ping URLs, members' two-step sign-ins). Set those again, or add their "
+            "key to TICKWORK_SECRET_KEY_FALLBACKS."
         )
     return uses
 

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Cause, RunState, Task, Watch
-from tickwork.core.models.watches import new_ping_key
+from tickwork.core.planning.watching import ping_keys
 from tickwork.core.planning.watching.jobs import Jobs
 from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.sql import bulk
@@ -27,8 +27,11 @@ def watch(tasks: Sequence[Task], now: datetime) -> None:
     for ids in batches([task.pk for task in tasks if task.spec.ping]):
         present = Watch.objects.filter(task__in=id_list(ids))
         present.update(check_at=now, stray_at=None)
-        new = set(ids).difference(present.values_list("task", flat=True))
-        bulk.insert([Watch(task_id=pk, key=new_ping_key(), check_at=now) for pk in sorted(new)])
+        missing = set(ids).difference(present.values_list("task", flat=True))
+        new = [Watch(task_id=pk, check_at=now) for pk in sorted(missing)]
+        for each in new:
+            ping_keys.seal(each, ping_keys.generate())
+        bulk.insert(new)
 
 
 def end_pause(task: Task, now: datetime) -> None:

@@ -37,6 +37,10 @@ class Ping:
     text: str = ""
 
     @property
+    def key_digest(self) -> str:
+        return digest(self.key)
+
+    @property
     def is_end(self) -> bool:
         return self.action in ("success", "fail")
 
@@ -51,7 +55,7 @@ class Answer(Enum):
 @transactional
 def receive(pings: Sequence[Ping], now: datetime) -> list[Answer]:
     """Give them in the order in which they came."""
-    watches = Watch.objects.filter(key__in={ping.key for ping in pings})
+    watches = Watch.objects.filter(key_digest__in={ping.key_digest for ping in pings})
     tasks = row_sql.load(Task, list(watches.values_list("task", flat=True)), lock=True)
     if not tasks:
         return [Answer.UNKNOWN] * len(pings)
@@ -75,7 +79,7 @@ def _token(task: Task, rid: str) -> str:
 class _Receiver:
     def __init__(self, jobs: Jobs, pings: Sequence[Ping]) -> None:
         self._jobs = jobs
-        self._by_key = {(j.task.project.name, j.watch.key): j for j in jobs.by_task.values()}
+        self._by_key = {(j.task.project.name, j.watch.key_digest): j for j in jobs.by_task.values()}
         # First, or a late ping could be recorded before the due time that it has missed.
         first_at = pings[0].at
         jobs.settle([job for job in jobs.by_task.values() if _is_late(job, first_at)], first_at)
@@ -85,7 +89,7 @@ class _Receiver:
         self._amended: dict[str, Attempt] = {}
 
     def _load_ended(self, pings: Sequence[Ping]) -> None:
-        known = ((self._by_key.get((ping.project, ping.key)), ping.rid) for ping in pings)
+        known = ((self._by_key.get((ping.project, ping.key_digest)), ping.rid) for ping in pings)
         tokens = {_token(job.task, rid) for job, rid in known if job and rid}
         if tokens := tokens - self._by_token.keys():
             ended = list(Attempt.objects.filter(token__in=tokens).select_related("run"))
@@ -94,7 +98,7 @@ class _Receiver:
             self._by_token |= {attempt.token: attempt for attempt in ended}
 
     def take(self, ping: Ping) -> Answer:
-        if (job := self._by_key.get((ping.project, ping.key))) is None:
+        if (job := self._by_key.get((ping.project, ping.key_digest))) is None:
             return Answer.UNKNOWN
         job.watch.pinged_at = ping.at
         attempt = self._named(job, ping) if ping.rid else _latest_without_rid(job, ping)

@@ -19,8 +19,9 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import bundles, scripts, secrets
 from tickwork.core.logs import logs
 from tickwork.core.maintenance.transfer import paging, parts
-from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task
+from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task, Watch
 from tickwork.core.planning import planning
+from tickwork.core.planning.watching import ping_keys
 from tickwork.core.projects import storage
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.store import blobs
@@ -35,7 +36,7 @@ NOT_MOVED = {
     "the installation's": """
         AdminLink ResetLink SentForm Guesses Event Hold JournalCursor RollupTurn Schema Service
         Node Node_groups NodeGroup NodeReading Shard Forward ForwardedRuns Move Agent JoinToken
-        CircleLock Uptime
+        CachedFile CircleLock Uptime
     """,
     "django-allauth's, which stay empty": """
         EmailAddress EmailConfirmation SocialAccount SocialApp SocialToken
@@ -96,6 +97,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
     api = full_shop()
     rolling.roll_up(database_now())
     before, run_ids = contents(), list(Run.objects.filter(project__name="shop").values_list("pk"))
+    ping_key = ping_keys.unseal(Watch.objects.get())
     assert all(before.values())  # Or the comparison would prove nothing of that table.
     with there:
         add_a_neighbour("post")
@@ -104,6 +106,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
     here.move_to(there)
 
     assert SECRET.encode() not in gzip.decompress(here.file.read_bytes())
+    assert ping_key.encode() not in gzip.decompress(here.file.read_bytes())
     assert b"receiver.invalid" not in gzip.decompress(here.file.read_bytes())
     changed = {name for name, rows in every_row().items() if rows != without_shop[name]}
     assert {name.removeprefix("tickwork_") for name in changed} == {
@@ -116,6 +119,7 @@ def test_everything_goes_there_and_back_and_nothing_stays(here, there, monkeypat
         assert contents() == before
         shop = Project.named("shop")
         assert secrets.reveal(shop.pk, ["KEY"]) == {"KEY": SECRET}
+        assert ping_keys.unseal(Watch.objects.get()) == ping_key
         assert "receiver.invalid" in destinations.unseal(Channel.objects.get()).url
         assert authenticate(username="ana", password="analytical-engine").memberships.get()
         assert b"".join(blobs.read(scripts.find(shop, "bill.sh").blob_id)).endswith(b"\xa9")

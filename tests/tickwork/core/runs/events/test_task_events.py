@@ -18,8 +18,10 @@ from tickwork.core.definitions import tasks
 from tickwork.core.importing.files import applying
 from tickwork.core.maintenance import projects
 from tickwork.core.models import EventInput, Listener, Node, Project, QueueEntry, Run
+from tickwork.core.monitoring import unannounced
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts, control
+from tickwork.core.runs.events import task_events
 from tickwork.core.runs.outcomes import Result
 from tickwork.core.sql import limits
 from tickwork.core.submitting import backfill, requests
@@ -117,6 +119,35 @@ def test_every_way_to_end_starts_the_right_listeners_once(node, end, started):
 
     assert [run.task.name for task in listeners for run in runs_of(task)] == started.split()
     assert QueueEntry.objects.filter(stage="ready").count() == len(started.split())
+
+
+def test_items_that_are_stopped_before_their_turn_are_events_too(node):
+    define("export")
+    tidy = listener("tidy", "export", "always")
+    run = request_run(
+        workflow("flow", {"task": "export", "for_each": [1, 2, 3], "max_parallel": 1})
+    )
+    for _ in ("the workflow", "its fan-out"):
+        node.open_parents()
+
+    control.stop(run.pk, by="tester", now=database_now())
+
+    assert len(runs_of(tidy)) == 3
+    assert fresh(run).state == "stopped"
+
+
+def test_an_event_that_an_error_has_held_back_gets_its_run_from_a_monitor(node, monkeypatch):
+    export, load = define("export"), listener("load", "export")
+    with monkeypatch.context() as patch:
+        patch.setattr(task_events, "_event", lambda *_: 1 / 0)
+        end_alone(node, export)
+        unannounced.announce_again(database_now())
+    assert ([run.state for run in runs_of(export)], runs_of(load)) == (["succeeded"], [])
+
+    for _ in range(2):
+        unannounced.announce_again(database_now())
+
+    assert [run.state for run in runs_of(load)] == ["queued"]
 
 
 def test_an_attempt_that_is_retried_is_no_event(node):
