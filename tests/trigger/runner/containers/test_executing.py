@@ -75,6 +75,7 @@ def test_a_task_gains_nothing_and_its_secrets_stay_out_of_the_engine(node, podma
     plain_uid = int(node.output_of("id -u", image=None, project=SHOP))
     assert set(sleeper.uids()) == {plain_uid} != {0}
     assert (int(status["CapBnd"], 16), int(status["NoNewPrivs"])) == (0, 1)
+    assert not int(status["SigIgn"], 16) & 2**31 - 1  # The C library has the later signals.
     assert sorted(os.listdir(f"/proc/{sleeper.pid}/fd")) == ["0", "1", "2"]  # noqa: PTH208
     assert not any(secret in str(each.info) for each in psutil.process_iter(["cmdline"]))
     files = [*podman.folder.glob("*/*-containers/*/userdata/*"), *podman.folder.glob("*/libpod/*")]

@@ -389,6 +389,7 @@ def test_an_image_waits_for_an_engine_and_its_digest_shows_when_its_tag_has_move
     assert (ran(api, bad)["image"], ran(api, bad)["image_digest"]) == (task.spec.image, new)
     assert changed(api, bad) == [("image", task.spec.image, old, new)]
     assert f"Image {task.spec.image} Digest {new}" in words(viewer.get(f"/runs/{bad.pk}"))
+    assert f"Container image {task.spec.image}" in words(viewer.get("/tasks/job"))
     assert "Container engine Docker" in words(viewer.get("/nodes/docked"))
     engines = {each["name"]: each["container_engine"] for each in api.get("/nodes")["items"]}
     assert engines == {"docked": "docker", "plain": None}
