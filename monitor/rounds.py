@@ -18,7 +18,7 @@ from tickwork.core.db.database import OUTAGES
 from tickwork.core.db.loops import Loop
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Role
-from tickwork.core.monitoring import parent_checks, repair, stranded_events
+from tickwork.core.monitoring import parent_checks, repair, stranded_events, unannounced
 from tickwork.core.planning.watching import checks
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import decisions
@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 TIDY_INTERVAL = 3600
 ROLL_UP_INTERVAL = 2
+DEADLINE_INTERVAL = 1
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
 
 
@@ -48,7 +49,6 @@ def run_monitor(name: str) -> None:
 def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
     """All but the watchdog's. `connected_for` gives the seconds since the last database outage."""
     timing = settings.TICKWORK_TIMING
-    interval = timing.heartbeat / 2
     stuck = repair.StuckRuns()
 
     def repair_when_settled() -> None:
@@ -57,12 +57,10 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
             run_repairs(stuck, database_now(), patience=timedelta(seconds=timing.lease))
 
     return [
-        Loop(
-            "Timing workflows", lambda: parent_checks.time_out_workflows(database_now()), interval
-        ),
-        Loop("Timing approvals", lambda: decisions.time_out_approvals(database_now()), interval),
+        _for_deadlines("Timing workflows", parent_checks.time_out_workflows),
+        _for_deadlines("Timing approvals", decisions.time_out_approvals),
+        _for_deadlines("Awaiting pings", checks.record_lack_of_pings),
         Loop("Planning", planning.StandbyPlanner(database_now).step, planning.INTERVAL),
-        Loop("Awaiting pings", lambda: checks.record_lack_of_pings(database_now()), interval),
         Loop("Looking for late work", repair_when_settled, 2 * timing.heartbeat),
         Loop("Tidying", lambda: housekeeping.tidy(database_now()), TIDY_INTERVAL),
         Loop("Rolling up statistics", roll_up_all, ROLL_UP_INTERVAL),
@@ -72,11 +70,16 @@ def other_loops(connected_for: Callable[[], float]) -> list[Loop]:
     ]
 
 
+def _for_deadlines(name: str, check: Callable[[datetime], object]) -> Loop:
+    return Loop(name, lambda: check(database_now()), DEADLINE_INTERVAL)
+
+
 def run_repairs(stuck: repair.StuckRuns, now: datetime, *, patience: timedelta) -> None:
     repair.plan_overdue(now, patience=patience)
     stuck.free(now)
     parent_checks.give_up_on_lost_nodes(now)
     stranded_events.rearrange(now)
+    unannounced.announce_again(now)
     repair.note_missing_nodes(now)
 
 
