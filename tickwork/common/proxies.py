@@ -38,7 +38,7 @@ class Proxy:
         """`given` is as `variables` returns it."""
         name = f"{scheme.upper()}_PROXY"
         url = given[name]
-        if not url or _is_exempt(host, port, given["NO_PROXY"]):
+        if not url or is_exempt(scheme, host, port, given["NO_PROXY"]):
             return None
         try:
             return cls._parse(url if "://" in url else f"http://{url}")
@@ -60,14 +60,15 @@ class Proxy:
         return cls(host, parts.port or 80, headers)
 
 
-def _is_exempt(host: str, port: int, no_proxy: str) -> bool:
+def is_exempt(scheme: str, host: str, port: int, no_proxy: str) -> bool:
     """Whether it names the host, a domain above it, or a range that holds it."""
     for entry in re.split(r"[,\s]+", no_proxy.lower()):
         try:
             if ipaddress.ip_address(host) in ipaddress.ip_network(entry, strict=False):
                 return True
         except ValueError:
-            domain = entry.removesuffix(f":{port}").lstrip("*.").strip("[]")
+            name = entry.removeprefix(f"{scheme}://").rstrip("/")
+            domain = name.removesuffix(f":{port}").lstrip("*.").strip("[]")
             if entry == "*" or (domain and f".{host}".endswith(f".{domain}")):
                 return True
     return False

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
 
+from tickwork.common.proxies import is_exempt
+
 _PORTS = {"http": 80, "https": 443}
 # What the URL standard leaves as it is. A percent sign stays, so nothing is encoded twice.
 _SAFE_IN_PATH = "!$%&'()*+,/:;=@[\\]^|"
@@ -60,20 +62,9 @@ class Address:
 def proxy_for(address: Address) -> Address | None:
     proxies = getproxies_environment()
     url = proxies.get(address.scheme) or proxies.get("all")
-    exceptions = proxies.get("no", "").lower().split(",")
-    if not url or any(_covers(entry.strip(), address) for entry in exceptions):
+    if not url or is_exempt(address.scheme, address.host, address.port, proxies.get("no", "")):
         return None
     return Address.parse(url if "://" in url else f"http://{url}", "The proxy's URL")
-
-
-def _covers(entry: str, address: Address) -> bool:
-    """An entry of NO_PROXY covers a name and those below it; with a leading dot, only those."""
-    name = entry.removeprefix(f"{address.scheme}://").partition("/")[0]
-    below = "." + name.lstrip("*.")
-    spellings = (address.host, address.authority, address.host_and_port)
-    return name == "*" or (
-        bool(name) and any(each == name or each.endswith(below) for each in spellings)
-    )
 
 
 def _in_ascii(host: str) -> str:

@@ -215,8 +215,11 @@ def test_a_url_that_names_no_server_is_refused(url):
 @pytest.mark.parametrize(
     ("no_proxy", "is_direct"),
     [
-        *((text, True) for text in ("*", "x, B.test", ".b.test", "a.b.test:443", "https://b.test")),
-        *((text, False) for text in ("", ",", "st", ".a.b.test", "b.test:80", "http://b.test")),
+        *(
+            (text, True)
+            for text in ("*", "x, B.test", ".a.b.test", "a.b.test:443", "https://b.test")
+        ),
+        *((text, False) for text in ("", ",", "st", "10.0.0.0/8", "b.test:80", "http://b.test")),
     ],
 )
 def test_no_proxy_names_hosts_and_domains(monkeypatch, no_proxy, is_direct):
