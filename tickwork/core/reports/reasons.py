@@ -35,8 +35,6 @@ from tickwork.core.sql import rows as row_sql
 from tickwork.core.sql.batch import Batch
 
 ABOUT_TO_START = "about to start"
-# For a run that has started, ended or been paused since the caller read it as waiting.
-JUST_MOVED = "its wait has just ended"
 
 
 def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
@@ -46,8 +44,9 @@ def explain(runs: Sequence[Run], now: datetime) -> dict[int, str]:
     if unfinished:
         scene = _Scene(unfinished, now)
         for run in unfinished:
+            # One that has moved on since the caller read it as waiting is still shown as waiting.
             waits = run.state in (RunState.WAITING, RunState.QUEUED)
-            reasons[run.pk] = scene.reason_of(run) or (JUST_MOVED if waits else "")
+            reasons[run.pk] = scene.reason_of(run) or (ABOUT_TO_START if waits else "")
     return reasons
 
 

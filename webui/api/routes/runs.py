@@ -82,7 +82,6 @@ def _show_requested(request: ApiRequest, runs: list[models.Run], are_new: bool) 
         )
         return show_runs([fresh[run.pk] for run in runs])
     why = reasons.explain(runs, request.now)
-    why |= {pk: reasons.ABOUT_TO_START for pk in why if why[pk] == reasons.JUST_MOVED}
     events = start_events.of_runs(runs)
     reports = (history.RunReport(run, why[run.pk], [], [], events.get(run.pk)) for run in runs)
     return [Run.of(report, []) for report in reports]

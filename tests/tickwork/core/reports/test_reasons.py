@@ -26,7 +26,7 @@ def test_run_now_while_a_serial_task_runs_is_queued_with_the_reason(node):
 def test_a_run_that_is_claimed_after_it_was_read_as_queued_still_has_a_reason(node):
     run = start(node, define()).run
     run.state, run.attempt_count = "queued", 0
-    assert reasons.explain([run], START) == {run.pk: "its wait has just ended"}
+    assert reasons.explain([run], START) == {run.pk: "about to start"}
 
 
 def test_a_run_behind_other_queued_ones_says_so():
