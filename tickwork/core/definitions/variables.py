@@ -138,8 +138,10 @@ def lock(project: Project) -> None:
 
 
 def _write(project: Project, variables: dict[str, Any]) -> None:
+    had_some = bool(project.variable_values)
     project.variables = variables
     project.has_editors_variable = not all(each["by_superuser"] for each in variables.values())
     project.save(update_fields=["variables", "has_editors_variable"])
-    compatibility.record()
+    if had_some != bool(project.variable_values):
+        compatibility.record()
     wake_triggers(Notification.CHANGE)

@@ -18,7 +18,7 @@ _OLDEST_WITH_VARIABLES = 2  # An older trigger would run tasks without them.
 def record() -> None:
     """Note that the tables are this release's, unless they are a later one's.
 
-    Call it again whenever a project gains or loses variables.
+    Call it again whenever a project gains its first variable, or loses its last.
     """
     ours = {"version": VERSION, "oldest_served": OLDEST_SERVED}
     Schema.objects.select_for_update().get_or_create(pk=1, defaults=ours)
