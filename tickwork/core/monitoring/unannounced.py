@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 
 @retrying
 def announce_again(now: datetime) -> None:
-    for event in Event.objects.filter(ongoing=True, kind=EventKind.UNANNOUNCED).order_by("pk"):
+    # Written this way, a database uses the index.
+    for event in Event.objects.filter(ongoing__in=[True], kind=EventKind.UNANNOUNCED):
         try:
             _announce(event, now)
         except OUTAGES:
