@@ -50,8 +50,8 @@ MIX: dict[str, tuple[int, dict[str, Any]]] = {
 }
 SCHEDULED = {
     **{f"every-{n}s": {"command": "echo tick", "every": n} for n in (1, 2, 3, 5, 10)},
-    # It fills a file of the journal in six minutes, however few runs are asked for.
-    "verbose": {"command": "seq 15000", "every": 1},
+    # It fills a file of the journal in a few minutes, however few runs are asked for.
+    "verbose": {"command": "seq 40000", "every": 1},
     # It fails in every other minute, so that alerts open and close.
     "flapping": {"command": "exit $(($(date +%s) / 60 % 2))", "every": 20},
 }

@@ -19,6 +19,7 @@ from tests.support.receivers import Receiver
 from tests.support.servers import HOST
 from tests.webui.server.support import Web, signed_in, with_token
 from tickwork.core.models import Run, Task
+from trigger.runner.spent_tokens import GENERATIONS, TOKENS_A_GENERATION
 
 SLOTS = 16
 JOURNAL_MIB = 16
@@ -28,6 +29,7 @@ REPORT_EVERY = 60
 LONGEST_QUEUE = 10
 LAST_WAIT = 120
 ERRORS_SHOWN = 10
+RUNNER_MEMORY = "runner: memory, MiB"
 
 
 class Terms(NamedTuple):
@@ -53,10 +55,24 @@ def run(cluster: Cluster, terms: Terms, samples: TextIO) -> bool:
         trial = Trial(roles, Load(web.http, receiver.url, cluster.shared), terms, samples)
         with suppress(KeyboardInterrupt):  # What was measured until then is still judged.
             trial.run()
-        print(levels := levelling.judge(trial.samples))
-        print(growth := levelling.judge_growth(trial.samples), flush=True)
+        judged = without_unfilled_runner(trial.samples)
+        print(levels := levelling.judge(judged))
+        print(growth := levelling.judge_growth(judged), flush=True)
         print(work := trial.sum_up(alerts=len(receiver.requests)))
         return levels.are_met and growth.are_met and work.are_met
+
+
+def without_unfilled_runner(samples: list[levelling.Sample]) -> list[levelling.Sample]:
+    """A runner remembers its last attempts. Its memory cannot be level until it has had so many."""
+    kept = GENERATIONS * TOKENS_A_GENERATION
+    if samples[len(samples) // 3]["ended"] >= kept:
+        return samples
+    held = [sample[RUNNER_MEMORY] for sample in samples if RUNNER_MEMORY in sample]
+    print(
+        f"The runner's memory, at most {max(held):.1f} MiB, is NOT JUDGED: "
+        f"that takes {kept:,} runs in the first third.\n"
+    )
+    return [{name: n for name, n in each.items() if name != RUNNER_MEMORY} for each in samples]
 
 
 class Trial:
