@@ -15,7 +15,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 from django.test import Client
 
-from bench.growth.features import AWAITED, USER, release
+from bench.growth.features import ARTIFACTS, AWAITED, USER, release
 from bench.growth.generate import DECADE
 from bench.growth.sample import BUSY_NODES
 from bench.growth.sites import Site
@@ -190,7 +190,7 @@ def _arrivals() -> Iterator[Probe]:
     def run_with_files() -> None:
         request_run(tasks["report"])
         [attempt] = node.claim()
-        leave(attempt, {"new.csv": secrets.token_bytes(100)})
+        leave(attempt, {ARTIFACTS[0]: secrets.token_bytes(100)})
         node.finish(attempt)
 
     def join_and_go() -> None:

@@ -9,7 +9,7 @@ import typer
 
 from tickwork.cli.django_site import django_site
 from tickwork.cli.server.address import Address
-from tickwork.common import node_flags, trigger_presence
+from tickwork.common import loading, node_flags, trigger_presence
 
 DEFAULT_BIND = "127.0.0.1:8000"
 
@@ -98,6 +98,8 @@ def role_site() -> Iterator[None]:
 
 
 def _call(role: str, **options: object) -> None:
-    from django.core.management import call_command
+    from django.core.management import call_command, get_commands, load_command_class
 
-    call_command(role, **options)
+    with loading.for_good():
+        command = load_command_class(get_commands()[role], role)
+    call_command(command, **options)

@@ -939,6 +939,7 @@ class Migration(migrations.Migration):
             name="project",
             field=models.ForeignKey(
                 db_constraint=False,
+                db_index=False,
                 on_delete=django.db.models.deletion.DO_NOTHING,
                 related_name="+",
                 to="tickwork.project",
@@ -1292,8 +1293,16 @@ class Migration(migrations.Migration):
             index=models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item"),
         ),
         migrations.AddIndex(
+            model_name="applieditem",
+            index=models.Index(fields=["project", "action", "apply"], name="applied_by_action"),
+        ),
+        migrations.AddIndex(
             model_name="approval",
             index=models.Index(fields=["is_pending", "times_out_at"], name="approvals_pending"),
+        ),
+        migrations.AddIndex(
+            model_name="artifact",
+            index=models.Index(fields=["project"], name="artifacts_of_project"),
         ),
         migrations.AddConstraint(
             model_name="artifact",

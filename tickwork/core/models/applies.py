@@ -47,5 +47,6 @@ class AppliedItem(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item")
+            models.Index(fields=["project", "kind", "name", "apply"], name="applies_of_item"),
+            models.Index(fields=["project", "action", "apply"], name="applied_by_action"),
         ]

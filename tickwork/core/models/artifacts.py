@@ -10,7 +10,7 @@ from tickwork.core.models.runs import UNCHECKED, Run
 class Artifact(models.Model):
     """A file that an attempt left. Expired ones give way to one row with no name and no blob."""
 
-    project = models.ForeignKey(Project, models.DO_NOTHING, related_name="+", db_constraint=False)
+    project = models.ForeignKey(Project, models.DO_NOTHING, related_name="+", **UNCHECKED)
     run = models.ForeignKey(Run, models.DO_NOTHING, related_name="+", **UNCHECKED)
     attempt_number = models.PositiveIntegerField()
     name = NameField(max_length=LONGEST_NAME)
@@ -21,3 +21,4 @@ class Artifact(models.Model):
         constraints = [
             models.UniqueConstraint(fields=["run", "attempt_number", "name"], name="artifact_once")
         ]
+        indexes = [models.Index(fields=["project"], name="artifacts_of_project")]

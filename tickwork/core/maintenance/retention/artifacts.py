@@ -13,6 +13,7 @@ from tickwork.core.db.database import (
     retrying,
     transactional,
 )
+from tickwork.core.db.indexes import newest_first
 from tickwork.core.maintenance.retention.kept import Families, among
 from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
 from tickwork.core.models import Artifact, Project, Run
@@ -28,7 +29,7 @@ def expire(project: Project, now: datetime) -> Iterator[None]:
     while page := _page(project, before):
         expired = set()
         for _, run_id, created_at, size in page:
-            total += size
+            total += size or 0
             is_too_much = terms.artifact_bytes is not None and total > terms.artifact_bytes
             if is_too_much or (oldest_kept and created_at <= oldest_kept):
                 expired.add(run_id)
@@ -42,9 +43,9 @@ def expire(project: Project, now: datetime) -> Iterator[None]:
 
 
 @retrying
-def _page(project: Project, before: int | None) -> list[tuple[int, int, datetime, int]]:
+def _page(project: Project, before: int | None) -> list[tuple[int, int, datetime, int | None]]:
     """The newest first."""
-    rows = Artifact.objects.filter(project=project, blob__isnull=False).order_by("-pk")
+    rows = newest_first(Artifact.objects.exclude(name=""), project=project.pk)
     rows = rows.filter(pk__lt=before) if before else rows
     return list(rows.values_list("pk", "run", "created_at", "blob__size")[:ROWS_A_PAGE])
 

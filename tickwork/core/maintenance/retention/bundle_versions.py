@@ -10,6 +10,7 @@ from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.definitions import trees
 from tickwork.core.maintenance.retention import applies
 from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
+from tickwork.core.maintenance.retention.versions import next_created_at
 from tickwork.core.models import BundleVersion, Pin, Project, Tree, TreePack
 from tickwork.core.store.content import GRACE
 
@@ -36,10 +37,7 @@ def _unused(project: Project) -> QuerySet[BundleVersion]:
 @retrying
 def _expired(project: Project, now: datetime) -> list[int]:
     terms = Retention.of(project)
-    later = BundleVersion.with_deleted.filter(
-        bundle=OuterRef("bundle"), number__gt=OuterRef("number")
-    )
-    next_at = Subquery(later.order_by("number").values("created_at")[:1])
+    next_at = next_created_at(BundleVersion.with_deleted.all(), "bundle")
     unused = (
         _unused(project)
         .annotate(replaced_at=Coalesce(next_at, "bundle__deleted_at"))

@@ -8,6 +8,7 @@ from tickwork.core.db.database import batches, retrying, transactional
 from tickwork.core.db.indexes import newest_first
 from tickwork.core.maintenance.retention import applies
 from tickwork.core.maintenance.retention.terms import SETTLED_AFTER, Retention, cutoff
+from tickwork.core.maintenance.retention.versions import next_created_at
 from tickwork.core.models import Attempt, Blob, Project, ScriptVersion
 from tickwork.core.runs import pins
 
@@ -21,9 +22,6 @@ def expire(project: Project, now: datetime) -> None:
 def _expired(project: Project, now: datetime) -> list[int]:
     """A run starts with a script's latest version, so one of these cannot come into use."""
     terms = Retention.of(project)
-    later = ScriptVersion.with_deleted.filter(
-        script=OuterRef("script"), number__gt=OuterRef("number")
-    )
     # Asked whether one exists, MariaDB would list the versions of all attempts in history.
     uses = newest_first(Attempt.objects.all(), script_version=OuterRef("pk"))
     pinned = pins.of_unfinished_runs(project.pk).values_list("script_version", flat=True).distinct()
@@ -32,7 +30,7 @@ def _expired(project: Project, now: datetime) -> list[int]:
         .alias(last_use=Subquery(uses.values("pk")[:1]))
         .filter(last_use__isnull=True)
         .exclude(pk__in=list(pinned))
-        .annotate(replaced_at=Subquery(later.order_by("number").values("created_at")[:1]))
+        .annotate(replaced_at=next_created_at(ScriptVersion.with_deleted.all(), "script"))
         .filter(replaced_at__lte=now - SETTLED_AFTER)
         .order_by("-replaced_at", "-pk")
     )
