@@ -228,7 +228,7 @@ class Assignment:
 
 @dataclass(frozen=True)
 class Sync:
-    """Report, reconcile, claim and open, in that order. Each part may be left out."""
+    """Report, reconcile, claim and open. Each part may be left out."""
 
     session: str  # One that is not alive can only report.
     number: int = 0  # The reply repeats it.

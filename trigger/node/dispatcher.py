@@ -12,6 +12,7 @@ from trigger.runner.clock import lease_clock
 
 # Of the slots. With a third, a burst costs the database about 40% more for each run.
 MIN_BATCH_SHARE = 2 / 3
+LEAST_BATCHING_DELAY, MOST_BATCHING_DELAY = 0.02, 0.25
 
 _AT_ONCE, _NEVER = -math.inf, math.inf
 
@@ -23,6 +24,7 @@ class Dispatcher:
         self._workload = workload
         self._must_say_leaving = False
         self._is_busy = False  # The last claim left work behind.
+        self._claim_seconds = 0.0  # How long it took.
         self._claim_at = self._open_at = _AT_ONCE
         # Separate, so that trouble with one kind of work cannot stop the others.
         self._reporting = link.backoff("Reporting")
@@ -87,6 +89,11 @@ class Dispatcher:
         return self._is_busy and self._room < self._slots * MIN_BATCH_SHARE
 
     @property
+    def batching_delay(self) -> float:
+        """How long it may then wait for more. Slow claims so grow fewer, and slow the rest less."""
+        return min(max(LEAST_BATCHING_DELAY, 2 * self._claim_seconds), MOST_BATCHING_DELAY)
+
+    @property
     def _room(self) -> int:
         return self._slots - len(self._workload)
 
@@ -110,6 +117,7 @@ class Dispatcher:
 
     def _sync(self, parts: list[Backoff]) -> None:
         reconciles, claims = self._reconciling in parts, self._claiming in parts
+        began = lease_clock()
         try:
             reply = self._workload.sync(
                 reports=self._reporting in parts,
@@ -128,6 +136,8 @@ class Dispatcher:
         else:
             for part in parts:
                 part.succeed()
+            if claims:
+                self._claim_seconds = lease_clock() - began
             self._handle_reply(parts, reply)
 
     def _handle_reply(self, parts: list[Backoff], reply: SyncReply) -> None:

@@ -32,8 +32,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 LONGEST_SLEEP = 1.0  # The meter, the watch on the runner and a stop's timeout ring no alarm.
-MAX_BATCHING_DELAY = 0.02
-BATCHING_POLL = 0.002
+LOOKS_WHILE_BATCHING = 10
 STOP_TIMEOUT = 5.0  # How long a node that was told to stop waits for its gateway.
 
 
@@ -132,11 +131,12 @@ class NodeSession:
 
     def _sleep(self, seconds: float) -> None:
         """In a burst, let slots come free first: a batch costs little more than a single run."""
-        batch_until = lease_clock() + MAX_BATCHING_DELAY
+        delay = self._dispatcher.batching_delay
+        batch_until = lease_clock() + delay
         self._context.alarm.sleep(seconds, self._client.fileno())
         self._read_reports()
         while self._dispatcher.is_saturated and lease_clock() < batch_until:
-            time.sleep(BATCHING_POLL)
+            time.sleep(delay / LOOKS_WHILE_BATCHING)
             self._read_reports()
 
     def _beat(self) -> None:

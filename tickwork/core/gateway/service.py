@@ -190,7 +190,8 @@ class NodeGateway(Gateway):
             nodes.begin_leaving(session_id)
         wanted, revoked, lacking = assignments.Difference({}, [], [])
         if request.held is not None:
-            wanted, revoked, lacking = assignments.reconcile(session_id, request.held)
+            held = [*request.held, *(attempt.token for attempt in claimed or ())]
+            wanted, revoked, lacking = assignments.reconcile(session_id, held)
         room = request.room - len(lacking)
         if claimed is None:
             claimed = self.claimer.claim(room, self.clock()) if room > 0 else []
@@ -226,9 +227,9 @@ class NodeGateway(Gateway):
             self.opener.aim(ClaimRequest(session_id, targets.opened_by(profile.groups), users))
 
     def _report_and_claim(self, node_id: int, request: Sync) -> list[Attempt] | None:
-        """Both in one transaction, if nothing is to come between them. None if neither was done."""
+        """Both in one transaction, if both are asked for. None if neither was done."""
         owners = self._claimed.take([result.token for result in request.results])
-        if not (request.results and request.room) or request.held is not None or request.is_leaving:
+        if not (request.results and request.room) or request.is_leaving:
             return None
         now = self.clock()
         report = partial(results.store_whole, node_id, request.results, now, owners)

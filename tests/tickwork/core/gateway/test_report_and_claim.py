@@ -131,3 +131,13 @@ def test_results_do_not_wait_for_the_row_of_their_node(sync, database_server):
 
     assert (reply.assignments, reply.claim_in) == ([], 0)
     assert sync(room=8).assignments[0].label.run == second.pk
+
+
+def test_a_run_that_is_claimed_while_the_node_reconciles_is_assigned_once(sync):
+    token, second = first_of_two(sync)
+
+    reply = sync(results=[success(token)], held=["gone"], room=7)
+
+    [assignment] = reply.assignments
+    assert assignment.label.run == second.pk
+    assert (reply.wanted, reply.revoked) == ({assignment.token: "running"}, ["gone"])
