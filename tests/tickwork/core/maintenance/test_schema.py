@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 from django.apps import apps
@@ -59,24 +60,24 @@ def describe_tables():
         for model in apps.get_models()
         for part in (*model._meta.indexes, *model._meta.constraints)
     }
+    found = Counter()
     with connection.cursor() as cursor:
-        return {
-            table: (
-                sorted(map(repr, look.get_table_description(cursor, table))),
-                sorted(
-                    repr((name in named and name, sorted(facts.items())))
-                    for name, facts in look.get_constraints(cursor, table).items()
-                ),
-            )
-            for table in look.table_names(cursor)
-        }
+        for table in look.table_names(cursor):
+            found.update(f"{table} {each}" for each in look.get_table_description(cursor, table))
+            for name, facts in look.get_constraints(cursor, table).items():
+                found[f"{table} {name in named and name} {sorted(facts.items())}"] += 1
+    return found
 
 
 def test_a_new_database_has_the_tables_that_the_migrations_make(project, database_server, tmp_path):
     new, applied = describe_tables(), history.applied()
     with installation(tmp_path, new_url(database_server)):
         call_command("migrate", verbosity=0, skip_checks=True)
-        assert (describe_tables(), history.applied()) == (new, applied)
+        migrated = describe_tables()
+        assert history.applied() == applied
+    # On MySQL, Django leaves behind the default with which it added this column of allauth's.
+    harmless = "socialaccount_socialapp FieldInfo(name='settings'"
+    assert not [each for each in (new - migrated) + (migrated - new) if harmless not in each]
 
 
 def test_migrating_again_keeps_the_defaults(project):
