@@ -13,6 +13,7 @@ from tickwork.common.errors import TickworkError
 from tickwork.common.names import DEFAULT
 from tickwork.core.cluster import shards
 from tickwork.core.db.exclusive import one_at_a_time
+from tickwork.core.maintenance.altering import giving_way
 from tickwork.core.models import NodeGroup, Project, Schema, Shard
 from tickwork.core.projects import trust
 from tickwork.core.sql import compatibility
@@ -28,7 +29,8 @@ def migrate(*, as_part_of_restore: bool = False) -> None:
     with one_at_a_time("migrate", wait=MIGRATION_WAIT, refusal=busy):
         if not MigrationRecorder(connection).applied_migrations():
             create_tables(MigrationLoader(None).graph.nodes)
-        call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+        with giving_way():
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
 
 
 def create_tables(migrations: Collection[tuple[str, str]]) -> None:
