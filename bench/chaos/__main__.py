@@ -10,9 +10,11 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bench.chaos import breaks, rules, sandbox
+from bench.chaos import breaks, plan, rules, sandbox
 from bench.chaos.report import Tally
+from tests.support.s3 import S3Server
 
+FAULTS = 50
 SHOWN_OF_A_RULE = 5
 
 
@@ -33,7 +35,8 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.chaos", description="The chaos run.")
     parser.add_argument("--database", choices=["mariadb", "mysql"], default="mariadb")
     parser.add_argument("--seeds", type=_seeds, default="1-10", help="such as 7 or 1-10")
-    parser.add_argument("--faults", type=_count, default=50, help="for each seed")
+    parser.add_argument("--faults", type=_count, help=f"for each seed; {FAULTS}, or a break's own")
+    parser.add_argument("--no-upgrade", action="store_true", help="do not start on release 1.0.0")
     parser.add_argument(
         "--break",
         dest="guard",
@@ -51,14 +54,22 @@ def _run_seeds(options: argparse.Namespace, folder: Path) -> bool:
     if broken:
         breaks.apply(broken, source)
         print(f"Broken on purpose: {broken.what}.")
+    aim = broken.aim if broken else None
+    faults = options.faults or (aim.faults if aim else FAULTS)
+    upgrades = plan.UPGRADE in aim.kinds if aim else not options.no_upgrade
+    if release := source / "release" if upgrades else None:
+        sandbox.copy_release(release)
+    setups = [sandbox.Setup(options.database, seed, faults, release, aim) for seed in options.seeds]
+    if any(setup.has_bucket for setup in setups):
+        S3Server(source / "bucket").start().kill()  # It is fetched, which a sandbox cannot do.
     tally, violated = Tally(), Counter[str]()
-    for seed in options.seeds:
-        began, logs = time.monotonic(), folder / f"seed-{seed}"
-        evidence = sandbox.run_trial(source, logs, options.database, seed, options.faults)
+    for setup in setups:
+        began, logs = time.monotonic(), folder / f"seed-{setup.seed}"
+        evidence = sandbox.run_trial(source, logs, setup)
         verdict = rules.judge(evidence)
         tally.add(evidence, verdict)
         violated.update(rule for rule, _ in verdict.violations)
-        _print_seed(seed, verdict, time.monotonic() - began)
+        _print_seed(setup.seed, verdict, time.monotonic() - began)
         is_caught = broken and violated.keys() & broken.caught_by
         if options.keep or (verdict.violations and not is_caught):
             print(f"  Logs and evidence: {logs}", flush=True)

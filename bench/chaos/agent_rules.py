@@ -1,5 +1,6 @@
 """An agent rides out a short fault, and an outage of the gateway of any length."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from bench.chaos import plan
@@ -19,6 +20,7 @@ def needless_crashes(evidence: Evidence) -> Iterator[str]:
             continue
         if not _lost_its_runner(evidence, attempt, ended.at):
             moments = [ended.at, *_returns_before_report(evidence, key)]
+            moments += _returns_to_no_runner(evidence, key)
             seconds = max(_hindered_for(evidence, attempt.node, at) for at in moments)
             if seconds < RIDES_OUT:
                 text = f"attempt {key} on {attempt.node} crashed at {clock(ended.at)}"
@@ -34,6 +36,15 @@ def _returns_before_report(evidence: Evidence, key: Key) -> list[float]:
     return [
         s.end for s in absences if execution.moments[-1] <= s.end <= evidence.seen_ended[key].at
     ]
+
+
+def _returns_to_no_runner(evidence: Evidence, key: Key) -> list[float]:
+    """An attempt that went with its runner is closed only at the next join, however late."""
+    since, until = evidence.seen_claimed.get(key, math.inf), evidence.seen_ended[key].at
+    if execution := evidence.executions.get(key):
+        since = execution.moments[-1]
+    exits = evidence.spells_of(Harm.RUNNER_EXITED, evidence.attempts[key].node)
+    return [spell.end for spell in exits if since <= spell.end <= until]
 
 
 def _lost_its_runner(evidence: Evidence, attempt: Attempt, at: float) -> bool:
@@ -67,7 +78,7 @@ def _hindered_for(evidence: Evidence, agent: str, at: float) -> float:
 
 def _hinders(blow: Blow, agent: str) -> bool:
     """A web node that hangs does, as the proxy goes on sending it calls. A dead one does not."""
-    return plan.KINDS[blow.kind].hinders_beats and blow.target in (agent, *plan.WEBS)
+    return blow.target in (agent, *plan.WEBS) and plan.KINDS[blow.kind].hinders_beats
 
 
 def _joined(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:

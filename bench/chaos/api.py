@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -10,7 +11,8 @@ import httpx
 from bench.chaos.evidence import Evidence, Incident, Wakeup
 from tests.support.servers import HOST
 
-TIMEOUT = 2.0
+TIMEOUT = 2.0  # Of a first try. Were all as short, repeats would swamp a slow web node.
+LONGEST_TIMEOUT = 10.0
 GIVE_UP_AFTER = 90.0
 
 
@@ -18,34 +20,22 @@ class Api:
     def __init__(self, ports: dict[str, int], token: str, evidence: Evidence) -> None:
         self._ports = ports
         self._evidence = evidence
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {token}"}, timeout=TIMEOUT, trust_env=False
-        )
+        self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
         # Requests that got no answer, and that a frozen web node may yet carry out.
         self.in_doubt: set[str] = set()
 
     def call(
-        self,
-        method: str,
-        path: str,
-        *,
-        also: Sequence[int] = (),
-        root: str = "/api/v1",
-        **more: Any,
+        self, method: str, path: str, *, also: Sequence[int] = (), **more: Any
     ) -> Wakeup | None:
         """None if it is refused, which is a mishap unless the status is one of `also`."""
         sent_at = time.time()
-        while time.time() < sent_at + GIVE_UP_AFTER:
-            web = random.choice(list(self._ports))
-            url = f"http://{HOST}:{self._ports[web]}{root}{path}"
-            try:
-                response = self._client.request(method, url, **more)
-            except httpx.TransportError:
-                response = None
-            if response is None or response.status_code == 503:
-                self.in_doubt.add(path)
-                self._evidence.incidents.append(Incident("API retries", web, time.time()))
-                time.sleep(0.3)
+        while (waited := time.time() - sent_at) < GIVE_UP_AFTER:
+            web, timeout = (
+                random.choice(list(self._ports)),
+                min(TIMEOUT + waited / 2, LONGEST_TIMEOUT),
+            )
+            if (response := self.send(web, method, path, timeout=timeout, **more)) is None:
+                time.sleep(min(0.3 + waited / 3, 1))
             elif response.is_success:
                 return Wakeup(sent_at, time.time(), response.json())
             else:
@@ -54,4 +44,24 @@ class Api:
                     self._evidence.mishaps.append(f"{web} answered {method} {path} with {answer}")
                 return None
         self._evidence.mishaps.append(f"No web node answered {method} {path}")
+        return None
+
+    def send(
+        self,
+        web: str,
+        method: str,
+        path: str,
+        *,
+        root: str = "/api/v1",
+        timeout: float = LONGEST_TIMEOUT,
+        **more: Any,
+    ) -> httpx.Response | None:
+        """One try. None if it gets 503, or no whole answer."""
+        url = f"http://{HOST}:{self._ports[web]}{root}{path}"
+        with suppress(httpx.TransportError):
+            response = self._client.request(method, url, timeout=timeout, **more)
+            if response.status_code != 503:
+                return response
+        self.in_doubt.add(path)
+        self._evidence.incidents.append(Incident("API retries", web, time.time()))
         return None

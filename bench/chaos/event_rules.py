@@ -19,7 +19,9 @@ def violations(evidence: Evidence) -> Iterator[str]:
             records[StartEvent(run.task, run.event)].append(run_id)
             if run.state == "skipped":  # The load pauses no such task, and fills no such queue.
                 yield f"run {run_id} of {run.task} was skipped: {run.reason}"
-    for event in sorted(happened):
+    # Their listener may not have been there yet.
+    early = set(map(str, evidence.ended_early))
+    for event in sorted(each for each in happened if each in records or each.name not in early):
         run_ids = records.pop(event, [])
         if len(run_ids) != 1:
             yield f"the event {event.name} of {event.task} has the records {run_ids}"

@@ -120,11 +120,24 @@ class StartEvent(NamedTuple):
     name: str  # Of a delivery or a file, or the id of the run that ended.
 
 
+class Version(NamedTuple):
+    kind: str  # `bundle` or `script`.
+    number: int
+    checksum: str
+
+
+class Upgrade(NamedTuple):
+    start: float
+    end: float
+    spanning_run: int
+
+
 class Harm(StrEnum):
     """The states in which the promises have a stated limit."""
 
     RUNNER_FROZEN = "runner frozen"
     RUNNER_KILLED = "runner killed"
+    RUNNER_EXITED = "runner exited"  # While its agent was down, as its lease had run out.
     DISK_FULL = "disk full"
     AGENT_DOWN = "agent down"  # From its end to the first call of its next process.
     NO_GATEWAY = "no gateway"
@@ -165,7 +178,7 @@ class Evidence:
     seen_claimed: dict[Key, float] = field(default_factory=dict)
     seen_ended: dict[Key, Sighting] = field(default_factory=dict)
     seen_paused: dict[Key, float] = field(default_factory=dict)
-    seen_asking: set[int] = field(default_factory=set)  # Approvals.
+    ended_early: set[int] = field(default_factory=set)  # Runs, before all tasks were defined.
     in_line: list[int] = field(default_factory=list)
     most_queued: dict[str, int] = field(default_factory=dict)  # By project, at any glance.
     counted_bytes: dict[str, int] = field(default_factory=dict)
@@ -182,10 +195,13 @@ class Evidence:
     unexplained: set[int] = field(default_factory=set)  # Runs that waited, and did not say why.
     decisions: dict[int, list[Decision]] = field(default_factory=dict)
     waits_seen: int = 0
-    bundles: set[str] = field(default_factory=set)  # The checksums of the versions.
+    uploaded: set[str] = field(default_factory=set)  # The checksums of bundles and scripts.
+    acknowledged: set[Version] = field(default_factory=set)
+    downloaded: set[Version] = field(default_factory=set)  # Every version, in the end.
     sent: dict[StartEvent, set[int]] = field(default_factory=dict)  # With the runs in the answers.
     # From the machine.
     offer: dict[str, float] = field(default_factory=dict)  # Of each node.
+    upgrade: Upgrade | None = None
     blows: list[Blow] = field(default_factory=list)
     spells: list[Spell] = field(default_factory=list)
     incidents: list[Incident] = field(default_factory=list)
@@ -197,7 +213,7 @@ class Evidence:
         return [spell for spell in self.spells if (spell.harm, spell.node) == (harm, node)]
 
     def project_of(self, task: str) -> str:
-        return self.projects.get(task, "default")
+        return self.projects.get(task.partition("/")[0], "default")
 
     def is_workflow(self, run: Run) -> bool:
         return "steps" in self.tasks[run.task]

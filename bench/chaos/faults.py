@@ -10,15 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import redis
 
+from bench.chaos import store_faults, upload_faults
 from bench.chaos.evidence import Harm, Spell
 from bench.chaos.front import Trick
 from bench.chaos.installation import Installation
-from bench.chaos.members import Member, is_alive
-from bench.chaos.plan import ALL_WEBS, Fault
+from bench.chaos.load import Load
+from bench.chaos.members import TIMEOUT, Member, comes_true, have_died
+from bench.chaos.plan import ALL_WEBS, IN_UPLOADS, Fault
 
-TIMEOUT = 2.0  # For a target that an earlier fault has left down.
 TRIGGER_COMMITS = (
     b"INSERT INTO `tickwork_attempt`",
     b"UPDATE `tickwork_attempt`",
@@ -30,17 +30,12 @@ WEB_COMMITS = (b"INSERT INTO `tickwork_run`", b"`tickwork_run`")
 CLOCK_OFFSETS = (-86_400, -600, -30, 30, 600, 86_400)
 
 
-def comes_true(condition: Callable[[], object], seconds: float, interval: float = 0.03) -> bool:
-    deadline = time.monotonic() + seconds
-    while not (is_true := bool(condition())) and time.monotonic() < deadline:
-        time.sleep(interval)
-    return is_true
-
-
-def inflict(fault: Fault, site: Installation) -> bool:
+def inflict(fault: Fault, site: Installation, load: Load) -> bool:
     verb, _, rest = fault.kind.partition(" ")
-    if fault.target in ("database", "redis"):
-        return _flush(site) if verb == "flush" else _restart_store(fault, site)
+    if fault.kind in store_faults.BY_KIND:
+        return store_faults.BY_KIND[fault.kind](fault, site)
+    if fault.kind in IN_UPLOADS:
+        return upload_faults.kill_web(fault, site, load)
     if fault.target == ALL_WEBS:
         return _kill_all_webs(fault, site)
     if isinstance(fault.kind, Trick):
@@ -56,10 +51,6 @@ def _when_up(fault: Fault, site: Installation) -> Member:
     return member
 
 
-def _have_died(processes: list[psutil.Process], seconds: float = TIMEOUT) -> bool:
-    return bool(processes) and comes_true(lambda: not any(map(is_alive, processes)), seconds)
-
-
 def _have_stopped(processes: list[psutil.Process]) -> bool:
     with suppress(psutil.Error):
         return bool(processes) and comes_true(
@@ -71,7 +62,7 @@ def _have_stopped(processes: list[psutil.Process]) -> bool:
 def _kill(fault: Fault, site: Installation) -> bool:
     member = _when_up(fault, site)
     runner_died = "runner" not in fault.kind or _kill_runner(fault, site)
-    died = _have_died(member.end(signal.SIGKILL, down_for=fault.seconds))
+    died = have_died(member.end(signal.SIGKILL, down_for=fault.seconds))
     time.sleep(fault.seconds)
     return died and runner_died
 
@@ -82,14 +73,14 @@ def _kill_all_webs(fault: Fault, site: Installation) -> bool:
     killed = [web.end(signal.SIGKILL, down_for=fault.seconds) for web in webs]
     began = time.time()
     time.sleep(fault.seconds)
-    if died := all(map(_have_died, killed)):
+    if died := all(map(have_died, killed)):
         site.evidence.spells.append(Spell(Harm.NO_GATEWAY, ALL_WEBS, began, time.time()))
     return died
 
 
 def _detach(fault: Fault, site: Installation) -> bool:
     member = _when_up(fault, site)
-    return member.is_up and _have_died(member.end(signal.SIGUSR1, down_for=0), 5)
+    return member.is_up and have_died(member.end(signal.SIGUSR1, down_for=0), 5)
 
 
 def _freeze(fault: Fault, site: Installation) -> bool:
@@ -109,7 +100,7 @@ def _kill_runner(fault: Fault, site: Installation) -> bool:
     if not (runner := node.signal_runner(signal.SIGKILL)):
         return False
     node.note(Harm.RUNNER_KILLED, began)
-    return _have_died([runner])
+    return have_died([runner])
 
 
 def _freeze_runner(fault: Fault, site: Installation) -> bool:
@@ -119,35 +110,13 @@ def _freeze_runner(fault: Fault, site: Installation) -> bool:
         return False
     stopped = _have_stopped([runner])
     # Its node kills a runner that has not answered for a lease.
-    was_killed = _have_died([runner], fault.seconds)
+    was_killed = have_died([runner], fault.seconds)
     with suppress(psutil.Error):
         runner.resume()
     node.note(Harm.RUNNER_FROZEN, began)
-    if was_killed or _have_died([runner], 0.3):
+    if was_killed or have_died([runner], 0.3):
         node.note(Harm.RUNNER_KILLED, began)
     return stopped
-
-
-def _restart_store(fault: Fault, site: Installation) -> bool:
-    server = site.database if fault.target == "database" else site.redis
-    before = server.process
-    was_running = before is not None and before.poll() is None
-    if fault.kind.startswith("kill"):
-        server.kill()
-    else:
-        server.stop()
-    began = time.time()
-    time.sleep(fault.seconds)
-    is_new = server.start().process is not before
-    if fault.target == "database":
-        site.evidence.spells.append(Spell(Harm.NO_GATEWAY, fault.target, began, time.time()))
-    return was_running and is_new
-
-
-def _flush(site: Installation) -> bool:
-    with redis.Redis.from_url(site.redis.url) as client:
-        had_keys = comes_true(client.dbsize, TIMEOUT)
-        return bool(client.flushall()) and had_keys
 
 
 def _disturb_links(fault: Fault, site: Installation) -> bool:

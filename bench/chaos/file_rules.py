@@ -1,4 +1,4 @@
-"""What must hold of the files that runs are given: bundles, and the artifacts of earlier steps."""
+"""What must hold of the files that runs are given: bundles, scripts and artifacts."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,16 +6,24 @@ from collections.abc import Iterator
 from bench.chaos.evidence import Evidence
 
 
-def wrong_bundles(evidence: Evidence) -> Iterator[str]:
+def wrong_versions(evidence: Evidence) -> Iterator[str]:
     seen_by_root = defaultdict(set)
     for key, execution in evidence.executions.items():
-        if "bundle" in evidence.tasks[execution.task]:
-            seen_by_root[evidence.root_of(key[0])].add(seen := execution.facts.get("bundle"))
-            if seen not in evidence.bundles:
-                yield f"attempt {key} had the bundle {seen}, which nobody uploaded"
-    for root, versions in seen_by_root.items():
+        for kind in evidence.tasks[execution.task].keys() & {"bundle", "script"}:
+            seen_by_root[evidence.root_of(key[0]), kind].add(seen := execution.facts.get(kind))
+            if seen not in evidence.uploaded:
+                yield f"attempt {key} had the {kind} {seen}, which nobody uploaded"
+    for (root, kind), versions in seen_by_root.items():
         if len(versions) > 1:
-            yield f"the attempts of run {root} had {len(versions)} versions of its bundle"
+            yield f"the attempts of run {root} had {len(versions)} versions of its {kind}"
+
+
+def wrong_uploads(evidence: Evidence) -> Iterator[str]:
+    for kind, number, _ in sorted(evidence.acknowledged - evidence.downloaded):
+        yield f"version {number} of the {kind} was acknowledged, and is lost"
+    for kind, number, checksum in sorted(evidence.downloaded):
+        if checksum not in evidence.uploaded:
+            yield f"version {number} of the {kind} is not what anybody uploaded"
 
 
 def wrong_inputs(evidence: Evidence) -> Iterator[str]:

@@ -17,6 +17,7 @@ LATEST_ANSWER = 2.0
 LATEST_REQUEST = 8.0  # Long enough for the agent to have another session by then.
 IDLE_TIMEOUT = 0.6
 BAD_GATEWAY = b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 6\r\n\r\n<html>"
+UPLOADS = b"POST /gateway/v1/put_blob ", b"POST /gateway/v1/put_large_blob "
 _CLOSE = re.compile(rb"\r\nconnection: close", re.IGNORECASE)
 _LENGTH = re.compile(rb"\r\ncontent-length: (\d+)", re.IGNORECASE)
 
@@ -40,6 +41,8 @@ class Front:
         self.trick: Trick | None = None
         self.played: Counter[Trick] = Counter()
         self.greetings = 0  # An agent begins with one.
+        self.uploads: Counter[int] = Counter()  # Those that await an answer, by a web node's port.
+        self.uploads_go_to: int | None = None
         self._web_ports = web_ports
         self._tasks: set[asyncio.Task[Any]] = set()
         loop = asyncio.new_event_loop()
@@ -102,17 +105,22 @@ class Front:
     async def _pass_on(self, request: bytes, lateness: float = 0.0) -> bytes:
         """As nginx does, it tries another web node if one refuses the connection."""
         await asyncio.sleep(lateness * LATEST_REQUEST)
-        for port in random.sample(self._web_ports, len(self._web_ports)):
+        ports = random.sample(self._web_ports, len(self._web_ports))
+        if is_upload := request.startswith(UPLOADS):
+            ports.sort(key=lambda port: port != self.uploads_go_to)
+        for port in ports:
             try:
                 reader, writer = await asyncio.open_connection(HOST, port)
             except OSError:
                 continue
+            self.uploads[port] += is_upload
             try:
                 writer.write(request)
                 return await reader.read() or BAD_GATEWAY
             except OSError:
                 break
             finally:
+                self.uploads[port] -= is_upload
                 writer.close()
         return BAD_GATEWAY
 

@@ -1,6 +1,5 @@
 """Defining the tasks, and asking for their runs. All that is asked is noted as evidence."""
 
-import io
 import math
 import random
 import secrets
@@ -8,27 +7,34 @@ import shlex
 import shutil
 import threading
 import time
-import zipfile
+from collections import deque
+from collections.abc import Collection
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from bench.chaos import plan, probe
+from bench.chaos import plan, probe, uploads
 from bench.chaos.api import Api
-from bench.chaos.evidence import Decision, Evidence, StartEvent
+from bench.chaos.evidence import Decision, Evidence, StartEvent, Version
 from bench.chaos.tasks import (
     BUNDLE,
     DEFAULTS,
     EDGE,
     HOOK_SECRET,
     LOCKS,
+    OPS,
+    PROJECTS,
     QUOTAS,
+    SHOP,
     TASKS,
     TEAM,
+    UPGRADED,
     WORKFLOWS,
     Probe,
 )
+from bench.chaos.uploads import Upload
 
+PYTHON = ("python3", "-IS")
 HAS_ENDED = IS_FULL = [409]
 TIMEOUT = 45  # Seconds that a full queue may go on refusing, once the schedules are paused.
 
@@ -40,9 +46,14 @@ class Load:
         self.winding_down = threading.Event()
         self.resumed: list[int] = []
         self.deliveries: list[str] = []
+        # For users to see to, as a fault must not wait for an answer.
+        self.unanswered_uploads: deque[Upload] = deque()
+        self.wanted_runs: deque[str] = deque()
         self._secret = secrets.token_hex(16)
         self._give_up_at = math.inf
         self._folder = folder
+        self._program = Path(shutil.copy(probe.__file__, folder))
+        self._program.chmod(0o644)
         (folder / "inbox").mkdir()
         self.diary = folder / "diary"
         self.diary.touch()
@@ -55,32 +66,37 @@ class Load:
         return str(call.answer["token"])
 
     def define_projects(self) -> None:
-        self.api.call("PUT", "/projects/default", json={"groups": ["default", EDGE]})
-        secret = {"value": self._secret}
-        self.api.call("PUT", f"/projects/default/secrets/{HOOK_SECRET}", json=secret)
         self.api.call("PUT", f"/projects/{TEAM}", json={"weight": 2, "quotas": QUOTAS})
         for (project, name), capacity in LOCKS.items():
             self.api.call("PUT", f"/projects/{project}/locks/{name}", json={"capacity": capacity})
         self.evidence.quotas, self.evidence.locks = {TEAM: QUOTAS}, LOCKS
-        self.evidence.projects = {name: TEAM for name in TASKS if name.startswith(f"{TEAM}-")}
+        self.evidence.projects = {
+            name: project
+            for name in (*TASKS, *WORKFLOWS)
+            if (project := name.partition("-")[0]) in PROJECTS
+        }
+        self.upload(self.new_upload("script"))
+
+    def define_new_projects(self) -> None:
+        for project in ("default", SHOP, OPS):
+            self.api.call("PUT", f"/projects/{project}", json={"groups": ["default", EDGE]})
+        secret = {"value": self._secret}
+        self.api.call("PUT", f"/projects/{SHOP}/secrets/{HOOK_SECRET}", json=secret)
+        self.upload(self.new_upload("bundle"))
 
     def _path(self, task: str) -> str:
         return f"/projects/{self.evidence.project_of(task)}/tasks/{task}"
 
-    def define_tasks(self) -> None:
-        program = Path(shutil.copy(probe.__file__, self._folder))
-        program.chmod(0o644)
-
-        def command(arguments: Probe, fields: dict[str, Any]) -> str:
-            file = program.name if "bundle" in fields else program
-            return shlex.join(map(str, ["exec", "python3", "-IS", file, self._folder, *arguments]))
-
+    def define_tasks(self, names: Collection[str]) -> None:
         for name, (arguments, fields) in TASKS.items():
-            self._define(name, {**DEFAULTS, **fields, "command": command(arguments, fields)})
+            if name in names:
+                self._define(name, {**DEFAULTS, **fields, **self._job(arguments, fields)})
         for name, (graph, fields) in WORKFLOWS.items():
+            if name not in names:
+                continue
             steps = []
             for step_name, (what, options) in graph.items():
-                job = {"retry_delay": 0, "command": command(what, fields)} if what else {}
+                job = {"retry_delay": 0, **self._job(what, fields)} if what else {}
                 steps.append({"name": step_name, "after": [], **job, **options})
             inherited = {"bundle": BUNDLE} if "bundle" in fields else {}
             for step in steps:
@@ -88,36 +104,66 @@ class Load:
                 self.evidence.tasks[f"{name}/{step['name']}"] = rules
             self._define(name, {**DEFAULTS, **fields, "steps": steps})
 
+    def _job(self, probe: Probe, fields: dict[str, Any]) -> dict[str, Any]:
+        arguments = list(map(str, [self._folder, *probe]))
+        if "script" in fields:
+            return {"interpreter": shlex.join(PYTHON), "args": arguments}
+        file = self._program.name if "bundle" in fields else str(self._program)
+        return {"command": shlex.join(["exec", *PYTHON, file, *arguments])}
+
     def _define(self, name: str, task: dict[str, Any]) -> None:
         if "every" in task:
             task["start_at"] = datetime.fromtimestamp(math.ceil(time.time()), UTC).isoformat()
-        task["on"] = [
-            {**entry, "file": str(self._folder / entry["file"])} if "file" in entry else entry
-            for entry in task.get("on", [])
-        ]
+        if "on" in task:
+            task["on"] = [
+                {**entry, "file": str(self._folder / entry["file"])} if "file" in entry else entry
+                for entry in task["on"]
+            ]
         self.evidence.tasks[name] = task
         self.api.call("PUT", self._path(name), json=task)
         self.evidence.defined_at[name] = time.time()
 
-    def upload_bundle(self) -> None:
-        data, archive = secrets.token_bytes(20_000), io.BytesIO()
-        with zipfile.ZipFile(archive, "w") as files:
-            files.write(probe.__file__, Path(probe.__file__).name)
-            files.writestr(probe.FILE, data)
-        self.evidence.bundles.add(probe.checksum(data))
-        self.api.call("PUT", f"/projects/default/bundles/{BUNDLE}", content=archive.getvalue())
+    def edit(self, name: str, **fields: Any) -> None:
+        """The rules go by the first definition, so this may only be stricter."""
+        self.api.call("PUT", self._path(name), json=self.evidence.tasks[name] | fields)
+
+    def new_upload(self, kind: str, size: int = 20_000) -> Upload:
+        upload = uploads.new(kind, size)
+        self.evidence.uploaded.add(upload.checksum)
+        return upload
+
+    def upload(self, upload: Upload) -> None:
+        if call := self.api.call("PUT", upload.path, content=upload.body):
+            self.evidence.acknowledged.add(upload.as_version(call.answer["version"]))
+
+    def try_upload(self, upload: Upload, web: str) -> bool:
+        response = self.api.send(web, "PUT", upload.path, content=upload.body)
+        if response is not None and response.is_success:
+            self.evidence.acknowledged.add(upload.as_version(response.json()["version"]))
+        elif response is not None:
+            self.evidence.mishaps.append(f"{web} refused an upload: {response.text[:200]}")
+        return response is not None
+
+    def download_versions(self) -> None:
+        for kind, path in uploads.PATHS.items():
+            latest = self.api.call("GET", f"{path}/versions", params={"limit": 1})
+            for number in range(latest.answer["items"][0]["version"] if latest else 0, 0, -1):
+                response = self.api.send(plan.WEBS[0], "GET", f"{path}/versions/{number}")
+                is_whole = response is not None and response.is_success
+                checksum = uploads.checksum_of(kind, response.content) if is_whole else ""
+                self.evidence.downloaded.add(Version(kind, number, checksum))
 
     def deliver(self, name: str) -> None:
-        answers = self.evidence.sent.setdefault(StartEvent("on-webhook", name), set())
+        answers = self.evidence.sent.setdefault(StartEvent("shop-webhook", name), set())
         headers = {"Authorization": f"Bearer {self._secret}", "Idempotency-Key": name}
         request: dict[str, Any] = {"root": "/hooks", "headers": headers, "content": name}
-        if call := self.api.call("POST", "/default/on-webhook", **request):
+        if call := self.api.call("POST", f"/{SHOP}/shop-webhook", **request):
             answers.add(call.answer["run"])
 
     def bring_file(self, name: str) -> None:
         """Every node sees the folder."""
         (draft := self._folder / "inbox" / ".draft").write_text(name)
-        self.evidence.sent[StartEvent("on-file", name)] = set()
+        self.evidence.sent[StartEvent("ops-file", name)] = set()
         draft.rename(draft.with_name(f"file {name}"))
 
     def request(self, task: str) -> int | None:
@@ -149,6 +195,9 @@ class Load:
 
     def dawdle(self, chance: random.Random) -> None:
         self.winding_down.wait(chance.uniform(0.1, 2.5))
+
+    def end_spanning_run(self) -> None:
+        (self._folder / UPGRADED).touch()
 
     def wind_down(self) -> None:
         """Pause the schedules, and have the tasks that would end by themselves end now."""

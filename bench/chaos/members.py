@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from tests.support.cluster import Role, tickwork
 from tests.support.proxy import Proxy
 from tests.support.servers import HOST, free_port
 
+TIMEOUT = 2.0  # For a target that an earlier fault has left down.
 RESTART_SECONDS = 1.0
 DISK_MEGABYTES = 64
 SLOTS = 12
@@ -35,6 +37,13 @@ WRAPPERS = {
     plan.WITHOUT_CGROUPS: HIDING_CGROUPS,
     plan.ODD_AGENT: HIDING_CGROUPS,
 }
+
+
+def comes_true(condition: Callable[[], object], seconds: float, interval: float = 0.03) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (is_true := bool(condition())) and time.monotonic() < deadline:
+        time.sleep(interval)
+    return is_true
 
 
 def task_processes() -> list[psutil.Process]:
@@ -53,10 +62,22 @@ def is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def have_died(processes: list[psutil.Process], seconds: float = TIMEOUT) -> bool:
+    return bool(processes) and comes_true(lambda: not any(map(is_alive, processes)), seconds)
+
+
 class Member:
     """One role, with its own data folder and its own proxy to each store."""
 
-    def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        env: dict[str, str],
+        evidence: Evidence,
+        release: dict[str, str],
+    ) -> None:
+        """`release` has any variables that it has only until its upgrade."""
         self.name = name
         self.is_up = False
         self.home = mount_tmpfs(folder / "homes" / name, megabytes=DISK_MEGABYTES, mode="700")
@@ -64,7 +85,7 @@ class Member:
         self.clock = None
         if name in plan.WITH_FALSE_CLOCKS:
             self.clock = FalseClock(folder / "homes" / f"{name}.clock")
-        env = {
+        self._env = {
             **self._connect(env),
             **(self.clock.env if self.clock else {}),
             "TICKWORK_HOME": str(self.home),
@@ -72,7 +93,7 @@ class Member:
         self._evidence = evidence
         self._lock = threading.RLock()
         self._restart_at: float | None = None  # Set while it is down, or is expected to exit.
-        self.role = Role(self._command(), env, folder / f"{name}.log")
+        self.role = Role(self._command(), self._env | release, folder / f"{name}.log")
         self._log = self.role.log.open(errors="replace")
 
     def _connect(self, env: dict[str, str]) -> dict[str, str]:
@@ -83,7 +104,7 @@ class Member:
             **env,
             "TICKWORK_DATABASE_URL": self.links["database"].url,
             "TICKWORK_REDIS_URL": self.links["redis"].url,
-            "TICKWORK_HEARTBEAT": str(plan.HEARTBEAT),
+            "TICKWORK_HEARTBEAT": str(plan.heartbeat_of(self.name)),
             "TICKWORK_LEASE": str(plan.lease_of(self.name)),
             "TICKWORK_MAX_SILENCE": str(plan.lease_of(self.name) + plan.SILENCE_PAST_LEASE),
             "TICKWORK_AGENT_LEASE": str(plan.AGENT_LEASE),
@@ -116,6 +137,11 @@ class Member:
             if reached := self.send(number):
                 self._restart_at = time.monotonic() + down_for
             return reached
+
+    def upgrade(self, number: int) -> None:
+        with self._lock:
+            self.role.env, self.is_up = self._env, False
+            self.end(number, down_for=0)
 
     def tend(self) -> None:
         with self._lock:
@@ -180,9 +206,9 @@ class Web(Member):
 class Node(Member):
     """A trigger, unless it is an `Agent`."""
 
-    def __init__(self, name: str, folder: Path, env: dict[str, str], evidence: Evidence) -> None:
-        super().__init__(name, folder, env, evidence)
-        self.folder = self.home / "nodes" / name
+    @property
+    def folder(self) -> Path:
+        return self.home / "nodes" / self.name
 
     def _command(self) -> list[str]:
         offer = (f"--{field}={amount}" for field, amount in OFFER.items())
@@ -212,13 +238,19 @@ class Node(Member):
             self.note(Harm.RUNNER_KILLED, began)
         return reached
 
-    def signal_runner(self, number: int) -> psutil.Process | None:
+    def runner(self) -> psutil.Process | None:
         for pid in psutil.pids():
             with suppress(psutil.Error):
-                words = (runner := psutil.Process(pid)).cmdline()
+                words = (process := psutil.Process(pid)).cmdline()
                 if str(self.folder) in words and "trigger.runner.main" in " ".join(words):
-                    runner.send_signal(number)
-                    return runner
+                    return process
+        return None
+
+    def signal_runner(self, number: int) -> psutil.Process | None:
+        with suppress(psutil.Error):
+            if runner := self.runner():
+                runner.send_signal(number)
+                return runner
         return None
 
     def note(self, harm: Harm, since: float) -> None:
@@ -235,7 +267,8 @@ class Agent(Node):
         self._file = program
         self._down_since: float | None = None
         self._greetings = 0
-        super().__init__(name, program.parent, env, evidence)
+        self._runner_left: psutil.Process | None = None
+        super().__init__(name, program.parent, env, evidence, release={})
 
     def _connect(self, env: dict[str, str]) -> dict[str, str]:
         self.links["gateway"] = Proxy(self.front.url)
@@ -243,8 +276,9 @@ class Agent(Node):
 
     def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
         with self._lock:
-            if reached := super().end(number, down_for=down_for):
-                self._down_since = self._down_since or time.time()
+            runner = self.runner()
+            if (reached := super().end(number, down_for=down_for)) and not self._down_since:
+                self._down_since, self._runner_left = time.time(), runner
             return reached
 
     def tend(self) -> None:
@@ -253,6 +287,8 @@ class Agent(Node):
                 self._greetings = self.front.greetings
             elif self._down_since and self.front.greetings > self._greetings:
                 self.note(Harm.AGENT_DOWN, self._down_since)
+                if self._runner_left and not is_alive(self._runner_left):
+                    self.note(Harm.RUNNER_EXITED, self._down_since)
                 self._down_since = None
             super().tend()
 

@@ -12,8 +12,9 @@ import zlib
 
 TICK = 0.05
 LAST_TICKS = 4  # Of a straggler, after its parent has exited.
-MOST_LINES_A_TICK = 40
+MOST_LINES_A_TICK = 41
 IDENTITY = ("NODE", "FENCE", "DUE_AT")
+SCRIPT = "script.py"  # Its own name, where it is an uploaded script.
 FILE = "data"  # The name of its artifact, and of a file in its bundle.
 
 
@@ -45,6 +46,8 @@ def _given() -> dict[str, str]:
     env, facts = os.environ, {}
     if "TICKWORK_BUNDLE" in env:
         facts["bundle"] = checksum(_read(FILE))
+    if __file__.endswith(SCRIPT):
+        facts["script"] = checksum(_read(__file__))
     folders = [path for path, _, names in os.walk(env.get("TICKWORK_INPUTS", "")) if FILE in names]
     facts["inputs"] = ",".join(sorted(checksum(_read(path, FILE)) for path in folders))
     # A delivery's body and a file that has come each hold the event's name.
@@ -73,7 +76,7 @@ def _publish(run: int, attempt: int) -> dict[str, str]:
 def main(
     folder: str,
     seconds: float,
-    lines_a_tick: int,
+    lines_a_second: int,
     failures: int,
     has_straggler: int,
     artifact: int,
@@ -102,13 +105,14 @@ def main(
             time.sleep(TICK)
         note("exit", code)
         os._exit(0)
-    ticks = 0
+    ticks = printed = 0
+    sign_to_end = f"{folder}/{os.environ.get('UNTIL', 'wind-down')}"
     while ticks * TICK < seconds:
-        numbers = range(ticks * lines_a_tick, (ticks + 1) * lines_a_tick)
-        sys.stdout.buffer.write("".join(line(run, attempt, n) for n in numbers).encode())
-        sys.stdout.buffer.flush()
-        note("printed", numbers.stop)
-        if seconds != float("inf") and os.path.exists(f"{folder}/wind-down"):
+        if numbers := range(printed, printed := 1 + int(ticks * TICK * lines_a_second)):
+            sys.stdout.buffer.write("".join(line(run, attempt, n) for n in numbers).encode())
+            sys.stdout.buffer.flush()
+        note("printed", printed)
+        if seconds != float("inf") and os.path.exists(sign_to_end):
             break
         time.sleep(TICK)
         ticks += 1

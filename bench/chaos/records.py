@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC
 from typing import Any
@@ -27,11 +28,15 @@ SELECT a.run_id, a.number, a.id, n.name, a.state, a.cause, a.exit_code, a.late_r
   a.cpu_seconds IS NOT NULL, a.log_chunks, a.reason
 FROM tickwork_attempt a JOIN tickwork_node n ON n.id = a.node_id
 """
-STATES = "SELECT run_id, number, state FROM tickwork_attempt WHERE node_id IS NOT NULL"
+STATES = """
+SELECT id, run_id, number, state, node_id FROM tickwork_attempt WHERE id > {} OR id IN ({})
+"""
 QUEUED = """
 SELECT p.name, COUNT(*) FROM tickwork_run r JOIN tickwork_project p ON p.id = r.project_id
 WHERE r.state IN ('waiting', 'queued', 'paused') AND r.attempt_count = 0 GROUP BY p.name
 """
+ENDED = "SELECT id FROM tickwork_run WHERE finished_at IS NOT NULL"
+OLD_RUNNERS = "SELECT name FROM tickwork_node WHERE mismatch != ''"
 STORED = "SELECT name, used FROM tickwork_storage JOIN tickwork_project p ON p.id = project_id"
 ASKING = "SELECT run_id FROM tickwork_approval WHERE is_pending = 1"
 EVENTS = "SELECT run_id, details FROM tickwork_startevent"
@@ -45,26 +50,47 @@ def _name_of_event(details: dict[str, Any]) -> str:
 class Records:
     """For one thread."""
 
-    def __init__(self, url: str, evidence: Evidence) -> None:
-        self._url = urlsplit(url)
+    def __init__(self, primary: Callable[[], str], evidence: Evidence) -> None:
+        self._primary = primary
+        self._url = ""
+        self._last_id = 0
+        self._open_ids: set[int] = set()  # With those that were skipped, and may yet be committed.
         self._evidence = evidence
         self._connection: Any = None
 
     def glance(self) -> None:
         """Note when each attempt is first seen, paused or ended: no role's clock is trusted."""
         with suppress(MySQLdb.OperationalError):
-            rows = self._rows(STATES)
+            open_ids = ", ".join(map(str, [0, *self._open_ids]))
+            rows = self._rows(STATES.format(self._last_id, open_ids))
             now = time.time()
-            for run, number, state in rows:
+            last_id = max([self._last_id, *(row[0] for row in rows)])
+            self._open_ids.update(range(self._last_id + 1, last_id + 1))
+            self._last_id = last_id
+            for pk, run, number, state, node in rows:
+                if not node or state not in ("running", "paused"):
+                    self._open_ids.discard(pk)
+                if not node:
+                    continue
                 self._evidence.seen_claimed.setdefault((run, number), now)
                 if state == "paused":
                     self._evidence.seen_paused.setdefault((run, number), now)
                 elif state != "running":
                     self._evidence.seen_ended.setdefault((run, number), Sighting(now, state))
-            self._evidence.seen_asking.update([run for (run,) in self._rows(ASKING)])
             most = self._evidence.most_queued
             for project, count in self._rows(QUEUED):
                 most[project] = max(count, most.get(project, 0))
+
+    def asking(self) -> set[int]:
+        with suppress(MySQLdb.OperationalError):
+            return {run for (run,) in self._rows(ASKING)}
+        return set()
+
+    def ended_runs(self) -> set[int]:
+        return {run for (run,) in self._rows(ENDED)}
+
+    def have_new_runners(self) -> bool:
+        return not self._rows(OLD_RUNNERS)
 
     def have_settled(self) -> bool:
         """A file that has come may be in no table yet."""
@@ -91,12 +117,15 @@ class Records:
 
     def _rows(self, sql: str) -> list[Any]:
         connection, self._connection = self._connection, None
+        if self._url != (primary := self._primary()):
+            connection, self._url = None, primary
+        url = urlsplit(self._url)
         connection = connection or MySQLdb.connect(
-            host=self._url.hostname,
-            port=self._url.port,
-            user=self._url.username,
-            password=self._url.password,
-            database=self._url.path[1:],
+            host=url.hostname,
+            port=url.port,
+            user=url.username,
+            password=url.password,
+            database=url.path[1:],
             charset="utf8mb4",
             autocommit=True,
         )

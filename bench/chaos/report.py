@@ -45,6 +45,9 @@ class Tally:
                     for attempt in evidence.attempts.values()
                 ),
                 "bundles unpacked": facts["bundle"],
+                "scripts run": facts["script"],
+                "versions downloaded": len(evidence.downloaded),
+                "artifacts": facts["made"],
                 "sets of inputs": facts["inputs"],
                 "items": facts["item"],
                 "approvals": len(evidence.decisions),
@@ -62,7 +65,9 @@ class Tally:
     def lines(self) -> Iterator[str]:
         columns = FAULT_COLUMNS + EFFECTS
         yield " " * 24 + "".join(f"  {column}" for column in columns)
-        rows = {kind: self._rows[kind] for kind in plan.KINDS} | {"all": self._total}
+        rows = {kind: self._rows[kind] for kind in (plan.UPGRADE, *plan.KINDS)} | {
+            "all": self._total
+        }
         for name, row in rows.items():
             yield f"{name:24}" + "".join(f"{row[c] or '.':>{len(c) + 2}}" for c in columns)
         yield "\nChecked: " + ", ".join(f"{count:,} {what}" for what, count in self._work.items())
@@ -80,7 +85,7 @@ def _columns(blow: Blow, blows: list[Blow]) -> list[str]:
 
 def _follows(incident: Incident, blow: Blow) -> bool:
     """By time and place alone, so overlapping faults each get the credit."""
-    is_near = blow.target in (incident.where, "database", "redis", plan.ALL_WEBS)
+    is_near = blow.target == incident.where or blow.target not in plan.ROLES + plan.AGENTS
     return blow.took_effect and is_near and blow.start <= incident.at <= blow.end + AFTERMATH
 
 

@@ -11,6 +11,7 @@ from bench.chaos import (
     agent_rules,
     event_rules,
     file_rules,
+    plan,
     probe,
     share_rules,
     window_rules,
@@ -319,9 +320,29 @@ def windows(evidence: Evidence) -> Findings:
 
 
 def files(evidence: Evidence) -> Findings:
-    """A run has one whole version of its bundle, and the very artifacts of the steps before it."""
-    yield from map(Finding, file_rules.wrong_bundles(evidence))
+    """A run has one whole version of its code, and the very artifacts of the steps before it."""
+    yield from map(Finding, file_rules.wrong_versions(evidence))
     yield from map(Finding, file_rules.wrong_inputs(evidence))
+
+
+def uploads(evidence: Evidence) -> Findings:
+    """Every version of a script or a bundle is whole, and none that was acknowledged is lost."""
+    yield from map(Finding, file_rules.wrong_uploads(evidence))
+
+
+def upgrade(evidence: Evidence) -> Findings:
+    """Running tasks go on through an upgrade, unless their trigger is PID 1."""
+    if not evidence.upgrade:
+        return
+    start, end, run_id = evidence.upgrade
+    execution = evidence.executions.get((run_id, 1))
+    if not (execution and execution.moments[-1] > end and evidence.has_succeeded(run_id)):
+        yield Finding(f"run {run_id} did not outlast the upgrade")
+    for key, ended in evidence.seen_ended.items():
+        attempt = evidence.attempts.get(key)
+        is_exposed = not attempt or attempt.node == plan.PID_ONE
+        if ended.state == "crashed" and start <= ended.at <= end and not is_exposed:
+            yield Finding(f"attempt {key} crashed at {clock(ended.at)}, during the upgrade")
 
 
 def events(evidence: Evidence) -> Findings:
@@ -364,6 +385,8 @@ RULES: dict[str, Callable[[Evidence], Findings]] = {
     "approvals": approvals,
     "windows": windows,
     "files": files,
+    "uploads": uploads,
+    "upgrade": upgrade,
     "events": events,
     "patience": patience,
     "reasons": reasons,

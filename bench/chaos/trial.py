@@ -8,21 +8,22 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import psutil
 
-from bench.chaos import plan, sandbox
+from bench.chaos import plan, sandbox, tasks, upgrade
 from bench.chaos.api import Api
 from bench.chaos.evidence import Blow, Evidence, read_diary
-from bench.chaos.faults import comes_true, inflict
+from bench.chaos.faults import inflict
 from bench.chaos.installation import Installation
 from bench.chaos.load import Load
-from bench.chaos.members import OFFER, task_processes
+from bench.chaos.members import OFFER, comes_true, task_processes
 from bench.chaos.records import Records
+from bench.chaos.sandbox import Setup
 from bench.chaos.users import USERS, decide_twice, play
 
 START_SECONDS = 120.0
@@ -32,31 +33,35 @@ REST_SECONDS = 0.2
 LOOK_INTERVAL = 0.1
 
 
-def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
+def run_trial(folder: Path, setup: Setup) -> Evidence:
     evidence = Evidence(offer=OFFER)
     # Before the roles start, as some have mount namespaces of their own.
     task_folder = sandbox.mount_tmpfs(folder / "tasks", megabytes=512)
-    site = Installation(folder, database, evidence)
-    for step in (site.tend, *(web.greet for web in site.webs.values())):
+    site = Installation(folder, setup, evidence)
+    new_records = partial(Records, lambda: site.databases.url, evidence)
+    for step in (site.tend, new_records().glance, *(web.greet for web in site.webs.values())):
         _in_thread(_for_ever, step)
-    _in_thread(_for_ever, Records(site.database_url, evidence).glance)
     _await_start(site)
     api = Api({name: web.port for name, web in site.webs.items()}, site.token, evidence)
-    load = Load(api, task_folder, evidence)
-    site.add_agents(load.join_token())
+    load, records = Load(api, task_folder, evidence), new_records()
     load.define_projects()
-    load.upload_bundle()
+    users = []
+    if setup.release:
+        users += _add_load([*tasks.OLD_TASKS, *tasks.OLD_WORKFLOWS], load, setup)
+        upgrade.roll(site, load, evidence)
+    site.add_agents(load.join_token())
+    load.define_new_projects()
     _await_start(site)
-    load.define_tasks()
-    users = [
-        _in_thread(play, load, user, random.Random(f"{seed} {number}"))
-        for number, user in enumerate(USERS)
-    ]
+    if not comes_true(records.have_new_runners, SETTLE_SECONDS, interval=0.3):
+        evidence.mishaps.append("A runner of the old release was never replaced")
+    users += _add_load([*tasks.TASKS, *tasks.WORKFLOWS], load, setup)
+    evidence.ended_early = records.ended_runs()
     has_settled = threading.Event()
-    deciding = _in_thread(_until, has_settled, partial(decide_twice, load, random.Random(seed)))
+    decide = partial(decide_twice, load, new_records(), random.Random(setup.seed))
+    deciding = _in_thread(_until, has_settled, decide)
     time.sleep(WARM_UP_SECONDS)
 
-    _hurt(site, seed, faults, evidence)
+    _hurt(site, load, setup)
 
     load.wind_down()
     for user in users:
@@ -64,11 +69,12 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     if not comes_true(site.is_up, SETTLE_SECONDS):
         evidence.mishaps.append("Not every role came back after the last fault")
     load.undo_late_pauses()
-    records = Records(site.database_url, evidence)
+    records = new_records()  # The first has lost its connection.
     comes_true(records.have_settled, SETTLE_SECONDS, interval=0.3)
     has_settled.set()
     deciding.join()
     records.collect()
+    load.download_versions()
     evidence.strays = _describe_task_processes()
     evidence.executions = read_diary(load.diary.read_text().rpartition("\n")[0])
     evidence.logs = site.logs()
@@ -77,27 +83,40 @@ def run_trial(folder: Path, database: str, seed: int, faults: int) -> Evidence:
     return evidence
 
 
+def _add_load(names: Iterable[str], load: Load, setup: Setup) -> list[threading.Thread]:
+    """Define those of these tasks that are wanted and new, and start their users."""
+    before = set(load.evidence.tasks)
+    new = {name for name in names if not setup.aim or name in setup.aim.tasks} - before
+    load.define_tasks(new)
+    return [
+        _in_thread(play, load, user, random.Random(f"{setup.seed} {number}"))
+        for number, (user, needed) in enumerate(USERS)
+        if needed <= new
+    ]
+
+
 def _await_start(site: Installation) -> None:
     comes_true(lambda: site.is_up() or site.evidence.mishaps, START_SECONDS)
     if not site.is_up():
         raise RuntimeError(f"The cluster did not start: {site.evidence.mishaps}")
 
 
-def _hurt(site: Installation, seed: int, faults: int, evidence: Evidence) -> None:
-    """Follow the plan until so many faults have taken effect."""
+def _hurt(site: Installation, load: Load, setup: Setup) -> None:
+    """Follow the plan until enough faults have taken effect."""
+    evidence, faults = site.evidence, setup.faults
 
     def strike(fault: plan.Fault) -> None:
         time.sleep(fault.after)
         start = time.time()
-        took_effect = inflict(fault, site)
+        took_effect = inflict(fault, site, load)
         is_long = fault.seconds > plan.lease_of(fault.target)
         evidence.blows.append(
             Blow(fault.kind, fault.target, start, time.time(), took_effect, is_long)
         )
 
-    for episode in plan.episodes(seed):
-        if not (lacking := faults - sum(blow.took_effect for blow in evidence.blows)):
-            return
+    episodes = plan.episodes(setup.seed, has_bucket=setup.has_bucket, aim=setup.aim)
+    while lacking := faults - sum(blow.took_effect for blow in evidence.blows):
+        episode = next(episodes)
         if len(evidence.blows) > 3 * faults + 10:
             raise RuntimeError("Most faults take no effect")
         if len(episode) == 1:  # It is to meet a whole cluster.
@@ -137,10 +156,10 @@ def _break_down(failure: threading.ExceptHookArgs) -> None:
     os._exit(1)
 
 
-def main(folder: str, database: str, seed: str, faults: str) -> None:
+def main(folder: str) -> None:
     sandbox.prepare()
     threading.excepthook = _break_down
-    evidence = run_trial(Path(folder), database, int(seed), int(faults))
+    evidence = run_trial(Path(folder), pickle.loads(Path(folder, sandbox.SETUP_FILE).read_bytes()))
     Path(folder, sandbox.EVIDENCE_FILE).write_bytes(pickle.dumps(evidence))
     os._exit(0)  # The kernel kills all else in the namespace.
 

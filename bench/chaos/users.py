@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from bench.chaos.load import Load
+from bench.chaos.records import Records
+from bench.chaos.tasks import BULKY, PROJECTS
 
 User = Callable[[Load, random.Random], None]
 
@@ -46,17 +48,32 @@ def stops(load: Load, chance: random.Random) -> None:
             load.steer(run, action)
 
 
+def edits(load: Load, chance: random.Random) -> None:
+    """A task with no limit is locked in another way. No due time may be lost between the two."""
+    load.edit("each-second", concurrency=chance.choice([1, None]))
+    load.winding_down.wait(chance.uniform(1, 5))
+
+
 def asks_why(load: Load, chance: random.Random) -> None:
     wanted = {"state": chance.choice(["queued", "waiting"]), "limit": 10}
-    if call := load.api.call("GET", "/projects/default/runs", params=wanted):
+    project = chance.choice(["default", "default", *PROJECTS])
+    if call := load.api.call("GET", f"/projects/{project}/runs", params=wanted):
         waiting = [run for run in call.answer["items"] if run["state"] == wanted["state"]]
         load.evidence.waits_seen += len(waiting)
         load.evidence.unexplained.update(run["id"] for run in waiting if not run["reason"])
 
 
-def changes_the_bundle(load: Load, chance: random.Random) -> None:
-    load.upload_bundle()
-    load.dawdle(chance)
+def uploads(kind: str, load: Load, chance: random.Random) -> None:
+    load.upload(load.new_upload(kind))
+    load.winding_down.wait(chance.uniform(1, 5))
+
+
+def follows_up_on_faults(load: Load, chance: random.Random) -> None:
+    while not load.winding_down.wait(0.1):
+        if load.wanted_runs:
+            load.request(load.wanted_runs.popleft())
+        if load.unanswered_uploads:
+            load.upload(load.unanswered_uploads.popleft())
 
 
 def calls_the_webhook(load: Load, chance: random.Random) -> None:
@@ -71,13 +88,23 @@ def brings_files(load: Load, chance: random.Random) -> None:
     load.dawdle(chance)
 
 
-def decide_twice(load: Load, chance: random.Random) -> None:
+def decide_twice(load: Load, records: Records, chance: random.Random) -> None:
     """Unlike the users, this must go on until every run has ended."""
-    for run in sorted(load.evidence.seen_asking.copy() - load.evidence.decisions.keys()):
+    for run in sorted(records.asking() - load.evidence.decisions.keys()):
         at_once(partial(load.decide, run), ["approve", chance.choice(["approve", "reject"])])
 
 
-USERS: list[User] = [
-    *(requests_runs, pauses_and_resumes, stops, stops, fills_the_queue, asks_why),
-    *(changes_the_bundle, calls_the_webhook, brings_files),
+# Each begins once its tasks are defined.
+USERS: list[tuple[User, set[str]]] = [
+    (requests_runs, {"flaky", "serial"}),
+    (pauses_and_resumes, {"pausable"}),
+    *[(stops, {"endless", "endless-flow"})] * 2,
+    (fills_the_queue, {"team-asked"}),
+    # Not before the upgrade, as 1.0.0 gave a retry the latest version of its script.
+    *[(partial(uploads, kind), {"shop-relay"}) for kind in ("script", "bundle")],
+    (follows_up_on_faults, {BULKY}),
+    (edits, {"each-second"}),
+    (asks_why, {"edge-long"}),
+    (calls_the_webhook, {"shop-webhook"}),
+    (brings_files, {"ops-file"}),
 ]

@@ -46,6 +46,14 @@ def test_what_a_runner_killed_is_judged_by_when_its_agent_was_down(down_since, i
     assert broken_rules(evidence) == ({"patience"} if is_needless else set())
 
 
+@pytest.mark.parametrize(("down_since", "is_needless"), [(100, False), (104, True)])
+def test_what_went_with_a_runner_that_exited_is_judged_likewise(down_since, is_needless):
+    harms = Harm.AGENT_DOWN, Harm.RUNNER_EXITED
+    evidence = crash_after([Spell(harm, AGENT, down_since, 105) for harm in harms])
+
+    assert broken_rules(evidence) == ({"patience"} if is_needless else set())
+
+
 def crash_after(faults):
     evidence = Evidence(
         tasks={"job": {"concurrency": 1, "retries": 0}},

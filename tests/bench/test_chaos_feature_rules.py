@@ -3,7 +3,7 @@
 import pytest
 
 from bench.chaos import probe
-from bench.chaos.evidence import Decision, Evidence, Run, StartEvent
+from bench.chaos.evidence import Decision, Evidence, Run, StartEvent, Upgrade, Version
 from tests.bench.test_chaos_rules import broken_rules, change, execute
 
 PLAIN = {"concurrency": None, "retries": 0}
@@ -59,7 +59,10 @@ def evidence():
             31: done("heard", event=HOOK.name),
         },
         requested={1: "flow", 20: "roll"},
-        bundles={"first", "second"},
+        uploaded={"first", "second"},
+        acknowledged={Version("bundle", 2, "second")},
+        downloaded={Version("bundle", 2, "second")},
+        upgrade=Upgrade(160.5, 163, spanning_run=6),
         sent={HOOK: {31}},
         decisions={
             5: [Decision("approve", 150, True, False), Decision("reject", 150, False, False)]
@@ -87,6 +90,13 @@ def lose(evidence, run_id):
         del records[run_id, 1]
 
 
+def crash(evidence, run_id, start):
+    given = facts(evidence, run_id)
+    execute(evidence, (run_id, 1), start, state="crashed")
+    facts(evidence, run_id).update(given)
+    change(evidence.runs[run_id], state="crashed")
+
+
 def decide(evidence, *decisions):
     evidence.decisions[5] = [Decision(*each) for each in decisions]
 
@@ -94,9 +104,18 @@ def decide(evidence, *decisions):
 SPOILERS = {
     "files": [
         lambda e: facts(e, 6).update(bundle="second"),
-        lambda e: e.bundles.remove("first"),
+        lambda e: e.uploaded.remove("first"),
         lambda e: facts(e, 6).update(inputs=""),
         lambda e: facts(e, 12).update(inputs="torn"),
+    ],
+    "uploads": [
+        lambda e: e.downloaded.clear(),
+        lambda e: e.acknowledged.add(Version("bundle", 2, "first")),
+        lambda e: e.downloaded.add(Version("script", 1, "torn")),
+    ],
+    "upgrade": [
+        lambda e: change(e, upgrade=e.upgrade._replace(end=165)),
+        lambda e: crash(e, 31, start=158),
     ],
     "events": [
         lambda e: lose(e, 30),
@@ -129,6 +148,13 @@ SPOILERS = {
 def test_a_clean_run_passes_even_if_the_winners_answer_was_lost(evidence):
     assert broken_rules(evidence) == set()
     decide(evidence, ("approve", 150, False, True), ("reject", 150, False, False))
+    assert broken_rules(evidence) == set()
+
+
+def test_a_run_that_ended_before_its_listener_was_defined_needs_no_event(evidence):
+    lose(evidence, 30)
+    evidence.ended_early.add(1)
+
     assert broken_rules(evidence) == set()
 
 

@@ -20,6 +20,8 @@ class Proxy:
         self.delay = 0.0
         self.answers_dropped = 0
         self.disturbances = 0  # How often traffic was reset, held up or delayed.
+        self.refusals = 0  # Of connections, by the target.
+        self.on_request = None  # Sees what a client sends, and may raise to hang up instead.
         self._mode = "open"
         self._epoch = 0
         self._drop_after = None
@@ -86,7 +88,7 @@ class Proxy:
         try:
             with suppress(OSError, asyncio.CancelledError):
                 await self._passage()
-                from_server, to_server = await asyncio.open_connection(HOST, self.target_port)
+                from_server, to_server = await self._connect()
                 writers.append(to_server)
                 talk = _Talk(self)
                 pumps.append(asyncio.create_task(self._pump(from_client, to_server, talk.ask)))
@@ -98,6 +100,13 @@ class Proxy:
             for writer in writers:
                 writer.close()
             self._connections.discard(asyncio.current_task())
+
+    async def _connect(self):
+        try:
+            return await asyncio.open_connection(HOST, self.target_port)
+        except ConnectionRefusedError:
+            self.refusals += 1
+            raise
 
     async def _pump(self, reader, writer, inspect):
         epoch = self._epoch
@@ -132,6 +141,8 @@ class _Talk:
         self._matches = self._doomed = False
 
     def ask(self, data):
+        if on_request := self._proxy.on_request:
+            on_request(data)
         if (wanted := self._proxy._drop_after) is None:
             return
         self._matches = self._matches or wanted in data

@@ -22,7 +22,7 @@ def test_a_node_finishes_its_runs_though_its_runner_or_the_schema_no_longer_fits
     later = request_run(define("later"))
     assert "too old for the database" in reasons.explain([later], database_now())[later.pk]
 
-    trigger.env |= make_next_release(tmp_path / "next", new_schema=False, new_protocol=True)
+    trigger.env |= make_next_release(tmp_path / "next")
     trigger.send(signal.SIGUSR1)
     trigger.wait()
     Schema.objects.update(version=VERSION, oldest_served=VERSION)
