@@ -88,13 +88,16 @@ def test_after_back_the_same_form_is_a_repeat_and_a_changed_one_is_not(page, job
 
 def test_a_lost_answer_is_given_again(page, tolerated):
     def lose_answer(route):
-        lost.append(route.fetch().text())
-        route.abort()
+        if lost or route.request.method != "POST":  # The page also refreshes itself.
+            route.fallback()
+        else:
+            lost.append(route.fetch().text())
+            route.abort()
 
     lost = []
     tolerated += ["net::ERR_FAILED", "htmx:sendError"]
     page.goto("/settings/tokens")
-    page.route("/settings/tokens", lose_answer, times=1)
+    page.route("/settings/tokens", lose_answer)
     page.get_by_label("Name", exact=True).fill("lost-once")
     page.get_by_label("Name", exact=True).press("Enter")
     expect(page.locator(".toast")).to_contain_text("did not answer")
