@@ -108,7 +108,7 @@ def check_a_run(node: Node) -> None:
 
 
 def check_limits(node: Node) -> None:
-    hog = "cd /sys/fs/cgroup; cat cpu.max memory.max; python3 -c 'b = b\"x\" * 2**28'; sleep 300"
+    hog = "cd /sys/fs/cgroup; cat cpu.max memory.max; python3 -c 'b = b\"x\" * 2**28'; sleep 10"
     ended, log = node.ended(node.start(hog, cpus=0.5, memory=2**26))
     assert ended.ending == "memory", (ended, log)
     print("limits:", *log.split())

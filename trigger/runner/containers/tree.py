@@ -26,7 +26,7 @@ class ContainerTree(SessionTree):
         self._freezer: Cgroup | None = None  # The container's own, if the runner may write to it.
         self._unified: Cgroup | None = None
         self._old_memory = ""  # Its memory cgroup, where that is of version 1.
-        self._limits_memory = False
+        self._memory_limit = 0  # The kernel's, if it has one.
         self._use_when_killed: int | None = None
 
     def adopt(self, container: str, pid: int) -> bool:
@@ -99,23 +99,23 @@ class ContainerTree(SessionTree):
 
     def limit(self, cpus: float | None, memory: int | None) -> bool:
         """The engine has set them, or tried to."""
-        most = self._memory_figure("memory.max", "memory.limit_in_bytes")
-        self._limits_memory = memory is not None and 0 < most <= memory
-        return self._limits_memory
+        # Under systemd, crun may set it only on a cgroup within the one that has the id.
+        names = "memory.max", "container/memory.max"
+        limits = (self._memory_figure(name, "memory.limit_in_bytes") for name in names)
+        self._memory_limit = next((most for most in limits if 0 < most <= (memory or 0)), 0)
+        return self.may_run_out_of_memory
 
     @property
     def may_run_out_of_memory(self) -> bool:
-        return self._limits_memory
+        return bool(self._memory_limit)
 
     def use_when_killed_for_memory(self) -> int | None:
         """It is remembered, as the cgroup goes with the container."""
-        if self._limits_memory and self._use_when_killed is None:
-            if self._old_memory:
-                control = processes.read(f"{self._old_memory}/memory.oom_control")
-                if re.search(rb"^oom_kill [1-9]", control, re.MULTILINE):
-                    self._use_when_killed = self._peak()
-            elif self._unified:
-                self._use_when_killed = self._unified.use_when_killed_for_memory()
+        if self._memory_limit and self._use_when_killed is None:
+            events = self._memory_file("memory.events", "memory.oom_control")
+            # The machine's running out is no `oom`. Version 1 does not tell the two apart.
+            if re.search(rb"(?m)^oom_kill [1-9]", events) and b"\noom 0" not in events:
+                self._use_when_killed = self._peak() or self._memory_limit
         return self._use_when_killed
 
     def _measure(self, launcher: int) -> None:
@@ -128,8 +128,10 @@ class ContainerTree(SessionTree):
         return self._memory_figure("memory.peak", "memory.max_usage_in_bytes")
 
     def _memory_figure(self, name: str, old_name: str) -> int:
-        if self._old_memory:
-            text = processes.read(f"{self._old_memory}/{old_name}")
-        else:
-            text = processes.read(f"{self._unified.path}/{name}") if self._unified else b""
+        text = self._memory_file(name, old_name)
         return int(text) if text.strip().isdigit() else 0
+
+    def _memory_file(self, name: str, old_name: str) -> bytes:
+        if self._old_memory:
+            return processes.read(f"{self._old_memory}/{old_name}")
+        return processes.read(f"{self._unified.path}/{name}") if self._unified else b""
