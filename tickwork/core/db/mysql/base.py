@@ -56,6 +56,14 @@ class Driver(Connection):  # type: ignore[misc]
             self._note(error)
             raise
 
+    def store_result(self) -> Any:
+        """A query that has already sent some rows fails here."""
+        try:
+            return super().store_result()
+        except MySQLdb.Error as error:
+            self._note(error)
+            raise
+
     def _note(self, error: Exception, *, is_of_deferred: bool = False) -> None:
         if self._has_begun and (is_of_deferred or error.args[0] in (_DEADLOCK, _LOCK_TIMEOUT)):
             self._failure = error
