@@ -18,6 +18,7 @@ from tickwork.core.gateway import failover
 from tickwork.core.gateway.service import NodeGateway
 from trigger.node.joining import site_of
 from trigger.node.shipper import Shipper
+from trigger.runner.artifacts import Spool
 from trigger.runner.client import RunnerClient
 from trigger.runner.clock import lease_clock
 from trigger.runner.protocol import Ended, Kill
@@ -49,7 +50,7 @@ class Failover:
         self._clock.sync(self._gateway.now)
         died_at = database_now() - timedelta(seconds=lease_clock() - self._died_at)
         left = failover.find(self._trigger, died_at)
-        if left.movable:
+        if self._without_results(left.movable):
             self._has_acted = True
             self._move(left)
         # The journal has their last output, and the results of those that ended by themselves.
@@ -63,12 +64,17 @@ class Failover:
                 return
             # If the runner has died too, a new one answers only when its tasks are gone.
             with closing(RunnerClient.open(self._folder, name)) as runner:
-                gone = _kill(runner, left.movable)
+                gone = self._without_results(_kill(runner, left.movable))
         if not runner.hello.tokens:
             self._shipper.catch_up()  # Results first, as one may have ended well.
         if gone and failover.give_up(self._trigger, left, gone, database_now()):
             attempts = count_of(len(gone), "attempt")
             logger.warning("The trigger of %s has died, so %s can start elsewhere", name, attempts)
+
+    def _without_results(self, tokens: Collection[str]) -> list[str]:
+        """A result with artifacts is not shipped. It waits beside them, for the next trigger."""
+        results = {token: Spool(self._folder, token).ended() for token in tokens}
+        return [t for t, ended in results.items() if not ended or ended.ending == "lease_lost"]
 
 
 def _kill(runner: RunnerClient, tokens: Collection[str]) -> set[str]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from tests.support.domain import define, fresh, request_run
+from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.runs import (
     await_beats,
     await_output,
@@ -21,6 +21,14 @@ from tests.support.runs import (
 from tests.support.waiting import wait_until
 from tickwork.cli.server import roles
 from tickwork.common import data_folder, trigger_presence
+from tickwork.core.db import database
+from tickwork.core.models import Node
+from trigger.failover.failover import Failover
+from trigger.node.joining import site_of
+from trigger.runner.artifacts import Spool
+from trigger.runner.clock import lease_clock
+from trigger.runner.journal import JournalWriter
+from trigger.runner.protocol import Ended
 
 LEASE = "14"  # Half of it is waited for, and a busy machine has the other half to act in.
 RETRIED = {"retries": 1, "retry_delay": 0}
@@ -102,6 +110,29 @@ def test_a_restart_moves_nothing_and_a_runner_that_dies_too_holds_nothing_up(clu
     trigger.kill()
 
     assert_retried_elsewhere_and_never_beside(cluster, run)
+
+
+@pytest.mark.parametrize(("ending", "state"), [("exited", "running"), ("lease_lost", "crashed")])
+def test_a_result_that_waits_beside_its_artifacts_is_not_given_up(
+    project, monkeypatch, tmp_path, ending, state
+):
+    monkeypatch.setenv("TICKWORK_HOME", str(tmp_path))
+    monkeypatch.setattr(database, "use_deadlines", lambda: None)
+    paper, folder = PaperNode(), data_folder.of_node(tmp_path, "node-1")
+    request_run(define(**RETRIED))
+    [attempt] = paper.claim()
+    spool = Spool(folder, attempt.token)  # Its runner has died too, and so has not got it.
+    spool.folder.mkdir(parents=True)
+    spool.write_ended(Ended(token=attempt.token, ending=ending, started_at=0, ended_at=0))
+    JournalWriter(folder).close()
+    with trigger_presence.shown("node-1"):
+        Node.objects.update(site=site_of(folder))
+    process = Failover("node-1", paper.registration.pid, died_at=lease_clock() - 1)
+    PaperNode("node-2")
+
+    process.step()
+
+    assert fresh(attempt).state == state
 
 
 def test_a_restart_that_takes_longer_than_the_lease_loses_no_run(cluster, tmp_path):

@@ -9,11 +9,15 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
+from tickwork.core import queue
+from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.db.database import transactional
-from tickwork.core.models import Attempt, Node, NodeState, Wanted
+from tickwork.core.models import Attempt, Node, NodeState, QueueEntry, Run, Wanted
+from tickwork.core.planning import hold
+from tickwork.core.projects import trust
 from tickwork.core.runs import attempts
 from tickwork.core.runs.outcomes import Result
-from tickwork.core.sql import targets
+from tickwork.core.sql.needs import Needs
 
 
 @dataclass(frozen=True)
@@ -41,10 +45,20 @@ def find(trigger: DeadTrigger, died_at: datetime) -> Leftovers:
     """Ending any other attempt early would gain nothing, and its trigger may yet come back."""
     if not (node := trigger.row.first()):
         return Leftovers()
-    held = node.attempts.open().prefetch_related("run__definition", "run__task__definition")
-    retried = {each.token: targets.of_run(each.run) for each in held if _would_be_retried(each)}
-    served = _served_since(died_at, but_for=node)
-    movable = [token for token, target in retried.items() if target in served]
+    related = "run__definition", "run__task__definition", "run__parent"
+    held = node.attempts.open().prefetch_related(*related)
+    retried = [each for each in held if _would_be_retried(each)]
+    others, needs = Capacity(died_at), Needs()
+
+    def is_taken_elsewhere(run: Run) -> bool:
+        wish = QueueEntry(**queue.placement_of(run, needs)).wish
+        # One that has not beaten since may have died together with this one.
+        return any(
+            other != node and other.beat_at > died_at and _would_start(other, run)
+            for other in others.takers(*wish)
+        )
+
+    movable = [] if hold.current() else [a.token for a in retried if is_taken_elsewhere(a.run)]
     return Leftovers(node.beats, bool(retried), movable)
 
 
@@ -61,16 +75,13 @@ def give_up(trigger: DeadTrigger, found: Leftovers, gone: Collection[str], now: 
 
 def _would_be_retried(attempt: Attempt) -> bool:
     run = attempt.run
-    is_wanted = run.wanted == Wanted.RUNNING and not (run.task and run.task.deleted_at)
+    is_paused = run.parent and run.parent.wanted == Wanted.PAUSED  # Its retry would be too.
+    is_deleted = run.task and run.task.deleted_at
+    is_wanted = run.wanted == Wanted.RUNNING and not (is_paused or is_deleted)
     return is_wanted and attempt.number <= run.definition.spec.retries
 
 
-def _served_since(instant: datetime, *, but_for: Node) -> set[str]:
-    """The targets of the nodes that take runs, and that did not die together with this one."""
-    others = Node.objects.filter(beat_at__gt=instant, mismatch="").exclude(pk=but_for.pk)
-    return {
-        target
-        for node in others.prefetch_related("groups")
-        if node.status == NodeState.ALIVE
-        for target in targets.executed_by(node.name, node.group_names)
-    }
+def _would_start(node: Node, run: Run) -> bool:
+    if node.mismatch:
+        return False
+    return not (node.is_unprotected and trust.objections([run.definition_id])[run.definition_id])

@@ -7,9 +7,12 @@ import pytest
 from django.conf import settings
 
 from tests.support.domain import PaperNode, define, fresh, request_run
+from tickwork.common import capabilities
 from tickwork.core.db.clock import database_now
 from tickwork.core.gateway import failover, nodes
-from tickwork.core.models import Node, Run, Wanted
+from tickwork.core.models import Definition, Node, Run, Wanted
+from tickwork.core.planning import hold
+from tickwork.core.runs import control
 
 
 @pytest.fixture
@@ -72,6 +75,49 @@ def test_a_node_that_would_not_take_the_retry_does_not_count(paper, dead, case):
     Node.objects.filter(name="node-2").update(**changes.get(case, {"drained": False}))
 
     assert (find(dead).has_retries, find(dead).movable) == (True, [])
+
+
+@pytest.mark.parametrize(
+    ("needs", "offer"),
+    [
+        ({"image": "debian"}, {"capabilities": ""}),
+        ({"user": "backup"}, {"allowed_users": []}),
+        ({"cpus": 4}, {"cpus": 2}),
+        ({}, {"isolates_tasks": False}),  # It takes only a superuser's work.
+    ],
+)
+def test_nor_does_a_node_that_lacks_what_the_run_needs(project, needs, offer):
+    able = {"users": ["backup"], "capabilities": [capabilities.CONTAINERS]}
+    paper, _ = PaperNode(**able), PaperNode("node-2", **able)
+    dead = failover.DeadTrigger(paper.name, paper.registration.site, paper.registration.pid)
+    attempt = attempt_on(paper, **needs)
+    Definition.objects.update(by_superuser=False)
+    assert find(dead).movable == [attempt.token]
+
+    Node.objects.filter(name="node-2").update(**offer)
+
+    assert not find(dead).movable
+
+
+def test_nothing_is_moved_during_a_hold(paper, dead):
+    attempt_on(paper)
+    PaperNode("node-2")
+    hold.hold(by="ada")
+
+    assert (find(dead).has_retries, find(dead).movable) == (True, [])
+
+
+def test_a_step_that_goes_on_in_a_paused_workflow_is_not_moved(paper, dead):
+    step = {"name": "a", "command": "true", "retries": 1, "pause_mode": "never"}
+    workflow = request_run(define(command=None, steps=[step]))
+    paper.open_parents()
+    [attempt] = paper.claim()
+    PaperNode("node-2")
+    assert find(dead).movable == [attempt.token]
+
+    control.pause(workflow.pk, by="ada")
+
+    assert not find(dead).movable
 
 
 @pytest.mark.parametrize("other", [{"site": "elsewhere"}, {"pid": 2}])
