@@ -111,6 +111,8 @@ def _client(location: "Location") -> Any:
     import boto3
     from botocore.config import Config
 
+    from tickwork.core.store import bucket_clock
+
     config = Config(
         connect_timeout=CONNECT_SECONDS,
         read_timeout=READ_SECONDS,
@@ -120,4 +122,6 @@ def _client(location: "Location") -> Any:
         response_checksum_validation="when_required",
     )
     session = boto3.Session(location.access_key, location.secret_key, region_name=location.region)
-    return session.client("s3", endpoint_url=location.endpoint, config=config)
+    client = session.client("s3", endpoint_url=location.endpoint, config=config)
+    bucket_clock.follow(client)
+    return client
