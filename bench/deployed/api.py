@@ -8,6 +8,7 @@ from typing import Any
 from bench.deployed.machine import Machine
 
 Json = dict[str, Any]
+SUCCEEDED = ("succeeded", "exit_code")  # An attempt's state and cause.
 
 
 @dataclass
@@ -117,5 +118,5 @@ class Counter:
     def assert_undisturbed(self) -> None:
         self.let_go()
         *numbers, last = self.run.await_success().split()
-        assert self.run.await_attempts() == [("succeeded", None)]
+        assert self.run.await_attempts() == [SUCCEEDED]
         assert (numbers, last) == ([str(n + 1) for n in range(len(numbers))], "end")

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from bench.deployed import disk, manual
-from bench.deployed.api import Run, Site
+from bench.deployed.api import SUCCEEDED, Run, Site
 
 PAGE = disk.SOURCE / "docs/operate/deployment.md"
 (ONE_CONTAINER,) = manual.blocks(PAGE, "One container")
@@ -56,7 +56,7 @@ def test_up_is_pid_1_and_its_data_outlives_the_container(machine, up):
     start_up(machine)
 
     assert first.log() == log
-    assert in_flight.await_attempts() == [("crashed", "shutdown"), ("succeeded", None)]
+    assert in_flight.await_attempts() == [("crashed", "shutdown"), SUCCEEDED]
     second = Run(up, up.call("POST", "/projects/default/tasks/kept/runs")["id"])
     assert second.await_end()["exit_code"] == len("open sesame")
     assert [node["state"] for node in up.nodes().values()] == ["alive"]

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bench.deployed import cluster
+from bench.deployed.api import SUCCEEDED
 from bench.deployed.cluster import DRAIN_SECONDS, SETTINGS, TRIGGER, unit
 from bench.deployed.disk import CONSOLE
 
@@ -12,7 +13,6 @@ AGENT = "far"
 # Only its second attempt ends by itself. Its exit on SIGTERM must not pass for a success.
 ENDLESS = "trap 'echo tidied; exit 0' TERM; echo begun; [ $TICKWORK_ATTEMPT = 2 ] || sleep 3000"
 RETRIED = {"retries": 1, "retry_delay": 0}
-SUCCEEDED = ("succeeded", None)
 
 
 def processes_of(machine, name):

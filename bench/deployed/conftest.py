@@ -2,11 +2,13 @@
 
 import pytest
 
-from bench.deployed import cluster, disk
-from bench.deployed.machine import Machine
+pytest.register_assert_rewrite("bench.deployed.api", "bench.deployed.cluster")
+
+from bench.deployed import cluster, disk  # noqa: E402
+from bench.deployed.machine import Machine  # noqa: E402
 
 ORDER = ["manual", "cgroups", "containers", "upgrade", "image"]
-JOURNAL = "journalctl --no-pager --output=short-monotonic --lines=80 | cut -c-250"
+JOURNAL = "journalctl --output=cat --lines=300 | grep -vE 'Request answered|Aborted' | tail -n 40"
 
 
 def pytest_addoption(parser):
