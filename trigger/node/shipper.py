@@ -48,6 +48,9 @@ class Shipper:
         with self._lock:
             position = self.position()
             entries, after = self._journal.read(position, BATCH_BYTES)
+            if after.file != position.file:
+                # Or after a power cut a new file could have this number, and be shipped in part.
+                self._journal.sync_names()
             if after != position:
                 self._position = None  # After a failure only the database knows how far it got.
                 self._gateway.append_logs(self._batch(entries, after))

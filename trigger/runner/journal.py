@@ -74,9 +74,10 @@ class JournalWriter:
         self._date = ""
         self._size = 0
         self.has_new_output = False
-        if not (self._folder / "id").exists():
+        identity = self._folder / "id"
+        if not (identity.exists() and identity.stat().st_size):  # A power cut can leave it empty.
             (self._folder / "id.new").write_text(os.urandom(16).hex())
-            (self._folder / "id.new").rename(self._folder / "id")
+            (self._folder / "id.new").rename(identity)
         with suppress(OSError):
             (self._folder / "reserve").write_bytes(bytes(_RESERVE_BYTES))
 
@@ -148,6 +149,16 @@ class JournalReader:
 
     def files(self) -> dict[int, Path]:
         return _files(self._folder)
+
+    def sync_names(self) -> None:
+        """Put the id and the files' numbers on the disk, though not what the files hold."""
+        for path in (self._folder / "id", self._folder):
+            with suppress(OSError):  # Output is shipped from a failing disk too.
+                descriptor = os.open(path, os.O_RDONLY)
+                try:
+                    os.fsync(descriptor)
+                finally:
+                    os.close(descriptor)
 
     def read(self, position: Position, max_bytes: int) -> tuple[list[Output | Ended], Position]:
         """The entries in about `max_bytes` after `position`, and where to go on from.
