@@ -111,6 +111,12 @@ class Fault(NamedTuple):
     seconds: float
     dice: float  # From 0 to 1, for whatever else there is to choose.
 
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        """What no other fault may hold meanwhile."""
+        targets = WEBS if self.target == ALL_WEBS else [self.target]
+        return [(target, KINDS[self.kind].part) for target in targets]
+
 
 def heartbeat_of(role: str) -> float:
     """Two monitors that both look so often would only cost CPU."""
@@ -144,10 +150,9 @@ def episodes(
         names, put_off = names[:size], names[size:]
         for name in names:
             kind = KINDS[name]
-            taken = {fault.target for fault in episode if KINDS[fault.kind].part == kind.part}
-            if taken & {*WEBS, ALL_WEBS}:
-                taken |= {*WEBS} if ALL_WEBS in taken else {ALL_WEBS}
-            if not (free := [target for target in kind.targets if target not in taken]):
+            taken = {part for fault in episode for part in fault.parts}
+            free = [t for t in kind.targets if taken.isdisjoint(Fault(name, t, 0, 0, 0).parts)]
+            if not free:
                 put_off.append(name)
                 continue
             target = focus if focus in free and chance.random() < 0.4 else chance.choice(free)

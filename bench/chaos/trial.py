@@ -1,5 +1,6 @@
 """One seed's run, inside its sandbox: start the cluster, load it, hurt it, gather the evidence."""
 
+import math
 import os
 import pickle
 import random
@@ -8,8 +9,9 @@ import sys
 import threading
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -30,6 +32,7 @@ START_SECONDS = 120.0
 SETTLE_SECONDS = 45.0
 WARM_UP_SECONDS = 2.0
 REST_SECONDS = 0.2
+STRAGGLERS = 1  # So many faults of an episode may last into the next.
 LOOK_INTERVAL = 0.1
 
 
@@ -103,27 +106,40 @@ def _await_start(site: Installation) -> None:
 
 def _hurt(site: Installation, load: Load, setup: Setup) -> None:
     """Follow the plan until enough faults have taken effect."""
-    evidence, faults = site.evidence, setup.faults
+    evidence, locks = site.evidence, defaultdict(threading.Lock)
+    lasting: list[threading.Thread] = []
 
-    def strike(fault: plan.Fault) -> None:
+    def strike(fault: plan.Fault, held: list[AbstractContextManager[bool]]) -> None:
         time.sleep(fault.after)
-        start = time.time()
-        took_effect = inflict(fault, site, load)
+        with ExitStack() as stack:
+            for lock in held:
+                stack.enter_context(lock)
+            start = time.time()
+            took_effect = inflict(fault, site, load)
         is_long = fault.seconds > plan.lease_of(fault.target)
         evidence.blows.append(
             Blow(fault.kind, fault.target, start, time.time(), took_effect, is_long)
         )
 
+    def lacking_with(at_most: int) -> int:
+        """Wait until no more faults than that go on, and suppose that those take effect."""
+        comes_true(lambda: sum(each.is_alive() for each in lasting) <= at_most, math.inf)
+        lasting[:] = [each for each in lasting if each.is_alive()]
+        return setup.faults - sum(blow.took_effect for blow in evidence.blows) - len(lasting)
+
     episodes = plan.episodes(setup.seed, has_bucket=setup.has_bucket, aim=setup.aim)
-    while lacking := faults - sum(blow.took_effect for blow in evidence.blows):
-        episode = next(episodes)
-        if len(evidence.blows) > 3 * faults + 10:
+    while lacking_with(0 if setup.aim else STRAGGLERS) > 0 or lacking_with(0) > 0:
+        if len(evidence.blows) > 3 * setup.faults + 10:
             raise RuntimeError("Most faults take no effect")
-        if len(episode) == 1:  # It is to meet a whole cluster.
-            comes_true(site.is_up, 5)
-        for thread in [_in_thread(strike, fault) for fault in episode[:lacking]]:
-            thread.join()
         time.sleep(REST_SECONDS)
+        episode = next(episodes)
+        if is_alone := len(episode) == 1:  # It is to meet a whole cluster.
+            lacking_with(0)
+            comes_true(site.is_up, 5)
+        for fault in episode[: max(0, lacking_with(STRAGGLERS))]:
+            lasting.append(_in_thread(strike, fault, [locks[each] for each in fault.parts]))
+        if is_alone:
+            lacking_with(0)
 
 
 def _describe_task_processes() -> list[str]:
