@@ -118,8 +118,8 @@ BREAKS = {
         (
             Patch(
                 "trigger/failover/failover.py",
-                "gone = _kill(runner, left.movable)",
-                "gone = set(left.movable)",
+                "_kill(runner, left.movable)",
+                "set(left.movable)",
             ),
         ),
         Aim(("kill trigger",), _LONG, faults=6),
