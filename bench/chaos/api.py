@@ -13,7 +13,7 @@ from tests.support.servers import HOST
 
 TIMEOUT = 2.0  # Of a first try. Were all as short, repeats would swamp a slow web node.
 LONGEST_TIMEOUT = 10.0
-GIVE_UP_AFTER = 90.0
+GIVE_UP_AFTER = 90.0  # From the last fault. A row of faults may keep the API down for longer.
 
 
 class Api:
@@ -21,6 +21,7 @@ class Api:
         self._ports = ports
         self._evidence = evidence
         self._client = httpx.Client(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+        self.faults_end_at = 0.0
         # Requests that got no answer, and that a frozen web node may yet carry out.
         self.in_doubt: set[str] = set()
 
@@ -29,7 +30,8 @@ class Api:
     ) -> Wakeup | None:
         """None if it is refused, which is a mishap unless the status is one of `also`."""
         sent_at = time.time()
-        while (waited := time.time() - sent_at) < GIVE_UP_AFTER:
+        while time.time() < max(sent_at, self.faults_end_at) + GIVE_UP_AFTER:
+            waited = time.time() - sent_at
             web, timeout = (
                 random.choice(list(self._ports)),
                 min(TIMEOUT + waited / 2, LONGEST_TIMEOUT),

@@ -64,7 +64,9 @@ def run_trial(folder: Path, setup: Setup) -> Evidence:
     deciding = _in_thread(_until, has_settled, decide)
     time.sleep(WARM_UP_SECONDS)
 
+    api.faults_end_at = math.inf
     _hurt(site, load, setup)
+    api.faults_end_at = time.time()
 
     load.wind_down()
     for user in users:

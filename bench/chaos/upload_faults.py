@@ -16,9 +16,9 @@ from bench.chaos.tasks import BULKY
 _WRITE = re.compile(
     rb"(INTO|UPDATE|DELETE FROM) `?tickwork_(blob|looseobject|script|bundle|tree|artifact)"
 )
-# About as many as one upload takes. If it takes fewer, the count goes on with the next.
-WRITES = {"script": 8, "bundle": 14, "artifact": 26}
-LONGEST_WAIT = 6.0
+# The most that it lets pass. If an upload takes fewer, the count goes on with the next.
+WRITES = {"script": 8, "bundle": 14, "artifact": 8}
+LONGEST_WAIT = 8.0
 LARGE = 700_000  # More than one part of a blob.
 
 
