@@ -105,11 +105,15 @@ class Step(_AsGiven, Job):
         is_other_bundle = inherited.get("bundle") not in (None, fields.get("bundle"))
         if is_other_bundle and "setup" not in self.model_fields_set:
             fields.pop("setup", None)
-        images = filter(None, (inherited.get("image"), self.image))
-        is_other_registry = len({image_names.parse(image).registry for image in images}) > 1
+        first_registry = _registry_of(inherited.get("image"))
+        is_other_registry = first_registry not in (None, _registry_of(fields.get("image")))
         if is_other_registry and "registry_login" not in self.model_fields_set:
             fields.pop("registry_login", None)  # Its password would be sent there.
         return Job.model_construct(**fields)
+
+
+def _registry_of(image: str | None) -> str | None:
+    return image_names.parse(image).registry if image else None
 
 
 def inheritance(workflow: RunOptions, defaults: Defaults | None) -> dict[str, Any]:
@@ -141,6 +145,7 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
     if sum(map(len, after.values())) > MAX_EDGES:
         yield f"The lists of `after` may hold at most {MAX_EDGES:,} names in all."
     size = 0
+    registries: set[str | None] = set()  # Those that the inherited login would be sent to.
     for step in steps:
         job = step.job(inherited)
         size += len(job.model_dump_json(exclude_defaults=True).encode())
@@ -149,6 +154,13 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
             yield f"With the options that each inherits, the steps may take at most {most} MiB."
         for problem in _problems_of(step, job, after):
             yield f"Step {step.name!r}: {problem}"
+        if step.has_job and job.login_secret and "registry_login" not in step.model_fields_set:
+            registries.add(_registry_of(job.image))
+    if len(registries) > 1:
+        yield (
+            f"One registry_login would be sent to {' and '.join(sorted(map(str, registries)))}. "
+            "Give it on the steps that need it."
+        )
     rest = after
     while cycle := find_cycle(rest):
         yield f"The steps form a cycle: {show_path(cycle)}"

@@ -65,3 +65,16 @@ def test_steps_inherit_an_image_and_its_login_goes_to_no_other_registry():
         (None, []),
         (None, []),
     ]
+
+
+def test_a_login_that_is_given_without_an_image_goes_to_one_registry_alone():
+    private = {"name": "private", "command": "true", "image": "a.example/etl"}
+    public = {"name": "public", "command": "true", "image": "python"}
+    login = {"registry_login": "LOGIN"}
+    for shared in (login, {"defaults": login}):
+        with pytest.raises(Invalid, match=r"sent to a\.example and docker\.io"):
+            checked(steps=[private, public], **shared)
+    jobs = checked(steps=[private, public | {"registry_login": None}], **login).step_jobs()
+    assert [job.secret_names for job in jobs.values()] == [["LOGIN"], []]
+    spec = checked(steps=[public], image="a.example/etl", defaults={"image": None}, **login)
+    assert not spec.step_jobs()["public"].secret_names
