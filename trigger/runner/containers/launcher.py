@@ -32,7 +32,7 @@ exec 4<>"$1/stdout" 7<>"$1/stderr"
 echo "exited $?" >&3
 wait"""
 _NEWLINE = "tickwork_newline='\n'\n"
-_INPUT = "/dev/shm/tickwork-stdin"  # In memory, and the container's own.
+_INPUT = "/dev/shm/tickwork-stdin"  # In memory. A grant may share that folder among containers.
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
@@ -79,9 +79,10 @@ def order(request: Request) -> bytes:
         f"export {' '.join(map(_quoted, variables))} || exit",
         f"{exists} || {_failure(no_program)}",
     ]
-    source = "/dev/null" if request.stdin is None else _INPUT
+    source = "/dev/null"
     if request.stdin is not None:
-        steps.append(f"printf %s {_quoted(request.stdin)} >{source} || exit")
+        source = f"{_INPUT}-{os.urandom(8).hex()}"
+        steps.append(f"(umask 077; printf %s {_quoted(request.stdin)} >{source}) || exit")
     words = " ".join(map(_quoted, request.argv))
     steps += ["echo began >&3", f"exec {words} <{source} >&4 2>&7 3>&- 4>&- 5<&- 6<&- 7>&-"]
     if "\0" in (line := "; ".join(steps)):

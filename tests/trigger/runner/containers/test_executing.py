@@ -39,6 +39,20 @@ def test_each_shell_passes_values_on_whole_and_tells_a_signal_from_a_code(node, 
     assert ending_of(node.ended(exited)) == ("exited", 137, None)
 
 
+def test_containers_that_share_memory_by_a_grant_keep_their_own_input(node):
+    (shm := node.shared / "shm").mkdir()
+    shm.chmod(0o1777)
+    node.grants.append(f"--volume={shm}:/dev/shm")
+    waits = 'echo waiting >&2; until [ -e "$SHARED/go" ]; do sleep 0.1; done; cat'
+    first = node.start(waits, stdin="first")
+    node.wait_for_log(first, "waiting")
+    node.run('touch "$SHARED/go"', stdin="second")
+
+    node.ended(first)
+    assert node.log(first, "stdout") == "first"
+    assert {file.stat().st_mode & 0o777 for file in shm.iterdir()} == {0o600}
+
+
 def test_what_cannot_start_says_why(node, podman):
     podman.make("localhost/empty:1", links={})
     tokens = {
