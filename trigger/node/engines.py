@@ -20,6 +20,7 @@ GRANTABLE = (
     *("privileged", "security-opt", "shm-size", "tmpfs", "ulimit", "volume"),
 )
 _GRANT = re.compile(r"(?:([A-Za-z0-9][\w.-]*):)?(?:--)?(([a-z-]+)(=.+)?)")
+_SIGNS_OF_A_CONTAINER = ("/.dockerenv", "/run/.containerenv")  # Docker's, and Podman's.
 
 
 class Grant(NamedTuple):
@@ -47,7 +48,11 @@ def find(chosen: str | None, grants: Sequence[str]) -> Engine | None:
             continue
         if kind == "podman":
             return Engine(kind, [program], granted, _rootless_store("containers"))
-        if (socket := _docker_socket()) or chosen:  # If it is named, it may start after the node.
+        socket = _docker_socket()
+        if chosen:
+            _refuse_remote_docker()
+        # If it is named, it may start after the node.
+        if chosen or (socket and not _is_in_a_container()):
             host = [f"--host=unix://{socket}"] if socket else []
             return Engine(kind, [program, *host], granted, _rootless_store("docker"))
     if chosen in ENGINES:
@@ -78,13 +83,23 @@ def _docker_socket() -> str:
     return next((place for place in places if os.access(place, os.W_OK)), "")
 
 
+def _refuse_remote_docker() -> None:
+    if not (os.environ.get("DOCKER_HOST") or "unix://").startswith("unix://"):
+        why = "Docker must run on this machine, so DOCKER_HOST must begin with unix://."
+        raise Invalid({CONTAINER_ENGINE.name: why})
+
+
+def _is_in_a_container() -> bool:
+    """Docker's socket then leads to the host's engine, whose containers the node cannot see."""
+    return any(Path(sign).exists() for sign in _SIGNS_OF_A_CONTAINER)
+
+
 def _rootless_store(name: str) -> dict[str, str]:
     if os.geteuid() == 0:
         return {}
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
+    store = Path(data, name)
     with suppress(OSError):
-        (store := Path(data, name)).mkdir(
-            0o700, parents=True, exist_ok=True
-        )  # Or it is not hidden.
+        store.mkdir(0o700, parents=True, exist_ok=True)  # Only a folder that exists can be hidden.
         return {str(store.resolve()): "none"}
     return {}

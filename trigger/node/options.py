@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from tickwork.common import capabilities, data_folder
+from trigger.node import protected
 from trigger.node.engines import Engine
 from trigger.runner.bundles.cache import Cache
 from trigger.runner.client import isolates_tasks
@@ -41,6 +42,11 @@ class Options:
     def confinement(self, runner: Hello) -> str:
         """How this node confines its tasks; empty if it does not."""
         return "" if self.is_unconfined else runner.confinement
+
+    def protected_paths(self) -> dict[str, str]:
+        """The rules by which it confines a task, and a task's watcher."""
+        paths = protected.paths(self.home, self.folder, self.program)
+        return paths | self.engine.hidden if self.engine else paths
 
     def capabilities(self) -> list[str]:
         of_engine = [capabilities.CONTAINERS, self.engine.kind] if self.engine else []

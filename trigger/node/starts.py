@@ -9,7 +9,7 @@ from tickwork.common import names, node_crontab
 from tickwork.common.errors import Unstartable
 from tickwork.common.secret_text import is_maskable
 from tickwork.protocol import Assignment
-from trigger.node import protected, system_env
+from trigger.node import system_env
 from trigger.node.file_cache import FileCache
 from trigger.node.options import Options
 from trigger.node.transfers import Transfers
@@ -63,7 +63,7 @@ def start_order(
         user=assignment.user,
         is_project_user=assignment.is_project_user,
         project=assignment.project,
-        protected=_protected(node) if is_confined else None,
+        protected=node.protected_paths() if is_confined else None,
         cpus=assignment.cpus,
         memory=assignment.memory,
         timeout=assignment.timeout,
@@ -84,11 +84,6 @@ def _container(assignment: Assignment, node: Options) -> ContainerSettings | Non
     return ContainerSettings(
         image.name, engine.kind, engine.command, node.build_seconds, image.login, grants
     )
-
-
-def _protected(node: Options) -> dict[str, str]:
-    paths = protected.paths(node.home, node.folder, node.program)
-    return paths | node.engine.hidden if node.engine else paths
 
 
 def _stdin(assignment: Assignment, node: Options) -> str | None:

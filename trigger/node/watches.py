@@ -18,7 +18,6 @@ from typing import Any
 
 from tickwork.common.errors import NotFound
 from tickwork.protocol import FileReport, FoundFile, Watch
-from trigger.node import protected
 from trigger.node.link import Link
 from trigger.node.options import Options
 from trigger.runner.interpreter import lean_python
@@ -43,7 +42,7 @@ class Watches:
         self._rights = {
             "node_folder": str(node.folder.absolute()),
             "confinement": way,
-            "protected": protected.paths(node.home, node.folder, node.program) if way else {},
+            "protected": node.protected_paths() if way else {},
         }
         self._relays: dict[int, Relay] = {}
         self._lock = threading.Lock()

@@ -1,6 +1,8 @@
 """From a definition with an `image` to its container, on a trigger and on an agent."""
 
 import os
+from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +13,8 @@ from tests.support.secrets import set_secret
 from tickwork.common.errors import Invalid
 from tickwork.core.models import Node
 from trigger.node import engines
+from trigger.node.watches import Watches
+from trigger.options import from_flags
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +54,33 @@ def test_an_engine_is_found_without_being_executed(tmp_path, monkeypatch):
     (tmp_path / "docker").touch(0o755)
     assert engines.find(None, []) is None  # Only its client.
     (tmp_path / "socket").touch()
+    monkeypatch.setattr(engines, "_SIGNS_OF_A_CONTAINER", [tmp_path / "in-a-container"])
     assert engines.find(None, []).command[1:] == [f"--host=unix://{tmp_path}/socket"]
     (tmp_path / "podman").touch(0o755)
     assert (engines.find(None, []).kind, engines.find("none", [])) == ("podman", None)
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     assert engines.find(None, []).hidden == {f"{tmp_path}/containers": "none"}
+
+
+def test_a_docker_whose_containers_the_node_could_not_see_is_not_offered(tmp_path, monkeypatch):
+    for name in ("docker", "socket", "in-a-container"):
+        (tmp_path / name).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/socket")
+    monkeypatch.setattr(engines, "_SIGNS_OF_A_CONTAINER", [tmp_path / "in-a-container"])
+    assert engines.find(None, []) is None
+    assert engines.find("docker", []).kind == "docker"  # It may be in that container too.
+    monkeypatch.setenv("DOCKER_HOST", "tcp://127.0.0.1:2375")
+    with pytest.raises(Invalid, match="must run on this machine"):
+        engines.find("docker", [])
+
+
+def test_a_watcher_is_kept_from_the_engines_store_as_a_task_is(tmp_path):
+    engine = engines.Engine("podman", [], [], hidden={str(tmp_path): "none"})
+    node = replace(from_flags(container_engine="none"), engine=engine)
+    watches = Watches(Mock(), node, Mock(confinement="namespaces"))
+    assert watches._rights["protected"][str(tmp_path)] == "none"
 
 
 @pytest.mark.parametrize("grant", ["pid=host", "volume", "-v /a:/a", "/data:/data"])
