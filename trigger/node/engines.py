@@ -32,7 +32,7 @@ class Engine(NamedTuple):
     kind: str
     command: list[str]
     grants: list[Grant]
-    hidden: dict[str, str]  # A rootless store has every project's images, so tasks must not see it.
+    rules: dict[str, str]  # Of confinement, for a rootless engine's store.
 
     def options_for(self, project: str) -> list[str]:
         return [grant.option for grant in self.grants if grant.project in ("", project)]
@@ -47,14 +47,16 @@ def find(chosen: str | None, grants: Sequence[str]) -> Engine | None:
         if chosen not in (None, kind) or not (program := shutil.which(kind)):
             continue
         if kind == "podman":
-            return Engine(kind, [program], granted, _rootless_store("containers"))
+            return Engine(
+                kind, [program], granted, _rootless_store("containers", "storage/volumes")
+            )
         socket = _docker_socket()
         if chosen:
             _refuse_remote_docker()
         # If it is named, it may start after the node.
         if chosen or (socket and not _is_in_a_container()):
             host = [f"--host=unix://{socket}"] if socket else []
-            return Engine(kind, [program, *host], granted, _rootless_store("docker"))
+            return Engine(kind, [program, *host], granted, _rootless_store("docker", "volumes"))
     if chosen in ENGINES:
         raise Invalid({CONTAINER_ENGINE.name: f"There is no {chosen} on this node's PATH."})
     return None
@@ -94,12 +96,14 @@ def _is_in_a_container() -> bool:
     return any(Path(sign).exists() for sign in _SIGNS_OF_A_CONTAINER)
 
 
-def _rootless_store(name: str) -> dict[str, str]:
+def _rootless_store(name: str, volumes: str) -> dict[str, str]:
+    """It has every project's images. Its volumes are the user's own, which a job may back up."""
     if os.geteuid() == 0:
         return {}
     data = os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share")  # noqa: PTH111
     store = Path(data, name)
     with suppress(OSError):
         store.mkdir(0o700, parents=True, exist_ok=True)  # Only a folder that exists can be hidden.
-        return {str(store.resolve()): "none"}
+        store = store.resolve()
+        return {str(store): "none", str(store / volumes): "write"}
     return {}

@@ -46,7 +46,7 @@ class Options:
     def protected_paths(self) -> dict[str, str]:
         """The rules by which it confines a task, and a task's watcher."""
         paths = protected.paths(self.home, self.folder, self.program)
-        return paths | self.engine.hidden if self.engine else paths
+        return paths | self.engine.rules if self.engine else paths
 
     def capabilities(self) -> list[str]:
         of_engine = [capabilities.CONTAINERS, self.engine.kind] if self.engine else []

@@ -1,6 +1,8 @@
 """From a definition with an `image` to its container, on a trigger and on an agent."""
 
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -58,8 +60,24 @@ def test_an_engine_is_found_without_being_executed(tmp_path, monkeypatch):
     assert engines.find(None, []).command[1:] == [f"--host=unix://{tmp_path}/socket"]
     (tmp_path / "podman").touch(0o755)
     assert (engines.find(None, []).kind, engines.find("none", [])) == ("podman", None)
-    monkeypatch.setattr(os, "geteuid", lambda: 1000)
-    assert engines.find(None, []).hidden == {f"{tmp_path}/containers": "none"}
+
+
+def test_a_confined_task_sees_its_users_volumes_and_no_images(tmp_path, monkeypatch):
+    store = tmp_path / "containers/storage"
+    for folder in ("volumes", "overlay"):
+        (store / folder).mkdir(parents=True)
+        (store / folder / "file").touch()
+    (tmp_path / "podman").touch(0o755)
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(tmp_path))
+        patch.setenv("XDG_DATA_HOME", str(tmp_path))
+        patch.setattr(os, "geteuid", lambda: 1000)
+        rules = engines.find(None, []).rules
+    code = f"""import glob
+from trigger.runner.isolation import confinement
+confinement.enter(confinement.NAMESPACES, {rules!r})
+print(*glob.glob("*/file", root_dir={str(store)!r}))"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "volumes/file\n"
 
 
 def test_a_docker_whose_containers_the_node_could_not_see_is_not_offered(tmp_path, monkeypatch):
@@ -77,7 +95,7 @@ def test_a_docker_whose_containers_the_node_could_not_see_is_not_offered(tmp_pat
 
 
 def test_a_watcher_is_kept_from_the_engines_store_as_a_task_is(tmp_path):
-    engine = engines.Engine("podman", [], [], hidden={str(tmp_path): "none"})
+    engine = engines.Engine("podman", [], [], rules={str(tmp_path): "none"})
     node = replace(from_flags(container_engine="none"), engine=engine)
     watches = Watches(Mock(), node, Mock(confinement="namespaces"))
     assert watches._rights["protected"][str(tmp_path)] == "none"

@@ -127,6 +127,8 @@ class Engine:
         options += ["--security-opt=label=disable"]
         if self.is_podman:
             options += ["--systemd=false", "--http-proxy=false", "--env-host=false"]
+        if self.is_podman and abilities.is_rootless:  # Other projects' tasks can see its volumes.
+            options += ["--image-volume=ignore"]
         if creation.uid != 0:
             options += ["--cap-drop=ALL"]
         if abilities.is_rootless:  # Its root is the node's own user.
