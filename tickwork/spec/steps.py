@@ -145,7 +145,6 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
     if sum(map(len, after.values())) > MAX_EDGES:
         yield f"The lists of `after` may hold at most {MAX_EDGES:,} names in all."
     size = 0
-    registries: set[str | None] = set()  # Those that the inherited login would be sent to.
     for step in steps:
         job = step.job(inherited)
         size += len(job.model_dump_json(exclude_defaults=True).encode())
@@ -154,13 +153,7 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
             yield f"With the options that each inherits, the steps may take at most {most} MiB."
         for problem in _problems_of(step, job, after):
             yield f"Step {step.name!r}: {problem}"
-        if step.has_job and job.login_secret and "registry_login" not in step.model_fields_set:
-            registries.add(_registry_of(job.image))
-    if len(registries) > 1:
-        yield (
-            f"One registry_login would be sent to {' and '.join(sorted(map(str, registries)))}. "
-            "Give it on the steps that need it."
-        )
+    yield from _problems_of_login(steps, inherited)
     rest = after
     while cycle := find_cycle(rest):
         yield f"The steps form a cycle: {show_path(cycle)}"
@@ -168,6 +161,20 @@ def problems(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[st
     is_sound = rest is after and all(name in after for names in after.values() for name in names)
     if is_sound and (problem := never_runs(after, {step.name: step.when for step in steps})):
         yield problem
+
+
+def _problems_of_login(steps: Sequence[Step], inherited: Mapping[str, Any]) -> Iterator[str]:
+    """Given without an image, nothing says which registry it is for."""
+    if not inherited.get("registry_login"):
+        return
+    heirs = (step for step in steps if "registry_login" not in step.model_fields_set)
+    jobs = (step.job(inherited) for step in heirs if step.has_job)
+    registries = sorted({str(_registry_of(job.image)) for job in jobs if job.login_secret})
+    if len(registries) > 1:
+        yield (
+            f"One registry_login would be sent to {registries[0]} and {registries[1]}. "
+            "Give it on the steps that need it."
+        )
 
 
 def _problems_of(step: Step, job: Job, known: Mapping[str, object]) -> Iterator[str]:
