@@ -24,7 +24,8 @@ def newest_first(rows: Rows, **key: object) -> Rows:
         return rows.filter(**key)
     # Given an equality, MariaDB starts at the newest entry, whatever bounds the id is given.
     ends = {f"{field}__{end}": value for field, value in key.items() for end in ("gte", "lte")}
-    return rows.filter(**ends)
+    # With no bound on the id, MySQL 8.4 may read such a range oldest first, whatever the order.
+    return rows.filter(**ends, pk__gt=0)
 
 
 def along(index: str | None, rows: Rows) -> Rows:

@@ -863,6 +863,10 @@ class Migration(migrations.Migration):
             model_name="node",
             index=models.Index(fields=["removed_at"], name="nodes_by_removal"),
         ),
+        migrations.AddIndex(
+            model_name="task",
+            index=models.Index(fields=["project", "next_at"], name="tasks_by_next_time"),
+        ),
         migrations.AddField(
             model_name="agent",
             name="node",

@@ -92,12 +92,12 @@ class Task(Managed):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "name"], name="task_name_once")]
-        # None holds `next_at`, so planning writes to neither.
         indexes = [
             models.Index(
                 fields=["project", "deleted_at", "paused", "paused_at"], name="tasks_by_pause"
             ),
             models.Index(fields=["project", "schedule_error"], name="tasks_by_error"),
+            models.Index(fields=["project", "next_at"], name="tasks_by_next_time"),
         ]
 
     @property

@@ -8,6 +8,7 @@ from itertools import chain, groupby, islice, takewhile
 from django.db.models import Exists, OuterRef, QuerySet, prefetch_related_objects
 
 from tickwork.common.words import moment
+from tickwork.core.db.indexes import along
 from tickwork.core.models import Need, Needed, Task
 from tickwork.core.planning.due_times import TICK
 from tickwork.core.planning.exclusions import Exclusions
@@ -99,7 +100,8 @@ def of(task: Task) -> NextRun:
 
 def soonest(tasks: QuerySet[Task], most: int) -> list[tuple[Task, NextRun]]:
     """Those that run next, in order, and after them those that would but for a calendar."""
-    due = tasks.filter(paused=False, next_at__isnull=False).order_by("next_at")
+    due = along("tasks_by_next_time", tasks.filter(paused=False, next_at__isnull=False))
+    due = due.order_by("next_at")
     first = list(due[:most])
     found = _with_next_runs(first)
     if any(run.at != task.next_at for task, run in found):

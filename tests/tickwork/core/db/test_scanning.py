@@ -4,11 +4,12 @@ from itertools import product
 
 import pytest
 
-from tests.support.domain import PaperNode, define
+from tests.support.domain import PaperNode, define, request_run
 from tests.support.reach import reach_only
 from tests.support.teams import make_project
 from tickwork.core.db import scanning
 from tickwork.core.db.clock import database_now
+from tickwork.core.db.indexes import newest_first
 from tickwork.core.models import Attempt, LogChunk, Run
 from tickwork.core.reports import log_search, run_search
 from tickwork.core.reports.run_search import RunFilter
@@ -89,3 +90,15 @@ def test_a_search_of_logs_meets_the_late_retry_of_an_old_run_once(monkeypatch):
         cursor = found.next and str(found.next)
 
     assert sorted(met) == [attempt.pk for attempt in attempts]
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 8])
+def test_the_newest_comes_first_whichever_plan_the_database_takes(project, count):
+    task, now = define(), database_now()
+    states = [*["succeeded"] * count, "failed"]
+    bulk.insert(runs := [Run.of(task, state=each, due_at=now, finished_at=now) for each in states])
+    request_run(define("other"))
+
+    found = newest_first(Run.objects.all(), task=task.pk, state="succeeded")
+
+    assert (found.first(), list(found)) == (runs[-2], runs[-2::-1])
