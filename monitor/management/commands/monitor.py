@@ -1,15 +1,11 @@
-import ctypes
-from contextlib import suppress
 from typing import Any
 
 from django.core.management import BaseCommand, CommandParser
 
 from monitor.rounds import run_monitor
-from tickwork.common import names
+from tickwork.common import allocator, names
 from tickwork.core.cluster import services
 from tickwork.core.db import database
-
-_M_ARENA_MAX = -8
 
 
 class Command(BaseCommand):
@@ -21,11 +17,5 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, name: str | None, **flags: Any) -> None:
         database.use_deadlines()
-        _share_one_arena()
+        allocator.share_one_arena()
         run_monitor(services.default_name() if name is None else names.require_name(name, "--name"))
-
-
-def _share_one_arena() -> None:
-    """Else glibc keeps for each thread as much memory as its busiest round has ever needed."""
-    with suppress(AttributeError):  # Other C libraries lack the call.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

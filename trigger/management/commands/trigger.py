@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
-from tickwork.common import node_flags
+from tickwork.common import allocator, node_flags
 from tickwork.core.db import database
 from trigger.direct.link import DirectLink
 from trigger.failover.launch import failover_if_killed
@@ -25,6 +25,7 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **flags: Any) -> None:
         options = from_parsed(Namespace(**flags))
         database.use_deadlines()
+        allocator.share_one_arena()
         gc.freeze()  # Or each full collection would walk all of Django, and delay a start.
         with failover_if_killed(options, settings.TICKWORK_TIMING.lease):
             run_node(options, DirectLink(options.name), ExitRequest())
