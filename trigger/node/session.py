@@ -18,6 +18,7 @@ from trigger.node.exits import Exit, ExitRequest
 from trigger.node.heartbeat import Heartbeat
 from trigger.node.link import Link
 from trigger.node.options import Options
+from trigger.node.runner_watch import RunnerWatch
 from trigger.node.shipper import Shipper
 from trigger.node.transfers import Transfers
 from trigger.node.workload import Workload
@@ -74,7 +75,7 @@ class NodeSession:
         self._shipping = link.loop("Shipping logs", self._ship, welcome.heartbeat)
         self._watches: Watches | None = None
         self._watches_token = ""
-        self._grants_at_last_reply = 0
+        self._runner_watch = RunnerWatch(client, self._heartbeat)
         self._was_refused = False
         self._exit = Exit.NONE
         self._give_up_at = float("inf")
@@ -152,20 +153,13 @@ class NodeSession:
             self._shipping.wake()
 
     def _read_reports(self) -> None:
-        for report in self._client.receive():
+        for report in self._runner_watch.receive():
             if isinstance(report, JournalGrew):
                 self._shipping.wake()
             else:
                 self._was_refused |= isinstance(report, Refused)
                 self._workload.handle_report(report)
         self._workload.follow_transfers()
-        # Counted in unanswered renewals and not in seconds, which also pass while we are stopped.
-        heartbeat = self._heartbeat
-        if self._client.silent_for() < heartbeat.interval:
-            self._grants_at_last_reply = heartbeat.grants
-        if (heartbeat.grants - self._grants_at_last_reply) * heartbeat.interval > heartbeat.lease:
-            logger.error("The runner has not answered for a whole lease, so it is killed")
-            self._client.kill()
 
     def _handle_exit_request(self) -> None:
         if (kind := self._context.exit.kind) == self._exit:

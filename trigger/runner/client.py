@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from tickwork.common import log_lines
-from trigger.runner.clock import lease_clock
 from trigger.runner.errors import RunnerError, RunnerGone
 from trigger.runner.interpreter import lean_python
 from trigger.runner.isolation.accounts import isolates_tasks
@@ -40,7 +39,7 @@ class RunnerClient:
         self._outbox = Outbox(connection)
         self._sending = threading.Lock()
         self._backlog_sender: threading.Thread | None = None
-        self._received_at = lease_clock()
+        self.messages_received = 0  # The runner answers every `Lease`.
         self._runner: processes.Process | None = None
 
     @classmethod
@@ -119,16 +118,11 @@ class RunnerClient:
     def receive(self) -> list[Report]:
         """The reports that have arrived, without waiting for any."""
         messages = self._inbox.read()
-        if messages:
-            self._received_at = lease_clock()
+        self.messages_received += len(messages)
         reports = [message for message in messages if not isinstance(message, Pulse)]
         if self._inbox.ended and not reports:
             raise RunnerGone("The runner has exited")
         return reports
-
-    def silent_for(self) -> float:
-        """Seconds since the last message from the runner, which answers every `Lease`."""
-        return lease_clock() - self._received_at
 
     def close(self) -> None:
         """Detach. The runner and its tasks go on until the lease runs out."""
