@@ -1,6 +1,7 @@
 """The gateway as a trigger calls it: in its own process, and with Redis at hand."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -142,4 +143,6 @@ class DirectGateway(NodeGateway):
             yield from super().get_blob(session, token, checksum, offset)
 
     def _database_time(self) -> datetime:
+        if math.isinf(self._synced()):  # An upload that was left over begins before the join.
+            self.now()
         return datetime.fromtimestamp(self._synced(), UTC)
