@@ -113,10 +113,13 @@ class Collection:
 
     def added_to(self, ended: Ended, masked_error: str) -> Ended:
         ended = replace(ended, has_artifacts=bool(self.files), artifacts_error=masked_error)
-        # Without it, only the result of a runner that dies before the upload ends would be lost.
-        with suppress(OSError):
+        try:
             if self.files:
                 self.spool.write_ended(ended)
+        except OSError as error:
+            # Only the journal can keep the result now, and it ships none that has artifacts.
+            remove_folder(self.spool.folder)
+            return replace(ended, has_artifacts=False, artifacts_error=error.strerror or str(error))
         return ended
 
     def _take_entry(self, parent: int, entry: str, path: bytes) -> None:

@@ -12,6 +12,7 @@ from tickwork.common import artifact_rules
 from trigger.runner import artifacts
 from trigger.runner.artifacts import Collection, Spool
 from trigger.runner.masking.masker import Masker
+from trigger.runner.protocol import Ended
 
 THERE = 'cd "$TICKWORK_ARTIFACTS"; '
 
@@ -158,3 +159,14 @@ def test_a_secret_is_noticed_wherever_it_stands_and_no_byte_is_changed(tmp_path)
     assert in_spool(taken.spool) == files
     assert {file.name for file in taken.spool.files() if file.holds_secret} == with_it.keys()
     assert taken.error == "the name of one holds the value of a secret"
+
+
+def test_a_result_that_finds_no_room_beside_its_artifacts_goes_without_them(tmp_path):
+    collection = Collection(Spool(tmp_path, "token"), None, Masker([]))
+    collection.add_output("items", "a")
+    (collection.spool.folder / "ended.json").symlink_to("/dev/full")
+
+    ended = collection.added_to(Ended(token="token", ending="exited", started_at=0, ended_at=0), "")
+
+    assert (ended.has_artifacts, ended.artifacts_error) == (False, "No space left on device")
+    assert not collection.spool.folder.exists()
