@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 from tickwork.core import queue
 from tickwork.core.planning import planning
 from tickwork.core.planning.planning_lock import PlanningLock
-from tickwork.core.planning.read_ahead import ReadAhead
 
 # How long to leave due tasks to the trigger that has locked them.
 LOCKED_RETRY_DELAY = timedelta(milliseconds=50)
@@ -16,7 +15,6 @@ class Planner:
         self.next_at: datetime | None = None
         self._is_stale = True
         self._lock = PlanningLock()
-        self._read_ahead = ReadAhead()
 
     def look_again(self) -> None:
         self._is_stale = True
@@ -25,10 +23,7 @@ class Planner:
         """Return whether a due time came, so that there may be new work."""
         if self._is_stale:
             self.next_at, self._is_stale = planning.next_moment(), False
-        if self.next_at is None:
-            return False
-        if self.next_at > now:
-            self._read_ahead.step(self.next_at, now)
+        if self.next_at is None or self.next_at > now:
             return False
         if not self._lock.take(self.next_at, now):
             self.next_at = None  # The next poll shows whether the winner did its work.

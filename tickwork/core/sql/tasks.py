@@ -7,7 +7,7 @@ from tickwork.core.db.database import batches, read_instant
 from tickwork.core.db.row_mapping import shape_of
 from tickwork.core.models import Definition, Run, Task
 from tickwork.core.sql import compatibility, limits
-from tickwork.core.sql.definition_cache import LONGEST_KEPT, remembered
+from tickwork.core.sql.definition_cache import remembered
 from tickwork.core.sql.limits import LockedLimits
 from tickwork.core.sql.rows import load, rows_of
 from tickwork.core.sql.statements import (
@@ -16,7 +16,6 @@ from tickwork.core.sql.statements import (
     for_update,
     id_set,
     instant,
-    ordered_join,
     placeholders,
 )
 from tickwork.spec import forward_compat
@@ -35,16 +34,6 @@ def lock_due_tasks(now: datetime, count: int) -> list[int]:
     due = f"SELECT id FROM tickwork_task WHERE next_at <= %s AND {FITS_SCHEMA} {avoid}"
     sql = f"{due} ORDER BY next_at LIMIT {count:d}{for_update(skip_locked=True)}"
     return [pk for (pk,) in fetch(sql, instant(now), compatibility.VERSION)]
-
-
-def definitions_due(until: datetime, count: int) -> list[Definition]:
-    """Of the first tasks that are due by then, those that are small enough to be remembered."""
-    due = "SELECT definition_id FROM tickwork_task WHERE next_at <= %s ORDER BY next_at LIMIT %s"
-    sql = (
-        f"SELECT d.id FROM ({due}) t {ordered_join()} tickwork_definition d "
-        f"WHERE d.id = t.definition_id AND LENGTH(d.json) <= {LONGEST_KEPT:d}"
-    )
-    return list(_definitions_by_id([pk for (pk,) in fetch(sql, instant(until), count)]).values())
 
 
 def lock_tasks(project_id: int, names: Collection[str]) -> list[Task]:

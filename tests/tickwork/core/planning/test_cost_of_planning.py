@@ -4,15 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection, transaction
-from django.test.utils import CaptureQueriesContext
 
 from tests.support.domain import define, request_run
 from tests.support.plans import round_trips
 from tickwork.core.db.deferring import send_deferred
-from tickwork.core.definitions import tasks
 from tickwork.core.models import Run
 from tickwork.core.planning import planning
-from tickwork.core.planning.planner import Planner
 from tickwork.core.sql import definition_cache
 
 DUE = datetime(2030, 1, 1, 3, tzinfo=UTC)
@@ -36,32 +33,11 @@ def daily(name, **fields):
 def test_a_herd_is_planned_in_few_round_trips(size):
     for number in range(size):
         daily(f"job-{number}")
-    Planner().step(DUE - SECOND / 2)
 
     with round_trips() as trips:
         assert len(planning.plan_due(DUE)) == size
 
-    assert (len(trips), trips.count(b"COMMIT")) == (9, 1), trips
-    assert not any(b"tickwork_definition" in sql for sql in trips)
-
-
-def test_reading_ahead_is_seldom_and_decides_nothing(project):
-    def queries_at(now):
-        with CaptureQueriesContext(connection) as queries:
-            assert not planner.step(now)
-        return len(queries)
-
-    daily("kept"), daily("edited"), daily("deleted")
-    planner, moments = Planner(), [DUE - seconds * SECOND for seconds in (3, 2, 0.9, 0.4)]
-
-    assert list(map(queries_at, moments)) == [1, 0, 2, 0]
-    assert not Run.objects.exists()
-
-    define("edited", now=moments[-1], cron="0 3 * * *", command="new")
-    tasks.delete(project, "deleted", by="ana", now=moments[-1])
-    assert planner.step(DUE)
-    planned = {run.task.name: run.definition.spec.command for run in Run.objects.all()}
-    assert planned == {"kept": "true", "edited": "new"}
+    assert (len(trips), trips.count(b"COMMIT")) == (10, 1), trips
 
 
 @pytest.mark.mysql
