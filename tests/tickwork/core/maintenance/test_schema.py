@@ -63,7 +63,9 @@ def describe_tables():
     found = Counter()
     with connection.cursor() as cursor:
         for table in look.table_names(cursor):
-            found.update(f"{table} {each}" for each in look.get_table_description(cursor, table))
+            for column in look.get_table_description(cursor, table):
+                # MySQL's driver takes the display size from the table's first row.
+                found[f"{table} {column._replace(display_size=None)}"] += 1
             for name, facts in look.get_constraints(cursor, table).items():
                 found[f"{table} {name in named and name} {sorted(facts.items())}"] += 1
     return found
