@@ -1,5 +1,7 @@
 """One intent has one effect, however the browser comes to send it."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,11 +16,18 @@ def double_click(control, pause=100, count=2):
     page = control.page
     page.wait_for_load_state()
     control.hover()
-    page.mouse.down()
-    page.mouse.up()
+    box, mouse = control.bounding_box(), page.context.new_cdp_session(page)
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2, "button": "left"}
+
+    def click(count, at):
+        """It bears its time, as a hand's does, however late a busy machine delivers it."""
+        for kind in ("mousePressed", "mouseReleased"):
+            event = {"type": kind, "clickCount": count, "timestamp": at}
+            mouse.send("Input.dispatchMouseEvent", place | event)
+
+    click(1, first_at := time.time())
     page.wait_for_timeout(pause)
-    page.mouse.down(click_count=count)
-    page.mouse.up(click_count=count)
+    click(count, first_at + pause / 1000)
 
 
 def button(page, name):
