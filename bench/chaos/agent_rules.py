@@ -1,16 +1,24 @@
 """An agent rides out a short fault, and an outage of the gateway of any length."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from bench.chaos import plan
-from bench.chaos.evidence import REACTION, Attempt, Blow, Evidence, Harm, Key, clock
+from bench.chaos.evidence import (
+    REACTION,
+    Attempt,
+    Blow,
+    Evidence,
+    Harm,
+    Key,
+    clock,
+    joined,
+    seconds_within,
+)
 
 # The rest of a lease may go on the wait for the next beat, and on one that gets no answer.
 RIDES_OUT = plan.AGENT_LEASE * 2 / 3
 RECOVERY = plan.AGENT_LEASE / 2  # Faults that are closer may allow no beat, and count as one.
-
-Span = tuple[float, float]
 
 
 def needless_crashes(evidence: Evidence) -> Iterator[str]:
@@ -65,27 +73,16 @@ def _hindered_for(evidence: Evidence, agent: str, at: float) -> float:
     hangs = [(s.start, s.end) for s in evidence.spells if s.harm == Harm.WEB_HUNG]
     absences = [(s.start, s.end) for s in evidence.spells_of(Harm.AGENT_DOWN, agent)]
     spans = [*outages, *hangs, *absences, *((blow.start, blow.end) for blow in blows)]
-    since, until = max((s for s in _joined(spans, RECOVERY) if s[0] <= at), default=(at, at))
+    since, until = max((s for s in joined(spans, RECOVERY) if s[0] <= at), default=(at, at))
     if until + RECOVERY + REACTION < at:
         return 0.0
     until = min(until, at)
     # A runner with no agent kills its tasks when the lease ends, whatever kept that from renewal.
     if any(since <= start <= until for start, _ in absences):
         return until - since
-    in_outages = sum(max(0, min(end, until) - max(start, since)) for start, end in _joined(outages))
-    return until - since - in_outages
+    return until - since - seconds_within(joined(outages), since, until)
 
 
 def _hinders(blow: Blow, agent: str) -> bool:
     """A web node that hangs does, as the proxy goes on sending it calls. A dead one does not."""
     return blow.target in (agent, *plan.WEBS) and plan.KINDS[blow.kind].hinders_beats
-
-
-def _joined(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
-    joined: list[Span] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1] + gap:
-            joined[-1] = joined[-1][0], max(end, joined[-1][1])
-        else:
-            joined.append((start, end))
-    return joined

@@ -1,6 +1,7 @@
 """A client of the REST API that tries either web node until one answers."""
 
 import random
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from bench.chaos.evidence import Evidence, Incident, Wakeup
+from bench.chaos.evidence import Evidence, Harm, Incident, Spell, Wakeup
 from tests.support.servers import HOST
 
 TIMEOUT = 2.0  # Of a first try. Were all as short, repeats would swamp a slow web node.
@@ -24,6 +25,8 @@ class Api:
         self.faults_end_at = 0.0
         # Requests that got no answer, and that a frozen web node may yet carry out.
         self.in_doubt: set[str] = set()
+        self._failed_writes: dict[str, list[float]] = {web: [] for web in ports}
+        self._lock = threading.Lock()
 
     def call(
         self, method: str, path: str, *, also: Sequence[int] = (), **more: Any
@@ -63,7 +66,21 @@ class Api:
         with suppress(httpx.TransportError):
             response = self._client.request(method, url, timeout=timeout, **more)
             if response.status_code != 503:
+                self._note_try(web, method, is_answered=True)
                 return response
+        self._note_try(web, method, is_answered=False)
         self.in_doubt.add(path)
         self._evidence.incidents.append(Incident("API retries", web, time.time()))
         return None
+
+    def _note_try(self, web: str, method: str, *, is_answered: bool) -> None:
+        """A read proves nothing: a former primary answers those too."""
+        if method == "GET":
+            return
+        with self._lock:
+            failures = self._failed_writes[web]
+            if not is_answered:
+                failures.append(time.time())
+            elif failures:
+                self._evidence.spells.append(Spell(Harm.NO_WRITES, web, failures[0], failures[-1]))
+                failures.clear()

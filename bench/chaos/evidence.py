@@ -7,12 +7,27 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 Key = tuple[int, int]  # A run's id, and an attempt's number.
+Span = tuple[float, float]
 # What a runner gets to act in, or to read a pipe in. Declaring a crash waits at least as long.
 REACTION = 1.0
 
 
 def clock(at: float) -> str:
     return f"{datetime.fromtimestamp(at, UTC):%H:%M:%S.%f}"[:-4]
+
+
+def joined(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
+    apart: list[Span] = []
+    for start, end in sorted(spans):
+        if apart and start <= apart[-1][1] + gap:
+            apart[-1] = apart[-1][0], max(end, apart[-1][1])
+        else:
+            apart.append((start, end))
+    return apart
+
+
+def seconds_within(spans: Iterable[Span], since: float, until: float) -> float:
+    return sum(max(0, min(end, until) - max(start, since)) for start, end in spans)
 
 
 @dataclass
@@ -133,7 +148,7 @@ class Upgrade(NamedTuple):
 
 
 class Harm(StrEnum):
-    """The states in which the promises have a stated limit."""
+    """The states that a rule asks about."""
 
     RUNNER_FROZEN = "runner frozen"
     RUNNER_KILLED = "runner killed"
@@ -142,6 +157,7 @@ class Harm(StrEnum):
     AGENT_DOWN = "agent down"  # From its end to the first call of its next process.
     NO_GATEWAY = "no gateway"
     WEB_HUNG = "web hung"  # It takes connections, and is frozen, starting or starved.
+    NO_WRITES = "no writes"  # From a write that a web node failed to the last in that row.
 
 
 class Spell(NamedTuple):

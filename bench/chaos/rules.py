@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from bench.chaos import (
     agent_rules,
+    api_rules,
     event_rules,
     file_rules,
     plan,
@@ -362,8 +363,9 @@ def reasons(evidence: Evidence) -> Findings:
 
 
 def composure(evidence: Evidence) -> Findings:
-    """No role dies by itself or logs a traceback, and the API's only error is 503."""
+    """No role dies by itself or logs a traceback, and the API's only error is a passing 503."""
     yield from map(Finding, evidence.mishaps)
+    yield from map(Finding, api_rules.long_refusals(evidence))
     for name, log in evidence.logs.items():
         if tracebacks := log.count("Traceback"):
             yield Finding(f"the log of {name} has {tracebacks} tracebacks")

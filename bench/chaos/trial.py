@@ -73,6 +73,10 @@ def run_trial(folder: Path, setup: Setup) -> Evidence:
         user.join()
     if not comes_true(site.is_up, SETTLE_SECONDS):
         evidence.mishaps.append("Not every role came back after the last fault")
+    for web in site.webs:
+        upload = partial(load.try_upload, load.new_upload("script"), web)
+        if not comes_true(upload, SETTLE_SECONDS, interval=0.3):
+            evidence.mishaps.append(f"{web} took no write after the last fault")
     load.undo_late_pauses()
     records = new_records()  # The first has lost its connection.
     comes_true(records.have_settled, SETTLE_SECONDS, interval=0.3)
