@@ -143,6 +143,5 @@ class DirectGateway(NodeGateway):
             yield from super().get_blob(session, token, checksum, offset)
 
     def _database_time(self) -> datetime:
-        if math.isinf(self._synced()):  # An upload that was left over begins before the join.
-            self.now()
-        return datetime.fromtimestamp(self._synced(), UTC)
+        known = self._synced()  # Not yet, for an upload that was left over from before the join.
+        return datetime.fromtimestamp(known if math.isfinite(known) else self.now(), UTC)

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import filterfalse
 from typing import NamedTuple
 
 import redis
@@ -47,7 +48,7 @@ class Wakeup(NamedTuple):
 
 
 _keep: ContextVar[Callable[[Wakeup], bool]] = ContextVar("keep", default=lambda _: False)
-_collected: ContextVar[list[Wakeup] | None] = ContextVar("collected", default=None)
+_keep_at_once: ContextVar[Callable[[Wakeup], bool]] = ContextVar("at once", default=lambda _: False)
 
 
 def address(target: str, user: str) -> str:
@@ -57,26 +58,26 @@ def address(target: str, user: str) -> str:
 def announce(ready: Iterable[tuple[str, str]]) -> None:
     """Send wake-ups for runs, each given as the target and the user of its queue entry."""
     wakeups = [Wakeup(address(*place), runs) for place, runs in Counter(ready).items()]
-    if (collected := _collected.get()) is not None:
-        collected += wakeups
-    elif wakeups:
+    if others := list(filterfalse(_keep_at_once.get(), wakeups)):
         # A trigger woken before the commit would find nothing, and sleep until its next poll.
-        transaction.on_commit(lambda: deliver(wakeups))
-
-
-def deliver(wakeups: Iterable[Wakeup]) -> None:
-    send([each for each in wakeups if not _keep.get()(each)])
+        transaction.on_commit(lambda: send(list(filterfalse(_keep.get(), others))))
 
 
 @contextmanager
-def collecting() -> Iterator[list[Wakeup]]:
-    """For a transaction that may claim those runs itself. It delivers the rest after its commit."""
-    collected: list[Wakeup] = []
-    earlier = _collected.set(collected)
+def keeping(is_ours: Callable[[Wakeup], bool]) -> Iterator[list[Wakeup]]:
+    """For a transaction that may claim those runs itself. Only the other wake-ups are sent."""
+    kept: list[Wakeup] = []
+
+    def keep(wakeup: Wakeup) -> bool:
+        if is_kept := is_ours(wakeup):
+            kept.append(wakeup)
+        return is_kept
+
+    earlier = _keep_at_once.set(keep)
     try:
-        yield collected
+        yield kept
     finally:
-        _collected.reset(earlier)
+        _keep_at_once.reset(earlier)
 
 
 @contextmanager

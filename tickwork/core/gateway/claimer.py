@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
-from itertools import filterfalse
 
 from tickwork.core.claiming import claims
 from tickwork.core.claiming.redis_locks import RedisLocks
@@ -53,17 +52,13 @@ class Claimer:
 
         @transactional
         def end_and_claim() -> tuple[list[Wakeup], list[Attempt]]:
-            with wakeups.collecting() as announced:
+            with wakeups.keeping(self._wakeups.listens_for) as kept:
                 end()
-            if not self._look([*received, *filter(self._wakeups.listens_for, announced)]):
-                return announced, []
-            return announced, claims.claim(
-                self._request, room, self.redis_locks, now, may_wait=False
-            )
+            if not self._look(ours := [*received, *kept]):
+                return ours, []
+            return ours, claims.claim(self._request, room, self.redis_locks, now, may_wait=False)
 
-        announced, attempts = end_and_claim()
-        wakeups.deliver(filterfalse(self._wakeups.listens_for, announced))
-        return self._end([*received, *filter(self._wakeups.listens_for, announced)], attempts, room)
+        return self._end(*end_and_claim(), room)
 
     def _begin(self) -> list[Wakeup]:
         # If this claim fails to get a limit's Redis lock, the next goes on at once with other work.
