@@ -87,6 +87,9 @@ class Installation:
     def is_up(self) -> bool:
         return all(member.is_up for member in self.members.values())
 
+    def has_unsent_artifacts(self) -> bool:
+        return any(any(node.folder.glob("artifacts/*")) for node in self.nodes.values())
+
     def logs(self) -> dict[str, str]:
         files = {name: member.role.log for name, member in self.members.items()}
         for name, node in self.nodes.items():

@@ -79,7 +79,10 @@ def run_trial(folder: Path, setup: Setup) -> Evidence:
             evidence.mishaps.append(f"{web} took no write after the last fault")
     load.undo_late_pauses()
     records = new_records()  # The first has lost its connection.
-    comes_true(records.have_settled, SETTLE_SECONDS, interval=0.3)
+    # The database does not show that a crashed attempt's late result is still on its way.
+    comes_true(
+        lambda: not site.has_unsent_artifacts() and records.have_settled(), SETTLE_SECONDS, 0.3
+    )
     has_settled.set()
     deciding.join()
     records.collect()

@@ -33,6 +33,7 @@ from trigger.remote.server import TIMEOUT, BadCertificate, Interruption, NotTick
 T = TypeVar("T")
 
 ENROL_TRIES = 5
+CHECKED_A_SECOND = 16 * 1024**2  # Bytes. The gateway reads a file back after its last piece.
 _DECODER = wire.Decoder()
 
 
@@ -63,6 +64,7 @@ class RemoteGateway(Gateway):
         self.lease = math.inf  # Until the gateway has said.
         self._credential = credential
         self._on_upgrade = on_upgrade
+        self._piece_timeouts: dict[str, float] = {}  # By token, for pieces that are to be repeated.
 
     def now(self) -> float:
         return self._call(float, "now")
@@ -112,9 +114,18 @@ class RemoteGateway(Gateway):
         return self.server.stream("get_blob", body, self._credential)
 
     def put_blob(self, piece: Piece, data: bytes) -> int | None:
+        """A lost answer must not hold a run up for long, and a slow one must come in the end."""
         method = "put_large_blob" if piece.size > PIECE_BYTES else "put_blob"
         body = wire.encode({"piece": piece}) + b"\n" + data
-        answer = self.server.call(method, body, self._credential, wire.PIECE_DEADLINE)
+        to_check = piece.size if piece.offset + len(data) == piece.size else 0
+        timeout = self._piece_timeouts.pop(piece.token, TIMEOUT + to_check / CHECKED_A_SECOND)
+        began = time.monotonic()
+        try:
+            answer = self.server.call(method, body, self._credential, timeout)
+        except Outage:
+            longer = max(timeout, 2 * (time.monotonic() - began))
+            self._piece_timeouts[piece.token] = min(longer, wire.PIECE_DEADLINE)
+            raise
         return None if answer == wire.encode(None) else _decode(int, answer)
 
     def deleted_blobs(self, checksums: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import http.client
+import io
 import os
 import socket
 import ssl
@@ -146,8 +147,12 @@ class Server:
                 connection.connect()
             interruption.watch(connection.sock)
             connection.sock.settimeout(timeout)
-            verb = "GET" if body is None else "POST"
-            connection.request(verb, self._address.target(path), body, headers)
+            if body is None:
+                connection.request("GET", self._address.target(path), None, headers)
+            else:
+                # A file is sent in blocks, each with the whole timeout, so a slow line will do.
+                sized = {**headers, "Content-Length": str(len(body))}
+                connection.request("POST", self._address.target(path), io.BytesIO(body), sized)
             return connection.getresponse()
 
         connection, is_done = self._take() or self._new(timeout), False

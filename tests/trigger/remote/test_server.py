@@ -3,6 +3,7 @@
 import io
 import re
 import threading
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -13,7 +14,7 @@ from tests.support.servers import HOST, free_port
 from tickwork import wire
 from tickwork.common.errors import Invalid, Outage, TickworkError
 from tickwork.common.proxies import Proxy
-from tickwork.protocol import AccessEnded, Result, SessionExpired, Sync
+from tickwork.protocol import AccessEnded, Piece, Result, SessionExpired, Sync
 from trigger.remote import gateway
 from trigger.remote.addresses import Address
 from trigger.remote.gateway import RemoteGateway, enrol
@@ -268,3 +269,20 @@ def test_another_calls_answer_is_an_outage_and_ends_its_connection(site):
 
     marks = re.findall(rb"Tickwork-Gateway: (\w+)", bytes(relay.sent))
     assert relay.connections == len(set(marks)) == 2
+
+
+def test_a_piece_whose_answer_is_lost_is_soon_given_up_and_then_waited_for_longer(
+    site, monkeypatch
+):
+    monkeypatch.setattr(gateway, "TIMEOUT", 0.05)
+    server, timeouts = Server(site.url), []
+    remote, call = RemoteGateway(server, "credential"), server.call
+    monkeypatch.setattr(server, "call", lambda *given: timeouts.append(given[3]) or call(*given))
+    put = partial(remote.put_blob, Piece("token", "file", 4, "0" * 64, 0), b"data")
+    site.answer = None
+    for _ in range(3):
+        with pytest.raises(Outage, match="does not answer"):
+            put()
+
+    assert timeouts[0] == pytest.approx(0.05, abs=0.001)
+    assert timeouts[2] >= 2 * timeouts[1] >= 4 * timeouts[0]
