@@ -90,6 +90,10 @@ class Bucket:
         found = self.client.list_objects_v2(Bucket=self.name).get("Contents", [])
         return [each["Key"] for each in found]
 
+    def empty(self):
+        for key in self.keys():
+            self.client.delete_object(Bucket=self.name, Key=key)
+
     def contents(self):
         objects = (self.client.get_object(Bucket=self.name, Key=key) for key in self.keys())
         return sorted(each["Body"].read() for each in objects)

@@ -21,6 +21,7 @@ from tickwork.spec.definition_file import Change, Outcome
 MOST_LISTED = 1000
 MOST_COMPARED = 20  # Each costs a request.
 REFUSED = (413, 422)
+LOST = 410
 
 
 def send(client: Client, files: Sequence[File], plan: Outcome, *, dry_run: bool) -> None:
@@ -56,7 +57,12 @@ def _entries_before(client: Client, change: Change) -> list[Entry]:
     if not change.before:
         return []
     path = client.in_project("bundles", change.name, "files")
-    listed = client.request("GET", path, params={"version": change.before["version"]})["items"]
+    try:
+        listed = client.request("GET", path, params={"version": change.before["version"]})["items"]
+    except ApiError as refusal:
+        if refusal.status == LOST:
+            return []  # So all is sent.
+        raise
     return [
         Entry(each["path"], each["kind"], each["size"], each["sha256"] or "", each["target"] or "")
         for each in listed
@@ -94,7 +100,7 @@ def _diff(client: Client, change: Change, difference: Difference, files: Files) 
 
 def _upload(client: Client, change: Change, base: Sequence[Entry], files: Files) -> str:
     """Return what went wrong, if anything."""
-    query = {"base": change.before["digest"] if change.before else None}
+    query = {"base": change.before["digest"] if change.before and base else None}
     try:
         with tempfile.TemporaryFile() as patch, progress_bar(change.name) as report:
             patches.write(files, base, patch)

@@ -4,7 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from tickwork.common.errors import Invalid, TickworkError
+from tickwork.common.errors import Damaged, Invalid, TickworkError
 from tickwork.core.models import ScriptVersion
 from tickwork.core.store import blobs
 
@@ -14,6 +14,10 @@ LIMIT = f"{MAX_BYTES // 1024} KB"
 
 class NotText(TickworkError):
     """The file would not survive a text box."""
+
+
+class Lost(NotText):
+    """The storage no longer has the file."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,10 @@ class ScriptText:
 def read(version: ScriptVersion) -> ScriptText:
     if version.blob.size > MAX_BYTES:
         raise NotText(f"This file is larger than {LIMIT}.")
-    data = b"".join(blobs.read(version.blob_id))
+    try:
+        data = b"".join(blobs.read(version.blob_id))
+    except Damaged:
+        raise Lost("This file is missing from the storage, or damaged.") from None
     if b"\0" in data:
         raise NotText("This is a binary file.")
     try:

@@ -143,8 +143,15 @@ def renewed(project: Project, digest: str, now: datetime) -> Tree | None:
     return same.first()
 
 
+@retrying
+def _blobs_of(tree: Tree) -> list[Blob]:
+    packs = TreePack.objects.filter(tree=tree).select_related("blob")
+    return [*Blob.objects.filter(pk=tree.manifest_id), *(pack.blob for pack in packs)]
+
+
 def _store(project: Project, files: Files, base: Reader | None, now: datetime) -> Tree:
-    if known := renewed(project, digest := digest_of(files.entries), now):
+    known = renewed(project, digest := digest_of(files.entries), now)
+    if known and not any(map(content.is_lost, _blobs_of(known))):
         return known
 
     def read(entry: Entry) -> Iterator[bytes]:
@@ -153,7 +160,8 @@ def _store(project: Project, files: Files, base: Reader | None, now: datetime) -
     stored: list[Blob] = []
     try:
         for group in _groups(files.entries):
-            if base and (unchanged := base.blobs_of(group)):
+            unchanged = base and base.blobs_of(group)
+            if unchanged and not any(map(content.is_lost, unchanged)):
                 stored += unchanged
                 continue
             blocks = (block for entry in group for block in read(entry))

@@ -89,5 +89,7 @@ def _used_by_script(version: ScriptVersion, checksum: str | None) -> frozenset[s
     """Remembered by its content, as each item of a fan-out asks."""
     try:
         return named_in(script_text.read(version).text)
+    except script_text.Lost:
+        raise Unstartable("its script is missing from the storage, or damaged") from None
     except script_text.NotText:
         return frozenset()

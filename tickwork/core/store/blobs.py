@@ -29,7 +29,7 @@ def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
     """
     checksum = content.checksum_of(_parts(file))
     if known := find(project, [checksum], now).get(checksum):
-        return known
+        return _made_whole(known, _parts(file))
     blob = begin(project, file.tell(), now)
     try:
         content.write(blob, checksum, _parts(file))
@@ -38,6 +38,13 @@ def put(project: Project, file: IO[bytes], now: datetime) -> Blob:
             cleanup.discard(blob.pk)
         raise
     return complete(blob, checksum, now)
+
+
+def _made_whole(blob: Blob, parts: Iterable[bytes]) -> Blob:
+    """Else content that a bucket has lost would seem to be stored, however often it was sent."""
+    if content.is_lost(blob):
+        content.write(blob, str(blob.checksum), parts)
+    return blob
 
 
 def put_small(project: Project, data: bytes) -> int:
@@ -96,6 +103,8 @@ def complete(blob: Blob, checksum: str, now: datetime) -> Blob:
     try:
         retrying(Blob.objects.filter(pk=blob.pk).update)(checksum=checksum)
     except IntegrityError:
+        for known in _renewed(blob.project_id, [checksum], now):
+            _made_whole(known, read(blob.pk))
         cleanup.discard(blob.pk)
     if not (found := _renewed(blob.project_id, [checksum], now)):
         raise Conflict("A file with this content has just been deleted. Upload it again.")

@@ -68,6 +68,17 @@ def _part_size(blob_id: int) -> int | None:
     return next(iter(first.values_list(Length("data"), flat=True)), None)
 
 
+def is_lost(blob: Blob) -> bool:
+    """Whether its object is gone, or was when the backup that this came from was taken."""
+    if not blob.bucket_key:
+        return blob.size > 0 and not retrying(BlobPart.objects.filter(blob=blob.pk).exists)()
+    try:
+        bucket.get(blob.bucket_key, blob.size - 1, blob.size)
+    except Damaged:
+        return True
+    return False
+
+
 def from_bucket(key: str, start: int, end: int) -> Iterator[bytes]:
     """A request for each piece, so that a slow reader holds no connection."""
     for offset in range(start, end, PIECE_BYTES):
@@ -142,7 +153,10 @@ def _announce(blob: Blob, checksum: str) -> LooseObject:
 @transactional
 def adopt(blob: Blob, loose: LooseObject) -> None:
     """From now on the object is the blob's content. If the blob is gone, the object goes too."""
-    if Blob.objects.filter(pk=blob.pk, bucket_key="").update(bucket_key=loose.bucket_key):
+    as_it_was = Blob.objects.filter(pk=blob.pk, bucket_key=blob.bucket_key)
+    if as_it_was.update(bucket_key=loose.bucket_key):
+        if blob.bucket_key:  # What is left of a lost one.
+            LooseObject.objects.create(bucket_key=blob.bucket_key, delete_at=database_now())
         not_yet_due = LooseObject.objects.filter(pk=loose.pk, delete_at__gt=database_now())
         if not not_yet_due.delete()[0]:
             raise Conflict("Writing this content to the bucket took over a day.")

@@ -11,7 +11,7 @@ from django.http import HttpResponse
 from tickwork.common import names
 from tickwork.common.errors import Invalid, Outdated, OverQuota
 from tickwork.core.definitions import script_text, scripts
-from tickwork.core.definitions.script_text import NotText
+from tickwork.core.definitions.script_text import Lost, NotText
 from tickwork.core.models import ScriptVersion
 from tickwork.core.reports import comparisons
 from webui.http.page_request import PageRequest
@@ -89,16 +89,17 @@ def _show(
 ) -> HttpResponse:
     name, texts = latest.script.name, request.POST.dict()
     try:
-        content, why_not = script_text.read(latest), ""
+        content, why_not = script_text.read(latest), None
         texts.setdefault(TEXT.name, content.text)
     except NotText as why:
-        content, why_not = None, str(why)
+        content, why_not = None, why
     users = shared_scripts.tasks_running(request, name)
     versions = Paginator(scripts.versions_of(latest.script), VERSIONS_SHOWN)
     context = {
         "latest": latest,
         "content": content,
         "why_not": why_not,
+        "is_lost": isinstance(why_not, Lost),
         "is_editable": TEXT.name in texts,
         "boxes": boxes((TEXT, replace(uploads.FILE, help="")), texts, problems or {}),
         "users": users[: shared_scripts.TASKS_NAMED],
