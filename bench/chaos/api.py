@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -25,7 +24,7 @@ class Api:
         self.faults_end_at = 0.0
         # Requests that got no answer, and that a frozen web node may yet carry out.
         self.in_doubt: set[str] = set()
-        self._failed_writes: dict[str, list[float]] = {web: [] for web in ports}
+        self._refusals: dict[str, list[float]] = {web: [] for web in ports}
         self._lock = threading.Lock()
 
     def call(
@@ -63,24 +62,26 @@ class Api:
     ) -> httpx.Response | None:
         """One try. None if it gets 503, or no whole answer."""
         url = f"http://{HOST}:{self._ports[web]}{root}{path}"
-        with suppress(httpx.TransportError):
+        response, is_listening = None, True
+        try:
             response = self._client.request(method, url, timeout=timeout, **more)
-            if response.status_code != 503:
-                self._note_try(web, method, is_answered=True)
-                return response
-        self._note_try(web, method, is_answered=False)
+        except httpx.TransportError as error:
+            is_listening = not isinstance(error, httpx.ConnectError)
+        is_answered = response is not None and response.status_code != 503
+        if method != "GET":  # A former primary answers reads too.
+            self._note_write(web, is_refused=is_listening and not is_answered)
+        if is_answered:
+            return response
         self.in_doubt.add(path)
         self._evidence.incidents.append(Incident("API retries", web, time.time()))
         return None
 
-    def _note_try(self, web: str, method: str, *, is_answered: bool) -> None:
-        """A read proves nothing: a former primary answers those too."""
-        if method == "GET":
-            return
+    def _note_write(self, web: str, *, is_refused: bool) -> None:
+        """A row of refusals ends with an answer, or with the process that gave them."""
         with self._lock:
-            failures = self._failed_writes[web]
-            if not is_answered:
-                failures.append(time.time())
-            elif failures:
-                self._evidence.spells.append(Spell(Harm.NO_WRITES, web, failures[0], failures[-1]))
-                failures.clear()
+            refusals = self._refusals[web]
+            if is_refused:
+                refusals.append(time.time())
+            elif refusals:
+                self._evidence.spells.append(Spell(Harm.NO_WRITES, web, refusals[0], refusals[-1]))
+                refusals.clear()

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from bench.chaos import plan
 from bench.chaos.evidence import Evidence, Harm, clock, joined, seconds_within
 
-# Beside faults. It has to hold a restart on a slow machine.
-LONGEST_REFUSAL = 30.0
+LONGEST_REFUSAL = 30.0  # Beside faults. The longest call to a hung store takes about as long.
 
 
 def long_refusals(evidence: Evidence) -> Iterator[str]:

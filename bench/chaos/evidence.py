@@ -157,7 +157,7 @@ class Harm(StrEnum):
     AGENT_DOWN = "agent down"  # From its end to the first call of its next process.
     NO_GATEWAY = "no gateway"
     WEB_HUNG = "web hung"  # It takes connections, and is frozen, starting or starved.
-    NO_WRITES = "no writes"  # From a write that a web node failed to the last in that row.
+    NO_WRITES = "no writes"  # A web node takes connections, and answers 503 or not at all.
 
 
 class Spell(NamedTuple):
