@@ -100,6 +100,12 @@ BREAKS = {
         ),
         Aim(("kill all webs",), ("edge-long",), faults=3, at_once=1),
     ),
+    "redis-beat": Break(
+        "a monitor overlooks the beats by which Redis extends a lease",
+        ("limits", "strays"),
+        (Patch("tickwork/core/gateway/liveness.py", "if not node.redis_id:", "if True:"),),
+        Aim(("cut database",), _LONG, faults=12),
+    ),
     "redelivery": Break(
         "a webhook does not know a delivery that it has had before",
         ("events",),
