@@ -18,6 +18,7 @@ from tickwork.core.cluster.session import SessionId
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import transactional
 from tickwork.core.gateway.watching import boots
+from tickwork.core.logs import logs
 from tickwork.core.models import EventKind, Node, NodeGroup, NodeKind, NodeState, Token
 from tickwork.core.planning import planning
 from tickwork.core.runs import attempts
@@ -50,6 +51,8 @@ def _join(
     _require_kind(node, kind)
     if node.incarnation != registration.session:
         _succeed(node, registration, now)
+        if _is_back_from_going_down(node, registration):
+            logs.mark_lost_output(node.pk, node.beat_at)
         boots.note(node, registration, now)
         node.incarnation, node.started_at, node.lease = registration.session, now, timing.lease
     elif node.state != NodeState.ALIVE:
@@ -79,6 +82,14 @@ def _join(
     if not node.moved:
         put_in_groups(node, node.own_groups)
     return SessionId(node.pk, node.incarnation)
+
+
+def _is_back_from_going_down(node: Node, registration: Registration) -> bool:
+    """With the same journal, all shipped. Another machine's may yet bring what is missing."""
+    journal, _, boot = node.site.partition(":")
+    its_journal, _, its_boot = registration.site.partition(":")
+    is_back = journal == its_journal and boot != its_boot
+    return is_back and node.state == NodeState.CRASHED and registration.is_journal_shipped
 
 
 def _require_kind(node: Node, kind: NodeKind) -> None:

@@ -1,10 +1,10 @@
 """Storing the output that nodes ship, and reading it back."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
-from django.db.models import Max
+from django.db.models import Max, Q
 
 from tickwork.core.db.database import batches, id_list, retrying, statement_bytes, transactional
 from tickwork.core.logs import log_quota
@@ -12,6 +12,9 @@ from tickwork.core.models import Attempt, Counted, JournalCursor, LogChunk, Stre
 
 PAGE_CHUNKS = 64
 EXPIRED = "[tickwork] this log has expired\n"
+LOST = "[tickwork] output is missing here: its machine went down before it was stored\n"
+# Linux writes a file out within about half a minute, so a power cut loses nothing that is older.
+_UNWRITTEN_FOR = timedelta(minutes=2)
 _ROW_OVERHEAD = 200
 
 
@@ -128,6 +131,24 @@ def seal(node_id: int) -> None:
     crashed = unheard_of.filter(node=node_id, log_chunks=None).exclude(finished_at=None)
     for attempt_id, last in crashed.values_list("pk").annotate(Max("chunks__seq")):
         Attempt.objects.filter(pk=attempt_id, log_chunks=None).update(log_chunks=last or 0)
+
+
+def mark_lost_output(node_id: int, went_down_at: datetime) -> None:
+    """Inside the caller's transaction, once the journal of a machine that went down is shipped.
+
+    A result does not wait for its output, so it may count chunks that never reached the disk.
+    """
+    around = went_down_at - _UNWRITTEN_FOR, went_down_at + _UNWRITTEN_FOR
+    ended = Attempt.objects.filter(node=node_id, finished_at__range=around, log_chunks__gt=0)
+    lacking = ended.with_log_complete().filter(Q(log_complete=False))
+    for pk, token, count, at in lacking.values_list("pk", "token", "log_chunks", "finished_at"):
+        assert count is not None
+        assert at is not None
+        last = LogChunk.objects.filter(attempt=pk, seq__lt=count).order_by("seq").last()
+        notice = "\n" + LOST if last and last.text and not last.text.endswith("\n") else LOST
+        first = last.seq + 1 if last else 1
+        gap = Piece(token=token, seq=first, at=at, stream=Stream.SYSTEM, thread="", text=notice)
+        store([gap, *(replace(gap, seq=seq + 1, text="") for seq in range(first, count))])
 
 
 @retrying

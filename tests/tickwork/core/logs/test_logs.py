@@ -1,7 +1,11 @@
+from dataclasses import replace
+
 import pytest
+from django.conf import settings
 
 from tests.support.plans import rows_read
 from tests.tickwork.core.support import START, at, crash, define, start
+from tickwork.core.gateway import nodes
 from tickwork.core.logs import logs
 from tickwork.core.models import Attempt, LogChunk
 from tickwork.core.reports.statistics import rolling
@@ -74,6 +78,36 @@ def test_a_crashed_attempts_late_output_is_kept_until_its_node_seals_it(node, at
     ship(attempt.token, {1: "late"})
     assert not is_complete(attempt)
     logs.seal(node.session_id.node_id)
+    assert (text_of(attempt), is_complete(attempt)) == ("late", True)
+
+
+def rejoin(node, site):
+    crash(node)
+    again = replace(node.registration, session="next", site=site, is_journal_shipped=True)
+    nodes.join(node.name, again, settings.TICKWORK_TIMING, at(3600))
+
+
+@pytest.mark.parametrize(
+    ("shipped", "result", "text"),
+    [
+        ({}, {"log_chunks": 1}, logs.LOST),
+        ({1: "a"}, {"log_chunks": 4}, f"a\n{logs.LOST}"),
+        ({1: "a\n"}, {"log_chunks": 2, "last_notice": "[full]"}, f"a\n{logs.LOST}[full]"),
+        ({1: "a", 2: "b"}, {"log_chunks": 2}, "ab"),
+    ],
+)
+def test_output_that_a_power_cut_lost_is_marked_as_missing(node, attempt, shipped, result, text):
+    ship(attempt.token, shipped)
+    node.finish(attempt, now=at(1), **result)
+    rejoin(node, site=f"{node.registration.site}:another-boot")
+    assert (text_of(attempt), is_complete(attempt)) == (text, True)
+
+
+def test_output_may_still_arrive_from_a_machine_whose_name_another_has_taken(node, attempt):
+    node.finish(attempt, log_chunks=1, now=at(1))
+    rejoin(node, site="another-journal:boot")
+    assert not is_complete(attempt)
+    ship(attempt.token, {1: "late"})
     assert (text_of(attempt), is_complete(attempt)) == ("late", True)
 
 

@@ -122,6 +122,7 @@ def sent(transactional_db, project):
                 node.finish(attempt)
     with on("seal"):
         logs.seal(node.session_id.node_id)
+        logs.mark_lost_output(node.session_id.node_id, now)
     with on("roll up"):
         rolling.roll_up(now)
     with on("list"), pytest.MonkeyPatch.context() as patch:
