@@ -95,6 +95,10 @@ class Loop:
         while not self._stopped:
             next_at = time.monotonic() + self.interval
             done = self._backoff.attempt(self.step)
-            self._woken.wait(next_at - time.monotonic() if done else self._backoff.wait)
+            self._sleep(next_at - time.monotonic() if done else self._backoff.wait)
             self._woken.clear()
         self._on_exit()
+
+    def _sleep(self, seconds: float) -> bool:
+        """Return whether it was woken."""
+        return self._woken.wait(seconds)

@@ -8,7 +8,7 @@ from django.db import connection
 
 from tickwork.core.cluster import wakeups
 from tickwork.core.cluster.notifications import Notification, poll_interval
-from tickwork.core.db.loops import Backoff
+from tickwork.core.db.loops import Backoff, Loop
 from tickwork.core.maintenance import startup
 from tickwork.core.planning.planner import Planner
 from tickwork.core.sql import definition_cache
@@ -91,6 +91,9 @@ class DirectLink(Link):
 
     def release(self) -> None:
         connection.close()
+
+    def loop(self, name: str, step: Callable[[], object], interval: float) -> Loop:
+        return Loop(name, step, interval)
 
     def _plan(self) -> None:
         self._has_planned |= self._planner.step(self.gateway.clock())

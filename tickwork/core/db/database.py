@@ -1,6 +1,7 @@
 """Talking to a database that may deadlock, hang, restart or turn read-only."""
 
 import functools
+import math
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -29,6 +30,7 @@ OUTAGES = (OperationalError, InterfaceError)
 CALL_DEADLINE = 8
 LOCK_DEADLINE = 6
 IDLE_DEADLINE = 5
+_IDLE_MARGIN = 0.5
 RETRY_WINDOW = 2.0
 MAX_TRIES = 5
 BATCH_SIZE = 500
@@ -53,6 +55,13 @@ def use_deadlines() -> None:
             ),
         )
         connection.close()
+
+
+def seconds_until_idle() -> float:
+    """Until just before the server hangs up on this thread's connection, if that stays unused."""
+    if connection.vendor != "mysql" or not (driver := connection.connection):
+        return math.inf
+    return float(driver.used_at + IDLE_DEADLINE - _IDLE_MARGIN - time.monotonic())
 
 
 def retrying(function: Callable[P, T]) -> Callable[P, T]:

@@ -8,7 +8,7 @@ from django.db import connection
 
 from tickwork.common import loops
 from tickwork.common.errors import Outage
-from tickwork.core.db.database import OUTAGES, explain
+from tickwork.core.db.database import OUTAGES, explain, seconds_until_idle
 
 
 class Backoff(loops.Backoff):
@@ -25,3 +25,10 @@ class Loop(loops.Loop):
     def __init__(self, name: str, step: Callable[[], object], interval: float) -> None:
         # `connection` stands for the calling thread's, so its method is looked up there.
         super().__init__(name, step, interval, Backoff(name), lambda: connection.close())
+
+    def _sleep(self, seconds: float) -> bool:
+        """Close an idle connection before the server does, which would log that as a fault."""
+        wake_at = time.monotonic() + seconds
+        if (left := seconds_until_idle()) < seconds and not super()._sleep(left):
+            connection.close()
+        return super()._sleep(wake_at - time.monotonic())

@@ -1,5 +1,6 @@
 """Django's engine, with TLS modes, a check of the version, and fewer round trips."""
 
+import time
 from contextlib import closing
 from datetime import datetime
 from functools import partial
@@ -30,6 +31,7 @@ class Driver(Connection):  # type: ignore[misc]
     _has_begun = False
     _failure: Exception | None = None
     deferred: tuple[bytes, ...] = ()
+    used_at = 0.0
 
     def begin(self) -> None:
         self.deferred, self._has_begun = (b"BEGIN",), True
@@ -37,6 +39,7 @@ class Driver(Connection):  # type: ignore[misc]
     def query(self, query: Any) -> None:
         if self._failure:
             raise self._failure
+        self.used_at = time.monotonic()
         deferred, self.deferred = self.deferred, ()
         unanswered = len(deferred)
         try:
