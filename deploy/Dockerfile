@@ -15,7 +15,8 @@ FROM ${BASE}
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libmariadb3 \
     && rm -rf /var/lib/apt/lists/*
-RUN useradd --system --uid 10001 --home-dir /var/lib/tickwork tickwork \
+# Its home is not the data folder, which tasks may not enter.
+RUN useradd --system --uid 10001 --create-home tickwork \
     && install -d -m 0700 -o tickwork /var/lib/tickwork
 COPY --from=build /opt/tickwork /opt/tickwork
 ENV PATH=/opt/tickwork/bin:$PATH TICKWORK_HOME=/var/lib/tickwork

@@ -69,11 +69,11 @@ services:
   trigger-1:
     <<: *trigger
     command: [trigger, --name, trigger-1]
-    volumes: [trigger-1:/var/lib/tickwork]
+    volumes: [trigger-1:/var/lib/tickwork:nocopy] # Or it would belong to the image's user.
   trigger-2:
     <<: *trigger
     command: [trigger, --name, trigger-2]
-    volumes: [trigger-2:/var/lib/tickwork]
+    volumes: [trigger-2:/var/lib/tickwork:nocopy]
 
   monitor-1: { <<: *role, command: [monitor, --name, monitor-1] }
   monitor-2: { <<: *role, command: [monitor, --name, monitor-2] }

@@ -28,6 +28,7 @@ LONGEST_TIMING = 7 * 24 * 3600
 PATH_RULE = "Its path may have letters, digits and . _ ~ -, with one slash between the parts."
 # A node answers these without the public path too, so it must be able to tell the two apart.
 _ASKED_DIRECTLY = ("/api/v1/", "/gateway/v1/", "/healthz/", "/metrics/")
+_CONTAINER_ID = re.compile("[0-9a-f]{12}")  # The host name that Docker and Podman make up.
 
 
 @dataclass(frozen=True)
@@ -263,6 +264,8 @@ def remember_address(bind: str) -> None:
     host, _, port = bind.rpartition(":")
     if host in EVERY_INTERFACE:
         host = socket.gethostname()
+        if _CONTAINER_ID.fullmatch(host):  # Nothing outside knows it, and the next has another.
+            host = "127.0.0.1"
     (home() / "address").write_text(f"http://{host}:{port}")
 
 

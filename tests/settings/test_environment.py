@@ -164,11 +164,13 @@ def test_a_public_url_may_have_a_path_and_a_closing_slash(env, path, end):
     assert (environment.public_path(), environment.console_url()) == (path, f"https://a.test{path}")
 
 
-def test_links_go_to_the_public_url_or_else_to_the_last_address(env):
+def test_links_go_to_the_public_url_or_else_to_the_last_address(env, monkeypatch):
     environment.remember_address("[::1]:9000")
     assert environment.console_url() == "http://[::1]:9000"
-    environment.remember_address("0.0.0.0:9000")
-    assert environment.console_url() == f"http://{socket.gethostname()}:9000"
+    for host_name, linked in [("ops-1", "ops-1"), ("d38cc5659e4a", "127.0.0.1")]:
+        monkeypatch.setattr(socket, "gethostname", lambda name=host_name: name)
+        environment.remember_address("0.0.0.0:9000")
+        assert environment.console_url() == f"http://{linked}:9000"
     env(PUBLIC_URL="https://cron.example.com:8443/")
     assert environment.console_url() == "https://cron.example.com:8443"
 

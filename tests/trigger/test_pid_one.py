@@ -1,4 +1,4 @@
-"""The trigger as PID 1 of a new PID namespace, as in a container."""
+"""A role as PID 1 of a new PID namespace, as in a container."""
 
 import os
 import signal
@@ -7,6 +7,7 @@ import psutil
 
 from tests.support.domain import define, request_run
 from tests.support.runs import await_end, await_output, await_state
+from tests.support.servers import HOST, free_port
 from tests.support.waiting import wait_until
 
 AS_PID_ONE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
@@ -35,3 +36,17 @@ def test_exit_codes_are_right_and_no_zombies_gather(cluster):
 
     trigger.send_signal(signal.SIGTERM)
     assert role.wait() == 0
+
+
+def test_it_can_be_stopped_before_it_has_started(cluster):
+    settings = {
+        "TICKWORK_DATABASE_URL": f"mysql://ada:hunter2@{HOST}:{free_port()}/jobs",
+        "TICKWORK_SECRET_KEY": "k" * 50,
+    }
+    role = cluster.start("monitor", wrapper=AS_PID_ONE, **settings)
+    role.await_line("Starting must wait")
+
+    [monitor] = psutil.Process(role.process.pid).children()
+    monitor.send_signal(signal.SIGTERM)
+
+    assert role.wait() == 128 + signal.SIGTERM

@@ -1,6 +1,8 @@
 """The commands, by name. Only the one that is asked for is loaded, and Django only once it runs."""
 
 import io
+import os
+import signal
 import sys
 from functools import cache
 from pkgutil import resolve_name
@@ -121,6 +123,8 @@ def _options(
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For an accent in an ASCII locale.
+    if os.getpid() == 1:  # A container's first process gets only the signals that it handles.
+        signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
     arguments = sys.argv[1:] or ["--help"]
     with one_line_errors():
         app = build_app(only=arguments[0])

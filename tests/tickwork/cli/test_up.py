@@ -99,6 +99,13 @@ def test_the_commands_that_work_on_the_database(tmp_path):
         up.await_output(run, "hello")
 
 
+def test_its_node_has_the_name_that_it_is_given(tmp_path):
+    with Up(tmp_path, "--name=billing-1") as up:
+        run = up.start_run("job", command="echo on $TICKWORK_NODE", node="billing-1")
+        up.await_output(run, "on billing-1")
+        assert [node["name"] for node in up.api("GET", "/nodes").json()["items"]] == ["billing-1"]
+
+
 def test_manage_py_has_the_same_settings(tmp_path):
     env = plain_env(tmp_path, DJANGO_SUPERUSER_PASSWORD="correct horse battery")
     manage = [sys.executable, ROOT / "manage.py"]
