@@ -17,6 +17,7 @@ from tickwork.core.db.deferring import Deferrable
 
 MOST_DEFERRED = 64 * 1024  # Bytes, so that what follows still fits the packet.
 _DEADLOCK, _LOCK_TIMEOUT = 1213, 1205
+_NO_MORE_RESULTS = -1
 # The first with SKIP LOCKED, not counting previews.
 _OLDEST = {"MariaDB": (10, 6), "MySQL": (8, 0, 11)}
 
@@ -28,7 +29,7 @@ class Driver(Connection):  # type: ignore[misc]
     The failure of a deferred statement lasts too, as its sender has gone on.
     """
 
-    _has_begun = False
+    _has_begun = _has_query_failed = False
     _failure: Exception | None = None
     deferred: tuple[bytes, ...] = ()
     used_at = 0.0
@@ -41,7 +42,7 @@ class Driver(Connection):  # type: ignore[misc]
             raise self._failure
         self.used_at = time.monotonic()
         deferred, self.deferred = self.deferred, ()
-        unanswered = len(deferred)
+        unanswered, self._has_query_failed = len(deferred), False
         try:
             super().query(b";".join([*deferred, query]) if deferred else query)
             while unanswered:
@@ -53,6 +54,9 @@ class Driver(Connection):  # type: ignore[misc]
             raise
 
     def next_result(self) -> int:
+        # Closing the cursor would fail as well, with an error that Django does not make its own.
+        if self._has_query_failed:
+            return _NO_MORE_RESULTS
         try:
             return int(super().next_result())
         except MySQLdb.Error as error:
@@ -68,6 +72,7 @@ class Driver(Connection):  # type: ignore[misc]
             raise
 
     def _note(self, error: Exception, *, is_of_deferred: bool = False) -> None:
+        self._has_query_failed = True
         if self._has_begun and (is_of_deferred or error.args[0] in (_DEADLOCK, _LOCK_TIMEOUT)):
             self._failure = error
 
