@@ -13,7 +13,8 @@ import httpx
 from tickwork.core.submitting.requests import MAX_BATCH
 
 PROJECT = "/api/v1/projects/default"
-RETENTION = {"run_age": "2m", "log_age": "1m", "audit_age": "2m"}
+# A run that is among its task's latest when it expires stays until the hourly review.
+RETENTION = {"run_age": "2m", "log_age": "1m", "audit_age": "2m", "latest_runs": 1}
 
 STEPS = [
     {"name": "first", "command": "true"},
