@@ -36,6 +36,7 @@ SELECT p.name, COUNT(*) FROM tickwork_run r JOIN tickwork_project p ON p.id = r.
 WHERE r.state IN ('waiting', 'queued', 'paused') AND r.attempt_count = 0 GROUP BY p.name
 """
 ENDED = "SELECT id FROM tickwork_run WHERE finished_at IS NOT NULL"
+UNFINISHED = "SELECT COUNT(*) FROM tickwork_run WHERE finished_at IS NULL"
 OLD_RUNNERS = "SELECT name FROM tickwork_node WHERE mismatch != ''"
 STORED = "SELECT name, used FROM tickwork_storage JOIN tickwork_project p ON p.id = project_id"
 ASKING = "SELECT run_id FROM tickwork_approval WHERE is_pending = 1"
@@ -88,6 +89,9 @@ class Records:
 
     def ended_runs(self) -> set[int]:
         return {run for (run,) in self._rows(ENDED)}
+
+    def unfinished_runs(self) -> int:
+        return int(self._rows(UNFINISHED)[0][0])
 
     def have_new_runners(self) -> bool:
         return not self._rows(OLD_RUNNERS)

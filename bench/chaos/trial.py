@@ -79,10 +79,7 @@ def run_trial(folder: Path, setup: Setup) -> Evidence:
             evidence.mishaps.append(f"{web} took no write after the last fault")
     load.undo_late_pauses()
     records = new_records()  # The first has lost its connection.
-    # The database does not show that a crashed attempt's late result is still on its way.
-    comes_true(
-        lambda: not site.has_unsent_artifacts() and records.have_settled(), SETTLE_SECONDS, 0.3
-    )
+    _await_settling(site, records)
     has_settled.set()
     deciding.join()
     records.collect()
@@ -111,6 +108,18 @@ def _await_start(site: Installation) -> None:
     comes_true(lambda: site.is_up() or site.evidence.mishaps, START_SECONDS)
     if not site.is_up():
         raise RuntimeError(f"The cluster did not start: {site.evidence.mishaps}")
+
+
+def _await_settling(site: Installation, records: Records) -> None:
+    """For as long as the backlog shrinks, which on a slow machine takes minutes."""
+    fewest, give_up_at = math.inf, math.inf
+    # The database does not show that a crashed attempt's late result is still on its way.
+    while site.has_unsent_artifacts() or not records.have_settled():
+        if (left := records.unfinished_runs()) < fewest:
+            fewest, give_up_at = left, time.monotonic() + SETTLE_SECONDS
+        elif time.monotonic() > give_up_at:
+            return
+        time.sleep(0.3)
 
 
 def _hurt(site: Installation, load: Load, setup: Setup) -> None:
