@@ -18,7 +18,7 @@ class Watchdog:
     ) -> None:
         self._name = name
         self._monotonic = monotonic
-        self._watch = liveness.Watch(link, monotonic, interval)
+        self._detector = liveness.CrashDetector(link, monotonic, interval)
         self._connected_since: float | None = None
 
     @property
@@ -31,9 +31,9 @@ class Watchdog:
         try:
             # A database that refuses this beat refuses the triggers' too, even if it can be read.
             services.beat(Role.MONITOR, self._name, clock())
-            crashed = self._watch.look(clock())
+            crashed = self._detector.look(clock())
         except Exception:
-            self._watch.reset_watch()
+            self._detector.skip_interval()
             self._connected_since = None
             raise
         if self._connected_since is None:

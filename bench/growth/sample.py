@@ -14,7 +14,6 @@ from bench.growth.features import USER
 from tests.support import agents
 from tests.support.domain import PaperNode
 from tickwork.core.alerts import cases, channels
-from tickwork.core.claiming import locks
 from tickwork.core.definitions import calendars, scripts, variables
 from tickwork.core.definitions import secrets as stored_secrets
 from tickwork.core.maintenance import projects
@@ -37,6 +36,7 @@ from tickwork.core.models import (
     Signal,
     Task,
 )
+from tickwork.core.projects import locks
 from tickwork.core.sql import bulk
 
 DAY = timedelta(days=1)

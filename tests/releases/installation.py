@@ -24,7 +24,6 @@ from tickwork.core.accounts import (
     users,
 )
 from tickwork.core.alerts import channels, silences
-from tickwork.core.claiming import locks
 from tickwork.core.cluster import forwarding, services
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts, secrets
@@ -44,6 +43,7 @@ from tickwork.core.models import (
     Total,
 )
 from tickwork.core.planning import hold
+from tickwork.core.projects import locks
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control
 from tickwork.core.submitting import requests, submissions

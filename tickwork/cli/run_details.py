@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
-from tickwork.cli.remote import watching
+from tickwork.cli.remote import following
 from tickwork.cli.remote.runs import RunArgument
 from tickwork.cli.tables import in_utc, print_fields, print_table
 from tickwork.cli.terminal import harmless, print_json
@@ -19,7 +19,7 @@ def show(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOptio
     if as_json:
         print_json(run.data)
         return
-    print(harmless(watching.describe(run)), end="\n\n")
+    print(harmless(following.describe(run)), end="\n\n")
     fields = _of_run(run)
     fields |= _of_ran(run.ran, run.project) if run.ran else {"Parameters": _pairs(run.params)}
     print_fields({label: value for label, value in fields.items() if value})

@@ -8,7 +8,7 @@ def count_of(count: int, noun: str) -> str:
 
 
 def moment(instant: datetime) -> str:
-    """`local_times` knows a time by this form."""
+    """`reports.local_times` knows a time by this form."""
     return f"{instant.astimezone(timezone.utc):%Y-%m-%d %H:%M:%S} UTC"
 
 

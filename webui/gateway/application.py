@@ -56,11 +56,11 @@ class AgentRoutes:
         except OSError:
             return False  # It could accept no connection.
         is_working = self._calls.beats.is_working and self._callers.is_working
-        return is_working and not self._calls.watcher.is_stopping
+        return is_working and not self._calls.long_polls.is_stopping
 
     def stop(self) -> None:
         """End the long polls, which would hold up the exit."""
-        self._calls.watcher.stop()
+        self._calls.long_polls.stop()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not scope["path"].startswith(wire.PREFIX):

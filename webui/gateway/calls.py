@@ -23,7 +23,7 @@ from tickwork.core.sql.agents import Identity
 from tickwork.protocol import PIECE_BYTES, AccessEnded, Beat, Gateway, Piece, SessionExpired
 from webui.gateway.bounds import BoundedDecoder
 from webui.gateway.callers import Account, Allowance, Caller, identify
-from webui.gateway.watcher import Watcher
+from webui.gateway.long_polls import LongPolls
 from webui.http.batches import Batches
 from webui.http.threads import Threads
 from webui.http.work import in_thread
@@ -48,7 +48,7 @@ Handler = Callable[[Call], Awaitable[Answer]]
 
 class Calls:
     def __init__(self) -> None:
-        self.watcher = Watcher()
+        self.long_polls = LongPolls()
         self.beats = Batches(_beat_all, pause=settings.TICKWORK_AGENT_TIMING.heartbeat / 25)
         self._enrolling = Threads(1)
         self._work = Threads(4, keep_one_connected=True)
@@ -95,7 +95,7 @@ class Calls:
 
     async def _wait(self, call: Call) -> Answer:
         caller, wait = call.caller, _DECODER.decode(_message(wait=wire.Wait), call.body).wait
-        waiter = self.watcher.add(caller.node_id, caller.digest, wait)
+        waiter = self.long_polls.add(caller.node_id, caller.digest, wait)
         gone = asyncio.ensure_future(call.disconnection())
         gone.add_done_callback(lambda _: waiter.tell(wire.WaitReply()))
         try:

@@ -26,7 +26,7 @@ class Waiter:
     digest: str
     wait: Wait
     answer: "asyncio.Future[WaitReply | None]"
-    state: AgentState | None = None  # Until the watcher has looked.
+    state: AgentState | None = None  # Until `LongPolls` has read it.
     must_reconcile: bool = False
 
     def serves(self, place: Place) -> bool:

@@ -12,9 +12,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import mark_safe
 from lucide.templatetags.lucide import lucide
 
-from tickwork.common.local_times import with_local_times
 from tickwork.common.words import count_of
 from tickwork.core.models import Attempt, Run
+from tickwork.core.reports.local_times import with_local_times
 from tickwork.schedules import format_duration
 from webui import policy
 from webui.http import cookies, public_path

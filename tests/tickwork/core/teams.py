@@ -4,9 +4,8 @@ from django.db import transaction
 
 from tests.tickwork.core.support import START, define, request_run
 from tickwork.core import queue
-from tickwork.core.claiming import locks
 from tickwork.core.models import Project, Run
-from tickwork.core.projects import quotas
+from tickwork.core.projects import locks, quotas
 from tickwork.core.sql import bulk, limits
 
 GIB = 1024**3

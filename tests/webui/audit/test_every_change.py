@@ -19,13 +19,13 @@ from tests.webui.api.support import Api
 from tests.webui.pages.support import file_of, form_values
 from tickwork.core.accounts import invitations, members, tokens
 from tickwork.core.alerts import channels, silences
-from tickwork.core.claiming import locks
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts, secrets, variables
 from tickwork.core.gateway import nodes
 from tickwork.core.importing.files import applying
 from tickwork.core.models import Alert, AuditEntry, JoinToken, Node, NodeState, Run
 from tickwork.core.planning import hold
+from tickwork.core.projects import locks
 from tickwork.core.runs import control
 from tickwork.spec.definition_file import Application
 from webui import policy

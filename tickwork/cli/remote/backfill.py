@@ -8,6 +8,7 @@ import typer
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import Failure
 from tickwork.cli.progress import progress_bar
+from tickwork.cli.remote.following import describe, long_wait
 from tickwork.cli.remote.run_options import (
     KeyOption,
     ParamsOption,
@@ -15,7 +16,6 @@ from tickwork.cli.remote.run_options import (
     TaskArgument,
     read_params,
 )
-from tickwork.cli.remote.watching import describe, long_wait
 from tickwork.cli.tables import in_utc
 from tickwork.cli.terminal import note, print_json
 from tickwork.client import BackfillPreview, Client

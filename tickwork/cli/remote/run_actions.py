@@ -10,7 +10,7 @@ from tickwork.cli.completion import node_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import Failure
 from tickwork.cli.questions import YesOption, confirm
-from tickwork.cli.remote import watching
+from tickwork.cli.remote import following
 from tickwork.cli.remote.run_options import KeyOption, ParamsOption, PriorityOption, read_params
 from tickwork.cli.remote.runs import RunArgument, WaitOption
 from tickwork.cli.results import show_change
@@ -60,7 +60,7 @@ def submit(
     )
     options |= given(bundle=bundle, image=image)
     queued = client.submit(key=key, command=command, params=read_params(params), **options)
-    watching.report_queued(client, queued, wait=wait, as_json=as_json)
+    following.report_queued(client, queued, wait=wait, as_json=as_json)
 
 
 def withdraw(
@@ -68,7 +68,7 @@ def withdraw(
 ) -> None:
     """Cancel a run, but only if it has not started."""
     run = connect(project).withdraw(run_id)
-    show_change(run, as_json, watching.describe(run))
+    show_change(run, as_json, following.describe(run))
 
 
 def approve(
@@ -79,7 +79,7 @@ def approve(
 ) -> None:
     """Approve a workflow's step, so that the steps after it go on."""
     run = connect(project).approve(run_id, comment)
-    show_change(run, as_json, watching.describe(run))
+    show_change(run, as_json, following.describe(run))
 
 
 def reject(
@@ -90,7 +90,7 @@ def reject(
 ) -> None:
     """Reject a workflow's step, which then fails."""
     run = connect(project).reject(run_id, comment)
-    show_change(run, as_json, watching.describe(run))
+    show_change(run, as_json, following.describe(run))
 
 
 def stop(

@@ -10,7 +10,7 @@ import typer
 from tickwork.cli.completion import node_names, task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
-from tickwork.cli.remote import watching
+from tickwork.cli.remote import following
 from tickwork.cli.remote.log_printer import LogPrinter
 from tickwork.cli.remote.run_options import (
     KeyOption,
@@ -51,7 +51,7 @@ def run(
     queued = client.run(
         task, params=values, priority=priority, not_before=not_before, after=after, key=key
     )
-    watching.report_queued(client, queued, wait=wait, as_json=as_json)
+    following.report_queued(client, queued, wait=wait, as_json=as_json)
 
 
 def rerun(
@@ -67,7 +67,7 @@ def rerun(
     """Run a finished run's due time again."""
     client = connect(project)
     queued = client.rerun(run_id, keep_succeeded=not all_steps, key=key)
-    watching.report_queued(client, queued, wait=wait, as_json=as_json)
+    following.report_queued(client, queued, wait=wait, as_json=as_json)
 
 
 def logs(
@@ -88,7 +88,9 @@ def logs(
         if attempt and attempt > (len(found.attempts) or 1):
             raise BadInput(f"Run {run_id} has no attempt {attempt}.")
         first = attempt or len(found.attempts) or 1
-        note(watching.describe(watching.follow(client, found, first, None if as_json else printer)))
+        note(
+            following.describe(following.follow(client, found, first, None if as_json else printer))
+        )
         return
     chunks = client.log(run_id, attempt=attempt)
     if as_json:
@@ -98,8 +100,8 @@ def logs(
             printer.print(chunk)
         printer.make_way()
     if not found.attempts:
-        note(watching.describe(found))
-    watching.warn_of_missing_output(found)
+        note(following.describe(found))
+    following.warn_of_missing_output(found)
 
 
 def pause(run_id: RunArgument, as_json: JsonOption = False, project: ProjectOption = None) -> None:
@@ -161,4 +163,4 @@ def _show(run: Run, as_json: bool) -> None:
     if as_json:
         print_json(run.data)
     else:
-        note(watching.describe(run), sys.stdout)
+        note(following.describe(run), sys.stdout)

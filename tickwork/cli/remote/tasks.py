@@ -9,9 +9,9 @@ from tickwork.cli.completion import task_names
 from tickwork.cli.connection import JsonOption, ProjectOption, connect
 from tickwork.cli.errors import BadInput
 from tickwork.cli.remote import task_definitions, task_events, watched
+from tickwork.cli.remote.following import describe
 from tickwork.cli.remote.groups import listing
 from tickwork.cli.remote.run_options import TaskArgument
-from tickwork.cli.remote.watching import describe
 from tickwork.cli.results import show_list
 from tickwork.cli.tables import in_utc
 from tickwork.cli.terminal import note, print_json

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 
-from tickwork.core.claiming import locks
 from tickwork.core.claiming.queue_reader import QueueReader
+from tickwork.core.projects import locks
 from tickwork.core.projects.quotas import Quota, Use
 from tickwork.core.sql import targets
 from tickwork.core.sql.queue import Ready

@@ -7,7 +7,7 @@ are. Where it would need more, it takes what is certain and sets `ClaimState.sto
 import secrets
 from datetime import datetime, timedelta
 
-from tickwork.core.claiming import stock
+from tickwork.core.claiming import snapshot
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest
 from tickwork.core.claiming.selection import Selection
@@ -47,7 +47,7 @@ def claim(
 
     A transaction that has locked runs may not wait for its node's row, which comes before them.
     """
-    if not (found := stock.for_slots(request, may_wait=may_wait)):
+    if not (found := snapshot.for_slots(request, may_wait=may_wait)):
         request.state.stopped_short = not may_wait
         return []
     attempts = _take(request, found, room, redis_locks, now, of_parents=False)
@@ -65,7 +65,7 @@ def open_parents(
     request: ClaimRequest, room: int, redis_locks: RedisLocks, now: datetime
 ) -> list[Attempt]:
     """Open the attempts of up to `room` workflows or broadcasts, and create their children."""
-    if not (found := stock.for_parents(request)):
+    if not (found := snapshot.for_parents(request)):
         request.state.stopped_short = False
         return []
     attempts = _take(request, found, room, redis_locks, now, of_parents=True)
@@ -86,7 +86,7 @@ def open_parents(
 
 def _take(
     request: ClaimRequest,
-    found: stock.Stock,
+    found: snapshot.Snapshot,
     room: int,
     redis_locks: RedisLocks,
     now: datetime,

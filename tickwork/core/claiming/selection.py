@@ -10,7 +10,7 @@ from tickwork.core.claiming.fair_share import SlotUsage
 from tickwork.core.claiming.queue_reader import NotReadYet, QueueReader
 from tickwork.core.claiming.redis_locks import RedisLocks
 from tickwork.core.claiming.request import ClaimRequest, Reservation
-from tickwork.core.claiming.stock import Stock
+from tickwork.core.claiming.snapshot import Snapshot
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.projects import quotas
 from tickwork.core.projects.quotas import Quota
@@ -32,26 +32,22 @@ class Selection:
     def __init__(
         self,
         request: ClaimRequest,
-        stock: Stock,
+        snapshot: Snapshot,
         room: int,
         redis_locks: RedisLocks,
         now: datetime,
         *,
         of_parents: bool,
     ) -> None:
-        self._request, self._state, self._offer = request, request.state, stock.offer
-        self._attempts = stock.attempts
-        self._room, self._redis_locks, self._now, self._of_parents = (
-            room,
-            redis_locks,
-            now,
-            of_parents,
-        )
+        self._request, self._state, self._offer = request, request.state, snapshot.offer
+        self._attempts = snapshot.attempts
+        self._room, self._redis_locks = room, redis_locks
+        self._now, self._of_parents = now, of_parents
         self._avoided = redis_locks.waits()
-        self._contenders = {each.project_id: each for each in sorted(stock.contenders)}
-        self._only_definitions = stock.only_definitions
+        self._contenders = {each.project_id: each for each in sorted(snapshot.contenders)}
+        self._only_definitions = snapshot.only_definitions
         self._live_nodes: list[NodeInGroup] = []
-        self._free = stock.offer.amount
+        self._free = snapshot.offer.amount
         # Held or awaited, by project.
         self._own: defaultdict[int, Resources] = defaultdict(Resources)
         self._lines: dict[int, Iterator[Ready]] = {}

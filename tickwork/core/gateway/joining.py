@@ -19,7 +19,7 @@ class Joining:
         self._name = name
         self._timing = timing
         # So that a node can come back after a reboot even if no monitor runs.
-        self._watch = liveness.Watch(shared_link(), time.monotonic, LOOK_INTERVAL)
+        self._detector = liveness.CrashDetector(shared_link(), time.monotonic, LOOK_INTERVAL)
 
     def step(self, registration: Registration, now: datetime) -> Welcome:
         timing = self._timing
@@ -29,10 +29,10 @@ class Joining:
             holder = nodes.find(self._name)
             if registration.holder_beats not in (None, holder.beats):
                 raise
-            self._watch.look(now, only=self._name)
+            self._detector.look(now, only=self._name)
             return Welcome(timing.heartbeat, timing.lease, holder.beats, holder.host)
         except OUTAGES:
-            self._watch.reset_watch()
+            self._detector.skip_interval()
             raise
         boots.start_tasks(session_id.node_id, now)
         if registration.is_journal_shipped:

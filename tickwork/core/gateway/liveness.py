@@ -1,5 +1,4 @@
-"""Telling a dead node from a live one, by watching its heartbeats and trusting no clock but
-the watcher's own steady one."""
+"""Telling a dead node from a live one, by its heartbeats and this process's steady clock."""
 
 import logging
 from collections.abc import Callable
@@ -116,17 +115,17 @@ class _Heartbeats:
         return self.database.seconds > max(node.lease, node.max_silence) + margin(node.lease)
 
 
-class Watch:
+class CrashDetector:
     def __init__(self, link: RedisLink, steady: Callable[[], float], interval: float) -> None:
         self._link = link
         self._steady = steady
-        self._longest_blink = 2 * interval
+        self._longest_gap = 2 * interval
         self._heartbeats: dict[int, _Heartbeats] = {}
         self._gateways = _GatewayTimer()
         self._fleet = _FleetTimer()
         self._looked_at: float | None = None
 
-    def reset_watch(self) -> None:
+    def skip_interval(self) -> None:
         """Do not count the time until the next look: the nodes may be unable to beat as well."""
         self._looked_at = None
 
@@ -134,8 +133,8 @@ class Watch:
         """Declare the nodes crashed whose leases have surely run out; return them."""
         # From the end of one look to the start of the next, so a slow answer adds nothing.
         began = self._steady()
-        watched = min(began - (self._looked_at or began), self._longest_blink)
-        self.reset_watch()
+        watched = min(began - (self._looked_at or began), self._longest_gap)
+        self.skip_interval()
         alive = Node.objects.filter(state=NodeState.ALIVE).only(*_WATCHED)
         found = _fetch(alive.filter(name=only) if only else alive)
         beats = redis_beats.read(self._link) if any(node.redis_id for node in found) else None

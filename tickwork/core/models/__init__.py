@@ -6,6 +6,7 @@ from tickwork.core.models.alerts import Alert, AlertEvent, Channel, Delivery, De
 from tickwork.core.models.applies import AppliedItem, Apply
 from tickwork.core.models.approvals import Approval
 from tickwork.core.models.artifacts import Artifact
+from tickwork.core.models.attempts import Attempt
 from tickwork.core.models.audit import AuditEntry, Via
 from tickwork.core.models.blobs import Blob, BlobPart, BlobUpload, LooseObject
 from tickwork.core.models.bundles import Bundle, BundleVersion, Tree, TreePack
@@ -21,19 +22,17 @@ from tickwork.core.models.open_failures import OpenFailure
 from tickwork.core.models.output_files import OutputFile
 from tickwork.core.models.pins import Pin
 from tickwork.core.models.projects import Presence, Project
+from tickwork.core.models.queue import QueueEntry, Stage
 from tickwork.core.models.resources import Calendar, Secret
 from tickwork.core.models.retention import SparedLog, Sweep
 from tickwork.core.models.runs import (
     UNFINISHED,
-    Attempt,
     Cause,
     Counted,
     Edge,
     IdempotencyKey,
-    QueueEntry,
     Run,
     RunState,
-    Stage,
     Upstream,
     Wanted,
 )

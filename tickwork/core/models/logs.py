@@ -1,7 +1,8 @@
 from django.db import models
 
+from tickwork.core.models.attempts import Attempt
 from tickwork.core.models.fields import ClippedField
-from tickwork.core.models.runs import UNCHECKED, Attempt
+from tickwork.core.models.runs import UNCHECKED
 
 
 class Stream(models.TextChoices):

@@ -84,9 +84,8 @@ class Task(Managed):
     schedule_error = ClippedField()
 
     applied_version = models.PositiveIntegerField(null=True)  # The one that its source defined.
-    drift = (
-        ClippedField()
-    )  # What has changed since, in words; `definitions.drift` keeps it current.
+    # What has changed since, in words; `definitions.drift` keeps it current.
+    drift = ClippedField()
 
     objects = TaskQuerySet.as_manager()
 

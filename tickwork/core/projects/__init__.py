@@ -1,1 +1,1 @@
-"""A project's grants and quotas, and what it may see."""
+"""A project's grants, quotas and named locks, and what it may see."""

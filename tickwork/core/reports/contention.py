@@ -6,10 +6,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from tickwork.common.words import count_of
-from tickwork.core.claiming import locks
 from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.models import QueueEntry, Stage
-from tickwork.core.projects import quotas
+from tickwork.core.projects import locks, quotas
 from tickwork.core.projects.quotas import Quota
 from tickwork.core.sql import backlog, lanes, targets
 from tickwork.spec.resources import NOTHING, ResourceRequest, Resources

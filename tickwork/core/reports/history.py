@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from tickwork.common.local_times import with_local_times
 from tickwork.core.models import Approval, Attempt, Edge, Run, StartEvent
 from tickwork.core.reports import reasons, start_events
+from tickwork.core.reports.local_times import with_local_times
 
 
 @dataclass(frozen=True)

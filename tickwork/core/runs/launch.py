@@ -1,4 +1,4 @@
-"""What an attempt's process is told of its run."""
+"""What a run inherits when it starts: its zone, its parameters, and any fault."""
 
 from tickwork.common.errors import Invalid, Unstartable
 from tickwork.core.models import Run

@@ -5,7 +5,7 @@ from typing import Any, Self
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from tickwork.core.claiming import locks
+from tickwork.core.projects import locks
 from webui.api import openapi
 from webui.api.bodies import read_replacement
 from webui.api.paging import Page, PageQuery

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 from django.http import HttpResponse, HttpResponseBase
 from django.utils import timezone
 
-from tickwork.common.local_times import with_local_times
 from tickwork.common.typed_times import read_time
 from tickwork.common.words import moment
 from tickwork.core.audit.audit_changes import as_text
@@ -13,6 +12,7 @@ from tickwork.core.db.scanning import Scan
 from tickwork.core.models import AuditEntry
 from tickwork.core.reports import audit_search
 from tickwork.core.reports.audit_search import AuditFilter
+from tickwork.core.reports.local_times import with_local_times
 from webui.http.page_request import PageRequest
 from webui.http.streams import streamed
 from webui.pages.admin import audit_export

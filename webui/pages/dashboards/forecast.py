@@ -7,9 +7,9 @@ from typing import Any
 from django.http import HttpResponse
 
 from tickwork.core.reports import next_runs
-from tickwork.core.reports.forecast.course import Block
 from tickwork.core.reports.forecast.outlook import Lane, look_ahead
 from tickwork.core.reports.forecast.pools import Pool
+from tickwork.core.reports.forecast.simulation import Block
 from tickwork.core.reports.statistics.periods import instant
 from webui.http.page_request import PageRequest
 from webui.pages.layout import page, show

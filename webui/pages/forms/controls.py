@@ -8,7 +8,7 @@ from typing import Literal
 from django.utils.text import capfirst
 
 from tickwork.common.errors import Invalid, OverQuota
-from tickwork.common.local_times import with_local_times
+from tickwork.core.reports.local_times import with_local_times
 from webui.pages.forms.notation import PLAIN, Notation
 
 Choices = Sequence[tuple[str, str]]  # Each value with its label.

@@ -5,11 +5,11 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 
 from tickwork.common.errors import Invalid, NotFound
-from tickwork.core.claiming import locks
-from tickwork.core.claiming.locks import LockReport
 from tickwork.core.db.bounded import MOST_COUNTED
 from tickwork.core.definitions.usage import Users
 from tickwork.core.models import Lock
+from tickwork.core.projects import locks
+from tickwork.core.projects.locks import LockReport
 from tickwork.core.sql import limits
 from webui.http.page_request import PageRequest
 from webui.pages.forms.conflicts import Edit, Stale, Subject

@@ -4,10 +4,10 @@ from tests.support.domain import PaperNode, fresh
 from tests.tickwork.core.support import START, at, claimed, crash, define, reason, request_run
 from tests.tickwork.core.teams import backlog, one_run, set_capacity, team
 from tickwork.common.errors import Invalid
-from tickwork.core.claiming import locks
 from tickwork.core.definitions import tasks
 from tickwork.core.models import QueueEntry, Run
 from tickwork.core.monitoring import repair
+from tickwork.core.projects import locks
 from tickwork.core.runs import control
 from tickwork.core.submitting import requests
 

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.support.domain import PaperNode, define, fresh, request_run
-from tickwork.core.claiming import locks
 from tickwork.core.definitions import calendars, tasks
 from tickwork.core.models import Project
 from tickwork.core.planning import hold, planning
+from tickwork.core.projects import locks
 from tickwork.core.reports.diagnosis import MOST_RUNS, diagnose
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -15,7 +15,7 @@ from tests.support.plans import rows_read
 from tests.support.teams import console_as, make_project
 from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
 from tickwork.common.errors import OverQuota
-from tickwork.core.claiming import claims, locks
+from tickwork.core.claiming import claims
 from tickwork.core.db import batched_scan, bounded
 from tickwork.core.definitions import tasks
 from tickwork.core.maintenance.retention import kept
@@ -23,7 +23,7 @@ from tickwork.core.models import Alert, Listing, Node, QueueEntry, Run
 from tickwork.core.monitoring import cluster_checks, quota_checks, repair, task_checks
 from tickwork.core.monitoring.metrics import queue_census
 from tickwork.core.planning import loads, planning
-from tickwork.core.projects import queue_length
+from tickwork.core.projects import locks, queue_length
 from tickwork.core.projects.visibility import Visibility
 from tickwork.core.reports import attention, change_token, diagnosis, failures, task_search
 from tickwork.core.reports.statistics import rolling

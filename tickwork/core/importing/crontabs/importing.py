@@ -5,7 +5,7 @@ from datetime import datetime
 
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions.task_batches import Batch
-from tickwork.core.importing.crontabs import mailto, naming, switching, users, watching
+from tickwork.core.importing.crontabs import mailto, naming, switching, users, watched_jobs
 from tickwork.core.importing.crontabs.order import CrontabImport
 from tickwork.core.importing.crontabs.preview import preview
 from tickwork.core.importing.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
@@ -30,7 +30,7 @@ def import_crontabs(
     by: str,
     now: datetime,
     with_channels: bool = False,
-    url_of: watching.UrlOf = str,
+    url_of: watched_jobs.UrlOf = str,
 ) -> ImportReport:
     """New tasks are paused or watched. One that exists keeps its pause, and any edit."""
     draft = preview(order, now, ping_url=url_of(ping_keys.generate()))
@@ -46,7 +46,7 @@ def import_crontabs(
     if order.watch:
         report.allow_users = []
         if not order.dry_run:
-            watching.wrap_crontabs(project, report, order, url_of)
+            watched_jobs.wrap_crontabs(project, report, order, url_of)
         return report
     if order.place:
         _check_nodes(Visibility.of(project), report, order)

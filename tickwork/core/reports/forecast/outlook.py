@@ -12,8 +12,8 @@ from tickwork.core.cluster.capacity import Capacity
 from tickwork.core.models import Attempt, Project, Scope, Task
 from tickwork.core.planning.due_times import TICK
 from tickwork.core.planning.exclusions import Exclusions
-from tickwork.core.reports.forecast.course import Course, Due, DueTimes, due_times
 from tickwork.core.reports.forecast.pools import Pool
+from tickwork.core.reports.forecast.simulation import Due, DueTimes, Simulation, due_times
 from tickwork.core.reports.next_runs import Skipped
 from tickwork.core.reports.statistics import reports
 from tickwork.core.reports.statistics.histogram import Percentiles
@@ -41,8 +41,8 @@ class Lane:
     name: str
     pool: str
     duration: Percentiles | None
-    usual: Course
-    slow: Course  # If every run takes its p95.
+    usual: Simulation
+    slow: Simulation  # If every run takes its p95.
 
 
 @dataclass
@@ -142,14 +142,14 @@ class _Forecaster:
             self.cost += COST_OF_FINDING * (len(found.allowed) + len(found.skipped))
         return self._known_times[key]
 
-    def _play(self, task: Task, times: list[Due], duration: float) -> Course:
+    def _play(self, task: Task, times: list[Due], duration: float) -> Simulation:
         delay = jitter.delay(self._project.name, task.name, task.spec.jitter).total_seconds()
         runs_left = math.inf if task.runs_left is None else task.runs_left
-        course = Course(task.spec, max(round(duration, 3), 0.01), delay, runs_left)
+        simulation = Simulation(task.spec, max(round(duration, 3), 0.01), delay, runs_left)
         for started in self._executing[task.pk]:
-            course.carry_on(started, self._now.timestamp())
-        course.play(times)
-        return course
+            simulation.carry_on(started, self._now.timestamp())
+        simulation.play(times)
+        return simulation
 
     def _pool(self, target: str) -> Pool:
         pools = self._outlook.pools

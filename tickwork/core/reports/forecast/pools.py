@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tickwork.core.reports.forecast.course import Block
+from tickwork.core.reports.forecast.simulation import Block
 
 
 class Peak(NamedTuple):

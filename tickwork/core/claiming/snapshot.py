@@ -15,14 +15,14 @@ from tickwork.core.sql.projects import Contender
 from tickwork.core.sql.statements import for_update
 
 
-class Stock(NamedTuple):
+class Snapshot(NamedTuple):
     offer: Offer
     contenders: list[Contender]
     attempts: list[InSlot]  # The node's open ones, and those that have ended since the last claim.
     only_definitions: list[int] | None = None  # If it may not take all.
 
 
-def for_slots(request: ClaimRequest, *, may_wait: bool) -> Stock | None:
+def for_slots(request: ClaimRequest, *, may_wait: bool) -> Snapshot | None:
     """None if the node may take nothing, or if its row is busy and that may not be waited for."""
     node, batch = request.session_id, Batch()
     # Lock the node's row: a monitor that declares it crashed sees these attempts or prevents them.
@@ -34,15 +34,15 @@ def for_slots(request: ClaimRequest, *, may_wait: bool) -> Stock | None:
     if not offers:
         return None
     if not offers[0].is_unprotected:
-        return Stock(offers[0], contenders, attempts)
+        return Snapshot(offers[0], contenders, attempts)
     suspects = queue_sql.superusers_definitions(request.targets).fetch()
-    return Stock(offers[0], contenders, attempts, trust.claimable_definitions(suspects))
+    return Snapshot(offers[0], contenders, attempts, trust.claimable_definitions(suspects))
 
 
-def for_parents(request: ClaimRequest) -> Stock | None:
+def for_parents(request: ClaimRequest) -> Snapshot | None:
     """They take no slot, and execute nothing themselves."""
     node, batch = request.session_id, Batch()
     offers = batch.add(node_sql.offer_of_node(node.node_id, node.incarnation, lock=""))
     contenders = batch.add(project_sql.contenders())
     batch.send()
-    return Stock(offers[0], contenders, []) if offers else None
+    return Snapshot(offers[0], contenders, []) if offers else None

@@ -66,7 +66,7 @@ def due_times(
 
 
 @dataclass
-class Course:
+class Simulation:
     spec: TaskSpec
     duration: float
     delay: float  # Its jitter.

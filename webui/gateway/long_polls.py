@@ -1,4 +1,4 @@
-"""Answering agents' long polls. One watcher reads the database for all who wait on this process.
+"""Answering agents' long polls. One task reads the database for all who wait on this process.
 
 Each look compares what is so with what a waiter has said, so nothing is lost between two waits.
 Redis only makes a look sooner.
@@ -27,7 +27,7 @@ from webui.http.work import in_thread
 STOPPING = "The web node is stopping."
 
 
-class Watcher:
+class LongPolls:
     """For one event loop. It does nothing while nobody waits."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Watcher:
         timer = loop.call_later(wait.seconds * random.uniform(0.8, 1), self._offers.end, waiter)
         waiter.answer.add_done_callback(lambda _: self._remove(waiter, timer))
         self._has_news.set()
-        self._task = self._task or asyncio.create_task(self._watch())
+        self._task = self._task or asyncio.create_task(self._poll())
         self._subscribe(loop)
         return waiter
 
@@ -68,7 +68,7 @@ class Watcher:
         if self._waiters.get(waiter.node_id) is waiter:
             del self._waiters[waiter.node_id]
 
-    async def _watch(self) -> None:
+    async def _poll(self) -> None:
         try:
             while self._waiters:
                 self._has_news.clear()

@@ -25,7 +25,7 @@ def describe(run: Run) -> str:
 
 @contextmanager
 def long_wait(client: Client, on_interrupt: str) -> Iterator[None]:
-    """Retry through an outage, and say on Ctrl-C that only the watching has ended."""
+    """Retry through an outage, and say on Ctrl-C that only the following has ended."""
     client.retry_for = LONGEST_OUTAGE
     try:
         yield
