@@ -224,6 +224,7 @@ class Assignment:
     bundle: Optional[Bundle] = None
     setup: Optional[str] = None
     image: Optional[Image] = None
+    is_superusers: bool = False  # Whether it is a superuser's work, as `projects.trust` has it.
 
 
 @dataclass(frozen=True)

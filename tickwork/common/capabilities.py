@@ -56,7 +56,7 @@ def for_database(url: str) -> str:
 def lack_of(name: str) -> str:
     """The words that follow "no live node has"."""
     if name == CONTAINERS:
-        return "a container engine (on one, install Podman or Docker, and restart it)"
+        return "a container engine (restart one whose user can run `podman info` or `docker info`)"
     if not (known := PACKAGES.get(name)):
         return name
     requirements = [PACKAGES[known.base].requirement] if known.base else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
 import shutil
 import sys
@@ -11,11 +12,14 @@ from functools import cached_property
 from pathlib import Path
 
 from tickwork.common import capabilities, data_folder
-from trigger.node import protected
+from trigger.node import engine_access, protected
 from trigger.node.engines import Engine
 from trigger.runner.bundles.cache import Cache
 from trigger.runner.client import isolates_tasks
+from trigger.runner.isolation.confinement import LANDLOCK
 from trigger.runner.protocol import CacheSettings, Hello
+
+logger = logging.getLogger(__name__)
 
 LOCK_NAME = "trigger.lock"
 
@@ -41,12 +45,26 @@ class Options:
 
     def confinement(self, runner: Hello) -> str:
         """How this node confines its tasks; empty if it does not."""
-        return "" if self.is_unconfined else runner.confinement
+        if self.is_unconfined or (runner.confinement == LANDLOCK and self._has_engines_socket):
+            return ""
+        return runner.confinement
 
-    def protected_paths(self) -> dict[str, str]:
+    @cached_property
+    def _has_engines_socket(self) -> bool:
+        if sockets := engine_access.sockets():
+            logger.warning(
+                "This node runs only a superuser's work: without user namespaces, it cannot keep "
+                "tasks from the container engine at %s. To run editors' work, start it as root",
+                sockets[0],
+            )
+        return bool(sockets)
+
+    def protected_paths(self, *, is_superusers: bool = False) -> dict[str, str]:
         """The rules by which it confines a task, and a task's watcher."""
         paths = protected.paths(self.home, self.folder, self.program)
-        return paths | self.engine.rules if self.engine else paths
+        if is_superusers:  # Its jobs may call `docker`, as they did under cron.
+            return paths
+        return paths | engine_access.rules(self.engine.stores if self.engine else [])
 
     def capabilities(self) -> list[str]:
         of_engine = [capabilities.CONTAINERS, self.engine.kind] if self.engine else []

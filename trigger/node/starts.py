@@ -39,6 +39,9 @@ def start_order(
     if container:
         is_confined = False  # Its container holds it, and has none of the node's files.
         node_env.pop("PATH", None)
+    protected = (
+        node.protected_paths(is_superusers=assignment.is_superusers) if is_confined else None
+    )
     return Start(
         token=assignment.token,
         run=assignment.label.run,
@@ -63,7 +66,7 @@ def start_order(
         user=assignment.user,
         is_project_user=assignment.is_project_user,
         project=assignment.project,
-        protected=node.protected_paths() if is_confined else None,
+        protected=protected,
         cpus=assignment.cpus,
         memory=assignment.memory,
         timeout=assignment.timeout,

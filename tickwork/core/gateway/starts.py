@@ -12,7 +12,7 @@ from tickwork.common.errors import Unstartable
 from tickwork.core.db.database import OUTAGES, BucketOutage, retrying
 from tickwork.core.definitions import secrets
 from tickwork.core.gateway import environment
-from tickwork.core.models import Attempt, Project
+from tickwork.core.models import Attempt, BundleVersion, Project
 from tickwork.core.projects import trust
 from tickwork.core.projects.grants import GrantCheck
 from tickwork.core.projects.quotas import Quota
@@ -65,7 +65,8 @@ def _assignment(
         trust.require(attempt, project)
     project_user = project.os_user or None
     limits = Quota.of(project).charge(attempt.demand.amount)
-    script = _script(attempt)
+    script, bundle = _script(attempt), _bundle_version(attempt)
+    objection = trust.objection_to(project, attempt.run.definition, attempt.script_version, bundle)
     revealed = secrets.reveal(attempt.run.project_id, spec.secret_names)
     image = _image(attempt, revealed)
     passwords = [image.login.partition(":")[2]] if image and image.login else []
@@ -85,9 +86,10 @@ def _assignment(
         hides_command=bool(spec.command)
         and (bool(spec.user or project_user) or grant_check.is_shared),
         script=script,
-        bundle=_bundle(attempt),
+        bundle=_bundle(bundle) if bundle else None,
         setup=spec.setup if spec.bundle_name else None,
         image=image,
+        is_superusers=not objection,
         routine=_routine(attempt, revealed),
         env=project.variable_values | given,
         written_env=written,
@@ -136,12 +138,17 @@ def _script(attempt: Attempt) -> Script | None:
     )
 
 
-def _bundle(attempt: Attempt) -> Bundle | None:
+def _bundle_version(attempt: Attempt) -> BundleVersion | None:
     if not (name := attempt.run.definition.spec.bundle_name):
         return None
     if not (version := retrying(bundles.of_run)(attempt.run)):
         raise Unstartable(f"there is no bundle {name}")
+    return version
+
+
+def _bundle(version: BundleVersion) -> Bundle:
     if not (version.tree and version.tree.manifest.checksum):
+        name = version.bundle.name
         raise Unstartable(f"version {version.number} of its bundle {name} has been deleted")
     return Bundle(version.digest, version.tree.manifest.checksum)
 

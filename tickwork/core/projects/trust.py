@@ -37,7 +37,7 @@ def objections(definition_ids: Collection[int]) -> dict[int, str]:
     bundles = {(each.bundle.project_id, each.bundle.name): each for each in latest}
     projects = row_sql.load(Project, {each.project_id for each in definitions})
     return {
-        each.pk: _objection(
+        each.pk: objection_to(
             projects[each.project_id],
             each,
             scripts.get((each.project_id, each.spec.script or "")),
@@ -47,7 +47,7 @@ def objections(definition_ids: Collection[int]) -> dict[int, str]:
     }
 
 
-def _objection(
+def objection_to(
     project: Project,
     definition: Definition,
     script: ScriptVersion | None,
@@ -84,7 +84,7 @@ def require(attempt: Attempt, project: Project) -> None:
     """Again at the start: its files may be an earlier version, or have just been replaced."""
     run = attempt.run
     script, bundle = attempt.script_version, bundle_sql.of_run(run)
-    if objection := _objection(project, run.definition, script, bundle):
+    if objection := objection_to(project, run.definition, script, bundle):
         raise Unstartable(explain(objection, "this node"))
 
 

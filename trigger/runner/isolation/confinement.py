@@ -15,6 +15,7 @@ from trigger.runner import kernel
 from trigger.runner.isolation import landlock, mounts, ssh_config
 
 # By absolute path with no links in it: "none", "read" or "write". The longest path counts.
+# A socket's is "absent".
 Rules = Mapping[str, str]
 
 NAMESPACES, LANDLOCK = "namespaces", "landlock"
@@ -32,6 +33,8 @@ def enter(way: str, rules: Rules) -> None:
     kernel.forbid_new_privileges()
     if way == NAMESPACES:
         _enter_namespaces(rules)
+    elif sockets := [path for path in rules if rules[path] == "absent"]:
+        raise OSError(f"only user namespaces could hide {sockets[0]}, so restart the node")
     landlock.restrict(rules if way == LANDLOCK else {})
 
 
@@ -44,6 +47,10 @@ def _enter_namespaces(rules: Rules) -> None:
         with open(f"/proc/self/{name}", "wb") as file:
             file.write(text.encode())
     ssh_config.copy_includes()
+    covered = tuple(f"{path}/" for path in rules if rules[path] == "none")
+    for path in rules:
+        if rules[path] == "absent" and not path.startswith(covered):
+            mounts.leave_out(path)
     mountable = sorted(path for path in rules if os.path.isdir(path) or os.path.isfile(path))
     originals = {path: os.open(path, os.O_PATH) for path in mountable}
     for path, original in originals.items():

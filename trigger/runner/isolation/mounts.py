@@ -1,10 +1,14 @@
 """Mount namespaces. Python has no `mount`, and `unshare` and `setns` only from 3.12 on."""
 
+# pathlib would be a large part of the spawner's size.
+# ruff: noqa: PTH102, PTH115, PTH123, PTH211
+
 from __future__ import annotations
 
 import ctypes
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 
 from trigger.runner.kernel import LIBC, checked
 
@@ -33,12 +37,33 @@ def cover(folder: str) -> None:
     _mount("tmpfs", folder, 0, kind=b"tmpfs", options=b"mode=755")
 
 
+def leave_out(path: str) -> None:
+    """Put a read-only folder in the place of the one above it, with all its other present entries.
+
+    A mount on a socket itself would be lifted as soon as its server made the socket anew.
+    """
+    folder, name = os.path.split(path)
+    original = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    others = [entry for entry in os.scandir(original) if entry.name != name]
+    cover(folder)
+    for entry in others:
+        source, target = f"/proc/self/fd/{original}/{entry.name}", f"{folder}/{entry.name}"
+        with suppress(FileNotFoundError):
+            if entry.is_symlink():
+                os.symlink(os.readlink(source), target)
+            else:
+                os.mkdir(target) if entry.is_dir() else os.mknod(target)
+                bind(source, target)
+    os.close(original)
+    make_read_only(folder)
+
+
 def replace_files(contents: Mapping[str, bytes]) -> None:
     """Put a file with this content, which is in memory, in the place of each."""
     cover(_SCRATCH)
     try:
         for number, (path, content) in enumerate(contents.items()):
-            with open(copy := f"{_SCRATCH}/{number}", "wb") as file:  # noqa: PTH123
+            with open(copy := f"{_SCRATCH}/{number}", "wb") as file:
                 file.write(content)
             bind(copy, path)
     finally:

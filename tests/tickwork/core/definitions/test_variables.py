@@ -5,6 +5,7 @@ from tests.support.teams import api_as, console_as, make_project
 from tickwork.common.errors import Conflict, Invalid, Unstartable
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import variables
+from tickwork.core.gateway import starts
 from tickwork.core.maintenance import projects
 from tickwork.core.models import AuditEntry, Node, Project, Schema
 from tickwork.core.projects import trust
@@ -120,16 +121,21 @@ def test_an_editors_variable_keeps_a_superusers_task_from_unconfined_nodes(proje
         ready = queue_sql.superusers_definitions(targets.executed_by("node-1", ["default"]))
         return trust.claimable_definitions(ready.fetch())
 
+    def assigned():
+        return starts.assign([fresh(attempt)], "node-1", is_unprotected=False)[0][0]
+
     api_as(project, "editor").send("PUT", f"{PATH}/BASH_ENV", {"value": "/tmp/own"})
     assert claimable() == []
     why = "token editor set the project's variable BASH_ENV"
     assert trust.objections([task.definition_id]) == {task.definition_id: why}
     with pytest.raises(Unstartable, match=why):
         trust.require(attempt, fresh(project))
+    assert not assigned().is_superusers
 
     put(project, "BASH_ENV", "/tmp/own")
     assert claimable() == [task.definition_id]
     trust.require(attempt, fresh(project))
+    assert assigned().is_superusers
 
 
 @pytest.mark.parametrize("replaces_it_first", [False, True])
