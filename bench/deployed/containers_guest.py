@@ -1,7 +1,7 @@
 """Usage: containers_guest.py ENGINE REGISTRY LOGIN
 
 Runs in the machine, as some user: drives a runner through what only a real engine and a real
-cgroup v2 can show. It fails with an assertion, and else prints how the limits were kept.
+cgroup v2 can show. It fails with an assertion.
 """
 
 import base64
@@ -9,6 +9,7 @@ import io
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -18,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from trigger.node import engines
+from trigger.node import engine_access, engines
 from trigger.runner.client import RunnerClient
 from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalReader, Output, Position
@@ -61,9 +62,12 @@ class Node:
     def start(self, command: str, image: str = OWN_IMAGE, login: str = "", **more: Any) -> str:
         kind, words, grants = self.engine.kind, self.engine.command, self.engine.options_for("")
         container = ContainerSettings(image, kind, words, 120, login or None, grants)
+        return self.start_plain(command, container=container, **more)
+
+    def start_plain(self, command: str, **more: Any) -> str:
         token = f"t{(number := next(self._numbers))}"
         fixed: Any = token, number, 1, "check", 5, "auto", 10**6, command
-        self.client.send(Start(*fixed, container=container, **more))  # type: ignore[misc]
+        self.client.send(Start(*fixed, **more))
         return token
 
     def _entries(self, token: str) -> list[Output | Ended]:
@@ -105,13 +109,31 @@ def check_a_run(node: Node) -> None:
     ended, log = node.ended(node.start(command, env={"KEY": "two\nlines\n"}, stdin="in\n"))
     assert (ended.exit_code, ended.outputs, ended.has_artifacts) == (125, {"a": "1"}, True), ended
     assert log == "in\ntwo\nlines\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\n", log
+    ended, _ = node.ended(node.start("kill -PIPE $$"))
+    assert (ended.ending, ended.signal) == ("signalled", signal.SIGPIPE), ended
 
 
 def check_limits(node: Node) -> None:
-    hog = "cd /sys/fs/cgroup; cat cpu.max memory.max; python3 -c 'b = b\"x\" * 2**28'; sleep 10"
-    ended, log = node.ended(node.start(hog, cpus=0.5, memory=2**26))
-    assert ended.ending == "memory", (ended, log)
-    print("limits:", *log.split())
+    hog = """cd /sys/fs/cgroup; cat cpu.max memory.max
+        until grep -q '^nr_throttled [1-9]' cpu.stat; do :; done
+        python3 -c 'b = b"x" * 2**28'; sleep 10"""
+    ended, log = node.ended(node.start(hog, cpus=0.2, memory=2**25))
+    assert (ended.ending, log.split()) == ("memory", ["20000", "100000", str(2**25)]), (ended, log)
+
+
+def check_a_plain_task(node: Node) -> None:
+    """It tries the engine twice: as it is confined for a superuser, and for an editor."""
+    [socket] = engine_access.sockets()
+    command = f"""exec 2>/dev/null; [ -d /run/systemd/system ] && echo machine
+        python3 -Sc 'import socket; socket.socket(1).connect("{socket}")' && echo socket
+        [ -S {engine_access.runtime_folder()}/bus ] && echo systemd
+        for store in {" ".join(node.engine.stores)}; do [ "$(ls $store)" ] && echo store; done"""
+    rules = engine_access.rules(node.engine.stores)
+    _, open_to_it = node.ended(node.start_plain(command, protected={}))
+    expected = {"machine", "socket", *(["systemd", "store"] if node.engine.stores else [])}
+    assert set(open_to_it.split()) == expected, open_to_it
+    ended, open_to_it = node.ended(node.start_plain(command, protected=rules))
+    assert open_to_it == "machine\n", (ended, open_to_it)
 
 
 def check_the_lease_and_a_killed_runner(node: Node) -> None:
@@ -167,6 +189,8 @@ def main(kind: str, registry: str, login: str) -> None:
         check_a_run(node)
         check_limits(node)
         check_a_private_image(node, registry, login)
+        if os.geteuid() != 0:
+            check_a_plain_task(node)
         check_the_lease_and_a_killed_runner(node)
     finally:
         node.client.send(Shutdown())

@@ -15,6 +15,7 @@ _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 LIBC = ctypes.CDLL(None, use_errno=True)
 _MOST_GROUPS = 65536
 _MFD_CLOEXEC = 1
+_PIDFD_OPEN = 434  # On every common architecture. Some Pythons lack the call.
 _CAPABILITY_VERSION = 0x20080522  # From linux/capability.h.
 SIGNAL_SET_BYTES = 128
 # From linux/posix_acl.h.
@@ -76,6 +77,11 @@ def signal_descriptor(number: int) -> int:
     signals = ctypes.create_string_buffer(SIGNAL_SET_BYTES)
     LIBC.sigaddset(signals, number)
     return checked(LIBC.signalfd(-1, signals, os.O_CLOEXEC))
+
+
+def exit_descriptor(pid: int) -> int:
+    """A descriptor that is readable once this process has exited. It takes Linux 5.3."""
+    return checked(LIBC.syscall(*map(ctypes.c_long, (_PIDFD_OPEN, pid, 0))))
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
 from trigger.runner import spawning
@@ -16,6 +17,7 @@ from trigger.runner.containers.images import Image
 from trigger.runner.containers.requests import Pending, Requests
 from trigger.runner.containers.tree import ContainerTree
 from trigger.runner.errors import StartError
+from trigger.runner.kernel import exit_descriptor
 from trigger.runner.loop import Timer
 from trigger.runner.process_trees.processes import Started
 from trigger.runner.protocol import Start
@@ -62,6 +64,7 @@ class Container:
         self._status = b""
         self._watcher = ""
         self._has_begun = self._has_exited = False
+        self._wait_status = 0  # The main process's, by the kernel's word.
         self._remark = ""  # The last that the launcher's shell said.
 
     # Its image
@@ -143,11 +146,31 @@ class Container:
             self._fail_start("its container has ended at once")
             return
         self._stop_waiting()
+        if not self._holds_on_to(leader):
+            self._after(_RESEND_SECONDS, self._begin_if_ready)
+            return
         self._is_starting = False
         pipes = [self._ends.pop(name) for name in ("stdout", "stderr", "control", "lifeline")]
         # First: without a lease, or if it is paused, it is frozen before it has its order.
         self._client.on_started(Started(leader, 0.0), pipes)
         self._send_order()
+
+    def _holds_on_to(self, leader: int) -> bool:
+        """Whether all is in place to read its status, or else the shell's word must do."""
+        if "exit" not in self._ends:
+            try:
+                # The kernel may send SIGHUP to a whole group that has a stopped process.
+                if os.getpgid(leader) != leader:
+                    return True
+                self._ends["exit"] = exit_descriptor(leader)
+            except OSError:
+                return True
+            self._loop.watch(self._ends["exit"], partial(self._release, leader))
+        return self.tree.stop_parent()
+
+    def _release(self, leader: int) -> None:
+        self._close("exit")
+        self._wait_status = self.tree.release_leader(leader)
 
     def _send_order(self) -> None:
         if "order" not in self._ends:
@@ -202,6 +225,8 @@ class Container:
         if self.tree.leader is None:
             if self._is_starting:
                 self._fail_start(f"its container has ended at once. {self._remark}".strip(". "))
+        elif self._wait_status and (self._has_begun or os.WIFSIGNALED(self._wait_status)):
+            self._client.on_exited(Exit(self.tree.leader, self._wait_status, 0.0, 0))
         elif code is None:
             self._client.on_exited(Exit(self.tree.leader, signal.SIGKILL, 0.0, 0))
         elif code - _SIGNAL_BASE in signal.valid_signals() and self._remark:
@@ -240,7 +265,7 @@ class Container:
 
     def _close(self, name: str) -> None:
         if (end := self._ends.pop(name, None)) is not None:
-            if name == "status":
+            if name in ("status", "exit"):
                 self._loop.forget(end)
             os.close(end)
 

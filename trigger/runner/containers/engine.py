@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import base64
 import csv
 import io
 import json
 import os
 import select
 import signal
+import socket
 import subprocess
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from trigger.runner.clock import lease_clock
@@ -23,8 +24,9 @@ START_SECONDS = 300.0  # A store without overlays copies the whole image.
 LEAST_MEMORY = 16 * 1024**2  # With less, the engine's own start of a container may fail.
 _LOOK_MILLISECONDS = 10
 _KEPT_BYTES = 8000
-# With the first, Docker would use the node's logins. The other is for the node's own service.
-_NOT_INHERITED = ("DOCKER_AUTH_CONFIG", "NOTIFY_SOCKET")
+# The first would not go with what Docker has pulled. The other is for the node's own service.
+_NOT_INHERITED = ("DOCKER_DEFAULT_PLATFORM", "NOTIFY_SOCKET")
+_NO_SETTINGS = "--config=/nonexistent"  # Docker would give each container its user's proxies.
 
 
 class EngineError(Exception):
@@ -53,30 +55,25 @@ class _Abilities(NamedTuple):
 
 
 class Engine:
-    def __init__(self, kind: str, command: list[str], settings: str, asker: int | None) -> None:
-        """`settings` is a folder for Docker's. Once the pipe `asker` closes, commands are ended."""
+    def __init__(self, kind: str, command: list[str], asker: int | None = None) -> None:
+        """Docker's `command` ends with its socket. A call ends if the pipe `asker` closes."""
         self.kind = kind
         self.is_podman = kind == "podman"
-        self._command = command if self.is_podman else [*command, "--config", settings]
+        self._command = command if self.is_podman else [*command, _NO_SETTINGS]
+        self._socket = command[-1].partition("unix://")[2]
         self._asker = asker
 
-    def call(
-        self,
-        *words: str,
-        seconds: float = ANSWER_SECONDS,
-        logins: str = "{}",
-        env: Mapping[str, str] | None = None,
-    ) -> str:
-        """Return what it printed. Its standard input serves as its file of logins."""
+    def call(self, *words: str, seconds: float = ANSWER_SECONDS, given: str = "") -> str:
+        """Return what it printed. What it is `given` it can read as the file /dev/stdin."""
         inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
         # Not pipes, which a process that the engine leaves running might hold open.
-        with _in_memory(logins) as given, _in_memory("") as printed, _in_memory("") as errors:
+        with _in_memory(given) as stdin, _in_memory("") as printed, _in_memory("") as errors:
             process = subprocess.Popen(
                 [*self._command, *words],
-                stdin=given,
+                stdin=stdin,
                 stdout=printed,
                 stderr=errors,
-                env={**inherited, **(env or {})},
+                env=inherited,
                 start_new_session=True,
             )
             has_ended = self._wait(process, lease_clock() + seconds)
@@ -91,9 +88,7 @@ class Engine:
         raise EngineError(said or f"`{self.kind} {words[0]}` exited with {process.returncode}")
 
     def _wait(self, process: subprocess.Popen[bytes], deadline: float) -> bool:
-        hang_up = select.poll()
-        if self._asker is not None:
-            hang_up.register(self._asker, 0)
+        hang_up = self._hang_up()
         while process.poll() is None:
             if hang_up.poll(_LOOK_MILLISECONDS) or lease_clock() > deadline:
                 processes.send(-process.pid, signal.SIGKILL)
@@ -101,11 +96,58 @@ class Engine:
                 return False
         return True
 
+    def _hang_up(self) -> select.poll:
+        hang_up = select.poll()
+        if self._asker is not None:
+            hang_up.register(self._asker, 0)
+        return hang_up
+
+    def ask_docker(
+        self, request: str, *, seconds: float = ANSWER_SECONDS, login: dict[str, str] | None = None
+    ) -> list[Any]:
+        """By its API, as every user can see a command's arguments. Return each line's object."""
+        header = base64.urlsafe_b64encode(json.dumps(login or {}).encode()).decode()
+        # By this version of HTTP, the answer is not in chunks, and ends with the connection.
+        sent = f"{request} HTTP/1.0\r\nContent-Length: 0\r\nX-Registry-Auth: {header}\r\n\r\n"
+        answer = self._exchange(sent.encode(), seconds)
+        head, _, body = answer.partition(b"\r\n\r\n")
+        objects = [json.loads(line) for line in body.splitlines() if line]
+        if not objects:
+            raise EngineError("Docker has closed the connection")
+        if error := objects[-1].get("error" if head.split()[1] == b"200" else "message"):
+            raise EngineError(error.strip())
+        return objects
+
+    def _exchange(self, sent: bytes, seconds: float) -> bytes:
+        deadline, answer, events = lease_clock() + seconds, bytearray(), self._hang_up()
+        with socket.socket(socket.AF_UNIX) as docker:
+            docker.settimeout(seconds)
+            try:
+                docker.connect(self._socket)
+            except OSError as error:
+                raise EngineError(f"Docker does not answer at {self._socket}: {error}") from None
+            docker.sendall(sent)
+            events.register(docker, select.POLLIN)
+            while (left := deadline - lease_clock()) > 0:
+                if dict(events.poll(left * 1000)).keys() != {docker.fileno()}:
+                    break
+                if not (more := docker.recv(65536)):
+                    return bytes(answer)
+                answer += more
+        raise EngineError(f"Docker took more than {seconds:g} s")
+
+    def info(self, seconds: float = ANSWER_SECONDS) -> Any:
+        if self.is_podman:
+            return json.loads(self.call("info", "--format=json", seconds=seconds))
+        return self.ask_docker("GET /info", seconds=seconds)[0]
+
     def start(self, creation: Creation) -> tuple[str, int]:
         """Return its id, and the number of its first process."""
         program, *arguments = creation.command
         words = [*self._options(creation), f"--entrypoint={program}", creation.image, *arguments]
-        printed = self.call("run", *words, seconds=START_SECONDS, env={MARKER: creation.marker})
+        # As the command's own variable, it would have that killed with a dead runner's tasks.
+        marker = f"{MARKER}={creation.marker}\n"
+        printed = self.call("run", *words, seconds=START_SECONDS, given=marker)
         container = printed.rpartition("\n")[2]
         pid = self.call("container", "inspect", "--format={{.State.Pid}}", container)
         return container, int(pid)
@@ -119,7 +161,8 @@ class Engine:
 
     def _options(self, creation: Creation) -> list[str]:
         abilities = self._abilities()
-        options = [f"--name={creation.name}", f"--env={MARKER}", "--detach", "--rm", "--pull=never"]
+        options = [f"--name={creation.name}", "--env-file=/dev/stdin"]
+        options += ["--detach", "--rm", "--pull=never"]
         # The launcher must be the first process, and nothing else may execute.
         options += ["--init=false", "--no-healthcheck", "--workdir=/", "--stop-timeout=0"]
         options += ["--log-driver=none", "--userns=host", "--security-opt=no-new-privileges"]
@@ -127,8 +170,6 @@ class Engine:
         options += ["--security-opt=label=disable"]
         if self.is_podman:
             options += ["--systemd=false", "--http-proxy=false", "--env-host=false"]
-        if self.is_podman and abilities.is_rootless:  # Other projects' tasks can see its volumes.
-            options += ["--image-volume=ignore"]
         if creation.uid != 0:
             options += ["--cap-drop=ALL"]
         if abilities.is_rootless:  # Its root is the node's own user.
@@ -142,13 +183,11 @@ class Engine:
     def _abilities(self) -> _Abilities:
         if self.is_podman and os.geteuid() == 0:
             return _Abilities(False, {"cpu", "memory", "pids"})
-        info: Any = json.loads(self.call("info", "--format={{json .}}"))
+        info = self.info()
         if self.is_podman:
             host = info["host"]
             controllers = host["cgroupVersion"] == "v2" and host.get("cgroupControllers")
             return _Abilities(True, set(controllers or ()))
-        if errors := info.get("ServerErrors"):
-            raise EngineError("\n".join(errors))
         names = {"cpu": "CpuCfsQuota", "memory": "MemoryLimit", "pids": "PidsLimit"}
         is_rootless = "name=rootless" in (info.get("SecurityOptions") or ())
         return _Abilities(is_rootless, {each for each in names if info.get(names[each])})

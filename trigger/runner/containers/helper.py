@@ -32,10 +32,6 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 30.0
 class Helper:
     def __init__(self, notes: Path) -> None:
         self._notes = notes
-        self._settings = notes.with_name("docker-settings")
-        self._settings.mkdir(exist_ok=True)
-        with suppress(FileExistsError):  # So no login is ever on disk, and none of the node's used.
-            (self._settings / "config.json").symlink_to("/dev/stdin")
 
     def serve(self, requests: socket.socket, prefix: str) -> None:
         """A request is two descriptors: a file with the question, and a pipe for the answer."""
@@ -69,7 +65,8 @@ class Helper:
     def pull(
         self, asker: int, engine: list[Any], image: str, login: str | None, seconds: float
     ) -> Any:
-        return pulling.provide(self._engine(engine, asker), image, login, seconds)
+        kind, command = engine
+        return pulling.provide(Engine(kind, command, asker), image, login, seconds)
 
     def start(self, *fields: Any) -> Any:
         """It is not cut short with its attempt, which could leave half a container."""
@@ -102,11 +99,7 @@ class Helper:
             fcntl.flock(note, fcntl.LOCK_EX)
             os.fsync(note)  # The engine's own record will outlast a power cut.
             text = note.read() if os.fstat(note.fileno()).st_nlink else ""
-            yield self._engine(json.loads(text), None) if text else None
-
-    def _engine(self, engine: list[Any], asker: int | None) -> Engine:
-        kind, command = engine
-        return Engine(kind, command, str(self._settings), asker)
+            yield Engine(*json.loads(text)) if text else None
 
 
 def _in_worker(work: Callable[[], None], requests: socket.socket) -> None:

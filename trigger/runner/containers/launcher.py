@@ -6,6 +6,9 @@ until it is given its order, which the runner does only with the tree in hand.
 
 It writes these lines to `status`: `ready WATCHER`, `began` and `exited CODE`. Any other line is
 its shell's: why the order failed, or that a signal has killed the task.
+
+No shell tells SIGINT or SIGPIPE from an exit code. So the task has a subshell as its parent, which
+the runner keeps stopped until it has read the task's status from the kernel.
 """
 
 from __future__ import annotations
@@ -21,23 +24,28 @@ PIPES = ("status", "lifeline", "order", "stdout", "stderr")
 
 # A pipe is opened for writing first, so that no `open` waits for a runner that has died. The
 # watcher kills all once the runner's end of the lifeline closes, so this must be a PID namespace.
-# In its POSIX mode, Bash would not tell of a signal.
+# In its POSIX mode, Bash would not tell of a signal. The task gets a process group of its own, as
+# outside a container, unless the image has no means to that.
 _SCRIPT = """[ $$ = 1 ] || exit 1
 command set +o posix 2>/dev/null
 exec 3<>"$1/status" 2>&3
 exec 4<>"$1/lifeline" 5<"$1/lifeline" 7<>"$1/order" 6<"$1/order" 4>&- 7>&-
 exec 4<>"$1/stdout" 7<>"$1/stderr"
 (trap '' HUP INT QUIT TERM USR1 USR2; read -r _ <&5; kill -9 -1) 2>&- 3>&- &
-(echo "ready $!" >&3; IFS= read -r tickwork_order <&6 && eval "$tickwork_order")
+tickwork_task="echo ready $! >&3; $2"
+(trap : HUP INT QUIT TERM USR1 USR2
+if command -v setsid >/dev/null; then setsid /bin/sh -c "$tickwork_task" tickwork
+elif [ "$BASH" ]; then set -m; (eval "$tickwork_task") & set +m; wait $!
+else (eval "$tickwork_task"); fi; exit $?)
 echo "exited $?" >&3
 wait"""
-_NEWLINE = "tickwork_newline='\n'\n"
+_TASK = """tickwork_newline='\n'; IFS= read -r tickwork_order <&6 && eval "$tickwork_order\""""
 _INPUT = "/dev/shm/tickwork-stdin"  # In memory. A grant may share that folder among containers.
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def command(folder: str) -> list[str]:
-    return ["/bin/sh", "-c", _NEWLINE + _SCRIPT, "tickwork", folder]
+    return ["/bin/sh", "-c", _SCRIPT, "tickwork", folder, _TASK]
 
 
 def make_pipes(folder: str, uid: int, gid: int) -> dict[str, int]:

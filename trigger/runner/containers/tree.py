@@ -8,6 +8,7 @@ import signal
 from collections.abc import Iterable
 from pathlib import Path
 
+from trigger.runner.kernel import as_owner_of
 from trigger.runner.process_trees import processes
 from trigger.runner.process_trees.cgroups import Cgroup
 from trigger.runner.process_trees.processes import Process, Started
@@ -23,6 +24,7 @@ class ContainerTree(SessionTree):
         super().__init__(trees.new_marker(), trees)
         self._launcher: Process | None = None
         self._watcher = 0
+        self._parent = 0  # The main process's.
         self._freezer: Cgroup | None = None  # The container's own, if the runner may write to it.
         self._unified: Cgroup | None = None
         self._old_memory = ""  # Its memory cgroup, where that is of version 1.
@@ -52,21 +54,36 @@ class ContainerTree(SessionTree):
         return self._launcher is not None and processes.is_running(self._launcher)
 
     def find_leader(self, watcher: str) -> int | None:
-        """Of the launcher's two children, the one that lacks this number in the container."""
+        """Its parent is the launcher's child that lacks this number in the container."""
         assert self._launcher
-        leader = None
         for pid in processes.children(self._launcher.pid):
             if re.search(rf"^NSpid:.*\s{watcher}$".encode(), processes.status(pid), re.MULTILINE):
                 self._watcher = pid
             else:
-                leader = pid
-        return leader
+                self._parent = pid
+        return next(iter(processes.children(self._parent)), None) if self._parent else None
+
+    def stop_parent(self) -> bool:
+        """Return whether it has stopped yet. The main process then stays as a zombie."""
+        processes.send(self._parent, signal.SIGSTOP)
+        return b"\nState:\tT" in processes.status(self._parent)
+
+    def release_leader(self, leader: int) -> int:
+        """Have it reaped. Return its status, or 0 if the kernel does not show that."""
+        status = 0
+        if self._parent in self._roots():
+            if (zombie := processes.find(leader)) and zombie.parent == self._parent:
+                with as_owner_of(f"/proc/{self._parent}/stat"):
+                    status = int((processes.read(f"/proc/{leader}/stat").split() or [b"0"])[-1])
+            processes.send(self._parent, signal.SIGCONT)
+        return status
 
     def begin(self, started: Started, pipes: Iterable[int]) -> None:
         self.leader = started.pid
 
     def members(self) -> set[int]:
-        return processes.with_descendants(self._roots())
+        found = processes.with_descendants(self._roots())
+        return found if self.leader_exited else found - {self._parent}
 
     def is_empty(self) -> bool:
         return not (self.is_running and (self._roots() or not self._is_watched()))
@@ -120,7 +137,9 @@ class ContainerTree(SessionTree):
 
     def _measure(self, launcher: int) -> None:
         """The launcher has reaped whatever has exited, and so holds its times."""
-        stats = (processes.read(f"/proc/{pid}/stat") for pid in (launcher, *self.members()))
+        stats = (
+            processes.read(f"/proc/{pid}/stat") for pid in processes.with_descendants([launcher])
+        )
         ticks = sum(sum(map(int, stat.rpartition(b")")[2].split()[11:15])) for stat in stats)
         self.add_usage(max(0.0, ticks * processes.TICK_SECONDS - self.cpu_seconds()), self._peak())
 

@@ -4,34 +4,35 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support.containers import DASH, PROGRAMS, temporary_podman
+from tests.support.containers import DASH, PROGRAMS, temporary_engine
 from tests.support.packages import serving_index
 from tests.support.waiting import wait_until
 from tests.trigger.runner.bundles.support import Jobs
-from tests.trigger.runner.support import temporary_node
+from tests.trigger.runner.support import shorten, temporary_node
 from trigger.runner.protocol import ContainerSettings
 
 
 @pytest.fixture(scope="package")
-def podman():
-    with temporary_podman() as podman:
-        yield podman
+def engine():
+    with temporary_engine() as engine:
+        yield engine
 
 
 @contextmanager
-def in_containers(podman, monkeypatch, use_cgroups=True):
-    for name, text in podman.env.items():
+def in_containers(engine, monkeypatch, use_cgroups=True):
+    for name, text in engine.env.items():
         monkeypatch.setenv(name, text)
+    shorten(monkeypatch, "containers.container", "SLOW_PULL_SECONDS", 60)  # Logs are compared.
     with temporary_node(use_cgroups) as node:
         plain_order = node.order
-        node.engine = [podman.program]
+        node.engine = engine.command
         node.grants = [f"--{PROGRAMS}", f"--volume={node.shared}:{node.shared}"]
 
         def order(command=None, *, image=DASH, login=None, **options):
             if image == DASH:
-                podman.image(DASH)
+                engine.image(DASH)
             settings = image and ContainerSettings(
-                image, "podman", node.engine, 60, login, node.grants
+                image, engine.kind, node.engine, 60, login, node.grants
             )
             return plain_order(command, container=settings, **options)
 
@@ -47,8 +48,8 @@ def in_containers(podman, monkeypatch, use_cgroups=True):
 
 
 @pytest.fixture
-def new_node(podman, monkeypatch):
-    with in_containers(podman, monkeypatch) as node:
+def new_node(engine, monkeypatch):
+    with in_containers(engine, monkeypatch) as node:
         yield node
 
 

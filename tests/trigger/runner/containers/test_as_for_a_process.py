@@ -8,6 +8,7 @@ from tests.trigger.runner.test_artifacts import (
 )
 from tests.trigger.runner.test_attempt_log import (
     test_a_flood_takes_no_memory_and_holds_up_no_other_run,
+    test_a_full_disk_costs_output_but_not_the_result,
     test_a_line_from_python_is_in_the_journal_while_it_still_runs,
     test_much_output_and_a_long_unfinished_line_are_kept_whole,
     test_only_invalid_bytes_are_replaced,

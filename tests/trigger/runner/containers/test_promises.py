@@ -8,28 +8,27 @@ from tests.trigger.runner.support import BEATING, shorten
 from trigger.runner.protocol import Kill
 
 
-def hang_engine_on(node, podman, commands):
+def hang_engine_on(node, engine, commands):
     """These commands wait while the file that is returned exists, and say so in `hanging`."""
-    hangs, program = node.shared / "hangs", node.shared / "podman"
+    hangs, program = node.shared / "hangs", node.shared / "engine"
     wait = f"while [ -e {hangs} ]; do : > {node.shared}/hanging; sleep 0.1; done"
-    program.write_text(
-        f'#!/bin/sh\ncase $1 in {commands}) {wait};; esac\nexec {podman.program} "$@"'
-    )
+    check = f'case " $* " in *\\ {commands}\\ *) {wait};; esac'
+    program.write_text(f'#!/bin/sh\n{check}\nexec {engine.program} "$@"')
     program.chmod(0o755)
-    node.engine = [str(program)]
+    node.engine = [str(program), *engine.command[1:]]
     return hangs
 
 
-def wait_for_removal(node, podman):
+def wait_for_removal(node, engine):
     wait_until(lambda: not node.notes(), "the containers to be removed")
-    assert not podman.containers()
+    assert not engine.containers()
 
 
 @pytest.mark.parametrize("use_cgroups", [True, False])
-def test_freezing_thawing_and_killing_need_no_engine(podman, monkeypatch, use_cgroups):
+def test_freezing_thawing_and_killing_need_no_engine(engine, monkeypatch, use_cgroups):
     shorten(monkeypatch, "containers.container", "REMOVAL_SECONDS", 0.1)
-    with in_containers(podman, monkeypatch, use_cgroups) as node:
-        hangs = hang_engine_on(node, podman, "*")
+    with in_containers(engine, monkeypatch, use_cgroups) as node:
+        hangs = hang_engine_on(node, engine, "*")
         node.attach(lease=2)
         token = node.start(BEATING)
         wait_until(lambda: node.lease(2) or node.beats(), "the task to execute")
@@ -46,12 +45,12 @@ def test_freezing_thawing_and_killing_need_no_engine(podman, monkeypatch, use_cg
         assert node.ended(token).ending == "lease_lost"
         assert (node.beats(), node.task_processes()) == (beats, [])
         hangs.unlink()
-        wait_for_removal(node, podman)
+        wait_for_removal(node, engine)
 
 
-def test_a_container_that_the_engine_starts_late_executes_nothing(new_node, podman, monkeypatch):
+def test_a_container_that_the_engine_starts_late_executes_nothing(new_node, engine, monkeypatch):
     shorten(monkeypatch, "containers.container", "REMOVAL_SECONDS", 0.1)
-    (hangs := hang_engine_on(new_node, podman, "run")).touch()
+    (hangs := hang_engine_on(new_node, engine, "run")).touch()
     new_node.attach()
     token = new_node.start(BEATING)
     wait_until((new_node.shared / "hanging").exists, "the engine to hang")
@@ -60,11 +59,26 @@ def test_a_container_that_the_engine_starts_late_executes_nothing(new_node, podm
     assert new_node.ended(token).ending == "stopped"
     hangs.unlink()
 
-    wait_for_removal(new_node, podman)
+    wait_for_removal(new_node, engine)
     assert not new_node.beats()
 
 
-def test_containers_go_with_their_runner_though_no_other_comes(node, podman):
+def test_a_start_that_its_runner_does_not_live_to_see_is_finished_and_undone(node, engine):
+    (hangs := hang_engine_on(node, engine, "run")).touch()
+    node.start(BEATING)
+    wait_until((hanging := node.shared / "hanging").exists, "the engine to hang")
+
+    node.client.kill()
+    node.attach()
+    hanging.unlink()
+    wait_until(hanging.exists, "the engine's command to have been spared")
+    hangs.unlink()
+
+    wait_for_removal(node, engine)
+    assert not node.beats()
+
+
+def test_containers_go_with_their_runner_though_no_other_comes(node, engine):
     node.start("timeout 300 sleep 300; true")
     paused = node.start("setsid sleep 300 & wait")
     node.sleepers(2)
@@ -73,12 +87,12 @@ def test_containers_go_with_their_runner_though_no_other_comes(node, podman):
 
     node.kill_runner_and_spawner()
 
-    wait_for_removal(node, podman)
+    wait_for_removal(node, engine)
     assert not node.task_processes()
 
 
-def test_a_new_runner_answers_only_when_they_are_dead_though_the_engine_hangs(node, podman):
-    hangs = hang_engine_on(node, podman, "*")
+def test_a_new_runner_answers_only_when_they_are_dead_though_the_engine_hangs(node, engine):
+    hangs = hang_engine_on(node, engine, "*")
     node.start("timeout 300 sleep 300; true")
     paused = node.start("setsid sleep 300 & wait")
     node.sleepers(2)
@@ -97,4 +111,4 @@ def test_a_new_runner_answers_only_when_they_are_dead_though_the_engine_hangs(no
 
     assert not node.task_processes()
     hangs.unlink()
-    wait_for_removal(node, podman)
+    wait_for_removal(node, engine)
