@@ -160,6 +160,16 @@ def test_all_of_a_run_can_come_in_one_batch(job):
     assert log_of(attempt).startswith("a\n" + "b" * 1022 + "\n[tickwork] the log has reached")
 
 
+def test_a_long_log_that_comes_before_its_run_keeps_its_start_and_its_end(job):
+    job.define()
+    for letter in "abcd":
+        job.ping(0, "log", text=letter * 99_999)
+    job.ping(0)
+
+    notice = "[tickwork] some output is left out here"
+    assert log_of(Attempt.objects.get()) == f"{'a' * 99_999}\n\n{notice}\n{'d' * 99_999}\n"
+
+
 def test_a_start_with_no_end_times_out_and_a_late_end_is_shown(job):
     job.define()
     job.ping(5, "start", rid=A)
@@ -176,14 +186,30 @@ def test_a_start_with_no_end_times_out_and_a_late_end_is_shown(job):
 
 def test_an_outage_is_not_held_against_the_job(job):
     job.define()
-    job.ping(0, "start")
+    job.ping(0)
     job.outage(5, 150)
     uptime.note_refusals(uptime.Outage(at(245), at(245.01)))
 
     assert job.records(251) == [
-        *((0, "stopped"), (60, "skipped", 2), (180, "missed"), (240, "skipped"))
+        *((0, "succeeded"), (60, "skipped", 2), (180, "missed"), (240, "skipped"))
     ]
     assert [(alert.event, alert.count) for alert in Alert.objects.all()] == [("missed", 1)]
+
+
+def test_a_start_whose_end_may_have_been_lost_in_an_outage_alerts_and_says_so(job):
+    job.define(timeout="30m")
+    job.ping(0, "start", rid=A)
+    job.outage(5, 6)
+
+    assert job.records(29) == [(0, "running")]
+    assert job.records(30) == [(0, "crashed")]
+    alert = Alert.objects.get()
+    assert alert.event == "crashed"
+    assert "it is not known how it ended: Tickwork could not take pings until" in alert.summary
+
+    job.ping(40, rid=A, exit_code=0)
+    attempt = Attempt.objects.get()
+    assert (attempt.cause, attempt.late_result) == ("outage", "succeeded: exited with code 0")
 
 
 def test_nothing_is_judged_while_no_web_node_vouches_for_the_time(job):

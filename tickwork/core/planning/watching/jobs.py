@@ -142,8 +142,9 @@ class Jobs:
     def _without_end(self, job: Job, attempt: Attempt, deadline: datetime) -> Outcome:
         for outage in self._outages_of(job):
             if outage.since <= deadline and outage.until > attempt.started_at:
+                # Not the job's failure, but somebody must look: it may as well have died.
                 why = f"it is not known how it ended: {explain(outage)}"
-                return Outcome(RunState.STOPPED, Cause.OUTAGE, why)
+                return Outcome(RunState.CRASHED, Cause.OUTAGE, why)
         allowed = format_duration(time_allowed(attempt.run).total_seconds())
         return Outcome(RunState.FAILED, Cause.TIMEOUT, f"timed out: no end came within {allowed}")
 

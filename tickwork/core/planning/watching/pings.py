@@ -18,7 +18,8 @@ from tickwork.core.sql import tasks as task_sql
 
 Action = Literal["start", "success", "fail", "log"]
 
-MAX_EARLY_LOG = 100_000
+EARLY_LOG_AT_EACH_END = 100_000
+_LEFT_OUT = "\n[tickwork] some output is left out here\n"
 # For so long after a run has ended, its `rid` still means that run.
 RID_LASTS = timedelta(minutes=10)
 # With no `rid`, a second start within this time is the first one sent again, and an end may be.
@@ -108,7 +109,7 @@ class _Receiver:
             job.watch.stray_at = ping.at
         elif ping.action == "log":
             line = ping.text and ping.text.removesuffix("\n") + "\n"
-            job.watch.early_log = (job.watch.early_log + line)[-MAX_EARLY_LOG:]
+            job.watch.early_log = _shortened(job.watch.early_log + line)
         elif ping.action == "start" and len(job.running) >= MOST_RUNNING:
             return Answer.TOO_MANY
         else:
@@ -169,6 +170,11 @@ class _Receiver:
         stored = [attempt for attempt in self._amended.values() if attempt.pk]
         bulk.update(stored, ["late_result", "log_chunks"])
         self._jobs.store()
+
+
+def _shortened(log: str) -> str:
+    kept = EARLY_LOG_AT_EACH_END
+    return log[:kept] + _LEFT_OUT + log[-kept:] if len(log) > 2 * kept else log
 
 
 def _is_late(job: Job, at: datetime) -> bool:
