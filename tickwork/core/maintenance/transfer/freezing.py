@@ -34,6 +34,7 @@ from tickwork.core.models import (
     Task,
     Wanted,
 )
+from tickwork.core.monitoring import unannounced
 from tickwork.core.planning import planning
 from tickwork.core.planning.watching import edits
 from tickwork.core.projects import quotas
@@ -65,6 +66,7 @@ def freeze(
     while before != after:  # A last request may have rescheduled a task that was already frozen.
         _put_times_aside(project)
         wait_for(lambda: _hold_back(project))
+        wait_for(lambda: _unstarted_listeners(project))
         if not may_lose_output:
             wait_for(_LateOutput(project).describe)
         _count_endings(project)
@@ -109,6 +111,12 @@ def _busy(project: Project) -> list[int]:
     unheld = unheld.exclude(attempts__rid__isnull=False)
     executing = Attempt.objects.open_in(project.pk).on_nodes()
     return sorted(pk for (pk,) in unheld.values_list("pk").union(executing.values_list("run")))
+
+
+def _unstarted_listeners(project: Project) -> str:
+    """Only this installation's monitors know that an error has kept them from starting."""
+    runs = unannounced.runs_of(project)
+    return f"a monitor to start the tasks that listen to {_listed(runs)}" if runs else ""
 
 
 class _LateOutput:

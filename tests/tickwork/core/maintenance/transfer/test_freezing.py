@@ -18,9 +18,11 @@ from tickwork.core.maintenance.retention import housekeeping, sweeping
 from tickwork.core.maintenance.transfer import freezing
 from tickwork.core.maintenance.transfer.loading import Loader
 from tickwork.core.models import Attempt, Project, Rollup, Run, Task
-from tickwork.core.monitoring import parent_checks, repair, task_checks
+from tickwork.core.monitoring import parent_checks, repair, task_checks, unannounced
 from tickwork.core.planning import planning
-from tickwork.core.runs import control
+from tickwork.core.runs import attempts, control
+from tickwork.core.runs.events import task_events
+from tickwork.core.runs.outcomes import Result
 
 
 def test_a_frozen_project_starts_nothing_and_its_neighbour_goes_on(here):
@@ -155,6 +157,25 @@ def test_a_task_that_a_last_request_defines_is_frozen_too(here):
 
     here.export(wait=60, on_wait=slip_through)
     assert (node.claim(), planning.next_moment()) == ([], None)
+
+
+def test_listeners_that_an_error_has_held_back_get_their_runs_before_the_move(here, monkeypatch):
+    make_project("shop")
+    run = request_run(define("export", project="shop"))
+    load = define("load", project="shop", on=[{"task": "export"}])
+    [attempt], now = PaperNode().claim(), database_now()
+    result = Result(
+        token=attempt.token, ending="exited", exit_code=0, finished_at=now, log_chunks=0
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(task_events, "_event", lambda *_: 1 / 0)
+        attempts.record_alone(result, now)
+
+    with pytest.raises(Conflict, match=rf"the tasks that listen to 1 run \({run.pk}\)"):
+        here.export()
+    here.export(wait=60, on_wait=lambda _: unannounced.announce_again(database_now()))
+
+    assert list(load.runs.values_list("state", "reason")) == [("paused", freezing.REASON)]
 
 
 def test_a_timed_pause_keeps_its_end(here, there):
