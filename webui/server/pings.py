@@ -23,7 +23,7 @@ from tickwork.core.db.database import OUTAGES, batches, then_resting
 from tickwork.core.models import Forward, Project
 from tickwork.core.planning.watching import pings
 from tickwork.core.planning.watching.pings import Answer, Ping
-from tickwork.schedules.crontab.wrapping import MAX_SENT
+from tickwork.schedules.crontab.wrapping import BYTES_AT_EACH_END
 from webui.gateway.callers import Account, Allowance
 from webui.http import shard_routing
 from webui.http.batches import Batches
@@ -37,7 +37,8 @@ from webui.server.relay import relay, send_whole
 
 logger = logging.getLogger(__name__)
 
-BODY_LIMIT = 100_000
+MAX_SENT = 10_000_000
+BODY_LIMIT = 2 * BYTES_AT_EACH_END
 BODY_DEADLINE = 30
 PINGS_A_TRANSACTION = 50
 PAUSE = 0.02
@@ -82,7 +83,7 @@ class PingRoutes:
         scope, shard = shard_routing.without_number(scope)
         came = time.monotonic()
         try:
-            body = await _read_body(receive)
+            body = await _read_body(receive, _size_of_output(scope))
             ping = _read_ping(scope, body)
             if shard not in (None, shard_routing.own_number()):
                 raise _Refused(421, f"this ping is for shard {shard}")
@@ -186,9 +187,19 @@ def _forwards(projects: set[str]) -> dict[str, Forward]:
     return {forward.project: forward for forward in moved}
 
 
-async def _read_body(receive: Receive) -> bytes:
+def _parameter(scope: Scope, name: str) -> str:
+    return str(parse_qs(scope["query_string"].decode("latin-1")).get(name, [""])[-1])
+
+
+def _size_of_output(scope: Scope) -> int:
+    """The wrapper of a cron job has left out the middle itself."""
+    size = _parameter(scope, "size")
+    return int(size) if re.fullmatch("[0-9]{1,18}", size) else 0
+
+
+async def _read_body(receive: Receive, size_of_output: int) -> bytes:
     """Of a long one, the start and the end. Its ping counts all the same."""
-    kept, size, has_more, half = bytearray(), 0, True, BODY_LIMIT // 2
+    kept, size, has_more, half = bytearray(), 0, True, BYTES_AT_EACH_END
     try:
         async with asyncio.timeout(BODY_DEADLINE):
             while has_more:
@@ -202,8 +213,8 @@ async def _read_body(receive: Receive) -> bytes:
                 del kept[half:-half]
     except TimeoutError:
         raise _Refused(408, "the body took too long") from None
-    if size > BODY_LIMIT:
-        notice = f"\n[tickwork] {size - BODY_LIMIT:,} bytes of output are left out here\n"
+    if (left_out := max(size, size_of_output) - BODY_LIMIT) > 0:
+        notice = f"\n[tickwork] {left_out:,} bytes of output are left out here\n"
         kept[half:half] = notice.encode()
     return bytes(kept)
 
@@ -216,7 +227,7 @@ def _read_ping(scope: Scope, body: bytes) -> Ping:
     project, key, action, code = found.groups()
     if code and int(code) > 255:
         raise _Refused(400, "invalid url format")
-    rid = parse_qs(scope["query_string"].decode("latin-1")).get("rid", [""])[-1].lower()
+    rid = _parameter(scope, "rid").lower()
     if rid and not re.fullmatch(_UUID, rid):
         raise _Refused(400, "invalid uuid format")
     text = body.decode(errors="replace").replace(key, "***")  # Viewers read the log.

@@ -1,8 +1,11 @@
 """A wrapped line does what the plain one did, whatever becomes of its pings."""
 
+import os
 import shutil
+import signal
 import socket
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -21,23 +24,34 @@ COMMANDS = [
 ]
 
 
-def run(line, path):
-    """As cron does: with one pipe for all output, which it reads to its end."""
-    (job,) = read_crontab(line.replace(": tickwork;", ":;")).jobs  # Or it would be unwrapped.
-    done = subprocess.run(
-        ["/bin/sh", "-c", job.command],
-        input=(job.stdin or "").encode(),
-        env={"PATH": str(path), "SHELL": "/bin/sh"},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        timeout=20,  # Less than curl waits.
-    )
-    return done.returncode, done.stdout
+@pytest.fixture
+def run():
+    groups = []
+
+    def as_cron_does(line, path):
+        """With one pipe for all output, which it reads to its end."""
+        (job,) = read_crontab(line.replace(": tickwork;", ":;")).jobs  # Or it would be unwrapped.
+        shell = subprocess.Popen(
+            ["/bin/sh", "-c", job.command],
+            env={"PATH": str(path), "SHELL": "/bin/sh"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        groups.append(shell.pid)
+        mail, _ = shell.communicate((job.stdin or "").encode(), timeout=20)  # curl waits longer.
+        return shell.returncode, mail
+
+    yield as_cron_does
+    for group in groups:  # Their pings are still being tried.
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
 
 
 @pytest.mark.parametrize("has_curl", [True, False])
 @pytest.mark.parametrize("command", COMMANDS)
-def test_output_and_exit_code_stay_while_tickwork_hangs(command, has_curl, tmp_path):
+def test_output_and_exit_code_stay_while_tickwork_hangs(command, has_curl, run, tmp_path):
     if has_curl:
         (tmp_path / "curl").symlink_to(shutil.which("curl"))
     with socket.create_server(("127.0.0.1", 0)) as deaf:
@@ -47,20 +61,40 @@ def test_output_and_exit_code_stay_while_tickwork_hangs(command, has_curl, tmp_p
         assert run(wrapping.wrap(line, url, system=False), tmp_path) == run(line, tmp_path)
 
 
-def test_the_end_of_a_long_output_is_sent_and_all_of_it_is_mailed(tmp_path):
+@pytest.mark.parametrize("lines", [0, 15_000, 1_500_000])
+def test_the_start_and_the_end_of_the_output_are_sent_and_all_of_it_is_mailed(lines, run, tmp_path):
     (curl := tmp_path / "curl").write_text(
-        '#!/bin/sh\nfor url; do :; done; end=${url##*/}; /bin/cat >"$0$$"\n'
+        '#!/bin/sh\nfor url; do :; done; end=${url##*/}; { echo "${url##*=}"; /bin/cat; } >"$0$$"\n'
         '/bin/mv "$0$$" "$0.${end%%\\?*}"\n'
     )
     curl.chmod(0o755)
-    line = "* * * * * /usr/bin/seq 1500000; echo error: the disk is full >&2; exit 3"
+    line = f"* * * * * /usr/bin/seq {lines}; echo error: the disk is full >&2; exit 3"
 
     code, mail = run(wrapping.wrap(line, "http://a/ping", system=False), tmp_path)
 
     assert (code, mail) == run(line, tmp_path)
     wait_until((sent := tmp_path / "curl.3").exists, "its ping")
-    assert len(mail) > wrapping.MAX_SENT
-    assert sent.read_bytes() + b"\n" == mail[-5_000_000:]
+    kept = mail[:50_000] + mail[50_000:][-50_000:]
+    assert sent.read_bytes() + b"\n" == b"%d\n%s" % (len(mail), kept)
+
+
+def test_a_ping_that_meets_a_restart_is_sent_again(run, tmp_path):
+    curl = tmp_path / "curl"
+    curl.write_text(f'#!/bin/sh\n{shutil.which("curl")} "$@"; c=$?; echo $c >>"$0.$c"; exit $c')
+    curl.chmod(0o755)
+    with socket.socket() as server:
+        server.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/ping"
+        run(wrapping.wrap("@daily echo done", url, system=False), tmp_path)
+        refused = tmp_path / "curl.7"
+        wait_until(lambda: refused.exists() and refused.read_text().count("7") > 1, "two refusals")
+
+        server.listen()
+        server.settimeout(60)
+        with server.accept()[0] as one, server.accept()[0] as other:
+            requests = sorted(each.recv(1000).partition(b"?")[0] for each in (one, other))
+
+    assert requests == [b"POST /ping/0", b"POST /ping/start"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -37,14 +37,15 @@ def test_pings_make_runs_and_their_lack_is_missed(tmp_path):
         assert log(big).endswith("x end\n")
         assert "100,004 bytes of output are left out" in log(big)
 
-        (path := tmp_path / "crontab").write_text("@yearly cat; exit 3%it's\n")
+        (path := tmp_path / "crontab").write_text("@yearly cat; seq 2000000; exit 3%it's\n")
         done = up.command("import-crontab", str(path), "--watch")
         assert done.returncode == 0, done.stderr
         (job,) = read_crontab(done.stdout.replace(": tickwork;", ":;")).jobs
         subprocess.run(["sh", "-c", job.command], input=job.stdin, text=True, capture_output=True)
         name = done.stderr.split()[0]
         wait_until(lambda: [run["exit_code"] for run in runs(name)] == [3], "its ping")
-        assert log(runs(name)[0]) == "it's\n"
+        start, end = log(runs(name)[0]).split("[tickwork] 14,788,901 bytes of output are left out")
+        assert (start[:9], end[-8:]) == ("it's\n1\n2\n", "2000000\n")
         failed = up.command("import-crontab", str(path), "--watch", "--project=none")
         assert (failed.returncode > 0, failed.stdout) == (True, path.read_text())
 
