@@ -15,6 +15,8 @@ from tickwork.schedules.crontab.lines import FIELDS
 
 LINES_NAMED = 20
 DEBIAN_COMMAND_LIMIT = 998
+_NAMES_A_PASSWORD = re.compile(r"(PASS(WORD|WD|PHRASE)?|_PWD|SECRET|TOKEN|_KEY)$", re.IGNORECASE)
+_LOGIN = re.compile(r"://[^:/\s]{0,256}:[^@/\s]{1,256}@")
 
 ABOUT_COMMANDS = {
     r"(^|[\s/;&|(])(flock|run-one|lockrun|setlock)\s": (
@@ -66,6 +68,13 @@ def _about_value(variable: Variable) -> Iterator[str]:
             f"No mail goes to {unmailed[0][:64]!r}, as Tickwork does not reach a node's own "
             f"mailboxes. List up to {MOST_RECIPIENTS} full addresses, such as "
             "ops@example.com, with commas between."
+        )
+    if variable.value and (
+        _NAMES_A_PASSWORD.search(variable.name) or _LOGIN.search(variable.value)
+    ):
+        yield (
+            f"{variable.name} looks like a password. Every member of the project can read a task's "
+            "variables, and logs do not mask them: take it out, and give the tasks a secret."
         )
     if re.search(r"\s#", variable.value):
         yield f"The # starts no comment here: it is part of the value of {variable.name}."

@@ -40,6 +40,16 @@ def test_each_case_gets_its_tasks_and_warnings(name):
         assert task["timezone"] == (job["timezone"] or "Asia/Kolkata")
 
 
+def test_a_password_in_a_variable_is_pointed_out_and_not_repeated():
+    secret = "PGPASSWORD=hunter2\nMYSQL_PWD=hunter2\napi_key=hunter2\nDB=mysql://ada:hunter2@db/a\n"
+    plain = "PWD=/srv\nPGPASSFILE=/etc/pgpass\nURL=https://db:5432/a@b\nTOKEN=''\n"
+
+    warnings = preview_of(f"{secret}{plain}@daily backup\n").warnings
+
+    assert [each.line for each in warnings if "like a password" in each.message] == [1, 2, 3, 4]
+    assert "hunter2" not in said(warnings)
+
+
 def test_a_job_s_whole_task():
     report = preview_of("MAILTO=ops\nLOGNAME=bob\n# Nightly\n30 2 * * * /opt/backup.sh --all%yes")
 
