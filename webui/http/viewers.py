@@ -30,7 +30,9 @@ ANSWER_LASTS = 30.0
 class Viewer:
     """The person behind one socket. `arguments` are those of its path."""
 
-    project: Project  # Once they have been allowed.
+    # Once they have been allowed:
+    project: Project
+    rank: Rank
 
     def __init__(self, session_key: str, arguments: Mapping[str, Any], needed: Rank) -> None:
         self.session_key = session_key
@@ -59,7 +61,8 @@ class Viewer:
         except NotFound:
             return False
         self.user_id, self.project_id = user.pk or 0, self.project.pk
-        return actor.rank_in(self.project) >= self._needed
+        self.rank = actor.rank_in(self.project)
+        return self.rank >= self._needed
 
 
 @retrying

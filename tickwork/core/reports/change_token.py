@@ -38,6 +38,7 @@ from tickwork.core.models import (
     Service,
     Task,
 )
+from tickwork.core.models.runs import Counted
 from tickwork.core.planning import hold
 from tickwork.core.reports.history import has_whole_log
 from tickwork.core.sql import backlog
@@ -62,7 +63,7 @@ def take(project: Project) -> Token:
     shown = ("pk", "state", "progress", "progress_note", "run__state", "run__wanted")
     attempts = Attempt.objects.filter(run__project=project).open()
     under_way = sorted(attempts.values_list("run", "node", *shown), key=itemgetter(2))
-    beside_runs = _digest(*_of_definitions(project), *_of_cluster(now))
+    beside_runs = _digest(*_of_definitions(project), *_of_cluster(now), _late_results())
     text = _digest(under_way, *_of_runs(project), *_of_alerts(project, now), beside_runs)
     return Token(text, beside_runs, {run: signs for run, node, *signs in under_way if node})
 
@@ -87,6 +88,11 @@ def _of_runs(project: Project) -> Iterator[object]:
     ended = Attempt.objects.filter(finished_at__isnull=False).order_by("-finished_at")
     latest = attempts.filter(pk__in=list(ended.values_list("pk", flat=True)[:LAST_ENDINGS]))
     yield [(a.pk, has_whole_log(a), a.counted) for a in latest.with_log_complete().order_by("pk")]
+
+
+def _late_results() -> int:
+    """Of any project: they are rare, and may be for an attempt that lies far back in history."""
+    return Attempt.objects.filter(counted__in=Counted.values, late_result__gt="").count()
 
 
 def _of_definitions(project: Project) -> Iterator[object]:

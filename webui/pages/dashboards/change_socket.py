@@ -1,7 +1,8 @@
 """The socket that tells an open page when to fetch itself again. See live.js.
 
 The browser sends nothing. It gets `{"pulse": TEXT}` at once, at every change, and every few seconds
-as a keepalive. TEXT is the project's change token, or with `?run=ID` that run's.
+as a keepalive. TEXT is the project's change token, or with `?run=ID` that run's, and then the
+viewer's rank, which decides on a page's buttons.
 """
 
 import asyncio
@@ -73,9 +74,10 @@ class ChangeSocket(Socket):
 
     async def _send_changes_for(self, seconds: float, run_id: int | None) -> None:
         sent, until = "", time.monotonic() + seconds
+        viewer = self.scope["viewer"]
         while time.monotonic() < until:
-            token = await _reads.submit(self.scope["viewer"].project)
-            if (latest := token.of_run(run_id)) != sent:
+            token = await _reads.submit(viewer.project)
+            if (latest := f"{token.of_run(run_id)} {viewer.rank.name}") != sent:
                 await self.send(json.dumps({"pulse": (sent := latest)}))
             await next_tick(POLL_EVERY)
 

@@ -67,3 +67,17 @@ def test_a_run_that_executes_has_a_token_that_other_runs_leave_alone(project):
         change()
         assert token() != before, name
         before = token()
+
+
+def test_a_late_result_changes_the_token_of_its_run_while_a_retry_executes(project):
+    node, other = PaperNode(), PaperNode("node-2")
+    run = request_run(define(retries=1, retry_delay=0))
+    [lost] = node.claim()
+    node.finish(lost, ending="lost")
+    assert other.claim()
+    before = change_token.take(project).of_run(run.pk)
+
+    node.finish(lost)
+
+    assert run.attempts.get(number=1).late_result
+    assert change_token.take(project).of_run(run.pk) != before

@@ -6,6 +6,7 @@ from functools import partial
 
 import pytest
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.contrib.sessions.models import Session
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
@@ -14,6 +15,7 @@ from tests.support.domain import PaperNode, define, request_run
 from tests.support.waiting import wait_until
 from tests.webui.pages.support import start_web
 from tickwork.core.db.clock import database_now
+from tickwork.core.models import Member
 from tickwork.core.reports import change_token
 
 
@@ -27,8 +29,11 @@ def test_only_the_consoles_own_signed_in_pages_are_sent_changes(cluster, console
             f"ws://{host}/pulse{query}", origin=origin, additional_headers=headers, proxy=None
         )
 
+    def pulse(socket):
+        return json.loads(socket.recv(timeout=30))["pulse"].split()
+
     def handle_report(socket):
-        return json.loads(socket.recv(timeout=30))["pulse"]
+        return pulse(socket)[0]
 
     for refused in ({"session": "unknown"}, {"origin": "http://127.0.0.1:1"}, {"origin": None}):
         with pytest.raises(InvalidStatus, match="403"):
@@ -44,6 +49,10 @@ def test_only_the_consoles_own_signed_in_pages_are_sent_changes(cluster, console
             take = partial(change_token.take, project)
             wait_until(lambda: handle_report(of_run) == take().of_run(run.pk), "the run's pulse")
             wait_until(lambda: handle_report(of_none) == take().text, "the project's pulse")
+
+        Member.objects.create(project=project, user=User.objects.get(), role="viewer")
+        User.objects.update(is_superuser=False)
+        wait_until(lambda: pulse(socket)[1] == "VIEWER", "a pulse for the new role")
 
         Session.objects.all().delete()
         with pytest.raises(ConnectionClosed) as closed:
