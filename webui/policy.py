@@ -4,12 +4,14 @@ Whatever is not listed here is refused. In a route, `P` stands for `/projects/{p
 """
 
 import hmac
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
 
+from tickwork.bundles import credentials
+from tickwork.bundles.manifest import Entry
 from tickwork.common import names
 from tickwork.common.digests import digest
 from tickwork.common.errors import Forbidden, Invalid
@@ -143,7 +145,7 @@ _ONE_OFF_FIELDS = OneOffRun.model_fields.keys() - TaskRun.model_fields.keys()
 # Whoever has a ping URL can make runs of its task.
 _PING_URLS = Rank.OPERATOR
 # Whoever may define a task can get at any of its project's secrets anyway.
-_ARTIFACTS_WITH_SECRETS = Rank.EDITOR
+_FILES_WITH_SECRETS = Rank.EDITOR
 _PARTS = {"ping_urls": _PING_URLS, "move_tasks": _MOVING_TASKS, "one_off_runs": _ONE_OFF_RUNS}
 
 
@@ -237,9 +239,19 @@ def may_change_channels(rank: Rank) -> bool:
 
 def why_withheld(rank: Rank, file: File) -> str:
     """Empty if this rank may have the artifact, and its checksum, which would confirm a guess."""
-    if not file.holds_secret or rank >= _ARTIFACTS_WITH_SECRETS:
+    return _why_withheld(rank, [file.name] if file.holds_secret else [])
+
+
+def why_withheld_of_bundle(rank: Rank, entries: Iterable[Entry]) -> str:
+    """Empty if this rank may have the content of all these files."""
+    paths = (entry.path for entry in entries if entry.size and credentials.may_be_in(entry.path))
+    return _why_withheld(rank, paths)
+
+
+def _why_withheld(rank: Rank, suspects: Iterable[str]) -> str:
+    if rank >= _FILES_WITH_SECRETS or not (name := next(iter(suspects), "")):
         return ""
-    return f"{file.name} may hold a secret. {_lacking(rank, _ARTIFACTS_WITH_SECRETS)}"
+    return f"{name} may hold a secret. {_lacking(rank, _FILES_WITH_SECRETS)}"
 
 
 def metrics_for(secret: str) -> Scrape | None:

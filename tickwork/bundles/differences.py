@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from tickwork.bundles import credentials
 from tickwork.bundles.manifest import Entry
 
 MOST_TEXT_BYTES = 512 * 1024
@@ -21,6 +22,8 @@ class Difference(NamedTuple):
     @property
     def has_lines(self) -> bool:
         """Whether both sides may be text, and are worth reading to compare."""
+        if credentials.may_be_in(self.path):  # Viewers see diffs, and so does a CI job's log.
+            return False
         sides = [each for each in (self.old, self.new) if each]
         is_same = len(sides) == 2 and sides[0].sha256 == sides[1].sha256
         return not is_same and all(each.sha256 and each.size <= MOST_TEXT_BYTES for each in sides)

@@ -4,10 +4,12 @@ import base64
 import json
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from tickwork.client import Client
+from tickwork.client import ApiError, Client
 from tickwork.client.versions import script_parts
 from tickwork.common.names import require_name
 from tickwork.spec import yaml_text
@@ -76,10 +78,12 @@ def bundles_inline(bundles: list[Bundle], client: Client) -> list[Bundle]:
     entries, room = {}, MOST_INLINE_BUNDLE_BYTES
     for bundle in sorted(bundles, key=lambda bundle: bundle["size"]):
         entries[bundle["name"]] = {"digest": bundle["digest"]}
-        archive = b"".join(download_bundle(client, bundle)) if bundle["size"] <= 4 * room else b""
-        if 0 < len(archive) <= room:
-            entries[bundle["name"]] = {"base64": base64.encodebytes(archive).decode()}
-            room -= len(archive)
+        if bundle["size"] > 4 * room:
+            continue
+        with _unless_withheld():
+            if len(archive := b"".join(download_bundle(client, bundle))) <= room:
+                entries[bundle["name"]] = {"base64": base64.encodebytes(archive).decode()}
+                room -= len(archive)
     return [{"name": name} | entries[name] for name in sorted(entries)]
 
 
@@ -87,9 +91,22 @@ def bundles_beside(file: Path, bundles: list[Bundle], client: Client) -> list[Bu
     """As archives: a folder would be read again with whatever is ignored left out."""
     entries = []
     for bundle, path in _with_paths(bundles, f"{file.stem}-bundles"):
-        save(file.parent / f"{path}.tar.gz", download_bundle(client, bundle))
-        entries.append({"name": bundle["name"], "path": f"{path}.tar.gz"})
+        entry = {"digest": bundle["digest"]}
+        with _unless_withheld():
+            save(file.parent / f"{path}.tar.gz", download_bundle(client, bundle))
+            entry = {"path": f"{path}.tar.gz"}
+        entries.append({"name": bundle["name"]} | entry)
     return entries
+
+
+@contextmanager
+def _unless_withheld() -> Iterator[None]:
+    """A viewer is refused a bundle that may hold credentials."""
+    try:
+        yield
+    except ApiError as refusal:
+        if refusal.status != HTTPStatus.FORBIDDEN:
+            raise
 
 
 def deliver(path: Path, blocks: Iterable[bytes]) -> None:

@@ -15,7 +15,7 @@ from tests.support.teams import make_project
 from tests.tickwork.definitions.support import faults_of, file_with, write
 from tickwork.bundles import patches
 from tickwork.core.definitions import bundles, trees
-from tickwork.core.models import Blob, Bundle, Run, Task, Tree
+from tickwork.core.models import Blob, Bundle, Run, Task, Token, Tree
 from tickwork.definitions import files
 
 
@@ -139,6 +139,20 @@ def test_an_export_gives_the_same_bundle_anywhere(cli, project, where):
     assert "No changes" in cli("apply", "out/all.yaml")
     cli("apply", "out/all.yaml", "--project", "other")
     assert bundles.find(other, "etl").digest == digest
+
+
+def test_a_dry_run_prints_no_credentials_and_a_viewer_exports_none(cli, project):
+    write("etl/.env", "PASSWORD=hunter1\n")
+    cli("apply", file := file_with("t.yaml", job("./etl")))
+    write("etl/.env", "PASSWORD=hunter2\n")
+    assert "hunter" not in cli("apply", file, "--dry-run")
+    Token.objects.update(role="viewer", project=project)
+
+    assert "~ .env: 17 bytes" in cli("apply", file, "--dry-run")
+    cli("export", "-o", "out/all.yaml")
+    assert "For editors alone, and so given by checksum: etl." in cli.err
+    assert [path.name for path in Path("out").rglob("*.*")] == ["all.yaml"]
+    assert Path("out/all.yaml").read_text() == cli("export")
 
 
 FLOWS = """from tickwork import Workflow, task

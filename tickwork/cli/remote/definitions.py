@@ -155,7 +155,9 @@ def export(
     _deliver((writing.json_of if as_json else writing.text_of)(exported, scripts, bundles), output)
     only_named = [each for each in scripts + bundles if each.keys() & {"sha256", "digest"}]
     if left_out := ", ".join(each["name"] for each in only_named):
-        note(f"Too large to print, and so given by checksum: {left_out}. --output saves them.")
+        why = "For editors alone" if output else "Too large to print, or for editors alone"
+        advice = "" if output else " --output saves large files."
+        note(f"{why}, and so given by checksum: {left_out}.{advice}")
 
 
 def _deliver(text: str, output: Path | None) -> None:

@@ -116,7 +116,9 @@ def list_bundles(request: ApiRequest, project: str, query: Query[PageQuery]) -> 
 @router.get(BUNDLE, openapi_extra=openapi.answers(openapi.FILE))
 def get_bundle(request: ApiRequest, project: str, name: str) -> StreamingHttpResponse:
     """The latest version, as a tar.gz."""
-    return bundle_downloads.archive(bundles.find(request.project, name))
+    return bundle_downloads.archive(
+        bundles.find(request.project, name), request.auth.rank_in(request.project)
+    )
 
 
 @router.put(BUNDLE, response={200: Bundle, 201: Bundle}, openapi_extra=TAKES_FILE | OUTDATED)
@@ -160,7 +162,8 @@ def get_bundle_file(
     request: ApiRequest, project: str, name: str, query: Query[FileQuery]
 ) -> StreamingHttpResponse:
     """The content of one file."""
-    return bundle_downloads.file(bundles.find(request.project, name, query.version), query.path)
+    version = bundles.find(request.project, name, query.version)
+    return bundle_downloads.file(version, query.path, request.auth.rank_in(request.project))
 
 
 @router.get(BUNDLE + "/versions", response=Page[Bundle])
@@ -177,7 +180,9 @@ def get_bundle_version(
     request: ApiRequest, project: str, name: str, number: int
 ) -> StreamingHttpResponse:
     """That version, as a tar.gz."""
-    return bundle_downloads.archive(bundles.find(request.project, name, number))
+    return bundle_downloads.archive(
+        bundles.find(request.project, name, number), request.auth.rank_in(request.project)
+    )
 
 
 @router.delete(VERSION, response={204: None})

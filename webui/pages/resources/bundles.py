@@ -14,6 +14,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import bundle_deletion, bundles, trees, usage
 from tickwork.core.models import BundleVersion, Needed
 from tickwork.core.reports import comparisons
+from webui import policy
 from webui.http import bundle_downloads
 from webui.http.page_request import PageRequest
 from webui.pages.forms.controls import Control, boxes, number_of
@@ -118,10 +119,12 @@ def bundle_page(request: PageRequest, name: str) -> HttpResponse:
         except Invalid as refusal:
             problems = refusal.problems
     search = request.GET.get("q", "").strip()
-    entries = [e for e in bundles.files_of(shown).entries if search.lower() in e.path.lower()]
+    files = bundles.files_of(shown)
+    entries = [each for each in files.entries if search.lower() in each.path.lower()]
     versions = Paginator(bundles.versions_of(shown.bundle), VERSIONS_SHOWN)
     context = {
         "shown": shown,
+        "withheld": policy.why_withheld_of_bundle(request.rank, files.entries),
         "search": search,
         "page": Paginator(entries, PAGE_SIZE).get_page(request.GET.get("page")),
         "versions": versions.get_page(request.GET.get("versions")),
@@ -142,6 +145,7 @@ def version(request: PageRequest, name: str, number: int) -> HttpResponse:
     on_page = Paginator(found, CHANGES_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "shown": shown,
+        "withheld": policy.why_withheld_of_bundle(request.rank, new.entries),
         "older": older,
         "users": _users(request, shown),
         "summary": differences.summary(found),
@@ -158,11 +162,13 @@ def file(request: PageRequest, name: str, number: int) -> HttpResponse:
     if not (entry := files.find(request.GET.get("path", ""))).sha256:
         raise NotFound(f"{entry.path} is {differences.describe(entry)}.")
     is_small = entry.size <= differences.MOST_TEXT_BYTES
-    text = differences.text_of(files.read(entry)) if is_small else None
+    withheld = policy.why_withheld_of_bundle(request.rank, [entry])
+    text = differences.text_of(files.read(entry)) if is_small and not withheld else None
     lines = (text or "").splitlines()
     context = {
         "shown": shown,
         "entry": entry,
+        "withheld": withheld,
         "is_small": is_small,
         "lines": lines[:LINES_SHOWN],
         "more_lines": len(lines[LINES_SHOWN:]),
@@ -175,8 +181,8 @@ def download(request: PageRequest, name: str, number: int) -> HttpResponseBase:
     """With `?path=`, one file."""
     shown = bundles.find(request.project, name, number)
     if path := request.GET.get("path"):
-        return bundle_downloads.file(shown, path)
-    return bundle_downloads.archive(shown)
+        return bundle_downloads.file(shown, path, request.rank)
+    return bundle_downloads.archive(shown, request.rank)
 
 
 @action

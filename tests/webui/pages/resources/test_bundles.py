@@ -1,6 +1,10 @@
+import pytest
+
 from tests.support.bundles import FOLDER, link, put_bundle, zip_of
 from tests.support.domain import PaperNode, define, request_run
+from tests.support.teams import api_as, console_as
 from tests.webui.pages.support import file_of, form_values, problems, words
+from tickwork.bundles import credentials
 from tickwork.core.definitions import bundles
 from tickwork.core.models import Run, Task
 
@@ -39,6 +43,37 @@ def test_files_and_their_changes_are_shown_as_text(console, project):
         assert "&lt;script&gt;new" in page.text
         assert "<b>" not in page.text
     assert console.get("/bundles/etl/versions/2/file?path=l").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("role", "may"), [("viewer", False), ("operator", False), ("editor", True)]
+)
+def test_files_that_may_hold_credentials_are_for_editors(project, role, may):
+    put_bundle(project, "etl", {"main.py": "one", "conf/.env": "PASSWORD=hunter1"})
+    put_bundle(project, "etl", {"main.py": "two", "conf/.env": "PASSWORD=hunter2"})
+    put_bundle(project, "plain", {"main.py": "one", ".env.example": "PASSWORD="})
+    console, api, status = console_as(project, role), api_as(project, role), 200 if may else 403
+    version, route = "/bundles/etl/versions/2", "/projects/default/bundles"
+
+    shown = words(console.get(f"{version}/file?path=conf/.env"))
+    assert ("hunter2" in shown, "conf/.env may hold a secret" in shown) == (may, not may)
+    changes = words(console.get(version))
+    assert ("two" in changes, "hunter" in changes, "Download" in changes) == (True, False, may)
+    assert ("Download" in words(console.get("/bundles/etl"))) == may
+    for query in ("", "?path=conf/.env"):
+        assert console.get(f"{version}/download{query}").status_code == status
+    for path in ("etl", "etl/versions/1", "etl/file?path=conf/.env"):
+        assert api.send("GET", f"{route}/{path}").status_code == status
+    for path in ("plain", "etl/file?path=main.py", "etl/files"):
+        assert api.send("GET", f"{route}/{path}").status_code == 200
+
+
+def test_credentials_are_told_by_the_usual_names():
+    private = ".env a/.env.local PROD.ENV .netrc tls/server.key .ssh/deploy secrets.yaml secrets/db"
+    others = "main.py env.py .env.example .environment id_rsa.pub keys.csv lib/secretsanta.py"
+
+    assert all(map(credentials.may_be_in, private.split()))
+    assert not any(map(credentials.may_be_in, others.split()))
 
 
 def test_the_forms_take_a_bundle_and_a_run_names_its_version(console, project):
