@@ -35,11 +35,9 @@ def main() -> None:
 
         failover = Failover(node, pid, died_at)
         step_at = died_at + lease * ACT_AT
-        # Once the lease is over, the rest is a monitor's.
-        while _stays_absent(node, step_at) and lease_clock() < died_at + lease:
-            if (wait := failover.step()) is None:
-                return
-            step_at = lease_clock() + wait
+        while _stays_absent(node, step_at) and (wait := failover.step()) is not None:
+            if (step_at := lease_clock() + wait) >= died_at + lease:
+                return  # Once the lease is over, the rest is a monitor's.
 
 
 if __name__ == "__main__":

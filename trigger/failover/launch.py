@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tickwork.common import trigger_presence
+from tickwork.common.errors import TickworkError
 from trigger.node.options import Options
 
 # Only the trigger's death closes the pipe. Until then a shell waits, which takes next to no memory.
@@ -14,16 +15,23 @@ _AT_END_OF_INPUT = ["/bin/sh", "-c", 'read -r _; exec "$@"', "failover"]
 
 
 @contextmanager
-def failover_if_killed(node: Options, lease: float) -> Iterator[None]:
+def failover_if_it_dies(node: Options, lease: float) -> Iterator[None]:
     """The runner cannot do this itself: it is given no credentials for the database."""
     node.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     program = [sys.executable, "-P", "-m", "trigger.failover"]
     command = [*_AT_END_OF_INPUT, *program, node.name, str(os.getpid()), str(lease)]
-    with (
-        trigger_presence.shown(node.name),
-        subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as waiting,
-    ):
+    with trigger_presence.shown(node.name):
+        reading, _held_until_exit = os.pipe()
+        waiting = subprocess.Popen(command, stdin=reading, start_new_session=True)
+        os.close(reading)
         try:
             yield
-        finally:
-            waiting.kill()  # A trigger that exits by itself leaves the next the whole lease.
+        except TickworkError:  # It was refused. Any other error is a death, as by a signal.
+            _end(waiting)
+            raise
+        _end(waiting)  # A trigger that exits on request leaves the next the whole lease.
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    process.wait()

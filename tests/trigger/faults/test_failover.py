@@ -1,6 +1,8 @@
 """A killed trigger's runs start elsewhere, with no monitor's help. A restart loses none."""
 
 import signal
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import psutil
@@ -30,7 +32,7 @@ from trigger.runner.clock import lease_clock
 from trigger.runner.journal import JournalWriter
 from trigger.runner.protocol import Ended
 
-LEASE = "14"  # Half of it is waited for, and a busy machine has the other half to act in.
+LEASE = "14"  # Half of it is waited for.
 RETRIED = {"retries": 1, "retry_delay": 0}
 SLOW_MODELS = """
 import os, sys, time
@@ -41,6 +43,17 @@ class Slow:
             time.sleep(0.05)
 
 sys.meta_path.insert(0, Slow())
+"""
+DYING_TRIGGER = """
+import types, psutil
+from tickwork.common import data_folder
+from tickwork.common.errors import Conflict
+from trigger.failover.launch import failover_if_it_dies
+
+node = types.SimpleNamespace(name="db-1", folder=data_folder.of_node(data_folder.path(), "db-1"))
+with failover_if_it_dies(node, lease=3600):
+    print(psutil.Process().children()[0].pid)
+    {end}
 """
 
 
@@ -70,8 +83,10 @@ def assert_retried_elsewhere_and_never_beside(cluster, run):
     assert first.reason == "the trigger of node node-1 died, and was not restarted in time"
 
 
-def test_only_what_another_node_can_retry_is_moved(cluster):
-    trigger = cluster.trigger(TICKWORK_LEASE=LEASE)
+def test_only_what_another_node_can_retry_is_moved(cluster, monkeypatch):
+    """The failover is stepped here, so that no lease can run out on a busy machine."""
+    monkeypatch.setattr(database, "use_deadlines", lambda: None)
+    trigger = cluster.trigger(TICKWORK_LEASE="200", TICKWORK_MAX_SILENCE="200")
     moved = request_run(define("moved", command=f"echo begun; {ticking(cluster)}", **RETRIED))
     kept = request_run(define("kept", command="echo begun; sleep 300"))
     in_the_gap = f"echo begun; until [ -e {cluster.shared}/killed ]; do sleep 0.1; done"
@@ -80,8 +95,13 @@ def test_only_what_another_node_can_retry_is_moved(cluster):
         await_output(run, "begun")
     cluster.trigger("node-2")
 
+    failover_process(trigger).kill()
     trigger.kill()
     (cluster.shared / "killed").touch()
+    journal = data_folder.of_node(data_folder.path(), "node-1") / "journal"
+    wait_until(lambda: any('"ended"' in f.read_text() for f in journal.glob("*.jsonl")), "a result")
+    process = Failover("node-1", node().pid, died_at=lease_clock())
+    wait_until(lambda: process.step() is None, "the failover to finish")
 
     assert_retried_elsewhere_and_never_beside(cluster, moved)
     assert cluster.task_processes(kept)
@@ -156,6 +176,24 @@ def test_a_restart_that_takes_longer_than_the_lease_loses_no_run(cluster, tmp_pa
     tell_to_end(cluster)
     assert (await_state(run, "succeeded").attempt_count, node().crashes) == (1, 0)
     assert "Warning" not in trigger.output
+
+
+@pytest.mark.parametrize(
+    ("end", "fails_over"), [("pass", False), ("raise Conflict('refused')", False), ("1 / 0", True)]
+)
+def test_a_trigger_that_dies_of_an_error_is_failed_over(end, fails_over, monkeypatch, tmp_path):
+    monkeypatch.setenv("TICKWORK_HOME", str(tmp_path))
+    with (printed := tmp_path / "pid").open("w") as output:
+        subprocess.run([sys.executable, "-c", DYING_TRIGGER.format(end=end)], stdout=output)
+    pid = int(printed.read_text())
+
+    assert psutil.pid_exists(pid) == fails_over
+    if fails_over:
+        process = psutil.Process(pid)
+        try:
+            wait_until(lambda: process.cmdline()[:1] == [sys.executable], "its shell to start it")
+        finally:
+            process.kill()
 
 
 def test_a_trigger_shows_itself_before_it_loads_django(monkeypatch, tmp_path):

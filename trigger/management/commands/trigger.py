@@ -8,7 +8,7 @@ from django.core.management import BaseCommand, CommandParser
 from tickwork.common import allocator, node_flags
 from tickwork.core.db import database
 from trigger.direct.link import DirectLink
-from trigger.failover.launch import failover_if_killed
+from trigger.failover.launch import failover_if_it_dies
 from trigger.node.exits import ExitRequest
 from trigger.node.main import run_node
 from trigger.options import from_parsed
@@ -27,5 +27,5 @@ class Command(BaseCommand):
         database.use_deadlines()
         allocator.share_one_arena()
         gc.freeze()  # Or each full collection would walk all of Django, and delay a start.
-        with failover_if_killed(options, settings.TICKWORK_TIMING.lease):
+        with failover_if_it_dies(options, settings.TICKWORK_TIMING.lease):
             run_node(options, DirectLink(options.name), ExitRequest())
