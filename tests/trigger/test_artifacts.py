@@ -9,6 +9,8 @@ from tests.support.s3 import bucket, s3_server
 from tests.support.teams import make_project
 from tests.support.waiting import wait_until
 from tests.tickwork.core.runs.workflows.support import step, workflow
+from tickwork.core.db.clock import database_now
+from tickwork.core.definitions import secrets
 from tickwork.core.store import artifacts, blobs
 from trigger.node.transfers import SENDING_WAITS
 
@@ -29,7 +31,7 @@ def kept(run):
 
 def leftovers():
     nodes = Path(os.environ["TICKWORK_HOME"], "nodes")
-    return [*nodes.glob("*/artifacts/*"), *nodes.glob("*/inputs/*")]
+    return [*nodes.glob("*/artifacts/*"), *nodes.glob("*/inputs/*"), *nodes.glob("*/abandoned-*")]
 
 
 def test_files_pass_between_nodes_and_a_run_fails_if_one_cannot_be_stored(start_node):
@@ -53,6 +55,28 @@ def test_files_pass_between_nodes_and_a_run_fails_if_one_cannot_be_stored(start_
     assert (run.state, run.cause, kept(run)) == ("failed", "output", {"note": b"fits\n"})
     assert "big: The project small may store" in run.reason
     wait_until(lambda: not leftovers(), "the nodes to clear up")
+
+
+def test_a_killed_runner_costs_no_artifact_and_shows_none_that_may_hold_a_secret(
+    cluster, start_node, project
+):
+    start_node("node-1")
+    secrets.save(project, "KEY", {"value": "hunter2-horse"}, by="ada", now=database_now())
+    report = "python3 -c 'from tickwork.sdk import progress; progress(0.5)'"
+    command = f'echo "so far $KEY" > "$TICKWORK_ARTIFACTS/part"; {report}; sleep 300'
+    runs = [
+        request_run(define(n, command=command, secrets=s)) for n, s in (("a", []), ("b", ["KEY"]))
+    ]
+    for run in runs:
+        wait_until(run.attempts.filter(progress=0.5).exists, "its file to be written")
+    workspace = Path(cluster.task_processes(runs[0])[0].cwd()).parents[2]
+
+    cluster.runner("node-1").send_signal(signal.SIGKILL)
+
+    assert [ended(run).state for run in runs] == ["crashed"] * 2
+    wait_until(lambda: not (leftovers() or workspace.exists()), "the node to clear up")
+    assert list(map(kept, runs)) == [{"part": b"so far \n"}, {"part": b"so far hunter2-horse\n"}]
+    assert [artifacts.of_run(fresh(run)).files[0].holds_secret for run in runs] == [False, True]
 
 
 def test_an_outage_a_restart_and_a_lost_runner_cost_no_artifact(cluster, bucket, monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 from collections import deque
@@ -17,10 +18,13 @@ from trigger.node.artifact_upload import ArtifactUpload
 from trigger.node.bundle_download import BundleDownload
 from trigger.node.input_download import InputDownload
 from trigger.node.link import Link
+from trigger.runner import abandoned
 from trigger.runner.artifacts import Spool
 from trigger.runner.bundles.cache import Cache
 from trigger.runner.protocol import Ended
 from trigger.runner.starts.workspace import remove_folder
+
+logger = logging.getLogger(__name__)
 
 FETCHING_WAITS = "Its files cannot be fetched just now. Its node keeps trying."
 SENDING_WAITS = "It has ended, but its artifacts cannot be stored just now. Its node keeps trying."
@@ -38,6 +42,7 @@ class Transfers:
         self._bundles: dict[str, BundleDownload] = {}
         self._uploads: set[str] = set()  # Until their results are stored.
         self._sending: set[str] = set()
+        self._abandoned: set[Path] = set()  # The workspaces of killed runners that it has taken up.
         self._unstarted: list[Callable[[], object]] = []
         self._reports: deque[Ended | StatusUpdate] = deque()
 
@@ -56,6 +61,15 @@ class Transfers:
                 self.send_artifacts(ended)
             else:
                 remove_folder(spool.folder)
+        for workspace in set(abandoned.workspaces(self._node_folder)) - self._abandoned:
+            left = [
+                a for a in abandoned.attempts_in(workspace) if a.note.token not in self._uploads
+            ]
+            tokens = [each.note.token for each in left]
+            self._abandoned.add(workspace)
+            self._uploads.update(tokens)
+            self._sending.update(tokens)
+            self._in_thread(partial(self._send_abandoned, workspace, left))
 
     def take_reports(self) -> list[Ended | StatusUpdate]:
         """An `Ended` comes once its artifacts are stored, or never can be."""
@@ -126,15 +140,32 @@ class Transfers:
             self._in_thread(partial(remove_folder, Spool(self._node_folder, token).folder))
 
     def _send(self, ended: Ended) -> None:
-        upload = ArtifactUpload(self._link.gateway, Spool(self._node_folder, ended.token))
-        waiting = StatusUpdate(ended.token, progress=ended.progress, progress_note=SENDING_WAITS)
-        errors = []
-        while error := self._persist("Storing artifacts", upload.go_on, waiting):
-            errors.append(upload.skip(error))
-        error = ended.artifacts_error or next(iter(errors), "")
+        refusal = self._upload(Spool(self._node_folder, ended.token), ended.progress)
+        error = ended.artifacts_error or refusal
         self._reports.append(replace(ended, has_artifacts=False, artifacts_error=error))
         self._sending.discard(ended.token)
         self._wake()
+
+    def _send_abandoned(self, workspace: Path, attempts: list[abandoned.Abandoned]) -> None:
+        """They have no result. Joining ends them as crashed."""
+        for attempt in attempts:
+            taken = attempt.collect(self._node_folder)
+            refusal = self._upload(taken.spool, progress=None) if taken.files else ""
+            if error := taken.error or refusal:
+                logger.warning("Not all artifacts of a killed runner could be stored: %s", error)
+            remove_folder(taken.spool.folder)
+            self._uploads.discard(attempt.note.token)
+            self._sending.discard(attempt.note.token)
+        abandoned.remove(workspace, self._node_folder)
+
+    def _upload(self, spool: Spool, progress: float | None) -> str:
+        """Store all that can be; return why the first of the others could not."""
+        upload = ArtifactUpload(self._link.gateway, spool)
+        waiting = StatusUpdate(spool.token, progress=progress, progress_note=SENDING_WAITS)
+        errors = []
+        while error := self._persist("Storing artifacts", upload.go_on, waiting):
+            errors.append(upload.skip(error))
+        return next(iter(errors), "")
 
     # Both
 

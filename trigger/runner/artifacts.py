@@ -17,6 +17,7 @@ from typing import BinaryIO, NamedTuple
 
 from tickwork.common import artifact_rules
 from trigger.runner import journal
+from trigger.runner.masking.file_search import FileSearch
 from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Ended
 from trigger.runner.starts.workspace import remove_folder
@@ -68,12 +69,16 @@ class Spool:
 class Collection:
     """It keeps all that it can. `error` says why it has not kept everything."""
 
-    def __init__(self, spool: Spool, uid: int | None, masker: Masker) -> None:
+    def __init__(
+        self, spool: Spool, uid: int | None, masker: Masker, *, withholds_all: bool = False
+    ) -> None:
         self.spool = spool
         self.files: list[File] = []
         self.error = ""
         self._uid = uid
         self._masker = masker
+        self._search = FileSearch(masker)
+        self._withholds_all = withholds_all
         self._skipped: list[str] = []
         self._entries_left = MOST_ENTRIES
 
@@ -172,7 +177,7 @@ class Collection:
             target = self._next_path()
             try:
                 size, checksum = _keep(descriptor, status, target)
-                holds_secret = self._masker.finds_secret_in_file(target)
+                holds_secret = self._withholds_all or self._search.may_hold_secret(target)
                 self.files.append(File(name, size, checksum, holds_secret=holds_secret))
             except OSError:
                 target.unlink(missing_ok=True)

@@ -27,6 +27,7 @@ from trigger.runner.process_trees.processes import Started
 from trigger.runner.protocol import Ended, Ending, Phase, Start, Status, Wanted
 from trigger.runner.services import Services
 from trigger.runner.spawner import LONGEST_ERROR, Exit
+from trigger.runner.starts.workspace import AttemptNote
 
 if TYPE_CHECKING:
     from trigger.runner.containers.container import Container
@@ -399,6 +400,9 @@ class Attempt:
         return self.status is None or (self.status.progress, self.status.progress_note) != progress
 
     def _report(self, phase: Phase, now: float) -> None:
+        if self.status is None and not isinstance(self._log, BuildLog):  # A short run pays nothing.
+            note = AttemptNote(self._start.token, self._tree.uid, self._masker.has_secrets)
+            self._run_folder.write_note(note)
         self._phase, self._next_report = phase, now + PROGRESS_SECONDS
         self.status = Status(
             token=self._start.token,

@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from trigger.runner import abandoned
 from trigger.runner.errors import RunnerError
 from trigger.runner.process_trees import processes
 from trigger.runner.process_trees.cgroups import Cgroup
 from trigger.runner.process_trees.processes import Process
 from trigger.runner.process_trees.trees import MARKER
-from trigger.runner.starts.workspace import remove_folder
 from trigger.runner.wire import from_known_fields
 
 EXIT_SECONDS = 2.0  # For a runner that is already on its way out to journal its results.
@@ -62,7 +62,7 @@ class RunnerLock:
             if not processes.wait_for(self._try_lock, EXIT_SECONDS):
                 raise RunnerError(f"another runner holds {self._path}, and cannot be killed")
         if last := _read(self._path):
-            _kill_leftovers(last)
+            _kill_leftovers(last, self._path.parent)
 
     def write(self, record: Record) -> None:
         # In place and padded: that needs no new room on a full disk.
@@ -87,7 +87,7 @@ def clear_up_after(node_folder: str, runner_pid: int) -> None:
     """Kill a dead runner's tasks, unless a successor has seen to it."""
     record = _read(Path(node_folder, _RECORD_NAME))
     if record is not None and record.pid == runner_pid:
-        _kill_leftovers(record)
+        _kill_leftovers(record, Path(node_folder))
 
 
 def _read(path: Path) -> Record | None:
@@ -98,7 +98,7 @@ def _read(path: Path) -> Record | None:
     return record
 
 
-def _kill_leftovers(last: Record) -> None:
+def _kill_leftovers(last: Record, node_folder: Path) -> None:
     cgroup = Cgroup(last.cgroup) if last.cgroup else None
     leftovers = _Leftovers(last)
 
@@ -118,8 +118,7 @@ def _kill_leftovers(last: Record) -> None:
     if cgroup is not None:
         cgroup.remove()
     with suppress(OSError):
-        if os.lstat(last.workspace).st_uid == os.geteuid():
-            remove_folder(last.workspace)
+        abandoned.keep_or_remove(Path(last.workspace), node_folder)
 
 
 class _Leftovers:

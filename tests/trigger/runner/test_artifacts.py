@@ -1,8 +1,13 @@
 """What the runner takes from TICKWORK_ARTIFACTS, and puts in TICKWORK_INPUTS."""
 
 import base64
+import bz2
+import gzip
+import io
+import lzma
 import os
 import stat
+import zipfile
 from hashlib import sha256
 
 import pytest
@@ -11,6 +16,7 @@ from tests.trigger.runner.support import needs_root
 from tickwork.common import artifact_rules
 from trigger.runner import artifacts
 from trigger.runner.artifacts import Collection, Spool
+from trigger.runner.masking import file_search
 from trigger.runner.masking.masker import Masker
 from trigger.runner.protocol import Ended
 
@@ -159,6 +165,40 @@ def test_a_secret_is_noticed_wherever_it_stands_and_no_byte_is_changed(tmp_path)
     assert in_spool(taken.spool) == files
     assert {file.name for file in taken.spool.files() if file.holds_secret} == with_it.keys()
     assert taken.error == "the name of one holds the value of a secret"
+
+
+def zipped(content, name="a", method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", method) as archive:
+        archive.writestr("first", "hello")
+        archive.writestr(name, content)
+    return file.getvalue()
+
+
+def test_a_compressed_file_is_searched_or_else_taken_to_hold_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_search, "MOST_UNPACKED", 1_000_000)
+    monkeypatch.setattr(file_search, "_LARGEST_READ", 200_000)
+    secret, text = "hunter2-horse", b"all is well\n" * 10_000
+    with zipfile.ZipFile(many := io.BytesIO(), "w") as archive:
+        for number in range(5000):
+            archive.writestr(str(number), "")
+    clean = [text, b"", gzip.compress(text), zipped(text)]
+    suspect = [
+        gzip.compress(text + secret.encode()),
+        gzip.compress(text) + gzip.compress(secret.encode()),
+        zipped(text + secret.encode()),
+        zipped(text, name=secret),
+        *(bz2.compress(text), lzma.compress(text), zipped(text, method=zipfile.ZIP_BZIP2)),
+        gzip.compress(bytes(1024) + gzip.compress(text)),  # As in a tar.
+        *(gzip.compress(text)[:-9], zipped(text)[:-30], gzip.compress(text * 10), many.getvalue()),
+    ]
+
+    def verdict(content, secrets):
+        (path := tmp_path / "file").write_bytes(content)
+        return file_search.FileSearch(Masker(secrets)).may_hold_secret(path)
+
+    assert [verdict(each, [secret]) for each in clean] == [False] * len(clean)
+    assert [verdict(each, [secret]) for each in suspect] == [True] * len(suspect)
+    assert not any(verdict(each, []) for each in suspect)
 
 
 def test_a_result_that_finds_no_room_beside_its_artifacts_goes_without_them(tmp_path):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from trigger.runner.journal import Stream
@@ -13,7 +12,6 @@ from trigger.runner.masking.secret_forms import forms_of
 from trigger.runner.masking.text_search import Found, TextSearch
 
 MASK = "***"
-_READ_AT_ONCE = 64 * 1024  # No other thread runs while this much is searched.
 _NARROWEST_WRAP = 60  # Encoders break Base64 after 60, 64 or 76 characters.
 _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/-_"
 # The end of a full line of Base64, which a row of dashes is not, and the next line's indent.
@@ -46,19 +44,20 @@ class Masker:
         self._search = TextSearch(forms) if forms else None
         self._held: dict[Source, _Held] = {}
 
+    @property
+    def has_secrets(self) -> bool:
+        return self._search is not None
+
     def finds_secret_in(self, text: str) -> bool:
         return bool(self._find(text).spans)
 
-    def finds_secret_in_file(self, path: Path) -> bool:
-        if self._search is None:
-            return False
-        with path.open(encoding="utf-8", errors="ignore", newline="") as file:
-            text = ""
-            while more := file.read(_READ_AT_ONCE):
-                spans, unfinished = self._find(text := text + more)
-                if spans:
-                    return True
-                text = text[max(unfinished - _NARROWEST_WRAP, 0) :]
+    def finds_secret_across(self, pieces: Iterable[str]) -> bool:
+        text = ""
+        for piece in pieces:
+            spans, unfinished = self._find(text := text + piece)
+            if spans:
+                return True
+            text = text[max(unfinished - _NARROWEST_WRAP, 0) :]
         return False
 
     def mask(self, text: str, cut_at: int) -> str:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import binascii
 import fcntl
+import json
 import os
 import stat
 import time
@@ -25,8 +26,9 @@ from trigger.runner.loop import Loop
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 PASSABLE = 0o711  # Others can reach a name that they know, but cannot list the folder.
 _COARSEST_FILE_TIME = 2.0
+ARTIFACTS, ATTEMPT_NOTE = "own/artifacts", "attempt.json"  # In a run's folder.
 # Below one folder: confined, that is one mount, within which a task can rename its files.
-_OWN_FOLDERS = ("own", "own/work", "own/inputs", "own/artifacts")
+_OWN_FOLDERS = ("own", "own/work", "own/inputs", ARTIFACTS)
 _PARTS = (*_OWN_FOLDERS, "control")  # What belongs to the task's user.
 
 _State = tuple[int, ...]
@@ -148,6 +150,14 @@ class Workspace:
             self._loop.in_thread(lambda: remove_folder(folders.path), lambda _: None)
 
 
+class AttemptNote(NamedTuple):
+    """What it takes to keep an attempt's artifacts if its runner is killed."""
+
+    token: str
+    uid: int | None
+    has_secrets: bool
+
+
 class RunFolder:
     """What one attempt has in the workspace."""
 
@@ -156,7 +166,7 @@ class RunFolder:
         self._folders: _Folders | None = None
         self.folder = f"{path}/own/work"
         self.inputs = f"{path}/own/inputs"
-        self.artifacts = f"{path}/own/artifacts"
+        self.artifacts = f"{path}/{ARTIFACTS}"
         self.bundle = f"{path}/own/bundle"
         self.staging = f"{path}/staging"  # For what is not yet the task's.
         self.control = f"{path}/control"
@@ -165,6 +175,7 @@ class RunFolder:
         self._pause_file = f"{path}/pause"
         self._pause_asked = False
         self._event_body = ""  # Its path, once it is there.
+        self._note = ""  # Likewise.
         self._sdk = sdk
         self._workspace = workspace
 
@@ -185,6 +196,12 @@ class RunFolder:
                     os.fchown(file.fileno(), account.uid, account.gid)
         except OSError as error:
             raise StartError(f"The event's body cannot be written: {error.strerror}") from None
+
+    def write_note(self, note: AttemptNote) -> None:
+        self._note = f"{self._path}/{ATTEMPT_NOTE}"
+        # On a full disk, the run matters more.
+        with suppress(OSError), open(self._note, "x", opener=partial(os.open, mode=0o400)) as file:
+            file.write(json.dumps(note))
 
     def environment(self, account: Account, own: dict[str, str]) -> dict[str, str]:
         return {
@@ -235,9 +252,9 @@ class RunFolder:
 
     def remove(self, *, may_serve_again: bool) -> None:
         self.ask_to_pause(False)
-        if self._event_body:
+        for path in filter(None, (self._event_body, self._note)):
             with suppress(OSError):
-                Path(self._event_body).unlink()
+                Path(path).unlink()
         if self._folders is not None:
             self._workspace.give_back(self._folders, may_serve_again=may_serve_again)
 
