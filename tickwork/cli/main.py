@@ -61,7 +61,7 @@ COMMANDS = {
         "why": "remote.tasks:why",
         "approve": "remote.run_actions:approve",
         "reject": "remote.run_actions:reject",
-        "runs": "run_group:app",
+        "runs": "remote.run_group:app",
         "artifacts": "remote.artifacts:app",
         "tasks": "remote.tasks:app",
         "nodes": "remote.nodes:app",

@@ -2,8 +2,7 @@
 
 import typer
 
-from tickwork.cli import run_details
-from tickwork.cli.remote import run_actions, runs
+from tickwork.cli.remote import run_actions, run_details, runs
 from tickwork.cli.remote.groups import listing
 
 app = typer.Typer(help="List runs, newest first, show one, or stop and rerun many.")
