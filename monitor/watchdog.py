@@ -1,4 +1,4 @@
-"""Finding crashed triggers."""
+"""Finding crashed nodes."""
 
 import logging
 from collections.abc import Callable

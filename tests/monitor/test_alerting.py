@@ -12,8 +12,7 @@ from monitor.dispatch import FallbackSender
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.receivers import Receiver
 from tests.support.waiting import wait_until
-from tests.tickwork.core.alerts.support import add_channel, events, execute, later
-from tickwork.core.alerts import records
+from tests.tickwork.core.alerts.support import add_channel, events, execute, later, undelivered
 from tickwork.core.cluster import services
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import secrets
@@ -29,7 +28,7 @@ def receiver(settings, monkeypatch):
 
 
 def await_empty_outbox():
-    wait_until(lambda: not records.undelivered(), "the outbox to empty")
+    wait_until(lambda: not undelivered(), "the outbox to empty")
 
 
 def test_a_monitor_tells_of_a_real_failure_with_its_secrets_masked(project, cluster, receiver):
@@ -89,7 +88,7 @@ def test_a_monitor_gives_workers_a_head_start_and_a_hung_receiver_delays_no_othe
         assert not early._threads
 
         FallbackSender(lambda: now + timedelta(seconds=4)).step()
-        wait_until(lambda: hung.requests and records.undelivered() == 1, "the second channel")
+        wait_until(lambda: hung.requests and undelivered() == 1, "the second channel")
         assert stuck.deliveries.get().state == "pending"
     await_empty_outbox()
 

@@ -21,7 +21,7 @@ from tickwork.schedules import Cron, Dialect, format_duration, load_zone
 from tickwork.schedules.blackouts import Blackout, Listed, Recurring, Source
 from tickwork.schedules.clock import DAY, Clock
 from tickwork.schedules.public_holidays import PublicHolidays, check_region
-from tickwork.spec.values import YEARS, Duration, Instant, Name
+from tickwork.spec.values import Duration, Instant, Name, plausible_year
 
 MAX_DATES = 2000
 MAX_REGIONS = 20
@@ -37,9 +37,7 @@ def _day(value: object) -> date:
         if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
             raise ValueError(f"There is no such date as {text}.")
         raise ValueError("Give a date such as 2030-12-24.")
-    if day.year not in YEARS:
-        raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
-    return day
+    return plausible_year(day)
 
 
 def _zone_name(name: str) -> str:

@@ -4,7 +4,7 @@ import difflib
 import re
 import shlex
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import (
@@ -31,6 +31,8 @@ MAX_DURATION = 10 * 366 * 24 * 3600
 MAX_ARGUMENT = 30_000
 MAX_ID = 2**63 - 1
 YEARS = range(1971, 9000)
+
+Dated = TypeVar("Dated", bound=date)
 MIB = amounts.MIB
 
 # An escaped character, or text in quotes.
@@ -117,10 +119,10 @@ def _time(value: object) -> object:
     raise ValueError("Give a date and time such as 2030-01-31 09:30 or 2030-01-31T09:30:00Z.")
 
 
-def _plausible_year(instant: datetime) -> datetime:
-    if instant.year not in YEARS:
+def plausible_year(when: Dated) -> Dated:
+    if when.year not in YEARS:
         raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
-    return instant
+    return when
 
 
 def _in_utc(instant: datetime) -> datetime:
@@ -183,7 +185,7 @@ UserName = Annotated[str, AfterValidator(_user_name)]
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 Priority = Annotated[Whole, Field(ge=0, le=9)]
 RunId = Annotated[Whole, Field(ge=1, le=MAX_ID)]
-Instant = Annotated[datetime, BeforeValidator(_time), AfterValidator(_plausible_year)]
+Instant = Annotated[datetime, BeforeValidator(_time), AfterValidator(plausible_year)]
 # An instant that belongs to no task, and so to no zone: without an offset it is in UTC.
 UtcInstant = Annotated[Instant, AfterValidator(_in_utc)]
 Duration = Annotated[

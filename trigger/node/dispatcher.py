@@ -77,7 +77,6 @@ class Dispatcher:
 
     def standing(self, *, may_claim: bool) -> Standing:
         return Standing(
-            may_claim=may_claim,
             can_claim=self.is_reconciled and self._has_room(may_claim),
             can_open=self._can_open(may_claim),
             held=self._workload.held,

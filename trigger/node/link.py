@@ -23,8 +23,7 @@ class News(NamedTuple):
 class Standing(NamedTuple):
     """Which news the node could act on."""
 
-    may_claim: bool  # It has a lease, and is not leaving.
-    can_claim: bool  # It also has a free slot, and its last claim did not fail.
+    can_claim: bool  # It has a lease and a free slot, is not leaving, and its last claim worked.
     can_open: bool
     held: Callable[[], dict[str, Wanted | None]]  # The state last passed on for each attempt.
 

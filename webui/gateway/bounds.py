@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from tickwork import wire
-from tickwork.common import file_patterns
+from tickwork.common import file_patterns, output_rules
 from tickwork.common.errors import Invalid
 
 _MOST_SLOTS = 10_000
@@ -19,7 +19,7 @@ _MOST_BYTES = 2**50
 
 # Characters. A log's text alone may hold NUL.
 _TEXT = 2000
-_TEXTS = {"text": 32 * 1024, "outputs": 4096, "site": 128}
+_TEXTS = {"text": 32 * 1024, "outputs": output_rules.MAX_BYTES, "site": 128}
 # Each is refused unless it matches.
 _ID = re.compile(r"[A-Za-z0-9._-]{0,64}")
 _PATTERNS = {
@@ -100,5 +100,6 @@ def _bounded_text(name: str, text: str) -> str:
 def _require_outputs(outputs: dict[str, Any]) -> None:
     """They become variables of runs on other nodes, so they must be what a runner lets pass."""
     size = sum(len(f"{name}{value}".encode(errors="replace")) for name, value in outputs.items())
-    if size > _TEXTS["outputs"] or not all(re.fullmatch(r"[\w-]{1,64}", n, re.A) for n in outputs):
+    has_bad_name = not all(re.fullmatch(output_rules.NAME, name) for name in outputs)
+    if size > output_rules.MAX_BYTES or has_bad_name:
         raise Invalid({"outputs": "They exceed 4 KiB, or one has a name that it cannot have."})

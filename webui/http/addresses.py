@@ -1,6 +1,7 @@
-"""Where a request came from."""
+"""Where a request came from, and the address at which the installation is reached."""
 
 from ipaddress import IPv4Address, IPv6Address, ip_address
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -40,3 +41,18 @@ def _parse(text: str) -> IPv4Address | IPv6Address | None:
     except ValueError:
         return None
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+def own_address(request: HttpRequest) -> str:
+    """The public one; else the one that was asked, unless a better one than loopback is known."""
+    known, asked = environment.console_url(), f"{request.scheme}://{request.get_host()}"
+    is_better = environment.public_url() or (is_loopback(asked) and not is_loopback(known))
+    return known if is_better else asked
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -5,6 +5,8 @@ import io
 import re
 from collections.abc import Iterable
 
+BATCH = 500  # The rows that an export reads at once.
+
 # Text that starts with a letter is left alone, unless it is a truth value or a date like `mar-1`.
 _READ_AS_VALUE = re.compile(
     r"(true|false)\s*$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\s.,/-]*\d[\d\s.,/:-]*$",
@@ -22,6 +24,3 @@ def csv_lines(rows: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue()
-
-
-BATCH = 500

@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from tickwork.spec.on import Webhook
 from tickwork.spec.params import Declarations, Param, Plain
-from webui.http.join_lines import own_address
+from webui.http.addresses import own_address
 
 _EXAMPLES: dict[str, Plain] = {"string": "example", "integer": 1, "number": 1, "boolean": True}
 _LONGEST_LIST = 10

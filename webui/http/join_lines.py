@@ -2,14 +2,13 @@
 
 import shlex
 from collections.abc import Iterable
-from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from django.http import HttpRequest
 
-from settings import environment
 from tickwork.core.models import JoinToken
+from webui.http.addresses import is_loopback, own_address
 
 _USE_HTTPS = "put an HTTPS proxy in front of Tickwork, and set TICKWORK_PUBLIC_URL to its address"
 
@@ -27,7 +26,7 @@ def of(request: HttpRequest, token: JoinToken, secret: str, users: Iterable[str]
     for user in users:
         start += ["--allow-user", user]
     advice = ""
-    if _is_loopback(url):
+    if is_loopback(url):
         port = urlsplit(url).port or (443 if url.startswith("https:") else 80)
         advice = (
             f"Only Tickwork's own machine reaches {url}. For another, {_USE_HTTPS}. To try it "
@@ -40,18 +39,3 @@ def of(request: HttpRequest, token: JoinToken, secret: str, users: Iterable[str]
             f"that machine. Unless you trust the network, {_USE_HTTPS}."
         )
     return JoinLines([shlex.join(["curl", "-fsSO", f"{url}/agent.pyz"]), shlex.join(start)], advice)
-
-
-def own_address(request: HttpRequest) -> str:
-    """The public one; else the one that was asked, unless a better one than loopback is known."""
-    known, asked = environment.console_url(), f"{request.scheme}://{request.get_host()}"
-    is_better = environment.public_url() or (_is_loopback(asked) and not _is_loopback(known))
-    return known if is_better else asked
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

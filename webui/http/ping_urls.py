@@ -4,7 +4,7 @@ from django.http import HttpRequest
 
 from tickwork.core.models import Watch
 from tickwork.core.planning.watching import ping_keys
-from webui.http.join_lines import own_address
+from webui.http.addresses import own_address
 
 PREFIX = "/ping/"
 

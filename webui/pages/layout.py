@@ -33,7 +33,8 @@ from webui.http import public_path, shard_routing
 from webui.http.cookies import ZONE_COOKIE
 from webui.http.credentials import actor_of
 from webui.http.page_request import PageRequest
-from webui.pages.forms.controls import explain
+from webui.http.streams import PLAIN_TEXT
+from webui.pages.forms.controls import explain, number_of
 
 PAGE_SIZE = 50
 
@@ -108,7 +109,7 @@ def _answer(request: PageRequest, view: View, arguments: dict[str, Any]) -> Http
 
 def _in_a_sentence(refusal: TickworkError, *, status: int) -> HttpResponse:
     """For live.js, which shows it on the page that is open."""
-    return HttpResponse(str(refusal), content_type="text/plain; charset=utf-8", status=status)
+    return HttpResponse(str(refusal), PLAIN_TEXT, status)
 
 
 def home_of(project: Project) -> str:
@@ -217,6 +218,4 @@ def go_to(request: PageRequest, route: str, *arguments: object) -> HttpResponse:
 
 
 def number_in(request: PageRequest, parameter: str) -> int | None:
-    """A whole number from the query string; None if there is none that a column could hold."""
-    text = request.GET.get(parameter, "")
-    return int(text) if text.isdecimal() and len(text) < 19 else None
+    return number_of(request.GET.get(parameter, ""))

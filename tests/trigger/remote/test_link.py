@@ -35,7 +35,7 @@ class Line:
         return answer
 
     def step(self, can_claim=True, **held):
-        self.link.step(Standing(True, can_claim, True, lambda: held))
+        self.link.step(Standing(can_claim, True, lambda: held))
 
     def next_wait(self):
         wait, self.interruption = self._waits.get(timeout=30)

@@ -53,12 +53,6 @@ def find(project: Project, alert_id: int) -> Alert:
     raise NotFound(f"There is no alert {alert_id}.")
 
 
-def undelivered() -> int:
-    """How many messages wait in the outbox, of every project."""
-    # The join leaves out a message that was written just as its channel was deleted.
-    return Delivery.objects.filter(state=DeliveryState.PENDING, channel__name__gt="").count()
-
-
 @transactional
 def acknowledge(project: Project, alert_id: int, *, by: str, now: datetime) -> Alert:
     """Someone is on it: no more reminders. Its recovery is still announced."""

@@ -7,7 +7,6 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.common.errors import Conflict
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import bundles, needs, trees
@@ -24,21 +23,14 @@ def _find(project: Project, name: str, number: int | None) -> BundleVersion:
 def require_unneeded(project: Project, name: str, number: int | None) -> None:
     """Without a number, the whole bundle, also one that was pruned."""
     chosen = _find(project, name, number)
-    if number == chosen.bundle.latest:
-        raise Conflict(
-            f"Version {number} is the latest of {name}. Upload a corrected version first, "
-            "or delete the whole bundle."
-        )
+    needs.refuse_removal_of_latest(Needed.BUNDLE, name, number, chosen.bundle.latest)
     pinned = pins.of_unfinished_runs(project.pk, Needed.BUNDLE)
     pinned = pinned.filter(bundle_version__in=_versions(chosen, number))
     runs = set(pinned.values_list("run", flat=True)[: needs.NAMES_SHOWN])
     if number is None:
         needs.refuse_removal(project, Needed.BUNDLE, name)
         runs |= needs.unfinished_runs(project, lambda spec: name in spec.bundle_names)
-    if runs:
-        what = f"The bundle {name}" if number is None else f"Version {number} of {name}"
-        shown = ", ".join(map(str, sorted(runs)[: needs.NAMES_SHOWN]))
-        raise Conflict(f"{what} is still needed by these unfinished runs: {shown}.")
+    needs.refuse_removal_for_runs(Needed.BUNDLE, name, number, runs)
 
 
 def _versions(chosen: BundleVersion, number: int | None) -> QuerySet[BundleVersion]:

@@ -181,3 +181,19 @@ def refuse_removal(project: Project, kind: Needed, name: str) -> None:
     needs = Need.objects.filter(kind=kind, name=name, task__project=project).order_by("task__name")
     if users := list(needs.values_list("task__name", flat=True)[:NAMES_SHOWN]):
         raise Conflict(f"The {kind} {name} is still used by these tasks: {', '.join(users)}.")
+
+
+def refuse_removal_of_latest(kind: Needed, name: str, number: int | None, latest: int) -> None:
+    if number == latest:
+        raise Conflict(
+            f"Version {number} is the latest of {name}. Upload a corrected version first, "
+            f"or delete the whole {kind}."
+        )
+
+
+def refuse_removal_for_runs(kind: Needed, name: str, number: int | None, runs: set[int]) -> None:
+    """Without a number, of the whole script or bundle."""
+    if runs:
+        what = f"The {kind} {name}" if number is None else f"Version {number} of {name}"
+        shown = ", ".join(map(str, sorted(runs)[:NAMES_SHOWN]))
+        raise Conflict(f"{what} is still needed by these unfinished runs: {shown}.")

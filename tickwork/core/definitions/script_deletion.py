@@ -8,7 +8,6 @@ from datetime import datetime
 
 from django.db.models import QuerySet
 
-from tickwork.common.errors import Conflict
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
 from tickwork.core.definitions import needs, scripts
@@ -27,20 +26,14 @@ from tickwork.core.store import cleanup
 
 def require_unneeded(project: Project, name: str, number: int | None) -> None:
     chosen = scripts.find(project, name, number)
-    if number == chosen.script.latest:
-        raise Conflict(
-            f"Version {number} is the latest of {name}. Upload a corrected version first, "
-            "or delete the whole script."
-        )
+    needs.refuse_removal_of_latest(Needed.SCRIPT, name, number, chosen.script.latest)
     if number is None:
         needs.refuse_removal(project, Needed.SCRIPT, name)
     versions = _versions(project, name, number)
     drafts = _drafts(project, name, number)
     names = {draft.name for draft in drafts} | ({name} if number is None else set())
-    if runs := sorted(_started_with(project, versions) | _naming(project, names)):
-        what = f"The script {name}" if number is None else f"Version {number} of {name}"
-        shown = ", ".join(map(str, runs[: needs.NAMES_SHOWN]))
-        raise Conflict(f"{what} is still needed by these unfinished runs: {shown}.")
+    runs = _started_with(project, versions) | _naming(project, names)
+    needs.refuse_removal_for_runs(Needed.SCRIPT, name, number, runs)
 
 
 def copies(project: Project, name: str, number: int | None) -> QuerySet[ScriptVersion]:

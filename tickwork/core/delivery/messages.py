@@ -7,7 +7,7 @@ from typing import Any
 from settings.environment import console_url
 from tickwork.common import names
 from tickwork.core.alerts.sender.texts import Text
-from tickwork.core.logs import logs
+from tickwork.core.logs import escapes, logs
 from tickwork.core.models import Attempt, Delivery, LogChunk, Project, Run, RunState
 from tickwork.core.reports import changes
 from tickwork.core.runs.workflows import family
@@ -18,7 +18,7 @@ RUNS_IN_TEXT = 20
 CHANGES_CHARACTERS = 200
 # Of a longer output, a mail has so many characters from its start, and as many from its end.
 HALF_A_MAIL = 250_000
-_UNPRINTABLE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_UNPRINTABLE = re.compile(rf"{escapes.SEQUENCE}|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def document(delivery: Delivery) -> dict[str, Any]:

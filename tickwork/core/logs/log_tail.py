@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from tickwork.core.db.database import retrying
+from tickwork.core.logs import escapes
 from tickwork.core.models import LogChunk
 from tickwork.core.sql import logs as log_sql
 
@@ -24,7 +25,6 @@ MAX_CHARACTERS_SCANNED = 4_000_000
 MAX_NEWEST_CHUNKS = 16  # Those that come with a log's extent.
 MAX_THREADS = 100
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 # `pending`: the attempt has ended, and some of its output is still to come.
 State = Literal["live", "pending", "complete"]
@@ -71,7 +71,7 @@ class Filter:
         return self.stream in ("", chunk.stream) and self.thread in ("", chunk.thread)
 
     def finds(self, output: str) -> bool:
-        return not self.text or self.text.lower() in _ESCAPES.sub("", output).lower()
+        return not self.text or self.text.lower() in escapes.removed(output).lower()
 
 
 EVERYTHING = Filter()

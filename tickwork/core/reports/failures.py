@@ -11,6 +11,7 @@ from django.db.models.functions import Coalesce, NullIf, Right
 from tickwork.core.alerts.failing import first_id, is_failing, standing_failure
 from tickwork.core.db import bounded
 from tickwork.core.db.indexes import along, newest_first
+from tickwork.core.logs import escapes
 from tickwork.core.models import (
     UNFINISHED,
     Attempt,
@@ -33,7 +34,7 @@ MOST_SUSPECTS = 10_000  # With more, every task is looked at.
 LONGEST_LINE = 300
 _LAST_CHUNKS = 4
 _LAST_CHARACTERS = 2000
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*|[\x00-\x08\x0e-\x1f\x7f]")
+_ESCAPES = re.compile(rf"{escapes.SEQUENCE}|[\x00-\x08\x0e-\x1f\x7f]")
 
 
 @dataclass(frozen=True)

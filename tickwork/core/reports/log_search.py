@@ -17,6 +17,7 @@ from pydantic import Field
 from tickwork.common.errors import Invalid
 from tickwork.core.db.indexes import along
 from tickwork.core.db.scanning import Scan
+from tickwork.core.logs import escapes
 from tickwork.core.models import Attempt, LogChunk, Project, Run
 from tickwork.core.reports import run_search
 from tickwork.core.reports.run_search import Scope
@@ -31,7 +32,6 @@ CONTEXT = 160
 
 _MOST_OPEN_LINES = 100  # In a cursor, which must fit a URL.
 _LONGEST_CARRY = 4096  # Room for the text, what follows it, and their escape sequences.
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 
 
 class LogFilter(Scope):
@@ -266,12 +266,12 @@ class _Reader:
     def _hits_in(self, chunk: _Chunk) -> Iterator[tuple[int, Hit]]:
         """The lines with a match that starts in this chunk, last first."""
         rest = self._carry(chunk)
-        text = _ESCAPES.sub("", chunk.text + rest)
+        text = escapes.removed(chunk.text + rest)
         if not self._admits(chunk) or self._needle not in _fold(text):
             return
         lines = text.split("\n")
         last = len(lines) - 1
-        own_length = len(_ESCAPES.sub("", chunk.text.rpartition("\n")[2]))
+        own_length = len(escapes.removed(chunk.text.rpartition("\n")[2]))
         if self._start and self._start[:2] == (chunk.attempt_id, chunk.seq):
             del lines[self._start.line :]
         for index, line in reversed(list(enumerate(lines))):

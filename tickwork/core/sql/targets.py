@@ -17,7 +17,7 @@ def of_spec(spec: TaskSpec) -> str:
         return ANY_NODE
     if kind is RunKind.BROADCAST:
         return f"all:{spec.group}"
-    return _of_job(spec)
+    return of_job(spec)
 
 
 def job_of_events(spec: TaskSpec) -> RunOptions:
@@ -26,10 +26,10 @@ def job_of_events(spec: TaskSpec) -> RunOptions:
 
 
 def of_events(spec: TaskSpec) -> str:
-    return _of_job(job_of_events(spec))
+    return of_job(job_of_events(spec))
 
 
-def _of_job(job: RunOptions) -> str:
+def of_job(job: RunOptions) -> str:
     return f"node:{job.node}" if job.node else f"group:{job.group}"
 
 

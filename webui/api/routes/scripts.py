@@ -18,7 +18,7 @@ from webui.api import openapi
 from webui.api.paging import Page, PageQuery, page
 from webui.api.routes.tasks import expected_version
 from webui.api.tokens import ApiRequest, caller
-from webui.http.downloads import download, tag_version
+from webui.http.downloads import download_script, tag_version
 
 router = Router(tags=["scripts"])
 
@@ -73,7 +73,7 @@ def list_scripts(request: ApiRequest, project: str, query: Query[PageQuery]) -> 
 @router.get(SCRIPT, openapi_extra=openapi.answers(openapi.FILE))
 def get_script(request: ApiRequest, project: str, name: str) -> StreamingHttpResponse:
     """The content of the latest version."""
-    return download(scripts.find(request.project, name))
+    return download_script(scripts.find(request.project, name))
 
 
 @router.put(
@@ -120,7 +120,7 @@ def get_script_version(
     request: ApiRequest, project: str, name: str, number: int
 ) -> StreamingHttpResponse:
     """The content of that version."""
-    return download(scripts.find(request.project, name, number))
+    return download_script(scripts.find(request.project, name, number))
 
 
 @router.delete(VERSION, response={204: None})

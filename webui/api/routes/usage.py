@@ -16,7 +16,7 @@ from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Days
 from webui.api import openapi
 from webui.api.tokens import ApiRequest
-from webui.http.downloads import as_csv
+from webui.http.downloads import download_usage
 
 router = Router(tags=["usage"])
 
@@ -88,7 +88,7 @@ def get_quotas(request: ApiRequest, project: str) -> QuotaUses:
 def _answer(projects: Iterable[Project], query: DaysQuery) -> Usage | HttpResponse:
     found = billing.statement(projects, Days.read(query.since, query.until, database_now()))
     if query.format == "csv":
-        return as_csv(found)
+        return download_usage(found)
     items = [
         UsageOfDay(project=one.project, day=one.day, **asdict(one.usage)) for one in found.lines
     ]

@@ -14,7 +14,7 @@ from tickwork.core.reports import audit_search
 from tickwork.core.reports.audit_search import AuditFilter
 from tickwork.core.reports.local_times import with_local_times
 from webui.http.page_request import PageRequest
-from webui.http.streams import streamed
+from webui.http.streams import CSV, name_attachment, streamed
 from webui.pages.admin import audit_export
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import TASK, Filters, period
@@ -88,7 +88,6 @@ def export_audit(request: PageRequest) -> HttpResponseBase:
     if filters.chosen is None:
         return show(request, "audit/log.html", filters.context(), status=422)
     entries, zone = _matching(request, filters.chosen), timezone.get_current_timezone()
-    response = streamed(audit_export.parts(entries, zone), "text/csv; charset=utf-8")
-    file_name = f"audit-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv"
-    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    response = streamed(audit_export.parts(entries, zone), CSV)
+    name_attachment(response, f"audit-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv")
     return response

@@ -1,6 +1,5 @@
 """The projects and what each is given, for superusers."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from tickwork.common.errors import Invalid
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention.terms import Retention
 from tickwork.core.models import Project, ProjectRole
+from tickwork.core.reports import isolation
 from tickwork.spec.values import validate
 from webui.http import public_path
 from webui.http.page_request import PageRequest
@@ -101,34 +101,9 @@ def project_list(request: PageRequest) -> HttpResponse:
         member_count=Count("members"), admin_count=Count("members", filter=is_admin)
     )
     shown = Paginator(rows.order_by("name"), PAGE_SIZE).get_page(request.GET.get("page"))
-    exposure = _exposures()
+    exposure = isolation.exposures()
     listed = [(project, home_of(project), exposure[project.name]) for project in shown]
     return show(request, "settings/projects.html", {"page": shown, "rows": listed})
-
-
-def _exposures() -> defaultdict[str, str]:
-    """Why each project is not isolated from the others, by its name. Empty for one that is."""
-    every = list(Project.objects.visible().order_by("name"))
-    unbounded = [project.name for project in every if project.users is None]
-    holders = defaultdict(list)
-    for project in every:
-        for user in _os_users(project):
-            holders[user].append(project.name)
-    found: defaultdict[str, str] = defaultdict(str)
-    for project in every if len(every) > 1 else []:
-        own = _os_users(project)
-        sharers = ((u, other) for u in own for other in holders[u] if other != project.name)
-        if shared := next(sharers, None):
-            found[project.name] = "It shares the OS user {} with {}.".format(*shared)
-        elif own and (other := next((name for name in unbounded if name != project.name), None)):
-            found[project.name] = f"Tasks of {other} may name any OS user that a node allows."
-    return found
-
-
-def _os_users(project: Project) -> list[str]:
-    """Those that another project could be given too. A generated user is in no node's accounts."""
-    own = project.os_user or ("nobody" if project.name == names.DEFAULT else None)
-    return sorted(filter(None, {own, *(project.users or [])}))
 
 
 @form_page
@@ -160,7 +135,7 @@ def edit(request: PageRequest, name: str = "") -> HttpResponse:
     context = {
         "edit": form,
         "edited": project,
-        "exposure": project and _exposures()[project.name],
+        "exposure": project and isolation.exposures()[project.name],
         "name_box": boxes([NAME], texts, problems)["name"],
         "terms": boxes(TERMS, texts, problems).values(),
         "quotas": boxes(QUOTAS, texts, problems).values(),

@@ -13,7 +13,7 @@ from tickwork.core.reports.statistics import billing
 from tickwork.core.reports.statistics.billing import Days
 from tickwork.spec.values import format_size
 from webui import policy
-from webui.http.downloads import as_csv
+from webui.http.downloads import download_usage
 from webui.http.page_request import PageRequest
 from webui.pages.layout import page, show
 
@@ -64,7 +64,7 @@ def export_usage(request: PageRequest) -> HttpResponse:
         policy.require(request.rank, policy.ROUTES["GET /usage"])
         projects = list(Project.objects.visible())
     try:
-        return as_csv(billing.statement(projects, _days(request)))
+        return download_usage(billing.statement(projects, _days(request)))
     except Invalid as refusal:
         return _refused(request, refusal)
 

@@ -15,6 +15,7 @@ from tickwork.core.runs import open_failures
 from tickwork.core.sql import backlog
 from tickwork.core.submitting import requests
 from webui.http.page_request import PageRequest
+from webui.pages.forms.controls import number_of
 from webui.pages.layout import action, back, form_page, show
 from webui.pages.widgets.approvals import offers
 from webui.pages.widgets.run_rows import titles
@@ -79,11 +80,11 @@ def _counts(kinds: dict[Any, QuerySet[Any]]) -> dict[str, str]:
 
 def _dismiss(request: PageRequest) -> HttpResponse:
     """The button names a run: as `one`, or as the last of `all` of its kind."""
-    chosen = request.POST.get("one") or request.POST.get("all", "")
-    if chosen.isdecimal() and len(chosen) < 19:
+    chosen = number_of(request.POST.get("one") or request.POST.get("all", ""))
+    if chosen:
         with_earlier, by, now = "all" in request.POST, request.by, request.now
         count = open_failures.dismiss(
-            request.project, int(chosen), with_earlier=with_earlier, by=by, now=now
+            request.project, chosen, with_earlier=with_earlier, by=by, now=now
         )
         if count:
             messages.success(request, f"Dismissed {count_of(count, 'failed run')}.")

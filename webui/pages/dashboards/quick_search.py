@@ -12,6 +12,7 @@ from django.urls import reverse
 from tickwork.common import names
 from tickwork.core.models import Node, Project, Run, Task
 from webui.http.page_request import PageRequest
+from webui.pages.forms.controls import number_of
 from webui.pages.layout import go_to, page
 from webui.pages.widgets.run_rows import titles
 
@@ -40,10 +41,10 @@ def jump(request: PageRequest) -> HttpResponse:
 
 
 def _runs(project: Project, text: str) -> list[Match]:
-    number = text.lower().removeprefix("run").strip().removeprefix("#")
-    if not (number.isdecimal() and len(number) < 19):
+    number = number_of(text.lower().removeprefix("run").strip().removeprefix("#"))
+    if number is None:
         return []
-    found = titles(Run.objects.filter(project=project, pk=int(number)).values_list("pk", flat=True))
+    found = titles(Run.objects.filter(project=project, pk=number).values_list("pk", flat=True))
     return [
         Match("Run", "activity", f"#{pk} of {title}", reverse("run", args=[pk]))
         for pk, title in found.items()

@@ -11,7 +11,7 @@ from tickwork.common.typed_times import read_time
 from tickwork.core.db.clock import database_now
 from tickwork.schedules import load_zone
 from tickwork.schedules.clock import Clock
-from tickwork.spec.values import YEARS
+from tickwork.spec.values import plausible_year
 from webui.pages.forms.controls import Control
 from webui.pages.forms.notation import Notation
 
@@ -34,9 +34,7 @@ def read_fields(controls: Iterable[Control], texts: Mapping[str, str]) -> dict[s
 def _read_time(text: str) -> datetime:
     if not (time := read_time(text, timezone.localdate(database_now()))):
         raise ValueError("Give a time such as 2030-01-31 09:30, or a date.")
-    if time.year not in YEARS:
-        raise ValueError(f"The year must be from {YEARS[0]} to {YEARS[-1]}.")
-    return time
+    return plausible_year(time)
 
 
 def read_local_time(text: str) -> datetime:

@@ -81,7 +81,7 @@ def version(request: PageRequest, name: str, number: int) -> HttpResponse:
 
 @page
 def download(request: PageRequest, name: str, number: int) -> HttpResponseBase:
-    return downloads.download(scripts.find(request.project, name, number))
+    return downloads.download_script(scripts.find(request.project, name, number))
 
 
 @action

@@ -19,7 +19,7 @@ from tickwork.core.submitting import run_actions
 from tickwork.core.submitting.run_actions import MAX_RUNS, Action, Outcome, Reruns, Selection
 from tickwork.spec.values import validate
 from webui.http.page_request import PageRequest
-from webui.http.streams import streamed
+from webui.http.streams import CSV, name_attachment, streamed
 from webui.pages.forms.controls import Control
 from webui.pages.forms.filters import NODE, TASK, Filters, period
 from webui.pages.layout import PAGE_SIZE, action, back, number_in, page, show
@@ -98,9 +98,8 @@ def export(request: PageRequest) -> HttpResponseBase:
         return show(request, "runs/list.html", filters.context(), status=422)
     runs, zone = _matching(request, filters.chosen), timezone.get_current_timezone()
     parts = run_export.parts(runs, zone, request.now, by=request.by)
-    response = streamed(parts, "text/csv; charset=utf-8")
-    file_name = f"runs-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv"
-    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    response = streamed(parts, CSV)
+    name_attachment(response, f"runs-{timezone.localtime(request.now):%Y-%m-%d-%H%M}.csv")
     return response
 
 

@@ -16,7 +16,7 @@ from tickwork.core.runs import control
 from tickwork.core.runs.workflows import cleanup
 from tickwork.core.submitting import requests
 from webui.http.page_request import PageRequest
-from webui.http.streams import streamed
+from webui.http.streams import PLAIN_TEXT, name_attachment, streamed
 from webui.pages.layout import action, back, go_to, number_in, page, show
 from webui.pages.runs import approvals, artifacts, run_details, run_family, run_timeline
 from webui.pages.widgets.run_rows import titles
@@ -122,9 +122,8 @@ def find_attempt(run_id: int, number: int) -> Attempt:
 @page
 def download_log(request: PageRequest, run_id: int, number: int) -> HttpResponseBase:
     name = "-".join(overview.paths([control.find(run_id).pk])[run_id])
-    response = streamed(logs.pages(find_attempt(run_id, number).pk), "text/plain; charset=utf-8")
-    file_name = f"{name}-run-{run_id}-attempt-{number}.log"
-    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    response = streamed(logs.pages(find_attempt(run_id, number).pk), PLAIN_TEXT)
+    name_attachment(response, f"{name}-run-{run_id}-attempt-{number}.log")
     return response
 
 

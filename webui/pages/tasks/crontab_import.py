@@ -65,9 +65,7 @@ CONTROL_OF_FIELD = {"files": "text", "node": "place", "group": "place"}
 
 @form_page
 def ask(request: PageRequest) -> HttpResponse:
-    linked = {
-        name: text for name in ("user", "place", "timezone") if (text := request.GET.get(name))
-    }
+    linked = {name: text for name in LINKED if (text := request.GET.get(name))}
     texts = {"timezone": timezone.get_current_timezone_name(), **linked, **request.POST.dict()}
     context: dict[str, Any] = {}
     problems = {}

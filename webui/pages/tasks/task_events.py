@@ -89,10 +89,8 @@ def _picture(project: Project, links: Sequence[Link], selected: str = "") -> str
     }
     boxes, marks = [], {}
     for name, arriving in into.items():
-        label, whens = (
-            name.removesuffix("/") + "/…" * name.endswith("/"),
-            {e.when for e in arriving},
-        )
+        label = f"{name}…" if name.endswith("/") else name
+        whens = {link.when for link in arriving}
         when: Any = whens.pop() if len(whens) == 1 else "success"
         boxes.append(
             Step.model_construct(name=label, after=[e.source for e in arriving], when=when)
@@ -108,15 +106,15 @@ def _picture(project: Project, links: Sequence[Link], selected: str = "") -> str
 def _note(task: Task) -> str:
     if task.paused:
         return "paused"
-    how = (
-        "after all"
-        if entry.task and entry.task[1:]
-        else f"on {entry.when}"
-        if entry.task
-        else entry.kind
-        for entry in task.spec.on
-    )
-    return ", ".join(dict.fromkeys(how)).replace("on always", "on any end")
+    return ", ".join(dict.fromkeys(map(_cause, task.spec.on)))
+
+
+def _cause(entry: on.On) -> str:
+    if not entry.task:
+        return entry.kind
+    if len(entry.task) > 1:
+        return "after all"
+    return "on any end" if entry.when == "always" else f"on {entry.when}"
 
 
 def preview_of(request: PageRequest, texts: Mapping[str, str]) -> dict[str, Any]:

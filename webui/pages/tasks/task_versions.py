@@ -8,7 +8,7 @@ from tickwork.common.errors import Conflict
 from tickwork.core.definitions import tasks, version_text, versions
 from tickwork.core.reports import comparisons
 from webui.http.page_request import PageRequest
-from webui.pages.forms.controls import explain
+from webui.pages.forms.controls import explain, number_of
 from webui.pages.layout import form_page, go_to, number_in, page, show
 
 VERSIONS_A_PAGE = 20  # Each is read whole, and a workflow may take megabytes.
@@ -47,8 +47,7 @@ def version_page(request: PageRequest, name: str, number: int) -> HttpResponse:
 def restore(request: PageRequest, name: str, number: int) -> HttpResponse:
     notice = ""
     if request.method == "POST":
-        seen = request.POST.get("version", "")
-        expected = int(seen) if seen.isdecimal() and len(seen) < 19 else 0
+        expected = number_of(request.POST.get("version", "")) or 0
         try:
             task = versions.restore(
                 request.project,

@@ -10,6 +10,7 @@ from tickwork.core.definitions import tasks, watched
 from tickwork.core.importing.crontabs import taking_over
 from tickwork.core.models import Task
 from tickwork.core.projects.visibility import Visibility
+from tickwork.core.sql import targets
 from tickwork.spec.values import validate
 from webui import policy
 from webui.http import ping_urls
@@ -48,7 +49,7 @@ def take_over(request: PageRequest, name: str) -> HttpResponse:
     task = tasks.find(request.project, name)
     if not (ping := (spec := task.spec).ping):
         return go_to(request, "task", name)
-    own_place = f"node:{spec.node}" if spec.node else f"group:{spec.group}"
+    own_place = targets.of_job(spec)
     texts = {"command": ping.command or "", "place": own_place, **request.POST.dict()}
     problems = {}
     if request.method == "POST":

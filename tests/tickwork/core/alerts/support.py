@@ -5,7 +5,7 @@ from tickwork.core.alerts import channels
 from tickwork.core.alerts.outbox import UNSENT
 from tickwork.core.db.clock import database_now
 from tickwork.core.delivery import messages, sending
-from tickwork.core.models import Delivery, Project
+from tickwork.core.models import Delivery, DeliveryState, Project
 
 NOWHERE = "https://receiver.invalid/hook"  # For tests that look at the outbox, and send nothing.
 
@@ -38,3 +38,9 @@ def later(**delta):
 
 def serve(channel, **delta):
     sending.serve(channel.pk, lambda: later(**delta))
+
+
+def undelivered():
+    """How many messages wait in the outbox, of every project."""
+    # The join leaves out a message that was written just as its channel was deleted.
+    return Delivery.objects.filter(state=DeliveryState.PENDING, channel__name__gt="").count()

@@ -2,7 +2,14 @@ import pytest
 
 from tests.support.domain import define
 from tests.support.teams import make_project
-from tests.tickwork.core.alerts.support import add_channel, events, execute, later, outbox
+from tests.tickwork.core.alerts.support import (
+    add_channel,
+    events,
+    execute,
+    later,
+    outbox,
+    undelivered,
+)
 from tickwork.common.errors import Invalid, NotFound
 from tickwork.core.alerts import follow_ups, records, silences
 from tickwork.core.models import Alert, AuditEntry, Delivery
@@ -67,6 +74,6 @@ def test_closed_alerts_expire_with_their_deliveries_and_open_ones_stay(paper):
     for task, code in ((mended, 1), (mended, 0), (define("broken"), 1)):
         execute(paper, task, code)
     records.expire(later(days=89))
-    assert records.undelivered() == 3
+    assert undelivered() == 3
     records.expire(later(days=91))
     assert [each["task"] for each in outbox(channel)] == ["broken"]

@@ -6,8 +6,8 @@ from aiosmtpd.smtp import AuthResult
 from settings.environment import console_url
 from tests.support.domain import define, fresh, request_run
 from tests.support.receivers import closed_port, mail_server
-from tests.tickwork.core.alerts.support import add_channel, execute, later, serve
-from tickwork.core.alerts import channels, destinations, records
+from tests.tickwork.core.alerts.support import add_channel, execute, later, serve, undelivered
+from tickwork.core.alerts import channels, destinations
 from tickwork.core.delivery import sending
 from tickwork.core.models import Delivery, LogChunk
 
@@ -25,7 +25,7 @@ def test_a_webhook_gets_the_facts_signed_as_the_manual_says(paper, receiver):
     assert facts == ["failed", "job", run.pk, "exit_code", "job failed: exited with code 3"]
     assert message["log"].splitlines() == [f"line {number}" for number in range(10, 30)]
     assert message["url"].endswith(f"/runs/{run.pk}")
-    assert records.undelivered() == 0
+    assert undelivered() == 0
 
     example = {}
     exec(re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1], example)
@@ -70,7 +70,7 @@ def test_a_dead_receiver_is_given_up_after_three_days_and_never_named(paper, rec
         channel = add_channel(url=f"http://127.0.0.1:{port}/s3cret")
         execute(paper, define(), 1)
         serve(channel, days=2)
-        assert records.undelivered() == 1
+        assert undelivered() == 1
         serve(channel, days=4)
     delivery = Delivery.objects.get()
     assert delivery.state == "failed"

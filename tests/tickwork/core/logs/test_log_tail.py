@@ -92,6 +92,14 @@ def test_filters_keep_the_numbers_and_a_search_sees_through_colours(attempt):
     assert log_tail.threads(log) == ["loader"]
 
 
+def test_a_search_sees_through_a_link_as_the_page_does(attempt):
+    ship(attempt, "see \x1b]8;;https://ci.invalid\x1b\\the report\x1b]8;;\x1b\\ now\n")
+    log = log_tail.measure(attempt.pk)
+
+    assert list(read_forwards(log, Filter(text="see the report now"))) == [1]
+    assert not read_forwards(log, Filter(text="ci.invalid"))
+
+
 def test_a_live_search_finds_a_line_that_arrives_in_halves(attempt):
     only = Filter(text="error")
     ship(attempt, "fine\nan err")

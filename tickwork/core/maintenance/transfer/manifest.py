@@ -106,7 +106,7 @@ def _places_of(project: Project) -> Iterator[str]:
                 continue
             is_workflow = RunKind.of(spec) is RunKind.WORKFLOW
             for job in spec.step_jobs().values() if is_workflow else [spec]:
-                yield f"node:{job.node}" if job.node else f"group:{job.group}"
+                yield targets.of_job(job)
 
 
 def _definitions_of(rows: QuerySet[Any], order: Sequence[str]) -> Iterator[Definition]:

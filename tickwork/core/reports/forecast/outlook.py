@@ -120,7 +120,7 @@ class _Forecaster:
         if not usual.blocks:
             return
         spec = task.spec
-        pool = self._pool(f"node:{spec.node}" if spec.node else f"group:{spec.group}")
+        pool = self._pool(targets.of_job(spec))
         is_broadcast = RunKind.of(spec) is RunKind.BROADCAST
         nodes = len(self._capacity.takers(targets.of_spec(spec), "")) if is_broadcast else 1
         pool.add(task.name, usual.blocks, max(1, nodes))

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 # Stored bins are numbered by this, so it can never change.
 RATIO = 1.04
-RELATIVE_ERROR = 0.02
 
 
 @dataclass(frozen=True)
 class Percentiles:
-    """In seconds. Each is within `RELATIVE_ERROR`, plus a millisecond, of the true one."""
+    """In seconds. Each is within 2%, plus a millisecond, of the true one."""
 
     p50: float
     p95: float

@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime
 from typing import Self
 
 from tickwork.common.errors import Invalid
+from tickwork.spec.values import plausible_year
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 KEPT_FOR = {MINUTE: 2 * DAY, HOUR: 90 * DAY, DAY: math.inf}
@@ -18,7 +19,6 @@ STEPS = (
 )
 MOST_STEPS = 72
 MOST_DAYS = 3660
-YEARS = range(1971, 9000)
 
 
 def oldest_kept(span: int, now: datetime) -> int:
@@ -27,8 +27,10 @@ def oldest_kept(span: int, now: datetime) -> int:
 
 
 def require_plausible(edge: date, field: str) -> None:
-    if edge.year not in YEARS:
-        raise Invalid({field: f"The year must be from {YEARS[0]} to {YEARS[-1]}."})
+    try:
+        plausible_year(edge)
+    except ValueError as error:
+        raise Invalid({field: str(error)}) from None
 
 
 def round_down(seconds: float, unit: int) -> int:

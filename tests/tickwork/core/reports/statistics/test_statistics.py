@@ -55,7 +55,7 @@ def true_percentile(values, rank):
 def assert_close(found, values):
     for rank in (50, 95, 99):
         true = true_percentile(values, rank)
-        assert abs(getattr(found, f"p{rank}") - true) <= true * histogram.RELATIVE_ERROR + 0.001
+        assert abs(getattr(found, f"p{rank}") - true) <= true * 0.02 + 0.001
 
 
 def assert_agrees(total, attempts, runs):
