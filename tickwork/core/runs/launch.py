@@ -19,7 +19,10 @@ def timezone_of(run: Run) -> str:
 
 def param_values(run: Run) -> dict[str, params.Plain]:
     """Its own parameters, over those of the workflows that it is part of, over its defaults."""
-    return params.defaults(run.definition.spec.params) | inherited_params(run) | run.params
+    inherited, defaults = inherited_params(run), params.defaults(run.definition.spec.params)
+    # Its own come last: of two names that differ only in case, the later gives the variable.
+    own = {name: value for name, value in defaults.items() if name not in inherited} | run.params
+    return inherited | own
 
 
 def inherited_params(run: Run) -> dict[str, params.Plain]:
