@@ -19,7 +19,7 @@ LINTERS = (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-im
 # Twice two cores: many tests mostly wait for real processes.
 WORKERS = "4"
 # The browser's tests always use SQLite, so the pages meet it there.
-SQLITE_TESTS = ["tests/tickwork/core", "tests/webui/api"]
+SQLITE_TESTS = ["tests/tickwork/core", "tests/webui/api", "tests/releases"]
 # Arguments that choose tests. A second run, on SQLite, would find none or the wrong ones.
 SELECTORS = ("tests", "./tests", str(ROOT / "tests"), "-k", "-m", "--lf", "--last-failed")
 PIP_ARGUMENTS = ["-r", "requirements.txt", "-r", "requirements-dev.txt", "--editable", "."]
