@@ -1,7 +1,8 @@
-"""An installation with one of everything, made by the product's own code and a real trigger."""
+"""An installation with one of everything, made by the product's own code and real roles."""
 
 import io
 import shutil
+from contextlib import ExitStack, closing
 from datetime import timedelta
 
 from django.contrib.auth.models import User
@@ -9,15 +10,20 @@ from django.contrib.sessions.backends.db import SessionStore
 from pyotp import TOTP
 
 from settings.sign_in import GroupRole
-from tests.releases.support import SECRET, apply_file
+from tests.releases.support import BUNDLE, SECRET, WEBHOOK_BODY, apply_file
+from tests.support import plain_http
+from tests.support.bundles import put_bundle
 from tests.support.cluster import Cluster
+from tests.support.containers import BUSYBOX, temporary_podman
 from tests.support.domain import PaperNode, define, fresh, request_run
+from tests.support.node_kinds import serving_agents
 from tests.support.waiting import wait_until
 from tickwork.core.accounts import (
     access,
     identities,
     invitations,
     members,
+    sent_forms,
     throttle,
     tokens,
     totp,
@@ -26,29 +32,36 @@ from tickwork.core.accounts import (
 from tickwork.core.alerts import channels, silences
 from tickwork.core.cluster import forwarding, services
 from tickwork.core.db.clock import database_now
-from tickwork.core.definitions import scripts, secrets
+from tickwork.core.definitions import scripts, secrets, variables
 from tickwork.core.gateway import readings
 from tickwork.core.maintenance import projects
 from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.models import (
+    Approval,
     Attempt,
+    LooseObject,
     Move,
     MoveStage,
     Node,
     Project,
     Role,
     Run,
+    SeenFile,
     SparedLog,
     Task,
     Total,
+    Watch,
 )
 from tickwork.core.planning import hold
+from tickwork.core.planning.watching import ping_keys
 from tickwork.core.projects import locks
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control
+from tickwork.core.store import uploads
 from tickwork.core.submitting import requests, submissions
 
 BY = "ana"
+PATIENCE = 180
 DEFINITIONS = """\
 source: release-fixtures
 
@@ -83,6 +96,57 @@ tasks:
         command: exit 3
         after: [first]
 """
+# These come with a second apply.
+MORE_TASKS = f"""
+  - name: etl
+    bundle: etl
+    script: greet.sh
+    group: edge
+    system_env: true
+    secrets: [LICENCE]
+    shared_with: [billing]
+
+  - name: export
+    on:
+      - webhook: {{secret: LICENCE, filter: {{ref: main}}, params: {{commit: after}}}}
+    params: {{commit: none, version: {{type: number, default: "1.10"}}}}
+    bundle: etl
+    env: {{PATH: "$PATH:/opt/bin"}}
+    command: sh export.sh
+
+  - name: load
+    on: [{{task: export}}, {{task: [etl, month-end]}}, boot]
+    image: {BUSYBOX}
+    command: cat "$TICKWORK_INPUTS/export/rows.csv"
+
+  - name: on-a-file
+    on: [{{file: /etc/passwd, settle: 1s}}]
+    background: wait
+    command: echo "$TICKWORK_EVENT_FILE"
+
+  - name: elsewhere
+    cron: "30 7 29 2 *"
+    ping: {{grace: 10m}}
+
+  - name: release
+    steps:
+      - name: each
+        for_each: [eu, us]
+        command: echo "region=$TICKWORK_ITEM" >> "$TICKWORK_OUTPUT"
+      - name: roll
+        after: [each]
+        broadcast: {{at_once: 1, max_failures: 0}}
+        command: echo version=2.4.1
+      - name: build
+        command: echo version=2.4.1 >> "$TICKWORK_OUTPUT"
+      - name: ask
+        after: [roll, build]
+        if: {{build.version: 2.4.1}}
+        approval: {{message: "Ship ${{build.version}}?"}}
+      - name: ship
+        after: [ask]
+        task: greet
+"""
 
 
 def furnish(home, draft):
@@ -97,7 +161,7 @@ def furnish(home, draft):
     # No monitor or worker runs, so nothing is sent.
     channels.save(project, "ops", {"url": "mailto:ops@example.com"}, by=BY, now=now)
     silences.create(project, {"duration": "1h", "task": "greet"}, by=BY, now=now)
-    _execute_a_workflow(project, home, draft)
+    _execute(project, home, draft)
     _leave_work_unfinished(now)
     _keep_house(project, database_now())
     hold.hold(by=BY, reason="maintenance")
@@ -118,31 +182,65 @@ def _people(project, now):
     SessionStore().create()
 
 
-def _execute_a_workflow(project, home, draft):
-    order = submissions.RunRequest()
-    run = requests.run_now(project, "month-end", order, by=BY, now=database_now(), key="once")[0]
-    cluster = Cluster(home.parent)
-    try:
-        cluster.trigger("node-1", "--slots=2", "--cpus=2", "--memory=1GiB")
-        wait_until(lambda: fresh(run).is_finished, "the workflow to end")
+def _execute(project, home, draft):
+    with ExitStack() as stack:
+        podman = stack.enter_context(temporary_podman())
+        podman.image(BUSYBOX)
+        web = stack.enter_context(serving_agents())
+        cluster = stack.enter_context(closing(Cluster(home.parent, timing={})))
+        cluster.trigger("node-1", "--slots=2", "--cpus=2", "--memory=1GiB", **podman.env)
+        order, now = submissions.RunRequest(), database_now()
+        _await_end(requests.run_now(project, "month-end", order, by=BY, now=now, key="once")[0])
+        web.start_agent(cluster, "far", "--group=edge", "--cpus=2", "--memory=1GiB")
+        _define_more(project, draft)
+        _send_events(project, web.url)
+        _await_end(request_run(Task.objects.get(name="etl")))
+        _await_end(requests.submit(project, {"command": "false"}, by=BY, now=now)[0])
+        for name in ("load", "on-a-file"):
+            _await_end(wait_until(Run.objects.filter(task__name=name).first, name, PATIENCE))
+        request_run(Task.objects.get(name="release"))
+        wait_until(Approval.objects.exists, "the approval", PATIENCE)
         waiting = Attempt.objects.with_log_complete().exclude(node=None).filter(log_complete=False)
-        wait_until(lambda: not waiting.exists(), "its output")
+        wait_until(lambda: not waiting.exists(), "the output", PATIENCE)
         journal = home / "nodes" / "node-1" / "journal"
         unwanted = shutil.ignore_patterns("reserve")
         shutil.copytree(journal, draft / "node" / "journal", ignore=unwanted)
-    finally:
-        cluster.close()
-    Node.objects.update(host="host.example", site="site", pid=1)
+    Node.objects.update(host="host.example", site="site", boot="boot", pid=1)
+    SeenFile.objects.update(disk="disk")
+
+
+def _await_end(run):
+    wait_until(lambda: fresh(run).is_finished, f"run {run.pk} to end", PATIENCE)
+
+
+def _define_more(project, draft):
+    now = database_now()
+    projects.save("billing", {})
+    variables.save(project, "REGION", {"value": "eu"}, by=BY, now=now)
+    put_bundle(project, "etl", BUNDLE, by=BY)
+    (draft / "tasks.yaml").write_text(DEFINITIONS + MORE_TASKS, encoding="utf-8")
+    apply_file(draft / "tasks.yaml")
+
+
+def _send_events(project, url):
+    proof = {"Authorization": f"Bearer {SECRET}"}
+    for body in (b'{"ref": "other"}', WEBHOOK_BODY):
+        hook = f"{url}/hooks/default/export"
+        plain_http.request("POST", hook, content=body, headers=proof).raise_for_status()
+    key = ping_keys.unseal(Watch.objects.get())
+    plain_http.request("POST", f"{url}/ping/default/{key}", content="done").raise_for_status()
 
 
 def _leave_work_unfinished(now):
     request_run(define("endless", command="sleep 1000"))
     node = PaperNode("node-2")
-    node.claim()
+    [attempt] = node.claim()
+    uploads.append(uploads.File(attempt.run.project, attempt.token, 10, "0" * 64), 0, b"", now)
     readings.save(node.session_id.node_id, 0, None)
     request_run(Task.objects.get(name="greet"))
     control.pause(request_run(Task.objects.get(name="month-end")).pk, by=BY)
     services.beat(Role.WEB, "host.example:1", now)
+    sent_forms.begin(sent_forms.Sending("a form", "its content"), now)
 
 
 def _keep_house(project, now):
@@ -156,3 +254,5 @@ def _keep_house(project, now):
     # Expiry would take a month to get here.
     oldest = Run.objects.exclude(finished_at=None).earliest("pk")
     SparedLog.objects.create(run=oldest, project=project, finished_at=now - timedelta(days=31))
+    # And this would take a bucket.
+    LooseObject.objects.create(bucket_key="0" * 32, delete_at=now)

@@ -1,5 +1,6 @@
 """The releases that have fixtures, and ways to open them."""
 
+import gzip
 import io
 import json
 import tomllib
@@ -21,6 +22,8 @@ IS_IN_DEVELOPMENT = ".dev" in CURRENT.name  # Such a version has no fixtures of 
 RELEASES = sorted(path for path in _FOLDER.glob("[0-9]*") if path.is_dir())
 LATEST = RELEASES[-1]
 SECRET = "a value for the fixtures"
+BUNDLE = {"export.sh": b'echo "$REGION,$TICKWORK_PARAM_VERSION" > "$TICKWORK_ARTIFACTS/rows.csv"'}
+WEBHOOK_BODY = b'{"ref": "main", "after": "4f2a9c1"}'
 STALE = (
     f"The fixtures of {CURRENT.name} are missing or stale. Unless that version is released (then "
     "raise it first), run: python scripts/make_release_fixtures.py"
@@ -33,6 +36,12 @@ def key_of(release):
 
 def load(release, name):
     return json.loads((release / name).read_text())
+
+
+def encrypted_in(release):
+    """How many values are, as its backup says."""
+    header = gzip.decompress((release / "backup.jsonl.gz").read_bytes()).splitlines()[0]
+    return sum(key["values"] for key in json.loads(header)["keys"])
 
 
 def empty_tables():

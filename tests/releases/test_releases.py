@@ -13,12 +13,14 @@ from django.db import connection
 
 from tests.releases import breaks, support, surface
 from tests.releases.support import CURRENT, RELEASES, STALE, key_of, load
+from tests.support.bundles import content_of
 from tests.support.databases import every_row, installation, new_url
-from tickwork.core.definitions import secrets
+from tickwork.core.definitions import bundles, secrets
 from tickwork.core.logs import logs
 from tickwork.core.maintenance import schema
 from tickwork.core.maintenance.backup import keys, restoring, tables
-from tickwork.core.models import Attempt, Definition, Project
+from tickwork.core.models import Agent, Approval, Attempt, Definition, Project, Run, StartEvent
+from tickwork.core.store import artifacts, content
 from trigger.runner.journal import JournalReader, Output, Position
 from webui.api.run_details import detailed_run
 
@@ -41,11 +43,28 @@ def assert_whole(release):
     assert Definition.objects.filter(by_superuser=True).exists()
     assert secrets.reveal(Project.named("default").pk, ["LICENCE"]) == {"LICENCE": support.SECRET}
     uses, unreadable = keys.in_use()
-    assert (sum(use.values for use in uses), unreadable) == (3, 0)
+    assert (sum(use.values for use in uses), unreadable) == (support.encrypted_in(release), 0)
     assert "Grüße 🕰, ***\n" in "".join(logs.pages(Attempt.objects.get(run__step="first").pk))
     ran = [detailed_run(attempt.run_id, None).ran for attempt in Attempt.objects.all()]
     assert all(each.kind for each in ran)
-    assert release.name != "1.0.0" or not any(each.user for each in ran)
+    if release.name == "1.0.0":
+        assert not any(each.user for each in ran)
+    else:
+        assert_later_kinds_are_whole()
+
+
+def assert_later_kinds_are_whole():
+    project = Project.named("default")
+    assert content_of(bundles.find(project, "etl")) == support.BUNDLE
+    export, load, etl = (Run.objects.get(task__name=name) for name in ("export", "load", "etl"))
+    assert {export.state, load.state, etl.state} == {"succeeded"}
+    assert b"".join(content.read(artifacts.find(export, "rows.csv").blob_id)) == b"eu,1.10\n"
+    body = StartEvent.objects.get(run=export).body_id
+    assert b"".join(content.read(body)) == support.WEBHOOK_BODY
+    assert load.attempts.get().image_digest.startswith("sha256:")
+    assert etl.attempts.get().node == Agent.objects.get().node
+    assert Approval.pending().get().message == "Ship 2.4.1?"
+    assert project.variable_values == {"REGION": "eu"}
 
 
 def test_a_final_version_has_fresh_fixtures_and_no_other_has_any():
@@ -80,16 +99,22 @@ def test_its_backup_restores(release, tmp_path, database_server, django_db_block
         assert_whole(release)
 
 
+# For people who read the file, or on the clock of an earlier boot.
+NOT_READ_AS_WRITTEN = ("time", "format", "boot", "kind", "run", "attempt", "task")
+NOT_READ_AS_WRITTEN += ("at", "started_at", "ended_at")
+
+
 @every_release
 def test_its_journal_is_read(release):
-    files = (release / "node" / "journal").glob("*.jsonl")
-    kinds = [json.loads(line).get("kind") for f in files for line in f.read_bytes().splitlines()]
+    files = sorted((release / "node" / "journal").glob("*.jsonl"))
+    lines = [json.loads(line) for file in files for line in file.read_bytes().splitlines()]
 
     entries, _ = JournalReader(release / "node").read(Position(0, 0), 10**9)
 
-    assert len(entries) == kinds.count("output") + kinds.count("ended"), advice(release)
+    for line, entry in zip(lines, entries, strict=True):
+        kept = {name: value for name, value in line.items() if name not in NOT_READ_AS_WRITTEN}
+        assert kept.items() <= vars(entry).items(), advice(release)
     assert "Grüße 🕰, ***\n" in [each.text for each in entries if isinstance(each, Output)]
-    assert [each.exit_code for each in entries if not isinstance(each, Output)] == [0, 3]
 
 
 # In the changelog. An answer has the new form only for a task that was saved with it.

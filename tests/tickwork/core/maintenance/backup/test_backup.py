@@ -11,7 +11,7 @@ from django.apps import apps
 from django.db import connection
 
 from settings import environment
-from tests.releases.support import LATEST, SECRET, key_of
+from tests.releases.support import LATEST, SECRET, encrypted_in, key_of
 from tests.support.bundles import content_of, put_bundle
 from tests.support.cluster import tickwork
 from tests.support.databases import every_row, installation, new_url
@@ -24,6 +24,7 @@ from tickwork.core.models import Attempt, AuditEntry, Node, Project, Run, Servic
 from tickwork.core.planning import hold
 
 BACKUP = LATEST / "backup.jsonl.gz"
+ENCRYPTED = encrypted_in(LATEST)
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_the_round_trip_keeps_every_row(tmp_path, database_server, django_db_blo
                 assert secrets.reveal(1, ["LICENCE"]) == {"LICENCE": SECRET}
                 etl = bundles.find(Project.named("default"), "etl")
                 assert content_of(etl) == {"main.py": b"print(1)"}
-                assert [use.values for use in keys.in_use()[0]] == [3]
+                assert [use.values for use in keys.in_use()[0]] == [ENCRYPTED]
                 taking.take(file)
                 assert AuditEntry.objects.latest("pk").action == "backup.create"
             expected, last = last, {table: list(each) for table, each in rows.items()}
@@ -101,7 +102,7 @@ def test_an_older_backup_is_migrated_and_held_with_no_node_and_no_id_used_twice(
 
     schema.require_ready()
     assert "django_session" in connection.introspection.table_names()
-    assert restored.unreadable == 3
+    assert restored.unreadable == ENCRYPTED
     assert hold.current().reason.startswith("restored from a backup of 20")
     assert set(Node.objects.values_list("state", flat=True)) == {"stopped"}
     assert not Service.objects.exists()
@@ -160,7 +161,7 @@ def test_a_bad_file_is_refused_before_anything_is_changed(empty, tmp_path):
             restore(rewritten(tmp_path, lambda lines, fields=fields: lines[0].update(fields)))
     with pytest.raises(Invalid, match="not as its migrations define"):
         restore(rewritten(tmp_path, lambda lines: lines[1]["columns"].pop()))
-    with pytest.raises(Conflict, match="key to 3 encrypted values"):
+    with pytest.raises(Conflict, match=f"key to {ENCRYPTED} encrypted values"):
         restore(old_keys=["another"])
     assert connection.introspection.table_names() == []
 
