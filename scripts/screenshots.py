@@ -1,4 +1,4 @@
-"""Takes the README's pictures of a fresh `tickwork up --demo`. It needs Chromium.
+"""Takes the README's pictures of a fresh `tickwork up --demo`. It needs Chromium and pngquant.
 
 python scripts/screenshots.py [--warm-up SECONDS] [--into FOLDER]
 """
@@ -57,9 +57,9 @@ class Demo:
         progress = self.get(f"/runs/{run_id}")["attempts"][-1]["progress"]
         return bool(0.4 <= (progress or 0) <= 0.7)
 
-    def is_rendering(self, run_id: int) -> bool:
-        steps = self.get(f"{PROJECT}/runs?parent={run_id}&state=running")["items"]
-        return any(step["step"] == "render" for step in steps)
+    def is_asking(self, run_id: int) -> bool:
+        steps = self.get(f"{PROJECT}/runs?parent={run_id}&state=waiting")["items"]
+        return any(step["approval"] for step in steps)
 
 
 def _environment(home: str) -> dict[str, str]:
@@ -81,7 +81,7 @@ def started_demo() -> Iterator[Demo]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         bind = f"127.0.0.1:{probe.getsockname()[1]}"
-    command = [*TICKWORK, "up", "--demo", f"--bind={bind}"]
+    command = [*TICKWORK, "up", "--demo", "--name=app-1", f"--bind={bind}"]
     with tempfile.TemporaryDirectory() as folder:
         env = _environment(f"{folder}/tickwork")
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as up:
@@ -98,7 +98,7 @@ def started_demo() -> Iterator[Demo]:
 @contextmanager
 def signed_in(demo: Demo) -> Iterator[Page]:
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=_chromium())
+        browser = playwright.chromium.launch(executable_path=_program(*BROWSERS))
         page = browser.new_page(base_url=demo.url, viewport={"width": 1280, "height": 860})
         page.goto(demo.command("admin-link"))
         page.get_by_label("User name").fill("ada")
@@ -108,9 +108,9 @@ def signed_in(demo: Demo) -> Iterator[Page]:
         yield page
 
 
-def _chromium() -> str:
-    program = next(filter(None, map(shutil.which, BROWSERS)), None)
-    return program or sys.exit(f"None of {', '.join(BROWSERS)} is on the PATH.")
+def _program(*names: str) -> str:
+    program = next(filter(None, map(shutil.which, names)), None)
+    return program or sys.exit(f"Install {names[0]}: it is not on the PATH.")
 
 
 def save(page: Page, path: str, file: Path, showing: str) -> None:
@@ -119,7 +119,21 @@ def save(page: Page, path: str, file: Path, showing: str) -> None:
         sys.exit(f"The page {path} could not be opened.")
     page.get_by_text(showing).filter(visible=True).first.wait_for()
     page.screenshot(path=file, animations="disabled")
+    subprocess.run([_program("pngquant"), "--nofs", "--force", "--output", file, file], check=True)
     print(f"{file}: {file.stat().st_size // 1024} KiB")
+
+
+def take_pictures(demo: Demo, folder: Path) -> None:
+    statistics = f"{PROJECT}/statistics"
+    _wait_for(lambda: demo.get(statistics)["total"]["failure_rate"], "the statistics")
+    with signed_in(demo) as page:
+        chatty = demo.running("import-orders", demo.is_half_done)
+        save(page, f"/runs/{chatty}", folder / "run.png", showing="has no postcode")
+        save(page, "/", folder / "overview.png", showing="renew-certificate")
+        workflow = demo.running("release-shop", demo.is_asking)
+        save(page, f"/runs/{workflow}", folder / "workflow.png", showing="migrate")
+        save(page, "/tasks/release-shop/edit", folder / "editor.png", showing="migrate")
+        save(page, "/statistics?last=15m", folder / "statistics.png", showing="p99")
 
 
 def main() -> None:
@@ -133,18 +147,11 @@ def main() -> None:
         help="how long the demo runs first; the charts gain a bar a minute (default: 840)",
     )
     flags = parser.parse_args()
-    _chromium()  # Fail before the wait, not after it.
+    for names in (BROWSERS, ["pngquant"]):
+        _program(*names)  # Fail before the wait, not after it.
     with started_demo() as demo:
         time.sleep(flags.warm_up)
-        statistics = f"{PROJECT}/statistics"
-        _wait_for(lambda: demo.get(statistics)["total"]["failure_rate"], "the statistics")
-        with signed_in(demo) as page:
-            chatty = demo.running("import-orders", demo.is_half_done)
-            save(page, f"/runs/{chatty}", flags.into / "run.png", showing="has no postcode")
-            save(page, "/", flags.into / "overview.png", showing="renew-certificate")
-            workflow = demo.running("sales-report", demo.is_rendering)
-            save(page, f"/runs/{workflow}", flags.into / "workflow.png", showing="reconcile")
-            save(page, "/statistics?last=15m", flags.into / "statistics.png", showing="p99")
+        take_pictures(demo, flags.into)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import io
 import os
+import zipfile
 from pathlib import Path
 
 from tickwork.cli.server import demo_tasks
@@ -30,14 +31,20 @@ def furnish() -> None:
 
     from tickwork.common import names
     from tickwork.core.db.clock import database_now
-    from tickwork.core.definitions import scripts, tasks
+    from tickwork.core.definitions import bundles, scripts, tasks, trees
     from tickwork.core.models import Project, Task
     from tickwork.core.submitting import requests
 
     if Task.objects.exists():
         return
     project, now = Project.named(names.DEFAULT), database_now()
+    stored = {
+        name: trees.store_archive(project, _archive(files), now)
+        for name, files in demo_tasks.BUNDLES.items()
+    }
     with transaction.atomic():
+        for name, tree in stored.items():
+            bundles.add_version(project, name, tree, by=AUTHOR, now=now)
         for name, text in demo_tasks.SCRIPTS.items():
             scripts.upload(project, name, io.BytesIO(text.encode()), by=AUTHOR, now=now)
         for definition in demo_tasks.TASKS:
@@ -46,3 +53,11 @@ def furnish() -> None:
             tasks.set_paused(project, name, True, tasks.Pause(reason=reason), by=AUTHOR, now=now)
         for name in demo_tasks.RUN_AT_ONCE:
             requests.run_now(project, name, by=AUTHOR, now=now)
+
+
+def _archive(files: dict[str, str]) -> io.BytesIO:
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for path, text in files.items():
+            archive.writestr(path, text)
+    buffer.seek(0)
+    return buffer

@@ -29,6 +29,16 @@ SERVERS = ("web-1", "web-2", "web-3")  # Further triggers, in the group `web`.
 
 SCRIPTS = {"import-orders.sh": IMPORT_ORDERS}
 
+RENDER = """# Runs in a copy of its bundle, and leaves an artifact.
+echo region,orders > "$TICKWORK_ARTIFACTS/sales.csv"
+while read -r region; do
+    echo "Adding up $region"
+    echo "$region,$((${#region} * 137))" >> "$TICKWORK_ARTIFACTS/sales.csv"
+    sleep 1
+done < regions.txt
+"""
+BUNDLES = {"reports": {"render.sh": RENDER, "regions.txt": "Europe\nAmericas\nAsia\nOceania\n"}}
+
 
 def _step(name: str, seconds: int, says: str, *after: str) -> dict[str, Any]:
     return {"name": name, "command": f"sleep {seconds}; echo '{says}'", "after": list(after)}
@@ -86,10 +96,22 @@ TASKS: list[dict[str, Any]] = [
             _step("refunds", 2, "Extracted the refunds"),
             _step("rates", 1, "Fetched the exchange rates"),
             _step("reconcile", 4, "The books balance", "orders", "refunds"),
-            _step("render", 5, "Rendered the report", "reconcile", "rates"),
+            {
+                "name": "render",
+                "after": ["reconcile", "rates"],
+                "bundle": "reports",
+                "command": "sh render.sh",
+            },
             _step("publish", 2, "Published it", "render"),
             _step("archive", 3, "Archived it", "render"),
         ],
+    },
+    {
+        "name": "mail-sales-report",
+        "description": "It has no schedule: it starts after the report, and gets its artifact.",
+        "tags": ["reports"],
+        "on": [{"task": "sales-report"}],
+        "command": 'cat "$TICKWORK_INPUTS/sales-report/render/sales.csv"',
     },
     {
         "name": "export-customers",
@@ -146,13 +168,21 @@ TASKS: list[dict[str, Any]] = [
         "description": "It asks: nothing ships until someone approves.",
         "tags": ["shop"],
         "steps": [
-            {"name": "build", "command": 'sleep 2; echo version=2.4.1 >> "$TICKWORK_OUTPUT"'},
+            {
+                "name": "build",
+                "command": "sleep 2; printf 'version=2.4.1\\nmigrations=0\\n' "
+                '>> "$TICKWORK_OUTPUT"',
+            },
+            _step("test", 2, "Its tests pass", "build") | {"for_each": ["api", "web", "billing"]},
+            _step("scan", 1, "No known vulnerability", "build"),
+            _step("migrate", 3, "Migrated", "build")
+            | {"if": {"build.migrations": {"not_equal": 0}}},
             {
                 "name": "ask",
-                "after": ["build"],
+                "after": ["test", "scan", "migrate"],
                 "approval": {"message": "Ship version ${build.version}?"},
             },
-            _step("ship", 3, "Shipped it", "ask"),
+            _step("ship", 3, "Shipped it", "ask") | {"group": "web", "broadcast": {"at_once": 1}},
         ],
     },
     {
@@ -170,6 +200,13 @@ TASKS: list[dict[str, Any]] = [
         "cron": "30 2 * * *",
         "timezone": "Europe/Berlin",
         "command": "echo 'Dumping 12 tables'; sleep 12; echo 'The backup is complete'",
+    },
+    {
+        "name": "copy-off-site",
+        "description": "Watched: it runs elsewhere, and is missed unless its URL is called.",
+        "tags": ["housekeeping"],
+        "cron": "0 4 * * *",
+        "ping": {"grace": "30m"},
     },
     {
         "name": "send-newsletter",
