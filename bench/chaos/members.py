@@ -206,6 +206,8 @@ class Web(Member):
 class Node(Member):
     """A trigger, unless it is an `Agent`."""
 
+    _ending_since: float | None = None
+
     @property
     def folder(self) -> Path:
         return self.home / "nodes" / self.name
@@ -232,11 +234,21 @@ class Node(Member):
         return []
 
     def end(self, number: int, *, down_for: float) -> list[psutil.Process]:
-        began = time.time()
-        reached = super().end(number, down_for=down_for)
-        if reached and self.name == plan.PID_ONE:  # The kernel ends its whole namespace.
-            self.note(Harm.RUNNER_KILLED, began)
-        return reached
+        with self._lock:
+            began = time.time()
+            reached = super().end(number, down_for=down_for)
+            if reached and self.name == plan.PID_ONE:
+                self._ending_since = self._ending_since or began
+            return reached
+
+    def tend(self) -> None:
+        with self._lock:
+            process = self.role.process
+            super().tend()
+            # The kernel ends its whole namespace when it exits, which may be long after the signal.
+            if self._ending_since and process.returncode is not None:
+                self.note(Harm.RUNNER_KILLED, self._ending_since)
+                self._ending_since = None
 
     def runner(self) -> psutil.Process | None:
         for pid in psutil.pids():
