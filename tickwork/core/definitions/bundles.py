@@ -8,8 +8,9 @@ from tickwork.common.errors import Conflict, NotFound, Outdated
 from tickwork.common.names import is_name, require_name
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.definitions import approval, drift, trees
+from tickwork.core.definitions import drift, trees
 from tickwork.core.models import Bundle, BundleVersion, Need, Needed, Project, Tree
+from tickwork.core.projects import trust
 
 
 def listed(project: Project) -> QuerySet[BundleVersion]:
@@ -102,7 +103,7 @@ def add_version(
 
 
 def needs_version(latest: BundleVersion, digest: str) -> bool:
-    return latest.digest != digest or approval.is_given_by_saving(latest)
+    return latest.digest != digest or trust.is_gained_by_saving(latest)
 
 
 def save_version(

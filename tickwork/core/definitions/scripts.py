@@ -9,7 +9,7 @@ from tickwork.common.errors import Invalid, NotFound, Outdated, TooLarge
 from tickwork.common.names import MAX_LENGTH, is_name, require_name
 from tickwork.core.audit import audit
 from tickwork.core.db.database import transactional
-from tickwork.core.definitions import approval, drift
+from tickwork.core.definitions import drift
 from tickwork.core.models import (
     AuditEntry,
     Blob,
@@ -19,6 +19,7 @@ from tickwork.core.models import (
     Script,
     ScriptVersion,
 )
+from tickwork.core.projects import trust
 from tickwork.core.sql import bulk
 from tickwork.core.store import blobs
 
@@ -128,7 +129,7 @@ def add_version(
     blobs.hold([blob], now, for_script=True)
     script, _ = Script.with_deleted.get_or_create(project=project, name=require_name(name))
     previous = script.versions.filter(number=script.latest).select_related("blob").first()
-    if previous and previous.blob_id == blob.pk and not approval.is_given_by_saving(previous):
+    if previous and previous.blob_id == blob.pk and not trust.is_gained_by_saving(previous):
         return previous, False
     if expected_version not in (None, present := previous.number if previous else 0):
         raise Outdated(f"The script {name} is at version {present}, not {expected_version}.")

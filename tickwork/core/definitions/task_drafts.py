@@ -8,8 +8,9 @@ from typing import Any
 from tickwork.common.errors import TickworkError
 from tickwork.core.audit import audit, audit_states
 from tickwork.core.db.database import batches
-from tickwork.core.definitions import approval, definitions, listings, needs, unstarted_runs
+from tickwork.core.definitions import definitions, listings, needs, unstarted_runs
 from tickwork.core.models import AuditEntry, Listing, Needed, Project, Task
+from tickwork.core.projects import trust
 from tickwork.core.runs.workflows import lock_order
 from tickwork.spec import forward_compat
 from tickwork.spec.definition_file import differing, task_fields
@@ -56,7 +57,7 @@ class Draft:
             self.refusal = refusal
         self.version: Version | None = None
         is_same = self.old_fields and not differing(self.old_fields, self.fields)
-        if task and is_same and not approval.is_given_by_saving(task.definition):
+        if task and is_same and not trust.is_gained_by_saving(task.definition):
             self.definition = task.definition
         else:
             self.version = self._version(project, task, old, by, now)

@@ -9,10 +9,12 @@ from collections.abc import Collection
 from django.contrib.auth.models import User
 
 from tickwork.common.errors import Unstartable
+from tickwork.core.audit import audit
 from tickwork.core.models import (
     Attempt,
     BundleVersion,
     Definition,
+    Node,
     Project,
     ScriptVersion,
     Token,
@@ -64,6 +66,13 @@ def objection_to(
             done = "set" if "value" in variable else "deleted"
             return f"{variable['updated_by']} {done} the project's variable {name}"
     return ""
+
+
+def is_gained_by_saving(present: Definition | ScriptVersion | BundleVersion) -> bool:
+    """Whether saving it unchanged makes a version all the same, to record that a superuser did."""
+    if present.by_superuser or not audit.origin().is_superuser():
+        return False
+    return Node.objects.unprotected().exists()
 
 
 def claimable_definitions(found: Collection[Suspect]) -> list[int]:

@@ -8,9 +8,10 @@ from typing import Any
 from tickwork.common.errors import Invalid
 from tickwork.core.audit import audit
 from tickwork.core.db.database import batches
-from tickwork.core.definitions import approval, script_text, scripts
+from tickwork.core.definitions import script_text, scripts
 from tickwork.core.importing.files.wanted import Item, Problems, Wanted
 from tickwork.core.models import AuditEntry, Blob, Project, Script, ScriptVersion
+from tickwork.core.projects import trust
 from tickwork.core.sql import bulk
 from tickwork.core.store.blobs import find as find_blobs
 from tickwork.spec.definition_file import Application, Change, StoredScript
@@ -117,7 +118,7 @@ class ScriptChanges:
         checksum, old = item.value.sha256, _columns(script)
         change = Change(kind="script", name=script.name, action="unchanged")
         is_changed = not (latest and latest.blob.checksum == checksum)
-        if is_changed or (latest and approval.is_given_by_saving(latest)):
+        if is_changed or (latest and trust.is_gained_by_saving(latest)):
             if checksum not in blobs:
                 raise Invalid({"sha256": "The server has no content with this checksum."})
             change.action, change.after = "update" if latest else "create", {"sha256": checksum}
