@@ -13,11 +13,12 @@ from tickwork import wire
 from tickwork.common import errors
 from tickwork.common.errors import Outage, TickworkError, TooFast, TooLarge
 from tickwork.protocol import AccessEnded
-from webui.gateway.callers import Allowance, Callers
+from webui.gateway.callers import Callers
 from webui.gateway.calls import SMALL_BODY, Answer, Call, Calls
 from webui.http import shard_routing
 from webui.http.addresses import client_address
 from webui.http.handlers import Application, Message, Receive, Scope, Send
+from webui.http.rate_limits import Allowance
 
 BODY_DEADLINE = 120  # Seconds. A batch of output must get through a slow line.
 LINGER = 5

@@ -1,67 +1,25 @@
-"""Who calls, and how much each may ask.
+"""Which agent calls, and what it has used of its allowances.
 
 A web process remembers whom a credential stood for, only to share itself out fairly. Every call
 still asks the database whether the credential counts.
 """
 
-import asyncio
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from django.conf import settings
 
 from tickwork.common.digests import digest
-from tickwork.common.errors import TooFast
 from tickwork.core.gateway import remote
 from tickwork.core.gateway.agents import credentials
 from tickwork.core.sql.agents import Identity
 from tickwork.protocol import AccessEnded
 from webui.http.batches import Batches
+from webui.http.rate_limits import Account, Allowance
 
-BURST = 2.0  # Seconds' worth of calls.
 FORGOTTEN_AFTER = 600.0
 _MOST_ADDRESSES = 10_000
 _MOST_EXPLAINED = 3  # In a batch. Saying why costs a query, which strangers must not multiply.
-
-
-@dataclass(frozen=True, eq=False)
-class Allowance:
-    """What one agent may send of one kind of call, to one web process."""
-
-    rate: float  # Calls a second.
-    max_body: int
-    bytes_a_call: int = 64 * 1024  # A larger body counts as several calls.
-    most_open: int = 16
-    burst: float = BURST
-
-
-class Account:
-    """What an agent has used of an allowance."""
-
-    def __init__(self, allowance: Allowance) -> None:
-        self.turn = asyncio.Lock()  # So that one agent never has more than one thread of a kind.
-        self._allowance = allowance
-        self._open = 0
-        self._left, self._at = allowance.rate * allowance.burst, time.monotonic()
-
-    @contextmanager
-    def call(self) -> Iterator[None]:
-        now, rate = time.monotonic(), self._allowance.rate
-        most = rate * self._allowance.burst
-        self._left, self._at = min(most, self._left + (now - self._at) * rate), now
-        if self._left < 1 or self._open == self._allowance.most_open:
-            raise TooFast("This agent calls too often, or sends too much.")
-        self._left -= 1
-        self._open += 1
-        try:
-            yield
-        finally:
-            self._open -= 1
-
-    def count_bytes(self, size: int) -> None:
-        self._left -= size / self._allowance.bytes_a_call
 
 
 class Caller:

@@ -22,9 +22,10 @@ from tickwork.core.models import Via
 from tickwork.core.sql.agents import Identity
 from tickwork.protocol import PIECE_BYTES, AccessEnded, Beat, Gateway, Piece, SessionExpired
 from webui.gateway.bounds import BoundedDecoder
-from webui.gateway.callers import Account, Allowance, Caller, identify
+from webui.gateway.callers import Caller, identify
 from webui.gateway.long_polls import LongPolls
 from webui.http.batches import Batches
+from webui.http.rate_limits import Account, Allowance
 from webui.http.threads import Threads
 from webui.http.work import in_thread
 

@@ -1,10 +1,8 @@
 """A bundle's files, as both the API and the console give them out."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 from django.http import StreamingHttpResponse
-from django.utils.http import content_disposition_header
 
 from tickwork.bundles import archives, differences
 from tickwork.bundles.manifest import Entry
@@ -13,7 +11,7 @@ from tickwork.core.accounts.actors import Rank
 from tickwork.core.definitions import bundles
 from tickwork.core.models import BundleVersion
 from webui import policy
-from webui.http.streams import streamed
+from webui.http.streams import stored_file
 
 
 def archive(version: BundleVersion, rank: Rank) -> StreamingHttpResponse:
@@ -40,8 +38,6 @@ def _require_readable(entries: Iterable[Entry], rank: Rank) -> None:
 
 
 def _attachment(parts: Iterator[bytes], name: str, version: BundleVersion) -> StreamingHttpResponse:
-    first = next(parts, b"")  # While an outage can still be answered with 503.
-    response = streamed(chain([first], parts), "application/octet-stream")
-    response["Content-Disposition"] = str(content_disposition_header(True, name))
+    response = stored_file(parts, name)
     response["ETag"] = f'"{version.number}"'
     return response

@@ -9,8 +9,7 @@ Scope = dict[str, Any]
 Message = Mapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
 Send = Callable[[Message], Awaitable[None]]
-Application = Callable[
-    [Any, Any, Any], Awaitable[None]
-]  # Each library has its own types for these.
+# Each library has its own types for the three arguments.
+Application = Callable[[Any, Any, Any], Awaitable[None]]
 
 Handler = Callable[[HttpRequest], HttpResponseBase]

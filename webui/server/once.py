@@ -28,6 +28,7 @@ from tickwork.core.accounts.sent_forms import Sending
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES
 from webui.http.cookies import MessageCookie
+from webui.http.handlers import Handler
 from webui.http.streams import PLAIN_TEXT
 from webui.server.failures import is_for_api
 
@@ -40,8 +41,6 @@ UNKNOWN = (
     "This was sent before, and its answer is not known. "
     "Check whether it took effect before you send it again."
 )
-
-Handler = Callable[[HttpRequest], HttpResponseBase]
 
 
 def once(get_response: Handler) -> Handler:

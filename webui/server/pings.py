@@ -24,11 +24,11 @@ from tickwork.core.models import Forward, Project
 from tickwork.core.planning.watching import pings
 from tickwork.core.planning.watching.pings import Answer, Ping
 from tickwork.schedules.crontab.wrapping import BYTES_AT_EACH_END
-from webui.gateway.callers import Account, Allowance
 from webui.http import shard_routing
 from webui.http.batches import Batches
 from webui.http.handlers import Application, Receive, Scope, Send
 from webui.http.ping_urls import PREFIX
+from webui.http.rate_limits import Account, Allowance
 from webui.http.streams import PLAIN_TEXT
 from webui.http.threads import Threads
 from webui.http.work import in_thread

@@ -9,17 +9,16 @@ import pytest
 from django.db import OperationalError
 
 from tickwork.common.errors import Outage, TooFast
-from webui.gateway import callers
 from webui.gateway.application import AgentRoutes
-from webui.gateway.callers import Account, Allowance
-from webui.http import batches
+from webui.http import batches, rate_limits
 from webui.http.batches import Batches
+from webui.http.rate_limits import Account, Allowance
 
 
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=100.0, monotonic=lambda: clock.now)
-    for module in (batches, callers):
+    for module in (batches, rate_limits):
         monkeypatch.setattr(module, "time", clock)
     return clock
 

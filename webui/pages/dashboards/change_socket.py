@@ -20,6 +20,7 @@ from tickwork.core.models import Project
 from tickwork.core.reports import change_token
 from webui.http.batches import Batches
 from webui.http.sockets import TRY_AGAIN_LATER, Socket, next_tick
+from webui.pages.forms.controls import number_of
 
 POLL_EVERY = 0.5
 KEEPALIVE_EVERY = 5.0
@@ -64,8 +65,7 @@ class ChangeSocket(Socket):
         self._sender = asyncio.create_task(self._send_changes())
 
     async def _send_changes(self) -> None:
-        run = QueryDict(self.scope["query_string"]).get("run", "")
-        run_id = int(run) if run.isdecimal() and len(run) < 19 else None
+        run_id = number_of(QueryDict(self.scope["query_string"]).get("run", ""))
         try:
             while True:
                 await self._send_changes_for(KEEPALIVE_EVERY, run_id)
