@@ -55,7 +55,7 @@ def nodes(now: datetime) -> Iterator[Metric]:
     live = list(Node.objects.filter(state=NodeState.ALIVE).order_by("name"))
     yield gauge(
         "nodes",
-        "Triggers by state. A crashed one counts until it joins again or is dismissed.",
+        "Nodes by state. A crashed one counts until it joins again or is dismissed.",
         ["state"],
         [
             ("alive", sum(node.status == "alive" for node in live)),
