@@ -126,7 +126,7 @@ def test_two_shards_share_an_address_and_a_project_moves_between_them(site):
     assert (shop.get(f"/runs/{old}").status_code, shop.get("/runs/1").status_code) == (404, 200)
 
     env = one.env | {"TICKWORK_URL": one.url, "TICKWORK_TOKEN": billing.token}
-    command = tickwork("run", "job", "--wait", "--project=billing")
+    command = tickwork("run", "job", "--wait")
     assert subprocess.check_output(command, env=env, text=True) == log_of("billing")
 
     browse(site, old)

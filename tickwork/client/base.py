@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 PAGE_SIZE = 200
 DEFAULT_PROJECT = "default"
 NOT_FOUND = 404
+UNAUTHORIZED = 401
 
 Instant = datetime | str
 
@@ -117,7 +118,9 @@ class BaseClient:
         try:
             return self._transport.fetch(call, budget)
         except ApiError as refusal:
-            if refusal.status != NOT_FOUND or not (moved := self._in_own_project(call.path)):
+            # A shard that the token's project has left does not know the token.
+            may_be_misplaced = refusal.status in (NOT_FOUND, UNAUTHORIZED)
+            if not (may_be_misplaced and (moved := self._in_own_project(call.path))):
                 raise
         return self._transport.fetch(replace(call, path=moved), budget)
 

@@ -31,6 +31,8 @@ from webui.server.relay import relay, send_whole
 # An answer, or the shards to ask for one. With none, this shard's own answer stands.
 Routing = HttpResponse | list[Forward]
 
+_OWN_PROJECTS = "/api/v1/projects"  # Where a client that names no project learns its token's.
+
 # However many requests are refused, they share one connection to the database.
 _in_own_thread = partial(
     database_sync_to_async, thread_sensitive=False, executor=ThreadPoolExecutor(1, "forwards")
@@ -149,11 +151,14 @@ class _Request:
         known = _forward_of(project, run_id)
         # A new run of a project that has moved on again has an id of some shard further along.
         forwards = [known] if known else forwarding.that_may_lead_to(run_id)
+        if self.scope["path"] == _OWN_PROJECTS:
+            forwards = forwarding.to_each_shard()
         if not forwards:
             return []
         if self._is_hook or not (token := BearerToken()(self._head)):
             asked = shard_routing.already_asked(self.scope)
-            return _likeliest([each for each in forwards if each.shard not in asked], run_id)
+            unasked = [each for each in forwards if each.shard not in asked]
+            return _likeliest(unasked, run_id) if run_id else unasked
         # This shard's token is not valid there, and must not be disclosed to that shard.
         if not (known and Actor.of_token(token).is_superuser):
             return []

@@ -188,6 +188,17 @@ def test_a_run_made_after_the_move_is_found_even_further_along(web, there, move)
     assert asked(MOVED_RUN + 1) == (401, 0, 0)
 
 
+def test_a_token_that_has_left_finds_its_project_on_whichever_shard_knows_it(web, there, move):
+    other, there.status = move("reports", 2), 401
+    assert web.http.get("/api/v1/projects", headers=with_token()).status_code == 200
+    assert web.http.get("/api/v1/projects").status_code == 401
+    assert there.requests == other.requests == []
+
+    assert web.http.get("/api/v1/projects", headers=THEIRS).text == "first last"
+    other.status = 401
+    assert web.http.get("/api/v1/projects", headers=THEIRS).status_code == 401
+
+
 def test_records_that_lead_in_a_circle_end_in_an_error(web, there):
     been_there = THEIRS | {"Tickwork-Shards-Asked": "1,0"}
     assert web.http.get("/api/v1/projects/billing", headers=been_there).status_code == 401

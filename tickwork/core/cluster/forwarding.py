@@ -37,6 +37,10 @@ def of_run(run_id: int) -> Forward | None:
     return None
 
 
+def to_each_shard() -> list[Forward]:
+    return list({forward.shard: forward for forward in Forward.objects.order_by("pk")}.values())
+
+
 def that_may_lead_to(run_id: int) -> list[Forward]:
     """One forward to each shard, if the run was numbered elsewhere and is not here.
 
@@ -44,9 +48,8 @@ def that_may_lead_to(run_id: int) -> list[Forward]:
     """
     if not 0 < run_id <= MAX_ID or shards.of(run_id) == shards.current():
         return []
-    by_shard = {forward.shard: forward for forward in Forward.objects.order_by("pk")}
     is_here = Run.objects.filter(pk=run_id, project__in=Project.objects.visible()).exists()
-    return [] if is_here else list(by_shard.values())
+    return [] if is_here else to_each_shard()
 
 
 def require_name_free(project: str, *, unless_identity: str | None = None) -> None:
