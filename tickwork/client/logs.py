@@ -1,10 +1,12 @@
 """Reading logs by chunk number, so that no break can cause a gap or a repeat."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import takewhile
 
 from tickwork.client.base import BaseClient, route
 from tickwork.client.records import Attempt, LogChunk, Run
+from tickwork.common.words import shortened
 
 # How long to wait for more of an ended attempt's output. Its node may never return.
 LATE_OUTPUT_SECONDS = 30
@@ -65,7 +67,7 @@ class Tail:
             self._are_items = child.item is not None
             tail = self._children.setdefault(child.id, Tail(self._client))
             if not tail.is_done:
-                yield from tail.advance(child, pause)
+                yield from (_named(chunk, child) for chunk in tail.advance(child, pause))
         self.is_done = run.is_finished and all(tail.is_done for tail in self._children.values())
 
     def _list(self, parent: Run) -> Iterator[Run]:
@@ -78,6 +80,14 @@ class Tail:
             return iter(())
         listed = self._client.paged(path, query, cursor=str(followed[-1] + 1))
         return takewhile(lambda run: run.id >= followed[0], map(Run.of, listed))
+
+
+def _named(chunk: LogChunk, child: Run) -> LogChunk:
+    """An item's own `step` is only its index, which does not tell a reader whose output this is."""
+    if not child.item:
+        return chunk
+    item = shortened(child.item, 40)
+    return replace(chunk, step=item if chunk.run == child.id else f"{item}/{chunk.step}")
 
 
 def _wait_for_output(attempt: Attempt) -> float:

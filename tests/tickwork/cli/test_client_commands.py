@@ -76,6 +76,15 @@ def test_a_workflows_log_is_that_of_its_steps(cli, client):
     assert cli("run", "flow", "--wait").out == "[a] 1\n[b] 2\n"
 
 
+def test_a_fan_outs_lines_are_named_after_their_items(cli, client):
+    client.put_task("inner", steps=[{"name": "a", "command": "echo 2"}])
+    plain = {"name": "plain", "for_each": ["ada"], "command": "echo 1"}
+    nested = {"name": "nested", "for_each": ["bob"], "task": "inner", "after": ["plain"]}
+    client.put_task("fans", steps=[plain, nested])
+
+    assert cli("run", "fans", "--wait").out == "[ada] 1\n[bob/a] 2\n"
+
+
 def test_a_run_is_queued_once_for_a_key_and_can_be_steered(cli, client):
     client.put_task("stranded", command="true", group="nowhere")
     first, again = (cli("run", "stranded", "--idempotency-key=k", "--json").json() for _ in "12")
