@@ -108,7 +108,8 @@ def test_the_restart_halts_at_a_failure_and_a_rerun_goes_on(up, folder, tmp_path
     # Only once the second has started, which would else be left untouched too.
     first_fails = "test $TICKWORK_NODE = web-1 && grep -q web-2 restarted && exit 1"
     edits = [
-        ("sudo systemctl restart shop", f"cd {folder}; echo $TICKWORK_NODE >> restarted"),
+        ("    user: root\n", ""),
+        ("systemctl restart shop", f"cd {folder}; echo $TICKWORK_NODE >> restarted"),
         ("curl --fail", f"until test -e mended; do {first_fails}; sleep 0.1; done #"),
     ]
     save(tmp_path / "restart.yaml", "rolling-restart.md", "yaml", edits)
