@@ -45,7 +45,7 @@ class Tail:
             if run.has_succeeded:  # A step that a rerun kept has the log of the original.
                 yield from chunks(self._client, run.id, None)
             self.is_done = run.is_finished
-        elif run.attempts[0].node is None:
+        elif _is_parent(run):
             yield from self._advance_children(run, pause)
         else:
             yield from self._advance_attempts(run, pause)
@@ -80,6 +80,11 @@ class Tail:
             return iter(())
         listed = self._client.paged(path, query, cursor=str(followed[-1] + 1))
         return takewhile(lambda run: run.id >= followed[0], map(Run.of, listed))
+
+
+def _is_parent(run: Run) -> bool:
+    """Its attempts have no node. Nor have a watched job's, but that has a log of its own."""
+    return run.attempts[0].node is None and not (run.ran and run.ran.kind == "ping")
 
 
 def _named(chunk: LogChunk, child: Run) -> LogChunk:

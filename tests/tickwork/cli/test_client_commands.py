@@ -13,6 +13,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from tests.support import plain_http
 from tests.support.cluster import Role, tickwork
 from tests.support.up import Up
 from tests.support.waiting import wait_until
@@ -83,6 +84,14 @@ def test_a_fan_outs_lines_are_named_after_their_items(cli, client):
     client.put_task("fans", steps=[plain, nested])
 
     assert cli("run", "fans", "--wait").out == "[ada] 1\n[bob/a] 2\n"
+
+
+def test_a_watched_jobs_log_is_what_its_pings_sent(cli, client):
+    task = client.put_task("elsewhere", cron="@yearly", ping={"grace": "10m"})
+    plain_http.request("POST", task.data["ping_url"], content=b"backed up\n")
+    (run,) = client.runs(task="elsewhere")
+
+    assert cli("logs", run.id).out == cli("logs", run.id, "-f").out == "backed up\n"
 
 
 def test_a_run_is_queued_once_for_a_key_and_can_be_steered(cli, client):
