@@ -65,7 +65,7 @@ class ImportReport(BaseModel):
             "new": "new" if any("ping" in task for task in self.tasks) else "new and paused",
             "updated": "updated",
             "unchanged": "unchanged",
-            "kept": "kept as edited",
+            "kept": "kept",
         }
         counts = [f"{self.count(key):,} {text}" for key, text in words.items() if self.count(key)]
         return ", ".join(counts)

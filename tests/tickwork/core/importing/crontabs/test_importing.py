@@ -53,6 +53,16 @@ def test_a_changed_variable_reaches_the_tasks_that_nobody_edited(bring, project)
     assert fresh(edited).spec == edited.spec
 
 
+def test_switching_over_leaves_to_cron_the_jobs_that_stay_watched(bring):
+    bring(watch=True)
+
+    assert bring().switch_over == []
+    commands = [
+        line for step in bring(f"{TEXT}@weekly new\n").switch_over for line in step.commands
+    ]
+    assert commands[0].endswith("# line 3")
+
+
 def test_an_unrelated_task_of_the_same_name_is_left_alone(bring):
     other = define(preview_of(TEXT).jobs[0].name)
 
