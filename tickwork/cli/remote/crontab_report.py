@@ -59,9 +59,8 @@ def _show_report(report: ImportReport, submission: CrontabImport) -> None:
     if submission.dry_run:
         _say(f"Found {count_of(len(report.jobs), 'job')}{outcomes}.{left_out} Nothing was saved.")
         if report.allow_users:
-            _say(
-                f"A node that runs as another user needs root, and {users.flags(report.allow_users)}."
-            )
+            flags = users.flags(report.allow_users)
+            _say(f"Unless the node runs as the jobs' user, start it as root with {flags}.")
         if report.jobs:
             add_node = "" if submission.place else " and add --node NAME"
             _say(f"To import, leave out --dry-run{add_node}.")
