@@ -173,6 +173,8 @@ def test_a_failed_run_names_a_variable_that_changed_since_the_last_success(proje
     found = changes.since_last_success(fresh(failed))
 
     assert [change.summary for change in found.items] == ["variable HOST (changed by root)"]
+    page = console_as(project, "viewer").get(f"/runs/{failed.pk}").text
+    assert "Variable HOST</strong> was changed" in " ".join(page.split())
 
 
 def test_the_console_adds_and_edits_and_notices_a_stale_save(project):
