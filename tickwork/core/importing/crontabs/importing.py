@@ -50,7 +50,7 @@ def import_crontabs(
         return report
     if order.place:
         _check_nodes(Visibility.of(project), report, order)
-    switching.explain(report, order, project.name)
+    switching.explain(report, order, project.name, _still_watched(project, report))
     return report
 
 
@@ -97,6 +97,12 @@ def _paused_to_run(project: Project, report: ImportReport) -> set[str]:
     paused = Task.objects.existing().paused().filter(project=project).select_related("definition")
     found = paused.filter(name__in=[job.name for job in report.jobs])
     return {task.name for task in found if not task.spec.ping}
+
+
+def _still_watched(project: Project, report: ImportReport) -> set[str]:
+    kept = [job.name for job in report.jobs if job.outcome == "kept"]
+    found = Task.objects.existing().filter(project=project, name__in=kept)
+    return {task.name for task in found.select_related("definition") if task.spec.ping}
 
 
 def _compared(
