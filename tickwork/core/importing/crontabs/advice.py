@@ -29,6 +29,10 @@ ABOUT_COMMANDS = {
         "The run lasts, and holds a slot, until all that it leaves in the background has ended. "
         "Run what never ends as a service."
     ),
+    r"(^|[;&|(])\s*(/[\w/]{1,40}/)?(sudo|doas|mailx?|sendmail)\s": (
+        "sudo and mail fail on a node that confines its tasks, as one without root does. Start the "
+        "job's node as root, or with --unconfined."
+    ),
     r"(?<!\\)\\$": "The command ends in a backslash, but cron does not continue a line.",
     r"\\\\": "Debian's cron turns \\\\ into \\ before the shell sees it, and cronie does not. Both "
     "backslashes were kept: if this ran on Debian or Ubuntu, check the command.",

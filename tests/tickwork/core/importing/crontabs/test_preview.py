@@ -116,6 +116,8 @@ def test_the_longest_names_fit():
         ("@daily /usr/bin/flock -n /tmp/l backup", "concurrency: 1"),
         ("@daily backup &> /dev/null", "missing from the run's log"),
         ("@daily backup &", "background"),
+        ("@daily sudo backup", "--unconfined"),
+        ("@daily df | /usr/bin/mail ops", "--unconfined"),
         ("@daily echo `date +%F`", "cuts the command short"),
         (r"@daily sed 's/\\//'", "Debian's cron turns"),
         ("0 0 * * 1#2 backup", "refuses 1#2"),
