@@ -10,7 +10,7 @@ WARNED_LINES = {
     "01": [4, 6, 13, 14],
     "02": [None, 6, 7],
     "03": [1],
-    "04": [7],
+    "04": [3, 7],
     "05": [],
     "06": [None],
     "07": [2, 4, 5, 5],
@@ -137,7 +137,7 @@ def test_advice(line, advice):
 
 
 @pytest.mark.parametrize(
-    "command", ["a && b 2>&1 | c", "php /srv/cron.php", "find /tmp -delete", "mail joe%Hello"]
+    "command", ["a && b 2>&1 | c", "php /srv/cron.php", "find /tmp -delete", "write joe%Hello"]
 )
 def test_an_ordinary_job_gets_no_advice(command):
     assert not preview_of(f"*/5 1-4/2 * jan-MAR 7 {command}").warnings
