@@ -127,6 +127,24 @@ def test_an_agent_is_installed_by_the_consoles_line_and_restarts_under_a_job(sit
     assert not machine.succeeds("grep -rs twj_ /etc/tickwork /etc/systemd/system")
 
 
+def test_the_database_has_not_had_to_hang_up_on_anybody(machine):
+    since = "--since=@$(stat --format=%Y /root/done-install)"
+    assert "Got timeout" not in machine.sh(f"journalctl --unit=mariadb --output=cat {since}")
+
+
+def end_with_unsaved_output(site):
+    """A run whose result is stored, and whose output is neither shipped nor on the disk."""
+    hold = "LOCK TABLES tickwork_journalcursor READ; SELECT 'locked'; SELECT SLEEP(600)"
+    site.machine.sh(f"""
+        sysctl vm.dirty_writeback_centisecs=0
+        mariadb --unbuffered tickwork -e "{hold}" > /run/held &
+        until grep locked /run/held; do sleep 0.1; done
+    """)
+    run = site.submit("echo unsaved")
+    assert (run.await_attempts(), run.log()) == ([SUCCEEDED], "")
+    return run
+
+
 @pytest.mark.parametrize(("how", "cause"), [("reboot", "shutdown"), ("power_cycle", "node_lost")])
 def test_runs_in_flight_are_recorded_and_retried_and_boot_tasks_run_once(
     site, machine, agent, how, cause
@@ -141,6 +159,7 @@ def test_runs_in_flight_are_recorded_and_retried_and_boot_tasks_run_once(
     lost = site.begin(ENDLESS)
     done = site.submit("echo just in time")
     done.await_success()
+    unsaved = end_with_unsaved_output(site) if how == "power_cycle" else None
     before = site.nodes()
 
     getattr(machine, how)()
@@ -149,6 +168,8 @@ def test_runs_in_flight_are_recorded_and_retried_and_boot_tasks_run_once(
     for node in (TRIGGER, AGENT):
         site.await_node(node, other_than=before[node]["pid"])
     assert done.await_success() == "just in time"
+    if unsaved:
+        assert "output is missing" in unsaved.await_success()
     assert lost.await_attempts() == [("crashed", cause)]
     for run in retried:
         assert run.await_attempts() == [("crashed", cause), SUCCEEDED]

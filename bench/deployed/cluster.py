@@ -9,7 +9,8 @@ from bench.deployed.machine import Machine
 
 TRIGGER = "machine"  # Its node has the host's name.
 ROLES = ("trigger", "monitor", "worker", "web@8001", "web@8002")
-DRAIN_SECONDS = 10  # In place of 5 minutes. All other timing is the default.
+# Each in place of 5 minutes. All other timing is the default.
+DRAIN_SECONDS, MAX_SILENCE = 10, 30
 SETTINGS = "/etc/tickwork/tickwork.env"
 ADMIN = f"set -a; . {SETTINGS}; set +a; export PATH=/opt/tickwork/current/bin:$PATH"
 _FILL_IN = f"""
@@ -18,6 +19,7 @@ cat >> {SETTINGS} <<END
 TRIGGER_FLAGS='--allow-user ann'
 WEB_FLAGS='--workers 1'
 TICKWORK_DRAIN_SECONDS={DRAIN_SECONDS}
+TICKWORK_MAX_SILENCE={MAX_SILENCE}
 TICKWORK_ALERT_NETWORKS=127.0.0.0/8
 END
 """

@@ -23,7 +23,7 @@ OLD_OPERATIONS = Path(f"{ROOT}{OLD_CHECKOUT}/docs/operations.md")
 PACKAGES = """
     systemd-sysv udev dbus dbus-user-session libpam-systemd linux-image-cloud-amd64 zstd procps
     podman netavark crun uidmap slirp4netns fuse-overlayfs catatonit docker.io iptables iproute2
-    python3 ca-certificates mariadb-server redis-server apparmor docker-registry
+    python3 ca-certificates mariadb-server redis-server apparmor docker-registry rootlesskit
 """
 COMPOSE = "docker-compose=2.26.1"  # Debian's is too old for compose.yaml.
 _SHIPPED = """
