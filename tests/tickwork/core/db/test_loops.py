@@ -15,7 +15,7 @@ def is_connected(number):
 
 @pytest.mark.parametrize("interval", [3600, 0.01], ids=["rare steps", "steps without a query"])
 def test_a_loop_closes_its_idle_connection_before_the_server_does(monkeypatch, interval):
-    monkeypatch.setattr(database, "IDLE_DEADLINE", 0.6)
+    monkeypatch.setattr(database, "IDLE_DEADLINE", 1.1)
     numbers = []
 
     def step():
