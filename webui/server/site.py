@@ -9,6 +9,7 @@ and a chunked body reached the view empty.
 """
 
 import asyncio
+from contextlib import AsyncExitStack
 from contextvars import Context
 from typing import Any, cast
 
@@ -58,24 +59,24 @@ class Site(ASGIHandler):
             return await self.send_response(cast(HttpResponseBase, refusal), send)
         request.path = self._public_path + request.path  # As the browser knows it.
         try:
-            async with asyncio.TaskGroup() as tasks:
-                answer = tasks.create_task(self._answer(request, send))
+            async with AsyncExitStack() as afterwards, asyncio.TaskGroup() as tasks:
+                answer = tasks.create_task(self._answer(request, send, afterwards))
                 listener = tasks.create_task(self.listen_for_disconnect(receive))
                 answer.add_done_callback(lambda _: listener.cancel())
         except* RequestAborted:
             pass
 
-    async def _answer(self, request: HttpRequest, send: Send) -> None:
+    async def _answer(self, request: HttpRequest, send: Send, afterwards: AsyncExitStack) -> None:
         is_static = request.path_info.startswith(settings.SERVESTATIC_STATIC_PREFIX)
         began = asyncio.get_running_loop().time()
         response = await (self._static_files if is_static else self._in_a_thread)(request)
         if response.status_code == 401 and request.path_info.startswith(HOOKS):
             await hooks.delay_refusal(began)
-        try:
-            await self.send_response(response, send)
-        finally:
-            if response.streaming:  # It has had a thread and a connection of its own.
-                await sync_to_async(response.close)()
+        if response.streaming:
+            # It gets a thread and a connection of its own. This task could not close that, as it
+            # is cancelled as soon as the client has the last part.
+            afterwards.push_async_callback(sync_to_async(response.close))
+        await self.send_response(response, send)
 
     async def _in_a_thread(self, request: HttpRequest) -> HttpResponseBase:
         threads = self._threads_of_probes.get(request.path_info, self._threads)

@@ -1,11 +1,14 @@
 import asyncio
 import gc
 import threading
+import time
 
+from asgiref.sync import sync_to_async
 from django.http import HttpResponse, StreamingHttpResponse
 
 from tests.webui.server.support import P, with_token
 from tickwork.core.accounts import tokens
+from webui.http.streams import PLAIN_TEXT, streamed
 from webui.http.threads import MOST_AT_ONCE
 from webui.server.site import Site
 
@@ -82,3 +85,21 @@ def test_a_token_stops_working_as_soon_as_it_is_revoked(web):
     tokens.revoke(None, tokens.of(None).get().pk)
 
     assert web.http.get(f"{P}/tasks", headers=headers).status_code == 401
+
+
+def test_a_stream_is_closed_though_its_client_leaves_with_the_last_part():
+    async def fetch():
+        async def leave_at_the_end(message):
+            if message == {"type": "http.response.body"}:
+                # Its thread is not free at once, as on a busy machine.
+                held.append(asyncio.create_task(sync_to_async(time.sleep)(0.05)))
+                await asyncio.sleep(0)
+                messages.put_nowait({"type": "http.disconnect"})
+
+        messages, held = asyncio.Queue(), []
+        messages.put_nowait({"type": "http.request"})
+        await answering(lambda request: response)(SCOPE, messages.get, leave_at_the_end)
+
+    response = streamed(iter(["a log"]), PLAIN_TEXT)
+    asyncio.run(fetch())
+    assert response.closed
