@@ -98,7 +98,7 @@ def test_a_stop_drains_then_stops_the_rest_and_leaves_nothing(site, machine):
         assert site.nodes()[TRIGGER]["state"] == "stopped"
         machine.wait_until(lambda: not processes_of(machine, "runner"), "the runner's end", 10)
         assert not processes_of(machine, "trigger")
-        assert machine.sh("systemctl --failed --plain --no-legend 'tickwork-*'") == ""
+        assert machine.sh("systemctl list-units --failed --plain --no-legend 'tickwork-*'") == ""
     finally:
         machine.sh("systemctl start tickwork-trigger")
     assert endless.await_attempts() == [("crashed", "shutdown"), SUCCEEDED]
