@@ -88,8 +88,12 @@ def _podman(program: str, is_chosen: bool) -> Engine:
 def _docker(program: str, is_chosen: bool) -> Engine | None:
     """If it is chosen, it may start after the node."""
     socket = _docker_socket()
-    if not is_chosen and (_is_in_a_container() or not os.access(socket, os.W_OK)):
+    if not is_chosen and not os.access(socket, os.W_OK):
         return None
+    if not is_chosen and _is_in_a_container():
+        raise _Unusable(
+            "The node is in a container. If Docker is in it too, give --container-engine."
+        )
     if not socket.startswith("/"):  # An engine elsewhere could not reach a run's folders.
         raise _Unusable("Docker must run on this machine, so DOCKER_HOST must begin with unix://.")
     command, stores = [program, f"--host=unix://{socket}"], []

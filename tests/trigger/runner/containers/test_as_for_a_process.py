@@ -19,6 +19,9 @@ from tests.trigger.runner.test_background import (
 from tests.trigger.runner.test_outputs import (
     test_the_sdk_publishes_and_refuses_what_no_variable_can_hold,
 )
+from tests.trigger.runner.test_scripts import (
+    test_a_new_binary_started_by_20_runs_at_once_is_never_busy,
+)
 from tests.trigger.runner.test_stopping import (
     test_a_child_keeps_its_grace_when_the_shell_exits_first,
     test_a_paused_task_can_tidy_up_when_it_is_stopped,
