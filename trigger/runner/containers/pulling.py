@@ -3,7 +3,7 @@
 All projects share the engine's store, so what is there proves nothing: every attempt asks the
 registry, with its own login alone. Only the node's own images, which no task can make, are exempt.
 
-Docker gives an image that it has to any registry that names its digest or its id. So neither is
+Docker may give an image that it has to any registry that names its digest or id. So neither is
 ever among a command's arguments, which every user can see.
 """
 
