@@ -82,7 +82,8 @@ def test_a_killed_runner_costs_no_artifact_and_shows_none_that_may_hold_a_secret
 def test_an_outage_a_restart_and_a_lost_runner_cost_no_artifact(cluster, bucket, monkeypatch):
     proxy = cluster.proxy(bucket.server.endpoint)
     monkeypatch.setenv("TICKWORK_STORAGE_URL", bucket.server.url(bucket.name, proxy.url))
-    trigger = cluster.trigger(AWS_SECRET_ACCESS_KEY="not-for-tasks")
+    # The restart must come within half the lease, on a slow machine too.
+    trigger = cluster.trigger(AWS_SECRET_ACCESS_KEY="not-for-tasks", TICKWORK_LEASE="60")
     command = f'cd "$TICKWORK_ARTIFACTS"; {LARGE} > big; env > env'
 
     def held_up():
