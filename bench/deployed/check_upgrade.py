@@ -8,7 +8,7 @@ from bench.deployed import cluster, disk, manual
 from bench.deployed.cluster import ADMIN, TRIGGER
 
 PERIOD = 10
-INSTALL, MIGRATE, RESTART, GO_BACK = manual.blocks(disk.OPERATIONS, "Upgrade")
+INSTALL, MIGRATE, RESTART, CHECK, GO_BACK = manual.blocks(disk.OPERATIONS, "Upgrade")
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +28,7 @@ def follow(site, *blocks):
     counter, before = site.count(), site.nodes()[TRIGGER]["pid"]
     site.machine.sh("\n".join([ADMIN, f"cd {disk.CHECKOUT}", *(b.script for b in blocks)]), 900)
     site.await_node(TRIGGER, other_than=before)
+    site.machine.wait_until(lambda: "protocol" in site.nodes()[TRIGGER]["mismatch"], "its reason")
     counter.assert_undisturbed()
     assert site.output("echo afterwards") == "afterwards"
     cluster.assert_all_is_well(site.machine)
@@ -45,13 +46,14 @@ def assert_no_due_time_is_lost(site):
 def test_the_upgrade_and_the_way_back_lose_no_run_and_no_due_time(site):
     (old,) = releases(site)
     follow(site, INSTALL, MIGRATE, RESTART)
+    assert old not in releases(site)
+    site.machine.sh(f"{ADMIN}\n{CHECK.script}")
 
     site.call("POST", f"/nodes/{TRIGGER}/drain")
     before = site.nodes()[TRIGGER]["pid"]
     site.machine.sh("systemctl stop tickwork-trigger; systemctl start tickwork-trigger")
     site.call("POST", f"/nodes/{TRIGGER}/undrain")
     assert site.await_node(TRIGGER, other_than=before)["enforcement"] == "cgroup"
-    assert old not in releases(site)
     assert_no_due_time_is_lost(site)
 
     follow(site, GO_BACK)

@@ -74,7 +74,7 @@ class Capacity:
             return f"every live node {place}{which} is draining"
         if all(node.mismatch for node in large if node.status != "draining"):
             first = next(node for node in large if node.mismatch)
-            return f"node {first.name} claims nothing. {first.mismatch}"
+            return f"node {first.name} claims nothing. {first.mismatch.removesuffix('.')}"
         return ""
 
     def lack_of_slots(
