@@ -3,6 +3,7 @@ from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand
+from django.db import connection
 
 from settings import environment
 from tickwork.cli.server.roles import DEFAULT_BIND
@@ -26,5 +27,6 @@ class Command(BaseCommand):
         settings.ALLOWED_HOSTS = environment.allowed_hosts(bind)
         database.use_deadlines()
         shard_routing.adopt(shards.current())
+        connection.close()  # MySQL would hang up on it while a busy machine loads the views.
         address = bind if listener is None else f"fd://{listener}"
         WebServer(address, workers or DEFAULT_WORKERS).run()
