@@ -1,6 +1,8 @@
 """Takes the README's pictures of a fresh `tickwork up --demo`. It needs Chromium and pngquant.
 
-python scripts/screenshots.py [--warm-up SECONDS] [--into FOLDER]
+The console looks best with the fonts Inter and JetBrains Mono.
+
+python scripts/screenshots.py [--into FOLDER]
 """
 
 import argparse
@@ -19,7 +21,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import httpx
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Locator, Page, sync_playwright
 
 T = TypeVar("T")
 
@@ -56,6 +58,10 @@ class Demo:
     def is_half_done(self, run_id: int) -> bool:
         progress = self.get(f"/runs/{run_id}")["attempts"][-1]["progress"]
         return bool(0.4 <= (progress or 0) <= 0.7)
+
+    def is_calm(self, _run_id: int) -> bool:
+        """Only the two tasks fail that always do, so the Overview has room for what runs."""
+        return len(self.get(f"{PROJECT}/tasks?state=failing")["items"]) == 2
 
     def is_asking(self, run_id: int) -> bool:
         steps = self.get(f"{PROJECT}/runs?parent={run_id}&state=waiting")["items"]
@@ -113,44 +119,44 @@ def _program(*names: str) -> str:
     return program or sys.exit(f"Install {names[0]}: it is not on the PATH.")
 
 
-def save(page: Page, path: str, file: Path, showing: str) -> None:
+def show(page: Page, path: str, text: str) -> Locator:
+    """Open the page, and wait for this text on it."""
     answer = page.goto(path)
     if not (answer and answer.ok):
         sys.exit(f"The page {path} could not be opened.")
-    page.get_by_text(showing).filter(visible=True).first.wait_for()
+    (found := page.get_by_text(text).filter(visible=True).first).wait_for()
+    return found
+
+
+def save(page: Page, file: Path) -> None:
     page.screenshot(path=file, animations="disabled")
     subprocess.run([_program("pngquant"), "--nofs", "--force", "--output", file, file], check=True)
     print(f"{file}: {file.stat().st_size // 1024} KiB")
 
 
 def take_pictures(demo: Demo, folder: Path) -> None:
-    statistics = f"{PROJECT}/statistics"
-    _wait_for(lambda: demo.get(statistics)["total"]["failure_rate"], "the statistics")
     with signed_in(demo) as page:
-        chatty = demo.running("import-orders", demo.is_half_done)
-        save(page, f"/runs/{chatty}", folder / "run.png", showing="has no postcode")
-        save(page, "/", folder / "overview.png", showing="renew-certificate")
-        workflow = demo.running("release-shop", demo.is_asking)
-        save(page, f"/runs/{workflow}", folder / "workflow.png", showing="migrate")
-        save(page, "/tasks/release-shop/edit", folder / "editor.png", showing="migrate")
-        save(page, "/statistics?last=15m", folder / "statistics.png", showing="p99")
+        show(page, f"/runs/{demo.running('release-shop', demo.is_asking)}", "migrate")
+        save(page, folder / "workflow.png")
+        show(page, "/tasks/release-shop/edit", "each of").click()
+        page.get_by_text("What to run").evaluate(
+            "title => scrollBy(0, title.getBoundingClientRect().top - 40)"
+        )
+        save(page, folder / "editor.png")
+        show(page, f"/runs/{demo.running('import-orders', demo.is_half_done)}", "has no postcode")
+        save(page, folder / "run.png")
+        demo.running("import-orders", demo.is_calm)
+        show(page, "/", "renew-certificate")
+        save(page, folder / "overview.png")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--into", type=Path, default=IMAGES, metavar="FOLDER")
-    parser.add_argument(
-        "--warm-up",
-        type=float,
-        default=840,
-        metavar="SECONDS",
-        help="how long the demo runs first; the charts gain a bar a minute (default: 840)",
-    )
     flags = parser.parse_args()
     for names in (BROWSERS, ["pngquant"]):
-        _program(*names)  # Fail before the wait, not after it.
+        _program(*names)  # Fail before the demo starts.
     with started_demo() as demo:
-        time.sleep(flags.warm_up)
         take_pictures(demo, flags.into)
 
 

@@ -14,7 +14,7 @@ from tests.releases.support import BUNDLE, SECRET, WEBHOOK_BODY, apply_file
 from tests.support import plain_http
 from tests.support.bundles import put_bundle
 from tests.support.cluster import Cluster
-from tests.support.containers import BUSYBOX, temporary_podman
+from tests.support.containers import BUSYBOX, temporary_engine
 from tests.support.domain import PaperNode, define, fresh, request_run
 from tests.support.node_kinds import serving_agents
 from tests.support.waiting import wait_until
@@ -184,7 +184,7 @@ def _people(project, now):
 
 def _execute(project, home, draft):
     with ExitStack() as stack:
-        podman = stack.enter_context(temporary_podman())
+        podman = stack.enter_context(temporary_engine())
         podman.image(BUSYBOX)
         web = stack.enter_context(serving_agents())
         cluster = stack.enter_context(closing(Cluster(home.parent, timing={})))
