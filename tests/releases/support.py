@@ -8,11 +8,11 @@ from pathlib import Path
 
 from django.apps import apps
 
+from tests.tickwork.definitions.support import read_file
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import scripts
 from tickwork.core.importing.files import applying
 from tickwork.core.models import Project
-from tickwork.definitions import files
 from tickwork.spec.definition_file import Application
 
 _FOLDER = Path(__file__).parent
@@ -51,7 +51,7 @@ def empty_tables():
 
 def apply_file(path):
     project, now = Project.named("default"), database_now()
-    file = files.read(str(path))
+    file = read_file(str(path))
     for entry in file.document.data["scripts"]:
         scripts.store(io.BytesIO(entry["text"].encode()), now, owner=project)
     asked = Application.model_validate({"files": [file.as_sent()]})

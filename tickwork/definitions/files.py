@@ -77,10 +77,6 @@ def read_all(
     return files
 
 
-def read(name: str, source: str | None = None) -> File:
-    return read_all([name], source)[0]
-
-
 def _checked(name: str, document: Document, source: str | None, reader: bundles.Reader) -> File:
     path = Path(name)
     contents.declare_neighbours(document, path.parent)

@@ -23,7 +23,11 @@ def file_with(name, *tasks, **sections):
     return write(name, yaml_text.write({"tasks": listed, **sections}))
 
 
+def read_file(name, source=None):
+    return files.read_all([name], source)[0]
+
+
 def faults_of(name):
     with pytest.raises(Faults) as refusal:
-        files.read(name)
+        read_file(name)
     return str(refusal.value)

@@ -12,7 +12,7 @@ import pytest
 from tests.support.bundles import content_of, put_bundle, zip_of
 from tests.support.domain import PaperNode, define, request_run
 from tests.support.teams import make_project
-from tests.tickwork.definitions.support import faults_of, file_with, write
+from tests.tickwork.definitions.support import faults_of, file_with, read_file, write
 from tickwork.bundles import patches
 from tickwork.core.definitions import bundles, trees
 from tickwork.core.models import Blob, Bundle, Run, Task, Token, Tree
@@ -171,7 +171,7 @@ def greet():
 )
 def test_a_function_imports_modules_beside_its_file(tmp_path_factory, at_top, field, bundle):
     write("my jobs/helpers/words.py", "HELLO = 'hello'")
-    file = files.read(write("my jobs/flows.py", FLOWS.format(at_top, field)))
+    file = read_file(write("my jobs/flows.py", FLOWS.format(at_top, field)))
     [(_, content)], [flow] = file.bundles, file.as_sent()["tasks"]
     copy = shutil.copytree(bundle, tmp_path_factory.mktemp("node") / "a copy")
     path = f"{Path(sys.executable).parent}:{os.defpath}"

@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from tickwork.definitions import commits, files
+from tests.tickwork.definitions.support import read_file
+from tickwork.definitions import commits
 from tickwork.definitions.commits import Commit
 
 TASKS = "tasks: [{name: job, script: job.sh}]"
@@ -21,7 +22,7 @@ def commit_all(folder):
 
 
 def found(*paths):
-    return commits.find([files.read(str(path)) for path in paths])
+    return commits.find([read_file(str(path)) for path in paths])
 
 
 @pytest.fixture

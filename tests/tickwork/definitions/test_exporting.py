@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 from tests.support.domain import define
 from tests.support.secrets import set_secret
-from tests.tickwork.definitions.support import EXAMPLES, file_with
+from tests.tickwork.definitions.support import EXAMPLES, file_with, read_file
 from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import calendars, scripts, tasks
 from tickwork.core.models import Calendar, Definition, Project, ScriptVersion, Task
 from tickwork.core.store import blobs
-from tickwork.definitions import files, writing
+from tickwork.definitions import writing
 from tickwork.spec.definition_file import task_fields
 from tickwork.spec.task import TaskSpec, read_task
 
@@ -170,7 +170,7 @@ def test_any_task_reads_back_the_same(data):
     export = {"tasks": [task_fields(spec)], "calendars": [], "secrets": []}
     Path("t.yaml").write_bytes(writing.text_of(export, []).encode())
 
-    [sent] = json.loads(json.dumps(files.read("t.yaml", "any").as_sent()))["tasks"]
+    [sent] = json.loads(json.dumps(read_file("t.yaml", "any").as_sent()))["tasks"]
 
     assert read_task(sent)[0].model_dump_json() == spec.model_dump_json()
 

@@ -1,13 +1,12 @@
 import pytest
 
-from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
-from tickwork.definitions import files
+from tests.tickwork.definitions.support import EXAMPLES, faults_of, read_file, write
 
 HEAD = "from tickwork import Workflow, task\nflow = Workflow('w')\n"
 
 
 def test_the_example_gives_its_graph():
-    flow, plain = files.read(str(EXAMPLES / "flows.py")).as_sent()["tasks"]
+    flow, plain = read_file(str(EXAMPLES / "flows.py")).as_sent()["tasks"]
 
     assert {step["name"]: step.get("after") for step in flow["steps"]} == {
         "extract": None,
@@ -22,7 +21,7 @@ def test_a_step_fans_out_and_a_task_rolls():
     body = """flow.step("a", command="x", for_each=("eu", {"id": 1}), max_parallel=2)
 task("job", command="x", broadcast={"at_once": "25%"})
 """
-    flow, job = files.read(write("f.py", HEAD + body)).as_sent()["tasks"]
+    flow, job = read_file(write("f.py", HEAD + body)).as_sent()["tasks"]
 
     assert flow["steps"][0]["for_each"] == ["eu", {"id": 1}]
     assert job["broadcast"] == {"at_once": "25%"}
@@ -36,7 +35,7 @@ job = task("job", command="x", timeout=shared.LONG, tags=("a",))
 a, b = flow.step("a", task=job), flow.step("b", command="x")
 flow.step("c", command="x", after=[a]) << [a, b]
 """
-    flow, job = files.read(write("f.py", HEAD + body)).as_sent()["tasks"]
+    flow, job = read_file(write("f.py", HEAD + body)).as_sent()["tasks"]
 
     assert (job["timeout"], job["tags"]) == (120, ["a"])
     assert (flow["steps"][0]["task"], flow["steps"][2]["after"]) == ("job", ["a", "b"])

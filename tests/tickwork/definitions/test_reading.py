@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from tests.tickwork.definitions.support import EXAMPLES, faults_of, write
-from tickwork.definitions import files
+from tests.tickwork.definitions.support import EXAMPLES, faults_of, read_file, write
 from tickwork.definitions.sources import default_source
 from tickwork.spec import yaml_text
 
@@ -33,7 +32,7 @@ def task_file(lines):
     ],
 )
 def test_a_value_is_read_as_it_was_meant(lines, meant):
-    [task] = files.read(task_file(f"command: true\n{lines}")).as_sent()["tasks"]
+    [task] = read_file(task_file(f"command: true\n{lines}")).as_sent()["tasks"]
 
     assert (task["command"], task[lines.partition(":")[0]]) == ("true", meant)
 

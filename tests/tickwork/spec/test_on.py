@@ -1,7 +1,7 @@
 import pytest
 
+from tests.tickwork.definitions.support import read_file
 from tickwork.common.errors import Invalid
-from tickwork.definitions import files
 from tickwork.spec import stored, yaml_text
 from tickwork.spec.definition_file import task_fields
 from tickwork.spec.task import read_task
@@ -45,7 +45,7 @@ def test_a_bare_on_is_a_key_and_an_export_quotes_it(tmp_path):
         "tasks:\n- name: job\n  command: x\n  on:\n  - {task: 2030, debounce: 90}\n"
     )
 
-    [sent] = files.read(str(path), "any").as_sent()["tasks"]
+    [sent] = read_file(str(path), "any").as_sent()["tasks"]
 
     written = yaml_text.write(task_fields(read_task(sent)[0]))
     assert "'on':\n- task: '2030'\n  when: success\n  debounce: 1m30s\n" in written
@@ -60,7 +60,7 @@ def test_python_defines_it_too(tmp_path):
         "task('load', command='x', on=[{'task': export, 'debounce': timedelta(minutes=1)}])\n"
     )
 
-    spec, _ = read_task(files.read(str(path), "any").as_sent()["tasks"][1])
+    spec, _ = read_task(read_file(str(path), "any").as_sent()["tasks"][1])
 
     assert (spec.on[0].task, spec.on[0].debounce) == (["export"], 60)
     assert stored.load_spec(stored.write(spec)) == spec
