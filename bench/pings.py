@@ -76,7 +76,7 @@ def delays(since: float, until: float) -> list[float]:
 
 def measure(port: int, options: argparse.Namespace) -> Findings:
     from tickwork.core.models import Run, Watch
-    from tickwork.core.planning.watching import ping_keys
+    from tickwork.core.planning.watched_jobs import ping_keys
 
     period = options.period
     define(["plain"], command="true", every=1, concurrency=None)

@@ -19,7 +19,7 @@ from tickwork.core.db.loops import Loop
 from tickwork.core.maintenance.retention import housekeeping
 from tickwork.core.models import Role
 from tickwork.core.monitoring import parent_checks, repair, stranded_events, unannounced
-from tickwork.core.planning.watching import checks
+from tickwork.core.planning.watched_jobs import checks
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import decisions
 

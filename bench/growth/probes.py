@@ -35,7 +35,7 @@ from tickwork.core.gateway.watching import files
 from tickwork.core.maintenance.retention import sweeping
 from tickwork.core.models import FileWatch, Node, Project, Task
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import pings
+from tickwork.core.planning.watched_jobs import pings
 from tickwork.core.reports import change_token
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import attempts

@@ -53,7 +53,7 @@ from tickwork.core.models import (
     Watch,
 )
 from tickwork.core.planning import hold
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.core.projects import locks
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control

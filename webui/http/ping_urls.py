@@ -3,7 +3,7 @@
 from django.http import HttpRequest
 
 from tickwork.core.models import Watch
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from webui.http.addresses import own_address
 
 PREFIX = "/ping/"

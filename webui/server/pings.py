@@ -21,8 +21,8 @@ from tickwork.core.cluster import uptime
 from tickwork.core.db.clock import database_now
 from tickwork.core.db.database import OUTAGES, batches, then_resting
 from tickwork.core.models import Forward, Project
-from tickwork.core.planning.watching import pings
-from tickwork.core.planning.watching.pings import Answer, Ping
+from tickwork.core.planning.watched_jobs import pings
+from tickwork.core.planning.watched_jobs.pings import Answer, Ping
 from tickwork.schedules.crontab.wrapping import BYTES_AT_EACH_END
 from webui.http import shard_routing
 from webui.http.batches import Batches

@@ -8,7 +8,7 @@ from django.db import OperationalError
 
 from tickwork.core.cluster import forwarding
 from tickwork.core.models import Uptime
-from tickwork.core.planning.watching import pings
+from tickwork.core.planning.watched_jobs import pings
 from webui.server import pings as routes
 from webui.server.pings import PingRoutes
 

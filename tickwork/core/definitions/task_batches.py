@@ -23,7 +23,7 @@ from tickwork.core.definitions.task_drafts import Draft, Version, Wish
 from tickwork.core.models import AuditEntry, Limit, LockUse, Need, Needed, Project, Task
 from tickwork.core.planning import planning
 from tickwork.core.planning.due_times import TICK, grace_of
-from tickwork.core.planning.watching import edits
+from tickwork.core.planning.watched_jobs import edits
 from tickwork.core.projects import allowances
 from tickwork.core.runs.workflows import lock_order
 from tickwork.core.sql import bulk

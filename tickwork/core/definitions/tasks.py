@@ -24,7 +24,7 @@ from tickwork.core.models import (
     Task,
 )
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import edits
+from tickwork.core.planning.watched_jobs import edits
 from tickwork.core.runs import control
 from tickwork.core.sql import bulk, limits
 from tickwork.schedules import ScheduleError, load_zone

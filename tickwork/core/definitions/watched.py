@@ -9,7 +9,7 @@ from tickwork.core.audit import audit
 from tickwork.core.db.database import batches, id_list, transactional
 from tickwork.core.definitions import tasks
 from tickwork.core.models import Project, Task, Watch
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 
 # A ping is no news of a second scheduler once a due time has gone by without one.
 _QUIET_AFTER = timedelta(minutes=10)

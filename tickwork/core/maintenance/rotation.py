@@ -9,7 +9,7 @@ from tickwork.core.db.database import transactional
 from tickwork.core.definitions import needs, secrets
 from tickwork.core.models import Channel, Watch
 from tickwork.core.models.access import Authenticator
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.core.sql import bulk
 
 

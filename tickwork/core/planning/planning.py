@@ -19,7 +19,7 @@ from tickwork.core.planning.due_times import TICK, Plan, Sorter
 from tickwork.core.planning.exclusions import Exclusions
 from tickwork.core.planning.loads import Load
 from tickwork.core.planning.stalls import Stall, Stalls
-from tickwork.core.planning.watching import edits
+from tickwork.core.planning.watched_jobs import edits
 from tickwork.core.projects import allowances
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs

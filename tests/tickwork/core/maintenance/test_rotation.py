@@ -14,7 +14,7 @@ from tickwork.core.db.clock import database_now
 from tickwork.core.definitions import secrets
 from tickwork.core.maintenance import rotation
 from tickwork.core.models import Watch
-from tickwork.core.planning.watching import pings
+from tickwork.core.planning.watched_jobs import pings
 
 
 @pytest.fixture

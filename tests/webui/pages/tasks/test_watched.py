@@ -10,7 +10,7 @@ from tests.webui.pages.tasks.test_task_editor import change, create
 from tickwork.core.accounts import members
 from tickwork.core.db.clock import database_now
 from tickwork.core.models import Run, Task, Watch
-from tickwork.core.planning.watching import ping_keys, pings
+from tickwork.core.planning.watched_jobs import ping_keys, pings
 
 
 def ping(action, **fields):

@@ -10,7 +10,7 @@ from tickwork.core.importing.crontabs.order import CrontabImport
 from tickwork.core.importing.crontabs.preview import preview
 from tickwork.core.importing.crontabs.report import SIGNATURE, ImportReport, Outcome, in_order
 from tickwork.core.models import Node, NodeState, Project, Task
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.core.projects import allowances, grants
 from tickwork.core.projects.visibility import Visibility
 from tickwork.core.sql.write_budget import sparing_leases

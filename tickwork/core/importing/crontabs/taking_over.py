@@ -12,7 +12,7 @@ from tickwork.core.definitions import tasks, versions, watched
 from tickwork.core.importing.crontabs.definition import WATCHED_TIMEOUT
 from tickwork.core.importing.crontabs.naming import TAG_PREFIX
 from tickwork.core.models import Project, Task
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.core.sql import targets
 from tickwork.spec.task import TaskSpec
 from tickwork.spec.values import Name, Pasted

@@ -9,7 +9,7 @@ from tickwork.core.definitions import watched
 from tickwork.core.importing.crontabs.order import CrontabFile, CrontabImport
 from tickwork.core.importing.crontabs.report import ImportReport, Instruction, WrappedCrontab
 from tickwork.core.models import Project, Task, Watch
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.schedules.crontab import wrapping
 from tickwork.schedules.crontab.text import lines_of
 

@@ -15,7 +15,7 @@ from tickwork.core.definitions import secrets
 from tickwork.core.maintenance.backup.archive import KeyUse
 from tickwork.core.models import Channel, Secret, Watch
 from tickwork.core.models.access import Authenticator
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 
 _PROOF = "backup"
 

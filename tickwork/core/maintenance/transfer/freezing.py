@@ -36,7 +36,7 @@ from tickwork.core.models import (
 )
 from tickwork.core.monitoring import unannounced
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import edits
+from tickwork.core.planning.watched_jobs import edits
 from tickwork.core.projects import quotas
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.runs import control

@@ -21,7 +21,7 @@ from tickwork.core.logs import logs
 from tickwork.core.maintenance.transfer import paging, parts
 from tickwork.core.models import Attempt, AuditEntry, Channel, Node, Project, Run, Task, Watch
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import ping_keys
+from tickwork.core.planning.watched_jobs import ping_keys
 from tickwork.core.projects import storage
 from tickwork.core.reports.statistics import rolling
 from tickwork.core.store import blobs

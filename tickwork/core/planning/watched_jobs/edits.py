@@ -6,8 +6,8 @@ from datetime import datetime
 
 from tickwork.core.db.database import batches, id_list
 from tickwork.core.models import Cause, RunState, Task, Watch
-from tickwork.core.planning.watching import ping_keys
-from tickwork.core.planning.watching.jobs import Jobs
+from tickwork.core.planning.watched_jobs import ping_keys
+from tickwork.core.planning.watched_jobs.jobs import Jobs
 from tickwork.core.runs.outcomes import Outcome
 from tickwork.core.sql import bulk
 from tickwork.schedules import ScheduleError

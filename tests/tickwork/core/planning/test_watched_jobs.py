@@ -13,8 +13,8 @@ from tickwork.core.logs import logs
 from tickwork.core.maintenance.transfer import freezing
 from tickwork.core.models import Alert, Attempt, Presence, Project, QueueEntry, Run, Uptime, Watch
 from tickwork.core.planning import planning
-from tickwork.core.planning.watching import checks, ping_keys, pings
-from tickwork.core.planning.watching.pings import Answer, Ping
+from tickwork.core.planning.watched_jobs import checks, ping_keys, pings
+from tickwork.core.planning.watched_jobs.pings import Answer, Ping
 from tickwork.core.reports import diagnosis
 from tickwork.core.runs import control
 from tickwork.core.submitting import backfill, requests

@@ -11,8 +11,8 @@ from tickwork.core.db.indexes import along
 from tickwork.core.models import Attempt, Cause, Run, RunState, Task, Watch
 from tickwork.core.planning.due_times import PassedOver
 from tickwork.core.planning.exclusions import Exclusions
-from tickwork.core.planning.watching.awaited import Awaited, explain
-from tickwork.core.planning.watching.output import Output
+from tickwork.core.planning.watched_jobs.awaited import Awaited, explain
+from tickwork.core.planning.watched_jobs.output import Output
 from tickwork.core.runs.changes import Changes, End
 from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.outcomes import Outcome

@@ -5,7 +5,7 @@ from datetime import datetime
 from tickwork.core.cluster import uptime
 from tickwork.core.db.database import retrying, then_resting, transactional
 from tickwork.core.models import Presence, Project, Task, Watch
-from tickwork.core.planning.watching.jobs import Jobs
+from tickwork.core.planning.watched_jobs.jobs import Jobs
 from tickwork.core.sql import rows as row_sql
 
 JOBS_A_PASS = 50

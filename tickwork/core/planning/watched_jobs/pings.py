@@ -10,7 +10,7 @@ from typing import Literal
 from tickwork.common.digests import digest
 from tickwork.core.db.database import transactional
 from tickwork.core.models import Attempt, Cause, Presence, Project, RunState, Task, Watch
-from tickwork.core.planning.watching.jobs import Job, Jobs
+from tickwork.core.planning.watched_jobs.jobs import Job, Jobs
 from tickwork.core.runs.outcomes import Outcome, Result, classify
 from tickwork.core.sql import bulk
 from tickwork.core.sql import rows as row_sql
