@@ -103,8 +103,12 @@ BREAKS = {
     "redis-beat": Break(
         "a monitor overlooks the beats by which Redis extends a lease",
         ("limits", "strays"),
-        (Patch("tickwork/core/gateway/liveness.py", "if not node.redis_id:", "if True:"),),
-        Aim(("cut database",), _LONG, faults=12),
+        (
+            Patch("tickwork/core/gateway/liveness.py", "if not node.redis_id:", "if True:"),
+            # Else Redis adds hardly more to a lease than the monitor's margin.
+            Patch("bench/chaos/plan.py", "SILENCE_PAST_LEASE = 1.5", "SILENCE_PAST_LEASE = 5.0"),
+        ),
+        Aim(("cut database",), _LONG, faults=6),
     ),
     "redelivery": Break(
         "a webhook does not know a delivery that it has had before",
