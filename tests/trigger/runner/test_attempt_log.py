@@ -87,6 +87,7 @@ def test_a_flood_takes_no_memory_and_holds_up_no_other_run(node):
 
 
 def test_a_full_disk_costs_output_but_not_the_result(node):
+    node.run("true")  # The helper that calls a container engine must not inherit the limit.
     limit_file_size(node, 50_000)
     ended = node.run("yes | head -c 1000000; exit 3")
     limit_file_size(node, resource.RLIM_INFINITY)

@@ -1,9 +1,9 @@
 import pytest
 
+from settings import environment
 from tests.support.agents import enrol
 from tests.support.domain import PaperNode
 from tests.webui.api.support import Api, fields_at_fault
-from webui.http import join_lines
 
 EDGE = {"groups": ["edge"]}
 
@@ -50,7 +50,7 @@ def test_bad_terms_are_refused_by_field(api):
 def test_the_lines_fit_the_address(api, monkeypatch, public, bound, url, flag, advice):
     monkeypatch.setenv("TICKWORK_PUBLIC_URL", public)
     if bound:
-        monkeypatch.setattr(join_lines.environment, "console_url", lambda: bound)
+        monkeypatch.setattr(environment, "console_url", lambda: bound)
 
     made = api.post("/join-tokens", EDGE | {"name": "far"}, status=201)
 
