@@ -19,7 +19,6 @@ from tickwork.core.runs.ending import end_runs
 from tickwork.core.runs.workflows import dependencies, upstreams
 from tickwork.core.sql import bulk, locking
 from tickwork.core.sql import tasks as task_sql
-from tickwork.core.sql.limits import LockedLimits
 from tickwork.spec import params
 from tickwork.spec.params import Values
 from tickwork.spec.ping import why_not_run
@@ -89,9 +88,7 @@ def _create(
         with as_item(index if is_batch else None):
             runs.append(factory.run_for(submission))
     bulk.insert(runs)
-    # Late, as results of these tasks wait for their limits, and a batch takes long to write.
-    limits = factory.lock_limits()
-    queue.enqueue([run for run in runs if run.state == RunState.QUEUED], limits, now)
+    queue.enqueue([run for run in runs if run.state == RunState.QUEUED], factory.limits, now)
     pairs = zip(runs, submissions, strict=True)
     links = [
         (run, factory.upstreams[pk])
@@ -113,15 +110,12 @@ class _RunFactory:
         names = {s.what for s in submissions if isinstance(s.what, str) and is_name(s.what)}
         tasks = task_sql.lock_tasks(project.pk, names) if names else []
         self._tasks = {task.name: task for task in tasks}
+        self.limits = task_sql.lock_limits_of(tasks)
         self.upstreams: dict[int, Run] = {}
         if after := {pk for submission in submissions for pk in submission.request.after}:
-            self.lock_limits()  # They come before runs.
             named = Run.objects.filter(project=project, pk__in=after)
             locking.lock_rows(list(named.values_list("pk", flat=True)))
             self.upstreams = {run.pk: run for run in named}
-
-    def lock_limits(self) -> LockedLimits:
-        return task_sql.lock_limits_of(self._tasks.values())
 
     def run_for(self, submission: Submission) -> Run:
         request = submission.request

@@ -6,8 +6,8 @@ import pytest
 from django.db import OperationalError, connection, transaction
 
 from tests.support.domain import define, request_run
-from tickwork.core.models import NodeGroup, QueueEntry, Run
-from tickwork.core.sql import bulk, limits, locking
+from tickwork.core.models import NodeGroup
+from tickwork.core.sql import limits, locking
 from tickwork.core.sql import queue as queue_sql
 from tickwork.core.sql.statements import fetch
 
@@ -42,20 +42,6 @@ def test_each_limit_of_one_statement_gets_its_own_kind_of_lock(other, caps):
         held = [lock_on(other, "tickwork_limit", f"id = {pk}") for pk in ids]
 
     assert held == ["exclusive" if cap else "shared" for cap in caps]
-
-
-def test_a_request_locks_its_limit_only_once_its_runs_are_written(other, monkeypatch):
-    task, insert, held = define(), bulk.insert, {}
-
-    def note_and_insert(rows):
-        for row in rows:
-            held[type(row)] = lock_on(other, "tickwork_limit", f"id = {task.limit_id}")
-        insert(rows)
-
-    monkeypatch.setattr(bulk, "insert", note_and_insert)
-    request_run(task)
-
-    assert (held[Run], held[QueueEntry]) == (None, "exclusive")
 
 
 def test_a_claim_locks_the_run_and_its_entry_but_only_reads_its_limit(other):
